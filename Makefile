@@ -1,0 +1,111 @@
+# make [setup] [all | demo | test | test-gpu | test-sanitizers | lint | format | clean]
+#   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
+#   CUDA_ARCHS=90   compile for these GPU generations alone
+#   BUILD=folder    build somewhere else
+#   SANITIZE=...    build with -fsanitize=...
+
+BUILD ?= build
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA ?= $(if $(NVCC),1,0)
+VENV_BIN = $(if $(wildcard .venv/bin/python),.venv/bin/)
+PYTHON ?= $(VENV_BIN)python3
+
+CFLAGS ?= -O3 -g
+LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -ljansson -llapacke -lopenblas -lm -ldl -lrt
+
+FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control tools bench
+ifeq ($(CUDA),1)
+FOLDERS += kernels/cuda
+include kernels/cuda/cuda.mk
+endif
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
+SOURCES := $(filter-out tools/main.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*.cu)))
+SUPPORT := $(wildcard tests/support/*.c)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
+TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
+LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
+
+.PHONY: all setup demo test test-gpu test-sanitizers lint format clean FORCE
+.DEFAULT_GOAL := all
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/aortc
+
+# The demo needs no Python, so `make setup demo` does not wait for it.
+setup:
+	@scripts/setup build $(if $(filter-out setup demo all,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test)
+
+# Everything compiled depends on this file, so new flags rebuild it, and it waits for `setup`.
+FLAGS = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) $(NVCCFLAGS)
+$(BUILD)/flags: FORCE | $(filter setup,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	@echo '$(FLAGS)' | cmp -s - $@ || echo '$(FLAGS)' >$@
+
+$(BUILD)/obj/%.c.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	@echo "  CC    $<"
+	@$(CC) $(LANGUAGE) $(CUDA_INCLUDE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) -pthread \
+		-MMD -MP -c -o $@ $<
+
+$(BUILD)/libaortc.a: $(call objects,$(SOURCES))
+$(BUILD)/libsupport.a: $(call objects,$(SUPPORT))
+$(BUILD)/%.a:
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/aortc: $(call objects,tools/main.c) $(BUILD)/libaortc.a
+	@echo "  LINK  $@"
+	@$(LINK) $(CUDA_LIBRARIES) $(LIBRARIES)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(BUILD)/libsupport.a $(BUILD)/libaortc.a
+	@mkdir -p $(@D)
+	@$(LINK) -lcmocka $(CUDA_LIBRARIES) $(LIBRARIES)
+
+$(BUILD)/tests/plugins/%.so: tests/plugins/%.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -fPIC -shared -MMD -MP -o $@ $<
+
+demo: $(BUILD)/aortc
+	@scripts/demo $(BUILD)/aortc
+
+test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
+test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PLUGINS)
+	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
+	$(PYTHON) -m pytest -m 'not gpu$(if $(SANITIZE), and not slow)'
+
+test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PLUGINS)
+	@scripts/test-gpu $(BUILD) $(PYTHON)
+
+test-sanitizers:
+	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/asan SANITIZE=address,undefined
+	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/tsan SANITIZE=thread
+
+ALL_FOLDERS := $(sort $(FOLDERS) kernels/cuda rtc $(wildcard tests/*))
+FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
+TIDIED := $(filter %.c,$(SOURCES)) $(wildcard tools/main.c tests/*/*.c)
+
+lint: $(TIDIED:%=tidy/%)
+	clang-format --dry-run --Werror $(FORMATTED)
+	scripts/check-includes
+	shellcheck .ci/run scripts/*
+	$(VENV_BIN)ruff check .
+	$(VENV_BIN)ruff format --check .
+
+tidy/%: FORCE
+	@echo "  TIDY  $*"
+	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CUDA_INCLUDE) 2>&1) || { echo "$$found"; exit 1; }
+
+format:
+	clang-format -i $(FORMATTED)
+	$(VENV_BIN)ruff format .
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/tests/plugins/*.d)

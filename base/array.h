@@ -1,0 +1,49 @@
+/* Arrays of numbers and their files: FITS, .npy and text. docs/files.md has the formats. */
+#pragma once
+
+#include "base/error.h"
+#include "base/pixel.h"
+
+#include <stddef.h>
+
+#define ARRAY_MAX_RANK 4
+
+struct array {
+    int rank;
+    size_t shape[ARRAY_MAX_RANK]; /* in numpy order */
+    float *values;                /* in C order; free() releases them */
+    enum pixel_format format;     /* the narrowest that holds the file's own type, else PIXEL_F32 */
+};
+
+/* Tells the format from the content. Errors begin with the path. Values that are not finite are
+ * kept, since frames may hold them. A file of more than `max_count` values is refused before
+ * anything is allocated for it. */
+bool array_read(struct array *array, const char *path, size_t max_count, struct error *error);
+
+/* One image or a cube of them, as (frames, height, width). */
+bool array_read_frames(struct array *array, const char *path, struct error *error);
+
+/* Fails with the place of the first NaN or infinity. */
+bool array_check_finite(const struct array *array, struct error *error);
+
+struct array_card {
+    const char *name, *comment;
+    const char *text; /* or NULL for the number */
+    double number;
+};
+
+/* Writes 32-bit FITS. The file appears whole or not at all. */
+bool array_write(const struct array *array, const char *path, const struct array_card *cards,
+                 size_t card_count, struct error *error);
+
+size_t array_count(const struct array *array);
+
+struct shape_text {
+    char text[96];
+};
+
+/* "(97, 144)", or "(97,)" */
+struct shape_text array_shape_text(int rank, const size_t *shape);
+
+/* Also takes a zeroed array, and leaves one. */
+void array_free(struct array *array);

@@ -1,0 +1,28 @@
+/* Small things that every folder needs. */
+#pragma once
+
+#include <stddef.h>
+
+#define AORTC_VERSION "0.1.0"
+
+/* The largest system that aortc takes. Larger input is refused before anything is allocated. */
+#define MAX_FRAME_SIDE 4096
+#define MAX_SLOPES 131072
+#define MAX_ACTUATORS 16384
+
+#define CACHE_LINE 64
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
+#define ROUND_UP(a, b) (DIVIDE_UP(a, b) * (b))
+
+/* Compiles a plain loop once for each vector width; the loader picks the widest that runs.
+ * That choice is made before a sanitizer is ready, so sanitized builds do without. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__) &&      \
+    !defined(__clang__)
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define VECTORISED
+#endif

@@ -1,0 +1,222 @@
+#include "base/ring.h"
+
+#include "base/common.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RING_MAGIC "AORTCRNG"
+#define RING_VERSION 1
+
+struct header {
+    char magic[8];
+    uint32_t version;
+    _Atomic uint32_t closed;
+    uint64_t entry_bytes, slot_bytes, capacity;
+    struct ring_geometry geometry;
+    alignas(CACHE_LINE) _Atomic uint64_t count;
+};
+
+struct slot {
+    _Atomic uint64_t stamp; /* the entry's index + 1, or 0 while it is being written */
+    alignas(CACHE_LINE) unsigned char entry[];
+};
+
+struct ring {
+    struct header *header;
+    size_t mapped_bytes;
+    size_t entry_bytes, slot_bytes, capacity; /* our own copies, checked once */
+    bool writer;
+    char name[NAME_MAX];
+};
+
+/* A reader copies while the writer may write, and finds out afterwards. That race is the design. */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreReadsBegin(const char *file, int line);
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#define FENCE(order) atomic_signal_fence(order)
+#else
+#define AnnotateIgnoreReadsBegin(file, line)
+#define AnnotateIgnoreReadsEnd(file, line)
+#define FENCE(order) atomic_thread_fence(order)
+#endif
+
+static struct slot *slot_at(const struct ring *ring, uint64_t index)
+{
+    return (struct slot *)((char *)(ring->header + 1) + index % ring->capacity * ring->slot_bytes);
+}
+
+static bool map(struct ring *ring, int file, int protection)
+{
+    int flags = MAP_SHARED | (ring->writer ? MAP_POPULATE : 0) | (file < 0 ? MAP_ANONYMOUS : 0);
+    void *memory = mmap(NULL, ring->mapped_bytes, protection, flags, file, 0);
+    ring->header = memory == MAP_FAILED ? NULL : memory;
+    return ring->header;
+}
+
+/* Sets errno on failure. */
+static bool map_new_file(struct ring *ring, gid_t group)
+{
+    shm_unlink(ring->name);
+    int file = shm_open(ring->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0)
+        return false;
+    /* Reserved now: a full /dev/shm would otherwise be a SIGBUS in the running loop. */
+    errno = posix_fallocate(file, 0, (off_t)ring->mapped_bytes);
+    bool done = errno == 0 &&
+                (group == RING_NO_GROUP || (!fchown(file, -1, group) && !fchmod(file, 0640))) &&
+                map(ring, file, PROT_READ | PROT_WRITE);
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return done;
+}
+
+static struct ring *allocate(const char *name, struct error *error)
+{
+    struct ring *ring = calloc(1, sizeof *ring);
+    if (ring)
+        snprintf(ring->name, sizeof ring->name, "%s", name ? name : "");
+    else
+        error_no_memory(error);
+    return ring;
+}
+
+struct ring *ring_create(const struct ring_spec *spec, struct error *error)
+{
+    struct ring *ring = allocate(spec->name, error);
+    if (!ring)
+        return NULL;
+    ring->writer = true;
+    ring->entry_bytes = spec->entry_bytes;
+    ring->slot_bytes = sizeof(struct slot) + ROUND_UP(spec->entry_bytes, CACHE_LINE);
+    ring->capacity = spec->capacity;
+    ring->mapped_bytes = sizeof(struct header) + ring->capacity * ring->slot_bytes;
+    if (!(spec->name ? map_new_file(ring, spec->group) : map(ring, -1, PROT_READ | PROT_WRITE))) {
+        error_runtime(error, "cannot make the %zu MB telemetry ring /dev/shm%s: %s",
+                      DIVIDE_UP(ring->mapped_bytes, 1000000), ring->name, strerror(errno));
+        ring_close(ring);
+        return NULL;
+    }
+    memset(ring->header, 0, ring->mapped_bytes); /* so that no first write faults in the loop */
+    *ring->header = (struct header){.version = RING_VERSION,
+                                    .entry_bytes = ring->entry_bytes,
+                                    .slot_bytes = ring->slot_bytes,
+                                    .capacity = ring->capacity,
+                                    .geometry = spec->geometry};
+    memcpy(ring->header->magic, RING_MAGIC, sizeof ring->header->magic);
+    return ring;
+}
+
+static bool map_existing_file(struct ring *ring, struct error *error)
+{
+    int file = shm_open(ring->name, O_RDONLY | O_CLOEXEC, 0);
+    if (file < 0)
+        return error_runtime(error, "%s", strerror(errno));
+    struct stat about;
+    ring->mapped_bytes = fstat(file, &about) == 0 ? about.st_size : 0;
+    bool mapped = ring->mapped_bytes >= sizeof(struct header) && map(ring, file, PROT_READ);
+    close(file);
+    return mapped || error_runtime(error, "it is not a telemetry ring");
+}
+
+static bool read_header(struct ring *ring, struct error *error)
+{
+    const struct header *header = ring->header;
+    if (memcmp(header->magic, RING_MAGIC, sizeof header->magic) != 0)
+        return error_runtime(error, "it is not a telemetry ring");
+    if (header->version != RING_VERSION)
+        return error_runtime(error, "its version is %u, and this program reads %d", header->version,
+                             RING_VERSION);
+    ring->entry_bytes = header->entry_bytes;
+    ring->slot_bytes = header->slot_bytes;
+    ring->capacity = header->capacity;
+    if (ring->slot_bytes < sizeof(struct slot) || ring->slot_bytes % CACHE_LINE ||
+        ring->entry_bytes > ring->slot_bytes - sizeof(struct slot) || ring->capacity == 0 ||
+        ring->capacity > (ring->mapped_bytes - sizeof *header) / ring->slot_bytes)
+        return error_runtime(error, "its header does not fit its size");
+    return true;
+}
+
+struct ring *ring_open(const char *name, struct error *error)
+{
+    struct ring *ring = allocate(name, error);
+    if (!ring || (map_existing_file(ring, error) && read_header(ring, error)))
+        return ring;
+    error_prefix(error, "cannot read /dev/shm%s: ", name);
+    ring_close(ring);
+    return NULL;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (!ring)
+        return;
+    if (ring->writer && ring->header)
+        atomic_store(&ring->header->closed, 1);
+    if (ring->writer && ring->name[0])
+        shm_unlink(ring->name);
+    if (ring->header)
+        munmap(ring->header, ring->mapped_bytes);
+    free(ring);
+}
+
+struct ring_geometry ring_geometry(const struct ring *ring)
+{
+    return ring->header->geometry;
+}
+
+size_t ring_entry_bytes(const struct ring *ring)
+{
+    return ring->entry_bytes;
+}
+
+size_t ring_capacity(const struct ring *ring)
+{
+    return ring->capacity;
+}
+
+void *ring_begin(struct ring *ring)
+{
+    struct slot *slot = slot_at(ring, ring_count(ring));
+    atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
+    FENCE(memory_order_seq_cst); /* a full one, as memcpy may use stores that bypass the cache */
+    return slot->entry;
+}
+
+void ring_commit(struct ring *ring)
+{
+    uint64_t index = ring_count(ring);
+    atomic_store_explicit(&slot_at(ring, index)->stamp, index + 1, memory_order_release);
+    atomic_store_explicit(&ring->header->count, index + 1, memory_order_release);
+}
+
+uint64_t ring_count(const struct ring *ring)
+{
+    /* Pairs with the release in ring_commit(). */
+    return atomic_load_explicit(&ring->header->count, memory_order_acquire);
+}
+
+enum ring_result ring_read(const struct ring *ring, uint64_t index, void *entry, size_t bytes)
+{
+    bool closed = atomic_load(&ring->header->closed);
+    if (index >= ring_count(ring))
+        return closed ? RING_CLOSED : RING_NOT_YET;
+    struct slot *slot = slot_at(ring, index);
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+    memcpy(entry, slot->entry, LESSER(bytes, ring->entry_bytes));
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+    /* Pairs with the fence in ring_begin(): a copy that saw any new byte sees the stamp changed. */
+    FENCE(memory_order_acquire);
+    bool intact = atomic_load_explicit(&slot->stamp, memory_order_relaxed) == index + 1;
+    return intact ? RING_OK : RING_OVERWRITTEN;
+}

@@ -1,0 +1,72 @@
+#include "kernels/choice.h"
+
+#include <stdio.h>
+#include <string.h>
+
+bool choice_needs_survey(const char *engine_name)
+{
+    return strcmp(engine_name, "cpu") != 0;
+}
+
+/* Returns the reason. */
+static const char *pick_device(int *device, const struct gpu_survey *survey)
+{
+    if (*device != ENGINE_ANY_DEVICE)
+        return "the one named by compute.device";
+    for (*device = 0; *device < survey->count; ++*device)
+        if (!survey->gpus[*device].has_display)
+            return "the first without a display";
+    *device = 0;
+    return "the first, as every GPU drives a display";
+}
+
+static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
+                       const struct gpu_survey *survey, struct error *error)
+{
+    if (spec->device >= survey->count)
+        return error_input(error, "compute.device is %d, but the GPUs here are numbered 0 to %d",
+                           spec->device, survey->count - 1);
+    const char *why_device = pick_device(&choice->device, survey);
+    const struct gpu_info *gpu = &survey->gpus[choice->device];
+    const char *why_engine = "as configured";
+    bool persistent = strcmp(spec->name, "cuda") == 0;
+    if (strcmp(spec->name, "auto") == 0) {
+        persistent = !gpu->has_display;
+        why_engine =
+            persistent ? "the fastest" : "since an endless kernel would freeze the display";
+    }
+    if (persistent && gpu->has_display)
+        return error_input(error,
+                           "GPU %d (%s) drives a display, whose watchdog would end the cuda "
+                           "engine's kernel; set compute.engine = cuda-launch, or name another GPU "
+                           "with compute.device",
+                           choice->device, gpu->name);
+    choice->kind = persistent ? CHOICE_CUDA : CHOICE_CUDA_LAUNCH;
+    snprintf(choice->info.device, sizeof choice->info.device, "GPU %d, %s", choice->device,
+             gpu->name);
+    snprintf(choice->info.choice, sizeof choice->info.choice, "%s, %s; GPU %d is %s",
+             persistent ? "cuda" : "cuda-launch", why_engine, choice->device, why_device);
+    return true;
+}
+
+bool choice_make(struct choice *choice, const struct engine_spec *spec,
+                 const struct gpu_survey *survey, struct error *error)
+{
+    *choice = (struct choice){.kind = CHOICE_CPU, .device = spec->device};
+    char *why = choice->info.choice;
+    if (!choice_needs_survey(spec->name)) {
+        snprintf(why, sizeof choice->info.choice, "cpu, as configured");
+        return true;
+    }
+    bool automatic = strcmp(spec->name, "auto") == 0;
+    if (!automatic && strcmp(spec->name, "cuda") != 0 && strcmp(spec->name, "cuda-launch") != 0)
+        return error_input(error, "no engine is named '%s'; there are auto, cuda, cuda-launch, cpu",
+                           spec->name);
+    if (survey->count > 0)
+        return choose_gpu(choice, spec, survey, error);
+    if (!automatic || spec->device != ENGINE_ANY_DEVICE)
+        return error_runtime(error, "%s needs a GPU, but %s; set compute.engine = cpu",
+                             automatic ? "compute.device" : spec->name, survey->why_none.text);
+    snprintf(why, sizeof choice->info.choice, "cpu, since %.300s", survey->why_none.text);
+    return true;
+}

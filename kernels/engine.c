@@ -1,0 +1,149 @@
+#include "base/memory.h"
+#include "kernels/backend.h"
+#include "kernels/choice.h"
+
+#include <stdlib.h>
+
+static int compare_completion(const void *left, const void *right)
+{
+    const struct stream_box *a = left, *b = right;
+    if (box_end_row(&a->box) != box_end_row(&b->box))
+        return box_end_row(&a->box) - box_end_row(&b->box);
+    return a->box.x != b->box.x ? a->box.x - b->box.x : a->index - b->index;
+}
+
+static bool order_boxes(struct engine *engine, const struct box *boxes, struct error *error)
+{
+    int count = engine->spec.box_count;
+    engine->stream = memory_zeroed(count, sizeof *engine->stream);
+    if (!engine->stream)
+        return error_no_memory(error);
+    for (int i = 0; i < count; i++)
+        engine->stream[i] = (struct stream_box){boxes[i], i};
+    qsort(engine->stream, count, sizeof *engine->stream, compare_completion);
+    return true;
+}
+
+struct engine *engine_create(const struct engine_spec *spec, struct error *error)
+{
+    struct gpu_survey survey = {0};
+    if (choice_needs_survey(spec->name))
+        survey.count = engine_list_gpus(survey.gpus, COUNT_OF(survey.gpus), &survey.why_none);
+    struct choice choice;
+    if (!choice_make(&choice, spec, &survey, error))
+        return NULL;
+
+    const struct engine_backend *backend = &engine_cpu;
+#if AORTC_CUDA
+    if (choice.kind != CHOICE_CPU)
+        backend = choice.kind == CHOICE_CUDA ? &engine_cuda : &engine_cuda_launch;
+#endif
+    struct engine *engine = memory_zeroed(1, backend->size);
+    if (!engine) {
+        error_no_memory(error);
+        return NULL;
+    }
+    engine->backend = backend;
+    engine->spec = *spec;
+    engine->spec.boxes = NULL;
+    engine->spec.device = choice.device;
+    engine->info = choice.info;
+    engine->info.name = backend->name;
+    if (order_boxes(engine, spec->boxes, error) && backend->create(engine, error))
+        return engine;
+    engine_destroy(engine);
+    return NULL;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->started)
+        engine_finish(engine);
+    engine->backend->destroy(engine);
+    free(engine->stream);
+    free(engine);
+}
+
+const struct engine_info *engine_info(const struct engine *engine)
+{
+    return &engine->info;
+}
+
+bool engine_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
+                        struct error *error)
+{
+    return engine->backend->load_sensor(engine, bank, sensor, error);
+}
+
+bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error)
+{
+    return engine->backend->load_matrix(engine, bank, matrix, error);
+}
+
+void *engine_pixels(struct engine *engine, int slot)
+{
+    return engine->pixels[slot];
+}
+
+void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows)
+{
+    uint32_t word = (uint32_t)format << ANNOUNCED_FORMAT_SHIFT | (uint32_t)rows;
+    if (engine->backend->announce)
+        engine->backend->announce(engine, slot, word);
+    atomic_store_explicit(&engine->announced[slot], word, memory_order_release);
+}
+
+void engine_start(struct engine *engine, struct engine_job job)
+{
+    engine->job = job;
+    engine->started = true;
+    engine->backend->start(engine);
+}
+
+enum engine_progress engine_poll(struct engine *engine)
+{
+    return engine->backend->poll(engine);
+}
+
+bool engine_finish(struct engine *engine)
+{
+    engine->started = false;
+    return engine->backend->finish(engine);
+}
+
+const float *engine_product(const struct engine *engine)
+{
+    return engine->product;
+}
+
+const float *engine_slopes(const struct engine *engine)
+{
+    return engine->slopes;
+}
+
+const char *engine_failure(struct engine *engine)
+{
+    return engine->backend->failure ? engine->backend->failure(engine) : "it stopped answering";
+}
+
+#if !AORTC_CUDA
+int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none)
+{
+    (void)gpus;
+    (void)room;
+    error_runtime(why_none, "this aortc was built without CUDA");
+    return 0;
+}
+
+bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
+                           struct engine_floors *floors, struct error *error)
+{
+    (void)device;
+    (void)bytes_in;
+    (void)bytes_out;
+    (void)floors;
+    return engine_list_gpus(NULL, 0, error) > 0;
+}
+#endif

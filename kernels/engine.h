@@ -1,0 +1,123 @@
+/* An engine turns pixels into slopes and multiplies them by the control matrix, working on a
+ * frame's rows as they become ready. It allocates everything when created and keeps no control
+ * state. docs/architecture.md has the arithmetic. */
+#pragma once
+
+#include "base/box.h"
+#include "base/error.h"
+#include "base/pixel.h"
+#include "base/thread.h"
+
+#include <stdint.h>
+
+#define ENGINE_SLOTS 3 /* frames in the pool: one filling, one waiting, one in use */
+#define ENGINE_BANKS 2 /* copies of a parameter: one in use, one loading */
+#define ENGINE_MAX_WORKERS 63
+#define ENGINE_ANY_DEVICE (-1)
+
+enum engine_precision { ENGINE_FP32, ENGINE_FP16 };
+
+struct engine_spec {
+    const char *name; /* "auto", "cuda", "cuda-launch" or "cpu" */
+    int width, height;
+    const struct box *boxes;         /* inside the frame, in any order; they may overlap */
+    int box_count;                   /* may be 0 */
+    int actuators;                   /* may be 0 */
+    enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
+    int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
+    int64_t timeout_ns;              /* work that takes longer than this has hung */
+    int worker_count;                /* threads of the CPU engine, besides its caller's */
+    struct thread_wish workers[ENGINE_MAX_WORKERS];
+
+    /* For tests. */
+    const char *instructions; /* "avx512", "avx2" or "portable"; NULL for the best */
+    uint32_t first_ticket;    /* where the count of jobs starts, so that it really wraps */
+    int multiprocessors;      /* use only so many, as on a smaller card; 0 for all */
+};
+
+/* p = max(0, (raw - dark) * flat_field - threshold), and 0 for a pixel that is NaN. */
+struct engine_sensor {
+    const float *dark;       /* (height, width), or NULL for zeros */
+    const float *flat_field; /* (height, width), or NULL for ones */
+    const float *reference;  /* (slopes), or NULL for zeros */
+    float threshold;
+    float min_flux; /* not negative; a box whose sum of p is no more than this gives 0 */
+};
+
+/* One frame's work. */
+struct engine_job {
+    int slot, sensor_bank, matrix_bank;
+};
+
+enum engine_progress {
+    ENGINE_NEEDS_ROWS, /* nothing for the caller to do until more are announced */
+    ENGINE_BUSY,       /* poll again */
+    ENGINE_DONE,       /* the product is there */
+    ENGINE_FAILED,     /* for good */
+};
+
+struct engine_info {
+    const char *name;    /* never "auto" */
+    char device[128];    /* "GPU 0, NVIDIA H200", or "CPU, AVX2, 1 thread" */
+    char choice[384];    /* why this engine and this device */
+    size_t device_bytes; /* allocated on the GPU */
+    int worker_count;
+    struct thread_report workers[ENGINE_MAX_WORKERS];
+};
+
+struct engine;
+
+/* Main thread. The spec's arrays are not kept. A bank must be loaded before a job names it. */
+struct engine *engine_create(const struct engine_spec *spec, struct error *error);
+void engine_destroy(struct engine *engine); /* takes NULL, and an unfinished job */
+const struct engine_info *engine_info(const struct engine *engine);
+
+/* Any ordinary thread, one at a time for each function, while no job uses that bank.
+ * The matrix is (actuators, slopes), or NULL for zeros. */
+bool engine_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
+                        struct error *error);
+bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error);
+
+/* A slot of the pool, pinned where there is a GPU, with room for a frame of any format. */
+void *engine_pixels(struct engine *engine, int slot);
+
+/* Ingest thread: the slot's first `rows` rows are final. Announce 0 rows before a slot is filled
+ * again, and before a job starts on it; a job may start at any time after that. */
+void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows);
+
+/* Output thread: start, poll until done, use the product, finish, use the slopes. The CPU engine
+ * does its work inside engine_poll(). A job can be done before the frame is whole, when no box
+ * needs the last rows. */
+void engine_start(struct engine *engine, struct engine_job job);
+enum engine_progress engine_poll(struct engine *engine);
+
+/* Ends the job, done or not; one that is not done is dropped with its partial sums. Afterwards the
+ * engine touches neither the slot nor the banks. False if the engine has failed. */
+bool engine_finish(struct engine *engine);
+
+/* Both hold until the next start. */
+const float *engine_product(const struct engine *engine); /* once done: matrix . slopes */
+const float *engine_slopes(const struct engine *engine);  /* once done and finished */
+
+/* Any thread, once the engine has failed: a static text. */
+const char *engine_failure(struct engine *engine);
+
+/* What the hardware allows at best, measured with no arithmetic. */
+struct engine_floors {
+    double doorbell_us;     /* from the host to a waiting kernel and back */
+    double transfer_us;     /* the same with `bytes_in` read from the host, `bytes_out` written */
+    double memory_gb_per_s; /* reading the GPU's own memory */
+};
+
+/* For the benchmark, while no engine exists. Fails without a GPU. */
+bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
+                           struct engine_floors *floors, struct error *error);
+
+struct gpu_info {
+    char name[96];
+    char pci_address[16]; /* as in /sys/bus/pci/devices */
+    bool has_display;     /* the driver's watchdog ends long kernels on it */
+};
+
+/* Returns how many GPUs there are, at most `room`; for none, `why_none` says why. */
+int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none);

@@ -1,0 +1,49 @@
+/* The one gate to the mirror: nothing else calls a driver's `send`. */
+#pragma once
+
+#include "base/error.h"
+#include "mirror/mirror.h"
+
+#include <stdint.h>
+
+/* In command units. They hold exactly, after rounding to the 32 bits of a command. */
+struct guard_limits {
+    double min, max;
+    double max_step; /* for each command; INFINITY for no limit */
+};
+
+struct guard;
+
+/* Whether a mirror can work within these limits. */
+bool guard_check_limits(const struct guard_limits *limits, struct error *error);
+
+/* Whether a shape (a flat, a park shape) lies within them; names the first actuator outside. */
+bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
+                       struct error *error);
+
+/* The first command steps from `start`. */
+struct guard *guard_create(struct mirror mirror, int actuators, const struct guard_limits *limits,
+                           const float *start, struct error *error);
+void guard_destroy(struct guard *guard);
+
+/* The rest is for the output thread. */
+
+struct guard_outcome {
+    bool refused;    /* the demand was not finite, so the last command went again */
+    bool moved;      /* the command differs from the one before */
+    int clipped;     /* actuators whose command is not their demand */
+    int send_errno;  /* 0 if the driver took the command */
+    int64_t sent_ns; /* when the driver was called */
+};
+
+/* Sends the command nearest to `demand` that the limits allow. */
+struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64_t frame);
+
+/* The last command that the driver took; before the first, the starting shape. */
+const float *guard_command(const struct guard *guard);
+
+/* Changes the starting shape of a mirror that has had no command yet. */
+void guard_restart(struct guard *guard, const float *start);
+
+/* Whether the driver was ever called. */
+bool guard_driven(const struct guard *guard);

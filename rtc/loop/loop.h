@@ -1,0 +1,101 @@
+/* The real-time loop: an ingest thread, an engine and an output thread.
+ * The service, a replay and the benchmark all run this one loop. */
+#pragma once
+
+#include "base/ring.h"
+#include "base/telemetry.h"
+#include "camera/camera.h"
+#include "kernels/engine.h"
+#include "mirror/guard.h"
+
+/* The small parameters. */
+struct loop_settings {
+    float gain, leak;
+    int64_t ramp_ns;           /* between the commands of a ramp without frames */
+    int64_t camera_timeout_ns; /* silence for this long is a fault while closed */
+};
+
+enum loop_shape {
+    LOOP_FLAT,
+    LOOP_PARK,   /* follows the flat while it is NULL */
+    LOOP_OFFSET, /* the user's, added to the flat */
+    LOOP_POKE,   /* a calibration's, likewise */
+    LOOP_SHAPES,
+};
+
+/* No array is kept beyond loop_create(). */
+struct loop_spec {
+    struct camera camera; /* both open, and the caller's to close after loop_destroy() */
+    struct mirror mirror;
+    struct engine_spec engine; /* with the geometry */
+    struct engine_sensor sensor;
+    const float *matrix;              /* NULL: the loop cannot close until it has one */
+    const float *shapes[LOOP_SHAPES]; /* NULL for zeros */
+    struct guard_limits limits;
+    struct loop_settings settings;
+    struct thread_wish ingest, output;
+    const char *records_name, *pixels_name; /* of the rings; NULL keeps them in this process */
+    gid_t ring_group;
+    bool start_closed; /* from the first frame and from the flat, rather than idle */
+};
+
+struct loop;
+
+/* Allocates everything and starts the threads. */
+struct loop *loop_create(const struct loop_spec *spec, struct error *error);
+
+/* Stops the threads where they are; LOOP_STOP first, to leave the mirror parked. Takes NULL. */
+void loop_destroy(struct loop *loop);
+
+const struct ring *loop_records(const struct loop *loop);
+const struct ring *loop_pixels(const struct loop *loop);
+const struct engine_info *loop_engine(const struct loop *loop);
+
+/* All that follows may be called from any ordinary threads at once, and needs no frames. Neither a
+ * request nor a small change waits behind the upload of an array. */
+
+enum loop_request {
+    LOOP_OPEN,
+    LOOP_CLOSE,
+    LOOP_HOLD,
+    LOOP_PARK_MIRROR,
+    LOOP_RESET,
+    LOOP_STOP, /* parks a mirror that was ever driven, and refuses every later request */
+};
+
+/* Returns once it has taken effect; for parking, once the mirror has the park shape. */
+bool loop_request(struct loop *loop, enum loop_request request, struct error *error);
+
+/* Where a change took effect. No frame mixes two generations. */
+struct loop_change {
+    uint64_t generation;
+    uint64_t record; /* the ring index of the first frame that has it */
+};
+
+/* Each returns once the value is in use. On failure the old one stays. `change` may be NULL. */
+bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
+                       struct loop_change *change, struct error *error);
+bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
+                    struct loop_change *change, struct error *error);
+bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
+                     struct loop_change *change, struct error *error);
+bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change *change,
+                     struct error *error);
+
+struct loop_status {
+    enum state state;
+    char fault[256]; /* the first cause, or "" */
+    uint64_t generation;
+    uint64_t frames;           /* used */
+    uint64_t frames_lost;      /* damaged, or missing from the camera's numbering */
+    uint64_t frames_skipped;   /* whole, but overtaken by a newer one */
+    uint64_t commands;         /* taken by the mirror driver */
+    uint64_t commands_clipped; /* in at least one actuator */
+    uint64_t commands_refused; /* not finite, so that the last one went again */
+    struct {
+        double p50, p99, p999, max;
+    } latency_us; /* since the last change of state; 0 before a frame */
+    struct thread_report ingest, output;
+};
+
+void loop_status(struct loop *loop, struct loop_status *status);

@@ -1,0 +1,12 @@
+/* The commands of the program. argv[0] is the command's name. Each prints its own results, and
+ * main() prints the error and exits with its kind. */
+#pragma once
+
+#include "base/error.h"
+
+bool command_run(int argc, char **argv, struct error *error);
+bool command_check(int argc, char **argv, struct error *error);
+bool command_replay(int argc, char **argv, struct error *error);
+bool command_ctl(int argc, char **argv, struct error *error);
+bool command_calibrate(int argc, char **argv, struct error *error);
+bool command_bench(int argc, char **argv, struct error *error); /* in bench/ */
