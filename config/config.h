@@ -1,0 +1,79 @@
+/* The configuration: an INI file and its overrides, checked against the table of keys.
+ *
+ *     config = config_read(...);
+ *     config_add_keys(config, ...);    the keys of the drivers that it names
+ *     config_finish(config, ...);
+ *
+ * Keys are named "section.key", in any case. Nothing here locks: a caller that commits changes
+ * keeps other threads out meanwhile. */
+#pragma once
+
+#include "base/error.h"
+#include "config/keys.h"
+
+#include <linux/limits.h>
+
+#define CONFIG_MAX_CORES 63 /* in a list */
+
+struct config;
+
+/* Converts and checks every key of the table. Keys that it does not know in [camera] and [mirror]
+ * wait for config_finish(). Overrides are "section.key=value", with paths relative to the working
+ * directory; the last one for a key wins. */
+struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
+                           struct error *error);
+
+/* Adds a driver's keys and converts their values. The structures are copied; their texts must
+ * outlive the configuration. */
+bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
+                     struct error *error);
+
+/* Refuses keys that are still unknown, then required keys that are missing. */
+bool config_finish(struct config *config, struct error *error);
+
+void config_free(struct config *config); /* takes NULL */
+
+/* The INI file, as the user named it. */
+const char *config_path(const struct config *config);
+
+/* For a name that a user typed. NULL, with a suggestion, if there is no such key. */
+const struct config_key *config_find(const struct config *config, const char *name,
+                                     struct error *error);
+
+/* These take the name of a key that exists; any other is a bug, and aborts. A key that was left
+ * out has its default. Without one its text is NULL and its number 0. */
+bool config_given(const struct config *config, const char *name);
+const char *config_text(const struct config *config, const char *name); /* of any type */
+double config_number(const struct config *config, const char *name);
+int config_integer(const struct config *config, const char *name);
+bool config_switch(const struct config *config, const char *name);
+int config_cores(const struct config *config, const char *name, int cores[CONFIG_MAX_CORES]);
+
+/* Puts where the key's value came from before the error's text: "bench.ini:12: control.matrix: ",
+ * "--set control.matrix: ", or "bench.ini: control.matrix: " if it was left out. */
+void config_format_prefix(const struct config *config, const char *name, struct error *error);
+
+/* Yields false, for `return config_blame(...)`. */
+#define config_blame(config, name, error)                                                          \
+    (config_format_prefix(config, name, error), error_failed())
+
+struct config_value {
+    double number;
+    char text[PATH_MAX]; /* "" for no value: an array that is taken away */
+};
+
+struct config_change {
+    const struct config_key *key;
+    struct config_value value;
+};
+
+/* A live change takes two steps, so that one which the loop refuses leaves the old value.
+ * This refuses a key that is unknown or not live, and a bad value. A path is relative to the
+ * working directory. */
+bool config_propose(const struct config *config, const char *name, const char *text,
+                    struct config_change *change, struct error *error);
+void config_commit(struct config *config, const struct config_change *change);
+
+/* A line "section.key = value" for each key that has a value. The caller frees it; NULL if out of
+ * memory. */
+char *config_dump(const struct config *config);

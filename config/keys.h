@@ -1,0 +1,32 @@
+/* The one table of keys. It drives the INI reader, `ctl get` and `set`, and the reference page. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum config_type {
+    CONFIG_INTEGER, /* or its one word in `choices` ("auto"), which is the number -1 */
+    CONFIG_NUMBER,
+    CONFIG_SWITCH, /* the text "on" or "off", and the number 1 or 0 */
+    CONFIG_TEXT,
+    CONFIG_PATH,   /* kept absolute */
+    CONFIG_ARRAY,  /* the path of an array's file */
+    CONFIG_CHOICE, /* a word of `choices` in lower case; the number is its place, from 0 */
+    CONFIG_DRIVER, /* a name in lower case, or a plugin's absolute path, which begins with '/' */
+    CONFIG_CORES,  /* a list such as 4-7,10 */
+};
+
+struct config_key {
+    const char *section, *name;
+    enum config_type type;
+    const char *fallback; /* the default, as it would be written; NULL or "" for none */
+    double min, max;      /* of integers, numbers and cores */
+    const char *unit;     /* may be NULL */
+    const char *choices;  /* "fp32|fp16" */
+    bool required;
+    bool live; /* may change while running */
+    const char *help;
+};
+
+extern const struct config_key config_keys[];
+extern const size_t config_key_count;
