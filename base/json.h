@@ -1,0 +1,25 @@
+/* What jansson leaves to its users. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* A string from any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
+json_t *json_from_text(const char *text);
+
+/* Null for a NaN or an infinity, which JSON cannot hold. */
+json_t *json_from_number(double number);
+
+/* An object's member as text, or "" if it is not a string. */
+const char *json_member_text(const json_t *object, const char *name);
+
+/* An object's member as a number, or 0 if it is not one. */
+double json_member_number(const json_t *object, const char *name);
+
+/* One line on standard output. */
+void json_print(const json_t *value);
+
+/* One line to a socket, raising no SIGPIPE. Returns 0 or an errno. */
+int json_send(int socket, const json_t *value);
+
+#define JSON_LINE_MAX ((size_t)1 << 20) /* bytes; a poke of the largest mirror needs under half */

@@ -1,0 +1,23 @@
+/* A connection to the running service. docs/control.md has the protocol. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+struct client;
+
+/* `socket_path` is that of --socket, or NULL for $AORTC_SOCKET and then the defaults. */
+struct client *client_connect(const char *socket_path, struct error *error);
+void client_close(struct client *client); /* takes NULL */
+
+/* Releases the request, which may be the NULL of a json_pack() that failed. Returns the reply, for
+ * the caller to release, or NULL with the service's own error and its kind. */
+json_t *client_request(struct client *client, json_t *request, struct error *error);
+
+/* The same for a request that is only a name: "status", "open". */
+json_t *client_command(struct client *client, const char *command, struct error *error);
+
+json_t *client_get(struct client *client, const char *key, struct error *error);
+
+/* The value is text as in the INI file; a path is relative to this process's working directory. */
+json_t *client_set(struct client *client, const char *key, const char *value, struct error *error);

@@ -1,0 +1,105 @@
+/* aortc ctl: one request to the running service. */
+#include "base/common.h"
+#include "tools/client.h"
+#include "tools/commands.h"
+#include "tools/options.h"
+#include "tools/status.h"
+
+#include <string.h>
+
+static void print_state(const json_t *reply)
+{
+    puts(json_member_text(reply, "state"));
+}
+
+/* In a form that `set` takes back. */
+static void print_value(const json_t *reply)
+{
+    const json_t *value = json_object_get(reply, "value");
+    if (json_is_number(value))
+        printf("%.15g\n", json_number_value(value));
+    else if (json_is_boolean(value))
+        puts(json_is_true(value) ? "on" : "off");
+    else
+        puts(json_member_text(reply, "value"));
+}
+
+static const struct action {
+    const char *name, *operands;
+    size_t operand_count;
+    void (*print)(const json_t *reply);
+} actions[] = {
+    {"status", "", 0, status_print}, {"open", "", 0, print_state},
+    {"close", "", 0, print_state},   {"hold", "", 0, print_state},
+    {"park", "", 0, print_state},    {"reset", "", 0, print_state},
+    {"stop", "", 0, NULL},           {"get", " KEY", 1, print_value},
+    {"set", " KEY VALUE", 2, NULL},
+};
+
+static const struct action *find_action(const struct words *words, struct error *error)
+{
+    const char *name = words->count ? words->items[0] : "status";
+    for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++) {
+        if (strcmp(name, action->name) != 0)
+            continue;
+        if (GREATER(words->count, 1) - 1 == action->operand_count)
+            return action;
+        error_input(error, "usage: aortc ctl %s%s", name, action->operands);
+        return NULL;
+    }
+    error_input(error, "unknown action \"%s\"; `aortc ctl --help` lists them", name);
+    return NULL;
+}
+
+static json_t *ask(struct client *client, const struct action *action, const struct words *words,
+                   struct error *error)
+{
+    if (action->operand_count == 2)
+        return client_set(client, words->items[1], words->items[2], error);
+    if (action->operand_count == 1)
+        return client_get(client, words->items[1], error);
+    return client_command(client, action->name, error);
+}
+
+static const char about[] =
+    "Shows or changes the running service, and returns once the change has taken effect.\n\n"
+    "Actions:\n"
+    "  status          The state, counts and latency (the default)\n"
+    "  open            Drive the mirror to the flat plus offsets, and empty the integrator\n"
+    "  close           Close the loop\n"
+    "  hold            Keep the last correction\n"
+    "  park            Ramp the mirror to its safe shape\n"
+    "  reset           Clear a fault\n"
+    "  stop            Park the mirror and end the service\n"
+    "  get KEY         Print the value of any section.key\n"
+    "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name,\n"
+    "                  and taken away by \"\"";
+
+bool command_ctl(int argc, char **argv, struct error *error)
+{
+    const char *socket_path = NULL;
+    bool json = false;
+    const struct command_option options[] = {option_socket(&socket_path), option_json(&json)};
+    const struct usage usage = {"aortc ctl [ACTION] [options]",
+                                about,
+                                "aortc ctl set control.gain 0.3",
+                                0,
+                                3,
+                                options,
+                                COUNT_OF(options)};
+    struct words words;
+    if (!options_parse(&usage, argc, argv, &words, error))
+        return false;
+    const struct action *action = find_action(&words, error);
+    struct client *client = action ? client_connect(socket_path, error) : NULL;
+    json_t *reply = client ? ask(client, action, &words, error) : NULL;
+    client_close(client);
+    if (!reply)
+        return false;
+    if (json)
+        json_print(reply);
+    else if (action->print)
+        action->print(reply);
+    json_decref(reply);
+    return true;
+}

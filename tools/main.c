@@ -1,0 +1,61 @@
+#include "base/common.h"
+#include "base/log.h"
+#include "tools/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    bool (*run)(int argc, char **argv, struct error *error);
+    const char *summary;
+} commands[] = {
+    {"ctl", command_ctl, "Show or change the running service"},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("aortc: a real-time controller for adaptive optics\n\n"
+          "Usage: aortc COMMAND [options]\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs(
+        "\n`aortc COMMAND --help` says more, and `aortc --version` prints the version.\n"
+        "Exit status: 0 done, 1 failed while running, 2 bad usage, configuration or input file.\n",
+        stream);
+}
+
+static bool dispatch(int argc, char **argv, struct error *error)
+{
+    const char *name = argv[0];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(argc, argv, error);
+    if (strcmp(name, "--version") == 0)
+        puts("aortc " AORTC_VERSION);
+    else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        print_usage(stdout);
+    else
+        return error_input(error, "unknown command \"%s\"; `aortc --help` lists them", name);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return ERROR_INPUT;
+    }
+    struct error error = {.kind = ERROR_RUNTIME};
+    if (!dispatch(argc - 1, argv + 1, &error) && error.kind != ERROR_NONE) {
+        log_error("%s", error.text);
+        return error.kind;
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        log_error("cannot write the output: %s", strerror(errno));
+        return ERROR_RUNTIME;
+    }
+    return 0;
+}

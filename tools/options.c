@@ -1,0 +1,130 @@
+#include "tools/options.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_CODE 256 /* of a table's rows, clear of the letters that getopt returns */
+
+static bool print_help(const struct usage *usage, struct error *error)
+{
+    printf("Usage: %s\n\n%s\n\nOptions:\n", usage->synopsis, usage->about);
+    for (size_t i = 0; i < usage->option_count; i++) {
+        const struct command_option *option = &usage->options[i];
+        int width = printf("  --%s %s", option->name, option->value ? option->value : "");
+        printf("%*s %s\n", width < 26 ? 26 - width : 0, "", option->help);
+    }
+    printf("  %-24s Show this text\n\nExample:\n  %s\n", "--help", usage->example);
+    *error = (struct error){.kind = ERROR_NONE};
+    return false;
+}
+
+static bool add_word(struct words *words, const char *word, struct error *error)
+{
+    if (words->count == WORDS_MAX)
+        return error_input(error, "more than %d arguments of one kind", WORDS_MAX);
+    words->items[words->count++] = word;
+    return true;
+}
+
+static bool store_number(const struct command_option *option, const char *text, struct error *error)
+{
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= option->min && number <= option->max) ||
+        (option->integer && number != floor(number)))
+        return error_input(error, "--%s takes a %s from %.10g to %.10g, not \"%s\"", option->name,
+                           option->integer ? "whole number" : "number", option->min, option->max,
+                           text);
+    if (option->integer)
+        *option->integer = (int)number;
+    else
+        *option->number = number;
+    return true;
+}
+
+static bool store(const struct command_option *option, const char *text, struct error *error)
+{
+    if (option->flag)
+        *option->flag = true;
+    else if (!*text)
+        return error_input(error, "--%s needs a value", option->name);
+    else if (option->text)
+        *option->text = text;
+    else if (option->list)
+        return add_word(option->list, text, error);
+    else
+        return store_number(option, text, error);
+    return true;
+}
+
+static bool take_option(const struct usage *usage, int argc, char **argv, struct error *error)
+{
+    assert(usage->option_count <= OPTIONS_MAX);
+    struct option table[OPTIONS_MAX + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (size_t i = 0; i < usage->option_count; i++)
+        table[i + 1] = (struct option){usage->options[i].name,
+                                       usage->options[i].flag ? no_argument : required_argument,
+                                       NULL, FIRST_CODE + (int)i};
+    const char *word = argv[optind];
+    int code = getopt_long(argc, argv, "+:h", table, NULL);
+    if (code == 'h')
+        return print_help(usage, error);
+    if (code == ':')
+        return error_input(error, "%s needs a value", word);
+    if (code < FIRST_CODE)
+        return error_input(error, "unknown option %s; see `aortc %s --help`", word, argv[0]);
+    return store(&usage->options[code - FIRST_CODE], optarg, error);
+}
+
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]) && word[1] != '.';
+}
+
+bool options_parse(const struct usage *usage, int argc, char **argv, struct words *operands,
+                   struct error *error)
+{
+    operands->count = 0;
+    bool only_operands = false;
+    for (optind = 1; optind < argc;) {
+        if (only_operands || !is_option(argv[optind])) {
+            if (!add_word(operands, argv[optind++], error))
+                return false;
+        } else if (strcmp(argv[optind], "--") == 0) {
+            only_operands = true;
+            optind++;
+        } else if (!take_option(usage, argc, argv, error)) {
+            return false;
+        }
+    }
+    if (operands->count < usage->min_operands)
+        return error_input(error, "an argument is missing; usage: %s", usage->synopsis);
+    if (operands->count > usage->max_operands)
+        return error_input(error, "unexpected argument \"%s\"; usage: %s",
+                           operands->items[usage->max_operands], usage->synopsis);
+    return true;
+}
+
+struct command_option option_socket(const char **path)
+{
+    return (struct command_option){"socket", "PATH",
+                                   "The service's socket (else $AORTC_SOCKET, else the default)",
+                                   .text = path};
+}
+
+struct command_option option_json(bool *json)
+{
+    return (struct command_option){"json", NULL, "Print one JSON object", .flag = json};
+}
+
+struct command_option option_set(struct words *overrides)
+{
+    return (struct command_option){"set", "SECTION.KEY=VALUE",
+                                   "Override a key of the file; may be repeated",
+                                   .list = overrides};
+}

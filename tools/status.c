@@ -1,0 +1,87 @@
+#include "tools/status.h"
+
+#define LABEL "%-12s "
+
+static long long count(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+static void print_text(const json_t *object, const char *name)
+{
+    if (*json_member_text(object, name))
+        printf(LABEL "%s\n", name, json_member_text(object, name));
+}
+
+static void print_counts(const json_t *status)
+{
+    printf(LABEL "%lld used, %lld lost, %lld skipped\n", "frames", count(status, "frames"),
+           count(status, "frames_lost"), count(status, "frames_skipped"));
+    printf(LABEL "%lld sent, %lld clipped, %lld refused\n", "commands", count(status, "commands"),
+           count(status, "commands_clipped"), count(status, "commands_refused"));
+    const json_t *latency = json_object_get(status, "latency_us");
+    printf(LABEL "p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us\n", "latency",
+           json_member_number(latency, "p50"), json_member_number(latency, "p99"),
+           json_member_number(latency, "p999"), json_member_number(latency, "max"));
+}
+
+static void print_readings(json_t *readings)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(readings, name, value)
+    {
+        if (json_is_number(value))
+            printf(LABEL "%.4g\n", name, json_number_value(value));
+    }
+}
+
+static void print_wish(const json_t *thread, const char *name, const char *otherwise)
+{
+    const json_t *wish = json_object_get(thread, name);
+    if (*json_member_text(wish, "refusal"))
+        printf("%s %lld refused (%s), ", name, count(wish, "asked"),
+               json_member_text(wish, "refusal"));
+    else if (json_is_integer(json_object_get(wish, "obtained")))
+        printf("%s %lld, ", name, count(wish, "obtained"));
+    else
+        printf("%s, ", otherwise);
+}
+
+static void print_realtime(const json_t *realtime)
+{
+    const json_t *threads = json_object_get(realtime, "threads");
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        const json_t *thread = json_array_get(threads, i);
+        printf(LABEL, json_member_text(thread, "name"));
+        print_wish(thread, "core", "any core");
+        print_wish(thread, "priority", "ordinary priority");
+        puts(json_is_true(json_object_get(thread, "spins")) ? "spins" : "sleeps");
+    }
+    const json_t *lock = json_object_get(realtime, "lock_memory");
+    if (*json_member_text(lock, "refusal"))
+        printf(LABEL "lock refused (%s)\n", "memory", json_member_text(lock, "refusal"));
+    else
+        printf(LABEL "%s\n", "memory",
+               json_is_true(json_object_get(lock, "obtained")) ? "locked" : "not locked");
+}
+
+static void print_geometry(const json_t *object)
+{
+    printf(LABEL "%lld x %lld pixels, %lld slopes, %lld actuators\n", "size",
+           count(object, "width"), count(object, "height"), count(object, "slopes"),
+           count(object, "actuators"));
+}
+
+void status_print(const json_t *status)
+{
+    print_text(status, "state");
+    print_text(status, "fault");
+    printf(LABEL "%s (%s)\n", "engine", json_member_text(status, "engine"),
+           json_member_text(status, "device"));
+    print_geometry(status);
+    print_counts(status);
+    print_readings(json_object_get(status, "readings"));
+    print_text(status, "calibration");
+    print_realtime(json_object_get(status, "realtime"));
+}
