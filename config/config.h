@@ -17,7 +17,7 @@
 
 struct config;
 
-/* Converts and checks every key of the table. Keys that it does not know in [camera] and [mirror]
+/* Converts and checks every key of the table. Keys that it does not know, which may be a driver's,
  * wait for config_finish(). Overrides are "section.key=value", with paths relative to the working
  * directory; the last one for a key wins. */
 struct config *config_read(const char *path, const char *const *overrides, size_t override_count,

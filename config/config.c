@@ -1,0 +1,309 @@
+#include "config/config.h"
+
+#include "config/ini.h"
+#include "config/suggest.h"
+#include "config/value.h"
+
+#include <ctype.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define MAX_KEYS 256 /* the table's and the drivers' */
+
+struct setting {
+    struct config_value value;
+    const struct ini_entry *entry; /* NULL if left out, or once changed */
+    bool changed;
+};
+
+struct config {
+    char path[PATH_MAX];
+    struct ini ini;
+    size_t count;
+    struct config_key keys[MAX_KEYS];
+    struct setting settings[MAX_KEYS];
+};
+
+static int find_key(const struct config *config, const char *section, const char *name)
+{
+    for (size_t i = 0; i < config->count; i++)
+        if (!strcasecmp(config->keys[i].section, section) &&
+            !strcasecmp(config->keys[i].name, name))
+            return (int)i;
+    return -1;
+}
+
+/* A "section.key" in lower case and in two parts. Without a dot the section is "". */
+struct name {
+    char text[2 * INI_MAX_NAME + 2];
+    const char *section, *key;
+};
+
+static int find_name(const struct config *config, const char *typed, struct name *name)
+{
+    snprintf(name->text, sizeof name->text, "%s", typed);
+    for (char *letter = name->text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    char *dot = strrchr(name->text, '.');
+    if (dot)
+        *dot = '\0';
+    name->section = dot ? name->text : "";
+    name->key = dot ? dot + 1 : name->text;
+    return find_key(config, name->section, name->key);
+}
+
+static int index_of(const struct config *config, const char *known)
+{
+    struct name name;
+    int index = find_name(config, known, &name);
+    if (index < 0) {
+        fprintf(stderr, "aortc: bug: there is no key %s\n", known);
+        abort();
+    }
+    return index;
+}
+
+static bool blame_entry(const struct config *config, const struct ini_entry *entry,
+                        struct error *error)
+{
+    if (!entry->line)
+        return error_prefix(error, "--set %s.%s: ", entry->section, entry->key);
+    if (!*entry->key)
+        return error_prefix(error, "%s:%d: ", config->path, entry->line);
+    return error_prefix(error, "%s:%d: %s.%s: ", config->path, entry->line, entry->section,
+                        entry->key);
+}
+
+static bool blame_key(const struct config *config, size_t index, struct error *error)
+{
+    const struct config_key *key = &config->keys[index];
+    const struct setting *setting = &config->settings[index];
+    if (setting->entry)
+        return blame_entry(config, setting->entry, error);
+    if (setting->changed)
+        return error_prefix(error, "%s.%s: ", key->section, key->name);
+    return error_prefix(error, "%s: %s.%s: ", config->path, key->section, key->name);
+}
+
+static const struct ini_entry *find_entry(const struct ini *ini, const struct config_key *key)
+{
+    int index = ini_find(ini, key->section, key->name);
+    return index < 0 ? NULL : &ini->entries[index];
+}
+
+static bool add_key(struct config *config, const struct config_key *key, struct error *error)
+{
+    if (find_key(config, key->section, key->name) >= 0)
+        return error_input(error, "the driver declares %s.%s, which exists; it needs another name",
+                           key->section, key->name);
+    if (config->count == MAX_KEYS)
+        return error_input(error, "the drivers declare too many keys; there is room for %zu",
+                           MAX_KEYS - config_key_count);
+    size_t index = config->count++;
+    const struct ini_entry *entry = find_entry(&config->ini, key);
+    config->keys[index] = *key;
+    config->settings[index].entry = entry;
+    if (!entry && !(key->fallback && *key->fallback))
+        return true;
+    char path[PATH_MAX];
+    const char *folder =
+        entry && !entry->line ? "." : dirname(memcpy(path, config->path, sizeof path));
+    return value_convert(key, entry ? entry->value : key->fallback, folder,
+                         &config->settings[index].value, error) ||
+           blame_key(config, index, error);
+}
+
+bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
+                     struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!add_key(config, &keys[i], error))
+            return false;
+    return true;
+}
+
+static bool is_section(const char *name)
+{
+    for (size_t i = 0; i < config_key_count; i++)
+        if (!strcmp(config_keys[i].section, name))
+            return true;
+    return false;
+}
+
+static bool check_sections(const struct config *config, struct error *error)
+{
+    for (size_t i = 0; i < config->ini.count; i++) {
+        const struct ini_entry *entry = &config->ini.entries[i];
+        if (!is_section(entry->section)) {
+            suggest_for_section(entry->section, error);
+            return blame_entry(config, entry, error);
+        }
+    }
+    return true;
+}
+
+/* With `like`, only keys that look like a mistyped one of that name. */
+static bool check_unknown(const struct config *config, const char *like, struct error *error)
+{
+    for (size_t i = 0; i < config->ini.count; i++) {
+        const struct ini_entry *entry = &config->ini.entries[i];
+        if (!*entry->key || find_key(config, entry->section, entry->key) >= 0)
+            continue;
+        const struct config_key *meant =
+            suggest_key(config->keys, config->count, entry->section, entry->key);
+        if (like && !(meant && !strcmp(meant->name, like)))
+            continue;
+        suggest_for_key(config->keys, config->count, entry->section, entry->key, error);
+        return blame_entry(config, entry, error);
+    }
+    return true;
+}
+
+static bool check_required(const struct config *config, struct error *error)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        const struct config_key *key = &config->keys[i];
+        if (!key->required || config->settings[i].entry)
+            continue;
+        if (!check_unknown(config, key->name, error))
+            return false;
+        error_format(error, ERROR_INPUT, "missing; add \"%s = ...\" to [%s]%s%s", key->name,
+                     key->section, key->help ? ": " : "", key->help ? key->help : "");
+        return blame_key(config, i, error);
+    }
+    return true;
+}
+
+static bool read_into(struct config *config, const char *path, const char *const *overrides,
+                      size_t override_count, struct error *error)
+{
+    snprintf(config->path, sizeof config->path, "%s", path);
+    if (!ini_read(&config->ini, path, error))
+        return false;
+    for (size_t i = 0; i < override_count; i++)
+        if (!ini_override(&config->ini, overrides[i], error))
+            return false;
+    return check_sections(config, error) &&
+           config_add_keys(config, config_keys, config_key_count, error) &&
+           check_required(config, error);
+}
+
+struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
+                           struct error *error)
+{
+    struct config *config = calloc(1, sizeof *config);
+    if (config ? read_into(config, path, overrides, override_count, error) : error_no_memory(error))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+bool config_finish(struct config *config, struct error *error)
+{
+    /* A mistyped `driver` makes all that driver's keys unknown, so it comes first. */
+    return check_unknown(config, "driver", error) && check_unknown(config, NULL, error) &&
+           check_required(config, error);
+}
+
+void config_free(struct config *config)
+{
+    if (config)
+        ini_clear(&config->ini);
+    free(config);
+}
+
+const char *config_path(const struct config *config)
+{
+    return config->path;
+}
+
+const struct config_key *config_find(const struct config *config, const char *name,
+                                     struct error *error)
+{
+    struct name parts;
+    int index = find_name(config, name, &parts);
+    if (index >= 0)
+        return &config->keys[index];
+    suggest_for_key(config->keys, config->count, parts.section, parts.key, error);
+    error_format_prefix(error, "%.100s: ", name);
+    return NULL;
+}
+
+bool config_given(const struct config *config, const char *name)
+{
+    const struct setting *setting = &config->settings[index_of(config, name)];
+    return (setting->entry || setting->changed) && *setting->value.text;
+}
+
+const char *config_text(const struct config *config, const char *name)
+{
+    const char *text = config->settings[index_of(config, name)].value.text;
+    return *text ? text : NULL;
+}
+
+double config_number(const struct config *config, const char *name)
+{
+    return config->settings[index_of(config, name)].value.number;
+}
+
+int config_integer(const struct config *config, const char *name)
+{
+    return (int)config_number(config, name);
+}
+
+bool config_switch(const struct config *config, const char *name)
+{
+    return config_number(config, name) != 0;
+}
+
+int config_cores(const struct config *config, const char *name, int cores[CONFIG_MAX_CORES])
+{
+    struct error unused; /* the list was checked when it was read */
+    int index = index_of(config, name);
+    return value_cores(&config->keys[index], config->settings[index].value.text, cores, &unused);
+}
+
+void config_format_prefix(const struct config *config, const char *name, struct error *error)
+{
+    blame_key(config, index_of(config, name), error);
+}
+
+bool config_propose(const struct config *config, const char *name, const char *text,
+                    struct config_change *change, struct error *error)
+{
+    const struct config_key *key = change->key = config_find(config, name, error);
+    if (!key)
+        return false;
+    if (!key->live)
+        return error_input(error, "%s.%s: cannot change while running; edit %s and start again",
+                           key->section, key->name, config->path);
+    return value_convert(key, text, ".", &change->value, error) ||
+           error_prefix(error, "%s.%s: ", key->section, key->name);
+}
+
+void config_commit(struct config *config, const struct config_change *change)
+{
+    config->settings[change->key - config->keys] =
+        (struct setting){.value = change->value, .changed = true};
+}
+
+char *config_dump(const struct config *config)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    for (size_t i = 0; i < config->count; i++)
+        if (*config->settings[i].value.text)
+            fprintf(stream, "%s.%s = %s\n", config->keys[i].section, config->keys[i].name,
+                    config->settings[i].value.text);
+    bool failed = ferror(stream);
+    if (fclose(stream) == 0 && !failed)
+        return text;
+    free(text);
+    return NULL;
+}

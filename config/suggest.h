@@ -1,0 +1,14 @@
+/* What to tell someone who typed a name that does not exist. */
+#pragma once
+
+#include "base/error.h"
+#include "config/keys.h"
+
+/* The key that was probably meant, in this section or another; NULL if none is close. */
+const struct config_key *suggest_key(const struct config_key *keys, size_t count,
+                                     const char *section, const char *name);
+
+/* These write the error, with the nearest name, or else all the names that there are. */
+void suggest_for_key(const struct config_key *keys, size_t count, const char *section,
+                     const char *name, struct error *error);
+void suggest_for_section(const char *section, struct error *error);
