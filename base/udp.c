@@ -1,0 +1,140 @@
+#include "base/udp.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-"
+#define RECEIVE_BUFFER_BYTES (32 << 20)
+#define SEND_BUFFER_BYTES (1 << 20)
+
+struct endpoint {
+    char host[256];
+    const char *port;
+};
+
+static bool is_made_of(const char *text, const char *characters)
+{
+    return *text && text[strspn(text, characters)] == '\0';
+}
+
+static bool is_host(const char *host, bool bracketed)
+{
+    struct in6_addr binary;
+    if (bracketed) {
+        char bare[INET6_ADDRSTRLEN] = "";
+        size_t length = strcspn(host, "%"); /* an interface may follow */
+        return length < sizeof bare &&
+               inet_pton(AF_INET6, memcpy(bare, host, length), &binary) == 1;
+    }
+    if (is_made_of(host, DIGITS ".")) /* getaddrinfo would read 010 as 8, and 10.1 as 10.0.0.1 */
+        return inet_pton(AF_INET, host, &binary) == 1;
+    return is_made_of(host, NAME_CHARACTERS);
+}
+
+static bool split(const char *text, struct endpoint *endpoint, struct error *error)
+{
+    const char *colon = strrchr(text, ':');
+    size_t length = colon ? (size_t)(colon - text) : 0;
+    bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
+    length -= bracketed ? 2 : 0;
+    *endpoint = (struct endpoint){.port = colon ? colon + 1 : ""};
+    if (length < sizeof endpoint->host)
+        memcpy(endpoint->host, text + bracketed, length);
+    if (!is_host(endpoint->host, bracketed))
+        return error_input(error,
+                           "\"%.200s\" is not a host and a port; write it like 127.0.0.1:50001, "
+                           "[::1]:50001 or localhost:50001",
+                           text);
+    long port = is_made_of(endpoint->port, DIGITS) ? strtol(endpoint->port, NULL, 10) : 0;
+    if (port < 1 || port > 65535)
+        return error_input(error, "\"%.200s\" must end in a port from 1 to 65535", text);
+    return true;
+}
+
+bool udp_check_address(const char *text, struct error *error)
+{
+    struct endpoint endpoint;
+    return split(text, &endpoint, error);
+}
+
+static bool resolve(const char *text, struct udp_address *address, struct error *error)
+{
+    struct endpoint endpoint;
+    if (!split(text, &endpoint, error))
+        return false;
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV};
+    int status = getaddrinfo(endpoint.host, endpoint.port, &hints, &found);
+    if (status != 0)
+        return error_input(error, "cannot find the host %s (%s); correct it, or give an IP address",
+                           endpoint.host, gai_strerror(status));
+    const struct addrinfo *chosen = found;
+    while (chosen && chosen->ai_family != AF_INET)
+        chosen = chosen->ai_next;
+    chosen = chosen ? chosen : found;
+    address->size = chosen->ai_addrlen;
+    memcpy(&address->storage, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+static int open_socket(const char *text, struct udp_address *address, struct error *error)
+{
+    if (!resolve(text, address, error))
+        return -1;
+    int fd = socket(address->storage.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        error_format(error, ERROR_RUNTIME, "cannot open a socket for %s: %s", text,
+                     strerror(errno));
+    return fd;
+}
+
+/* A wish: without privilege the system gives what its limit allows. */
+static void enlarge_buffer(int fd, int option, int privileged_option, int bytes)
+{
+    if (setsockopt(fd, SOL_SOCKET, privileged_option, &bytes, sizeof bytes) != 0)
+        setsockopt(fd, SOL_SOCKET, option, &bytes, sizeof bytes);
+}
+
+static const char *bind_remedy(int cause)
+{
+    switch (cause) {
+    case EADDRINUSE:
+        return "the port is in use; stop the program that has it (`ss -ulpn` names it), or choose "
+               "another port";
+    case EADDRNOTAVAIL:
+        return "this machine has no such address; give one of its own, not the sender's";
+    case EACCES:
+        return "the port needs privilege; choose one from 1024 up";
+    default:
+        return strerror(cause);
+    }
+}
+
+int udp_open_receiver(const char *text, struct error *error)
+{
+    struct udp_address address;
+    int fd = open_socket(text, &address, error);
+    if (fd < 0)
+        return -1;
+    enlarge_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES);
+    if (bind(fd, (struct sockaddr *)&address.storage, address.size) == 0)
+        return fd;
+    error_format(error, ERROR_RUNTIME, "cannot listen on %s: %s", text, bind_remedy(errno));
+    close(fd);
+    return -1;
+}
+
+/* Left unconnected: on a connected socket, each refusal from the far end fails a later send. */
+int udp_open_sender(const char *text, struct udp_address *destination, struct error *error)
+{
+    int fd = open_socket(text, destination, error);
+    if (fd >= 0)
+        enlarge_buffer(fd, SO_SNDBUF, SO_SNDBUFFORCE, SEND_BUFFER_BYTES);
+    return fd;
+}

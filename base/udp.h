@@ -1,0 +1,20 @@
+/* UDP sockets from addresses as people write them: 127.0.0.1:50001, [::1]:50001 or rtc1:50001. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/socket.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "datagrams use the host's byte order");
+
+struct udp_address {
+    struct sockaddr_storage storage;
+    socklen_t size;
+};
+
+/* Checks the form alone: it opens no socket and looks no name up. */
+bool udp_check_address(const char *text, struct error *error);
+
+/* Both return a socket that never blocks, or -1. A name's IPv4 address wins over its IPv6 one. */
+int udp_open_receiver(const char *text, struct error *error);
+int udp_open_sender(const char *text, struct udp_address *destination, struct error *error);
