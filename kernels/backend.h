@@ -44,6 +44,7 @@ struct engine_backend {
     bool (*load_sensor)(struct engine *engine, int bank, const struct engine_sensor *sensor,
                         struct error *error);
     bool (*load_matrix)(struct engine *engine, int bank, const float *matrix, struct error *error);
+    void (*unload_matrix)(struct engine *engine, int bank);                   /* optional */
     void (*announce)(struct engine *engine, int slot, uint32_t announcement); /* optional */
     void (*start)(struct engine *engine);
     enum engine_progress (*poll)(struct engine *engine);

@@ -82,6 +82,12 @@ bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, st
     return engine->backend->load_matrix(engine, bank, matrix, error);
 }
 
+void engine_unload_matrix(struct engine *engine, int bank)
+{
+    if (engine->backend->unload_matrix)
+        engine->backend->unload_matrix(engine, bank);
+}
+
 void *engine_pixels(struct engine *engine, int slot)
 {
     return engine->pixels[slot];

@@ -78,6 +78,9 @@ bool engine_load_sensor(struct engine *engine, int bank, const struct engine_sen
                         struct error *error);
 bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error);
 
+/* Likewise: says that a bank is out of use, so that the engine may give back its memory. */
+void engine_unload_matrix(struct engine *engine, int bank);
+
 /* A slot of the pool, pinned where there is a GPU, with room for a frame of any format. */
 void *engine_pixels(struct engine *engine, int slot);
 

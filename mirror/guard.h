@@ -30,7 +30,6 @@ void guard_destroy(struct guard *guard);
 
 struct guard_outcome {
     bool refused;    /* the demand was not finite, so the last command went again */
-    bool moved;      /* the command differs from the one before */
     int clipped;     /* actuators whose command is not their demand */
     int send_errno;  /* 0 if the driver took the command */
     int64_t sent_ns; /* when the driver was called */
@@ -38,6 +37,9 @@ struct guard_outcome {
 
 /* Sends the command nearest to `demand` that the limits allow. */
 struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64_t frame);
+
+/* Whether the mirror has been sent as near to `demand` as it will ever get. */
+bool guard_arrived(const struct guard *guard, const float *demand);
 
 /* The last command that the driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);

@@ -1,0 +1,96 @@
+#include "rtc/loop/ingest.h"
+
+#include "base/clock.h"
+#include "rtc/loop/counter.h"
+
+#define READ_TIMEOUT_NS (20 * NS_PER_MS)
+#define RETRY_PAUSE_NS (20 * NS_PER_MS)
+
+_Static_assert((int)AORTC_PIXEL_U8 == PIXEL_U8 && (int)AORTC_PIXEL_U16 == PIXEL_U16 &&
+                   (int)AORTC_PIXEL_F32 == PIXEL_F32 && (int)AORTC_PIXEL_I16 == PIXEL_I16,
+               "the plugin header and base/pixel.h number the formats alike");
+
+static bool format_is_known(const struct aortc_frame *frame)
+{
+    return frame->format >= 1 && frame->format <= PIXEL_FORMATS;
+}
+
+/* The driver may be anybody's, so nothing that it says is passed on unchecked. */
+static void announce(struct ingest *ingest, int rows)
+{
+    rows = LESSER(rows, ingest->height);
+    if (rows <= ingest->rows || !format_is_known(&ingest->frame))
+        return;
+    engine_announce(ingest->engine, ingest->slot, (enum pixel_format)ingest->frame.format, rows);
+    ingest->rows = rows;
+}
+
+static void rows_ready(struct aortc_frame *frame, int rows)
+{
+    struct ingest *ingest = (struct ingest *)frame;
+    announce(ingest, rows);
+    event_signal(ingest->news);
+}
+
+static void begin_frame(struct ingest *ingest)
+{
+    ingest->slot = pool_free_slot(ingest->pool);
+    ingest->rows = 0;
+    ingest->frame = (struct aortc_frame){.pixels = engine_pixels(ingest->engine, ingest->slot),
+                                         .spin = ingest->thread.report.spins,
+                                         .rows_ready = rows_ready};
+    engine_announce(ingest->engine, ingest->slot, PIXEL_U16, 0);
+    pool_offer(ingest->pool, ingest->slot);
+    event_signal(ingest->news); /* also of the end of the frame before */
+}
+
+/* A number that does not rise starts a new sequence. */
+static void count_missing(struct ingest *ingest, uint64_t number)
+{
+    uint64_t missing =
+        ingest->numbered && number > ingest->number ? number - ingest->number - 1 : 0;
+    if (missing > ingest->broken_run)
+        counter_add(&ingest->lost, missing - ingest->broken_run);
+    ingest->numbered = true;
+    ingest->number = number;
+    ingest->broken_run = 0;
+}
+
+static void end_whole_frame(struct ingest *ingest)
+{
+    announce(ingest, ingest->height);
+    int64_t now_ns = clock_now_ns();
+    struct pool_frame frame = {.number = ingest->frame.number,
+                               .format = (enum pixel_format)ingest->frame.format,
+                               .pixel_ns = ingest->frame.time_ns ? ingest->frame.time_ns : now_ns,
+                               .ingested_ns = now_ns};
+    count_missing(ingest, frame.number);
+    counter_add(&ingest->skipped, pool_end(ingest->pool, ingest->slot, &frame));
+}
+
+static void read_frame(struct ingest *ingest)
+{
+    enum aortc_read_result result =
+        ingest->camera.driver->read(ingest->camera.device, &ingest->frame, READ_TIMEOUT_NS);
+    if (result == AORTC_READ_TIMEOUT)
+        return;
+    if (result == AORTC_READ_FRAME && format_is_known(&ingest->frame)) {
+        end_whole_frame(ingest);
+    } else {
+        bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
+        counter_add(&ingest->lost, frame_lost);
+        ingest->broken_run += frame_lost;
+        pool_end(ingest->pool, ingest->slot, NULL);
+    }
+    begin_frame(ingest);
+    if (result == AORTC_READ_LOST)
+        clock_sleep_until(clock_now_ns() + RETRY_PAUSE_NS);
+}
+
+void ingest_run(void *argument)
+{
+    struct ingest *ingest = argument;
+    begin_frame(ingest);
+    while (!atomic_load_explicit(&ingest->quit, memory_order_relaxed))
+        read_frame(ingest);
+}

@@ -1,0 +1,26 @@
+/* The ingest thread: lets the camera driver fill the pool, and tells the engine of its rows. */
+#pragma once
+
+#include "base/event.h"
+#include "camera/camera.h"
+#include "rtc/loop/pool.h"
+
+struct ingest {
+    alignas(CACHE_LINE) struct aortc_frame frame; /* first: the driver's callback hands it back */
+    struct camera camera;
+    struct engine *engine;
+    struct pool *pool;
+    struct event *news; /* wakes the output thread */
+    int height;
+
+    struct thread thread;
+    atomic_bool quit;
+    _Atomic uint64_t lost, skipped;
+
+    int slot, rows;
+    bool numbered;       /* there has been a whole frame */
+    uint64_t number;     /* of the last whole frame */
+    uint64_t broken_run; /* frames since then, already counted as lost */
+};
+
+void ingest_run(void *ingest);

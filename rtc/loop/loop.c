@@ -1,0 +1,209 @@
+#include "rtc/loop/loop.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "rtc/loop/ingest.h"
+#include "rtc/loop/output.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RING_BYTES ((size_t)24 << 20) /* for each of the two */
+#define RING_FEWEST_ENTRIES 4
+#define RING_MOST_ENTRIES 8192
+
+struct loop {
+    struct ingest ingest;
+    struct output output;
+    struct pool pool;
+    alignas(CACHE_LINE) struct event news;
+    alignas(CACHE_LINE) struct parameters parameters;
+    pthread_mutex_t requesting;
+    struct engine *engine;
+};
+
+static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t entry_bytes,
+                                struct ring_geometry geometry, struct error *error)
+{
+    size_t capacity = LESSER(RING_BYTES / entry_bytes, RING_MOST_ENTRIES);
+    return ring_create(&(struct ring_spec){name, spec->ring_group, entry_bytes,
+                                           GREATER(capacity, RING_FEWEST_ENTRIES), geometry},
+                       error);
+}
+
+static bool create_rings(struct output *output, const struct loop_spec *spec, struct error *error)
+{
+    struct ring_geometry geometry = {spec->engine.width, spec->engine.height,
+                                     2 * spec->engine.box_count, spec->engine.actuators};
+    size_t record_bytes = telemetry_record_bytes(geometry.slopes, geometry.actuators);
+    size_t frame_bytes = sizeof(struct telemetry_pixels) +
+                         (size_t)geometry.width * geometry.height * PIXEL_MAX_BYTES;
+    output->geometry = geometry;
+    output->records = create_ring(spec, spec->records_name, record_bytes, geometry, error);
+    if (output->records)
+        output->pixels = create_ring(spec, spec->pixels_name, frame_bytes, geometry, error);
+    return output->pixels;
+}
+
+static void connect_threads(struct loop *loop, const struct loop_spec *spec)
+{
+    pool_init(&loop->pool);
+    pthread_mutex_init(&loop->requesting, NULL);
+    loop->ingest = (struct ingest){.camera = spec->camera,
+                                   .engine = loop->engine,
+                                   .pool = &loop->pool,
+                                   .news = &loop->news,
+                                   .height = spec->engine.height};
+    loop->output = (struct output){.engine = loop->engine,
+                                   .pool = &loop->pool,
+                                   .news = &loop->news,
+                                   .generations = &loop->parameters.mailbox,
+                                   .engine_timeout_ns = spec->engine.timeout_ns,
+                                   .requests.news = &loop->news,
+                                   .slot = POOL_NO_SLOT};
+}
+
+static bool assemble(struct loop *loop, const struct loop_spec *spec, struct error *error)
+{
+    loop->engine = engine_create(&spec->engine, error);
+    if (!loop->engine)
+        return false;
+    connect_threads(loop, spec);
+    struct output *output = &loop->output;
+    return parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) &&
+           create_rings(output, spec, error) &&
+           steering_init(&output->steering, spec, &loop->parameters, error) &&
+           thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
+           thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
+                        error);
+}
+
+struct loop *loop_create(const struct loop_spec *spec, struct error *error)
+{
+    struct loop *loop = memory_zeroed(1, sizeof *loop);
+    if (loop ? assemble(loop, spec, error) : error_no_memory(error))
+        return loop;
+    loop_destroy(loop);
+    return NULL;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    if (!loop)
+        return;
+    loop->ingest.quit = true;
+    loop->output.quit = true;
+    event_signal(&loop->news);
+    thread_join(&loop->ingest.thread);
+    thread_join(&loop->output.thread);
+    engine_destroy(loop->engine);
+    steering_free(&loop->output.steering);
+    ring_close(loop->output.records);
+    ring_close(loop->output.pixels);
+    parameters_free(&loop->parameters);
+    free(loop);
+}
+
+const struct ring *loop_records(const struct loop *loop)
+{
+    return loop->output.records;
+}
+
+const struct ring *loop_pixels(const struct loop *loop)
+{
+    return loop->output.pixels;
+}
+
+const struct engine_info *loop_engine(const struct loop *loop)
+{
+    return engine_info(loop->engine);
+}
+
+static bool await_parking(struct loop *loop, enum loop_request request, struct error *error)
+{
+    enum parking parking;
+    while ((parking = loop->output.steering.parking) == PARKING_UNDER_WAY)
+        clock_sleep_until(clock_now_ns() + 200 * NS_PER_US);
+    if (parking == PARKING_BLOCKED)
+        return error_runtime(error, "the mirror is not parked: its driver cannot send");
+    if (parking == PARKING_NOT_ASKED && request == LOOP_PARK_MIRROR)
+        return error_runtime(error, "another request came before the mirror was parked");
+    return true;
+}
+
+bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
+{
+    struct output_request letter = {.request = request};
+    pthread_mutex_lock(&loop->requesting);
+    mailbox_send(&loop->output.requests, &letter);
+    pthread_mutex_unlock(&loop->requesting);
+    if (letter.refusal)
+        return error_runtime(error, "%s", letter.refusal);
+    bool parks = request == LOOP_PARK_MIRROR || request == LOOP_RESET || request == LOOP_STOP;
+    return !parks || await_parking(loop, request, error);
+}
+
+#define WANTED_OR_NOT(change) ((change) ? (change) : &(struct loop_change){0})
+
+bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
+                       struct loop_change *change, struct error *error)
+{
+    if (!isfinite(settings->gain) || !isfinite(settings->leak))
+        return error_input(error, "the gain and the leak must be finite");
+    *WANTED_OR_NOT(change) = parameters_set_settings(&loop->parameters, settings);
+    return true;
+}
+
+bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
+                    struct loop_change *change, struct error *error)
+{
+    return parameters_set_shape(&loop->parameters, which, shape, WANTED_OR_NOT(change), error);
+}
+
+bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
+                     struct loop_change *change, struct error *error)
+{
+    return parameters_set_sensor(&loop->parameters, sensor, WANTED_OR_NOT(change), error);
+}
+
+bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change *change,
+                     struct error *error)
+{
+    return parameters_set_matrix(&loop->parameters, matrix, WANTED_OR_NOT(change), error);
+}
+
+static void describe_fault(struct loop *loop, char *text, size_t size)
+{
+    struct fault_cause cause = steering_cause(&loop->output.steering);
+    if (cause.fault == FAULT_CAMERA_SILENT)
+        snprintf(text, size, "the camera sent no whole frame for %d ms (camera.timeout_ms)",
+                 cause.detail);
+    else if (cause.fault == FAULT_SEND)
+        snprintf(text, size, "the mirror driver could not send: %s", strerror(cause.detail));
+    else
+        snprintf(text, size, "the %s engine failed: %s", loop_engine(loop)->name,
+                 engine_failure(loop->engine));
+}
+
+void loop_status(struct loop *loop, struct loop_status *status)
+{
+    struct output *output = &loop->output;
+    *status = (struct loop_status){.state = output->steering.state,
+                                   .generation = loop->parameters.number,
+                                   .frames = ring_count(output->records),
+                                   .frames_lost = loop->ingest.lost,
+                                   .frames_skipped = loop->ingest.skipped,
+                                   .commands = output->steering.commands,
+                                   .commands_clipped = output->steering.clipped,
+                                   .commands_refused = output->steering.refused,
+                                   .ingest = loop->ingest.thread.report,
+                                   .output = output->thread.report};
+    status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
+    status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
+    status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
+    status->latency_us.max = latency_percentile_us(&output->latency, 1);
+    if (status->state == STATE_FAULT)
+        describe_fault(loop, status->fault, sizeof status->fault);
+}

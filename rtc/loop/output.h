@@ -1,0 +1,34 @@
+/* The output thread: drives the engine, answers each frame, then writes its telemetry. */
+#pragma once
+
+#include "rtc/loop/latency.h"
+#include "rtc/loop/pool.h"
+#include "rtc/loop/steering.h"
+
+/* A letter for the `requests` mailbox. */
+struct output_request {
+    enum loop_request request;
+    const char *refusal; /* the answer */
+};
+
+struct output {
+    alignas(CACHE_LINE) struct engine *engine;
+    struct pool *pool;
+    struct event *news;
+    struct mailbox *generations;
+    struct ring *records, *pixels;
+    struct ring_geometry geometry;
+    int64_t engine_timeout_ns;
+
+    struct thread thread;
+    atomic_bool quit;
+    struct mailbox requests;
+    struct steering steering;
+
+    int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
+    int64_t last_frame_ns;
+    int64_t busy_since_ns; /* or 0 */
+    struct latency latency;
+};
+
+void output_run(void *output);

@@ -1,0 +1,166 @@
+#include "rtc/loop/parameters.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static bool check_shape(const struct parameters *parameters, enum loop_shape which,
+                        const float *shape, struct error *error)
+{
+    if (shape && (which == LOOP_FLAT || which == LOOP_PARK))
+        return guard_check_shape(&parameters->limits, shape, parameters->actuators, error);
+    for (int i = 0; shape && i < parameters->actuators; i++)
+        if (!isfinite(shape[i]))
+            return error_input(error, "actuator %d (counting from 0) is not finite", i);
+    float zero = 0;
+    if (which == LOOP_FLAT && parameters->actuators > 0 &&
+        !guard_check_shape(&parameters->limits, &zero, 1, error))
+        return error_input(error, "zero is outside the mirror's limits, so it needs a flat");
+    return true;
+}
+
+static void keep_shape(struct parameters *parameters, enum loop_shape which, const float *shape)
+{
+    for (int i = 0; i < parameters->actuators; i++)
+        parameters->shapes[which][i] = shape ? shape[i] : 0;
+    if (which == LOOP_PARK)
+        parameters->has_park = shape;
+}
+
+static void fill_shapes(const struct parameters *parameters, struct generation *generation)
+{
+    float *const *shapes = parameters->shapes;
+    for (int i = 0; i < parameters->actuators; i++) {
+        generation->bias[i] = shapes[LOOP_FLAT][i] + shapes[LOOP_OFFSET][i] + shapes[LOOP_POKE][i];
+        generation->park[i] = shapes[parameters->has_park ? LOOP_PARK : LOOP_FLAT][i];
+    }
+}
+
+static bool allocate(struct parameters *parameters, struct error *error)
+{
+    bool allocated = true;
+    for (int which = 0; which < LOOP_SHAPES; which++) {
+        parameters->shapes[which] = memory_zeroed(parameters->actuators, sizeof(float));
+        allocated = allocated && parameters->shapes[which];
+    }
+    for (int copy = 0; copy < 2; copy++) {
+        struct generation *generation = &parameters->generations[copy];
+        generation->bias = memory_zeroed(parameters->actuators, sizeof(float));
+        generation->park = memory_zeroed(parameters->actuators, sizeof(float));
+        allocated = allocated && generation->bias && generation->park;
+    }
+    return allocated || error_no_memory(error);
+}
+
+bool parameters_init(struct parameters *parameters, const struct loop_spec *spec,
+                     struct engine *engine, struct event *news, struct error *error)
+{
+    *parameters = (struct parameters){.mailbox.news = news,
+                                      .engine = engine,
+                                      .actuators = spec->engine.actuators,
+                                      .limits = spec->limits,
+                                      .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
+                                      .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
+                                      .drafting = PTHREAD_MUTEX_INITIALIZER,
+                                      .number = 1};
+    if (!allocate(parameters, error))
+        return false;
+    for (int which = 0; which < LOOP_SHAPES; which++) {
+        if (!check_shape(parameters, which, spec->shapes[which], error))
+            return false;
+        keep_shape(parameters, which, spec->shapes[which]);
+    }
+    struct generation *first = &parameters->generations[1];
+    first->number = 1;
+    first->settings = spec->settings;
+    first->has_matrix = spec->matrix;
+    fill_shapes(parameters, first);
+    return engine_load_sensor(engine, 0, &spec->sensor, error) &&
+           engine_load_matrix(engine, 0, spec->matrix, error);
+}
+
+void parameters_free(struct parameters *parameters)
+{
+    for (int which = 0; which < LOOP_SHAPES; which++)
+        free(parameters->shapes[which]);
+    for (int copy = 0; copy < 2; copy++) {
+        free(parameters->generations[copy].bias);
+        free(parameters->generations[copy].park);
+    }
+}
+
+/* Takes the lock, which publish() gives back. */
+static struct generation *draft(struct parameters *parameters)
+{
+    pthread_mutex_lock(&parameters->drafting);
+    uint64_t number = parameters->number;
+    struct generation *next = &parameters->generations[(number + 1) % 2];
+    struct generation copy = parameters->generations[number % 2];
+    copy.number++;
+    copy.bias = next->bias;
+    copy.park = next->park;
+    *next = copy;
+    return next;
+}
+
+static struct loop_change publish(struct parameters *parameters, struct generation *next)
+{
+    fill_shapes(parameters, next);
+    mailbox_send(&parameters->mailbox, next);
+    parameters->number = next->number;
+    struct loop_change change = {next->number, next->first_record};
+    pthread_mutex_unlock(&parameters->drafting);
+    return change;
+}
+
+struct loop_change parameters_set_settings(struct parameters *parameters,
+                                           const struct loop_settings *settings)
+{
+    struct generation *next = draft(parameters);
+    next->settings = *settings;
+    return publish(parameters, next);
+}
+
+bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, const float *shape,
+                          struct loop_change *change, struct error *error)
+{
+    if (!check_shape(parameters, which, shape, error))
+        return false;
+    struct generation *next = draft(parameters);
+    keep_shape(parameters, which, shape);
+    *change = publish(parameters, next);
+    return true;
+}
+
+bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
+                           struct loop_change *change, struct error *error)
+{
+    pthread_mutex_lock(&parameters->sensor_upload);
+    int spare = 1 - parameters->sensor_bank;
+    bool loaded = engine_load_sensor(parameters->engine, spare, sensor, error);
+    if (loaded) {
+        struct generation *next = draft(parameters);
+        next->sensor_bank = parameters->sensor_bank = spare;
+        *change = publish(parameters, next);
+    }
+    pthread_mutex_unlock(&parameters->sensor_upload);
+    return loaded;
+}
+
+bool parameters_set_matrix(struct parameters *parameters, const float *matrix,
+                           struct loop_change *change, struct error *error)
+{
+    pthread_mutex_lock(&parameters->matrix_upload);
+    int spare = 1 - parameters->matrix_bank;
+    bool loaded = engine_load_matrix(parameters->engine, spare, matrix, error);
+    if (loaded) {
+        struct generation *next = draft(parameters);
+        next->matrix_bank = parameters->matrix_bank = spare;
+        next->has_matrix = matrix;
+        *change = publish(parameters, next);
+        engine_unload_matrix(parameters->engine, 1 - spare);
+    }
+    pthread_mutex_unlock(&parameters->matrix_upload);
+    return loaded;
+}

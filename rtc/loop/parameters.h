@@ -1,0 +1,46 @@
+/* The loop's parameters, as numbered generations. The output thread uses one, which never changes,
+ * while an ordinary thread drafts the next. */
+#pragma once
+
+#include "rtc/loop/loop.h"
+#include "rtc/loop/mailbox.h"
+
+struct generation {
+    uint64_t number;
+    struct loop_settings settings;
+    int sensor_bank, matrix_bank;
+    bool has_matrix;
+    float *bias; /* flat + offset + poke */
+    float *park;
+    uint64_t first_record; /* the output thread's answer */
+};
+
+struct parameters {
+    struct mailbox mailbox;
+    struct engine *engine;
+    int actuators;
+    struct guard_limits limits;
+
+    /* An upload holds its own lock throughout, and `drafting` only for the switch. */
+    pthread_mutex_t sensor_upload, matrix_upload, drafting;
+    int sensor_bank, matrix_bank;
+    float *shapes[LOOP_SHAPES];
+    bool has_park;
+    struct generation generations[2];
+    _Atomic uint64_t number; /* of the one in use, which is generations[number % 2] */
+};
+
+/* Makes generation 1, and loads the engine for it. */
+bool parameters_init(struct parameters *parameters, const struct loop_spec *spec,
+                     struct engine *engine, struct event *news, struct error *error);
+void parameters_free(struct parameters *parameters);
+
+/* As their namesakes in loop.h. */
+struct loop_change parameters_set_settings(struct parameters *parameters,
+                                           const struct loop_settings *settings);
+bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, const float *shape,
+                          struct loop_change *change, struct error *error);
+bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
+                           struct loop_change *change, struct error *error);
+bool parameters_set_matrix(struct parameters *parameters, const float *matrix,
+                           struct loop_change *change, struct error *error);

@@ -1,0 +1,204 @@
+#include "rtc/loop/steering.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+#include "rtc/loop/counter.h"
+
+#include <string.h>
+
+/* While frames come, they alone carry the commands of `open` and `hold`. After so long without one,
+ * the clock takes over. */
+#define NO_FRAMES_NS (500 * NS_PER_MS)
+
+bool steering_init(struct steering *steering, const struct loop_spec *spec,
+                   const struct parameters *parameters, struct error *error)
+{
+    int actuators = spec->engine.actuators;
+    const struct generation *generation = &parameters->generations[parameters->number % 2];
+    const float *start = spec->start_closed ? parameters->shapes[LOOP_FLAT] : generation->park;
+    steering->guard = guard_create(spec->mirror, actuators, &spec->limits, start, error);
+    if (!steering->guard || !law_init(&steering->law, actuators, error))
+        return false;
+    steering->generation = generation;
+    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
+                  generation->bias);
+    steering->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
+    steering->quiet_since_ns = clock_now_ns();
+    return true;
+}
+
+void steering_free(struct steering *steering)
+{
+    guard_destroy(steering->guard);
+    law_free(&steering->law);
+}
+
+void steering_take_generation(struct steering *steering, const struct generation *generation)
+{
+    steering->generation = generation;
+    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
+                  generation->bias);
+    steering->settled = false;
+    if (!guard_driven(steering->guard))
+        guard_restart(steering->guard, generation->park);
+}
+
+static void enter(struct steering *steering, enum state state, enum parking parking)
+{
+    if (state != STATE_CLOSED && state != STATE_HOLD)
+        law_empty(&steering->law);
+    steering->settled = false;
+    steering->parking = parking;
+    steering->state = state;
+}
+
+/* A mirror that was never driven is left alone. */
+static void enter_safely(struct steering *steering, enum state if_driven, enum state otherwise)
+{
+    if (guard_driven(steering->guard))
+        enter(steering, if_driven, PARKING_UNDER_WAY);
+    else
+        enter(steering, otherwise, PARKING_NOT_ASKED);
+}
+
+void steering_trip(struct steering *steering, enum fault fault, int detail)
+{
+    steering->engine_failed |= fault == FAULT_ENGINE;
+    if (steering->state == STATE_FAULT)
+        return;
+    uint64_t word;
+    memcpy(&word, &(struct fault_cause){fault, detail}, sizeof word);
+    steering->cause = word;
+    enter_safely(steering, STATE_FAULT, STATE_FAULT);
+}
+
+struct fault_cause steering_cause(struct steering *steering)
+{
+    uint64_t word = steering->cause;
+    struct fault_cause cause;
+    memcpy(&cause, &word, sizeof cause);
+    return cause;
+}
+
+static const char *refusal(const struct steering *steering, enum loop_request request)
+{
+    enum state state = steering->state;
+    bool drives = request == LOOP_OPEN || request == LOOP_CLOSE || request == LOOP_HOLD;
+    if (steering->stopping && request != LOOP_STOP)
+        return "the service is stopping";
+    if (steering->engine_failed && (drives || request == LOOP_RESET))
+        return "the engine has failed; restart the service";
+    if (drives && state == STATE_FAULT)
+        return "there is a fault; see `aortc ctl status`, then `aortc ctl reset`";
+    if (request == LOOP_CLOSE && !steering->generation->has_matrix)
+        return "there is no control matrix; run `aortc calibrate all`, or set control.matrix";
+    if (request == LOOP_HOLD && (state == STATE_IDLE || state == STATE_PARKED))
+        return "there is no correction to hold; open or close the loop first";
+    return NULL;
+}
+
+const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns)
+{
+    const char *why_not = refusal(steering, request);
+    if (why_not)
+        return why_not;
+    bool latched = steering->state == STATE_FAULT && request != LOOP_RESET;
+    enum state safe = latched ? STATE_FAULT : STATE_PARKED;
+    steering->quiet_since_ns = now_ns;
+    steering->stopping = request == LOOP_STOP;
+    if (request == LOOP_OPEN)
+        enter(steering, STATE_OPEN, PARKING_NOT_ASKED);
+    else if (request == LOOP_CLOSE)
+        enter(steering, STATE_CLOSED, PARKING_NOT_ASKED);
+    else if (request == LOOP_HOLD)
+        enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
+    else if (request == LOOP_PARK_MIRROR)
+        enter(steering, safe, PARKING_UNDER_WAY);
+    else
+        enter_safely(steering, safe, latched ? STATE_FAULT : STATE_IDLE);
+    return NULL;
+}
+
+static struct guard_outcome send(struct steering *steering, const float *demand)
+{
+    struct guard_outcome outcome = guard_send(steering->guard, demand, steering->last_frame);
+    if (outcome.send_errno) {
+        steering_trip(steering, FAULT_SEND, outcome.send_errno);
+        return outcome;
+    }
+    counter_add(&steering->clipped, outcome.clipped && !outcome.refused);
+    counter_add(&steering->refused, outcome.refused);
+    counter_add(&steering->commands, 1);
+    return outcome;
+}
+
+struct steering_answer steering_answer(struct steering *steering, const float *product,
+                                       uint64_t frame)
+{
+    struct law *law = &steering->law;
+    enum state state = steering->state;
+    steering->last_frame = frame;
+    if (state != STATE_CLOSED && state != STATE_OPEN && state != STATE_HOLD)
+        return (struct steering_answer){.sent_ns = clock_now_ns()};
+
+    bool closed = state == STATE_CLOSED;
+    struct guard_outcome outcome =
+        send(steering, closed ? law_demand(law, product) : law_held_demand(law));
+    if (closed && !outcome.refused && !outcome.send_errno)
+        law_advance(law, product, guard_command(steering->guard));
+    steering->quiet_since_ns = outcome.sent_ns;
+    return (struct steering_answer){!outcome.send_errno, outcome.clipped, outcome.sent_ns};
+}
+
+/* Sends the next command of a ramp to `shape`, unless the mirror has it. False if that failed. */
+static bool ramp(struct steering *steering, const float *shape, int64_t now_ns)
+{
+    if (guard_arrived(steering->guard, shape)) {
+        steering->settled = true;
+        return true;
+    }
+    struct guard_outcome outcome = send(steering, shape);
+    steering->next_ramp_ns = now_ns + steering->generation->settings.ramp_ns;
+    if (!outcome.send_errno)
+        steering->settled = outcome.refused || guard_arrived(steering->guard, shape);
+    return !outcome.send_errno;
+}
+
+static int64_t tick_parking(struct steering *steering, int64_t now_ns)
+{
+    if (!steering->settled && now_ns >= steering->next_ramp_ns) {
+        if (!ramp(steering, steering->generation->park, now_ns))
+            steering->parking = PARKING_BLOCKED;
+        else
+            steering->parking = steering->settled ? PARKING_DONE : PARKING_UNDER_WAY;
+    }
+    return steering->settled ? INT64_MAX : steering->next_ramp_ns;
+}
+
+static int64_t tick_without_frames(struct steering *steering, int64_t now_ns)
+{
+    int64_t due_ns = GREATER(steering->quiet_since_ns + NO_FRAMES_NS, steering->next_ramp_ns);
+    if (steering->settled || now_ns < due_ns)
+        return steering->settled ? INT64_MAX : due_ns;
+    ramp(steering, law_held_demand(&steering->law), now_ns);
+    return steering->next_ramp_ns;
+}
+
+static int64_t watch_camera(struct steering *steering, int64_t now_ns)
+{
+    int64_t timeout_ns = steering->generation->settings.camera_timeout_ns;
+    int64_t left_ns = timeout_ns - (now_ns - steering->quiet_since_ns);
+    if (left_ns <= 0)
+        steering_trip(steering, FAULT_CAMERA_SILENT, (int)(timeout_ns / NS_PER_MS));
+    return now_ns + LESSER(left_ns, NS_PER_S);
+}
+
+int64_t steering_tick(struct steering *steering, int64_t now_ns)
+{
+    enum state state = steering->state;
+    if (state == STATE_CLOSED)
+        return watch_camera(steering, now_ns);
+    if (state == STATE_OPEN || state == STATE_HOLD)
+        return tick_without_frames(steering, now_ns);
+    return steering->parking == PARKING_NOT_ASKED ? INT64_MAX : tick_parking(steering, now_ns);
+}
