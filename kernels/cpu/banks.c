@@ -1,0 +1,89 @@
+#include "kernels/cpu/banks.h"
+
+#include "base/memory.h"
+#include "kernels/half.h"
+
+#include <stdlib.h>
+
+bool stored_sensor_create(struct stored_sensor *stored, const struct engine_spec *spec)
+{
+    size_t pixels = (size_t)spec->width * spec->height;
+    stored->dark = memory_zeroed(pixels, sizeof(float));
+    stored->flat_field = memory_zeroed(pixels, sizeof(float));
+    stored->reference = memory_zeroed(spec->box_count, 2 * sizeof(float));
+    return stored->dark && stored->flat_field && stored->reference;
+}
+
+void stored_sensor_load(struct stored_sensor *stored, const struct engine *engine,
+                        const struct engine_sensor *sensor)
+{
+    for (int i = 0; i < engine->spec.width * engine->spec.height; i++) {
+        stored->dark[i] = sensor->dark ? sensor->dark[i] : 0;
+        stored->flat_field[i] = sensor->flat_field ? sensor->flat_field[i] : 1;
+    }
+    for (int column = 0; column < 2 * engine->spec.box_count; column++)
+        stored->reference[column] =
+            sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
+    stored->threshold = sensor->threshold;
+    stored->min_flux = sensor->min_flux;
+}
+
+void stored_sensor_destroy(struct stored_sensor *stored)
+{
+    free(stored->dark);
+    free(stored->flat_field);
+    free(stored->reference);
+}
+
+static bool allocate_tiles(struct tiled_matrix *tiled, const struct engine_spec *spec)
+{
+    bool halves = spec->precision == ENGINE_FP16;
+    size_t rows = (size_t)tiles_needed(spec) * TILE_ROWS;
+    tiled->columns = 2 * spec->box_count;
+    tiled->values = memory_zeroed(rows * tiled->columns, halves ? sizeof(uint16_t) : sizeof(float));
+    tiled->row_scales = halves ? memory_zeroed(rows, sizeof(float)) : NULL;
+    return tiled->values && (tiled->row_scales || !halves);
+}
+
+static void fill_tile(struct tiled_matrix *tiled, const struct engine *engine, const float *matrix,
+                      int tile)
+{
+    size_t first_row = (size_t)tile * TILE_ROWS, columns = tiled->columns;
+    size_t rows = LESSER(TILE_ROWS, engine->spec.actuators - first_row);
+    const float *source = matrix + first_row * columns;
+    float *scales = tiled->row_scales ? tiled->row_scales + first_row : NULL;
+    for (size_t row = 0; scales && row < rows; row++)
+        scales[row] = half_row_scale(source + row * columns, columns);
+    for (int column = 0; column < tiled->columns; column++) {
+        const float *value = source + engine_slope_index(engine, column);
+        size_t at = tiled_index(tiled, tile, column);
+        for (size_t row = 0; row < rows; row++, value += columns)
+            if (scales)
+                ((uint16_t *)tiled->values)[at + row] = half_from_float(*value / scales[row]);
+            else
+                ((float *)tiled->values)[at + row] = *value;
+    }
+}
+
+bool tiled_matrix_load(struct tiled_matrix *tiled, const struct engine *engine, const float *matrix,
+                       struct error *error)
+{
+    tiled_matrix_unload(tiled);
+    if (!matrix)
+        return true;
+    if (!allocate_tiles(tiled, &engine->spec)) {
+        tiled_matrix_unload(tiled);
+        return error_runtime(error, "out of memory for a control matrix of %d x %d",
+                             engine->spec.actuators, 2 * engine->spec.box_count);
+    }
+    for (int tile = 0; tile < tiles_needed(&engine->spec); tile++)
+        fill_tile(tiled, engine, matrix, tile);
+    return true;
+}
+
+void tiled_matrix_unload(struct tiled_matrix *tiled)
+{
+    free(tiled->values);
+    free(tiled->row_scales);
+    *tiled = (struct tiled_matrix){0};
+}

@@ -1,0 +1,149 @@
+/* The CPU engine. Each poll does all the work that the rows announced so far allow. */
+#include "base/memory.h"
+#include "kernels/cpu/banks.h"
+#include "kernels/cpu/crew.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct cpu_engine {
+    struct engine engine;
+    struct crew crew;
+    struct stored_sensor sensors[ENGINE_BANKS];
+    struct tiled_matrix matrices[ENGINE_BANKS];
+    int *boxes_within; /* for each count of rows, how many boxes they complete */
+    int boxes_done;
+};
+
+static struct cpu_engine *cpu_of(struct engine *engine)
+{
+    return (struct cpu_engine *)engine;
+}
+
+static bool allocate(struct cpu_engine *cpu)
+{
+    struct engine *engine = &cpu->engine;
+    const struct engine_spec *spec = &engine->spec;
+    for (int slot = 0; slot < ENGINE_SLOTS; slot++) {
+        engine->pixels[slot] = memory_zeroed((size_t)spec->width * spec->height, PIXEL_MAX_BYTES);
+        if (!engine->pixels[slot])
+            return false;
+    }
+    for (int bank = 0; bank < ENGINE_BANKS; bank++)
+        if (!stored_sensor_create(&cpu->sensors[bank], spec))
+            return false;
+    engine->product = memory_zeroed(tiles_needed(spec), TILE_ROWS * sizeof(float));
+    engine->slopes = memory_zeroed(spec->box_count, 2 * sizeof(float));
+    cpu->crew.slopes = memory_zeroed(spec->box_count, 2 * sizeof(float));
+    cpu->crew.product = engine->product;
+    cpu->boxes_within = memory_zeroed(spec->height + 1, sizeof(int));
+    return engine->product && engine->slopes && cpu->crew.slopes && cpu->boxes_within;
+}
+
+static void count_boxes(struct cpu_engine *cpu)
+{
+    const struct engine *engine = &cpu->engine;
+    for (int rows = 0, count = 0; rows <= engine->spec.height; rows++) {
+        while (count < engine->spec.box_count && box_end_row(&engine->stream[count].box) <= rows)
+            count++;
+        cpu->boxes_within[rows] = count;
+    }
+}
+
+static bool cpu_create(struct engine *engine, struct error *error)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    int workers = engine->spec.worker_count;
+    if (workers < 0 || workers > ENGINE_MAX_WORKERS)
+        return error_input(error, "the cpu engine takes 0 to %d workers, not %d",
+                           ENGINE_MAX_WORKERS, workers);
+    cpu->crew.routines = routines_choose(engine->spec.instructions, error);
+    if (!cpu->crew.routines)
+        return false;
+    if (!allocate(cpu))
+        return error_no_memory(error);
+    count_boxes(cpu);
+    snprintf(engine->info.device, sizeof engine->info.device, "CPU, %s, %d thread%s",
+             cpu->crew.routines->title, 1 + workers, workers ? "s" : "");
+    return crew_start(&cpu->crew, &engine->spec, &engine->info, error);
+}
+
+static void cpu_destroy(struct engine *engine)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    crew_stop(&cpu->crew);
+    for (int slot = 0; slot < ENGINE_SLOTS; slot++)
+        free(engine->pixels[slot]);
+    for (int bank = 0; bank < ENGINE_BANKS; bank++) {
+        stored_sensor_destroy(&cpu->sensors[bank]);
+        tiled_matrix_unload(&cpu->matrices[bank]);
+    }
+    free(engine->product);
+    free(engine->slopes);
+    free(cpu->crew.slopes);
+    free(cpu->boxes_within);
+}
+
+static bool cpu_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
+                            struct error *error)
+{
+    (void)error;
+    stored_sensor_load(&cpu_of(engine)->sensors[bank], engine, sensor);
+    return true;
+}
+
+static bool cpu_load_matrix(struct engine *engine, int bank, const float *matrix,
+                            struct error *error)
+{
+    return tiled_matrix_load(&cpu_of(engine)->matrices[bank], engine, matrix, error);
+}
+
+static void cpu_unload_matrix(struct engine *engine, int bank)
+{
+    tiled_matrix_unload(&cpu_of(engine)->matrices[bank]);
+}
+
+static void cpu_start(struct engine *engine)
+{
+    cpu_of(engine)->boxes_done = 0;
+}
+
+static enum engine_progress cpu_poll(struct engine *engine)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    struct announcement ready = engine_announced(engine);
+    struct step step = {
+        .exposure = {engine->pixels[engine->job.slot], ready.format, engine->spec.width,
+                     engine->stream, &cpu->sensors[engine->job.sensor_bank]},
+        .matrix = cpu->matrices[engine->job.matrix_bank],
+        .boxes = {cpu->boxes_done, cpu->boxes_within[ready.rows]},
+    };
+    if (step.boxes.end > step.boxes.first) {
+        crew_run(&cpu->crew, &step);
+        cpu->boxes_done = step.boxes.end;
+    }
+    return cpu->boxes_done == engine->spec.box_count ? ENGINE_DONE : ENGINE_NEEDS_ROWS;
+}
+
+/* The slopes go into the user's order only now, when the mirror no longer waits. */
+static bool cpu_finish(struct engine *engine)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    const float *streamed = cpu->crew.slopes;
+    for (int column = 0; column < 2 * cpu->boxes_done; column++)
+        engine->slopes[engine_slope_index(engine, column)] = streamed[column];
+    return true;
+}
+
+const struct engine_backend engine_cpu = {
+    .name = "cpu",
+    .size = sizeof(struct cpu_engine),
+    .create = cpu_create,
+    .destroy = cpu_destroy,
+    .load_sensor = cpu_load_sensor,
+    .load_matrix = cpu_load_matrix,
+    .unload_matrix = cpu_unload_matrix,
+    .start = cpu_start,
+    .poll = cpu_poll,
+    .finish = cpu_finish,
+};

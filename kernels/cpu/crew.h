@@ -1,0 +1,50 @@
+/* The threads of the CPU engine: its caller, who is member 0, and the workers. */
+#pragma once
+
+#include "base/event.h"
+#include "kernels/cpu/routines.h"
+
+/* The work that some new rows allow. */
+struct step {
+    struct exposure exposure;
+    struct tiled_matrix matrix;
+    struct span boxes;
+};
+
+/* A count of steps, with one writer and a cache line to itself. */
+struct tally {
+    alignas(CACHE_LINE) _Atomic uint32_t steps;
+};
+
+struct member {
+    struct tally measured, multiplied;
+    struct crew *crew;
+    int number;
+    bool spins;
+    struct span tiles; /* always the same, so they stay in this member's cache where they fit */
+    struct thread thread;
+};
+
+struct crew {
+    /* Set before crew_start(). */
+    const struct routines *routines;
+    float *slopes, *product;
+
+    int size;
+    bool has_sleepers;
+    atomic_bool stopping;
+
+    struct tally ordered;
+    struct step step; /* the latest ordered */
+
+    alignas(CACHE_LINE) struct event order_given, part_done;
+    struct member members[1 + ENGINE_MAX_WORKERS];
+};
+
+/* Reports on the workers in `info`. Call crew_stop() after a failure too. */
+bool crew_start(struct crew *crew, const struct engine_spec *spec, struct engine_info *info,
+                struct error *error);
+void crew_stop(struct crew *crew);
+
+/* Measures the step's boxes and adds their columns to the product. Returns when all is done. */
+void crew_run(struct crew *crew, const struct step *step);
