@@ -1,0 +1,223 @@
+/* The layer is a periodic screen, made by a Fourier transform, plus a few plane waves for the
+ * scales that are too large for the screen. */
+#include "sim/atmosphere.h"
+
+#include "base/common.h"
+#include "base/memory.h"
+#include "sim/noise.h"
+
+#include <complex.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define R0_WAVELENGTH_NM 500
+#define SCREEN_PUPILS 8 /* the screen's side, at least, until it reaches the limit */
+#define SCREEN_MAX_SIDE 2048
+#define WAVES 16
+#define TAPS 4 /* of the interpolation between the screen's samples */
+#define GOLDEN_RATIO 1.618033988749895
+
+struct wave {
+    double x_per_m, y_per_m; /* radians */
+    double amplitude_nm, phase;
+};
+
+struct atmosphere {
+    struct atmosphere_spec spec;
+    int side; /* of the screen; a power of two */
+    float *screen_nm;
+    float *line; /* scratch: nodes + TAPS */
+    struct wave waves[WAVES];
+    float *cosines, *sines; /* of each wave along x: (WAVES, nodes) */
+};
+
+/* The spectrum is strength * (f^2 + 1 / L0^2)^(-11/6), in nm^2 m^2. */
+static double strength(const struct atmosphere_spec *spec)
+{
+    return 0.022896 * pow(spec->r0_m, -5.0 / 3) * pow(R0_WAVELENGTH_NM / (2 * M_PI), 2);
+}
+
+/* Its integral over every frequency beyond this one. */
+static double variance_beyond_nm2(const struct atmosphere_spec *spec, double per_m)
+{
+    return 1.2 * M_PI * strength(spec) * pow(hypot(per_m, 1 / spec->outer_scale_m), -5.0 / 3);
+}
+
+/* Stockham's transform of `count` interleaved series, each `length` long. It moves the values back
+ * and forth between the two arrays, and returns the one that has the result. */
+static float complex *transform(float complex *from, float complex *to, size_t length, size_t count)
+{
+    for (size_t half = length / 2, run = count; half >= 1; half /= 2, run *= 2) {
+        for (size_t k = 0; k < half; k++) {
+            float complex turn = cexp(I * M_PI * k / half);
+            for (size_t i = 0; i < run; i++) {
+                float complex a = from[k * run + i], b = from[(k + half) * run + i];
+                to[2 * k * run + i] = a + b;
+                to[(2 * k + 1) * run + i] = (a - b) * turn;
+            }
+        }
+        float complex *done = to;
+        to = from;
+        from = done;
+    }
+    return from;
+}
+
+/* The nine lowest frequencies stay empty: the plane waves stand for them. */
+static void draw_spectrum(const struct atmosphere *atmosphere, float complex *spectrum,
+                          struct noise *noise)
+{
+    const struct atmosphere_spec *spec = &atmosphere->spec;
+    int side = atmosphere->side;
+    double side_m = side * spec->spacing_m;
+    float scale = sqrt(strength(spec)) * pow(side_m, 5.0 / 6);
+    float outer = pow(side_m / spec->outer_scale_m, 2);
+    for (int row = 0; row < side; row++)
+        for (int column = 0; column < side; column++) {
+            int x = LESSER(column, side - column), y = LESSER(row, side - row);
+            float size = x > 1 || y > 1 ? scale * powf(x * x + y * y + outer, -11.0F / 12) : 0;
+            float real = noise_normal(noise), imaginary = noise_normal(noise);
+            *spectrum++ = size * (real + I * imaginary);
+        }
+}
+
+static bool draw_screen(struct atmosphere *atmosphere, struct noise *noise)
+{
+    size_t side = atmosphere->side, area = side * side;
+    float complex *first = malloc(2 * area * sizeof *first);
+    if (!first)
+        return false;
+    float complex *second = first + area;
+    draw_spectrum(atmosphere, first, noise);
+    float complex *columns = transform(first, second, side, side);
+    float complex *turned = columns == first ? second : first;
+    for (size_t i = 0; i < area; i++)
+        turned[i] = columns[i % side * side + i / side];
+    const float complex *screen = transform(turned, columns, side, side);
+    for (size_t i = 0; i < area; i++)
+        atmosphere->screen_nm[i] = crealf(screen[i]);
+    free(first);
+    return true;
+}
+
+/* Each wave carries the power of one ring of frequencies. The rings fill a disc as large as the
+ * nine empty frequencies, and the golden ratio spreads their directions evenly. */
+static void draw_waves(struct atmosphere *atmosphere, struct random *random)
+{
+    const struct atmosphere_spec *spec = &atmosphere->spec;
+    double outer = sqrt(9 / M_PI) / (atmosphere->side * spec->spacing_m);
+    double ratio = pow(fmin(0.1, 0.1 / (spec->outer_scale_m * outer)), 1.0 / WAVES);
+    double direction = random_uniform(random, 0, M_PI);
+    for (int w = 0; w < WAVES; w++) {
+        double inner = outer * ratio, per_m = 2 * M_PI * sqrt(inner * outer);
+        double variance = variance_beyond_nm2(spec, inner) - variance_beyond_nm2(spec, outer);
+        struct wave *wave = &atmosphere->waves[w];
+        *wave = (struct wave){per_m * cos(direction), per_m * sin(direction), sqrt(2 * variance),
+                              random_uniform(random, 0, 2 * M_PI)};
+        for (int x = 0; x < spec->nodes; x++) {
+            atmosphere->cosines[w * spec->nodes + x] = cos(wave->x_per_m * x * spec->spacing_m);
+            atmosphere->sines[w * spec->nodes + x] = sin(wave->x_per_m * x * spec->spacing_m);
+        }
+        outer = inner;
+        direction += M_PI / GOLDEN_RATIO;
+    }
+}
+
+struct atmosphere *atmosphere_create(const struct atmosphere_spec *spec)
+{
+    struct atmosphere *atmosphere = memory_zeroed(1, sizeof *atmosphere);
+    if (!atmosphere)
+        return NULL;
+    size_t side = 2, nodes = spec->nodes;
+    while (side < SCREEN_PUPILS * nodes && side < SCREEN_MAX_SIDE)
+        side *= 2;
+    atmosphere->spec = *spec;
+    atmosphere->side = side;
+    atmosphere->screen_nm = memory_zeroed(side * side, sizeof(float));
+    atmosphere->line = memory_zeroed(nodes + TAPS, sizeof(float));
+    atmosphere->cosines = memory_zeroed(WAVES * nodes, sizeof(float));
+    atmosphere->sines = memory_zeroed(WAVES * nodes, sizeof(float));
+    struct noise noise = {.random = {spec->seed}};
+    if (!atmosphere->screen_nm || !atmosphere->line || !atmosphere->cosines || !atmosphere->sines ||
+        !draw_screen(atmosphere, &noise)) {
+        atmosphere_destroy(atmosphere);
+        return NULL;
+    }
+    draw_waves(atmosphere, &noise.random);
+    return atmosphere;
+}
+
+void atmosphere_destroy(struct atmosphere *atmosphere)
+{
+    if (!atmosphere)
+        return;
+    free(atmosphere->screen_nm);
+    free(atmosphere->line);
+    free(atmosphere->cosines);
+    free(atmosphere->sines);
+    free(atmosphere);
+}
+
+struct taps {
+    size_t first; /* modulo the screen's side */
+    float weights[TAPS];
+};
+
+/* Catmull-Rom: straight lines would smooth the layer by an amount that flickers with the shift. */
+static struct taps taps_at(double position)
+{
+    float t = position - floor(position), u = 1 - t;
+    return (struct taps){
+        .first = (size_t)((int64_t)floor(position) - 1),
+        .weights = {-t * u * u / 2, 1 + t * t * (3 * t - 5) / 2, 1 + u * u * (3 * u - 5) / 2,
+                    -u * t * t / 2},
+    };
+}
+
+static void sample_screen(struct atmosphere *atmosphere, struct taps along, struct taps down,
+                          float *path_nm)
+{
+    size_t nodes = atmosphere->spec.nodes, side = atmosphere->side, wrap = side - 1;
+    float *line = atmosphere->line;
+    for (size_t y = 0; y < nodes; y++) {
+        for (size_t x = 0; x < nodes + TAPS; x++) {
+            const float *column = atmosphere->screen_nm + ((along.first + x) & wrap);
+            float sum = 0;
+            for (size_t k = 0; k < TAPS; k++)
+                sum += down.weights[k] * column[((down.first + y + k) & wrap) * side];
+            line[x] = sum;
+        }
+        for (size_t x = 0; x < nodes; x++) {
+            float sum = 0;
+            for (size_t k = 0; k < TAPS; k++)
+                sum += along.weights[k] * line[x + k];
+            *path_nm++ = sum;
+        }
+    }
+}
+
+static void add_wave(const struct atmosphere *atmosphere, size_t w, double x_m, double y_m,
+                     float *restrict path_nm)
+{
+    size_t nodes = atmosphere->spec.nodes;
+    const struct wave *wave = &atmosphere->waves[w];
+    const float *cosines = atmosphere->cosines + w * nodes, *sines = atmosphere->sines + w * nodes;
+    double complex step = cexp(I * wave->y_per_m * atmosphere->spec.spacing_m);
+    double complex row =
+        wave->amplitude_nm * cexp(I * (wave->phase + wave->x_per_m * x_m + wave->y_per_m * y_m));
+    for (size_t y = 0; y < nodes; y++, row *= step) {
+        float real = creal(row), imaginary = cimag(row);
+        for (size_t x = 0; x < nodes; x++)
+            *path_nm++ += real * cosines[x] - imaginary * sines[x];
+    }
+}
+
+void atmosphere_sample(struct atmosphere *atmosphere, double blown_x_m, double blown_y_m,
+                       float *path_nm)
+{
+    double spacing_m = atmosphere->spec.spacing_m;
+    sample_screen(atmosphere, taps_at(-blown_x_m / spacing_m), taps_at(-blown_y_m / spacing_m),
+                  path_nm);
+    for (size_t w = 0; w < WAVES; w++)
+        add_wave(atmosphere, w, -blown_x_m, -blown_y_m, path_nm);
+}

@@ -1,0 +1,101 @@
+#include "sim/sensor.h"
+
+#include "base/common.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SPOT_SIGMA 0.85F /* pixels: a full width of 2 at half maximum */
+#define SPOT_PIXELS 9    /* a side; they hold all but a millionth or so of the light */
+#define RADIANS_PER_ARCSEC (M_PI / 180 / 3600)
+#define CELLS PUPIL_CELLS_PER_LENSLET
+
+struct spot {
+    double x, y; /* in pixels, from the box's centre */
+    double lit;  /* the fraction of the lenslet */
+};
+
+/* The mean gradient over the cells that have light. */
+static struct spot find_spot(const struct sensor *sensor, const float *path_nm, int column, int row)
+{
+    int nodes = pupil_nodes(&sensor->pupil), lit = 0;
+    double rise_x_nm = 0, rise_y_nm = 0;
+    for (int y = row * CELLS; y < (row + 1) * CELLS; y++)
+        for (int x = column * CELLS; x < (column + 1) * CELLS; x++) {
+            if (!pupil_passes(&sensor->pupil, x + 0.5, y + 0.5))
+                continue;
+            const float *top = &path_nm[y * nodes + x], *bottom = top + nodes;
+            rise_x_nm += (top[1] - top[0] + bottom[1] - bottom[0]) / 2;
+            rise_y_nm += (bottom[0] - top[0] + bottom[1] - top[1]) / 2;
+            lit++;
+        }
+    if (lit == 0)
+        return (struct spot){0};
+    double pixels_per_nm = 1e-9 / (lit * pupil_spacing_m(&sensor->pupil)) /
+                           (sensor->pixel_scale_arcsec * RADIANS_PER_ARCSEC);
+    return (struct spot){rise_x_nm * pixels_per_nm, rise_y_nm * pixels_per_nm,
+                         (double)lit / (CELLS * CELLS)};
+}
+
+/* A spot along one axis: the share of its light in each pixel from `first` to before `end`. */
+struct profile {
+    int first, end;
+    float shares[SPOT_PIXELS];
+};
+
+static float share_before(double edge)
+{
+    return erff(edge / (SPOT_SIGMA * M_SQRT2)) / 2;
+}
+
+static struct profile spot_profile(const struct sensor *sensor, int frame_pixels, int lenslet,
+                                   double shift)
+{
+    int box = sensor->lenslet_pixels, margin = (frame_pixels - sensor->pupil.lenslets * box) / 2;
+    double centre = margin + lenslet * box + (box - 1) / 2.0 + shift;
+    if (!(centre > -SPOT_PIXELS && centre < frame_pixels + SPOT_PIXELS))
+        return (struct profile){0};
+    int first = (int)lround(centre) - SPOT_PIXELS / 2;
+    struct profile profile = {.first = GREATER(first, 0),
+                              .end = LESSER(first + SPOT_PIXELS, frame_pixels)};
+    float before = share_before(profile.first - 0.5 - centre);
+    for (int i = profile.first; i < profile.end; i++) {
+        float through = share_before(i + 0.5 - centre);
+        profile.shares[i - profile.first] = through - before;
+        before = through;
+    }
+    return profile;
+}
+
+/* There is no field stop: a spot that strays lights its neighbour's box. */
+static void add_spot(struct sensor *sensor, int column, int row, struct spot spot, float flux)
+{
+    struct profile along = spot_profile(sensor, sensor->width, column, spot.x);
+    struct profile down = spot_profile(sensor, sensor->height, row, spot.y);
+    for (int y = down.first; y < down.end; y++) {
+        float photons = flux * spot.lit * down.shares[y - down.first];
+        for (int x = along.first; x < along.end; x++)
+            sensor->photons[y * sensor->width + x] += photons * along.shares[x - along.first];
+    }
+}
+
+void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)
+{
+    memset(sensor->photons, 0, sizeof(float) * sensor->width * sensor->height);
+    for (int row = 0; row < sensor->pupil.lenslets; row++)
+        for (int column = 0; column < sensor->pupil.lenslets; column++) {
+            struct spot spot = find_spot(sensor, path_nm, column, row);
+            if (spot.lit > 0)
+                add_spot(sensor, column, row, spot, flux);
+        }
+}
+
+void sensor_read_out(struct sensor *sensor, int first_row, int end_row, uint16_t *pixels)
+{
+    for (int i = first_row * sensor->width; i < end_row * sensor->width; i++) {
+        float counts = sensor->bias + sensor->read_noise * noise_normal(&sensor->noise);
+        if (sensor->photons[i] > 0)
+            counts += noise_poisson(&sensor->noise, sensor->photons[i]);
+        pixels[i] = (uint16_t)LESSER(GREATER(counts + 0.5F, 0), UINT16_MAX);
+    }
+}
