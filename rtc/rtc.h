@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
 #include <stddef.h>
 
@@ -11,8 +12,12 @@ struct rtc_options {
     size_t override_count;
 };
 
-/* The service, until `ctl stop`, SIGTERM or SIGINT. */
+/* The service, until `ctl stop`, SIGTERM, SIGINT or SIGHUP. Once in a process. */
 bool rtc_run(const struct rtc_options *options, struct error *error);
+
+/* Validates the configuration and its files, opening no device. The summary, which the caller
+ * releases, is in docs/commands.md. */
+json_t *rtc_check(const struct rtc_options *options, struct error *error);
 
 /* Runs recorded frames through the loop and writes a recording. */
 bool rtc_replay(const struct rtc_options *options, const char *frames_path, const char *out_path,

@@ -11,6 +11,9 @@ static const struct command {
     bool (*run)(int argc, char **argv, struct error *error);
     const char *summary;
 } commands[] = {
+    {"run", command_run, "Run the service, in the foreground"},
+    {"check", command_check, "Validate a configuration and its files"},
+    {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
 };
 

@@ -1,0 +1,57 @@
+/* aortc check: all that the service checks at start, short of opening devices. */
+#include "base/log.h"
+#include "rtc/control/report.h"
+
+#include <string.h>
+
+static bool check_service(const struct config *config, struct error *error)
+{
+    struct sockaddr_un address;
+    gid_t group;
+    if (!endpoint_address(&address, config_text(config, "service.socket"), error))
+        return config_blame(config, "service.socket", error);
+    return claim_find_group(config_text(config, "service.group"), &group, error) ||
+           config_blame(config, "service.group", error);
+}
+
+static json_t *summarise(const struct setup *setup)
+{
+    const struct config *config = setup->config;
+    json_t *arrays = json_object();
+    for (enum array_role role = 0; role < ROLES; role++)
+        if (config_given(config, roles[role].key))
+            json_object_set_new(arrays, roles[role].key,
+                                json_from_text(config_text(config, roles[role].key)));
+    json_t *summary = json_pack("{sbsososs}", "ok", true, "camera",
+                                json_from_text(setup->devices.camera.driver->name), "mirror",
+                                json_from_text(setup->devices.mirror.driver->name), "engine",
+                                config_text(config, "compute.engine"));
+    json_object_update_new(summary, report_geometry(&setup->geometry));
+    json_object_set_new(summary, "arrays", arrays);
+    return summary;
+}
+
+/* The file may be meant for another machine, so this is no error here. */
+static void warn_of_missing_gpu(const struct config *config)
+{
+    const char *engine = config_text(config, "compute.engine");
+    struct gpu_info gpu;
+    struct error why_none;
+    if (strstr(engine, "cuda") && engine_list_gpus(&gpu, 1, &why_none) == 0)
+        log_warning(
+            "%s needs a GPU, but %s, so `aortc run` would fail here; set compute.engine = cpu",
+            engine, why_none.text);
+}
+
+json_t *rtc_check(const struct rtc_options *options, struct error *error)
+{
+    struct setup *setup = setup_load(options, 0, 0, error);
+    json_t *summary = NULL;
+    if (setup && check_service(setup->config, error)) {
+        warn_of_missing_gpu(setup->config);
+        if (!(summary = summarise(setup)))
+            error_no_memory(error);
+    }
+    setup_free(setup);
+    return summary;
+}

@@ -1,0 +1,146 @@
+#include "rtc/control/claim.h"
+
+#include "base/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool refuse_taken(const struct claim *claim, struct error *error)
+{
+    return error_runtime(
+        error,
+        "a service is already running at %s; end it with `aortc ctl stop`, or name "
+        "another socket",
+        claim->address.sun_path);
+}
+
+/* The kernel drops the lock however the process ends. A service that is leaving removes the file,
+ * so a lock counts only on the file that is still there. */
+static bool take_lock(struct claim *claim, struct error *error)
+{
+    while (claim->lock < 0) {
+        int file = open(claim->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (file < 0)
+            return error_input(error,
+                               "cannot make %s: %s; name a socket in a folder that exists "
+                               "and that you may write to",
+                               claim->lock_path, strerror(errno));
+        struct stat held;
+        int failure = flock(file, LOCK_EX | LOCK_NB) || fstat(file, &held) ? errno : 0;
+        if (!failure && held.st_nlink > 0 && held.st_size == 0) {
+            claim->lock = file;
+            break;
+        }
+        close(file);
+        if (failure == EWOULDBLOCK)
+            return refuse_taken(claim, error);
+        if (failure || held.st_size > 0)
+            return error_runtime(error, "cannot lock %s: %s; name another socket", claim->lock_path,
+                                 failure ? strerror(failure) : "it is another program's file");
+    }
+    return true;
+}
+
+/* The lock's file may have been cleaned away, or the socket may be another program's. */
+static bool check_vacant(const struct claim *claim, struct error *error)
+{
+    const char *path = claim->address.sun_path;
+    struct stat found;
+    if (lstat(path, &found) != 0)
+        return true;
+    if (!S_ISSOCK(found.st_mode))
+        return error_input(error, "%s exists and is not a socket; name another path", path);
+    int connection = endpoint_connect(&claim->address);
+    if (connection < 0)
+        return errno == ECONNREFUSED || errno == ENOENT ||
+               error_runtime(error, "%s may be in use (%s); name another socket", path,
+                             strerror(errno));
+    close(connection);
+    return refuse_taken(claim, error);
+}
+
+/* FNV-1a of the real path, so that every spelling of one socket has the same rings. */
+static bool name_rings(struct claim *claim, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!realpath(claim->lock_path, path))
+        return error_runtime(error, "cannot resolve %s: %s", claim->lock_path, strerror(errno));
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (const char *letter = path; *letter; letter++)
+        hash = (hash ^ (unsigned char)*letter) * UINT64_C(0x100000001b3);
+    snprintf(claim->records_name, CLAIM_NAME_BYTES, "/aortc-%016" PRIx64 "-records", hash);
+    snprintf(claim->pixels_name, CLAIM_NAME_BYTES, "/aortc-%016" PRIx64 "-pixels", hash);
+    return true;
+}
+
+bool claim_take(struct claim *claim, const char *path, gid_t group, struct error *error)
+{
+    *claim = (struct claim){.group = group, .lock = -1, .listener = -1};
+    if (!endpoint_address(&claim->address, path, error))
+        return false;
+    if (strcmp(claim->address.sun_path, ENDPOINT_SYSTEM_PATH) == 0)
+        mkdir(dirname((char[]){ENDPOINT_SYSTEM_PATH}), 0755); /* the lock reports a failure */
+    snprintf(claim->lock_path, sizeof claim->lock_path, "%s.lock", claim->address.sun_path);
+    return take_lock(claim, error) && check_vacant(claim, error) && name_rings(claim, error);
+}
+
+/* The file is born with the socket's own mode, and nobody can connect before listen(). */
+static bool bind_privately(const struct claim *claim, int listener)
+{
+    const char *path = claim->address.sun_path;
+    bool shared = claim->group != RING_NO_GROUP;
+    return fchmod(listener, 0600) == 0 &&
+           bind(listener, (const void *)&claim->address, sizeof claim->address) == 0 &&
+           (!shared || lchown(path, -1, claim->group) == 0) &&
+           chmod(path, shared ? 0660 : 0600) == 0 && listen(listener, SOMAXCONN) == 0;
+}
+
+bool claim_listen(struct claim *claim, struct error *error)
+{
+    if (!check_vacant(claim, error))
+        return false;
+    unlink(claim->address.sun_path);
+    claim->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return (claim->listener >= 0 && bind_privately(claim, claim->listener)) ||
+           error_runtime(error, "cannot listen at %s: %s", claim->address.sun_path,
+                         strerror(errno));
+}
+
+void claim_release(struct claim *claim)
+{
+    if (claim->listener >= 0) {
+        unlink(claim->address.sun_path);
+        close(claim->listener);
+    }
+    if (claim->lock >= 0) {
+        unlink(claim->lock_path);
+        close(claim->lock);
+    }
+    claim->listener = claim->lock = -1;
+}
+
+bool claim_find_group(const char *name, gid_t *group, struct error *error)
+{
+    *group = RING_NO_GROUP;
+    if (!name)
+        return true;
+    const struct group *entry = getgrnam(name);
+    char *end;
+    unsigned long number = strtoul(name, &end, 10);
+    if (!entry && (*end || number >= RING_NO_GROUP))
+        return error_input(error, "there is no group \"%s\"; `id -Gn` lists yours", name);
+    *group = entry ? entry->gr_gid : (gid_t)number;
+    return geteuid() == 0 || *group == getegid() || group_member(*group) ||
+           error_input(error, "this user is not in the group \"%s\"; `id -Gn` lists yours", name);
+}

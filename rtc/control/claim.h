@@ -1,0 +1,28 @@
+/* One service's hold on a socket's path, and on the rings' names that follow from it. */
+#pragma once
+
+#include "base/endpoint.h"
+
+#include <sys/types.h>
+
+#define CLAIM_NAME_BYTES 48
+
+struct claim {
+    struct sockaddr_un address;
+    gid_t group; /* or RING_NO_GROUP */
+    char records_name[CLAIM_NAME_BYTES], pixels_name[CLAIM_NAME_BYTES];
+    char lock_path[sizeof(struct sockaddr_un) + sizeof ".lock"];
+    int lock, listener; /* or -1 */
+};
+
+/* Fails if a service runs there or the path is something else than a socket, and touches neither.
+ * `path` may be NULL for the default. Call claim_release() after a failure too. */
+bool claim_take(struct claim *claim, const char *path, gid_t group, struct error *error);
+
+/* Makes the socket, in place of a stale one. */
+bool claim_listen(struct claim *claim, struct error *error);
+
+void claim_release(struct claim *claim);
+
+/* A group's number, by name or number; this process must be able to give files to it. */
+bool claim_find_group(const char *name, gid_t *group, struct error *error);

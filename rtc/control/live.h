@@ -1,0 +1,15 @@
+/* Changes to the running service. Each returns once the value is in use, or leaves the old one. */
+#pragma once
+
+#include "rtc/control/service.h"
+
+/* Call it without having entered the service. `folder` is where a relative path starts, or "". */
+bool live_set(struct service *service, const char *key, const char *text, const char *folder,
+              struct loop_change *where, struct error *error);
+
+/* Entered. A NULL shape takes the poke away. */
+bool live_poke(struct service *service, int connection, const float *shape,
+               struct loop_change *where, struct error *error);
+
+/* Entered. Takes the poke away if it is this connection's. */
+void live_end_poke(struct service *service, int connection);

@@ -1,0 +1,136 @@
+#include "rtc/control/report.h"
+
+#include "base/common.h"
+#include "rtc/control/sources.h"
+
+#include <string.h>
+
+#define MAX_READINGS 32
+
+json_t *report_value(const struct config *config, const struct config_key *key)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%s.%s", key->section, key->name);
+    const char *text = config_text(config, name);
+    double number = config_number(config, name);
+    if (text && key->type == CONFIG_SWITCH)
+        return json_boolean(number != 0);
+    if (text && key->type == CONFIG_NUMBER)
+        return json_from_number(number);
+    if (text && key->type == CONFIG_INTEGER && !(key->choices && number < 0))
+        return json_integer((json_int_t)number);
+    return json_from_text(text);
+}
+
+json_t *report_geometry(const struct geometry *geometry)
+{
+    return json_pack("{sisisisi}", "width", geometry->width, "height", geometry->height, "slopes",
+                     geometry->slopes, "actuators", geometry->actuators);
+}
+
+static json_t *report_wish(json_t *asked, json_t *obtained, int refusal)
+{
+    return json_pack("{sososo}", "asked", asked, "obtained", obtained, "refusal",
+                     json_from_text(refusal ? strerror(refusal) : NULL));
+}
+
+static json_t *integer_unless(int number, int none)
+{
+    return number == none ? json_null() : json_integer(number);
+}
+
+static json_t *report_thread(const struct thread_report *thread)
+{
+    json_t *core = report_wish(integer_unless(thread->wish.core, THREAD_ANY_CORE),
+                               integer_unless(thread->core, THREAD_ANY_CORE), thread->core_errno);
+    json_t *priority = report_wish(integer_unless(thread->wish.priority, 0),
+                                   integer_unless(thread->priority, 0), thread->priority_errno);
+    return json_pack("{sssososb}", "name", thread->name, "core", core, "priority", priority,
+                     "spins", thread->spins);
+}
+
+static json_t *report_realtime(const struct service *service, const struct loop_status *status)
+{
+    const struct engine_info *engine = loop_engine(service->loop);
+    json_t *threads =
+        json_pack("[oo]", report_thread(&status->ingest), report_thread(&status->output));
+    for (int i = 0; i < engine->worker_count; i++)
+        json_array_append_new(threads, report_thread(&engine->workers[i]));
+    json_t *memory = report_wish(json_boolean(service->memory_wanted),
+                                 json_boolean(service->memory_wanted && !service->memory_errno),
+                                 service->memory_errno);
+    return json_pack("{soso}", "threads", threads, "lock_memory", memory);
+}
+
+static json_t *report_readings(struct service *service)
+{
+    const struct camera *camera = &service->setup->devices.camera;
+    struct aortc_reading readings[MAX_READINGS];
+    size_t count = 0;
+    pthread_mutex_lock(&service->turns[TURN_CAMERA]);
+    if (camera->driver->report)
+        count = camera->driver->report(camera->device, readings, MAX_READINGS);
+    pthread_mutex_unlock(&service->turns[TURN_CAMERA]);
+    json_t *object = json_object();
+    for (size_t i = 0; i < LESSER(count, MAX_READINGS); i++)
+        json_object_set_new(object, readings[i].name, json_from_number(readings[i].value));
+    return object;
+}
+
+static json_t *report_calibration(struct service *service)
+{
+    char path[PATH_MAX + sizeof "/current"];
+    pthread_mutex_lock(&service->config_lock);
+    snprintf(path, sizeof path, "%s/current",
+             config_text(service->setup->config, "service.calibration"));
+    pthread_mutex_unlock(&service->config_lock);
+    return json_from_text(path);
+}
+
+static void add_counts(json_t *object, const struct loop_status *status)
+{
+    const struct {
+        const char *name;
+        uint64_t count;
+    } counts[] = {
+        {"generation", status->generation},
+        {"frames", status->frames},
+        {"frames_lost", status->frames_lost},
+        {"frames_skipped", status->frames_skipped},
+        {"commands", status->commands},
+        {"commands_clipped", status->commands_clipped},
+        {"commands_refused", status->commands_refused},
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(object, counts[i].name,
+                            json_integer((json_int_t)LESSER(counts[i].count, INT64_MAX)));
+}
+
+static json_t *report_latency(const struct loop_status *status)
+{
+    return json_pack("{sosososo}", "p50", json_from_number(status->latency_us.p50), "p99",
+                     json_from_number(status->latency_us.p99), "p999",
+                     json_from_number(status->latency_us.p999), "max",
+                     json_from_number(status->latency_us.max));
+}
+
+json_t *report_status(struct service *service)
+{
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    const struct engine_info *engine = loop_engine(service->loop);
+    json_t *object = json_pack("{sssosssoso}", "state", state_name(status.state), "fault",
+                               json_from_text(*status.fault ? status.fault : NULL), "engine",
+                               engine->name, "device", json_from_text(engine->device), "choice",
+                               json_from_text(engine->choice));
+    add_counts(object, &status);
+    json_object_set_new(object, "latency_us", report_latency(&status));
+    json_object_update_new(object, report_geometry(&service->setup->geometry));
+    json_object_set_new(object, "rings",
+                        json_pack("{ssss}", "records", service->claim.records_name, "pixels",
+                                  service->claim.pixels_name));
+    json_object_set_new(object, "calibration", report_calibration(service));
+    json_object_set_new(object, "readings", report_readings(service));
+    json_object_set_new(object, "realtime", report_realtime(service, &status));
+    return object;
+}

@@ -1,0 +1,13 @@
+/* What the service and `aortc check` say about themselves, as JSON. */
+#pragma once
+
+#include "rtc/control/service.h"
+
+/* Entered. */
+json_t *report_status(struct service *service);
+
+/* A key's value in its own type, or null. */
+json_t *report_value(const struct config *config, const struct config_key *key);
+
+/* `width`, `height`, `slopes` and `actuators`. */
+json_t *report_geometry(const struct geometry *geometry);

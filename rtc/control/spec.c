@@ -1,0 +1,95 @@
+/* From a checked setup to the loop's own terms. */
+#include "rtc/control/setup.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+static int64_t duration_ns(const struct config *config, const char *key_in_ms)
+{
+    return (int64_t)(config_number(config, key_in_ms) * NS_PER_MS);
+}
+
+struct loop_settings setup_settings(const struct config *config)
+{
+    return (struct loop_settings){
+        .gain = config_number(config, "control.gain"),
+        .leak = config_number(config, "control.leak"),
+        .ramp_ns = duration_ns(config, "mirror.ramp_ms"),
+        .camera_timeout_ns = duration_ns(config, "camera.timeout_ms"),
+    };
+}
+
+struct engine_sensor setup_sensor(const struct setup *setup)
+{
+    return (struct engine_sensor){
+        .dark = setup->arrays[ROLE_DARK].values,
+        .flat_field = setup->arrays[ROLE_FLAT_FIELD].values,
+        .reference = setup->arrays[ROLE_REFERENCE].values,
+        .threshold = config_number(setup->config, "sensor.threshold"),
+        .min_flux = config_number(setup->config, "sensor.min_flux"),
+    };
+}
+
+static struct engine_spec engine_spec(const struct setup *setup)
+{
+    const struct config *config = setup->config;
+    bool half = strcmp(config_text(config, "compute.precision"), "fp16") == 0;
+    return (struct engine_spec){
+        .name = config_text(config, "compute.engine"),
+        .width = setup->geometry.width,
+        .height = setup->geometry.height,
+        .boxes = setup->boxes,
+        .box_count = setup->geometry.slopes / 2,
+        .actuators = setup->geometry.actuators,
+        .precision = half ? ENGINE_FP16 : ENGINE_FP32,
+        .device = config_integer(config, "compute.device"), /* `auto` is ENGINE_ANY_DEVICE */
+        .timeout_ns = duration_ns(config, "compute.timeout_ms"),
+        .worker_count = config_integer(config, "compute.threads") - 1,
+    };
+}
+
+static int named_core(const struct config *config, const char *key)
+{
+    return config_given(config, key) ? config_integer(config, key) : THREAD_ANY_CORE;
+}
+
+static void make_wishes(struct loop_spec *spec, const struct config *config)
+{
+    struct thread_wish *wishes[2 + ENGINE_MAX_WORKERS] = {&spec->ingest, &spec->output};
+    spec->ingest.core = named_core(config, "realtime.ingest_core");
+    spec->output.core = named_core(config, "realtime.output_core");
+    int cores[CONFIG_MAX_CORES], count = 2;
+    int core_count = config_given(config, "realtime.worker_cores")
+                         ? config_cores(config, "realtime.worker_cores", cores)
+                         : 0;
+    for (int i = 0; i < spec->engine.worker_count; i++) {
+        spec->engine.workers[i].core = i < core_count ? cores[i] : THREAD_ANY_CORE;
+        wishes[count++] = &spec->engine.workers[i];
+    }
+    for (int i = 0; i < count; i++) {
+        wishes[i]->priority = config_integer(config, "realtime.priority");
+        for (int j = 0; j < i; j++)
+            if (wishes[i]->core != THREAD_ANY_CORE && wishes[i]->core == wishes[j]->core)
+                wishes[i]->shared = wishes[j]->shared = true;
+    }
+}
+
+struct loop_spec setup_loop_spec(const struct setup *setup)
+{
+    struct loop_spec spec = {
+        .camera = setup->devices.camera,
+        .mirror = setup->devices.mirror,
+        .engine = engine_spec(setup),
+        .sensor = setup_sensor(setup),
+        .matrix = setup->arrays[ROLE_MATRIX].values,
+        .shapes = {[LOOP_FLAT] = setup->arrays[ROLE_FLAT].values,
+                   [LOOP_PARK] = setup->arrays[ROLE_PARK].values,
+                   [LOOP_OFFSET] = setup->arrays[ROLE_OFFSET].values},
+        .limits = setup->geometry.limits,
+        .settings = setup_settings(setup->config),
+        .ring_group = RING_NO_GROUP,
+    };
+    make_wishes(&spec, setup->config);
+    return spec;
+}

@@ -1,0 +1,49 @@
+/* aortc check */
+#include "base/common.h"
+#include "rtc/rtc.h"
+#include "tools/commands.h"
+#include "tools/options.h"
+
+static void print_summary(const char *path, const json_t *summary)
+{
+    printf("%s is valid\n", path);
+    printf("  %-18s %s, %.0f x %.0f pixels\n", "camera", json_member_text(summary, "camera"),
+           json_member_number(summary, "width"), json_member_number(summary, "height"));
+    printf("  %-18s %.0f slopes\n", "sensor", json_member_number(summary, "slopes"));
+    printf("  %-18s %s, %.0f actuators\n", "mirror", json_member_text(summary, "mirror"),
+           json_member_number(summary, "actuators"));
+    printf("  %-18s %s\n", "engine", json_member_text(summary, "engine"));
+    const char *key;
+    json_t *file;
+    json_object_foreach(json_object_get(summary, "arrays"), key, file)
+    {
+        printf("  %-18s %s\n", key, json_string_value(file));
+    }
+}
+
+bool command_check(int argc, char **argv, struct error *error)
+{
+    struct words overrides = {0}, operands;
+    bool json = false;
+    const struct command_option options[] = {option_set(&overrides), option_json(&json)};
+    const struct usage usage = {"aortc check CONFIG [options]",
+                                "Validates a configuration and the files that it names. It opens "
+                                "no device and changes\nnothing.",
+                                "aortc check bench.ini",
+                                1,
+                                1,
+                                options,
+                                COUNT_OF(options)};
+    if (!options_parse(&usage, argc, argv, &operands, error))
+        return false;
+    json_t *summary = rtc_check(
+        &(struct rtc_options){operands.items[0], overrides.items, overrides.count}, error);
+    if (!summary)
+        return false;
+    if (json)
+        json_print(summary);
+    else
+        print_summary(operands.items[0], summary);
+    json_decref(summary);
+    return true;
+}

@@ -1,0 +1,46 @@
+/* aortc run and aortc replay: the loop on a live bench, or on recorded frames. */
+#include "base/common.h"
+#include "rtc/rtc.h"
+#include "tools/commands.h"
+#include "tools/options.h"
+
+bool command_run(int argc, char **argv, struct error *error)
+{
+    struct words overrides = {0}, operands;
+    const struct command_option options[] = {option_set(&overrides)};
+    const struct usage usage = {
+        "aortc run CONFIG [options]",
+        "Runs the service in the foreground. It starts idle, with the mirror not driven, and is\n"
+        "steered with `aortc ctl`. Ctrl-C parks the mirror and ends it.",
+        "aortc run bench.ini --set control.gain=0.3",
+        1,
+        1,
+        options,
+        COUNT_OF(options)};
+    return options_parse(&usage, argc, argv, &operands, error) &&
+           rtc_run(&(struct rtc_options){operands.items[0], overrides.items, overrides.count},
+                   error);
+}
+
+bool command_replay(int argc, char **argv, struct error *error)
+{
+    struct words overrides = {0}, operands;
+    const char *out_path = NULL;
+    const struct command_option options[] = {
+        {"out", "FILE.fits", "The recording to write", .text = &out_path}, option_set(&overrides)};
+    const struct usage usage = {
+        "aortc replay CONFIG FRAMES --out FILE.fits [options]",
+        "Runs one image or a cube through the loop, closed from the first frame, and records the\n"
+        "slopes and commands. No frame is skipped and no device is opened.",
+        "aortc replay bench.ini night.fits --out result.fits --set compute.engine=cpu",
+        2,
+        2,
+        options,
+        COUNT_OF(options)};
+    if (!options_parse(&usage, argc, argv, &operands, error))
+        return false;
+    if (!out_path)
+        return error_input(error, "--out is missing; usage: %s", usage.synopsis);
+    return rtc_replay(&(struct rtc_options){operands.items[0], overrides.items, overrides.count},
+                      operands.items[1], out_path, error);
+}
