@@ -109,7 +109,7 @@ static bool apply_shape(struct service *service, struct update *update, struct l
                         struct error *error)
 {
     if (update->role == ROLE_FLAT && !update->array.values &&
-        !setup_allows_zero_flat(service->setup))
+        !service->setup->devices.mirror.driver->has_default_limits)
         return error_input(error, "this mirror cannot do without a flat; name another file");
     enum loop_shape which = update->role == ROLE_FLAT   ? LOOP_FLAT
                             : update->role == ROLE_PARK ? LOOP_PARK

@@ -129,34 +129,35 @@ static bool describe_mirror(struct setup *setup, struct error *error)
     return devices_prepare_mirror(devices, setup->config, DEVICE_DESCRIBE, error);
 }
 
+static bool refuse_unknown_count(const struct setup *setup, struct error *error)
+{
+    error_input(error,
+                "neither the driver nor a matrix tells it; add \"actuators = ...\" to [mirror]");
+    return config_blame(setup->config, "mirror.actuators", error);
+}
+
 static bool settle_mirror(struct setup *setup, enum purpose purpose, struct error *error)
 {
     struct devices *devices = &setup->devices;
-    if (!describe_mirror(setup, error) ||
-        (purpose == DEVICES_OPENED &&
-         !devices_prepare_mirror(devices, setup->config, DEVICE_OPEN, error)))
+    const struct aortc_mirror_driver *driver = devices->mirror.driver;
+    if (!describe_mirror(setup, error))
+        return false;
+    if (devices->actuators == 0 && driver == &mirror_udp_driver) /* opening would not tell either */
+        return refuse_unknown_count(setup, error);
+    if (purpose == DEVICES_OPENED &&
+        !devices_prepare_mirror(devices, setup->config, DEVICE_OPEN, error))
         return false;
     setup->geometry.actuators = devices->actuators;
-    if (devices->actuators > 0) {
-        sources_note_number(setup->config, "mirror.actuators", devices->actuators);
-    } else if (devices->mirror.driver != &mirror_null_driver) {
-        error_input(
-            error, "neither the driver nor a matrix tells it; add \"actuators = ...\" to [mirror]");
-        return config_blame(setup->config, "mirror.actuators", error);
-    }
+    if (devices->actuators == 0)
+        return driver == &mirror_null_driver || refuse_unknown_count(setup, error);
+    sources_note_number(setup->config, "mirror.actuators", devices->actuators);
     return true;
-}
-
-bool setup_allows_zero_flat(const struct setup *setup)
-{
-    const struct guard_limits *limits = &setup->geometry.limits;
-    return setup->devices.mirror.driver->has_default_limits && limits->min <= 0 && limits->max >= 0;
 }
 
 static bool check_default_flat(const struct setup *setup, struct error *error)
 {
     const struct guard_limits *limits = &setup->geometry.limits;
-    if (setup->arrays[ROLE_FLAT].values || setup_allows_zero_flat(setup))
+    if (setup->arrays[ROLE_FLAT].values || (limits->min <= 0 && limits->max >= 0))
         return true;
     error_input(error, "left out, it is zero, which is outside the limits %g to %g; name a flat",
                 limits->min, limits->max);

@@ -34,6 +34,3 @@ struct loop_spec setup_loop_spec(const struct setup *setup);
 /* The parts that change while running, as the configuration has them. */
 struct loop_settings setup_settings(const struct config *config);
 struct engine_sensor setup_sensor(const struct setup *setup);
-
-/* Whether the flat may be left out. */
-bool setup_allows_zero_flat(const struct setup *setup);

@@ -1,10 +1,13 @@
 """Fixtures for the tests that run the built program from outside."""
 
+import contextlib
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+from running import Service
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
@@ -36,3 +39,40 @@ def aortc(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def socket_path(monkeypatch):
+    """This test's own socket, which the program finds by $AORTC_SOCKET.
+
+    pytest's folders can be too long for one, and no test may meet a service of the user's.
+    """
+    with tempfile.TemporaryDirectory(prefix="aortc-", dir="/tmp") as folder:
+        path = Path(folder) / "aortc.sock"
+        monkeypatch.setenv("AORTC_SOCKET", str(path))
+        yield path
+
+
+@pytest.fixture
+def service(tmp_path, socket_path):
+    """Starts `aortc run` in the test's folder, and checks at the end that it stops cleanly.
+
+    `service(config, "control.gain=0.3", ...)` takes a path, or the text of an INI file.
+    """
+    started = []
+
+    def start(config, *overrides, socket=socket_path, **options):
+        if "[" in str(config):
+            (tmp_path / "bench.ini").write_text(config)
+            config = "bench.ini"
+        sets = [word for override in overrides for word in ("--set", override)]
+        log = tmp_path / f"service-{len(started)}.log"
+        command = [BUILD / "aortc", "run", config, *sets]
+        started.append(Service(command, socket, log, cwd=tmp_path, **options))
+        started[-1].wait_until_ready()
+        return started[-1]
+
+    with contextlib.ExitStack() as stack:
+        yield start
+        for each in started:
+            stack.callback(each.finish)
