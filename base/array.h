@@ -16,8 +16,8 @@ struct array {
 };
 
 /* Tells the format from the content. Errors begin with the path. Values that are not finite are
- * kept, since frames may hold them. A file of more than `max_count` values is refused before
- * anything is allocated for it. */
+ * kept, since frames may hold them. A file of more than `max_count` values is refused from its
+ * header, or in text on reaching that count. One row or column of text, or a scalar, has rank 1. */
 bool array_read(struct array *array, const char *path, size_t max_count, struct error *error);
 
 /* One image or a cube of them, as (frames, height, width). */

@@ -17,6 +17,7 @@ struct recording *recording_create(const char *path, const struct recording_spec
 bool recording_add(struct recording *recording, const struct telemetry_record *record,
                    struct error *error);
 
-/* Each releases the recording. A file already at the path is replaced only by a finished one. */
+/* Each releases the recording. A file already at the path is replaced only by a finished one,
+ * which has the frames that were added, if they are fewer than planned. Discarding takes NULL. */
 bool recording_finish(struct recording *recording, struct error *error);
 void recording_discard(struct recording *recording);

@@ -1,0 +1,119 @@
+#include "base/array.h"
+
+#include "base/array_formats.h"
+#include "base/common.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+size_t array_count(const struct array *array)
+{
+    size_t count = array->rank > 0;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (__builtin_mul_overflow(count, array->shape[axis], &count))
+            return SIZE_MAX;
+    return count;
+}
+
+struct shape_text array_shape_text(int rank, const size_t *shape)
+{
+    struct shape_text result = {"("};
+    size_t used = 1;
+    for (int axis = 0; axis < LESSER(rank, ARRAY_MAX_RANK); axis++)
+        used += snprintf(result.text + used, sizeof result.text - used, "%s%zu", axis ? ", " : "",
+                         shape[axis]);
+    snprintf(result.text + used, sizeof result.text - used, "%s", rank == 1 ? ",)" : ")");
+    return result;
+}
+
+void array_free(struct array *array)
+{
+    free(array->values);
+    *array = (struct array){0};
+}
+
+bool array_check_finite(const struct array *array, struct error *error)
+{
+    size_t count = array_count(array), at = 0;
+    while (at < count && isfinite(array->values[at]))
+        at++;
+    if (at == count)
+        return true;
+    const char *what = isnan(array->values[at]) ? "NaN" : "infinite, or too large for 32 bits";
+    size_t place[ARRAY_MAX_RANK] = {0};
+    for (int axis = array->rank - 1; axis >= 0; at /= array->shape[axis--])
+        place[axis] = at % array->shape[axis];
+    return error_input(error, "the value at %s, counting from 0, is %s; every value must be finite",
+                       array_shape_text(array->rank, place).text, what);
+}
+
+bool array_allocate(struct array *array, const struct array_source *source, size_t value_bytes,
+                    size_t bytes_left, struct error *error)
+{
+    size_t count = array_count(array);
+    struct shape_text shape = array_shape_text(array->rank, array->shape);
+    if (count == 0)
+        return error_input(error, "holds no values: its shape is %s", shape.text);
+    if (count > source->max_count)
+        return error_input(error, "its shape %s is too large: the limit here is %zu values",
+                           shape.text, source->max_count);
+    if (count * value_bytes > bytes_left)
+        return error_input(error,
+                           "truncated: its shape %s needs %zu bytes and %zu are there; "
+                           "copy or save it again",
+                           shape.text, count * value_bytes, bytes_left);
+    array->values = malloc(count * sizeof *array->values);
+    return array->values || error_no_memory(error);
+}
+
+/* As many as fill half the machine's memory. */
+static size_t most_values(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2 / sizeof(float);
+}
+
+bool array_read(struct array *array, const char *path, size_t max_count, struct error *error)
+{
+    *array = (struct array){0};
+    struct array_source source;
+    if (!array_source_open(&source, path, LESSER(max_count, most_values()), error))
+        return error_prefix(error, "%s: ", path);
+    bool done = source.kind == ARRAY_FITS  ? array_read_fits(array, &source, error)
+                : source.kind == ARRAY_NPY ? array_read_npy(array, &source, error)
+                                           : array_read_text(array, &source, error);
+    fclose(source.file);
+    if (done)
+        return true;
+    array_free(array);
+    return error_prefix(error, "%s: ", path);
+}
+
+static bool shape_as_frames(struct array *array, struct error *error)
+{
+    int rank = array->rank;
+    struct shape_text shape = array_shape_text(rank, array->shape);
+    if (rank < 2 || (rank == 4 && array->shape[0] > 1 && array->shape[1] > 1))
+        return error_input(
+            error, "its shape is %s; give (height, width) or (frames, height, width)", shape.text);
+    size_t height = array->shape[rank - 2], width = array->shape[rank - 1];
+    if (GREATER(height, width) > MAX_FRAME_SIDE)
+        return error_input(error, "its shape is %s, and a frame's side is at most %d pixels",
+                           shape.text, MAX_FRAME_SIDE);
+    *array = (struct array){.rank = 3,
+                            .shape = {array_count(array) / height / width, height, width},
+                            .values = array->values,
+                            .format = array->format};
+    return true;
+}
+
+bool array_read_frames(struct array *array, const char *path, struct error *error)
+{
+    if (!array_read(array, path, SIZE_MAX, error))
+        return false;
+    if (shape_as_frames(array, error))
+        return true;
+    array_free(array);
+    return error_prefix(error, "%s: ", path);
+}

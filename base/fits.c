@@ -1,0 +1,99 @@
+#include "base/fits.h"
+
+#include "base/common.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+fitsfile *fits_from_descriptor(int fd, int mode, int *status)
+{
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
+    fitsfile *file = NULL;
+    fits_open_diskfile(&file, self, mode, status);
+    return file;
+}
+
+bool fits_output_open(struct fits_output *output, const char *path, struct error *error)
+{
+    output->file = NULL;
+    output->status = 0;
+    if (!draft_open(&output->draft, path, error))
+        return false;
+    /* cfitsio creates a file only by name, but it will continue one that has a header. */
+    if (dprintf(output->draft.fd, "%-80s%-80s%-80s%-*s", "SIMPLE  =                    T",
+                "BITPIX  =                    8", "NAXIS   =                    0",
+                FITS_BLOCK - 3 * 80, "END") != FITS_BLOCK)
+        output->status = WRITE_ERROR;
+    output->file = fits_from_descriptor(output->draft.fd, READWRITE, &output->status);
+    if (!fits_output_check(output, error)) {
+        fits_output_discard(output);
+        return false;
+    }
+    fits_write_key_log(output->file, "EXTEND", 1, "", &output->status);
+    fits_output_text(output, "CREATOR", "aortc " AORTC_VERSION, "");
+    fits_write_date(output->file, &output->status);
+    return true;
+}
+
+/* FITS has only printable ASCII, and drops a final space. It could hold quotes and ampersands, but
+ * readers disagree about them where a text continues on the next card. */
+static void percent_encode(char *encoded, const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c < ' ' || *c > '~' || strchr("%'&", *c) || (*c == ' ' && !c[1]))
+            encoded += sprintf(encoded, "%%%02X", *c);
+        else
+            *encoded++ = *c;
+    }
+    *encoded = '\0';
+}
+
+void fits_output_text(struct fits_output *output, const char *name, const char *text,
+                      const char *comment)
+{
+    char *encoded = malloc(3 * strlen(text) + 1);
+    if (!encoded) {
+        output->status = MEMORY_ALLOCATION;
+        return;
+    }
+    percent_encode(encoded, text);
+    fits_write_key_longstr(output->file, name, encoded, comment, &output->status);
+    if (strlen(name) + strlen(encoded) > 60)
+        fits_write_key_longwarn(output->file, &output->status);
+    free(encoded);
+}
+
+bool fits_output_check(const struct fits_output *output, struct error *error)
+{
+    if (!output->status)
+        return true;
+    bool no_room = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    char cause[FLEN_STATUS];
+    fits_get_errstatus(output->status, cause);
+    return error_runtime(error, "%s: cannot be written: %s", output->draft.path,
+                         no_room ? strerror(errno) : cause);
+}
+
+static void close_file(struct fits_output *output)
+{
+    if (output->file)
+        fits_close_file(output->file, &output->status);
+    output->file = NULL;
+}
+
+bool fits_output_commit(struct fits_output *output, struct error *error)
+{
+    close_file(output);
+    if (fits_output_check(output, error))
+        return draft_commit(&output->draft, error);
+    draft_discard(&output->draft);
+    return false;
+}
+
+void fits_output_discard(struct fits_output *output)
+{
+    close_file(output);
+    draft_discard(&output->draft);
+}
