@@ -15,6 +15,7 @@ static const struct command {
     {"check", command_check, "Validate a configuration and its files"},
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
+    {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
 };
 
 static void print_usage(FILE *stream)

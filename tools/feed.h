@@ -1,0 +1,26 @@
+/* The running service's frames, one after another, from its telemetry rings. A reader that falls
+ * behind skips to the newest frame. */
+#pragma once
+
+#include "base/ring.h"
+#include "base/telemetry.h"
+#include "tools/client.h"
+
+struct feed;
+
+/* Begins at the next frame. `status` is the service's, and the client must outlive the feed. */
+struct feed *feed_open(struct client *client, const json_t *status, struct error *error);
+void feed_close(struct feed *feed); /* takes NULL */
+
+struct ring_geometry feed_geometry(const struct feed *feed);
+
+/* Drops the frames that came before now. */
+void feed_catch_up(struct feed *feed);
+
+/* Goes on from this ring index, such as the `record` of a change. */
+void feed_seek(struct feed *feed, uint64_t index);
+
+/* Waits for a frame, and gives its record, valid until the next call. `pixels` is NULL or receives
+ * the same frame's (height, width). Fails if the service goes, or the camera is silent for
+ * camera.timeout_ms and at least 2 s. */
+const struct telemetry_record *feed_next(struct feed *feed, float *pixels, struct error *error);
