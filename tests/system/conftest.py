@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from running import Service
+from udp_bench import UdpBench
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
@@ -61,14 +62,14 @@ def service(tmp_path, socket_path):
     """
     started = []
 
-    def start(config, *overrides, socket=socket_path, **options):
+    def start(config, *overrides, socket=socket_path, cwd=tmp_path, **options):
         if "[" in str(config):
             (tmp_path / "bench.ini").write_text(config)
             config = "bench.ini"
         sets = [word for override in overrides for word in ("--set", override)]
         log = tmp_path / f"service-{len(started)}.log"
         command = [BUILD / "aortc", "run", config, *sets]
-        started.append(Service(command, socket, log, cwd=tmp_path, **options))
+        started.append(Service(command, socket, log, cwd=cwd, **options))
         started[-1].wait_until_ready()
         return started[-1]
 
@@ -76,3 +77,18 @@ def service(tmp_path, socket_path):
         yield start
         for each in started:
             stack.callback(each.finish)
+
+
+@pytest.fixture
+def udp_bench(tmp_path, service):
+    bench = UdpBench(tmp_path, service)
+    with bench.mirror:
+        yield bench
+        if bench.service:
+            bench.service.finish()  # while its mirror is still there
+
+
+@pytest.fixture(scope="session")
+def plugins():
+    """The folder of the libraries built from tests/plugins."""
+    return BUILD / "tests" / "plugins"
