@@ -68,8 +68,7 @@ static const char *shape_remedy(const struct array *array, enum array_role role,
         has_shape(array, (struct shape){2, {wanted.sides[1], wanted.sides[0]}, ""}))
         return role == ROLE_MATRIX ? "it is transposed, or it is an interaction matrix"
                                    : "it is transposed";
-    if (role != ROLE_BOXES && (role == ROLE_REFERENCE || role == ROLE_MATRIX) &&
-        wanted.sides[wanted.rank - 1] == 0)
+    if ((role == ROLE_REFERENCE || role == ROLE_MATRIX) && wanted.sides[wanted.rank - 1] == 0)
         return "there are no slopes without sensor.boxes or sensor.grid";
     if (role != ROLE_BOXES && wanted.sides[0] == 0)
         return "there are no actuators without mirror.actuators or control.matrix";

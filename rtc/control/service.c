@@ -61,6 +61,8 @@ static void ring_stop_bell(int signal_number)
 
 bool service_stop(int connection, struct error *error)
 {
+    /* Parked from here, the main thread serves others meanwhile. It asks again for the outcome. */
+    loop_request(service.loop, LOOP_STOP, error);
     ring_stop_bell(0);
     int place = atomic_fetch_add(&stopper_count, 1);
     if (place >= MAX_STOPPERS || (stoppers[place] = dup(connection)) < 0)
@@ -140,7 +142,7 @@ static bool start(const struct rtc_options *options, struct error *error)
     service.claim.lock = service.claim.listener = -1;
     for (int i = 0; i < TURNS; i++)
         pthread_mutex_init(&service.turns[i], NULL);
-    /* Until the socket is there nothing can have moved the mirror, but files must be cleared up. */
+    /* Signals are caught before the first file is made, so that none is left behind. */
     return (service.setup = setup_read(options, error)) && catch_signals(error) &&
            take_claim(error) && setup_open(service.setup, error) && start_loop(error) &&
            claim_listen(&service.claim, error);

@@ -1,11 +1,13 @@
 """`ctl get` and `ctl set`."""
 
+import fcntl
 import json
-import os
+import signal
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from running import wait_for
 from udp_bench import FLAT, FRAME, GAIN, MATRIX, PARK, SLOPES
 
 
@@ -106,20 +108,37 @@ def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
     assert_allclose(first_correction(udp_bench), -GAIN * MATRIX @ SLOPES, atol=1e-6)
 
 
-def test_nothing_waits_for_a_file_that_is_slow_to_load(udp_bench, aortc, tmp_path):
+@pytest.fixture
+def slow_file(tmp_path):
+    """A matrix under a lease, which makes any other process wait to open it."""
+    np.save(tmp_path / "slow.npy", MATRIX)
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with open(tmp_path / "slow.npy", "rb") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError as error:
+            pytest.skip(f"this file system has no leases: {error}")
+        yield file
+    signal.signal(signal.SIGIO, before)
+
+
+def test_nothing_waits_for_a_file_that_is_slow_to_load(udp_bench, aortc, slow_file):
+    def lease():
+        return fcntl.fcntl(slow_file, fcntl.F_GETLEASE)
+
     service = udp_bench.start()
     service.ask("close")
     udp_bench.step()
-    os.mkfifo(tmp_path / "slow.npy")
     with service.connect() as loader:
-        loader.send("set", key="control.matrix", value=str(tmp_path / "slow.npy"))
-        with open(tmp_path / "slow.npy", "wb"):  # returns once the service is reading it
-            service.set("control.gain", 0.1)
-            service.set("sensor.threshold", 1)
-            assert service.status()["state"] == "closed"
-            assert service.ask("park")["state"] == "parked"
-            aortc("ctl", "stop", timeout=60)
-            assert service.wait() == 0
+        loader.send("set", key="control.matrix", value=slow_file.name)
+        wait_for(lambda: lease() != fcntl.F_WRLCK, "the service to open the file")
+        service.set("control.gain", 0.1)
+        service.set("sensor.threshold", 1)
+        assert service.status()["state"] == "closed"
+        assert service.ask("park")["state"] == "parked"
+        aortc("ctl", "stop")
+        assert service.wait() == 0
+        assert loader.replies.readline() == b""  # so it was still loading
 
 
 def test_a_plugin_has_keys_and_readings_of_its_own(service, aortc, plugins, tmp_path):

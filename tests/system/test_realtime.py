@@ -1,5 +1,6 @@
 """The real-time threads: what they obtain, and that they never allocate."""
 
+import contextlib
 import os
 import resource
 from pathlib import Path
@@ -12,8 +13,11 @@ PLUGIN = "[camera]\ndriver = {}/level_camera.so\n[compute]\nengine = cpu\n"
 
 
 def threads_of(service):
-    tasks = Path(f"/proc/{service.process.pid}/task").iterdir()
-    return {(task / "comm").read_text().strip(): int(task.name) for task in tasks}
+    threads = {}
+    for task in Path(f"/proc/{service.process.pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a client's, just ended
+            threads[(task / "comm").read_text().strip()] = int(task.name)
+    return threads
 
 
 def reports_of(service):

@@ -93,6 +93,22 @@ def test_it_parks_before_it_ends(udp_bench, aortc, how):
     assert service.wait() == 0
 
 
+def test_status_answers_while_stop_ramps_the_mirror(udp_bench):
+    service = udp_bench.start("mirror.max_step=0.01")
+    service.ask("open")
+    for _ in range(40):
+        udp_bench.show()
+    service.set("mirror.ramp_ms", 1000)
+    with service.connect() as stopper:
+        stopper.send("stop")
+        wait_for(lambda: service.status()["state"] == "parked", "the ramp to begin")
+        assert "stopping" in service.ask("close", ok=False)["error"]
+        service.ask("set", key="mirror.ramp_ms", value=20)
+        assert stopper.receive()["state"] == "parked"
+    assert_array_equal(udp_bench.drain()[-1].values, PARK)
+    assert service.wait() == 0
+
+
 def test_a_silent_camera_latches_a_fault_until_reset(udp_bench, aortc):
     service = udp_bench.start()
     service.ask("close")
