@@ -27,6 +27,7 @@ SOURCES := $(filter-out tools/main.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*.c
 SUPPORT := $(wildcard tests/support/*.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
 LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
 
@@ -75,7 +76,7 @@ demo: $(BUILD)/aortc
 	@scripts/demo $(BUILD)/aortc
 
 test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
-test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PLUGINS)
+test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 	$(PYTHON) -m pytest -m 'not gpu$(if $(SANITIZE), and not slow)'
 

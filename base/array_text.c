@@ -20,7 +20,7 @@ struct table {
     char separator; /* ' ' for spaces and tabs */
     size_t rows, columns, indent, first_line;
     size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
-    bool comma_is_decimal;         /* some number's comma cannot be marking thousands */
+    bool mark_is_decimal; /* some number's point or comma cannot be marking thousands */
 };
 
 enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */
@@ -111,7 +111,7 @@ static char *next_cell(char **rest, char separator)
     return trim(cell + 1);
 }
 
-/* As in "1,234" */
+/* As in "1,234" or "1.234" */
 static bool may_mark_thousands(const char *cell)
 {
     cell += *cell == '-' || *cell == '+';
@@ -138,7 +138,7 @@ static bool refuse_cell(const struct table *table, char *cell, struct error *err
     for (char *c = cell; *c; c++) /* the message may go to a terminal, or into JSON */
         if (*c < ' ' || *c > '~')
             *c = '?';
-    return error_input(error, "\"%.40s\" is not a number; correct it%s", cell,
+    return error_input(error, "\"%.40s\" is not a number; write it like -1234.5%s", cell,
                        table->rows ? "" : ", or begin the line with # if it is a title");
 }
 
@@ -146,10 +146,10 @@ static bool note_decimal_mark(struct table *table, const char *cell, struct erro
 {
     if (!table->point_line && strchr(cell, '.'))
         table->point_line = table->lines.number;
-    if (strchr(cell, ',')) {
-        table->comma_line = table->comma_line ? table->comma_line : table->lines.number;
-        table->comma_is_decimal |= !may_mark_thousands(cell);
-    }
+    if (!table->comma_line && strchr(cell, ','))
+        table->comma_line = table->lines.number;
+    if (!table->mark_is_decimal && strpbrk(cell, ".,"))
+        table->mark_is_decimal = !may_mark_thousands(cell);
     if (table->point_line && table->comma_line)
         return error_input(error,
                            "numbers have a point on line %zu and a comma on line %zu; "
@@ -227,11 +227,16 @@ static bool read_rows(struct table *table, struct error *error)
         return false;
     if (table->rows == 0)
         return error_input(error, "holds no numbers; give a FITS, .npy or text array");
-    if (table->comma_line && !table->comma_is_decimal)
+    if (table->comma_line && !table->mark_is_decimal)
         return error_input(error,
                            "line %zu: the comma may be a decimal comma or mark thousands; "
                            "use a decimal point, and no mark for thousands",
                            table->comma_line);
+    if (table->separator == ';' && table->point_line && !table->mark_is_decimal)
+        return error_input(error,
+                           "line %zu: between semicolons, the point may be a decimal point or "
+                           "mark thousands; part the columns with commas, and mark no thousands",
+                           table->point_line);
     if (begins_with_column_numbers(table))
         return error_input(error, "line 1: 0,1,2... may be column numbers or data; "
                                   "begin it with # if they are names, or put a comment line "

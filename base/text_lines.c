@@ -20,6 +20,32 @@ static bool begins_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+static const char *first_word(const char *text)
+{
+    return text + strspn(text, BETWEEN_CELLS);
+}
+
+static size_t word_length(const char *word)
+{
+    return strcspn(word, BETWEEN_CELLS);
+}
+
+static const char *next_word(const char *word)
+{
+    return first_word(word + word_length(word));
+}
+
+static bool word_is(const char *word, const char *name)
+{
+    return word_length(word) == strlen(name) && strncasecmp(word, name, strlen(name)) == 0;
+}
+
+/* Or the first byte of one in UTF-8, where C2, E2 and EF begin punctuation and wide digits. */
+static bool is_letter(unsigned char c)
+{
+    return c < 0x80 ? isalpha(c) : c > 0xc2 && c != 0xe2 && c != 0xef;
+}
+
 static bool stop(struct text_lines *lines, const char *cause)
 {
     lines->failed = true;
@@ -79,9 +105,8 @@ static bool is_missing_mark(const char *word)
     static const char *const marks[] = {"nan",   "inf",    "infinity", "na",      "n/a",
                                         "null",  "none",   "#n/a",     "#div/0!", "#value!",
                                         "#ref!", "#name?", "#num!",    "#null!"};
-    size_t length = strcspn(word, BETWEEN_CELLS);
     for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (length == strlen(marks[i]) && strncasecmp(word, marks[i], length) == 0)
+        if (word_is(word, marks[i]))
             return true;
     return false;
 }
@@ -101,9 +126,10 @@ static void cut_comment(char *text)
 static bool is_value(const char *word)
 {
     word += strspn(word, "+-.");
+    size_t length = word_length(word);
+    bool date = length > 4 && is_digit(word[3]) && word[4] == '-';
     return is_missing_mark(word) ||
-           (is_digit(*word) && strspn(word, "0123456789.eE+-") == strcspn(word, BETWEEN_CELLS) &&
-            !(strlen(word) > 4 && word[4] == '-' && is_digit(word[3]))); /* a date */
+           (is_digit(*word) && strspn(word, "0123456789.eE+-") == length && !date);
 }
 
 /* A lone word such as "O.25" or "l024". */
@@ -113,39 +139,60 @@ static bool is_mistyped_number(const char *word)
     size_t digits = 0;
     for (const char *c = word; *c; c++)
         digits += is_digit(*c);
-    return (point && is_digit(point[1])) || 2 * digits > strcspn(word, BETWEEN_CELLS);
+    return (point && is_digit(point[1])) || 2 * digits > word_length(word);
 }
 
 /* Errs towards data: a title taken for data gets a message, but data taken for a title are lost. */
 static bool is_title(const char *text)
 {
-    const char *first = text + strspn(text, BETWEEN_CELLS);
+    const char *first = first_word(text);
     size_t words = 0, values = 0;
     bool letters = false;
     for (const char *c = first; *c; c++)
-        letters |= isalpha((unsigned char)*c) || (unsigned char)*c >= 0x80;
-    for (const char *word = first; *word; word += strspn(word, BETWEEN_CELLS)) {
+        letters |= is_letter(*c);
+    for (const char *word = first; *word; word = next_word(word)) {
         words++;
         values += is_value(word);
-        word += strcspn(word, BETWEEN_CELLS);
     }
     return letters && !is_digit(first[strspn(first, "+-.[(")]) && 2 * values < words &&
            !(words == 1 && is_mistyped_number(first));
 }
 
-/* A spreadsheet saves an empty row as separators alone. A lone "" is a missing value. */
-static bool is_blank(const char *text)
+/* Columns go by position, so a table of boxes whose header says otherwise would be misread. */
+static bool names_box_columns_out_of_order(const char *title)
 {
-    return !text[strspn(text, BETWEEN_CELLS)] && strcmp(text, "\"\"") != 0;
+    static const char *const names[] = {"x", "y", "width", "height"};
+    size_t place = 0, named = 0, misplaced = 0;
+    for (const char *word = first_word(title); *word; word = next_word(word), place++)
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (word_is(word, names[i])) {
+                named++;
+                misplaced += i != place;
+            }
+    return place == COUNT_OF(names) && named == place && misplaced;
 }
 
+/* A spreadsheet saves an empty row as separators alone, or in a single column as "". Unless a
+ * title follows, that "" is a missing value. */
 bool text_lines_next(struct text_lines *lines)
 {
+    size_t empty_cell_line = 0;
     while (read_line(lines)) {
         make_plain(lines->text);
         cut_comment(lines->text);
-        if (!is_blank(lines->text) && (lines->begun || !is_title(lines->text)))
+        if (!*first_word(lines->text)) {
+            if (strcmp(lines->text, "\"\"") == 0)
+                empty_cell_line = lines->number;
+        } else if (!lines->begun && is_title(lines->text)) {
+            empty_cell_line = 0;
+            if (names_box_columns_out_of_order(lines->text))
+                return stop(lines, "put the columns in the order x, y, width, height");
+        } else if (empty_cell_line) {
+            lines->number = empty_cell_line;
+            return stop(lines, "the value is missing; fill it in");
+        } else {
             return lines->begun = true;
+        }
     }
     return false;
 }

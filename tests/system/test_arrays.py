@@ -1,0 +1,219 @@
+"""The array readers against what numpy and astropy make of the same files."""
+
+import gzip
+import io
+import os
+import subprocess
+import sys
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from conftest import BUILD
+
+PROGRAM = BUILD / "tests/programs/array_copy"
+U8, U16, F32, I16 = 1, 2, 3, 4
+FORMATS = {"b1": U8, "u1": U8, "u2": U16, "i1": I16, "i2": I16}
+INTEGERS = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """Gives what the reader saw in a file, or with status 2 its message."""
+
+    def run(name, *text, status=0):
+        out = "copy.fits"
+        done = subprocess.run(
+            [PROGRAM, name, out, *text], cwd=tmp_path, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else fits.getdata(tmp_path / out, header=True, memmap=False)
+
+    return run
+
+
+def assert_same(values, expected):
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(values, np.asarray(expected).astype("f4"))
+    assert values.shape == np.shape(expected)
+
+
+def extremes(kind, shape=(3, 4, 5)):
+    values = np.random.default_rng(1).uniform(0, 100, shape).astype(kind)
+    if kind[0] == "f":
+        limits = np.finfo(kind)
+        special = [np.nan, np.inf, -np.inf, limits.min, limits.tiny, limits.smallest_subnormal]
+        values.flat[:6] = special
+    elif kind[0] == "b":
+        values.flat[::3] = False
+    else:
+        values.flat[:2] = np.iinfo(kind).min, np.iinfo(kind).max
+    return values
+
+
+def saved(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def as_npy(values):
+    return saved(lambda file: np.save(file, values))
+
+
+def as_fits(*hdus):
+    return saved(fits.HDUList(list(hdus)).writeto)
+
+
+def test_every_sample(shared, copy):
+    readers = {".fits": fits.getdata, ".npy": np.load, ".txt": np.loadtxt}
+    paths = [path for path in (shared / "samples").iterdir() if path.suffix in readers]
+    assert len(paths) >= 17
+    for path in paths:
+        assert_same(copy(path)[0], readers[path.suffix](path))
+
+
+@pytest.mark.parametrize("kind", ["b1", *INTEGERS, "f2", "f4", "f8"])
+def test_npy_of_any_type_order_and_version(tmp_path, copy, kind):
+    for endian, order, version in [("<", "C", 1), (">", "C", 2), ("<", "F", 3), (">", "F", 1)]:
+        expected = extremes(kind, (2, 3, 4, 5)).astype(endian + kind, order=order)
+        with open(tmp_path / "in", "wb") as file:
+            np.lib.format.write_array(file, expected, version=(version, 0))
+        values, header = copy("in")
+        assert_same(values, expected)
+        assert header["PIXELS"] == FORMATS.get(kind, F32)
+
+
+@pytest.mark.parametrize("kind", [*INTEGERS, "f4", "f8"])
+def test_fits_of_any_type(tmp_path, copy, kind):
+    fits.writeto(tmp_path / "in", extremes(kind))
+    values, header = copy("in")
+    assert_same(values, extremes(kind))
+    assert header["PIXELS"] == FORMATS.get(kind, F32)
+
+
+@pytest.mark.parametrize(
+    "cards, expected",
+    [
+        ({"BSCALE": 0.5, "BZERO": 10}, [[10.5, 11], [6.5, 12]]),
+        ({"BLANK": -7}, [[1, 2], [np.nan, 4]]),
+        ({"BLANK": -7, "BZERO": 32768}, [[32769, 32770], [np.nan, 32772]]),
+    ],
+)
+def test_fits_scaling_and_blanks(tmp_path, copy, cards, expected):
+    hdu = fits.PrimaryHDU(np.array([[1, 2], [-7, 4]], "i2"))
+    hdu.header.update(cards)
+    hdu.writeto(tmp_path / "in")
+    values, header = copy("in")
+    assert_same(values, expected)
+    assert header["PIXELS"] == F32
+
+
+@pytest.mark.parametrize(
+    "kind, options",
+    [
+        ("u2", {}),
+        ("i2", {"compression_type": "HCOMPRESS_1"}),
+        ("f4", {}),
+        ("f4", {"compression_type": "GZIP_2", "quantize_level": 0}),
+    ],
+)
+def test_tile_compressed_fits(tmp_path, copy, kind, options):
+    data = np.random.default_rng(2).uniform(0, 4000, (7, 201, 199)).astype(kind)
+    if kind == "f4":
+        data[3, 4, 5] = np.nan
+    fits.CompImageHDU(data, **options).writeto(tmp_path / "in")
+    assert_same(copy("in")[0], fits.getdata(tmp_path / "in"))
+
+
+IMAGE = np.arange(1.0, 3001).reshape(50, 60)
+TABLE = fits.BinTableHDU.from_columns([fits.Column("A", "E", array=[1, 2])])
+NPY = as_npy(IMAGE)
+FITS = as_fits(fits.PrimaryHDU(IMAGE, fits.Header({"OBSERVER": "nobody"})))
+TILED = as_fits(fits.PrimaryHDU(), fits.CompImageHDU(IMAGE.astype("i2")))
+READABLE = {
+    "extension": as_fits(
+        fits.PrimaryHDU(), TABLE, fits.ImageHDU(), fits.ImageHDU(IMAGE), fits.ImageHDU(-IMAGE)
+    ),
+    "gzipped fits": gzip.compress(FITS),
+    "gzipped npy": gzip.compress(NPY),
+    "gzipped text": gzip.compress(saved(lambda file: np.savetxt(file, IMAGE))),
+    "unpadded": FITS[: 2880 + IMAGE.nbytes],
+    "illegal card": FITS.replace(b"OBSERVER= 'nobody  '", b"ob server=\t'J\xfcrgen  "),
+    "free-format card": FITS.replace(b"=                    T", b"= T                   ", 1),
+    "python 2": NPY.replace(b"(50, 60), }  ", b"(50L, 60L), }"),
+}
+REFUSED = {
+    "objects": (as_npy(np.array([{}, 1])), "Python objects"),
+    "complex": (as_npy(IMAGE * 1j), "complex"),
+    "structured": (as_npy(np.zeros(3, [("shape", "f4")])), "structured"),
+    "strings": (as_npy(np.array(["1"])), "text"),
+    "npz": (saved(lambda file: np.savez(file, IMAGE)), ".npz"),
+    "no values": (as_npy(np.zeros((0, 4))), "no values"),
+    "two arrays": (NPY + NPY, "more data follow"),
+    "five axes npy": (as_npy(np.zeros((2,) * 5)), "axes"),
+    "five axes fits": (as_fits(fits.PrimaryHDU(np.zeros((2,) * 5))), "5 axes"),
+    "table": (as_fits(fits.PrimaryHDU(), TABLE), "no HDU holds an image"),
+    "cut npy": (NPY[:-1], "truncated"),
+    "cut npy header": (NPY[:40], "truncated"),
+    "cut fits": (FITS[: 2880 + IMAGE.nbytes - 1], "truncated"),
+    "cut fits header": (FITS[:300], "truncated"),
+    "cut tiles": (TILED[:-2880], "truncated"),
+    "cut gzip": (gzip.compress(FITS)[:-100], "truncated"),
+    "cut gzipped text": (gzip.compress(b"1\n" * 99, 0)[:-20] + bytes(4), "truncated"),
+    "huge npy": (NPY.replace(b"(50, 60), }" + b" " * 16, b"(4294967296, 4294967296), }"), "large"),
+    "huge fits": (FITS.replace(b"           50", b"9999999999950"), "too large"),
+}
+
+
+@pytest.mark.parametrize("case", READABLE)
+def test_files_as_they_are_found(tmp_path, copy, case):
+    assert READABLE[case] not in (FITS, NPY)
+    (tmp_path / "in").write_bytes(READABLE[case])
+    assert_same(copy("in")[0], IMAGE)
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_refusals_name_file_and_cause(tmp_path, copy, case):
+    content, cause = REFUSED[case]
+    (tmp_path / "in").write_bytes(content)
+    message = copy("in", status=2)
+    assert message.startswith("in: ") and cause in message
+
+
+@pytest.mark.parametrize("name", ["a [1].fits", "a.fits+1", "!a", "-", "~a", " a", "mem:", "é.gz"])
+def test_names_are_only_names(tmp_path, name):
+    (tmp_path / name).write_bytes(FITS)
+    subprocess.run([PROGRAM, name, name], cwd=tmp_path, check=True, timeout=120)
+    assert os.listdir(tmp_path) == [name]
+    assert_same(fits.getdata(io.BytesIO((tmp_path / name).read_bytes())), IMAGE)
+    assert fits.getval(io.BytesIO((tmp_path / name).read_bytes()), "BITPIX") == -32
+
+
+@pytest.mark.parametrize("text", ["", "it' / 5% \"Jürgen\"\n& ", "x" * 68, "a b'" * 300 + "&"])
+def test_header_text_survives(tmp_path, copy, text):
+    (tmp_path / "in").write_bytes(NPY)
+    assert unquote(copy("in", text)[1]["NOTE"]) == text
+    with fits.open(tmp_path / "copy.fits") as hdus:
+        hdus.verify("exception")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["npy", "fits"])
+def test_a_large_matrix_is_in_memory_once(tmp_path, form):
+    matrix = np.ones((5316, 9232), "f4", order="F" if form == "npy" else "C")
+    with open(tmp_path / "in", "wb") as file:
+        (np.save if form == "npy" else fits.writeto)(file, matrix)
+    # A child's peak counts its parent's memory too, so a small process stands between.
+    peak = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", peak, PROGRAM, "in", "out"]
+    peak_bytes = 1024 * int(subprocess.check_output(command, cwd=tmp_path, timeout=300))
+    assert matrix.nbytes < peak_bytes < 1.25 * matrix.nbytes
+    for name in ("in", "out"):
+        (tmp_path / name).unlink()
