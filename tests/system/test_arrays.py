@@ -193,7 +193,7 @@ def test_names_are_only_names(tmp_path, name):
     assert fits.getval(io.BytesIO((tmp_path / name).read_bytes()), "BITPIX") == -32
 
 
-@pytest.mark.parametrize("text", ["", "it' / 5% \"Jürgen\"\n& ", "x" * 68, "a b'" * 300 + "&"])
+@pytest.mark.parametrize("text", ["", 'it\' / 5% "Jürgen"\n& ', "x" * 68, "a b'" * 300 + "&"])
 def test_header_text_survives(tmp_path, copy, text):
     (tmp_path / "in").write_bytes(NPY)
     assert unquote(copy("in", text)[1]["NOTE"]) == text
