@@ -49,10 +49,12 @@ static bool check_descriptor(const void *descriptor, const struct plugin_kind *k
                            "sizeof(struct %s)",
                            head.size, kind->size, kind->symbol);
     memcpy(&head, descriptor, sizeof head);
+    if (!check_keys(&head, kind, error))
+        return false;
     const char *missing = head.name ? kind->missing_function(descriptor) : "name";
     if (missing)
         return error_input(error, "its descriptor lacks `%s`; add it to %s", missing, kind->symbol);
-    return check_keys(&head, kind, error);
+    return true;
 }
 
 static void *open_library(const char *path, struct error *error)

@@ -8,7 +8,7 @@
 
 #define SILENCE_NS (100 * NS_PER_MS)
 
-/* Old frames that keep counting up this often, while nothing else is used, are the real stream. */
+/* Late frames that count up this often in a row, while nothing is used, are the real stream. */
 #define RISES_OF_A_STREAM 3
 
 struct header {
@@ -65,6 +65,8 @@ static bool continues_frame(const struct assembly *assembly, const struct header
 static bool outlasts_stray(struct assembly *assembly, uint64_t number, int64_t arrival_ns)
 {
     bool rose = number > assembly->late_number;
+    if (number < assembly->late_number)
+        assembly->late_rises = 0;
     assembly->late_number = number;
     assembly->late_rises = LESSER(assembly->late_rises + rose, RISES_OF_A_STREAM);
     return rose && assembly->late_rises == RISES_OF_A_STREAM &&

@@ -26,7 +26,7 @@ struct assembly {
     int format, rows_reported;
     int64_t heard_ns, used_ns; /* the arrival of the last sound datagram, and the last one used */
     uint64_t late_number;      /* of the last late datagram */
-    int late_rises;            /* how often that has risen since a datagram was used */
+    int late_rises;            /* how often that has risen since it fell, or one was used */
 
     /* Any thread may read these. */
     _Atomic uint64_t counts[ASSEMBLY_COUNTS];

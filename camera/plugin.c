@@ -5,7 +5,7 @@
 static const char *missing_function(const void *descriptor)
 {
     const struct aortc_camera_driver *driver = descriptor;
-    for (size_t i = 0; driver->keys && i < driver->key_count; i++)
+    for (size_t i = 0; i < driver->key_count; i++)
         if (driver->keys[i].live && !driver->set)
             return "set";
     return !driver->open ? "open" : !driver->read ? "read" : !driver->close ? "close" : NULL;

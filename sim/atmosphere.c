@@ -8,6 +8,7 @@
 
 #include <complex.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #define R0_WAVELENGTH_NM 500
@@ -15,7 +16,6 @@
 #define SCREEN_MAX_SIDE 2048
 #define WAVES 16
 #define TAPS 4 /* of the interpolation between the screen's samples */
-#define GOLDEN_RATIO 1.618033988749895
 
 struct wave {
     double x_per_m, y_per_m; /* radians */
@@ -65,7 +65,7 @@ static float complex *transform(float complex *from, float complex *to, size_t l
 
 /* The nine lowest frequencies stay empty: the plane waves stand for them. */
 static void draw_spectrum(const struct atmosphere *atmosphere, float complex *spectrum,
-                          struct noise *noise)
+                          struct random *random)
 {
     const struct atmosphere_spec *spec = &atmosphere->spec;
     int side = atmosphere->side;
@@ -76,19 +76,19 @@ static void draw_spectrum(const struct atmosphere *atmosphere, float complex *sp
         for (int column = 0; column < side; column++) {
             int x = LESSER(column, side - column), y = LESSER(row, side - row);
             float size = x > 1 || y > 1 ? scale * powf(x * x + y * y + outer, -11.0F / 12) : 0;
-            float real = noise_normal(noise), imaginary = noise_normal(noise);
+            float real = noise_normal(random), imaginary = noise_normal(random);
             *spectrum++ = size * (real + I * imaginary);
         }
 }
 
-static bool draw_screen(struct atmosphere *atmosphere, struct noise *noise)
+static bool draw_screen(struct atmosphere *atmosphere, struct random *random)
 {
     size_t side = atmosphere->side, area = side * side;
     float complex *first = malloc(2 * area * sizeof *first);
     if (!first)
         return false;
     float complex *second = first + area;
-    draw_spectrum(atmosphere, first, noise);
+    draw_spectrum(atmosphere, first, random);
     float complex *columns = transform(first, second, side, side);
     float complex *turned = columns == first ? second : first;
     for (size_t i = 0; i < area; i++)
@@ -100,26 +100,32 @@ static bool draw_screen(struct atmosphere *atmosphere, struct noise *noise)
     return true;
 }
 
-/* Each wave carries the power of one ring of frequencies. The rings fill a disc as large as the
- * nine empty frequencies, and the golden ratio spreads their directions evenly. */
+static void place_wave(struct atmosphere *atmosphere, int w, struct wave wave)
+{
+    int nodes = atmosphere->spec.nodes;
+    atmosphere->waves[w] = wave;
+    for (int x = 0; x < nodes; x++) {
+        atmosphere->cosines[w * nodes + x] = cos(wave.x_per_m * x * atmosphere->spec.spacing_m);
+        atmosphere->sines[w * nodes + x] = sin(wave.x_per_m * x * atmosphere->spec.spacing_m);
+    }
+}
+
+/* Two waves at right angles, which favour no direction of tilt, carry the power of each ring of
+ * frequencies. The rings fill a disc as large as the nine empty frequencies. */
 static void draw_waves(struct atmosphere *atmosphere, struct random *random)
 {
     const struct atmosphere_spec *spec = &atmosphere->spec;
     double outer = sqrt(9 / M_PI) / (atmosphere->side * spec->spacing_m);
-    double ratio = pow(fmin(0.1, 0.1 / (spec->outer_scale_m * outer)), 1.0 / WAVES);
-    double direction = random_uniform(random, 0, M_PI);
-    for (int w = 0; w < WAVES; w++) {
-        double inner = outer * ratio, per_m = 2 * M_PI * sqrt(inner * outer);
-        double variance = variance_beyond_nm2(spec, inner) - variance_beyond_nm2(spec, outer);
-        struct wave *wave = &atmosphere->waves[w];
-        *wave = (struct wave){per_m * cos(direction), per_m * sin(direction), sqrt(2 * variance),
-                              random_uniform(random, 0, 2 * M_PI)};
-        for (int x = 0; x < spec->nodes; x++) {
-            atmosphere->cosines[w * spec->nodes + x] = cos(wave->x_per_m * x * spec->spacing_m);
-            atmosphere->sines[w * spec->nodes + x] = sin(wave->x_per_m * x * spec->spacing_m);
-        }
+    double ratio = pow(fmin(0.1, 0.1 / (spec->outer_scale_m * outer)), 2.0 / WAVES);
+    for (int w = 0; w < WAVES; w += 2) {
+        double inner = outer * ratio, direction = random_uniform(random, 0, M_PI);
+        double per_m = 2 * M_PI * sqrt(inner * outer);
+        double x = per_m * cos(direction), y = per_m * sin(direction);
+        double size = sqrt(variance_beyond_nm2(spec, inner) - variance_beyond_nm2(spec, outer));
+        place_wave(atmosphere, w, (struct wave){x, y, size, random_uniform(random, 0, 2 * M_PI)});
+        place_wave(atmosphere, w + 1,
+                   (struct wave){-y, x, size, random_uniform(random, 0, 2 * M_PI)});
         outer = inner;
-        direction += M_PI / GOLDEN_RATIO;
     }
 }
 
@@ -137,13 +143,13 @@ struct atmosphere *atmosphere_create(const struct atmosphere_spec *spec)
     atmosphere->line = memory_zeroed(nodes + TAPS, sizeof(float));
     atmosphere->cosines = memory_zeroed(WAVES * nodes, sizeof(float));
     atmosphere->sines = memory_zeroed(WAVES * nodes, sizeof(float));
-    struct noise noise = {.random = {spec->seed}};
+    struct random random = {spec->seed};
     if (!atmosphere->screen_nm || !atmosphere->line || !atmosphere->cosines || !atmosphere->sines ||
-        !draw_screen(atmosphere, &noise)) {
+        !draw_screen(atmosphere, &random)) {
         atmosphere_destroy(atmosphere);
         return NULL;
     }
-    draw_waves(atmosphere, &noise.random);
+    draw_waves(atmosphere, &random);
     return atmosphere;
 }
 

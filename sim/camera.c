@@ -58,11 +58,11 @@ static const struct aortc_key keys[KEY_COUNT] = {
     [KEY_LENSLET_PIXELS] = {"lenslet_pixels", INTEGER, 0, "8", 2, 32, "px", "The side of a box"},
     [KEY_PIXEL_SCALE] = {"pixel_scale", NUMBER, 0, "0.5", 0.01, 100, "arcsec",
                          "The tilt that moves a spot by one pixel"},
-    [KEY_STROKE] = {"stroke", NUMBER, 0, "2500", 1, 1e6, "nm",
+    [KEY_STROKE] = {"stroke", NUMBER, 0, "3500", 1, 1e6, "nm",
                     "The optical path at a lone actuator with a command of 1"},
     [KEY_TURBULENCE] = {"turbulence", AORTC_KEY_SWITCH, LIVE, "on",
                         .help = "Off gives a flat wavefront, for calibration"},
-    [KEY_R0] = {"r0", NUMBER, 0, "0.15", 0.01, 100, "m", "Fried's parameter at 500 nm"},
+    [KEY_R0] = {"r0", NUMBER, 0, "0.13", 0.01, 100, "m", "Fried's parameter at 500 nm"},
     [KEY_OUTER_SCALE] = {"outer_scale", NUMBER, 0, "25", 1, 1000, "m", "Of the turbulence"},
     [KEY_WIND_SPEED] = {"wind_speed", NUMBER, 0, "10", 0, 200, "m/s", "Of the one layer"},
     [KEY_WIND_DIRECTION] = {"wind_direction", NUMBER, 0, "30", -360, 360, "degrees",
@@ -147,7 +147,7 @@ static bool build(struct bench *bench, const struct aortc_camera_setup *setup)
         .pixel_scale_arcsec = settings[KEY_PIXEL_SCALE],
         .bias = settings[KEY_BIAS],
         .read_noise = settings[KEY_READ_NOISE],
-        .noise = {.random = {random_bits(&seeds)}},
+        .random = {random_bits(&seeds)},
         .photons = memory_zeroed((size_t)setup->width * setup->height, sizeof(float)),
     };
     return bench->relay && bench->surface && bench->path_nm && bench->atmosphere &&

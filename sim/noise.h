@@ -3,15 +3,7 @@
 
 #include "base/random.h"
 
-#include <stdbool.h>
-
-struct noise {
-    struct random random;
-    bool has_spare; /* normal values come in pairs */
-    float spare;
-};
-
 /* With mean 0 and variance 1. */
-float noise_normal(struct noise *noise);
+float noise_normal(struct random *random);
 
-float noise_poisson(struct noise *noise, float mean);
+float noise_poisson(struct random *random, float mean);

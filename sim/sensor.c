@@ -1,6 +1,7 @@
 #include "sim/sensor.h"
 
 #include "base/common.h"
+#include "sim/noise.h"
 
 #include <math.h>
 #include <string.h>
@@ -93,9 +94,9 @@ void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)
 void sensor_read_out(struct sensor *sensor, int first_row, int end_row, uint16_t *pixels)
 {
     for (int i = first_row * sensor->width; i < end_row * sensor->width; i++) {
-        float counts = sensor->bias + sensor->read_noise * noise_normal(&sensor->noise);
+        float counts = sensor->bias + sensor->read_noise * noise_normal(&sensor->random);
         if (sensor->photons[i] > 0)
-            counts += noise_poisson(&sensor->noise, sensor->photons[i]);
+            counts += noise_poisson(&sensor->random, sensor->photons[i]);
         pixels[i] = (uint16_t)LESSER(GREATER(counts + 0.5F, 0), UINT16_MAX);
     }
 }

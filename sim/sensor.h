@@ -1,10 +1,8 @@
 /* A Shack-Hartmann sensor and its detector. The lenslets are centred in the frame. */
 #pragma once
 
-#include "sim/noise.h"
+#include "base/random.h"
 #include "sim/pupil.h"
-
-#include <stddef.h>
 
 struct sensor {
     struct pupil pupil;
@@ -12,7 +10,7 @@ struct sensor {
     int lenslet_pixels;
     double pixel_scale_arcsec;
     float bias, read_noise; /* in counts, of one electron each */
-    struct noise noise;
+    struct random random;
     float *photons; /* expected in each pixel; the caller supplies width x height of them */
 };
 
