@@ -133,7 +133,8 @@ static bool save_matrix(struct survey *survey, struct error *error)
     if (seen <= actuators / CHANCE_ONE_IN)
         return error_runtime(error,
                              "the sensor saw no response to pokes of %g; check the light, the "
-                             "mirror's power and that the air is still, or raise --amplitude",
+                             "mirror's power and that the air is still, or raise --amplitude "
+                             "or --settle",
                              survey->amplitude);
     const struct array_card cards[] = {
         {"PATTERN", "what was poked", .text = "zonal"},

@@ -1,0 +1,82 @@
+"""scripts/demo, as `make demo` runs it."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+from conftest import BUILD, ROOT
+from running import PATIENCE_S
+
+
+@pytest.fixture
+def demo(socket_path):
+    """Starts the demo as a terminal would, and checks that it leaves no file and no process."""
+    folder, started = socket_path.parent, []
+
+    def start(program=BUILD / "aortc"):
+        process = subprocess.Popen(
+            [ROOT / "scripts/demo", program],
+            env={**os.environ, "TMPDIR": str(folder)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        started.append(process)
+        return process
+
+    yield start
+    with pytest.raises(ProcessLookupError):
+        os.killpg(started[0].pid, signal.SIGKILL)
+    assert list(folder.iterdir()) == []
+
+
+def finish(process, status):
+    output = process.communicate(timeout=5 * PATIENCE_S)[0]
+    assert process.returncode == status, output
+    return output
+
+
+def check_figures(output):
+    before, after = map(float, re.search(r"Strehl +(\S+) open, (\S+) closed", output).groups())
+    assert before < 0.3 and after > 0.75, output
+    assert float(re.search(r"Latency +p50 ([\d.]+),", output)[1]) > 0
+    assert re.search(r"Choice +\S", output), output
+
+
+def test_demo_closes_the_loop(demo):
+    check_figures(finish(demo(), 0))
+
+
+@pytest.mark.gpu
+def test_demo_chooses_the_gpu(demo):
+    output = finish(demo(), 0)
+    check_figures(output)
+    assert re.search(r"Engine +cuda \(", output), output
+
+
+def test_demo_cleans_up_after_ctrl_c(demo):
+    process = demo()
+    assert any("calibrate all" in line for line in process.stdout)
+    os.killpg(process.pid, signal.SIGINT)
+    finish(process, 130)
+
+
+@pytest.mark.parametrize(
+    "override, cause",
+    [
+        ("control.gain=2", "did not improve"),
+        ("camera.flux=0", "no light"),
+        ("control.gain=fast", "control.gain"),
+    ],
+)
+def test_demo_fails_with_the_cause(demo, tmp_path, override, cause):
+    program = tmp_path / "aortc"
+    program.write_text(
+        f'#!/bin/sh\n[ "$1" = run ] && set -- "$@" --set {override}\nexec "{BUILD}/aortc" "$@"\n'
+    )
+    program.chmod(0o755)
+    assert cause in finish(demo(program), 1)
