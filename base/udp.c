@@ -10,7 +10,6 @@
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-"
-#define RECEIVE_BUFFER_BYTES (32 << 20)
 #define SEND_BUFFER_BYTES (1 << 20)
 
 struct endpoint {
@@ -122,7 +121,7 @@ int udp_open_receiver(const char *text, struct error *error)
     int fd = open_socket(text, &address, error);
     if (fd < 0)
         return -1;
-    enlarge_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES);
+    enlarge_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE, UDP_RECEIVE_BUFFER_BYTES);
     if (bind(fd, (struct sockaddr *)&address.storage, address.size) == 0)
         return fd;
     error_format(error, ERROR_RUNTIME, "cannot listen on %s: %s", text, bind_remedy(errno));

@@ -7,6 +7,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "datagrams use the host's byte order");
 
+#define UDP_RECEIVE_BUFFER_BYTES (32 << 20) /* what a receiver asks for */
+
 struct udp_address {
     struct sockaddr_storage storage;
     socklen_t size;

@@ -19,6 +19,13 @@ static void print_summary(const char *path, const json_t *summary)
     {
         printf("  %-18s %s\n", key, json_string_value(file));
     }
+    size_t index;
+    json_t *finding;
+    json_array_foreach(json_object_get(summary, "warnings"), index, finding)
+    {
+        printf("\nwarning: %s\n    fix: %s\n", json_member_text(finding, "seen"),
+               json_member_text(finding, "fix"));
+    }
 }
 
 bool command_check(int argc, char **argv, struct error *error)
@@ -26,14 +33,15 @@ bool command_check(int argc, char **argv, struct error *error)
     struct words overrides = {0}, operands;
     bool json = false;
     const struct command_option options[] = {option_set(&overrides), option_json(&json)};
-    const struct usage usage = {"aortc check CONFIG [options]",
-                                "Validates a configuration and the files that it names. It opens "
-                                "no device and changes\nnothing.",
-                                "aortc check bench.ini",
-                                1,
-                                1,
-                                options,
-                                COUNT_OF(options)};
+    const struct usage usage = {
+        "aortc check CONFIG [options]",
+        "Validates a configuration and the files that it names, then audits this "
+        "machine.\nIt opens no device and changes nothing.",
+        "aortc check bench.ini",
+        1,
+        1,
+        options,
+        COUNT_OF(options)};
     if (!options_parse(&usage, argc, argv, &operands, error))
         return false;
     json_t *summary = rtc_check(

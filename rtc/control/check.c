@@ -1,5 +1,6 @@
 /* aortc check: all that the service checks at start, short of opening devices. */
 #include "base/log.h"
+#include "rtc/control/audit.h"
 #include "rtc/control/report.h"
 
 #include <string.h>
@@ -12,6 +13,14 @@ static bool check_service(const struct config *config, struct error *error)
         return config_blame(config, "service.socket", error);
     return claim_find_group(config_text(config, "service.group"), &group, error) ||
            config_blame(config, "service.group", error);
+}
+
+static json_t *audit(const struct setup *setup)
+{
+    struct loop_spec spec = setup_loop_spec(setup);
+    bool udp = spec.camera.driver == &camera_udp_driver;
+    return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"),
+                      udp ? config_text(setup->config, "camera.listen") : NULL);
 }
 
 static json_t *summarise(const struct setup *setup)
@@ -28,6 +37,7 @@ static json_t *summarise(const struct setup *setup)
                                 config_text(config, "compute.engine"));
     json_object_update_new(summary, report_geometry(&setup->geometry));
     json_object_set_new(summary, "arrays", arrays);
+    json_object_set_new(summary, "warnings", audit(setup));
     return summary;
 }
 

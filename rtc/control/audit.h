@@ -1,0 +1,29 @@
+/* The host audit: what on this machine would cost a configuration latency or frames, and the fix.
+ * It only reads, and sends nothing. */
+#pragma once
+
+#include "base/json.h"
+#include "rtc/loop/loop.h"
+
+#include <ifaddrs.h>
+
+#define AUDIT_MAX_GPUS 32
+
+/* A configuration, and where to learn about the machine. */
+struct audit_subject {
+    const struct loop_spec *spec;
+    bool lock_memory;
+    const char *listen; /* a UDP camera's HOST:PORT, or NULL */
+
+    const char *root; /* what /sys and /proc are under: "" but in tests */
+    const char *nvml; /* the name of NVIDIA's management library */
+    const struct ifaddrs *interfaces;
+    struct gpu_info gpus[AUDIT_MAX_GPUS];
+    int gpu_count; /* 0 for the CPU engine */
+};
+
+/* A list of findings, each with the texts `topic`, `seen` and `fix`. The caller releases it. */
+json_t *audit_run(const struct audit_subject *subject);
+
+/* The same for the machine that this runs on. */
+json_t *audit_host(const struct loop_spec *spec, bool lock_memory, const char *listen);
