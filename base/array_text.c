@@ -20,7 +20,7 @@ struct table {
     char separator; /* ' ' for spaces and tabs */
     size_t rows, columns, indent, first_line;
     size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
-    bool mark_is_decimal; /* some number's point or comma cannot be marking thousands */
+    bool mark_is_decimal;          /* some number's point or comma cannot be marking thousands */
 };
 
 enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 fitsfile *fits_from_descriptor(int fd, int mode, int *status)
 {
@@ -83,9 +84,24 @@ static void close_file(struct fits_output *output)
     output->file = NULL;
 }
 
+static LONGLONG planned_bytes(struct fits_output *output)
+{
+    int hdus = 1;
+    LONGLONG end = 0;
+    fits_flush_file(output->file, &output->status);
+    fits_get_num_hdus(output->file, &hdus, &output->status);
+    fits_movabs_hdu(output->file, hdus, NULL, &output->status);
+    fits_get_hduaddrll(output->file, NULL, NULL, &end, &output->status);
+    return end;
+}
+
 bool fits_output_commit(struct fits_output *output, struct error *error)
 {
+    LONGLONG bytes = planned_bytes(output);
     close_file(output);
+    /* cfitsio reports success when the disk fills during its last buffered writes. */
+    if (!output->status && lseek(output->draft.fd, 0, SEEK_END) < bytes)
+        output->status = WRITE_ERROR;
     if (fits_output_check(output, error))
         return draft_commit(&output->draft, error);
     draft_discard(&output->draft);

@@ -1,0 +1,74 @@
+#include "base/common.h"
+#include "base/draft.h"
+#include "tests/support/scratch.h"
+#include "tests/support/test.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct error error;
+
+static void the_target_changes_only_on_commit(void **state)
+{
+    (void)state;
+    scratch_write("file", "old", 3);
+    for (int commit = 0; commit <= 1; commit++) {
+        struct draft draft;
+        assert_succeeds(draft_open(&draft, "file", &error), error);
+        assert_int_equal(write(draft.fd, "new", 3), 3);
+        scratch_assert_content("file", "old");
+        if (commit)
+            assert_succeeds(draft_commit(&draft, &error), error);
+        else
+            draft_discard(&draft);
+        scratch_assert_content("file", commit ? "new" : "old");
+        assert_int_equal(scratch_count_files(), 1);
+    }
+}
+
+static void a_link_and_a_mode_are_kept(void **state)
+{
+    (void)state;
+    scratch_write("file", "old", 3);
+    assert_int_equal(chmod("file", 0640) || symlink("file", "link"), 0);
+    assert_succeeds(draft_save("link", "new", 3, &error), error);
+    scratch_assert_content("file", "new");
+    struct stat status;
+    assert_int_equal(lstat("file", &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0640);
+}
+
+static void impossible_targets_are_bad_input(void **state)
+{
+    (void)state;
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    const char *const targets[] = {"", ".", "fifo", "absent/", "absent/file", "fifo/file"};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        error.kind = ERROR_NONE;
+        assert_false(draft_save(targets[i], "new", 3, &error));
+        assert_int_equal(error.kind, ERROR_INPUT);
+    }
+    assert_int_equal(scratch_count_files(), 1);
+}
+
+static void a_full_disk_keeps_the_old_file(void **state)
+{
+    (void)state;
+    scratch_write("file", "old", 3);
+    scratch_limit_bytes(2);
+    assert_false(draft_save("file", "new", 3, &error));
+    assert_int_equal(error.kind, ERROR_RUNTIME);
+    scratch_assert_content("file", "old");
+    assert_int_equal(scratch_count_files(), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(the_target_changes_only_on_commit),
+        scratch_test(a_link_and_a_mode_are_kept),
+        scratch_test(impossible_targets_are_bad_input),
+        scratch_test(a_full_disk_keeps_the_old_file),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
