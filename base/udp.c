@@ -73,9 +73,9 @@ static bool resolve(const char *text, struct udp_address *address, struct error 
         return error_input(error, "cannot find the host %s (%s); correct it, or give an IP address",
                            endpoint.host, gai_strerror(status));
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
+    for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next)
+        if (chosen->ai_family != AF_INET && other->ai_family == AF_INET)
+            chosen = other;
     address->size = chosen->ai_addrlen;
     memcpy(&address->storage, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);

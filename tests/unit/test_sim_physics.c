@@ -176,8 +176,9 @@ static void test_pixels_have_photon_and_read_noise(void **state)
         for (int i = 0; i < COUNT; i++)
             photons[i] = light;
         sensor_read_out(&sensor, 0, 1, pixels);
-        for (int i = 0; i < 3 * COUNT; i++)
-            moments[i % 3] += pow(pixels[i / 3] - 100 - light, i % 3 + 1) / COUNT;
+        for (int i = 0; i < COUNT; i++)
+            for (int m = 0; m < 3; m++)
+                moments[m] += pow(pixels[i] - 100 - light, m + 1) / COUNT;
         double variance = light + pow(sensor.read_noise, 2) + (sensor.read_noise > 0) / 12.0;
         assert_near(moments[0], 0, 4 * sqrt(variance / COUNT));
         assert_near(moments[1], variance, 4 * sqrt((2 * variance * variance + light) / COUNT));
