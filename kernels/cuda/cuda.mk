@@ -19,7 +19,8 @@ NVCCFLAGS := -O3 -std=c++17 -lineinfo -I. -Werror all-warnings -Wno-deprecated-g
 
 # Debian's own toolkit lies under /usr, where the compiler looks already. With the static runtime,
 # and cuBLAS loaded on demand, the program starts on a machine that has no CUDA at all.
-CUDA_INCLUDE := $(if $(filter-out /usr,$(CUDA_ROOT)),-isystem $(CUDA_ROOT)/include)
+CUDA_INCLUDE := $(if $(filter-out /usr,$(CUDA_ROOT)),-isystem $(CUDA_ROOT)/include) \
+	-DCUDA_LIBRARY_FOLDER='"$(CUDA_ROOT)/lib64"'
 CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags

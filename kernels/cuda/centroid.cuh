@@ -1,0 +1,77 @@
+/* Pixel calibration and the centre of gravity, for the kernels of both engines. */
+#pragma once
+
+#include "base/box.h"
+#include "base/pixel.h"
+
+#include <stdint.h>
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+/* fmaxf makes a NaN 0. */
+__device__ inline float calibrate(float raw, float dark, float flat_field, float threshold)
+{
+    return fmaxf(fmaf(raw - dark, flat_field, -threshold), 0.0F);
+}
+
+__device__ inline float load_pixel(const void *pixels, int format, int index)
+{
+    if (format == PIXEL_U16)
+        return static_cast<const uint16_t *>(pixels)[index];
+    if (format == PIXEL_I16)
+        return static_cast<const int16_t *>(pixels)[index];
+    if (format == PIXEL_U8)
+        return static_cast<const uint8_t *>(pixels)[index];
+    return static_cast<const float *>(pixels)[index];
+}
+
+/* Taken about the box's centre, so that nothing large cancels. */
+struct moments {
+    float flux, x, y;
+};
+
+/* One thread's share of a box: every `lanes`th column from `lane`, over the rows from `top` up to
+ * `bottom`. `pixel(x, y)` counts from the box's corner. Eight rows are loaded before any is used. */
+template <typename Pixel>
+__device__ inline moments share_moments(int width, int height, int lane, int lanes, int top,
+                                        int bottom, Pixel pixel)
+{
+    moments sum = {};
+    for (int x = lane; x < width; x += lanes) {
+        float flux = 0, moment = 0;
+        for (int y = top; y < bottom; y += 8) {
+            float values[8], from_centre = y - 0.5F * (height - 1);
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                values[i] = y + i < bottom ? pixel(x, y + i) : 0;
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                flux += values[i];
+                moment = fmaf(values[i], from_centre + i, moment);
+            }
+        }
+        sum.flux += flux;
+        sum.x = fmaf(flux, x - 0.5F * (width - 1), sum.x);
+        sum.y += moment;
+    }
+    return sum;
+}
+
+/* Gives each of `lanes` neighbours, a power of two, the sum of their shares. For whole warps. */
+__device__ inline moments join_moments(moments sum, int lanes)
+{
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        sum.flux += __shfl_xor_sync(WHOLE_WARP, sum.flux, distance);
+        sum.x += __shfl_xor_sync(WHOLE_WARP, sum.x, distance);
+        sum.y += __shfl_xor_sync(WHOLE_WARP, sum.y, distance);
+    }
+    return sum;
+}
+
+__device__ inline float2 slopes_of(moments sum, float2 reference, float min_flux)
+{
+    if (sum.flux <= min_flux)
+        return make_float2(0, 0);
+    return make_float2(sum.x / sum.flux - reference.x, sum.y / sum.flux - reference.y);
+}

@@ -1,0 +1,217 @@
+/* The conventional design: once a frame is there, one CUDA graph copies it in, makes slopes, calls
+ * cuBLAS and copies the product out. Between frames the GPU is free, as a display needs. */
+#include "base/log.h"
+#include "kernels/cuda/blas.h"
+#include "kernels/cuda/gpu_engine.h"
+#include "kernels/cuda/slopes.h"
+
+/* Everything that a graph has built in. */
+#define GRAPHS (ENGINE_SLOTS * ENGINE_BANKS * ENGINE_BANKS * PIXEL_FORMATS)
+
+struct launch_engine {
+    struct gpu_engine shared;
+    struct blas *blas;
+    struct slopes_arguments arguments;
+    float *matrices[ENGINE_BANKS], *product; /* on the GPU */
+    cudaGraphExec_t graphs[GRAPHS];
+
+    /* The output thread's. */
+    bool launched;
+    _Atomic cudaError_t status; /* of the call that failed */
+};
+
+static int graph_number(struct engine_job job, enum pixel_format format)
+{
+    int banks = job.sensor_bank * ENGINE_BANKS + job.matrix_bank;
+    return (banks * ENGINE_SLOTS + job.slot) * PIXEL_FORMATS + (int)format - 1;
+}
+
+static bool upload_boxes(struct launch_engine *launch, struct error *error)
+{
+    const struct engine *engine = &launch->shared.engine;
+    struct slopes_arguments *to = &launch->arguments;
+    struct box *boxes = launch->shared.matrix_staging;
+    int *indices = launch->shared.sensor_staging;
+    size_t count = engine->spec.box_count;
+    *to = (struct slopes_arguments){.width = engine->spec.width, .box_count = (int)count, .lanes = 1};
+    for (size_t i = 0; i < count; i++) {
+        boxes[i] = engine->stream[i].box;
+        indices[i] = engine->stream[i].index;
+        while (to->lanes < LESSER(boxes[i].width, 32))
+            to->lanes *= 2;
+    }
+    return gpu_duplicate(&launch->shared.gpu, &to->boxes, boxes, count * sizeof *boxes, error) &&
+           gpu_duplicate(&launch->shared.gpu, &to->indices, indices, count * sizeof *indices, error);
+}
+
+static size_t matrix_bytes(const struct engine *engine)
+{
+    return 2 * sizeof(float) * engine->spec.box_count * engine->spec.actuators;
+}
+
+static bool allocate_buffers(struct launch_engine *launch, struct error *error)
+{
+    struct engine *engine = &launch->shared.engine;
+    struct gpu *gpu = &launch->shared.gpu;
+    size_t product_bytes = engine->spec.actuators * sizeof(float);
+    bool made = gpu_allocate(gpu, &launch->arguments.pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) &&
+                gpu_allocate(gpu, &launch->arguments.slopes, 2 * sizeof(float) * engine->spec.box_count, error) &&
+                gpu_allocate(gpu, &launch->product, product_bytes, error) &&
+                gpu_allocate_pinned(gpu, &engine->product, product_bytes, error);
+    for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
+        made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
+    return made;
+}
+
+/* Rows after the last box are not copied: they may not have arrived. */
+static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
+                          enum pixel_format format, struct error *error)
+{
+    struct engine *engine = &launch->shared.engine;
+    const struct engine_spec *spec = &engine->spec;
+    cudaStream_t stream = launch->shared.gpu.work;
+    struct slopes_arguments arguments = launch->arguments;
+    arguments.format = format;
+    arguments.sensor = launch->shared.sensors[job.sensor_bank];
+    size_t bytes = (size_t)engine_rows_needed(engine) * spec->width * pixel_bytes(format);
+    if (spec->box_count == 0)
+        return true;
+    if (!GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes, cudaMemcpyHostToDevice, stream), error) ||
+        !GPU_CHECK(slopes_launch(&arguments, stream), error))
+        return false;
+    return spec->actuators == 0 ||
+           (blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
+                          2 * spec->box_count, arguments.slopes, launch->product, error) &&
+            GPU_CHECK(cudaMemcpyAsync(engine->product, launch->product, spec->actuators * sizeof(float),
+                                      cudaMemcpyDeviceToHost, stream), error));
+}
+
+/* Each graph is run once now, since a first launch is slow. */
+static bool capture_graph(struct launch_engine *launch, struct engine_job job,
+                          enum pixel_format format, struct error *error)
+{
+    cudaStream_t stream = launch->shared.gpu.work;
+    cudaGraphExec_t *runnable = &launch->graphs[graph_number(job, format)];
+    cudaGraph_t graph = NULL;
+    struct error later;
+    if (!GPU_CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), error))
+        return false;
+    bool made = enqueue_frame(launch, job, format, error);
+    made = GPU_CHECK(cudaStreamEndCapture(stream, &graph), made ? error : &later) && made &&
+           GPU_CHECK(cudaGraphInstantiateWithFlags(runnable, graph, 0), error) &&
+           GPU_CHECK(cudaGraphLaunch(*runnable, stream), error) &&
+           GPU_CHECK(cudaStreamSynchronize(stream), error);
+    return (!graph || GPU_CHECK(cudaGraphDestroy(graph), made ? error : &later)) && made;
+}
+
+static bool capture_graphs(struct launch_engine *launch, struct error *error)
+{
+    bool made = true;
+    for (int banks = 0; banks < ENGINE_BANKS * ENGINE_BANKS; banks++)
+        for (int slot = 0; slot < ENGINE_SLOTS; slot++)
+            for (int format = 1; made && format <= PIXEL_FORMATS; format++)
+                made = capture_graph(launch, (struct engine_job){slot, banks / ENGINE_BANKS, banks % ENGINE_BANKS},
+                                     format, error);
+    return made;
+}
+
+static bool create(struct engine *engine, struct error *error)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    if (engine->spec.precision != ENGINE_FP32)
+        return error_input(error, "the cuda-launch engine has no half precision; set "
+                                  "compute.precision = fp32, or use the cuda or cpu engine");
+    if (!gpu_engine_create(&launch->shared, error) || !upload_boxes(launch, error) ||
+        !allocate_buffers(launch, error))
+        return false;
+    launch->blas = blas_open(&launch->shared.gpu, error);
+    engine->info.device_bytes = launch->shared.gpu.device_bytes;
+    return launch->blas && capture_graphs(launch, error);
+}
+
+static bool load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    return gpu_upload_staged(&launch->shared.gpu, launch->matrices[bank], matrix,
+                             matrix_bytes(engine), launch->shared.matrix_staging, error);
+}
+
+static bool succeeded(struct launch_engine *launch, cudaError_t status)
+{
+    if (status != cudaSuccess)
+        launch->status = status;
+    return status == cudaSuccess;
+}
+
+static void start(struct engine *engine)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    launch->launched = false;
+    succeeded(launch, cudaSetDevice(launch->shared.gpu.device));
+}
+
+static enum engine_progress poll(struct engine *engine)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    cudaStream_t stream = launch->shared.gpu.work;
+    if (launch->status != cudaSuccess)
+        return ENGINE_FAILED;
+    if (!launch->launched) {
+        struct announcement ready = engine_announced(engine);
+        if (ready.rows < engine_rows_needed(engine))
+            return ENGINE_NEEDS_ROWS;
+        launch->launched = true;
+        if (!succeeded(launch, cudaGraphLaunch(launch->graphs[graph_number(engine->job, ready.format)], stream)))
+            return ENGINE_FAILED;
+    }
+    cudaError_t status = cudaStreamQuery(stream);
+    if (status == cudaErrorNotReady)
+        return ENGINE_BUSY;
+    return succeeded(launch, status) ? ENGINE_DONE : ENGINE_FAILED;
+}
+
+/* Slopes are only telemetry, so they are fetched now and not by the graph. */
+static bool finish(struct engine *engine)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    struct gpu *gpu = &launch->shared.gpu;
+    if (launch->status != cudaSuccess || !launch->launched)
+        return launch->status == cudaSuccess;
+    return succeeded(launch, cudaMemcpyAsync(engine->slopes, launch->arguments.slopes,
+                                             2 * sizeof(float) * engine->spec.box_count,
+                                             cudaMemcpyDeviceToHost, gpu->work)) &&
+           succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns));
+}
+
+static const char *failure(struct engine *engine)
+{
+    return gpu_failure_text(((struct launch_engine *)engine)->status);
+}
+
+static void destroy(struct engine *engine)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    if (!gpu_engine_drain(&launch->shared))
+        return;
+    struct error error;
+    bool released = true;
+    for (int i = 0; released && i < GRAPHS; i++)
+        released = !launch->graphs[i] || GPU_CHECK(cudaGraphExecDestroy(launch->graphs[i]), &error);
+    if (!released)
+        log_warning("%s", error.text);
+    blas_close(launch->blas);
+    gpu_close(&launch->shared.gpu);
+}
+
+const struct engine_backend engine_cuda_launch = {
+    .name = "cuda-launch",
+    .size = sizeof(struct launch_engine),
+    .create = create,
+    .destroy = destroy,
+    .load_sensor = gpu_engine_load_sensor,
+    .load_matrix = load_matrix,
+    .start = start,
+    .poll = poll,
+    .finish = finish,
+    .failure = failure,
+};

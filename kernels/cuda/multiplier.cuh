@@ -1,0 +1,218 @@
+/* The multiplier blocks of the persistent kernel: from tagged slopes to the product on the host.
+ * Threads do not wait for each other until the very end: each holds its next columns in registers
+ * and waits only for their slopes. */
+#pragma once
+
+#include "kernels/cuda/centroid.cuh"
+#include "kernels/cuda/ordering.cuh"
+#include "kernels/cuda/persistent.h"
+
+#include <cuda_fp16.h>
+
+/* A thread's four columns of four rows. */
+template <int VECTORS> struct weights {
+    uint4 vectors[VECTORS];
+
+    __device__ float4 column(int k) const
+    {
+        if constexpr (VECTORS == QUAD) {
+            uint4 v = vectors[k];
+            return make_float4(__uint_as_float(v.x), __uint_as_float(v.y), __uint_as_float(v.z),
+                               __uint_as_float(v.w));
+        } else {
+            uint4 v = vectors[k / 2];
+            float2 low = unpack(k % 2 ? v.z : v.x), high = unpack(k % 2 ? v.w : v.y);
+            return make_float4(low.x, low.y, high.x, high.y);
+        }
+    }
+
+    __device__ static float2 unpack(uint32_t halves)
+    {
+        return make_float2(__half2float(__ushort_as_half(halves & 0xffff)),
+                           __half2float(__ushort_as_half(halves >> 16)));
+    }
+};
+
+/* A multiplier's shared memory. */
+struct panel_space {
+    float4 *shares; /* each thread's sums, a quad's side by side */
+    float4 *totals;
+    uint4 *resident;
+
+    __device__ panel_space(const panel_layout &layout, float4 *memory)
+        : shares(memory), totals(shares + layout.quads * (layout.groups | 1)),
+          resident(reinterpret_cast<uint4 *>(totals + layout.product_quads))
+    {
+    }
+};
+
+/* The slopes of two boxes, once both belong to this job. A box before the first gives zeros. */
+__device__ inline void await_slopes(const persistent_arguments &a, const tagged_slope *tagged, int box, uint32_t job,
+                                    float (&slopes)[QUAD])
+{
+    uint64_t words[QUAD];
+#pragma unroll
+    for (uint64_t &word : words)
+        word = static_cast<uint64_t>(job) << 32;
+    for (bool ready = false; !ready;) {
+#pragma unroll
+        for (int k = 0; k < 2; k++)
+            if (box + k >= 0)
+                asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                             : "=l"(words[2 * k]), "=l"(words[2 * k + 1])
+                             : "l"(tagged + 2 * (box + k))
+                             : "memory");
+        ready = true;
+#pragma unroll
+        for (uint64_t word : words)
+            ready &= word >> 32 == job;
+        if (!ready && a.backoff)
+            __nanosleep(a.backoff);
+    }
+#pragma unroll
+    for (int k = 0; k < QUAD; k++)
+        slopes[k] = __uint_as_float(static_cast<uint32_t>(words[k]));
+}
+
+/* `matrix` and `resident` point at this thread's first vector. */
+template <int VECTORS>
+__device__ inline weights<VECTORS> load_step(const panel_layout &layout, const uint4 *matrix,
+                                             const uint4 *resident, int step)
+{
+    int threads = layout.quads * layout.groups;
+    int first_resident = layout.steps - layout.resident_steps;
+    weights<VECTORS> w;
+    if (step >= first_resident) {
+#pragma unroll
+        for (int v = 0; v < VECTORS; v++)
+            w.vectors[v] = resident[((step - first_resident) * VECTORS + v) * threads];
+    } else if (step < layout.cached_steps) {
+#pragma unroll
+        for (int v = 0; v < VECTORS; v++)
+            w.vectors[v] = __ldcg(matrix + (step * VECTORS + v) * threads);
+    } else { /* first to be evicted, so that the cached steps and the readers' tables stay */
+#pragma unroll
+        for (int v = 0; v < VECTORS; v++)
+            w.vectors[v] = __ldcs(matrix + (step * VECTORS + v) * threads);
+    }
+    return w;
+}
+
+template <int VECTORS>
+__device__ inline float4 sum_columns(const persistent_arguments &a, const uint4 *matrix,
+                                     const uint4 *resident, uint32_t job)
+{
+    const panel_layout &layout = a.layout;
+    const tagged_slope *tagged = a.tagged + blockIdx.x % a.copies * a.copy_stride;
+    int box = 2 * (threadIdx.x / layout.quads) - layout.padding / 2;
+    float4 sum = {};
+    for (int i = VECTORS; i < VECTORS * a.prefetch_steps; i++)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(matrix + i * layout.quads * layout.groups));
+    for (int step = 0; step < layout.steps; step++, box += 2 * layout.groups) {
+        weights<VECTORS> w = load_step<VECTORS>(layout, matrix, resident, step);
+        float slopes[QUAD];
+        await_slopes(a, tagged, box, job, slopes);
+        /* Summed apart first, which keeps the rounding error of a long row small. */
+        float4 part = {};
+#pragma unroll
+        for (int k = 0; k < QUAD; k++) {
+            float4 column = w.column(k);
+            part = make_float4(fmaf(column.x, slopes[k], part.x), fmaf(column.y, slopes[k], part.y),
+                               fmaf(column.z, slopes[k], part.z), fmaf(column.w, slopes[k], part.w));
+        }
+        sum = make_float4(sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w);
+    }
+    return sum;
+}
+
+/* A warp adds up the threads' shares of each quad. */
+__device__ inline void add_shares(const panel_layout &layout, const panel_space &space)
+{
+    int lane = threadIdx.x % WARP;
+    for (int quad = threadIdx.x / WARP; quad < layout.quads; quad += PERSISTENT_THREADS / WARP) {
+        const float4 *shares = space.shares + quad * (layout.groups | 1);
+        float4 sum = {};
+#pragma unroll 4
+        for (int group = lane; group < layout.groups; group += WARP) {
+            float4 share = shares[group];
+            sum = make_float4(sum.x + share.x, sum.y + share.y, sum.z + share.z, sum.w + share.w);
+        }
+#pragma unroll
+        for (int distance = WARP / 2; distance > 0; distance /= 2) {
+            sum.x += __shfl_xor_sync(WHOLE_WARP, sum.x, distance);
+            sum.y += __shfl_xor_sync(WHOLE_WARP, sum.y, distance);
+            sum.z += __shfl_xor_sync(WHOLE_WARP, sum.z, distance);
+            sum.w += __shfl_xor_sync(WHOLE_WARP, sum.w, distance);
+        }
+        if (lane == 0)
+            space.totals[quad] = sum;
+    }
+}
+
+__device__ inline uint32_t product_word(float total, float scale)
+{
+    return min(__float_as_uint(total * scale), PRODUCT_PENDING - 1);
+}
+
+template <int VECTORS>
+__device__ inline void multiply_panel(const persistent_arguments &a, const panel_space &space,
+                                      int panel, uint32_t job)
+{
+    const panel_layout &layout = a.layout;
+    int thread = threadIdx.x, threads = layout.quads * layout.groups;
+    int bank = (job & JOB_MATRIX_BANK) != 0;
+    float4 scale = make_float4(1, 1, 1, 1);
+    if (VECTORS < QUAD && thread < layout.quads)
+        scale = __ldcg(reinterpret_cast<float4 *>(a.row_scales[bank]) + panel * layout.quads + thread);
+
+    if (thread < threads) {
+        const uint4 *matrix = static_cast<const uint4 *>(a.matrices[bank]) +
+                              static_cast<size_t>(panel) * layout.steps * VECTORS * threads + thread;
+        uint4 *resident = space.resident + thread;
+        float4 *share = space.shares + thread % layout.quads * (layout.groups | 1) + thread / layout.quads;
+        int first = (layout.steps - layout.resident_steps) * VECTORS;
+        for (int i = 0; job & JOB_NEW_MATRIX && i < layout.resident_steps * VECTORS; i++)
+            resident[i * threads] = __ldcs(matrix + (first + i) * threads);
+        *share = sum_columns<VECTORS>(a, matrix, resident, job);
+    }
+    __syncthreads();
+    stamp(a, 3, panel == 0 && thread == 0);
+    add_shares(layout, space);
+    __syncthreads();
+    if (thread < layout.product_quads) {
+        float4 total = thread < layout.quads ? space.totals[thread] : make_float4(0, 0, 0, 0);
+        __stwt(reinterpret_cast<uint4 *>(a.product) + panel * layout.product_quads + thread,
+               make_uint4(product_word(total.x, scale.x), product_word(total.y, scale.y),
+                          product_word(total.z, scale.z), product_word(total.w, scale.w)));
+    }
+    stamp(a, 4, panel == 0 && thread == 0);
+    if (a.mode & 1) { /* TUNE */
+        __syncthreads();
+        if (thread == 0)
+            release_to_host(a.flags + 16 * panel, job);
+    }
+}
+
+template <int VECTORS>
+__device__ inline void run_multiplier(const persistent_arguments &a, float4 *memory)
+{
+    panel_space space(a.layout, memory);
+    for (uint32_t job = 0;;) {
+        job = wait_as_block([&] {
+            uint32_t next;
+            /* Pairs with the release in await_job(). */
+            while ((next = acquire_from_device(&a.signals->job)) == job)
+                ;
+            return next;
+        });
+        if (job & JOB_STOP)
+            return;
+        for (int panel = blockIdx.x - a.readers; panel < a.layout.panels; panel += a.multipliers)
+            multiply_panel<VECTORS>(a, space, panel, job);
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            __threadfence_system(); /* the product is on the host before the job counts as finished */
+            atomicAdd(&a.signals->multipliers_done, 1);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+#include "kernels/cuda/panels.h"
+
+#include "kernels/cuda/tiles.h"
+#include "kernels/half.h"
+
+#include <stdlib.h>
+
+#define VECTOR_BYTES 16
+#define LINE_QUADS (CACHE_LINE / VECTOR_BYTES)
+
+static size_t step_bytes(const struct panel_layout *layout)
+{
+    return (size_t)layout->quads * layout->groups * layout->vectors * VECTOR_BYTES;
+}
+
+size_t panels_shared_bytes(const struct panel_layout *layout)
+{
+    size_t sums = (size_t)layout->quads * (layout->groups | 1) + layout->product_quads;
+    return sums * VECTOR_BYTES + layout->resident_steps * step_bytes(layout);
+}
+
+size_t panels_matrix_bytes(const struct panel_layout *layout)
+{
+    return step_bytes(layout) * layout->steps * layout->panels;
+}
+
+size_t panels_row_count(const struct panel_layout *layout)
+{
+    return (size_t)layout->panels * layout->quads * QUAD;
+}
+
+struct panel_layout panels_lay_out(const struct engine_spec *spec, int multipliers,
+                                   const struct gpu_capacity *capacity)
+{
+    int all_quads = DIVIDE_UP(GREATER(spec->actuators, 1), QUAD);
+    int all_groups = DIVIDE_UP(2 * spec->box_count, QUAD);
+    struct panel_layout layout = {.vectors = spec->precision == ENGINE_FP16 ? QUAD / 2 : QUAD};
+    layout.quads = GREATER(DIVIDE_UP(all_quads, multipliers), TUNE("T_MINQ", LINE_QUADS));
+    layout.quads = ROUND_UP(layout.quads, TUNE("T_ALIGNQ", 1));
+    layout.quads = LESSER(layout.quads, PERSISTENT_THREADS);
+    layout.product_quads = ROUND_UP(layout.quads, LINE_QUADS);
+    layout.panels = DIVIDE_UP(all_quads, layout.quads);
+    layout.groups = LESSER(TUNE("T_THREADS", PERSISTENT_THREADS) / layout.quads, GREATER(all_groups, 1));
+    layout.steps = DIVIDE_UP(all_groups, layout.groups);
+    layout.padding = layout.steps * layout.groups * QUAD - 2 * spec->box_count;
+
+    /* The first step waits in registers anyway. */
+    size_t spare = capacity->shared_bytes - panels_shared_bytes(&layout);
+    if (layout.panels <= multipliers && layout.steps > 1)
+        layout.resident_steps = (int)LESSER(spare / step_bytes(&layout), layout.steps - 1UL);
+    layout.resident_steps = LESSER(layout.resident_steps, TUNE("T_RES", 100));
+    layout.cached_steps = (int)(capacity->l2_bytes * TUNE("T_L2", 40) / 100 / (step_bytes(&layout) * layout.panels));
+    return layout;
+}
+
+struct packing {
+    const struct engine *engine;
+    const struct panel_layout *layout;
+    const float *matrix;
+    float *scales;
+};
+
+/* Packs a panel's rows for one step, as [vector][group][quad] of 16 bytes. A vector holds the four
+ * rows of one column, or in half precision of two. */
+static void pack_step(const struct packing *packing, int panel, int step, void *packed)
+{
+    const struct panel_layout *layout = packing->layout;
+    const struct engine_spec *spec = &packing->engine->spec;
+    int rows = layout->quads * QUAD, columns = layout->groups * QUAD;
+    int columns_a_vector = QUAD / layout->vectors;
+    for (int c = 0; c < columns; c++) {
+        int column = step * columns + c - layout->padding;
+        int slope = column < 0 ? -1 : engine_slope_index(packing->engine, column);
+        size_t first_vector = (size_t)(c % QUAD / columns_a_vector * layout->groups + c / QUAD) * layout->quads;
+        for (int r = 0; r < rows; r++) {
+            int row = panel * rows + r;
+            float value = slope < 0 || row >= spec->actuators
+                              ? 0
+                              : packing->matrix[(size_t)row * 2 * spec->box_count + slope];
+            size_t place = ((first_vector + r / QUAD) * columns_a_vector + c % columns_a_vector) * QUAD + r % QUAD;
+            if (packing->scales)
+                ((uint16_t *)packed)[place] = half_from_float(value / packing->scales[row]);
+            else
+                ((float *)packed)[place] = value;
+        }
+    }
+}
+
+static bool upload_steps(struct gpu_engine *shared, const struct packing *packing, char *target,
+                         struct error *error)
+{
+    const struct panel_layout *layout = packing->layout;
+    size_t bytes = step_bytes(layout), total = (size_t)layout->panels * layout->steps;
+    size_t batch = GPU_STAGING_BYTES / bytes;
+    for (size_t first = 0; first < total; first += batch) {
+        size_t count = LESSER(batch, total - first);
+        for (size_t i = first; i < first + count; i++)
+            pack_step(packing, (int)(i / layout->steps), (int)(i % layout->steps),
+                      (char *)shared->matrix_staging + (i - first) * bytes);
+        if (!gpu_upload(&shared->gpu, target + first * bytes, shared->matrix_staging, count * bytes, error))
+            return false;
+    }
+    return true;
+}
+
+bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
+                   const float *matrix, void *target, float *row_scales, struct error *error)
+{
+    const struct engine_spec *spec = &shared->engine.spec;
+    struct packing packing = {&shared->engine, layout, matrix, NULL};
+    if (!matrix)
+        return gpu_upload_staged(&shared->gpu, target, NULL, panels_matrix_bytes(layout),
+                                 shared->matrix_staging, error);
+    if (spec->precision == ENGINE_FP32)
+        return upload_steps(shared, &packing, target, error);
+
+    size_t rows = panels_row_count(layout), slopes = 2 * (size_t)spec->box_count;
+    packing.scales = malloc(rows * sizeof(float));
+    if (!packing.scales)
+        return error_no_memory(error);
+    for (size_t row = 0; row < rows; row++)
+        packing.scales[row] = row < (size_t)spec->actuators ? half_row_scale(matrix + row * slopes, slopes) : 1;
+    bool uploaded = upload_steps(shared, &packing, target, error) &&
+                    gpu_upload_staged(&shared->gpu, row_scales, packing.scales, rows * sizeof(float),
+                                      shared->matrix_staging, error);
+    free(packing.scales);
+    return uploaded;
+}

@@ -1,0 +1,135 @@
+/* What the host and the persistent kernel agree on. docs/architecture.md has the picture.
+ *
+ * The first blocks are readers: they wait on the host for rows, fetch the pixels of their tiles and
+ * publish slopes. The others are multipliers: each owns a panel of the matrix's rows, takes slopes
+ * as they appear, and writes its part of the product to the host. */
+#pragma once
+
+#include "base/box.h"
+#include "kernels/cuda/sensor.h"
+
+#include <cuda_runtime_api.h>
+#include <stdint.h>
+
+#define PERSISTENT_THREADS 1024
+#define PERSISTENT_SLOTS 3
+#define PERSISTENT_BANKS 2
+
+/* A job is one word. Its ticket makes it differ from the job before, and may wrap. */
+enum {
+    JOB_SLOT = 3,
+    JOB_SENSOR_BANK = 1 << 2,
+    JOB_MATRIX_BANK = 1 << 3,
+    JOB_NEW_MATRIX = 1 << 4, /* what the multipliers keep on chip is out of date */
+    JOB_STOP = 1 << 5,
+    JOB_VALID = 1 << 6, /* so that no job is 0, which is what memory starts as */
+    JOB_TICKET_SHIFT = 8,
+};
+
+#define BELL_FORMAT_SHIFT 16
+
+/* In host memory. Reads of one line by several blocks queue up, a PCIe round trip each, so every
+ * reader has its own. */
+struct doorbell {
+    union {
+        struct {
+            uint32_t announcement; /* by the ingest thread: rows, and the format above them */
+            uint32_t dropped;      /* by the output thread: finish at once, with any result */
+        } half;
+        uint64_t whole;
+    } slots[PERSISTENT_SLOTS];
+    uint32_t job;
+    uint32_t padding[25];
+};
+
+/* A reader thread fetches one unit of eight pixels. */
+#define UNIT_PIXELS 8
+
+struct unit {
+    int pixel; /* its first, counted through the frame; negative for none */
+    int stage; /* where its calibrated pixels go in shared memory */
+};
+
+struct tile_box {
+    int stage; /* of its corner */
+    int width, height, end_row;
+};
+
+/* Boxes that follow each other in streamed order, and that a block can take with one unit a thread.
+ * A box too large for that is a tile alone, with no units: its `stage` is a place in the frame. */
+struct tile {
+    int first_unit, unit_count;
+    int first_box, box_count;
+    int lanes_shift; /* 2 to this power threads share a box */
+    int pitch;       /* of the rows in shared memory */
+    int first_end_row, end_row;
+};
+
+/* A slope and the job that it belongs to. Eight bytes arrive whole, so no fence is needed. */
+struct tagged_slope {
+    float value;
+    uint32_t job;
+};
+
+/* A multiplier thread sums a quad of four rows, over a group of four columns in each step. Steps
+ * are aligned to the last column, so the columns of a frame's last rows lie in as few as can be. */
+#define QUAD 4
+
+struct panel_layout {
+    int panels, quads, groups, steps;
+    int padding;         /* columns before the first */
+    int vectors;         /* of 16 bytes for a thread and step: 4, or 2 in half precision */
+    int resident_steps;  /* the last ones, kept in shared memory */
+    int cached_steps;    /* the first ones, kept in the L2 cache */
+    int product_quads;   /* between panels in the product: `quads`, padded to whole cache lines */
+};
+
+/* The host fills the product with this NaN before a job, and the kernel never writes it. So each
+ * value shows its own arrival, and the product needs neither fence nor flag. */
+#define PRODUCT_PENDING 0xffffffffU
+
+struct persistent_signals {
+    uint32_t job; /* reader 0 passes it on to the multipliers */
+    uint32_t padding[31];
+    uint32_t multipliers_done;
+};
+
+struct persistent_arguments {
+    int readers, multipliers;
+    int width, box_count, tile_count;
+    struct panel_layout layout;
+    int copies, copy_stride, mode, prefetch_steps, backoff; /* TUNE */
+    unsigned long long *stamps;                             /* TUNE */
+    uint32_t *flags;                                        /* TUNE */
+
+    /* On the host. */
+    const struct doorbell *doorbells;
+    const void *pixels[PERSISTENT_SLOTS];
+    float *product, *slopes;
+    uint32_t *finished; /* the last job whose slopes have arrived too */
+
+    /* On the GPU. */
+    const struct tile *tiles; /* the last of a frame first */
+    const struct unit *units;
+    const struct tile_box *boxes;
+    const int *streamed_place; /* of each of the user's boxes */
+    struct device_sensor sensors[PERSISTENT_BANKS];
+    void *matrices[PERSISTENT_BANKS];
+    float *row_scales[PERSISTENT_BANKS]; /* in half precision */
+    struct tagged_slope *tagged;
+    struct persistent_signals *signals;
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The most shared memory that a block of the kernel can be given on the present device. */
+cudaError_t persistent_shared_limit(int device, size_t *bytes);
+
+cudaError_t persistent_launch(const struct persistent_arguments *arguments, size_t shared_bytes,
+                              cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,34 @@
+#include "kernels/cuda/slopes.h"
+
+#include "kernels/cuda/centroid.cuh"
+
+constexpr int THREADS = 128;
+
+template <int FORMAT> __global__ void slopes_kernel(slopes_arguments a)
+{
+    int thread = blockIdx.x * THREADS + threadIdx.x, lane = thread % a.lanes;
+    int number = min(thread / a.lanes, a.box_count - 1); /* spare threads repeat the last box */
+    box b = a.boxes[number];
+    int index = a.indices[number];
+    float2 reference = reinterpret_cast<float2 *>(a.sensor.reference)[number];
+    float threshold = a.sensor.levels[0], min_flux = a.sensor.levels[1];
+    moments sum = share_moments(b.width, b.height, lane, a.lanes, 0, b.height, [&](int x, int y) {
+        int pixel = (b.y + y) * a.width + b.x + x;
+        return calibrate(load_pixel(a.pixels, FORMAT, pixel), a.sensor.dark[pixel],
+                         a.sensor.flat_field[pixel], threshold);
+    });
+    float2 slopes = slopes_of(join_moments(sum, a.lanes), reference, min_flux);
+    if (thread == number * a.lanes) {
+        a.slopes[index] = slopes.x;
+        a.slopes[a.box_count + index] = slopes.y;
+    }
+}
+
+cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream)
+{
+    void (*kernels[PIXEL_FORMATS])(slopes_arguments) = {slopes_kernel<1>, slopes_kernel<2>,
+                                                        slopes_kernel<3>, slopes_kernel<4>};
+    int blocks = (arguments->box_count * arguments->lanes + THREADS - 1) / THREADS;
+    kernels[arguments->format - 1]<<<blocks, THREADS, 0, stream>>>(*arguments);
+    return cudaGetLastError();
+}

@@ -1,0 +1,29 @@
+/* The slope kernel of the cuda-launch engine. */
+#pragma once
+
+#include "base/box.h"
+#include "kernels/cuda/sensor.h"
+
+#include <cuda_runtime_api.h>
+
+/* Everything is on the GPU. */
+struct slopes_arguments {
+    const void *pixels;
+    int format, width;
+    const struct box *boxes; /* in streamed order, like the reference */
+    const int *indices;      /* their places in the user's table */
+    int box_count;
+    int lanes; /* threads to a box: a power of two, at most a warp */
+    struct device_sensor sensor;
+    float *slopes; /* in the user's order */
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+cudaError_t slopes_launch(const struct slopes_arguments *arguments, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif

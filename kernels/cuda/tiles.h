@@ -1,0 +1,20 @@
+/* Shares the boxes out into the readers' tiles. */
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/cuda/persistent.h"
+
+struct tiling {
+    struct tile *tiles; /* the last of a frame first */
+    struct unit *units;
+    struct tile_box *boxes; /* in streamed order */
+    int tile_count, unit_count;
+    size_t shared_bytes; /* that the largest tile needs */
+};
+
+bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shared_limit,
+                 struct error *error);
+void tiling_free(struct tiling *tiling);
+
+#include <stdlib.h>
+#define TUNE(name, fallback) (getenv(name) ? atoi(getenv(name)) : (fallback))
