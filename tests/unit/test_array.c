@@ -19,8 +19,8 @@ static void assert_array(const char *what, const char *shape, const float *value
 {
     require(strcmp(array_shape_text(array.rank, array.shape).text, shape) == 0, "%s: shape %s",
             what, array_shape_text(array.rank, array.shape).text);
-    for (size_t i = 0; i < array_count(&array); i++)
-        require(array.values[i] == values[i], "%s: value %zu is %g", what, i, array.values[i]);
+    require(memcmp(array.values, values, array_count(&array) * sizeof *values) == 0,
+            "%s: other values", what);
     array_free(&array);
 }
 
@@ -185,7 +185,7 @@ static void cards_are_written(void **state)
 static void a_full_disk_at_any_point_keeps_the_old_file(void **state)
 {
     (void)state;
-    static float values[100 * FITS_BLOCK / sizeof(float)];
+    static float values[FITS_BLOCK / sizeof(float) * 100];
     const size_t counts[] = {1, COUNT_OF(values)};
     scratch_write("out", "old", 3);
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
