@@ -3,15 +3,29 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#include <string.h>
 
 #define LANES 8
 
-/* Up to this side, sums in single precision keep a slope within about 1e-5 px. */
+/* Up to this side, sums in single precision keep a slope well within 1e-4 px. */
 #define LARGEST_SIDE 64
 
-/* Moments are about the box's centre. */
+/* Narrow boxes of one size go side by side, since one alone leaves the processor waiting on its
+ * sums. Their slopes fill one vector. */
+#define GROUP_BOXES 4
+
 struct sums {
-    __m256 flux, moment_x, moment_y;
+    __m256 flux;
+    __m256 from_left;  /* the moment about the box's first column */
+    __m256 from_below; /* the moment about the row under the box, upwards */
+};
+
+/* Copies, which the compiler can keep in registers while slopes are stored. */
+struct batch {
+    struct exposure exposure;
+    struct stored_sensor sensor;
+    int box_width, box_height; /* of the boxes in hand */
+    int end_row;               /* of the last box */
 };
 
 SPECIALISED TARGET_AVX2 __m256 load_pixels(const void *pixels, size_t at, enum pixel_format format)
@@ -25,55 +39,141 @@ SPECIALISED TARGET_AVX2 __m256 load_pixels(const void *pixels, size_t at, enum p
                                                   : _mm256_cvtepi16_epi32(words));
 }
 
-SPECIALISED TARGET_AVX2 __m256 load_light(const struct exposure *exposure, size_t at,
-                                          enum pixel_format format)
+SPECIALISED TARGET_AVX2 __m256 load_light(const struct batch *batch, size_t at)
 {
-    const struct stored_sensor *sensor = exposure->sensor;
-    __m256 signal = load_pixels(exposure->pixels, at, format) - _mm256_loadu_ps(sensor->dark + at);
-    __m256 light = _mm256_fmsub_ps(signal, _mm256_loadu_ps(sensor->flat_field + at),
+    const struct stored_sensor *sensor = &batch->sensor;
+    __m256 raw = load_pixels(batch->exposure.pixels, at, batch->exposure.format);
+    __m256 light = _mm256_fmsub_ps(raw - _mm256_loadu_ps(sensor->dark + at),
+                                   _mm256_loadu_ps(sensor->flat_field + at),
                                    _mm256_set1_ps(sensor->threshold));
     return _mm256_max_ps(light, _mm256_setzero_ps()); /* the second operand, for NaN */
 }
 
-/* Adds up to eight of the box's columns, from the frame's column `x`. */
-SPECIALISED TARGET_AVX2 void add_columns(struct sums *sums, const struct exposure *exposure,
-                                         const struct box *box, int x, enum pixel_format format)
+/* Sums eight columns of each box, from its column `left`, whether they belong to it or not. */
+SPECIALISED TARGET_AVX2 void sum_lanes(struct sums *lanes, const struct batch *batch,
+                                       const struct stream_box *group, int count, int left)
+{
+    size_t width = batch->exposure.width, corners[GROUP_BOXES];
+    for (int i = 0; i < count; i++) {
+        corners[i] = group[i].box.y * width + group[i].box.x + left;
+        lanes[i] = (struct sums){0};
+    }
+    /* Another core has just written the pixels, so those of the boxes below are sent for now. */
+    size_t bytes = pixel_bytes(batch->exposure.format);
+    size_t rows_ahead = LESSER(batch->box_height, batch->end_row - box_end_row(&group->box));
+    const char *below =
+        (const char *)batch->exposure.pixels + (*corners + rows_ahead * width) * bytes;
+    for (size_t row = 0; row < (size_t)batch->box_height; row++) {
+        __builtin_prefetch(below + row * width * bytes);
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i++) {
+            lanes[i].flux += load_light(batch, corners[i] + row * width);
+            lanes[i].from_below += lanes[i].flux;
+        }
+    }
+}
+
+/* Adds up to eight columns of each box, from its column `x`; column 0 starts the sums afresh. */
+SPECIALISED TARGET_AVX2 void add_columns(struct sums *sums, const struct batch *batch,
+                                         const struct stream_box *group, int count, int x)
 {
     /* The lanes stop at the frame's edge: beyond it lies a row that may not have arrived. */
-    int left = LESSER(x, exposure->width - LANES);
-    size_t at = (size_t)box->y * exposure->width + left;
-    __m256 flux = {0}, moment_y = {0}, y = _mm256_set1_ps(0.5F * (float)(1 - box->height));
-    for (int row = 0; row < box->height; row++, at += exposure->width, y += 1) {
-        __m256 light = load_light(exposure, at, format);
-        flux += light;
-        moment_y = _mm256_fmadd_ps(light, y, moment_y);
+    int left = count > 1 ? x : LESSER(x, batch->exposure.width - LANES - group->box.x);
+    struct sums lanes[GROUP_BOXES];
+    sum_lanes(lanes, batch, group, count, left);
+    __m256 column = _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7) + (float)left;
+    __m256 inside = (__m256)((column >= (float)x) & (column < (float)batch->box_width));
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++) {
+        __m256 flux = _mm256_and_ps(lanes[i].flux, inside);
+        __m256 from_below = _mm256_and_ps(lanes[i].from_below, inside);
+        sums[i] = x == 0 ? (struct sums){flux, flux * column, from_below}
+                         : (struct sums){sums[i].flux + flux, sums[i].from_left + flux * column,
+                                         sums[i].from_below + from_below};
     }
-    __m256 lane = _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7) + (float)(left - box->x);
-    __m256 inside = (__m256)((lane >= (float)(x - box->x)) & (lane < (float)box->width));
-    flux = _mm256_and_ps(flux, inside);
-    sums->flux += flux;
-    sums->moment_x += flux * (lane - 0.5F * (float)(box->width - 1));
-    sums->moment_y += _mm256_and_ps(moment_y, inside);
+}
+
+/* The sum of a's two halves, then that of b's. */
+SPECIALISED TARGET_AVX2 __m256 add_halves(__m256 a, __m256 b)
+{
+    return _mm256_blend_ps(a, b, 0xf0) + _mm256_permute2f128_ps(a, b, 0x21);
+}
+
+SPECIALISED TARGET_AVX2 __m256 add_moments(const struct sums *a, const struct sums *b)
+{
+    return _mm256_hadd_ps(_mm256_hadd_ps(a->from_left, a->from_below),
+                          _mm256_hadd_ps(b->from_left, b->from_below));
+}
+
+SPECIALISED TARGET_AVX2 __m256 pairs_of(float x, float y)
+{
+    return _mm256_setr_ps(x, y, x, y, x, y, x, y);
+}
+
+/* x and y of each box, from its centre; 0 in `lit` where it is too faint. */
+SPECIALISED TARGET_AVX2 __m256 find_centroids(const struct batch *batch, const struct sums *sums,
+                                              int count, __m256 *lit)
+{
+    const struct sums *a = sums, *b = sums + 1 % count, *c = sums + 2 % count,
+                      *d = sums + 3 % count;
+    __m256 moments = add_halves(add_moments(a, b), add_moments(c, d));
+    __m256 flux =
+        _mm256_hadd_ps(_mm256_hadd_ps(a->flux, b->flux), _mm256_hadd_ps(c->flux, d->flux));
+    flux = add_halves(_mm256_unpacklo_ps(flux, flux), _mm256_unpackhi_ps(flux, flux));
+    *lit = (__m256)(flux > batch->sensor.min_flux);
+    __m256 centre = pairs_of((float)(batch->box_width - 1), (float)(batch->box_height + 1)) / 2;
+    return (moments / flux - centre) * pairs_of(1, -1);
+}
+
+/* `count` is 1, or GROUP_BOXES for boxes that count_grouped() has passed. */
+SPECIALISED TARGET_AVX2 void measure_group(const struct batch *batch, ptrdiff_t first, int count,
+                                           float *slopes)
+{
+    const struct stream_box *group = &batch->exposure.stream[first];
+    struct sums sums[GROUP_BOXES];
+    add_columns(sums, batch, group, count, 0);
+    for (int x = LANES; count == 1 && x < batch->box_width; x += LANES)
+        add_columns(sums, batch, group, count, x);
+    __m256 lit, centroids = find_centroids(batch, sums, count, &lit), reference = {0};
+    memcpy(&reference, &batch->sensor.reference[2 * first], sizeof(float[2]) * count);
+    __m256 found = _mm256_and_ps(centroids - reference, lit);
+    memcpy(&slopes[2 * first], &found, sizeof(float[2]) * count);
+}
+
+/* How many boxes from the first on, in whole groups, have its size and lanes inside the frame. */
+static int count_grouped(const struct exposure *exposure, struct span boxes)
+{
+    const struct box *first = &exposure->stream[boxes.first].box;
+    int count = 0;
+    for (; first->width <= LANES && count < boxes.end - boxes.first; count++) {
+        const struct box *box = &exposure->stream[boxes.first + count].box;
+        if (box->width != first->width || box->height != first->height ||
+            box->x + LANES > exposure->width)
+            break;
+    }
+    return count - count % GROUP_BOXES;
 }
 
 SPECIALISED TARGET_AVX2 void measure_boxes(const struct exposure *exposure, struct span boxes,
                                            float *slopes, enum pixel_format format)
 {
-    for (ptrdiff_t i = boxes.first; i < boxes.end; i++) {
-        const struct box *box = &exposure->stream[i].box;
-        if (GREATER(box->width, box->height) > LARGEST_SIDE || exposure->width < LANES) {
+    struct batch batch = {.exposure = *exposure, .sensor = *exposure->sensor};
+    batch.exposure.format = format; /* the same, but a constant */
+    for (int i = boxes.first; i < boxes.end;) {
+        batch.box_width = exposure->stream[i].box.width;
+        batch.box_height = exposure->stream[i].box.height;
+        batch.end_row = box_end_row(&exposure->stream[boxes.end - 1].box);
+        if (GREATER(batch.box_width, batch.box_height) > LARGEST_SIDE || exposure->width < LANES) {
             routines_portable.measure(exposure, (struct span){i, i + 1}, slopes);
+            i++;
             continue;
         }
-        struct sums sums = {0};
-        for (int x = box->x; x < box->x + box->width; x += LANES)
-            add_columns(&sums, exposure, box, x, format);
-        __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(sums.moment_x, sums.moment_y),
-                                       _mm256_hadd_ps(sums.flux, sums.flux));
-        __m128 total = _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
-        bool lit = total[2] > exposure->sensor->min_flux;
-        slopes[2 * i] = lit ? total[0] / total[2] - exposure->sensor->reference[2 * i] : 0;
-        slopes[2 * i + 1] = lit ? total[1] / total[2] - exposure->sensor->reference[2 * i + 1] : 0;
+        int grouped = count_grouped(exposure, (struct span){i, boxes.end});
+        if (grouped == 0)
+            measure_group(&batch, i++, 1, slopes);
+        else
+            for (int end = i + grouped; i < end; i += GROUP_BOXES)
+                measure_group(&batch, i, GROUP_BOXES, slopes);
     }
 }
 

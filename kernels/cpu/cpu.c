@@ -13,6 +13,7 @@ struct cpu_engine {
     struct tiled_matrix matrices[ENGINE_BANKS];
     int *boxes_within; /* for each count of rows, how many boxes they complete */
     int boxes_done;
+    bool warm; /* for the boxes after those */
 };
 
 static struct cpu_engine *cpu_of(struct engine *engine)
@@ -106,23 +107,38 @@ static void cpu_unload_matrix(struct engine *engine, int bank)
 static void cpu_start(struct engine *engine)
 {
     cpu_of(engine)->boxes_done = 0;
+    cpu_of(engine)->warm = false;
 }
 
-static enum engine_progress cpu_poll(struct engine *engine)
+static struct step next_step(struct cpu_engine *cpu)
 {
-    struct cpu_engine *cpu = cpu_of(engine);
+    struct engine *engine = &cpu->engine;
     struct announcement ready = engine_announced(engine);
-    struct step step = {
+    return (struct step){
         .exposure = {engine->pixels[engine->job.slot], ready.format, engine->spec.width,
                      engine->stream, &cpu->sensors[engine->job.sensor_bank]},
         .matrix = cpu->matrices[engine->job.matrix_bank],
         .boxes = {cpu->boxes_done, cpu->boxes_within[ready.rows]},
     };
-    if (step.boxes.end > step.boxes.first) {
-        crew_run(&cpu->crew, &step);
-        cpu->boxes_done = step.boxes.end;
-    }
-    return cpu->boxes_done == engine->spec.box_count ? ENGINE_DONE : ENGINE_NEEDS_ROWS;
+}
+
+static enum engine_progress cpu_poll(struct engine *engine)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    const _Atomic uint32_t *announced = &engine->announced[engine->job.slot];
+    do {
+        struct lull lull = {announced, atomic_load(announced)};
+        struct step step = next_step(cpu);
+        if (step.boxes.end > step.boxes.first) {
+            crew_run(&cpu->crew, &step);
+            cpu->boxes_done = step.boxes.end;
+            cpu->warm = false;
+        }
+        if (cpu->boxes_done == engine->spec.box_count)
+            return ENGINE_DONE;
+        cpu->warm = cpu->warm || crew_warm(&cpu->crew, &step, engine->spec.height, lull);
+    } while (!cpu->warm);
+    return ENGINE_NEEDS_ROWS;
 }
 
 /* The slopes go into the user's order only now, when the mirror no longer waits. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "kernels/cpu/banks.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #define BOXES_PER_LINE (CACHE_LINE / (2 * (int)sizeof(float)))
@@ -11,28 +12,35 @@
 #define FEW_BOXES_SPINNING 64
 #define FEW_BOXES_SLEEPING 1024
 
-static void post(const struct crew *crew, struct tally *tally, uint32_t steps, struct event *event)
+static void post(const struct crew *crew, struct tally *tally, uint32_t stage, struct event *event)
 {
-    atomic_store_explicit(&tally->steps, steps, memory_order_release);
+    atomic_store_explicit(&tally->stage, stage, memory_order_release);
     if (crew->has_sleepers)
         event_signal(event);
 }
 
-static bool reached(struct tally *tally, uint32_t steps)
+static bool reached(struct tally *tally, uint32_t stage)
 {
     /* Pairs with the release in post(). */
-    return atomic_load_explicit(&tally->steps, memory_order_acquire) == steps;
+    return (int32_t)(atomic_load_explicit(&tally->stage, memory_order_acquire) - stage) >= 0;
 }
 
-static void await(const struct member *self, struct tally *tally, uint32_t steps,
+static void await(const struct member *self, struct tally *tally, uint32_t stage,
                   struct event *event)
 {
     if (self->spins)
-        while (!reached(tally, steps))
+        while (!reached(tally, stage))
             event_spin();
     else
-        for (uint32_t seen; seen = event_read(event), !reached(tally, steps);)
+        for (uint32_t seen; seen = event_read(event), !reached(tally, stage);)
             event_wait(event, seen, clock_now_ns() + NS_PER_S);
+}
+
+static void await_others(const struct member *self, uint32_t stage)
+{
+    struct crew *crew = self->crew;
+    for (int i = 0; i < crew->size; i++)
+        await(self, &crew->members[i].done, stage, &crew->part_done);
 }
 
 static struct span share_of(struct span whole, int number, int size)
@@ -48,7 +56,7 @@ static bool shares_boxes(const struct crew *crew, struct span boxes)
 }
 
 /* Each member writes whole cache lines of slopes, and then waits for those of the others. */
-static void measure_together(struct member *self, uint32_t steps)
+static void measure_together(struct member *self, uint32_t stage)
 {
     struct crew *crew = self->crew;
     struct span all = crew->step.boxes;
@@ -57,30 +65,56 @@ static void measure_together(struct member *self, uint32_t steps)
     struct span boxes = {GREATER(lines.first * BOXES_PER_LINE, all.first),
                          LESSER(lines.end * BOXES_PER_LINE, all.end)};
     crew->routines->measure(&crew->step.exposure, boxes, crew->slopes);
-    post(crew, &self->measured, steps, &crew->part_done);
-    for (int i = 0; i < crew->size; i++)
-        await(self, &crew->members[i].measured, steps, &crew->part_done);
+    post(crew, &self->done, stage, &crew->part_done);
+    await_others(self, stage);
 }
 
 /* A slope that is not finite spoils the product, as it would with stored zeros. */
 static void multiply_zeros(struct span tiles, struct span columns, const float *slopes,
                            float *product)
 {
-    float sum = 0;
+    int spoilt = 0;
     for (int column = columns.first; column < columns.end; column++)
-        sum += 0 * slopes[column];
+        spoilt |= !isfinite(slopes[column]);
+    float sum = spoilt ? NAN : 0;
     for (int row = tiles.first * TILE_ROWS; row < tiles.end * TILE_ROWS; row++)
         product[row] = columns.first ? product[row] + sum : sum;
 }
 
+static struct span warm_part(const struct member *self, struct span columns)
+{
+    return (struct span){columns.first, LESSER(columns.first + self->warm_columns, columns.end)};
+}
+
+/* The warm columns of every tile go first, before the others push them out of the cache. */
 static void multiply_share(const struct member *self, const struct step *step)
 {
     const struct crew *crew = self->crew;
     struct span columns = {2 * step->boxes.first, 2 * step->boxes.end};
-    if (step->matrix.values)
-        crew->routines->multiply(&step->matrix, self->tiles, columns, crew->slopes, crew->product);
-    else
+    if (!step->matrix.values) {
         multiply_zeros(self->tiles, columns, crew->slopes, crew->product);
+        return;
+    }
+    struct span warm = warm_part(self, columns), cold = {warm.end, columns.end};
+    crew->routines->multiply(&step->matrix, self->tiles, warm, crew->slopes, crew->product);
+    crew->routines->multiply(&step->matrix, self->tiles, cold, crew->slopes, crew->product);
+}
+
+/* After a frame's last step come the first columns again. */
+static bool warm_share(const struct member *self, const struct step *done, struct lull lull)
+{
+    int first = 2 * done->boxes.end, end = done->matrix.columns;
+    struct span columns = warm_part(self, (struct span){first < end ? first : 0, end});
+    return warm_matrix(&done->matrix, self->tiles, columns, lull);
+}
+
+bool crew_warm(const struct crew *crew, const struct step *step, int frame_height, struct lull lull)
+{
+    const struct exposure *exposure = &step->exposure;
+    struct span pixels = {exposure->stream[step->boxes.end].box.y * exposure->width,
+                          frame_height * exposure->width};
+    return warm_share(&crew->members[0], step, lull) &&
+           warm_sensor(exposure->sensor, crew->cache_bytes, pixels, lull);
 }
 
 static void work(void *argument)
@@ -89,22 +123,25 @@ static void work(void *argument)
     struct crew *crew = self->crew;
     self->spins = self->thread.report.spins;
     denormals_flush();
-    for (uint32_t steps = atomic_load(&self->multiplied.steps) + 1;; steps++) {
-        await(self, &crew->ordered, steps, &crew->order_given);
+    for (uint32_t stage = atomic_load(&self->done.stage) + 2;; stage += 2) {
+        await(self, &crew->ordered, stage, &crew->order_given);
         if (atomic_load(&crew->stopping))
             return;
-        if (shares_boxes(crew, crew->step.boxes))
-            measure_together(self, steps);
-        multiply_share(self, &crew->step);
-        post(crew, &self->multiplied, steps, &crew->part_done);
+        struct step step = crew->step;
+        if (shares_boxes(crew, step.boxes))
+            measure_together(self, stage - 1);
+        multiply_share(self, &step);
+        post(crew, &self->done, stage, &crew->part_done);
+        if (self->spins)
+            warm_share(self, &step, (struct lull){&crew->ordered.stage, stage});
     }
 }
 
 static uint32_t give_order(struct crew *crew)
 {
-    uint32_t steps = atomic_load_explicit(&crew->ordered.steps, memory_order_relaxed) + 1;
-    post(crew, &crew->ordered, steps, &crew->order_given);
-    return steps;
+    uint32_t stage = atomic_load_explicit(&crew->ordered.stage, memory_order_relaxed) + 2;
+    post(crew, &crew->ordered, stage, &crew->order_given);
+    return stage;
 }
 
 void crew_run(struct crew *crew, const struct step *step)
@@ -115,28 +152,35 @@ void crew_run(struct crew *crew, const struct step *step)
     if (!together)
         crew->routines->measure(&step->exposure, step->boxes, crew->slopes);
     crew->step = *step;
-    uint32_t steps = give_order(crew);
+    uint32_t stage = give_order(crew);
     if (together)
-        measure_together(self, steps);
+        measure_together(self, stage - 1);
     multiply_share(self, step);
-    for (int i = 1; i < crew->size; i++)
-        await(self, &crew->members[i].multiplied, steps, &crew->part_done);
+    post(crew, &self->done, stage, &crew->part_done);
+    await_others(self, stage);
     denormals_restore(mode);
+}
+
+static void enlist(struct crew *crew, int number, const struct engine_spec *spec)
+{
+    struct span tiles = share_of((struct span){0, tiles_needed(spec)}, number, crew->size);
+    crew->members[number] = (struct member){
+        .done.stage = spec->first_ticket,
+        .crew = crew,
+        .number = number,
+        .tiles = tiles,
+        .warm_columns = warm_column_count(crew->cache_bytes, tiles, spec->precision),
+    };
 }
 
 bool crew_start(struct crew *crew, const struct engine_spec *spec, struct engine_info *info,
                 struct error *error)
 {
     crew->size = 1 + spec->worker_count;
-    crew->ordered.steps = spec->first_ticket;
+    crew->cache_bytes = warm_cache_bytes();
+    crew->ordered.stage = spec->first_ticket;
     for (int i = 0; i < crew->size; i++)
-        crew->members[i] = (struct member){
-            .measured.steps = spec->first_ticket,
-            .multiplied.steps = spec->first_ticket,
-            .crew = crew,
-            .number = i,
-            .tiles = share_of((struct span){0, tiles_needed(spec)}, i, crew->size),
-        };
+        enlist(crew, i, spec);
     for (int i = 1; i < crew->size; i++) {
         struct member *worker = &crew->members[i];
         char name[32];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/event.h"
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/warm.h"
 
 /* The work that some new rows allow. */
 struct step {
@@ -11,17 +11,19 @@ struct step {
     struct span boxes;
 };
 
-/* A count of steps, with one writer and a cache line to itself. */
+/* How far the work has come. It has one writer and a cache line to itself, and moves on by two
+ * with each step: one for measuring, one for multiplying. */
 struct tally {
-    alignas(CACHE_LINE) _Atomic uint32_t steps;
+    alignas(CACHE_LINE) _Atomic uint32_t stage;
 };
 
 struct member {
-    struct tally measured, multiplied;
+    struct tally done;
     struct crew *crew;
     int number;
     bool spins;
     struct span tiles; /* always the same, so they stay in this member's cache where they fit */
+    int warm_columns;  /* how many of their columns do fit */
     struct thread thread;
 };
 
@@ -31,6 +33,7 @@ struct crew {
     float *slopes, *product;
 
     int size;
+    size_t cache_bytes;
     bool has_sleepers;
     atomic_bool stopping;
 
@@ -48,3 +51,7 @@ void crew_stop(struct crew *crew);
 
 /* Measures the step's boxes and adds their columns to the product. Returns when all is done. */
 void crew_run(struct crew *crew, const struct step *step);
+
+/* Prepares the caller for the step after this one. Returns false if the lull ended first. */
+bool crew_warm(const struct crew *crew, const struct step *step, int frame_height,
+               struct lull lull);

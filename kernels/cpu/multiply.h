@@ -55,13 +55,16 @@ SPECIALISED TARGET void multiply_group(const struct tiled_matrix *matrix, int ti
 static TARGET void multiply(const struct tiled_matrix *matrix, struct span tiles,
                             struct span columns, const float *slopes, float *product)
 {
-    int tile = tiles.first;
-    for (; tiles.end - tile >= GROUP_TILES; tile += GROUP_TILES)
-        multiply_group(matrix, tile, GROUP_TILES, columns, slopes, product);
-    if (tiles.end - tile == 3)
-        multiply_group(matrix, tile, 3, columns, slopes, product);
-    else if (tiles.end - tile == 2)
-        multiply_group(matrix, tile, 2, columns, slopes, product);
-    else if (tiles.end - tile == 1)
-        multiply_group(matrix, tile, 1, columns, slopes, product);
+    for (int tile = tiles.first, count; tile < tiles.end; tile += count) {
+        /* Five tiles go as three and two, since a tile on its own is slow. */
+        count = DIVIDE_UP(tiles.end - tile, DIVIDE_UP(tiles.end - tile, GROUP_TILES));
+        if (count == 1)
+            multiply_group(matrix, tile, 1, columns, slopes, product);
+        else if (count == 2)
+            multiply_group(matrix, tile, 2, columns, slopes, product);
+        else if (count == 3)
+            multiply_group(matrix, tile, 3, columns, slopes, product);
+        else
+            multiply_group(matrix, tile, GROUP_TILES, columns, slopes, product);
+    }
 }

@@ -117,14 +117,15 @@ static void pixels_outside_the_boxes_do_not_count(void **state)
     scene_frame_destroy(frame);
 }
 
-/* Here single precision is not enough. */
+/* The hardest case for single precision. */
 static void spots_lie_far_apart_in_long_boxes(void **state)
 {
-    static const struct box boxes[] = {{0, 0, 4096, 2}, {0, 2, 4096, 2}, {9, 4, 1000, 2}};
+    static const struct box boxes[] = {
+        {0, 0, 4096, 2}, {0, 2, 4096, 2}, {9, 4, 1000, 2}, {2000, 4, 64, 64}};
     struct rig *rig = *state;
-    rig_open(rig, layout_listed(4096, 6, boxes, COUNT_OF(boxes), 10));
+    rig_open(rig, layout_listed(4096, 68, boxes, COUNT_OF(boxes), 10));
     struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
-    for (int box = 1; box < 3; box++) {
+    for (int box = 1; box < rig->spec.box_count; box++) {
         fill_box(rig, frame, box, 0);
         *pixel_of(rig, frame, box, 2, 0) = 40001;
         *pixel_of(rig, frame, box, boxes[box].width - 1, 1) = 60013;
