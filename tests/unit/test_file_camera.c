@@ -3,31 +3,20 @@
 #include "base/clock.h"
 #include "base/pace.h"
 #include "tests/support/drivers.h"
+#include "tests/support/scratch.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
+#define PATH "frames.npy"
 #define FRAMES 3
 #define WIDTH 5
 #define HEIGHT 2
 #define AREA ((size_t)WIDTH * HEIGHT)
 
-static char path[] = "/tmp/aortc-frames-XXXXXX";
 static float values[FRAMES * AREA];
 static struct test_camera camera;
-
-static int make_file(void **state)
-{
-    (void)state;
-    return close(mkstemp(path));
-}
-
-static int remove_file(void **state)
-{
-    (void)state;
-    return unlink(path);
-}
 
 static void write_cube(enum pixel_format format)
 {
@@ -37,25 +26,17 @@ static void write_cube(enum pixel_format format)
     for (size_t i = 0; i < FRAMES * AREA; i++)
         values[i] = lowest[format] + i;
     pixels_from_float(pixels, format, values, FRAMES * AREA);
-    FILE *file = fopen(path, "wb");
-    require(file, "cannot write %s", path);
+    FILE *file = fopen(PATH, "wb");
+    require(file, "cannot write %s", PATH);
     fprintf(file, "\x93NUMPY\1%cv%c{'descr': '%s', 'fortran_order': False, 'shape': %-67s\n", 0, 0,
             types[format], "(3, 2, 5)}");
     assert_int_equal(fwrite(pixels, pixel_bytes(format) * AREA, FRAMES, file), FRAMES);
     assert_int_equal(fclose(file), 0);
 }
 
-static const char *with_path(const char *settings)
-{
-    static char joined[128];
-    snprintf(joined, sizeof joined, "path=%s %s", path, settings);
-    return joined;
-}
-
 static void open_camera(const char *settings)
 {
-    assert_succeeds(test_camera_open(&camera, &camera_file_driver, 0, 0, with_path(settings)),
-                    camera.error);
+    assert_succeeds(test_camera_open(&camera, &camera_file_driver, 0, 0, settings), camera.error);
 }
 
 static void expect_frame(uint64_t number, enum pixel_format format)
@@ -73,8 +54,8 @@ static void test_frames_repeat_in_the_files_own_type(void **state)
     (void)state;
     for (int format = 1; format <= PIXEL_FORMATS; format++) {
         write_cube(format);
-        open_camera("frame_rate=1000");
-        assert_int_equal(truncate(path, 0), 0); /* everything is loaded by now */
+        open_camera("path=" PATH " frame_rate=1000");
+        assert_int_equal(truncate(PATH, 0), 0); /* everything is loaded by now */
         camera.frame.spin = format % 2;
         int64_t before_ns = clock_now_ns();
         for (int number = 1; number <= 8; number++)
@@ -88,13 +69,13 @@ static void test_reads_time_out_after_the_end_and_between_slow_frames(void **sta
 {
     (void)state;
     write_cube(PIXEL_U16);
-    open_camera("frame_rate=1000 repeat=off");
+    open_camera("path=" PATH " frame_rate=1000 repeat=off");
     for (int number = 1; number <= FRAMES; number++)
         expect_frame(number, PIXEL_U16);
     assert_int_equal(test_camera_poll(&camera), AORTC_READ_TIMEOUT);
     test_camera_close(&camera);
 
-    open_camera("frame_rate=0.01");
+    open_camera("path=" PATH " frame_rate=0.01");
     expect_frame(1, PIXEL_U16);
     assert_int_equal(test_camera_poll(&camera), AORTC_READ_TIMEOUT);
     test_camera_close(&camera);
@@ -104,9 +85,9 @@ static void test_the_size_comes_from_the_file(void **state)
 {
     (void)state;
     write_cube(PIXEL_U8);
-    assert_true(test_camera_describe(&camera, &camera_file_driver, 0, HEIGHT, with_path("")));
+    assert_true(test_camera_describe(&camera, &camera_file_driver, 0, HEIGHT, "path=" PATH));
     assert_int_equal(camera.width, WIDTH);
-    assert_false(test_camera_describe(&camera, &camera_file_driver, HEIGHT, WIDTH, with_path("")));
+    assert_false(test_camera_describe(&camera, &camera_file_driver, HEIGHT, WIDTH, "path=" PATH));
     assert_contains(camera.error.text, "frames of 5 x 2 pixels");
     assert_contains(camera.error.text, "say 2 x 5");
     assert_false(test_camera_open(&camera, &camera_file_driver, 0, 0, "path=absent.fits"));
@@ -133,5 +114,5 @@ int main(void)
         cmocka_unit_test(test_the_size_comes_from_the_file),
         cmocka_unit_test(test_the_schedule_neither_drifts_nor_bursts),
     };
-    return cmocka_run_group_tests(tests, make_file, remove_file);
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
