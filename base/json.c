@@ -25,7 +25,9 @@ static size_t character_length(const char *text)
 
 json_t *json_from_text(const char *text)
 {
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *string = json_string(text);
     if (string)
         return string;
     char *clean = malloc(strlen(text) * strlen(REPLACEMENT) + 1), *end = clean;

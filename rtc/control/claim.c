@@ -36,7 +36,7 @@ static bool take_lock(struct claim *claim, struct error *error)
                                "cannot make %s: %s; name a socket in a folder that exists "
                                "and that you may write to",
                                claim->lock_path, strerror(errno));
-        struct stat held;
+        struct stat held = {0};
         int failure = flock(file, LOCK_EX | LOCK_NB) || fstat(file, &held) ? errno : 0;
         if (!failure && held.st_nlink > 0 && held.st_size == 0) {
             claim->lock = file;

@@ -11,11 +11,13 @@
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
+enum { CAMERAS = 4, MIRRORS = 3 };
+
 /* The last is only for callers that supply the frames. */
-static const struct aortc_camera_driver *const cameras[] = {&sim_camera_driver, &camera_file_driver,
-                                                            &camera_udp_driver, &no_camera};
-static const struct aortc_mirror_driver *const mirrors[] = {&mirror_null_driver, &sim_mirror_driver,
-                                                            &mirror_udp_driver};
+static const struct aortc_camera_driver *const cameras[CAMERAS] = {
+    &sim_camera_driver, &camera_file_driver, &camera_udp_driver, &no_camera};
+static const struct aortc_mirror_driver *const mirrors[MIRRORS] = {
+    &mirror_null_driver, &sim_mirror_driver, &mirror_udp_driver};
 
 /* A driver's own keys, and the section that they are in. */
 struct key_list {
@@ -61,10 +63,10 @@ static const struct aortc_camera_driver *find_camera(const char *name, bool opti
 {
     if (name[0] == '/')
         return camera_load_plugin(name, error);
-    struct config_key known[COUNT_OF(cameras)];
-    for (size_t i = 0; i < COUNT_OF(cameras); i++)
+    struct config_key known[CAMERAS];
+    for (size_t i = 0; i < CAMERAS; i++)
         known[i] = (struct config_key){.section = "", .name = cameras[i]->name};
-    int index = find_built_in(name, known, COUNT_OF(known) - !optional, error);
+    int index = find_built_in(name, known, CAMERAS - !optional, error);
     return index < 0 ? NULL : cameras[index];
 }
 
@@ -72,10 +74,10 @@ static const struct aortc_mirror_driver *find_mirror(const char *name, struct er
 {
     if (name[0] == '/')
         return mirror_load_plugin(name, error);
-    struct config_key known[COUNT_OF(mirrors)];
-    for (size_t i = 0; i < COUNT_OF(mirrors); i++)
+    struct config_key known[MIRRORS];
+    for (size_t i = 0; i < MIRRORS; i++)
         known[i] = (struct config_key){.section = "", .name = mirrors[i]->name};
-    int index = find_built_in(name, known, COUNT_OF(known), error);
+    int index = find_built_in(name, known, MIRRORS, error);
     return index < 0 ? NULL : mirrors[index];
 }
 
