@@ -16,6 +16,7 @@ enum config_type {
     CONFIG_CORES,  /* a list such as 4-7,10 */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table is written
 struct config_key {
     const char *section, *name;
     enum config_type type;
