@@ -1,4 +1,4 @@
-# make [setup] [all | demo | test | test-gpu | test-sanitizers | lint | format | clean]
+# make [setup] [all | demo | test | test-gpu | test-sanitizers | lint | format | reference | clean]
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
 #   BUILD=folder    build somewhere else
@@ -31,7 +31,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
 LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
 
-.PHONY: all setup demo test test-gpu test-sanitizers lint format clean FORCE
+.PHONY: all setup demo test test-gpu test-sanitizers lint format reference clean FORCE
 .DEFAULT_GOAL := all
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -105,6 +105,9 @@ tidy/%: FORCE
 format:
 	clang-format -i $(FORMATTED)
 	$(VENV_BIN)ruff format .
+
+reference: $(BUILD)/tests/unit/test_reference
+	$< --write
 
 clean:
 	rm -rf $(BUILD)

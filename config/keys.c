@@ -32,7 +32,7 @@ const struct config_key config_keys[] = {
     {"sensor", "grid", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE,
      .help = "Boxes across a regular grid, in place of `boxes`"},
     {"sensor", "grid_pitch", CONFIG_NUMBER, NULL, 1, MAX_FRAME_SIDE, "px",
-     .help = "From one box of the grid to the next; may be fractional"},
+     .help = "From box to box; may be fractional. Left out: the grid fills the frame"},
     {"sensor", "grid_x", CONFIG_NUMBER, NULL, 0, MAX_FRAME_SIDE, "px",
      .help = "Column of the grid's centre. Left out: the frame's"},
     {"sensor", "grid_y", CONFIG_NUMBER, NULL, 0, MAX_FRAME_SIDE, "px",

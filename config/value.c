@@ -141,7 +141,7 @@ static bool convert_switch(const struct config_key *key, struct config_value *va
 {
     int place = find_word("off|on|no|yes|false|true|0|1", value->text);
     if (place < 0)
-        return refuse(key, value->text, "is neither", error);
+        return refuse(key, value->text, "is not a choice", error);
     value->number = place % 2;
     snprintf(value->text, sizeof value->text, "%s", place % 2 ? "on" : "off");
     return true;

@@ -1,0 +1,23 @@
+"""`aortc check` on the example files, and its audit of this machine."""
+
+import json
+
+import pytest
+from conftest import ROOT
+
+EXAMPLES = ROOT / "config" / "examples"
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.ini")), ids=lambda path: path.name)
+def test_each_example_is_valid(aortc, example):
+    assert json.loads(aortc("check", example, "--json").stdout)["slopes"] > 0
+
+
+def test_a_finding_is_only_a_warning_and_the_same_in_text_and_json(aortc):
+    check = ["check", EXAMPLES / "udp.ini", "--set", "realtime.output_core=1023"]
+    findings = {
+        each["topic"]: each for each in json.loads(aortc(*check, "--json").stdout)["warnings"]
+    }
+    offline = findings["offline"]
+    assert "names core 1023" in offline["seen"]
+    assert f"warning: {offline['seen']}\n    fix: {offline['fix']}\n" in aortc(*check).stdout
