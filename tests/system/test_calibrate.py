@@ -23,6 +23,8 @@ diameter = 0.8
 obscuration = 0
 turbulence = off
 flux = 50000
+stroke = 2500
+pixel_scale = 0.5
 [sensor]
 grid = 4
 grid_pitch = 8
