@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import signal
 import subprocess
 from pathlib import Path
 
@@ -46,6 +47,7 @@ actuators = 3
 [compute]
 engine = cpu
 """
+MORE_THAN_A_RING = 9000  # frames
 ENDLESS = ("--frames", "1000000")
 
 
@@ -374,11 +376,21 @@ def test_bad_usage(aortc, arguments, cause):
     assert cause in aortc("calibrate", *arguments, status=2).stderr
 
 
-def test_progress_is_shown_only_on_a_terminal(service, aortc):
-    service(SIM)
+def test_progress_on_a_terminal_and_a_client_that_falls_behind(play, aortc):
+    running = play(spots((1, 1)), "camera.frame_rate=5000")
     assert aortc("calibrate", "dark").stderr == ""
+    command = [BUILD / "aortc", "calibrate", "dark", "--json", "--frames", "5000"]
     screen, terminal = pty.openpty()
-    with os.fdopen(screen, "rb", 0) as shown, os.fdopen(terminal) as stderr:
-        command = [BUILD / "aortc", "calibrate", "dark", "--frames", "2"]
-        subprocess.run(command, stderr=stderr, timeout=PATIENCE_S, check=True)
-        assert b"dark:  50%" in shown.read(1024)
+    with (
+        os.fdopen(screen, "rb", 0) as shown,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal) as client,
+    ):
+        os.close(terminal)
+        assert b"dark:   0%" in shown.read(1024)
+        client.send_signal(signal.SIGSTOP)
+        try:
+            running.wait_for_frames(MORE_THAN_A_RING)
+        finally:
+            client.send_signal(signal.SIGCONT)
+        result = json.loads(client.communicate(timeout=PATIENCE_S)[0])["dark"]
+    np.testing.assert_array_equal(data(result), spots((1, 1)))
