@@ -1,0 +1,160 @@
+/* aortc bench: measures what the plan asks for, size by size, and gives out the report. */
+#include "tools/commands.h"
+
+#include "base/common.h"
+#include "base/draft.h"
+#include "bench/measure.h"
+#include "bench/verify.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool measure_engine(const struct plan *plan, const struct scene *scene,
+                           enum plan_engine engine, struct section *section, struct error *error)
+{
+    for (int i = 0; i < plan->precisions.count; i++)
+        for (int j = 0; j < (engine == PLAN_CPU ? plan->threads.count : 1); j++) {
+            struct variant variant = {engine, plan->precisions.items[i],
+                                      engine == PLAN_CPU ? plan->threads.items[j] : 1};
+            if (!measure_loop(plan, scene, variant, section, error))
+                return false;
+        }
+    return true;
+}
+
+/* sgemv has one thread and fp32, so it is paced like the slowest row. */
+static double slowest_cpu_rate(const struct section *section)
+{
+    double rate_hz = 0;
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
+        if (row->variant.engine == PLAN_CPU && (!rate_hz || row->schedule.rate_hz < rate_hz))
+            rate_hz = row->schedule.rate_hz;
+    return rate_hz;
+}
+
+/* The GPU's floors come first, so that CUDA's own memory is not counted as a row's. */
+static bool measure_scene(const struct plan *plan, const struct scene *scene,
+                          struct section *section, struct error *error)
+{
+    memcpy(section->name, scene->name, sizeof section->name);
+    section->width = scene->spec.engine.width;
+    section->height = scene->spec.engine.height;
+    section->slopes = (int)scene_slopes(scene);
+    section->actuators = (int)scene_actuators(scene);
+    section->matrix_bytes = (double)scene_matrix_bytes(scene, ENGINE_FP32);
+    if (!plan->quick && plan_gpu(plan) && !measure_gpu_floors(plan, scene, &section->gpu, error))
+        return false;
+    for (int i = 0; i < plan->engines.count; i++)
+        if (!measure_engine(plan, scene, plan->engines.items[i], section, error))
+            return false;
+    return plan->quick || !picks_has(&plan->engines, PLAN_CPU) ||
+           (measure_sgemv(plan, scene, slowest_cpu_rate(section), &section->sgemv, error) &&
+            measure_cpu_floors(plan, scene, section, error));
+}
+
+static bool make_own_scene(struct scene *scene, const struct plan *plan, struct error *error)
+{
+    struct loop_spec spec = setup_loop_spec(plan->setup);
+    return scene_from_spec(scene, basename(plan->config_path), &spec, plan->shuffle, &plan->cores,
+                           error);
+}
+
+/* `size` is NULL for the user's own system. */
+static bool measure_section(struct report *report, const struct size *size, struct error *error)
+{
+    const struct plan *plan = report->plan;
+    struct scene scene;
+    measure_progress("making the arrays");
+    bool done = (size ? scene_from_size(&scene, size, plan->shuffle, &plan->cores, error)
+                      : make_own_scene(&scene, plan, error)) &&
+                measure_scene(plan, &scene, &report->sections[report->section_count++], error);
+    scene_free(&scene);
+    return done;
+}
+
+static bool measure_all(struct report *report, struct error *error)
+{
+    const struct plan *plan = report->plan;
+    machine_describe(&report->machine, plan_gpu(plan));
+    openblas_set_num_threads(1); /* its idle threads then sleep for good */
+    int most_threads = 1;
+    for (int i = 0; i < plan->threads.count; i++)
+        most_threads = GREATER(most_threads, plan->threads.items[i]);
+    cores_step_aside(&plan->cores, CORE_OUTPUT + most_threads);
+    bool done = !plan->setup || measure_section(report, NULL, error);
+    for (int i = 0; done && i < plan->sizes.count; i++)
+        done = measure_section(report, &sizes[plan->sizes.items[i]], error);
+    done = done && (plan->quick || measure_jitter(plan, &report->jitter, error));
+    measure_progress("%s", "");
+    return done;
+}
+
+/* Before the run, so that a bad path does not cost it. */
+static bool check_path(const char *path, struct error *error)
+{
+    struct draft draft;
+    if (path && !draft_open(&draft, path, error))
+        return false;
+    if (path)
+        draft_discard(&draft);
+    return true;
+}
+
+static bool save(const struct report *report, const char *path,
+                 void (*write)(const struct report *report, FILE *file), struct error *error)
+{
+    if (!path)
+        return true;
+    char *content = NULL;
+    size_t bytes = 0;
+    FILE *file = open_memstream(&content, &bytes);
+    if (!file)
+        return error_no_memory(error);
+    write(report, file);
+    bool done =
+        (fclose(file) == 0 || error_no_memory(error)) && draft_save(path, content, bytes, error);
+    free(content);
+    return done;
+}
+
+static bool check_errors(const struct section *section, struct error *error)
+{
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
+        if (!(row->error <= verify_tolerance(row->variant.precision)))
+            return error_runtime(error,
+                                 "%s, %s, %s: the commands are wrong: their error against float64 "
+                                 "is %.2g, and rounding explains %.0e",
+                                 section->name, variant_label(row->variant).text,
+                                 readout_names[row->readout], row->error,
+                                 verify_tolerance(row->variant.precision));
+    return true;
+}
+
+static bool give_out(const struct report *report, struct error *error)
+{
+    if (report->plan->json)
+        report_json(report);
+    else
+        report_text(report, stdout);
+    bool done = save(report, report->plan->csv_path, report_csv, error) &&
+                save(report, report->plan->svg_path, report_svg, error);
+    for (int i = 0; done && i < report->section_count; i++)
+        done = check_errors(&report->sections[i], error);
+    return done;
+}
+
+bool command_bench(int argc, char **argv, struct error *error)
+{
+    struct report *report = calloc(1, sizeof *report);
+    if (!report)
+        return error_no_memory(error);
+    struct plan plan;
+    report->plan = &plan;
+    bool done = plan_make(&plan, argc, argv, error) && check_path(plan.csv_path, error) &&
+                check_path(plan.svg_path, error) && measure_all(report, error) &&
+                give_out(report, error);
+    setup_free(plan.setup);
+    free(report);
+    return done;
+}

@@ -1,0 +1,134 @@
+#include "bench/cores.h"
+
+#include "base/common.h"
+#include "bench/machine.h"
+
+#include <limits.h>
+#include <sched.h>
+
+static bool shares_hardware(const struct cores *cores, int core)
+{
+    int physical = machine_physical_core(core);
+    for (int i = 0; i < cores->count; i++)
+        if (cores->list[i] != THREAD_ANY_CORE && machine_physical_core(cores->list[i]) == physical)
+            return true;
+    return false;
+}
+
+/* Takes it out of `spare`. */
+static int take_best(const struct cores *cores, cpu_set_t *spare, int node)
+{
+    int best = THREAD_ANY_CORE, least = INT_MAX;
+    for (int core = 0; core < CPU_SETSIZE && least > 0; core++) {
+        if (!CPU_ISSET(core, spare))
+            continue;
+        int drawback = 4 * shares_hardware(cores, core) +
+                       2 * (node >= 0 && machine_core_node(core) != node) +
+                       (machine_physical_core(core) == 0);
+        if (drawback < least) {
+            least = drawback;
+            best = core;
+        }
+    }
+    CPU_CLR(best, spare);
+    return best;
+}
+
+static cpu_set_t spare_cores(const struct cores *cores, int threads)
+{
+    cpu_set_t spare;
+    CPU_ZERO(&spare);
+    sched_getaffinity(0, sizeof spare, &spare);
+    for (int i = 0; i < LESSER(threads, cores->count); i++)
+        if (cores->list[i] != THREAD_ANY_CORE)
+            CPU_CLR(cores->list[i], &spare);
+    return spare;
+}
+
+bool cores_check(const struct cores *cores, struct error *error)
+{
+    cpu_set_t allowed = spare_cores(cores, 0);
+    for (int i = 0; i < cores->count; i++)
+        if (cores->list[i] != THREAD_ANY_CORE && !CPU_ISSET(cores->list[i], &allowed))
+            return error_input(error,
+                               "this process may not use core %d; name others with --cores, or "
+                               "start it under `taskset` with that core",
+                               cores->list[i]);
+    return true;
+}
+
+void cores_complete(struct cores *cores, const struct gpu_info *gpu)
+{
+    cpu_set_t spare = spare_cores(cores, CORES_MAX);
+    int node = gpu ? machine_gpu_node(gpu) : -1;
+    while (cores->count < CORES_MAX)
+        cores->list[cores->count++] = THREAD_ANY_CORE;
+    for (int turn = 0; turn < CORES_MAX; turn++) {
+        int i = turn < CORE_FIRST_WORKER ? CORE_OUTPUT - turn : turn; /* the output thread first */
+        if (cores->list[i] == THREAD_ANY_CORE && CPU_COUNT(&spare) > 0)
+            cores->list[i] = take_best(cores, &spare, node);
+    }
+    /* Any gaps that remain are at the end, unless places were named beyond the machine's means. */
+    while (cores->count > 1 && cores->list[cores->count - 1] == THREAD_ANY_CORE)
+        cores->count--;
+    for (int i = 0; i < cores->count; i++)
+        if (cores->list[i] == THREAD_ANY_CORE)
+            cores->list[i] = cores->list[cores->count - 1];
+}
+
+struct thread_wish cores_wish(const struct cores *cores, int thread, int threads)
+{
+    struct thread_wish wish = {cores->list[thread % cores->count], cores->priority, false};
+    for (int other = 0; other < threads; other++)
+        wish.shared |= other != thread && cores->list[other % cores->count] == wish.core;
+    return wish;
+}
+
+void cores_step_aside(const struct cores *cores, int threads)
+{
+    cpu_set_t spare = spare_cores(cores, threads);
+    int node = machine_core_node(cores->list[CORE_OUTPUT % cores->count]);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &spare) && machine_core_node(core) != node)
+            CPU_CLR(core, &spare);
+    if (CPU_COUNT(&spare) > 0)
+        sched_setaffinity(0, sizeof spare, &spare);
+}
+
+struct part {
+    struct thread thread;
+    cores_work *work;
+    void *argument;
+    int index, count;
+};
+
+static void run_part(void *argument)
+{
+    struct part *part = argument;
+    part->work(part->argument, part->index, part->count);
+}
+
+bool cores_run(const struct thread_wish *wishes, int parts, cores_work *work, void *argument,
+               struct error *error)
+{
+    struct part all[CORES_MAX];
+    int started = 0;
+    for (; started < parts; started++) {
+        struct part *part = &all[started];
+        *part = (struct part){.work = work, .argument = argument, .index = started, .count = parts};
+        if (!thread_start(&part->thread, "bench", wishes[started], run_part, part, error))
+            break;
+    }
+    for (int i = 0; i < started; i++)
+        thread_join(&all[i].thread);
+    return started == parts;
+}
+
+bool cores_run_everywhere(const struct cores *cores, cores_work *work, void *argument,
+                          struct error *error)
+{
+    struct thread_wish wishes[CORES_MAX];
+    for (int i = 0; i < cores->count; i++)
+        wishes[i] = (struct thread_wish){.core = cores->list[i]};
+    return cores_run(wishes, cores->count, work, argument, error);
+}

@@ -1,0 +1,231 @@
+#include "bench/plan.h"
+
+#include "base/common.h"
+#include "config/value.h"
+#include "kernels/choice.h"
+#include "tools/options.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_FRAMES 100000000
+#define UNSET (-1)
+
+const char *const readout_names[READOUTS] = {"whole", "streamed"};
+const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
+const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
+
+/* The options that need more work, as they were typed. */
+struct typed {
+    const char *sizes, *engines, *readouts, *precisions, *threads, *cores;
+    int priority;
+    struct words overrides;
+};
+
+static const struct usage about = {
+    .synopsis = "aortc bench [CONFIG] [options]",
+    .about = "Measures the latency of the production loop, from the last pixel to the mirror\n"
+             "driver, on random frames. With CONFIG it measures that system, and opens no device.",
+    .example = "aortc bench --size elt --engine cuda,cuda-launch --frames 10000 --svg elt.svg",
+    .max_operands = 1,
+};
+
+static bool read_options(struct plan *plan, struct typed *typed, int argc, char **argv,
+                         struct error *error)
+{
+    const struct command_option options[] = {
+        {"size", "S,...", "lab, xao, elt, mcao (the default is these) or morfeo",
+         .text = &typed->sizes},
+        {"engine", "E,...", "cuda, cuda-launch or cpu (all that can run)", .text = &typed->engines},
+        {"readout", "R,...", "whole or streamed (both)", .text = &typed->readouts},
+        {"precision", "P,...", "fp32 (the default) or fp16", .text = &typed->precisions},
+        {"threads", "N,...", "Threads of the CPU engine (1)", .text = &typed->threads},
+        {"frames", "N", "Timed frames in each row (a second's worth)", .integer = &plan->frames,
+         .min = 1, .max = MOST_FRAMES},
+        {"rate", "HZ", "Frame rate (1000, or less where an engine needs it)",
+         .number = &plan->rate_hz, .min = 1, .max = 100000},
+        {"strips", "N", "Strips of a streamed frame (16)", .integer = &plan->strips, .min = 1,
+         .max = MAX_FRAME_SIDE},
+        {"shuffle", NULL, "Put the boxes in random order", .flag = &plan->shuffle},
+        {"cores", "C,...", "For the ingest thread, the output thread, then workers (the best)",
+         .text = &typed->cores},
+        {"priority", "N", "Ask for SCHED_FIFO at this priority", .integer = &typed->priority,
+         .min = 0, .max = 99},
+        {"device", "N", "The GPU's number", .integer = &plan->device, .min = 0, .max = 31},
+        {"quick", NULL, "Only the rows: no floors, sgemv or histograms", .flag = &plan->quick},
+        {"csv", "FILE", "Also write the rows as CSV", .text = &plan->csv_path},
+        {"svg", "FILE", "Also plot the distributions", .text = &plan->svg_path},
+        option_json(&plan->json),
+        option_set(&typed->overrides),
+    };
+    struct usage usage = about;
+    usage.options = options;
+    usage.option_count = COUNT_OF(options);
+    struct words operands;
+    if (!options_parse(&usage, argc, argv, &operands, error))
+        return false;
+    plan->config_path = operands.count ? operands.items[0] : NULL;
+    return plan->config_path || typed->overrides.count == 0 ||
+           error_input(error, "--set changes a key of a CONFIG, and none was given");
+}
+
+bool picks_has(const struct picks *picks, int item)
+{
+    for (int i = 0; i < picks->count; i++)
+        if (picks->items[i] == item)
+            return true;
+    return false;
+}
+
+static void pick(struct picks *picks, int item)
+{
+    if (!picks_has(picks, item))
+        picks->items[picks->count++] = item;
+}
+
+static bool refuse_name(const char *option, const char *word, size_t length,
+                        const char *const *names, int count, struct error *error)
+{
+    char list[128] = "";
+    for (int i = 0; i < count; i++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "", names[i]);
+    return error_input(error, "--%s has no \"%.*s\"; there are %s", option, (int)LESSER(length, 64),
+                       word, list);
+}
+
+static bool pick_names(struct picks *picks, const char *option, const char *text,
+                       const char *const *names, int count, struct error *error)
+{
+    for (size_t length; text; text = text[length] ? text + length + 1 : NULL) {
+        text += strspn(text, " ");
+        length = strcspn(text, ",");
+        int i = 0;
+        while (i < count &&
+               (strlen(names[i]) != length || strncasecmp(names[i], text, length) != 0))
+            i++;
+        if (i == count)
+            return refuse_name(option, text, length, names, count, error);
+        pick(picks, i);
+    }
+    return true;
+}
+
+static bool pick_threads(struct picks *picks, const char *text, struct error *error)
+{
+    char *end;
+    for (const char *next = text; next; next = *end ? end + 1 : NULL) {
+        long threads = strtol(next, &end, 10);
+        if (threads < 1 || threads > 1 + ENGINE_MAX_WORKERS || (*end && *end != ',') ||
+            picks->count == PLAN_MAX_LIST)
+            return error_input(error, "--threads takes up to %d numbers from 1 to %d, not \"%s\"",
+                               PLAN_MAX_LIST, 1 + ENGINE_MAX_WORKERS, text);
+        pick(picks, (int)threads);
+    }
+    return true;
+}
+
+static bool pick_sizes(struct plan *plan, const char *text, struct error *error)
+{
+    const char *names[SIZE_COUNT];
+    for (int i = 0; i < SIZE_COUNT; i++) {
+        names[i] = sizes[i].name;
+        if (!text && !plan->config_path && sizes[i].by_default)
+            pick(&plan->sizes, i);
+    }
+    return pick_names(&plan->sizes, "size", text, names, SIZE_COUNT, error);
+}
+
+/* `asked` is "auto" for all that can run. */
+static bool pick_engines(struct plan *plan, const char *asked, struct error *error)
+{
+    bool all = strcmp(asked, "auto") == 0;
+    if (!all &&
+        !pick_names(&plan->engines, "engine", asked, plan_engine_names, PLAN_ENGINES, error))
+        return false;
+    struct gpu_survey survey = {0};
+    if (all || picks_has(&plan->engines, PLAN_CUDA) || picks_has(&plan->engines, PLAN_CUDA_LAUNCH))
+        survey.count = engine_list_gpus(survey.gpus, COUNT_OF(survey.gpus), &survey.why_none);
+    struct choice choice;
+    struct engine_spec spec = {.name = "auto", .device = plan->device};
+    if (all && !choice_make(&choice, &spec, &survey, error))
+        return false;
+    for (int engine = 0; engine < PLAN_ENGINES; engine++) {
+        spec.name = plan_engine_names[engine];
+        bool named = picks_has(&plan->engines, engine);
+        if ((all || named) && choice_make(&choice, &spec, &survey, error)) {
+            pick(&plan->engines, engine);
+            if (engine != PLAN_CPU)
+                plan->gpu = survey.gpus[plan->device = choice.device];
+        } else if (named) {
+            return survey.count ? false
+                                : error_runtime(error, "%s needs a GPU, but %s; use --engine cpu",
+                                                spec.name, survey.why_none.text);
+        }
+    }
+    return true;
+}
+
+static bool read_cores(struct cores *cores, const char *text, struct error *error)
+{
+    static const struct config_key key = {.type = CONFIG_CORES, .max = CPU_SETSIZE - 1};
+    cores->count = value_cores(&key, text, cores->list, error);
+    return cores->count > 0 || error_prefix(error, "--cores: ");
+}
+
+static bool place_threads(struct plan *plan, const struct typed *typed, struct error *error)
+{
+    if (typed->priority != UNSET)
+        plan->cores.priority = typed->priority;
+    if (typed->cores && !read_cores(&plan->cores, typed->cores, error))
+        return false;
+    if (!cores_check(&plan->cores, error))
+        return false;
+    if (!typed->cores)
+        cores_complete(&plan->cores, plan_gpu(plan));
+    return true;
+}
+
+/* The configuration stands in for the options that were left out. */
+static bool read_config(struct plan *plan, struct typed *typed, struct error *error)
+{
+    struct rtc_options options = {plan->config_path, typed->overrides.items,
+                                  typed->overrides.count};
+    plan->setup = setup_load(&options, 0, 0, error);
+    if (!plan->setup)
+        return false;
+    struct loop_spec spec = setup_loop_spec(plan->setup);
+    if (!typed->engines)
+        typed->engines = spec.engine.name;
+    if (!typed->precisions)
+        pick(&plan->precisions, spec.engine.precision);
+    if (!typed->threads)
+        pick(&plan->threads, 1 + spec.engine.worker_count);
+    if (plan->device == ENGINE_ANY_DEVICE)
+        plan->device = spec.engine.device;
+    plan->cores = (struct cores){
+        CORE_FIRST_WORKER, {spec.ingest.core, spec.output.core}, spec.output.priority};
+    for (int i = 0; i < spec.engine.worker_count; i++)
+        plan->cores.list[plan->cores.count++] = spec.engine.workers[i].core;
+    return true;
+}
+
+bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
+{
+    *plan = (struct plan){.strips = 16, .device = ENGINE_ANY_DEVICE};
+    struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
+    if (!read_options(plan, &typed, argc, argv, error) || !pick_sizes(plan, typed.sizes, error) ||
+        !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
+        !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,
+                    error) ||
+        !pick_threads(&plan->threads, typed.threads, error) ||
+        (plan->config_path && !read_config(plan, &typed, error)))
+        return false;
+    if (plan->precisions.count == 0)
+        pick(&plan->precisions, ENGINE_FP32);
+    if (plan->threads.count == 0)
+        pick(&plan->threads, 1);
+    return pick_engines(plan, typed.engines ? typed.engines : "auto", error) &&
+           place_threads(plan, &typed, error);
+}

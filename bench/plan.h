@@ -1,0 +1,45 @@
+/* What the command line asks the benchmark to measure, checked before anything runs. */
+#pragma once
+
+#include "bench/cores.h"
+#include "bench/pupil.h"
+#include "rtc/control/setup.h"
+
+#define PLAN_MAX_LIST 16
+
+enum readout { READOUT_WHOLE, READOUT_STREAMED, READOUTS };
+enum plan_engine { PLAN_CUDA, PLAN_CUDA_LAUNCH, PLAN_CPU, PLAN_ENGINES };
+#define PRECISIONS 2
+
+extern const char *const readout_names[READOUTS], *const plan_engine_names[PLAN_ENGINES],
+                                                      *const precision_names[PRECISIONS];
+
+/* Places in a table of names, or plain numbers; each once, in the order given. */
+struct picks {
+    int count;
+    int items[PLAN_MAX_LIST];
+};
+
+struct plan {
+    const char *config_path; /* or NULL, like its setup */
+    struct setup *setup;
+    struct picks sizes, engines, readouts, precisions, threads;
+    int frames;     /* for each row, or 0 for a second's worth */
+    double rate_hz; /* or 0 for the size's own, lowered where an engine needs it */
+    int strips;
+    bool shuffle, quick, json;
+    const char *csv_path, *svg_path;
+    struct cores cores;
+    int device; /* the GPU's number, if an engine needs one */
+    struct gpu_info gpu;
+};
+
+/* After a failure too, call setup_free() on its setup. */
+bool plan_make(struct plan *plan, int argc, char **argv, struct error *error);
+
+bool picks_has(const struct picks *picks, int item);
+
+static inline const struct gpu_info *plan_gpu(const struct plan *plan)
+{
+    return plan->gpu.name[0] ? &plan->gpu : NULL;
+}

@@ -1,0 +1,90 @@
+/* All that a run of the benchmark found, and the forms in which it is given out. */
+#pragma once
+
+#include "bench/machine.h"
+#include "bench/plan.h"
+#include "bench/scene.h"
+#include "bench/schedule.h"
+#include "bench/stats.h"
+
+#include <stdio.h>
+
+/* One loop: both readouts run through it. */
+struct variant {
+    enum plan_engine engine;
+    enum engine_precision precision;
+    int threads; /* of the CPU engine; 1 for the others */
+};
+
+/* A figure that was not measured is NaN. */
+struct row {
+    struct variant variant;
+    enum readout readout;
+    struct schedule schedule;
+    struct stats latency;
+    size_t missed;
+    double error;
+    int checked;
+    double ingest_us, product_us, command_us; /* medians, each from the last pixel */
+    double max_rate_hz;
+    double matrix_bytes, device_bytes, host_peak_bytes, host_growth_bytes;
+    char device[128];
+    int thread_count;
+    struct thread_report threads[CORES_MAX];
+};
+
+struct sgemv {
+    struct stats time; /* with a count of 0 if it was not measured */
+    double rate_hz;
+    const char *layout;
+};
+
+struct gpu_floors {
+    double doorbell_us, frame_us, strip_us, gb_per_s;
+};
+
+/* One size, or the user's system. */
+struct section {
+    char name[SCENE_NAME_BYTES];
+    int width, height, slopes, actuators;
+    double matrix_bytes; /* in fp32, as the floors take it */
+    struct row rows[(PLAN_ENGINES - 1 + PLAN_MAX_LIST) * PRECISIONS * READOUTS];
+    int row_count;
+    struct sgemv sgemv;
+    struct gpu_floors gpu;
+    double cpu_gb_per_s[PLAN_MAX_LIST]; /* for each of the plan's thread counts */
+};
+
+struct report {
+    const struct plan *plan;
+    struct machine machine;
+    struct stats jitter;
+    struct section sections[1 + SIZE_COUNT];
+    int section_count;
+};
+
+/* The baseline's p50 over the row's: whole-frame cuda-launch in fp32 for cuda, sgemv for cpu. */
+double row_speedup(const struct section *section, const struct row *row);
+
+/* The range of histogram bins that holds every time of the section. */
+void section_bins(const struct section *section, int *first, int *end);
+
+struct label {
+    char text[512];
+};
+
+/* "cuda", or "cpu x4 fp16" */
+struct label variant_label(struct variant variant);
+
+/* What the threads really got: "cores 2 1; 2 of 2 threads spin; ordinary priority" */
+struct label row_placement(const struct row *row);
+
+static inline double floor_us(double bytes, double gb_per_s)
+{
+    return bytes / gb_per_s / 1e3;
+}
+
+void report_text(const struct report *report, FILE *file);
+void report_json(const struct report *report); /* on standard output */
+void report_csv(const struct report *report, FILE *file);
+void report_svg(const struct report *report, FILE *file);

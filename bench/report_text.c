@@ -1,0 +1,189 @@
+/* The report for a terminal, 100 columns wide. */
+#include "bench/report.h"
+
+#include "base/common.h"
+
+#include <cblas.h>
+#include <math.h>
+#include <string.h>
+
+#define NAME_WIDTH 22
+#define HISTOGRAM_COLUMNS 64
+#define MB 1e6
+
+static void print_number(FILE *file, int width, int decimals, double number)
+{
+    if (isnan(number))
+        fprintf(file, " %*s", width, "-");
+    else
+        fprintf(file, " %*.*f", width, decimals, number);
+}
+
+static void print_time(FILE *file, double time_us)
+{
+    print_number(file, 7, time_us < 1000 ? 1 : 0, time_us);
+}
+
+static void print_name(FILE *file, const struct row *row)
+{
+    int width =
+        fprintf(file, "  %s %s", variant_label(row->variant).text, readout_names[row->readout]);
+    fprintf(file, "%*s", GREATER(2 + NAME_WIDTH - width, 0), "");
+}
+
+static void print_stats(FILE *file, const struct stats *stats)
+{
+    double resolved = stats_resolved_percentile(stats);
+    print_time(file, stats->p50_us);
+    print_time(file, resolved >= 99 ? stats->p99_us : NAN);
+    print_time(file, resolved >= 99.9 ? stats->p999_us : NAN);
+    print_time(file, resolved >= 99.99 ? stats->p9999_us : NAN);
+    print_time(file, stats->max_us);
+}
+
+static void print_latencies(FILE *file, const struct section *section)
+{
+    fprintf(file, "  %-*s %5s %6s %7s %7s %7s %7s %7s %6s %7s %7s\n", NAME_WIDTH, "Latency, us",
+            "Hz", "frames", "p50", "p99", "p99.9", "p99.99", "max", "missed", "error", "speedup");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_name(file, row);
+        fprintf(file, " %5g %6zu", row->schedule.rate_hz, row->schedule.frames);
+        print_stats(file, &row->latency);
+        fprintf(file, " %6zu %7.1e", row->missed, row->error);
+        print_number(file, 7, 2, row_speedup(section, row));
+        fputc('\n', file);
+    }
+    const struct sgemv *sgemv = &section->sgemv;
+    if (!sgemv->time.count)
+        return;
+    fprintf(file, "  %-*s %5g %6zu", NAME_WIDTH, "bare sgemv", sgemv->rate_hz, sgemv->time.count);
+    print_stats(file, &sgemv->time);
+    fprintf(file, "  %s\n", sgemv->layout);
+}
+
+static void print_stages(FILE *file, const struct section *section)
+{
+    fprintf(file, "\n  %-*s %7s %7s %7s %8s   %-3s %7s %7s %7s %7s\n", NAME_WIDTH, "Stages, us",
+            "ingest", "engine", "law", "max Hz", "MB:", "matrix", "GPU", "host", "growth");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_name(file, row);
+        print_time(file, row->ingest_us);
+        print_time(file, row->product_us - row->ingest_us);
+        print_time(file, row->command_us - row->product_us);
+        print_number(file, 8, 0, row->max_rate_hz);
+        print_number(file, 13, 1, row->matrix_bytes / MB);
+        print_number(file, 7, 1, row->device_bytes ? row->device_bytes / MB : NAN);
+        print_number(file, 7, 1, row->host_peak_bytes / MB);
+        print_number(file, 7, 2, row->host_growth_bytes / MB);
+        fputc('\n', file);
+    }
+}
+
+/* One character for each `step` bins, so that all rows can be compared at a glance. */
+static void print_histogram(FILE *file, const struct stats *stats, int first, int end, int step)
+{
+    fputs(" |", file);
+    for (int bin = first; bin < end; bin += step) {
+        double count = 0;
+        for (int i = bin; i < LESSER(bin + step, STATS_BINS); i++)
+            count += stats->bins[i];
+        double share = count / stats->count;
+        fputc(" .:+*#"[(share > 0) + (share >= 0.001) + (share >= 0.01) + (share >= 0.1) +
+                       (share >= 0.4)],
+              file);
+    }
+    fputs("|\n", file);
+}
+
+/* All rows share one logarithmic axis, with a label at the start of every eighth column. */
+static void print_histograms(FILE *file, const struct section *section)
+{
+    int first, end;
+    section_bins(section, &first, &end);
+    int step = DIVIDE_UP(end - first, HISTOGRAM_COLUMNS);
+    fprintf(file, "\n  %-*s  ", NAME_WIDTH, "Histogram, us");
+    for (int bin = first; bin < end; bin += 8 * step) {
+        double time_us = stats_bin_us(bin);
+        fprintf(file, "%-*.*f", bin + 8 * step < end ? 8 : 0, time_us < 100 ? 1 : 0, time_us);
+    }
+    fputc('\n', file);
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_name(file, row);
+        print_histogram(file, &row->latency, first, end, step);
+    }
+    if (!section->sgemv.time.count)
+        return;
+    fprintf(file, "  %-*s", NAME_WIDTH, "bare sgemv");
+    print_histogram(file, &section->sgemv.time, first, end, step);
+}
+
+static void print_floors(FILE *file, const struct plan *plan, const struct section *section)
+{
+    const struct gpu_floors *gpu = &section->gpu;
+    fputc('\n', file);
+    if (plan_gpu(plan))
+        fprintf(file,
+                "  GPU floors, us: doorbell %.1f; moving a frame %.1f, the last strip %.1f; "
+                "matrix %.1f at %.0f GB/s\n",
+                gpu->doorbell_us, gpu->frame_us, gpu->strip_us,
+                floor_us(section->matrix_bytes, gpu->gb_per_s), gpu->gb_per_s);
+    for (int i = 0; picks_has(&plan->engines, PLAN_CPU) && i < plan->threads.count; i++)
+        if (!isnan(section->cpu_gb_per_s[i]))
+            fprintf(file, "  CPU floor, us: matrix %.1f at %.1f GB/s on %d thread%s\n",
+                    floor_us(section->matrix_bytes, section->cpu_gb_per_s[i]),
+                    section->cpu_gb_per_s[i], plan->threads.items[i],
+                    plan->threads.items[i] > 1 ? "s" : "");
+}
+
+static void print_section(FILE *file, const struct plan *plan, const struct section *section)
+{
+    fprintf(file, "\n%s: %d x %d pixels, %d slopes x %d actuators%s\n\n", section->name,
+            section->width, section->height, section->slopes, section->actuators,
+            plan->shuffle ? ", boxes shuffled" : "");
+    print_latencies(file, section);
+    print_stages(file, section);
+    if (plan->quick)
+        return;
+    print_histograms(file, section);
+    print_floors(file, plan, section);
+}
+
+static void print_machine(FILE *file, const struct report *report)
+{
+    const struct machine *machine = &report->machine;
+    fprintf(file, "aortc " AORTC_VERSION " on %s, %d cores, %.0f GB, %s%s\n", machine->cpu,
+            machine->cores, machine->memory_bytes / 1e9, machine->kernel,
+            machine->is_virtual ? ", virtual" : "");
+    const struct section *section = &report->sections[0];
+    for (int i = 0; i < section->row_count; i += report->plan->readouts.count) {
+        const struct row *row = &section->rows[i];
+        if (row->variant.precision == section->rows[0].variant.precision)
+            fprintf(file, "  %-12s %s; %s\n", plan_engine_names[row->variant.engine], row->device,
+                    row_placement(row).text);
+    }
+    if (section->sgemv.time.count)
+        fprintf(file, "  %-12s OpenBLAS, %s kernel, 1 thread\n", "sgemv", openblas_get_corename());
+    const struct stats *jitter = &report->jitter;
+    if (jitter->count)
+        fprintf(file, "  %-12s p50 %.2f, p99 %.1f, p99.9 %.1f, p99.99 %.1f, max %.1f us\n",
+                "host jitter", jitter->p50_us, jitter->p99_us, jitter->p999_us, jitter->p9999_us,
+                jitter->max_us);
+}
+
+void report_text(const struct report *report, FILE *file)
+{
+    print_machine(file, report);
+    for (int i = 0; i < report->section_count; i++)
+        print_section(file, report->plan, &report->sections[i]);
+    fprintf(file,
+            "\nLatency runs from the last pixel's scheduled arrival to the mirror driver, after a "
+            "warm-up of 0.1 s\n(4 frames at least). Streamed frames come in up to %d strips over "
+            "half the period. A percentile is\n\"-\" where the frames are too few for it. Speedup: "
+            "the p50 of whole-frame cuda-launch (for cuda) or\nof sgemv (for cpu) over the row's. "
+            "Stages are medians; \"law\" includes the guard.\n",
+            report->plan->strips);
+    if (!report->plan->quick)
+        fputs("Histogram, share of frames:  . under 0.1%   : under 1%   + under 10%   "
+              "* under 40%   # more\n",
+              file);
+}

@@ -1,0 +1,249 @@
+#include "bench/rig.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/event.h"
+#include "base/memory.h"
+#include "base/pace.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#define SETTLE_NS (2 * NS_PER_MS)   /* for the caller to fall asleep before the first frame */
+#define PATIENCE_NS (20 * NS_PER_S) /* with a loop that answers nothing */
+#define POLL_NS (20 * NS_PER_US)
+#define FEWEST_IN_LOCKSTEP 8
+
+/* Pixels are written this long before they are due, and longer at a cautious speed of writing. */
+#define WRITE_AHEAD_NS (30 * NS_PER_US)
+#define WRITE_BYTES_PER_NS 4
+
+/* The ingest thread's, while a take plays. */
+struct playhead {
+    size_t frame;
+    int strip;
+    bool chosen, written; /* the frame; the strip */
+    uint64_t next_record, answered_number;
+    int64_t answered_pixel_ns, heard_ns;
+};
+
+struct rig {
+    const struct scene *scene;
+    struct loop *loop;
+    uint64_t next_number;
+    _Atomic(struct take *) mirror_take;
+
+    alignas(CACHE_LINE) _Atomic(struct take *) playing; /* the camera clears it at the end */
+    struct event changed;
+    struct playhead head;
+};
+
+/* The camera reads the telemetry, as it has time between frames and no other thread need wake. */
+static void read_records(struct rig *rig, struct take *take)
+{
+    struct playhead *head = &rig->head;
+    const struct ring *ring = loop_records(rig->loop);
+    struct telemetry_record record;
+    for (; head->next_record < ring_count(ring); head->next_record++) {
+        if (ring_read(ring, head->next_record, &record, sizeof record) != RING_OK || !record.sent)
+            continue;
+        take_note_record(take, &record, head->answered_pixel_ns);
+        head->answered_number = record.frame;
+        head->answered_pixel_ns = record.pixel_ns;
+        head->heard_ns = clock_now_ns();
+    }
+}
+
+static bool all_answered(const struct rig *rig, const struct take *take)
+{
+    return rig->head.answered_number + 1 >= take->first_number + rig->head.frame;
+}
+
+static bool await_answer(struct rig *rig, struct take *take, bool spin, int64_t deadline_ns)
+{
+    for (read_records(rig, take); !all_answered(rig, take); read_records(rig, take)) {
+        int64_t now_ns = clock_now_ns();
+        if (now_ns > deadline_ns)
+            return false;
+        if (!spin)
+            clock_sleep_until(now_ns + POLL_NS);
+    }
+    return true;
+}
+
+static bool await_moment(int64_t moment_ns, bool spin, int64_t deadline_ns)
+{
+    pace_idle(LESSER(moment_ns, deadline_ns), spin);
+    return moment_ns <= deadline_ns;
+}
+
+static int rows_before(const struct rig *rig, const struct take *take, int strip)
+{
+    return rig->scene->spec.engine.height * strip / take->schedule.strips;
+}
+
+/* These three return false at the deadline, and carry on from there when called again. */
+static bool write_strip(struct rig *rig, struct take *take, struct aortc_frame *frame,
+                        int64_t due_ns, int64_t deadline_ns)
+{
+    struct playhead *head = &rig->head;
+    int first = rows_before(rig, take, head->strip), end = rows_before(rig, take, head->strip + 1);
+    int64_t bytes = (int64_t)sizeof(uint16_t) * (end - first) * rig->scene->spec.engine.width;
+    int64_t write_ns = due_ns - WRITE_AHEAD_NS - bytes / WRITE_BYTES_PER_NS;
+    if (!head->written && await_moment(write_ns, frame->spin, deadline_ns)) {
+        scene_draw(rig->scene, frame->number, first, end, frame->pixels);
+        head->written = true;
+    }
+    return head->written;
+}
+
+static bool deliver_on_schedule(struct rig *rig, struct take *take, struct aortc_frame *frame,
+                                int64_t deadline_ns)
+{
+    struct playhead *head = &rig->head;
+    frame->time_ns = schedule_last_pixel_ns(&take->schedule, head->frame);
+    for (;;) {
+        int64_t due_ns = schedule_strip_ns(&take->schedule, head->frame, head->strip);
+        if (!write_strip(rig, take, frame, due_ns, deadline_ns) ||
+            !await_moment(due_ns, frame->spin, deadline_ns))
+            return false;
+        if (++head->strip == take->schedule.strips)
+            return true;
+        frame->rows_ready(frame, rows_before(rig, take, head->strip));
+        head->written = false;
+    }
+}
+
+static bool deliver_in_lockstep(struct rig *rig, struct take *take, struct aortc_frame *frame,
+                                int64_t deadline_ns)
+{
+    if (!write_strip(rig, take, frame, take->schedule.start_ns, deadline_ns) ||
+        !await_answer(rig, take, frame->spin, deadline_ns))
+        return false;
+    frame->time_ns = clock_now_ns();
+    if (rig->head.frame >= FEWEST_IN_LOCKSTEP &&
+        frame->time_ns > take->schedule.start_ns + take->lockstep_ns)
+        take->schedule.frames = rig->head.frame + 1;
+    return true;
+}
+
+static bool deliver(struct rig *rig, struct take *take, struct aortc_frame *frame,
+                    int64_t deadline_ns)
+{
+    struct playhead *head = &rig->head;
+    if (!head->chosen) {
+        read_records(rig, take);
+        if (!take->lockstep_ns)
+            head->frame = schedule_catch_up(&take->schedule, head->frame, clock_now_ns());
+        head->chosen = true;
+    }
+    frame->format = AORTC_PIXEL_U16;
+    frame->number = take->first_number + head->frame;
+    if (!(take->lockstep_ns ? deliver_in_lockstep : deliver_on_schedule)(rig, take, frame,
+                                                                         deadline_ns))
+        return false;
+    head->frame++;
+    head->strip = 0;
+    head->chosen = head->written = false;
+    return true;
+}
+
+static enum aortc_read_result camera_read(void *device, struct aortc_frame *frame,
+                                          int64_t timeout_ns)
+{
+    struct rig *rig = device;
+    int64_t now_ns = clock_now_ns(), deadline_ns = now_ns + timeout_ns;
+    uint32_t seen = event_read(&rig->changed);
+    struct take *take = atomic_load(&rig->playing);
+    if (!take) {
+        event_wait(&rig->changed, seen, deadline_ns);
+        return AORTC_READ_TIMEOUT;
+    }
+    bool silent = now_ns > rig->head.heard_ns + PATIENCE_NS;
+    if (!silent && rig->head.frame < schedule_total(&take->schedule))
+        return deliver(rig, take, frame, deadline_ns) ? AORTC_READ_FRAME : AORTC_READ_TIMEOUT;
+    if (silent || await_answer(rig, take, frame->spin, deadline_ns)) {
+        atomic_store(&rig->playing, NULL);
+        event_signal(&rig->changed);
+    }
+    return AORTC_READ_TIMEOUT;
+}
+
+static int mirror_send(void *device, const struct aortc_command *command)
+{
+    int64_t now_ns = clock_now_ns();
+    struct rig *rig = device;
+    struct take *take = atomic_load(&rig->mirror_take);
+    if (take)
+        take_note_command(take, command->frame, command->values, now_ns);
+    return 0;
+}
+
+static const struct aortc_camera_driver camera_driver = {
+    .abi = AORTC_CAMERA_ABI, .size = sizeof camera_driver, .name = "bench", .read = camera_read};
+
+static const struct aortc_mirror_driver mirror_driver = {
+    .abi = AORTC_MIRROR_ABI, .size = sizeof mirror_driver, .name = "bench", .send = mirror_send};
+
+struct rig *rig_create(const struct scene *scene, const struct loop_spec *spec, struct error *error)
+{
+    struct rig *rig = memory_zeroed(1, sizeof *rig);
+    if (!rig) {
+        error_no_memory(error);
+        return NULL;
+    }
+    rig->scene = scene;
+    rig->next_number = 1;
+    struct loop_spec complete = *spec;
+    complete.camera = (struct camera){&camera_driver, rig};
+    complete.mirror = (struct mirror){&mirror_driver, rig};
+    complete.ring_group = RING_NO_GROUP;
+    complete.start_closed = true;
+    rig->loop = loop_create(&complete, error);
+    if (rig->loop)
+        return rig;
+    free(rig);
+    return NULL;
+}
+
+void rig_destroy(struct rig *rig)
+{
+    loop_destroy(rig->loop);
+    free(rig);
+}
+
+struct loop *rig_loop(struct rig *rig)
+{
+    return rig->loop;
+}
+
+static bool check_outcome(struct rig *rig, const struct take *take, struct error *error)
+{
+    struct loop_status status;
+    loop_status(rig->loop, &status);
+    if (status.fault[0])
+        return error_runtime(error, "the loop stopped with a fault: %s", status.fault);
+    if (rig->head.answered_number + 1 < rig->next_number)
+        return error_runtime(error, "the loop sent no command for %d s",
+                             (int)(PATIENCE_NS / NS_PER_S));
+    if (take->clipped_frames)
+        return error_runtime(error, "the guard had to limit %zu commands, which no pixels explain",
+                             take->clipped_frames);
+    return true;
+}
+
+bool rig_play(struct rig *rig, struct take *take, struct error *error)
+{
+    take->first_number = rig->next_number;
+    take->schedule.start_ns = clock_now_ns() + SETTLE_NS;
+    rig->head.frame = 0;
+    rig->head.heard_ns = take->schedule.start_ns;
+    if (!take->lockstep_ns)
+        atomic_store(&rig->mirror_take, take);
+    atomic_store(&rig->playing, take);
+    event_signal(&rig->changed);
+    for (uint32_t seen; seen = event_read(&rig->changed), atomic_load(&rig->playing);)
+        event_wait(&rig->changed, seen, clock_now_ns() + 3600 * NS_PER_S);
+    rig->next_number += schedule_total(&take->schedule);
+    return check_outcome(rig, take, error);
+}

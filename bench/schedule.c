@@ -1,0 +1,57 @@
+#include "bench/schedule.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+
+#include <math.h>
+
+#define FEWEST_FRAMES 104 /* by default: enough to check 100 though some are skipped */
+#define FEWEST_WARM_UP 4
+#define MOST_BUSY 0.75
+
+struct schedule schedule_make(double rate_hz, int strips, size_t frames)
+{
+    size_t in_a_second = (size_t)rate_hz;
+    return (struct schedule){.rate_hz = rate_hz,
+                             .strips = strips,
+                             .warm_up = GREATER(in_a_second / 10, FEWEST_WARM_UP),
+                             .frames = frames ? frames : GREATER(in_a_second, FEWEST_FRAMES)};
+}
+
+size_t schedule_room(double rate_hz, size_t frames)
+{
+    struct schedule schedule = schedule_make(rate_hz, 1, frames);
+    return schedule_total(&schedule);
+}
+
+int64_t schedule_strip_ns(const struct schedule *schedule, size_t frame, int strip)
+{
+    double periods = (double)frame + 0.5 * (strip + 1) / schedule->strips;
+    return schedule->start_ns + (int64_t)(periods * NS_PER_S / schedule->rate_hz + 0.5);
+}
+
+int64_t schedule_last_pixel_ns(const struct schedule *schedule, size_t frame)
+{
+    return schedule_strip_ns(schedule, frame, schedule->strips - 1);
+}
+
+size_t schedule_catch_up(const struct schedule *schedule, size_t frame, int64_t now_ns)
+{
+    while (frame + 1 < schedule_total(schedule) &&
+           schedule_last_pixel_ns(schedule, frame + 1) <= now_ns)
+        frame++;
+    return frame;
+}
+
+double schedule_rate_for(double rate_hz, double work_us)
+{
+    static const double steps[] = {7.5, 6, 5, 4, 3, 2.5, 2, 1.5};
+    double most_hz = MOST_BUSY * 1e6 / work_us;
+    if (rate_hz <= most_hz)
+        return rate_hz;
+    double decade = pow(10, floor(log10(most_hz)));
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i] * decade <= most_hz)
+            return steps[i] * decade;
+    return decade;
+}

@@ -1,0 +1,90 @@
+#include "bench/take.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static float *allocate_times(size_t count)
+{
+    float *times = memory_zeroed(count, sizeof *times);
+    for (size_t i = 0; times && i < count; i++)
+        times[i] = NAN;
+    return times;
+}
+
+bool take_allocate(struct take *take, size_t room, size_t actuators, struct error *error)
+{
+    *take = (struct take){
+        .actuators = actuators,
+        .latency_us = allocate_times(room),
+        .ingest_us = allocate_times(room),
+        .product_us = allocate_times(room),
+        .command_us = allocate_times(room),
+        .interval_us = allocate_times(room),
+        .samples.before = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+        .samples.commands = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+    };
+    return (take->latency_us && take->ingest_us && take->product_us && take->command_us &&
+            take->interval_us && take->samples.before && take->samples.commands) ||
+           error_no_memory(error);
+}
+
+void take_free(struct take *take)
+{
+    free(take->latency_us);
+    free(take->ingest_us);
+    free(take->product_us);
+    free(take->command_us);
+    free(take->interval_us);
+    free(take->samples.before);
+    free(take->samples.commands);
+}
+
+/* Samples are spread evenly over the timed frames, or over all if those are too few. One whose
+ * frame was skipped falls on the next frame that was not. */
+static bool sample_is_due(const struct take *take, size_t frame)
+{
+    size_t total = schedule_total(&take->schedule), next = take->samples.count;
+    size_t span = LESSER(total, GREATER(take->schedule.frames, (size_t)SAMPLES_MAX));
+    return next < SAMPLES_MAX && frame >= total - span + next * span / SAMPLES_MAX;
+}
+
+static void note_sample(struct take *take, size_t frame, const float *command)
+{
+    struct samples *samples = &take->samples;
+    size_t bytes = take->actuators * sizeof *command;
+    if (take->has_before) {
+        memcpy(samples->commands + samples->count * take->actuators, command, bytes);
+        samples->frames[samples->count++] = take->first_number + frame;
+    }
+    take->has_before = sample_is_due(take, frame + 1);
+    if (take->has_before)
+        memcpy(samples->before + samples->count * take->actuators, command, bytes);
+}
+
+void take_note_command(struct take *take, uint64_t number, const float *command, int64_t now_ns)
+{
+    size_t frame = number - take->first_number;
+    if (frame >= schedule_total(&take->schedule))
+        return;
+    take->latency_us[frame] =
+        (float)(now_ns - schedule_last_pixel_ns(&take->schedule, frame)) / NS_PER_US;
+    note_sample(take, frame, command);
+}
+
+void take_note_record(struct take *take, const struct telemetry_record *record,
+                      int64_t previous_pixel_ns)
+{
+    size_t frame = record->frame - take->first_number;
+    if (frame >= schedule_total(&take->schedule))
+        return;
+    take->ingest_us[frame] = record->ingest_us;
+    take->product_us[frame] = record->product_us;
+    take->command_us[frame] = record->latency_us;
+    take->interval_us[frame] = (float)(record->pixel_ns - previous_pixel_ns) / NS_PER_US;
+    take->clipped_frames += record->clipped > 0;
+}

@@ -1,0 +1,36 @@
+/* One series of frames through the loop, and what was noted about each. */
+#pragma once
+
+#include "bench/schedule.h"
+#include "bench/verify.h"
+
+struct take {
+    struct schedule schedule;
+
+    /* If not 0, there is no schedule: for this long, each frame arrives as soon as the one before
+     * has been answered. `schedule.frames` is the most, and afterwards how many there were. */
+    int64_t lockstep_ns;
+
+    uint64_t first_number; /* the camera's number for frame 0 */
+    size_t actuators;
+
+    /* For each frame; NaN for one that was not answered. */
+    float *latency_us;                          /* noted by the mirror */
+    float *ingest_us, *product_us, *command_us; /* from the telemetry */
+    float *interval_us;                         /* from the telemetry: since the frame before */
+
+    /* Noted by the mirror. */
+    struct samples samples;
+    bool has_before; /* of the next sample */
+
+    size_t clipped_frames;
+};
+
+/* Has room for `room` frames. After a failure too, call take_free(). */
+bool take_allocate(struct take *take, size_t room, size_t actuators, struct error *error);
+void take_free(struct take *take);
+
+/* Both are real-time safe, and ignore a frame that is not of this take. */
+void take_note_command(struct take *take, uint64_t number, const float *command, int64_t now_ns);
+void take_note_record(struct take *take, const struct telemetry_record *record,
+                      int64_t previous_pixel_ns);

@@ -1,0 +1,120 @@
+#include "bench/verify.h"
+
+#include "base/common.h"
+
+#include <cblas.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define BLOCK_ROWS 64 /* of the matrix, widened to float64 at a time */
+
+struct check {
+    const struct scene *scene;
+    const struct samples *samples;
+    double *slopes;   /* (samples, slopes) */
+    double *products; /* (samples, actuators) */
+    atomic_bool out_of_memory;
+};
+
+static void measure_box(const struct scene *scene, const uint16_t *pixels, int index,
+                        double *slopes)
+{
+    const struct engine_sensor *sensor = &scene->spec.sensor;
+    const struct engine_spec *engine = &scene->spec.engine;
+    struct box box = engine->boxes[index];
+    double flux = 0, moment_x = 0, moment_y = 0;
+    for (int y = 0; y < box.height; y++)
+        for (int x = 0; x < box.width; x++) {
+            size_t at = (size_t)(box.y + y) * engine->width + box.x + x;
+            double p = ((double)pixels[at] - sensor->dark[at]) * sensor->flat_field[at];
+            p = GREATER(p - sensor->threshold, 0);
+            flux += p;
+            moment_x += p * (x - (box.width - 1) / 2.0);
+            moment_y += p * (y - (box.height - 1) / 2.0);
+        }
+    int second = engine->box_count + index;
+    bool lit = flux > sensor->min_flux;
+    slopes[index] = lit ? moment_x / flux - sensor->reference[index] : 0;
+    slopes[second] = lit ? moment_y / flux - sensor->reference[second] : 0;
+}
+
+static void measure_slopes(void *argument, int part, int parts)
+{
+    struct check *check = argument;
+    const struct scene *scene = check->scene;
+    uint16_t *pixels = malloc(scene_pixels(scene) * sizeof *pixels);
+    if (!pixels)
+        check->out_of_memory = true;
+    for (int i = part; pixels && i < check->samples->count; i += parts) {
+        scene_draw(scene, check->samples->frames[i], 0, scene->spec.engine.height, pixels);
+        for (int box = 0; box < scene->spec.engine.box_count; box++)
+            measure_box(scene, pixels, box, check->slopes + i * scene_slopes(scene));
+    }
+    free(pixels);
+}
+
+/* All samples at once, so that the matrix is read once. */
+static void multiply(void *argument, int part, int parts)
+{
+    struct check *check = argument;
+    size_t slopes = scene_slopes(check->scene), actuators = scene_actuators(check->scene);
+    size_t end = actuators * (part + 1) / parts;
+    double *block = malloc(BLOCK_ROWS * slopes * sizeof *block);
+    if (!block)
+        check->out_of_memory = true;
+    for (size_t first = actuators * part / parts; block && first < end; first += BLOCK_ROWS) {
+        size_t rows = LESSER(BLOCK_ROWS, end - first);
+        for (size_t i = 0; i < rows * slopes; i++)
+            block[i] = check->scene->spec.matrix[first * slopes + i];
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, check->samples->count, rows, slopes, 1,
+                    check->slopes, slopes, block, slopes, 0, check->products + first, actuators);
+    }
+    free(block);
+}
+
+static double sample_error(const struct check *check, int sample)
+{
+    const struct loop_spec *spec = &check->scene->spec;
+    size_t actuators = scene_actuators(check->scene);
+    double difference = 0, norm = 0;
+    for (size_t i = 0, at = sample * actuators; i < actuators; i++, at++) {
+        double flat = spec->shapes[LOOP_FLAT][i];
+        double expected = (1.0 - spec->settings.leak) * (check->samples->before[at] - flat) -
+                          spec->settings.gain * check->products[at];
+        double wrong = check->samples->commands[at] - flat - expected;
+        difference += wrong * wrong;
+        norm += expected * expected;
+    }
+    return sqrt(difference / norm);
+}
+
+static double worst_error(const struct check *check)
+{
+    double worst = check->samples->count ? 0 : NAN;
+    for (int i = 0; i < check->samples->count; i++) {
+        double error = sample_error(check, i);
+        if (error > worst || isnan(error))
+            worst = error;
+    }
+    return worst;
+}
+
+bool verify_samples(const struct scene *scene, const struct samples *samples,
+                    const struct cores *cores, double *worst, struct error *error)
+{
+    struct check check = {scene, samples, calloc(SAMPLES_MAX * scene_slopes(scene), sizeof(double)),
+                          calloc(SAMPLES_MAX * scene_actuators(scene), sizeof(double)), false};
+    bool done = ((check.slopes && check.products) || error_no_memory(error)) &&
+                cores_run_everywhere(cores, measure_slopes, &check, error) &&
+                cores_run_everywhere(cores, multiply, &check, error) &&
+                (!check.out_of_memory || error_no_memory(error));
+    *worst = done ? worst_error(&check) : NAN;
+    free(check.slopes);
+    free(check.products);
+    return done;
+}
+
+double verify_tolerance(enum engine_precision precision)
+{
+    return precision == ENGINE_FP16 ? 2e-3 : 1e-4;
+}
