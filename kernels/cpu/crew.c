@@ -12,6 +12,8 @@
 #define FEW_BOXES_SPINNING 64
 #define FEW_BOXES_SLEEPING 1024
 
+#define PATIENT_TURNS 100000
+
 static void post(const struct crew *crew, struct tally *tally, uint32_t stage, struct event *event)
 {
     atomic_store_explicit(&tally->stage, stage, memory_order_release);
@@ -25,12 +27,22 @@ static bool reached(struct tally *tally, uint32_t stage)
     return (int32_t)(atomic_load_explicit(&tally->stage, memory_order_acquire) - stage) >= 0;
 }
 
+/* The caller may have no core of its own, and be standing on that of the worker it waits for.
+ * So when that takes milliseconds, it steps aside. */
+static void spin_until(const struct member *self, struct tally *tally, uint32_t stage)
+{
+    for (uint64_t turns = 0; !reached(tally, stage); turns++)
+        if (self->number == 0 && turns > PATIENT_TURNS)
+            clock_sleep_until(clock_now_ns() + 20 * NS_PER_US);
+        else
+            event_spin();
+}
+
 static void await(const struct member *self, struct tally *tally, uint32_t stage,
                   struct event *event)
 {
     if (self->spins)
-        while (!reached(tally, stage))
-            event_spin();
+        spin_until(self, tally, stage);
     else
         for (uint32_t seen; seen = event_read(event), !reached(tally, stage);)
             event_wait(event, seen, clock_now_ns() + NS_PER_S);

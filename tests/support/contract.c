@@ -1,6 +1,5 @@
 #include "tests/support/contract.h"
 
-#include "base/common.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
@@ -10,11 +9,11 @@ int contract_run(const char *title, const struct engine_spec *spec, enum contrac
                  const struct contract_case *own_cases)
 {
     const struct contract_case *lists[] = {contract_shapes, contract_jobs, contract_values,
-                                           own_cases};
+                                           own_cases, NULL};
     struct CMUnitTest tests[MAX_CASES];
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (const struct contract_case *one = lists[i]; one && one->name; one++) {
+    for (size_t i = 0; lists[i]; i++)
+        for (const struct contract_case *one = lists[i]; one->name; one++) {
             require(count < MAX_CASES, "raise MAX_CASES");
             if (one->extent <= extent)
                 tests[count++] = (struct CMUnitTest){one->name, one->run, rig_set_up, rig_tear_down,

@@ -10,6 +10,12 @@
 #include <sched.h>
 #include <stdio.h>
 
+#ifdef __SANITIZE_THREAD__
+#define LARGEST_EXTENT CONTRACT_USUAL /* its shadow of a large matrix takes gigabytes */
+#else
+#define LARGEST_EXTENT CONTRACT_LARGE
+#endif
+
 /* Rows are wiped as soon as the engine asks for more, so it must have used them by then. */
 static void unsorted_boxes_are_consumed_as_their_rows_arrive(void **state)
 {
@@ -105,7 +111,7 @@ static void holds_storage_only_for_a_loaded_matrix(void **state)
     rig_open(rig, layout_scattered(8, 8, 1000, 2, 4000, 1));
     if (allocated_bytes() == before)
         skip(); /* a sanitizer has replaced malloc */
-    double matrix_bytes = 2000 * 4000 * sizeof(float);
+    double matrix_bytes = sizeof(float) * 2000 * 4000;
     assert_near((allocated_bytes() - before) / matrix_bytes, 2.1, 0.1); /* with the scene's */
     struct error error;
     assert_succeeds(engine_load_matrix(rig->engine, 1, NULL, &error), error);
@@ -142,7 +148,7 @@ static int run_contract(const char *instructions, int workers)
         return skip_visibly(title);
     bool large = workers && routines == routines_choose(NULL, &error);
     struct engine_spec spec = cpu_spec(instructions, workers);
-    return contract_run(title, &spec, large ? CONTRACT_LARGE : CONTRACT_USUAL, own_cases);
+    return contract_run(title, &spec, large ? LARGEST_EXTENT : CONTRACT_USUAL, own_cases);
 }
 
 /* Up to three workers, each on a core of its own, with one core left for this thread. */
