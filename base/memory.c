@@ -8,6 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define PAGE ((size_t)4096)
 #define HUGE_PAGE ((size_t)2 << 20)
 
 void *memory_zeroed(size_t count, size_t size)
@@ -15,7 +20,9 @@ void *memory_zeroed(size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
-    size_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : CACHE_LINE;
+    /* Arrays that are walked together and start at the same place in a page never make a load
+     * look as if it depended on an earlier store. */
+    size_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : bytes >= PAGE ? PAGE : CACHE_LINE;
     bytes = ROUND_UP(GREATER(bytes, 1), alignment);
     void *memory = aligned_alloc(alignment, bytes);
     if (!memory)
@@ -23,6 +30,22 @@ void *memory_zeroed(size_t count, size_t size)
     if (alignment == HUGE_PAGE)
         madvise(memory, bytes, MADV_HUGEPAGE); /* a wish: small pages work too */
     return memset(memory, 0, bytes);
+}
+
+void memory_copy_past_cache(void *to, const void *from, size_t bytes)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
+        const __m128i *source = (const __m128i *)((const char *)from + done);
+        __m128i *target = (__m128i *)((char *)to + done);
+        __builtin_prefetch((const char *)from + LESSER(done + 16UL * CACHE_LINE, bytes), 0, 0);
+        for (size_t i = 0; i < CACHE_LINE / sizeof *source; i++)
+            _mm_stream_si128(target + i, _mm_loadu_si128(source + i));
+    }
+    _mm_sfence(); /* such stores are not ordered by a release */
+#endif
+    memcpy((char *)to + done, (const char *)from + done, bytes - done);
 }
 
 /* Not MCL_FUTURE, under which a later upload fails at the limit. On fault, since CUDA and OpenBLAS

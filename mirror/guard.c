@@ -185,6 +185,11 @@ struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64
     return outcome;
 }
 
+void guard_rehearse(struct guard *guard, const float *demand)
+{
+    clamp(guard->next, demand, guard->low, guard->high, guard->actuators);
+}
+
 bool guard_arrived(const struct guard *guard, const float *demand)
 {
     for (int i = 0; i < guard->actuators; i++)

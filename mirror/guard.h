@@ -38,6 +38,9 @@ struct guard_outcome {
 /* Sends the command nearest to `demand` that the limits allow. */
 struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64_t frame);
 
+/* Limits a demand and throws the result away, to warm the cache. */
+void guard_rehearse(struct guard *guard, const float *demand);
+
 /* Whether the mirror has been sent as near to `demand` as it will ever get. */
 bool guard_arrived(const struct guard *guard, const float *demand);
 

@@ -1,7 +1,6 @@
 /* The host's side of the persistent kernel. For a frame it makes no CUDA call: it writes doorbells
  * and watches pinned memory. */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/tiles.h"
 
@@ -13,8 +12,6 @@ _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BA
                    BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128,
                "the kernel and the engine interface agree");
 
-#define LINE_WORDS (CACHE_LINE / sizeof(uint32_t))
-
 struct cuda_engine {
     struct gpu_engine shared;
     struct persistent_arguments arguments;
@@ -25,8 +22,7 @@ struct cuda_engine {
     /* The output thread's. */
     alignas(CACHE_LINE) uint32_t ticket, job;
     uint64_t matrix_on_chip; /* its bank and load */
-    int panels_taken;
-    int host_mode, stamp_count; /* TUNE */
+    int stamp_count; /* TUNE */
     float stamp_us[4][4096];    /* TUNE */
 };
 
@@ -71,34 +67,19 @@ static bool upload_tables(struct cuda_engine *cuda, const struct tiling *tiling,
            gpu_duplicate(gpu, &to->units, tiling->units, tiling->unit_count * sizeof *tiling->units, error);
 }
 
-static size_t product_bytes(const struct panel_layout *layout)
-{
-    return (size_t)layout->panels * layout->product_quads * QUAD * sizeof(float);
-}
-
-static void mark_product_pending(struct cuda_engine *cuda)
-{
-    memset(cuda->arguments.product, PRODUCT_PENDING & 0xff, product_bytes(&cuda->arguments.layout));
-}
-
 static bool allocate_buffers(struct cuda_engine *cuda, struct error *error)
 {
     struct persistent_arguments *to = &cuda->arguments;
     struct engine *engine = &cuda->shared.engine;
     struct gpu *gpu = &cuda->shared.gpu;
-    to->copies = TUNE("T_COPIES", 1);
+    to->copies = TUNE("T_COPIES", 4);
     to->copy_stride = ROUND_UP(2 * to->box_count, 16) + 16 * 37;
-    to->mode = TUNE("T_MODE", 0);
-    to->backoff = TUNE("T_BACKOFF", 0);
-    to->prefetch_steps = LESSER(TUNE("T_PRE", 0), to->layout.steps - to->layout.resident_steps);
-    cuda->host_mode = TUNE("T_HOST", 0);
+    extern int tune_last;
+    tune_last = TUNE("T_LAST", 0);
     if (TUNE("T_STAMPS", 0))
         gpu_allocate(gpu, &to->stamps, 64, error);
-    gpu_allocate_pinned(gpu, &to->flags, 64 * 1024, error);
-    engine->product = memory_zeroed(panels_row_count(&to->layout) + LINE_WORDS, sizeof(float));
-    bool made = (engine->product || error_no_memory(error)) &&
+    bool made = gpu_engine_create_inbox(&cuda->shared, to->layout.panels, to->layout.quads * QUAD, error) &&
                 gpu_allocate_pinned(gpu, &cuda->doorbells, to->readers * sizeof *cuda->doorbells, error) &&
-                gpu_allocate_pinned(gpu, &to->product, product_bytes(&to->layout), error) &&
                 gpu_allocate_pinned(gpu, &to->finished, sizeof *to->finished, error) &&
                 gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
                 gpu_allocate(gpu, &to->tagged, sizeof *to->tagged * to->copy_stride * to->copies, error);
@@ -111,6 +92,7 @@ static bool allocate_buffers(struct cuda_engine *cuda, struct error *error)
         to->pixels[slot] = engine->pixels[slot];
     to->doorbells = cuda->doorbells;
     to->slopes = engine->slopes;
+    to->product = cuda->shared.inbox.words;
     engine->info.device_bytes = gpu->device_bytes;
     return made;
 }
@@ -126,7 +108,6 @@ static bool launch(struct cuda_engine *cuda, const struct gpu_capacity *capacity
     share_blocks(arguments, spec, capacity);
     if (!upload_tables(cuda, tiling, error) || !allocate_buffers(cuda, error))
         return false;
-    mark_product_pending(cuda);
     cuda->ticket = spec->first_ticket;
     size_t shared_bytes = GREATER(tiling->shared_bytes, panels_shared_bytes(&arguments->layout));
     if (TUNE("T_STAMPS", 0))
@@ -176,56 +157,19 @@ static void start(struct engine *engine)
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     struct engine_job job = engine->job;
     uint64_t matrix = (uint64_t)cuda->loads[job.matrix_bank] * ENGINE_BANKS + job.matrix_bank;
+    product_expect(&cuda->shared.inbox);
     post_job(cuda, job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
                        (job.matrix_bank ? JOB_MATRIX_BANK : 0) |
                        (matrix != cuda->matrix_on_chip ? JOB_NEW_MATRIX : 0));
     cuda->matrix_on_chip = matrix;
-    cuda->panels_taken = 0;
-}
-
-/* Copies panels out while they are whole, and returns the first that is not. A panel's padding is
- * overwritten by the next. */
-VECTORISED static int take_panels(uint32_t *restrict product, const uint32_t *restrict arriving,
-                                  const struct panel_layout *layout, int panel)
-{
-    size_t words = (size_t)layout->product_quads * QUAD, rows = (size_t)layout->quads * QUAD;
-    for (; panel < layout->panels; panel++) {
-        uint32_t largest = 0;
-        for (size_t i = 0; i < words; i++) {
-            uint32_t word = arriving[panel * words + i];
-            product[panel * rows + i] = word;
-            largest = GREATER(largest, word);
-        }
-        if (largest == PRODUCT_PENDING)
-            break;
-    }
-    return panel;
 }
 
 static enum engine_progress poll(struct engine *engine)
 {
-    struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    const struct persistent_arguments *from = &cuda->arguments;
+    struct gpu_engine *shared = (struct gpu_engine *)engine;
     if (engine_announced(engine).rows < engine_rows_needed(engine))
         return ENGINE_NEEDS_ROWS;
-    if (from->mode & 1) {
-        bool all = true;
-        for (int p = 0; p < from->layout.panels; p++)
-            all &= __atomic_load_n(from->flags + 16 * p, __ATOMIC_ACQUIRE) == cuda->job;
-        if (!all)
-            return ENGINE_BUSY;
-    }
-    if (cuda->host_mode & 2) {
-        size_t bytes = product_bytes(&from->layout);
-        if (__atomic_load_n((uint32_t *)from->product + bytes / 4 - 1, __ATOMIC_ACQUIRE) == PRODUCT_PENDING)
-            return ENGINE_BUSY;
-        if (cuda->host_mode & 4)
-            for (size_t i = (size_t)cuda->panels_taken * from->layout.product_quads * 16; i < bytes; i += 64)
-                __builtin_prefetch((char *)from->product + i, 0, 2);
-    }
-    cuda->panels_taken = take_panels((uint32_t *)engine->product, (const uint32_t *)from->product,
-                                     &from->layout, cuda->panels_taken);
-    return cuda->panels_taken == from->layout.panels ? ENGINE_DONE : ENGINE_BUSY;
+    return product_take(&shared->inbox, engine->product) ? ENGINE_DONE : ENGINE_BUSY;
 }
 
 static void mark_dropped(struct cuda_engine *cuda, bool dropped)
@@ -253,7 +197,7 @@ static bool await_finished(struct cuda_engine *cuda)
 static bool finish(struct engine *engine)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    bool dropped = cuda->panels_taken < cuda->arguments.layout.panels;
+    bool dropped = cuda->shared.inbox.taken < cuda->shared.inbox.pieces;
     if (dropped)
         mark_dropped(cuda, true);
     if (!await_finished(cuda))
@@ -268,13 +212,6 @@ static bool finish(struct engine *engine)
             cuda->stamp_us[i][cuda->stamp_count] = (long long)(t[i + 1] - t[i]) * 1e-3;
         cuda->stamp_count++;
     }
-    mark_product_pending(cuda);
-    if (cuda->host_mode & 1)
-        for (size_t i = 0; i < product_bytes(&cuda->arguments.layout); i += 64)
-            __asm__ volatile("clflushopt %0" : "+m"(((char *)cuda->arguments.product)[i]));
-    if (cuda->host_mode & 8)
-        for (size_t i = 0; i < product_bytes(&cuda->arguments.layout); i += 64)
-            __asm__ volatile("cldemote %0" : "+m"(((char *)cuda->arguments.product)[i]));
     return true;
 }
 
@@ -300,8 +237,7 @@ static void destroy(struct engine *engine)
     if (cuda->launched)
         post_job(cuda, JOB_STOP);
     if (gpu_engine_drain(&cuda->shared))
-        gpu_close(&cuda->shared.gpu);
-    free(engine->product);
+        gpu_engine_destroy(&cuda->shared);
 }
 
 const struct engine_backend engine_cuda = {

@@ -53,11 +53,10 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
 {
     struct engine *engine = &launch->shared.engine;
     struct gpu *gpu = &launch->shared.gpu;
-    size_t product_bytes = engine->spec.actuators * sizeof(float);
     bool made = gpu_allocate(gpu, &launch->arguments.pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) &&
                 gpu_allocate(gpu, &launch->arguments.slopes, 2 * sizeof(float) * engine->spec.box_count, error) &&
-                gpu_allocate(gpu, &launch->product, product_bytes, error) &&
-                gpu_allocate_pinned(gpu, &engine->product, product_bytes, error);
+                gpu_engine_create_inbox(&launch->shared, 1, GREATER(engine->spec.actuators, 1), error) &&
+                gpu_allocate(gpu, &launch->product, product_inbox_bytes(&launch->shared.inbox), error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
     return made;
@@ -74,16 +73,17 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
     arguments.format = format;
     arguments.sensor = launch->shared.sensors[job.sensor_bank];
     size_t bytes = (size_t)engine_rows_needed(engine) * spec->width * pixel_bytes(format);
-    if (spec->box_count == 0)
-        return true;
-    if (!GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes, cudaMemcpyHostToDevice, stream), error) ||
-        !GPU_CHECK(slopes_launch(&arguments, stream), error))
+    if (spec->box_count > 0 &&
+        !(GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes, cudaMemcpyHostToDevice, stream), error) &&
+          GPU_CHECK(slopes_launch(&arguments, stream), error)))
         return false;
-    return spec->actuators == 0 ||
-           (blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
-                          2 * spec->box_count, arguments.slopes, launch->product, error) &&
-            GPU_CHECK(cudaMemcpyAsync(engine->product, launch->product, spec->actuators * sizeof(float),
-                                      cudaMemcpyDeviceToHost, stream), error));
+    if (matrix_bytes(engine) > 0 &&
+        !blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
+                       2 * spec->box_count, arguments.slopes, launch->product, error))
+        return false;
+    const struct product_inbox *inbox = &launch->shared.inbox;
+    return GPU_CHECK(cudaMemcpyAsync(inbox->words, launch->product, product_inbox_bytes(inbox),
+                                     cudaMemcpyDeviceToHost, stream), error);
 }
 
 /* Each graph is run once now, since a first launch is slow. */
@@ -147,6 +147,7 @@ static void start(struct engine *engine)
 {
     struct launch_engine *launch = (struct launch_engine *)engine;
     launch->launched = false;
+    product_expect(&launch->shared.inbox);
     succeeded(launch, cudaSetDevice(launch->shared.gpu.device));
 }
 
@@ -164,10 +165,8 @@ static enum engine_progress poll(struct engine *engine)
         if (!succeeded(launch, cudaGraphLaunch(launch->graphs[graph_number(engine->job, ready.format)], stream)))
             return ENGINE_FAILED;
     }
-    cudaError_t status = cudaStreamQuery(stream);
-    if (status == cudaErrorNotReady)
-        return ENGINE_BUSY;
-    return succeeded(launch, status) ? ENGINE_DONE : ENGINE_FAILED;
+    /* Microseconds sooner than asking the stream, which finish() does, for its errors. */
+    return product_take(&launch->shared.inbox, engine->product) ? ENGINE_DONE : ENGINE_BUSY;
 }
 
 /* Slopes are only telemetry, so they are fetched now and not by the graph. */
@@ -185,7 +184,9 @@ static bool finish(struct engine *engine)
 
 static const char *failure(struct engine *engine)
 {
-    return gpu_failure_text(((struct launch_engine *)engine)->status);
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    cudaError_t status = launch->status;
+    return gpu_failure_text(status ? status : cudaStreamQuery(launch->shared.gpu.work));
 }
 
 static void destroy(struct engine *engine)
@@ -200,7 +201,7 @@ static void destroy(struct engine *engine)
     if (!released)
         log_warning("%s", error.text);
     blas_close(launch->blas);
-    gpu_close(&launch->shared.gpu);
+    gpu_engine_destroy(&launch->shared);
 }
 
 const struct engine_backend engine_cuda_launch = {

@@ -1,6 +1,9 @@
 #include "kernels/cuda/gpu_engine.h"
 
 #include "base/log.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
 
 #define STAGED_FLOATS (GPU_STAGING_BYTES / sizeof(float))
 _Static_assert(MAX_SLOPES + 2 <= STAGED_FLOATS, "a reference is staged in one piece");
@@ -38,6 +41,24 @@ bool gpu_engine_create(struct gpu_engine *shared, struct error *error)
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = allocate_sensor(shared, &shared->sensors[bank], error);
     return made;
+}
+
+bool gpu_engine_create_inbox(struct gpu_engine *shared, int pieces, int piece_values,
+                             struct error *error)
+{
+    struct product_inbox *inbox = &shared->inbox;
+    int words = ROUND_UP(piece_values, CACHE_LINE / (int)sizeof(float));
+    *inbox = (struct product_inbox){.pieces = pieces, .piece_values = piece_values, .piece_words = words};
+    shared->engine.product = memory_zeroed(1, product_inbox_bytes(inbox));
+    if (!shared->engine.product)
+        return error_no_memory(error);
+    return gpu_allocate_pinned(&shared->gpu, &inbox->words, product_inbox_bytes(inbox), error);
+}
+
+void gpu_engine_destroy(struct gpu_engine *shared)
+{
+    gpu_close(&shared->gpu);
+    free(shared->engine.product);
 }
 
 /* A NULL image is `fallback` everywhere. */

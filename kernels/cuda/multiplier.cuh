@@ -47,7 +47,7 @@ struct panel_space {
 };
 
 /* The slopes of two boxes, once both belong to this job. A box before the first gives zeros. */
-__device__ inline void await_slopes(const persistent_arguments &a, const tagged_slope *tagged, int box, uint32_t job,
+__device__ inline void await_slopes(const tagged_slope *tagged, int box, uint32_t job,
                                     float (&slopes)[QUAD])
 {
     uint64_t words[QUAD];
@@ -66,8 +66,6 @@ __device__ inline void await_slopes(const persistent_arguments &a, const tagged_
 #pragma unroll
         for (uint64_t word : words)
             ready &= word >> 32 == job;
-        if (!ready && a.backoff)
-            __nanosleep(a.backoff);
     }
 #pragma unroll
     for (int k = 0; k < QUAD; k++)
@@ -106,12 +104,10 @@ __device__ inline float4 sum_columns(const persistent_arguments &a, const uint4 
     const tagged_slope *tagged = a.tagged + blockIdx.x % a.copies * a.copy_stride;
     int box = 2 * (threadIdx.x / layout.quads) - layout.padding / 2;
     float4 sum = {};
-    for (int i = VECTORS; i < VECTORS * a.prefetch_steps; i++)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(matrix + i * layout.quads * layout.groups));
     for (int step = 0; step < layout.steps; step++, box += 2 * layout.groups) {
         weights<VECTORS> w = load_step<VECTORS>(layout, matrix, resident, step);
         float slopes[QUAD];
-        await_slopes(a, tagged, box, job, slopes);
+        await_slopes(tagged, box, job, slopes);
         /* Summed apart first, which keeps the rounding error of a long row small. */
         float4 part = {};
 #pragma unroll
@@ -186,11 +182,6 @@ __device__ inline void multiply_panel(const persistent_arguments &a, const panel
                           product_word(total.z, scale.z), product_word(total.w, scale.w)));
     }
     stamp(a, 4, panel == 0 && thread == 0);
-    if (a.mode & 1) { /* TUNE */
-        __syncthreads();
-        if (thread == 0)
-            release_to_host(a.flags + 16 * panel, job);
-    }
 }
 
 template <int VECTORS>

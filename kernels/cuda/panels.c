@@ -48,8 +48,8 @@ struct panel_layout panels_lay_out(const struct engine_spec *spec, int multiplie
     size_t spare = capacity->shared_bytes - panels_shared_bytes(&layout);
     if (layout.panels <= multipliers && layout.steps > 1)
         layout.resident_steps = (int)LESSER(spare / step_bytes(&layout), layout.steps - 1UL);
-    layout.resident_steps = LESSER(layout.resident_steps, TUNE("T_RES", 100));
-    layout.cached_steps = (int)(capacity->l2_bytes * TUNE("T_L2", 40) / 100 / (step_bytes(&layout) * layout.panels));
+    layout.resident_steps = LESSER(layout.resident_steps, TUNE("T_RES", 2));
+    layout.cached_steps = (int)(capacity->l2_bytes * TUNE("T_L2", 50) / 100 / (step_bytes(&layout) * layout.panels));
     return layout;
 }
 

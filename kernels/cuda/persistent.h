@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/box.h"
+#include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
 
 #include <cuda_runtime_api.h>
@@ -84,10 +85,6 @@ struct panel_layout {
     int product_quads;   /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
-/* The host fills the product with this NaN before a job, and the kernel never writes it. So each
- * value shows its own arrival, and the product needs neither fence nor flag. */
-#define PRODUCT_PENDING 0xffffffffU
-
 struct persistent_signals {
     uint32_t job; /* reader 0 passes it on to the multipliers */
     uint32_t padding[31];
@@ -98,14 +95,14 @@ struct persistent_arguments {
     int readers, multipliers;
     int width, box_count, tile_count;
     struct panel_layout layout;
-    int copies, copy_stride, mode, prefetch_steps, backoff; /* TUNE */
+    int copies, copy_stride; /* TUNE */
     unsigned long long *stamps;                             /* TUNE */
-    uint32_t *flags;                                        /* TUNE */
 
     /* On the host. */
     const struct doorbell *doorbells;
     const void *pixels[PERSISTENT_SLOTS];
-    float *product, *slopes;
+    uint32_t *product;
+    float *slopes;
     uint32_t *finished; /* the last job whose slopes have arrived too */
 
     /* On the GPU. */

@@ -69,7 +69,7 @@ __device__ inline float widen(uint32_t word, uint32_t selector, float offset)
     return __uint_as_float(__byte_perm(word, 0x4b000000, selector)) - (0x1p23F + offset);
 }
 
-__device__ inline void fetch_unit(const persistent_arguments &a, const reader_job &job, int pixel, float (&raw)[UNIT_PIXELS])
+__device__ inline void fetch_unit(const reader_job &job, int pixel, float (&raw)[UNIT_PIXELS])
 {
     if (job.format() == PIXEL_F32) {
         auto *source = reinterpret_cast<const float4 *>(static_cast<const float *>(job.pixels) + pixel);
@@ -83,7 +83,7 @@ __device__ inline void fetch_unit(const persistent_arguments &a, const reader_jo
             raw[i] = widen(i < 4 ? bytes.x : bytes.y, 0x7440 + i % 4, 0);
     } else {
         const uint4 *source = static_cast<const uint4 *>(job.pixels) + pixel / UNIT_PIXELS;
-        uint4 vector = a.mode & 2 ? __ldcg(source) : a.mode & 4 ? __ldca(source) : __ldcv(source);
+        uint4 vector = __ldcv(source);
         uint32_t pairs[] = {vector.x, vector.y, vector.z, vector.w};
         bool is_signed = job.format() == PIXEL_I16;
 #pragma unroll
@@ -125,10 +125,10 @@ __device__ inline tile_share prepare_share(const persistent_arguments &a, const 
     return share;
 }
 
-__device__ inline void stage_unit(const persistent_arguments &a, const reader_job &job, const tile_share &share, float *staged)
+__device__ inline void stage_unit(const reader_job &job, const tile_share &share, float *staged)
 {
     float raw[UNIT_PIXELS];
-    fetch_unit(a, job, share.place.pixel, raw);
+    fetch_unit(job, share.place.pixel, raw);
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         float4 dark = share.dark[half], flat = share.flat_field[half];
@@ -170,7 +170,7 @@ __device__ inline void read_tile(const persistent_arguments &a, reader_job &job,
         int pixel = share.place.pixel;
         if (job.announcement != DROPPED && pixel >= 0 && pixel < job.rows() * a.width &&
             pixel + UNIT_PIXELS > rows_done * a.width)
-            stage_unit(a, job, share, staged);
+            stage_unit(job, share, staged);
         __syncthreads();
         stamp(a, 1, blockIdx.x == 0 && threadIdx.x == 0);
         measure_boxes(a, job, t, share, rows_done, staged);

@@ -188,7 +188,7 @@ bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shar
                               .shared_bytes = PERSISTENT_THREADS}; /* the sums of a large box */
     if (!tiling->tiles || !tiling->boxes)
         return error_no_memory(error);
-    struct tiler tiler = {tiling, engine->stream, engine->spec.width, TUNE("T_LINES", TILE_LINES), shared_limit};
+    struct tiler tiler = {tiling, engine->stream, engine->spec.width, TUNE("T_LINES", 64), shared_limit};
     for (size_t room = 0; end > 0; end = tiling->tiles[tiling->tile_count++].first_box) {
         if (!make_room_for_tile(tiling, &room, error))
             return false;

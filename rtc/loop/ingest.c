@@ -4,6 +4,7 @@
 #include "rtc/loop/counter.h"
 
 #define READ_TIMEOUT_NS (20 * NS_PER_MS)
+#define LONGEST_GAP (UINT64_C(1) << 24) /* frames: hours, at any rate */
 #define RETRY_PAUSE_NS (20 * NS_PER_MS)
 
 _Static_assert((int)AORTC_PIXEL_U8 == PIXEL_U8 && (int)AORTC_PIXEL_U16 == PIXEL_U16 &&
@@ -44,12 +45,11 @@ static void begin_frame(struct ingest *ingest)
     event_signal(ingest->news); /* also of the end of the frame before */
 }
 
-/* A number that does not rise starts a new sequence. */
+/* A number that does not rise, or that leaps, starts a new sequence. */
 static void count_missing(struct ingest *ingest, uint64_t number)
 {
-    uint64_t missing =
-        ingest->numbered && number > ingest->number ? number - ingest->number - 1 : 0;
-    if (missing > ingest->broken_run)
+    uint64_t missing = number - ingest->number - 1;
+    if (ingest->numbered && missing < LONGEST_GAP && missing > ingest->broken_run)
         counter_add(&ingest->lost, missing - ingest->broken_run);
     ingest->numbered = true;
     ingest->number = number;

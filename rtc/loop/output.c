@@ -1,6 +1,7 @@
 #include "rtc/loop/output.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 #include <string.h>
 
@@ -75,7 +76,7 @@ static void write_pixels(struct output *output, const struct pool_frame *frame)
     struct telemetry_pixels *entry = ring_begin(output->pixels);
     *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
     size_t count = (size_t)output->geometry.width * output->geometry.height;
-    memcpy(entry->pixels, engine_pixels(output->engine, output->slot),
+    memory_copy_past_cache(entry->pixels, engine_pixels(output->engine, output->slot),
            count * pixel_bytes(frame->format));
     ring_commit(output->pixels);
 }
@@ -120,14 +121,16 @@ static void answer_frame(struct output *output)
     output->slot = POOL_NO_SLOT;
 }
 
-static void watch_engine(struct output *output, enum engine_progress progress, int64_t now_ns)
+int tune_warm = 1; /* TUNE */
+static void wait_for_engine(struct output *output, int64_t now_ns)
 {
-    if (progress != ENGINE_BUSY)
-        output->busy_since_ns = 0;
-    else if (!output->busy_since_ns)
+    if (!output->busy_since_ns) {
         output->busy_since_ns = now_ns;
-    else if (now_ns - output->busy_since_ns > output->engine_timeout_ns)
+        if (tune_warm)
+        steering_rehearse(&output->steering);
+    } else if (now_ns - output->busy_since_ns > output->engine_timeout_ns) {
         fail_engine(output);
+    }
 }
 
 /* Moves the frame in hand on. Returns false when only the camera can move it further. */
@@ -149,9 +152,11 @@ static bool work(struct output *output, int64_t now_ns)
     } else if (fate == POOL_BROKEN) {
         finish_job(output);
         output->slot = POOL_NO_SLOT;
+    } else if (progress == ENGINE_BUSY) {
+        wait_for_engine(output, now_ns);
     } else {
-        watch_engine(output, progress, now_ns);
-        return progress == ENGINE_BUSY;
+        output->busy_since_ns = 0;
+        return false;
     }
     return true;
 }

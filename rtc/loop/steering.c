@@ -150,6 +150,11 @@ struct steering_answer steering_answer(struct steering *steering, const float *p
     return (struct steering_answer){!outcome.send_errno, outcome.clipped, outcome.sent_ns};
 }
 
+void steering_rehearse(struct steering *steering)
+{
+    guard_rehearse(steering->guard, law_demand(&steering->law, steering->law.past));
+}
+
 /* Sends the next command of a ramp to `shape`, unless the mirror has it. False if that failed. */
 static bool ramp(struct steering *steering, const float *shape, int64_t now_ns)
 {

@@ -61,5 +61,9 @@ struct steering_answer {
 struct steering_answer steering_answer(struct steering *steering, const float *product,
                                        uint64_t frame);
 
+/* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
+ * it leaves the code and its arrays in the cache for the real one. */
+void steering_rehearse(struct steering *steering);
+
 /* Does what the clock requires: ramps, and the watch on the camera. Returns when it is next due. */
 int64_t steering_tick(struct steering *steering, int64_t now_ns);

@@ -178,6 +178,13 @@ static void rows_have_any_units(void **rig)
 static void assert_half_precision(struct rig *rig, struct layout layout)
 {
     rig->spec.precision = ENGINE_FP16;
+    if (strcmp(rig->spec.name, "cuda-launch") == 0) {
+        struct error refusal;
+        free(layout.boxes);
+        assert_null(engine_create(&rig->spec, &refusal));
+        assert_contains(refusal.text, "no half precision");
+        return;
+    }
     double error = error_with_mixed_units(rig, layout);
     require(error > PRODUCT_TOLERANCE && error <= HALF_TOLERANCE,
             "an error of %g is not that of half precision", error);
