@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "base/draft.h"
+#include "base/log.h"
 #include "bench/measure.h"
 #include "bench/verify.h"
 
@@ -56,8 +57,8 @@ static bool measure_scene(const struct plan *plan, const struct scene *scene,
 static bool make_own_scene(struct scene *scene, const struct plan *plan, struct error *error)
 {
     struct loop_spec spec = setup_loop_spec(plan->setup);
-    return scene_from_spec(scene, basename(plan->config_path), &spec, plan->shuffle, &plan->cores,
-                           error);
+    return scene_from_spec(scene, basename(plan->config_path), &spec, plan->shuffle,
+                           &plan->all_cores, error);
 }
 
 /* `size` is NULL for the user's own system. */
@@ -66,7 +67,7 @@ static bool measure_section(struct report *report, const struct size *size, stru
     const struct plan *plan = report->plan;
     struct scene scene;
     measure_progress("making the arrays");
-    bool done = (size ? scene_from_size(&scene, size, plan->shuffle, &plan->cores, error)
+    bool done = (size ? scene_from_size(&scene, size, plan->shuffle, &plan->all_cores, error)
                       : make_own_scene(&scene, plan, error)) &&
                 measure_scene(plan, &scene, &report->sections[report->section_count++], error);
     scene_free(&scene);
@@ -118,6 +119,16 @@ static bool save(const struct report *report, const char *path,
     return done;
 }
 
+static void warn_of_thin_checks(const struct section *section)
+{
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
+        if (row->checked < SAMPLES_WANTED)
+            log_warning("%s, %s, %s: so many frames were skipped that only %d could be checked; "
+                        "lower --rate, or use quieter cores",
+                        section->name, variant_label(row->variant).text,
+                        readout_names[row->readout], row->checked);
+}
+
 static bool check_errors(const struct section *section, struct error *error)
 {
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
@@ -139,8 +150,10 @@ static bool give_out(const struct report *report, struct error *error)
         report_text(report, stdout);
     bool done = save(report, report->plan->csv_path, report_csv, error) &&
                 save(report, report->plan->svg_path, report_svg, error);
-    for (int i = 0; done && i < report->section_count; i++)
+    for (int i = 0; done && i < report->section_count; i++) {
+        warn_of_thin_checks(&report->sections[i]);
         done = check_errors(&report->sections[i], error);
+    }
     return done;
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "bench/rig.h"
 
 #include <math.h>
@@ -79,9 +81,13 @@ static bool start(struct run *run, struct error *error)
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = choose_spec(run);
     run->rig = rig_create(run->scene, &spec, error);
-    if (run->rig)
-        describe_loop(&run->common, rig_loop(run->rig));
-    return run->rig;
+    if (!run->rig)
+        return false;
+    describe_loop(&run->common, rig_loop(run->rig));
+    int refusal = plan->lock_memory ? memory_lock() : 0;
+    if (refusal)
+        log_warning("the memory was not locked (%s); raise `ulimit -l`", strerror(refusal));
+    return true;
 }
 
 /* The first quarter of the trial is its warm-up. The rate to use goes by the median, which a stall
@@ -135,7 +141,7 @@ static bool judge_row(struct run *run, struct take *take, struct row *row, struc
     row->product_us = stats_median(take->product_us + first, frames);
     row->command_us = stats_median(take->command_us + first, frames);
     row->checked = take->samples.count;
-    return verify_samples(run->scene, &take->samples, &run->plan->cores, &row->error, error);
+    return verify_samples(run->scene, &take->samples, &run->plan->all_cores, &row->error, error);
 }
 
 bool measure_loop(const struct plan *plan, const struct scene *scene, struct variant variant,

@@ -184,6 +184,7 @@ static bool place_threads(struct plan *plan, const struct typed *typed, struct e
         return false;
     if (!typed->cores)
         cores_complete(&plan->cores, plan_gpu(plan));
+    cores_complete(&plan->all_cores, plan_gpu(plan));
     return true;
 }
 
@@ -196,6 +197,7 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
     if (!plan->setup)
         return false;
     struct loop_spec spec = setup_loop_spec(plan->setup);
+    plan->lock_memory = config_switch(plan->setup->config, "realtime.lock_memory");
     if (!typed->engines)
         typed->engines = spec.engine.name;
     if (!typed->precisions)

@@ -29,7 +29,9 @@ struct plan {
     int strips;
     bool shuffle, quick, json;
     const char *csv_path, *svg_path;
-    struct cores cores;
+    struct cores cores;     /* of the measured threads */
+    struct cores all_cores; /* for set-up and checking */
+    bool lock_memory;
     int device; /* the GPU's number, if an engine needs one */
     struct gpu_info gpu;
 };

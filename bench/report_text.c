@@ -176,11 +176,14 @@ void report_text(const struct report *report, FILE *file)
     for (int i = 0; i < report->section_count; i++)
         print_section(file, report->plan, &report->sections[i]);
     fprintf(file,
-            "\nLatency runs from the last pixel's scheduled arrival to the mirror driver, after a "
-            "warm-up of 0.1 s\n(4 frames at least). Streamed frames come in up to %d strips over "
-            "half the period. A percentile is\n\"-\" where the frames are too few for it. Speedup: "
-            "the p50 of whole-frame cuda-launch (for cuda) or\nof sgemv (for cpu) over the row's. "
-            "Stages are medians; \"law\" includes the guard.\n",
+            "\nLatency: from the last pixel's due time to the mirror driver, after 0.1 s or more "
+            "of warm-up.\n"
+            "Streamed: %d strips (at most one a row) over half the period. A percentile is - for "
+            "too few frames.\n"
+            "Speedup: the p50 of whole-frame cuda-launch (for cuda) or of sgemv (for cpu), over "
+            "the row's.\n"
+            "Stages: medians; law includes the guard. Max Hz: whole frames, each sent once the "
+            "last is answered.\n",
             report->plan->strips);
     if (!report->plan->quick)
         fputs("Histogram, share of frames:  . under 0.1%   : under 1%   + under 10%   "

@@ -5,17 +5,20 @@
 
 #include <math.h>
 
-#define FEWEST_FRAMES 104 /* by default: enough to check 100 though some are skipped */
+#define FEWEST_FRAMES 100 /* by default */
 #define FEWEST_WARM_UP 4
+#define FEWEST_IN_ALL 110 /* so that 100 can be checked, though some are skipped */
 #define MOST_BUSY 0.75
 
 struct schedule schedule_make(double rate_hz, int strips, size_t frames)
 {
-    size_t in_a_second = (size_t)rate_hz;
-    return (struct schedule){.rate_hz = rate_hz,
-                             .strips = strips,
-                             .warm_up = GREATER(in_a_second / 10, FEWEST_WARM_UP),
-                             .frames = frames ? frames : GREATER(in_a_second, FEWEST_FRAMES)};
+    size_t in_a_second = (size_t)rate_hz, warm_up = GREATER(in_a_second / 10, FEWEST_WARM_UP);
+    if (frames == 0)
+        frames = GREATER(in_a_second, FEWEST_FRAMES);
+    if (warm_up + frames < FEWEST_IN_ALL)
+        warm_up = FEWEST_IN_ALL - frames;
+    return (struct schedule){
+        .rate_hz = rate_hz, .strips = strips, .warm_up = warm_up, .frames = frames};
 }
 
 size_t schedule_room(double rate_hz, size_t frames)

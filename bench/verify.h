@@ -5,6 +5,7 @@
 #include "bench/scene.h"
 
 #define SAMPLES_MAX 128
+#define SAMPLES_WANTED 100 /* at least */
 
 /* Some of a run's commands, each with the one before it, from which the law is taken one step. */
 struct samples {
