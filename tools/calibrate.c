@@ -136,7 +136,7 @@ bool command_calibrate(int argc, char **argv, struct error *error)
     struct calibration run = {.options.settle = DEFAULT_SETTLE, .percent_shown = -1};
     struct inverse_limit *limit = &run.options.limit;
     const struct command_option options[] = {
-        {"frames", "N", "Frames to average (100; for each push and pull, 4)",
+        {"frames", "N", "Frames to average (100; for each push and pull, 10)",
          .integer = &run.options.frames, .min = 1, .max = 1e6},
         {"settle", "N", "Frames to discard after the mirror has moved (3)",
          .integer = &run.options.settle, .min = 0, .max = 1e6},

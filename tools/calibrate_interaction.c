@@ -99,8 +99,7 @@ static void fill_column(struct survey *survey, size_t actuator, const struct ave
         double swing_px = plus->mean - minus->mean;
         survey->matrix.values[i * size.actuators + actuator] = swing_px / (high - low);
         survey->peak_px = fmax(survey->peak_px, fabs(swing_px) / 2);
-        if (2 * survey->rest.tallies[i].count > REST_FRAMES)
-            snr = fmax(snr, signal_to_noise(plus, minus, &survey->rest.tallies[i]));
+        snr = fmax(snr, signal_to_noise(plus, minus, &survey->rest.tallies[i]));
     }
     if (snr < SEEN_SNR)
         json_array_append_new(survey->unseen, json_integer(actuator));
@@ -179,7 +178,7 @@ static bool run_interaction(struct calibration *run, struct error *error)
 
 const struct calibrate_step calibrate_interaction = {
     .name = "interaction",
-    .frames = 4,
+    .frames = 10, /* with 4, noise lifted modes that no sensor sees above the default cutoff */
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),
     .needs_boxes = true,
     .needs_mirror = true,

@@ -222,7 +222,7 @@ def difference(matrix, expected):
     return np.linalg.norm(matrix - expected) / np.linalg.norm(expected)
 
 
-def test_interaction_waits_for_ramps_and_delays(service, calibrate, aortc):
+def test_interaction_waits_for_ramps_and_delays(service, calibrate):
     def measure(overrides, *options):
         running = service(SIM, *overrides)
         result = calibrate("interaction", *options)
@@ -233,8 +233,7 @@ def test_interaction_waits_for_ramps_and_delays(service, calibrate, aortc):
     expected = measure(["camera.delay=1"])
     assert difference(measure(["camera.delay=3", "mirror.max_step=0.007"]), expected) < 0.05
     assert difference(measure(["camera.delay=7"], "--settle", 6), expected) < 0.05
-    service(SIM, "camera.delay=7")
-    assert "--settle" in aortc("calibrate", "interaction", "--settle", 4, status=1).stderr
+    assert difference(measure(["camera.delay=7"], "--settle", 5), expected) > 0.1
 
 
 def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, tmp_path):

@@ -1,6 +1,7 @@
 """The service against physical optics that share no code with it, over UDP."""
 
 import importlib
+import json
 import socket
 import sys
 
@@ -87,7 +88,8 @@ def test_closed_loop_matches_the_numpy_controller(outside, service, aortc, tmp_p
         aortc("calibrate", "dark")
         bench.flux = flux
         link.wait(2)
-        aortc("calibrate", "all", timeout=1200)
+        control = json.loads(aortc("calibrate", "all", "--json", timeout=1200).stdout)["control"]
+        assert control["modes"] == reference.kept
         aortc("ctl", "close")
         first = start_turbulence(bench, link) + SETTLE
         link.wait(SETTLE + FRAMES)
