@@ -98,12 +98,12 @@ static void limit_next_step(struct guard *guard, const float *shape)
 
 /* One pass, as it lies between the last pixel and the mirror. Returns how many values it changed,
  * or -1 if any is not finite. */
-VECTORISED static int clamp(float *restrict command, const float *restrict demand,
+VECTORISED static int clamp(float *restrict command, struct demand demand,
                             const float *restrict low, const float *restrict high, int count)
 {
     int clipped = 0, not_finite = 0;
     for (int i = 0; i < count; i++) {
-        float wanted = demand[i], least = low[i], most = high[i];
+        float wanted = demand_at(demand, i), least = low[i], most = high[i];
         not_finite |= !(fabsf(wanted) <= FLT_MAX);
         float raised = GREATER(wanted, least);
         command[i] = LESSER(raised, most);
@@ -115,7 +115,7 @@ VECTORISED static int clamp(float *restrict command, const float *restrict deman
 void guard_restart(struct guard *guard, const float *start)
 {
     open_window(guard);
-    clamp(guard->command, start, guard->low, guard->high, guard->actuators);
+    clamp(guard->command, demand_of_shape(start), guard->low, guard->high, guard->actuators);
     limit_next_step(guard, guard->command);
 }
 
@@ -165,7 +165,7 @@ static void accept_next(struct guard *guard)
         open_window(guard);
 }
 
-struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64_t frame)
+struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame)
 {
     struct guard_outcome outcome = {
         .clipped = clamp(guard->next, demand, guard->low, guard->high, guard->actuators)};
@@ -185,15 +185,15 @@ struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64
     return outcome;
 }
 
-void guard_rehearse(struct guard *guard, const float *demand)
+void guard_rehearse(struct guard *guard, struct demand demand)
 {
     clamp(guard->next, demand, guard->low, guard->high, guard->actuators);
 }
 
-bool guard_arrived(const struct guard *guard, const float *demand)
+bool guard_arrived(const struct guard *guard, struct demand demand)
 {
     for (int i = 0; i < guard->actuators; i++)
-        if (guard->command[i] != fminf(fmaxf(demand[i], guard->min), guard->max))
+        if (guard->command[i] != fminf(fmaxf(demand_at(demand, i), guard->min), guard->max))
             return false;
     return guard->delivered;
 }

@@ -12,6 +12,22 @@ struct guard_limits {
     double max_step; /* for each command; INFINITY for no limit */
 };
 
+/* base + scale * change, left unevaluated so that the guard works it out in its own single pass. */
+struct demand {
+    const float *base, *change;
+    float scale;
+};
+
+static inline float demand_at(struct demand demand, int actuator)
+{
+    return demand.base[actuator] + demand.scale * demand.change[actuator];
+}
+
+static inline struct demand demand_of_shape(const float *shape)
+{
+    return (struct demand){shape, shape, 0};
+}
+
 struct guard;
 
 /* Whether a mirror can work within these limits. */
@@ -36,13 +52,13 @@ struct guard_outcome {
 };
 
 /* Sends the command nearest to `demand` that the limits allow. */
-struct guard_outcome guard_send(struct guard *guard, const float *demand, uint64_t frame);
+struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame);
 
 /* Limits a demand and throws the result away, to warm the cache. */
-void guard_rehearse(struct guard *guard, const float *demand);
+void guard_rehearse(struct guard *guard, struct demand demand);
 
 /* Whether the mirror has been sent as near to `demand` as it will ever get. */
-bool guard_arrived(const struct guard *guard, const float *demand);
+bool guard_arrived(const struct guard *guard, struct demand demand);
 
 /* The last command that the driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);

@@ -31,8 +31,10 @@ static bool load(struct blas *blas, struct error *error)
         FIND(set_stream, cublasSetStream) && FIND(set_workspace, cublasSetWorkspace) &&
         FIND(sgemv, cublasSgemv) && FIND(status_text, cublasGetStatusString))
         return true;
-    return error_runtime(error, "the cuda-launch engine needs cuBLAS (%s); install it, or put its "
-                                "folder in LD_LIBRARY_PATH", dlerror());
+    return error_runtime(error,
+                         "the cuda-launch engine needs cuBLAS (%s); install it, or put its "
+                         "folder in LD_LIBRARY_PATH",
+                         dlerror());
 }
 
 static bool check(const struct blas *blas, cublasStatus_t status, struct error *error)
@@ -67,6 +69,8 @@ bool blas_multiply(struct blas *blas, const float *matrix, int rows, int columns
                    const float *vector, float *product, struct error *error)
 {
     const float one = 1, zero = 0;
-    return check(blas, blas->sgemv(blas->handle, CUBLAS_OP_T, columns, rows, &one, matrix, columns,
-                                   vector, 1, &zero, product, 1), error);
+    return check(blas,
+                 blas->sgemv(blas->handle, CUBLAS_OP_T, columns, rows, &one, matrix, columns,
+                             vector, 1, &zero, product, 1),
+                 error);
 }

@@ -32,7 +32,8 @@ struct moments {
 };
 
 /* One thread's share of a box: every `lanes`th column from `lane`, over the rows from `top` up to
- * `bottom`. `pixel(x, y)` counts from the box's corner. Eight rows are loaded before any is used. */
+ * `bottom`. `pixel(x, y)` counts from the box's corner. Eight rows are loaded before any is used.
+ */
 template <typename Pixel>
 __device__ inline moments share_moments(int width, int height, int lane, int lanes, int top,
                                         int bottom, Pixel pixel)

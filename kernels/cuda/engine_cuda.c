@@ -4,13 +4,11 @@
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/tiles.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
                    BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128,
                "the kernel and the engine interface agree");
+
+#define MOST_READERS 32 /* the ingest thread rings a doorbell for each */
 
 struct cuda_engine {
     struct gpu_engine shared;
@@ -22,19 +20,20 @@ struct cuda_engine {
     /* The output thread's. */
     alignas(CACHE_LINE) uint32_t ticket, job;
     uint64_t matrix_on_chip; /* its bank and load */
-    int stamp_count; /* TUNE */
-    float stamp_us[4][4096];    /* TUNE */
 };
 
 static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity *capacity,
                              struct error *error)
 {
     int count, l2_bytes;
-    if (!GPU_CHECK(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, spec->device), error) ||
-        !GPU_CHECK(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, spec->device), error) ||
+    if (!GPU_CHECK(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, spec->device),
+                   error) ||
+        !GPU_CHECK(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, spec->device),
+                   error) ||
         !GPU_CHECK(persistent_shared_limit(spec->device, &capacity->shared_bytes), error))
         return false;
-    capacity->multiprocessors = spec->multiprocessors ? LESSER(spec->multiprocessors, count) : count;
+    capacity->multiprocessors =
+        spec->multiprocessors ? LESSER(spec->multiprocessors, count) : count;
     capacity->l2_bytes = l2_bytes;
     return capacity->multiprocessors >= 2 ||
            error_runtime(error, "the cuda engine needs two multiprocessors; use cuda-launch");
@@ -46,14 +45,15 @@ static void share_blocks(struct persistent_arguments *arguments, const struct en
                          const struct gpu_capacity *capacity)
 {
     int blocks = capacity->multiprocessors, tiles = GREATER(arguments->tile_count, 1);
-    int readers = LESSER(tiles, GREATER(TUNE("T_MINR", blocks / 16), 1));
+    int readers = LESSER(tiles, GREATER(blocks / 16, 1));
     arguments->layout = panels_lay_out(spec, blocks - readers, capacity);
     arguments->multipliers = LESSER(arguments->layout.panels, blocks - readers);
-    readers = LESSER(blocks - arguments->multipliers, TUNE("T_MAXR", 16));
+    readers = LESSER(blocks - arguments->multipliers, MOST_READERS);
     arguments->readers = LESSER(readers, tiles);
 }
 
-static bool upload_tables(struct cuda_engine *cuda, const struct tiling *tiling, struct error *error)
+static bool upload_tables(struct cuda_engine *cuda, const struct tiling *tiling,
+                          struct error *error)
 {
     struct persistent_arguments *to = &cuda->arguments;
     struct gpu *gpu = &cuda->shared.gpu;
@@ -63,8 +63,10 @@ static bool upload_tables(struct cuda_engine *cuda, const struct tiling *tiling,
         places[cuda->shared.engine.stream[i].index] = i;
     return gpu_duplicate(gpu, &to->streamed_place, places, boxes * sizeof *places, error) &&
            gpu_duplicate(gpu, &to->boxes, tiling->boxes, boxes * sizeof *tiling->boxes, error) &&
-           gpu_duplicate(gpu, &to->tiles, tiling->tiles, tiling->tile_count * sizeof *tiling->tiles, error) &&
-           gpu_duplicate(gpu, &to->units, tiling->units, tiling->unit_count * sizeof *tiling->units, error);
+           gpu_duplicate(gpu, &to->tiles, tiling->tiles, tiling->tile_count * sizeof *tiling->tiles,
+                         error) &&
+           gpu_duplicate(gpu, &to->units, tiling->units, tiling->unit_count * sizeof *tiling->units,
+                         error);
 }
 
 static bool allocate_buffers(struct cuda_engine *cuda, struct error *error)
@@ -72,21 +74,19 @@ static bool allocate_buffers(struct cuda_engine *cuda, struct error *error)
     struct persistent_arguments *to = &cuda->arguments;
     struct engine *engine = &cuda->shared.engine;
     struct gpu *gpu = &cuda->shared.gpu;
-    to->copies = TUNE("T_COPIES", 4);
-    to->copy_stride = ROUND_UP(2 * to->box_count, 16) + 16 * 37;
-    extern int tune_last;
-    tune_last = TUNE("T_LAST", 0);
-    if (TUNE("T_STAMPS", 0))
-        gpu_allocate(gpu, &to->stamps, 64, error);
-    bool made = gpu_engine_create_inbox(&cuda->shared, to->layout.panels, to->layout.quads * QUAD, error) &&
-                gpu_allocate_pinned(gpu, &cuda->doorbells, to->readers * sizeof *cuda->doorbells, error) &&
-                gpu_allocate_pinned(gpu, &to->finished, sizeof *to->finished, error) &&
-                gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
-                gpu_allocate(gpu, &to->tagged, sizeof *to->tagged * to->copy_stride * to->copies, error);
+    to->tagged_stride = ROUND_UP(2 * to->box_count, 16);
+    bool made =
+        gpu_engine_create_inbox(&cuda->shared, to->layout.panels, to->layout.quads * QUAD, error) &&
+        gpu_allocate_pinned(gpu, &cuda->doorbells, to->readers * sizeof *cuda->doorbells, error) &&
+        gpu_allocate_pinned(gpu, &to->finished, sizeof *to->finished, error) &&
+        gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
+        gpu_allocate(gpu, &to->tagged, sizeof *to->tagged * to->tagged_stride * TAGGED_COPIES,
+                     error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++) {
         to->sensors[bank] = cuda->shared.sensors[bank];
         made = gpu_allocate(gpu, &to->matrices[bank], panels_matrix_bytes(&to->layout), error) &&
-               gpu_allocate(gpu, &to->row_scales[bank], panels_row_count(&to->layout) * sizeof(float), error);
+               gpu_allocate(gpu, &to->row_scales[bank],
+                            panels_row_count(&to->layout) * sizeof(float), error);
     }
     for (int slot = 0; slot < ENGINE_SLOTS; slot++)
         to->pixels[slot] = engine->pixels[slot];
@@ -110,9 +110,8 @@ static bool launch(struct cuda_engine *cuda, const struct gpu_capacity *capacity
         return false;
     cuda->ticket = spec->first_ticket;
     size_t shared_bytes = GREATER(tiling->shared_bytes, panels_shared_bytes(&arguments->layout));
-    if (TUNE("T_STAMPS", 0))
-        printf("   tiles %d readers %d mult %d quads %d groups %d steps %d res %d cached %d smem %zu\n", tiling->tile_count, arguments->readers, arguments->multipliers, arguments->layout.quads, arguments->layout.groups, arguments->layout.steps, arguments->layout.resident_steps, arguments->layout.cached_steps, shared_bytes);
-    cuda->launched = GPU_CHECK(persistent_launch(arguments, shared_bytes, cuda->shared.gpu.work), error);
+    cuda->launched =
+        GPU_CHECK(persistent_launch(arguments, shared_bytes, cuda->shared.gpu.work), error);
     return cuda->launched;
 }
 
@@ -134,7 +133,8 @@ static bool load_matrix(struct engine *engine, int bank, const float *matrix, st
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     const struct persistent_arguments *to = &cuda->arguments;
     cuda->loads[bank]++;
-    return panels_upload(&cuda->shared, &to->layout, matrix, to->matrices[bank], to->row_scales[bank], error);
+    return panels_upload(&cuda->shared, &to->layout, matrix, to->matrices[bank],
+                         to->row_scales[bank], error);
 }
 
 /* Reader 0 has a frame's last rows, so it is told first. */
@@ -142,7 +142,8 @@ static void announce(struct engine *engine, int slot, uint32_t announcement)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     for (int reader = 0; reader < cuda->arguments.readers; reader++)
-        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.announcement, announcement, __ATOMIC_RELEASE);
+        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.announcement, announcement,
+                         __ATOMIC_RELEASE);
 }
 
 static void post_job(struct cuda_engine *cuda, uint32_t flags)
@@ -176,7 +177,8 @@ static void mark_dropped(struct cuda_engine *cuda, bool dropped)
 {
     int slot = cuda->shared.engine.job.slot;
     for (int reader = 0; reader < cuda->arguments.readers; reader++)
-        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.dropped, dropped, __ATOMIC_RELEASE);
+        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.dropped, dropped,
+                         __ATOMIC_RELEASE);
 }
 
 static bool await_finished(struct cuda_engine *cuda)
@@ -204,14 +206,6 @@ static bool finish(struct engine *engine)
         return false;
     if (dropped)
         mark_dropped(cuda, false);
-    if (cuda->arguments.stamps && !dropped && cuda->stamp_count < 4096) {
-        unsigned long long *t = cuda->shared.sensor_staging;
-        cudaMemcpyAsync(t, cuda->arguments.stamps, 64, cudaMemcpyDeviceToHost, cuda->shared.gpu.upload);
-        cudaStreamSynchronize(cuda->shared.gpu.upload);
-        for (int i = 0; i < 4; i++)
-            cuda->stamp_us[i][cuda->stamp_count] = (long long)(t[i + 1] - t[i]) * 1e-3;
-        cuda->stamp_count++;
-    }
     return true;
 }
 
@@ -220,20 +214,9 @@ static const char *failure(struct engine *engine)
     return gpu_failure_text(cudaStreamQuery(((struct gpu_engine *)engine)->gpu.work));
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 static void destroy(struct engine *engine)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    if (cuda->stamp_count) {
-        for (int i = 0; i < 4; i++)
-            qsort(cuda->stamp_us[i], cuda->stamp_count, 4, by_value);
-        int m = cuda->stamp_count / 2;
-        printf("   fetch %.2f boxes %.2f exchange %.2f reduce %.2f\n", cuda->stamp_us[0][m], cuda->stamp_us[1][m], cuda->stamp_us[2][m], cuda->stamp_us[3][m]);
-    }
     if (cuda->launched)
         post_job(cuda, JOB_STOP);
     if (gpu_engine_drain(&cuda->shared))

@@ -33,7 +33,8 @@ static bool upload_boxes(struct launch_engine *launch, struct error *error)
     struct box *boxes = launch->shared.matrix_staging;
     int *indices = launch->shared.sensor_staging;
     size_t count = engine->spec.box_count;
-    *to = (struct slopes_arguments){.width = engine->spec.width, .box_count = (int)count, .lanes = 1};
+    *to =
+        (struct slopes_arguments){.width = engine->spec.width, .box_count = (int)count, .lanes = 1};
     for (size_t i = 0; i < count; i++) {
         boxes[i] = engine->stream[i].box;
         indices[i] = engine->stream[i].index;
@@ -41,7 +42,8 @@ static bool upload_boxes(struct launch_engine *launch, struct error *error)
             to->lanes *= 2;
     }
     return gpu_duplicate(&launch->shared.gpu, &to->boxes, boxes, count * sizeof *boxes, error) &&
-           gpu_duplicate(&launch->shared.gpu, &to->indices, indices, count * sizeof *indices, error);
+           gpu_duplicate(&launch->shared.gpu, &to->indices, indices, count * sizeof *indices,
+                         error);
 }
 
 static size_t matrix_bytes(const struct engine *engine)
@@ -53,10 +55,13 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
 {
     struct engine *engine = &launch->shared.engine;
     struct gpu *gpu = &launch->shared.gpu;
-    bool made = gpu_allocate(gpu, &launch->arguments.pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) &&
-                gpu_allocate(gpu, &launch->arguments.slopes, 2 * sizeof(float) * engine->spec.box_count, error) &&
-                gpu_engine_create_inbox(&launch->shared, 1, GREATER(engine->spec.actuators, 1), error) &&
-                gpu_allocate(gpu, &launch->product, product_inbox_bytes(&launch->shared.inbox), error);
+    bool made =
+        gpu_allocate(gpu, &launch->arguments.pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES,
+                     error) &&
+        gpu_allocate(gpu, &launch->arguments.slopes, 2 * sizeof(float) * engine->spec.box_count,
+                     error) &&
+        gpu_engine_create_inbox(&launch->shared, 1, GREATER(engine->spec.actuators, 1), error) &&
+        gpu_allocate(gpu, &launch->product, product_inbox_bytes(&launch->shared.inbox), error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
     return made;
@@ -74,7 +79,9 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
     arguments.sensor = launch->shared.sensors[job.sensor_bank];
     size_t bytes = (size_t)engine_rows_needed(engine) * spec->width * pixel_bytes(format);
     if (spec->box_count > 0 &&
-        !(GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes, cudaMemcpyHostToDevice, stream), error) &&
+        !(GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes,
+                                    cudaMemcpyHostToDevice, stream),
+                    error) &&
           GPU_CHECK(slopes_launch(&arguments, stream), error)))
         return false;
     if (matrix_bytes(engine) > 0 &&
@@ -83,7 +90,8 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
         return false;
     const struct product_inbox *inbox = &launch->shared.inbox;
     return GPU_CHECK(cudaMemcpyAsync(inbox->words, launch->product, product_inbox_bytes(inbox),
-                                     cudaMemcpyDeviceToHost, stream), error);
+                                     cudaMemcpyDeviceToHost, stream),
+                     error);
 }
 
 /* Each graph is run once now, since a first launch is slow. */
@@ -110,8 +118,9 @@ static bool capture_graphs(struct launch_engine *launch, struct error *error)
     for (int banks = 0; banks < ENGINE_BANKS * ENGINE_BANKS; banks++)
         for (int slot = 0; slot < ENGINE_SLOTS; slot++)
             for (int format = 1; made && format <= PIXEL_FORMATS; format++)
-                made = capture_graph(launch, (struct engine_job){slot, banks / ENGINE_BANKS, banks % ENGINE_BANKS},
-                                     format, error);
+                made = capture_graph(
+                    launch, (struct engine_job){slot, banks / ENGINE_BANKS, banks % ENGINE_BANKS},
+                    format, error);
     return made;
 }
 
@@ -162,7 +171,9 @@ static enum engine_progress poll(struct engine *engine)
         if (ready.rows < engine_rows_needed(engine))
             return ENGINE_NEEDS_ROWS;
         launch->launched = true;
-        if (!succeeded(launch, cudaGraphLaunch(launch->graphs[graph_number(engine->job, ready.format)], stream)))
+        if (!succeeded(
+                launch,
+                cudaGraphLaunch(launch->graphs[graph_number(engine->job, ready.format)], stream)))
             return ENGINE_FAILED;
     }
     /* Microseconds sooner than asking the stream, which finish() does, for its errors. */

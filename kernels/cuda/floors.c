@@ -56,8 +56,9 @@ static int compare_times(const void *left, const void *right)
 static bool measure_echo(struct gpu *gpu, int multiprocessors, size_t bytes_in, size_t bytes_out,
                          double *median_us, struct error *error)
 {
-    struct echo echo = {.arguments = {.in_vectors = (int)DIVIDE_UP(bytes_in, VECTOR_BYTES),
-                                      .out_vectors = (int)DIVIDE_UP(GREATER(bytes_out, 1), VECTOR_BYTES)}};
+    struct echo echo = {
+        .arguments = {.in_vectors = (int)DIVIDE_UP(bytes_in, VECTOR_BYTES),
+                      .out_vectors = (int)DIVIDE_UP(GREATER(bytes_out, 1), VECTOR_BYTES)}};
     struct echo_arguments *to = &echo.arguments;
     echo.blocks = DIVIDE_UP(GREATER(to->in_vectors, 1), ECHO_THREADS);
     echo.blocks = LESSER(echo.blocks, LESSER(multiprocessors, MOST_BLOCKS));
@@ -86,7 +87,8 @@ static bool measure_echo(struct gpu *gpu, int multiprocessors, size_t bytes_in, 
 }
 
 /* Timed as the difference of two runs, which leaves out the cost of launching and waiting. */
-static bool measure_memory(struct gpu *gpu, int multiprocessors, double *gb_per_s, struct error *error)
+static bool measure_memory(struct gpu *gpu, int multiprocessors, double *gb_per_s,
+                           struct error *error)
 {
     size_t free_bytes, total_bytes;
     void *memory;

@@ -15,12 +15,14 @@ __global__ void __launch_bounds__(ECHO_THREADS) echo_kernel(echo_arguments a)
             return;
         uint32_t bits = 0;
 #pragma unroll 4
-        for (int i = blockIdx.x * ECHO_THREADS + threadIdx.x; i < a.in_vectors; i += gridDim.x * ECHO_THREADS) {
+        for (int i = blockIdx.x * ECHO_THREADS + threadIdx.x; i < a.in_vectors;
+             i += gridDim.x * ECHO_THREADS) {
             uint4 vector = __ldcv(static_cast<const uint4 *>(a.in) + i);
             bits |= vector.x | vector.y | vector.z | vector.w;
         }
         __syncthreads_or(bits); /* the loads have ended */
-        if (gridDim.x > 1 && !wait_as_block([&] { return atomicInc(a.arrivals, gridDim.x - 1) == gridDim.x - 1; }))
+        if (gridDim.x > 1 &&
+            !wait_as_block([&] { return atomicInc(a.arrivals, gridDim.x - 1) == gridDim.x - 1; }))
             continue;
         for (int i = threadIdx.x; i < a.out_vectors; i += ECHO_THREADS)
             __stwt(static_cast<uint4 *>(a.out) + i, make_uint4(job, job, job, job));
@@ -47,6 +49,7 @@ cudaError_t echo_launch(const echo_arguments *arguments, int blocks, cudaStream_
 
 cudaError_t sweep_launch(void *memory, size_t bytes, int multiprocessors, cudaStream_t stream)
 {
-    sweep_kernel<<<16 * multiprocessors, 512, 0, stream>>>(static_cast<uint4 *>(memory), bytes / sizeof(uint4));
+    sweep_kernel<<<16 * multiprocessors, 512, 0, stream>>>(static_cast<uint4 *>(memory),
+                                                           bytes / sizeof(uint4));
     return cudaGetLastError();
 }

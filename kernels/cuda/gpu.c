@@ -11,9 +11,8 @@
 
 bool gpu_check(cudaError_t status, const char *call, struct error *error)
 {
-    return status == cudaSuccess ||
-           error_runtime(error, "%.*s failed: %s", (int)strcspn(call, "("), call,
-                         cudaGetErrorString(status));
+    return status == cudaSuccess || error_runtime(error, "%.*s failed: %s", (int)strcspn(call, "("),
+                                                  call, cudaGetErrorString(status));
 }
 
 static bool describe_gpu(struct gpu_info *gpu, int device, struct error *error)
@@ -21,7 +20,8 @@ static bool describe_gpu(struct gpu_info *gpu, int device, struct error *error)
     struct cudaDeviceProp properties;
     int watchdog;
     if (!GPU_CHECK(cudaGetDeviceProperties(&properties, device), error) ||
-        !GPU_CHECK(cudaDeviceGetAttribute(&watchdog, cudaDevAttrKernelExecTimeout, device), error) ||
+        !GPU_CHECK(cudaDeviceGetAttribute(&watchdog, cudaDevAttrKernelExecTimeout, device),
+                   error) ||
         !GPU_CHECK(cudaDeviceGetPCIBusId(gpu->pci_address, sizeof gpu->pci_address, device), error))
         return false;
     snprintf(gpu->name, sizeof gpu->name, "%.*s", (int)sizeof gpu->name - 1, properties.name);
@@ -38,11 +38,10 @@ int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none)
     if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary)
         error_runtime(why_none, "there is no NVIDIA driver, or it is too old for CUDA %d.%d",
                       CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
-    else if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
-        error_runtime(why_none, "CUDA finds no GPU");
-    if (status != cudaSuccess && status != cudaErrorInsufficientDriver &&
-        status != cudaErrorStubLibrary && status != cudaErrorNoDevice)
+    else if (status != cudaSuccess && status != cudaErrorNoDevice)
         error_runtime(why_none, "CUDA does not start: %s", cudaGetErrorString(status));
+    else if (status == cudaErrorNoDevice || count == 0)
+        error_runtime(why_none, "CUDA finds no GPU");
     count = status == cudaSuccess ? LESSER(count, room) : 0;
     for (int device = 0; device < count; device++)
         if (!describe_gpu(&gpus[device], device, why_none))
@@ -78,8 +77,9 @@ static void *allocate(struct gpu *gpu, void *pointer, size_t bytes, bool on_host
 {
     void *memory = NULL;
     bool allocated = gpu->block_count == COUNT_OF(gpu->blocks) ? error_no_memory(error)
-                     : on_host ? GPU_CHECK(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), error)
-                               : GPU_CHECK(cudaMalloc(&memory, bytes), error);
+                     : on_host
+                         ? GPU_CHECK(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), error)
+                         : GPU_CHECK(cudaMalloc(&memory, bytes), error);
     if (!allocated) {
         error_prefix(error, "cannot get %zu MB of %s memory: ", DIVIDE_UP(bytes, 1000000),
                      on_host ? "pinned" : "GPU");

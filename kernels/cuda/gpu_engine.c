@@ -18,7 +18,8 @@ static bool allocate_sensor(struct gpu_engine *shared, struct device_sensor *sen
 {
     size_t pixels = padded_pixel_count(&shared->engine);
     size_t slopes = 2 * (size_t)shared->engine.spec.box_count;
-    if (!gpu_allocate(&shared->gpu, &sensor->dark, (2 * pixels + slopes + 2) * sizeof(float), error))
+    if (!gpu_allocate(&shared->gpu, &sensor->dark, (2 * pixels + slopes + 2) * sizeof(float),
+                      error))
         return false;
     sensor->flat_field = sensor->dark + pixels;
     sensor->reference = sensor->flat_field + pixels;
@@ -48,7 +49,8 @@ bool gpu_engine_create_inbox(struct gpu_engine *shared, int pieces, int piece_va
 {
     struct product_inbox *inbox = &shared->inbox;
     int words = ROUND_UP(piece_values, CACHE_LINE / (int)sizeof(float));
-    *inbox = (struct product_inbox){.pieces = pieces, .piece_values = piece_values, .piece_words = words};
+    *inbox = (struct product_inbox){
+        .pieces = pieces, .piece_values = piece_values, .piece_words = words};
     shared->engine.product = memory_zeroed(1, product_inbox_bytes(inbox));
     if (!shared->engine.product)
         return error_no_memory(error);
@@ -92,7 +94,8 @@ bool gpu_engine_load_sensor(struct engine *engine, int bank, const struct engine
             sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
     staging[slopes] = sensor->threshold; /* the levels follow the reference */
     staging[slopes + 1] = sensor->min_flux;
-    return gpu_upload(&shared->gpu, target->reference, staging, (slopes + 2) * sizeof(float), error);
+    return gpu_upload(&shared->gpu, target->reference, staging, (slopes + 2) * sizeof(float),
+                      error);
 }
 
 bool gpu_engine_drain(struct gpu_engine *shared)

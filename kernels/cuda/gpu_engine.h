@@ -10,7 +10,7 @@ struct gpu_engine {
     struct engine engine;
     struct gpu gpu;
     struct device_sensor sensors[ENGINE_BANKS];
-    void *sensor_staging, *matrix_staging; /* apart, as the two may load at once */
+    void *sensor_staging, *matrix_staging;          /* apart, as the two may load at once */
     alignas(CACHE_LINE) struct product_inbox inbox; /* the output thread's */
 };
 

@@ -101,7 +101,7 @@ __device__ inline float4 sum_columns(const persistent_arguments &a, const uint4 
                                      const uint4 *resident, uint32_t job)
 {
     const panel_layout &layout = a.layout;
-    const tagged_slope *tagged = a.tagged + blockIdx.x % a.copies * a.copy_stride;
+    const tagged_slope *tagged = a.tagged + blockIdx.x % TAGGED_COPIES * a.tagged_stride;
     int box = 2 * (threadIdx.x / layout.quads) - layout.padding / 2;
     float4 sum = {};
     for (int step = 0; step < layout.steps; step++, box += 2 * layout.groups) {
@@ -113,8 +113,9 @@ __device__ inline float4 sum_columns(const persistent_arguments &a, const uint4 
 #pragma unroll
         for (int k = 0; k < QUAD; k++) {
             float4 column = w.column(k);
-            part = make_float4(fmaf(column.x, slopes[k], part.x), fmaf(column.y, slopes[k], part.y),
-                               fmaf(column.z, slopes[k], part.z), fmaf(column.w, slopes[k], part.w));
+            part =
+                make_float4(fmaf(column.x, slopes[k], part.x), fmaf(column.y, slopes[k], part.y),
+                            fmaf(column.z, slopes[k], part.z), fmaf(column.w, slopes[k], part.w));
         }
         sum = make_float4(sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w);
     }
@@ -159,20 +160,22 @@ __device__ inline void multiply_panel(const persistent_arguments &a, const panel
     int bank = (job & JOB_MATRIX_BANK) != 0;
     float4 scale = make_float4(1, 1, 1, 1);
     if (VECTORS < QUAD && thread < layout.quads)
-        scale = __ldcg(reinterpret_cast<float4 *>(a.row_scales[bank]) + panel * layout.quads + thread);
+        scale =
+            __ldcg(reinterpret_cast<float4 *>(a.row_scales[bank]) + panel * layout.quads + thread);
 
     if (thread < threads) {
         const uint4 *matrix = static_cast<const uint4 *>(a.matrices[bank]) +
-                              static_cast<size_t>(panel) * layout.steps * VECTORS * threads + thread;
+                              static_cast<size_t>(panel) * layout.steps * VECTORS * threads +
+                              thread;
         uint4 *resident = space.resident + thread;
-        float4 *share = space.shares + thread % layout.quads * (layout.groups | 1) + thread / layout.quads;
+        float4 *share =
+            space.shares + thread % layout.quads * (layout.groups | 1) + thread / layout.quads;
         int first = (layout.steps - layout.resident_steps) * VECTORS;
         for (int i = 0; job & JOB_NEW_MATRIX && i < layout.resident_steps * VECTORS; i++)
             resident[i * threads] = __ldcs(matrix + (first + i) * threads);
         *share = sum_columns<VECTORS>(a, matrix, resident, job);
     }
     __syncthreads();
-    stamp(a, 3, panel == 0 && thread == 0);
     add_shares(layout, space);
     __syncthreads();
     if (thread < layout.product_quads) {
@@ -181,7 +184,6 @@ __device__ inline void multiply_panel(const persistent_arguments &a, const panel
                make_uint4(product_word(total.x, scale.x), product_word(total.y, scale.y),
                           product_word(total.z, scale.z), product_word(total.w, scale.w)));
     }
-    stamp(a, 4, panel == 0 && thread == 0);
 }
 
 template <int VECTORS>
@@ -202,7 +204,8 @@ __device__ inline void run_multiplier(const persistent_arguments &a, float4 *mem
             multiply_panel<VECTORS>(a, space, panel, job);
         __syncthreads();
         if (threadIdx.x == 0) {
-            __threadfence_system(); /* the product is on the host before the job counts as finished */
+            __threadfence_system(); /* the product is on the host before the job counts as finished
+                                     */
             atomicAdd(&a.signals->multipliers_done, 1);
         }
     }

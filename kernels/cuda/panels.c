@@ -1,12 +1,15 @@
 #include "kernels/cuda/panels.h"
 
-#include "kernels/cuda/tiles.h"
 #include "kernels/half.h"
 
 #include <stdlib.h>
 
 #define VECTOR_BYTES 16
 #define LINE_QUADS (CACHE_LINE / VECTOR_BYTES)
+
+/* Shared memory is taken from the L1 cache, where loads wait. With less than this left for them
+ * the rest of the matrix comes in more slowly than the resident part saves. */
+#define LOADS_IN_FLIGHT_BYTES ((size_t)64 << 10)
 
 static size_t step_bytes(const struct panel_layout *layout)
 {
@@ -35,21 +38,20 @@ struct panel_layout panels_lay_out(const struct engine_spec *spec, int multiplie
     int all_quads = DIVIDE_UP(GREATER(spec->actuators, 1), QUAD);
     int all_groups = DIVIDE_UP(2 * spec->box_count, QUAD);
     struct panel_layout layout = {.vectors = spec->precision == ENGINE_FP16 ? QUAD / 2 : QUAD};
-    layout.quads = GREATER(DIVIDE_UP(all_quads, multipliers), TUNE("T_MINQ", LINE_QUADS));
-    layout.quads = ROUND_UP(layout.quads, TUNE("T_ALIGNQ", 1));
+    layout.quads = GREATER(DIVIDE_UP(all_quads, multipliers), LINE_QUADS);
     layout.quads = LESSER(layout.quads, PERSISTENT_THREADS);
     layout.product_quads = ROUND_UP(layout.quads, LINE_QUADS);
     layout.panels = DIVIDE_UP(all_quads, layout.quads);
-    layout.groups = LESSER(TUNE("T_THREADS", PERSISTENT_THREADS) / layout.quads, GREATER(all_groups, 1));
+    layout.groups = LESSER(PERSISTENT_THREADS / layout.quads, GREATER(all_groups, 1));
     layout.steps = DIVIDE_UP(all_groups, layout.groups);
     layout.padding = layout.steps * layout.groups * QUAD - 2 * spec->box_count;
 
-    /* The first step waits in registers anyway. */
-    size_t spare = capacity->shared_bytes - panels_shared_bytes(&layout);
-    if (layout.panels <= multipliers && layout.steps > 1)
-        layout.resident_steps = (int)LESSER(spare / step_bytes(&layout), layout.steps - 1UL);
-    layout.resident_steps = LESSER(layout.resident_steps, TUNE("T_RES", 2));
-    layout.cached_steps = (int)(capacity->l2_bytes * TUNE("T_L2", 50) / 100 / (step_bytes(&layout) * layout.panels));
+    size_t taken = panels_shared_bytes(&layout) + LOADS_IN_FLIGHT_BYTES;
+    if (layout.panels <= multipliers && layout.steps > 1 && capacity->shared_bytes > taken) {
+        int room = (int)((capacity->shared_bytes - taken) / step_bytes(&layout));
+        layout.resident_steps = LESSER(room, layout.steps - 1); /* the first waits in registers */
+    }
+    layout.cached_steps = (int)(capacity->l2_bytes / 2 / (step_bytes(&layout) * layout.panels));
     return layout;
 }
 
@@ -71,13 +73,16 @@ static void pack_step(const struct packing *packing, int panel, int step, void *
     for (int c = 0; c < columns; c++) {
         int column = step * columns + c - layout->padding;
         int slope = column < 0 ? -1 : engine_slope_index(packing->engine, column);
-        size_t first_vector = (size_t)(c % QUAD / columns_a_vector * layout->groups + c / QUAD) * layout->quads;
+        size_t first_vector =
+            (size_t)(c % QUAD / columns_a_vector * layout->groups + c / QUAD) * layout->quads;
         for (int r = 0; r < rows; r++) {
             int row = panel * rows + r;
             float value = slope < 0 || row >= spec->actuators
                               ? 0
                               : packing->matrix[(size_t)row * 2 * spec->box_count + slope];
-            size_t place = ((first_vector + r / QUAD) * columns_a_vector + c % columns_a_vector) * QUAD + r % QUAD;
+            size_t place =
+                ((first_vector + r / QUAD) * columns_a_vector + c % columns_a_vector) * QUAD +
+                r % QUAD;
             if (packing->scales)
                 ((uint16_t *)packed)[place] = half_from_float(value / packing->scales[row]);
             else
@@ -97,7 +102,8 @@ static bool upload_steps(struct gpu_engine *shared, const struct packing *packin
         for (size_t i = first; i < first + count; i++)
             pack_step(packing, (int)(i / layout->steps), (int)(i % layout->steps),
                       (char *)shared->matrix_staging + (i - first) * bytes);
-        if (!gpu_upload(&shared->gpu, target + first * bytes, shared->matrix_staging, count * bytes, error))
+        if (!gpu_upload(&shared->gpu, target + first * bytes, shared->matrix_staging, count * bytes,
+                        error))
             return false;
     }
     return true;
@@ -119,10 +125,11 @@ bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
     if (!packing.scales)
         return error_no_memory(error);
     for (size_t row = 0; row < rows; row++)
-        packing.scales[row] = row < (size_t)spec->actuators ? half_row_scale(matrix + row * slopes, slopes) : 1;
+        packing.scales[row] =
+            row < (size_t)spec->actuators ? half_row_scale(matrix + row * slopes, slopes) : 1;
     bool uploaded = upload_steps(shared, &packing, target, error) &&
-                    gpu_upload_staged(&shared->gpu, row_scales, packing.scales, rows * sizeof(float),
-                                      shared->matrix_staging, error);
+                    gpu_upload_staged(&shared->gpu, row_scales, packing.scales,
+                                      rows * sizeof(float), shared->matrix_staging, error);
     free(packing.scales);
     return uploaded;
 }

@@ -25,7 +25,8 @@ cudaError_t persistent_shared_limit(int device, size_t *bytes)
 {
     int limit = 0;
     cudaFuncAttributes kernel = {};
-    cudaError_t status = cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    cudaError_t status =
+        cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (status == cudaSuccess)
         status = cudaFuncGetAttributes(&kernel, persistent_kernel<QUAD>);
     *bytes = limit - kernel.sharedSizeBytes;
@@ -37,7 +38,8 @@ cudaError_t persistent_shared_limit(int device, size_t *bytes)
 cudaError_t persistent_launch(const persistent_arguments *arguments, size_t shared_bytes,
                               cudaStream_t stream)
 {
-    auto kernel = arguments->layout.vectors == QUAD ? persistent_kernel<QUAD> : persistent_kernel<QUAD / 2>;
+    auto kernel =
+        arguments->layout.vectors == QUAD ? persistent_kernel<QUAD> : persistent_kernel<QUAD / 2>;
     cudaError_t status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                               static_cast<int>(shared_bytes));
     if (status != cudaSuccess)

@@ -72,17 +72,20 @@ struct tagged_slope {
     uint32_t job;
 };
 
+/* Every multiplier polls the same few lines, and polls of one line queue up in the L2 cache. */
+#define TAGGED_COPIES 4
+
 /* A multiplier thread sums a quad of four rows, over a group of four columns in each step. Steps
  * are aligned to the last column, so the columns of a frame's last rows lie in as few as can be. */
 #define QUAD 4
 
 struct panel_layout {
     int panels, quads, groups, steps;
-    int padding;         /* columns before the first */
-    int vectors;         /* of 16 bytes for a thread and step: 4, or 2 in half precision */
-    int resident_steps;  /* the last ones, kept in shared memory */
-    int cached_steps;    /* the first ones, kept in the L2 cache */
-    int product_quads;   /* between panels in the product: `quads`, padded to whole cache lines */
+    int padding;        /* columns before the first */
+    int vectors;        /* of 16 bytes for a thread and step: 4, or 2 in half precision */
+    int resident_steps; /* the last ones, kept in shared memory */
+    int cached_steps;   /* the first ones, kept in the L2 cache */
+    int product_quads;  /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
 struct persistent_signals {
@@ -95,8 +98,7 @@ struct persistent_arguments {
     int readers, multipliers;
     int width, box_count, tile_count;
     struct panel_layout layout;
-    int copies, copy_stride; /* TUNE */
-    unsigned long long *stamps;                             /* TUNE */
+    int tagged_stride; /* between the copies */
 
     /* On the host. */
     const struct doorbell *doorbells;

@@ -5,16 +5,6 @@
 #include "kernels/cuda/ordering.cuh"
 #include "kernels/cuda/persistent.h"
 
-/* TUNE */
-__device__ inline void stamp(const persistent_arguments &a, int which, bool who)
-{
-    if (a.stamps && who) {
-        unsigned long long t;
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)::"memory");
-        a.stamps[which] = t;
-    }
-}
-
 /* An announcement of every row in no format: what a dropped job is finished with. */
 constexpr uint32_t DROPPED = (1U << BELL_FORMAT_SHIFT) - 1;
 
@@ -57,8 +47,9 @@ __device__ inline void publish(const persistent_arguments &a, const reader_job &
                                float2 slopes)
 {
     uint64_t tag = static_cast<uint64_t>(job.word) << 32;
-    for (int copy = 0; copy < a.copies; copy++)
-        asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(a.tagged + copy * a.copy_stride + 2 * box),
+    for (int copy = 0; copy < TAGGED_COPIES; copy++)
+        asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(
+                         a.tagged + copy * a.tagged_stride + 2 * box),
                      "l"(tag | __float_as_uint(slopes.x)), "l"(tag | __float_as_uint(slopes.y))
                      : "memory");
 }
@@ -72,7 +63,8 @@ __device__ inline float widen(uint32_t word, uint32_t selector, float offset)
 __device__ inline void fetch_unit(const reader_job &job, int pixel, float (&raw)[UNIT_PIXELS])
 {
     if (job.format() == PIXEL_F32) {
-        auto *source = reinterpret_cast<const float4 *>(static_cast<const float *>(job.pixels) + pixel);
+        auto *source =
+            reinterpret_cast<const float4 *>(static_cast<const float *>(job.pixels) + pixel);
         float4 low = __ldcv(source), high = __ldcv(source + 1);
         raw[0] = low.x, raw[1] = low.y, raw[2] = low.z, raw[3] = low.w;
         raw[4] = high.x, raw[5] = high.y, raw[6] = high.z, raw[7] = high.w;
@@ -113,14 +105,16 @@ __device__ inline tile_share prepare_share(const persistent_arguments &a, const 
     if (thread >> t.lanes_shift < t.box_count) {
         share.box_number = t.first_box + (thread >> t.lanes_shift);
         share.box = a.boxes[share.box_number];
-        share.reference = __ldcg(reinterpret_cast<float2 *>(job.sensor.reference) + share.box_number);
+        share.reference =
+            __ldcg(reinterpret_cast<float2 *>(job.sensor.reference) + share.box_number);
     }
 #pragma unroll
     for (int half = 0; half < 2; half++)
         if (share.place.pixel >= 0) {
             int vector = share.place.pixel / 4 + half;
             share.dark[half] = __ldcg(reinterpret_cast<float4 *>(job.sensor.dark) + vector);
-            share.flat_field[half] = __ldcg(reinterpret_cast<float4 *>(job.sensor.flat_field) + vector);
+            share.flat_field[half] =
+                __ldcg(reinterpret_cast<float4 *>(job.sensor.flat_field) + vector);
         }
     return share;
 }
@@ -166,21 +160,18 @@ __device__ inline void read_tile(const persistent_arguments &a, reader_job &job,
     tile_share share = prepare_share(a, job, t);
     for (int rows_done = 0; rows_done < t.end_row; rows_done = job.rows()) {
         await_rows(a, job, max(rows_done + 1, t.first_end_row));
-        stamp(a, 0, blockIdx.x == 0 && threadIdx.x == 0);
         int pixel = share.place.pixel;
         if (job.announcement != DROPPED && pixel >= 0 && pixel < job.rows() * a.width &&
             pixel + UNIT_PIXELS > rows_done * a.width)
             stage_unit(job, share, staged);
         __syncthreads();
-        stamp(a, 1, blockIdx.x == 0 && threadIdx.x == 0);
         measure_boxes(a, job, t, share, rows_done, staged);
-        stamp(a, 2, blockIdx.x == 0 && threadIdx.x == (t.box_count - 1) << t.lanes_shift);
     }
 }
 
 /* A box too large to stage: each warp takes a band of its rows straight from the host. */
-__device__ inline void read_large_box(const persistent_arguments &a, reader_job &job,
-                                      const tile &t, moments *of_warps)
+__device__ inline void read_large_box(const persistent_arguments &a, reader_job &job, const tile &t,
+                                      moments *of_warps)
 {
     tile_box box = a.boxes[t.first_box];
     await_rows(a, job, t.end_row);
@@ -188,8 +179,9 @@ __device__ inline void read_large_box(const persistent_arguments &a, reader_job 
     int band = job.announcement == DROPPED ? 0 : (box.height + WARP - 1) / WARP;
     auto pixel = [&](int x, int y) {
         int index = box.stage + y * a.width + x;
-        return calibrate(load_pixel(job.pixels, job.format(), index), __ldcg(job.sensor.dark + index),
-                         __ldcg(job.sensor.flat_field + index), job.threshold);
+        return calibrate(load_pixel(job.pixels, job.format(), index),
+                         __ldcg(job.sensor.dark + index), __ldcg(job.sensor.flat_field + index),
+                         job.threshold);
     };
     moments sum = share_moments(box.width, box.height, lane, WARP, warp * band,
                                 min((warp + 1) * band, box.height), pixel);
@@ -209,7 +201,8 @@ __device__ inline void finish_job(const persistent_arguments &a, uint32_t job)
 {
     wait_as_block([&] {
         /* Pairs with the fence in run_multiplier(). */
-        while (acquire_from_device(&a.signals->multipliers_done) < static_cast<uint32_t>(a.multipliers))
+        while (acquire_from_device(&a.signals->multipliers_done) <
+               static_cast<uint32_t>(a.multipliers))
             ;
         return a.signals->multipliers_done = 0;
     });
@@ -243,8 +236,12 @@ __device__ inline void run_reader(const persistent_arguments &a, float *staged)
     int my_tiles = (a.tile_count - reader + a.readers - 1) / a.readers;
     for (uint32_t word = 0; word = await_job(a, word), !(word & JOB_STOP);) {
         const device_sensor &sensor = a.sensors[(word & JOB_SENSOR_BANK) != 0];
-        reader_job job = {word, a.pixels[word & JOB_SLOT], sensor, __ldcg(sensor.levels),
-                          __ldcg(sensor.levels + 1), 0};
+        reader_job job = {word,
+                          a.pixels[word & JOB_SLOT],
+                          sensor,
+                          __ldcg(sensor.levels),
+                          __ldcg(sensor.levels + 1),
+                          0};
         for (int turn = my_tiles - 1; turn >= 0; turn--) {
             tile t = a.tiles[turn * a.readers + reader];
             if (t.unit_count > 0)

@@ -7,7 +7,9 @@
  * no box needs. So a tile asks the host for each line once. */
 #define LINE_UNITS 8
 #define LINE_PIXELS (LINE_UNITS * UNIT_PIXELS)
-#define TILE_LINES (PERSISTENT_THREADS / LINE_UNITS)
+
+/* Half of what a block could fetch: a strip spread over more readers comes in sooner. */
+#define TILE_LINES (PERSISTENT_THREADS / LINE_UNITS / 2)
 
 struct area {
     int left, top, right, bottom;
@@ -24,7 +26,7 @@ struct draft {
 struct tiler {
     struct tiling *tiling;
     const struct stream_box *stream;
-    int width, most_lines;
+    int width;
     size_t shared_limit;
 };
 
@@ -64,7 +66,7 @@ static bool add_lines(const struct tiler *tiler, struct draft *draft, const stru
         for (int line = start / LINE_PIXELS; line * LINE_PIXELS < start + box->width; line++) {
             if (find_line(draft, line) < draft->line_count)
                 continue;
-            if (draft->line_count == tiler->most_lines)
+            if (draft->line_count == TILE_LINES)
                 return false;
             draft->lines[draft->line_count++] = line;
         }
@@ -91,8 +93,8 @@ static bool grow(const struct tiler *tiler, struct draft *draft)
     return true;
 }
 
-/* The largest tile that ends at `end`, but cut back to whole rows of boxes if that keeps half of it:
- * two readers that fetch the same line wait for each other. */
+/* The largest tile that ends at `end`, but cut back to whole rows of boxes if that keeps half of
+ * it: two readers that fetch the same line wait for each other. */
 static struct draft draft_tile(const struct tiler *tiler, int end)
 {
     struct draft draft = {.first = end, .end = end, .area = {INT_MAX, INT_MAX, 0, 0}};
@@ -188,7 +190,7 @@ bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shar
                               .shared_bytes = PERSISTENT_THREADS}; /* the sums of a large box */
     if (!tiling->tiles || !tiling->boxes)
         return error_no_memory(error);
-    struct tiler tiler = {tiling, engine->stream, engine->spec.width, TUNE("T_LINES", 64), shared_limit};
+    struct tiler tiler = {tiling, engine->stream, engine->spec.width, shared_limit};
     for (size_t room = 0; end > 0; end = tiling->tiles[tiling->tile_count++].first_box) {
         if (!make_room_for_tile(tiling, &room, error))
             return false;

@@ -15,6 +15,3 @@ struct tiling {
 bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shared_limit,
                  struct error *error);
 void tiling_free(struct tiling *tiling);
-
-#include <stdlib.h>
-#define TUNE(name, fallback) (getenv(name) ? atoi(getenv(name)) : (fallback))

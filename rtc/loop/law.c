@@ -10,28 +10,25 @@ bool law_init(struct law *law, int actuators, struct error *error)
 {
     *law = (struct law){.actuators = actuators,
                         .correction = memory_zeroed(actuators, sizeof(float)),
-                        .past = memory_zeroed(actuators, sizeof(float)),
-                        .demand = memory_zeroed(actuators, sizeof(float))};
-    return (law->correction && law->past && law->demand) || error_no_memory(error);
+                        .past = memory_zeroed(actuators, sizeof(float))};
+    return (law->correction && law->past) || error_no_memory(error);
 }
 
 void law_free(struct law *law)
 {
     free(law->correction);
     free(law->past);
-    free(law->demand);
 }
 
-VECTORISED static void add_scaled(float *restrict sum, const float *restrict values, float scale,
-                                  const float *restrict scaled, int count)
+VECTORISED static void evaluate(float *restrict values, struct demand demand, int count)
 {
     for (int i = 0; i < count; i++)
-        sum[i] = values[i] + scale * scaled[i];
+        values[i] = demand_at(demand, i);
 }
 
 static void prepare(struct law *law)
 {
-    add_scaled(law->past, law->bias, 1 - law->leak, law->correction, law->actuators);
+    evaluate(law->past, (struct demand){law->bias, law->correction, 1 - law->leak}, law->actuators);
 }
 
 void law_configure(struct law *law, float gain, float leak, const float *bias)
@@ -48,27 +45,14 @@ void law_empty(struct law *law)
     prepare(law);
 }
 
-const float *law_demand(struct law *law, const float *product)
-{
-    add_scaled(law->demand, law->past, -law->gain, product, law->actuators);
-    return law->demand;
-}
-
-const float *law_held_demand(struct law *law)
-{
-    add_scaled(law->demand, law->bias, 1, law->correction, law->actuators);
-    return law->demand;
-}
-
 /* Anti-windup: of what the limits took, only the part that this frame's increment asked for leaves
  * the correction. The rest belongs to a flat or an offset that is still ramping in. */
-VECTORISED static void integrate(float *restrict correction, const float *restrict product,
-                                 const float *restrict demand, const float *restrict command,
-                                 float gain, float leak, int count)
+VECTORISED static void integrate(float *restrict correction, struct demand demand,
+                                 const float *command, float leak, int count)
 {
     for (int i = 0; i < count; i++) {
-        float increment = -leak * correction[i] - gain * product[i];
-        float taken = demand[i] - command[i];
+        float increment = demand.scale * demand.change[i] - leak * correction[i];
+        float taken = demand_at(demand, i) - command[i];
         float least = LESSER(increment, 0), most = GREATER(increment, 0);
         taken = GREATER(taken, least);
         taken = LESSER(taken, most);
@@ -78,6 +62,6 @@ VECTORISED static void integrate(float *restrict correction, const float *restri
 
 void law_advance(struct law *law, const float *product, const float *command)
 {
-    integrate(law->correction, product, law->demand, command, law->gain, law->leak, law->actuators);
+    integrate(law->correction, law_demand(law, product), command, law->leak, law->actuators);
     prepare(law);
 }

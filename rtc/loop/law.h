@@ -2,7 +2,7 @@
  * All but one multiply-add is worked out between frames. */
 #pragma once
 
-#include "base/error.h"
+#include "mirror/guard.h"
 
 struct law {
     int actuators;
@@ -10,7 +10,6 @@ struct law {
     const float *bias; /* the flat and the offsets */
     float *correction; /* c */
     float *past;       /* the next demand, but for its product */
-    float *demand;
 };
 
 bool law_init(struct law *law, int actuators, struct error *error);
@@ -22,10 +21,16 @@ void law_configure(struct law *law, float gain, float leak, const float *bias);
 void law_empty(struct law *law);
 
 /* The demand for this frame. */
-const float *law_demand(struct law *law, const float *product);
+static inline struct demand law_demand(const struct law *law, const float *product)
+{
+    return (struct demand){law->past, product, -law->gain};
+}
 
 /* The demand with the correction as it stands. */
-const float *law_held_demand(struct law *law);
+static inline struct demand law_held_demand(const struct law *law)
+{
+    return (struct demand){law->bias, law->correction, 1};
+}
 
 /* Takes this frame into the correction, given the command that its demand became. */
 void law_advance(struct law *law, const float *product, const float *command);

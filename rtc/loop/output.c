@@ -77,7 +77,7 @@ static void write_pixels(struct output *output, const struct pool_frame *frame)
     *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
     size_t count = (size_t)output->geometry.width * output->geometry.height;
     memory_copy_past_cache(entry->pixels, engine_pixels(output->engine, output->slot),
-           count * pixel_bytes(frame->format));
+                           count * pixel_bytes(frame->format));
     ring_commit(output->pixels);
 }
 
@@ -121,12 +121,10 @@ static void answer_frame(struct output *output)
     output->slot = POOL_NO_SLOT;
 }
 
-int tune_warm = 1; /* TUNE */
 static void wait_for_engine(struct output *output, int64_t now_ns)
 {
     if (!output->busy_since_ns) {
         output->busy_since_ns = now_ns;
-        if (tune_warm)
         steering_rehearse(&output->steering);
     } else if (now_ns - output->busy_since_ns > output->engine_timeout_ns) {
         fail_engine(output);

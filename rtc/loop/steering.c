@@ -119,7 +119,7 @@ const char *steering_request(struct steering *steering, enum loop_request reques
     return NULL;
 }
 
-static struct guard_outcome send(struct steering *steering, const float *demand)
+static struct guard_outcome send(struct steering *steering, struct demand demand)
 {
     struct guard_outcome outcome = guard_send(steering->guard, demand, steering->last_frame);
     if (outcome.send_errno) {
@@ -156,7 +156,7 @@ void steering_rehearse(struct steering *steering)
 }
 
 /* Sends the next command of a ramp to `shape`, unless the mirror has it. False if that failed. */
-static bool ramp(struct steering *steering, const float *shape, int64_t now_ns)
+static bool ramp(struct steering *steering, struct demand shape, int64_t now_ns)
 {
     if (guard_arrived(steering->guard, shape)) {
         steering->settled = true;
@@ -172,7 +172,7 @@ static bool ramp(struct steering *steering, const float *shape, int64_t now_ns)
 static int64_t tick_parking(struct steering *steering, int64_t now_ns)
 {
     if (!steering->settled && now_ns >= steering->next_ramp_ns) {
-        if (!ramp(steering, steering->generation->park, now_ns))
+        if (!ramp(steering, demand_of_shape(steering->generation->park), now_ns))
             steering->parking = PARKING_BLOCKED;
         else
             steering->parking = steering->settled ? PARKING_DONE : PARKING_UNDER_WAY;

@@ -4,7 +4,7 @@
 #include "tests/support/scene.h"
 #include "tests/support/test.h"
 
-#define VARIETY 11   /* frames that take turns: prime to the slots, so that stale pixels show */
+#define VARIETY 11 /* frames that take turns: prime to the slots, so that stale pixels show */
 #define ABANDON_ONE_IN 50
 
 static int frame_count = 1000000;
@@ -44,7 +44,8 @@ static void run_frame(struct engine *engine, struct scene *scene, const struct s
     deliver(engine, slot, frame, split, height);
     await_product(engine, number);
     double product_error = scene_product_error(scene, frame, engine_product(engine));
-    require(product_error <= PRODUCT_TOLERANCE, "frame %d: product off by %g", number, product_error);
+    require(product_error <= PRODUCT_TOLERANCE, "frame %d: product off by %g", number,
+            product_error);
     assert_true(engine_finish(engine));
     double slope_error = scene_slope_error(scene, frame, engine_slopes(engine));
     require(slope_error <= SLOPE_TOLERANCE_PX, "frame %d: slopes off by %g", number, slope_error);
