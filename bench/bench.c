@@ -5,20 +5,20 @@
 #include "base/draft.h"
 #include "base/log.h"
 #include "bench/measure.h"
-#include "bench/verify.h"
 
 #include <cblas.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool measure_engine(const struct plan *plan, const struct scene *scene,
+static bool measure_engine(const struct plan *plan, const struct workload *workload,
                            enum plan_engine engine, struct section *section, struct error *error)
 {
     for (int i = 0; i < plan->precisions.count; i++)
         for (int j = 0; j < (engine == PLAN_CPU ? plan->threads.count : 1); j++) {
             struct variant variant = {engine, plan->precisions.items[i],
                                       engine == PLAN_CPU ? plan->threads.items[j] : 1};
-            if (!measure_loop(plan, scene, variant, section, error))
+            if (!measure_loop(plan, workload, variant, section, error))
                 return false;
         }
     return true;
@@ -35,42 +35,44 @@ static double slowest_cpu_rate(const struct section *section)
 }
 
 /* The GPU's floors come first, so that CUDA's own memory is not counted as a row's. */
-static bool measure_scene(const struct plan *plan, const struct scene *scene,
-                          struct section *section, struct error *error)
+static bool measure_workload(const struct plan *plan, const struct workload *workload,
+                             struct section *section, struct error *error)
 {
-    memcpy(section->name, scene->name, sizeof section->name);
-    section->width = scene->spec.engine.width;
-    section->height = scene->spec.engine.height;
-    section->slopes = (int)scene_slopes(scene);
-    section->actuators = (int)scene_actuators(scene);
-    section->matrix_bytes = (double)scene_matrix_bytes(scene, ENGINE_FP32);
-    if (!plan->quick && plan_gpu(plan) && !measure_gpu_floors(plan, scene, &section->gpu, error))
+    memcpy(section->name, workload->name, sizeof section->name);
+    section->width = workload->spec.engine.width;
+    section->height = workload->spec.engine.height;
+    section->slopes = (int)workload_slopes(workload);
+    section->actuators = (int)workload_actuators(workload);
+    section->matrix_bytes = (double)workload_matrix_bytes(workload, ENGINE_FP32);
+    if (!plan->quick && plan_gpu(plan) && !measure_gpu_floors(plan, workload, &section->gpu, error))
         return false;
     for (int i = 0; i < plan->engines.count; i++)
-        if (!measure_engine(plan, scene, plan->engines.items[i], section, error))
+        if (!measure_engine(plan, workload, plan->engines.items[i], section, error))
             return false;
     return plan->quick || !picks_has(&plan->engines, PLAN_CPU) ||
-           (measure_sgemv(plan, scene, slowest_cpu_rate(section), &section->sgemv, error) &&
-            measure_cpu_floors(plan, scene, section, error));
+           (measure_sgemv(plan, workload, slowest_cpu_rate(section), &section->sgemv, error) &&
+            measure_cpu_floors(plan, workload, section, error));
 }
 
-static bool make_own_scene(struct scene *scene, const struct plan *plan, struct error *error)
+static bool make_own_workload(struct workload *workload, const struct plan *plan,
+                              struct error *error)
 {
     struct loop_spec spec = setup_loop_spec(plan->setup);
-    return scene_from_spec(scene, basename(plan->config_path), &spec, plan->shuffle,
-                           &plan->all_cores, error);
+    return workload_from_spec(workload, basename(plan->config_path), &spec, plan->shuffle,
+                              &plan->all_cores, error);
 }
 
 /* `size` is NULL for the user's own system. */
 static bool measure_section(struct report *report, const struct size *size, struct error *error)
 {
     const struct plan *plan = report->plan;
-    struct scene scene;
+    struct workload workload;
     measure_progress("making the arrays");
-    bool done = (size ? scene_from_size(&scene, size, plan->shuffle, &plan->all_cores, error)
-                      : make_own_scene(&scene, plan, error)) &&
-                measure_scene(plan, &scene, &report->sections[report->section_count++], error);
-    scene_free(&scene);
+    bool done =
+        (size ? workload_from_size(&workload, size, plan->shuffle, &plan->all_cores, error)
+              : make_own_workload(&workload, plan, error)) &&
+        measure_workload(plan, &workload, &report->sections[report->section_count++], error);
+    workload_free(&workload);
     return done;
 }
 
@@ -129,16 +131,25 @@ static void warn_of_thin_checks(const struct section *section)
                         readout_names[row->readout], row->checked);
 }
 
+static bool check_error(const struct row *row, struct error *error)
+{
+    double found = row->verdict.steady_error, tolerance = verify_tolerance(row->variant.precision);
+    if (isnan(found))
+        return error_runtime(error, "the commands could not be checked: they are not numbers, or "
+                                    "none came, or sensor.threshold or min_flux leaves no box lit");
+    return found <= tolerance ||
+           error_runtime(error,
+                         "the commands are wrong: their error against float64 is %.2g, and "
+                         "rounding explains %.0e",
+                         found, tolerance);
+}
+
 static bool check_errors(const struct section *section, struct error *error)
 {
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
-        if (!(row->error <= verify_tolerance(row->variant.precision)))
-            return error_runtime(error,
-                                 "%s, %s, %s: the commands are wrong: their error against float64 "
-                                 "is %.2g, and rounding explains %.0e",
-                                 section->name, variant_label(row->variant).text,
-                                 readout_names[row->readout], row->error,
-                                 verify_tolerance(row->variant.precision));
+        if (!check_error(row, error))
+            return error_prefix(error, "%s, %s, %s: ", section->name,
+                                variant_label(row->variant).text, readout_names[row->readout]);
     return true;
 }
 

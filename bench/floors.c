@@ -58,7 +58,7 @@ VECTORISED static float read_through(const float *values, size_t length)
 }
 
 struct reading {
-    const struct scene *scene;
+    const struct workload *workload;
     double gb_per_s[CORES_MAX];
 };
 
@@ -66,9 +66,9 @@ struct reading {
 static void read_share(void *argument, int part, int parts)
 {
     struct reading *reading = argument;
-    size_t count = scene_slopes(reading->scene) * scene_actuators(reading->scene);
+    size_t count = workload_slopes(reading->workload) * workload_actuators(reading->workload);
     size_t length = count / parts / STREAMS / LANES * LANES, passes = 0;
-    const float *share = reading->scene->spec.matrix + part * length * STREAMS;
+    const float *share = reading->workload->spec.matrix + part * length * STREAMS;
     float times_us[MOST_READINGS];
     for (int64_t now_ns = clock_now_ns(), end_ns = now_ns + READING_NS;
          passes < FEWEST_READINGS || (passes < MOST_READINGS && now_ns < end_ns); passes++) {
@@ -82,16 +82,16 @@ static void read_share(void *argument, int part, int parts)
     reading->gb_per_s[part] = length ? bytes / stats_median(times_us, passes) / 1e3 : NAN;
 }
 
-bool measure_cpu_floors(const struct plan *plan, const struct scene *scene, struct section *section,
-                        struct error *error)
+bool measure_cpu_floors(const struct plan *plan, const struct workload *workload,
+                        struct section *section, struct error *error)
 {
-    measure_progress("%s: the CPU's floor", scene->name);
+    measure_progress("%s: the CPU's floor", workload->name);
     for (int i = 0; i < plan->threads.count; i++) {
         int threads = LESSER(plan->threads.items[i], plan->cores.count);
         struct thread_wish wishes[CORES_MAX];
         for (int thread = 0; thread < threads; thread++)
             wishes[thread] = cores_wish(&plan->cores, CORE_OUTPUT + thread, 0);
-        struct reading reading = {.scene = scene};
+        struct reading reading = {.workload = workload};
         if (!cores_run(wishes, threads, read_share, &reading, error))
             return false;
         for (int thread = 0; thread < threads; thread++)
@@ -119,11 +119,11 @@ static void probe_gpu(void *argument, int part, int parts)
                                         &probe->strip, probe->error);
 }
 
-bool measure_gpu_floors(const struct plan *plan, const struct scene *scene,
+bool measure_gpu_floors(const struct plan *plan, const struct workload *workload,
                         struct gpu_floors *floors, struct error *error)
 {
-    measure_progress("%s: the GPU's floors", scene->name);
-    const struct engine_spec *engine = &scene->spec.engine;
+    measure_progress("%s: the GPU's floors", workload->name);
+    const struct engine_spec *engine = &workload->spec.engine;
     size_t row_bytes = engine->width * sizeof(uint16_t);
     struct probe probe = {.device = plan->device,
                           .frame_bytes = row_bytes * engine->height,

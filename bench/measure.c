@@ -4,7 +4,7 @@
 #include "base/common.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "bench/rig.h"
+#include "bench/harness.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -17,10 +17,10 @@
 /* One variant's loop, from its creation to its end. */
 struct run {
     const struct plan *plan;
-    const struct scene *scene;
+    const struct workload *workload;
     struct row common; /* what the readouts share */
     struct take trial, takes[READOUTS];
-    struct rig *rig;
+    struct harness *harness;
     double resident_before; /* NaN if the peak would include earlier work */
     double rate_hz;
 };
@@ -40,7 +40,7 @@ static struct loop_spec choose_spec(const struct run *run)
 {
     const struct cores *cores = &run->plan->cores;
     struct variant variant = run->common.variant;
-    struct loop_spec spec = run->scene->spec;
+    struct loop_spec spec = run->workload->spec;
     int threads = CORE_FIRST_WORKER + variant.threads - 1;
     spec.engine.name = plan_engine_names[variant.engine];
     spec.engine.precision = variant.precision;
@@ -71,7 +71,7 @@ static void describe_loop(struct row *row, struct loop *loop)
 static bool start(struct run *run, struct error *error)
 {
     const struct plan *plan = run->plan;
-    size_t actuators = scene_actuators(run->scene);
+    size_t actuators = workload_actuators(run->workload);
     if (!take_allocate(&run->trial, TRIAL_FRAMES, 0, error))
         return false;
     for (int i = 0; i < plan->readouts.count; i++)
@@ -80,10 +80,10 @@ static bool start(struct run *run, struct error *error)
             return false;
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = choose_spec(run);
-    run->rig = rig_create(run->scene, &spec, error);
-    if (!run->rig)
+    run->harness = harness_create(run->workload, &spec, error);
+    if (!run->harness)
         return false;
-    describe_loop(&run->common, rig_loop(run->rig));
+    describe_loop(&run->common, harness_loop(run->harness));
     int refusal = plan->lock_memory ? memory_lock() : 0;
     if (refusal)
         log_warning("the memory was not locked (%s); raise `ulimit -l`", strerror(refusal));
@@ -97,7 +97,7 @@ static bool find_rate(struct run *run, struct error *error)
     struct take *trial = &run->trial;
     trial->schedule = (struct schedule){.strips = 1, .frames = TRIAL_FRAMES};
     trial->lockstep_ns = TRIAL_NS;
-    if (!rig_play(run->rig, trial, error))
+    if (!harness_play(run->harness, trial, error))
         return false;
     float *intervals_us = trial->interval_us + trial->schedule.frames / 4;
     size_t count = trial->schedule.frames - trial->schedule.frames / 4;
@@ -116,15 +116,15 @@ static bool play_row(struct run *run, int index, struct row *row, struct error *
     struct take *take = &run->takes[index];
     *row = run->common;
     row->readout = plan->readouts.items[index];
-    int strips = LESSER(plan->strips, run->scene->spec.engine.height);
+    int strips = LESSER(plan->strips, run->workload->spec.engine.height);
     take->schedule =
         schedule_make(run->rate_hz, row->readout == READOUT_WHOLE ? 1 : strips, plan->frames);
-    measure_progress("%s, %s, %s: %zu frames at %g Hz, %.0f s", run->scene->name,
+    measure_progress("%s, %s, %s: %zu frames at %g Hz, %.0f s", run->workload->name,
                      variant_label(row->variant).text, readout_names[row->readout],
                      take->schedule.frames, run->rate_hz,
                      schedule_total(&take->schedule) / run->rate_hz);
     double resident = machine_resident_bytes();
-    if (!rig_play(run->rig, take, error))
+    if (!harness_play(run->harness, take, error))
         return false;
     row->host_growth_bytes = machine_resident_bytes() - resident;
     row->host_peak_bytes = machine_peak_bytes() - run->resident_before;
@@ -141,31 +141,33 @@ static bool judge_row(struct run *run, struct take *take, struct row *row, struc
     row->product_us = stats_median(take->product_us + first, frames);
     row->command_us = stats_median(take->command_us + first, frames);
     row->checked = take->samples.count;
-    return verify_samples(run->scene, &take->samples, &run->plan->all_cores, &row->error, error);
+    return verify_samples(run->workload, &take->samples, &run->plan->all_cores, &row->verdict,
+                          error);
 }
 
-bool measure_loop(const struct plan *plan, const struct scene *scene, struct variant variant,
+bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
                   struct section *section, struct error *error)
 {
     struct run run = {
         .plan = plan,
-        .scene = scene,
+        .workload = workload,
         .common = {.variant = variant,
-                   .matrix_bytes = (double)scene_matrix_bytes(scene, variant.precision)},
-        .rate_hz = plan->rate_hz ? plan->rate_hz : scene->rate_hz};
+                   .matrix_bytes = (double)workload_matrix_bytes(workload, variant.precision)},
+        .rate_hz = plan->rate_hz ? plan->rate_hz : workload->rate_hz};
     struct row *rows = &section->rows[section->row_count];
-    measure_progress("%s, %s: finding the highest rate", scene->name, variant_label(variant).text);
+    measure_progress("%s, %s: finding the highest rate", workload->name,
+                     variant_label(variant).text);
     bool done = start(&run, error) && find_rate(&run, error);
     for (int i = 0; done && i < plan->readouts.count; i++)
         done = play_row(&run, i, &rows[i], error);
-    if (run.rig)
-        rig_destroy(run.rig);
-    measure_progress("%s, %s: checking in float64", scene->name, variant_label(variant).text);
+    if (run.harness)
+        harness_destroy(run.harness);
+    measure_progress("%s, %s: checking in float64", workload->name, variant_label(variant).text);
     for (int i = 0; i < plan->readouts.count; i++) {
         done = done && judge_row(&run, &run.takes[i], &rows[i], error);
         take_free(&run.takes[i]);
     }
     take_free(&run.trial);
     section->row_count += done ? plan->readouts.count : 0;
-    return done || error_prefix(error, "%s, %s: ", scene->name, variant_label(variant).text);
+    return done || error_prefix(error, "%s, %s: ", workload->name, variant_label(variant).text);
 }

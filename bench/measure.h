@@ -4,19 +4,19 @@
 #include "bench/report.h"
 
 /* Adds a row for each of the plan's readouts. */
-bool measure_loop(const struct plan *plan, const struct scene *scene, struct variant variant,
+bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
                   struct section *section, struct error *error);
 
 /* The bare product on one thread, on the output thread's core, once a frame. */
-bool measure_sgemv(const struct plan *plan, const struct scene *scene, double rate_hz,
+bool measure_sgemv(const struct plan *plan, const struct workload *workload, double rate_hz,
                    struct sgemv *sgemv, struct error *error);
 
 /* How late a thread that does nothing else is for its appointments, on that same core. */
 bool measure_jitter(const struct plan *plan, struct stats *jitter, struct error *error);
 
-bool measure_cpu_floors(const struct plan *plan, const struct scene *scene, struct section *section,
-                        struct error *error);
-bool measure_gpu_floors(const struct plan *plan, const struct scene *scene,
+bool measure_cpu_floors(const struct plan *plan, const struct workload *workload,
+                        struct section *section, struct error *error);
+bool measure_gpu_floors(const struct plan *plan, const struct workload *workload,
                         struct gpu_floors *floors, struct error *error);
 
 /* Replaces the line of progress, if standard error is a terminal. An empty text clears it. */

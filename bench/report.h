@@ -3,9 +3,10 @@
 
 #include "bench/machine.h"
 #include "bench/plan.h"
-#include "bench/scene.h"
 #include "bench/schedule.h"
 #include "bench/stats.h"
+#include "bench/verify.h"
+#include "bench/workload.h"
 
 #include <stdio.h>
 
@@ -23,7 +24,7 @@ struct row {
     struct schedule schedule;
     struct stats latency;
     size_t missed;
-    double error;
+    struct verdict verdict;
     int checked;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
     double max_rate_hz;
@@ -45,7 +46,7 @@ struct gpu_floors {
 
 /* One size, or the user's system. */
 struct section {
-    char name[SCENE_NAME_BYTES];
+    char name[WORKLOAD_NAME_BYTES];
     int width, height, slopes, actuators;
     double matrix_bytes; /* in fp32, as the floors take it */
     struct row rows[(PLAN_ENGINES - 1 + PLAN_MAX_LIST) * PRECISIONS * READOUTS];

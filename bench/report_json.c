@@ -45,7 +45,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->missed);
     with_stats(object, &row->latency);
-    put(object, "error", row->error);
+    put(object, "error", row->verdict.error);
     put_count(object, "frames_checked", row->checked);
     put(object, "speedup", row_speedup(section, row));
     put_time(object, "ingest_us", row->ingest_us);

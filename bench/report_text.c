@@ -49,7 +49,7 @@ static void print_latencies(FILE *file, const struct section *section)
         print_name(file, row);
         fprintf(file, " %5g %6zu", row->schedule.rate_hz, row->schedule.frames);
         print_stats(file, &row->latency);
-        fprintf(file, " %6zu %7.1e", row->missed, row->error);
+        fprintf(file, " %6zu %7.1e", row->missed, row->verdict.error);
         print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
     }

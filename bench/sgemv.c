@@ -16,7 +16,7 @@
 #define MOST_IN_TRIAL 200
 
 struct product {
-    const struct scene *scene;
+    const struct workload *workload;
     bool transposed;
     size_t stride; /* whole cache lines */
     float *matrix, *slopes, *result;
@@ -26,16 +26,18 @@ struct product {
 
 static void lay_out(struct product *product, bool transposed)
 {
-    size_t slopes = scene_slopes(product->scene), actuators = scene_actuators(product->scene);
+    size_t slopes = workload_slopes(product->workload),
+           actuators = workload_actuators(product->workload);
     product->transposed = transposed;
     product->stride = ROUND_UP(transposed ? actuators : slopes, CACHE_LINE / sizeof(float));
     cblas_somatcopy(CblasRowMajor, transposed ? CblasTrans : CblasNoTrans, actuators, slopes, 1,
-                    product->scene->spec.matrix, slopes, product->matrix, product->stride);
+                    product->workload->spec.matrix, slopes, product->matrix, product->stride);
 }
 
 static float time_product(struct product *product, uint64_t frame, int64_t moment_ns)
 {
-    size_t slopes = scene_slopes(product->scene), actuators = scene_actuators(product->scene);
+    size_t slopes = workload_slopes(product->workload),
+           actuators = workload_actuators(product->workload);
     struct random random = {frame << 32};
     for (size_t i = 0; i < slopes; i++)
         product->slopes[i] = (float)random_uniform(&random, -1, 1);
@@ -75,19 +77,19 @@ static void run_products(void *argument, int part, int parts)
         product->times_us[i] = time_product(product, i, schedule_last_pixel_ns(schedule, i));
 }
 
-bool measure_sgemv(const struct plan *plan, const struct scene *scene, double rate_hz,
+bool measure_sgemv(const struct plan *plan, const struct workload *workload, double rate_hz,
                    struct sgemv *sgemv, struct error *error)
 {
-    size_t slopes = scene_slopes(scene), actuators = scene_actuators(scene);
+    size_t slopes = workload_slopes(workload), actuators = workload_actuators(workload);
     size_t padding = CACHE_LINE / sizeof(float);
     struct product product = {
-        .scene = scene,
+        .workload = workload,
         .matrix = memory_zeroed((slopes + padding) * (actuators + padding), sizeof(float)),
         .slopes = memory_zeroed(slopes, sizeof(float)),
         .result = memory_zeroed(actuators, sizeof(float)),
         .schedule = schedule_make(rate_hz, 1, plan->frames),
         .times_us = memory_zeroed(schedule_room(rate_hz, plan->frames), sizeof(float))};
-    measure_progress("%s, sgemv: %zu frames at %g Hz", scene->name, product.schedule.frames,
+    measure_progress("%s, sgemv: %zu frames at %g Hz", workload->name, product.schedule.frames,
                      rate_hz);
     struct thread_wish wish = cores_wish(&plan->cores, CORE_OUTPUT, 0);
     bool done = ((product.matrix && product.slopes && product.result && product.times_us) ||

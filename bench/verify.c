@@ -7,20 +7,21 @@
 #include <stdlib.h>
 
 #define BLOCK_ROWS 64 /* of the matrix, widened to float64 at a time */
+#define NO_VERDICT ((struct verdict){NAN, NAN})
 
 struct check {
-    const struct scene *scene;
+    const struct workload *workload;
     const struct samples *samples;
     double *slopes;   /* (samples, slopes) */
     double *products; /* (samples, actuators) */
     atomic_bool out_of_memory;
 };
 
-static void measure_box(const struct scene *scene, const uint16_t *pixels, int index,
+static void measure_box(const struct workload *workload, const uint16_t *pixels, int index,
                         double *slopes)
 {
-    const struct engine_sensor *sensor = &scene->spec.sensor;
-    const struct engine_spec *engine = &scene->spec.engine;
+    const struct engine_sensor *sensor = &workload->spec.sensor;
+    const struct engine_spec *engine = &workload->spec.engine;
     struct box box = engine->boxes[index];
     double flux = 0, moment_x = 0, moment_y = 0;
     for (int y = 0; y < box.height; y++)
@@ -41,14 +42,14 @@ static void measure_box(const struct scene *scene, const uint16_t *pixels, int i
 static void measure_slopes(void *argument, int part, int parts)
 {
     struct check *check = argument;
-    const struct scene *scene = check->scene;
-    uint16_t *pixels = malloc(scene_pixels(scene) * sizeof *pixels);
+    const struct workload *workload = check->workload;
+    uint16_t *pixels = malloc(workload_pixels(workload) * sizeof *pixels);
     if (!pixels)
         check->out_of_memory = true;
     for (int i = part; pixels && i < check->samples->count; i += parts) {
-        scene_draw(scene, check->samples->frames[i], 0, scene->spec.engine.height, pixels);
-        for (int box = 0; box < scene->spec.engine.box_count; box++)
-            measure_box(scene, pixels, box, check->slopes + i * scene_slopes(scene));
+        workload_draw(workload, check->samples->frames[i], 0, workload->spec.engine.height, pixels);
+        for (int box = 0; box < workload->spec.engine.box_count; box++)
+            measure_box(workload, pixels, box, check->slopes + i * workload_slopes(workload));
     }
     free(pixels);
 }
@@ -57,7 +58,8 @@ static void measure_slopes(void *argument, int part, int parts)
 static void multiply(void *argument, int part, int parts)
 {
     struct check *check = argument;
-    size_t slopes = scene_slopes(check->scene), actuators = scene_actuators(check->scene);
+    size_t slopes = workload_slopes(check->workload),
+           actuators = workload_actuators(check->workload);
     size_t end = actuators * (part + 1) / parts;
     double *block = malloc(BLOCK_ROWS * slopes * sizeof *block);
     if (!block)
@@ -65,50 +67,60 @@ static void multiply(void *argument, int part, int parts)
     for (size_t first = actuators * part / parts; block && first < end; first += BLOCK_ROWS) {
         size_t rows = LESSER(BLOCK_ROWS, end - first);
         for (size_t i = 0; i < rows * slopes; i++)
-            block[i] = check->scene->spec.matrix[first * slopes + i];
+            block[i] = check->workload->spec.matrix[first * slopes + i];
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, check->samples->count, rows, slopes, 1,
                     check->slopes, slopes, block, slopes, 0, check->products + first, actuators);
     }
     free(block);
 }
 
-static double sample_error(const struct check *check, int sample)
+struct squares {
+    double wrong, expected;
+};
+
+static struct squares sum_squares(const struct check *check, int sample)
 {
-    const struct loop_spec *spec = &check->scene->spec;
-    size_t actuators = scene_actuators(check->scene);
-    double difference = 0, norm = 0;
+    const struct loop_spec *spec = &check->workload->spec;
+    size_t actuators = workload_actuators(check->workload);
+    struct squares squares = {0, 0};
     for (size_t i = 0, at = sample * actuators; i < actuators; i++, at++) {
         double flat = spec->shapes[LOOP_FLAT][i];
         double expected = (1.0 - spec->settings.leak) * (check->samples->before[at] - flat) -
                           spec->settings.gain * check->products[at];
         double wrong = check->samples->commands[at] - flat - expected;
-        difference += wrong * wrong;
-        norm += expected * expected;
+        squares.wrong += wrong * wrong;
+        squares.expected += expected * expected;
     }
-    return sqrt(difference / norm);
+    return squares;
 }
 
-static double worst_error(const struct check *check)
+static struct verdict judge(const struct check *check)
 {
-    double worst = check->samples->count ? 0 : NAN;
+    double worst_ratio = 0, worst = 0, total = 0;
     for (int i = 0; i < check->samples->count; i++) {
-        double error = sample_error(check, i);
-        if (error > worst || isnan(error))
-            worst = error;
+        struct squares squares = sum_squares(check, i);
+        if (!isfinite(squares.wrong))
+            return NO_VERDICT;
+        worst_ratio = fmax(worst_ratio, squares.wrong / squares.expected);
+        worst = fmax(worst, squares.wrong);
+        total += squares.expected;
     }
-    return worst;
+    if (total == 0)
+        return NO_VERDICT;
+    return (struct verdict){sqrt(worst_ratio), sqrt(worst * check->samples->count / total)};
 }
 
-bool verify_samples(const struct scene *scene, const struct samples *samples,
-                    const struct cores *cores, double *worst, struct error *error)
+bool verify_samples(const struct workload *workload, const struct samples *samples,
+                    const struct cores *cores, struct verdict *verdict, struct error *error)
 {
-    struct check check = {scene, samples, calloc(SAMPLES_MAX * scene_slopes(scene), sizeof(double)),
-                          calloc(SAMPLES_MAX * scene_actuators(scene), sizeof(double)), false};
+    struct check check = {
+        workload, samples, calloc(SAMPLES_MAX * workload_slopes(workload), sizeof(double)),
+        calloc(SAMPLES_MAX * workload_actuators(workload), sizeof(double)), false};
     bool done = ((check.slopes && check.products) || error_no_memory(error)) &&
                 cores_run_everywhere(cores, measure_slopes, &check, error) &&
                 cores_run_everywhere(cores, multiply, &check, error) &&
                 (!check.out_of_memory || error_no_memory(error));
-    *worst = done ? worst_error(&check) : NAN;
+    *verdict = done ? judge(&check) : NO_VERDICT;
     free(check.slopes);
     free(check.products);
     return done;

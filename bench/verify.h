@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "bench/scene.h"
+#include "bench/workload.h"
 
 #define SAMPLES_MAX 128
 #define SAMPLES_WANTED 100 /* at least */
@@ -14,10 +14,17 @@ struct samples {
     float *before, *commands; /* (SAMPLES_MAX, actuators) */
 };
 
-/* Gives the largest relative 2-norm of (command - flat), or NaN if any is not a number or there are
- * no samples. */
-bool verify_samples(const struct scene *scene, const struct samples *samples,
-                    const struct cores *cores, double *worst, struct error *error);
+/* Both are NaN if any command is not a number, or if there are no samples. */
+struct verdict {
+    double error; /* the largest relative 2-norm of (command - flat) */
+
+    /* The same, relative to the root mean square of the samples' norms. This one decides, since the
+     * command of a mirror with few actuators is sometimes nearly its flat by chance. */
+    double steady_error;
+};
+
+bool verify_samples(const struct workload *workload, const struct samples *samples,
+                    const struct cores *cores, struct verdict *verdict, struct error *error);
 
 /* The largest error that rounding explains. */
 double verify_tolerance(enum engine_precision precision);

@@ -1,4 +1,4 @@
-#include "bench/rig.h"
+#include "bench/harness.h"
 
 #include "base/clock.h"
 #include "base/common.h"
@@ -14,6 +14,9 @@
 #define POLL_NS (20 * NS_PER_US)
 #define FEWEST_IN_LOCKSTEP 8
 
+/* A frame's number seeds its pixels, which must not depend on how long an earlier take was. */
+#define NUMBERS_PER_TAKE (UINT64_C(1) << 32)
+
 /* Pixels are written this long before they are due, and longer at a cautious speed of writing. */
 #define WRITE_AHEAD_NS (30 * NS_PER_US)
 #define WRITE_BYTES_PER_NS 4
@@ -27,8 +30,8 @@ struct playhead {
     int64_t answered_pixel_ns, heard_ns;
 };
 
-struct rig {
-    const struct scene *scene;
+struct harness {
+    const struct workload *workload;
     struct loop *loop;
     uint64_t next_number;
     _Atomic(struct take *) mirror_take;
@@ -39,10 +42,10 @@ struct rig {
 };
 
 /* The camera reads the telemetry, as it has time between frames and no other thread need wake. */
-static void read_records(struct rig *rig, struct take *take)
+static void read_records(struct harness *harness, struct take *take)
 {
-    struct playhead *head = &rig->head;
-    const struct ring *ring = loop_records(rig->loop);
+    struct playhead *head = &harness->head;
+    const struct ring *ring = loop_records(harness->loop);
     struct telemetry_record record;
     for (; head->next_record < ring_count(ring); head->next_record++) {
         if (ring_read(ring, head->next_record, &record, sizeof record) != RING_OK || !record.sent)
@@ -54,14 +57,15 @@ static void read_records(struct rig *rig, struct take *take)
     }
 }
 
-static bool all_answered(const struct rig *rig, const struct take *take)
+static bool all_answered(const struct harness *harness, const struct take *take)
 {
-    return rig->head.answered_number + 1 >= take->first_number + rig->head.frame;
+    const struct playhead *head = &harness->head;
+    return head->frame == 0 || head->answered_number + 1 >= take->first_number + head->frame;
 }
 
-static bool await_answer(struct rig *rig, struct take *take, bool spin, int64_t deadline_ns)
+static bool await_answer(struct harness *harness, struct take *take, bool spin, int64_t deadline_ns)
 {
-    for (read_records(rig, take); !all_answered(rig, take); read_records(rig, take)) {
+    for (read_records(harness, take); !all_answered(harness, take); read_records(harness, take)) {
         int64_t now_ns = clock_now_ns();
         if (now_ns > deadline_ns)
             return false;
@@ -77,69 +81,71 @@ static bool await_moment(int64_t moment_ns, bool spin, int64_t deadline_ns)
     return moment_ns <= deadline_ns;
 }
 
-static int rows_before(const struct rig *rig, const struct take *take, int strip)
+static int rows_before(const struct harness *harness, const struct take *take, int strip)
 {
-    return rig->scene->spec.engine.height * strip / take->schedule.strips;
+    return harness->workload->spec.engine.height * strip / take->schedule.strips;
 }
 
 /* These three return false at the deadline, and carry on from there when called again. */
-static bool write_strip(struct rig *rig, struct take *take, struct aortc_frame *frame,
+static bool write_strip(struct harness *harness, struct take *take, struct aortc_frame *frame,
                         int64_t due_ns, int64_t deadline_ns)
 {
-    struct playhead *head = &rig->head;
-    int first = rows_before(rig, take, head->strip), end = rows_before(rig, take, head->strip + 1);
-    int64_t bytes = (int64_t)sizeof(uint16_t) * (end - first) * rig->scene->spec.engine.width;
+    struct playhead *head = &harness->head;
+    int first = rows_before(harness, take, head->strip),
+        end = rows_before(harness, take, head->strip + 1);
+    int64_t bytes =
+        (int64_t)sizeof(uint16_t) * (end - first) * harness->workload->spec.engine.width;
     int64_t write_ns = due_ns - WRITE_AHEAD_NS - bytes / WRITE_BYTES_PER_NS;
     if (!head->written && await_moment(write_ns, frame->spin, deadline_ns)) {
-        scene_draw(rig->scene, frame->number, first, end, frame->pixels);
+        workload_draw(harness->workload, frame->number, first, end, frame->pixels);
         head->written = true;
     }
     return head->written;
 }
 
-static bool deliver_on_schedule(struct rig *rig, struct take *take, struct aortc_frame *frame,
-                                int64_t deadline_ns)
+static bool deliver_on_schedule(struct harness *harness, struct take *take,
+                                struct aortc_frame *frame, int64_t deadline_ns)
 {
-    struct playhead *head = &rig->head;
+    struct playhead *head = &harness->head;
     frame->time_ns = schedule_last_pixel_ns(&take->schedule, head->frame);
     for (;;) {
         int64_t due_ns = schedule_strip_ns(&take->schedule, head->frame, head->strip);
-        if (!write_strip(rig, take, frame, due_ns, deadline_ns) ||
+        if (!write_strip(harness, take, frame, due_ns, deadline_ns) ||
             !await_moment(due_ns, frame->spin, deadline_ns))
             return false;
         if (++head->strip == take->schedule.strips)
             return true;
-        frame->rows_ready(frame, rows_before(rig, take, head->strip));
+        frame->rows_ready(frame, rows_before(harness, take, head->strip));
         head->written = false;
     }
 }
 
-static bool deliver_in_lockstep(struct rig *rig, struct take *take, struct aortc_frame *frame,
-                                int64_t deadline_ns)
+static bool deliver_in_lockstep(struct harness *harness, struct take *take,
+                                struct aortc_frame *frame, int64_t deadline_ns)
 {
-    if (!write_strip(rig, take, frame, take->schedule.start_ns, deadline_ns) ||
-        !await_answer(rig, take, frame->spin, deadline_ns))
+    if (!write_strip(harness, take, frame, take->schedule.start_ns, deadline_ns) ||
+        !await_answer(harness, take, frame->spin, deadline_ns))
         return false;
     frame->time_ns = clock_now_ns();
-    if (rig->head.frame >= FEWEST_IN_LOCKSTEP &&
+    if (harness->head.frame >= FEWEST_IN_LOCKSTEP &&
         frame->time_ns > take->schedule.start_ns + take->lockstep_ns)
-        take->schedule.frames = rig->head.frame + 1;
+        take->schedule.frames = harness->head.frame + 1;
     return true;
 }
 
-static bool deliver(struct rig *rig, struct take *take, struct aortc_frame *frame,
+static bool deliver(struct harness *harness, struct take *take, struct aortc_frame *frame,
                     int64_t deadline_ns)
 {
-    struct playhead *head = &rig->head;
+    struct playhead *head = &harness->head;
     if (!head->chosen) {
-        read_records(rig, take);
+        read_records(harness, take);
         if (!take->lockstep_ns)
             head->frame = schedule_catch_up(&take->schedule, head->frame, clock_now_ns());
         head->chosen = true;
     }
     frame->format = AORTC_PIXEL_U16;
     frame->number = take->first_number + head->frame;
-    if (!(take->lockstep_ns ? deliver_in_lockstep : deliver_on_schedule)(rig, take, frame,
+    if (!(take->lockstep_ns ? deliver_in_lockstep : deliver_on_schedule)(harness, take, frame,
                                                                          deadline_ns))
         return false;
     head->frame++;
@@ -151,20 +157,20 @@ static bool deliver(struct rig *rig, struct take *take, struct aortc_frame *fram
 static enum aortc_read_result camera_read(void *device, struct aortc_frame *frame,
                                           int64_t timeout_ns)
 {
-    struct rig *rig = device;
+    struct harness *harness = device;
     int64_t now_ns = clock_now_ns(), deadline_ns = now_ns + timeout_ns;
-    uint32_t seen = event_read(&rig->changed);
-    struct take *take = atomic_load(&rig->playing);
+    uint32_t seen = event_read(&harness->changed);
+    struct take *take = atomic_load(&harness->playing);
     if (!take) {
-        event_wait(&rig->changed, seen, deadline_ns);
+        event_wait(&harness->changed, seen, deadline_ns);
         return AORTC_READ_TIMEOUT;
     }
-    bool silent = now_ns > rig->head.heard_ns + PATIENCE_NS;
-    if (!silent && rig->head.frame < schedule_total(&take->schedule))
-        return deliver(rig, take, frame, deadline_ns) ? AORTC_READ_FRAME : AORTC_READ_TIMEOUT;
-    if (silent || await_answer(rig, take, frame->spin, deadline_ns)) {
-        atomic_store(&rig->playing, NULL);
-        event_signal(&rig->changed);
+    bool silent = now_ns > harness->head.heard_ns + PATIENCE_NS;
+    if (!silent && harness->head.frame < schedule_total(&take->schedule))
+        return deliver(harness, take, frame, deadline_ns) ? AORTC_READ_FRAME : AORTC_READ_TIMEOUT;
+    if (silent || await_answer(harness, take, frame->spin, deadline_ns)) {
+        atomic_store(&harness->playing, NULL);
+        event_signal(&harness->changed);
     }
     return AORTC_READ_TIMEOUT;
 }
@@ -172,8 +178,8 @@ static enum aortc_read_result camera_read(void *device, struct aortc_frame *fram
 static int mirror_send(void *device, const struct aortc_command *command)
 {
     int64_t now_ns = clock_now_ns();
-    struct rig *rig = device;
-    struct take *take = atomic_load(&rig->mirror_take);
+    struct harness *harness = device;
+    struct take *take = atomic_load(&harness->mirror_take);
     if (take)
         take_note_command(take, command->frame, command->values, now_ns);
     return 0;
@@ -185,45 +191,46 @@ static const struct aortc_camera_driver camera_driver = {
 static const struct aortc_mirror_driver mirror_driver = {
     .abi = AORTC_MIRROR_ABI, .size = sizeof mirror_driver, .name = "bench", .send = mirror_send};
 
-struct rig *rig_create(const struct scene *scene, const struct loop_spec *spec, struct error *error)
+struct harness *harness_create(const struct workload *workload, const struct loop_spec *spec,
+                               struct error *error)
 {
-    struct rig *rig = memory_zeroed(1, sizeof *rig);
-    if (!rig) {
+    struct harness *harness = memory_zeroed(1, sizeof *harness);
+    if (!harness) {
         error_no_memory(error);
         return NULL;
     }
-    rig->scene = scene;
-    rig->next_number = 1;
+    harness->workload = workload;
+    harness->next_number = 1;
     struct loop_spec complete = *spec;
-    complete.camera = (struct camera){&camera_driver, rig};
-    complete.mirror = (struct mirror){&mirror_driver, rig};
+    complete.camera = (struct camera){&camera_driver, harness};
+    complete.mirror = (struct mirror){&mirror_driver, harness};
     complete.ring_group = RING_NO_GROUP;
     complete.start_closed = true;
-    rig->loop = loop_create(&complete, error);
-    if (rig->loop)
-        return rig;
-    free(rig);
+    harness->loop = loop_create(&complete, error);
+    if (harness->loop)
+        return harness;
+    free(harness);
     return NULL;
 }
 
-void rig_destroy(struct rig *rig)
+void harness_destroy(struct harness *harness)
 {
-    loop_destroy(rig->loop);
-    free(rig);
+    loop_destroy(harness->loop);
+    free(harness);
 }
 
-struct loop *rig_loop(struct rig *rig)
+struct loop *harness_loop(struct harness *harness)
 {
-    return rig->loop;
+    return harness->loop;
 }
 
-static bool check_outcome(struct rig *rig, const struct take *take, struct error *error)
+static bool check_outcome(struct harness *harness, const struct take *take, struct error *error)
 {
     struct loop_status status;
-    loop_status(rig->loop, &status);
+    loop_status(harness->loop, &status);
     if (status.fault[0])
         return error_runtime(error, "the loop stopped with a fault: %s", status.fault);
-    if (rig->head.answered_number + 1 < rig->next_number)
+    if (!all_answered(harness, take) || harness->head.frame < schedule_total(&take->schedule))
         return error_runtime(error, "the loop sent no command for %d s",
                              (int)(PATIENCE_NS / NS_PER_S));
     if (take->clipped_frames)
@@ -232,18 +239,18 @@ static bool check_outcome(struct rig *rig, const struct take *take, struct error
     return true;
 }
 
-bool rig_play(struct rig *rig, struct take *take, struct error *error)
+bool harness_play(struct harness *harness, struct take *take, struct error *error)
 {
-    take->first_number = rig->next_number;
+    take->first_number = harness->next_number;
     take->schedule.start_ns = clock_now_ns() + SETTLE_NS;
-    rig->head.frame = 0;
-    rig->head.heard_ns = take->schedule.start_ns;
+    harness->head.frame = 0;
+    harness->head.heard_ns = take->schedule.start_ns;
     if (!take->lockstep_ns)
-        atomic_store(&rig->mirror_take, take);
-    atomic_store(&rig->playing, take);
-    event_signal(&rig->changed);
-    for (uint32_t seen; seen = event_read(&rig->changed), atomic_load(&rig->playing);)
-        event_wait(&rig->changed, seen, clock_now_ns() + 3600 * NS_PER_S);
-    rig->next_number += schedule_total(&take->schedule);
-    return check_outcome(rig, take, error);
+        atomic_store(&harness->mirror_take, take);
+    atomic_store(&harness->playing, take);
+    event_signal(&harness->changed);
+    for (uint32_t seen; seen = event_read(&harness->changed), atomic_load(&harness->playing);)
+        event_wait(&harness->changed, seen, clock_now_ns() + 3600 * NS_PER_S);
+    harness->next_number += NUMBERS_PER_TAKE;
+    return check_outcome(harness, take, error);
 }

@@ -1,4 +1,4 @@
-#include "bench/scene.h"
+#include "bench/workload.h"
 
 #include "base/clock.h"
 #include "base/common.h"
@@ -21,9 +21,9 @@
 /* Large, so that a command is mostly its own frame's work, and a fault in it is not diluted. */
 #define LEAK 0.5F
 
-static void *own(struct scene *scene, size_t count, size_t size)
+static void *own(struct workload *workload, size_t count, size_t size)
 {
-    return scene->owned[scene->owned_count++] = memory_zeroed(count, size);
+    return workload->owned[workload->owned_count++] = memory_zeroed(count, size);
 }
 
 static void fill(float *values, size_t count, double low, double high, uint64_t seed)
@@ -33,13 +33,14 @@ static void fill(float *values, size_t count, double low, double high, uint64_t 
         values[i] = (float)random_uniform(&random, low, high);
 }
 
-static bool make_up(struct scene *scene, const float **array, size_t count, double low, double high)
+static bool make_up(struct workload *workload, const float **array, size_t count, double low,
+                    double high)
 {
     if (*array)
         return true;
-    float *values = own(scene, count, sizeof *values);
+    float *values = own(workload, count, sizeof *values);
     if (values)
-        fill(values, count, low, high, scene->owned_count);
+        fill(values, count, low, high, workload->owned_count);
     *array = values;
     return values;
 }
@@ -56,12 +57,13 @@ static void shuffle_boxes(struct box *boxes, int count)
 }
 
 /* A spec that has no boxes gets a pupil of `box_count` of them, or of what fits if that is 0. */
-static bool place_boxes(struct scene *scene, int box_side, bool shuffle, struct error *error)
+static bool place_boxes(struct workload *workload, int box_side, bool shuffle, struct error *error)
 {
-    struct engine_spec *engine = &scene->spec.engine;
+    struct engine_spec *engine = &workload->spec.engine;
     box_side = LESSER(box_side, LESSER(engine->width, engine->height));
     int grid = LESSER(engine->width, engine->height) / box_side;
-    struct box *boxes = own(scene, engine->boxes ? engine->box_count : grid * grid, sizeof *boxes);
+    struct box *boxes =
+        own(workload, engine->boxes ? engine->box_count : grid * grid, sizeof *boxes);
     if (!boxes)
         return error_no_memory(error);
     if (engine->boxes)
@@ -76,7 +78,7 @@ static bool place_boxes(struct scene *scene, int box_side, bool shuffle, struct 
 }
 
 struct matrix_work {
-    struct scene *scene;
+    struct workload *workload;
     float *random;                  /* to be filled, or NULL */
     double row_sums[MAX_ACTUATORS]; /* of magnitudes */
 };
@@ -84,12 +86,12 @@ struct matrix_work {
 static void prepare_rows(void *argument, int part, int parts)
 {
     struct matrix_work *work = argument;
-    size_t slopes = scene_slopes(work->scene), actuators = scene_actuators(work->scene);
+    size_t slopes = workload_slopes(work->workload), actuators = workload_actuators(work->workload);
     double scale = 1 / sqrt((double)slopes);
     for (size_t row = actuators * part / parts; row < actuators * (part + 1) / parts; row++) {
         if (work->random)
             fill(work->random + row * slopes, slopes, -scale, scale, (row + 1) << 32);
-        work->row_sums[row] = cblas_sasum(slopes, work->scene->spec.matrix + row * slopes, 1);
+        work->row_sums[row] = cblas_sasum(slopes, work->workload->spec.matrix + row * slopes, 1);
     }
 }
 
@@ -100,10 +102,10 @@ static double largest_magnitude(const float *values, size_t count)
 
 /* The gain makes corrections about as large as the flat, whatever the matrix's units, so that
  * neither hides the other's error. The limits lie beyond the largest correction possible. */
-static bool choose_law(struct scene *scene, const double *row_sums, struct error *error)
+static bool choose_law(struct workload *workload, const double *row_sums, struct error *error)
 {
-    struct loop_spec *spec = &scene->spec;
-    size_t slopes = scene_slopes(scene), actuators = scene_actuators(scene);
+    struct loop_spec *spec = &workload->spec;
+    size_t slopes = workload_slopes(workload), actuators = workload_actuators(workload);
     double worst_row = row_sums[cblas_idamax(actuators, row_sums, 1)];
     double mean_row = cblas_dasum(actuators, row_sums, 1) / actuators;
     if (!(worst_row > 0))
@@ -119,96 +121,100 @@ static bool choose_law(struct scene *scene, const double *row_sums, struct error
     return true;
 }
 
-static bool prepare_matrix(struct scene *scene, const struct cores *cores, struct error *error)
+static bool prepare_matrix(struct workload *workload, const struct cores *cores,
+                           struct error *error)
 {
-    struct matrix_work work = {.scene = scene};
-    if (!scene->spec.matrix)
-        scene->spec.matrix = work.random = own(scene, scene_matrix_bytes(scene, ENGINE_FP32), 1);
-    if (!scene->spec.matrix)
+    struct matrix_work work = {.workload = workload};
+    if (!workload->spec.matrix)
+        workload->spec.matrix = work.random =
+            own(workload, workload_matrix_bytes(workload, ENGINE_FP32), 1);
+    if (!workload->spec.matrix)
         return error_no_memory(error);
     return cores_run_everywhere(cores, prepare_rows, &work, error) &&
-           choose_law(scene, work.row_sums, error);
+           choose_law(workload, work.row_sums, error);
 }
 
-static bool make_noise(struct scene *scene)
+static bool make_noise(struct workload *workload)
 {
-    size_t count = scene_pixels(scene) + NOISE_OFFSETS;
-    uint16_t *noise = own(scene, count, sizeof *noise);
+    size_t count = workload_pixels(workload) + NOISE_OFFSETS;
+    uint16_t *noise = own(workload, count, sizeof *noise);
     struct random random = {UINT64_MAX};
     for (size_t i = 0; noise && i < count; i++)
         noise[i] = (uint16_t)random_bits(&random);
-    scene->noise = noise;
+    workload->noise = noise;
     return noise;
 }
 
-static bool make_arrays(struct scene *scene, const struct cores *cores, struct error *error)
+static bool make_arrays(struct workload *workload, const struct cores *cores, struct error *error)
 {
-    struct engine_sensor *sensor = &scene->spec.sensor;
-    const float **flat = &scene->spec.shapes[LOOP_FLAT];
-    if (*flat && largest_magnitude(*flat, scene_actuators(scene)) == 0)
+    struct engine_sensor *sensor = &workload->spec.sensor;
+    const float **flat = &workload->spec.shapes[LOOP_FLAT];
+    if (*flat && largest_magnitude(*flat, workload_actuators(workload)) == 0)
         *flat = NULL;
     if (sensor->threshold == 0)
         sensor->threshold = 2000;
-    if (!make_up(scene, &sensor->dark, scene_pixels(scene), 500, 1500) ||
-        !make_up(scene, &sensor->flat_field, scene_pixels(scene), 0.9, 1.1) ||
-        !make_up(scene, &sensor->reference, scene_slopes(scene), -0.1, 0.1) ||
-        !make_up(scene, flat, scene_actuators(scene), -0.1, 0.1) || !make_noise(scene))
+    if (!make_up(workload, &sensor->dark, workload_pixels(workload), 500, 1500) ||
+        !make_up(workload, &sensor->flat_field, workload_pixels(workload), 0.9, 1.1) ||
+        !make_up(workload, &sensor->reference, workload_slopes(workload), -0.1, 0.1) ||
+        !make_up(workload, flat, workload_actuators(workload), -0.1, 0.1) || !make_noise(workload))
         return error_no_memory(error);
-    return prepare_matrix(scene, cores, error);
+    return prepare_matrix(workload, cores, error);
 }
 
-bool scene_from_size(struct scene *scene, const struct size *size, bool shuffle,
-                     const struct cores *cores, struct error *error)
+bool workload_from_size(struct workload *workload, const struct size *size, bool shuffle,
+                        const struct cores *cores, struct error *error)
 {
-    *scene = (struct scene){.rate_hz = size->rate_hz,
-                            .spec.engine = {.width = size->side,
-                                            .height = size->side,
-                                            .box_count = size->slopes / 2,
-                                            .actuators = size->actuators,
-                                            .timeout_ns = 5 * NS_PER_S}};
-    snprintf(scene->name, sizeof scene->name, "%s", size->name);
-    return place_boxes(scene, size->box_side, shuffle, error) && make_arrays(scene, cores, error);
+    *workload = (struct workload){.rate_hz = size->rate_hz,
+                                  .spec.engine = {.width = size->side,
+                                                  .height = size->side,
+                                                  .box_count = size->slopes / 2,
+                                                  .actuators = size->actuators,
+                                                  .timeout_ns = 5 * NS_PER_S}};
+    snprintf(workload->name, sizeof workload->name, "%s", size->name);
+    return place_boxes(workload, size->box_side, shuffle, error) &&
+           make_arrays(workload, cores, error);
 }
 
 /* A file's name may hold any bytes, and this one goes to terminals and into XML. */
-static void take_name(struct scene *scene, const char *name)
+static void take_name(struct workload *workload, const char *name)
 {
-    char cut[sizeof scene->name / 3]; /* a bad byte becomes three */
+    char cut[sizeof workload->name / 3]; /* a bad byte becomes three */
     snprintf(cut, sizeof cut, "%.*s", (int)sizeof cut - 1, name);
     for (char *at = cut; *at; at++)
         if (iscntrl((unsigned char)*at) || !strncmp(at, "\xef\xbf\xbe", 3) ||
             !strncmp(at, "\xef\xbf\xbf", 3))
             *at = '?';
     json_t *valid = json_from_text(cut);
-    snprintf(scene->name, sizeof scene->name, "%s", valid ? json_string_value(valid) : "CONFIG");
+    snprintf(workload->name, sizeof workload->name, "%s",
+             valid ? json_string_value(valid) : "CONFIG");
     json_decref(valid);
 }
 
-bool scene_from_spec(struct scene *scene, const char *name, const struct loop_spec *spec,
-                     bool shuffle, const struct cores *cores, struct error *error)
+bool workload_from_spec(struct workload *workload, const char *name, const struct loop_spec *spec,
+                        bool shuffle, const struct cores *cores, struct error *error)
 {
-    *scene = (struct scene){.rate_hz = 1000,
-                            .spec = {.engine = spec->engine,
-                                     .sensor = spec->sensor,
-                                     .matrix = spec->matrix,
-                                     .shapes[LOOP_FLAT] = spec->shapes[LOOP_FLAT]}};
-    take_name(scene, name);
-    struct engine_spec *engine = &scene->spec.engine;
+    *workload = (struct workload){.rate_hz = 1000,
+                                  .spec = {.engine = spec->engine,
+                                           .sensor = spec->sensor,
+                                           .matrix = spec->matrix,
+                                           .shapes[LOOP_FLAT] = spec->shapes[LOOP_FLAT]}};
+    take_name(workload, name);
+    struct engine_spec *engine = &workload->spec.engine;
     if (engine->box_count == 0)
         engine->boxes = NULL;
     int widest_grid = (int)sqrt(MAX_SLOPES / 2.0);
     int box_side = DIVIDE_UP(LESSER(engine->width, engine->height), widest_grid);
-    if (!place_boxes(scene, GREATER(box_side, DEFAULT_BOX_SIDE), shuffle, error))
+    if (!place_boxes(workload, GREATER(box_side, DEFAULT_BOX_SIDE), shuffle, error))
         return false;
     if (engine->actuators == 0)
         engine->actuators = LESSER(engine->box_count, MAX_ACTUATORS);
-    return make_arrays(scene, cores, error);
+    return make_arrays(workload, cores, error);
 }
 
-void scene_free(struct scene *scene)
+void workload_free(struct workload *workload)
 {
-    while (scene->owned_count > 0)
-        free(scene->owned[--scene->owned_count]);
+    while (workload->owned_count > 0)
+        free(workload->owned[--workload->owned_count]);
 }
 
 /* Not memcpy, whose stores may bypass the cache and so spare the engine some work. */
@@ -219,11 +225,11 @@ VECTORISED static void copy_scrambled(uint16_t *restrict to, const uint16_t *res
         to[i] = from[i] ^ key;
 }
 
-void scene_draw(const struct scene *scene, uint64_t frame, int first_row, int end_row,
-                uint16_t *pixels)
+void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
+                   uint16_t *pixels)
 {
-    size_t width = scene->spec.engine.width, first = first_row * width;
-    const uint16_t *source = scene->noise + frame * NOISE_STRIDE % NOISE_OFFSETS;
+    size_t width = workload->spec.engine.width, first = first_row * width;
+    const uint16_t *source = workload->noise + frame * NOISE_STRIDE % NOISE_OFFSETS;
     uint16_t key = (uint16_t)random_bits(&(struct random){frame});
     copy_scrambled(pixels + first, source + first, (end_row - first_row) * width, key);
 }

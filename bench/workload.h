@@ -1,0 +1,53 @@
+/* One system to measure: its geometry, its arrays, and every frame that its camera will deliver. */
+#pragma once
+
+#include "bench/cores.h"
+#include "bench/pupil.h"
+#include "rtc/loop/loop.h"
+
+#define WORKLOAD_NAME_BYTES (3 * 256)
+
+struct workload {
+    char name[WORKLOAD_NAME_BYTES]; /* printable UTF-8 */
+    double rate_hz;
+    struct loop_spec spec; /* without devices and threads; every array is there */
+    const uint16_t *noise; /* frames are cut from this */
+    void *owned[8];
+    int owned_count;
+};
+
+/* After either, and also after a failure, call workload_free(). */
+bool workload_from_size(struct workload *workload, const struct size *size, bool shuffle,
+                        const struct cores *cores, struct error *error);
+
+/* Keeps the spec's arrays, and makes up those that it lacks. The law and the limits are the
+ * benchmark's own, since random pixels must clip no actuator. */
+bool workload_from_spec(struct workload *workload, const char *name, const struct loop_spec *spec,
+                        bool shuffle, const struct cores *cores, struct error *error);
+void workload_free(struct workload *workload);
+
+/* Writes rows `first_row` up to `end_row` of a frame to their place in `pixels`. Real-time safe. */
+void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
+                   uint16_t *pixels);
+
+static inline size_t workload_pixels(const struct workload *workload)
+{
+    return (size_t)workload->spec.engine.width * workload->spec.engine.height;
+}
+
+static inline size_t workload_slopes(const struct workload *workload)
+{
+    return 2 * (size_t)workload->spec.engine.box_count;
+}
+
+static inline size_t workload_actuators(const struct workload *workload)
+{
+    return workload->spec.engine.actuators;
+}
+
+static inline size_t workload_matrix_bytes(const struct workload *workload,
+                                           enum engine_precision precision)
+{
+    return workload_actuators(workload) * workload_slopes(workload) *
+           (precision == ENGINE_FP16 ? 2 : 4);
+}
