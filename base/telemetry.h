@@ -24,8 +24,9 @@ struct telemetry_record {
     uint32_t state;      /* enum state */
     uint32_t sent;       /* 1 if the command went to the mirror in answer to this frame */
     uint32_t clipped;    /* actuators that the guard limited; all of them if it refused */
-    uint32_t reserved[2];
-    float values[]; /* the slopes, then the command that the mirror holds */
+    float light;         /* the mean of a box, in calibrated counts */
+    uint32_t saturated;  /* pixels */
+    float values[];      /* the slopes, then the command that the mirror holds */
 };
 
 static inline size_t telemetry_record_bytes(size_t slopes, size_t actuators)

@@ -117,7 +117,14 @@ static bool choose_law(struct workload *workload, const double *row_sums, struct
                          largest_magnitude(spec->sensor.reference, slopes);
     double reach = flat + gain * worst_row * worst_slope / LEAK;
     spec->limits = (struct guard_limits){-reach, reach, 2 * reach};
-    spec->settings = (struct loop_settings){(float)gain, LEAK, NS_PER_MS, 3600 * NS_PER_S};
+    spec->settings = (struct loop_settings){.gain = (float)gain,
+                                            .leak = LEAK,
+                                            .ramp_ns = NS_PER_MS,
+                                            .camera_timeout_ns = 3600 * NS_PER_S,
+                                            .trips = {.light_fraction = 0.2F,
+                                                      .light_ns = NS_PER_S,
+                                                      .saturation_fraction = 0.25F,
+                                                      .saturation_ns = NS_PER_S}};
     return true;
 }
 

@@ -15,6 +15,12 @@ const struct config_key config_keys[] = {
      .help = "The folder of calibration sets; the current set is loaded at start"},
     {"service", "group", CONFIG_TEXT,
      .help = "A group whose members may also use the socket and the telemetry"},
+    {"service", "freeze_ms", CONFIG_NUMBER, "200", 60, HOUR_MS, "ms",
+     .help = "A real-time thread that stands still for this long has frozen: the guardian parks"},
+    {"service", "telemetry_mb", CONFIG_INTEGER, "24", 1, 16384, "MiB",
+     .help = "The size of each of the two telemetry rings"},
+    {"service", "trips", CONFIG_PATH, "trips",
+     .help = "The folder in which the seconds before each trip are saved"},
 
     {"camera", "driver", CONFIG_DRIVER, .required = true,
      .help = "`sim`, `file`, `udp`, or the path of a plugin"},
@@ -24,6 +30,8 @@ const struct config_key config_keys[] = {
      .help = "Rows of a frame, where the driver cannot tell"},
     {"camera", "timeout_ms", CONFIG_NUMBER, "2000", 1, HOUR_MS, "ms", .live = true,
      .help = "Silence for this long is a fault while the loop is closed"},
+    {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,
+     .help = "A raw pixel this bright counts as saturated. Left out: the top of its format"},
 
     {"sensor", "type", CONFIG_CHOICE, "shack-hartmann", .choices = "shack-hartmann",
      .help = "The kind of wavefront sensor"},
@@ -77,6 +85,19 @@ const struct config_key config_keys[] = {
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},
 
+    {"trip", "light_fraction", CONFIG_NUMBER, "0.2", 0, 1, .live = true,
+     .help = "Light is lost below this part of its level when the loop closed; 0 for never"},
+    {"trip", "min_light", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
+     .help = "Light is lost when the mean box has less than this, too"},
+    {"trip", "light_ms", CONFIG_NUMBER, "500", 0, HOUR_MS, "ms", .live = true,
+     .help = "Lost light puts the loop on hold at once, and after this long is a fault"},
+    {"trip", "saturation_fraction", CONFIG_NUMBER, "0.25", 0, 1, .live = true,
+     .help = "The mirror is saturated when this part of its actuators is at a limit; 0 for never"},
+    {"trip", "saturation_ms", CONFIG_NUMBER, "2000", 0, HOUR_MS, "ms", .live = true,
+     .help = "A mirror that is saturated for this long is a fault"},
+    {"trip", "damaged_frames", CONFIG_INTEGER, "20", 0, 1000000, .live = true,
+     .help = "So many damaged frames in a row are a fault; 0 for never"},
+
     {"compute", "engine", CONFIG_CHOICE, "auto", .choices = "auto|cuda|cuda-launch|cpu",
      .help = "`cuda` is the persistent kernel; `cuda-launch` suits a GPU that drives a display"},
     {"compute", "device", CONFIG_INTEGER, "auto", 0, 31, .choices = "auto",
@@ -87,6 +108,9 @@ const struct config_key config_keys[] = {
      .help = "Threads of the CPU engine, the output thread included"},
     {"compute", "timeout_ms", CONFIG_NUMBER, "1000", 1, HOUR_MS, "ms",
      .help = "An engine that is silent for this long has hung"},
+    {"compute", "max_kernel_ms", CONFIG_NUMBER, NULL, 1, 1000, "ms",
+     .help =
+         "The `cuda` engine's kernel leaves the GPU this often, for a display. Left out: never"},
 
     {"realtime", "ingest_core", CONFIG_INTEGER, NULL, 0, MAX_CORE,
      .help = "The core of the thread that reads the camera. Left out: any"},

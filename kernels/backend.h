@@ -27,6 +27,7 @@ struct engine {
     float *product, *slopes;
 
     struct engine_job job;
+    float flux;   /* set by the `poll` that finds the job done */
     bool started; /* and not yet finished */
 
     /* Written by the ingest thread. */

@@ -129,6 +129,11 @@ const float *engine_slopes(const struct engine *engine)
     return engine->slopes;
 }
 
+float engine_flux(const struct engine *engine)
+{
+    return engine->flux;
+}
+
 const char *engine_failure(struct engine *engine)
 {
     return engine->backend->failure ? engine->backend->failure(engine) : "it stopped answering";

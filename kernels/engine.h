@@ -26,7 +26,9 @@ struct engine_spec {
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
     int64_t timeout_ns;              /* work that takes longer than this has hung */
-    int worker_count;                /* threads of the CPU engine, besides its caller's */
+    int64_t max_kernel_ns;  /* the persistent kernel leaves the GPU this often; 0 for never */
+    _Atomic uint64_t *beat; /* or NULL: advanced while engine_finish() waits within its timeout */
+    int worker_count;       /* threads of the CPU engine, besides its caller's */
     struct thread_wish workers[ENGINE_MAX_WORKERS];
 
     /* For tests. */
@@ -47,6 +49,7 @@ struct engine_sensor {
 /* One frame's work. */
 struct engine_job {
     int slot, sensor_bank, matrix_bank;
+    bool relaxed; /* no mirror waits for it, so the GPU is left free until the frame is there */
 };
 
 enum engine_progress {
@@ -101,6 +104,9 @@ bool engine_finish(struct engine *engine);
 /* Both hold until the next start. */
 const float *engine_product(const struct engine *engine); /* once done: matrix . slopes */
 const float *engine_slopes(const struct engine *engine);  /* once done and finished */
+
+/* Once done: the sum of p over every box, the faint ones too. */
+float engine_flux(const struct engine *engine);
 
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);

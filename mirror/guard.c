@@ -14,7 +14,9 @@ struct guard {
     int actuators;
     float min, max; /* rounded inwards */
     double max_step;
-    float *command, *next;
+    struct journal *journal;
+    float *command;    /* the last delivered */
+    float *next;       /* in the journal, where it is not the newest */
     float *low, *high; /* what the next command may be, worked out between frames */
     uint64_t count;
     bool driven;
@@ -120,7 +122,7 @@ void guard_restart(struct guard *guard, const float *start)
 }
 
 struct guard *guard_create(struct mirror mirror, int actuators, const struct guard_limits *limits,
-                           const float *start, struct error *error)
+                           const float *start, struct journal *journal, struct error *error)
 {
     if (!guard_check_limits(limits, error) || !guard_check_shape(limits, start, actuators, error))
         return NULL;
@@ -132,10 +134,11 @@ struct guard *guard_create(struct mirror mirror, int actuators, const struct gua
                                 .max = float_below(limits->max),
                                 .max_step = limits->max_step,
                                 .command = memory_zeroed(actuators, sizeof(float)),
-                                .next = memory_zeroed(actuators, sizeof(float)),
+                                .journal = journal,
+                                .next = journal->commands[1 - journal->newest],
                                 .low = memory_zeroed(actuators, sizeof(float)),
                                 .high = memory_zeroed(actuators, sizeof(float))};
-    if (!guard || !guard->command || !guard->next || !guard->low || !guard->high) {
+    if (!guard || !guard->command || !guard->low || !guard->high) {
         guard_destroy(guard);
         error_no_memory(error);
         return NULL;
@@ -149,17 +152,25 @@ void guard_destroy(struct guard *guard)
     if (!guard)
         return;
     free(guard->command);
-    free(guard->next);
     free(guard->low);
     free(guard->high);
     free(guard);
 }
 
-static void accept_next(struct guard *guard)
+static void record(struct guard *guard, const struct aortc_command *command)
 {
-    float *before = guard->command;
-    guard->command = guard->next;
-    guard->next = before;
+    struct journal *journal = guard->journal;
+    uint32_t before = journal->newest;
+    atomic_store_explicit(&journal->frame, command->frame, memory_order_relaxed);
+    atomic_store_explicit(&journal->count, command->count, memory_order_relaxed);
+    atomic_store_explicit(&journal->newest, 1 - before, memory_order_release);
+    atomic_store_explicit(&journal->attempts, journal->attempts + 1, memory_order_release);
+    guard->next = journal->commands[before];
+}
+
+static void accept(struct guard *guard, const float *command)
+{
+    memcpy(guard->command, command, guard->actuators * sizeof(float));
     guard->count++;
     if (isfinite(guard->max_step))
         open_window(guard);
@@ -175,11 +186,12 @@ struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint6
     }
     struct aortc_command command = {guard->next, frame, guard->count + 1};
     guard->driven = true;
+    record(guard, &command);
     outcome.sent_ns = clock_now_ns();
     outcome.send_errno = guard->mirror.driver->send(guard->mirror.device, &command);
     guard->delivered = !outcome.send_errno;
     if (guard->delivered)
-        accept_next(guard);
+        accept(guard, command.values);
     /* After a failure the mirror may hold either shape, so the window stays near both. */
     limit_next_step(guard, command.values);
     return outcome;
@@ -201,6 +213,14 @@ bool guard_arrived(const struct guard *guard, struct demand demand)
 const float *guard_command(const struct guard *guard)
 {
     return guard->command;
+}
+
+int guard_saturated(const struct guard *guard)
+{
+    int count = 0;
+    for (int i = 0; i < guard->actuators; i++)
+        count += (guard->command[i] <= guard->min) | (guard->command[i] >= guard->max);
+    return count;
 }
 
 bool guard_driven(const struct guard *guard)

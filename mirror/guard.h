@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "mirror/journal.h"
 #include "mirror/mirror.h"
 
 #include <stdint.h>
@@ -37,9 +38,9 @@ bool guard_check_limits(const struct guard_limits *limits, struct error *error);
 bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
                        struct error *error);
 
-/* The first command steps from `start`. */
+/* The first command steps from `start`. The journal is the guard's until it is destroyed. */
 struct guard *guard_create(struct mirror mirror, int actuators, const struct guard_limits *limits,
-                           const float *start, struct error *error);
+                           const float *start, struct journal *journal, struct error *error);
 void guard_destroy(struct guard *guard);
 
 /* The rest is for the output thread. */
@@ -62,6 +63,9 @@ bool guard_arrived(const struct guard *guard, struct demand demand);
 
 /* The last command that the driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);
+
+/* How many actuators a limit other than the step holds back in that command. */
+int guard_saturated(const struct guard *guard);
 
 /* Changes the starting shape of a mirror that has had no command yet. */
 void guard_restart(struct guard *guard, const float *start);

@@ -119,7 +119,8 @@ static bool capture_graphs(struct launch_engine *launch, struct error *error)
         for (int slot = 0; slot < ENGINE_SLOTS; slot++)
             for (int format = 1; made && format <= PIXEL_FORMATS; format++)
                 made = capture_graph(
-                    launch, (struct engine_job){slot, banks / ENGINE_BANKS, banks % ENGINE_BANKS},
+                    launch,
+                    (struct engine_job){slot, banks / ENGINE_BANKS, banks % ENGINE_BANKS, false},
                     format, error);
     return made;
 }

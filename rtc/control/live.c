@@ -125,7 +125,8 @@ static bool apply_camera(struct service *service, struct update *update, struct 
         return false;
     struct loop_status status;
     loop_status(service->loop, &status);
-    *where = (struct loop_change){status.generation, ring_count(loop_records(service->loop))};
+    *where = (struct loop_change){status.generation, ring_count(loop_records(service->loop)),
+                                  status.last_frame + 1};
     return true;
 }
 

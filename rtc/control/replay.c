@@ -86,6 +86,8 @@ static bool start_loop(struct replay *replay, struct error *error)
         log_warning("there is no control.matrix, so the commands will stay at the flat");
     spec.camera = (struct camera){&replay_driver, replay};
     spec.settings.camera_timeout_ns = NEVER_NS;
+    spec.settings.trips =
+        (struct trip_settings){0}; /* they go by the clock, and a replay has none */
     spec.start_closed = true;
     drop_wishes(&spec);
     replay->loop = loop_create(&spec, error);

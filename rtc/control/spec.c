@@ -17,6 +17,13 @@ struct loop_settings setup_settings(const struct config *config)
         .leak = config_number(config, "control.leak"),
         .ramp_ns = duration_ns(config, "mirror.ramp_ms"),
         .camera_timeout_ns = duration_ns(config, "camera.timeout_ms"),
+        .pixel_saturation = config_number(config, "camera.saturation"),
+        .trips = {.light_fraction = config_number(config, "trip.light_fraction"),
+                  .min_light = config_number(config, "trip.min_light"),
+                  .light_ns = duration_ns(config, "trip.light_ms"),
+                  .saturation_fraction = config_number(config, "trip.saturation_fraction"),
+                  .saturation_ns = duration_ns(config, "trip.saturation_ms"),
+                  .damaged_frames = config_integer(config, "trip.damaged_frames")},
     };
 }
 
@@ -45,6 +52,7 @@ static struct engine_spec engine_spec(const struct setup *setup)
         .precision = half ? ENGINE_FP16 : ENGINE_FP32,
         .device = config_integer(config, "compute.device"), /* `auto` is ENGINE_ANY_DEVICE */
         .timeout_ns = duration_ns(config, "compute.timeout_ms"),
+        .max_kernel_ns = duration_ns(config, "compute.max_kernel_ms"),
         .worker_count = config_integer(config, "compute.threads") - 1,
     };
 }
@@ -89,6 +97,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .limits = setup->geometry.limits,
         .settings = setup_settings(setup->config),
         .ring_group = RING_NO_GROUP,
+        .ring_bytes = (size_t)config_integer(setup->config, "service.telemetry_mb") << 20,
     };
     make_wishes(&spec, setup->config);
     return spec;

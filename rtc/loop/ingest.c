@@ -1,7 +1,7 @@
 #include "rtc/loop/ingest.h"
 
 #include "base/clock.h"
-#include "rtc/loop/counter.h"
+#include "base/counter.h"
 
 #define READ_TIMEOUT_NS (20 * NS_PER_MS)
 #define LONGEST_GAP (UINT64_C(1) << 24) /* frames: hours, at any rate */
@@ -91,6 +91,8 @@ void ingest_run(void *argument)
 {
     struct ingest *ingest = argument;
     begin_frame(ingest);
-    while (!atomic_load_explicit(&ingest->quit, memory_order_relaxed))
+    while (!atomic_load_explicit(&ingest->quit, memory_order_relaxed)) {
         read_frame(ingest);
+        counter_add(ingest->beat, 1);
+    }
 }

@@ -11,6 +11,7 @@ struct ingest {
     struct engine *engine;
     struct pool *pool;
     struct event *news; /* wakes the output thread */
+    _Atomic uint64_t *beat;
     int height;
 
     struct thread thread;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
-#include "rtc/loop/counter.h"
+#include "base/counter.h"
 
 #define FINE_BINS (1 << LATENCY_FINE_BITS)
 

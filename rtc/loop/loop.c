@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RING_BYTES ((size_t)24 << 20) /* for each of the two */
+#define USUAL_RING_BYTES ((size_t)24 << 20)
 #define RING_FEWEST_ENTRIES 4
-#define RING_MOST_ENTRIES 8192
+#define RING_MOST_ENTRIES 65536
 
 struct loop {
     struct ingest ingest;
@@ -22,12 +22,15 @@ struct loop {
     alignas(CACHE_LINE) struct parameters parameters;
     pthread_mutex_t requesting;
     struct engine *engine;
+    struct watch *watch, *own_watch;
 };
 
 static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t entry_bytes,
                                 struct ring_geometry geometry, struct error *error)
 {
-    size_t capacity = LESSER(RING_BYTES / entry_bytes, RING_MOST_ENTRIES);
+    size_t bytes = spec->ring_bytes ? spec->ring_bytes : USUAL_RING_BYTES;
+    size_t capacity =
+        LESSER(bytes / ROUND_UP(entry_bytes + CACHE_LINE, CACHE_LINE), RING_MOST_ENTRIES);
     return ring_create(&(struct ring_spec){name, spec->ring_group, entry_bytes,
                                            GREATER(capacity, RING_FEWEST_ENTRIES), geometry},
                        error);
@@ -55,6 +58,7 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                                    .engine = loop->engine,
                                    .pool = &loop->pool,
                                    .news = &loop->news,
+                                   .beat = &loop->watch->ingest.count,
                                    .height = spec->engine.height};
     loop->output = (struct output){.engine = loop->engine,
                                    .pool = &loop->pool,
@@ -67,14 +71,20 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
 
 static bool assemble(struct loop *loop, const struct loop_spec *spec, struct error *error)
 {
-    loop->engine = engine_create(&spec->engine, error);
+    loop->own_watch = spec->watch ? NULL : memory_zeroed(1, sizeof(struct watch));
+    loop->watch = spec->watch ? spec->watch : loop->own_watch;
+    if (!loop->watch)
+        return error_no_memory(error);
+    struct engine_spec engine = spec->engine;
+    engine.beat = &loop->watch->output.count;
+    loop->engine = engine_create(&engine, error);
     if (!loop->engine)
         return false;
     connect_threads(loop, spec);
     struct output *output = &loop->output;
     return parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) &&
            create_rings(output, spec, error) &&
-           steering_init(&output->steering, spec, &loop->parameters, error) &&
+           steering_init(&output->steering, spec, &loop->parameters, loop->watch, error) &&
            thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
            thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
                         error);
@@ -103,6 +113,7 @@ void loop_destroy(struct loop *loop)
     ring_close(loop->output.records);
     ring_close(loop->output.pixels);
     parameters_free(&loop->parameters);
+    free(loop->own_watch);
     free(loop);
 }
 
@@ -192,6 +203,7 @@ void loop_status(struct loop *loop, struct loop_status *status)
     struct output *output = &loop->output;
     *status = (struct loop_status){.state = output->steering.state,
                                    .generation = loop->parameters.number,
+                                   .last_frame = output->steering.last_frame,
                                    .frames = ring_count(output->records),
                                    .frames_lost = loop->ingest.lost,
                                    .frames_skipped = loop->ingest.skipped,

@@ -7,12 +7,24 @@
 #include "camera/camera.h"
 #include "kernels/engine.h"
 #include "mirror/guard.h"
+#include "rtc/loop/watch.h"
+
+/* docs/safety.md explains them. Zeros switch each trip off. */
+struct trip_settings {
+    float light_fraction, min_light;
+    int64_t light_ns;
+    float saturation_fraction;
+    int64_t saturation_ns;
+    int damaged_frames;
+};
 
 /* The small parameters. */
 struct loop_settings {
     float gain, leak;
     int64_t ramp_ns;           /* between the commands of a ramp without frames */
     int64_t camera_timeout_ns; /* silence for this long is a fault while closed */
+    float pixel_saturation;    /* a raw pixel this bright is counted; 0 for its format's top */
+    struct trip_settings trips;
 };
 
 enum loop_shape {
@@ -36,7 +48,9 @@ struct loop_spec {
     struct thread_wish ingest, output;
     const char *records_name, *pixels_name; /* of the rings; NULL keeps them in this process */
     gid_t ring_group;
-    bool start_closed; /* from the first frame and from the flat, rather than idle */
+    size_t ring_bytes;   /* for each; 0 for the usual */
+    struct watch *watch; /* NULL where there is no guardian */
+    bool start_closed;   /* from the first frame and from the flat, rather than idle */
 };
 
 struct loop;
@@ -70,6 +84,7 @@ bool loop_request(struct loop *loop, enum loop_request request, struct error *er
 struct loop_change {
     uint64_t generation;
     uint64_t record; /* the ring index of the first frame that has it */
+    uint64_t frame;  /* the camera's number of the last frame that does not, plus one */
 };
 
 /* Each returns once the value is in use. On failure the old one stays. `change` may be NULL. */
@@ -84,8 +99,14 @@ bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change 
 
 struct loop_status {
     enum state state;
-    char fault[256]; /* the first cause, or "" */
+    char fault[256];      /* the first cause, or "" */
+    char held[256];       /* why the loop put itself on hold, or "" */
+    uint64_t trips;       /* faults and such holds so far */
+    uint64_t trip_record; /* the ring index of the first frame after the latest began */
     uint64_t generation;
+    uint64_t last_frame;       /* the camera's number of the latest used */
+    double light;              /* of the latest frame: the mean of a box, in calibrated counts */
+    uint64_t pixels_saturated; /* in all frames */
     uint64_t frames;           /* used */
     uint64_t frames_lost;      /* damaged, or missing from the camera's numbering */
     uint64_t frames_skipped;   /* whole, but overtaken by a newer one */

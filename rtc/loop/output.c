@@ -1,6 +1,7 @@
 #include "rtc/loop/output.h"
 
 #include "base/clock.h"
+#include "base/counter.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ static void start_job(struct output *output)
     output->busy_since_ns = 0;
     if (output->slot != POOL_NO_SLOT)
         engine_start(output->engine, (struct engine_job){output->slot, generation->sensor_bank,
-                                                         generation->matrix_bank});
+                                                         generation->matrix_bank, false});
 }
 
 static void fail_engine(struct output *output)
@@ -43,6 +44,7 @@ static void take_generation(struct output *output, struct generation *next)
     if (again)
         start_job(output);
     next->first_record = ring_count(output->records);
+    next->first_frame = output->steering.last_frame + 1;
     mailbox_answer(output->generations);
 }
 
@@ -177,6 +179,7 @@ void output_run(void *argument)
         uint32_t seen = spins ? 0 : event_read(output->news);
         if (atomic_load(&output->quit))
             return;
+        counter_add(&output->steering.watch->output.count, 1);
         int64_t now_ns = clock_now_ns();
         int64_t due_ns = keep_house(output, now_ns);
         if (!work(output, now_ns) && !spins)

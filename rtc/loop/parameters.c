@@ -109,7 +109,7 @@ static struct loop_change publish(struct parameters *parameters, struct generati
     fill_shapes(parameters, next);
     mailbox_send(&parameters->mailbox, next);
     parameters->number = next->number;
-    struct loop_change change = {next->number, next->first_record};
+    struct loop_change change = {next->number, next->first_record, next->first_frame};
     pthread_mutex_unlock(&parameters->drafting);
     return change;
 }

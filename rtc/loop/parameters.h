@@ -12,7 +12,7 @@ struct generation {
     bool has_matrix;
     float *bias; /* flat + offset + poke */
     float *park;
-    uint64_t first_record; /* the output thread's answer */
+    uint64_t first_record, first_frame; /* the output thread's answer */
 };
 
 struct parameters {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
-#include "rtc/loop/counter.h"
+#include "base/counter.h"
 
 #include <string.h>
 
@@ -10,18 +10,30 @@
  * the clock takes over. */
 #define NO_FRAMES_NS (500 * NS_PER_MS)
 
+static void use_generation(struct steering *steering, const struct generation *generation)
+{
+    steering->generation = generation;
+    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
+                  generation->bias);
+    struct watch *watch = steering->watch;
+    memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
+           steering->actuators * sizeof(float));
+    counter_add(&watch->park_count, 1);
+}
+
 bool steering_init(struct steering *steering, const struct loop_spec *spec,
-                   const struct parameters *parameters, struct error *error)
+                   const struct parameters *parameters, struct watch *watch, struct error *error)
 {
     int actuators = spec->engine.actuators;
     const struct generation *generation = &parameters->generations[parameters->number % 2];
     const float *start = spec->start_closed ? parameters->shapes[LOOP_FLAT] : generation->park;
-    steering->guard = guard_create(spec->mirror, actuators, &spec->limits, start, error);
+    steering->guard =
+        guard_create(spec->mirror, actuators, &spec->limits, start, &watch->journal, error);
     if (!steering->guard || !law_init(&steering->law, actuators, error))
         return false;
-    steering->generation = generation;
-    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
-                  generation->bias);
+    steering->actuators = actuators;
+    steering->watch = watch;
+    use_generation(steering, generation);
     steering->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
     steering->quiet_since_ns = clock_now_ns();
     return true;
@@ -35,9 +47,7 @@ void steering_free(struct steering *steering)
 
 void steering_take_generation(struct steering *steering, const struct generation *generation)
 {
-    steering->generation = generation;
-    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
-                  generation->bias);
+    use_generation(steering, generation);
     steering->settled = false;
     if (!guard_driven(steering->guard))
         guard_restart(steering->guard, generation->park);
@@ -137,7 +147,7 @@ struct steering_answer steering_answer(struct steering *steering, const float *p
 {
     struct law *law = &steering->law;
     enum state state = steering->state;
-    steering->last_frame = frame;
+    atomic_store_explicit(&steering->last_frame, frame, memory_order_relaxed);
     if (state != STATE_CLOSED && state != STATE_OPEN && state != STATE_HOLD)
         return (struct steering_answer){.sent_ns = clock_now_ns()};
 

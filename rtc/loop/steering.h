@@ -21,6 +21,8 @@ struct fault_cause {
 };
 
 struct steering {
+    int actuators;
+    struct watch *watch;
     struct guard *guard;
     struct law law;
     const struct generation *generation;
@@ -32,13 +34,13 @@ struct steering {
 
     bool stopping, engine_failed;
     bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
-    uint64_t last_frame;
+    _Atomic uint64_t last_frame;
     int64_t quiet_since_ns; /* the last frame or change of state */
     int64_t next_ramp_ns;
 };
 
 bool steering_init(struct steering *steering, const struct loop_spec *spec,
-                   const struct parameters *parameters, struct error *error);
+                   const struct parameters *parameters, struct watch *watch, struct error *error);
 void steering_free(struct steering *steering);
 
 void steering_take_generation(struct steering *steering, const struct generation *generation);

@@ -1,0 +1,18 @@
+/* What the loop shows to its guardian. It holds no pointer, and starts as zeros. */
+#pragma once
+
+#include "mirror/journal.h"
+
+/* A real-time thread advances its count when it finishes work, or a bounded wait ends. */
+struct beat {
+    alignas(CACHE_LINE) _Atomic uint64_t count;
+};
+
+struct watch {
+    struct beat ingest, output;
+    struct journal journal;
+
+    /* The park shape in use is parks[park_count % 2]; the other may be half written. */
+    _Atomic uint64_t park_count;
+    float parks[2][MAX_ACTUATORS];
+};
