@@ -110,34 +110,37 @@ SPECIALISED TARGET_AVX2 __m256 pairs_of(float x, float y)
     return _mm256_setr_ps(x, y, x, y, x, y, x, y);
 }
 
-/* x and y of each box, from its centre; 0 in `lit` where it is too faint. */
+/* x and y of each box, from its centre; in `fluxes`, the box's light beside each. */
 SPECIALISED TARGET_AVX2 __m256 find_centroids(const struct batch *batch, const struct sums *sums,
-                                              int count, __m256 *lit)
+                                              int count, __m256 *fluxes)
 {
     const struct sums *a = sums, *b = sums + 1 % count, *c = sums + 2 % count,
                       *d = sums + 3 % count;
     __m256 moments = add_halves(add_moments(a, b), add_moments(c, d));
     __m256 flux =
         _mm256_hadd_ps(_mm256_hadd_ps(a->flux, b->flux), _mm256_hadd_ps(c->flux, d->flux));
-    flux = add_halves(_mm256_unpacklo_ps(flux, flux), _mm256_unpackhi_ps(flux, flux));
-    *lit = (__m256)(flux > batch->sensor.min_flux);
+    *fluxes = add_halves(_mm256_unpacklo_ps(flux, flux), _mm256_unpackhi_ps(flux, flux));
     __m256 centre = pairs_of((float)(batch->box_width - 1), (float)(batch->box_height + 1)) / 2;
-    return (moments / flux - centre) * pairs_of(1, -1);
+    return (moments / *fluxes - centre) * pairs_of(1, -1);
 }
 
-/* `count` is 1, or GROUP_BOXES for boxes that count_grouped() has passed. */
-SPECIALISED TARGET_AVX2 void measure_group(const struct batch *batch, ptrdiff_t first, int count,
-                                           float *slopes)
+/* `count` is 1, or GROUP_BOXES for boxes that count_grouped() has passed. Returns the light of
+ * each box, or that of the one box in every lane. */
+SPECIALISED TARGET_AVX2 __m256d measure_group(const struct batch *batch, ptrdiff_t first, int count,
+                                              float *slopes)
 {
     const struct stream_box *group = &batch->exposure.stream[first];
     struct sums sums[GROUP_BOXES];
     add_columns(sums, batch, group, count, 0);
     for (int x = LANES; count == 1 && x < batch->box_width; x += LANES)
         add_columns(sums, batch, group, count, x);
-    __m256 lit, centroids = find_centroids(batch, sums, count, &lit), reference = {0};
+    __m256 fluxes, centroids = find_centroids(batch, sums, count, &fluxes), reference = {0};
+    __m256 lit = (__m256)(fluxes > batch->sensor.min_flux);
     memcpy(&reference, &batch->sensor.reference[2 * first], sizeof(float[2]) * count);
     __m256 found = _mm256_and_ps(centroids - reference, lit);
     memcpy(&slopes[2 * first], &found, sizeof(float[2]) * count);
+    return _mm256_cvtps_pd(
+        _mm_blend_ps(_mm256_castps256_ps128(fluxes), _mm256_extractf128_ps(fluxes, 1), 0xa));
 }
 
 /* How many boxes from the first on, in whole groups, have its size and lanes inside the frame. */
@@ -154,38 +157,41 @@ static int count_grouped(const struct exposure *exposure, struct span boxes)
     return count - count % GROUP_BOXES;
 }
 
-SPECIALISED TARGET_AVX2 void measure_boxes(const struct exposure *exposure, struct span boxes,
-                                           float *slopes, enum pixel_format format)
+SPECIALISED TARGET_AVX2 double measure_boxes(const struct exposure *exposure, struct span boxes,
+                                             float *slopes, enum pixel_format format)
 {
     struct batch batch = {.exposure = *exposure, .sensor = *exposure->sensor};
     batch.exposure.format = format; /* the same, but a constant */
+    __m256d of_groups = {0};
+    double of_others = 0;
     for (int i = boxes.first; i < boxes.end;) {
         batch.box_width = exposure->stream[i].box.width;
         batch.box_height = exposure->stream[i].box.height;
         batch.end_row = box_end_row(&exposure->stream[boxes.end - 1].box);
         if (GREATER(batch.box_width, batch.box_height) > LARGEST_SIDE || exposure->width < LANES) {
-            routines_portable.measure(exposure, (struct span){i, i + 1}, slopes);
+            of_others += routines_portable.measure(exposure, (struct span){i, i + 1}, slopes);
             i++;
             continue;
         }
         int grouped = count_grouped(exposure, (struct span){i, boxes.end});
         if (grouped == 0)
-            measure_group(&batch, i++, 1, slopes);
+            of_others += measure_group(&batch, i++, 1, slopes)[0];
         else
             for (int end = i + grouped; i < end; i += GROUP_BOXES)
-                measure_group(&batch, i, GROUP_BOXES, slopes);
+                of_groups += measure_group(&batch, i, GROUP_BOXES, slopes);
     }
+    return of_others + (of_groups[0] + of_groups[1]) + (of_groups[2] + of_groups[3]);
 }
 
-TARGET_AVX2 void centroid_measure(const struct exposure *exposure, struct span boxes, float *slopes)
+TARGET_AVX2 double centroid_measure(const struct exposure *exposure, struct span boxes,
+                                    float *slopes)
 {
     if (exposure->format == PIXEL_U8)
-        measure_boxes(exposure, boxes, slopes, PIXEL_U8);
-    else if (exposure->format == PIXEL_U16)
-        measure_boxes(exposure, boxes, slopes, PIXEL_U16);
-    else if (exposure->format == PIXEL_I16)
-        measure_boxes(exposure, boxes, slopes, PIXEL_I16);
-    else
-        measure_boxes(exposure, boxes, slopes, PIXEL_F32);
+        return measure_boxes(exposure, boxes, slopes, PIXEL_U8);
+    if (exposure->format == PIXEL_U16)
+        return measure_boxes(exposure, boxes, slopes, PIXEL_U16);
+    if (exposure->format == PIXEL_I16)
+        return measure_boxes(exposure, boxes, slopes, PIXEL_I16);
+    return measure_boxes(exposure, boxes, slopes, PIXEL_F32);
 }
 #endif

@@ -13,7 +13,8 @@ struct cpu_engine {
     struct tiled_matrix matrices[ENGINE_BANKS];
     int *boxes_within; /* for each count of rows, how many boxes they complete */
     int boxes_done;
-    bool warm; /* for the boxes after those */
+    double flux; /* of those */
+    bool warm;   /* for the boxes after those */
 };
 
 static struct cpu_engine *cpu_of(struct engine *engine)
@@ -107,6 +108,7 @@ static void cpu_unload_matrix(struct engine *engine, int bank)
 static void cpu_start(struct engine *engine)
 {
     cpu_of(engine)->boxes_done = 0;
+    cpu_of(engine)->flux = 0;
     cpu_of(engine)->warm = false;
 }
 
@@ -130,12 +132,14 @@ static enum engine_progress cpu_poll(struct engine *engine)
         struct lull lull = {announced, atomic_load(announced)};
         struct step step = next_step(cpu);
         if (step.boxes.end > step.boxes.first) {
-            crew_run(&cpu->crew, &step);
+            cpu->flux += crew_run(&cpu->crew, &step);
             cpu->boxes_done = step.boxes.end;
             cpu->warm = false;
         }
-        if (cpu->boxes_done == engine->spec.box_count)
+        if (cpu->boxes_done == engine->spec.box_count) {
+            engine->flux = (float)cpu->flux;
             return ENGINE_DONE;
+        }
         cpu->warm = cpu->warm || crew_warm(&cpu->crew, &step, engine->spec.height, lull);
     } while (!cpu->warm);
     return ENGINE_NEEDS_ROWS;

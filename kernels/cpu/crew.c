@@ -1,6 +1,7 @@
 #include "kernels/cpu/crew.h"
 
 #include "base/clock.h"
+#include "base/denormals.h"
 #include "kernels/cpu/banks.h"
 
 #include <math.h>
@@ -76,7 +77,7 @@ static void measure_together(struct member *self, uint32_t stage)
     lines = share_of(lines, self->number, crew->size);
     struct span boxes = {GREATER(lines.first * BOXES_PER_LINE, all.first),
                          LESSER(lines.end * BOXES_PER_LINE, all.end)};
-    crew->routines->measure(&crew->step.exposure, boxes, crew->slopes);
+    self->done.flux = crew->routines->measure(&crew->step.exposure, boxes, crew->slopes);
     post(crew, &self->done, stage, &crew->part_done);
     await_others(self, stage);
 }
@@ -156,13 +157,13 @@ static uint32_t give_order(struct crew *crew)
     return stage;
 }
 
-void crew_run(struct crew *crew, const struct step *step)
+double crew_run(struct crew *crew, const struct step *step)
 {
     struct member *self = &crew->members[0];
     uint64_t mode = denormals_flush();
     bool together = shares_boxes(crew, step->boxes);
-    if (!together)
-        crew->routines->measure(&step->exposure, step->boxes, crew->slopes);
+    double flux =
+        together ? 0 : crew->routines->measure(&step->exposure, step->boxes, crew->slopes);
     crew->step = *step;
     uint32_t stage = give_order(crew);
     if (together)
@@ -170,7 +171,10 @@ void crew_run(struct crew *crew, const struct step *step)
     multiply_share(self, step);
     post(crew, &self->done, stage, &crew->part_done);
     await_others(self, stage);
+    for (int i = 0; together && i < crew->size; i++)
+        flux += crew->members[i].done.flux;
     denormals_restore(mode);
+    return flux;
 }
 
 static void enlist(struct crew *crew, int number, const struct engine_spec *spec)

@@ -15,6 +15,7 @@ struct step {
  * with each step: one for measuring, one for multiplying. */
 struct tally {
     alignas(CACHE_LINE) _Atomic uint32_t stage;
+    double flux; /* of a member's share of the boxes; here it costs the caller no further line */
 };
 
 struct member {
@@ -49,8 +50,9 @@ bool crew_start(struct crew *crew, const struct engine_spec *spec, struct engine
                 struct error *error);
 void crew_stop(struct crew *crew);
 
-/* Measures the step's boxes and adds their columns to the product. Returns when all is done. */
-void crew_run(struct crew *crew, const struct step *step);
+/* Measures the step's boxes and adds their columns to the product. Returns the boxes' light,
+ * when all is done. */
+double crew_run(struct crew *crew, const struct step *step);
 
 /* Prepares the caller for the step after this one. Returns false if the lull ended first. */
 bool crew_warm(const struct crew *crew, const struct step *step, int frame_height,

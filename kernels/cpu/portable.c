@@ -25,8 +25,8 @@ static double light_at(const struct exposure *exposure, size_t at)
 }
 
 /* In double precision, which a box hundreds of pixels wide needs. */
-static void measure_box(const struct exposure *exposure, const struct box *box,
-                        const float reference[2], float slope[2])
+static double measure_box(const struct exposure *exposure, const struct box *box,
+                          const float reference[2], float slope[2])
 {
     double flux = 0, moment_x = 0, moment_y = 0;
     for (int y = 0; y < box->height; y++)
@@ -39,13 +39,16 @@ static void measure_box(const struct exposure *exposure, const struct box *box,
     bool lit = flux > exposure->sensor->min_flux;
     slope[0] = lit ? (float)(moment_x / flux - (box->width - 1) / 2.0 - reference[0]) : 0;
     slope[1] = lit ? (float)(moment_y / flux - (box->height - 1) / 2.0 - reference[1]) : 0;
+    return flux;
 }
 
-static void measure(const struct exposure *exposure, struct span boxes, float *slopes)
+static double measure(const struct exposure *exposure, struct span boxes, float *slopes)
 {
+    double flux = 0;
     for (ptrdiff_t i = boxes.first; i < boxes.end; i++)
-        measure_box(exposure, &exposure->stream[i].box, &exposure->sensor->reference[2 * i],
-                    &slopes[2 * i]);
+        flux += measure_box(exposure, &exposure->stream[i].box, &exposure->sensor->reference[2 * i],
+                            &slopes[2 * i]);
+    return flux;
 }
 
 static void multiply_block(const struct tiled_matrix *matrix, int tile, struct span columns,

@@ -40,8 +40,9 @@ struct routines {
     const char *name, *title;
     bool (*available)(void);
 
-    /* Writes the streamed slopes of these boxes, and reads no row but theirs. */
-    void (*measure)(const struct exposure *exposure, struct span boxes, float *slopes);
+    /* Writes the streamed slopes of these boxes, and reads no row but theirs. Returns the sum of
+     * their light. */
+    double (*measure)(const struct exposure *exposure, struct span boxes, float *slopes);
 
     /* Adds these columns' part to these tiles of the product; column 0 starts the sum afresh. */
     void (*multiply)(const struct tiled_matrix *matrix, struct span tiles, struct span columns,
@@ -57,7 +58,7 @@ extern const struct routines routines_avx2, routines_avx512;
 #define TARGET_AVX512 __attribute__((target("avx512f,avx2,fma,f16c")))
 
 /* For both sets: a row of a usual box fills no more than eight lanes. */
-void centroid_measure(const struct exposure *exposure, struct span boxes, float *slopes);
+double centroid_measure(const struct exposure *exposure, struct span boxes, float *slopes);
 #endif
 
 /* For a function whose constant arguments are to shape its loops. */
@@ -65,10 +66,6 @@ void centroid_measure(const struct exposure *exposure, struct span boxes, float 
 
 /* The set of that name, or the best for NULL. Returns NULL if this processor lacks it. */
 const struct routines *routines_choose(const char *name, struct error *error);
-
-/* Denormal numbers would slow a multiplication a hundredfold. Returns the thread's former mode. */
-uint64_t denormals_flush(void);
-void denormals_restore(uint64_t mode);
 
 static inline size_t tiled_index(const struct tiled_matrix *matrix, int tile, int column)
 {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/counter.h"
+#include "base/denormals.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -161,20 +162,11 @@ static bool work(struct output *output, int64_t now_ns)
     return true;
 }
 
-/* A correction that leaks away passes through the denormal numbers, which are very slow. */
-static void flush_denormals(void)
-{
-#ifdef __x86_64__
-    const unsigned flush_to_zero = 1U << 15, denormals_are_zero = 1U << 6;
-    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | flush_to_zero | denormals_are_zero);
-#endif
-}
-
 void output_run(void *argument)
 {
     struct output *output = argument;
     bool spins = output->thread.report.spins;
-    flush_denormals();
+    denormals_flush(); /* a correction that leaks away passes through them */
     for (;;) {
         uint32_t seen = spins ? 0 : event_read(output->news);
         if (atomic_load(&output->quit))

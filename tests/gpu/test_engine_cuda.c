@@ -10,11 +10,13 @@ static const struct {
     const char *title, *engine;
     int multiprocessors;
     enum contract_extent extent;
+    int64_t max_kernel_ns;
 } subjects[] = {
-    {"cuda", "cuda", 0, CONTRACT_LARGE},
-    {"cuda-launch", "cuda-launch", 0, CONTRACT_LARGE},
-    {"cuda on 2 multiprocessors", "cuda", 2, CONTRACT_USUAL},
-    {"cuda on 13 multiprocessors", "cuda", 13, CONTRACT_USUAL},
+    {"cuda", "cuda", 0, CONTRACT_LARGE, 0},
+    {"cuda-launch", "cuda-launch", 0, CONTRACT_LARGE, 0},
+    {"cuda on 2 multiprocessors", "cuda", 2, CONTRACT_USUAL, 0},
+    {"cuda on 13 multiprocessors", "cuda", 13, CONTRACT_USUAL, 0},
+    {"cuda with max_kernel_ns of 1 ms", "cuda", 0, CONTRACT_USUAL, NS_PER_MS},
 };
 
 int main(int argc, char **argv)
@@ -36,6 +38,7 @@ int main(int argc, char **argv)
             .name = subjects[i].engine,
             .device = ENGINE_ANY_DEVICE,
             .timeout_ns = (quick ? 60 : 2) * NS_PER_S,
+            .max_kernel_ns = subjects[i].max_kernel_ns,
             .multiprocessors = subjects[i].multiprocessors,
         };
         failures += contract_run(subjects[i].title, &spec,

@@ -16,7 +16,7 @@ static void assert_fresh_frame(struct rig *rig, enum pixel_format format)
 {
     struct scene_frame *frame = scene_frame_create(rig->scene, format);
     rig_run(rig, frame, 3, true);
-    scene_assert_answer(rig->scene, frame, engine_slopes(rig->engine), rig->product);
+    rig_assert_answer(rig);
     scene_frame_destroy(frame);
 }
 
@@ -109,6 +109,61 @@ static void dropped_frames_leave_nothing_behind(void **state)
     }
 }
 
+static void relaxed_and_ordinary_jobs_mix(void **state)
+{
+    struct rig *rig = open_small(state);
+    for (int i = 0; i < 8; i++) {
+        /* Each kind of job follows each, done and dropped. */
+        rig->job.relaxed = i & 1;
+        drop_frame(rig, (const int[]){0, 21, 20, 40}[(i + i / 4) % 4]);
+        rig->job.relaxed = i & 2;
+        assert_fresh_frame(rig, PIXEL_U8 + i % PIXEL_FORMATS);
+        rig->job.relaxed = i & 4;
+        struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
+        rig_assert_frame(rig, frame);
+        scene_frame_destroy(frame);
+    }
+}
+
+/* Long enough for a kernel to leave the GPU. The job, if any, may be polled meanwhile. */
+static void pause_a_while(struct rig *rig, bool polls)
+{
+    int64_t until_ns = clock_now_ns() + (1 + random_below(&rig->scene->random, 3)) * NS_PER_MS;
+    while (polls && clock_now_ns() < until_ns)
+        rig_assert_waits(rig);
+    clock_sleep_until(until_ns);
+}
+
+static void run_with_pauses(struct rig *rig, bool polls, bool drops)
+{
+    struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
+    pause_a_while(rig, false);
+    rig_begin(rig, frame);
+    engine_start(rig->engine, rig->job);
+    for (int rows = 0; rows < rig->rows_needed; rows += 15) {
+        rig_deliver(rig, rows);
+        pause_a_while(rig, polls);
+    }
+    if (drops) {
+        assert_true(engine_finish(rig->engine));
+    } else {
+        rig_deliver(rig, rig->spec.height);
+        if (!polls)
+            pause_a_while(rig, false);
+        rig_assert_completes(rig);
+    }
+    scene_frame_destroy(frame);
+}
+
+static void pauses_between_and_within_frames_change_nothing(void **state)
+{
+    struct rig *rig = open_small(state);
+    for (int i = 0; i < 12; i++) {
+        rig->job.relaxed = i & 1;
+        run_with_pauses(rig, i & 2, i % 3 == 1);
+    }
+}
+
 static void count_of_jobs_wraps(void **state)
 {
     ((struct rig *)*state)->spec.first_ticket = UINT32_MAX - 4;
@@ -183,6 +238,8 @@ const struct contract_case contract_jobs[] = {
     CONTRACT_CASE(rows_come_from_another_thread, QUICK),
     CONTRACT_CASE(other_slots_fill_during_a_job, QUICK),
     CONTRACT_CASE(dropped_frames_leave_nothing_behind, QUICK),
+    CONTRACT_CASE(relaxed_and_ordinary_jobs_mix, QUICK),
+    CONTRACT_CASE(pauses_between_and_within_frames_change_nothing, QUICK),
     CONTRACT_CASE(count_of_jobs_wraps, QUICK),
     CONTRACT_CASE(bank_loads_while_a_job_waits_on_the_other, QUICK),
     CONTRACT_CASE(banks_alternate_independently, QUICK),

@@ -74,6 +74,18 @@ static void faint_boxes_give_exactly_zero(void **state)
     scene_frame_destroy(frame);
 }
 
+static void flux_takes_in_the_faint_boxes(void **state)
+{
+    struct rig *rig = *state;
+    struct scene_frame *frame = open_grid(rig, PIXEL_U8);
+    rig->scene->sensor = (struct engine_sensor){.threshold = 1, .min_flux = 100};
+    for (int box = 0; box < BOXES; box++)
+        fill_box(rig, frame, box, box == 5 ? 11 : 3);
+    assert_changed_frame(rig, frame);
+    assert_near(rig->flux, 36 * (10 + 2 * (BOXES - 1)), 0);
+    scene_frame_destroy(frame);
+}
+
 static void nan_and_minus_infinity_are_no_light(void **state)
 {
     struct rig *rig = *state;
@@ -203,6 +215,7 @@ static void half_precision_at_xao_size(void **rig)
 const struct contract_case contract_values[] = {
     CONTRACT_CASE(one_lit_pixel_gives_its_place, QUICK),
     CONTRACT_CASE(faint_boxes_give_exactly_zero, QUICK),
+    CONTRACT_CASE(flux_takes_in_the_faint_boxes, QUICK),
     CONTRACT_CASE(nan_and_minus_infinity_are_no_light, QUICK),
     CONTRACT_CASE(infinity_spoils_its_own_box_and_frame_alone, QUICK),
     CONTRACT_CASE(pixels_outside_the_boxes_do_not_count, QUICK),

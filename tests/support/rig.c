@@ -102,12 +102,15 @@ void rig_await(struct rig *rig)
 {
     require(poll_while_busy(rig) == ENGINE_DONE, "it asks for more than the whole frame");
     memcpy(rig->product, engine_product(rig->engine), rig->spec.actuators * sizeof(float));
+    rig->flux = engine_flux(rig->engine);
     require(engine_finish(rig->engine), "the engine failed: %s", engine_failure(rig->engine));
 }
 
-static void assert_answer(struct rig *rig)
+void rig_assert_answer(struct rig *rig)
 {
     scene_assert_answer(rig->scene, rig->frame, engine_slopes(rig->engine), rig->product);
+    require(fabs(rig->flux - rig->frame->flux) <= FLUX_TOLERANCE * rig->frame->flux,
+            "the flux is %.9g, not %.9g", rig->flux, rig->frame->flux);
     assert_memory_equal(engine_product(rig->engine), rig->product,
                         rig->spec.actuators * sizeof(float));
 }
@@ -116,7 +119,7 @@ void rig_assert_completes(struct rig *rig)
 {
     rig_deliver(rig, rig->spec.height);
     rig_await(rig);
-    assert_answer(rig);
+    rig_assert_answer(rig);
 }
 
 void rig_run(struct rig *rig, const struct scene_frame *frame, int strips, bool starts_first)
@@ -135,7 +138,7 @@ void rig_run(struct rig *rig, const struct scene_frame *frame, int strips, bool 
 static void assert_delivery(struct rig *rig, const struct scene_frame *frame, int number)
 {
     rig_run(rig, frame, deliveries[number].strips, deliveries[number].starts_first);
-    assert_answer(rig);
+    rig_assert_answer(rig);
 }
 
 void rig_assert_frame(struct rig *rig, const struct scene_frame *frame)

@@ -14,6 +14,7 @@ struct rig {
     int rows;                        /* announced so far */
     int rows_needed;
     float *product; /* as it was at the moment when the job was first seen to be done */
+    float flux;     /* likewise */
 };
 
 /* Closes what was open, makes a scene and an engine, and loads both banks 0. */
@@ -34,6 +35,9 @@ void rig_start_partly(struct rig *rig, const struct scene_frame *frame, int rows
 
 /* Polls until done, keeps the product, and finishes. */
 void rig_await(struct rig *rig);
+
+/* Compares the finished job's slopes, product and flux with the frame's answer. */
+void rig_assert_answer(struct rig *rig);
 
 /* Delivers the rest, awaits, and compares with the frame's answer. */
 void rig_assert_completes(struct rig *rig);

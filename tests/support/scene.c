@@ -129,6 +129,7 @@ static void solve_box(const struct scene *scene, struct scene_frame *frame, int 
             moments[0] += p * (x - (box.x + 0.5 * (box.width - 1)));
             moments[1] += p * (y - (box.y + 0.5 * (box.height - 1)));
         }
+    frame->flux += sum;
     for (int axis = 0; axis < 2; axis++) {
         int at = axis * scene->layout.box_count + number;
         frame->slopes[at] =
@@ -158,6 +159,7 @@ static void solve_product(const struct scene *scene, struct scene_frame *frame)
 void scene_solve(const struct scene *scene, struct scene_frame *frame)
 {
     pixels_from_float(frame->pixels, frame->format, frame->values, pixel_count(scene));
+    frame->flux = 0;
     for (int number = 0; number < scene->layout.box_count; number++)
         solve_box(scene, frame, number);
     solve_product(scene, frame);

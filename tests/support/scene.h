@@ -13,6 +13,7 @@
 
 #define SLOPE_TOLERANCE_PX 1e-4
 #define PRODUCT_TOLERANCE 1e-5
+#define FLUX_TOLERANCE 1e-5
 
 struct scene {
     struct layout layout;
@@ -32,6 +33,7 @@ struct scene_frame {
     size_t row_bytes;
     double *slopes, *product;
     double product_norm; /* what an error in the product is relative to */
+    double flux;
 };
 
 /* Takes over the layout's boxes. */

@@ -32,7 +32,7 @@ static void unsorted_boxes_are_consumed_as_their_rows_arrive(void **state)
     }
     rig_deliver(rig, rig->rows_needed);
     rig_await(rig);
-    scene_assert_answer(rig->scene, frame, engine_slopes(rig->engine), rig->product);
+    rig_assert_answer(rig);
     scene_frame_destroy(frame);
 }
 
