@@ -116,7 +116,7 @@ static bool choose_law(struct workload *workload, const double *row_sums, struct
     double worst_slope = GREATER(spec->engine.width, spec->engine.height) +
                          largest_magnitude(spec->sensor.reference, slopes);
     double reach = flat + gain * worst_row * worst_slope / LEAK;
-    spec->limits = (struct guard_limits){-reach, reach, 2 * reach};
+    spec->limits = (struct guard_limits){.min = -reach, .max = reach, .max_step = 2 * reach};
     spec->settings = (struct loop_settings){.gain = (float)gain,
                                             .leak = LEAK,
                                             .ramp_ns = NS_PER_MS,

@@ -2,16 +2,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "mirror/guard_limits.h"
 #include "mirror/journal.h"
 #include "mirror/mirror.h"
 
 #include <stdint.h>
-
-/* In command units. They hold exactly, after rounding to the 32 bits of a command. */
-struct guard_limits {
-    double min, max;
-    double max_step; /* for each command; INFINITY for no limit */
-};
 
 /* base + scale * change, left unevaluated so that the guard works it out in its own single pass. */
 struct demand {
@@ -31,14 +26,9 @@ static inline struct demand demand_of_shape(const float *shape)
 
 struct guard;
 
-/* Whether a mirror can work within these limits. */
-bool guard_check_limits(const struct guard_limits *limits, struct error *error);
-
-/* Whether a shape (a flat, a park shape) lies within them; names the first actuator outside. */
-bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
-                       struct error *error);
-
-/* The first command steps from `start`. The journal is the guard's until it is destroyed. */
+/* The first command steps from `start`. The journal is the guard's until it is destroyed.
+ * The limits are copied. They are one fixed-size structure without pointers, so another process
+ * builds the same guard from a plain copy of them. */
 struct guard *guard_create(struct mirror mirror, int actuators, const struct guard_limits *limits,
                            const float *start, struct journal *journal, struct error *error);
 void guard_destroy(struct guard *guard);
@@ -47,7 +37,7 @@ void guard_destroy(struct guard *guard);
 
 struct guard_outcome {
     bool refused;    /* the demand was not finite, so the last command went again */
-    int clipped;     /* actuators whose command is not their demand */
+    int clipped;     /* actuators, neither disabled nor slaved, that are not at their demand */
     int send_errno;  /* 0 if the driver took the command */
     int64_t sent_ns; /* when the driver was called */
 };

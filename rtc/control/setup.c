@@ -47,8 +47,9 @@ static bool load_limits(struct setup *setup, struct error *error)
     sources_note_number(config, "mirror.min", -1);
     sources_note_number(config, "mirror.max", 1);
     struct guard_limits *limits = &setup->geometry.limits;
-    *limits = (struct guard_limits){config_number(config, "mirror.min"),
-                                    config_number(config, "mirror.max"), INFINITY};
+    *limits = (struct guard_limits){.min = config_number(config, "mirror.min"),
+                                    .max = config_number(config, "mirror.max"),
+                                    .max_step = INFINITY};
     if (!guard_check_limits(limits, error))
         return config_blame(config, culprit, error);
     if (config_given(config, "mirror.max_step"))
