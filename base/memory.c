@@ -39,7 +39,6 @@ void memory_copy_past_cache(void *to, const void *from, size_t bytes)
     for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
         const __m128i *source = (const __m128i *)((const char *)from + done);
         __m128i *target = (__m128i *)((char *)to + done);
-        __builtin_prefetch((const char *)from + LESSER(done + 16UL * CACHE_LINE, bytes), 0, 0);
         for (size_t i = 0; i < CACHE_LINE / sizeof *source; i++)
             _mm_stream_si128(target + i, _mm_loadu_si128(source + i));
     }

@@ -7,7 +7,7 @@
  * pages when large. NULL only on failure, also for a count of 0. Release it with free(). */
 void *memory_zeroed(size_t count, size_t size);
 
-/* memcpy() for bytes that this core will not want again: they push little else out of its cache.
+/* memcpy() for bytes that this core will not want again: the copy bypasses its cache.
  * `to` is aligned to a cache line. */
 void memory_copy_past_cache(void *to, const void *from, size_t bytes);
 

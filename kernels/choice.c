@@ -29,17 +29,18 @@ static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
     const char *why_device = pick_device(&choice->device, survey);
     const struct gpu_info *gpu = &survey->gpus[choice->device];
     const char *why_engine = "as configured";
+    bool may_stay = !gpu->has_display || spec->max_kernel_ns > 0;
     bool persistent = strcmp(spec->name, "cuda") == 0;
     if (strcmp(spec->name, "auto") == 0) {
-        persistent = !gpu->has_display;
+        persistent = may_stay;
         why_engine =
             persistent ? "the fastest" : "since an endless kernel would freeze the display";
     }
-    if (persistent && gpu->has_display)
+    if (persistent && !may_stay)
         return error_input(error,
                            "GPU %d (%s) drives a display, whose watchdog would end the cuda "
-                           "engine's kernel; set compute.engine = cuda-launch, or name another GPU "
-                           "with compute.device",
+                           "engine's kernel; set compute.max_kernel_ms (10 suits a desktop), set "
+                           "compute.engine = cuda-launch, or name another GPU with compute.device",
                            choice->device, gpu->name);
     choice->kind = persistent ? CHOICE_CUDA : CHOICE_CUDA_LAUNCH;
     snprintf(choice->info.device, sizeof choice->info.device, "GPU %d, %s", choice->device,

@@ -19,6 +19,8 @@ static void print_counts(const json_t *status)
            count(status, "frames_lost"), count(status, "frames_skipped"));
     printf(LABEL "%lld sent, %lld clipped, %lld refused\n", "commands", count(status, "commands"),
            count(status, "commands_clipped"), count(status, "commands_refused"));
+    printf(LABEL "%.4g counts a box; %lld pixels saturated so far\n", "light",
+           json_member_number(status, "light"), count(status, "pixels_saturated"));
     const json_t *latency = json_object_get(status, "latency_us");
     printf(LABEL "p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us\n", "latency",
            json_member_number(latency, "p50"), json_member_number(latency, "p99"),
@@ -77,6 +79,7 @@ void status_print(const json_t *status)
 {
     print_text(status, "state");
     print_text(status, "fault");
+    print_text(status, "held");
     printf(LABEL "%s (%s)\n", "engine", json_member_text(status, "engine"),
            json_member_text(status, "device"));
     print_geometry(status);

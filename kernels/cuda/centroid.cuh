@@ -70,6 +70,26 @@ __device__ inline moments join_moments(moments sum, int lanes)
     return sum;
 }
 
+__device__ inline float warp_sum(float value)
+{
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    return value;
+}
+
+/* Gives every thread the block's sum. A barrier must lie between two calls. */
+__device__ inline float block_sum(float value)
+{
+    __shared__ float of_warps[WARP];
+    unsigned lane = threadIdx.x % WARP;
+    value = warp_sum(value);
+    if (lane == 0)
+        of_warps[threadIdx.x / WARP] = value;
+    __syncthreads();
+    return warp_sum(lane < blockDim.x / WARP ? of_warps[lane] : 0);
+}
+
 __device__ inline float2 slopes_of(moments sum, float2 reference, float min_flux)
 {
     if (sum.flux <= min_flux)

@@ -1,196 +1,92 @@
 /* The host's side of the persistent kernel. For a frame it makes no CUDA call: it writes doorbells
  * and watches pinned memory. */
 #include "base/clock.h"
+#include "base/counter.h"
 #include "kernels/cuda/panels.h"
-#include "kernels/cuda/tiles.h"
+#include "kernels/cuda/plan.h"
 
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
-                   BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128,
+                   BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128 &&
+                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE,
                "the kernel and the engine interface agree");
-
-#define MOST_READERS 32 /* the ingest thread rings a doorbell for each */
 
 struct cuda_engine {
     struct gpu_engine shared;
-    struct persistent_arguments arguments;
-    struct doorbell *doorbells;
-    bool launched;
+    alignas(CACHE_LINE) struct launcher launcher;
     _Atomic uint32_t loads[ENGINE_BANKS]; /* how often each matrix bank was filled */
 
     /* The output thread's. */
     alignas(CACHE_LINE) uint32_t ticket, job;
-    uint64_t matrix_on_chip; /* its bank and load */
+    uint64_t matrix_on_chip;       /* its bank and load; 0 for none */
+    bool posted;                   /* the kernel has the job in hand */
+    bool served;                   /* this launch has been given a job */
+    int64_t started_ns, period_ns; /* of jobs */
 };
-
-static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity *capacity,
-                             struct error *error)
-{
-    int count, l2_bytes;
-    if (!GPU_CHECK(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, spec->device),
-                   error) ||
-        !GPU_CHECK(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, spec->device),
-                   error) ||
-        !GPU_CHECK(persistent_shared_limit(spec->device, &capacity->shared_bytes), error))
-        return false;
-    capacity->multiprocessors =
-        spec->multiprocessors ? LESSER(spec->multiprocessors, count) : count;
-    capacity->l2_bytes = l2_bytes;
-    return capacity->multiprocessors >= 2 ||
-           error_runtime(error, "the cuda engine needs two multiprocessors; use cuda-launch");
-}
-
-/* A sixteenth of the blocks read, which is enough to fill the bus, and a few more if the
- * multipliers leave them over. */
-static void share_blocks(struct persistent_arguments *arguments, const struct engine_spec *spec,
-                         const struct gpu_capacity *capacity)
-{
-    int blocks = capacity->multiprocessors, tiles = GREATER(arguments->tile_count, 1);
-    int readers = LESSER(tiles, GREATER(blocks / 16, 1));
-    arguments->layout = panels_lay_out(spec, blocks - readers, capacity);
-    arguments->multipliers = LESSER(arguments->layout.panels, blocks - readers);
-    readers = LESSER(blocks - arguments->multipliers, MOST_READERS);
-    arguments->readers = LESSER(readers, tiles);
-}
-
-static bool upload_tables(struct cuda_engine *cuda, const struct tiling *tiling,
-                          struct error *error)
-{
-    struct persistent_arguments *to = &cuda->arguments;
-    struct gpu *gpu = &cuda->shared.gpu;
-    size_t boxes = to->box_count;
-    int *places = cuda->shared.sensor_staging;
-    for (int i = 0; i < to->box_count; i++)
-        places[cuda->shared.engine.stream[i].index] = i;
-    return gpu_duplicate(gpu, &to->streamed_place, places, boxes * sizeof *places, error) &&
-           gpu_duplicate(gpu, &to->boxes, tiling->boxes, boxes * sizeof *tiling->boxes, error) &&
-           gpu_duplicate(gpu, &to->tiles, tiling->tiles, tiling->tile_count * sizeof *tiling->tiles,
-                         error) &&
-           gpu_duplicate(gpu, &to->units, tiling->units, tiling->unit_count * sizeof *tiling->units,
-                         error);
-}
-
-static bool allocate_buffers(struct cuda_engine *cuda, struct error *error)
-{
-    struct persistent_arguments *to = &cuda->arguments;
-    struct engine *engine = &cuda->shared.engine;
-    struct gpu *gpu = &cuda->shared.gpu;
-    to->tagged_stride = ROUND_UP(2 * to->box_count, 16);
-    bool made =
-        gpu_engine_create_inbox(&cuda->shared, to->layout.panels, to->layout.quads * QUAD, error) &&
-        gpu_allocate_pinned(gpu, &cuda->doorbells, to->readers * sizeof *cuda->doorbells, error) &&
-        gpu_allocate_pinned(gpu, &to->finished, sizeof *to->finished, error) &&
-        gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
-        gpu_allocate(gpu, &to->tagged, sizeof *to->tagged * to->tagged_stride * TAGGED_COPIES,
-                     error);
-    for (int bank = 0; made && bank < ENGINE_BANKS; bank++) {
-        to->sensors[bank] = cuda->shared.sensors[bank];
-        made = gpu_allocate(gpu, &to->matrices[bank], panels_matrix_bytes(&to->layout), error) &&
-               gpu_allocate(gpu, &to->row_scales[bank],
-                            panels_row_count(&to->layout) * sizeof(float), error);
-    }
-    for (int slot = 0; slot < ENGINE_SLOTS; slot++)
-        to->pixels[slot] = engine->pixels[slot];
-    to->doorbells = cuda->doorbells;
-    to->slopes = engine->slopes;
-    to->product = cuda->shared.inbox.words;
-    engine->info.device_bytes = gpu->device_bytes;
-    return made;
-}
-
-static bool launch(struct cuda_engine *cuda, const struct gpu_capacity *capacity,
-                   const struct tiling *tiling, struct error *error)
-{
-    const struct engine_spec *spec = &cuda->shared.engine.spec;
-    struct persistent_arguments *arguments = &cuda->arguments;
-    arguments->width = spec->width;
-    arguments->box_count = spec->box_count;
-    arguments->tile_count = tiling->tile_count;
-    share_blocks(arguments, spec, capacity);
-    if (!upload_tables(cuda, tiling, error) || !allocate_buffers(cuda, error))
-        return false;
-    cuda->ticket = spec->first_ticket;
-    size_t shared_bytes = GREATER(tiling->shared_bytes, panels_shared_bytes(&arguments->layout));
-    cuda->launched =
-        GPU_CHECK(persistent_launch(arguments, shared_bytes, cuda->shared.gpu.work), error);
-    return cuda->launched;
-}
 
 static bool create(struct engine *engine, struct error *error)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    struct gpu_capacity capacity;
-    struct tiling tiling = {0};
-    bool made = gpu_engine_create(&cuda->shared, error) &&
-                measure_capacity(&engine->spec, &capacity, error) &&
-                tiling_make(&tiling, engine, capacity.shared_bytes, error) &&
-                launch(cuda, &capacity, &tiling, error);
-    tiling_free(&tiling);
-    return made;
+    cuda->launcher.shared = &cuda->shared;
+    cuda->ticket = engine->spec.first_ticket;
+    return gpu_engine_create(&cuda->shared, error) && plan_kernel(&cuda->launcher, error) &&
+           launcher_start(&cuda->launcher, error);
 }
 
 static bool load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    const struct persistent_arguments *to = &cuda->arguments;
+    const struct persistent_arguments *to = &cuda->launcher.arguments;
     cuda->loads[bank]++;
     return panels_upload(&cuda->shared, &to->layout, matrix, to->matrices[bank],
                          to->row_scales[bank], error);
 }
 
-/* Reader 0 has a frame's last rows, so it is told first. */
+/* Writes a word of every reader's doorbell, given that of the first. That one has a frame's last
+ * rows, so it is told first. */
+static void ring(const struct cuda_engine *cuda, uint32_t *word, uint32_t value)
+{
+    for (size_t reader = 0; reader < (size_t)cuda->launcher.arguments.readers; reader++)
+        __atomic_store_n(word + reader * (sizeof(struct doorbell) / sizeof *word), value,
+                         __ATOMIC_RELEASE);
+}
+
 static void announce(struct engine *engine, int slot, uint32_t announcement)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    for (int reader = 0; reader < cuda->arguments.readers; reader++)
-        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.announcement, announcement,
-                         __ATOMIC_RELEASE);
+    ring(cuda, &cuda->launcher.arguments.doorbells->slots[slot].half.announcement, announcement);
 }
 
 static void post_job(struct cuda_engine *cuda, uint32_t flags)
 {
     cuda->job = ++cuda->ticket << JOB_TICKET_SHIFT | JOB_VALID | flags;
-    for (int reader = 0; reader < cuda->arguments.readers; reader++)
-        __atomic_store_n(&cuda->doorbells[reader].job, cuda->job, __ATOMIC_RELEASE);
+    ring(cuda, &cuda->launcher.arguments.doorbells->job, cuda->job);
 }
 
-static void start(struct engine *engine)
+static void post_frame(struct cuda_engine *cuda)
 {
-    struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    struct engine_job job = engine->job;
+    struct engine_job job = cuda->shared.engine.job;
     uint64_t matrix = (uint64_t)cuda->loads[job.matrix_bank] * ENGINE_BANKS + job.matrix_bank;
-    product_expect(&cuda->shared.inbox);
+    gpu_engine_expect(&cuda->shared);
     post_job(cuda, job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
                        (job.matrix_bank ? JOB_MATRIX_BANK : 0) |
                        (matrix != cuda->matrix_on_chip ? JOB_NEW_MATRIX : 0));
     cuda->matrix_on_chip = matrix;
-}
-
-static enum engine_progress poll(struct engine *engine)
-{
-    struct gpu_engine *shared = (struct gpu_engine *)engine;
-    if (engine_announced(engine).rows < engine_rows_needed(engine))
-        return ENGINE_NEEDS_ROWS;
-    return product_take(&shared->inbox, engine->product) ? ENGINE_DONE : ENGINE_BUSY;
-}
-
-static void mark_dropped(struct cuda_engine *cuda, bool dropped)
-{
-    int slot = cuda->shared.engine.job.slot;
-    for (int reader = 0; reader < cuda->arguments.readers; reader++)
-        __atomic_store_n(&cuda->doorbells[reader].slots[slot].half.dropped, dropped,
-                         __ATOMIC_RELEASE);
+    cuda->posted = cuda->served = true;
 }
 
 static bool await_finished(struct cuda_engine *cuda)
 {
+    const struct engine_spec *spec = &cuda->shared.engine.spec;
     int64_t start_ns = clock_now_ns();
     for (;;) {
-        bool late = clock_now_ns() - start_ns > cuda->shared.engine.spec.timeout_ns;
+        bool late = clock_now_ns() - start_ns > spec->timeout_ns;
         /* Pairs with the release in the kernel's finish_job(). */
-        if (__atomic_load_n(cuda->arguments.finished, __ATOMIC_ACQUIRE) == cuda->job)
+        if (__atomic_load_n(cuda->launcher.arguments.finished, __ATOMIC_ACQUIRE) == cuda->job)
             return true;
         if (late)
             return false;
+        if (spec->beat)
+            counter_add(spec->beat, 1);
     }
 }
 
@@ -199,25 +95,89 @@ static bool await_finished(struct cuda_engine *cuda)
 static bool finish(struct engine *engine)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    bool dropped = cuda->shared.inbox.taken < cuda->shared.inbox.pieces;
-    if (dropped)
-        mark_dropped(cuda, true);
-    if (!await_finished(cuda))
-        return false;
-    if (dropped)
-        mark_dropped(cuda, false);
-    return true;
+    if (cuda->posted) {
+        uint32_t *dropped =
+            &cuda->launcher.arguments.doorbells->slots[engine->job.slot].half.dropped;
+        bool done = cuda->shared.product.taken == cuda->shared.product.pieces;
+        if (!done)
+            ring(cuda, dropped, true);
+        if (!await_finished(cuda))
+            cuda->launcher.phase = KERNEL_FAILED;
+        else if (!done)
+            ring(cuda, dropped, false);
+    }
+    cuda->posted = false;
+    return cuda->launcher.phase != KERNEL_FAILED;
+}
+
+/* A job that the kernel had is given to the next launch, from its first row. */
+static void leave(struct cuda_engine *cuda, enum kernel_phase phase)
+{
+    if (!finish(&cuda->shared.engine))
+        return;
+    post_job(cuda, JOB_STOP);
+    cuda->matrix_on_chip = 0;
+    cuda->served = false;
+    launcher_ask(&cuda->launcher, phase);
+}
+
+/* A bounded kernel leaves between two frames, when the next would take it past its time. If it is
+ * still waiting for rows when its time is up, it leaves then, and stays away until there are some.
+ */
+static void tend_running(struct cuda_engine *cuda, int rows, bool ready)
+{
+    const struct engine *engine = &cuda->shared.engine;
+    int64_t bound_ns = engine->spec.max_kernel_ns;
+    int64_t left_ns = bound_ns ? cuda->launcher.launched_ns + bound_ns - clock_now_ns() : INT64_MAX;
+    if (engine->job.relaxed && !ready)
+        leave(cuda, KERNEL_LEAVING);
+    else if (!cuda->posted && cuda->served && left_ns < cuda->period_ns)
+        leave(cuda, KERNEL_PAUSING);
+    else if (!ready && left_ns < 0)
+        leave(cuda, rows > 0 ? KERNEL_PAUSING : KERNEL_LEAVING);
+    else if (!cuda->posted)
+        post_frame(cuda);
+}
+
+static enum engine_progress poll(struct engine *engine)
+{
+    struct cuda_engine *cuda = (struct cuda_engine *)engine;
+    int rows = engine_announced(engine).rows;
+    bool ready = rows >= engine_rows_needed(engine);
+    bool waits_ahead = !engine->job.relaxed && (rows > 0 || !engine->spec.max_kernel_ns);
+    enum kernel_phase phase = cuda->launcher.phase;
+    if (phase == KERNEL_FAILED)
+        return ENGINE_FAILED;
+    if (phase == KERNEL_RUNNING)
+        tend_running(cuda, rows, ready);
+    else if (phase == KERNEL_OFF && (ready || waits_ahead))
+        launcher_ask(&cuda->launcher, KERNEL_WANTED);
+    if (!ready)
+        return ENGINE_NEEDS_ROWS;
+    return cuda->posted && gpu_engine_take(&cuda->shared) ? ENGINE_DONE : ENGINE_BUSY;
+}
+
+static void start(struct engine *engine)
+{
+    struct cuda_engine *cuda = (struct cuda_engine *)engine;
+    int64_t now_ns = clock_now_ns();
+    cuda->period_ns = now_ns - cuda->started_ns;
+    cuda->started_ns = now_ns;
+    poll(engine);
 }
 
 static const char *failure(struct engine *engine)
 {
-    return gpu_failure_text(cudaStreamQuery(((struct gpu_engine *)engine)->gpu.work));
+    struct cuda_engine *cuda = (struct cuda_engine *)engine;
+    cudaError_t status = cuda->launcher.failure;
+    return gpu_failure_text(status ? status : cudaStreamQuery(cuda->shared.gpu.work));
 }
 
 static void destroy(struct engine *engine)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    if (cuda->launched)
+    launcher_stop(&cuda->launcher);
+    if (cuda->launcher.phase == KERNEL_RUNNING || cuda->launcher.phase == KERNEL_FAILED)
         post_job(cuda, JOB_STOP);
     if (gpu_engine_drain(&cuda->shared))
         gpu_engine_destroy(&cuda->shared);

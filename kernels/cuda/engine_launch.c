@@ -55,13 +55,15 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
 {
     struct engine *engine = &launch->shared.engine;
     struct gpu *gpu = &launch->shared.gpu;
-    bool made =
-        gpu_allocate(gpu, &launch->arguments.pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES,
-                     error) &&
-        gpu_allocate(gpu, &launch->arguments.slopes, 2 * sizeof(float) * engine->spec.box_count,
-                     error) &&
-        gpu_engine_create_inbox(&launch->shared, 1, GREATER(engine->spec.actuators, 1), error) &&
-        gpu_allocate(gpu, &launch->product, product_inbox_bytes(&launch->shared.inbox), error);
+    launch->shared.product.pieces = launch->shared.flux.pieces = 1;
+    launch->shared.product.piece_values = GREATER(engine->spec.actuators, 1);
+    launch->shared.flux.piece_values = GREATER(slopes_block_count(&launch->arguments), 1);
+    bool made = gpu_allocate(gpu, &launch->arguments.pixels,
+                             engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) &&
+                gpu_allocate(gpu, &launch->arguments.slopes,
+                             2 * sizeof(float) * engine->spec.box_count, error) &&
+                gpu_engine_create_inboxes(&launch->shared, error) &&
+                gpu_allocate(gpu, &launch->product, gpu_engine_inbox_bytes(&launch->shared), error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
     return made;
@@ -76,6 +78,7 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
     cudaStream_t stream = launch->shared.gpu.work;
     struct slopes_arguments arguments = launch->arguments;
     arguments.format = format;
+    arguments.fluxes = launch->product + launch->shared.product.piece_words;
     arguments.sensor = launch->shared.sensors[job.sensor_bank];
     size_t bytes = (size_t)engine_rows_needed(engine) * spec->width * pixel_bytes(format);
     if (spec->box_count > 0 &&
@@ -88,8 +91,8 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
         !blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
                        2 * spec->box_count, arguments.slopes, launch->product, error))
         return false;
-    const struct product_inbox *inbox = &launch->shared.inbox;
-    return GPU_CHECK(cudaMemcpyAsync(inbox->words, launch->product, product_inbox_bytes(inbox),
+    return GPU_CHECK(cudaMemcpyAsync(launch->shared.product.words, launch->product,
+                                     gpu_engine_inbox_bytes(&launch->shared),
                                      cudaMemcpyDeviceToHost, stream),
                      error);
 }
@@ -157,7 +160,7 @@ static void start(struct engine *engine)
 {
     struct launch_engine *launch = (struct launch_engine *)engine;
     launch->launched = false;
-    product_expect(&launch->shared.inbox);
+    gpu_engine_expect(&launch->shared);
     succeeded(launch, cudaSetDevice(launch->shared.gpu.device));
 }
 
@@ -178,7 +181,7 @@ static enum engine_progress poll(struct engine *engine)
             return ENGINE_FAILED;
     }
     /* Microseconds sooner than asking the stream, which finish() does, for its errors. */
-    return product_take(&launch->shared.inbox, engine->product) ? ENGINE_DONE : ENGINE_BUSY;
+    return gpu_engine_take(&launch->shared) ? ENGINE_DONE : ENGINE_BUSY;
 }
 
 /* Slopes are only telemetry, so they are fetched now and not by the graph. */
@@ -191,7 +194,7 @@ static bool finish(struct engine *engine)
     return succeeded(launch, cudaMemcpyAsync(engine->slopes, launch->arguments.slopes,
                                              2 * sizeof(float) * engine->spec.box_count,
                                              cudaMemcpyDeviceToHost, gpu->work)) &&
-           succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns));
+           succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat));
 }
 
 static const char *failure(struct engine *engine)

@@ -76,7 +76,7 @@ static bool measure_echo(struct gpu *gpu, int multiprocessors, size_t bytes_in, 
     while (count < ECHOES && (times_ns[count] = time_echo_ns(&echo, count + 1)) >= 0)
         count++;
     ring(&echo, ECHO_STOP);
-    if (!GPU_CHECK(gpu_await(gpu, TIMEOUT_NS), error))
+    if (!GPU_CHECK(gpu_await(gpu, TIMEOUT_NS, NULL), error))
         return false;
     if (count < ECHOES)
         return error_runtime(error, "the GPU did not answer its doorbell");
@@ -104,7 +104,7 @@ static bool measure_memory(struct gpu *gpu, int multiprocessors, double *gb_per_
         for (int i = 0; i < sweeps[run]; i++)
             if (!GPU_CHECK(sweep_launch(memory, bytes, multiprocessors, gpu->work), error))
                 return false;
-        if (!GPU_CHECK(gpu_await(gpu, TIMEOUT_NS), error))
+        if (!GPU_CHECK(gpu_await(gpu, TIMEOUT_NS, NULL), error))
             return false;
         took_ns[run] = clock_now_ns() - start_ns;
     }

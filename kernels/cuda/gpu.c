@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/counter.h"
 #include "base/log.h"
 #include "kernels/engine.h"
 
@@ -138,7 +139,7 @@ bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t
     return true;
 }
 
-cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns)
+cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *beat)
 {
     int64_t start_ns = clock_now_ns();
     for (;;) {
@@ -146,6 +147,8 @@ cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns)
         cudaError_t status = cudaStreamQuery(gpu->work);
         if (status != cudaErrorNotReady || late)
             return status;
+        if (beat)
+            counter_add(beat, 1);
     }
 }
 

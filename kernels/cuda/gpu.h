@@ -46,8 +46,9 @@ bool gpu_upload(struct gpu *gpu, void *target, const void *pinned, size_t bytes,
 bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t bytes,
                        void *staging, struct error *error);
 
-/* Waits for the work stream; cudaErrorNotReady if it is still busy after the timeout. */
-cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns);
+/* Waits for the work stream; cudaErrorNotReady if it is still busy after the timeout.
+ * Advances `beat`, unless it is NULL, meanwhile. */
+cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *beat);
 
 /* A static text for what gpu_await() or a query of the work stream returned. */
 const char *gpu_failure_text(cudaError_t status);

@@ -44,23 +44,60 @@ bool gpu_engine_create(struct gpu_engine *shared, struct error *error)
     return made;
 }
 
-bool gpu_engine_create_inbox(struct gpu_engine *shared, int pieces, int piece_values,
-                             struct error *error)
+static bool allocate_values(struct product_inbox *inbox)
 {
-    struct product_inbox *inbox = &shared->inbox;
-    int words = ROUND_UP(piece_values, CACHE_LINE / (int)sizeof(float));
-    *inbox = (struct product_inbox){
-        .pieces = pieces, .piece_values = piece_values, .piece_words = words};
-    shared->engine.product = memory_zeroed(1, product_inbox_bytes(inbox));
-    if (!shared->engine.product)
+    inbox->piece_words = ROUND_UP(inbox->piece_values, CACHE_LINE / (int)sizeof(float));
+    inbox->values = memory_zeroed(1, product_inbox_bytes(inbox));
+    return inbox->values;
+}
+
+size_t gpu_engine_inbox_bytes(const struct gpu_engine *shared)
+{
+    return product_inbox_bytes(&shared->product) + product_inbox_bytes(&shared->flux);
+}
+
+bool gpu_engine_create_inboxes(struct gpu_engine *shared, struct error *error)
+{
+    struct product_inbox *product = &shared->product;
+    if (!allocate_values(product) || !allocate_values(&shared->flux))
         return error_no_memory(error);
-    return gpu_allocate_pinned(&shared->gpu, &inbox->words, product_inbox_bytes(inbox), error);
+    if (!gpu_allocate_pinned(&shared->gpu, &product->words, gpu_engine_inbox_bytes(shared), error))
+        return false;
+    shared->flux.words = product->words + (size_t)product->pieces * product->piece_words;
+    shared->engine.product = product->values;
+    return true;
+}
+
+void gpu_engine_expect(struct gpu_engine *shared)
+{
+    product_expect(&shared->product);
+    product_expect(&shared->flux);
+}
+
+static float add_up(const struct product_inbox *inbox)
+{
+    double sum = 0;
+    for (int i = 0; i < inbox->pieces * inbox->piece_values; i++)
+        sum += inbox->values[i];
+    return (float)sum;
+}
+
+/* The flux comes first, so it is added up while the product is on its way. */
+bool gpu_engine_take(struct gpu_engine *shared)
+{
+    if (shared->flux.taken < shared->flux.pieces) {
+        if (!product_take(&shared->flux))
+            return false;
+        shared->engine.flux = add_up(&shared->flux);
+    }
+    return product_take(&shared->product);
 }
 
 void gpu_engine_destroy(struct gpu_engine *shared)
 {
     gpu_close(&shared->gpu);
-    free(shared->engine.product);
+    free(shared->product.values);
+    free(shared->flux.values);
 }
 
 /* A NULL image is `fallback` everywhere. */
@@ -102,7 +139,7 @@ bool gpu_engine_drain(struct gpu_engine *shared)
 {
     if (!shared->gpu.work)
         return true;
-    cudaError_t status = gpu_await(&shared->gpu, shared->engine.spec.timeout_ns);
+    cudaError_t status = gpu_await(&shared->gpu, shared->engine.spec.timeout_ns, NULL);
     if (status != cudaSuccess)
         log_warning("the GPU's work did not end well: %s", gpu_failure_text(status));
     return status != cudaErrorNotReady;

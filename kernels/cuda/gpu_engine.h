@@ -10,13 +10,23 @@ struct gpu_engine {
     struct engine engine;
     struct gpu gpu;
     struct device_sensor sensors[ENGINE_BANKS];
-    void *sensor_staging, *matrix_staging;          /* apart, as the two may load at once */
-    alignas(CACHE_LINE) struct product_inbox inbox; /* the output thread's */
+    void *sensor_staging, *matrix_staging; /* apart, as the two may load at once */
+
+    /* The output thread's. In pinned memory the shares of the flux follow the product. */
+    alignas(CACHE_LINE) struct product_inbox product;
+    struct product_inbox flux;
 };
 
 bool gpu_engine_create(struct gpu_engine *shared, struct error *error);
-bool gpu_engine_create_inbox(struct gpu_engine *shared, int pieces, int piece_values,
-                             struct error *error);
+
+/* Once `pieces` and `piece_values` of both are set. */
+bool gpu_engine_create_inboxes(struct gpu_engine *shared, struct error *error);
+size_t gpu_engine_inbox_bytes(const struct gpu_engine *shared);
+void gpu_engine_expect(struct gpu_engine *shared);
+
+/* Whether the product and the flux have come. */
+bool gpu_engine_take(struct gpu_engine *shared);
+
 bool gpu_engine_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
                             struct error *error);
 

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "kernels/cuda/centroid.cuh"
-#include "kernels/cuda/ordering.cuh"
-#include "kernels/cuda/persistent.h"
+#include "kernels/cuda/results.cuh"
 
 #include <cuda_fp16.h>
 
@@ -134,21 +133,10 @@ __device__ inline void add_shares(const panel_layout &layout, const panel_space 
             float4 share = shares[group];
             sum = make_float4(sum.x + share.x, sum.y + share.y, sum.z + share.z, sum.w + share.w);
         }
-#pragma unroll
-        for (int distance = WARP / 2; distance > 0; distance /= 2) {
-            sum.x += __shfl_xor_sync(WHOLE_WARP, sum.x, distance);
-            sum.y += __shfl_xor_sync(WHOLE_WARP, sum.y, distance);
-            sum.z += __shfl_xor_sync(WHOLE_WARP, sum.z, distance);
-            sum.w += __shfl_xor_sync(WHOLE_WARP, sum.w, distance);
-        }
+        sum = make_float4(warp_sum(sum.x), warp_sum(sum.y), warp_sum(sum.z), warp_sum(sum.w));
         if (lane == 0)
             space.totals[quad] = sum;
     }
-}
-
-__device__ inline uint32_t product_word(float total, float scale)
-{
-    return min(__float_as_uint(total * scale), PRODUCT_PENDING - 1);
 }
 
 template <int VECTORS>
@@ -181,8 +169,8 @@ __device__ inline void multiply_panel(const persistent_arguments &a, const panel
     if (thread < layout.product_quads) {
         float4 total = thread < layout.quads ? space.totals[thread] : make_float4(0, 0, 0, 0);
         __stwt(reinterpret_cast<uint4 *>(a.product) + panel * layout.product_quads + thread,
-               make_uint4(product_word(total.x, scale.x), product_word(total.y, scale.y),
-                          product_word(total.z, scale.z), product_word(total.w, scale.w)));
+               make_uint4(result_word(total.x * scale.x), result_word(total.y * scale.y),
+                          result_word(total.z * scale.z), result_word(total.w * scale.w)));
     }
 }
 
@@ -190,7 +178,7 @@ template <int VECTORS>
 __device__ inline void run_multiplier(const persistent_arguments &a, float4 *memory)
 {
     panel_space space(a.layout, memory);
-    for (uint32_t job = 0;;) {
+    for (uint32_t job = a.last_job;;) {
         job = wait_as_block([&] {
             uint32_t next;
             /* Pairs with the release in await_job(). */
@@ -202,11 +190,6 @@ __device__ inline void run_multiplier(const persistent_arguments &a, float4 *mem
             return;
         for (int panel = blockIdx.x - a.readers; panel < a.layout.panels; panel += a.multipliers)
             multiply_panel<VECTORS>(a, space, panel, job);
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            __threadfence_system(); /* the product is on the host before the job counts as finished
-                                     */
-            atomicAdd(&a.signals->multipliers_done, 1);
-        }
+        report_done(a);
     }
 }

@@ -1,7 +1,6 @@
 /* The persistent kernel and its launch. */
-#include "kernels/cuda/reader.cuh"
-
 #include "kernels/cuda/multiplier.cuh"
+#include "kernels/cuda/reader.cuh"
 
 /* Lets the kernel index its arguments where they lie, rather than in a copy on the stack. */
 #if __CUDA_ARCH__ >= 700

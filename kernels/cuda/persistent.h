@@ -88,22 +88,25 @@ struct panel_layout {
     int product_quads;  /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
+#define FLUX_WORDS 16 /* a cache line for each reader's share of the flux */
+
 struct persistent_signals {
     uint32_t job; /* reader 0 passes it on to the multipliers */
     uint32_t padding[31];
-    uint32_t multipliers_done;
+    uint32_t blocks_done;
 };
 
 struct persistent_arguments {
+    uint32_t last_job; /* on which the launch before this one ended, or 0 */
     int readers, multipliers;
     int width, box_count, tile_count;
     struct panel_layout layout;
     int tagged_stride; /* between the copies */
 
     /* On the host. */
-    const struct doorbell *doorbells;
+    struct doorbell *doorbells;
     const void *pixels[PERSISTENT_SLOTS];
-    uint32_t *product;
+    uint32_t *product, *fluxes;
     float *slopes;
     uint32_t *finished; /* the last job whose slopes have arrived too */
 

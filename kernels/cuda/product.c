@@ -29,12 +29,12 @@ VECTORISED static int take_pieces(float *restrict product, const uint32_t *restr
     return (int)piece;
 }
 
-bool product_take(struct product_inbox *inbox, float *product)
+bool product_take(struct product_inbox *inbox)
 {
     /* One word is watched until it comes: lines that are read too soon must be fetched twice. */
     size_t watched = inbox->taken;
     if (inbox->taken < inbox->pieces && __atomic_load_n(&inbox->words[watched * inbox->piece_words],
                                                         __ATOMIC_ACQUIRE) != PRODUCT_PENDING)
-        inbox->taken = take_pieces(product, inbox->words, *inbox);
+        inbox->taken = take_pieces(inbox->values, inbox->words, *inbox);
     return inbox->taken == inbox->pieces;
 }

@@ -9,9 +9,10 @@
 
 #define PRODUCT_PENDING 0xffffffffU
 
-/* The product comes in pieces, each padded to whole cache lines. */
+/* Values come in pieces, each padded to whole cache lines. */
 struct product_inbox {
     uint32_t *words; /* pinned */
+    float *values;   /* the pieces without their padding, with room for the last one's */
     int pieces, piece_values, piece_words;
     int taken; /* pieces */
 };
@@ -23,6 +24,5 @@ static inline size_t product_inbox_bytes(const struct product_inbox *inbox)
 
 void product_expect(struct product_inbox *inbox);
 
-/* Copies out the pieces that have come, and returns whether that is all of them. `product` has room
- * for the padding of the last. */
-bool product_take(struct product_inbox *inbox, float *product);
+/* Copies out the pieces that have come, and returns whether that is all of them. */
+bool product_take(struct product_inbox *inbox);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/centroid.cuh"
-#include "kernels/cuda/ordering.cuh"
-#include "kernels/cuda/persistent.h"
+#include "kernels/cuda/results.cuh"
 
 /* An announcement of every row in no format: what a dropped job is finished with. */
 constexpr uint32_t DROPPED = (1U << BELL_FORMAT_SHIFT) - 1;
@@ -14,6 +13,7 @@ struct reader_job {
     device_sensor sensor;
     float threshold, min_flux;
     uint32_t announcement; /* the latest seen */
+    float flux;            /* of the boxes that this thread has published */
 
     __device__ int rows() const
     {
@@ -43,9 +43,11 @@ __device__ inline void await_rows(const persistent_arguments &a, reader_job &job
     });
 }
 
-__device__ inline void publish(const persistent_arguments &a, const reader_job &job, int box,
-                               float2 slopes)
+__device__ inline void publish(const persistent_arguments &a, reader_job &job, int box, moments sum,
+                               float2 reference)
 {
+    float2 slopes = slopes_of(sum, reference, job.min_flux);
+    job.flux += sum.flux;
     uint64_t tag = static_cast<uint64_t>(job.word) << 32;
     for (int copy = 0; copy < TAGGED_COPIES; copy++)
         asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(
@@ -135,9 +137,8 @@ __device__ inline void stage_unit(const reader_job &job, const tile_share &share
 }
 
 /* Publishes the boxes that have ended since `rows_done`. */
-__device__ inline void measure_boxes(const persistent_arguments &a, const reader_job &job,
-                                     const tile &t, const tile_share &share, int rows_done,
-                                     const float *staged)
+__device__ inline void measure_boxes(const persistent_arguments &a, reader_job &job, const tile &t,
+                                     const tile_share &share, int rows_done, const float *staged)
 {
     const tile_box &box = share.box;
     bool due = box.end_row > rows_done && box.end_row <= job.rows();
@@ -149,7 +150,7 @@ __device__ inline void measure_boxes(const persistent_arguments &a, const reader
                                 [&](int x, int y) { return corner[y * t.pitch + x]; });
     sum = join_moments(sum, lanes);
     if (due && lane == 0)
-        publish(a, job, share.box_number, slopes_of(sum, share.reference, job.min_flux));
+        publish(a, job, share.box_number, sum, share.reference);
 }
 
 /* Takes the tile's rows in whatever strips they come. A unit that lies across two strips is
@@ -192,29 +193,16 @@ __device__ inline void read_large_box(const persistent_arguments &a, reader_job 
     sum = join_moments(of_warps[lane], WARP);
     if (threadIdx.x == 0) {
         float2 reference = __ldcg(reinterpret_cast<float2 *>(job.sensor.reference) + t.first_box);
-        publish(a, job, t.first_box, slopes_of(sum, reference, job.min_flux));
+        publish(a, job, t.first_box, sum, reference);
     }
 }
 
-/* Slopes are only telemetry, so they wait until the product has had the bus to itself. */
-__device__ inline void finish_job(const persistent_arguments &a, uint32_t job)
+/* A whole cache line, which the host takes sooner than a part of one. */
+__device__ inline void report_flux(const persistent_arguments &a, float share)
 {
-    wait_as_block([&] {
-        /* Pairs with the fence in run_multiplier(). */
-        while (acquire_from_device(&a.signals->multipliers_done) <
-               static_cast<uint32_t>(a.multipliers))
-            ;
-        return a.signals->multipliers_done = 0;
-    });
-#pragma unroll 4
-    for (int box = threadIdx.x; box < a.box_count; box += PERSISTENT_THREADS) {
-        float4 pair = __ldcg(reinterpret_cast<float4 *>(a.tagged) + a.streamed_place[box]);
-        a.slopes[box] = pair.x;
-        a.slopes[a.box_count + box] = pair.z;
-    }
-    __syncthreads();
-    if (threadIdx.x == 0)
-        release_to_host(a.finished, job);
+    uint32_t word = result_word(block_sum(share));
+    if (threadIdx.x < FLUX_WORDS)
+        __stwt(a.fluxes + blockIdx.x * FLUX_WORDS + threadIdx.x, word);
 }
 
 __device__ inline uint32_t await_job(const persistent_arguments &a, uint32_t last)
@@ -234,13 +222,14 @@ __device__ inline void run_reader(const persistent_arguments &a, float *staged)
 {
     int reader = blockIdx.x;
     int my_tiles = (a.tile_count - reader + a.readers - 1) / a.readers;
-    for (uint32_t word = 0; word = await_job(a, word), !(word & JOB_STOP);) {
+    for (uint32_t word = a.last_job; word = await_job(a, word), !(word & JOB_STOP);) {
         const device_sensor &sensor = a.sensors[(word & JOB_SENSOR_BANK) != 0];
         reader_job job = {word,
                           a.pixels[word & JOB_SLOT],
                           sensor,
                           __ldcg(sensor.levels),
                           __ldcg(sensor.levels + 1),
+                          0,
                           0};
         for (int turn = my_tiles - 1; turn >= 0; turn--) {
             tile t = a.tiles[turn * a.readers + reader];
@@ -250,6 +239,8 @@ __device__ inline void run_reader(const persistent_arguments &a, float *staged)
                 read_large_box(a, job, t, reinterpret_cast<moments *>(staged));
             __syncthreads();
         }
+        report_flux(a, job.flux);
+        report_done(a);
         if (reader == 0)
             finish_job(a, word);
     }

@@ -2,11 +2,9 @@
 
 #include "kernels/cuda/centroid.cuh"
 
-constexpr int THREADS = 128;
-
 template <int FORMAT> __global__ void slopes_kernel(slopes_arguments a)
 {
-    int thread = blockIdx.x * THREADS + threadIdx.x, lane = thread % a.lanes;
+    int thread = blockIdx.x * SLOPES_THREADS + threadIdx.x, lane = thread % a.lanes;
     int number = min(thread / a.lanes, a.box_count - 1); /* spare threads repeat the last box */
     box b = a.boxes[number];
     int index = a.indices[number];
@@ -17,18 +15,23 @@ template <int FORMAT> __global__ void slopes_kernel(slopes_arguments a)
         return calibrate(load_pixel(a.pixels, FORMAT, pixel), a.sensor.dark[pixel],
                          a.sensor.flat_field[pixel], threshold);
     });
-    float2 slopes = slopes_of(join_moments(sum, a.lanes), reference, min_flux);
-    if (thread == number * a.lanes) {
+    sum = join_moments(sum, a.lanes);
+    bool reports = thread == number * a.lanes;
+    if (reports) {
+        float2 slopes = slopes_of(sum, reference, min_flux);
         a.slopes[index] = slopes.x;
         a.slopes[a.box_count + index] = slopes.y;
     }
+    float flux = block_sum(reports ? sum.flux : 0);
+    if (threadIdx.x == 0)
+        a.fluxes[blockIdx.x] = flux;
 }
 
 cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream)
 {
     void (*kernels[PIXEL_FORMATS])(slopes_arguments) = {slopes_kernel<1>, slopes_kernel<2>,
                                                         slopes_kernel<3>, slopes_kernel<4>};
-    int blocks = (arguments->box_count * arguments->lanes + THREADS - 1) / THREADS;
-    kernels[arguments->format - 1]<<<blocks, THREADS, 0, stream>>>(*arguments);
+    kernels[arguments->format - 1]<<<slopes_block_count(arguments), SLOPES_THREADS, 0, stream>>>(
+        *arguments);
     return cudaGetLastError();
 }

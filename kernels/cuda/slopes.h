@@ -16,7 +16,15 @@ struct slopes_arguments {
     int lanes; /* threads to a box: a power of two, at most a warp */
     struct device_sensor sensor;
     float *slopes; /* in the user's order */
+    float *fluxes; /* a share from each block */
 };
+
+#define SLOPES_THREADS 128
+
+static inline int slopes_block_count(const struct slopes_arguments *arguments)
+{
+    return (arguments->box_count * arguments->lanes + SLOPES_THREADS - 1) / SLOPES_THREADS;
+}
 
 #ifdef __cplusplus
 extern "C" {

@@ -97,6 +97,8 @@ static void add_counts(json_t *object, const struct loop_status *status)
         {"frames", status->frames},
         {"frames_lost", status->frames_lost},
         {"frames_skipped", status->frames_skipped},
+        {"pixels_saturated", status->pixels_saturated},
+        {"trips", status->trips},
         {"commands", status->commands},
         {"commands_clipped", status->commands_clipped},
         {"commands_refused", status->commands_refused},
@@ -123,6 +125,8 @@ json_t *report_status(struct service *service)
                                json_from_text(*status.fault ? status.fault : NULL), "engine",
                                engine->name, "device", json_from_text(engine->device), "choice",
                                json_from_text(engine->choice));
+    json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
+    json_object_set_new(object, "light", json_from_number(status.light));
     add_counts(object, &status);
     json_object_set_new(object, "latency_us", report_latency(&status));
     json_object_update_new(object, report_geometry(&service->setup->geometry));

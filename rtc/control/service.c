@@ -154,6 +154,8 @@ static void log_new_fault(struct loop_status *last)
     loop_status(service.loop, &status);
     if (*status.fault && strcmp(status.fault, last->fault) != 0)
         log_error("fault: %s", status.fault);
+    if (*status.held && status.trips != last->trips)
+        log_warning("on hold: %s", status.held);
     *last = status;
 }
 

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/counter.h"
 
+#include <limits.h>
+
 #define READ_TIMEOUT_NS (20 * NS_PER_MS)
 #define LONGEST_GAP (UINT64_C(1) << 24) /* frames: hours, at any rate */
 #define RETRY_PAUSE_NS (20 * NS_PER_MS)
@@ -49,11 +51,13 @@ static void begin_frame(struct ingest *ingest)
 static void count_missing(struct ingest *ingest, uint64_t number)
 {
     uint64_t missing = number - ingest->number - 1;
-    if (ingest->numbered && missing < LONGEST_GAP && missing > ingest->broken_run)
-        counter_add(&ingest->lost, missing - ingest->broken_run);
+    uint64_t counted = ingest->damaged_run;
+    if (ingest->numbered && missing < LONGEST_GAP && missing > counted)
+        counter_add(&ingest->lost, missing - counted);
     ingest->numbered = true;
     ingest->number = number;
-    ingest->broken_run = 0;
+    if (counted)
+        ingest->damaged_run = 0;
 }
 
 static void end_whole_frame(struct ingest *ingest)
@@ -63,7 +67,8 @@ static void end_whole_frame(struct ingest *ingest)
     struct pool_frame frame = {.number = ingest->frame.number,
                                .format = (enum pixel_format)ingest->frame.format,
                                .pixel_ns = ingest->frame.time_ns ? ingest->frame.time_ns : now_ns,
-                               .ingested_ns = now_ns};
+                               .ingested_ns = now_ns,
+                               .damaged_before = ingest->damaged_run};
     count_missing(ingest, frame.number);
     counter_add(&ingest->skipped, pool_end(ingest->pool, ingest->slot, &frame));
 }
@@ -79,7 +84,7 @@ static void read_frame(struct ingest *ingest)
     } else {
         bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
         counter_add(&ingest->lost, frame_lost);
-        ingest->broken_run += frame_lost;
+        ingest->damaged_run += frame_lost && ingest->damaged_run < INT_MAX;
         pool_end(ingest->pool, ingest->slot, NULL);
     }
     begin_frame(ingest);

@@ -19,9 +19,11 @@ struct ingest {
     _Atomic uint64_t lost, skipped;
 
     int slot, rows;
-    bool numbered;       /* there has been a whole frame */
-    uint64_t number;     /* of the last whole frame */
-    uint64_t broken_run; /* frames since then, already counted as lost */
+    bool numbered;   /* there has been a whole frame */
+    uint64_t number; /* of the last whole frame */
+
+    /* Frames since then, already counted as lost. The output thread keeps an eye on it. */
+    alignas(CACHE_LINE) _Atomic int damaged_run;
 };
 
 void ingest_run(void *ingest);

@@ -6,11 +6,10 @@
 #include "rtc/loop/output.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define USUAL_RING_BYTES ((size_t)24 << 20)
+#define LONGEST_SLEEP_NS (20 * NS_PER_MS)
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
 
@@ -50,6 +49,13 @@ static bool create_rings(struct output *output, const struct loop_spec *spec, st
     return output->pixels;
 }
 
+/* A bounded kernel leaves the GPU only when it is polled. */
+static int64_t longest_sleep_ns(const struct engine_spec *engine)
+{
+    return engine->max_kernel_ns ? LESSER(engine->max_kernel_ns / 4, LONGEST_SLEEP_NS)
+                                 : LONGEST_SLEEP_NS;
+}
+
 static void connect_threads(struct loop *loop, const struct loop_spec *spec)
 {
     pool_init(&loop->pool);
@@ -64,7 +70,9 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                                    .pool = &loop->pool,
                                    .news = &loop->news,
                                    .generations = &loop->parameters.mailbox,
+                                   .damaged_run = &loop->ingest.damaged_run,
                                    .engine_timeout_ns = spec->engine.timeout_ns,
+                                   .longest_sleep_ns = longest_sleep_ns(&spec->engine),
                                    .requests.news = &loop->news,
                                    .slot = POOL_NO_SLOT};
 }
@@ -185,23 +193,15 @@ bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change 
     return parameters_set_matrix(&loop->parameters, matrix, WANTED_OR_NOT(change), error);
 }
 
-static void describe_fault(struct loop *loop, char *text, size_t size)
-{
-    struct fault_cause cause = steering_cause(&loop->output.steering);
-    if (cause.fault == FAULT_CAMERA_SILENT)
-        snprintf(text, size, "the camera sent no whole frame for %d ms (camera.timeout_ms)",
-                 cause.detail);
-    else if (cause.fault == FAULT_SEND)
-        snprintf(text, size, "the mirror driver could not send: %s", strerror(cause.detail));
-    else
-        snprintf(text, size, "the %s engine failed: %s", loop_engine(loop)->name,
-                 engine_failure(loop->engine));
-}
-
 void loop_status(struct loop *loop, struct loop_status *status)
 {
     struct output *output = &loop->output;
+    uint64_t trips = output->steering.trips; /* first: a trip is counted once all else is set */
     *status = (struct loop_status){.state = output->steering.state,
+                                   .trips = trips,
+                                   .trip_record = output->steering.trip_record,
+                                   .light = output->light,
+                                   .pixels_saturated = output->pixels_saturated,
                                    .generation = loop->parameters.number,
                                    .last_frame = output->steering.last_frame,
                                    .frames = ring_count(output->records),
@@ -217,5 +217,7 @@ void loop_status(struct loop *loop, struct loop_status *status)
     status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
     status->latency_us.max = latency_percentile_us(&output->latency, 1);
     if (status->state == STATE_FAULT)
-        describe_fault(loop, status->fault, sizeof status->fault);
+        trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
+    if (status->state == STATE_HOLD)
+        trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
 }

@@ -9,7 +9,7 @@
 #include "mirror/guard.h"
 #include "rtc/loop/watch.h"
 
-/* docs/safety.md explains them. Zeros switch each trip off. */
+/* docs/trips.md explains them. Zeros switch each trip off. */
 struct trip_settings {
     float light_fraction, min_light;
     int64_t light_ns;

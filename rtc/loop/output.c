@@ -11,21 +11,25 @@
  * apart than this, the job in hand starts again with them instead. */
 #define BETWEEN_FRAMES_NS (5 * NS_PER_MS)
 
-#define LONGEST_SLEEP_NS (20 * NS_PER_MS)
+static struct engine_job wanted_job(const struct output *output)
+{
+    const struct generation *generation = output->steering.generation;
+    return (struct engine_job){output->slot, generation->sensor_bank, generation->matrix_bank,
+                               .relaxed = !steering_drives(&output->steering)};
+}
 
 static void start_job(struct output *output)
 {
-    const struct generation *generation = output->steering.generation;
     output->busy_since_ns = 0;
+    output->job = wanted_job(output);
     if (output->slot != POOL_NO_SLOT)
-        engine_start(output->engine, (struct engine_job){output->slot, generation->sensor_bank,
-                                                         generation->matrix_bank, false});
+        engine_start(output->engine, output->job);
 }
 
 static void fail_engine(struct output *output)
 {
     output->slot = POOL_NO_SLOT;
-    steering_trip(&output->steering, FAULT_ENGINE, 0);
+    steering_trip(&output->steering, (struct trip){TRIP_ENGINE, 0});
 }
 
 static bool finish_job(struct output *output)
@@ -36,14 +40,20 @@ static bool finish_job(struct output *output)
     return finished;
 }
 
+/* Starts the frame in hand again if the parameters or the state call for another job. */
+static void renew_job(struct output *output)
+{
+    struct engine_job wanted = wanted_job(output), *job = &output->job;
+    bool differs = wanted.sensor_bank != job->sensor_bank ||
+                   wanted.matrix_bank != job->matrix_bank || wanted.relaxed != job->relaxed;
+    if (differs && output->slot != POOL_NO_SLOT && finish_job(output))
+        start_job(output);
+}
+
 static void take_generation(struct output *output, struct generation *next)
 {
-    const struct generation *old = output->steering.generation;
-    bool new_banks = next->sensor_bank != old->sensor_bank || next->matrix_bank != old->matrix_bank;
-    bool again = new_banks && output->slot != POOL_NO_SLOT && finish_job(output);
     steering_take_generation(&output->steering, next);
-    if (again)
-        start_job(output);
+    renew_job(output); /* before the answer, after which the old banks are another's */
     next->first_record = ring_count(output->records);
     next->first_frame = output->steering.last_frame + 1;
     mailbox_answer(output->generations);
@@ -64,24 +74,31 @@ static int64_t keep_house(struct output *output, int64_t now_ns)
     struct output_request *letter = mailbox_peek(&output->requests);
     if (letter)
         take_request(output, letter, now_ns);
-    int64_t due_ns = now_ns + LONGEST_SLEEP_NS;
+    int64_t due_ns = now_ns + output->longest_sleep_ns;
     struct generation *next = mailbox_peek(output->generations);
     if (next && output->slot != POOL_NO_SLOT && now_ns < output->last_frame_ns + BETWEEN_FRAMES_NS)
         due_ns = output->last_frame_ns + BETWEEN_FRAMES_NS;
     else if (next)
         take_generation(output, next);
+    steering_note_damage(&output->steering, *output->damaged_run);
     int64_t tick_ns = steering_tick(&output->steering, now_ns);
+    renew_job(output);
     return LESSER(due_ns, tick_ns);
 }
 
-static void write_pixels(struct output *output, const struct pool_frame *frame)
+/* Returns how many are saturated. */
+static uint32_t write_pixels(struct output *output, const struct pool_frame *frame)
 {
     struct telemetry_pixels *entry = ring_begin(output->pixels);
     *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
+    const void *pixels = engine_pixels(output->engine, output->slot);
     size_t count = (size_t)output->geometry.width * output->geometry.height;
-    memory_copy_past_cache(entry->pixels, engine_pixels(output->engine, output->slot),
-                           count * pixel_bytes(frame->format));
+    float level = output->steering.generation->settings.pixel_saturation;
+    uint32_t saturated = pixels_count_saturated(pixels, frame->format, count, level);
+    memory_copy_past_cache(entry->pixels, pixels, count * pixel_bytes(frame->format));
     ring_commit(output->pixels);
+    counter_add(&output->pixels_saturated, saturated);
+    return saturated;
 }
 
 static void write_record(struct output *output, const struct telemetry_record *heading)
@@ -99,17 +116,21 @@ static void answer_frame(struct output *output)
 {
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
     struct steering *steering = &output->steering;
-    enum state state = steering->state;
     int64_t product_ns = clock_now_ns();
-    struct steering_answer answer =
-        steering_answer(steering, engine_product(output->engine), frame->number);
+    float light = 2 * engine_flux(output->engine) / (float)GREATER(output->geometry.slopes, 1);
+    steering_note_damage(steering, frame->damaged_before);
+    struct steering_answer answer = steering_answer(
+        steering,
+        &(struct steering_frame){frame->number, engine_product(output->engine), light, product_ns});
 
     /* The mirror has its command: from here on nothing adds to the latency. */
     output->last_frame_ns = answer.sent_ns;
     if (!finish_job(output))
         return;
     latency_add(&output->latency, answer.sent_ns - frame->pixel_ns);
-    write_pixels(output, frame); /* first, so that whoever sees a record finds its pixels */
+    output->light = light;
+    /* The pixels first, so that whoever sees a record finds them. */
+    uint32_t saturated = write_pixels(output, frame);
     write_record(output, &(struct telemetry_record){
                              .frame = frame->number,
                              .generation = steering->generation->number,
@@ -118,9 +139,11 @@ static void answer_frame(struct output *output)
                              .latency_us = (float)(answer.sent_ns - frame->pixel_ns) / NS_PER_US,
                              .ingest_us = (float)(frame->ingested_ns - frame->pixel_ns) / NS_PER_US,
                              .product_us = (float)(product_ns - frame->pixel_ns) / NS_PER_US,
-                             .state = state,
+                             .state = answer.state,
                              .sent = answer.sent,
-                             .clipped = answer.clipped});
+                             .clipped = answer.clipped,
+                             .light = light,
+                             .saturated = saturated});
     output->slot = POOL_NO_SLOT;
 }
 

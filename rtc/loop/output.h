@@ -18,7 +18,8 @@ struct output {
     struct mailbox *generations;
     struct ring *records, *pixels;
     struct ring_geometry geometry;
-    int64_t engine_timeout_ns;
+    const _Atomic int *damaged_run; /* the ingest thread's */
+    int64_t engine_timeout_ns, longest_sleep_ns;
 
     struct thread thread;
     atomic_bool quit;
@@ -26,6 +27,9 @@ struct output {
     struct steering steering;
 
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
+    struct engine_job job;
+    _Atomic float light;
+    _Atomic uint64_t pixels_saturated;
     int64_t last_frame_ns;
     int64_t busy_since_ns; /* or 0 */
     struct latency latency;

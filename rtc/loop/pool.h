@@ -17,6 +17,7 @@ struct pool_frame {
     uint64_t number;
     enum pixel_format format;
     int64_t pixel_ns, ingested_ns;
+    int damaged_before; /* frames, in a row */
 };
 
 struct pool {

@@ -47,6 +47,8 @@ void steering_free(struct steering *steering)
 
 void steering_take_generation(struct steering *steering, const struct generation *generation)
 {
+    if (generation->sensor_bank != steering->generation->sensor_bank)
+        steering->light.known = false; /* another dark or threshold gives another level */
     use_generation(steering, generation);
     steering->settled = false;
     if (!guard_driven(steering->guard))
@@ -57,6 +59,9 @@ static void enter(struct steering *steering, enum state state, enum parking park
 {
     if (state != STATE_CLOSED && state != STATE_HOLD)
         law_empty(&steering->law);
+    steering->held = (struct trip){0};
+    steering->saturation = (struct saturation_watch){0};
+    steering->refused_run = 0;
     steering->settled = false;
     steering->parking = parking;
     steering->state = state;
@@ -71,23 +76,48 @@ static void enter_safely(struct steering *steering, enum state if_driven, enum s
         enter(steering, otherwise, PARKING_NOT_ASKED);
 }
 
-void steering_trip(struct steering *steering, enum fault fault, int detail)
+static void count_trip(struct steering *steering)
 {
-    steering->engine_failed |= fault == FAULT_ENGINE;
-    if (steering->state == STATE_FAULT)
-        return;
-    uint64_t word;
-    memcpy(&word, &(struct fault_cause){fault, detail}, sizeof word);
-    steering->cause = word;
-    enter_safely(steering, STATE_FAULT, STATE_FAULT);
+    steering->trip_record = steering->answered;
+    counter_add(&steering->trips, 1);
 }
 
-struct fault_cause steering_cause(struct steering *steering)
+void steering_trip(struct steering *steering, struct trip trip)
 {
-    uint64_t word = steering->cause;
-    struct fault_cause cause;
-    memcpy(&cause, &word, sizeof cause);
-    return cause;
+    steering->engine_failed |= trip.kind == TRIP_ENGINE;
+    if (trip.kind == TRIP_NONE || steering->state == STATE_FAULT)
+        return;
+    steering->fault = trip;
+    enter_safely(steering, STATE_FAULT, STATE_FAULT);
+    count_trip(steering);
+}
+
+void steering_note_damage(struct steering *steering, int run)
+{
+    int limit = steering->generation->settings.trips.damaged_frames;
+    if (limit > 0 && run >= limit && steering->state == STATE_CLOSED)
+        steering_trip(steering, (struct trip){TRIP_DAMAGED, run});
+}
+
+static bool holds_for_light(const struct steering *steering)
+{
+    struct trip held = steering->held;
+    return held.kind != TRIP_NONE;
+}
+
+/* Before the frame is answered, so that not one command is made from noise. */
+static void watch_light(struct steering *steering, const struct steering_frame *frame)
+{
+    bool closed = steering->state == STATE_CLOSED;
+    struct trip loss =
+        light_watch_frame(&steering->light, &steering->generation->settings.trips, frame->light,
+                          closed || holds_for_light(steering), frame->now_ns);
+    if (closed && loss.kind != TRIP_NONE) {
+        enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
+        steering->held = loss;
+        steering->light.lost_since_ns = frame->now_ns;
+        count_trip(steering);
+    }
 }
 
 static const char *refusal(const struct steering *steering, enum loop_request request)
@@ -133,7 +163,7 @@ static struct guard_outcome send(struct steering *steering, struct demand demand
 {
     struct guard_outcome outcome = guard_send(steering->guard, demand, steering->last_frame);
     if (outcome.send_errno) {
-        steering_trip(steering, FAULT_SEND, outcome.send_errno);
+        steering_trip(steering, (struct trip){TRIP_SEND, outcome.send_errno});
         return outcome;
     }
     counter_add(&steering->clipped, outcome.clipped && !outcome.refused);
@@ -142,22 +172,38 @@ static struct guard_outcome send(struct steering *steering, struct demand demand
     return outcome;
 }
 
-struct steering_answer steering_answer(struct steering *steering, const float *product,
-                                       uint64_t frame)
+static struct guard_outcome correct(struct steering *steering, const struct steering_frame *frame)
 {
-    struct law *law = &steering->law;
-    enum state state = steering->state;
-    atomic_store_explicit(&steering->last_frame, frame, memory_order_relaxed);
-    if (state != STATE_CLOSED && state != STATE_OPEN && state != STATE_HOLD)
-        return (struct steering_answer){.sent_ns = clock_now_ns()};
+    struct guard_outcome outcome = send(steering, law_demand(&steering->law, frame->product));
+    if (outcome.send_errno)
+        return outcome;
+    steering->refused_run = outcome.refused ? steering->refused_run + 1 : 0;
+    if (outcome.refused) {
+        steering_note_damage(steering, steering->refused_run);
+        return outcome;
+    }
+    law_advance(&steering->law, frame->product, guard_command(steering->guard));
+    steering_trip(steering, saturation_watch_command(&steering->saturation,
+                                                     &steering->generation->settings.trips,
+                                                     guard_saturated(steering->guard),
+                                                     steering->actuators, frame->now_ns));
+    return outcome;
+}
 
-    bool closed = state == STATE_CLOSED;
-    struct guard_outcome outcome =
-        send(steering, closed ? law_demand(law, product) : law_held_demand(law));
-    if (closed && !outcome.refused && !outcome.send_errno)
-        law_advance(law, product, guard_command(steering->guard));
+struct steering_answer steering_answer(struct steering *steering,
+                                       const struct steering_frame *frame)
+{
+    atomic_store_explicit(&steering->last_frame, frame->number, memory_order_relaxed);
+    steering->answered++;
+    watch_light(steering, frame);
+    enum state state = steering->state;
+    if (!steering_drives(steering))
+        return (struct steering_answer){.state = state, .sent_ns = clock_now_ns()};
+    struct guard_outcome outcome = state == STATE_CLOSED
+                                       ? correct(steering, frame)
+                                       : send(steering, law_held_demand(&steering->law));
     steering->quiet_since_ns = outcome.sent_ns;
-    return (struct steering_answer){!outcome.send_errno, outcome.clipped, outcome.sent_ns};
+    return (struct steering_answer){state, !outcome.send_errno, outcome.clipped, outcome.sent_ns};
 }
 
 void steering_rehearse(struct steering *steering)
@@ -204,12 +250,20 @@ static int64_t watch_camera(struct steering *steering, int64_t now_ns)
     int64_t timeout_ns = steering->generation->settings.camera_timeout_ns;
     int64_t left_ns = timeout_ns - (now_ns - steering->quiet_since_ns);
     if (left_ns <= 0)
-        steering_trip(steering, FAULT_CAMERA_SILENT, (int)(timeout_ns / NS_PER_MS));
+        steering_trip(steering, (struct trip){TRIP_CAMERA_SILENT, (int)(timeout_ns / NS_PER_MS)});
     return now_ns + LESSER(left_ns, NS_PER_S);
+}
+
+static bool light_stays_lost(const struct steering *steering, int64_t now_ns)
+{
+    return holds_for_light(steering) && steering->light.lost &&
+           now_ns - steering->light.lost_since_ns >= steering->generation->settings.trips.light_ns;
 }
 
 int64_t steering_tick(struct steering *steering, int64_t now_ns)
 {
+    if (light_stays_lost(steering, now_ns))
+        steering_trip(steering, steering->held);
     enum state state = steering->state;
     if (state == STATE_CLOSED)
         return watch_camera(steering, now_ns);

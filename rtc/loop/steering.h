@@ -4,20 +4,13 @@
 
 #include "rtc/loop/law.h"
 #include "rtc/loop/parameters.h"
-
-enum fault { FAULT_NONE, FAULT_CAMERA_SILENT, FAULT_ENGINE, FAULT_SEND };
+#include "rtc/loop/trips.h"
 
 enum parking {
     PARKING_NOT_ASKED,
     PARKING_UNDER_WAY,
     PARKING_DONE,
     PARKING_BLOCKED, /* the driver fails; still trying */
-};
-
-/* A fault as numbers, since this thread formats no text. */
-struct fault_cause {
-    int32_t fault;  /* enum fault */
-    int32_t detail; /* the milliseconds of silence, or the driver's errno */
 };
 
 struct steering {
@@ -29,9 +22,15 @@ struct steering {
 
     _Atomic enum state state;
     _Atomic enum parking parking;
-    _Atomic uint64_t cause; /* a struct fault_cause */
+    _Atomic struct trip fault; /* the first cause, while the state is a fault */
+    _Atomic struct trip held;  /* why the loop put itself on hold, until the next change of state */
+    _Atomic uint64_t trips, trip_record;
     _Atomic uint64_t commands, clipped, refused;
 
+    struct light_watch light;
+    struct saturation_watch saturation;
+    uint64_t answered; /* frames */
+    int refused_run;   /* of frames that were not finite */
     bool stopping, engine_failed;
     bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
     _Atomic uint64_t last_frame;
@@ -49,19 +48,35 @@ void steering_take_generation(struct steering *steering, const struct generation
 const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns);
 
 /* Latches a fault, unless there is one already. */
-void steering_trip(struct steering *steering, enum fault fault, int detail);
+void steering_trip(struct steering *steering, struct trip trip);
 
-struct fault_cause steering_cause(struct steering *steering);
+/* Says how many damaged frames have come in a row. */
+void steering_note_damage(struct steering *steering, int run);
+
+/* Whether a mirror waits for each frame. */
+static inline bool steering_drives(const struct steering *steering)
+{
+    enum state state = steering->state;
+    return state == STATE_CLOSED || state == STATE_OPEN || state == STATE_HOLD;
+}
+
+struct steering_frame {
+    uint64_t number;
+    const float *product;
+    float light;
+    int64_t now_ns;
+};
 
 struct steering_answer {
+    enum state state; /* in which the frame was answered */
     bool sent;
     int clipped;
     int64_t sent_ns; /* when the driver was called, or would have been */
 };
 
 /* Answers one frame as the state requires. */
-struct steering_answer steering_answer(struct steering *steering, const float *product,
-                                       uint64_t frame);
+struct steering_answer steering_answer(struct steering *steering,
+                                       const struct steering_frame *frame);
 
 /* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
  * it leaves the code and its arrays in the cache for the real one. */

@@ -1,0 +1,46 @@
+/* Watches for what makes a closed loop harmful. It only judges; steering.c acts.
+ * docs/trips.md has the rules. */
+#pragma once
+
+#include "rtc/loop/loop.h"
+
+enum trip_kind {
+    TRIP_NONE,
+    TRIP_LIGHT_FADED,   /* detail: what is left, in per cent */
+    TRIP_LIGHT_TOO_LOW, /* below trip.min_light */
+    TRIP_SATURATION,    /* detail: actuators */
+    TRIP_DAMAGED,       /* detail: frames */
+    TRIP_CAMERA_SILENT, /* detail: milliseconds */
+    TRIP_ENGINE,
+    TRIP_SEND, /* detail: the driver's errno */
+};
+
+/* A cause as numbers, since the output thread formats no text. It fits one atomic word. */
+struct trip {
+    _Alignas(8) int32_t kind;
+    int32_t detail;
+};
+
+struct light_watch {
+    bool known, lost;
+    float level;           /* what the light should be */
+    float floor;           /* what it is while lost */
+    int64_t lost_since_ns; /* while lost */
+};
+
+/* Takes a frame's light. While `guarding`, the level cannot sink and a loss is returned. */
+struct trip light_watch_frame(struct light_watch *watch, const struct trip_settings *settings,
+                              float light, bool guarding, int64_t now_ns);
+
+struct saturation_watch {
+    int frames;
+    int64_t since_ns;
+};
+
+/* Takes a closed-loop command. Zero the watch when the loop closes. */
+struct trip saturation_watch_command(struct saturation_watch *watch,
+                                     const struct trip_settings *settings, int saturated,
+                                     int actuators, int64_t now_ns);
+
+/* The reason in plain words. Not for real-time threads. */
+void trip_describe(struct trip trip, struct engine *engine, char *text, size_t size);
