@@ -3,6 +3,7 @@
 #include "base/common.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 
 #define PAGE ((size_t)4096)
 #define HUGE_PAGE ((size_t)2 << 20)
+
+static atomic_bool locked;
 
 void *memory_zeroed(size_t count, size_t size)
 {
@@ -29,6 +32,8 @@ void *memory_zeroed(size_t count, size_t size)
         return NULL;
     if (alignment == HUGE_PAGE)
         madvise(memory, bytes, MADV_HUGEPAGE); /* a wish: small pages work too */
+    if (locked)
+        mlock(memory, bytes); /* likewise: past the limit it is still better than no memory */
     return memset(memory, 0, bytes);
 }
 
@@ -51,5 +56,6 @@ void memory_copy_past_cache(void *to, const void *from, size_t bytes)
  * reserve gigabytes that they never touch. */
 int memory_lock(void)
 {
-    return mlockall(MCL_CURRENT | MCL_ONFAULT) == 0 ? 0 : errno;
+    locked = mlockall(MCL_CURRENT | MCL_ONFAULT) == 0;
+    return locked ? 0 : errno;
 }

@@ -11,5 +11,6 @@ void *memory_zeroed(size_t count, size_t size);
  * `to` is aligned to a cache line. */
 void memory_copy_past_cache(void *to, const void *from, size_t bytes);
 
-/* Keeps what the process has mapped so far from being paged out. Returns 0 or an errno. */
+/* Keeps what the process has mapped so far, and what memory_zeroed() gives later, from being paged
+ * out. Returns 0 or an errno. */
 int memory_lock(void);

@@ -121,7 +121,7 @@ bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
         return upload_steps(shared, &packing, target, error);
 
     size_t rows = panels_row_count(layout), slopes = 2 * (size_t)spec->box_count;
-    packing.scales = malloc(rows * sizeof(float));
+    packing.scales = calloc(rows, sizeof(float));
     if (!packing.scales)
         return error_no_memory(error);
     for (size_t row = 0; row < rows; row++)

@@ -87,12 +87,13 @@ static void report_display(struct audit *audit)
     for (int i = subject->gpu_count - 1; i >= 0; i--)
         if (!subject->gpus[i].has_display)
             fix = audit_format("in [compute], set device = %d, which has no display", i);
-    audit_report(audit, "display",
-                 audit_format("GPU %d (%s) drives a display, so the cuda engine cannot run on it, "
-                              "and cuda-launch waits behind the desktop",
-                              audit->gpu_number, audit->gpu->name)
-                     .text,
-                 fix.text);
+    audit_report(
+        audit, "display",
+        audit_format("GPU %d (%s) drives a display, so frames wait behind the desktop, and "
+                     "the cuda engine needs compute.max_kernel_ms",
+                     audit->gpu_number, audit->gpu->name)
+            .text,
+        fix.text);
 }
 
 void audit_gpu(struct audit *audit)

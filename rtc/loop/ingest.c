@@ -13,18 +13,19 @@ _Static_assert((int)AORTC_PIXEL_U8 == PIXEL_U8 && (int)AORTC_PIXEL_U16 == PIXEL_
                    (int)AORTC_PIXEL_F32 == PIXEL_F32 && (int)AORTC_PIXEL_I16 == PIXEL_I16,
                "the plugin header and base/pixel.h number the formats alike");
 
-static bool format_is_known(const struct aortc_frame *frame)
-{
-    return frame->format >= 1 && frame->format <= PIXEL_FORMATS;
-}
-
 /* The driver may be anybody's, so nothing that it says is passed on unchecked. */
 static void announce(struct ingest *ingest, int rows)
 {
+    enum pixel_format format = (enum pixel_format)ingest->frame.format;
     rows = LESSER(rows, ingest->height);
-    if (rows <= ingest->rows || !format_is_known(&ingest->frame))
+    if (rows <= 0)
         return;
-    engine_announce(ingest->engine, ingest->slot, (enum pixel_format)ingest->frame.format, rows);
+    ingest->spoilt |=
+        format < 1 || format > PIXEL_FORMATS || (ingest->rows > 0 && format != ingest->format);
+    if (rows <= ingest->rows || ingest->spoilt)
+        return;
+    engine_announce(ingest->engine, ingest->slot, format, rows);
+    ingest->format = format;
     ingest->rows = rows;
 }
 
@@ -39,6 +40,7 @@ static void begin_frame(struct ingest *ingest)
 {
     ingest->slot = pool_free_slot(ingest->pool);
     ingest->rows = 0;
+    ingest->spoilt = false;
     ingest->frame = (struct aortc_frame){.pixels = engine_pixels(ingest->engine, ingest->slot),
                                          .spin = ingest->thread.report.spins,
                                          .rows_ready = rows_ready};
@@ -62,15 +64,15 @@ static void count_missing(struct ingest *ingest, uint64_t number)
 
 static void end_whole_frame(struct ingest *ingest)
 {
-    announce(ingest, ingest->height);
     int64_t now_ns = clock_now_ns();
     struct pool_frame frame = {.number = ingest->frame.number,
-                               .format = (enum pixel_format)ingest->frame.format,
+                               .format = ingest->format,
                                .pixel_ns = ingest->frame.time_ns ? ingest->frame.time_ns : now_ns,
                                .ingested_ns = now_ns,
                                .damaged_before = ingest->damaged_run};
     count_missing(ingest, frame.number);
     counter_add(&ingest->skipped, pool_end(ingest->pool, ingest->slot, &frame));
+    atomic_store_explicit(&ingest->heard_ns, now_ns, memory_order_relaxed);
 }
 
 static void read_frame(struct ingest *ingest)
@@ -79,7 +81,9 @@ static void read_frame(struct ingest *ingest)
         ingest->camera.driver->read(ingest->camera.device, &ingest->frame, READ_TIMEOUT_NS);
     if (result == AORTC_READ_TIMEOUT)
         return;
-    if (result == AORTC_READ_FRAME && format_is_known(&ingest->frame)) {
+    if (result == AORTC_READ_FRAME)
+        announce(ingest, ingest->height);
+    if (result == AORTC_READ_FRAME && !ingest->spoilt) {
         end_whole_frame(ingest);
     } else {
         bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;

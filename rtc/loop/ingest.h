@@ -18,9 +18,13 @@ struct ingest {
     atomic_bool quit;
     _Atomic uint64_t lost, skipped;
 
+    _Atomic int64_t heard_ns; /* when the last whole frame came */
+
     int slot, rows;
-    bool numbered;   /* there has been a whole frame */
-    uint64_t number; /* of the last whole frame */
+    enum pixel_format format; /* of those rows */
+    bool spoilt;              /* the driver has named a format that is unknown, or another */
+    bool numbered;            /* there has been a whole frame */
+    uint64_t number;          /* of the last whole frame */
 
     /* Frames since then, already counted as lost. The output thread keeps an eye on it. */
     alignas(CACHE_LINE) _Atomic int damaged_run;

@@ -10,6 +10,7 @@
 
 #define USUAL_RING_BYTES ((size_t)24 << 20)
 #define LONGEST_SLEEP_NS (20 * NS_PER_MS)
+#define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
 
@@ -74,6 +75,7 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                                    .engine_timeout_ns = spec->engine.timeout_ns,
                                    .longest_sleep_ns = longest_sleep_ns(&spec->engine),
                                    .requests.news = &loop->news,
+                                   .steering.heard_ns = &loop->ingest.heard_ns,
                                    .slot = POOL_NO_SLOT};
 }
 
@@ -140,11 +142,21 @@ const struct engine_info *loop_engine(const struct loop *loop)
     return engine_info(loop->engine);
 }
 
+/* A driver may fail for a moment. Giving up at once would leave the mirror half way. */
 static bool await_parking(struct loop *loop, enum loop_request request, struct error *error)
 {
+    const struct steering *steering = &loop->output.steering;
     enum parking parking;
-    while ((parking = loop->output.steering.parking) == PARKING_UNDER_WAY)
+    uint64_t commands = steering->commands;
+    int64_t progress_ns = clock_now_ns();
+    while ((parking = steering->parking) == PARKING_UNDER_WAY ||
+           (parking == PARKING_BLOCKED && clock_now_ns() - progress_ns < BLOCKED_PATIENCE_NS)) {
         clock_sleep_until(clock_now_ns() + 200 * NS_PER_US);
+        if (steering->commands != commands) {
+            commands = steering->commands;
+            progress_ns = clock_now_ns();
+        }
+    }
     if (parking == PARKING_BLOCKED)
         return error_runtime(error, "the mirror is not parked: its driver cannot send");
     if (parking == PARKING_NOT_ASKED && request == LOOP_PARK_MIRROR)

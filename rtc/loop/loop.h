@@ -115,7 +115,7 @@ struct loop_status {
     uint64_t commands_refused; /* not finite, so that the last one went again */
     struct {
         double p50, p99, p999, max;
-    } latency_us; /* since the last change of state; 0 before a frame */
+    } latency_us; /* since a request last changed the state; 0 before a frame */
     struct thread_report ingest, output;
 };
 

@@ -249,6 +249,8 @@ static int64_t watch_camera(struct steering *steering, int64_t now_ns)
 {
     int64_t timeout_ns = steering->generation->settings.camera_timeout_ns;
     int64_t left_ns = timeout_ns - (now_ns - steering->quiet_since_ns);
+    if (left_ns <= 0) /* unless it is this thread that was held up */
+        left_ns = timeout_ns - (now_ns - *steering->heard_ns);
     if (left_ns <= 0)
         steering_trip(steering, (struct trip){TRIP_CAMERA_SILENT, (int)(timeout_ns / NS_PER_MS)});
     return now_ns + LESSER(left_ns, NS_PER_S);

@@ -16,6 +16,7 @@ enum parking {
 struct steering {
     int actuators;
     struct watch *watch;
+    const _Atomic int64_t *heard_ns; /* the ingest thread's */
     struct guard *guard;
     struct law law;
     const struct generation *generation;

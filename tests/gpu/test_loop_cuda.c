@@ -12,11 +12,27 @@ static void no_frame_mixes_generations_at_xao_size(void **state)
     loop_churn_assert(*state, "xao", 200);
 }
 
+/* No GPU answers within a nanosecond, so to the loop it has hung. */
+static void a_gpu_that_does_not_answer_trips(void **state)
+{
+    struct loop_rig *rig = *state;
+    loop_rig_prepare(rig, layout_named("lab"));
+    rig->spec.engine.timeout_ns = 1;
+    loop_rig_start(rig);
+    loop_rig_send(rig, rig->frames[0], 1);
+    loop_rig_await(loop_rig_status(rig).state == STATE_FAULT);
+    struct loop_status status = loop_rig_status(rig);
+    assert_contains(status.fault, "did not answer within compute.timeout_ms");
+    loop_rig_request(rig, LOOP_PARK_MIRROR);
+    assert_memory_equal(loop_rig_command(rig, 0), rig->flat, rig->mirror.actuators * sizeof(float));
+}
+
 static int run_on(char *engine)
 {
     const struct CMUnitTest tests[] = {
         loop_rig_test(no_frame_mixes_generations_at_lab_size, engine),
         loop_rig_test(no_frame_mixes_generations_at_xao_size, engine),
+        loop_rig_test(a_gpu_that_does_not_answer_trips, engine),
     };
     return cmocka_run_group_tests_name(engine, tests, NULL, NULL);
 }

@@ -89,12 +89,26 @@ static void only_the_cpu_engine_does_without_a_survey(void **state)
     assert_true(choice_needs_survey("cuda-launch"));
 }
 
+static void a_bound_lets_the_persistent_kernel_share_a_display(void **state)
+{
+    (void)state;
+    struct gpu_survey survey = {.count = 1, .gpus = {{.has_display = true}}};
+    for (int named = 0; named < 2; named++) {
+        struct engine_spec spec = {.name = named ? "cuda" : "auto", .max_kernel_ns = 10000000};
+        struct choice choice;
+        struct error error;
+        assert_succeeds(choice_make(&choice, &spec, &survey, &error), error);
+        assert_int_equal(choice.kind, CHOICE_CUDA);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_choice_gives_its_reason),
         cmocka_unit_test(what_was_asked_for_is_never_quietly_replaced),
         cmocka_unit_test(only_the_cpu_engine_does_without_a_survey),
+        cmocka_unit_test(a_bound_lets_the_persistent_kernel_share_a_display),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
