@@ -266,6 +266,13 @@ int config_cores(const struct config *config, const char *name, int cores[CONFIG
     return value_cores(&config->keys[index], config->settings[index].value.text, cores, &unused);
 }
 
+void config_actuators(const struct config *config, const char *name, bool listed[MAX_ACTUATORS])
+{
+    struct error unused; /* likewise */
+    int index = index_of(config, name);
+    value_actuators(&config->keys[index], config->settings[index].value.text, listed, &unused);
+}
+
 void config_format_prefix(const struct config *config, const char *name, struct error *error)
 {
     blame_key(config, index_of(config, name), error);

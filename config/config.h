@@ -8,6 +8,7 @@
  * keeps other threads out meanwhile. */
 #pragma once
 
+#include "base/common.h"
 #include "base/error.h"
 #include "config/keys.h"
 
@@ -48,6 +49,7 @@ double config_number(const struct config *config, const char *name);
 int config_integer(const struct config *config, const char *name);
 bool config_switch(const struct config *config, const char *name);
 int config_cores(const struct config *config, const char *name, int cores[CONFIG_MAX_CORES]);
+void config_actuators(const struct config *config, const char *name, bool listed[MAX_ACTUATORS]);
 
 /* Puts where the key's value came from before the error's text: "bench.ini:12: control.matrix: ",
  * "--set control.matrix: ", or "bench.ini: control.matrix: " if it was left out. */

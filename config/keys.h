@@ -9,11 +9,12 @@ enum config_type {
     CONFIG_NUMBER,
     CONFIG_SWITCH, /* the text "on" or "off", and the number 1 or 0 */
     CONFIG_TEXT,
-    CONFIG_PATH,   /* kept absolute */
-    CONFIG_ARRAY,  /* the path of an array's file */
-    CONFIG_CHOICE, /* a word of `choices` in lower case; the number is its place, from 0 */
-    CONFIG_DRIVER, /* a name in lower case, or a plugin's absolute path, which begins with '/' */
-    CONFIG_CORES,  /* a list such as 4-7,10 */
+    CONFIG_PATH,      /* kept absolute */
+    CONFIG_ARRAY,     /* the path of an array's file */
+    CONFIG_CHOICE,    /* a word of `choices` in lower case; the number is its place, from 0 */
+    CONFIG_DRIVER,    /* a name in lower case, or a plugin's absolute path, which begins with '/' */
+    CONFIG_CORES,     /* a list such as 4-7,10 */
+    CONFIG_ACTUATORS, /* likewise */
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table is written
@@ -21,7 +22,7 @@ struct config_key {
     const char *section, *name;
     enum config_type type;
     const char *fallback; /* the default, as it would be written; NULL or "" for none */
-    double min, max;      /* of integers, numbers and cores */
+    double min, max;      /* of integers, numbers and lists */
     const char *unit;     /* may be NULL */
     const char *choices;  /* "fp32|fp16" */
     bool required;

@@ -38,10 +38,13 @@ static void describe_choices(const char *choices, char *text, size_t size)
 
 void value_describe(const struct config_key *key, char *text, size_t size)
 {
-    static const char *const plain[] = {
-        [CONFIG_SWITCH] = "on or off",      [CONFIG_TEXT] = "text",
-        [CONFIG_PATH] = "a path",           [CONFIG_ARRAY] = "an array file",
-        [CONFIG_DRIVER] = "a name or path", [CONFIG_CORES] = "a list such as 4-7,10"};
+    static const char *const plain[] = {[CONFIG_SWITCH] = "on or off",
+                                        [CONFIG_TEXT] = "text",
+                                        [CONFIG_PATH] = "a path",
+                                        [CONFIG_ARRAY] = "an array file",
+                                        [CONFIG_DRIVER] = "a name or path",
+                                        [CONFIG_CORES] = "a list such as 4-7,10",
+                                        [CONFIG_ACTUATORS] = "a list such as 3,17-19"};
     if (key->type == CONFIG_CHOICE)
         describe_choices(key->choices, text, size);
     else if (key->type == CONFIG_INTEGER || key->type == CONFIG_NUMBER)
@@ -154,27 +157,26 @@ static bool convert_choice(const struct config_key *key, struct config_value *va
     return value->number >= 0 || refuse(key, value->text, "is not a choice", error);
 }
 
-static bool read_core(const struct config_key *key, const char **text, long *core)
+static bool read_member(const struct config_key *key, const char **text, long *member)
 {
     char *end;
     *text += strspn(*text, " ");
     if (!isdigit((unsigned char)**text))
         return false;
-    *core = strtol(*text, &end, 10);
+    *member = strtol(*text, &end, 10);
     *text = end + strspn(end, " ");
-    return (double)*core <= key->max;
+    return (double)*member <= key->max;
 }
 
-static bool read_core_range(const struct config_key *key, const char **text, long *first,
-                            long *last)
+static bool read_range(const struct config_key *key, const char **text, long *first, long *last)
 {
-    if (!read_core(key, text, first))
+    if (!read_member(key, text, first))
         return false;
     *last = *first;
     if (**text != '-')
         return true;
     ++*text;
-    return read_core(key, text, last) && *last >= *first;
+    return read_member(key, text, last) && *last >= *first;
 }
 
 static bool add_core(int *cores, int *count, int core, struct error *error)
@@ -194,7 +196,7 @@ int value_cores(const struct config_key *key, const char *text, int cores[CONFIG
     int count = 0;
     for (const char *next = text; *next; next += *next == ',') {
         long first, last;
-        if (!read_core_range(key, &next, &first, &last)) {
+        if (!read_range(key, &next, &first, &last)) {
             refuse(key, text, "is not a list of cores", error);
             return -1;
         }
@@ -203,6 +205,19 @@ int value_cores(const struct config_key *key, const char *text, int cores[CONFIG
                 return -1;
     }
     return count;
+}
+
+bool value_actuators(const struct config_key *key, const char *text, bool *listed,
+                     struct error *error)
+{
+    for (const char *next = text; *next; next += *next == ',') {
+        long first, last;
+        if (!read_range(key, &next, &first, &last))
+            return refuse(key, text, "is not a list of actuators", error);
+        if (listed)
+            memset(listed + first, true, last - first + 1);
+    }
+    return true;
 }
 
 /* ".." stays: after a symbolic link, only the system knows where it leads. */
@@ -244,6 +259,8 @@ static bool convert(const struct config_key *key, const char *text, const char *
         return convert_choice(key, value, error);
     case CONFIG_CORES:
         return value_cores(key, value->text, cores, error) >= 0;
+    case CONFIG_ACTUATORS:
+        return value_actuators(key, value->text, NULL, error);
     case CONFIG_DRIVER:
         return *value->text || refuse(key, text, "is no driver", error);
     default:
@@ -257,7 +274,7 @@ static bool may_be_empty(const struct config_key *key)
 {
     return !key->required && !(key->fallback && *key->fallback) &&
            (key->type == CONFIG_TEXT || key->type == CONFIG_PATH || key->type == CONFIG_ARRAY ||
-            key->type == CONFIG_CORES);
+            key->type == CONFIG_CORES || key->type == CONFIG_ACTUATORS);
 }
 
 static bool check_text(const struct config_key *key, const char *text, struct error *error)

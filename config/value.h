@@ -12,5 +12,9 @@ bool value_convert(const struct config_key *key, const char *text, const char *f
 int value_cores(const struct config_key *key, const char *text, int cores[CONFIG_MAX_CORES],
                 struct error *error);
 
+/* Reads a list such as 3,17-19, and marks its members in `listed` unless that is NULL. */
+bool value_actuators(const struct config_key *key, const char *text, bool *listed,
+                     struct error *error);
+
 /* What a key takes, for people: "0 to 2", "fp32 or fp16". */
 void value_describe(const struct config_key *key, char *text, size_t size);

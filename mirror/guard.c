@@ -1,73 +1,32 @@
 #include "mirror/guard.h"
 
 #include "base/clock.h"
-#include "base/common.h"
 #include "base/memory.h"
+#include "mirror/guard_coupled.h"
+#include "mirror/guard_rounding.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+
+#define OWN_ARRAYS 5
 
 struct guard {
     struct mirror mirror;
     int actuators;
-    float min, max; /* rounded inwards */
-    double max_step;
+    bool coupled; /* some limit ties actuators together */
     struct journal *journal;
-    float *command;    /* the last delivered */
+    float *command;    /* the last delivered; begins the one allocation */
     float *next;       /* in the journal, where it is not the newest */
-    float *low, *high; /* what the next command may be, worked out between frames */
+    float *low, *high; /* what range and step let the next command be, worked out between frames */
+    float *clamped;    /* the demand within them, kept where a coupled limit has to move it */
+    float *goal;       /* of that move */
     uint64_t count;
+    int saturated;
     bool driven;
     bool delivered; /* the last send succeeded, so the mirror is known to hold `command` */
+    struct guard_limits limits; /* with ranges */
 };
-
-/* The largest float that is not above `value`. Without a branch or a call, so that it vectorises.
- */
-static inline float float_below(double value)
-{
-    float nearest = (float)value;
-    int32_t bits;
-    memcpy(&bits, &nearest, sizeof bits);
-    bits -= (bits >> 31 | 1) & -(int32_t)((double)nearest > value);
-    memcpy(&nearest, &bits, sizeof bits);
-    return nearest;
-}
-
-static inline float float_above(double value)
-{
-    return -float_below(-value);
-}
-
-bool guard_check_limits(const struct guard_limits *limits, struct error *error)
-{
-    if (!(fabs(limits->min) <= FLT_MAX && fabs(limits->max) <= FLT_MAX))
-        return error_input(error, "min and max must be finite");
-    if (!(float_above(limits->min) < float_below(limits->max)))
-        return error_input(error, "min (%g) must be below max (%g)", limits->min, limits->max);
-    double finest = GREATER(fabs(limits->min), fabs(limits->max)) * FLT_EPSILON;
-    if (!(limits->max_step >= finest))
-        return error_input(error,
-                           "max_step (%g) is too small to move a 32-bit command near the limits; "
-                           "make it at least %.1g, or narrow min and max",
-                           limits->max_step, 2 * finest);
-    return true;
-}
-
-bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
-                       struct error *error)
-{
-    /* Rounded as the shape was, so that a shape written as the limit itself passes. */
-    float min = (float)limits->min, max = (float)limits->max;
-    for (int i = 0; i < actuators; i++)
-        if (!(shape[i] >= min && shape[i] <= max))
-            return error_input(error,
-                               "actuator %d (counting from 0) is %g, outside the mirror's limits "
-                               "of %g to %g",
-                               i, shape[i], limits->min, limits->max);
-    return true;
-}
 
 /* Shrinks the window to what lies within a step of `shape`. */
 VECTORISED static void narrow(float *restrict low, float *restrict high,
@@ -80,22 +39,16 @@ VECTORISED static void narrow(float *restrict low, float *restrict high,
     }
 }
 
-VECTORISED static void fill(float *values, float value, int count)
-{
-    for (int i = 0; i < count; i++)
-        values[i] = value;
-}
-
 static void open_window(struct guard *guard)
 {
-    fill(guard->low, guard->min, guard->actuators);
-    fill(guard->high, guard->max, guard->actuators);
+    memcpy(guard->low, guard->limits.low, guard->actuators * sizeof(float));
+    memcpy(guard->high, guard->limits.high, guard->actuators * sizeof(float));
 }
 
 static void limit_next_step(struct guard *guard, const float *shape)
 {
-    if (isfinite(guard->max_step))
-        narrow(guard->low, guard->high, shape, guard->max_step, guard->actuators);
+    if (isfinite(guard->limits.max_step))
+        narrow(guard->low, guard->high, shape, guard->limits.max_step, guard->actuators);
 }
 
 /* One pass, as it lies between the last pixel and the mirror. Returns how many values it changed,
@@ -116,8 +69,8 @@ VECTORISED static int clamp(float *restrict command, struct demand demand,
 
 void guard_restart(struct guard *guard, const float *start)
 {
+    guard_conform(&guard->limits, start, guard->command, guard->actuators);
     open_window(guard);
-    clamp(guard->command, demand_of_shape(start), guard->low, guard->high, guard->actuators);
     limit_next_step(guard, guard->command);
 }
 
@@ -126,35 +79,110 @@ struct guard *guard_create(struct mirror mirror, int actuators, const struct gua
 {
     if (!guard_check_limits(limits, error) || !guard_check_shape(limits, start, actuators, error))
         return NULL;
+    size_t stride = ROUND_UP((size_t)actuators, CACHE_LINE / sizeof(float));
     struct guard *guard = memory_zeroed(1, sizeof *guard);
-    if (guard)
-        *guard = (struct guard){.mirror = mirror,
-                                .actuators = actuators,
-                                .min = float_above(limits->min),
-                                .max = float_below(limits->max),
-                                .max_step = limits->max_step,
-                                .command = memory_zeroed(actuators, sizeof(float)),
-                                .journal = journal,
-                                .next = journal->commands[1 - journal->newest],
-                                .low = memory_zeroed(actuators, sizeof(float)),
-                                .high = memory_zeroed(actuators, sizeof(float))};
-    if (!guard || !guard->command || !guard->low || !guard->high) {
-        guard_destroy(guard);
+    float *arrays = memory_zeroed(OWN_ARRAYS * stride, sizeof(float));
+    if (!guard || !arrays) {
+        free(guard);
+        free(arrays);
         error_no_memory(error);
         return NULL;
     }
+    *guard = (struct guard){.mirror = mirror,
+                            .actuators = actuators,
+                            .coupled = limits->max_difference > 0 || limits->max_sum > 0 ||
+                                       limits->slave_row_count > 0,
+                            .journal = journal,
+                            .command = arrays,
+                            .next = journal->commands[1 - journal->newest],
+                            .low = arrays + stride,
+                            .high = arrays + 2 * stride,
+                            .clamped = arrays + 3 * stride,
+                            .goal = arrays + 4 * stride,
+                            .limits = *limits};
+    if (!limits->has_ranges)
+        guard_set_ranges(&guard->limits, NULL, NULL, actuators, error);
     guard_restart(guard, start);
     return guard;
 }
 
 void guard_destroy(struct guard *guard)
 {
-    if (!guard)
-        return;
-    free(guard->command);
-    free(guard->low);
-    free(guard->high);
+    if (guard)
+        free(guard->command);
     free(guard);
+}
+
+/* Moves `next` to where the coupled limits allow it. Returns what it would be without them. */
+static const float *limit_coupled(const struct guard *guard, struct demand demand)
+{
+    const struct guard_limits *limits = &guard->limits;
+    struct move move = {limits, guard->actuators, guard->command, guard->low, guard->high};
+    coupled_follow(limits, guard->next);
+    if (coupled_allows(&move, guard->next))
+        return guard->next;
+    size_t bytes = guard->actuators * sizeof(float);
+    memcpy(guard->clamped, guard->next, bytes);
+
+    /* The limits are convex, so the straight way to an allowed shape is open and a ramp arrives. */
+    clamp(guard->goal, demand, limits->low, limits->high, guard->actuators);
+    coupled_follow(limits, guard->goal);
+    struct move leap = {limits, guard->actuators, guard->command, limits->low, limits->high};
+    bool only_too_far = coupled_allows(&leap, guard->goal);
+    if (only_too_far)
+        coupled_shorten(&move, guard->goal);
+    else
+        memcpy(guard->goal, guard->clamped, bytes);
+    coupled_approach(&move, guard->goal, guard->next);
+    return only_too_far ? guard->next : guard->clamped;
+}
+
+struct verdict {
+    bool finite;
+    bool untouched;         /* the command is the demand */
+    const float *uncoupled; /* the command, had range and step been the only limits */
+};
+
+/* Leaves the command in `next`. */
+static struct verdict limit(const struct guard *guard, struct demand demand)
+{
+    int changed = clamp(guard->next, demand, guard->low, guard->high, guard->actuators);
+    if (changed < 0) {
+        memcpy(guard->next, guard->command, guard->actuators * sizeof(float));
+        return (struct verdict){0};
+    }
+    if (guard->coupled)
+        return (struct verdict){true, false, limit_coupled(guard, demand)};
+    return (struct verdict){true, changed == 0, guard->next};
+}
+
+struct tally {
+    int clipped, saturated;
+};
+
+VECTORISED static struct tally count_held(const struct guard_limits *limits, struct demand demand,
+                                          const float *command, const float *uncoupled, int count)
+{
+    int clipped = 0, saturated = 0;
+    for (int i = 0; i < count; i++) {
+        float wanted = demand_at(demand, i), sent = command[i];
+        int held = (limits->kinds[i] == ACTUATOR_FREE) & (sent != wanted);
+        int at_end = ((wanted > sent) & (sent >= limits->high[i])) |
+                     ((wanted < sent) & (sent <= limits->low[i]));
+        clipped += held;
+        saturated += held & (at_end | (sent != uncoupled[i]));
+    }
+    return (struct tally){clipped, saturated};
+}
+
+static struct tally tally(const struct guard *guard, struct demand demand, const float *command,
+                          struct verdict verdict)
+{
+    if (!verdict.finite)
+        return (struct tally){guard->actuators, guard->saturated};
+    if (verdict.untouched)
+        return (struct tally){0};
+    return count_held(&guard->limits, demand, command, verdict.uncoupled, guard->actuators);
 }
 
 static void record(struct guard *guard, const struct aortc_command *command)
@@ -172,29 +200,28 @@ static void accept(struct guard *guard, const float *command)
 {
     memcpy(guard->command, command, guard->actuators * sizeof(float));
     guard->count++;
-    if (isfinite(guard->max_step))
+    if (isfinite(guard->limits.max_step))
         open_window(guard);
 }
 
 struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame)
 {
-    struct guard_outcome outcome = {
-        .clipped = clamp(guard->next, demand, guard->low, guard->high, guard->actuators)};
-    if (outcome.clipped < 0) {
-        outcome = (struct guard_outcome){.refused = true, .clipped = guard->actuators};
-        memcpy(guard->next, guard->command, guard->actuators * sizeof(float));
-    }
+    struct verdict verdict = limit(guard, demand);
     struct aortc_command command = {guard->next, frame, guard->count + 1};
     guard->driven = true;
     record(guard, &command);
-    outcome.sent_ns = clock_now_ns();
-    outcome.send_errno = guard->mirror.driver->send(guard->mirror.device, &command);
-    guard->delivered = !outcome.send_errno;
-    if (guard->delivered)
+    int64_t sent_ns = clock_now_ns();
+    int send_errno = guard->mirror.driver->send(guard->mirror.device, &command);
+
+    struct tally held = tally(guard, demand, command.values, verdict);
+    guard->delivered = !send_errno;
+    if (guard->delivered) {
         accept(guard, command.values);
+        guard->saturated = held.saturated;
+    }
     /* After a failure the mirror may hold either shape, so the window stays near both. */
     limit_next_step(guard, command.values);
-    return outcome;
+    return (struct guard_outcome){!verdict.finite, held.clipped, send_errno, sent_ns};
 }
 
 void guard_rehearse(struct guard *guard, struct demand demand)
@@ -204,10 +231,12 @@ void guard_rehearse(struct guard *guard, struct demand demand)
 
 bool guard_arrived(const struct guard *guard, struct demand demand)
 {
+    if (!guard->delivered || !limit(guard, demand).finite)
+        return false;
     for (int i = 0; i < guard->actuators; i++)
-        if (guard->command[i] != fminf(fmaxf(demand_at(demand, i), guard->min), guard->max))
+        if (guard->next[i] != guard->command[i])
             return false;
-    return guard->delivered;
+    return true;
 }
 
 const float *guard_command(const struct guard *guard)
@@ -217,10 +246,7 @@ const float *guard_command(const struct guard *guard)
 
 int guard_saturated(const struct guard *guard)
 {
-    int count = 0;
-    for (int i = 0; i < guard->actuators; i++)
-        count += (guard->command[i] <= guard->min) | (guard->command[i] >= guard->max);
-    return count;
+    return guard->saturated;
 }
 
 bool guard_driven(const struct guard *guard)

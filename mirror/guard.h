@@ -42,7 +42,7 @@ struct guard_outcome {
     int64_t sent_ns; /* when the driver was called */
 };
 
-/* Sends the command nearest to `demand` that the limits allow. */
+/* Sends a command as far towards `demand` as the limits allow. */
 struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame);
 
 /* Limits a demand and throws the result away, to warm the cache. */
@@ -54,7 +54,8 @@ bool guard_arrived(const struct guard *guard, struct demand demand);
 /* The last command that the driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);
 
-/* How many actuators a limit other than the step holds back in that command. */
+/* How many actuators a limit other than the step holds back in that command. Disabled and
+ * slaved ones never count. */
 int guard_saturated(const struct guard *guard);
 
 /* Changes the starting shape of a mirror that has had no command yet. */

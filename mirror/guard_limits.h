@@ -44,7 +44,40 @@ struct guard_limits {
 /* Whether a mirror can work within min, max and max_step. */
 bool guard_check_limits(const struct guard_limits *limits, struct error *error);
 
-/* Whether a shape (a flat, a park shape) is within every limit, once its disabled and slaved
- * actuators have the values that the guard gives them. Names the first actuator that is not. */
+/* These add a rule each, in this order. Actuators count from 0. */
+
+/* Tightens min and max for each actuator. Either array may be NULL. */
+bool guard_set_ranges(struct guard_limits *limits, const float *low, const float *high,
+                      int actuators, struct error *error);
+
+/* Finds the neighbours in a mask, or in a map of the actuators' numbers. */
+bool guard_set_map(struct guard_limits *limits, const float *map, int rows, int columns,
+                   int actuators, struct error *error);
+
+/* Holds an actuator at the value within its range that is nearest to `value`. */
+void guard_disable(struct guard_limits *limits, int actuator, float value, int actuators);
+
+/* `table` has rows of slave, master and weight. A NULL flat is zeros. */
+bool guard_set_slaves(struct guard_limits *limits, const float *table, size_t rows,
+                      const float *flat, int actuators, struct error *error);
+
+/* The commands that an actuator may have, with min and max rounded inwards. */
+struct guard_range {
+    float low, high;
+};
+
+struct guard_range guard_range(const struct guard_limits *limits, int actuator);
+
+/* The command that a shape within range becomes: with its disabled actuators held, and its slaves
+ * following their masters. */
+void guard_conform(const struct guard_limits *limits, const float *shape, float *command,
+                   int actuators);
+
+/* Whether a shape is in range, and that command within every limit. NULL is zeros. Names the first
+ * actuator that is not. */
 bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
                        struct error *error);
+
+/* The first command steps from a park shape, so its slaves must already follow their masters. */
+bool guard_check_park(const struct guard_limits *limits, const float *park, int actuators,
+                      struct error *error);

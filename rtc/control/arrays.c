@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define BOX_COLUMNS 4
+#define SLAVE_COLUMNS 3
 #define MAX_BOXES (MAX_SLOPES / 2)
 
 const struct role roles[ROLES] = {
@@ -15,6 +16,10 @@ const struct role roles[ROLES] = {
     [ROLE_MATRIX] = {"control.matrix", "control.fits"},
     [ROLE_FLAT] = {"mirror.flat", "flat.fits"},
     [ROLE_PARK] = {"mirror.park", NULL},
+    [ROLE_ACTUATOR_MIN] = {"mirror.actuator_min", NULL},
+    [ROLE_ACTUATOR_MAX] = {"mirror.actuator_max", NULL},
+    [ROLE_MAP] = {"mirror.map", NULL},
+    [ROLE_SLAVES] = {"mirror.slaves", NULL},
     [ROLE_OFFSET] = {"mirror.offset", NULL},
 };
 
@@ -24,12 +29,22 @@ struct shape {
     const char *meaning;
 };
 
+/* Of any number of rows. */
+static bool is_table(enum array_role role)
+{
+    return role == ROLE_BOXES || role == ROLE_SLAVES;
+}
+
 static struct shape wanted_shape(const struct array *array, enum array_role role,
                                  const struct geometry *geometry)
 {
     switch (role) {
     case ROLE_BOXES:
-        return (struct shape){2, {array_count(array) / BOX_COLUMNS, BOX_COLUMNS}, ""};
+        return (struct shape){
+            2, {array_count(array) / BOX_COLUMNS, BOX_COLUMNS}, "x, y, width, height"};
+    case ROLE_SLAVES:
+        return (struct shape){
+            2, {array_count(array) / SLAVE_COLUMNS, SLAVE_COLUMNS}, "slave, master, weight"};
     case ROLE_DARK:
     case ROLE_FLAT_FIELD:
         return (struct shape){2, {geometry->height, geometry->width}, "(height, width)"};
@@ -70,7 +85,7 @@ static const char *shape_remedy(const struct array *array, enum array_role role,
                                    : "it is transposed";
     if ((role == ROLE_REFERENCE || role == ROLE_MATRIX) && wanted.sides[wanted.rank - 1] == 0)
         return "there are no slopes without sensor.boxes or sensor.grid";
-    if (role != ROLE_BOXES && wanted.sides[0] == 0)
+    if (!is_table(role) && wanted.sides[0] == 0)
         return "there are no actuators without mirror.actuators or control.matrix";
     return "name a file made for this bench";
 }
@@ -83,11 +98,23 @@ static bool check_shape(const struct array *array, enum array_role role,
         return true;
     struct shape_text found = array_shape_text(array->rank, array->shape);
     const char *remedy = shape_remedy(array, role, wanted);
-    if (role == ROLE_BOXES)
-        return error_input(error, "its shape is %s, but (N, 4) is needed: x, y, width, height; %s",
-                           found.text, remedy);
+    if (is_table(role))
+        return error_input(error, "its shape is %s, but (N, %zu) is needed: %s; %s", found.text,
+                           wanted.sides[1], wanted.meaning, remedy);
     return error_input(error, "its shape is %s, but %s is needed: %s; %s", found.text,
                        array_shape_text(wanted.rank, wanted.sides).text, wanted.meaning, remedy);
+}
+
+/* A list could be a row of actuators, or a map that has lost its shape. */
+static bool check_map(const struct array *map, struct error *error)
+{
+    size_t count = array_count(map);
+    if (map->rank >= 2 && count > 0 &&
+        count == map->shape[map->rank - 2] * map->shape[map->rank - 1])
+        return true;
+    return error_input(error,
+                       "its shape is %s, but (rows, columns) is needed: a picture of the mirror",
+                       array_shape_text(map->rank, map->shape).text);
 }
 
 bool arrays_check_box(struct box box, const struct geometry *geometry, struct error *error)
@@ -140,11 +167,14 @@ static bool check_boxes(const struct array *boxes, const struct geometry *geomet
 bool arrays_check(const struct array *array, const char *path, enum array_role role,
                   const struct geometry *geometry, struct error *error)
 {
-    bool fits = check_shape(array, role, geometry, error);
+    bool fits =
+        role == ROLE_MAP ? check_map(array, error) : check_shape(array, role, geometry, error);
     if (fits && role == ROLE_BOXES)
         fits = check_boxes(array, geometry, error);
-    if (fits && (role == ROLE_FLAT || role == ROLE_PARK))
+    if (fits && role == ROLE_FLAT)
         fits = guard_check_shape(&geometry->limits, array->values, geometry->actuators, error);
+    if (fits && role == ROLE_PARK)
+        fits = guard_check_park(&geometry->limits, array->values, geometry->actuators, error);
     return fits || error_prefix(error, "%s: ", path);
 }
 

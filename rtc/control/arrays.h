@@ -13,6 +13,10 @@ enum array_role {
     ROLE_MATRIX,
     ROLE_FLAT,
     ROLE_PARK,
+    ROLE_ACTUATOR_MIN,
+    ROLE_ACTUATOR_MAX,
+    ROLE_MAP,
+    ROLE_SLAVES,
     ROLE_OFFSET,
     ROLES,
 };

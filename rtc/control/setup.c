@@ -1,6 +1,7 @@
 #include "rtc/control/setup.h"
 
 #include "base/common.h"
+#include "rtc/control/limits.h"
 #include "rtc/control/sources.h"
 #include "sim/sim.h"
 
@@ -155,16 +156,6 @@ static bool settle_mirror(struct setup *setup, enum purpose purpose, struct erro
     return true;
 }
 
-static bool check_default_flat(const struct setup *setup, struct error *error)
-{
-    const struct guard_limits *limits = &setup->geometry.limits;
-    if (setup->arrays[ROLE_FLAT].values || (limits->min <= 0 && limits->max >= 0))
-        return true;
-    error_input(error, "left out, it is zero, which is outside the limits %g to %g; name a flat",
-                limits->min, limits->max);
-    return config_blame(setup->config, "mirror.flat", error);
-}
-
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)
 {
     sources_current_set(setup->config, setup->set_folder);
@@ -178,7 +169,7 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
     for (enum array_role role = ROLE_BOXES + 1; role < ROLES; role++)
         if (!sources_accept(setup, role, error))
             return false;
-    return require(setup, "mirror.flat", error) && check_default_flat(setup, error);
+    return require(setup, "mirror.flat", error) && limits_complete(setup, error);
 }
 
 struct setup *setup_load(const struct rtc_options *options, int width, int height,

@@ -8,15 +8,14 @@
 static bool check_shape(const struct parameters *parameters, enum loop_shape which,
                         const float *shape, struct error *error)
 {
-    if (shape && (which == LOOP_FLAT || which == LOOP_PARK))
-        return guard_check_shape(&parameters->limits, shape, parameters->actuators, error);
+    if (which == LOOP_FLAT)
+        return guard_check_shape(&parameters->limits, shape, parameters->actuators, error) ||
+               (!shape && error_prefix(error, "without a flat it is zero, and then "));
+    if (which == LOOP_PARK && shape)
+        return guard_check_park(&parameters->limits, shape, parameters->actuators, error);
     for (int i = 0; shape && i < parameters->actuators; i++)
         if (!isfinite(shape[i]))
             return error_input(error, "actuator %d (counting from 0) is not finite", i);
-    float zero = 0;
-    if (which == LOOP_FLAT && parameters->actuators > 0 &&
-        !guard_check_shape(&parameters->limits, &zero, 1, error))
-        return error_input(error, "zero is outside the mirror's limits, so it needs a flat");
     return true;
 }
 
