@@ -63,7 +63,8 @@ static bool check_shapes(struct setup *setup, struct error *error)
     if (setup->arrays[ROLE_FLAT].values ||
         guard_check_shape(&geometry->limits, NULL, geometry->actuators, error))
         return sources_accept(setup, ROLE_FLAT, error) && sources_accept(setup, ROLE_PARK, error);
-    error_format_prefix(error, "name a flat; left out, it is zero, and then ");
+    struct error cause = *error;
+    error_input(error, "left out, it is zero, and then %s; name a flat", cause.text);
     return config_blame(setup->config, "mirror.flat", error);
 }
 
