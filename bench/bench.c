@@ -11,32 +11,44 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* cuda-launch has no half precision, and is left to say so only if nothing else was asked for. */
+static bool is_left_out(const struct plan *plan, struct variant variant)
+{
+    return variant.engine == PLAN_CUDA_LAUNCH && variant.precision == ENGINE_FP16 &&
+           plan->engines.count * plan->precisions.count > 1;
+}
+
 static bool measure_engine(const struct plan *plan, const struct workload *workload,
-                           enum plan_engine engine, struct section *section, struct error *error)
+                           enum plan_engine engine, const struct neighbour *neighbour,
+                           struct section *section, struct error *error)
 {
     for (int i = 0; i < plan->precisions.count; i++)
         for (int j = 0; j < (engine == PLAN_CPU ? plan->threads.count : 1); j++) {
             struct variant variant = {engine, plan->precisions.items[i],
                                       engine == PLAN_CPU ? plan->threads.items[j] : 1};
-            if (!measure_loop(plan, workload, variant, section, error))
+            if (!is_left_out(plan, variant) &&
+                !measure_loop(plan, workload, variant, neighbour, section, error))
                 return false;
         }
     return true;
 }
 
-/* sgemv has one thread and fp32, so it is paced like the slowest row. */
-static double slowest_cpu_rate(const struct section *section)
+/* sgemv has one thread, fp32 and whole frames, so it is paced like the slowest such row. */
+static double slowest_cpu_rate(const struct plan *plan, const struct section *section)
 {
-    double rate_hz = 0;
+    enum readout readout =
+        picks_has(&plan->readouts, READOUT_WHOLE) ? READOUT_WHOLE : READOUT_STREAMED;
+    double rate_hz = INFINITY;
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
-        if (row->variant.engine == PLAN_CPU && (!rate_hz || row->schedule.rate_hz < rate_hz))
-            rate_hz = row->schedule.rate_hz;
+        if (row->variant.engine == PLAN_CPU && row->readout == readout)
+            rate_hz = fmin(rate_hz, row->schedule.rate_hz);
     return rate_hz;
 }
 
 /* The GPU's floors come first, so that CUDA's own memory is not counted as a row's. */
 static bool measure_workload(const struct plan *plan, const struct workload *workload,
-                             struct section *section, struct error *error)
+                             const struct neighbour *neighbour, struct section *section,
+                             struct error *error)
 {
     memcpy(section->name, workload->name, sizeof section->name);
     section->width = workload->spec.engine.width;
@@ -47,10 +59,11 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
     if (!plan->quick && plan_gpu(plan) && !measure_gpu_floors(plan, workload, &section->gpu, error))
         return false;
     for (int i = 0; i < plan->engines.count; i++)
-        if (!measure_engine(plan, workload, plan->engines.items[i], section, error))
+        if (!measure_engine(plan, workload, plan->engines.items[i], neighbour, section, error))
             return false;
     return plan->quick || !picks_has(&plan->engines, PLAN_CPU) ||
-           (measure_sgemv(plan, workload, slowest_cpu_rate(section), &section->sgemv, error) &&
+           (measure_sgemv(plan, workload, slowest_cpu_rate(plan, section), &section->sgemv,
+                          error) &&
             measure_cpu_floors(plan, workload, section, error));
 }
 
@@ -63,15 +76,16 @@ static bool make_own_workload(struct workload *workload, const struct plan *plan
 }
 
 /* `size` is NULL for the user's own system. */
-static bool measure_section(struct report *report, const struct size *size, struct error *error)
+static bool measure_section(struct report *report, const struct size *size,
+                            const struct neighbour *neighbour, struct error *error)
 {
     const struct plan *plan = report->plan;
     struct workload workload;
     measure_progress("making the arrays");
-    bool done =
-        (size ? workload_from_size(&workload, size, plan->shuffle, &plan->all_cores, error)
-              : make_own_workload(&workload, plan, error)) &&
-        measure_workload(plan, &workload, &report->sections[report->section_count++], error);
+    bool done = (size ? workload_from_size(&workload, size, plan->shuffle, &plan->all_cores, error)
+                      : make_own_workload(&workload, plan, error)) &&
+                measure_workload(plan, &workload, neighbour,
+                                 &report->sections[report->section_count++], error);
     workload_free(&workload);
     return done;
 }
@@ -85,9 +99,14 @@ static bool measure_all(struct report *report, struct error *error)
     for (int i = 0; i < plan->threads.count; i++)
         most_threads = GREATER(most_threads, plan->threads.items[i]);
     cores_step_aside(&plan->cores, CORE_OUTPUT + most_threads);
-    bool done = !plan->setup || measure_section(report, NULL, error);
+    struct neighbour neighbour = {0};
+    bool done = !plan->loads[LOAD_NEIGHBOUR] ||
+                (neighbour_spawn(&neighbour, plan->device, error) &&
+                 measure_neighbour(&neighbour, &report->neighbour_alone, error));
+    done = done && (!plan->setup || measure_section(report, NULL, &neighbour, error));
     for (int i = 0; done && i < plan->sizes.count; i++)
-        done = measure_section(report, &sizes[plan->sizes.items[i]], error);
+        done = measure_section(report, &sizes[plan->sizes.items[i]], &neighbour, error);
+    neighbour_dismiss(&neighbour);
     done = done && (plan->quick || measure_jitter(plan, &report->jitter, error));
     measure_progress("%s", "");
     return done;
@@ -121,19 +140,10 @@ static bool save(const struct report *report, const char *path,
     return done;
 }
 
-static void warn_of_thin_checks(const struct section *section)
+static bool check_error(const struct row *row, const struct outcome *outcome, struct error *error)
 {
-    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
-        if (row->checked < SAMPLES_WANTED)
-            log_warning("%s, %s, %s: so many frames were skipped that only %d could be checked; "
-                        "lower --rate, or use quieter cores",
-                        section->name, variant_label(row->variant).text,
-                        readout_names[row->readout], row->checked);
-}
-
-static bool check_error(const struct row *row, struct error *error)
-{
-    double found = row->verdict.steady_error, tolerance = verify_tolerance(row->variant.precision);
+    double found = outcome->verdict.steady_error,
+           tolerance = verify_tolerance(row->variant.precision);
     if (isnan(found))
         return error_runtime(error, "the commands could not be checked: they are not numbers, or "
                                     "none came, or sensor.threshold or min_flux leaves no box lit");
@@ -144,12 +154,28 @@ static bool check_error(const struct row *row, struct error *error)
                          found, tolerance);
 }
 
-static bool check_errors(const struct section *section, struct error *error)
+static bool check_load(const struct section *section, const struct row *row, enum load load,
+                       struct error *error)
+{
+    const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing};
+    char name[sizeof section->name + 2 * sizeof(struct label)];
+    snprintf(name, sizeof name, "%s, %s, %s%s", section->name, variant_label(row->variant).text,
+             readout_names[row->readout], load_phrases[load]);
+    if (outcomes[load]->checked < SAMPLES_WANTED)
+        log_warning("%s: so many frames were skipped that only %d could be checked; "
+                    "lower --rate, or use quieter cores",
+                    name, outcomes[load]->checked);
+    if (load == LOAD_SWAPS && row->swaps == 0)
+        log_warning("%s: the row ended before a swap did; raise --frames", name);
+    return check_error(row, outcomes[load], error) || error_prefix(error, "%s: ", name);
+}
+
+static bool check_rows(const struct plan *plan, const struct section *section, struct error *error)
 {
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
-        if (!check_error(row, error))
-            return error_prefix(error, "%s, %s, %s: ", section->name,
-                                variant_label(row->variant).text, readout_names[row->readout]);
+        for (int load = 0; load < LOADS; load++)
+            if (plan->loads[load] && !check_load(section, row, load, error))
+                return false;
     return true;
 }
 
@@ -161,15 +187,15 @@ static bool give_out(const struct report *report, struct error *error)
         report_text(report, stdout);
     bool done = save(report, report->plan->csv_path, report_csv, error) &&
                 save(report, report->plan->svg_path, report_svg, error);
-    for (int i = 0; done && i < report->section_count; i++) {
-        warn_of_thin_checks(&report->sections[i]);
-        done = check_errors(&report->sections[i], error);
-    }
+    for (int i = 0; done && i < report->section_count; i++)
+        done = check_rows(report->plan, &report->sections[i], error);
     return done;
 }
 
 bool command_bench(int argc, char **argv, struct error *error)
 {
+    if (argc == 3 && strcmp(argv[1], NEIGHBOUR_OPTION) == 0)
+        return neighbour_serve(argv[2], error);
     struct report *report = calloc(1, sizeof *report);
     if (!report)
         return error_no_memory(error);

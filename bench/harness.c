@@ -252,5 +252,6 @@ bool harness_play(struct harness *harness, struct take *take, struct error *erro
     for (uint32_t seen; seen = event_read(&harness->changed), atomic_load(&harness->playing);)
         event_wait(&harness->changed, seen, clock_now_ns() + 3600 * NS_PER_S);
     harness->next_number += NUMBERS_PER_TAKE;
+    take_complete_samples(take);
     return check_outcome(harness, take, error);
 }

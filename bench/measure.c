@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "bench/harness.h"
+#include "bench/swapper.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -19,10 +20,13 @@ struct run {
     const struct plan *plan;
     const struct workload *workload;
     struct row common; /* what the readouts share */
-    struct take trial, takes[READOUTS];
+    const struct neighbour *neighbour;
+    struct take trial, takes[READOUTS][LOADS];
+    struct samples edges[READOUTS]; /* of the swaps */
     struct harness *harness;
     double resident_before; /* NaN if the peak would include earlier work */
-    double rate_hz;
+    double rate_hz;         /* before it is lowered */
+    double whole_frame_us;
 };
 
 void measure_progress(const char *format, ...)
@@ -45,6 +49,7 @@ static struct loop_spec choose_spec(const struct run *run)
     spec.engine.name = plan_engine_names[variant.engine];
     spec.engine.precision = variant.precision;
     spec.engine.device = run->plan->device;
+    spec.engine.max_kernel_ns = plan_max_kernel_ns(run->plan);
     spec.engine.worker_count = variant.threads - 1;
     spec.ingest = cores_wish(cores, CORE_INGEST, threads);
     spec.output = cores_wish(cores, CORE_OUTPUT, threads);
@@ -67,17 +72,45 @@ static void describe_loop(struct row *row, struct loop *loop)
     memcpy(row->device, engine->device, sizeof row->device);
 }
 
+/* 0 for the schedule's default. */
+static size_t frames_wanted(const struct plan *plan, double rate_hz)
+{
+    if (plan->frames || !plan->loads[LOAD_NEIGHBOUR])
+        return plan->frames;
+    return GREATER((size_t)(NEIGHBOUR_SECONDS * rate_hz), schedule_make(rate_hz, 1, 0).frames);
+}
+
+static bool allocate_takes(struct run *run, struct error *error)
+{
+    const struct plan *plan = run->plan;
+    size_t actuators = workload_actuators(run->workload);
+    size_t room = schedule_room(run->rate_hz, frames_wanted(plan, run->rate_hz));
+    for (int i = 0; i < plan->readouts.count; i++) {
+        for (int load = 0; load < LOADS; load++)
+            if (plan->loads[load] && !take_allocate(&run->takes[i][load], room, actuators, error))
+                return false;
+        if (plan->loads[LOAD_SWAPS] && !samples_allocate(&run->edges[i], actuators))
+            return error_no_memory(error);
+    }
+    return take_allocate(&run->trial, TRIAL_FRAMES, 0, error);
+}
+
+static void free_takes(struct run *run)
+{
+    for (int i = 0; i < READOUTS; i++) {
+        for (int load = 0; load < LOADS; load++)
+            take_free(&run->takes[i][load]);
+        samples_free(&run->edges[i]);
+    }
+    take_free(&run->trial);
+}
+
 /* The takes come first, so that their memory is not counted as the loop's. */
 static bool start(struct run *run, struct error *error)
 {
     const struct plan *plan = run->plan;
-    size_t actuators = workload_actuators(run->workload);
-    if (!take_allocate(&run->trial, TRIAL_FRAMES, 0, error))
+    if (!allocate_takes(run, error))
         return false;
-    for (int i = 0; i < plan->readouts.count; i++)
-        if (!take_allocate(&run->takes[i], schedule_room(run->rate_hz, plan->frames), actuators,
-                           error))
-            return false;
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = choose_spec(run);
     run->harness = harness_create(run->workload, &spec, error);
@@ -105,69 +138,154 @@ static bool find_rate(struct run *run, struct error *error)
     for (size_t i = 0; i < count; i++)
         total_us += intervals_us[i];
     run->common.max_rate_hz = 1e6 * count / total_us;
-    if (!run->plan->rate_hz)
-        run->rate_hz = schedule_rate_for(run->rate_hz, stats_median(intervals_us, count));
+    run->whole_frame_us = stats_median(intervals_us, count);
     return true;
 }
 
-static bool play_row(struct run *run, int index, struct row *row, struct error *error)
+/* A GPU's time for a whole frame is mostly not arithmetic, so it says little about strips. */
+static void plan_row(const struct run *run, int index, struct row *row)
 {
     const struct plan *plan = run->plan;
-    struct take *take = &run->takes[index];
     *row = run->common;
     row->readout = plan->readouts.items[index];
-    int strips = LESSER(plan->strips, run->workload->spec.engine.height);
-    take->schedule =
-        schedule_make(run->rate_hz, row->readout == READOUT_WHOLE ? 1 : strips, plan->frames);
-    measure_progress("%s, %s, %s: %zu frames at %g Hz, %.0f s", run->workload->name,
+    bool streamed = row->readout == READOUT_STREAMED;
+    double rate_hz = plan->rate_hz ? plan->rate_hz
+                                   : schedule_rate_for(run->rate_hz, run->whole_frame_us,
+                                                       streamed && row->variant.engine == PLAN_CPU);
+    int strips = streamed ? LESSER(plan->strips, run->workload->spec.engine.height) : 1;
+    row->schedule = schedule_make(rate_hz, strips, frames_wanted(plan, rate_hz));
+}
+
+static bool play(struct run *run, int index, enum load load, const struct row *row,
+                 struct error *error)
+{
+    struct take *take = &run->takes[index][load];
+    take->schedule = row->schedule;
+    measure_progress("%s, %s, %s%s: %zu frames at %g Hz, %.0f s", run->workload->name,
                      variant_label(row->variant).text, readout_names[row->readout],
-                     take->schedule.frames, run->rate_hz,
-                     schedule_total(&take->schedule) / run->rate_hz);
+                     load_phrases[load], take->schedule.frames, take->schedule.rate_hz,
+                     schedule_total(&take->schedule) / take->schedule.rate_hz);
+    return harness_play(run->harness, take, error);
+}
+
+static bool play_plain(struct run *run, int index, struct row *row, struct error *error)
+{
+    plan_row(run, index, row);
     double resident = machine_resident_bytes();
-    if (!harness_play(run->harness, take, error))
+    if (!play(run, index, LOAD_NONE, row, error))
         return false;
     row->host_growth_bytes = machine_resident_bytes() - resident;
     row->host_peak_bytes = machine_peak_bytes() - run->resident_before;
     return true;
 }
 
-static bool judge_row(struct run *run, struct take *take, struct row *row, struct error *error)
+/* On the next core of the list if that is free, and otherwise where the main thread may run. */
+static bool play_swapping(struct run *run, int index, struct row *row, struct error *error)
+{
+    struct thread_wish next = cores_wish(&run->plan->cores, row->thread_count, row->thread_count);
+    struct thread_wish wish = {.core = next.shared ? THREAD_ANY_CORE : next.core};
+    struct swapper swapper;
+    bool played = swapper_start(&swapper, run->workload, harness_loop(run->harness), wish,
+                                &run->edges[index], error) &&
+                  play(run, index, LOAD_SWAPS, row, error);
+    return swapper_stop(&swapper, error) && played;
+}
+
+static bool play_sharing(struct run *run, int index, struct row *row, struct error *error)
+{
+    return neighbour_begin(run->neighbour, error) && play(run, index, LOAD_NEIGHBOUR, row, error) &&
+           neighbour_end(run->neighbour, &row->neighbour, error);
+}
+
+/* Every row is played plain first, so that no peak of memory includes the swaps' second matrix. */
+static bool play_rows(struct run *run, struct row *rows, struct error *error)
+{
+    static bool (*const players[LOADS])(struct run *, int, struct row *, struct error *) = {
+        [LOAD_NONE] = play_plain, [LOAD_SWAPS] = play_swapping, [LOAD_NEIGHBOUR] = play_sharing};
+    for (int load = 0; load < LOADS; load++)
+        for (int i = 0; run->plan->loads[load] && i < run->plan->readouts.count; i++)
+            if (!players[load](run, i, &rows[i], error))
+                return false;
+    return true;
+}
+
+static bool judge_take(const struct run *run, struct take *take, struct outcome *outcome,
+                       struct error *error)
 {
     size_t first = take->schedule.warm_up, frames = take->schedule.frames;
-    row->schedule = take->schedule;
-    row->missed = stats_missed(take->latency_us + first, frames, 1e6 / take->schedule.rate_hz);
-    stats_gather(&row->latency, take->latency_us + first, frames);
-    row->ingest_us = stats_median(take->ingest_us + first, frames);
-    row->product_us = stats_median(take->product_us + first, frames);
-    row->command_us = stats_median(take->command_us + first, frames);
-    row->checked = take->samples.count;
-    return verify_samples(run->workload, &take->samples, &run->plan->all_cores, &row->verdict,
+    outcome->missed = stats_missed(take->latency_us + first, frames, 1e6 / take->schedule.rate_hz);
+    stats_gather(&outcome->latency, take->latency_us + first, frames);
+    outcome->checked = take->samples.count;
+    return verify_samples(run->workload, &take->samples, &run->plan->all_cores, &outcome->verdict,
                           error);
 }
 
-bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
-                  struct section *section, struct error *error)
+static double worse_error(double a, double b)
 {
+    return isnan(a) || a > b ? a : b;
+}
+
+static bool judge_swaps(struct run *run, int index, struct row *row, struct error *error)
+{
+    struct take *take = &run->takes[index][LOAD_SWAPS];
+    const struct samples *edges = &run->edges[index];
+    row->swaps = take_count_changes(take);
+    if (!judge_take(run, take, &row->swapping, error))
+        return false;
+    struct verdict *all = &row->swapping.verdict, at_edges = *all;
+    if (edges->count &&
+        !verify_samples(run->workload, edges, &run->plan->all_cores, &at_edges, error))
+        return false;
+    all->error = worse_error(all->error, at_edges.error);
+    all->steady_error = worse_error(all->steady_error, at_edges.steady_error);
+    return true;
+}
+
+static bool judge_row(struct run *run, int index, struct row *row, struct error *error)
+{
+    struct take *takes = run->takes[index], *plain = &takes[LOAD_NONE];
+    size_t first = row->schedule.warm_up, frames = row->schedule.frames;
+    row->ingest_us = stats_median(plain->ingest_us + first, frames);
+    row->product_us = stats_median(plain->product_us + first, frames);
+    row->command_us = stats_median(plain->command_us + first, frames);
+    const bool *loads = run->plan->loads;
+    return judge_take(run, plain, &row->plain, error) &&
+           (!loads[LOAD_SWAPS] || judge_swaps(run, index, row, error)) &&
+           (!loads[LOAD_NEIGHBOUR] ||
+            judge_take(run, &takes[LOAD_NEIGHBOUR], &row->sharing, error));
+}
+
+bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
+                  const struct neighbour *neighbour, struct section *section, struct error *error)
+{
+    bool bounded = variant.engine == PLAN_CUDA && plan->max_kernel_ms;
     struct run run = {
         .plan = plan,
         .workload = workload,
         .common = {.variant = variant,
+                   .max_kernel_ms = bounded ? plan->max_kernel_ms : NAN,
                    .matrix_bytes = (double)workload_matrix_bytes(workload, variant.precision)},
+        .neighbour = neighbour,
         .rate_hz = plan->rate_hz ? plan->rate_hz : workload->rate_hz};
     struct row *rows = &section->rows[section->row_count];
     measure_progress("%s, %s: finding the highest rate", workload->name,
                      variant_label(variant).text);
-    bool done = start(&run, error) && find_rate(&run, error);
-    for (int i = 0; done && i < plan->readouts.count; i++)
-        done = play_row(&run, i, &rows[i], error);
+    bool done = start(&run, error) && find_rate(&run, error) && play_rows(&run, rows, error);
     if (run.harness)
         harness_destroy(run.harness);
     measure_progress("%s, %s: checking in float64", workload->name, variant_label(variant).text);
-    for (int i = 0; i < plan->readouts.count; i++) {
-        done = done && judge_row(&run, &run.takes[i], &rows[i], error);
-        take_free(&run.takes[i]);
-    }
-    take_free(&run.trial);
+    for (int i = 0; done && i < plan->readouts.count; i++)
+        done = judge_row(&run, i, &rows[i], error);
+    free_takes(&run);
     section->row_count += done ? plan->readouts.count : 0;
     return done || error_prefix(error, "%s, %s: ", workload->name, variant_label(variant).text);
+}
+
+bool measure_neighbour(const struct neighbour *neighbour, struct stats *times, struct error *error)
+{
+    measure_progress("the neighbour alone");
+    if (!neighbour_begin(neighbour, error))
+        return false;
+    clock_sleep_until(clock_now_ns() + NEIGHBOUR_SECONDS * NS_PER_S);
+    return neighbour_end(neighbour, times, error);
 }

@@ -1,11 +1,12 @@
 /* The measurements. Each runs alone, and fills its part of the report. */
 #pragma once
 
+#include "bench/neighbour.h"
 #include "bench/report.h"
 
-/* Adds a row for each of the plan's readouts. */
+/* Adds a row for each of the plan's readouts. The neighbour is idle, or not in the plan. */
 bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
-                  struct section *section, struct error *error);
+                  const struct neighbour *neighbour, struct section *section, struct error *error);
 
 /* The bare product on one thread, on the output thread's core, once a frame. */
 bool measure_sgemv(const struct plan *plan, const struct workload *workload, double rate_hz,
@@ -13,6 +14,9 @@ bool measure_sgemv(const struct plan *plan, const struct workload *workload, dou
 
 /* How late a thread that does nothing else is for its appointments, on that same core. */
 bool measure_jitter(const struct plan *plan, struct stats *jitter, struct error *error);
+
+/* The neighbour's times while no engine exists. */
+bool measure_neighbour(const struct neighbour *neighbour, struct stats *times, struct error *error);
 
 bool measure_cpu_floors(const struct plan *plan, const struct workload *workload,
                         struct section *section, struct error *error);

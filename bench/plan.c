@@ -16,6 +16,7 @@
 const char *const readout_names[READOUTS] = {"whole", "streamed"};
 const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
 const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
+const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour"};
 
 /* The options that need more work, as they were typed. */
 struct typed {
@@ -49,6 +50,12 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
         {"strips", "N", "Strips of a streamed frame (16)", .integer = &plan->strips, .min = 1,
          .max = MAX_FRAME_SIDE},
         {"shuffle", NULL, "Put the boxes in random order", .flag = &plan->shuffle},
+        {"swap", NULL, "Play each row again while the matrix is replaced over and over",
+         .flag = &plan->loads[LOAD_SWAPS]},
+        {"neighbour", NULL, "Play each row again while a second process uses the GPU",
+         .flag = &plan->loads[LOAD_NEIGHBOUR]},
+        {"max-kernel-ms", "MS", "The cuda engine's kernel leaves the GPU this often (never)",
+         .number = &plan->max_kernel_ms, .min = 1, .max = 1000},
         {"cores", "C,...", "For the ingest thread, the output thread, then workers (the best)",
          .text = &typed->cores},
         {"priority", "N", "Ask for SCHED_FIFO at this priority", .integer = &typed->priority,
@@ -148,7 +155,8 @@ static bool pick_engines(struct plan *plan, const char *asked, struct error *err
     if (all || picks_has(&plan->engines, PLAN_CUDA) || picks_has(&plan->engines, PLAN_CUDA_LAUNCH))
         survey.count = engine_list_gpus(survey.gpus, COUNT_OF(survey.gpus), &survey.why_none);
     struct choice choice;
-    struct engine_spec spec = {.name = "auto", .device = plan->device};
+    struct engine_spec spec = {
+        .name = "auto", .device = plan->device, .max_kernel_ns = plan_max_kernel_ns(plan)};
     if (all && !choice_make(&choice, &spec, &survey, error))
         return false;
     for (int engine = 0; engine < PLAN_ENGINES; engine++) {
@@ -206,6 +214,8 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
         pick(&plan->threads, 1 + spec.engine.worker_count);
     if (plan->device == ENGINE_ANY_DEVICE)
         plan->device = spec.engine.device;
+    if (!plan->max_kernel_ms)
+        plan->max_kernel_ms = (double)spec.engine.max_kernel_ns / NS_PER_MS;
     plan->cores = (struct cores){
         CORE_FIRST_WORKER, {spec.ingest.core, spec.output.core}, spec.output.priority};
     for (int i = 0; i < spec.engine.worker_count; i++)
@@ -215,7 +225,7 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
 
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
 {
-    *plan = (struct plan){.strips = 16, .device = ENGINE_ANY_DEVICE};
+    *plan = (struct plan){.strips = 16, .loads[LOAD_NONE] = true, .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !pick_sizes(plan, typed.sizes, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||

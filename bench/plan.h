@@ -1,6 +1,7 @@
 /* What the command line asks the benchmark to measure, checked before anything runs. */
 #pragma once
 
+#include "base/clock.h"
 #include "bench/cores.h"
 #include "bench/pupil.h"
 #include "rtc/control/setup.h"
@@ -11,8 +12,13 @@ enum readout { READOUT_WHOLE, READOUT_STREAMED, READOUTS };
 enum plan_engine { PLAN_CUDA, PLAN_CUDA_LAUNCH, PLAN_CPU, PLAN_ENGINES };
 #define PRECISIONS 2
 
+/* What else goes on while a row plays. */
+enum load { LOAD_NONE, LOAD_SWAPS, LOAD_NEIGHBOUR, LOADS };
+
 extern const char *const readout_names[READOUTS], *const plan_engine_names[PLAN_ENGINES],
                                                       *const precision_names[PRECISIONS];
+
+extern const char *const load_phrases[LOADS]; /* to follow a row's name */
 
 /* Places in a table of names, or plain numbers; each once, in the order given. */
 struct picks {
@@ -27,6 +33,8 @@ struct plan {
     int frames;     /* for each row, or 0 for a second's worth */
     double rate_hz; /* or 0 for the size's own, lowered where an engine needs it */
     int strips;
+    double max_kernel_ms; /* or 0 */
+    bool loads[LOADS];    /* under which each row is played */
     bool shuffle, quick, json;
     const char *csv_path, *svg_path;
     struct cores cores;     /* of the measured threads */
@@ -40,6 +48,11 @@ struct plan {
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error);
 
 bool picks_has(const struct picks *picks, int item);
+
+static inline int64_t plan_max_kernel_ns(const struct plan *plan)
+{
+    return (int64_t)(plan->max_kernel_ms * NS_PER_MS);
+}
 
 static inline const struct gpu_info *plan_gpu(const struct plan *plan)
 {

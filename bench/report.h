@@ -17,15 +17,23 @@ struct variant {
     int threads; /* of the CPU engine; 1 for the others */
 };
 
+/* How the loop did under one load. */
+struct outcome {
+    struct stats latency;
+    size_t missed;
+    struct verdict verdict;
+    int checked;
+};
+
 /* A figure that was not measured is NaN. */
 struct row {
     struct variant variant;
     enum readout readout;
     struct schedule schedule;
-    struct stats latency;
-    size_t missed;
-    struct verdict verdict;
-    int checked;
+    struct outcome plain, swapping, sharing; /* one for each load of the plan */
+    size_t swaps;                            /* that took effect in the timed frames */
+    struct stats neighbour;                  /* its own times */
+    double max_kernel_ms;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
     double max_rate_hz;
     double matrix_bytes, device_bytes, host_peak_bytes, host_growth_bytes;
@@ -59,13 +67,19 @@ struct section {
 struct report {
     const struct plan *plan;
     struct machine machine;
-    struct stats jitter;
+    struct stats jitter, neighbour_alone;
     struct section sections[1 + SIZE_COUNT];
     int section_count;
 };
 
 /* The baseline's p50 over the row's: whole-frame cuda-launch in fp32 for cuda, sgemv for cpu. */
 double row_speedup(const struct section *section, const struct row *row);
+
+/* The p99 under a load over that without. */
+static inline double row_p99_ratio(const struct row *row, const struct outcome *loaded)
+{
+    return loaded->latency.p99_us / row->plain.latency.p99_us;
+}
 
 /* The range of histogram bins that holds every time of the section. */
 void section_bins(const struct section *section, int *first, int *end);

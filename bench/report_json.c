@@ -35,6 +35,48 @@ static json_t *with_stats(json_t *object, const struct stats *stats)
     return object;
 }
 
+static json_t *describe_outcome(const struct row *row, const struct outcome *outcome)
+{
+    json_t *object =
+        with_stats(json_pack("{si}", "missed", (int)outcome->missed), &outcome->latency);
+    put(object, "p99_ratio", row_p99_ratio(row, outcome));
+    put(object, "error", outcome->verdict.error);
+    put_count(object, "frames_checked", outcome->checked);
+    return object;
+}
+
+static json_t *describe_neighbour(const struct stats *times)
+{
+    return with_stats(json_pack("{si}", "kernels", (int)times->count), times);
+}
+
+/* Takes `part` over. A row stays flat, for the CSV. */
+static void put_prefixed(json_t *object, const char *prefix, json_t *part)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(part, name, value)
+    {
+        char whole_name[64];
+        snprintf(whole_name, sizeof whole_name, "%s_%s", prefix, name);
+        json_object_set(object, whole_name, value);
+    }
+    json_decref(part);
+}
+
+static json_t *with_loads(json_t *object, const struct plan *plan, const struct row *row)
+{
+    if (plan->loads[LOAD_SWAPS]) {
+        put_count(object, "swaps", (double)row->swaps);
+        put_prefixed(object, "swap", describe_outcome(row, &row->swapping));
+    }
+    if (plan->loads[LOAD_NEIGHBOUR]) {
+        put_prefixed(object, "shared", describe_outcome(row, &row->sharing));
+        put_prefixed(object, "neighbour", describe_neighbour(&row->neighbour));
+    }
+    return object;
+}
+
 static json_t *describe_row(const struct section *section, const struct row *row)
 {
     json_t *object =
@@ -43,10 +85,10 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   "precision", precision_names[row->variant.precision], "threads",
                   row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
-                  (int)row->schedule.frames, "missed", (int)row->missed);
-    with_stats(object, &row->latency);
-    put(object, "error", row->verdict.error);
-    put_count(object, "frames_checked", row->checked);
+                  (int)row->schedule.frames, "missed", (int)row->plain.missed);
+    with_stats(object, &row->plain.latency);
+    put(object, "error", row->plain.verdict.error);
+    put_count(object, "frames_checked", row->plain.checked);
     put(object, "speedup", row_speedup(section, row));
     put_time(object, "ingest_us", row->ingest_us);
     put_time(object, "product_us", row->product_us);
@@ -56,6 +98,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
     put_count(object, "device_bytes", row->device_bytes);
     put_count(object, "host_peak_bytes", row->host_peak_bytes);
     put_count(object, "host_growth_bytes", row->host_growth_bytes);
+    put(object, "max_kernel_ms", row->max_kernel_ms);
     json_object_set_new(object, "device", json_from_text(row->device));
     json_object_set_new(object, "placement", json_from_text(row_placement(row).text));
     return object;
@@ -64,10 +107,11 @@ static json_t *describe_row(const struct section *section, const struct row *row
 static json_t *describe_rows(const struct report *report)
 {
     json_t *rows = json_array();
-    for (int i = 0; i < report->section_count; i++)
-        for (int j = 0; j < report->sections[i].row_count; j++)
-            json_array_append_new(rows,
-                                  describe_row(&report->sections[i], &report->sections[i].rows[j]));
+    for (int i = 0; i < report->section_count; i++) {
+        const struct section *section = &report->sections[i];
+        for (const struct row *row = section->rows; row < section->rows + section->row_count; row++)
+            json_array_append_new(rows, with_loads(describe_row(section, row), report->plan, row));
+    }
     return rows;
 }
 
@@ -142,6 +186,8 @@ void report_json(const struct report *report)
         json_pack("{ss so so so so so}", "version", AORTC_VERSION, "machine",
                   describe_machine(&report->machine), "sizes", systems, "results",
                   describe_rows(report), "baselines", baselines, "floors", describe_floors(report));
+    if (report->plan->loads[LOAD_NEIGHBOUR])
+        json_object_set_new(all, "neighbour_alone", describe_neighbour(&report->neighbour_alone));
     json_print(all);
     json_decref(all);
 }

@@ -2,6 +2,7 @@
 #include "bench/report.h"
 
 #include "base/common.h"
+#include "bench/neighbour.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -48,8 +49,8 @@ static void print_latencies(FILE *file, const struct section *section)
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_name(file, row);
         fprintf(file, " %5g %6zu", row->schedule.rate_hz, row->schedule.frames);
-        print_stats(file, &row->latency);
-        fprintf(file, " %6zu %7.1e", row->missed, row->verdict.error);
+        print_stats(file, &row->plain.latency);
+        fprintf(file, " %6zu %7.1e", row->plain.missed, row->plain.verdict.error);
         print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
     }
@@ -59,6 +60,55 @@ static void print_latencies(FILE *file, const struct section *section)
     fprintf(file, "  %-*s %5g %6zu", NAME_WIDTH, "bare sgemv", sgemv->rate_hz, sgemv->time.count);
     print_stats(file, &sgemv->time);
     fprintf(file, "  %s\n", sgemv->layout);
+}
+
+static void print_tail(FILE *file, const struct stats *stats)
+{
+    print_time(file, stats_resolved_percentile(stats) >= 99 ? stats->p99_us : NAN);
+    print_time(file, stats->max_us);
+}
+
+static void print_swaps(FILE *file, const struct section *section)
+{
+    fprintf(file, "\n  %-*s %22s %22s\n", NAME_WIDTH, "", "------ without -------",
+            "------- with ---------");
+    fprintf(file, "  %-*s %6s %7s %7s %6s %7s %7s %7s %7s %7s\n", NAME_WIDTH, "Matrix swaps, us",
+            "missed", "p99", "max", "missed", "p99", "max", "p99 x", "swaps", "error");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_name(file, row);
+        fprintf(file, " %6zu", row->plain.missed);
+        print_tail(file, &row->plain.latency);
+        fprintf(file, " %6zu", row->swapping.missed);
+        print_tail(file, &row->swapping.latency);
+        print_number(file, 7, 2, row_p99_ratio(row, &row->swapping));
+        fprintf(file, " %7zu %7.1e\n", row->swaps, row->swapping.verdict.error);
+    }
+}
+
+static void print_neighbour_times(FILE *file, const struct stats *times)
+{
+    fprintf(file, " %7zu", times->count);
+    print_time(file, times->p50_us);
+    print_tail(file, times);
+    fputc('\n', file);
+}
+
+static void print_sharing(FILE *file, const struct section *section, const struct stats *alone)
+{
+    fprintf(file, "\n  %-*s %38s %31s\n", NAME_WIDTH, "", "-------------- the loop --------------",
+            "-------- the neighbour --------");
+    fprintf(file, "  %-*s %6s %7s %7s %7s %7s %7s %7s %7s %7s\n", NAME_WIDTH, "A shared GPU, us",
+            "missed", "p50", "p99", "max", "error", "kernels", "p50", "p99", "max");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_name(file, row);
+        fprintf(file, " %6zu", row->sharing.missed);
+        print_time(file, row->sharing.latency.p50_us);
+        print_tail(file, &row->sharing.latency);
+        fprintf(file, " %7.1e", row->sharing.verdict.error);
+        print_neighbour_times(file, &row->neighbour);
+    }
+    fprintf(file, "  %-*s %38s", NAME_WIDTH, "no loop", "");
+    print_neighbour_times(file, alone);
 }
 
 static void print_stages(FILE *file, const struct section *section)
@@ -109,7 +159,7 @@ static void print_histograms(FILE *file, const struct section *section)
     fputc('\n', file);
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_name(file, row);
-        print_histogram(file, &row->latency, first, end, step);
+        print_histogram(file, &row->plain.latency, first, end, step);
     }
     if (!section->sgemv.time.count)
         return;
@@ -135,12 +185,17 @@ static void print_floors(FILE *file, const struct plan *plan, const struct secti
                     plan->threads.items[i] > 1 ? "s" : "");
 }
 
-static void print_section(FILE *file, const struct plan *plan, const struct section *section)
+static void print_section(FILE *file, const struct report *report, const struct section *section)
 {
+    const struct plan *plan = report->plan;
     fprintf(file, "\n%s: %d x %d pixels, %d slopes x %d actuators%s\n\n", section->name,
             section->width, section->height, section->slopes, section->actuators,
             plan->shuffle ? ", boxes shuffled" : "");
     print_latencies(file, section);
+    if (plan->loads[LOAD_SWAPS])
+        print_swaps(file, section);
+    if (plan->loads[LOAD_NEIGHBOUR])
+        print_sharing(file, section, &report->neighbour_alone);
     print_stages(file, section);
     if (plan->quick)
         return;
@@ -174,7 +229,7 @@ void report_text(const struct report *report, FILE *file)
 {
     print_machine(file, report);
     for (int i = 0; i < report->section_count; i++)
-        print_section(file, report->plan, &report->sections[i]);
+        print_section(file, report, &report->sections[i]);
     fprintf(file,
             "\nLatency: from the last pixel's due time to the mirror driver, after 0.1 s or more "
             "of warm-up.\n"
@@ -185,6 +240,14 @@ void report_text(const struct report *report, FILE *file)
             "Stages: medians; law includes the guard. Max Hz: whole frames, each sent once the "
             "last is answered.\n",
             report->plan->strips);
+    if (report->plan->max_kernel_ms && picks_has(&report->plan->engines, PLAN_CUDA))
+        fprintf(file, "The cuda engine's kernel leaves the GPU every %g ms.\n",
+                report->plan->max_kernel_ms);
+    if (report->plan->loads[LOAD_NEIGHBOUR])
+        fprintf(file,
+                "Neighbour: a process that fills the GPU for %d us every %d ms; from launch to "
+                "completion.\n",
+                NEIGHBOUR_BUSY_US, NEIGHBOUR_PERIOD_MS);
     if (!report->plan->quick)
         fputs("Histogram, share of frames:  . under 0.1%   : under 1%   + under 10%   "
               "* under 40%   # more\n",

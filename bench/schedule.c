@@ -9,6 +9,7 @@
 #define FEWEST_WARM_UP 4
 #define FEWEST_IN_ALL 110 /* so that 100 can be checked, though some are skipped */
 #define MOST_BUSY 0.75
+#define READOUT_SHARE 0.5 /* of the period */
 
 struct schedule schedule_make(double rate_hz, int strips, size_t frames)
 {
@@ -29,7 +30,7 @@ size_t schedule_room(double rate_hz, size_t frames)
 
 int64_t schedule_strip_ns(const struct schedule *schedule, size_t frame, int strip)
 {
-    double periods = (double)frame + 0.5 * (strip + 1) / schedule->strips;
+    double periods = (double)frame + READOUT_SHARE * (strip + 1) / schedule->strips;
     return schedule->start_ns + (int64_t)(periods * NS_PER_S / schedule->rate_hz + 0.5);
 }
 
@@ -46,10 +47,10 @@ size_t schedule_catch_up(const struct schedule *schedule, size_t frame, int64_t 
     return frame;
 }
 
-double schedule_rate_for(double rate_hz, double work_us)
+double schedule_rate_for(double rate_hz, double work_us, bool within_readout)
 {
     static const double steps[] = {7.5, 6, 5, 4, 3, 2.5, 2, 1.5};
-    double most_hz = MOST_BUSY * 1e6 / work_us;
+    double most_hz = (within_readout ? READOUT_SHARE : MOST_BUSY) * 1e6 / work_us;
     if (rate_hz <= most_hz)
         return rate_hz;
     double decade = pow(10, floor(log10(most_hz)));

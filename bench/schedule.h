@@ -1,6 +1,7 @@
 /* The absolute schedule on which frames arrive. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -30,5 +31,6 @@ int64_t schedule_last_pixel_ns(const struct schedule *schedule, size_t frame);
  * wait for its reader, so those between are lost. The last frame never is. */
 size_t schedule_catch_up(const struct schedule *schedule, size_t frame, int64_t now_ns);
 
-/* `rate_hz`, or else the highest round rate at which the work fills at most 3/4 of a period. */
-double schedule_rate_for(double rate_hz, double work_us);
+/* `rate_hz`, or else the highest round rate at which the work fills at most 3/4 of a period, or
+ * else, if it is to keep up with the strips, no more than the readout. */
+double schedule_rate_for(double rate_hz, double work_us, bool within_readout);

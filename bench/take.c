@@ -25,11 +25,11 @@ bool take_allocate(struct take *take, size_t room, size_t actuators, struct erro
         .product_us = allocate_times(room),
         .command_us = allocate_times(room),
         .interval_us = allocate_times(room),
-        .samples.before = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
-        .samples.commands = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+        .generations = memory_zeroed(room, sizeof(uint64_t)),
     };
     return (take->latency_us && take->ingest_us && take->product_us && take->command_us &&
-            take->interval_us && take->samples.before && take->samples.commands) ||
+            take->interval_us && take->generations &&
+            samples_allocate(&take->samples, actuators)) ||
            error_no_memory(error);
 }
 
@@ -40,8 +40,27 @@ void take_free(struct take *take)
     free(take->product_us);
     free(take->command_us);
     free(take->interval_us);
-    free(take->samples.before);
-    free(take->samples.commands);
+    free(take->generations);
+    samples_free(&take->samples);
+}
+
+void take_complete_samples(struct take *take)
+{
+    struct samples *samples = &take->samples;
+    for (int i = 0; i < samples->count; i++)
+        samples->generations[i] = take->generations[samples->frames[i] - take->first_number];
+}
+
+size_t take_count_changes(const struct take *take)
+{
+    size_t changes = 0;
+    uint64_t before = 0;
+    for (size_t frame = 0; frame < schedule_total(&take->schedule); frame++) {
+        uint64_t generation = take->generations[frame];
+        changes += frame >= take->schedule.warm_up && before && generation > before;
+        before = GREATER(before, generation);
+    }
+    return changes;
 }
 
 /* Samples are spread evenly over the timed frames, or over all if those are too few. One whose
@@ -86,5 +105,6 @@ void take_note_record(struct take *take, const struct telemetry_record *record,
     take->product_us[frame] = record->product_us;
     take->command_us[frame] = record->latency_us;
     take->interval_us[frame] = (float)(record->pixel_ns - previous_pixel_ns) / NS_PER_US;
+    take->generations[frame] = record->generation;
     take->clipped_frames += record->clipped > 0;
 }

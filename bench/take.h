@@ -18,6 +18,7 @@ struct take {
     float *latency_us;                          /* noted by the mirror */
     float *ingest_us, *product_us, *command_us; /* from the telemetry */
     float *interval_us;                         /* from the telemetry: since the frame before */
+    uint64_t *generations;                      /* from the telemetry; 0 for no answer */
 
     /* Noted by the mirror. */
     struct samples samples;
@@ -29,6 +30,12 @@ struct take {
 /* Has room for `room` frames. After a failure too, call take_free(). */
 bool take_allocate(struct take *take, size_t room, size_t actuators, struct error *error);
 void take_free(struct take *take);
+
+/* Once played: gives the samples their generations. */
+void take_complete_samples(struct take *take);
+
+/* Once played: how often the generation changed during the timed frames. */
+size_t take_count_changes(const struct take *take);
 
 /* Both are real-time safe, and ignore a frame that is not of this take. */
 void take_note_command(struct take *take, uint64_t number, const float *command, int64_t now_ns);

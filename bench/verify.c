@@ -1,6 +1,7 @@
 #include "bench/verify.h"
 
 #include "base/common.h"
+#include "base/memory.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -16,6 +17,19 @@ struct check {
     double *products; /* (samples, actuators) */
     atomic_bool out_of_memory;
 };
+
+bool samples_allocate(struct samples *samples, size_t actuators)
+{
+    *samples = (struct samples){.before = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+                                .commands = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float))};
+    return samples->before && samples->commands;
+}
+
+void samples_free(struct samples *samples)
+{
+    free(samples->before);
+    free(samples->commands);
+}
 
 static void measure_box(const struct workload *workload, const uint16_t *pixels, int index,
                         double *slopes)
@@ -82,11 +96,12 @@ static struct squares sum_squares(const struct check *check, int sample)
 {
     const struct loop_spec *spec = &check->workload->spec;
     size_t actuators = workload_actuators(check->workload);
+    double factor = check->samples->generations[sample] % 2 ? 1 : OTHER_MATRIX_FACTOR;
     struct squares squares = {0, 0};
     for (size_t i = 0, at = sample * actuators; i < actuators; i++, at++) {
         double flat = spec->shapes[LOOP_FLAT][i];
         double expected = (1.0 - spec->settings.leak) * (check->samples->before[at] - flat) -
-                          spec->settings.gain * check->products[at];
+                          spec->settings.gain * factor * check->products[at];
         double wrong = check->samples->commands[at] - flat - expected;
         squares.wrong += wrong * wrong;
         squares.expected += expected * expected;

@@ -7,12 +7,20 @@
 #define SAMPLES_MAX 128
 #define SAMPLES_WANTED 100 /* at least */
 
+/* The loop's first generation has the workload's matrix. Swaps give each even one that matrix times
+ * this, which changes every value and every row's scale, and is exact in any precision. */
+#define OTHER_MATRIX_FACTOR (-0.5F)
+
 /* Some of a run's commands, each with the one before it, from which the law is taken one step. */
 struct samples {
     int count;
-    uint64_t frames[SAMPLES_MAX];
+    uint64_t frames[SAMPLES_MAX], generations[SAMPLES_MAX];
     float *before, *commands; /* (SAMPLES_MAX, actuators) */
 };
+
+/* After a failure too, call samples_free(). */
+bool samples_allocate(struct samples *samples, size_t actuators);
+void samples_free(struct samples *samples);
 
 /* Both are NaN if any command is not a number, or if there are no samples. */
 struct verdict {

@@ -157,4 +157,14 @@ bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
     (void)floors;
     return engine_list_gpus(NULL, 0, error) > 0;
 }
+
+bool engine_run_neighbour(int device, int64_t busy_ns, engine_neighbour_turn *turn, void *argument,
+                          struct error *error)
+{
+    (void)device;
+    (void)busy_ns;
+    (void)turn;
+    (void)argument;
+    return engine_list_gpus(NULL, 0, error) > 0;
+}
 #endif

@@ -122,6 +122,13 @@ struct engine_floors {
 bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
                            struct engine_floors *floors, struct error *error);
 
+/* Gets a kernel's time from launch to completion, and says whether to launch another. */
+typedef bool engine_neighbour_turn(void *argument, double took_us);
+
+/* For the benchmark's second process: kernels that each fill the GPU for `busy_ns`. */
+bool engine_run_neighbour(int device, int64_t busy_ns, engine_neighbour_turn *turn, void *argument,
+                          struct error *error);
+
 struct gpu_info {
     char name[96];
     char pci_address[16]; /* as in /sys/bus/pci/devices */

@@ -161,6 +161,8 @@ def test_a_first_light_file_with_a_hostile_name_stays_text(aortc, tmp_path, take
         ("--frames 0", "--frames"),
         ("--rate nan", "--rate"),
         ("--strips 0", "--strips"),
+        ("--max-kernel-ms 0.5", "from 1 to 1000"),
+        ("--as-neighbour 0", "use --neighbour"),
         ("--cores two", "--cores"),
         ("--cores 1023", "may not use core 1023"),
         ("--set compute.threads=2", "CONFIG"),
@@ -181,11 +183,62 @@ def test_without_a_gpu_its_engines_are_left_out_unless_named(aortc, monkeypatch)
     assert [row["engine"] for row in report["results"]] == ["cpu"]
 
 
+def test_the_neighbour_needs_a_gpu_and_is_gone_when_the_benchmark_is(aortc, monkeypatch):
+    """It shares the benchmark's output, so the call would not return while it lived."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    done = aortc(*LAB, "--neighbour", status=1, timeout=60)
+    assert "--neighbour: it needs a GPU" in done.stderr and not done.stdout
+
+
+def check_load(row, prefix):
+    assert 0 <= row[f"{prefix}_missed"] <= row["frames"]
+    assert 0 < row[f"{prefix}_p50_us"] <= row[f"{prefix}_p99_us"] <= row[f"{prefix}_max_us"]
+    ratio = row[f"{prefix}_p99_us"] / row["p99_us"]
+    assert row[f"{prefix}_p99_ratio"] == pytest.approx(ratio, rel=0.01)
+    assert 0 < row[f"{prefix}_error"] < (1e-3 if row["precision"] == "fp16" else 1e-5)
+
+
+@pytest.mark.parametrize(
+    "engines", ["cpu", pytest.param("cuda,cuda-launch", marks=pytest.mark.gpu)]
+)
+def test_every_frame_has_one_whole_matrix_while_it_is_swapped(aortc, engines):
+    options = ["--engine", engines, "--precision", "fp32,fp16", "--swap", "--quick"]
+    rows = measure(aortc, *LAB, *options)["results"]
+    for row in rows:
+        check_row(row)
+        check_load(row, "swap")
+        assert row["swaps"] <= row["frames"]
+    assert sum(row["swaps"] for row in rows) >= 2
+
+
+def test_the_text_sets_a_row_with_swaps_beside_itself_without(aortc):
+    done = aortc(*LAB, "--engine", "cpu", "--readout", "whole", "--swap", "--quick")
+    lines = done.stdout.splitlines()
+    latency, swaps, _ = (line.split() for line in lines if line.startswith("  cpu whole"))
+    assert swaps[2:5] == [latency[9], latency[5], latency[8]] and len(swaps) == 11
+    assert max(map(len, lines[lines.index("") :])) <= 100
+
+
+@pytest.mark.gpu
+def test_each_engine_beside_a_neighbour(aortc):
+    options = ["--readout", "streamed", "--neighbour", "--max-kernel-ms", 5, "--quick"]
+    report = measure(aortc, *LAB, *options)
+    bounds = {row["engine"]: row["max_kernel_ms"] for row in report["results"]}
+    assert bounds == {"cuda": 5, "cuda-launch": None, "cpu": None}
+    alone = report["neighbour_alone"]
+    assert alone["kernels"] > 1 and 200 <= alone["p50_us"] <= alone["max_us"]
+    for row in report["results"]:
+        check_row(row)
+        check_load(row, "shared")
+        assert row["neighbour_kernels"] > 1
+        assert 200 <= row["neighbour_p50_us"] <= row["neighbour_p99_us"] <= row["neighbour_max_us"]
+
+
 @pytest.mark.gpu
 def test_the_gpu_engines_and_their_floors(aortc):
     report = measure(aortc, *LAB, "--engine", "cuda,cuda-launch", "--precision", "fp32,fp16")
     rows = {(row["engine"], row["precision"], row["readout"]): row for row in report["results"]}
-    assert len(rows) == 8
+    assert len(rows) == 6  # cuda-launch has no half precision
     for row in rows.values():
         check_row(row)
         assert row["device_bytes"] >= row["matrix_bytes"]

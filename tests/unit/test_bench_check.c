@@ -99,6 +99,14 @@ static void a_stale_frame_shows(void **state)
     assert_true(error_of(&fixture->workload, &samples) > 0.1);
 }
 
+static void a_frame_with_another_generations_matrix_shows(void **state)
+{
+    struct fixture *fixture = *state;
+    struct samples samples = fixture->take.samples;
+    samples.generations[samples.count / 2]++;
+    assert_true(error_of(&fixture->workload, &samples) > 0.1);
+}
+
 static void one_wrong_box_shows_even_in_half_precision(void **state)
 {
     struct fixture *fixture = *state;
@@ -190,6 +198,7 @@ int main(void)
         cmocka_unit_test(every_pupil_is_a_ring_that_touches_all_edges),
         cmocka_unit_test(the_loop_passes),
         cmocka_unit_test(a_stale_frame_shows),
+        cmocka_unit_test(a_frame_with_another_generations_matrix_shows),
         cmocka_unit_test(one_wrong_box_shows_even_in_half_precision),
         cmocka_unit_test(every_step_of_the_arithmetic_is_in_use),
         cmocka_unit_test(nan_and_an_empty_check_are_failures),
