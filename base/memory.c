@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -18,7 +19,7 @@
 
 static atomic_bool locked;
 
-void *memory_zeroed(size_t count, size_t size)
+static void *reserve(size_t count, size_t size, size_t *padded_bytes)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
@@ -33,8 +34,28 @@ void *memory_zeroed(size_t count, size_t size)
     if (alignment == HUGE_PAGE)
         madvise(memory, bytes, MADV_HUGEPAGE); /* a wish: small pages work too */
     if (locked)
-        mlock(memory, bytes); /* likewise: past the limit it is still better than no memory */
-    return memset(memory, 0, bytes);
+        mlock2(memory, bytes, MLOCK_ONFAULT); /* likewise: past the limit it still serves */
+    *padded_bytes = bytes;
+    return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    size_t bytes;
+    void *memory = reserve(count, size, &bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void *memory_untouched(size_t count, size_t size)
+{
+    return reserve(count, size, &(size_t){0});
+}
+
+void memory_give_back(const void *memory, size_t bytes)
+{
+    size_t page = sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
+    if (bytes >= skipped + page) /* locked pages refuse, and stay */
+        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 void memory_copy_past_cache(void *to, const void *from, size_t bytes)

@@ -7,6 +7,12 @@
  * pages when large. NULL only on failure, also for a count of 0. Release it with free(). */
 void *memory_zeroed(size_t count, size_t size);
 
+/* The same, but with any content, and taking up room only as it is written. */
+void *memory_untouched(size_t count, size_t size);
+
+/* Returns the whole pages among these bytes to the system, and with them their content. */
+void memory_give_back(const void *memory, size_t bytes);
+
 /* memcpy() for bytes that this core will not want again: the copy bypasses its cache.
  * `to` is aligned to a cache line. */
 void memory_copy_past_cache(void *to, const void *from, size_t bytes);

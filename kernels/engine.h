@@ -28,6 +28,7 @@ struct engine_spec {
     int64_t timeout_ns;              /* work that takes longer than this has hung */
     int64_t max_kernel_ns;  /* the persistent kernel leaves the GPU this often; 0 for never */
     _Atomic uint64_t *beat; /* or NULL: advanced while engine_finish() waits within its timeout */
+    bool consumes_matrices; /* loading one may wipe the caller's array, to save memory */
     int worker_count;       /* threads of the CPU engine, besides its caller's */
     struct thread_wish workers[ENGINE_MAX_WORKERS];
 

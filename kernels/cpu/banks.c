@@ -4,6 +4,10 @@
 #include "kernels/half.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* Not less at a time, since every core of the process is interrupted for it. */
+#define GIVE_BACK_BYTES ((size_t)8 << 20)
 
 bool stored_sensor_create(struct stored_sensor *stored, const struct engine_spec *spec)
 {
@@ -40,7 +44,8 @@ static bool allocate_tiles(struct tiled_matrix *tiled, const struct engine_spec 
     bool halves = spec->precision == ENGINE_FP16;
     size_t rows = (size_t)tiles_needed(spec) * TILE_ROWS;
     tiled->columns = 2 * spec->box_count;
-    tiled->values = memory_zeroed(rows * tiled->columns, halves ? sizeof(uint16_t) : sizeof(float));
+    tiled->values =
+        memory_untouched(rows * tiled->columns, halves ? sizeof(uint16_t) : sizeof(float));
     tiled->row_scales = halves ? memory_zeroed(rows, sizeof(float)) : NULL;
     return tiled->values && (tiled->row_scales || !halves);
 }
@@ -54,6 +59,10 @@ static void fill_tile(struct tiled_matrix *tiled, const struct engine *engine, c
     float *scales = tiled->row_scales ? tiled->row_scales + first_row : NULL;
     for (size_t row = 0; scales && row < rows; row++)
         scales[row] = half_row_scale(source + row * columns, columns);
+    size_t value_bytes = scales ? sizeof(uint16_t) : sizeof(float);
+    if (rows < TILE_ROWS)
+        memset((char *)tiled->values + tiled_index(tiled, tile, 0) * value_bytes, 0,
+               TILE_ROWS * columns * value_bytes);
     for (int column = 0; column < tiled->columns; column++) {
         const float *value = source + engine_slope_index(engine, column);
         size_t at = tiled_index(tiled, tile, column);
@@ -62,6 +71,20 @@ static void fill_tile(struct tiled_matrix *tiled, const struct engine *engine, c
                 ((uint16_t *)tiled->values)[at + row] = half_from_float(*value / scales[row]);
             else
                 ((float *)tiled->values)[at + row] = *value;
+    }
+}
+
+/* The new copy grows as the caller's shrinks, so that a swap holds two copies and not three. */
+static void fill_tiles(struct tiled_matrix *tiled, const struct engine *engine, const float *matrix)
+{
+    size_t given_back = 0; /* in bytes, like `read` */
+    for (int tile = 0; tile < tiles_needed(&engine->spec); tile++) {
+        size_t read = tiled_index(tiled, tile, 0) * sizeof *matrix;
+        if (engine->spec.consumes_matrices && read - given_back >= GIVE_BACK_BYTES) {
+            memory_give_back((const char *)matrix + given_back, read - given_back);
+            given_back = read;
+        }
+        fill_tile(tiled, engine, matrix, tile);
     }
 }
 
@@ -76,8 +99,7 @@ bool tiled_matrix_load(struct tiled_matrix *tiled, const struct engine *engine, 
         return error_runtime(error, "out of memory for a control matrix of %d x %d",
                              engine->spec.actuators, 2 * engine->spec.box_count);
     }
-    for (int tile = 0; tile < tiles_needed(&engine->spec); tile++)
-        fill_tile(tiled, engine, matrix, tile);
+    fill_tiles(tiled, engine, matrix);
     return true;
 }
 

@@ -126,6 +126,7 @@ static bool start_loop(struct error *error)
     struct loop_spec spec = setup_loop_spec(service.setup);
     spec.records_name = service.claim.records_name;
     spec.pixels_name = service.claim.pixels_name;
+    spec.engine.consumes_matrices = true;
     spec.ring_group = service.claim.group;
     service.loop = loop_create(&spec, error);
     if (!service.loop)

@@ -119,6 +119,19 @@ static void holds_storage_only_for_a_loaded_matrix(void **state)
     assert_near((allocated_bytes() - before) / matrix_bytes, 1.1, 0.1);
 }
 
+static void a_consumed_matrix_is_read_before_it_is_wiped(void **state)
+{
+    struct rig *rig = *state;
+    rig->spec.consumes_matrices = true;
+    rig_open(rig, layout_scattered(8, 8, 1001, 2, 3001, 1));
+    scene_recalibrate(rig->scene);
+    struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
+    scene_load(rig->scene, rig->engine, 0, 0);
+    assert_near(rig->scene->matrix[1 << 20], 0, 0);
+    rig_assert_frame(rig, frame);
+    scene_frame_destroy(frame);
+}
+
 static void takes_the_most_workers(void **state)
 {
     struct rig *rig = *state;
@@ -172,6 +185,8 @@ int main(void)
         cmocka_unit_test(refuses_what_it_cannot_do),
         cmocka_unit_test_prestate_setup_teardown(holds_storage_only_for_a_loaded_matrix, rig_set_up,
                                                  rig_tear_down, &spec),
+        cmocka_unit_test_prestate_setup_teardown(a_consumed_matrix_is_read_before_it_is_wiped,
+                                                 rig_set_up, rig_tear_down, &spec),
         cmocka_unit_test_prestate_setup_teardown(takes_the_most_workers, rig_set_up, rig_tear_down,
                                                  &spec),
     };
