@@ -10,6 +10,10 @@
 #include <stdio.h>
 #include <string.h>
 
+/* An upload shares the bus with the frames. A frame that meets a burst this short waits about a
+ * microsecond for it. */
+#define BURST_BYTES ((size_t)64 << 10)
+
 bool gpu_check(cudaError_t status, const char *call, struct error *error)
 {
     return status == cudaSuccess || error_runtime(error, "%.*s failed: %s", (int)strcspn(call, "("),
@@ -118,10 +122,14 @@ bool gpu_duplicate(struct gpu *gpu, void *pointer, const void *source, size_t by
 bool gpu_upload(struct gpu *gpu, void *target, const void *pinned, size_t bytes,
                 struct error *error)
 {
-    return GPU_CHECK(cudaSetDevice(gpu->device), error) &&
-           GPU_CHECK(cudaMemcpyAsync(target, pinned, bytes, cudaMemcpyHostToDevice, gpu->upload),
-                     error) &&
-           GPU_CHECK(cudaStreamSynchronize(gpu->upload), error);
+    bool going = GPU_CHECK(cudaSetDevice(gpu->device), error);
+    for (size_t done = 0; going && done < bytes; done += BURST_BYTES)
+        going = GPU_CHECK(cudaMemcpyAsync((char *)target + done, (const char *)pinned + done,
+                                          LESSER(bytes - done, BURST_BYTES), cudaMemcpyHostToDevice,
+                                          gpu->upload),
+                          error) &&
+                GPU_CHECK(cudaStreamSynchronize(gpu->upload), error);
+    return going;
 }
 
 bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t bytes,

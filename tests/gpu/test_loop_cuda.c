@@ -19,8 +19,8 @@ static void a_gpu_that_does_not_answer_trips(void **state)
     loop_rig_prepare(rig, layout_named("lab"));
     rig->spec.engine.timeout_ns = 1;
     loop_rig_start(rig);
-    loop_rig_send(rig, rig->frames[0], 1);
-    loop_rig_await(loop_rig_status(rig).state == STATE_FAULT);
+    loop_rig_await(
+        (loop_rig_send(rig, rig->frames[0], 1), loop_rig_status(rig).state == STATE_FAULT));
     struct loop_status status = loop_rig_status(rig);
     assert_contains(status.fault, "did not answer within compute.timeout_ms");
     loop_rig_request(rig, LOOP_PARK_MIRROR);
