@@ -55,6 +55,17 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
     return true;
 }
 
+bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = pwrite(draft->fd, (const char *)content + done, bytes - done, at + done);
+        if (written < 0)
+            return false;
+        done += written;
+    }
+    return true;
+}
+
 static bool give_name(struct draft *draft)
 {
     char self[32];
@@ -103,11 +114,6 @@ bool draft_save(const char *path, const void *content, size_t bytes, struct erro
     struct draft draft;
     if (!draft_open(&draft, path, error))
         return false;
-    for (size_t done = 0; done < bytes;) {
-        ssize_t written = write(draft.fd, (const char *)content + done, bytes - done);
-        if (written < 0)
-            return fail(&draft, error);
-        done += written;
-    }
-    return draft_commit(&draft, error);
+    return draft_write(&draft, content, bytes, 0) ? draft_commit(&draft, error)
+                                                  : fail(&draft, error);
 }

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 struct draft {
     int fd;                   /* write here; the draft closes it */
@@ -15,6 +16,9 @@ struct draft {
 
 /* Fails at once, as bad input, where the target cannot be written. Errors begin with the path. */
 bool draft_open(struct draft *draft, const char *path, struct error *error);
+
+/* Writes all of it, or sets errno. */
+bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at);
 
 /* Each ends the draft. A commit syncs it and puts it in the target's place. */
 bool draft_commit(struct draft *draft, struct error *error);

@@ -95,13 +95,19 @@ static LONGLONG planned_bytes(struct fits_output *output)
     return end;
 }
 
-bool fits_output_commit(struct fits_output *output, struct error *error)
+off_t fits_output_close(struct fits_output *output)
 {
     LONGLONG bytes = planned_bytes(output);
     close_file(output);
     /* cfitsio reports success when the disk fills during its last buffered writes. */
     if (!output->status && lseek(output->draft.fd, 0, SEEK_END) < bytes)
         output->status = WRITE_ERROR;
+    return bytes;
+}
+
+bool fits_output_commit(struct fits_output *output, struct error *error)
+{
+    fits_output_close(output);
     if (fits_output_check(output, error))
         return draft_commit(&output->draft, error);
     draft_discard(&output->draft);

@@ -27,6 +27,9 @@ void fits_output_text(struct fits_output *output, const char *name, const char *
 /* Fails if a call so far has. */
 bool fits_output_check(const struct fits_output *output, struct error *error);
 
+/* Ends cfitsio's part and leaves the draft open. Returns the size of the file. */
+off_t fits_output_close(struct fits_output *output);
+
 /* Each ends the output. */
 bool fits_output_commit(struct fits_output *output, struct error *error);
 void fits_output_discard(struct fits_output *output);

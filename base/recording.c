@@ -1,189 +1,317 @@
 #include "base/recording.h"
 
 #include "base/common.h"
-#include "base/fits.h"
+#include "base/fits_stream.h"
+#include "base/log.h"
+#include "base/pixel.h"
 
+#include <endian.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define FORMAT_VERSION 1
+#define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a greater leap begins a new sequence */
 
-/* cfitsio reads a header again at each change of HDU, so records are written in batches. */
-#define BATCH_BYTES ((size_t)4 << 20)
+/* The largest is first, since the first is never copied. It is also what array readers take. */
+enum part { PIXELS, SLOPES, COMMANDS, FRAMES, PARTS };
 
-enum hdu { SLOPES = 2, COMMANDS, FRAMES };
-
-struct recording {
-    struct fits_output output;
-    size_t frames, slopes, actuators;
-    size_t written, waiting; /* records in the file, and in the batch */
-    size_t record_bytes, batch_records;
-    unsigned char *batch;
+struct row {
+    uint64_t frame, generation, record, missed;
+    int64_t plane;
+    double time_s;
+    float latency_us, light;
+    uint32_t sent, clipped, saturated;
+    char state[8];
 };
 
-#define FIELD(name) offsetof(struct telemetry_record, name)
+#define FIELD(name) offsetof(struct row, name), sizeof((struct row){0}.name)
 
 static const struct column {
-    char *name, *form, *unit;
-    int type;
-    size_t offset;
+    const char *name, *form, *unit;
+    size_t offset, bytes;
 } columns[] = {
-    {"FRAME", "1K", "", TLONGLONG, FIELD(frame)},
-    {"TIME", "1D", "s", TDOUBLE, FIELD(time_s)},
-    {"LATENCY", "1E", "us", TFLOAT, FIELD(latency_us)},
-    {"STATE", "8A", "", TSTRING, FIELD(state)},
-    {"GENERATION", "1K", "", TLONGLONG, FIELD(generation)},
-    {"SENT", "1J", "", TUINT, FIELD(sent)},
-    {"CLIPPED", "1J", "", TUINT, FIELD(clipped)},
+    {"FRAME", "1K", NULL, FIELD(frame)},           {"TIME", "1D", "s", FIELD(time_s)},
+    {"LATENCY", "1E", "us", FIELD(latency_us)},    {"STATE", "8A", NULL, FIELD(state)},
+    {"GENERATION", "1K", NULL, FIELD(generation)}, {"SENT", "1J", NULL, FIELD(sent)},
+    {"CLIPPED", "1J", NULL, FIELD(clipped)},       {"LIGHT", "1E", "count", FIELD(light)},
+    {"SATURATED", "1J", NULL, FIELD(saturated)},   {"RECORD", "1K", NULL, FIELD(record)},
+    {"MISSED", "1K", NULL, FIELD(missed)},         {"PLANE", "1K", NULL, FIELD(plane)},
 };
+
+struct recording {
+    struct fits_stream stream;
+    struct ring_geometry size;
+    enum recording_pixels pixels;
+    enum part first;
+    enum pixel_format format;
+    uint64_t planes;
+    struct recording_totals totals;
+    struct row last;
+    _Alignas(float) unsigned char room[]; /* for one frame's values, and then its pixels */
+};
+
+static size_t plane_pixels(struct ring_geometry size)
+{
+    return (size_t)size.width * size.height;
+}
+
+static void write_totals(struct fits_output *output, struct recording_totals totals)
+{
+    fits_update_key_lng(output->file, "MISSED", totals.missed, "frames missing between the rows",
+                        &output->status);
+    fits_update_key_lng(output->file, "UNREAD", totals.unread, "those of them that the loop used",
+                        &output->status);
+    fits_update_key_lng(output->file, "PIXLOST", totals.pixels_lost, "planes of PIXELS left as 0",
+                        &output->status);
+}
 
 static void write_header(struct fits_output *output, const struct recording_spec *spec)
 {
     fits_write_key_lng(output->file, "FORMAT", FORMAT_VERSION, "version of the recording's format",
                        &output->status);
+    write_totals(output, (struct recording_totals){0});
+    if (spec->trip) {
+        fits_output_text(output, "TRIP", spec->trip, "");
+        fits_write_key_lng(output->file, "TRIPREC", spec->trip_record,
+                           "RECORD of the first frame after the trip", &output->status);
+    }
     fits_output_text(output, "CALIB", spec->calibration, "calibration set");
     fits_output_text(output, "CONFIG", spec->configuration, "");
-}
-
-static void create_image(struct fits_output *output, const char *name, size_t width, size_t frames)
-{
-    LONGLONG axes[] = {width, frames};
-    fits_create_imgll(output->file, FLOAT_IMG, 2, axes, &output->status);
-    fits_write_key_str(output->file, "EXTNAME", name, "", &output->status);
-}
-
-static void create_table(struct fits_output *output)
-{
-    char *names[COUNT_OF(columns)], *forms[COUNT_OF(columns)], *units[COUNT_OF(columns)];
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        names[i] = columns[i].name;
-        forms[i] = columns[i].form;
-        units[i] = columns[i].unit;
-    }
-    fits_create_tbl(output->file, BINARY_TBL, 0, COUNT_OF(columns), names, forms, units, "FRAMES",
-                    &output->status);
-}
-
-static void release(struct recording *recording)
-{
-    free(recording->batch);
-    free(recording);
-}
-
-static struct recording *allocate(const struct recording_spec *spec)
-{
-    struct recording *recording = calloc(1, sizeof *recording);
-    if (!recording)
-        return NULL;
-    recording->frames = spec->frames;
-    recording->slopes = spec->slopes;
-    recording->actuators = spec->actuators;
-    recording->record_bytes = ROUND_UP(telemetry_record_bytes(spec->slopes, spec->actuators),
-                                       _Alignof(struct telemetry_record));
-    recording->batch_records = DIVIDE_UP(BATCH_BYTES, recording->record_bytes);
-    recording->batch = calloc(recording->batch_records, recording->record_bytes);
-    if (recording->batch)
-        return recording;
-    release(recording);
-    return NULL;
 }
 
 struct recording *recording_create(const char *path, const struct recording_spec *spec,
                                    struct error *error)
 {
-    struct recording *recording = allocate(spec);
+    struct ring_geometry size = spec->geometry;
+    size_t values = size.slopes + size.actuators + (spec->pixels ? plane_pixels(size) : 0);
+    struct recording *recording = calloc(1, sizeof *recording + values * sizeof(float));
     if (!recording) {
         (void)error_no_memory(error);
         return NULL;
     }
-    struct fits_output *output = &recording->output;
-    if (!fits_output_open(output, path, error)) {
-        release(recording);
+    recording->size = size;
+    recording->pixels = spec->pixels;
+    recording->first = spec->pixels ? PIXELS : SLOPES;
+    recording->format = PIXEL_F32;
+    if (!fits_output_open(&recording->stream.output, path, error)) {
+        free(recording);
         return NULL;
     }
-    write_header(output, spec);
-    create_image(output, "SLOPES", spec->slopes, spec->frames);
-    create_image(output, "COMMANDS", spec->actuators, spec->frames);
-    create_table(output);
-    if (fits_output_check(output, error))
+    write_header(&recording->stream.output, spec);
+    if (fits_stream_begin(&recording->stream, PARTS - recording->first, error))
         return recording;
     recording_discard(recording);
     return NULL;
 }
 
-static struct telemetry_record *batch_record(const struct recording *recording, size_t index)
+VECTORISED static void swap_32(uint32_t *to, const uint32_t *from, size_t count)
 {
-    return (struct telemetry_record *)(recording->batch + index * recording->record_bytes);
+    for (size_t i = 0; i < count; i++)
+        to[i] = htobe32(from[i]);
 }
 
-static void write_image_rows(struct recording *recording, enum hdu hdu, size_t first, size_t width)
+/* FITS has only signed 16-bit numbers, so unsigned ones are stored less 32768. */
+VECTORISED static void swap_16(uint16_t *to, const uint16_t *from, size_t count, uint16_t zero)
 {
-    struct fits_output *output = &recording->output;
-    fits_movabs_hdu(output->file, hdu, NULL, &output->status);
-    for (size_t i = 0; i < recording->waiting && width > 0; i++)
-        fits_write_img(output->file, TFLOAT, (recording->written + i) * width + 1, width,
-                       batch_record(recording, i)->values + first, &output->status);
+    for (size_t i = 0; i < count; i++)
+        to[i] = htobe16(from[i] ^ zero);
 }
 
-static void write_table_row(struct fits_output *output, size_t row, struct telemetry_record *record)
+static struct iovec encode_plane(const struct recording *recording, void *room,
+                                 const struct telemetry_pixels *pixels)
 {
-    const char *state = state_name(record->state);
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        void *value = (char *)record + columns[i].offset;
-        fits_write_col(output->file, columns[i].type, i + 1, row + 1, 1, 1,
-                       columns[i].type == TSTRING ? &state : value, &output->status);
+    size_t count = plane_pixels(recording->size), bytes = count * pixel_bytes(recording->format);
+    const void *from = pixels ? pixels->pixels : memset(room, 0, bytes);
+    if (recording->format == PIXEL_F32)
+        swap_32(room, from, count);
+    else if (recording->format == PIXEL_U8)
+        memmove(room, from, bytes);
+    else
+        swap_16(room, from, count, recording->format == PIXEL_U16 ? 0x8000 : 0);
+    return (struct iovec){room, bytes};
+}
+
+static struct iovec encode_row(unsigned char *room, const struct row *row)
+{
+    size_t used = 0;
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        const unsigned char *value = (const unsigned char *)row + column->offset;
+        bool reversed = column->form[1] != 'A' && BYTE_ORDER == LITTLE_ENDIAN;
+        for (size_t i = 0; i < column->bytes; i++)
+            room[used++] = value[reversed ? column->bytes - 1 - i : i];
+    }
+    return (struct iovec){room, used};
+}
+
+static struct row make_row(uint64_t index, const struct telemetry_record *record)
+{
+    struct row row = {.frame = record->frame,
+                      .generation = record->generation,
+                      .record = index,
+                      .time_s = record->time_s,
+                      .latency_us = record->latency_us,
+                      .light = record->light,
+                      .sent = record->sent,
+                      .clipped = record->clipped,
+                      .saturated = record->saturated};
+    snprintf(row.state, sizeof row.state, "%s", state_name(record->state));
+    return row;
+}
+
+static bool write_row(struct recording *recording, const struct row *row, const float *values,
+                      const struct telemetry_pixels *pixels, bool has_plane, struct error *error)
+{
+    size_t slopes = recording->size.slopes, actuators = recording->size.actuators;
+    uint32_t *room = (uint32_t *)recording->room;
+    unsigned char row_room[sizeof *row];
+    swap_32(room, (const uint32_t *)values, slopes + actuators);
+    struct iovec data[PARTS] = {[SLOPES] = {room, slopes * sizeof *room},
+                                [COMMANDS] = {room + slopes, actuators * sizeof *room},
+                                [FRAMES] = encode_row(row_room, row)};
+    if (has_plane)
+        data[PIXELS] = encode_plane(recording, room + slopes + actuators, pixels);
+    return fits_stream_append(&recording->stream, data + recording->first, error);
+}
+
+bool recording_add(struct recording *recording, uint64_t index,
+                   const struct telemetry_record *record, const struct telemetry_pixels *pixels,
+                   struct error *error)
+{
+    if (pixels && recording->planes == 0)
+        recording->format = pixels->format;
+    if (pixels && pixels->format != recording->format)
+        return error_runtime(error, "the camera's pixel format has changed; record again");
+    struct recording_totals *totals = &recording->totals;
+    struct row row = make_row(index, record);
+    uint64_t unread = totals->frames ? index - recording->last.record - 1 : 0;
+    uint64_t leap = totals->frames ? row.frame - recording->last.frame - 1 : 0;
+    row.missed = GREATER(unread, leap < LONGEST_GAP ? leap : 0);
+    row.plane = pixels ? (int64_t)recording->planes : -1;
+    bool has_plane = pixels || recording->pixels == RECORDING_ALL_PIXELS;
+    if (!write_row(recording, &row, record->values, pixels, has_plane, error))
+        return false;
+    recording->last = row;
+    recording->planes += has_plane;
+    totals->frames++;
+    totals->missed += row.missed;
+    totals->unread += unread;
+    totals->pixels_lost += has_plane && !pixels;
+    return true;
+}
+
+struct recording_totals recording_totals(const struct recording *recording)
+{
+    return recording->totals;
+}
+
+/* The axes are in FITS order, which is the reverse of numpy's. */
+static void describe_data(struct fits_cards *cards, const char *kind, int bitpix, int rank,
+                          const uint64_t *axes)
+{
+    static const char *const names[] = {"NAXIS1", "NAXIS2", "NAXIS3"};
+    fits_card_text(cards, "XTENSION", kind);
+    fits_card_number(cards, "BITPIX", bitpix);
+    fits_card_number(cards, "NAXIS", rank);
+    for (int axis = 0; axis < rank; axis++)
+        fits_card_number(cards, names[axis], axes[axis]);
+    fits_card_number(cards, "PCOUNT", 0);
+    fits_card_number(cards, "GCOUNT", 1);
+}
+
+static void describe_pixels(struct fits_cards *cards, const struct recording *recording)
+{
+    enum pixel_format format = recording->format;
+    describe_data(cards, "IMAGE", format == PIXEL_F32 ? FLOAT_IMG : 8 * (int)pixel_bytes(format), 3,
+                  (uint64_t[]){recording->size.width, recording->size.height, recording->planes});
+    if (format == PIXEL_U16) {
+        fits_card_number(cards, "BSCALE", 1);
+        fits_card_number(cards, "BZERO", 0x8000);
     }
 }
 
-static void write_batch(struct recording *recording)
+static void describe_column(struct fits_cards *cards, const char *key, size_t i, const char *text)
 {
-    struct fits_output *output = &recording->output;
-    write_image_rows(recording, SLOPES, 0, recording->slopes);
-    write_image_rows(recording, COMMANDS, recording->slopes, recording->actuators);
-    fits_movabs_hdu(output->file, FRAMES, NULL, &output->status);
-    for (size_t i = 0; i < recording->waiting; i++)
-        write_table_row(output, recording->written + i, batch_record(recording, i));
-    recording->written += recording->waiting;
-    recording->waiting = 0;
+    char name[32];
+    snprintf(name, sizeof name, "%s%zu", key, i + 1);
+    if (text)
+        fits_card_text(cards, name, text);
 }
 
-bool recording_add(struct recording *recording, const struct telemetry_record *record,
-                   struct error *error)
+static void describe_table(struct fits_cards *cards, uint64_t rows)
 {
-    if (recording->written + recording->waiting == recording->frames)
-        return error_runtime(error, "%s: already has the %zu frames that it was made for",
-                             recording->output.draft.path, recording->frames);
-    memcpy(batch_record(recording, recording->waiting++), record,
-           telemetry_record_bytes(recording->slopes, recording->actuators));
-    if (recording->waiting == recording->batch_records)
-        write_batch(recording);
-    return fits_output_check(&recording->output, error);
-}
-
-static void shorten_image(struct recording *recording, enum hdu hdu, size_t width)
-{
-    struct fits_output *output = &recording->output;
-    LONGLONG axes[] = {width, recording->written};
-    fits_movabs_hdu(output->file, hdu, NULL, &output->status);
-    fits_resize_imgll(output->file, FLOAT_IMG, 2, axes, &output->status);
+    uint64_t row_bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        row_bytes += columns[i].bytes;
+    describe_data(cards, "BINTABLE", BYTE_IMG, 2, (uint64_t[]){row_bytes, rows});
+    fits_card_number(cards, "TFIELDS", COUNT_OF(columns));
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        describe_column(cards, "TTYPE", i, columns[i].name);
+        describe_column(cards, "TFORM", i, columns[i].form);
+        describe_column(cards, "TUNIT", i, columns[i].unit);
+    }
 }
 
 bool recording_finish(struct recording *recording, struct error *error)
 {
-    write_batch(recording);
-    if (recording->written < recording->frames) {
-        shorten_image(recording, COMMANDS, recording->actuators);
-        shorten_image(recording, SLOPES, recording->slopes);
+    static const char *const names[PARTS] = {"PIXELS", "SLOPES", "COMMANDS", "FRAMES"};
+    struct fits_cards headers[PARTS] = {0};
+    struct ring_geometry size = recording->size;
+    uint64_t rows = recording->totals.frames;
+    describe_pixels(&headers[PIXELS], recording);
+    describe_data(&headers[SLOPES], "IMAGE", FLOAT_IMG, 2, (uint64_t[]){size.slopes, rows});
+    describe_data(&headers[COMMANDS], "IMAGE", FLOAT_IMG, 2, (uint64_t[]){size.actuators, rows});
+    describe_table(&headers[FRAMES], rows);
+    for (enum part part = PIXELS; part < PARTS; part++)
+        fits_card_text(&headers[part], "EXTNAME", names[part]);
+    if (!fits_stream_join(&recording->stream, headers + recording->first, error)) {
+        recording_discard(recording);
+        return false;
     }
-    bool done = fits_output_commit(&recording->output, error);
-    release(recording);
+    write_totals(&recording->stream.output, recording->totals);
+    bool done = fits_output_commit(&recording->stream.output, error);
+    free(recording);
     return done;
 }
 
 void recording_discard(struct recording *recording)
 {
-    if (!recording)
-        return;
-    fits_output_discard(&recording->output);
-    release(recording);
+    if (recording)
+        fits_stream_discard(&recording->stream);
+    free(recording);
+}
+
+static bool check_pixels(fitsfile *file, const char *path, struct error *error)
+{
+    int status = 0, no_slopes = 0, no_total = 0;
+    LONGLONG lost = 0, planes = 0;
+    fits_read_key_lnglng(file, "PIXLOST", &lost, NULL, &no_total);
+    if (fits_movnam_hdu(file, IMAGE_HDU, "SLOPES", 0, &no_slopes) || no_total)
+        return true;
+    fits_movnam_hdu(file, IMAGE_HDU, "PIXELS", 0, &status);
+    fits_read_key_lnglng(file, "NAXIS3", &planes, NULL, &status);
+    if (lost > 0)
+        log_warning("%s lost the pixels of %lld frames, which are all zeros here", path, lost);
+    return planes > 0 ||
+           error_input(error, "%s is a recording without pixels; make one with --pixels", path);
+}
+
+bool recording_check_pixels(const char *path, struct error *error)
+{
+    struct stat about;
+    int fd = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? open(path, O_CLOEXEC) : -1;
+    if (fd < 0)
+        return true;
+    char first = 0; /* cfitsio would unpack a gzipped file into memory, whatever its size */
+    int status = 0;
+    fitsfile *file = pread(fd, &first, 1, 0) == 1 && first == 'S'
+                         ? fits_from_descriptor(fd, READONLY, &status)
+                         : NULL;
+    bool good = !file || check_pixels(file, path, error);
+    if (file)
+        fits_close_file(file, &status);
+    close(fd);
+    return good;
 }

@@ -10,8 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define RING_MAGIC "AORTCRNG"
@@ -36,6 +38,8 @@ struct ring {
     size_t mapped_bytes;
     size_t entry_bytes, slot_bytes, capacity; /* our own copies, checked once */
     bool writer;
+    int file; /* or -1. The writer has a lock on it, which ends however the process does. */
+    atomic_int holders;
     char name[NAME_MAX];
 };
 
@@ -55,8 +59,9 @@ static struct slot *slot_at(const struct ring *ring, uint64_t index)
     return (struct slot *)((char *)(ring->header + 1) + index % ring->capacity * ring->slot_bytes);
 }
 
-static bool map(struct ring *ring, int file, int protection)
+static bool map(struct ring *ring, int protection)
 {
+    int file = ring->file;
     int flags = MAP_SHARED | (ring->writer ? MAP_POPULATE : 0) | (file < 0 ? MAP_ANONYMOUS : 0);
     void *memory = mmap(NULL, ring->mapped_bytes, protection, flags, file, 0);
     ring->header = memory == MAP_FAILED ? NULL : memory;
@@ -67,28 +72,33 @@ static bool map(struct ring *ring, int file, int protection)
 static bool map_new_file(struct ring *ring, gid_t group)
 {
     shm_unlink(ring->name);
-    int file = shm_open(ring->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0)
+    int file = ring->file = shm_open(ring->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) != 0)
         return false;
     /* Reserved now: a full /dev/shm would otherwise be a SIGBUS in the running loop. */
     errno = posix_fallocate(file, 0, (off_t)ring->mapped_bytes);
-    bool done = errno == 0 &&
-                (group == RING_NO_GROUP || (!fchown(file, -1, group) && !fchmod(file, 0640))) &&
-                map(ring, file, PROT_READ | PROT_WRITE);
-    int cause = errno;
-    close(file);
-    errno = cause;
-    return done;
+    return errno == 0 &&
+           (group == RING_NO_GROUP || (!fchown(file, -1, group) && !fchmod(file, 0640))) &&
+           map(ring, PROT_READ | PROT_WRITE);
 }
 
 static struct ring *allocate(const char *name, struct error *error)
 {
-    struct ring *ring = calloc(1, sizeof *ring);
-    if (ring)
-        snprintf(ring->name, sizeof ring->name, "%s", name ? name : "");
-    else
-        error_no_memory(error);
+    struct ring *ring = malloc(sizeof *ring);
+    if (!ring) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *ring = (struct ring){.file = -1, .holders = 1};
+    snprintf(ring->name, sizeof ring->name, "%s", name ? name : "");
     return ring;
+}
+
+size_t ring_room_bytes(void)
+{
+    struct statvfs about;
+    bool limited = statvfs("/dev/shm", &about) == 0 && about.f_blocks > 0;
+    return limited ? about.f_bavail * about.f_frsize : SIZE_MAX;
 }
 
 struct ring *ring_create(const struct ring_spec *spec, struct error *error)
@@ -101,7 +111,7 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
     ring->slot_bytes = sizeof(struct slot) + ROUND_UP(spec->entry_bytes, CACHE_LINE);
     ring->capacity = spec->capacity;
     ring->mapped_bytes = sizeof(struct header) + ring->capacity * ring->slot_bytes;
-    if (!(spec->name ? map_new_file(ring, spec->group) : map(ring, -1, PROT_READ | PROT_WRITE))) {
+    if (!(spec->name ? map_new_file(ring, spec->group) : map(ring, PROT_READ | PROT_WRITE))) {
         error_runtime(error, "cannot make the %zu MB telemetry ring /dev/shm%s: %s",
                       DIVIDE_UP(ring->mapped_bytes, 1000000), ring->name, strerror(errno));
         ring_close(ring);
@@ -119,13 +129,12 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
 
 static bool map_existing_file(struct ring *ring, struct error *error)
 {
-    int file = shm_open(ring->name, O_RDONLY | O_CLOEXEC, 0);
-    if (file < 0)
+    ring->file = shm_open(ring->name, O_RDONLY | O_CLOEXEC, 0);
+    if (ring->file < 0)
         return error_runtime(error, "%s", strerror(errno));
     struct stat about;
-    ring->mapped_bytes = fstat(file, &about) == 0 ? about.st_size : 0;
-    bool mapped = ring->mapped_bytes >= sizeof(struct header) && map(ring, file, PROT_READ);
-    close(file);
+    ring->mapped_bytes = fstat(ring->file, &about) == 0 ? about.st_size : 0;
+    bool mapped = ring->mapped_bytes >= sizeof(struct header) && map(ring, PROT_READ);
     return mapped || error_runtime(error, "it is not a telemetry ring");
 }
 
@@ -165,9 +174,30 @@ void ring_close(struct ring *ring)
         atomic_store(&ring->header->closed, 1);
     if (ring->writer && ring->name[0])
         shm_unlink(ring->name);
+    ring_release(ring);
+}
+
+const struct ring *ring_hold(const struct ring *ring)
+{
+    atomic_fetch_add(&((struct ring *)ring)->holders, 1);
+    return ring;
+}
+
+void ring_release(const struct ring *held)
+{
+    struct ring *ring = (struct ring *)held;
+    if (!ring || atomic_fetch_sub(&ring->holders, 1) > 1)
+        return;
     if (ring->header)
         munmap(ring->header, ring->mapped_bytes);
+    if (ring->file >= 0)
+        close(ring->file);
     free(ring);
+}
+
+bool ring_abandoned(const struct ring *ring)
+{
+    return !ring->writer && flock(ring->file, LOCK_SH | LOCK_NB) == 0;
 }
 
 struct ring_geometry ring_geometry(const struct ring *ring)
@@ -204,6 +234,12 @@ uint64_t ring_count(const struct ring *ring)
 {
     /* Pairs with the release in ring_commit(). */
     return atomic_load_explicit(&ring->header->count, memory_order_acquire);
+}
+
+uint64_t ring_oldest(const struct ring *ring)
+{
+    uint64_t count = ring_count(ring);
+    return count - LESSER(count, ring->capacity);
 }
 
 enum ring_result ring_read(const struct ring *ring, uint64_t index, void *entry, size_t bytes)

@@ -24,9 +24,20 @@ struct ring_spec {
 
 struct ring;
 
+/* What is free for named rings. */
+size_t ring_room_bytes(void);
+
 struct ring *ring_create(const struct ring_spec *spec, struct error *error);
 struct ring *ring_open(const char *name, struct error *error); /* to read */
 void ring_close(struct ring *ring); /* the writer also marks it closed and removes the name */
+
+/* Keeps it readable beyond ring_close(), for another thread. Releasing takes NULL. */
+const struct ring *ring_hold(const struct ring *ring);
+void ring_release(const struct ring *held);
+
+/* Whether the writer has gone, even by a kill that left the ring open. Its successor writes to a
+ * new ring of the same name, perhaps with another geometry. This is a system call. */
+bool ring_abandoned(const struct ring *ring);
 
 struct ring_geometry ring_geometry(const struct ring *ring);
 size_t ring_entry_bytes(const struct ring *ring);
@@ -38,6 +49,9 @@ void ring_commit(struct ring *ring);
 
 /* How many entries were ever committed, which is the index of the next one. */
 uint64_t ring_count(const struct ring *ring);
+
+/* The index of the entry that is next to be overwritten, or 0 while there is room. */
+uint64_t ring_oldest(const struct ring *ring);
 
 enum ring_result {
     RING_OK,

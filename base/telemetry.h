@@ -1,6 +1,8 @@
 /* The entries of the two telemetry rings. The same index in both is the same frame. */
 #pragma once
 
+#include "base/ring.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,3 +42,8 @@ struct telemetry_pixels {
     uint32_t reserved[13];
     unsigned char pixels[]; /* raw, as the camera gave them */
 };
+
+size_t telemetry_pixels_bytes(struct ring_geometry size, uint32_t format);
+
+/* An entry of the pixel ring, for the caller to free; NULL if it is not there, or out of memory. */
+struct telemetry_pixels *telemetry_copy_pixels(const struct ring *ring, uint64_t index);

@@ -17,8 +17,10 @@ const struct config_key config_keys[] = {
      .help = "A group whose members may also use the socket and the telemetry"},
     {"service", "freeze_ms", CONFIG_NUMBER, "200", 60, HOUR_MS, "ms",
      .help = "A real-time thread that stands still for this long has frozen: the guardian parks"},
-    {"service", "telemetry_mb", CONFIG_INTEGER, "24", 1, 16384, "MiB",
-     .help = "The size of each of the two telemetry rings"},
+    {"service", "telemetry_mb", CONFIG_INTEGER, "64", 1, 16384, "MiB",
+     .help = "The size of the ring of slopes and commands, which is also a trip's history"},
+    {"service", "pixels_mb", CONFIG_INTEGER, "16", 1, 16384, "MiB",
+     .help = "The size of the ring of raw frames"},
     {"service", "trips", CONFIG_PATH, "trips",
      .help = "The folder in which the seconds before each trip are saved"},
 

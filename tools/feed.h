@@ -1,14 +1,16 @@
 /* The running service's frames, one after another, from its telemetry rings. A reader that falls
- * behind skips to the newest frame. */
+ * a whole ring behind skips frames. One feed never spans two runs of the service. */
 #pragma once
 
 #include "base/ring.h"
 #include "base/telemetry.h"
 #include "tools/client.h"
 
+#include <stdatomic.h>
+
 struct feed;
 
-/* Begins at the next frame. `status` is the service's, and the client must outlive the feed. */
+/* Begins at the next frame. `status` is the service's. */
 struct feed *feed_open(struct client *client, const json_t *status, struct error *error);
 void feed_close(struct feed *feed); /* takes NULL */
 
@@ -24,3 +26,9 @@ void feed_seek(struct feed *feed, uint64_t index);
  * the same frame's (height, width). Fails if the service goes, or the camera is silent for
  * camera.timeout_ms and at least 2 s. */
 const struct telemetry_record *feed_next(struct feed *feed, float *pixels, struct error *error);
+
+/* The same in two steps, so that a record outlasts its pixels. The wait also fails once `*stop` is
+ * set. The pixels are the caller's to free, or NULL if they have been overwritten. */
+const struct telemetry_record *feed_next_record(struct feed *feed, const atomic_bool *stop,
+                                                uint64_t *index, struct error *error);
+struct telemetry_pixels *feed_copy_pixels(const struct feed *feed, uint64_t index);

@@ -122,7 +122,7 @@ static bool copy_records(struct replay *replay, struct recording *recording, str
         going = take_record(replay, index, record, error);
         atomic_store(&replay->taken, index + going);
         event_signal(&replay->progress);
-        going = going && recording_add(recording, record, error);
+        going = going && recording_add(recording, index, record, NULL, error);
     }
     free(record);
     return going;
@@ -133,9 +133,10 @@ static struct recording *begin_recording(const struct replay *replay, const char
 {
     const struct setup *setup = replay->setup;
     char *configuration = config_dump(setup->config);
-    struct recording_spec spec = {replay->frames.shape[0], setup->geometry.slopes,
-                                  setup->geometry.actuators, configuration,
-                                  basename(setup->set_folder)};
+    struct recording_spec spec = {
+        .geometry = {.slopes = setup->geometry.slopes, .actuators = setup->geometry.actuators},
+        .configuration = configuration,
+        .calibration = basename(setup->set_folder)};
     struct recording *recording = configuration ? recording_create(path, &spec, error) : NULL;
     if (!configuration)
         error_no_memory(error);
@@ -158,7 +159,8 @@ bool rtc_replay(const struct rtc_options *options, const char *frames_path, cons
                 struct error *error)
 {
     struct replay replay = {0};
-    if (!array_read_frames(&replay.frames, frames_path, error))
+    if (!recording_check_pixels(frames_path, error) ||
+        !array_read_frames(&replay.frames, frames_path, error))
         return false;
     replay.setup =
         setup_load(options, (int)replay.frames.shape[2], (int)replay.frames.shape[1], error);

@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "rtc/control/live.h"
+#include "rtc/control/origin.h"
 #include "rtc/control/report.h"
 
 #include <float.h>
@@ -111,7 +112,7 @@ static json_t *answer_state(struct service *service, const char *command, struct
     }
     error_input(error,
                 "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
-                "park, reset, stop, get, set and poke",
+                "park, reset, stop, get, set, poke and configuration",
                 command);
     return NULL;
 }
@@ -129,6 +130,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         fields = report_status(service);
     else if (strcmp(command, "get") == 0)
         fields = answer_get(service, request, error);
+    else if (strcmp(command, "configuration") == 0)
+        fields = origin_from_service(service);
     else if (strcmp(command, "poke") == 0)
         fields = answer_poke(service, connection, request, error);
     else if (strcmp(command, "stop") == 0)

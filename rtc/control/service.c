@@ -3,6 +3,7 @@
 #include "base/common.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "rtc/control/history.h"
 #include "rtc/control/live.h"
 #include "rtc/control/requests.h"
 #include "rtc/control/server.h"
@@ -193,10 +194,12 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
     struct loop_status last = {0};
     bool done = start(options, error);
     if (done) {
+        history_start(&service);
         serve();
         done = loop_request(service.loop, LOOP_STOP, error);
         loop_status(service.loop, &last);
     }
+    history_stop();
     close_door();
     loop_destroy(service.loop);
     setup_free(service.setup);
@@ -204,5 +207,6 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
     if (done)
         log_info("stopped; the mirror %s", last.commands ? "is parked" : "was never driven");
     answer_stoppers(last.state, done ? NULL : error);
+    history_wait();
     return done;
 }

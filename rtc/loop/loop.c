@@ -1,6 +1,7 @@
 #include "rtc/loop/loop.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "rtc/loop/ingest.h"
 #include "rtc/loop/output.h"
@@ -25,10 +26,17 @@ struct loop {
     struct watch *watch, *own_watch;
 };
 
-static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t entry_bytes,
-                                struct ring_geometry geometry, struct error *error)
+static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t bytes,
+                                size_t entry_bytes, struct ring_geometry geometry,
+                                struct error *error)
 {
-    size_t bytes = spec->ring_bytes ? spec->ring_bytes : USUAL_RING_BYTES;
+    bytes = bytes ? bytes : USUAL_RING_BYTES;
+    size_t room = name ? ring_room_bytes() / 4 * 3 : SIZE_MAX; /* a container has only 64 MiB */
+    if (bytes > room) {
+        log_warning("/dev/shm is short of room, so a telemetry ring has %zu MiB rather than %zu",
+                    room >> 20, bytes >> 20);
+        bytes = room;
+    }
     size_t capacity =
         LESSER(bytes / ROUND_UP(entry_bytes + CACHE_LINE, CACHE_LINE), RING_MOST_ENTRIES);
     return ring_create(&(struct ring_spec){name, spec->ring_group, entry_bytes,
@@ -41,12 +49,13 @@ static bool create_rings(struct output *output, const struct loop_spec *spec, st
     struct ring_geometry geometry = {spec->engine.width, spec->engine.height,
                                      2 * spec->engine.box_count, spec->engine.actuators};
     size_t record_bytes = telemetry_record_bytes(geometry.slopes, geometry.actuators);
-    size_t frame_bytes = sizeof(struct telemetry_pixels) +
-                         (size_t)geometry.width * geometry.height * PIXEL_MAX_BYTES;
+    size_t frame_bytes = telemetry_pixels_bytes(geometry, PIXEL_F32);
     output->geometry = geometry;
-    output->records = create_ring(spec, spec->records_name, record_bytes, geometry, error);
+    output->records =
+        create_ring(spec, spec->records_name, spec->ring_bytes, record_bytes, geometry, error);
     if (output->records)
-        output->pixels = create_ring(spec, spec->pixels_name, frame_bytes, geometry, error);
+        output->pixels = create_ring(spec, spec->pixels_name, spec->pixel_ring_bytes, frame_bytes,
+                                     geometry, error);
     return output->pixels;
 }
 
@@ -232,4 +241,9 @@ void loop_status(struct loop *loop, struct loop_status *status)
         trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
     if (status->state == STATE_HOLD)
         trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
+}
+
+uint64_t loop_trips(const struct loop *loop)
+{
+    return loop->output.steering.trips;
 }

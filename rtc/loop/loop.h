@@ -48,9 +48,9 @@ struct loop_spec {
     struct thread_wish ingest, output;
     const char *records_name, *pixels_name; /* of the rings; NULL keeps them in this process */
     gid_t ring_group;
-    size_t ring_bytes;   /* for each; 0 for the usual */
-    struct watch *watch; /* NULL where there is no guardian */
-    bool start_closed;   /* from the first frame and from the flat, rather than idle */
+    size_t ring_bytes, pixel_ring_bytes; /* 0 for the usual */
+    struct watch *watch;                 /* NULL where there is no guardian */
+    bool start_closed; /* from the first frame and from the flat, rather than idle */
 };
 
 struct loop;
@@ -120,3 +120,4 @@ struct loop_status {
 };
 
 void loop_status(struct loop *loop, struct loop_status *status);
+uint64_t loop_trips(const struct loop *loop); /* that field alone, which is cheap to poll */
