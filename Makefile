@@ -16,7 +16,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -ljansson -llapacke -lopenblas -lm -ldl -lrt
 
-FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control tools bench
+FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk

@@ -82,6 +82,21 @@ static bool resolve(const char *text, struct udp_address *address, struct error 
     return true;
 }
 
+bool udp_name_address(const char *text, char *name, size_t size, struct error *error)
+{
+    static const char mapped[] = "::ffff:"; /* an IPv4 address in IPv6's clothes */
+    struct udp_address address;
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    if (!resolve(text, &address, error))
+        return false;
+    if (getnameinfo((const void *)&address.storage, address.size, host, sizeof host, port,
+                    sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return error_runtime(error, "cannot write %s as numbers", text);
+    size_t skip = strncmp(host, mapped, strlen(mapped)) == 0 ? strlen(mapped) : 0;
+    return snprintf(name, size, "udp %s port %s", host + skip, port) < (int)size ||
+           error_input(error, "the address %s is too long", text);
+}
+
 static int open_socket(const char *text, struct udp_address *address, struct error *error)
 {
     if (!resolve(text, address, error))

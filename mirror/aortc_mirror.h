@@ -5,7 +5,8 @@
  *     const struct aortc_mirror_driver aortc_mirror_driver = {AORTC_MIRROR_ABI, sizeof ...};
  *
  * A driver converts units and transmits, nothing more: every command has passed the host's guard.
- * Functions that return int return 0 on success. */
+ * When the loop's process dies, another one opens the driver with the same setup to park the
+ * mirror. Functions that return int return 0 on success. */
 #ifndef AORTC_MIRROR_H
 #define AORTC_MIRROR_H
 
@@ -83,6 +84,11 @@ struct aortc_mirror_driver {
 
     /* Main thread, after the last `send`. */
     void (*close)(void *mirror);
+
+    /* Main thread; optional. Names the device, touching none, so that two services cannot own it:
+     * the same text for every way of reaching it, such as "alpao BAX153". "" for no lock. */
+    int (*identify)(const struct aortc_mirror_setup *setup, char *name, size_t size,
+                    struct aortc_error *error);
 };
 
 #endif

@@ -93,6 +93,7 @@ struct guard *guard_create(struct mirror mirror, int actuators, const struct gua
                             .coupled = limits->max_difference > 0 || limits->max_sum > 0 ||
                                        limits->slave_row_count > 0,
                             .journal = journal,
+                            .count = journal->count,
                             .command = arrays,
                             .next = journal->commands[1 - journal->newest],
                             .low = arrays + stride,
@@ -212,6 +213,7 @@ struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint6
     record(guard, &command);
     int64_t sent_ns = clock_now_ns();
     int send_errno = guard->mirror.driver->send(guard->mirror.device, &command);
+    atomic_store_explicit(&guard->journal->returns, guard->journal->attempts, memory_order_release);
 
     struct tally held = tally(guard, demand, command.values, verdict);
     guard->delivered = !send_errno;

@@ -13,6 +13,7 @@
 
 struct journal {
     _Atomic uint64_t attempts; /* calls of the driver begun; 0 for a mirror that was never driven */
+    _Atomic uint64_t returns;  /* equal to that, except while the driver is being called */
     _Atomic uint64_t frame;    /* of the newest, as in struct aortc_command */
     _Atomic uint64_t count;    /* likewise */
     _Atomic uint32_t newest;   /* which of the two; the other may be half written */

@@ -42,6 +42,15 @@ static int udp_describe(struct aortc_mirror_setup *setup, struct aortc_error *er
     return 0;
 }
 
+static int udp_identify(const struct aortc_mirror_setup *setup, char *name, size_t size,
+                        struct aortc_error *error)
+{
+    struct error cause;
+    if (!udp_name_address(setup->values[KEY_ADDRESS].text, name, size, &cause))
+        return plugin_error(error, KEY_ADDRESS, "%s", cause.text);
+    return 0;
+}
+
 static int prepare(struct udp_mirror *mirror, const struct aortc_mirror_setup *setup,
                    struct aortc_error *error)
 {
@@ -105,4 +114,5 @@ const struct aortc_mirror_driver mirror_udp_driver = {
     .open = udp_open,
     .send = udp_send,
     .close = udp_close,
+    .identify = udp_identify,
 };

@@ -12,8 +12,12 @@ struct rtc_options {
     size_t override_count;
 };
 
-/* The service, until `ctl stop`, SIGTERM, SIGINT or SIGHUP. Once in a process. */
+/* The service, until `ctl stop`, SIGTERM, SIGINT or SIGHUP. It forks, and returns in both
+ * processes; an error without text has been logged by the other. Once in a process. */
 bool rtc_run(const struct rtc_options *options, struct error *error);
+
+/* Parks the mirror if the last service at this configuration's socket left it driven. */
+bool rtc_park(const struct rtc_options *options, struct error *error);
 
 /* Validates the configuration and its files, opening no device. The summary, which the caller
  * releases, is in docs/commands.md. */

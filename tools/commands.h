@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 bool command_run(int argc, char **argv, struct error *error);
+bool command_park(int argc, char **argv, struct error *error);
 bool command_check(int argc, char **argv, struct error *error);
 bool command_replay(int argc, char **argv, struct error *error);
 bool command_ctl(int argc, char **argv, struct error *error);

@@ -12,6 +12,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", command_run, "Run the service, in the foreground"},
+    {"park", command_park, "Park a mirror that a killed service left driven"},
     {"check", command_check, "Validate a configuration and its files"},
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
@@ -56,7 +57,8 @@ int main(int argc, char **argv)
     }
     struct error error = {.kind = ERROR_RUNTIME};
     if (!dispatch(argc - 1, argv + 1, &error) && error.kind != ERROR_NONE) {
-        log_error("%s", error.text);
+        if (*error.text)
+            log_error("%s", error.text);
         return error.kind;
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -1,25 +1,38 @@
-/* aortc run and aortc replay: the loop on a live bench, or on recorded frames. */
+/* aortc run, park and replay: the loop on a live bench, or on recorded frames. */
 #include "base/common.h"
 #include "rtc/rtc.h"
 #include "tools/commands.h"
 #include "tools/options.h"
 
-bool command_run(int argc, char **argv, struct error *error)
+/* For a command that takes nothing but a configuration. */
+static bool act_on_config(bool (*act)(const struct rtc_options *, struct error *),
+                          const char *synopsis, const char *description, const char *example,
+                          int argc, char **argv, struct error *error)
 {
     struct words overrides = {0}, operands;
     const struct command_option options[] = {option_set(&overrides)};
-    const struct usage usage = {
-        "aortc run CONFIG [options]",
+    const struct usage usage = {synopsis, description, example, 1, 1, options, COUNT_OF(options)};
+    return options_parse(&usage, argc, argv, &operands, error) &&
+           act(&(struct rtc_options){operands.items[0], overrides.items, overrides.count}, error);
+}
+
+bool command_run(int argc, char **argv, struct error *error)
+{
+    return act_on_config(
+        rtc_run, "aortc run CONFIG [options]",
         "Runs the service in the foreground. It starts idle, with the mirror not driven, and is\n"
         "steered with `aortc ctl`. Ctrl-C parks the mirror and ends it.",
-        "aortc run bench.ini --set control.gain=0.3",
-        1,
-        1,
-        options,
-        COUNT_OF(options)};
-    return options_parse(&usage, argc, argv, &operands, error) &&
-           rtc_run(&(struct rtc_options){operands.items[0], overrides.items, overrides.count},
-                   error);
+        "aortc run bench.ini --set control.gain=0.3", argc, argv, error);
+}
+
+bool command_park(int argc, char **argv, struct error *error)
+{
+    return act_on_config(
+        rtc_park, "aortc park CONFIG [options]",
+        "Ramps the mirror from its last command to the park shape, if the service at this\n"
+        "configuration's socket was killed with the mirror driven; otherwise it does nothing.\n"
+        "A running service parks with `aortc ctl park`.",
+        "aortc park bench.ini", argc, argv, error);
 }
 
 bool command_replay(int argc, char **argv, struct error *error)

@@ -86,5 +86,7 @@ void status_print(const json_t *status)
     print_counts(status);
     print_readings(json_object_get(status, "readings"));
     print_text(status, "calibration");
+    printf(LABEL "loop %lld, guardian %lld\n", "processes", count(status, "pid"),
+           count(status, "guardian_pid"));
     print_realtime(json_object_get(status, "realtime"));
 }

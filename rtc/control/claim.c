@@ -1,5 +1,7 @@
 #include "rtc/control/claim.h"
 
+#include "base/clock.h"
+#include "base/hash.h"
 #include "base/ring.h"
 
 #include <errno.h>
@@ -8,13 +10,17 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+#define ORPHAN_PATIENCE_NS (20 * NS_PER_S)
 
 static bool refuse_taken(const struct claim *claim, struct error *error)
 {
@@ -23,6 +29,21 @@ static bool refuse_taken(const struct claim *claim, struct error *error)
         "a service is already running at %s; end it with `aortc ctl stop`, or name "
         "another socket",
         claim->address.sun_path);
+}
+
+/* The first byte is locked by this process alone, and the second by its child too. So whoever gets
+ * the first but not the second has met a loop without a guardian. Returns 0 or an errno. */
+static int lock_bytes(int file)
+{
+    if (fcntl(file, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1}) != 0)
+        return errno;
+    int64_t end_ns = clock_now_ns() + ORPHAN_PATIENCE_NS;
+    while (fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1})) {
+        if (errno != EAGAIN || clock_now_ns() > end_ns)
+            return errno;
+        clock_sleep_until(clock_now_ns() + 10 * NS_PER_MS);
+    }
+    return 0;
 }
 
 /* The kernel drops the lock however the process ends. A service that is leaving removes the file,
@@ -37,7 +58,9 @@ static bool take_lock(struct claim *claim, struct error *error)
                                "and that you may write to",
                                claim->lock_path, strerror(errno));
         struct stat held = {0};
-        int failure = flock(file, LOCK_EX | LOCK_NB) || fstat(file, &held) ? errno : 0;
+        int failure = lock_bytes(file);
+        if (!failure && fstat(file, &held) != 0)
+            failure = errno;
         if (!failure && held.st_nlink > 0 && held.st_size == 0) {
             claim->lock = file;
             break;
@@ -70,15 +93,26 @@ static bool check_vacant(const struct claim *claim, struct error *error)
     return refuse_taken(claim, error);
 }
 
-/* FNV-1a of the real path, so that every spelling of one socket has the same rings. */
+/* The output thread writes the journal through a mapping. On a disk, each write-back would stall
+ * it, and after a power cut the file would show an old command as the newest. */
+static void name_journal(struct claim *claim, uint64_t hash)
+{
+    struct statfs folder;
+    char *path = claim->journal_path;
+    if (fstatfs(claim->lock, &folder) == 0 && folder.f_type == TMPFS_MAGIC)
+        snprintf(path, sizeof claim->journal_path, "%s.journal", claim->address.sun_path);
+    else
+        snprintf(path, sizeof claim->journal_path, "/dev/shm/aortc-%016" PRIx64 "-journal", hash);
+}
+
+/* From the real path, so that every spelling of one socket has the same rings. */
 static bool name_rings(struct claim *claim, struct error *error)
 {
     char path[PATH_MAX];
     if (!realpath(claim->lock_path, path))
         return error_runtime(error, "cannot resolve %s: %s", claim->lock_path, strerror(errno));
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (const char *letter = path; *letter; letter++)
-        hash = (hash ^ (unsigned char)*letter) * UINT64_C(0x100000001b3);
+    uint64_t hash = hash_text(HASH_START, path);
+    name_journal(claim, hash);
     snprintf(claim->records_name, CLAIM_NAME_BYTES, "/aortc-%016" PRIx64 "-records", hash);
     snprintf(claim->pixels_name, CLAIM_NAME_BYTES, "/aortc-%016" PRIx64 "-pixels", hash);
     return true;
@@ -117,16 +151,35 @@ bool claim_listen(struct claim *claim, struct error *error)
                          strerror(errno));
 }
 
+static bool still_held(const struct claim *claim)
+{
+    struct stat lock;
+    return claim->lock >= 0 && fstat(claim->lock, &lock) == 0 && lock.st_nlink > 0;
+}
+
+void claim_sweep(const struct claim *claim, bool journal_too)
+{
+    struct stat found;
+    if (!still_held(claim))
+        return;
+    if (lstat(claim->address.sun_path, &found) == 0 && S_ISSOCK(found.st_mode))
+        unlink(claim->address.sun_path);
+    shm_unlink(claim->records_name);
+    shm_unlink(claim->pixels_name);
+    if (journal_too)
+        unlink(claim->journal_path);
+}
+
 void claim_release(struct claim *claim)
 {
     if (claim->listener >= 0) {
         unlink(claim->address.sun_path);
         close(claim->listener);
     }
-    if (claim->lock >= 0) {
+    if (still_held(claim))
         unlink(claim->lock_path);
+    if (claim->lock >= 0)
         close(claim->lock);
-    }
     claim->listener = claim->lock = -1;
 }
 

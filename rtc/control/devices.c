@@ -2,12 +2,11 @@
 
 #include "base/common.h"
 #include "config/suggest.h"
+#include "mirror/lock.h"
 #include "sim/sim.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#define MAX_DRIVER_KEYS 128
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
@@ -88,9 +87,9 @@ static bool add_keys(struct config *config, struct key_list list, bool can_set, 
                                              [AORTC_KEY_SWITCH] = CONFIG_SWITCH,
                                              [AORTC_KEY_TEXT] = CONFIG_TEXT,
                                              [AORTC_KEY_PATH] = CONFIG_PATH};
-    if (list.count > MAX_DRIVER_KEYS)
+    if (list.count > DEVICES_MAX_KEYS)
         return error_input(error, "the %s driver declares %zu keys; at most %d are possible",
-                           list.section, list.count, MAX_DRIVER_KEYS);
+                           list.section, list.count, DEVICES_MAX_KEYS);
     for (size_t i = 0; i < list.count; i++) {
         const struct aortc_key *key = &list.keys[i];
         if ((size_t)key->type >= COUNT_OF(types))
@@ -184,7 +183,7 @@ bool devices_prepare_camera(struct devices *devices, const struct config *config
                             enum device_step step, struct error *error)
 {
     struct camera *camera = &devices->camera;
-    struct aortc_value values[MAX_DRIVER_KEYS];
+    struct aortc_value values[DEVICES_MAX_KEYS];
     gather_values(config, camera_keys(devices), values);
     struct aortc_camera_setup setup = {values, devices->width, devices->height};
     struct aortc_error cause = {.key = -1};
@@ -202,11 +201,13 @@ bool devices_prepare_mirror(struct devices *devices, const struct config *config
                             enum device_step step, struct error *error)
 {
     struct mirror *mirror = &devices->mirror;
-    struct aortc_value values[MAX_DRIVER_KEYS];
+    struct aortc_value values[DEVICES_MAX_KEYS];
     gather_values(config, mirror_keys(devices), values);
     struct aortc_mirror_setup setup = {values, devices->actuators};
     struct aortc_error cause = {.key = -1};
-    if (step == DEVICE_OPEN)
+    if (step == DEVICE_OPEN &&
+        mirror_lock_take(devices->mirror_lock, config_text(config, "mirror.driver"), mirror->driver,
+                         &setup, &cause) == MIRROR_LOCK_TAKEN)
         mirror->device = mirror->driver->open(&setup, &cause);
     if (step == DEVICE_OPEN ? !mirror->device
                             : mirror->driver->describe && mirror->driver->describe(&setup, &cause))
@@ -227,6 +228,53 @@ bool devices_set(struct devices *devices, const struct config_change *change, st
         return true;
     take_error(error, cause.key >= 0 ? ERROR_INPUT : ERROR_RUNTIME, &cause);
     return false;
+}
+
+bool devices_write_recipe(const struct devices *devices, const struct config *config,
+                          struct mirror_recipe *recipe, struct error *error)
+{
+    struct key_list list = mirror_keys(devices);
+    struct aortc_value values[DEVICES_MAX_KEYS];
+    gather_values(config, list, values);
+    snprintf(recipe->driver, sizeof recipe->driver, "%s", config_text(config, "mirror.driver"));
+    recipe->actuators = devices->actuators;
+    for (size_t i = 0, used = 0; i < list.count; i++) {
+        size_t bytes = strlen(values[i].text) + 1;
+        if (bytes > sizeof recipe->texts - used)
+            return error_input(error, "the mirror driver's keys hold more than %zu bytes in all",
+                               sizeof recipe->texts);
+        memcpy(recipe->texts + used, values[i].text, bytes);
+        used += bytes;
+        recipe->numbers[i] = values[i].number;
+    }
+    return true;
+}
+
+static bool unpack_values(const struct mirror_recipe *recipe, size_t count,
+                          struct aortc_value *values)
+{
+    for (size_t i = 0, used = 0; i < count; i++) {
+        const char *text = recipe->texts + used;
+        if (i == DEVICES_MAX_KEYS || !memchr(text, '\0', sizeof recipe->texts - used))
+            return false;
+        values[i] = (struct aortc_value){recipe->numbers[i], text};
+        used += strlen(text) + 1;
+    }
+    return true;
+}
+
+const struct aortc_mirror_driver *devices_read_recipe(const struct mirror_recipe *recipe,
+                                                      struct aortc_value values[DEVICES_MAX_KEYS],
+                                                      struct error *error)
+{
+    if (memchr(recipe->driver, '\0', sizeof recipe->driver) && recipe->actuators >= 0 &&
+        recipe->actuators <= MAX_ACTUATORS) {
+        const struct aortc_mirror_driver *driver = find_mirror(recipe->driver, error);
+        if (!driver || unpack_values(recipe, driver->key_count, values))
+            return driver;
+    }
+    error_runtime(error, "its description of the driver is damaged");
+    return NULL;
 }
 
 void devices_close(struct devices *devices)

@@ -4,6 +4,7 @@
 #include "rtc/control/sources.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_READINGS 32
 
@@ -130,6 +131,8 @@ json_t *report_status(struct service *service)
     add_counts(object, &status);
     json_object_set_new(object, "latency_us", report_latency(&status));
     json_object_update_new(object, report_geometry(&service->setup->geometry));
+    json_object_update_new(object,
+                           json_pack("{sisi}", "pid", getpid(), "guardian_pid", service->guardian));
     json_object_set_new(object, "rings",
                         json_pack("{ssss}", "records", service->claim.records_name, "pixels",
                                   service->claim.pixels_name));

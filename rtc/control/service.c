@@ -8,10 +8,10 @@
 #include "rtc/control/requests.h"
 #include "rtc/control/server.h"
 #include "rtc/control/sources.h"
+#include "rtc/guardian/takeover.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@
 #define WATCH_MS 50 /* between looks for a fault to log */
 #define MAX_STOPPERS 16
 
-/* Static, because the signal handler and clients' threads may still run after rtc_run(). */
+/* Static, because clients' threads may still run after service_run(). */
 static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER, .poker = -1};
 static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool door_closed;
@@ -52,39 +52,21 @@ static void close_door(void)
     pthread_rwlock_unlock(&door);
 }
 
-static void ring_stop_bell(int signal_number)
-{
-    (void)signal_number;
-    int interrupted = errno;
-    eventfd_write(stop_bell, 1); // NOLINT(bugprone-signal-handler): it is only a write()
-    errno = interrupted;
-}
-
 bool service_stop(int connection, struct error *error)
 {
     /* Parked from here, the main thread serves others meanwhile. It asks again for the outcome. */
     loop_request(service.loop, LOOP_STOP, error);
-    ring_stop_bell(0);
+    eventfd_write(stop_bell, 1);
     int place = atomic_fetch_add(&stopper_count, 1);
     if (place >= MAX_STOPPERS || (stoppers[place] = dup(connection)) < 0)
         return error_runtime(error, "the service is stopping");
     return true;
 }
 
-/* A handler rather than a mask: libraries start threads before main(), and any may get a signal. */
-static bool catch_signals(struct error *error)
+static bool make_stop_bell(struct error *error)
 {
     stop_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (stop_bell < 0)
-        return error_runtime(error, "cannot make an eventfd: %s", strerror(errno));
-    struct sigaction action = {.sa_handler = ring_stop_bell, .sa_flags = SA_RESTART}, hangup;
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaction(SIGHUP, &action, NULL);
-    signal(SIGPIPE, SIG_IGN); /* a log that nobody reads must not end the loop unparked */
-    return true;
+    return stop_bell >= 0 || error_runtime(error, "cannot make an eventfd: %s", strerror(errno));
 }
 
 static json_t *answer(int connection, const json_t *request, struct error *error)
@@ -101,16 +83,23 @@ static void farewell(int connection)
     service_leave();
 }
 
-static bool take_claim(struct error *error)
+static bool open_devices(const struct ward *ward, struct error *error)
 {
-    struct config *config = service.setup->config;
-    gid_t group;
-    if (!claim_find_group(config_text(config, "service.group"), &group, error))
-        return config_blame(config, "service.group", error);
-    if (!claim_take(&service.claim, config_text(config, "service.socket"), group, error))
-        return config_blame(config, "service.socket", error);
-    sources_note_text(config, "service.socket", service.claim.address.sun_path);
-    return true;
+    if (!takeover_leftover(ward->handover, &ward->claim, error))
+        return false;
+    handover_clear(ward->handover);
+    sources_note_text(service.setup->config, "service.socket", service.claim.address.sun_path);
+    service.setup->devices.mirror_lock = ward->mirror_lock;
+    return setup_open(service.setup, error);
+}
+
+static bool hand_over(const struct ward *ward, struct error *error)
+{
+    const struct setup *setup = service.setup;
+    struct plan *plan = &ward->handover->plan;
+    plan->limits = setup->geometry.limits;
+    return devices_write_recipe(&setup->devices, setup->config, &plan->mirror, error) &&
+           ward_hand_over(ward, error);
 }
 
 static void lock_memory(void)
@@ -122,12 +111,13 @@ static void lock_memory(void)
                     strerror(service.memory_errno));
 }
 
-static bool start_loop(struct error *error)
+static bool start_loop(const struct ward *ward, struct error *error)
 {
     struct loop_spec spec = setup_loop_spec(service.setup);
     spec.records_name = service.claim.records_name;
     spec.pixels_name = service.claim.pixels_name;
     spec.engine.consumes_matrices = true;
+    spec.watch = &ward->handover->watch;
     spec.ring_group = service.claim.group;
     service.loop = loop_create(&spec, error);
     if (!service.loop)
@@ -139,14 +129,14 @@ static bool start_loop(struct error *error)
     return true;
 }
 
-static bool start(const struct rtc_options *options, struct error *error)
+static bool start(struct config *config, const struct ward *ward, struct error *error)
 {
-    service.claim.lock = service.claim.listener = -1;
+    service.claim = ward->claim;
+    service.guardian = getppid();
     for (int i = 0; i < TURNS; i++)
         pthread_mutex_init(&service.turns[i], NULL);
-    /* Signals are caught before the first file is made, so that none is left behind. */
-    return (service.setup = setup_read(options, error)) && catch_signals(error) &&
-           take_claim(error) && setup_open(service.setup, error) && start_loop(error) &&
+    return (service.setup = setup_begin(config, error)) && make_stop_bell(error) &&
+           open_devices(ward, error) && start_loop(ward, error) && hand_over(ward, error) &&
            claim_listen(&service.claim, error);
 }
 
@@ -161,7 +151,8 @@ static void log_new_fault(struct loop_status *last)
     *last = status;
 }
 
-static void serve(void)
+/* Returns whether it ended for the loss of its guardian. */
+static bool serve(const struct ward *ward)
 {
     static const struct server_handlers handlers = {answer, farewell};
     const struct geometry *geometry = &service.setup->geometry;
@@ -169,13 +160,15 @@ static void serve(void)
              geometry->width, geometry->height, geometry->slopes, geometry->actuators,
              service.claim.address.sun_path);
     struct loop_status last = {0};
-    for (bool stopping = false; !stopping;) {
+    for (;;) {
         struct pollfd wanted[] = {{.fd = stop_bell, .events = POLLIN},
-                                  {.fd = service.claim.listener, .events = POLLIN}};
+                                  {.fd = service.claim.listener, .events = POLLIN},
+                                  {.fd = ward->link, .events = POLLIN}};
         poll(wanted, COUNT_OF(wanted), WATCH_MS);
         log_new_fault(&last);
-        stopping = wanted[0].revents;
-        if (wanted[1].revents && !stopping)
+        if (wanted[0].revents || wanted[2].revents || ward_stop_signalled())
+            return wanted[2].revents;
+        if (wanted[1].revents)
             server_accept(service.claim.listener, &handlers);
     }
 }
@@ -189,24 +182,39 @@ static void answer_stoppers(enum state state, const struct error *failure)
     }
 }
 
-bool rtc_run(const struct rtc_options *options, struct error *error)
+static void release(const struct ward *ward, bool mirror_safe)
+{
+    close(ward->mirror_lock);
+    claim_sweep(&service.claim, mirror_safe);
+    claim_release(&service.claim);
+    ward_tell(ward, PHASE_RELEASED);
+}
+
+bool service_run(struct config *config, const struct ward *ward, struct error *error)
 {
     struct loop_status last = {0};
-    bool done = start(options, error);
-    if (done) {
+    bool started = start(config, ward, error), orphaned = false, parked = false;
+    if (started) {
         history_start(&service);
-        serve();
-        done = loop_request(service.loop, LOOP_STOP, error);
+        ward_tell(ward, PHASE_SERVING);
+        orphaned = serve(ward);
+        ward_tell(ward, PHASE_PARKING);
+        parked = loop_request(service.loop, LOOP_STOP, error);
         loop_status(service.loop, &last);
     }
+    ward_tell(ward, PHASE_CLOSING);
     history_stop();
     close_door();
     loop_destroy(service.loop);
     setup_free(service.setup);
-    claim_release(&service.claim);
-    if (done)
-        log_info("stopped; the mirror %s", last.commands ? "is parked" : "was never driven");
-    answer_stoppers(last.state, done ? NULL : error);
+    if (parked || !started) /* otherwise the guardian tries, with the driver opened afresh */
+        release(ward, parked || !handover_driven(ward->handover));
+    const char *outcome = last.commands ? "is parked" : "was never driven";
+    if (parked && orphaned)
+        error_runtime(error, "the guardian has gone, so the loop ends; the mirror %s", outcome);
+    else if (parked)
+        log_info("stopped; the mirror %s", outcome);
+    answer_stoppers(last.state, parked ? NULL : error);
     history_wait();
-    return done;
+    return parked && !orphaned;
 }

@@ -1,8 +1,8 @@
 /* The running service, as its clients' threads share it. */
 #pragma once
 
-#include "rtc/control/claim.h"
 #include "rtc/control/setup.h"
+#include "rtc/guardian/ward.h"
 
 /* Changes of one kind take turns; different kinds do not wait for each other. */
 enum turn { TURN_SETTINGS, TURN_SENSOR, TURN_MATRIX, TURN_SHAPES, TURN_CAMERA, TURNS };
@@ -11,6 +11,7 @@ struct service {
     struct setup *setup;
     struct loop *loop;
     struct claim claim;
+    pid_t guardian;
     bool memory_wanted;
     int memory_errno; /* of locking it */
 
@@ -18,6 +19,9 @@ struct service {
     pthread_mutex_t turns[TURNS];
     int poker; /* the connection whose poke is on the mirror, or -1; under TURN_SHAPES */
 };
+
+/* The whole life of the guardian's ward. It takes the configuration over. */
+bool service_run(struct config *config, const struct ward *ward, struct error *error);
 
 /* A client's thread uses the service only between these two. It leaves while it reads a file, so
  * that stopping need not wait for that. Entering fails once the service is stopping. */

@@ -58,23 +58,29 @@ static bool load_limits(struct setup *setup, struct error *error)
     return guard_check_limits(limits, error) || config_blame(config, "mirror.max_step", error);
 }
 
-static struct setup *read_setup(const struct rtc_options *options, bool camera_optional,
-                                struct error *error)
+static struct setup *begin_setup(struct config *config, bool camera_optional, struct error *error)
 {
     struct setup *setup = calloc(1, sizeof *setup);
     if (!setup) {
+        config_free(config);
         error_no_memory(error);
         return NULL;
     }
-    setup->config =
-        config_read(options->config_path, options->overrides, options->override_count, error);
-    if (!setup->config && camera_optional)
-        setup->config = read_without_camera(options, error);
-    if (setup->config && devices_find(&setup->devices, setup->config, camera_optional, error) &&
-        load_limits(setup, error))
+    setup->config = config;
+    if (devices_find(&setup->devices, config, camera_optional, error) && load_limits(setup, error))
         return setup;
     setup_free(setup);
     return NULL;
+}
+
+static struct setup *read_setup(const struct rtc_options *options, bool camera_optional,
+                                struct error *error)
+{
+    struct config *config =
+        config_read(options->config_path, options->overrides, options->override_count, error);
+    if (!config && camera_optional)
+        config = read_without_camera(options, error);
+    return config ? begin_setup(config, camera_optional, error) : NULL;
 }
 
 static bool settle_side(struct setup *setup, const char *key, int side, struct error *error)
@@ -186,9 +192,9 @@ struct setup *setup_load(const struct rtc_options *options, int width, int heigh
     return NULL;
 }
 
-struct setup *setup_read(const struct rtc_options *options, struct error *error)
+struct setup *setup_begin(struct config *config, struct error *error)
 {
-    return read_setup(options, false, error);
+    return begin_setup(config, false, error);
 }
 
 bool setup_open(struct setup *setup, struct error *error)

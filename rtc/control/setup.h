@@ -21,8 +21,9 @@ struct setup {
 struct setup *setup_load(const struct rtc_options *options, int width, int height,
                          struct error *error);
 
-/* The same in two steps, for the service: the second opens the devices. */
-struct setup *setup_read(const struct rtc_options *options, struct error *error);
+/* The same in two steps, for the service: the first takes the configuration over, and the second
+ * opens the devices. */
+struct setup *setup_begin(struct config *config, struct error *error);
 bool setup_open(struct setup *setup, struct error *error);
 
 /* Closes open devices too. Takes NULL. */

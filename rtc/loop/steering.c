@@ -19,6 +19,7 @@ static void use_generation(struct steering *steering, const struct generation *g
     memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
            steering->actuators * sizeof(float));
     counter_add(&watch->park_count, 1);
+    atomic_store_explicit(&watch->ramp_ns, generation->settings.ramp_ns, memory_order_relaxed);
 }
 
 bool steering_init(struct steering *steering, const struct loop_spec *spec,

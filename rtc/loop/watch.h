@@ -12,6 +12,8 @@ struct watch {
     struct beat ingest, output;
     struct journal journal;
 
+    _Atomic int64_t ramp_ns; /* mirror.ramp_ms, as in use */
+
     /* The park shape in use is parks[park_count % 2]; the other may be half written. */
     _Atomic uint64_t park_count;
     float parks[2][MAX_ACTUATORS];

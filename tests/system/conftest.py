@@ -12,6 +12,7 @@ from udp_bench import UdpBench
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
+FREEZE_MS = 60000  # a loaded machine stalls threads; a test of freezing gives its own
 
 
 @pytest.fixture(scope="session")
@@ -66,6 +67,7 @@ def service(tmp_path, socket_path):
         if "[" in str(config):
             (tmp_path / "bench.ini").write_text(config)
             config = "bench.ini"
+        overrides = (f"service.freeze_ms={FREEZE_MS}", *overrides)
         sets = [word for override in overrides for word in ("--set", override)]
         log = tmp_path / f"service-{len(started)}.log"
         command = [BUILD / "aortc", "run", config, *sets]

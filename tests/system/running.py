@@ -1,9 +1,12 @@
 """A running service, and connections to its control socket."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 PATIENCE_S = 60
 
@@ -15,6 +18,19 @@ def wait_for(condition, what="a condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def process_state(pid):
+    """Its letter as `ps` shows it; "Z" also once it has been reaped."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
+
+
+def suspend(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: process_state(pid) == "T", "a process to stop")
 
 
 class Connection:
@@ -91,6 +107,16 @@ class Service:
 
     def wait(self):
         return self.process.wait(PATIENCE_S)
+
+    def kill_both(self):
+        """Kills the loop's process and its guardian, so that neither sees the other go."""
+        loop = self.status()["pid"]
+        suspend(self.process.pid)
+        os.kill(loop, signal.SIGKILL)
+        wait_for(lambda: len(os.listdir(f"/proc/{loop}/task")) == 1, "the loop's threads to end")
+        wait_for(lambda: process_state(loop) == "Z", "the loop to end")
+        self.process.kill()
+        self.wait()
 
     def finish(self):
         """Unless the test has already seen it end, it must end cleanly now."""

@@ -14,7 +14,7 @@ PLUGIN = "[camera]\ndriver = {}/level_camera.so\n[compute]\nengine = cpu\n"
 
 def threads_of(service):
     threads = {}
-    for task in Path(f"/proc/{service.process.pid}/task").iterdir():
+    for task in Path(f"/proc/{service.status()['pid']}/task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a client's, just ended
             threads[(task / "comm").read_text().strip()] = int(task.name)
     return threads
@@ -59,7 +59,7 @@ def test_locked_memory_is_reported_as_the_kernel_has_it(udp_bench):
         "realtime.lock_memory=on",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)),
     )
-    words = Path(f"/proc/{service.process.pid}/status").read_text().split()
+    words = Path(f"/proc/{service.status()['pid']}/status").read_text().split()
     granted = int(words[words.index("VmLck:") + 1]) > 0
     report = service.status()["realtime"]["lock_memory"]
     assert (report["asked"], report["obtained"]) == (True, granted)

@@ -75,8 +75,7 @@ def test_a_second_service_leaves_the_first_untouched(service, aortc, socket_path
 def test_what_a_killed_service_left_is_replaced(service, aortc):
     killed = service("bench.ini")
     rings = rings_of(killed)
-    killed.process.kill()
-    killed.wait()
+    killed.kill_both()
     assert killed.socket_path.is_socket()
     assert "no service is running" in aortc("ctl", "status", status=1).stderr
     assert rings_of(service("bench.ini")) == rings

@@ -1,0 +1,78 @@
+#include "mirror/lock.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/plugin.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define PATIENCE_NS NS_PER_S /* for an owner that is just leaving */
+
+int mirror_lock_create(struct error *error)
+{
+    int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (lock < 0)
+        error_runtime(error, "cannot make the mirror's lock: %s", strerror(errno));
+    return lock;
+}
+
+static bool names_device(const struct aortc_mirror_driver *driver)
+{
+    return driver->size >= offsetof(struct aortc_mirror_driver, identify) + sizeof(void *) &&
+           driver->identify;
+}
+
+/* One plugin with the same keys can only mean the same device. */
+static uint64_t hash_plugin(const char *path, size_t key_count, const struct aortc_value *values)
+{
+    uint64_t hash = hash_text(HASH_START, path);
+    for (size_t i = 0; i < key_count; i++)
+        hash = hash_text(hash_text(hash, "\n"), values[i].text);
+    return hash;
+}
+
+static enum mirror_lock_result bind_name(int lock, uint64_t hash, const char *device,
+                                         struct aortc_error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *name = address.sun_path + 1;
+    int length = snprintf(name, sizeof address.sun_path - 1, "aortc-mirror-%016" PRIx64, hash);
+    int64_t end_ns = clock_now_ns() + PATIENCE_NS;
+    while (bind(lock, (const void *)&address, name + length - (char *)&address) != 0) {
+        if (errno != EADDRINUSE) {
+            plugin_error(error, PLUGIN_NO_KEY, "cannot lock the mirror: %s", strerror(errno));
+            return MIRROR_LOCK_FAILED;
+        }
+        if (clock_now_ns() > end_ns) {
+            plugin_error(error, PLUGIN_NO_KEY,
+                         "another service owns this mirror (%s); stop it first. `ss -xap | grep "
+                         "%s` names its processes",
+                         device, name);
+            return MIRROR_LOCK_BUSY;
+        }
+        clock_sleep_until(clock_now_ns() + 10 * NS_PER_MS);
+    }
+    return MIRROR_LOCK_TAKEN;
+}
+
+enum mirror_lock_result mirror_lock_take(int lock, const char *source,
+                                         const struct aortc_mirror_driver *driver,
+                                         const struct aortc_mirror_setup *setup,
+                                         struct aortc_error *error)
+{
+    char device[256] = "";
+    if (!names_device(driver))
+        return *source == '/'
+                   ? bind_name(lock, hash_plugin(source, driver->key_count, setup->values),
+                               driver->name, error)
+                   : MIRROR_LOCK_TAKEN;
+    if (driver->identify(setup, device, sizeof device - 1, error) != 0)
+        return MIRROR_LOCK_FAILED;
+    return *device ? bind_name(lock, hash_text(HASH_START, device), device, error)
+                   : MIRROR_LOCK_TAKEN;
+}

@@ -1,0 +1,185 @@
+/* `aortc run` and `aortc park`. The guardian forks before any driver is loaded and before CUDA is
+ * touched. OpenBLAS ends its threads at a fork, so both processes go on with one. */
+#include "rtc/rtc.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "mirror/lock.h"
+#include "rtc/control/service.h"
+#include "rtc/guardian/child.h"
+#include "rtc/guardian/notify.h"
+#include "rtc/guardian/vigil.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool take_claim(struct ward *ward, const struct config *config, struct error *error)
+{
+    gid_t group;
+    if (!claim_find_group(config_text(config, "service.group"), &group, error))
+        return config_blame(config, "service.group", error);
+    ward_catch_signals(); /* before the first file is made, so that none is left behind */
+    if (!claim_take(&ward->claim, config_text(config, "service.socket"), group, error)) {
+        claim_release(&ward->claim);
+        return config_blame(config, "service.socket", error);
+    }
+    ward->handover = handover_map(&ward->claim, error);
+    if (!ward->handover)
+        claim_release(&ward->claim);
+    return ward->handover;
+}
+
+/* The journal of a mirror that is still driven stays, for `aortc park` or the next start. */
+static void clean_up(struct ward *ward, bool mirror_safe)
+{
+    if (ward->mirror_lock >= 0)
+        close(ward->mirror_lock);
+    claim_sweep(&ward->claim, mirror_safe);
+    claim_release(&ward->claim);
+}
+
+/* Returns as fork() does. */
+static pid_t split(struct ward *ward, struct error *error)
+{
+    int ends[2];
+    pid_t child = -1;
+    if ((ward->mirror_lock = mirror_lock_create(error)) < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (child = fork()) < 0) {
+        error_runtime(error, "cannot start the loop's process: %s", strerror(errno));
+        return -1;
+    }
+    ward->link = ends[child == 0];
+    close(ends[child != 0]);
+    if (child == 0)
+        prctl(PR_SET_PDEATHSIG, SIGCONT); /* even a stopped ward must see the link close */
+    return child;
+}
+
+/* So that a real-time thread that runs wild cannot keep its guardian from the processor. These are
+ * wishes, and the ward warns where the same ones are refused. */
+static void outrank_ward(const struct config *config)
+{
+    int priority = config_integer(config, "realtime.priority");
+    struct sched_param above = {LESSER(priority + 1, sched_get_priority_max(SCHED_FIFO))};
+    if (priority > 0 && sched_setscheduler(0, SCHED_FIFO, &above) != 0)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){priority});
+    if (config_switch(config, "realtime.lock_memory"))
+        memory_lock();
+}
+
+static void describe_end(int status, struct error *cause)
+{
+    if (WIFEXITED(status))
+        error_runtime(cause, "the loop's process ended with status %d", WEXITSTATUS(status));
+    else
+        error_runtime(cause, "the loop's process %s (signal %d, %s)",
+                      WTERMSIG(status) == SIGKILL ? "was killed" : "crashed", WTERMSIG(status),
+                      strsignal(WTERMSIG(status)));
+}
+
+/* What became of the mirror, in words, or NULL. */
+static const char *secure_mirror(const struct vigil *vigil, struct error *error)
+{
+    const struct handover *handover = vigil->ward->handover;
+    if (!child_silence(vigil->child, &handover->watch.journal, vigil->stop_ns))
+        error_runtime(error, "the mirror is NOT parked: the process is stuck in the kernel in the "
+                             "middle of a command, which could still arrive");
+    else if (vigil->takeover)
+        return takeover_park(vigil->takeover, error);
+    else if (handover_driven(handover))
+        error_runtime(error, "the mirror is NOT parked: it is as the last service left it");
+    else
+        return "the mirror was never driven";
+    return NULL;
+}
+
+/* The mirror comes first, and only then the waiting and the words. */
+static bool take_over(const struct vigil *vigil, bool ended, struct error *error)
+{
+    struct error cause = *error, failure;
+    notify_send("STOPPING=1");
+    const char *outcome = secure_mirror(vigil, &failure);
+    int status;
+    bool reaped = child_reap(vigil->child, vigil->stop_ns, &status);
+    if (reaped && (ended || !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL))
+        describe_end(status, &cause);
+    else if (ended)
+        error_runtime(&cause, "the loop's process is dying");
+    clean_up(vigil->ward, outcome);
+    return outcome ? error_runtime(error, "%s; %s", cause.text, outcome)
+                   : error_runtime(error, "%s; %s. See to the device, then run `aortc park`",
+                                   cause.text, failure.text);
+}
+
+/* The ward has left the mirror safe and given its own reasons, so its exit status is ours. */
+static bool follow_out(const struct vigil *vigil, bool ended, struct error *error)
+{
+    int status;
+    if (!ended)
+        kill(vigil->child, SIGKILL);
+    bool reaped = child_reap(vigil->child, vigil->stop_ns, &status);
+    if (!ended)
+        return false;
+    if (!reaped)
+        return error_runtime(error, "the loop's process has finished, but the kernel holds it");
+    if (WIFEXITED(status) && WEXITSTATUS(status) <= ERROR_INPUT)
+        *error = (struct error){.kind = WEXITSTATUS(status)};
+    else
+        describe_end(status, error);
+    return error->kind == ERROR_NONE;
+}
+
+static bool stand_guard(struct ward *ward, pid_t child, const struct config *config,
+                        struct error *error)
+{
+    struct vigil vigil = {
+        .ward = ward,
+        .child = child,
+        .freeze_ns = (int64_t)(config_number(config, "service.freeze_ms") * NS_PER_MS),
+        .start_ns = (int64_t)(config_number(config, "service.start_s") * NS_PER_S),
+        .stop_ns = (int64_t)(config_number(config, "service.stop_s") * NS_PER_S)};
+    outrank_ward(config);
+    bool ended = vigil_keep(&vigil, error);
+    bool done = vigil.phase == PHASE_RELEASED ? follow_out(&vigil, ended, error)
+                                              : take_over(&vigil, ended, error);
+    free(vigil.takeover);
+    return done;
+}
+
+bool rtc_run(const struct rtc_options *options, struct error *error)
+{
+    struct ward ward = {.mirror_lock = -1};
+    struct config *config =
+        config_read(options->config_path, options->overrides, options->override_count, error);
+    bool done = config && take_claim(&ward, config, error);
+    pid_t child = done ? split(&ward, error) : -1;
+    if (child == 0)
+        return service_run(config, &ward, error);
+    if (done && child < 0)
+        clean_up(&ward, !handover_driven(ward.handover));
+    done = child > 0 && stand_guard(&ward, child, config, error);
+    config_free(config);
+    return done;
+}
+
+bool rtc_park(const struct rtc_options *options, struct error *error)
+{
+    struct ward ward = {.mirror_lock = -1};
+    struct config *config =
+        config_read(options->config_path, options->overrides, options->override_count, error);
+    bool done = config && take_claim(&ward, config, error);
+    config_free(config);
+    if (done) {
+        done = takeover_leftover(ward.handover, &ward.claim, error);
+        clean_up(&ward, done);
+    }
+    return done;
+}

@@ -1,0 +1,31 @@
+/* All that it takes to park the mirror once the loop's process is gone. It is a mapped file, so it
+ * also outlasts the guardian. */
+#pragma once
+
+#include "mirror/guard.h"
+#include "rtc/control/claim.h"
+#include "rtc/control/devices.h"
+#include "rtc/loop/watch.h"
+
+/* The part that is fixed from the moment that the loop is ready. */
+struct plan {
+    struct mirror_recipe mirror;
+    struct guard_limits limits;
+};
+
+struct handover {
+    _Atomic uint64_t format; /* 0 until the plan is whole */
+    struct plan plan;
+    struct watch watch;
+};
+
+/* Maps the claim's file, or a new one in place of one that holds no plan of this version. */
+struct handover *handover_map(const struct claim *claim, struct error *error);
+
+void handover_clear(struct handover *handover);
+
+/* Declares the plan whole. */
+void handover_seal(struct handover *handover);
+
+/* Whether the mirror was driven under a whole plan. */
+bool handover_driven(const struct handover *handover);
