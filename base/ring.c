@@ -62,7 +62,7 @@ static struct slot *slot_at(const struct ring *ring, uint64_t index)
 static bool map(struct ring *ring, int protection)
 {
     int file = ring->file;
-    int flags = MAP_SHARED | (ring->writer ? MAP_POPULATE : 0) | (file < 0 ? MAP_ANONYMOUS : 0);
+    int flags = MAP_SHARED | MAP_POPULATE | (file < 0 ? MAP_ANONYMOUS : 0);
     void *memory = mmap(NULL, ring->mapped_bytes, protection, flags, file, 0);
     ring->header = memory == MAP_FAILED ? NULL : memory;
     return ring->header;

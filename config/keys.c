@@ -23,7 +23,7 @@ const struct config_key config_keys[] = {
      .help = "A stop that gets no further for this long has hung, and the guardian ends it"},
     {"service", "telemetry_mb", CONFIG_INTEGER, "64", 1, 16384, "MiB",
      .help = "The size of the ring of slopes and commands, which is also a trip's history"},
-    {"service", "pixels_mb", CONFIG_INTEGER, "16", 1, 16384, "MiB",
+    {"service", "pixels_mb", CONFIG_INTEGER, "12", 1, 16384, "MiB",
      .help = "The size of the ring of raw frames"},
     {"service", "trips", CONFIG_PATH, "trips",
      .help = "The folder in which the seconds before each trip are saved"},
