@@ -1,6 +1,6 @@
 #include "config/config.h"
 
-#include "config/ini.h"
+#include "config/store.h"
 #include "config/suggest.h"
 #include "config/value.h"
 
@@ -10,22 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#define MAX_KEYS 256 /* the table's and the drivers' */
-
-struct setting {
-    struct config_value value;
-    const struct ini_entry *entry; /* NULL if left out, or once changed */
-    bool changed;
-};
-
-struct config {
-    char path[PATH_MAX];
-    struct ini ini;
-    size_t count;
-    struct config_key keys[MAX_KEYS];
-    struct setting settings[MAX_KEYS];
-};
 
 static int find_key(const struct config *config, const char *section, const char *name)
 {
@@ -38,7 +22,7 @@ static int find_key(const struct config *config, const char *section, const char
 
 /* A "section.key" in lower case and in two parts. Without a dot the section is "". */
 struct name {
-    char text[2 * INI_MAX_NAME + 2];
+    char text[CONFIG_NAME_BYTES];
     const char *section, *key;
 };
 
@@ -94,17 +78,10 @@ static const struct ini_entry *find_entry(const struct ini *ini, const struct co
     return index < 0 ? NULL : &ini->entries[index];
 }
 
-static bool add_key(struct config *config, const struct config_key *key, struct error *error)
+static bool convert_entry(struct config *config, size_t index, struct error *error)
 {
-    if (find_key(config, key->section, key->name) >= 0)
-        return error_input(error, "the driver declares %s.%s, which exists; it needs another name",
-                           key->section, key->name);
-    if (config->count == MAX_KEYS)
-        return error_input(error, "the drivers declare too many keys; there is room for %zu",
-                           MAX_KEYS - config_key_count);
-    size_t index = config->count++;
+    const struct config_key *key = &config->keys[index];
     const struct ini_entry *entry = find_entry(&config->ini, key);
-    config->keys[index] = *key;
     config->settings[index].entry = entry;
     if (!entry && !(key->fallback && *key->fallback))
         return true;
@@ -114,6 +91,34 @@ static bool add_key(struct config *config, const struct config_key *key, struct 
     return value_convert(key, entry ? entry->value : key->fallback, folder,
                          &config->settings[index].value, error) ||
            blame_key(config, index, error);
+}
+
+static bool add_key(struct config *config, const struct config_key *key, struct error *error)
+{
+    if (find_key(config, key->section, key->name) >= 0)
+        return error_input(error, "the driver declares %s.%s, which exists; it needs another name",
+                           key->section, key->name);
+    if (config->count == MAX_KEYS)
+        return error_input(error, "the drivers declare too many keys; there is room for %zu",
+                           MAX_KEYS - config_key_count);
+    config->keys[config->count++] = *key;
+    return convert_entry(config, config->count - 1, error);
+}
+
+static bool add_offsets(struct config *config, struct error *error)
+{
+    for (size_t i = 0; i < config->ini.count; i++) {
+        const struct ini_entry *entry = &config->ini.entries[i];
+        if (strcmp(entry->section, "offset") != 0 || !*entry->key || !*entry->value)
+            continue;
+        const struct config_key *key =
+            offsets_check_name(entry->key, error) ? offsets_claim(config, entry->key, error) : NULL;
+        if (!key)
+            return blame_entry(config, entry, error);
+        if (!convert_entry(config, key - config->keys, error))
+            return false;
+    }
+    return true;
 }
 
 bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
@@ -150,7 +155,8 @@ static bool check_unknown(const struct config *config, const char *like, struct 
 {
     for (size_t i = 0; i < config->ini.count; i++) {
         const struct ini_entry *entry = &config->ini.entries[i];
-        if (!*entry->key || find_key(config, entry->section, entry->key) >= 0)
+        if (!*entry->key || !strcmp(entry->section, "offset") ||
+            find_key(config, entry->section, entry->key) >= 0)
             continue;
         const struct config_key *meant =
             suggest_key(config->keys, config->count, entry->section, entry->key);
@@ -188,7 +194,7 @@ static bool read_into(struct config *config, const char *path, const char *const
             return false;
     return check_sections(config, error) &&
            config_add_keys(config, config_keys, config_key_count, error) &&
-           check_required(config, error);
+           add_offsets(config, error) && check_required(config, error);
 }
 
 struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
@@ -227,7 +233,10 @@ const struct config_key *config_find(const struct config *config, const char *na
     int index = find_name(config, name, &parts);
     if (index >= 0)
         return &config->keys[index];
-    suggest_for_key(config->keys, config->count, parts.section, parts.key, error);
+    if (strcmp(parts.section, "offset") != 0)
+        suggest_for_key(config->keys, config->count, parts.section, parts.key, error);
+    else if (offsets_check_name(parts.key, error))
+        return &config->keys[index_of(config, "offset." CONFIG_ANY_NAME)];
     error_format_prefix(error, "%.100s: ", name);
     return NULL;
 }
@@ -284,11 +293,16 @@ bool config_propose(const struct config *config, const char *name, const char *t
     const struct config_key *key = change->key = config_find(config, name, error);
     if (!key)
         return false;
+    struct name parts;
+    find_name(config, name, &parts);
+    snprintf(change->name, sizeof change->name, "%.63s.%.63s", parts.section, parts.key);
+    if (!strcmp(key->section, "offset") && !offsets_check_name(parts.key, error))
+        return false;
     if (!key->live)
         return error_input(error, "%s.%s: cannot change while running; edit %s and start again",
                            key->section, key->name, config->path);
     return value_convert(key, text, ".", &change->value, error) ||
-           error_prefix(error, "%s.%s: ", key->section, key->name);
+           error_prefix(error, "%s: ", change->name);
 }
 
 void config_commit(struct config *config, const struct config_change *change)

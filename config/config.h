@@ -14,7 +14,8 @@
 
 #include <linux/limits.h>
 
-#define CONFIG_MAX_CORES 63 /* in a list */
+#define CONFIG_MAX_CORES 63   /* in a list */
+#define CONFIG_NAME_BYTES 128 /* of a "section.key" */
 
 struct config;
 
@@ -37,7 +38,8 @@ void config_free(struct config *config); /* takes NULL */
 /* The INI file, as the user named it. */
 const char *config_path(const struct config *config);
 
-/* For a name that a user typed. NULL, with a suggestion, if there is no such key. */
+/* For a name that a user typed. NULL, with a suggestion, if there is no such key. An offset
+ * that is not in use is the table's, which has no value. */
 const struct config_key *config_find(const struct config *config, const char *name,
                                      struct error *error);
 
@@ -67,6 +69,7 @@ struct config_value {
 struct config_change {
     const struct config_key *key;
     struct config_value value;
+    char name[CONFIG_NAME_BYTES]; /* in lower case */
 };
 
 /* A live change takes two steps, so that one which the loop refuses leaves the old value.
@@ -75,6 +78,14 @@ struct config_change {
 bool config_propose(const struct config *config, const char *name, const char *text,
                     struct config_change *change, struct error *error);
 void config_commit(struct config *config, const struct config_change *change);
+
+/* Offsets lie in channels 0 to MAX_OFFSETS - 1. The key of an empty channel has no value. */
+const char *config_offset_name(const struct config *config, int channel);
+
+/* Comes between the two steps for an offset, with no other offset's change until the second.
+ * The channel is -1 for taking away an offset that is not there. */
+bool config_place_offset(struct config *config, struct config_change *change, int *channel,
+                         struct error *error);
 
 /* A line "section.key = value" for each key that has a value. The caller frees it; NULL if out of
  * memory. */

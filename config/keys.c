@@ -100,10 +100,13 @@ const struct config_key config_keys[] = {
      .help = "(actuators): the flat. Left out: zeros, but a driver of real hardware needs it"},
     {"mirror", "park", CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): the safe shape. Left out: the flat"},
-    {"mirror", "offset", CONFIG_ARRAY, .unit = "command units", .live = true,
-     .help = "(actuators): added to the flat"},
+    {"mirror", "disturbance", CONFIG_ARRAY, .unit = "command units", .live = true,
+     .help = "(steps, actuators): shapes added to the flat, one for each frame, over and over"},
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},
+
+    {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
+     .help = "(actuators): added to the flat. Up to 16, under names of your own"},
 
     {"trip", "light_fraction", CONFIG_NUMBER, "0.2", 0, 1, .live = true,
      .help = "Light is lost below this part of its level when the loop closed; 0 for never"},

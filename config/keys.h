@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* In the table, it stands for each name that a user gives. It never has a value. */
+#define CONFIG_ANY_NAME "<name>"
+
 enum config_type {
     CONFIG_INTEGER, /* or its one word in `choices` ("auto"), which is the number -1 */
     CONFIG_NUMBER,

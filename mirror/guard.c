@@ -11,6 +11,9 @@
 
 #define OWN_ARRAYS 5
 
+/* Against a coupled limit a ramp can creep on for ever. It ends below this part of a step. */
+#define CREEP 1e-4
+
 struct guard {
     struct mirror mirror;
     int actuators;
@@ -233,12 +236,16 @@ void guard_rehearse(struct guard *guard, struct demand demand)
 
 bool guard_arrived(const struct guard *guard, struct demand demand)
 {
-    if (!guard->delivered || !limit(guard, demand).finite)
+    if (!guard->delivered)
         return false;
+    struct verdict verdict = limit(guard, demand);
+    const struct guard_limits *limits = &guard->limits;
+    bool blocked = verdict.uncoupled != guard->next;
+    double slack = blocked ? CREEP * fmin(limits->max_step, limits->max - limits->min) : 0;
     for (int i = 0; i < guard->actuators; i++)
-        if (guard->next[i] != guard->command[i])
+        if (fabsf(guard->next[i] - guard->command[i]) > slack)
             return false;
-    return true;
+    return verdict.finite;
 }
 
 const float *guard_command(const struct guard *guard)

@@ -24,16 +24,26 @@ static void print_value(const json_t *reply)
         puts(json_member_text(reply, "value"));
 }
 
+static void print_change(const json_t *reply)
+{
+    printf("in use from frame %" JSON_INTEGER_FORMAT "\n",
+           json_integer_value(json_object_get(reply, "frame")));
+}
+
 static const struct action {
     const char *name, *operands;
     size_t operand_count;
     void (*print)(const json_t *reply);
 } actions[] = {
-    {"status", "", 0, status_print}, {"open", "", 0, print_state},
-    {"close", "", 0, print_state},   {"hold", "", 0, print_state},
-    {"park", "", 0, print_state},    {"reset", "", 0, print_state},
-    {"stop", "", 0, NULL},           {"get", " KEY", 1, print_value},
-    {"set", " KEY VALUE", 2, NULL},
+    {"status", "", 0, status_print},
+    {"open", "", 0, print_state},
+    {"close", "", 0, print_state},
+    {"hold", "", 0, print_state},
+    {"park", "", 0, print_state},
+    {"reset", "", 0, print_state},
+    {"stop", "", 0, NULL},
+    {"get", " KEY", 1, print_value},
+    {"set", " KEY VALUE", 2, print_change},
 };
 
 static const struct action *find_action(const struct words *words, struct error *error)
@@ -73,7 +83,7 @@ static const char about[] =
     "  stop            Park the mirror and end the service\n"
     "  get KEY         Print the value of any section.key\n"
     "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name,\n"
-    "                  and taken away by \"\"";
+    "                  and taken away by \"\". Prints the first frame that can have it";
 
 bool command_ctl(int argc, char **argv, struct error *error)
 {

@@ -6,6 +6,7 @@
 
 #define BOX_COLUMNS 4
 #define SLAVE_COLUMNS 3
+#define MAX_MAP_SIDE 1024
 #define MAX_BOXES (MAX_SLOPES / 2)
 
 const struct role roles[ROLES] = {
@@ -20,7 +21,7 @@ const struct role roles[ROLES] = {
     [ROLE_ACTUATOR_MAX] = {"mirror.actuator_max", NULL},
     [ROLE_MAP] = {"mirror.map", NULL},
     [ROLE_SLAVES] = {"mirror.slaves", NULL},
-    [ROLE_OFFSET] = {"mirror.offset", NULL},
+    [ROLE_DISTURBANCE] = {"mirror.disturbance", NULL},
 };
 
 struct shape {
@@ -32,7 +33,7 @@ struct shape {
 /* Of any number of rows. */
 static bool is_table(enum array_role role)
 {
-    return role == ROLE_BOXES || role == ROLE_SLAVES;
+    return role == ROLE_BOXES || role == ROLE_SLAVES || role == ROLE_DISTURBANCE;
 }
 
 static struct shape wanted_shape(const struct array *array, enum array_role role,
@@ -52,6 +53,11 @@ static struct shape wanted_shape(const struct array *array, enum array_role role
         return (struct shape){1, {geometry->slopes}, "one value for each slope"};
     case ROLE_MATRIX:
         return (struct shape){2, {geometry->actuators, geometry->slopes}, "(actuators, slopes)"};
+    case ROLE_DISTURBANCE:
+        return (struct shape){
+            2,
+            {array_count(array) / GREATER(geometry->actuators, 1), geometry->actuators},
+            "(steps, actuators)"};
     default:
         return (struct shape){1, {geometry->actuators}, "one value for each actuator"};
     }
@@ -178,10 +184,17 @@ bool arrays_check(const struct array *array, const char *path, enum array_role r
     return fits || error_prefix(error, "%s: ", path);
 }
 
-/* The limit is that of the largest matrix, so that a wrong file is told by its shape. */
-bool arrays_read(struct array *array, const char *path, struct error *error)
+/* The usual limit is that of the largest matrix, so that a wrong file is told by its shape. */
+static size_t most_values(enum array_role role)
 {
-    if (!array_read(array, path, (size_t)MAX_SLOPES * MAX_ACTUATORS, error))
+    if (role == ROLE_MAP || role == ROLE_SLAVES)
+        return (size_t)MAX_MAP_SIDE * MAX_MAP_SIDE;
+    return role == ROLE_DISTURBANCE ? MAX_DISTURBANCE_VALUES : (size_t)MAX_SLOPES * MAX_ACTUATORS;
+}
+
+bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error)
+{
+    if (!array_read(array, path, most_values(role), error))
         return false;
     if (array_check_finite(array, error))
         return true;

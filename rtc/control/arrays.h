@@ -17,12 +17,13 @@ enum array_role {
     ROLE_ACTUATOR_MAX,
     ROLE_MAP,
     ROLE_SLAVES,
-    ROLE_OFFSET,
-    ROLES,
+    ROLE_DISTURBANCE,
+    ROLE_OFFSET, /* the first of the channels */
+    ROLES = ROLE_OFFSET + MAX_OFFSETS,
 };
 
 struct role {
-    const char *key;
+    const char *key;      /* NULL for an offset, which the user names */
     const char *set_file; /* its name in a calibration set, or NULL */
 };
 
@@ -35,7 +36,7 @@ struct geometry {
 };
 
 /* Reads a file of finite values. Errors of both begin with the path. */
-bool arrays_read(struct array *array, const char *path, struct error *error);
+bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error);
 bool arrays_check(const struct array *array, const char *path, enum array_role role,
                   const struct geometry *geometry, struct error *error);
 

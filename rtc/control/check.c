@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "rtc/control/audit.h"
 #include "rtc/control/report.h"
+#include "rtc/control/sources.h"
 
 #include <string.h>
 
@@ -28,9 +29,9 @@ static json_t *summarise(const struct setup *setup)
     const struct config *config = setup->config;
     json_t *arrays = json_object();
     for (enum array_role role = 0; role < ROLES; role++)
-        if (config_given(config, roles[role].key))
-            json_object_set_new(arrays, roles[role].key,
-                                json_from_text(config_text(config, roles[role].key)));
+        if (config_given(config, sources_key(config, role)))
+            json_object_set_new(arrays, sources_key(config, role),
+                                json_from_text(config_text(config, sources_key(config, role))));
     json_t *summary = json_pack("{sbsososs}", "ok", true, "camera",
                                 json_from_text(setup->devices.camera.driver->name), "mirror",
                                 json_from_text(setup->devices.mirror.driver->name), "engine",

@@ -7,11 +7,18 @@
 /* A change on its way. It owns the array. */
 struct update {
     struct config_change change;
-    char name[256];       /* of the key */
-    enum array_role role; /* or ROLES */
+    enum array_role role; /* ROLE_OFFSET for any offset; ROLES if it is no array */
     struct array array;
     struct geometry geometry; /* a copy, for use outside the service */
 };
+
+static enum array_role role_of(const struct config_change *change)
+{
+    for (enum array_role role = 0; role < ROLE_OFFSET; role++)
+        if (strcmp(roles[role].key, change->name) == 0)
+            return role;
+    return strcmp(change->key->section, "offset") == 0 ? ROLE_OFFSET : ROLES;
+}
 
 static bool propose(struct service *service, const char *name, const char *text, const char *folder,
                     struct update *update, struct error *error)
@@ -20,26 +27,25 @@ static bool propose(struct service *service, const char *name, const char *text,
     const struct config_key *key = config_find(config, name, error);
     if (!key)
         return false;
-    snprintf(update->name, sizeof update->name, "%s.%s", key->section, key->name);
     char path[PATH_MAX];
     if (key->live && (key->type == CONFIG_ARRAY || key->type == CONFIG_PATH) && *text &&
         *text != '/') {
         if (*folder != '/' || snprintf(path, sizeof path, "%s/%s", folder, text) >= PATH_MAX)
-            return error_input(error, "%s: give the file's absolute path", update->name);
+            return error_input(error, "%s: give the file's absolute path", name);
         text = path;
     }
-    for (update->role = 0; update->role < ROLES; update->role++)
-        if (strcmp(roles[update->role].key, update->name) == 0)
-            break;
+    if (!config_propose(config, name, text, &update->change, error))
+        return false;
+    update->role = role_of(&update->change);
     update->geometry = service->setup->geometry;
-    return config_propose(config, name, text, &update->change, error);
+    return true;
 }
 
 static bool load_array(struct update *update, struct error *error)
 {
     const char *path = update->change.value.text;
     return update->role == ROLES || !*path ||
-           (arrays_read(&update->array, path, error) &&
+           (arrays_read(&update->array, path, update->role, error) &&
             arrays_check(&update->array, path, update->role, &update->geometry, error));
 }
 
@@ -56,9 +62,9 @@ static void preview(struct service *service, const struct update *update,
 {
     struct config *config = service->setup->config;
     pthread_mutex_lock(&service->config_lock);
-    struct config_change old = {update->change.key,
-                                {.number = config_number(config, update->name)}};
-    const char *text = config_text(config, update->name);
+    struct config_change old = {.key = update->change.key,
+                                .value.number = config_number(config, update->change.name)};
+    const char *text = config_text(config, update->change.name);
     snprintf(old.value.text, sizeof old.value.text, "%s", text ? text : "");
     config_commit(config, &update->change);
     if (settings)
@@ -105,28 +111,50 @@ static bool apply_matrix(struct service *service, struct update *update, struct 
     return loop_set_matrix(service->loop, update->array.values, where, error);
 }
 
+/* For a change that the loop knows nothing of: the next frame is the first that can have it. */
+static struct loop_change next_frame(struct service *service)
+{
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    return (struct loop_change){status.generation, ring_count(loop_records(service->loop)),
+                                status.last_frame + 1};
+}
+
+static bool apply_offset(struct service *service, struct update *update, struct loop_change *where,
+                         struct error *error)
+{
+    int channel;
+    pthread_mutex_lock(&service->config_lock);
+    bool placed = config_place_offset(service->setup->config, &update->change, &channel, error);
+    pthread_mutex_unlock(&service->config_lock);
+    if (placed && channel >= 0)
+        return loop_set_shape(service->loop, LOOP_OFFSET + channel, update->array.values, where,
+                              error);
+    *where = next_frame(service);
+    return placed;
+}
+
 static bool apply_shape(struct service *service, struct update *update, struct loop_change *where,
                         struct error *error)
 {
+    if (update->role == ROLE_OFFSET)
+        return apply_offset(service, update, where, error);
+    if (update->role == ROLE_DISTURBANCE)
+        return loop_set_disturbance(
+            service->loop, setup_disturbance(&update->array, &update->geometry), where, error);
     if (update->role == ROLE_FLAT && !update->array.values &&
         !service->setup->devices.mirror.driver->has_default_limits)
         return error_input(error, "this mirror cannot do without a flat; name another file");
-    enum loop_shape which = update->role == ROLE_FLAT   ? LOOP_FLAT
-                            : update->role == ROLE_PARK ? LOOP_PARK
-                                                        : LOOP_OFFSET;
+    enum loop_shape which = update->role == ROLE_FLAT ? LOOP_FLAT : LOOP_PARK;
     return loop_set_shape(service->loop, which, update->array.values, where, error);
 }
 
-/* The loop knows nothing of it, so the next frame is the first that can have the change. */
 static bool apply_camera(struct service *service, struct update *update, struct loop_change *where,
                          struct error *error)
 {
     if (!devices_set(&service->setup->devices, &update->change, error))
         return false;
-    struct loop_status status;
-    loop_status(service->loop, &status);
-    *where = (struct loop_change){status.generation, ring_count(loop_records(service->loop)),
-                                  status.last_frame + 1};
+    *where = next_frame(service);
     return true;
 }
 
@@ -141,6 +169,8 @@ static bool is_drivers(const struct config_key *key)
 
 static enum turn turn_of(const struct update *update)
 {
+    if (update->role == ROLE_OFFSET) /* first, since its key may be getting another name */
+        return TURN_SHAPES;
     if (is_drivers(update->change.key))
         return TURN_CAMERA;
     if (strcmp(update->change.key->section, "sensor") == 0)
@@ -185,7 +215,7 @@ bool live_set(struct service *service, const char *key, const char *text, const 
         return false;
     bool done = load_array(&update, error) && apply(service, &update, where, error);
     array_free(&update.array);
-    return done || error_prefix(error, "%s: ", update.name);
+    return done || error_prefix(error, "%s: ", update.change.name);
 }
 
 bool live_poke(struct service *service, int connection, const float *shape,

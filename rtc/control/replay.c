@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/recording.h"
 #include "rtc/control/setup.h"
+#include "rtc/control/sources.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +58,7 @@ static bool check_not_input(const char *out_path, const char *frames_path,
         return true;
     bool input = is_same_file(frames_path, &out) || is_same_file(config_path(config), &out);
     for (enum array_role role = 0; role < ROLES; role++)
-        input = input || is_same_file(config_text(config, roles[role].key), &out);
+        input = input || is_same_file(config_text(config, sources_key(config, role)), &out);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);

@@ -12,8 +12,8 @@
 
 static json_t *change_fields(const struct loop_change *change)
 {
-    return json_pack("{sIsI}", "generation", (json_int_t)change->generation, "record",
-                     (json_int_t)change->record);
+    return json_pack("{sIsIsI}", "generation", (json_int_t)change->generation, "record",
+                     (json_int_t)change->record, "frame", (json_int_t)change->frame);
 }
 
 static const char *requested_key(const json_t *request, struct error *error)

@@ -11,7 +11,8 @@
 static void note(struct config *config, const char *key, const char *text, double number)
 {
     struct error unused;
-    struct config_change change = {config_find(config, key, &unused), {.number = number}};
+    struct config_change change = {.key = config_find(config, key, &unused),
+                                   .value.number = number};
     snprintf(change.value.text, sizeof change.value.text, "%s", text);
     if (!config_given(config, key))
         config_commit(config, &change);
@@ -42,6 +43,12 @@ void sources_current_set(const struct config *config, char folder[PATH_MAX])
         folder[0] = '\0';
 }
 
+const char *sources_key(const struct config *config, enum array_role role)
+{
+    return role < ROLE_OFFSET ? roles[role].key
+                              : config_offset_name(config, (int)role - ROLE_OFFSET);
+}
+
 static bool set_has(const struct setup *setup, enum array_role role, char path[PATH_MAX])
 {
     return *setup->set_folder && roles[role].set_file &&
@@ -59,14 +66,14 @@ static void warn_if_shadowed(const struct setup *setup, enum array_role role, co
 /* NULL if the role has no file. */
 static const char *source_path(const struct setup *setup, enum array_role role, char room[PATH_MAX])
 {
-    const char *named = config_text(setup->config, roles[role].key);
+    const char *named = config_text(setup->config, sources_key(setup->config, role));
     return named ? named : set_has(setup, role, room) ? room : NULL;
 }
 
 static bool blame_source(const struct setup *setup, enum array_role role, struct error *error)
 {
-    if (config_given(setup->config, roles[role].key))
-        return config_blame(setup->config, roles[role].key, error);
+    if (config_given(setup->config, sources_key(setup->config, role)))
+        return config_blame(setup->config, sources_key(setup->config, role), error);
     struct error cause = *error;
     error_format(error, cause.kind,
                  "the current calibration set does not suit %s: %s. To start without the set and "
@@ -80,9 +87,9 @@ bool sources_read(struct setup *setup, enum array_role role, struct error *error
 {
     char room[PATH_MAX];
     const char *path = source_path(setup, role, room);
-    if (config_given(setup->config, roles[role].key))
-        warn_if_shadowed(setup, role, roles[role].key);
-    return !path || arrays_read(&setup->arrays[role], path, error) ||
+    if (config_given(setup->config, sources_key(setup->config, role)))
+        warn_if_shadowed(setup, role, sources_key(setup->config, role));
+    return !path || arrays_read(&setup->arrays[role], path, role, error) ||
            blame_source(setup, role, error);
 }
 
@@ -94,7 +101,7 @@ bool sources_accept(struct setup *setup, enum array_role role, struct error *err
         return true;
     if (!arrays_check(&setup->arrays[role], path, role, &setup->geometry, error))
         return blame_source(setup, role, error);
-    sources_note_text(setup->config, roles[role].key, path);
+    sources_note_text(setup->config, sources_key(setup->config, role), path);
     return true;
 }
 

@@ -6,6 +6,9 @@
 /* The folder that `<service.calibration>/current` leads to now; "" if there is none. */
 void sources_current_set(const struct config *config, char folder[PATH_MAX]);
 
+/* The name of the key that names the role's file. */
+const char *sources_key(const struct config *config, enum array_role role);
+
 /* Reads the role's array into the setup, if it has a file. */
 bool sources_read(struct setup *setup, enum array_role role, struct error *error);
 

@@ -38,6 +38,12 @@ struct engine_sensor setup_sensor(const struct setup *setup)
     };
 }
 
+struct disturbance setup_disturbance(const struct array *array, const struct geometry *geometry)
+{
+    return (struct disturbance){array->values,
+                                array->values ? array_count(array) / geometry->actuators : 0};
+}
+
 static struct engine_spec engine_spec(const struct setup *setup)
 {
     const struct config *config = setup->config;
@@ -92,14 +98,16 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .sensor = setup_sensor(setup),
         .matrix = setup->arrays[ROLE_MATRIX].values,
         .shapes = {[LOOP_FLAT] = setup->arrays[ROLE_FLAT].values,
-                   [LOOP_PARK] = setup->arrays[ROLE_PARK].values,
-                   [LOOP_OFFSET] = setup->arrays[ROLE_OFFSET].values},
+                   [LOOP_PARK] = setup->arrays[ROLE_PARK].values},
+        .disturbance = setup_disturbance(&setup->arrays[ROLE_DISTURBANCE], &setup->geometry),
         .limits = setup->geometry.limits,
         .settings = setup_settings(setup->config),
         .ring_group = RING_NO_GROUP,
         .ring_bytes = (size_t)config_integer(setup->config, "service.telemetry_mb") << 20,
         .pixel_ring_bytes = (size_t)config_integer(setup->config, "service.pixels_mb") << 20,
     };
+    for (int channel = 0; channel < MAX_OFFSETS; channel++)
+        spec.shapes[LOOP_OFFSET + channel] = setup->arrays[ROLE_OFFSET + channel].values;
     make_wishes(&spec, setup->config);
     return spec;
 }

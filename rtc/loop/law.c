@@ -10,14 +10,17 @@ bool law_init(struct law *law, int actuators, struct error *error)
 {
     *law = (struct law){.actuators = actuators,
                         .correction = memory_zeroed(actuators, sizeof(float)),
-                        .past = memory_zeroed(actuators, sizeof(float))};
-    return (law->correction && law->past) || error_no_memory(error);
+                        .past = memory_zeroed(actuators, sizeof(float)),
+                        .moving = memory_zeroed(actuators, sizeof(float)),
+                        .next_frame = UINT64_MAX};
+    return (law->correction && law->past && law->moving) || error_no_memory(error);
 }
 
 void law_free(struct law *law)
 {
     free(law->correction);
     free(law->past);
+    free(law->moving);
 }
 
 VECTORISED static void evaluate(float *restrict values, struct demand demand, int count)
@@ -28,14 +31,37 @@ VECTORISED static void evaluate(float *restrict values, struct demand demand, in
 
 static void prepare(struct law *law)
 {
+    law->bias = law->playing ? law->moving : law->still;
+    if (law->playing) {
+        size_t step = (law->frame - law->first_frame) % law->disturbance.steps;
+        const float *shape = law->disturbance.shapes + step * law->actuators;
+        evaluate(law->moving, (struct demand){law->still, shape, 1}, law->actuators);
+    }
     evaluate(law->past, (struct demand){law->bias, law->correction, 1 - law->leak}, law->actuators);
 }
 
-void law_configure(struct law *law, float gain, float leak, const float *bias)
+void law_configure(struct law *law, float gain, float leak, const float *bias,
+                   struct disturbance disturbance)
 {
     law->gain = gain;
     law->leak = leak;
-    law->bias = bias;
+    law->still = bias;
+    if (disturbance.shapes != law->disturbance.shapes) {
+        law->disturbance = disturbance;
+        law->playing = false;
+        law->first_frame = law->next_frame;
+    }
+    prepare(law);
+}
+
+void law_begin_frame(struct law *law, uint64_t frame)
+{
+    law->next_frame = frame + 1;
+    if (!law->disturbance.shapes || (law->playing && law->frame == frame))
+        return;
+    law->first_frame = LESSER(law->first_frame, frame);
+    law->frame = frame;
+    law->playing = true;
     prepare(law);
 }
 
@@ -63,5 +89,6 @@ VECTORISED static void integrate(float *restrict correction, struct demand deman
 void law_advance(struct law *law, const float *product, const float *command)
 {
     integrate(law->correction, law_demand(law, product), command, law->leak, law->actuators);
+    law->frame = law->next_frame; /* a guess, so that its shape is ready in time */
     prepare(law);
 }

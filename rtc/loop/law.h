@@ -4,19 +4,38 @@
 
 #include "mirror/guard.h"
 
+/* Shapes that join the bias, one for each camera frame, over and over. */
+struct disturbance {
+    float *shapes; /* (steps, actuators), or NULL */
+    size_t steps;
+};
+
 struct law {
     int actuators;
     float gain, leak;
-    const float *bias; /* the flat and the offsets */
+    const float *bias; /* `still`, or `moving` while a disturbance plays */
     float *correction; /* c */
     float *past;       /* the next demand, but for its product */
+
+    const float *still; /* the flat and the offsets */
+    float *moving;      /* with the disturbance's shape for `frame` */
+    struct disturbance disturbance;
+    bool playing;
+    uint64_t first_frame, frame;
+    uint64_t next_frame; /* after the last one seen; UINT64_MAX before the first */
 };
 
 bool law_init(struct law *law, int actuators, struct error *error);
 void law_free(struct law *law);
 
-/* Never alters the correction. `bias` is kept. */
-void law_configure(struct law *law, float gain, float leak, const float *bias);
+/* Never alters the correction. The arrays are kept. A new disturbance begins with the next frame.
+ */
+void law_configure(struct law *law, float gain, float leak, const float *bias,
+                   struct disturbance disturbance);
+
+/* Comes before each frame's demand. The disturbance goes by the camera's numbers, so that it stays
+ * in step when frames are lost. */
+void law_begin_frame(struct law *law, uint64_t frame);
 
 void law_empty(struct law *law);
 

@@ -202,6 +202,12 @@ bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape
     return parameters_set_shape(&loop->parameters, which, shape, WANTED_OR_NOT(change), error);
 }
 
+bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
+                          struct loop_change *change, struct error *error)
+{
+    return parameters_set_disturbance(&loop->parameters, disturbance, WANTED_OR_NOT(change), error);
+}
+
 bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
                      struct loop_change *change, struct error *error)
 {

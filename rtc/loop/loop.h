@@ -7,6 +7,7 @@
 #include "camera/camera.h"
 #include "kernels/engine.h"
 #include "mirror/guard.h"
+#include "rtc/loop/law.h"
 #include "rtc/loop/watch.h"
 
 /* docs/trips.md explains them. Zeros switch each trip off. */
@@ -30,9 +31,9 @@ struct loop_settings {
 enum loop_shape {
     LOOP_FLAT,
     LOOP_PARK,   /* follows the flat while it is NULL */
-    LOOP_OFFSET, /* the user's, added to the flat */
-    LOOP_POKE,   /* a calibration's, likewise */
-    LOOP_SHAPES,
+    LOOP_POKE,   /* a calibration's, added to the flat */
+    LOOP_OFFSET, /* the first of the user's, likewise */
+    LOOP_SHAPES = LOOP_OFFSET + MAX_OFFSETS,
 };
 
 /* No array is kept beyond loop_create(). */
@@ -43,6 +44,7 @@ struct loop_spec {
     struct engine_sensor sensor;
     const float *matrix;              /* NULL: the loop cannot close until it has one */
     const float *shapes[LOOP_SHAPES]; /* NULL for zeros */
+    struct disturbance disturbance;
     struct guard_limits limits;
     struct loop_settings settings;
     struct thread_wish ingest, output;
@@ -92,6 +94,8 @@ bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
                        struct loop_change *change, struct error *error);
 bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
                     struct loop_change *change, struct error *error);
+bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
+                          struct loop_change *change, struct error *error);
 bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
                      struct loop_change *change, struct error *error);
 bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change *change,

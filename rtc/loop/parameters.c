@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool check_shape(const struct parameters *parameters, enum loop_shape which,
                         const float *shape, struct error *error)
@@ -31,9 +33,26 @@ static void fill_shapes(const struct parameters *parameters, struct generation *
 {
     float *const *shapes = parameters->shapes;
     for (int i = 0; i < parameters->actuators; i++) {
-        generation->bias[i] = shapes[LOOP_FLAT][i] + shapes[LOOP_OFFSET][i] + shapes[LOOP_POKE][i];
+        double sum = shapes[LOOP_FLAT][i];
+        for (int which = LOOP_POKE; which < LOOP_SHAPES; which++)
+            sum += shapes[which][i];
+        generation->bias[i] = (float)fmin(fmax(sum, -FLT_MAX), FLT_MAX);
         generation->park[i] = shapes[parameters->has_park ? LOOP_PARK : LOOP_FLAT][i];
     }
+}
+
+/* Replaces the caller's shapes by a copy whose pages are all present. */
+static bool copy_disturbance(struct disturbance *disturbance, int actuators, struct error *error)
+{
+    size_t count = disturbance->steps * actuators;
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(disturbance->shapes[i]))
+            return error_input(error, "step %zu (counting from 0) is not finite", i / actuators);
+    float *copy = count ? memory_zeroed(count, sizeof(float)) : NULL;
+    if (count && !copy)
+        return error_no_memory(error);
+    disturbance->shapes = count ? memcpy(copy, disturbance->shapes, count * sizeof(float)) : NULL;
+    return true;
 }
 
 static bool allocate(struct parameters *parameters, struct error *error)
@@ -71,6 +90,10 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
         keep_shape(parameters, which, spec->shapes[which]);
     }
     struct generation *first = &parameters->generations[1];
+    struct disturbance disturbance = spec->disturbance;
+    if (!copy_disturbance(&disturbance, parameters->actuators, error))
+        return false;
+    first->disturbance = disturbance;
     first->number = 1;
     first->settings = spec->settings;
     first->has_matrix = spec->matrix;
@@ -81,6 +104,7 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
 
 void parameters_free(struct parameters *parameters)
 {
+    free(parameters->generations[parameters->number % 2].disturbance.shapes);
     for (int which = 0; which < LOOP_SHAPES; which++)
         free(parameters->shapes[which]);
     for (int copy = 0; copy < 2; copy++) {
@@ -129,6 +153,19 @@ bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, 
     struct generation *next = draft(parameters);
     keep_shape(parameters, which, shape);
     *change = publish(parameters, next);
+    return true;
+}
+
+bool parameters_set_disturbance(struct parameters *parameters, struct disturbance disturbance,
+                                struct loop_change *change, struct error *error)
+{
+    if (!copy_disturbance(&disturbance, parameters->actuators, error))
+        return false;
+    struct generation *next = draft(parameters);
+    float *old = next->disturbance.shapes;
+    next->disturbance = disturbance;
+    *change = publish(parameters, next);
+    free(old);
     return true;
 }
 

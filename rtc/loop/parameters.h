@@ -10,8 +10,9 @@ struct generation {
     struct loop_settings settings;
     int sensor_bank, matrix_bank;
     bool has_matrix;
-    float *bias; /* flat + offset + poke */
+    float *bias; /* flat + poke + offsets */
     float *park;
+    struct disturbance disturbance;     /* shared with other generations, until one replaces it */
     uint64_t first_record, first_frame; /* the output thread's answer */
 };
 
@@ -40,6 +41,8 @@ struct loop_change parameters_set_settings(struct parameters *parameters,
                                            const struct loop_settings *settings);
 bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, const float *shape,
                           struct loop_change *change, struct error *error);
+bool parameters_set_disturbance(struct parameters *parameters, struct disturbance disturbance,
+                                struct loop_change *change, struct error *error);
 bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
                            struct loop_change *change, struct error *error);
 bool parameters_set_matrix(struct parameters *parameters, const float *matrix,

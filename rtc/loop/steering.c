@@ -14,7 +14,7 @@ static void use_generation(struct steering *steering, const struct generation *g
 {
     steering->generation = generation;
     law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
-                  generation->bias);
+                  generation->bias, generation->disturbance);
     struct watch *watch = steering->watch;
     memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
            steering->actuators * sizeof(float));
@@ -196,6 +196,7 @@ struct steering_answer steering_answer(struct steering *steering,
 {
     atomic_store_explicit(&steering->last_frame, frame->number, memory_order_relaxed);
     steering->answered++;
+    law_begin_frame(&steering->law, frame->number);
     watch_light(steering, frame);
     enum state state = steering->state;
     if (!steering_drives(steering))

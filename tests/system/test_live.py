@@ -53,7 +53,7 @@ def test_a_number_is_in_use_when_set_returns(udp_bench, aortc):
         ("sensor.reference", SLOPES / 2, -GAIN * MATRIX @ SLOPES / 2),
         ("sensor.dark", FRAME, 0),
         ("sensor.flat_field", 0 * FRAME, 0),
-        ("mirror.offset", PARK, PARK - GAIN * MATRIX @ SLOPES),
+        ("offset.ncpa", PARK, PARK - GAIN * MATRIX @ SLOPES),
         ("mirror.flat", PARK, PARK - FLAT - GAIN * MATRIX @ SLOPES),
     ],
 )

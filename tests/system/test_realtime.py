@@ -95,7 +95,8 @@ def exercise(service, folder, pass_frames):
         "sensor.dark": (status["height"], status["width"]),
         "sensor.reference": slopes,
         "mirror.flat": actuators,
-        "mirror.offset": actuators,
+        "offset.ncpa": actuators,
+        "mirror.disturbance": (5, actuators),
     }
     for request in ("open", "close", "hold", "park", "close"):
         for key, shape in shapes.items():
