@@ -123,6 +123,7 @@ static bool start_loop(const struct ward *ward, struct error *error)
     if (!service.loop)
         return false;
     array_free(&service.setup->arrays[ROLE_MATRIX]);
+    array_free(&service.setup->arrays[ROLE_DISTURBANCE]);
     lock_memory();
     const struct engine_info *engine = loop_engine(service.loop);
     log_info("engine %s (%s)", engine->choice, engine->device);

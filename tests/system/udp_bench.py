@@ -94,12 +94,15 @@ class UdpBench:
         except BlockingIOError:
             return commands
 
-    def show(self):
-        """Sends a frame, and returns once the service has used it."""
-        used = self.service.status()["frames"]
+    def send_frame(self):
         self.number += 1
         header = struct.pack("<4sHHQII", b"AOPX", 1, 2, self.number, 0, FRAME.nbytes)
         self.mirror.sendto(header + FRAME.tobytes(), self.camera_address)
+
+    def show(self):
+        """Sends a frame, and returns once the service has used it."""
+        used = self.service.status()["frames"]
+        self.send_frame()
         wait_for(lambda: self.service.status()["frames"] > used, "the frame to be used")
 
     def step(self):
