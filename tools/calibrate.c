@@ -66,6 +66,19 @@ static bool check_plan(const struct calibration *run, const struct plan *plan, c
     return true;
 }
 
+/* A measurement waits for the command to stop changing. */
+static bool check_still(const struct calibration *run, struct error *error)
+{
+    json_t *reply = client_get(run->client, "mirror.disturbance", error);
+    bool still = json_is_null(json_object_get(reply, "value"));
+    if (reply && !still)
+        error_runtime(
+            error,
+            "a disturbance moves the mirror; run `aortc ctl set mirror.disturbance \"\"` first");
+    json_decref(reply);
+    return still;
+}
+
 /* The loop opens before the first step, so that every step sees the mirror at its flat. */
 static bool run_steps(struct calibration *run, const struct plan *plan, struct error *error)
 {
@@ -94,8 +107,10 @@ static bool run_plan(struct calibration *run, const struct plan *plan, const jso
                      struct error *error)
 {
     run->size = feed_geometry(run->feed);
+    run->status = status;
     run->folder = json_member_text(status, "calibration");
-    if (!check_plan(run, plan, json_member_text(status, "state"), error))
+    if (!check_plan(run, plan, json_member_text(status, "state"), error) ||
+        !check_still(run, error))
         return false;
     int claim = calibrate_claim_folder(run->folder, error);
     if (claim < 0)

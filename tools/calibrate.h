@@ -37,6 +37,7 @@ struct calibration {
     struct client *client;
     struct feed *feed;
     struct ring_geometry size;
+    const json_t *status; /* the service's, at the start */
     const char *folder;
     json_t *results; /* by step */
 

@@ -19,6 +19,7 @@ struct survey {
     json_t *clipped, *unseen; /* actuators */
     struct tally snr;         /* of those that were seen */
     double peak_px;
+    bool tied[MAX_ACTUATORS]; /* disabled or slaved, so that a poke does nothing */
 };
 
 /* Leaves `value` as it is if the key has none. */
@@ -68,7 +69,7 @@ static bool measure_poke(struct survey *survey, size_t actuator, double value,
         !calibrate_average_slopes(run, run->frames, false, average, error))
         return false;
     for (size_t i = 0; i < run->size.actuators; i++)
-        if (i != actuator && average->command[i] != survey->rest.command[i])
+        if (i != actuator && !survey->tied[i] && average->command[i] != survey->rest.command[i])
             return error_runtime(error,
                                  "actuator %zu moved while %zu was poked, so nothing was saved; "
                                  "leave the flat and the offsets alone meanwhile",
@@ -107,12 +108,26 @@ static void fill_column(struct survey *survey, size_t actuator, const struct ave
         tally_add(&survey->snr, snr);
 }
 
+static void mark_tied(struct survey *survey, const char *kind)
+{
+    const json_t *list = json_object_get(survey->run->status, kind);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        size_t actuator = json_integer_value(json_array_get(list, i));
+        if (actuator < MAX_ACTUATORS)
+            survey->tied[actuator] = true;
+    }
+}
+
 static bool measure_columns(struct survey *survey, struct error *error)
 {
     struct calibration *run = survey->run;
+    mark_tied(survey, "disabled");
+    mark_tied(survey, "slaves");
     bool done = calibrate_average_slopes(run, REST_FRAMES, false, &survey->rest, error);
     for (size_t actuator = 0; done && actuator < run->size.actuators; actuator++) {
         calibrate_progress(run, (double)actuator / run->size.actuators);
+        if (survey->tied[actuator])
+            continue;
         struct average push = {0}, pull = {0};
         done = measure_poke(survey, actuator, survey->amplitude, &push, error) &&
                measure_poke(survey, actuator, -survey->amplitude, &pull, error);

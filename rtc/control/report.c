@@ -117,6 +117,15 @@ static json_t *report_latency(const struct loop_status *status)
                      json_from_number(status->latency_us.max));
 }
 
+static json_t *report_actuators(const struct geometry *geometry, enum actuator_kind kind)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < geometry->actuators; i++)
+        if (geometry->limits.kinds[i] == kind)
+            json_array_append_new(list, json_integer(i));
+    return list;
+}
+
 json_t *report_status(struct service *service)
 {
     struct loop_status status;
@@ -130,7 +139,10 @@ json_t *report_status(struct service *service)
     json_object_set_new(object, "light", json_from_number(status.light));
     add_counts(object, &status);
     json_object_set_new(object, "latency_us", report_latency(&status));
-    json_object_update_new(object, report_geometry(&service->setup->geometry));
+    const struct geometry *geometry = &service->setup->geometry;
+    json_object_update_new(object, report_geometry(geometry));
+    json_object_set_new(object, "disabled", report_actuators(geometry, ACTUATOR_DISABLED));
+    json_object_set_new(object, "slaves", report_actuators(geometry, ACTUATOR_SLAVE));
     json_object_update_new(object,
                            json_pack("{sisi}", "pid", getpid(), "guardian_pid", service->guardian));
     json_object_set_new(object, "rings",

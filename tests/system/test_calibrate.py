@@ -236,6 +236,23 @@ def test_interaction_waits_for_ramps_and_delays(service, calibrate):
     assert difference(measure(["camera.delay=7"], "--settle", 5), expected) > 0.1
 
 
+def test_a_slave_is_measured_with_its_master(service, calibrate, aortc, tmp_path):
+    running = service(SIM)
+    expected = data(calibrate("interaction"))
+    running.finish()
+    expected[:, 10] += 0.5 * expected[:, 11]
+    expected[:, [5, 11]] = 0
+    np.save(tmp_path / "slaves.npy", [11, 10, 0.5])
+    running = service(SIM, "mirror.slaves=slaves.npy", "mirror.disabled=5")
+    result = calibrate("interaction")
+    assert (result["clipped"], result["unseen"]) == ([], [])
+    assert not data(result)[:, [5, 11]].any()
+    assert difference(data(result)[:, 10], expected[:, 10]) < 0.1
+    np.save(tmp_path / "sequence.npy", 0.01 * np.eye(ACTUATORS))
+    running.set("mirror.disturbance", tmp_path / "sequence.npy")
+    assert "disturbance" in aortc("calibrate", "reference", status=1).stderr
+
+
 def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, tmp_path):
     running = service(SIM, "mirror.min=-0.06", "mirror.max=0.06")
     free = calibrate("interaction", "--amplitude", 0.05, "--frames", 16)
