@@ -170,7 +170,7 @@ class Drill:
     def drive(self, request="close"):
         """For a random time: the mirror may still be moving at full steps, or be at its limits."""
         if request == "open" or self.rng.random() < 0.3:
-            self.service.set("mirror.offset", self.save("offset", self.limits.shape(-1.5, 1.5)))
+            self.service.set("offset.drill", self.save("offset", self.limits.shape(-1.5, 1.5)))
         self.service.ask(request)
         self.wait_for_commands(self.rng.integers(15, 150))
         self.wait_until_far()

@@ -180,7 +180,7 @@ def live_arrays(drill):
         "sensor.reference": np.zeros(16),
         "mirror.flat": limits.flat.copy(),
         "mirror.park": limits.park.copy(),
-        "mirror.offset": limits.shape(-1, 1),
+        "offset.drill": limits.shape(-1, 1),
     }
 
 
