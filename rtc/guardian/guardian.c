@@ -20,20 +20,31 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static bool map_journal(struct ward *ward, struct error *error)
+{
+    ward->handover = handover_map(&ward->claim, error);
+    if (!ward->handover)
+        claim_release(&ward->claim);
+    return ward->handover;
+}
+
+static bool take_socket(struct ward *ward, const char *path, gid_t group, struct error *error)
+{
+    ward_catch_signals(); /* before the first file is made, so that none is left behind */
+    if (claim_take(&ward->claim, path, group, error))
+        return true;
+    claim_release(&ward->claim);
+    return false;
+}
+
 static bool take_claim(struct ward *ward, const struct config *config, struct error *error)
 {
     gid_t group;
     if (!claim_find_group(config_text(config, "service.group"), &group, error))
         return config_blame(config, "service.group", error);
-    ward_catch_signals(); /* before the first file is made, so that none is left behind */
-    if (!claim_take(&ward->claim, config_text(config, "service.socket"), group, error)) {
-        claim_release(&ward->claim);
+    if (!take_socket(ward, config_text(config, "service.socket"), group, error))
         return config_blame(config, "service.socket", error);
-    }
-    ward->handover = handover_map(&ward->claim, error);
-    if (!ward->handover)
-        claim_release(&ward->claim);
-    return ward->handover;
+    return map_journal(ward, error);
 }
 
 /* The journal of a mirror that is still driven stays, for `aortc park` or the next start. */
@@ -170,16 +181,25 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
     return done;
 }
 
-bool rtc_park(const struct rtc_options *options, struct error *error)
+static bool park_at(const char *socket_path, struct error *error)
 {
     struct ward ward = {.mirror_lock = -1};
+    if (!take_socket(&ward, socket_path, RING_NO_GROUP, error) || !map_journal(&ward, error))
+        return false;
+    bool done = takeover_leftover(ward.handover, &ward.claim, error);
+    clean_up(&ward, done);
+    return done;
+}
+
+/* The configuration only names the socket. One that was edited and broken since the start must not
+ * keep the mirror from being parked where the environment names the socket too. */
+bool rtc_park(const struct rtc_options *options, struct error *error)
+{
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
-    bool done = config && take_claim(&ward, config, error);
+    bool done = config && park_at(config_text(config, "service.socket"), error);
+    if (!config && endpoint_named(NULL))
+        park_at(NULL, error); /* whose failure matters more */
     config_free(config);
-    if (done) {
-        done = takeover_leftover(ward.handover, &ward.claim, error);
-        clean_up(&ward, done);
-    }
     return done;
 }

@@ -1,5 +1,7 @@
 #include "rtc/guardian/handover.h"
 
+#include "base/hash.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -76,7 +78,15 @@ void handover_clear(struct handover *handover)
 
 void handover_seal(struct handover *handover)
 {
+    handover->checksum = hash_bytes(HASH_START, &handover->plan, sizeof handover->plan);
     handover->format = FORMAT;
+}
+
+bool handover_copy_plan(const struct handover *handover, struct plan *plan, struct error *error)
+{
+    memcpy(plan, &handover->plan, sizeof *plan);
+    return hash_bytes(HASH_START, plan, sizeof *plan) == handover->checksum ||
+           error_runtime(error, "its limits or its description of the driver are damaged");
 }
 
 bool handover_driven(const struct handover *handover)

@@ -15,6 +15,7 @@ struct plan {
 
 struct handover {
     _Atomic uint64_t format; /* 0 until the plan is whole */
+    uint64_t checksum;       /* of the plan */
     struct plan plan;
     struct watch watch;
 };
@@ -26,6 +27,9 @@ void handover_clear(struct handover *handover);
 
 /* Declares the plan whole. */
 void handover_seal(struct handover *handover);
+
+/* False if the plan has been damaged since. */
+bool handover_copy_plan(const struct handover *handover, struct plan *plan, struct error *error);
 
 /* Whether the mirror was driven under a whole plan. */
 bool handover_driven(const struct handover *handover);

@@ -48,9 +48,9 @@ struct takeover *takeover_prepare(struct handover *handover, struct error *error
         return NULL;
     }
     takeover->watch = &handover->watch;
-    takeover->plan = handover->plan;
     takeover->ramp_ns = NS_PER_MS;
-    takeover->driver = devices_read_recipe(&takeover->plan.mirror, takeover->values, error);
+    if (handover_copy_plan(handover, &takeover->plan, error))
+        takeover->driver = devices_read_recipe(&takeover->plan.mirror, takeover->values, error);
     if (takeover->driver && guard_check_limits(&takeover->plan.limits, error) &&
         copy_park_and_pace(takeover, error))
         return takeover;
@@ -135,13 +135,15 @@ const char *takeover_park(struct takeover *takeover, struct error *error)
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = abandon_hung_driver}, NULL);
     takeover->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
     bool parked;
-    while (!(parked = open_and_ramp(takeover, error)) && clock_now_ns() < takeover->give_up_ns)
+    /* Bad input is a damaged journal, which no further try mends. */
+    while (!(parked = open_and_ramp(takeover, error)) && error->kind != ERROR_INPUT &&
+           clock_now_ns() < takeover->give_up_ns)
         clock_sleep_until(clock_now_ns() + RETRY_PAUSE_NS);
     alarm(0);
     if (parked)
         return "the mirror is parked";
     error->kind = ERROR_RUNTIME;
-    error_format_prefix(error, "the mirror is NOT parked after %d s of trying: ", RETRY_S);
+    error_format_prefix(error, "the mirror is NOT parked: ");
     return NULL;
 }
 

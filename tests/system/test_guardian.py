@@ -1,7 +1,8 @@
-"""Whichever of the service's two processes is killed, stopped or signalled, the mirror is parked."""
+"""Whichever of the service's processes is killed, stopped or signalled, the mirror is parked."""
 
 import os
 import signal
+import tempfile
 import time
 from pathlib import Path
 
@@ -135,7 +136,7 @@ def test_ctrl_z_stops_nothing(udp_bench):
 
 
 def test_a_freeze_in_mid_park_is_taken_over(udp_bench):
-    service, _ = drive(udp_bench, QUICK_TO_FREEZE, "mirror.ramp_ms=100")
+    service, _ = drive(udp_bench, QUICK_TO_FREEZE, "mirror.ramp_ms=200")
     loop = service.status()["pid"]
     service.process.terminate()
     while np.array_equal((last := udp_bench.receive()).values, FLAT):
@@ -161,7 +162,7 @@ def test_two_services_cannot_own_one_mirror(udp_bench, aortc, socket_path, spell
 
 
 def test_the_mirror_stays_locked_across_the_takeover(udp_bench, aortc, socket_path):
-    service, last = drive(udp_bench, "mirror.ramp_ms=100")
+    service, last = drive(udp_bench, "mirror.ramp_ms=200")
     os.kill(service.status()["pid"], signal.SIGKILL)
     last = udp_bench.receive()
     suspend(service.process.pid)
@@ -185,6 +186,14 @@ def test_park_ramps_a_mirror_that_was_left_driven(udp_bench, aortc):
     assert udp_bench.drain() == []
 
 
+def test_park_is_not_held_up_by_a_broken_configuration(udp_bench, aortc, tmp_path):
+    service, last = drive(udp_bench)
+    service.kill_both()
+    (tmp_path / "bench.ini").write_text("[mirror\n")
+    assert "bench.ini:1" in aortc("park", "bench.ini", status=2).stderr
+    check_parked(udp_bench, last)
+
+
 def test_park_leaves_an_undriven_mirror_alone(udp_bench, aortc):
     udp_bench.start().kill_both()
     aortc("park", "bench.ini")
@@ -202,6 +211,20 @@ def test_a_new_service_first_parks_a_mirror_that_was_left_driven(udp_bench):
     check_ramp([first], PARK, first)
 
 
+def test_in_a_folder_in_memory_the_journal_lies_beside_the_socket(udp_bench, aortc, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        path, journal = Path(folder) / "a.sock", Path(folder) / "a.sock.journal"
+        monkeypatch.setenv("AORTC_SOCKET", str(path))
+        service, last = drive(udp_bench, socket=path)
+        service.kill_both()
+        assert journal.exists()
+        aortc("park", "bench.ini")
+        check_parked(udp_bench, last)
+        journal.write_text("notes")
+        assert "another program's" in aortc("run", "bench.ini", status=1, timeout=60).stderr
+        assert journal.read_text() == "notes"
+
+
 def test_a_journal_is_obeyed_only_if_private_and_sound(udp_bench, aortc):
     service, last = drive(udp_bench)
     (journal,) = [path for path in files_of(service)() if path.name.endswith("journal")]
@@ -212,6 +235,8 @@ def test_a_journal_is_obeyed_only_if_private_and_sound(udp_bench, aortc):
     journal.chmod(0o600)
     journal.write_bytes(sound.replace(FLAT.astype("<f4").tobytes(), b"\xff" * 12))
     assert "no ramp from the last command" in aortc("park", "bench.ini", status=1).stderr
+    journal.write_bytes(sound.replace(np.float64(STEP).tobytes(), np.float64(1).tobytes()))
+    assert "damaged" in aortc("park", "bench.ini", status=1).stderr
     assert udp_bench.drain() == []
     journal.write_bytes(sound)
     aortc("park", "bench.ini")
