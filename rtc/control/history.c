@@ -10,6 +10,7 @@
 
 #define LOOK_NS (5 * NS_PER_MS) /* well within what the pixel ring holds */
 #define EXIT_PATIENCE_NS (5 * NS_PER_S)
+#define MOST_WAITS_MS 100
 #define MOST_SAVERS 4
 
 static const struct thread_wish ordinary = {.core = THREAD_ANY_CORE};
@@ -33,6 +34,8 @@ static void warn(const char *cause)
 static void save(void *argument)
 {
     struct saver *saver = argument;
+    /* The guardian's threads are born with its real-time priority. */
+    pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){0});
     struct error error;
     if (!history_write(saver->history, &error))
         warn(error.text);
@@ -90,6 +93,10 @@ static uint64_t save_latest_trip(struct service *service)
 {
     struct loop_status status;
     loop_status(service->loop, &status);
+    /* A trip is counted before the frame that caused it reaches the rings. */
+    for (int i = 0;
+         i < MOST_WAITS_MS && ring_count(loop_records(service->loop)) < status.trip_record; i++)
+        clock_sleep_until(clock_now_ns() + NS_PER_MS);
     const char *reason = *status.fault  ? status.fault
                          : *status.held ? status.held
                                         : "unknown: the state was changed at once";

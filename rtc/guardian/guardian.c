@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "mirror/lock.h"
+#include "rtc/control/history.h"
 #include "rtc/control/service.h"
 #include "rtc/guardian/child.h"
 #include "rtc/guardian/notify.h"
@@ -113,7 +114,8 @@ static const char *secure_mirror(const struct vigil *vigil, struct error *error)
 }
 
 /* The mirror comes first, and only then the waiting and the words. */
-static bool take_over(const struct vigil *vigil, bool ended, struct error *error)
+static bool take_over(const struct vigil *vigil, bool ended, const struct config *config,
+                      struct error *error)
 {
     struct error cause = *error, failure;
     notify_send("STOPPING=1");
@@ -124,6 +126,8 @@ static bool take_over(const struct vigil *vigil, bool ended, struct error *error
         describe_end(status, &cause);
     else if (ended)
         error_runtime(&cause, "the loop's process is dying");
+    if (vigil->phase == PHASE_SERVING || vigil->phase == PHASE_PARKING)
+        history_save_remains(&vigil->ward->claim, config, cause.text);
     clean_up(vigil->ward, outcome);
     return outcome ? error_runtime(error, "%s; %s", cause.text, outcome)
                    : error_runtime(error, "%s; %s. See to the device, then run `aortc park`",
@@ -160,7 +164,8 @@ static bool stand_guard(struct ward *ward, pid_t child, const struct config *con
     outrank_ward(config);
     bool ended = vigil_keep(&vigil, error);
     bool done = vigil.phase == PHASE_RELEASED ? follow_out(&vigil, ended, error)
-                                              : take_over(&vigil, ended, error);
+                                              : take_over(&vigil, ended, config, error);
+    history_wait();
     free(vigil.takeover);
     return done;
 }

@@ -2,12 +2,9 @@
 
 import contextlib
 import itertools
-import os
-import signal
 import struct
 import threading
 from collections import namedtuple
-from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
@@ -102,10 +99,3 @@ def check_recording(path, numbers=None):
     if run.pixels is not None:
         assert_array_equal(run.pixels[frames["PLANE"][seen]], expected_pixels(numbers[seen]))
     return run
-
-
-def kill_loop(service):
-    pid = service.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    os.kill(int(children[0]) if children else pid, signal.SIGKILL)
-    service.wait()

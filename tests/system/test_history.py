@@ -1,5 +1,7 @@
 """The frames before a trip are saved."""
 
+import os
+import signal
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,9 +15,9 @@ from running import wait_for
 def closed(tmp_path, service):
     """Closes the loop on frames that go on flowing after a trip."""
 
-    def start(*overrides):
+    def start(**options):
         save_numbered(tmp_path)
-        running = service(NUMBERED, "trip.light_ms=60000", *overrides)
+        running = service(NUMBERED, "trip.light_ms=60000", **options)
         running.ask("close")
         running.wait_for_frames(100)
         return running
@@ -66,6 +68,18 @@ def test_a_ring_that_has_gone_round_is_saved_whole(service, tmp_path):
     assert_array_equal(run.frames["RECORD"], np.arange(used)[-capacity:])
 
 
+def test_the_guardian_saves_what_a_dead_loop_left(closed, tmp_path):
+    service = closed()
+    status = service.status()
+    os.kill(status["pid"], signal.SIGKILL)
+    assert service.wait() == 1
+    (path,) = saved(tmp_path)
+    run = check_recording(path)
+    assert "was killed" in unquote(run.header["TRIP"]) and run.frames["STATE"][-1] == "closed"
+    assert run.header["TRIPREC"] == len(run.frames) >= status["frames"]
+    assert_array_equal(run.frames["PLANE"][-16:], np.arange(16))
+
+
 def test_only_the_newest_files_are_kept(closed, tmp_path):
     (tmp_path / "trips").mkdir()
     # From the future, as after the clock was set back.
@@ -88,3 +102,13 @@ def test_a_failure_to_save_is_a_warning(closed, tmp_path):
     wait_for(lambda: "warning: frames from before the trip were not" in service.log, "a warning")
     assert service.ask("park")["state"] == "parked"
     assert (tmp_path / "trips").read_text() == "in the way"
+
+
+@pytest.mark.slow
+def test_a_disk_that_hangs_holds_nothing_up(closed, plugins):
+    service = closed(env=os.environ | {"LD_PRELOAD": str(plugins / "stalled_disk.so")})
+    lose_light(service)
+    wait_for(lambda: "stalled in fsync" in service.log, "the disk to hang")
+    assert service.ask("park")["state"] == service.ask("stop")["state"] == "parked"
+    assert service.wait() == 0
+    assert service.log.index("stopped; the mirror") < service.log.index("the disk was too slow")

@@ -18,7 +18,6 @@ from numbered import (
     NUMBERED,
     check_recording,
     expected_slopes,
-    kill_loop,
     save_numbered,
     udp_camera,
 )
@@ -130,7 +129,7 @@ def test_a_restart_ends_the_recording(camera, recorder, service, tmp_path, kille
     first = camera()
     process = recorder()
     process.send_signal(signal.SIGSTOP)
-    kill_loop(first) if killed else first.finish()
+    first.kill_both() if killed else first.finish()
     service("[camera]\n" + FILE_CAMERA)
     process.send_signal(signal.SIGCONT)
     report, messages = ending(process)
@@ -193,7 +192,7 @@ def test_the_documented_reader_works(camera):
     frame, slopes, commands = ring.read(0)
     assert slopes[0] == pytest.approx(expected_slopes(frame)[0], abs=1e-5) and len(commands) == 2
     assert ring.read(2**40) is None and not ring.abandoned()
-    kill_loop(service)
+    service.kill_both()
     assert ring.abandoned()
     ring.file.close()
     camera()  # which removes the stale rings
