@@ -56,6 +56,8 @@ bool array_allocate(struct array *array, const struct array_source *source, size
     struct shape_text shape = array_shape_text(array->rank, array->shape);
     if (count == 0)
         return error_input(error, "holds no values: its shape is %s", shape.text);
+    if (source->check && !source->check(array, error))
+        return false;
     if (count > source->max_count)
         return error_input(error, "its shape %s is too large: the limit here is %zu values",
                            shape.text, source->max_count);
@@ -76,10 +78,17 @@ static size_t most_values(void)
 
 bool array_read(struct array *array, const char *path, size_t max_count, struct error *error)
 {
+    return array_read_checked(array, path, max_count, NULL, error);
+}
+
+bool array_read_checked(struct array *array, const char *path, size_t max_count,
+                        array_shape_check *check, struct error *error)
+{
     *array = (struct array){0};
     struct array_source source;
     if (!array_source_open(&source, path, LESSER(max_count, most_values()), error))
         return error_prefix(error, "%s: ", path);
+    source.check = check;
     bool done = source.kind == ARRAY_FITS  ? array_read_fits(array, &source, error)
                 : source.kind == ARRAY_NPY ? array_read_npy(array, &source, error)
                                            : array_read_text(array, &source, error);
@@ -90,30 +99,27 @@ bool array_read(struct array *array, const char *path, size_t max_count, struct 
     return error_prefix(error, "%s: ", path);
 }
 
-static bool shape_as_frames(struct array *array, struct error *error)
+static bool check_frames(const struct array *array, struct error *error)
 {
     int rank = array->rank;
     struct shape_text shape = array_shape_text(rank, array->shape);
     if (rank < 2 || (rank == 4 && array->shape[0] > 1 && array->shape[1] > 1))
         return error_input(
             error, "its shape is %s; give (height, width) or (frames, height, width)", shape.text);
-    size_t height = array->shape[rank - 2], width = array->shape[rank - 1];
-    if (GREATER(height, width) > MAX_FRAME_SIDE)
+    if (GREATER(array->shape[rank - 2], array->shape[rank - 1]) > MAX_FRAME_SIDE)
         return error_input(error, "its shape is %s, and a frame's side is at most %d pixels",
                            shape.text, MAX_FRAME_SIDE);
-    *array = (struct array){.rank = 3,
-                            .shape = {array_count(array) / height / width, height, width},
-                            .values = array->values,
-                            .format = array->format};
     return true;
 }
 
 bool array_read_frames(struct array *array, const char *path, struct error *error)
 {
-    if (!array_read(array, path, SIZE_MAX, error))
+    if (!array_read_checked(array, path, SIZE_MAX, check_frames, error))
         return false;
-    if (shape_as_frames(array, error))
-        return true;
-    array_free(array);
-    return error_prefix(error, "%s: ", path);
+    size_t height = array->shape[array->rank - 2], width = array->shape[array->rank - 1];
+    *array = (struct array){.rank = 3,
+                            .shape = {array_count(array) / height / width, height, width},
+                            .values = array->values,
+                            .format = array->format};
+    return true;
 }

@@ -20,6 +20,13 @@ struct array {
  * header, or in text on reaching that count. One row or column of text, or a scalar, has rank 1. */
 bool array_read(struct array *array, const char *path, size_t max_count, struct error *error);
 
+/* Sees an array's rank and shape, and refuses them or not. */
+typedef bool array_shape_check(const struct array *array, struct error *error);
+
+/* The same, with a check that comes before anything is allocated, except in text. */
+bool array_read_checked(struct array *array, const char *path, size_t max_count,
+                        array_shape_check *check, struct error *error);
+
 /* One image or a cube of them, as (frames, height, width). */
 bool array_read_frames(struct array *array, const char *path, struct error *error);
 

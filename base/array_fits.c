@@ -1,115 +1,31 @@
-#include "base/array_formats.h"
 #include "base/common.h"
-#include "base/fits.h"
+#include "base/fits_image.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-#define CHUNK ((size_t)1 << 18)
-
-static bool refuse(int status, struct error *error)
+static bool read_primary(struct array *array, struct fits_image *image,
+                         const struct array_source *source, struct error *error)
 {
-    char cause[FLEN_STATUS];
-    fits_get_errstatus(status, cause);
-    return error_input(error, "truncated or damaged FITS (%s); copy or save it again", cause);
-}
-
-static bool holds_image(fitsfile *file, int *status)
-{
-    int type = ANY_HDU, bitpix, rank = 0;
-    LONGLONG axes[ARRAY_MAX_RANK];
-    if (fits_get_hdu_type(file, &type, status) || type != IMAGE_HDU ||
-        fits_get_img_paramll(file, ARRAY_MAX_RANK, &bitpix, &rank, axes, status))
+    if (!fits_image_find(image, source->bytes, error))
         return false;
-    for (int axis = 0; axis < LESSER(rank, ARRAY_MAX_RANK); axis++)
-        if (axes[axis] == 0)
+    *array = image->array;
+    if (!array_allocate(array, source, image->value_bytes, image->bytes_left, error))
+        return false;
+    for (size_t done = 0, count = array_count(array); done < count; done += FITS_IMAGE_CHUNK)
+        if (!fits_image_read(image, done, LESSER(FITS_IMAGE_CHUNK, count - done),
+                             array->values + done, error))
             return false;
-    return rank > 0;
-}
-
-static bool find_image(fitsfile *file, struct error *error)
-{
-    int status = 0;
-    while (!holds_image(file, &status) && !status)
-        fits_movrel_hdu(file, 1, NULL, &status);
-    if (status == END_OF_FILE)
-        return error_input(error, "no HDU holds an image; save the array as one, not as a table");
-    return !status || refuse(status, error);
-}
-
-static enum pixel_format format_of(int type)
-{
-    return type == BYTE_IMG                         ? PIXEL_U8
-           : type == USHORT_IMG                     ? PIXEL_U16
-           : type == SHORT_IMG || type == SBYTE_IMG ? PIXEL_I16
-                                                    : PIXEL_F32;
-}
-
-static bool allocate(struct array *array, fitsfile *file, const struct array_source *source,
-                     struct error *error)
-{
-    int status = 0, bitpix, scaled_type, rank;
-    LONGLONG axes[ARRAY_MAX_RANK], start, end;
-    fits_get_img_paramll(file, ARRAY_MAX_RANK, &bitpix, &rank, axes, &status);
-    fits_get_img_equivtype(file, &scaled_type, &status);
-    fits_get_hduaddrll(file, NULL, &start, &end, &status);
-    bool compressed = fits_is_compressed_image(file, &status);
-    if (status)
-        return refuse(status, error);
-    if (rank > ARRAY_MAX_RANK)
-        return error_input(error, "it has %d axes, and the limit is %d", rank, ARRAY_MAX_RANK);
-    if (compressed && (size_t)end > source->bytes)
-        return refuse(END_OF_FILE, error);
-    array->rank = rank;
-    array->format = format_of(scaled_type);
-    for (int axis = 0; axis < rank; axis++)
-        array->shape[axis] = axes[rank - 1 - axis];
-    return array_allocate(array, source, compressed ? 0 : abs(bitpix) / 8,
-                          source->bytes - LESSER((size_t)start, source->bytes), error);
-}
-
-/* Integers, and floats that compression has quantised, mark a missing value by a special number.
- * In true floats cfitsio must not look for one, as it would take an infinity for it. */
-static bool stored_as_integers(fitsfile *file)
-{
-    int status = 0, bitpix = 0, column;
-    fits_get_img_type(file, &bitpix, &status);
-    return bitpix > 0 || (fits_is_compressed_image(file, &status) &&
-                          !fits_get_colnum(file, CASEINSEN, "ZSCALE", &column, &status));
-}
-
-/* Through doubles, because cfitsio refuses to narrow an infinity. */
-static bool read_values(struct array *array, fitsfile *file, struct error *error)
-{
-    size_t count = array_count(array);
-    double *chunk = malloc(CHUNK * sizeof *chunk);
-    if (!chunk)
-        return error_no_memory(error);
-    double blank = stored_as_integers(file) ? NAN : 0;
-    int status = 0;
-    for (size_t done = 0; done < count; done += CHUNK) {
-        size_t part = LESSER(CHUNK, count - done);
-        int any_blank = 0;
-        if (fits_read_img(file, TDOUBLE, done + 1, part, &blank, chunk, &any_blank, &status))
-            break;
-        for (size_t i = 0; i < part; i++)
-            array->values[done + i] = chunk[i];
-        if (any_blank)
-            array->format = PIXEL_F32;
-    }
-    free(chunk);
-    return !status || refuse(status, error);
+    array->format = image->array.format;
+    return true;
 }
 
 bool array_read_fits(struct array *array, const struct array_source *source, struct error *error)
 {
-    int status = 0;
-    fitsfile *file = fits_from_descriptor(fileno(source->file), READONLY, &status);
-    if (status)
-        return refuse(status, error);
-    bool done = find_image(file, error) && allocate(array, file, source, error) &&
-                read_values(array, file, error);
-    fits_close_file(file, &status);
+    struct fits_image image;
+    bool done = fits_image_open(&image, fileno(source->file), error) &&
+                (fits_image_is_primary(&image) ? read_primary(array, &image, source, error)
+                                               : fits_child_read(array, source, error));
+    fits_image_close(&image);
     return done;
 }
 

@@ -10,6 +10,7 @@ struct array_source {
     size_t bytes; /* of its content */
     enum { ARRAY_FITS, ARRAY_NPY, ARRAY_TEXT } kind;
     size_t max_count;
+    array_shape_check *check; /* or NULL */
 };
 
 /* On success, the caller closes `file`. */

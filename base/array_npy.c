@@ -165,7 +165,7 @@ static enum pixel_format format_of(const struct layout *layout)
 bool array_read_npy(struct array *array, const struct array_source *source, struct error *error)
 {
     char header[MAX_HEADER + 1];
-    struct layout layout;
+    struct layout layout = {0};
     if (!read_header(source->file, header, error) ||
         !parse_type(&layout, find_value(header, "descr"), error) ||
         !parse_shape(array, find_value(header, "shape"), error))

@@ -4,12 +4,12 @@
 #include "base/fits.h"
 
 #include <endian.h>
-#include <fitsio2.h>
 #include <iconv.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #define CHUNK 32768
 
@@ -23,18 +23,36 @@ static bool begins_with(const struct array_source *source, const char *magic)
     return pread(fileno(source->file), head, length, 0) == length && !memcmp(head, magic, length);
 }
 
-/* A gzip file ends with its content's size modulo 4 GiB. cfitsio does not notice an early end. */
+static bool refuse_inflated(const struct array_source *source, struct error *error)
+{
+    return error_input(error, "truncated gzip data, or more than the limit here of %zu values",
+                       source->max_count);
+}
+
+/* A gzip file ends with its content's size modulo 4 GiB, which saves unpacking one that is too
+ * large. A damaged one is stopped at the same size. */
 static bool copy_inflated(const struct array_source *source, FILE *copy, struct error *error)
 {
     uint32_t claimed = 0;
-    int status = 0;
-    bool whole = pread(fileno(source->file), &claimed, 4, (off_t)source->bytes - 4) == 4;
-    if (le32toh(claimed) > MOST_BYTES(source->max_count))
-        return error_input(error, "truncated gzip data, or more than the limit here of %zu values",
-                           source->max_count);
-    whole = whole && !uncompress2file("", source->file, copy, &status) &&
-            (uint32_t)ftello(copy) == le32toh(claimed);
-    return whole || ferror(copy) ||
+    size_t most = MOST_BYTES(source->max_count), done = 0;
+    if (pread(fileno(source->file), &claimed, 4, (off_t)source->bytes - 4) != 4 ||
+        le32toh(claimed) > most)
+        return refuse_inflated(source, error);
+    char chunk[CHUNK];
+    snprintf(chunk, sizeof chunk, "/proc/self/fd/%d", fileno(source->file));
+    gzFile packed = gzopen(chunk, "rbe");
+    if (!packed)
+        return error_runtime(error, "cannot be unpacked: %m");
+    int got, status;
+    while (done <= most && !ferror(copy) && (got = gzread(packed, chunk, sizeof chunk)) > 0)
+        done += fwrite(chunk, 1, got, copy);
+    gzerror(packed, &status);
+    gzclose(packed);
+    if (done > most)
+        return refuse_inflated(source, error);
+    if (status == Z_MEM_ERROR)
+        return error_no_memory(error);
+    return status == Z_OK ||
            error_input(error, "truncated or damaged gzip data; copy or save it again");
 }
 
@@ -50,7 +68,7 @@ static bool copy_from_utf16(const struct array_source *source, FILE *copy, struc
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
-        return error_runtime(error, "this system cannot read UTF-16; save it as UTF-8");
+        return error_runtime(error, "no UTF-16 converter, or no memory for it; save it as UTF-8");
     char in[CHUNK], out[2 * CHUNK];
     size_t done = 0, taken = 1;
     while (done < source->bytes && taken > 0) {

@@ -257,5 +257,5 @@ bool array_read_text(struct array *array, const struct array_source *source, str
     array->rank = table.rows > 1 && table.columns > 1 ? 2 : 1;
     array->shape[0] = array->rank == 2 ? table.rows : table.count;
     array->shape[1] = array->rank == 2 ? table.columns : 0;
-    return done;
+    return done && (!source->check || source->check(array, error));
 }

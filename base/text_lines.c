@@ -52,6 +52,21 @@ static bool stop(struct text_lines *lines, const char *cause)
     return error_input(lines->error, "line %zu: %s", lines->number, cause);
 }
 
+static bool make_room(struct text_lines *lines)
+{
+    if (lines->room == MAX_LINE)
+        return stop(lines, "longer than the limit of 16 MiB; save the array as FITS or .npy");
+    size_t room = lines->room ? 2 * lines->room : 256;
+    char *grown = realloc(lines->text, room + 1);
+    if (!grown) {
+        lines->failed = true;
+        return error_no_memory(lines->error);
+    }
+    lines->text = grown;
+    lines->room = room;
+    return true;
+}
+
 /* Ends at LF, CRLF or CR. */
 static bool read_line(struct text_lines *lines)
 {
@@ -61,8 +76,8 @@ static bool read_line(struct text_lines *lines)
     while ((c = getc_unlocked(lines->file)) != EOF && c != '\n' && c != '\r') {
         if (c == '\0')
             return stop(lines, "binary data; give a FITS, .npy or text file (UTF-8 or ASCII)");
-        if (length == MAX_LINE)
-            return stop(lines, "longer than the limit of 16 MiB; save the array as FITS or .npy");
+        if (length == lines->room && !make_room(lines))
+            return false;
         lines->text[length++] = c;
     }
     lines->text[length] = '\0';
@@ -199,8 +214,8 @@ bool text_lines_next(struct text_lines *lines)
 
 bool text_lines_open(struct text_lines *lines, FILE *file, struct error *error)
 {
-    *lines = (struct text_lines){.file = file, .text = malloc(MAX_LINE + 1), .error = error};
-    return lines->text || error_no_memory(error);
+    *lines = (struct text_lines){.file = file, .error = error};
+    return make_room(lines);
 }
 
 void text_lines_rewind(struct text_lines *lines)

@@ -8,6 +8,7 @@
 struct text_lines {
     FILE *file;
     char *text;    /* the current line, without its ending; the caller may change it */
+    size_t room;   /* for characters in `text` */
     size_t number; /* its place in the file, from 1 */
     bool begun;    /* the titles are past */
     bool failed;   /* `error` says why text_lines_next() stopped */

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import subprocess
 import sys
 from urllib.parse import unquote
@@ -141,6 +142,7 @@ READABLE = {
     "gzipped fits": gzip.compress(FITS),
     "gzipped npy": gzip.compress(NPY),
     "gzipped text": gzip.compress(saved(lambda file: np.savetxt(file, IMAGE))),
+    "gzipped in two parts": gzip.compress(NPY[:999]) + gzip.compress(NPY[999:]),
     "unpadded": FITS[: 2880 + IMAGE.nbytes],
     "illegal card": FITS.replace(b"OBSERVER= 'nobody  '", b"ob server=\t'J\xfcrgen  "),
     "free-format card": FITS.replace(b"=                    T", b"= T                   ", 1),
@@ -162,6 +164,7 @@ REFUSED = {
     "cut fits": (FITS[: 2880 + IMAGE.nbytes - 1], "truncated"),
     "cut fits header": (FITS[:300], "truncated"),
     "cut tiles": (TILED[:-2880], "truncated"),
+    "tiles of no size": (re.sub(rb"(ZTILE1  = +)60", rb"\1 0", TILED), "damaged"),
     "cut gzip": (gzip.compress(FITS)[:-100], "truncated"),
     "cut gzipped text": (gzip.compress(b"1\n" * 99, 0)[:-20] + bytes(4), "truncated"),
     "huge npy": (NPY.replace(b"(50, 60), }" + b" " * 16, b"(4294967296, 4294967296), }"), "large"),
@@ -182,6 +185,24 @@ def test_refusals_name_file_and_cause(tmp_path, copy, case):
     (tmp_path / "in").write_bytes(content)
     message = copy("in", status=2)
     assert message.startswith("in: ") and cause in message
+
+
+@pytest.mark.parametrize("method", ["RICE_1", "HCOMPRESS_1", "PLIO_1"])
+def test_damaged_tiles_never_end_the_service(tmp_path, service, method):
+    sound = as_fits(fits.PrimaryHDU(), fits.CompImageHDU(IMAGE.astype("i2"), None, None, method))
+    (tmp_path / "sound").write_bytes(sound)
+    running = service("[camera]\ndriver = file\npath = sound\n[compute]\nengine = cpu\n")
+    random, errors = np.random.default_rng(3), []
+    with running.connect() as connection:
+        for _ in range(12):
+            damaged = np.frombuffer(sound, "u1").copy()
+            places = random.integers(2 * 2880, len(sound.rstrip(b"\0")), 8)
+            damaged[places] = random.integers(0, 256, len(places))
+            damaged.tofile(tmp_path / "damaged")
+            connection.send("set", key="sensor.dark", value=str(tmp_path / "damaged"))
+            errors.append(connection.receive().get("error", ""))
+    assert any("damaged FITS" in error for error in errors)
+    running.set("sensor.dark", tmp_path / "sound")
 
 
 @pytest.mark.parametrize("name", ["a [1].fits", "a.fits+1", "!a", "-", "~a", " a", "mem:", "é.gz"])
