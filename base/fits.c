@@ -70,9 +70,10 @@ bool fits_output_check(const struct fits_output *output, struct error *error)
 {
     if (!output->status)
         return true;
-    bool no_room = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    bool no_room =
+        errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == ENOMEM || errno == EMFILE;
     char cause[FLEN_STATUS];
-    fits_get_errstatus(output->status, cause);
+    fits_get_errstatus(output->status == ARRAY_TOO_BIG ? MEMORY_ALLOCATION : output->status, cause);
     return error_runtime(error, "%s: cannot be written: %s", output->draft.path,
                          no_room ? strerror(errno) : cause);
 }

@@ -10,6 +10,33 @@
 #define FORMAT JSON_REAL_PRECISION(15)
 #define REPLACEMENT "\xef\xbf\xbd"
 
+static _Thread_local enum { UNWATCHED, WATCHED, STARVED } watch;
+
+static void *allocate(size_t bytes)
+{
+    void *memory = watch == STARVED ? NULL : malloc(bytes);
+    if (!memory && watch == WATCHED)
+        watch = STARVED;
+    return memory;
+}
+
+__attribute__((constructor)) static void take_over_allocation(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
+void json_watch_begin(void)
+{
+    watch = WATCHED;
+}
+
+bool json_watch_end(void)
+{
+    bool whole = watch != STARVED;
+    watch = UNWATCHED;
+    return whole;
+}
+
 /* The bytes of the character at `text`, or 0 if there is no valid one. */
 static size_t character_length(const char *text)
 {
@@ -67,9 +94,12 @@ void json_print(const json_t *value)
 
 int json_send(int socket, const json_t *value)
 {
+    json_watch_begin();
     char *line = json_dumps(value, FORMAT);
-    if (!line)
+    if (!json_watch_end() || !line) {
+        free(line);
         return ENOMEM;
+    }
     size_t length = strlen(line);
     line[length++] = '\n'; /* in place of the terminator */
     int failure = 0;

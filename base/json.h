@@ -2,7 +2,13 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
+
+/* Short of memory, jansson leaves out members and even characters, and says nothing. Between these
+ * two, all of the thread's allocations fail once one has, and the second then returns false. */
+void json_watch_begin(void);
+bool json_watch_end(void);
 
 /* A string from any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
 json_t *json_from_text(const char *text);

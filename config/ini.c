@@ -43,6 +43,8 @@ static bool decode_utf16(char *text, size_t *size, struct error *error)
 static bool read_text(const char *path, char *text, struct error *error)
 {
     FILE *file = fopen(path, "rbe");
+    if (!file && (errno == ENOMEM || errno == EMFILE))
+        return error_runtime(error, "cannot open it: %s", strerror(errno));
     if (!file)
         return error_input(error, "cannot open it: %s", strerror(errno));
     size_t size = fread(text, 1, INI_MAX_BYTES + 1, file);
@@ -207,14 +209,15 @@ static bool load_values(struct ini *ini, int copy, struct error *error)
     snprintf(name, sizeof name, "/proc/self/fd/%d", copy);
     dictionary *values = iniparser_load(name);
     if (!values)
-        return error_runtime(error, "iniparser failed; is /proc mounted?");
+        return error_runtime(error, "iniparser failed (%s); is /proc mounted?", strerror(errno));
     bool copied = true;
     for (size_t i = 0; copied && i < ini->count; i++) {
         struct ini_entry *entry = &ini->entries[i];
         if (!*entry->key)
             continue;
         snprintf(name, sizeof name, "%s:%s", entry->section, entry->key);
-        entry->value = strdup(iniparser_getstring(values, name, ""));
+        const char *value = iniparser_getstring(values, name, NULL); /* lost if memory ran out */
+        entry->value = value ? strdup(value) : NULL;
         copied = entry->value;
     }
     iniparser_freedict(values);

@@ -60,8 +60,13 @@ json_t *rtc_check(const struct rtc_options *options, struct error *error)
     json_t *summary = NULL;
     if (setup && check_service(setup->config, error)) {
         warn_of_missing_gpu(setup->config);
-        if (!(summary = summarise(setup)))
+        json_watch_begin();
+        summary = summarise(setup);
+        if (!json_watch_end() || !summary) {
+            json_decref(summary);
+            summary = NULL;
             error_no_memory(error);
+        }
     }
     setup_free(setup);
     return summary;

@@ -29,11 +29,13 @@ static struct client *seats[MAX_CLIENTS];
 
 bool server_reply(int connection, json_t *fields, const struct error *error)
 {
+    if (!fields && !error)
+        return false; /* there was no memory for the fields */
     json_t *reply = fields ? json_pack("{sb}", "ok", true)
                            : json_pack("{sbsosi}", "ok", false, "error",
                                        json_from_text(error->text), "status", error->kind);
-    json_object_update(reply, fields);
-    bool sent = reply && json_send(connection, reply) == 0;
+    bool sent = reply && (!fields || json_object_update(reply, fields) == 0) &&
+                json_send(connection, reply) == 0;
     json_decref(reply);
     json_decref(fields);
     return sent;
@@ -86,14 +88,16 @@ static bool answer_line(struct client *client, size_t length)
 {
     struct error error;
     json_error_t syntax;
+    json_watch_begin();
     json_t *request =
         json_loadb(client->text, length, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &syntax);
+    bool whole = json_watch_end();
     json_t *fields = NULL;
     atomic_store(&client->last_request_ns, INT64_MAX);
     error_no_memory(&error); /* the one failure that building a reply has */
-    if (json_is_object(request))
+    if (whole && json_is_object(request))
         fields = client->handlers->answer(client->socket, request, &error);
-    else
+    else if (whole)
         error_input(&error,
                     "a request is one JSON object on a line, such as {\"command\": "
                     "\"status\"}: %s",

@@ -78,7 +78,7 @@ static struct setup *read_setup(const struct rtc_options *options, bool camera_o
 {
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
-    if (!config && camera_optional)
+    if (!config && camera_optional && error->kind == ERROR_INPUT)
         config = read_without_camera(options, error);
     return config ? begin_setup(config, camera_optional, error) : NULL;
 }
