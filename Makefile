@@ -1,8 +1,10 @@
-# make [setup] [all | demo | test | test-gpu | test-sanitizers | lint | format | reference | clean]
+# make [setup] [all | demo | test | test-gpu | test-sanitizers | fuzz | endurance | lint | format |
+#               reference | clean]
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
 #   BUILD=folder    build somewhere else
 #   SANITIZE=...    build with -fsanitize=...
+#   FUZZ_SECONDS=N  fuzz each job this long, rather than briefly; FUZZ_JOBS picks some
 
 BUILD ?= build
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
@@ -14,7 +16,7 @@ CFLAGS ?= -O3 -g
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -ljansson -llapacke -lopenblas -lm -ldl -lrt
+LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
 ifeq ($(CUDA),1)
@@ -29,9 +31,10 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
 
-.PHONY: all setup demo test test-gpu test-sanitizers lint format reference clean FORCE
+.PHONY: all setup demo test test-gpu test-sanitizers fuzz endurance lint format reference clean FORCE
 .DEFAULT_GOAL := all
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -68,6 +71,10 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(BUILD)/libsupport.a $(BUILD)/libaor
 	@mkdir -p $(@D)
 	@$(LINK) -lcmocka $(CUDA_LIBRARIES) $(LIBRARIES)
 
+$(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(BUILD)/libaortc.a
+	@mkdir -p $(@D)
+	@$(LINK) $(LIBRARIES)
+
 $(BUILD)/tests/plugins/%.so: tests/plugins/%.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -fPIC -shared -MMD -MP -o $@ $<
@@ -86,6 +93,14 @@ test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PLUGINS)
 test-sanitizers:
 	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/asan SANITIZE=address,undefined
 	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/tsan SANITIZE=thread
+
+fuzz:
+	@$(MAKE) --no-print-directory $(FUZZERS) CUDA=0 CC=clang BUILD=$(BUILD)/fuzz LDFLAGS=-fsanitize=fuzzer \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' SANITIZE=address,undefined
+	@scripts/fuzz $(BUILD)/fuzz $(PYTHON) $(FUZZ_JOBS)
+
+endurance: $(BUILD)/aortc
+	$(PYTHON) tests/system/endurance.py $<
 
 ALL_FOLDERS := $(sort $(FOLDERS) kernels/cuda rtc $(wildcard tests/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
