@@ -7,8 +7,7 @@
 #include "base/common.h"
 #include "base/ring.h"
 #include "base/telemetry.h"
-#include "config/keys.h"
-#include "rtc/rtc.h"
+#include "rtc/control/service.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <linux/limits.h>
@@ -82,10 +81,17 @@ static json_t *live_values(void)
     return values;
 }
 
+/* In place of a guardian there is only its answer, already waiting on the link. */
 static void *run_service(void *unused)
 {
+    int link[2];
+    expect(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0 && write(link[1], "", 1) == 1);
+    struct ward ward = {.mirror_lock = -1, .link = link[0]};
     struct error error;
-    if (!rtc_run(&(struct rtc_options){.config_path = files[0][0]}, &error))
+    struct config *config = config_read(files[0][0], NULL, 0, &error);
+    if (!config ||
+        !claim_take(&ward.claim, config_text(config, "service.socket"), RING_NO_GROUP, &error) ||
+        !(ward.handover = handover_map(&ward.claim, &error)) || !service_run(config, &ward, &error))
         fuzz_fail(__FILE__, __LINE__, error.text);
     return unused;
 }
