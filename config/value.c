@@ -233,12 +233,11 @@ static bool convert_path(const char *path, const char *folder, struct config_val
     }
     while (!strncmp(path, "./", 2))
         path += 1 + strspn(path + 1, "/");
-    char *start = realpath(folder, NULL);
-    if (!start)
+    char start[PATH_MAX];
+    if (!realpath(folder, start))
         return error_input(error, "cannot find the folder %s: %s; give an absolute path", folder,
                            strerror(errno));
     int length = snprintf(value->text, sizeof value->text, "%s/%s", start[1] ? start : "", path);
-    free(start);
     return length < (int)sizeof value->text || error_input(error, "the path is too long");
 }
 

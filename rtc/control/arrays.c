@@ -162,8 +162,6 @@ static bool check_boxes(const struct array *boxes, const struct geometry *geomet
                         struct error *error)
 {
     size_t count = array_count(boxes) / BOX_COLUMNS;
-    if (count > MAX_BOXES)
-        return error_input(error, "it has %zu boxes; at most %d are possible", count, MAX_BOXES);
     for (size_t row = 0; row < count; row++)
         if (!check_row(boxes, row, geometry, error))
             return error_prefix(error, "row %zu (counting from 0): ", row);
@@ -184,17 +182,45 @@ bool arrays_check(const struct array *array, const char *path, enum array_role r
     return fits || error_prefix(error, "%s: ", path);
 }
 
-/* The usual limit is that of the largest matrix, so that a wrong file is told by its shape. */
+/* On the largest bench rather than this one, so that a wrong file is told by its shape. */
 static size_t most_values(enum array_role role)
 {
-    if (role == ROLE_MAP || role == ROLE_SLAVES)
+    switch (role) {
+    case ROLE_MATRIX:
+        return (size_t)MAX_SLOPES * MAX_ACTUATORS;
+    case ROLE_DARK:
+    case ROLE_FLAT_FIELD:
+        return (size_t)MAX_FRAME_SIDE * MAX_FRAME_SIDE;
+    case ROLE_MAP:
+    case ROLE_SLAVES:
         return (size_t)MAX_MAP_SIDE * MAX_MAP_SIDE;
-    return role == ROLE_DISTURBANCE ? MAX_DISTURBANCE_VALUES : (size_t)MAX_SLOPES * MAX_ACTUATORS;
+    case ROLE_DISTURBANCE:
+        return MAX_DISTURBANCE_VALUES;
+    case ROLE_BOXES:
+        return (size_t)MAX_BOXES * BOX_COLUMNS;
+    case ROLE_REFERENCE:
+        return MAX_SLOPES;
+    default:
+        return MAX_ACTUATORS;
+    }
+}
+
+static bool check_matrix_size(const struct array *matrix, struct error *error)
+{
+    struct shape shape = squeeze(matrix->rank, matrix->shape);
+    size_t columns = shape.rank ? shape.sides[shape.rank - 1] : 1;
+    return (columns <= MAX_SLOPES && array_count(matrix) <= columns * MAX_ACTUATORS) ||
+           error_input(error,
+                       "its shape is %s, but aortc takes at most %d actuators (rows) and %d "
+                       "slopes; it may be transposed",
+                       array_shape_text(matrix->rank, matrix->shape).text, MAX_ACTUATORS,
+                       MAX_SLOPES);
 }
 
 bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error)
 {
-    if (!array_read(array, path, most_values(role), error))
+    if (!array_read_checked(array, path, most_values(role),
+                            role == ROLE_MATRIX ? check_matrix_size : NULL, error))
         return false;
     if (array_check_finite(array, error))
         return true;
