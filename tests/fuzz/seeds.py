@@ -72,7 +72,7 @@ def socket():
 
     states = ["open", "close", "hold", "park", "reset", "status"]
     sets = {"control.gain": 2, "control.matrix": "@matrix", "sensor.dark": "@dark"}
-    sets |= {"mirror.flat": "@shape", "mirror.offset": "@wild", "sensor.reference": "@slopes"}
+    sets |= {"mirror.flat": "@shape", "offset.ncpa": "@wild", "sensor.reference": "@slopes"}
     sets |= {"mirror.park": "@nan", "sensor.threshold": "-1e38", "sensor.flat_field": None}
     seeds = [line("set", key=key, value=value) for key, value in sets.items()]
     seeds += [line("close") + line("set", key="mirror.park", value="shape", folder="@")]

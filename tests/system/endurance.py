@@ -47,7 +47,7 @@ def usage(service):
 
 def play(service, folder, frames):
     """Each change comes over a connection of its own, as from `aortc ctl`."""
-    files = {"control.matrix": "weak", "sensor.dark": "dark", "mirror.offset": "flat"}
+    files = {"control.matrix": "weak", "sensor.dark": "dark", "offset.ncpa": "flat"}
     changes = [(key, folder / f"{name}.npy") for key, name in files.items()]
     changes += [("control.gain", 0.2), ("control.matrix", folder / "matrix.npy")]
     for key, value in itertools.cycle(changes):

@@ -20,7 +20,7 @@ TOO_LARGE = {
     "sensor.boxes": ((1 << 20, 4), "262144"),
     "control.matrix": ((16385, 200), "16384 actuators"),
     "mirror.flat": ((1 << 22,), "16384"),
-    "mirror.offset": ((1 << 22,), "16384"),
+    "offset.ncpa": ((1 << 22,), "16384"),
 }
 
 
