@@ -4,6 +4,7 @@
 #include "rtc/guardian/child.h"
 #include "rtc/guardian/notify.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -44,7 +45,8 @@ static bool enter_phase(struct vigil *vigil, enum phase phase, struct error *err
         vigil->takeover = takeover_prepare(ward->handover, error);
         if (!vigil->takeover)
             return false;
-        ward_tell(ward, phase);
+        if (!ward_tell(ward, phase) && errno != EPIPE)
+            return error_runtime(error, "cannot reach the loop's process: %m");
     } else if (phase == PHASE_SERVING) {
         notify_send("READY=1");
     } else if (phase == PHASE_RELEASED) {

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#define TELL_TRIES 3
+
 static atomic_bool stop_signalled;
 
 static void note_stop(int signal_number)
@@ -34,15 +36,20 @@ bool ward_stop_signalled(void)
     return stop_signalled;
 }
 
-void ward_tell(const struct ward *ward, enum phase phase)
+/* Even one byte needs the kernel's memory, which may be short for a moment. */
+bool ward_tell(const struct ward *ward, enum phase phase)
 {
-    send(ward->link, &(unsigned char){phase}, 1, MSG_NOSIGNAL);
+    for (int tries = 0; tries < TELL_TRIES; tries++)
+        if (send(ward->link, &(unsigned char){phase}, 1, MSG_NOSIGNAL) == 1)
+            return true;
+    return false;
 }
 
 bool ward_hand_over(const struct ward *ward, struct error *error)
 {
     handover_seal(ward->handover);
-    ward_tell(ward, PHASE_PLANNED);
+    if (!ward_tell(ward, PHASE_PLANNED) && errno != EPIPE)
+        return error_runtime(error, "cannot reach the guardian: %m");
     unsigned char answer;
     ssize_t got;
     while ((got = recv(ward->link, &answer, 1, 0)) < 0 && errno == EINTR)

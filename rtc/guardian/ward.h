@@ -27,7 +27,7 @@ void ward_catch_signals(void);
 bool ward_stop_signalled(void);
 
 /* The ward's side. */
-void ward_tell(const struct ward *ward, enum phase phase);
+bool ward_tell(const struct ward *ward, enum phase phase);
 
 /* Once the plan is filled in. Returns when the guardian has its copy. */
 bool ward_hand_over(const struct ward *ward, struct error *error);
