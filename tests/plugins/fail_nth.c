@@ -64,13 +64,14 @@ static void note_size(size_t bytes)
 #define FAILS(kind) fails(kind, __func__, __builtin_return_address(0))
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these arguments are lists in parentheses
 /* The allocator is reached by glibc's own entries, since dlsym() calls it. */
 #define ALLOCATOR(name, real, parameters, arguments, bytes)                                        \
     void *real parameters;                                                                         \
     void *name parameters                                                                          \
     {                                                                                              \
         note_size(bytes);                                                                          \
-        return FAILS(ALLOCATION) ? NULL : real arguments; /* NOLINT(bugprone-macro-parentheses) */ \
+        return FAILS(ALLOCATION) ? NULL : real arguments;                                          \
     }
 
 #define CALL(kind, type, name, failure, parameters, arguments)                                     \
@@ -78,6 +79,7 @@ static void note_size(size_t bytes)
     {                                                                                              \
         return FAILS(kind) ? (failure) : NEXT(name) arguments;                                     \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
 ALLOCATOR(malloc, __libc_malloc, (size_t size), (size), size)
