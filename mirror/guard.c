@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define OWN_ARRAYS 5
+#define OWN_ARRAYS 6
 
 /* Against a coupled limit a ramp can creep on for ever. It ends below this part of a step. */
 #define CREEP 1e-4
@@ -19,11 +19,13 @@ struct guard {
     int actuators;
     bool coupled; /* some limit ties actuators together */
     struct journal *journal;
-    float *command;    /* the last delivered; begins the one allocation */
-    float *next;       /* in the journal, where it is not the newest */
-    float *low, *high; /* what range and step let the next command be, worked out between frames */
-    float *clamped;    /* the demand within them, kept where a coupled limit has to move it */
-    float *goal;       /* of that move */
+    float *command, *before; /* the last two delivered */
+    float *next;             /* in the journal, where it is not the newest */
+    /* What range and step let the next command be, worked out between frames. `low` begins the one
+     * allocation. */
+    float *low, *high;
+    float *clamped; /* the demand within them, kept where a coupled limit has to move it */
+    float *goal;    /* of that move */
     uint64_t count;
     int saturated;
     bool driven;
@@ -97,9 +99,10 @@ struct guard *guard_create(struct mirror mirror, int actuators, const struct gua
                                        limits->slave_row_count > 0,
                             .journal = journal,
                             .count = journal->count,
-                            .command = arrays,
+                            .command = arrays + stride,
+                            .before = arrays + 5 * stride,
                             .next = journal->commands[1 - journal->newest],
-                            .low = arrays + stride,
+                            .low = arrays,
                             .high = arrays + 2 * stride,
                             .clamped = arrays + 3 * stride,
                             .goal = arrays + 4 * stride,
@@ -113,7 +116,7 @@ struct guard *guard_create(struct mirror mirror, int actuators, const struct gua
 void guard_destroy(struct guard *guard)
 {
     if (guard)
-        free(guard->command);
+        free(guard->low);
     free(guard);
 }
 
@@ -202,7 +205,9 @@ static void record(struct guard *guard, const struct aortc_command *command)
 
 static void accept(struct guard *guard, const float *command)
 {
-    memcpy(guard->command, command, guard->actuators * sizeof(float));
+    float *oldest = guard->before;
+    guard->before = guard->command;
+    guard->command = memcpy(oldest, command, guard->actuators * sizeof(float));
     guard->count++;
     if (isfinite(guard->limits.max_step))
         open_window(guard);
@@ -251,6 +256,11 @@ bool guard_arrived(const struct guard *guard, struct demand demand)
 const float *guard_command(const struct guard *guard)
 {
     return guard->command;
+}
+
+const float *guard_command_before(const struct guard *guard)
+{
+    return guard->before;
 }
 
 int guard_saturated(const struct guard *guard)

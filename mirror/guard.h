@@ -54,6 +54,9 @@ bool guard_arrived(const struct guard *guard, struct demand demand);
 /* The last command that the driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);
 
+/* The one that it stepped from. */
+const float *guard_command_before(const struct guard *guard);
+
 /* How many actuators a limit other than the step holds back in that command. Disabled and
  * slaved ones never count. */
 int guard_saturated(const struct guard *guard);

@@ -71,24 +71,32 @@ void law_empty(struct law *law)
     prepare(law);
 }
 
-/* Anti-windup: of what the limits took, only the part that this frame's increment asked for leaves
- * the correction. The rest belongs to a flat or an offset that is still ramping in. */
+/* The part of `value` that lies between 0 and `end`. */
+static inline float part_towards(float value, float end)
+{
+    float least = LESSER(end, 0), most = GREATER(end, 0);
+    value = GREATER(value, least);
+    return LESSER(value, most);
+}
+
+/* Anti-windup: what the limits took leaves the correction, up to this frame's increment. The rest
+ * belongs to a flat or an offset that is still ramping in. If the mirror moved by the whole
+ * increment, then all of it does, and the loop goes on integrating through the ramp. */
 VECTORISED static void integrate(float *restrict correction, struct demand demand,
-                                 const float *command, float leak, int count)
+                                 const float *before, const float *command, float leak, int count)
 {
     for (int i = 0; i < count; i++) {
         float increment = demand.scale * demand.change[i] - leak * correction[i];
-        float taken = demand_at(demand, i) - command[i];
-        float least = LESSER(increment, 0), most = GREATER(increment, 0);
-        taken = GREATER(taken, least);
-        taken = LESSER(taken, most);
-        correction[i] += increment - taken;
+        float taken = part_towards(demand_at(demand, i) - command[i], increment);
+        bool fitted = part_towards(command[i] - before[i], increment) == increment;
+        correction[i] += increment - taken * (float)!fitted;
     }
 }
 
-void law_advance(struct law *law, const float *product, const float *command)
+void law_advance(struct law *law, const float *product, const struct guard *guard)
 {
-    integrate(law->correction, law_demand(law, product), command, law->leak, law->actuators);
+    integrate(law->correction, law_demand(law, product), guard_command_before(guard),
+              guard_command(guard), law->leak, law->actuators);
     law->frame = law->next_frame; /* a guess, so that its shape is ready in time */
     prepare(law);
 }

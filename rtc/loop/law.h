@@ -51,5 +51,5 @@ static inline struct demand law_held_demand(const struct law *law)
     return (struct demand){law->bias, law->correction, 1};
 }
 
-/* Takes this frame into the correction, given the command that its demand became. */
-void law_advance(struct law *law, const float *product, const float *command);
+/* Takes this frame into the correction, once the guard has sent its demand. */
+void law_advance(struct law *law, const float *product, const struct guard *guard);

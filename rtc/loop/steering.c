@@ -183,7 +183,7 @@ static struct guard_outcome correct(struct steering *steering, const struct stee
         steering_note_damage(steering, steering->refused_run);
         return outcome;
     }
-    law_advance(&steering->law, frame->product, guard_command(steering->guard));
+    law_advance(&steering->law, frame->product, steering->guard);
     steering_trip(steering, saturation_watch_command(&steering->saturation,
                                                      &steering->generation->settings.trips,
                                                      guard_saturated(steering->guard),

@@ -1,5 +1,5 @@
 /* For LD_PRELOAD. Appends "thread function" to the file $ALLOCATION_LOG for each call of the
- * allocator from a thread named "aortc-*", but for the GPU's launcher, which is not real time. */
+ * allocator from a real-time thread. */
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -30,7 +30,8 @@ static void note(const char *function)
 {
     char line[64] = "";
     prctl(PR_GET_NAME, line);
-    if (strncmp(line, "aortc-", strlen("aortc-")) != 0 || strcmp(line, "aortc-launcher") == 0)
+    if (strcmp(line, "aortc-ingest") != 0 && strcmp(line, "aortc-output") != 0 &&
+        strncmp(line, "aortc-worker", strlen("aortc-worker")) != 0)
         return;
     char *end = stpcpy(stpcpy(stpcpy(line + strlen(line), " "), function), "\n");
     if (write(log_file, line, end - line) < 0)

@@ -34,8 +34,9 @@ def test_the_loop_runs_in_a_child_of_the_guardian(udp_bench, aortc):
 @pytest.mark.parametrize(
     ("how", "cause"), [("SIGKILL", "was killed"), ("SIGABRT", "crashed"), ("SIGSTOP", "froze")]
 )
-def test_the_guardian_parks_from_the_last_command(udp_bench, how, cause):
-    service, last = drive(udp_bench, QUICK_TO_FREEZE)
+@pytest.mark.parametrize("engine", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_guardian_parks_from_the_last_command(udp_bench, how, cause, engine):
+    service, last = drive(udp_bench, QUICK_TO_FREEZE, f"compute.engine={engine}")
     loop, files = service.status()["pid"], files_of(service)
     assert len(files()) == 5  # the socket, its lock, two rings and the journal
     os.kill(loop, getattr(signal, how))

@@ -126,9 +126,9 @@ def test_real_time_threads_never_allocate(
 ):
     overrides = [f"compute.engine={engine}", "compute.threads=2", "mirror.max_step=0.05"]
     running = start_with_camera(camera, udp_bench, service, overrides, env=allocations.environment)
-    watched = [name for name in threads_of(running) if name.startswith("aortc-")]
-    third = "aortc-worker1" if engine == "cpu" else "aortc-launcher"
-    assert sorted(watched) == sorted(["aortc-ingest", "aortc-output", third])
+    watched = {"aortc-ingest", "aortc-output"} | ({"aortc-worker1"} if engine == "cpu" else set())
+    reported = {f"aortc-{thread['name']}" for thread in running.status()["realtime"]["threads"]}
+    assert watched == reported and watched <= set(threads_of(running))
     allocations.clear()
     exercise(
         running, tmp_path, udp_bench.show if camera == "udp" else lambda: running.wait_for_frames(5)

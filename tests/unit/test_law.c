@@ -47,7 +47,7 @@ static const float *answer(struct bench *bench, const float *product, int frames
     for (int i = 0; i < frames; i++) {
         law_begin_frame(&bench->law, ++bench->frame);
         guard_send(guard, law_demand(&bench->law, product), bench->frame);
-        law_advance(&bench->law, product, guard_command(guard));
+        law_advance(&bench->law, product, guard);
     }
     return guard_command(guard);
 }
@@ -133,6 +133,18 @@ static void test_an_offset_ramps_in_without_altering_the_correction(void **state
     assert_near(bench->law.correction[0], 0, 0);
 }
 
+static void test_the_loop_goes_on_integrating_while_an_offset_ramps_in(void **state)
+{
+    struct bench *bench = *state;
+    bench->rig->max_step = 0.03125;
+    bench->bias[0] = bench->bias[1] = 0.5F;
+    start(bench, 0, (struct disturbance){0});
+    const float *command = answer(bench, VALUES(-0.01F, 0.01F), 10);
+    assert_near(command[0], 0.3125, 0);
+    assert_near(bench->law.correction[0], 10 * GAIN * 0.01, 1e-7);
+    assert_near(bench->law.correction[1], -10 * GAIN * 0.01, 1e-7);
+}
+
 static void test_a_disturbance_goes_by_the_cameras_numbers(void **state)
 {
     struct bench *bench = *state;
@@ -165,6 +177,7 @@ int main(void)
         rig_test(test_a_slave_does_not_wind_its_master_up),
         rig_test(test_disabled_and_slaved_actuators_do_not_wind_up),
         rig_test(test_an_offset_ramps_in_without_altering_the_correction),
+        rig_test(test_the_loop_goes_on_integrating_while_an_offset_ramps_in),
         rig_test(test_a_disturbance_goes_by_the_cameras_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
