@@ -6,6 +6,7 @@
 #include "base/common.h"
 #include "base/fits_image.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <signal.h>
@@ -90,15 +91,20 @@ static int spawn(pid_t *child, const struct array_source *source, int output)
     return failure;
 }
 
-static bool hear(FILE *child, void *what, size_t bytes, struct error *error)
+static bool hear(int child, void *what, size_t bytes, struct error *error)
 {
-    return fread(what, bytes, 1, child) == 1 ||
-           error_input(error, "truncated or damaged FITS (its image cannot be decoded); "
-                              "copy or save it again");
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(child, (char *)what + done, bytes - done));
+        if (got <= 0)
+            return error_input(error, "truncated or damaged FITS (its image cannot be decoded); "
+                                      "copy or save it again");
+        done += got;
+    }
+    return true;
 }
 
 /* The child's memory may be corrupt, so nothing that it says is taken on trust. */
-static bool hear_report(FILE *child, struct report *report, struct error *error)
+static bool hear_report(int child, struct report *report, struct error *error)
 {
     if (!hear(child, report, sizeof *report, error))
         return false;
@@ -111,7 +117,7 @@ static bool hear_report(FILE *child, struct report *report, struct error *error)
     return false;
 }
 
-static bool hear_array(FILE *child, struct array *array, const struct array_source *source,
+static bool hear_array(int child, struct array *array, const struct array_source *source,
                        struct error *error)
 {
     struct report report;
@@ -135,14 +141,12 @@ bool fits_child_read(struct array *array, const struct array_source *source, str
     pid_t child = 0;
     int failure = spawn(&child, source, ends[1]);
     close(ends[1]);
-    FILE *stream = failure ? NULL : fdopen(ends[0], "rb");
-    bool done = failure  ? error_runtime(error, "cannot start its reader: %s", strerror(failure))
-                : stream ? hear_array(stream, array, source, error)
-                         : error_no_memory(error);
+    bool done = failure ? error_runtime(error, "cannot start its reader: %s", strerror(failure))
+                        : hear_array(ends[0], array, source, error);
     if (!failure) {
         kill(child, SIGKILL); /* it may be decoding an image that was refused */
-        waitpid(child, NULL, 0);
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     }
-    stream ? fclose(stream) : close(ends[0]);
+    close(ends[0]);
     return done;
 }

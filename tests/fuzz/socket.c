@@ -13,6 +13,7 @@
 #include <linux/limits.h>
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -107,6 +108,10 @@ static void start_service(void)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         fuzz_write(files[i][0], files[i][1], strlen(files[i][1]));
     expect(getcwd(folder, sizeof folder) && pthread_create(&service, NULL, run_service, NULL) == 0);
+    struct sigaction alarm; /* libFuzzer's, which must not cut a reply short */
+    sigaction(SIGALRM, NULL, &alarm);
+    alarm.sa_flags |= SA_RESTART;
+    sigaction(SIGALRM, &alarm, NULL);
     bystander = connect_client();
     json_t *status = ask(json_pack("{ss}", "command", "status"));
     struct error error;

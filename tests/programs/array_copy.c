@@ -3,13 +3,23 @@
 #include "base/array.h"
 #include "base/common.h"
 
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/time.h>
+
+static void ignore(int signal_number)
+{
+    (void)signal_number;
+}
 
 int main(int count, char **arguments)
 {
     if (count < 3)
         return ERROR_INPUT;
+    /* A reader must carry on through signals that interrupt its waits. */
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
     struct array array;
     struct error error = {0};
     if (array_read(&array, arguments[1], SIZE_MAX, &error)) {
