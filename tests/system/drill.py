@@ -12,6 +12,7 @@ import os
 import resource
 import select
 import signal
+import subprocess
 import warnings
 import zlib
 from pathlib import Path
@@ -252,8 +253,11 @@ class Drill:
         self.stop()
 
     def froze_early(self):
-        struck = self.struck or self.script.struck
-        return self.may_freeze_early and not struck and "freeze_ms" in self.service.log
+        if not self.may_freeze_early or self.struck or self.script.struck:
+            return False
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.service.wait()  # the guardian parks before it gives its reason
+        return "freeze_ms" in self.service.log
 
 
 def attempt(scenario, case, drill):

@@ -18,7 +18,7 @@ BLOWS = {
     "term": Blow("guardian", signal.SIGTERM, "signal guardian", 0),
     "int": Blow("both", signal.SIGINT, "signal guardian", 0),  # as from a terminal
 }
-STORM_REQUESTS = 100
+STORM_REQUESTS = 200  # each lasts a frame, and the socket has room for all their replies
 
 
 def start(drill, blow, scripted=False):
@@ -30,6 +30,12 @@ def arm(drill, blow, send, moment):
     drill.arm(blow.deed, send, moment, blow.signal)
 
 
+def start_for_storm(drill, blow):
+    """With frames slow enough that a test which is held up still strikes in time."""
+    drill.keys["camera.period_us"] += 600
+    return start(drill, blow)
+
+
 def strike_during(drill, blow, requests):
     """The requests are all queued at once, so the service is always in the middle of one."""
     lines = (json.dumps(requests[n % len(requests)]) + "\n" for n in range(STORM_REQUESTS))
@@ -39,7 +45,7 @@ def strike_during(drill, blow, requests):
         def replies():
             return client.socket.recv(1 << 20, socket.MSG_PEEK).count(b'"generation"')
 
-        goal = drill.rng.integers(1, STORM_REQUESTS // 4)
+        goal = drill.rng.integers(1, STORM_REQUESTS // 10)
         drill.wait_until(lambda: replies() >= goal, "the first replies")
         drill.wait_until_far()
         drill.send_signal(blow.whom, blow.signal)
@@ -83,7 +89,7 @@ def test_mid_park(drill, blow, moment):
 
 @drills(4, blow=BLOWS, quick="kill_guardian-0")
 def test_mid_swap(drill, blow):
-    blow = start(drill, blow)
+    blow = start_for_storm(drill, blow)
     drill.drive()
     usual = drill.keys["control.matrix"]  # which keeps pulling the mirror away
     files = [drill.save(f"matrix-{n}", usual + drill.limits.matrix() / 8) for n in range(3)]
@@ -93,7 +99,7 @@ def test_mid_swap(drill, blow):
 
 @drills(4, blow=BLOWS, quick="int-0")
 def test_mid_poke(drill, blow):
-    blow = start(drill, blow)
+    blow = start_for_storm(drill, blow)
     drill.drive("open")
     pokes = [drill.limits.shape(-1, 1).tolist() for _ in range(5)]
     strike_during(drill, blow, [{"command": "poke", "values": poke} for poke in pokes])
