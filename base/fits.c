@@ -3,12 +3,21 @@
 #include "base/common.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+/* Left to its first use, cfitsio makes its own lock with nothing to guard that. */
+static void start_cfitsio(void)
+{
+    fits_init_cfitsio();
+}
+
 fitsfile *fits_from_descriptor(int fd, int mode, int *status)
 {
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    pthread_once(&started, start_cfitsio);
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
     fitsfile *file = NULL;
