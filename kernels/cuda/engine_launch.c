@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/gpu_engine.h"
-#include "kernels/cuda/slopes.h"
+#include "kernels/cuda/graph_kernels.h"
 
 /* Everything that a graph has built in. */
 #define GRAPHS (ENGINE_SLOTS * ENGINE_BANKS * ENGINE_BANKS * PIXEL_FORMATS)
@@ -13,6 +13,7 @@ struct launch_engine {
     struct blas *blas;
     struct slopes_arguments arguments;
     float *matrices[ENGINE_BANKS], *product; /* on the GPU */
+    cudaEvent_t fork, join;                  /* for capturing */
     cudaGraphExec_t graphs[GRAPHS];
 
     /* The output thread's. */
@@ -69,7 +70,26 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
     return made;
 }
 
-/* Rows after the last box are not copied: they may not have arrived. */
+/* Rows after the last box are not copied: they may not have arrived.
+ *
+ * The copy has a branch of its own, beside an empty kernel. In a plain chain, a copy of 100 kB or
+ * so is often followed by 10 us in which nothing runs. */
+static bool enqueue_copy(struct launch_engine *launch, int slot, enum pixel_format format,
+                         struct error *error)
+{
+    const struct engine *engine = &launch->shared.engine;
+    cudaStream_t stream = launch->shared.gpu.work, branch = launch->shared.gpu.upload;
+    size_t bytes = (size_t)engine_rows_needed(engine) * engine->spec.width * pixel_bytes(format);
+    return GPU_CHECK(cudaEventRecord(launch->fork, stream), error) &&
+           GPU_CHECK(cudaStreamWaitEvent(branch, launch->fork, 0), error) &&
+           GPU_CHECK(cudaMemcpyAsync((void *)launch->arguments.pixels, engine->pixels[slot], bytes,
+                                     cudaMemcpyHostToDevice, branch),
+                     error) &&
+           GPU_CHECK(cudaEventRecord(launch->join, branch), error) &&
+           GPU_CHECK(idle_launch(stream), error) &&
+           GPU_CHECK(cudaStreamWaitEvent(stream, launch->join, 0), error);
+}
+
 static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
                           enum pixel_format format, struct error *error)
 {
@@ -80,20 +100,15 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
     arguments.format = format;
     arguments.fluxes = launch->product + launch->shared.product.piece_words;
     arguments.sensor = launch->shared.sensors[job.sensor_bank];
-    size_t bytes = (size_t)engine_rows_needed(engine) * spec->width * pixel_bytes(format);
-    if (spec->box_count > 0 &&
-        !(GPU_CHECK(cudaMemcpyAsync((void *)arguments.pixels, engine->pixels[job.slot], bytes,
-                                    cudaMemcpyHostToDevice, stream),
-                    error) &&
-          GPU_CHECK(slopes_launch(&arguments, stream), error)))
+    if (spec->box_count > 0 && !(enqueue_copy(launch, job.slot, format, error) &&
+                                 GPU_CHECK(slopes_launch(&arguments, stream), error)))
         return false;
     if (matrix_bytes(engine) > 0 &&
         !blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
                        2 * spec->box_count, arguments.slopes, launch->product, error))
         return false;
-    return GPU_CHECK(cudaMemcpyAsync(launch->shared.product.words, launch->product,
-                                     gpu_engine_inbox_bytes(&launch->shared),
-                                     cudaMemcpyDeviceToHost, stream),
+    return GPU_CHECK(copy_back_launch(launch->shared.product.words, launch->product,
+                                      gpu_engine_inbox_bytes(&launch->shared), stream),
                      error);
 }
 
@@ -117,7 +132,8 @@ static bool capture_graph(struct launch_engine *launch, struct engine_job job,
 
 static bool capture_graphs(struct launch_engine *launch, struct error *error)
 {
-    bool made = true;
+    bool made = GPU_CHECK(cudaEventCreateWithFlags(&launch->fork, cudaEventDisableTiming), error) &&
+                GPU_CHECK(cudaEventCreateWithFlags(&launch->join, cudaEventDisableTiming), error);
     for (int banks = 0; banks < ENGINE_BANKS * ENGINE_BANKS; banks++)
         for (int slot = 0; slot < ENGINE_SLOTS; slot++)
             for (int format = 1; made && format <= PIXEL_FORMATS; format++)
@@ -210,7 +226,8 @@ static void destroy(struct engine *engine)
     if (!gpu_engine_drain(&launch->shared))
         return;
     struct error error;
-    bool released = true;
+    bool released = (!launch->fork || GPU_CHECK(cudaEventDestroy(launch->fork), &error)) &&
+                    (!launch->join || GPU_CHECK(cudaEventDestroy(launch->join), &error));
     for (int i = 0; released && i < GRAPHS; i++)
         released = !launch->graphs[i] || GPU_CHECK(cudaGraphExecDestroy(launch->graphs[i]), &error);
     if (!released)

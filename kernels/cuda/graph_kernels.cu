@@ -1,4 +1,4 @@
-#include "kernels/cuda/slopes.h"
+#include "kernels/cuda/graph_kernels.h"
 
 #include "kernels/cuda/centroid.cuh"
 
@@ -33,5 +33,30 @@ cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream
                                                         slopes_kernel<3>, slopes_kernel<4>};
     kernels[arguments->format - 1]<<<slopes_block_count(arguments), SLOPES_THREADS, 0, stream>>>(
         *arguments);
+    return cudaGetLastError();
+}
+
+__global__ void idle_kernel()
+{
+}
+
+cudaError_t idle_launch(cudaStream_t stream)
+{
+    idle_kernel<<<1, 1, 0, stream>>>();
+    return cudaGetLastError();
+}
+
+__global__ void copy_back_kernel(float *pinned, const float *source, unsigned count)
+{
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        pinned[i] = source[i];
+}
+
+cudaError_t copy_back_launch(void *pinned, const void *source, size_t bytes, cudaStream_t stream)
+{
+    const unsigned threads = 256, count = bytes / sizeof(float);
+    copy_back_kernel<<<(count + threads - 1) / threads, threads, 0, stream>>>(
+        static_cast<float *>(pinned), static_cast<const float *>(source), count);
     return cudaGetLastError();
 }

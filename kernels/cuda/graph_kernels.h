@@ -1,4 +1,4 @@
-/* The slope kernel of the cuda-launch engine. */
+/* The kernels of the cuda-launch engine's graph, beside cuBLAS's. */
 #pragma once
 
 #include "base/box.h"
@@ -31,6 +31,12 @@ extern "C" {
 #endif
 
 cudaError_t slopes_launch(const struct slopes_arguments *arguments, cudaStream_t stream);
+
+/* A kernel that does nothing. */
+cudaError_t idle_launch(cudaStream_t stream);
+
+/* Copies whole cache lines to pinned memory. For so few, it is sooner than the copy engine. */
+cudaError_t copy_back_launch(void *pinned, const void *source, size_t bytes, cudaStream_t stream);
 
 #ifdef __cplusplus
 }
