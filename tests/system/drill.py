@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import BUILD
-from drill_limits import RandomLimits
+from drill_limits import FAR_STEPS, RandomLimits
 from fake_mirror import FakeMirror
 from running import PATIENCE_S, Service, wait_for
 
@@ -28,7 +28,6 @@ TROUBLES = ["none", "silent", "unplugged", "hung", "dark", "damaged", "some_wild
 DEEDS = ["kill", "stop", "segfault", "abort", "hang", "fail", "signal guardian"]
 MOMENTS = ["before_transmitting", "after_transmitting"]
 PLUGINS = BUILD / "tests" / "plugins"
-FAR_STEPS = 8
 NEVER_MS = 600_000
 ATTEMPTS = 4
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+FAR_STEPS = 8  # from the park shape, before a blow falls
 SLOPES = 16  # of tests/plugins/drill_camera.c
 
 
@@ -29,8 +30,11 @@ class RandomLimits:
         self.park, self.other_park = self.park_shape(), self.park_shape()
         self.other_park[self.disabled] = self.park[self.disabled]
         at_rest = np.abs([self.flat, self.park, self.other_park]).sum(axis=1).max()
-        room = rng.uniform(0.02, 0.2) if self.middle else rng.uniform(0.2, 0.6)
-        self.sum = at_rest + room * self.stroke * self.actuators
+        # The sum stops the whole mirror, which must first get far even if all of it moves one way.
+        room = (FAR_STEPS + 1) * self.step + self.stroke * rng.uniform(
+            0, 0.02 if self.middle else 0.4
+        )
+        self.sum = at_rest + room * self.actuators
 
     def shape(self, least, most):
         """A value for each actuator, between these parts of the stroke."""

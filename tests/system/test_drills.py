@@ -5,7 +5,8 @@ import signal
 import socket
 from collections import namedtuple
 
-from drill import FAR_STEPS, MOMENTS, Void, drills
+from drill import MOMENTS, Void, drills
+from drill_limits import FAR_STEPS
 
 # `deed` is the same blow from within a send, and `status` is how `aortc run` ends.
 Blow = namedtuple("Blow", "whom signal deed status")

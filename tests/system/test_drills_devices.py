@@ -3,7 +3,8 @@
 import signal
 
 import numpy as np
-from drill import FAR_STEPS, MOMENTS, NEVER_MS, drills
+from drill import MOMENTS, NEVER_MS, drills
+from drill_limits import FAR_STEPS
 from running import wait_for
 
 
