@@ -166,6 +166,14 @@ struct ring *ring_open(const char *name, struct error *error)
     return NULL;
 }
 
+bool ring_removed(const char *name)
+{
+    int file = shm_open(name, O_RDONLY | O_CLOEXEC, 0);
+    if (file >= 0)
+        close(file);
+    return file < 0 && errno == ENOENT;
+}
+
 void ring_close(struct ring *ring)
 {
     if (!ring)

@@ -29,6 +29,7 @@ size_t ring_room_bytes(void);
 
 struct ring *ring_create(const struct ring_spec *spec, struct error *error);
 struct ring *ring_open(const char *name, struct error *error); /* to read */
+bool ring_removed(const char *name);
 void ring_close(struct ring *ring); /* the writer also marks it closed and removes the name */
 
 /* Keeps it readable beyond ring_close(), for another thread. Releasing takes NULL. */

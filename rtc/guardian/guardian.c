@@ -126,7 +126,9 @@ static bool take_over(const struct vigil *vigil, bool ended, const struct config
         describe_end(status, &cause);
     else if (ended)
         error_runtime(&cause, "the loop's process is dying");
-    if (vigil->phase == PHASE_SERVING || vigil->phase == PHASE_PARKING)
+    /* A ward that ended in good order, but could not say so, has saved its own trips. */
+    bool tidied = reaped && WIFEXITED(status) && ring_removed(vigil->ward->claim.records_name);
+    if (!tidied && (vigil->phase == PHASE_SERVING || vigil->phase == PHASE_PARKING))
         history_save_remains(&vigil->ward->claim, config, cause.text);
     clean_up(vigil->ward, outcome);
     return outcome ? error_runtime(error, "%s; %s", cause.text, outcome)

@@ -115,6 +115,8 @@ class Life(Bench):
         self.check_commands()
         self.check_ending(status, self.service.log)
         assert not self.socket_path.exists()
+        if self.kind == "send":  # the rings are then readable until the loop removes them
+            assert "cannot read /dev/shm" not in self.service.log
 
     def ask(self, command, **fields):
         for _ in range(2):
