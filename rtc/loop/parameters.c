@@ -1,5 +1,6 @@
 #include "rtc/loop/parameters.h"
 
+#include "base/hash.h"
 #include "base/memory.h"
 
 #include <float.h>
@@ -55,6 +56,15 @@ static bool copy_disturbance(struct disturbance *disturbance, int actuators, str
     return true;
 }
 
+static uint64_t light_scale_of(const struct parameters *parameters,
+                               const struct engine_sensor *sensor)
+{
+    size_t bytes = parameters->pixels * sizeof(float);
+    uint64_t hash = hash_bytes(HASH_START, &sensor->threshold, sizeof sensor->threshold);
+    hash = hash_bytes(hash, sensor->dark, sensor->dark ? bytes : 0);
+    return hash_bytes(hash, sensor->flat_field, sensor->flat_field ? bytes : 0);
+}
+
 static bool allocate(struct parameters *parameters, struct error *error)
 {
     bool allocated = true;
@@ -77,6 +87,7 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
     *parameters = (struct parameters){.mailbox.news = news,
                                       .engine = engine,
                                       .actuators = spec->engine.actuators,
+                                      .pixels = (size_t)spec->engine.width * spec->engine.height,
                                       .limits = spec->limits,
                                       .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
                                       .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
@@ -96,6 +107,7 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
     first->disturbance = disturbance;
     first->number = 1;
     first->settings = spec->settings;
+    first->light_scale = light_scale_of(parameters, &spec->sensor);
     first->has_matrix = spec->matrix;
     fill_shapes(parameters, first);
     return engine_load_sensor(engine, 0, &spec->sensor, error) &&
@@ -176,7 +188,9 @@ bool parameters_set_sensor(struct parameters *parameters, const struct engine_se
     int spare = 1 - parameters->sensor_bank;
     bool loaded = engine_load_sensor(parameters->engine, spare, sensor, error);
     if (loaded) {
+        uint64_t light_scale = light_scale_of(parameters, sensor);
         struct generation *next = draft(parameters);
+        next->light_scale = light_scale;
         next->sensor_bank = parameters->sensor_bank = spare;
         *change = publish(parameters, next);
     }

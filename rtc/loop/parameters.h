@@ -9,6 +9,7 @@ struct generation {
     uint64_t number;
     struct loop_settings settings;
     int sensor_bank, matrix_bank;
+    uint64_t light_scale; /* changes with whatever makes the same pixels another amount of light */
     bool has_matrix;
     float *bias; /* flat + poke + offsets */
     float *park;
@@ -20,6 +21,7 @@ struct parameters {
     struct mailbox mailbox;
     struct engine *engine;
     int actuators;
+    size_t pixels;
     struct guard_limits limits;
 
     /* An upload holds its own lock throughout, and `drafting` only for the switch. */

@@ -46,10 +46,17 @@ void steering_free(struct steering *steering)
     law_free(&steering->law);
 }
 
+static bool holds_for_light(const struct steering *steering)
+{
+    struct trip held = steering->held;
+    return held.kind != TRIP_NONE;
+}
+
 void steering_take_generation(struct steering *steering, const struct generation *generation)
 {
-    if (generation->sensor_bank != steering->generation->sensor_bank)
-        steering->light.known = false; /* another dark or threshold gives another level */
+    /* Another dark or threshold gives another level, but does not excuse a loss. */
+    if (generation->light_scale != steering->generation->light_scale && !holds_for_light(steering))
+        steering->light.known = false;
     use_generation(steering, generation);
     steering->settled = false;
     if (!guard_driven(steering->guard))
@@ -100,19 +107,13 @@ void steering_note_damage(struct steering *steering, int run)
         steering_trip(steering, (struct trip){TRIP_DAMAGED, run});
 }
 
-static bool holds_for_light(const struct steering *steering)
-{
-    struct trip held = steering->held;
-    return held.kind != TRIP_NONE;
-}
-
 /* Before the frame is answered, so that not one command is made from noise. */
 static void watch_light(struct steering *steering, const struct steering_frame *frame)
 {
     bool closed = steering->state == STATE_CLOSED;
     struct trip loss =
         light_watch_frame(&steering->light, &steering->generation->settings.trips, frame->light,
-                          closed || holds_for_light(steering), frame->now_ns);
+                          closed || steering->state == STATE_HOLD, frame->now_ns);
     if (closed && loss.kind != TRIP_NONE) {
         enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
         steering->held = loss;

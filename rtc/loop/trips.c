@@ -44,7 +44,9 @@ struct trip light_watch_frame(struct light_watch *watch, const struct trip_setti
     if (!isfinite(light)) /* the guard refuses such a frame */
         return (struct trip){TRIP_NONE, 0};
     if (!watch->known)
-        *watch = (struct light_watch){.known = true, .level = light};
+        *watch = (struct light_watch){.known = true, .level = light, .last = light};
+    float lasting = LESSER(light, watch->last); /* without a single flash */
+    watch->last = light;
     struct trip trip = judge_light(watch, settings, light);
     if (guarding && trip.kind) {
         note_loss(watch, light, now_ns);
@@ -56,7 +58,7 @@ struct trip light_watch_frame(struct light_watch *watch, const struct trip_setti
     if (guarding)
         raise_level(watch, light);
     else if (!watch->lost)
-        watch->level += FOLLOWING * (light - watch->level);
+        watch->level += FOLLOWING * (lasting - watch->level);
     return (struct trip){TRIP_NONE, 0};
 }
 

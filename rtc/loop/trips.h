@@ -24,6 +24,7 @@ struct trip {
 struct light_watch {
     bool known, lost;
     float level;           /* what the light should be */
+    float last;            /* of the frame before */
     float floor;           /* what it is while lost */
     int64_t lost_since_ns; /* while lost */
 };

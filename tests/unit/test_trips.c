@@ -119,6 +119,48 @@ static void a_new_threshold_is_a_new_level(void **state)
     assert_int_equal(show(rig, 90)->state, STATE_HOLD);
 }
 
+static void a_new_reference_keeps_the_level(void **state)
+{
+    struct loop_rig *rig = close_on(prepare(state), 100);
+    struct engine_sensor sensor = {.reference = rig->scene->reference};
+    struct error error;
+    assert_succeeds(loop_set_sensor(rig->loop, &sensor, NULL, &error), error);
+    assert_int_equal(show(rig, 10)->state, STATE_HOLD);
+}
+
+static void light_lost_during_a_hold_cannot_be_closed_on(void **state)
+{
+    struct loop_rig *rig = close_on(prepare(state), 100);
+    loop_rig_request(rig, LOOP_HOLD);
+    for (int i = 0; i < 40; i++)
+        show(rig, 1);
+    loop_rig_request(rig, LOOP_CLOSE);
+    assert_int_equal(show(rig, 1)->state, STATE_HOLD);
+}
+
+static void a_sensor_change_does_not_excuse_lost_light(void **state)
+{
+    struct loop_rig *rig = close_on(prepare(state), 100);
+    assert_int_equal(show(rig, 1)->state, STATE_HOLD);
+    struct error error;
+    assert_succeeds(loop_set_sensor(rig->loop, &(struct engine_sensor){0}, NULL, &error), error);
+    show(rig, 1);
+    rig->spec.settings.trips.light_ns = 0;
+    loop_rig_apply_settings(rig);
+    show(rig, 1);
+    assert_trips_and_parks(rig, "light lost");
+}
+
+static void a_flash_just_before_closing_is_not_the_level(void **state)
+{
+    struct loop_rig *rig = prepare(state);
+    loop_rig_start(rig);
+    show(rig, 100);
+    show(rig, 1e4F);
+    loop_rig_request(rig, LOOP_CLOSE);
+    assert_int_equal(show(rig, 100)->state, STATE_CLOSED);
+}
+
 static void min_light_holds_from_the_first_frame(void **state)
 {
     struct loop_rig *rig = prepare(state);
@@ -298,6 +340,10 @@ int main(void)
         loop_rig_test(lasting_darkness_parks_and_cannot_be_closed_on, "cpu"),
         loop_rig_test(a_slow_fade_trips_and_a_flash_does_not, "cpu"),
         loop_rig_test(a_new_threshold_is_a_new_level, "cpu"),
+        loop_rig_test(a_new_reference_keeps_the_level, "cpu"),
+        loop_rig_test(light_lost_during_a_hold_cannot_be_closed_on, "cpu"),
+        loop_rig_test(a_sensor_change_does_not_excuse_lost_light, "cpu"),
+        loop_rig_test(a_flash_just_before_closing_is_not_the_level, "cpu"),
         loop_rig_test(min_light_holds_from_the_first_frame, "cpu"),
         loop_rig_test(only_sustained_saturation_trips, "cpu"),
         loop_rig_test(a_run_of_damaged_frames_trips_and_the_first_cause_is_kept, "cpu"),
