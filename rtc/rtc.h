@@ -25,4 +25,4 @@ json_t *rtc_check(const struct rtc_options *options, struct error *error);
 
 /* Runs recorded frames through the loop and writes a recording. */
 bool rtc_replay(const struct rtc_options *options, const char *frames_path, const char *out_path,
-                struct error *error);
+                size_t *frame_count, struct error *error);

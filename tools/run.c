@@ -39,8 +39,11 @@ bool command_replay(int argc, char **argv, struct error *error)
 {
     struct words overrides = {0}, operands;
     const char *out_path = NULL;
+    bool json = false;
     const struct command_option options[] = {
-        {"out", "FILE.fits", "The recording to write", .text = &out_path}, option_set(&overrides)};
+        {"out", "FILE.fits", "The recording to write", .text = &out_path},
+        option_set(&overrides),
+        option_json(&json)};
     const struct usage usage = {
         "aortc replay CONFIG FRAMES --out FILE.fits [options]",
         "Runs one image or a cube through the loop, closed from the first frame, and records the\n"
@@ -54,6 +57,15 @@ bool command_replay(int argc, char **argv, struct error *error)
         return false;
     if (!out_path)
         return error_input(error, "--out is missing; usage: %s", usage.synopsis);
-    return rtc_replay(&(struct rtc_options){operands.items[0], overrides.items, overrides.count},
-                      operands.items[1], out_path, error);
+    struct rtc_options config = {operands.items[0], overrides.items, overrides.count};
+    size_t frames;
+    if (!rtc_replay(&config, operands.items[1], out_path, &frames, error))
+        return false;
+    if (json) {
+        json_t *summary =
+            json_pack("{sIso}", "frames", (json_int_t)frames, "file", json_from_text(out_path));
+        json_print(summary);
+        json_decref(summary);
+    }
+    return true;
 }

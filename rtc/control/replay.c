@@ -157,7 +157,7 @@ static bool record(struct replay *replay, const char *out_path, struct error *er
 }
 
 bool rtc_replay(const struct rtc_options *options, const char *frames_path, const char *out_path,
-                struct error *error)
+                size_t *frame_count, struct error *error)
 {
     struct replay replay = {0};
     if (!recording_check_pixels(frames_path, error) ||
@@ -168,6 +168,7 @@ bool rtc_replay(const struct rtc_options *options, const char *frames_path, cons
     bool done = replay.setup &&
                 check_not_input(out_path, frames_path, replay.setup->config, error) &&
                 record(&replay, out_path, error);
+    *frame_count = replay.frames.shape[0];
     if (done)
         log_info("replayed %zu frame%s into %s", replay.frames.shape[0],
                  replay.frames.shape[0] == 1 ? "" : "s", out_path);

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from astropy.io import fits
-from udp_bench import FRAME, SLOPES
+from udp_bench import FRAME, SLOPES, configuration, save_arrays
 
 
 def test_every_command_has_help_with_an_example(aortc):
@@ -87,3 +87,10 @@ def test_a_replay_refuses_other_frames_and_spares_its_input(udp_bench, aortc, tm
     np.save(tmp_path / "other.npy", FRAME.T)
     done = aortc("replay", "bench.ini", "other.npy", "--out", "out.fits", status=2)
     assert "camera.width: is 16, but the frames have 8" in done.stderr
+
+
+def test_replay_reports_as_json(aortc, tmp_path):
+    save_arrays(tmp_path)
+    (tmp_path / "bench.ini").write_text(configuration())
+    done = aortc("replay", "bench.ini", "frame.npy", "--out", "out.fits", "--json")
+    assert json.loads(done.stdout) == {"frames": 1, "file": "out.fits"}
