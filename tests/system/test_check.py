@@ -1,6 +1,7 @@
 """`aortc check` on the example files, and its audit of this machine."""
 
 import json
+from pathlib import Path
 
 import pytest
 from conftest import ROOT
@@ -13,6 +14,7 @@ def test_each_example_is_valid(aortc, example):
     assert json.loads(aortc("check", example, "--json").stdout)["slopes"] > 0
 
 
+@pytest.mark.skipif(not Path("/sys/devices/system/cpu").is_dir(), reason="/sys is not mounted")
 def test_a_finding_is_only_a_warning_and_the_same_in_text_and_json(aortc):
     check = ["check", EXAMPLES / "udp.ini", "--set", "realtime.output_core=1023"]
     findings = {
