@@ -2,11 +2,11 @@
 
 import importlib
 import json
-import socket
 import sys
 
 import numpy as np
 import pytest
+from udp_bench import bound_socket
 
 SEED, SETTLE, FRAMES = 1, 50, 250
 CONFIG = """
@@ -43,12 +43,7 @@ def outside(shared, monkeypatch):
 
 
 def free_ports():
-    with (
-        socket.socket(type=socket.SOCK_DGRAM) as first,
-        socket.socket(type=socket.SOCK_DGRAM) as second,
-    ):
-        for each in first, second:
-            each.bind(("127.0.0.1", 0))
+    with bound_socket() as first, bound_socket() as second:
         return dict(camera_port=first.getsockname()[1], mirror_port=second.getsockname()[1])
 
 
