@@ -42,13 +42,13 @@ static void measure_box(const struct workload *workload, const uint16_t *pixels,
         for (int x = 0; x < box.width; x++) {
             size_t at = (size_t)(box.y + y) * engine->width + box.x + x;
             double p = ((double)pixels[at] - sensor->dark[at]) * sensor->flat_field[at];
-            p = GREATER(p - sensor->threshold, 0);
+            p = GREATER(p - sensor->levels[0].threshold, 0);
             flux += p;
             moment_x += p * (x - (box.width - 1) / 2.0);
             moment_y += p * (y - (box.height - 1) / 2.0);
         }
     int second = engine->box_count + index;
-    bool lit = flux > sensor->min_flux;
+    bool lit = flux > sensor->levels[0].min_flux;
     slopes[index] = lit ? moment_x / flux - sensor->reference[index] : 0;
     slopes[second] = lit ? moment_y / flux - sensor->reference[second] : 0;
 }

@@ -158,8 +158,8 @@ static bool make_arrays(struct workload *workload, const struct cores *cores, st
     const float **flat = &workload->spec.shapes[LOOP_FLAT];
     if (*flat && largest_magnitude(*flat, workload_actuators(workload)) == 0)
         *flat = NULL;
-    if (sensor->threshold == 0)
-        sensor->threshold = 2000;
+    if (sensor->levels[0].threshold == 0)
+        sensor->levels[0].threshold = 2000;
     if (!make_up(workload, &sensor->dark, workload_pixels(workload), 500, 1500) ||
         !make_up(workload, &sensor->flat_field, workload_pixels(workload), 0.9, 1.1) ||
         !make_up(workload, &sensor->reference, workload_slopes(workload), -0.1, 0.1) ||

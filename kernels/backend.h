@@ -13,6 +13,11 @@ struct stream_box {
     int index;
 };
 
+struct side_matrix {
+    int rows, columns;
+    float *values; /* on the host */
+};
+
 struct engine {
     const struct engine_backend *backend;
     struct engine_spec spec; /* without its boxes */
@@ -26,9 +31,11 @@ struct engine {
     void *pixels[ENGINE_SLOTS];
     float *product, *slopes;
 
+    struct side_matrix sides[ENGINE_MAX_SIDES];
+
     struct engine_job job;
-    float flux;   /* set by the `poll` that finds the job done */
-    bool started; /* and not yet finished */
+    float fluxes[MAX_SENSORS]; /* set by the `poll` that finds the job done */
+    bool started;              /* and not yet finished */
 
     /* Written by the ingest thread. */
     alignas(CACHE_LINE) _Atomic uint32_t announced[ENGINE_SLOTS];
@@ -52,6 +59,9 @@ struct engine_backend {
     bool (*finish)(struct engine *engine);
     const char *(*failure)(struct engine *engine); /* optional */
 };
+
+bool sides_allocate(struct engine *engine, struct error *error);
+void sides_free(struct engine *engine);
 
 extern const struct engine_backend engine_cpu, engine_cuda, engine_cuda_launch;
 

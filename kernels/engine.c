@@ -24,6 +24,14 @@ static bool order_boxes(struct engine *engine, const struct box *boxes, struct e
     return true;
 }
 
+int engine_slope_count(const struct engine_spec *spec)
+{
+    int count = spec->sensor_count ? 0 : 2 * spec->box_count;
+    for (int i = 0; i < spec->sensor_count; i++)
+        count += sensor_slope_count(spec->sensors[i]);
+    return count;
+}
+
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
 {
     struct gpu_survey survey = {0};
@@ -49,7 +57,8 @@ struct engine *engine_create(const struct engine_spec *spec, struct error *error
     engine->spec.device = choice.device;
     engine->info = choice.info;
     engine->info.name = backend->name;
-    if (order_boxes(engine, spec->boxes, error) && backend->create(engine, error))
+    if (order_boxes(engine, spec->boxes, error) && sides_allocate(engine, error) &&
+        backend->create(engine, error))
         return engine;
     engine_destroy(engine);
     return NULL;
@@ -62,6 +71,7 @@ void engine_destroy(struct engine *engine)
     if (engine->started)
         engine_finish(engine);
     engine->backend->destroy(engine);
+    sides_free(engine);
     free(engine->stream);
     free(engine);
 }
@@ -129,9 +139,9 @@ const float *engine_slopes(const struct engine *engine)
     return engine->slopes;
 }
 
-float engine_flux(const struct engine *engine)
+float engine_flux(const struct engine *engine, int sensor)
 {
-    return engine->flux;
+    return engine->fluxes[sensor];
 }
 
 const char *engine_failure(struct engine *engine)

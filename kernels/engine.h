@@ -4,14 +4,17 @@
 #pragma once
 
 #include "base/box.h"
+#include "base/common.h"
 #include "base/error.h"
 #include "base/pixel.h"
+#include "base/sensor.h"
 #include "base/thread.h"
 
 #include <stdint.h>
 
 #define ENGINE_SLOTS 3 /* frames in the pool: one filling, one waiting, one in use */
 #define ENGINE_BANKS 2 /* copies of a parameter: one in use, one loading */
+#define ENGINE_MAX_SIDES 8
 #define ENGINE_MAX_WORKERS 63
 #define ENGINE_ANY_DEVICE (-1)
 
@@ -20,9 +23,16 @@ enum engine_precision { ENGINE_FP32, ENGINE_FP16 };
 struct engine_spec {
     const char *name; /* "auto", "cuda", "cuda-launch" or "cpu" */
     int width, height;
-    const struct box *boxes;         /* inside the frame, in any order; they may overlap */
-    int box_count;                   /* may be 0 */
-    int actuators;                   /* may be 0 */
+    const struct box *boxes; /* inside the frame, in any order; they may overlap */
+    int box_count;           /* may be 0 */
+    int actuators;           /* may be 0 */
+
+    /* They share out the boxes, in order. None stands for one of centroids, with every box. */
+    int sensor_count;
+    struct sensor_layout sensors[MAX_SENSORS];
+
+    int side_count; /* side matrices to make room for, each of up to (actuators, actuators) */
+
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
     int64_t timeout_ns;              /* work that takes longer than this has hung */
@@ -42,9 +52,11 @@ struct engine_spec {
 struct engine_sensor {
     const float *dark;       /* (height, width), or NULL for zeros */
     const float *flat_field; /* (height, width), or NULL for ones */
+    const float *bad_pixels; /* (height, width), or NULL: where it is not 0, p is 0 */
+    const float *weights;    /* (height, width), or NULL for ones: of a centroid's pixels */
+    const float *pattern;    /* (height, width), or NULL for zeros: what correlation looks for */
     const float *reference;  /* (slopes), or NULL for zeros */
-    float threshold;
-    float min_flux; /* not negative; a box whose sum of p is no more than this gives 0 */
+    struct sensor_levels levels[MAX_SENSORS];
 };
 
 /* One frame's work. */
@@ -71,6 +83,8 @@ struct engine_info {
 
 struct engine;
 
+int engine_slope_count(const struct engine_spec *spec);
+
 /* Main thread. The spec's arrays are not kept. A bank must be loaded before a job names it. */
 struct engine *engine_create(const struct engine_spec *spec, struct error *error);
 void engine_destroy(struct engine *engine); /* takes NULL, and an unfinished job */
@@ -84,6 +98,16 @@ bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, st
 
 /* Likewise: says that a bank is out of use, so that the engine may give back its memory. */
 void engine_unload_matrix(struct engine *engine, int bank);
+
+/* A side matrix serves a control law between frames. Any ordinary thread loads one, (rows,
+ * columns), while the output thread does not use it. */
+bool engine_load_side(struct engine *engine, int side, int rows, int columns, const float *matrix,
+                      struct error *error);
+
+/* Output thread, between a finish and the next start: result = side matrix . vector. It returns
+ * when that is done, on the GPU if there is one and the matrix is large, and leaves the last job's
+ * product and slopes as they are. False if the engine has failed. */
+bool engine_multiply_side(struct engine *engine, int side, const float *vector, float *result);
 
 /* A slot of the pool, pinned where there is a GPU, with room for a frame of any format. */
 void *engine_pixels(struct engine *engine, int slot);
@@ -106,8 +130,8 @@ bool engine_finish(struct engine *engine);
 const float *engine_product(const struct engine *engine); /* once done: matrix . slopes */
 const float *engine_slopes(const struct engine *engine);  /* once done and finished */
 
-/* Once done: the sum of p over every box, the faint ones too. */
-float engine_flux(const struct engine *engine);
+/* Once done: the sum of p over every box of a sensor, the faint ones too. */
+float engine_flux(const struct engine *engine, int sensor);
 
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);

@@ -28,8 +28,8 @@ void stored_sensor_load(struct stored_sensor *stored, const struct engine *engin
     for (int column = 0; column < 2 * engine->spec.box_count; column++)
         stored->reference[column] =
             sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
-    stored->threshold = sensor->threshold;
-    stored->min_flux = sensor->min_flux;
+    stored->threshold = sensor->levels[0].threshold;
+    stored->min_flux = sensor->levels[0].min_flux;
 }
 
 void stored_sensor_destroy(struct stored_sensor *stored)

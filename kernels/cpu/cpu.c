@@ -137,7 +137,7 @@ static enum engine_progress cpu_poll(struct engine *engine)
             cpu->warm = false;
         }
         if (cpu->boxes_done == engine->spec.box_count) {
-            engine->flux = (float)cpu->flux;
+            engine->fluxes[0] = (float)cpu->flux;
             return ENGINE_DONE;
         }
         cpu->warm = cpu->warm || crew_warm(&cpu->crew, &step, engine->spec.height, lull);

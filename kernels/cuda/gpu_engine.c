@@ -88,7 +88,7 @@ bool gpu_engine_take(struct gpu_engine *shared)
     if (shared->flux.taken < shared->flux.pieces) {
         if (!product_take(&shared->flux))
             return false;
-        shared->engine.flux = add_up(&shared->flux);
+        shared->engine.fluxes[0] = add_up(&shared->flux);
     }
     return product_take(&shared->product);
 }
@@ -129,8 +129,8 @@ bool gpu_engine_load_sensor(struct engine *engine, int bank, const struct engine
     for (int column = 0; column < slopes; column++)
         staging[column] =
             sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
-    staging[slopes] = sensor->threshold; /* the levels follow the reference */
-    staging[slopes + 1] = sensor->min_flux;
+    staging[slopes] = sensor->levels[0].threshold; /* the levels follow the reference */
+    staging[slopes + 1] = sensor->levels[0].min_flux;
     return gpu_upload(&shared->gpu, target->reference, staging, (slopes + 2) * sizeof(float),
                       error);
 }

@@ -65,7 +65,8 @@ static void check_throttling(struct audit *audit)
 static void check_locked_memory(struct audit *audit)
 {
     const struct engine_spec *engine = &audit->subject->spec->engine;
-    long long matrix_bytes = 2LL * engine->box_count * engine->actuators * (long long)sizeof(float);
+    long long matrix_bytes =
+        (long long)engine_slope_count(engine) * engine->actuators * (long long)sizeof(float);
     long long ample = audit->gpu ? UNLIMITED : (1LL << 30) + 3 * matrix_bytes;
     long long allowed = read_soft_limit(audit, "Max locked memory");
     if (allowed >= ample || audit_capable(audit, CAP_IPC_LOCK))

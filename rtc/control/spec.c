@@ -33,8 +33,8 @@ struct engine_sensor setup_sensor(const struct setup *setup)
         .dark = setup->arrays[ROLE_DARK].values,
         .flat_field = setup->arrays[ROLE_FLAT_FIELD].values,
         .reference = setup->arrays[ROLE_REFERENCE].values,
-        .threshold = config_number(setup->config, "sensor.threshold"),
-        .min_flux = config_number(setup->config, "sensor.min_flux"),
+        .levels[0].threshold = config_number(setup->config, "sensor.threshold"),
+        .levels[0].min_flux = config_number(setup->config, "sensor.min_flux"),
     };
 }
 

@@ -47,7 +47,7 @@ static struct ring *create_ring(const struct loop_spec *spec, const char *name, 
 static bool create_rings(struct output *output, const struct loop_spec *spec, struct error *error)
 {
     struct ring_geometry geometry = {spec->engine.width, spec->engine.height,
-                                     2 * spec->engine.box_count, spec->engine.actuators};
+                                     engine_slope_count(&spec->engine), spec->engine.actuators};
     size_t record_bytes = telemetry_record_bytes(geometry.slopes, geometry.actuators);
     size_t frame_bytes = telemetry_pixels_bytes(geometry, PIXEL_F32);
     output->geometry = geometry;

@@ -117,7 +117,7 @@ static void answer_frame(struct output *output)
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
     struct steering *steering = &output->steering;
     int64_t product_ns = clock_now_ns();
-    float light = 2 * engine_flux(output->engine) / (float)GREATER(output->geometry.slopes, 1);
+    float light = 2 * engine_flux(output->engine, 0) / (float)GREATER(output->geometry.slopes, 1);
     steering_note_damage(steering, frame->damaged_before);
     struct steering_answer answer = steering_answer(
         steering,

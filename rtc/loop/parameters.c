@@ -60,7 +60,7 @@ static uint64_t light_scale_of(const struct parameters *parameters,
                                const struct engine_sensor *sensor)
 {
     size_t bytes = parameters->pixels * sizeof(float);
-    uint64_t hash = hash_bytes(HASH_START, &sensor->threshold, sizeof sensor->threshold);
+    uint64_t hash = hash_bytes(HASH_START, &sensor->levels[0].threshold, sizeof(float));
     hash = hash_bytes(hash, sensor->dark, sensor->dark ? bytes : 0);
     return hash_bytes(hash, sensor->flat_field, sensor->flat_field ? bytes : 0);
 }

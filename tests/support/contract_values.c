@@ -65,7 +65,8 @@ static void faint_boxes_give_exactly_zero(void **state)
     assert_changed_frame(rig, frame);
     assert_slopes(rig, 3, 0, 0, 0);
 
-    rig->scene->sensor = (struct engine_sensor){.reference = reference, .min_flux = 4 * 36};
+    rig->scene->sensor =
+        (struct engine_sensor){.reference = reference, .levels[0].min_flux = 4 * 36};
     fill_box(rig, frame, 4, 0);
     *pixel_of(rig, frame, 4, 0, 0) = 4 * 36 + 1;
     assert_changed_frame(rig, frame);
@@ -78,7 +79,8 @@ static void flux_takes_in_the_faint_boxes(void **state)
 {
     struct rig *rig = *state;
     struct scene_frame *frame = open_grid(rig, PIXEL_U8);
-    rig->scene->sensor = (struct engine_sensor){.threshold = 1, .min_flux = 100};
+    rig->scene->sensor =
+        (struct engine_sensor){.levels[0].threshold = 1, .levels[0].min_flux = 100};
     for (int box = 0; box < BOXES; box++)
         fill_box(rig, frame, box, box == 5 ? 11 : 3);
     assert_changed_frame(rig, frame);

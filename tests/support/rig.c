@@ -102,7 +102,7 @@ void rig_await(struct rig *rig)
 {
     require(poll_while_busy(rig) == ENGINE_DONE, "it asks for more than the whole frame");
     memcpy(rig->product, engine_product(rig->engine), rig->spec.actuators * sizeof(float));
-    rig->flux = engine_flux(rig->engine);
+    rig->flux = engine_flux(rig->engine, 0);
     require(engine_finish(rig->engine), "the engine failed: %s", engine_failure(rig->engine));
 }
 

@@ -20,7 +20,7 @@ void scene_recalibrate(struct scene *scene)
     draw_uniform(scene, scene->flat_field, pixel_count(scene), 0.8, 1.2);
     draw_uniform(scene, scene->reference, scene->slope_count, -0.5, 0.5);
     scene->sensor = (struct engine_sensor){scene->dark, scene->flat_field, scene->reference, 0, 0};
-    draw_uniform(scene, &scene->sensor.threshold, 1, 2, 4);
+    draw_uniform(scene, &scene->sensor.levels[0].threshold, 1, 2, 4);
     double size = 3 / sqrt(GREATER(scene->slope_count, 1));
     draw_uniform(scene, scene->matrix, (size_t)scene->layout.actuators * scene->slope_count, -size,
                  size);
@@ -122,7 +122,8 @@ static void solve_box(const struct scene *scene, struct scene_frame *frame, int 
         for (int x = box.x; x < box.x + box.width; x++) {
             size_t at = (size_t)y * scene->layout.width + x;
             double above_dark = frame->values[at] - value_or(sensor->dark, at, 0);
-            double p = above_dark * value_or(sensor->flat_field, at, 1) - sensor->threshold;
+            double p =
+                above_dark * value_or(sensor->flat_field, at, 1) - sensor->levels[0].threshold;
             if (isnan(p) || p < 0)
                 continue;
             sum += p;
@@ -132,8 +133,9 @@ static void solve_box(const struct scene *scene, struct scene_frame *frame, int 
     frame->flux += sum;
     for (int axis = 0; axis < 2; axis++) {
         int at = axis * scene->layout.box_count + number;
-        frame->slopes[at] =
-            sum <= sensor->min_flux ? 0 : moments[axis] / sum - value_or(sensor->reference, at, 0);
+        frame->slopes[at] = sum <= sensor->levels[0].min_flux
+                                ? 0
+                                : moments[axis] / sum - value_or(sensor->reference, at, 0);
     }
 }
 

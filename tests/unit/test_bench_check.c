@@ -129,7 +129,7 @@ static void every_step_of_the_arithmetic_is_in_use(void **state)
         without[i] = fixture->workload;
     without[0].spec.sensor.dark = zeros;
     without[1].spec.sensor.flat_field = ones;
-    without[2].spec.sensor.threshold = 0;
+    without[2].spec.sensor.levels[0].threshold = 0;
     without[3].spec.sensor.reference = zeros;
     without[4].spec.shapes[LOOP_FLAT] = zeros;
     without[5].spec.settings.leak = 0;

@@ -113,8 +113,9 @@ static void a_new_threshold_is_a_new_level(void **state)
 {
     struct loop_rig *rig = close_on(prepare(state), 100);
     struct error error;
-    assert_succeeds(
-        loop_set_sensor(rig->loop, &(struct engine_sensor){.threshold = 140}, NULL, &error), error);
+    assert_succeeds(loop_set_sensor(rig->loop, &(struct engine_sensor){.levels[0].threshold = 140},
+                                    NULL, &error),
+                    error);
     assert_int_equal(show(rig, 100)->state, STATE_CLOSED);
     assert_int_equal(show(rig, 90)->state, STATE_HOLD);
 }

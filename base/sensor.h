@@ -1,0 +1,42 @@
+/* The kinds of wavefront sensor, and how their boxes become slopes. docs/sensors.md has the
+ * arithmetic. */
+#pragma once
+
+enum sensor_method {
+    SENSOR_CENTROID,    /* Shack-Hartmann: every x, then every y */
+    SENSOR_CORRELATION, /* likewise */
+
+    /* Their boxes are 4 N single pixels: N of the first pupil, the same N of the second, ... */
+    SENSOR_PYRAMID_SLOPES, /* N of x, then N of y */
+    SENSOR_PYRAMID_PIXELS, /* one for each box */
+};
+
+#define PYRAMID_PUPILS 4
+#define CORRELATION_MAX_SEARCH 16 /* px */
+
+/* A sensor's run of the table of boxes. Its slopes follow those of the sensor before. */
+struct sensor_layout {
+    enum sensor_method method;
+    int box_count;
+};
+
+/* Its small parameters. */
+struct sensor_levels {
+    float threshold;
+    float min_flux; /* not negative; no more light than this gives slopes of 0 */
+    float relative; /* centroid: this part of the box's peak is taken off too; 0 to 1 */
+    int brightest;  /* centroid: only so many pixels of a box count; 0 for all */
+    int search;     /* correlation: the furthest whole shift, 1 to CORRELATION_MAX_SEARCH */
+};
+
+static inline int sensor_is_pyramid(enum sensor_method method)
+{
+    return method == SENSOR_PYRAMID_SLOPES || method == SENSOR_PYRAMID_PIXELS;
+}
+
+static inline int sensor_slope_count(struct sensor_layout layout)
+{
+    return layout.method == SENSOR_PYRAMID_SLOPES   ? layout.box_count / 2
+           : layout.method == SENSOR_PYRAMID_PIXELS ? layout.box_count
+                                                    : layout.box_count * 2;
+}
