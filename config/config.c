@@ -50,7 +50,7 @@ static int index_of(const struct config *config, const char *known)
     return index;
 }
 
-static bool blame_entry(const struct config *config, const struct ini_entry *entry,
+bool config_blame_entry(const struct config *config, const struct ini_entry *entry,
                         struct error *error)
 {
     if (!entry->line)
@@ -66,7 +66,7 @@ static bool blame_key(const struct config *config, size_t index, struct error *e
     const struct config_key *key = &config->keys[index];
     const struct setting *setting = &config->settings[index];
     if (setting->entry)
-        return blame_entry(config, setting->entry, error);
+        return config_blame_entry(config, setting->entry, error);
     if (setting->changed)
         return error_prefix(error, "%s.%s: ", key->section, key->name);
     return error_prefix(error, "%s: %s.%s: ", config->path, key->section, key->name);
@@ -99,8 +99,8 @@ static bool add_key(struct config *config, const struct config_key *key, struct 
         return error_input(error, "the driver declares %s.%s, which exists; it needs another name",
                            key->section, key->name);
     if (config->count == MAX_KEYS)
-        return error_input(error, "the drivers declare too many keys; there is room for %zu",
-                           MAX_KEYS - config_key_count);
+        return error_input(error, "the drivers declare too many keys; there is room for %d in all",
+                           MAX_KEYS);
     config->keys[config->count++] = *key;
     return convert_entry(config, config->count - 1, error);
 }
@@ -114,7 +114,7 @@ static bool add_offsets(struct config *config, struct error *error)
         const struct config_key *key =
             offsets_check_name(entry->key, error) ? offsets_claim(config, entry->key, error) : NULL;
         if (!key)
-            return blame_entry(config, entry, error);
+            return config_blame_entry(config, entry, error);
         if (!convert_entry(config, key - config->keys, error))
             return false;
     }
@@ -124,28 +124,39 @@ static bool add_offsets(struct config *config, struct error *error)
 bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
                      struct error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!add_key(config, &keys[i], error))
+    for (size_t i = 0; i < count; i++) {
+        struct config_key key = keys[i];
+        key.of_driver = true;
+        if (!add_key(config, &key, error))
             return false;
+    }
     return true;
 }
 
-static bool is_section(const char *name)
+/* The table's keys from `first` to `end` are one section's; each device gets its own copy. */
+static bool add_section(struct config *config, size_t first, size_t end, struct error *error)
 {
-    for (size_t i = 0; i < config_key_count; i++)
-        if (!strcmp(config_keys[i].section, name))
-            return true;
-    return false;
+    enum config_kind kind = config_kind_of(config_keys[first].section);
+    int copies = kind == CONFIG_KINDS ? 1 : config_device_count(config, kind);
+    for (int device = 0; device < copies; device++)
+        for (size_t i = first; i < end; i++) {
+            struct config_key key = config_keys[i];
+            if (kind != CONFIG_KINDS && !key.joint)
+                key.section = config_section(config, kind, device);
+            if ((!key.joint || device == copies - 1) && !add_key(config, &key, error))
+                return false;
+        }
+    return true;
 }
 
-static bool check_sections(const struct config *config, struct error *error)
+static bool add_table(struct config *config, struct error *error)
 {
-    for (size_t i = 0; i < config->ini.count; i++) {
-        const struct ini_entry *entry = &config->ini.entries[i];
-        if (!is_section(entry->section)) {
-            suggest_for_section(entry->section, error);
-            return blame_entry(config, entry, error);
-        }
+    for (size_t first = 0, end = 1; end <= config_key_count; end++) {
+        if (end < config_key_count && !strcmp(config_keys[end].section, config_keys[first].section))
+            continue;
+        if (!add_section(config, first, end, error))
+            return false;
+        first = end;
     }
     return true;
 }
@@ -163,7 +174,7 @@ static bool check_unknown(const struct config *config, const char *like, struct 
         if (like && !(meant && !strcmp(meant->name, like)))
             continue;
         suggest_for_key(config->keys, config->count, entry->section, entry->key, error);
-        return blame_entry(config, entry, error);
+        return config_blame_entry(config, entry, error);
     }
     return true;
 }
@@ -192,9 +203,8 @@ static bool read_into(struct config *config, const char *path, const char *const
     for (size_t i = 0; i < override_count; i++)
         if (!ini_override(&config->ini, overrides[i], error))
             return false;
-    return check_sections(config, error) &&
-           config_add_keys(config, config_keys, config_key_count, error) &&
-           add_offsets(config, error) && check_required(config, error);
+    return sections_find(config, error) && add_table(config, error) && add_offsets(config, error) &&
+           check_required(config, error);
 }
 
 struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
@@ -224,6 +234,12 @@ void config_free(struct config *config)
 const char *config_path(const struct config *config)
 {
     return config->path;
+}
+
+const struct config_key *config_all_keys(const struct config *config, size_t *count)
+{
+    *count = config->count;
+    return config->keys;
 }
 
 const struct config_key *config_find(const struct config *config, const char *name,

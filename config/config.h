@@ -14,8 +14,9 @@
 
 #include <linux/limits.h>
 
-#define CONFIG_MAX_CORES 63   /* in a list */
-#define CONFIG_NAME_BYTES 128 /* of a "section.key" */
+#define CONFIG_MAX_CORES 63    /* in a list */
+#define CONFIG_NAME_BYTES 128  /* of a "section.key" */
+#define CONFIG_LONGEST_NAME 32 /* of a device or an offset */
 
 struct config;
 
@@ -25,8 +26,8 @@ struct config;
 struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
                            struct error *error);
 
-/* Adds a driver's keys and converts their values. The structures are copied; their texts must
- * outlive the configuration. */
+/* Adds a driver's keys and converts their values. Their section is the device's, from
+ * config_section(). The structures are copied; their texts must outlive the configuration. */
 bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
                      struct error *error);
 
@@ -37,6 +38,36 @@ void config_free(struct config *config); /* takes NULL */
 
 /* The INI file, as the user named it. */
 const char *config_path(const struct config *config);
+
+/* A device has a section of its own, [camera] or [camera.NAME], with all of the table's keys for
+ * its kind. They are numbered in the order of the file, and each kind has 1 to MAX_DEVICES: without
+ * a section there is a plain one, or for sensors one for each of several cameras. */
+enum config_kind { CONFIG_CAMERA, CONFIG_SENSOR, CONFIG_MIRROR, CONFIG_KINDS };
+
+int config_device_count(const struct config *config, enum config_kind kind);
+
+/* "camera" and "", or "camera.lgs" and "lgs". The texts last as long as the configuration. */
+const char *config_section(const struct config *config, enum config_kind kind, int device);
+const char *config_device_name(const struct config *config, enum config_kind kind, int device);
+
+/* Of a key's section. CONFIG_KINDS and -1 if that is no device's. */
+enum config_kind config_kind_of(const char *section);
+int config_device_of(const struct config *config, const char *section);
+
+/* The number of the camera that a sensor reads, or -1. */
+int config_sensor_camera(const struct config *config, int sensor, struct error *error);
+
+struct config_name {
+    char text[CONFIG_NAME_BYTES];
+};
+
+struct config_name config_name(const char *section, const char *key);
+
+/* As in config_number(config, CONFIG_KEY(section, "min")). It lasts until the statement ends. */
+#define CONFIG_KEY(section, key) (config_name(section, key).text)
+
+/* Every key, with the drivers' and the offsets'. */
+const struct config_key *config_all_keys(const struct config *config, size_t *count);
 
 /* For a name that a user typed. NULL, with a suggestion, if there is no such key. An offset
  * that is not in use is the table's, which has no value. */

@@ -105,6 +105,10 @@ static bool scan_heading(struct scan *scan, char *text, struct error *error)
     struct ini_entry heading = {.line = scan->line};
     if (!copy_name(heading.section, text + 1, error))
         return false;
+    int earlier = ini_find(scan->ini, heading.section, "");
+    if (earlier >= 0 && strchr(heading.section, '.'))
+        return error_input(error, "[%s] is repeated from line %d; give each device its own name",
+                           heading.section, scan->ini->entries[earlier].line);
     const struct ini_entry *kept = append(scan->ini, &heading, error);
     if (!kept)
         return false;

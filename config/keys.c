@@ -41,6 +41,8 @@ const struct config_key config_keys[] = {
 
     {"sensor", "type", CONFIG_CHOICE, "shack-hartmann", .choices = "shack-hartmann",
      .help = "The kind of wavefront sensor"},
+    {"sensor", "camera", CONFIG_TEXT,
+     .help = "The name of its camera. Left out: that of its own name, else the only one"},
     {"sensor", "boxes", CONFIG_ARRAY, .unit = "px",
      .help = "(N, 4): x, y, width and height of each box"},
     {"sensor", "grid", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE,
@@ -100,7 +102,7 @@ const struct config_key config_keys[] = {
      .help = "(actuators): the flat. Left out: zeros, but a driver of real hardware needs it"},
     {"mirror", "park", CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): the safe shape. Left out: the flat"},
-    {"mirror", "disturbance", CONFIG_ARRAY, .unit = "command units", .live = true,
+    {"mirror", "disturbance", CONFIG_ARRAY, .unit = "command units", .live = true, .joint = true,
      .help = "(steps, actuators): shapes added to the flat, one for each frame, over and over"},
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},

@@ -31,6 +31,8 @@ struct config_key {
     bool required;
     bool live; /* may change while running */
     const char *help;
+    bool joint;     /* in a device's section, but one for all of them, under the plain name */
+    bool of_driver; /* set by config_add_keys() */
 };
 
 extern const struct config_key config_keys[];

@@ -5,16 +5,14 @@
 #include <string.h>
 
 #define SECTION "offset."
-#define LONGEST_NAME 32
 
 bool offsets_check_name(const char *name, struct error *error)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
-    if (length > 0 && length <= LONGEST_NAME && !name[length])
+    if (config_is_name(name))
         return true;
     return error_input(error,
                        "name an offset with 1 to %d letters, digits, _ and -, as in offset.ncpa",
-                       LONGEST_NAME);
+                       CONFIG_LONGEST_NAME);
 }
 
 static int find_channel(const struct config *config, const char *name)
@@ -48,7 +46,8 @@ struct config_key *offsets_claim(struct config *config, const char *name, struct
                     MAX_OFFSETS);
         return NULL;
     }
-    snprintf(offset->full_name, sizeof offset->full_name, SECTION "%.*s", LONGEST_NAME, name);
+    snprintf(offset->full_name, sizeof offset->full_name, SECTION "%.*s", CONFIG_LONGEST_NAME,
+             name);
     *offset->key = *config_find(config, SECTION CONFIG_ANY_NAME, error);
     offset->key->name = offset->full_name + strlen(SECTION);
     return offset->key;

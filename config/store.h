@@ -4,7 +4,7 @@
 #include "config/config.h"
 #include "config/ini.h"
 
-#define MAX_KEYS 256 /* the table's, the drivers' and the offsets' */
+#define MAX_KEYS 1024 /* the table's, the drivers' and the offsets' */
 
 struct setting {
     struct config_value value;
@@ -18,14 +18,31 @@ struct offset {
     struct config_key *key; /* or NULL while it was never used */
 };
 
+/* Of one kind of device, in order. */
+struct sections {
+    int count;
+    char names[MAX_DEVICES][INI_MAX_NAME + 1];
+};
+
 struct config {
     char path[PATH_MAX];
     struct ini ini;
+    struct sections sections[CONFIG_KINDS];
     size_t count;
     struct config_key keys[MAX_KEYS];
     struct setting settings[MAX_KEYS];
     struct offset offsets[MAX_OFFSETS];
 };
+
+/* Whether a user may give this name to a device or an offset. */
+bool config_is_name(const char *name);
+
+/* As config_blame(), for a line of the file or an override. */
+bool config_blame_entry(const struct config *config, const struct ini_entry *entry,
+                        struct error *error);
+
+/* Lists the devices' sections, and refuses a section that does not exist. */
+bool sections_find(struct config *config, struct error *error);
 
 /* Refuses a name that an offset cannot have. */
 bool offsets_check_name(const char *name, struct error *error);

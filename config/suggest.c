@@ -1,6 +1,6 @@
 #include "config/suggest.h"
 
-#include "base/common.h"
+#include "config/config.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -83,22 +83,31 @@ void suggest_for_key(const struct config_key *keys, size_t count, const char *se
     }
 }
 
-void suggest_for_section(const char *section, struct error *error)
+bool suggest_check_section(const char *section, struct error *error)
 {
+    for (size_t i = 0; i < config_key_count; i++)
+        if (!strcmp(section, config_keys[i].section))
+            return true;
     const char *nearest = NULL;
     int least = FAR;
+    char kind[LONGEST];
+    size_t length = strcspn(section, ".: ");
+    snprintf(kind, sizeof kind, "%.*s", (int)length, section);
     error_format(error, ERROR_INPUT, "unknown section [%s]; the sections are", section);
     for (size_t i = 0; i < config_key_count; i++) {
         const char *name = config_keys[i].section;
         if (i && !strcmp(name, config_keys[i - 1].section))
             continue;
         list_name(error, name, !i);
-        if (distance(section, name) < least) {
-            least = distance(section, name);
+        if (distance(kind, name) < least) {
+            least = distance(kind, name);
             nearest = name;
         }
     }
-    if (nearest)
-        error_format(error, ERROR_INPUT, "unknown section [%s]; did you mean [%s]?", section,
-                     nearest);
+    if (!nearest)
+        return false;
+    const char *name = section + length + strspn(section + length, ".: ");
+    bool named = *name && config_kind_of(nearest) != CONFIG_KINDS;
+    return error_input(error, "unknown section [%s]; did you mean [%s%s%s]?", section, nearest,
+                       named ? "." : "", named ? name : "");
 }

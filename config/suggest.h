@@ -8,7 +8,7 @@
 const struct config_key *suggest_key(const struct config_key *keys, size_t count,
                                      const char *section, const char *name);
 
-/* These write the error, with the nearest name, or else all the names that there are. */
+/* These write an error with the nearest name, or else all the names that there are. */
 void suggest_for_key(const struct config_key *keys, size_t count, const char *section,
                      const char *name, struct error *error);
-void suggest_for_section(const char *section, struct error *error);
+bool suggest_check_section(const char *section, struct error *error); /* true for the table's */

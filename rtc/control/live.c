@@ -158,20 +158,11 @@ static bool apply_camera(struct service *service, struct update *update, struct 
     return true;
 }
 
-static bool is_drivers(const struct config_key *key)
-{
-    for (size_t i = 0; i < config_key_count; i++)
-        if (!strcmp(config_keys[i].section, key->section) &&
-            !strcmp(config_keys[i].name, key->name))
-            return false;
-    return true;
-}
-
 static enum turn turn_of(const struct update *update)
 {
     if (update->role == ROLE_OFFSET) /* first, since its key may be getting another name */
         return TURN_SHAPES;
-    if (is_drivers(update->change.key))
+    if (update->change.key->of_driver)
         return TURN_CAMERA;
     if (strcmp(update->change.key->section, "sensor") == 0)
         return TURN_SENSOR;
