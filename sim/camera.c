@@ -1,200 +1,113 @@
-/* The `sim` camera owns the bench: each read takes light through the atmosphere, off the mirror and
- * into the sensor. */
+/* The `sim` camera: a Shack-Hartmann sensor and its detector, looking at the bench. */
 #include "sim/sim.h"
 
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/memory.h"
-#include "base/pace.h"
 #include "base/plugin.h"
-#include "sim/atmosphere.h"
-#include "sim/relay.h"
+#include "sim/bench.h"
 #include "sim/sensor.h"
-#include "sim/surface.h"
 
-#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define AVERAGED_FRAMES 100
-#define PATIENCE_NS (100 * NS_PER_MS) /* for a command, beyond the frame's own time */
+#define OF_THE_FIRST "all sim cameras look through one telescope; set it in the first one's section"
 
-enum {
-    KEY_FRAME_RATE,
-    KEY_DELAY,
-    KEY_SEED,
-    KEY_DIAMETER,
-    KEY_OBSCURATION,
-    KEY_LENSLETS,
-    KEY_LENSLET_PIXELS,
-    KEY_PIXEL_SCALE,
-    KEY_STROKE,
-    KEY_TURBULENCE,
-    KEY_R0,
-    KEY_OUTER_SCALE,
-    KEY_WIND_SPEED,
-    KEY_WIND_DIRECTION,
-    KEY_LIGHT,
-    KEY_FLUX,
-    KEY_BIAS,
-    KEY_READ_NOISE,
-    KEY_COUNT,
-};
-
-#define INTEGER AORTC_KEY_INTEGER
-#define NUMBER AORTC_KEY_NUMBER
-#define LIVE 1
-
-static const struct aortc_key keys[KEY_COUNT] = {
-    [KEY_FRAME_RATE] = {"frame_rate", NUMBER, 0, "500", 0.1, 1e5, "Hz", "Frames each second"},
-    [KEY_DELAY] = {"delay", INTEGER, 0, "2", 1, 100, "frames",
-                   "The command for frame n is first seen in frame n + delay"},
-    [KEY_SEED] = {"seed", INTEGER, 0, "1", 0, INT32_MAX, NULL, "Of the turbulence and the noise"},
-    [KEY_DIAMETER] = {"diameter", NUMBER, 0, "2", 0.1, 100, "m", "Of the telescope's pupil"},
-    [KEY_OBSCURATION] = {"obscuration", NUMBER, 0, "0.25", 0, 0.9, NULL,
-                         "The central shadow, as a fraction of the diameter"},
-    [KEY_LENSLETS] = {"lenslets", INTEGER, 0, "10", 2, 100, NULL, "Across the pupil"},
-    [KEY_LENSLET_PIXELS] = {"lenslet_pixels", INTEGER, 0, "8", 2, 32, "px", "The side of a box"},
-    [KEY_PIXEL_SCALE] = {"pixel_scale", NUMBER, 0, "0.5", 0.01, 100, "arcsec",
-                         "The tilt that moves a spot by one pixel"},
-    [KEY_STROKE] = {"stroke", NUMBER, 0, "3500", 1, 1e6, "nm",
-                    "The optical path at a lone actuator with a command of 1"},
-    [KEY_TURBULENCE] = {"turbulence", AORTC_KEY_SWITCH, LIVE, "on",
-                        .help = "Off gives a flat wavefront, for calibration"},
-    [KEY_R0] = {"r0", NUMBER, 0, "0.13", 0.01, 100, "m", "Fried's parameter at 500 nm"},
-    [KEY_OUTER_SCALE] = {"outer_scale", NUMBER, 0, "25", 1, 1000, "m", "Of the turbulence"},
-    [KEY_WIND_SPEED] = {"wind_speed", NUMBER, 0, "10", 0, 200, "m/s", "Of the one layer"},
-    [KEY_WIND_DIRECTION] = {"wind_direction", NUMBER, 0, "30", -360, 360, "degrees",
-                            "Where the wind blows to, from +x towards +y"},
-    [KEY_LIGHT] = {"light", AORTC_KEY_SWITCH, LIVE, "on", .help = "Off gives dark frames"},
-    [KEY_FLUX] = {"flux", NUMBER, LIVE, "5000", 0, 1e9, "photons",
-                  "Through a fully lit lenslet in one frame"},
-    [KEY_BIAS] = {"bias", NUMBER, 0, "100", 0, UINT16_MAX, "counts", "Added to every pixel"},
-    [KEY_READ_NOISE] = {"read_noise", NUMBER, 0, "1", 0, 1e4, "counts", "The rms in each pixel"},
-};
-
-struct bench {
-    _Atomic double settings[KEY_COUNT]; /* a control thread changes the live ones */
-    struct pace pace;
-    uint64_t frame; /* the last one made; they count from 1 */
-    struct relay *relay;
-    struct atmosphere *atmosphere;
-    struct surface *surface;
+struct sim_camera {
+    _Atomic double settings[SIM_KEYS]; /* a control thread changes the live ones */
+    struct bench *bench;
+    int place;
     struct sensor sensor;
-    float *path_nm;
-    struct quality history[AVERAGED_FRAMES];
-    _Atomic double strehl, residual_nm; /* its means, for a control thread */
 };
+
+static int check_against_first(const struct aortc_value *values, struct aortc_error *error)
+{
+    const double *first = bench_plan();
+    int lenslets = values[SIM_LENSLETS].number;
+    if (!first)
+        return lenslets > 1 ? 0
+                            : plugin_error(error, SIM_LENSLETS,
+                                           "the first sim camera needs at least 2; put the one "
+                                           "with the most lenslets first");
+    if (lenslets > first[SIM_LENSLETS])
+        return plugin_error(error, SIM_LENSLETS,
+                            "the first sim camera has only %g, and the wavefront is sampled for "
+                            "it; put the one with the most lenslets first",
+                            first[SIM_LENSLETS]);
+    for (int key = 0; key < SIM_BENCH_KEYS; key++)
+        if (values[key].number != first[key] && strcmp(values[key].text, sim_keys[key].fallback) != 0)
+            return plugin_error(error, key, OF_THE_FIRST);
+    return 0;
+}
 
 static int camera_describe(struct aortc_camera_setup *setup, struct aortc_error *error)
 {
-    int lenslets = setup->values[KEY_LENSLETS].number;
-    int box = setup->values[KEY_LENSLET_PIXELS].number, needed = lenslets * box;
+    int lenslets = setup->values[SIM_LENSLETS].number;
+    int box = setup->values[SIM_LENSLET_PIXELS].number, needed = lenslets * box;
     int width = setup->width ? setup->width : needed + 2 * box;
     int height = setup->height ? setup->height : needed + 2 * box;
     if (width < needed || height < needed)
         return plugin_error(
-            error, KEY_LENSLETS,
+            error, SIM_LENSLETS,
             "%d lenslets of %d pixels need %d x %d, but the frame is %d x %d; leave "
             "camera.width and camera.height out, or raise them",
             lenslets, box, needed, needed, width, height);
+    if (check_against_first(setup->values, error) != 0)
+        return -1;
     setup->width = width;
     setup->height = height;
-    relay_announce(surface_actuators(lenslets));
+    bench_announce(setup->values);
     return 0;
 }
 
 static void camera_close(void *device)
 {
-    struct bench *bench = device;
-    relay_announce(0);
-    if (!bench)
+    struct sim_camera *camera = device;
+    if (!camera)
         return;
-    relay_release(bench->relay);
-    atmosphere_destroy(bench->atmosphere);
-    surface_destroy(bench->surface);
-    free(bench->sensor.photons);
-    free(bench->path_nm);
-    free(bench);
+    bench_release(camera->bench);
+    free(camera->sensor.photons);
+    free(camera);
 }
 
-static bool build(struct bench *bench, const struct aortc_camera_setup *setup)
+static bool build(struct sim_camera *camera, const struct aortc_camera_setup *setup)
 {
-    const _Atomic double *settings = bench->settings;
-    for (size_t key = 0; key < KEY_COUNT; key++)
-        bench->settings[key] = setup->values[key].number;
-    struct pupil pupil = {settings[KEY_LENSLETS], settings[KEY_DIAMETER],
-                          settings[KEY_OBSCURATION]};
-    struct random seeds = {settings[KEY_SEED]};
-    size_t nodes = pupil_nodes(&pupil);
-    bench->pace = pace_at(settings[KEY_FRAME_RATE]);
-    bench->relay = relay_create(surface_actuators(pupil.lenslets), settings[KEY_DELAY]);
-    bench->surface = surface_create(&pupil, settings[KEY_STROKE]);
-    bench->path_nm = memory_zeroed(nodes * nodes, sizeof(float));
-    bench->atmosphere = atmosphere_create(&(struct atmosphere_spec){
-        .nodes = nodes,
-        .spacing_m = pupil_spacing_m(&pupil),
-        .r0_m = settings[KEY_R0],
-        .outer_scale_m = settings[KEY_OUTER_SCALE],
-        .seed = random_bits(&seeds),
-    });
-    bench->sensor = (struct sensor){
-        .pupil = pupil,
+    const _Atomic double *settings = camera->settings;
+    for (size_t key = 0; key < SIM_KEYS; key++)
+        camera->settings[key] = setup->values[key].number;
+    camera->bench = bench_add_camera(&camera->place);
+    if (!camera->bench)
+        return false;
+    struct random seeds = {settings[SIM_SEED]};
+    for (int taken = 0; taken <= camera->place; taken++) /* by the air, and by earlier cameras */
+        random_bits(&seeds);
+    camera->sensor = (struct sensor){
+        .pupil = *bench_pupil(camera->bench),
+        .lenslets = settings[SIM_LENSLETS],
         .width = setup->width,
         .height = setup->height,
-        .lenslet_pixels = settings[KEY_LENSLET_PIXELS],
-        .pixel_scale_arcsec = settings[KEY_PIXEL_SCALE],
-        .bias = settings[KEY_BIAS],
-        .read_noise = settings[KEY_READ_NOISE],
+        .lenslet_pixels = settings[SIM_LENSLET_PIXELS],
+        .pixel_scale_arcsec = settings[SIM_PIXEL_SCALE],
+        .bias = settings[SIM_BIAS],
+        .read_noise = settings[SIM_READ_NOISE],
         .random = {random_bits(&seeds)},
         .photons = memory_zeroed((size_t)setup->width * setup->height, sizeof(float)),
     };
-    return bench->relay && bench->surface && bench->path_nm && bench->atmosphere &&
-           bench->sensor.photons;
-}
-
-/* Time is the frame's number over the rate, whatever the clock says. */
-static struct quality propagate(struct bench *bench)
-{
-    const _Atomic double *settings = bench->settings;
-    size_t nodes = pupil_nodes(&bench->sensor.pupil);
-    double blown_m = settings[KEY_WIND_SPEED] * bench->frame / settings[KEY_FRAME_RATE];
-    double direction = settings[KEY_WIND_DIRECTION] * (M_PI / 180);
-    if (settings[KEY_TURBULENCE] != 0)
-        atmosphere_sample(bench->atmosphere, blown_m * cos(direction), blown_m * sin(direction),
-                          bench->path_nm);
-    else
-        memset(bench->path_nm, 0, nodes * nodes * sizeof(float));
-    surface_add(bench->surface, relay_command(bench->relay, bench->frame), bench->path_nm);
-    return pupil_quality(&bench->sensor.pupil, bench->path_nm);
-}
-
-static void average(struct bench *bench, struct quality newest)
-{
-    bench->history[bench->frame % AVERAGED_FRAMES] = newest;
-    size_t count = LESSER(bench->frame + 1, AVERAGED_FRAMES);
-    struct quality sum = {0};
-    for (size_t i = 0; i < count; i++) {
-        sum.strehl += bench->history[i].strehl;
-        sum.residual_nm += bench->history[i].residual_nm;
-    }
-    bench->strehl = sum.strehl / count;
-    bench->residual_nm = sum.residual_nm / count;
+    scene_draw(&camera->sensor.scene, camera->sensor.lenslet_pixels, random_bits(&seeds));
+    return camera->sensor.photons;
 }
 
 static void *camera_open(struct aortc_camera_setup *setup, struct aortc_error *error)
 {
     if (camera_describe(setup, error) != 0)
         return NULL;
-    struct bench *bench = memory_zeroed(1, sizeof *bench);
-    if (!bench || !build(bench, setup)) {
-        camera_close(bench);
-        plugin_error(error, PLUGIN_NO_KEY, "out of memory");
-        return NULL;
-    }
-    average(bench, propagate(bench)); /* so that there are readings before the first frame */
-    return bench;
+    struct sim_camera *camera = memory_zeroed(1, sizeof *camera);
+    if (camera && build(camera, setup))
+        return camera;
+    camera_close(camera);
+    plugin_error(error, PLUGIN_NO_KEY, "out of memory");
+    return NULL;
 }
 
 /* Drawing the noise takes the place of a real camera's readout time. */
@@ -208,53 +121,63 @@ static void read_out(struct sensor *sensor, struct aortc_frame *frame)
     }
 }
 
-/* It waits for the answer to the last frame, not just the older one that it is about to show.
- * Otherwise a host that stalls would skip a frame, and the result would depend on the load. */
 static enum aortc_read_result camera_read(void *device, struct aortc_frame *frame,
                                           int64_t timeout_ns)
 {
-    struct bench *bench = device;
-    int64_t deadline_ns = clock_now_ns() + timeout_ns;
-    if (!pace_wait(&bench->pace, deadline_ns, frame->spin) ||
-        !relay_await(bench->relay, bench->frame, bench->pace.due_ns + PATIENCE_NS, deadline_ns,
-                     frame->spin))
+    struct sim_camera *camera = device;
+    const _Atomic double *settings = camera->settings;
+    struct exposure exposure;
+    if (!bench_begin_exposure(camera->bench, camera->place, clock_now_ns() + timeout_ns,
+                              frame->spin, &exposure))
         return AORTC_READ_TIMEOUT;
-    pace_advance(&bench->pace, clock_now_ns());
-    frame->number = ++bench->frame;
+    frame->number = exposure.frame;
     frame->format = AORTC_PIXEL_U16;
-    average(bench, propagate(bench));
-    sensor_expose(&bench->sensor, bench->path_nm,
-                  bench->settings[KEY_LIGHT] != 0 ? bench->settings[KEY_FLUX] : 0);
-    read_out(&bench->sensor, frame);
+    camera->sensor.extended = settings[SIM_EXTENDED] != 0;
+    camera->sensor.scene.contrast = settings[SIM_CONTRAST];
+    sensor_expose(&camera->sensor, exposure.path_nm,
+                  settings[SIM_LIGHT] != 0 ? settings[SIM_FLUX] : 0);
+    bench_end_exposure(camera->bench, camera->place);
+    read_out(&camera->sensor, frame);
     return AORTC_READ_FRAME;
 }
 
 static int camera_set(void *device, size_t key, const struct aortc_value *value,
                       struct aortc_error *error)
 {
-    struct bench *bench = device;
-    if (!keys[key].live)
+    struct sim_camera *camera = device;
+    if (!sim_keys[key].live)
         return plugin_error(error, key, "it cannot change while running; edit the INI file");
-    bench->settings[key] = value->number;
+    if (key < SIM_BENCH_KEYS && camera->place > 0)
+        return plugin_error(error, key, OF_THE_FIRST);
+    if (key < SIM_BENCH_KEYS)
+        bench_set(camera->bench, key, value->number);
+    camera->settings[key] = value->number;
     return 0;
 }
 
 static size_t camera_report(void *device, struct aortc_reading *readings, size_t room)
 {
-    struct bench *bench = device;
-    const struct aortc_reading all[] = {{"strehl", bench->strehl},
-                                        {"residual_nm", bench->residual_nm}};
-    size_t count = LESSER(room, COUNT_OF(all));
+    const struct sim_camera *camera = device;
+    struct quality quality = bench_quality(camera->bench);
+    const struct aortc_reading all[] = {{"strehl", quality.strehl},
+                                        {"residual_nm", quality.residual_nm}};
+    size_t count = camera->place == 0 ? LESSER(room, COUNT_OF(all)) : 0;
     memcpy(readings, all, count * sizeof *all);
     return count;
+}
+
+bool sim_take_image(void *device, struct sim_image *image)
+{
+    const struct sim_camera *camera = device;
+    return science_image(bench_science(camera->bench), image);
 }
 
 const struct aortc_camera_driver sim_camera_driver = {
     .abi = AORTC_CAMERA_ABI,
     .size = sizeof sim_camera_driver,
     .name = "sim",
-    .keys = keys,
-    .key_count = KEY_COUNT,
+    .keys = sim_keys,
+    .key_count = SIM_KEYS,
     .describe = camera_describe,
     .open = camera_open,
     .read = camera_read,

@@ -2,7 +2,14 @@
 
 #include <math.h>
 
-#define H_BAND_NM 1650
+void pupil_tilt(const struct pupil *pupil, float x_nm, float y_nm, float *path_nm)
+{
+    int nodes = pupil_nodes(pupil);
+    float radius = (nodes - 1) / 2.0F;
+    for (int y = 0; y < nodes; y++)
+        for (int x = 0; x < nodes; x++)
+            *path_nm++ += (x_nm * (x - radius) + y_nm * (y - radius)) / radius;
+}
 
 struct quality pupil_quality(const struct pupil *pupil, const float *path_nm)
 {

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 #define PUPIL_CELLS_PER_LENSLET 5
+#define H_BAND_NM 1650
+#define RADIANS_PER_ARCSEC (M_PI / 180 / 3600)
 
 struct pupil {
     int lenslets; /* across */
@@ -29,6 +31,9 @@ static inline bool pupil_passes(const struct pupil *pupil, double x, double y)
     double square = (x - radius) * (x - radius) + (y - radius) * (y - radius);
     return square <= radius * radius && square >= hole * hole;
 }
+
+/* Adds a plane that rises by so much from the centre to the edge, along each axis. */
+void pupil_tilt(const struct pupil *pupil, float x_nm, float y_nm, float *path_nm);
 
 struct quality {
     double strehl;      /* on axis in the H band, so tilt counts against it */

@@ -15,7 +15,6 @@ struct slot {
 };
 
 struct relay {
-    int owners;
     size_t actuators, delay, slot_count;
     _Atomic float *values;            /* (slot_count, actuators) */
     _Atomic uint64_t next_unanswered; /* one past the last frame answered */
@@ -29,26 +28,12 @@ struct relay {
     struct slot slots[];
 };
 
-static struct relay *newest;
-static int announced_actuators;
-
-void relay_announce(int actuators)
-{
-    announced_actuators = actuators;
-}
-
-int relay_announced(void)
-{
-    return announced_actuators;
-}
-
 struct relay *relay_create(int actuators, int delay)
 {
     size_t slot_count = delay + 1;
     struct relay *relay = memory_zeroed(1, sizeof *relay + slot_count * sizeof(struct slot));
     if (!relay)
         return NULL;
-    relay->owners = 1;
     relay->actuators = actuators;
     relay->delay = delay;
     relay->slot_count = slot_count;
@@ -56,25 +41,16 @@ struct relay *relay_create(int actuators, int delay)
     relay->shown = memory_zeroed(actuators, sizeof(float));
     relay->spare = memory_zeroed(actuators, sizeof(float));
     if (!relay->values || !relay->shown || !relay->spare) {
-        relay_release(relay);
+        relay_destroy(relay);
         return NULL;
     }
-    return newest = relay;
+    return relay;
 }
 
-struct relay *relay_share(void)
+void relay_destroy(struct relay *relay)
 {
-    if (newest)
-        newest->owners++;
-    return newest;
-}
-
-void relay_release(struct relay *relay)
-{
-    if (!relay || --relay->owners > 0)
+    if (!relay)
         return;
-    if (newest == relay)
-        newest = NULL;
     free((void *)relay->values);
     free(relay->shown);
     free(relay->spare);
@@ -113,6 +89,11 @@ bool relay_await(struct relay *relay, uint64_t frame, int64_t give_up_ns, int64_
         else
             event_wait(&relay->posted, seen, LESSER(give_up_ns, deadline_ns));
     }
+}
+
+bool relay_answered(const struct relay *relay, uint64_t frame)
+{
+    return relay->next_unanswered > frame;
 }
 
 /* Shows the slot's command if it is due, and no older than the one shown. A torn copy is dropped:

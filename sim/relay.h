@@ -7,21 +7,8 @@
 
 struct relay;
 
-/* Main thread. The two drivers are opened apart, so they meet through the process's newest relay.
- */
-
-/* NULL if out of memory. */
-struct relay *relay_create(int actuators, int delay);
-
-/* The newest relay, with one more owner; NULL if there is none. */
-struct relay *relay_share(void);
-
-/* The last owner frees it. Takes NULL. */
-void relay_release(struct relay *relay);
-
-/* The actuators of the camera last described or opened; 0 if there is none, or it has closed. */
-void relay_announce(int actuators);
-int relay_announced(void);
+struct relay *relay_create(int actuators, int delay); /* NULL if out of memory */
+void relay_destroy(struct relay *relay);              /* takes NULL */
 
 /* The mirror's thread. A later command for the same frame replaces the earlier. */
 void relay_post(struct relay *relay, uint64_t frame, const float *command);
@@ -32,6 +19,7 @@ void relay_post(struct relay *relay, uint64_t frame, const float *command);
  * expecting answers until another comes. False if `deadline_ns` comes first. */
 bool relay_await(struct relay *relay, uint64_t frame, int64_t give_up_ns, int64_t deadline_ns,
                  bool spin);
+bool relay_answered(const struct relay *relay, uint64_t frame);
 
 /* The command that this frame sees: zeros before the first. Valid until the next call. */
 const float *relay_command(struct relay *relay, uint64_t frame);

@@ -8,21 +8,28 @@
 
 #define SPOT_SIGMA 0.85F /* pixels: a full width of 2 at half maximum */
 #define SPOT_PIXELS 9    /* a side; they hold all but a millionth or so of the light */
-#define RADIANS_PER_ARCSEC (M_PI / 180 / 3600)
-#define CELLS PUPIL_CELLS_PER_LENSLET
 
 struct spot {
     double x, y; /* in pixels, from the box's centre */
     double lit;  /* the fraction of the lenslet */
 };
 
+/* The cell at which a lenslet begins. */
+static int first_cell(const struct sensor *sensor, int lenslet)
+{
+    int cells = pupil_nodes(&sensor->pupil) - 1;
+    return (lenslet * cells + sensor->lenslets / 2) / sensor->lenslets;
+}
+
 /* The mean gradient over the cells that have light. */
 static struct spot find_spot(const struct sensor *sensor, const float *path_nm, int column, int row)
 {
     int nodes = pupil_nodes(&sensor->pupil), lit = 0;
+    int upper = first_cell(sensor, row), lower = first_cell(sensor, row + 1);
+    int left = first_cell(sensor, column), right = first_cell(sensor, column + 1);
     double rise_x_nm = 0, rise_y_nm = 0;
-    for (int y = row * CELLS; y < (row + 1) * CELLS; y++)
-        for (int x = column * CELLS; x < (column + 1) * CELLS; x++) {
+    for (int y = upper; y < lower; y++)
+        for (int x = left; x < right; x++) {
             if (!pupil_passes(&sensor->pupil, x + 0.5, y + 0.5))
                 continue;
             const float *top = &path_nm[y * nodes + x], *bottom = top + nodes;
@@ -35,7 +42,7 @@ static struct spot find_spot(const struct sensor *sensor, const float *path_nm, 
     double pixels_per_nm = 1e-9 / (lit * pupil_spacing_m(&sensor->pupil)) /
                            (sensor->pixel_scale_arcsec * RADIANS_PER_ARCSEC);
     return (struct spot){rise_x_nm * pixels_per_nm, rise_y_nm * pixels_per_nm,
-                         (double)lit / (CELLS * CELLS)};
+                         (double)lit / ((lower - upper) * (right - left))};
 }
 
 /* A spot along one axis: the share of its light in each pixel from `first` to before `end`. */
@@ -49,11 +56,16 @@ static float share_before(double edge)
     return erff(edge / (SPOT_SIGMA * M_SQRT2)) / 2;
 }
 
+static int first_pixel(const struct sensor *sensor, int frame_pixels, int lenslet)
+{
+    int box = sensor->lenslet_pixels;
+    return (frame_pixels - sensor->lenslets * box) / 2 + lenslet * box;
+}
+
 static struct profile spot_profile(const struct sensor *sensor, int frame_pixels, int lenslet,
                                    double shift)
 {
-    int box = sensor->lenslet_pixels, margin = (frame_pixels - sensor->pupil.lenslets * box) / 2;
-    double centre = margin + lenslet * box + (box - 1) / 2.0 + shift;
+    double centre = first_pixel(sensor, frame_pixels, lenslet) + (sensor->lenslet_pixels - 1) / 2.0 + shift;
     if (!(centre > -SPOT_PIXELS && centre < frame_pixels + SPOT_PIXELS))
         return (struct profile){0};
     int first = (int)lround(centre) - SPOT_PIXELS / 2;
@@ -80,13 +92,21 @@ static void add_spot(struct sensor *sensor, int column, int row, struct spot spo
     }
 }
 
+static void add_scene(struct sensor *sensor, int column, int row, struct spot spot, float flux)
+{
+    size_t x = first_pixel(sensor, sensor->width, column), y = first_pixel(sensor, sensor->height, row);
+    scene_show(&sensor->scene, spot.x, spot.y, flux * spot.lit, sensor->photons + y * sensor->width + x, sensor->width);
+}
+
 void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)
 {
     memset(sensor->photons, 0, sizeof(float) * sensor->width * sensor->height);
-    for (int row = 0; row < sensor->pupil.lenslets; row++)
-        for (int column = 0; column < sensor->pupil.lenslets; column++) {
+    for (int row = 0; row < sensor->lenslets; row++)
+        for (int column = 0; column < sensor->lenslets; column++) {
             struct spot spot = find_spot(sensor, path_nm, column, row);
-            if (spot.lit > 0)
+            if (spot.lit > 0 && sensor->extended)
+                add_scene(sensor, column, row, spot, flux);
+            else if (spot.lit > 0)
                 add_spot(sensor, column, row, spot, flux);
         }
 }

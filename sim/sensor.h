@@ -3,15 +3,19 @@
 
 #include "base/random.h"
 #include "sim/pupil.h"
+#include "sim/scene.h"
 
 struct sensor {
     struct pupil pupil;
+    int lenslets; /* across; no more than the pupil is sampled for */
     int width, height;
     int lenslet_pixels;
     double pixel_scale_arcsec;
     float bias, read_noise; /* in counts, of one electron each */
     struct random random;
     float *photons; /* expected in each pixel; the caller supplies width x height of them */
+    bool extended;  /* it looks at the scene, not at a star */
+    struct scene scene;
 };
 
 /* Forms the spots. `flux` is the photons through a fully lit lenslet. */

@@ -7,42 +7,45 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUPLING 0.2                        /* the influence at the next actuator */
-#define REACH (3 * PUPIL_CELLS_PER_LENSLET) /* in nodes; less than a millionth is left there */
+#define COUPLING 0.2 /* the influence at the next actuator */
+#define REACH 3      /* in pitches; less than a millionth is left there */
 
 struct surface {
-    int lenslets, nodes;
+    struct pupil pupil;
+    int pitches, nodes;
     float stroke_nm;
-    float influence[REACH + 1]; /* by distance in nodes */
-    float line[];               /* scratch: the shape along one row of actuators */
+    float *influences; /* (pitches + 1, nodes): of each line of the grid, along one axis */
+    float line[];      /* scratch: the shape along one row of actuators */
 };
 
-static bool has_actuator(int lenslets, int column, int row)
+static bool has_actuator(int pitches, int column, int row)
 {
-    int x = 2 * column - lenslets, y = 2 * row - lenslets; /* in half pitches from the centre */
-    return x * x + y * y <= (lenslets + 1) * (lenslets + 1);
+    int x = 2 * column - pitches, y = 2 * row - pitches; /* in half pitches from the centre */
+    return x * x + y * y <= (pitches + 1) * (pitches + 1);
 }
 
-int surface_actuators(int lenslets)
+int surface_actuators(int pitches)
 {
     int count = 0;
-    for (int row = 0; row <= lenslets; row++)
-        for (int column = 0; column <= lenslets; column++)
-            count += has_actuator(lenslets, column, row);
-    return count;
+    for (int row = 0; row <= pitches; row++)
+        for (int column = 0; column <= pitches; column++)
+            count += has_actuator(pitches, column, row);
+    return pitches == SURFACE_TIP_TILT ? 2 : count;
 }
 
-struct surface *surface_create(const struct pupil *pupil, double stroke_nm)
+struct surface *surface_create(const struct pupil *pupil, int pitches, double stroke_nm)
 {
-    int nodes = pupil_nodes(pupil);
-    struct surface *surface = memory_zeroed(1, sizeof *surface + nodes * sizeof(float));
+    size_t nodes = pupil_nodes(pupil);
+    struct surface *surface =
+        memory_zeroed(1, sizeof *surface + (pitches + 2) * nodes * sizeof(float));
     if (!surface)
         return NULL;
-    surface->lenslets = pupil->lenslets;
-    surface->nodes = nodes;
-    surface->stroke_nm = stroke_nm;
-    for (int i = 0; i <= REACH; i++)
-        surface->influence[i] = pow(COUPLING, pow((double)i / PUPIL_CELLS_PER_LENSLET, 2));
+    *surface = (struct surface){*pupil, pitches, nodes, stroke_nm, surface->line + nodes};
+    for (int line = 0; line <= pitches; line++)
+        for (size_t node = 0; node < nodes; node++) {
+            double away = fabs((double)node * pitches / (nodes - 1) - line);
+            surface->influences[line * nodes + node] = away > REACH ? 0 : pow(COUPLING, away * away);
+        }
     return surface;
 }
 
@@ -51,31 +54,33 @@ void surface_destroy(struct surface *surface)
     free(surface);
 }
 
-static void spread_along(struct surface *surface, int column, float height_nm)
+static void add_scaled(float *restrict sum, const float *restrict shape, float scale, int count)
 {
-    int centre = column * PUPIL_CELLS_PER_LENSLET;
-    int last = LESSER(centre + REACH, surface->nodes - 1);
-    for (int x = GREATER(centre - REACH, 0); x <= last; x++)
-        surface->line[x] += height_nm * surface->influence[abs(x - centre)];
-}
-
-static void spread_down(const struct surface *surface, int row, float *restrict path_nm)
-{
-    int nodes = surface->nodes, centre = row * PUPIL_CELLS_PER_LENSLET;
-    int last = LESSER(centre + REACH, nodes - 1);
-    for (int y = GREATER(centre - REACH, 0); y <= last; y++)
-        for (int x = 0; x < nodes; x++)
-            path_nm[y * nodes + x] += surface->influence[abs(y - centre)] * surface->line[x];
+    for (int i = 0; scale != 0 && i < count; i++)
+        sum[i] += scale * shape[i];
 }
 
 /* A Gaussian is a product of one along x and one along y, so a row of actuators goes at once. */
+static void add_bumps(struct surface *surface, const float *command, float *path_nm)
+{
+    size_t nodes = surface->nodes;
+    for (int row = 0; row <= surface->pitches; row++) {
+        memset(surface->line, 0, nodes * sizeof(float));
+        for (int column = 0; column <= surface->pitches; column++)
+            if (has_actuator(surface->pitches, column, row))
+                add_scaled(surface->line, surface->influences + column * nodes,
+                           surface->stroke_nm * *command++, nodes);
+        for (size_t y = 0; y < nodes; y++)
+            add_scaled(path_nm + y * nodes, surface->line, surface->influences[row * nodes + y],
+                       nodes);
+    }
+}
+
 void surface_add(struct surface *surface, const float *command, float *path_nm)
 {
-    for (int row = 0; row <= surface->lenslets; row++) {
-        memset(surface->line, 0, surface->nodes * sizeof(float));
-        for (int column = 0; column <= surface->lenslets; column++)
-            if (has_actuator(surface->lenslets, column, row))
-                spread_along(surface, column, surface->stroke_nm * *command++);
-        spread_down(surface, row, path_nm);
-    }
+    if (surface->pitches == SURFACE_TIP_TILT)
+        pupil_tilt(&surface->pupil, surface->stroke_nm * command[0],
+                   surface->stroke_nm * command[1], path_nm);
+    else
+        add_bumps(surface, command, path_nm);
 }

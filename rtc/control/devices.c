@@ -114,6 +114,7 @@ static bool add_keys(struct config *config, struct key_list list, bool can_set, 
 bool devices_find(struct devices *devices, struct config *config, bool camera_optional,
                   struct error *error)
 {
+    sim_forget();
     devices->width = config_integer(config, "camera.width");
     devices->height = config_integer(config, "camera.height");
     devices->actuators = config_integer(config, "mirror.actuators");

@@ -20,11 +20,12 @@
 
 static struct test_camera camera;
 static void *mirror;
+static const struct aortc_value deformable[3], tip_tilt[3] = {{1, "on"}};
 
 static void open_bench(const char *settings)
 {
     assert_succeeds(test_camera_open(&camera, &sim_camera_driver, 0, 0, settings), camera.error);
-    struct aortc_mirror_setup setup = {0};
+    struct aortc_mirror_setup setup = {deformable};
     struct aortc_error error;
     mirror = sim_mirror_driver.open(&setup, &error);
     assert_succeeds(mirror, error);
@@ -186,7 +187,7 @@ static void test_the_camera_waits_for_an_answer_but_not_for_ever(void **state)
     relay_post(relay, 8, &(float){2});
     assert_near(*relay_command(relay, 9), 1, 0);
     assert_false(relay_await(relay, 9, never, past, true));
-    relay_release(relay);
+    relay_destroy(relay);
 }
 
 #define EXCHANGES 3000
@@ -223,7 +224,7 @@ static void test_commands_cross_threads_untorn(void **state)
     pthread_join(thread, NULL);
     assert_int_equal(wrong, 0);
     assert_int_equal((int)*relay_command(relay, EXCHANGES) / 16, EXCHANGES - 1);
-    relay_release(relay);
+    relay_destroy(relay);
 }
 
 static double light_in_next_frame(void)
@@ -283,7 +284,7 @@ static void test_frames_come_in_strips_and_depend_on_the_seed_alone(void **state
 static void test_the_mirror_takes_its_size_from_the_camera(void **state)
 {
     (void)state;
-    struct aortc_mirror_setup setup = {.actuators = 50};
+    struct aortc_mirror_setup setup = {deformable, 50};
     struct aortc_error error;
     assert_int_equal(sim_mirror_driver.describe(&setup, &error), 0); /* as in a replay */
     assert_int_equal(setup.actuators, 50);
@@ -301,6 +302,143 @@ static void test_the_mirror_takes_its_size_from_the_camera(void **state)
     assert_int_equal(setup.actuators, 225);
 }
 
+static double mean_slope(const float *slopes, int axis)
+{
+    double sum = 0, lit = 0;
+    for (int box = 0; box < 100; box++) {
+        sum += slopes[100 * axis + box];
+        lit += slopes[box] != 0;
+    }
+    return sum / lit;
+}
+
+static void test_a_fractional_delay_shares_a_command_between_two_frames(void **state)
+{
+    (void)state;
+    const float flat[ACTUATORS] = {0}, poke[ACTUATORS] = {[30] = 0.25F};
+    float slopes[SLOPES];
+    double seen_nm[6];
+    open_bench("turbulence=off delay=1.25");
+    for (int frame = 1; frame < 6; frame++) {
+        measure(slopes);
+        seen_nm[frame] = (frame + 1) * test_camera_reading(&camera, "residual_nm");
+        answer(frame == 2 ? poke : flat);
+    }
+    assert_near(seen_nm[2], 0, 0);
+    assert_near(seen_nm[3] / seen_nm[4], 0.75, 1e-4);
+    assert_near(seen_nm[5], seen_nm[4], 1e-6);
+    close_bench();
+}
+
+static void test_a_vibration_has_its_amplitude_frequency_and_direction(void **state)
+{
+    (void)state;
+    float slopes[SLOPES];
+    open_bench("turbulence=off vibration=0.25 vibration_hz=40 vibration_direction=60");
+    for (int frame = 1; frame < 20; frame++) {
+        measure(slopes);
+        double shift = 0.5 * sin(2 * M_PI * 40 * frame / 500);
+        assert_near(mean_slope(slopes, 0), shift / 2, 0.01);
+        assert_near(mean_slope(slopes, 1), shift * sqrt(3) / 2, 0.01);
+    }
+    close_bench();
+}
+
+static void test_lockstep_does_not_wait_for_the_clock(void **state)
+{
+    (void)state;
+    open_bench("frame_rate=0.1 lockstep=on");
+    for (int frame = 0; frame < 50; frame++) {
+        next_frame();
+        answer((float[ACTUATORS]){0});
+    }
+    close_bench();
+}
+
+static void *open_tip_tilt(void)
+{
+    struct aortc_mirror_setup setup = {tip_tilt};
+    struct aortc_error error;
+    void *stage = sim_mirror_driver.open(&setup, &error);
+    assert_succeeds(stage, error);
+    assert_int_equal(setup.actuators, 2);
+    return stage;
+}
+
+/* A command of 1 tilts by 3500 nm over 1 m. */
+static void tilt(void *stage, float x_arcsec, float y_arcsec)
+{
+    const float per_arcsec = 1 / (3500e-9 * 206264.8);
+    const float command[] = {x_arcsec * per_arcsec, y_arcsec * per_arcsec};
+    sim_mirror_driver.send(stage, &(struct aortc_command){command, camera.frame.number});
+}
+
+static void test_a_scene_moves_as_a_star_would(void **state)
+{
+    (void)state;
+    static uint16_t before[AREA];
+    open_bench("turbulence=off delay=1 extended=on flux=2e6");
+    void *stage = open_tip_tilt();
+    memcpy(before, next_frame(), sizeof before);
+    tilt(stage, 1, -0.5F);
+    const uint16_t *after = next_frame();
+    double squares = 0;
+    for (int y = 25; y < 32; y++)
+        for (int x = 40; x < 46; x++) {
+            assert_near(after[(y - 1) * SIDE + x + 2], before[y * SIDE + x], 1200);
+            squares += pow((before[y * SIDE + x] - BIAS) / (2e6 / 64) - 1, 2);
+        }
+    assert_near(sqrt(squares / 42), 0.2, 0.08);
+    sim_mirror_driver.close(stage);
+    close_bench();
+}
+
+static void test_a_second_camera_sees_the_same_wavefront(void **state)
+{
+    (void)state;
+    struct test_camera second;
+    float slopes[SLOPES];
+    open_bench("r0=0.3");
+    assert_false(test_camera_describe(&second, &sim_camera_driver, 0, 0, "r0=0.2"));
+    assert_contains(second.error.text, "one telescope");
+    assert_false(test_camera_describe(&second, &sim_camera_driver, 0, 0, "lenslets=11"));
+    assert_true(test_camera_open(&second, &sim_camera_driver, 0, 0, "lenslets=1 flux=1e5"));
+    for (int frame = 1; frame < 20; frame++) {
+        measure(slopes);
+        assert_int_equal(test_camera_read(&second), AORTC_READ_FRAME);
+        assert_int_equal(second.frame.number, frame);
+        double sum = 0, along = 0;
+        for (int i = 0; i < 24 * 24; i++) {
+            double value = GREATER(((uint16_t *)second.frame.pixels)[i] - BIAS - 3, 0);
+            sum += value, along += value * (i % 24 - 11.5);
+        }
+        assert_near(along / sum, mean_slope(slopes, 0), 0.03);
+    }
+    test_camera_close(&second);
+    close_bench();
+}
+
+static void test_the_science_image_is_the_airy_pattern_where_the_tilt_puts_it(void **state)
+{
+    (void)state;
+    static struct sim_image image;
+    open_bench("turbulence=off obscuration=0 lockstep=on");
+    void *stage = open_tip_tilt();
+    assert_true(sim_take_image(camera.device, &image));
+    assert_near(image.pixel_arcsec, 1650e-9 / 2 / 2 * 206264.8, 1e-6);
+    assert_near(image.pixels[32][32], 1, 1e-4);
+    assert_near(image.pixels[32][33], pow(2 * j1(M_PI / 2) / (M_PI / 2), 2), 0.01);
+    for (int frame = 0; frame < 100; frame++) {
+        tilt(stage, 5 * image.pixel_arcsec, -3 * image.pixel_arcsec);
+        next_frame();
+    }
+    assert_true(sim_take_image(camera.device, &image));
+    assert_int_equal(image.frame, 96);
+    assert_near(image.pixels[29][37], 1, 1e-3);
+    sim_mirror_driver.close(stage);
+    close_bench();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +448,12 @@ int main(void)
         cmocka_unit_test(test_commands_cross_threads_untorn),
         cmocka_unit_test(test_light_and_flux_change_live),
         cmocka_unit_test(test_frames_come_in_strips_and_depend_on_the_seed_alone),
+        cmocka_unit_test(test_a_fractional_delay_shares_a_command_between_two_frames),
+        cmocka_unit_test(test_a_vibration_has_its_amplitude_frequency_and_direction),
+        cmocka_unit_test(test_lockstep_does_not_wait_for_the_clock),
+        cmocka_unit_test(test_a_scene_moves_as_a_star_would),
+        cmocka_unit_test(test_a_second_camera_sees_the_same_wavefront),
+        cmocka_unit_test(test_the_science_image_is_the_airy_pattern_where_the_tilt_puts_it),
         cmocka_unit_test(test_the_mirror_takes_its_size_from_the_camera),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -99,7 +99,7 @@ static void test_an_actuator_raises_a_gaussian_at_its_corner(void **state)
     (void)state;
     assert_int_equal(surface_actuators(10), 97);
     assert_int_equal(surface_actuators(16), 225);
-    struct surface *surface = surface_create(&pupil, 1000);
+    struct surface *surface = surface_create(&pupil, 10, 1000);
     float command[97] = {[1] = -0.5F, [49] = 1}, path_nm[AREA] = {0};
     surface_add(surface, command, path_nm);
     for (int y = 0; y < NODES; y++)
@@ -133,7 +133,7 @@ static void test_spots_follow_the_gradient_and_dim_at_the_edges(void **state)
 {
     (void)state;
     static float photons[200 * 180];
-    struct sensor sensor = {pupil, 200, 180, 16, .pixel_scale_arcsec = 0.5, .photons = photons};
+    struct sensor sensor = {pupil, 10, 200, 180, 16, .pixel_scale_arcsec = 0.5, .photons = photons};
     float path_nm[AREA];
     tilt(path_nm, 0.35, -0.6);
     sensor_expose(&sensor, path_nm, 1000);
