@@ -36,7 +36,8 @@ static int check_against_first(const struct aortc_value *values, struct aortc_er
                             "it; put the one with the most lenslets first",
                             first[SIM_LENSLETS]);
     for (int key = 0; key < SIM_BENCH_KEYS; key++)
-        if (values[key].number != first[key] && strcmp(values[key].text, sim_keys[key].fallback) != 0)
+        if (values[key].number != first[key] &&
+            strcmp(values[key].text, sim_keys[key].fallback) != 0)
             return plugin_error(error, key, OF_THE_FIRST);
     return 0;
 }

@@ -65,7 +65,8 @@ static int first_pixel(const struct sensor *sensor, int frame_pixels, int lensle
 static struct profile spot_profile(const struct sensor *sensor, int frame_pixels, int lenslet,
                                    double shift)
 {
-    double centre = first_pixel(sensor, frame_pixels, lenslet) + (sensor->lenslet_pixels - 1) / 2.0 + shift;
+    double centre =
+        first_pixel(sensor, frame_pixels, lenslet) + (sensor->lenslet_pixels - 1) / 2.0 + shift;
     if (!(centre > -SPOT_PIXELS && centre < frame_pixels + SPOT_PIXELS))
         return (struct profile){0};
     int first = (int)lround(centre) - SPOT_PIXELS / 2;
@@ -94,8 +95,10 @@ static void add_spot(struct sensor *sensor, int column, int row, struct spot spo
 
 static void add_scene(struct sensor *sensor, int column, int row, struct spot spot, float flux)
 {
-    size_t x = first_pixel(sensor, sensor->width, column), y = first_pixel(sensor, sensor->height, row);
-    scene_show(&sensor->scene, spot.x, spot.y, flux * spot.lit, sensor->photons + y * sensor->width + x, sensor->width);
+    size_t x = first_pixel(sensor, sensor->width, column),
+           y = first_pixel(sensor, sensor->height, row);
+    scene_show(&sensor->scene, spot.x, spot.y, flux * spot.lit,
+               sensor->photons + y * sensor->width + x, sensor->width);
 }
 
 void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)

@@ -44,7 +44,8 @@ struct surface *surface_create(const struct pupil *pupil, int pitches, double st
     for (int line = 0; line <= pitches; line++)
         for (size_t node = 0; node < nodes; node++) {
             double away = fabs((double)node * pitches / (nodes - 1) - line);
-            surface->influences[line * nodes + node] = away > REACH ? 0 : pow(COUPLING, away * away);
+            surface->influences[line * nodes + node] =
+                away > REACH ? 0 : pow(COUPLING, away * away);
         }
     return surface;
 }

@@ -4,6 +4,7 @@
 #include "rtc/control/live.h"
 #include "rtc/control/origin.h"
 #include "rtc/control/report.h"
+#include "rtc/control/science.h"
 
 #include <float.h>
 #include <math.h>
@@ -132,6 +133,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         fields = answer_get(service, request, error);
     else if (strcmp(command, "configuration") == 0)
         fields = origin_from_service(service);
+    else if (strcmp(command, "science_image") == 0)
+        fields = science_report(&service->setup->devices, error);
     else if (strcmp(command, "poke") == 0)
         fields = answer_poke(service, connection, request, error);
     else if (strcmp(command, "stop") == 0)

@@ -25,7 +25,7 @@ static const struct aortc_value deformable[3], tip_tilt[3] = {{1, "on"}};
 static void open_bench(const char *settings)
 {
     assert_succeeds(test_camera_open(&camera, &sim_camera_driver, 0, 0, settings), camera.error);
-    struct aortc_mirror_setup setup = {deformable};
+    struct aortc_mirror_setup setup = {deformable, 0};
     struct aortc_error error;
     mirror = sim_mirror_driver.open(&setup, &error);
     assert_succeeds(mirror, error);
@@ -357,7 +357,7 @@ static void test_lockstep_does_not_wait_for_the_clock(void **state)
 
 static void *open_tip_tilt(void)
 {
-    struct aortc_mirror_setup setup = {tip_tilt};
+    struct aortc_mirror_setup setup = {tip_tilt, 0};
     struct aortc_error error;
     void *stage = sim_mirror_driver.open(&setup, &error);
     assert_succeeds(stage, error);
@@ -370,7 +370,7 @@ static void tilt(void *stage, float x_arcsec, float y_arcsec)
 {
     const float per_arcsec = 1 / (3500e-9 * 206264.8);
     const float command[] = {x_arcsec * per_arcsec, y_arcsec * per_arcsec};
-    sim_mirror_driver.send(stage, &(struct aortc_command){command, camera.frame.number});
+    sim_mirror_driver.send(stage, &(struct aortc_command){command, camera.frame.number, 0});
 }
 
 static void test_a_scene_moves_as_a_star_would(void **state)
@@ -424,7 +424,7 @@ static void test_the_science_image_is_the_airy_pattern_where_the_tilt_puts_it(vo
     static struct sim_image image;
     open_bench("turbulence=off obscuration=0 lockstep=on");
     void *stage = open_tip_tilt();
-    assert_true(sim_take_image(camera.device, &image));
+    assert_true(sim_take_image(camera.camera.device, &image));
     assert_near(image.pixel_arcsec, 1650e-9 / 2 / 2 * 206264.8, 1e-6);
     assert_near(image.pixels[32][32], 1, 1e-4);
     assert_near(image.pixels[32][33], pow(2 * j1(M_PI / 2) / (M_PI / 2), 2), 0.01);
@@ -432,7 +432,7 @@ static void test_the_science_image_is_the_airy_pattern_where_the_tilt_puts_it(vo
         tilt(stage, 5 * image.pixel_arcsec, -3 * image.pixel_arcsec);
         next_frame();
     }
-    assert_true(sim_take_image(camera.device, &image));
+    assert_true(sim_take_image(camera.camera.device, &image));
     assert_int_equal(image.frame, 96);
     assert_near(image.pixels[29][37], 1, 1e-3);
     sim_mirror_driver.close(stage);
