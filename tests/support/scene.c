@@ -19,7 +19,8 @@ void scene_recalibrate(struct scene *scene)
     draw_uniform(scene, scene->dark, pixel_count(scene), 5, 15);
     draw_uniform(scene, scene->flat_field, pixel_count(scene), 0.8, 1.2);
     draw_uniform(scene, scene->reference, scene->slope_count, -0.5, 0.5);
-    scene->sensor = (struct engine_sensor){scene->dark, scene->flat_field, scene->reference, 0, 0};
+    scene->sensor = (struct engine_sensor){
+        .dark = scene->dark, .flat_field = scene->flat_field, .reference = scene->reference};
     draw_uniform(scene, &scene->sensor.levels[0].threshold, 1, 2, 4);
     double size = 3 / sqrt(GREATER(scene->slope_count, 1));
     draw_uniform(scene, scene->matrix, (size_t)scene->layout.actuators * scene->slope_count, -size,
