@@ -19,6 +19,7 @@ SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -
 LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
+FOLDERS += tools/calibrate
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk

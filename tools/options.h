@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#define OPTIONS_MAX 32 /* in a table */
+#define OPTIONS_MAX 64 /* in a table */
 #define WORDS_MAX 256  /* operands, or uses of one option */
 
 struct words {

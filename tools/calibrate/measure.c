@@ -1,6 +1,6 @@
 /* Averages of frames that were taken while the mirror stood still. */
 #include "base/clock.h"
-#include "tools/calibrate.h"
+#include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,30 +14,53 @@ struct measurement {
     bool show_progress;
 };
 
-static const struct telemetry_record *next_record(const struct measurement *job,
-                                                  struct error *error)
+static const struct telemetry_record *next_with_pixels(struct calibration *run, float *pixels,
+                                                       struct error *error)
 {
-    const struct telemetry_record *record = feed_next(job->run->feed, job->pixels, error);
-    if (!record || (record->state <= STATE_FAULT && job->run->states & STATE_BIT(record->state)))
+    for (uint64_t index;; feed_catch_up(run->feed)) {
+        const struct telemetry_record *record =
+            feed_next_record(run->feed, &calibrate_interrupted, &index, error);
+        if (!record || !pixels)
+            return record;
+        struct telemetry_pixels *frame = feed_copy_pixels(run->feed, index);
+        if (!frame)
+            continue;
+        pixels_to_float(pixels, frame->pixels, frame->format,
+                        (size_t)run->size.width * run->size.height);
+        free(frame);
+        return record;
+    }
+}
+
+const struct telemetry_record *calibrate_next_frame(struct calibration *run, float *pixels,
+                                                    struct error *error)
+{
+    const struct telemetry_record *record = next_with_pixels(run, pixels, error);
+    if (!record || (record->state <= STATE_FAULT && run->states & STATE_BIT(record->state)))
         return record;
     error_runtime(error, "the state changed to %s during the measurement, so nothing was saved",
                   state_name(record->state));
     return NULL;
 }
 
+static void add_slopes(struct tally *tallies, const float *slopes,
+                       const struct calibrate_sensor *sensor)
+{
+    for (size_t i = 0; i < sensor->slopes; i++) {
+        size_t other = (i + sensor->slopes / 2) % sensor->slopes;
+        if (sensor_is_pyramid(sensor->method) || slopes[i] != 0 || slopes[other] != 0)
+            tally_add(&tallies[i], slopes[i]);
+    }
+}
+
 static void add_frame(const struct measurement *job, const float *slopes)
 {
     struct tally *tallies = job->average->tallies;
-    if (job->pixels) {
-        for (size_t i = 0; i < job->count; i++)
-            tally_add(&tallies[i], job->pixels[i]);
-        return;
-    }
-    for (size_t x = 0, y = job->count / 2; y < job->count; x++, y++) {
-        if (slopes[x] == 0 && slopes[y] == 0)
-            continue;
-        tally_add(&tallies[x], slopes[x]);
-        tally_add(&tallies[y], slopes[y]);
+    for (size_t i = 0; job->pixels && i < job->count; i++)
+        tally_add(&tallies[i], job->pixels[i]);
+    for (size_t i = 0; !job->pixels && i < job->run->sensor_count; i++) {
+        const struct calibrate_sensor *sensor = &job->run->sensors[i];
+        add_slopes(tallies + sensor->first_slope, slopes + sensor->first_slope, sensor);
     }
 }
 
@@ -48,7 +71,7 @@ static bool accumulate(const struct measurement *job, struct error *error)
     size_t command_bytes = size.actuators * sizeof(float);
     int64_t moved_ns = 0;
     for (int taken = 0, first = true; taken < job->frames; first = false) {
-        const struct telemetry_record *record = next_record(job, error);
+        const struct telemetry_record *record = calibrate_next_frame(job->run, job->pixels, error);
         if (!record)
             return false;
         const float *command = record->values + size.slopes;
@@ -56,7 +79,7 @@ static bool accumulate(const struct measurement *job, struct error *error)
             memcpy(job->average->command, command, command_bytes);
             memset(job->average->tallies, 0, job->count * sizeof(struct tally));
             moved_ns = record->pixel_ns + (int64_t)(record->latency_us * NS_PER_US);
-            taken = -job->run->options.settle;
+            taken = job->run->options.settle < 0 ? -3 : -job->run->options.settle;
         } else if (record->pixel_ns > moved_ns && ++taken > 0) { /* not one that lay waiting */
             add_frame(job, record->values);
             if (job->show_progress)
@@ -97,4 +120,25 @@ void calibrate_free_average(struct average *average)
     free(average->tallies);
     free(average->command);
     *average = (struct average){0};
+}
+
+bool calibrate_clean_frame(struct calibration *run, const struct average *average,
+                           const struct calibrate_sensor *sensor, struct array *frame,
+                           struct error *error)
+{
+    size_t count = (size_t)sensor->area.width * sensor->area.height;
+    struct array gains = {0}, bad = {0};
+    bool done =
+        calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count, frame, error) &&
+        calibrate_read_in_use(run, CALIBRATION_FLAT_FIELD, sensor->name, count, &gains, error) &&
+        calibrate_read_in_use(run, CALIBRATION_BAD_PIXELS, sensor->name, count, &bad, error);
+    for (size_t i = 0; done && i < count; i++) {
+        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        bool good = pixel->count && !bad.values[i];
+        frame->values[i] = good ? (pixel->mean - frame->values[i]) * gains.values[i] : 0;
+    }
+    *frame = (struct array){2, {sensor->area.height, sensor->area.width}, frame->values, PIXEL_F32};
+    array_free(&gains);
+    array_free(&bad);
+    return done;
 }

@@ -1,6 +1,6 @@
 /* The interaction matrix: push and pull each actuator in turn, and see how the slopes follow. */
 #include "base/common.h"
-#include "tools/calibrate.h"
+#include "tools/calibrate/calibrate.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -156,9 +156,12 @@ static bool save_matrix(struct survey *survey, struct error *error)
         {"FRAMES", "frames averaged for each", .number = run->frames},
         {"SETTLE", "frames discarded before each", .number = run->options.settle},
     };
-    if (!calibrate_save(run, &survey->matrix, cards, COUNT_OF(cards), error))
+    if (!calibrate_write(run,
+                         (struct calibrate_file){CALIBRATION_INTERACTION, "", &survey->matrix,
+                                                 cards, COUNT_OF(cards)},
+                         error))
         return false;
-    calibrate_report(run,
+    calibrate_report(run, "",
                      json_pack("{sisfsisfsfsOsO}", "frames", run->frames, "amplitude",
                                survey->amplitude, "actuators", actuators, "peak_px",
                                survey->peak_px, "snr", survey->snr.mean, "unseen", survey->unseen,
@@ -193,6 +196,10 @@ static bool run_interaction(struct calibration *run, struct error *error)
 
 const struct calibrate_step calibrate_interaction = {
     .name = "interaction",
+    .summary = "Push and pull each actuator",
+    .about = "Leaves the loop open.",
+    .example = "aortc calibrate interaction",
+    .takes_amplitude = true,
     .frames = 10, /* with 4, noise lifted modes that no sensor sees above the default cutoff */
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),
     .needs_boxes = true,

@@ -1,7 +1,7 @@
 /* The dark: the mean of raw frames without light. */
 #include "base/common.h"
 #include "base/log.h"
-#include "tools/calibrate.h"
+#include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>
 
@@ -26,9 +26,11 @@ static bool save_dark(struct calibration *run, const struct tally *pixels, struc
         {"FRAMES", "frames averaged", .number = run->frames},
         {"NOISE", "[counts] rms of a pixel from frame to frame", .number = noise},
     };
-    if (!calibrate_save(run, dark, cards, COUNT_OF(cards), error))
+    if (!calibrate_save(run,
+                        (struct calibrate_file){CALIBRATION_DARK, "", dark, cards, COUNT_OF(cards)},
+                        error))
         return false;
-    calibrate_report(run,
+    calibrate_report(run, "",
                      json_pack("{sisfsfsf}", "frames", run->frames, "mean", level.mean, "max",
                                highest, "noise", noise),
                      "mean %.5g counts, highest %.5g, noise %.3g rms, from %d frames", level.mean,
@@ -53,7 +55,9 @@ static bool run_dark(struct calibration *run, struct error *error)
 
 const struct calibrate_step calibrate_dark = {
     .name = "dark",
-    .key = "sensor.dark",
+    .summary = "The mean raw frame",
+    .about = "Shut the light out first.",
+    .example = "aortc calibrate dark",
     .frames = 100,
     .states = ~STATE_BIT(STATE_CLOSED),
     .run = run_dark,

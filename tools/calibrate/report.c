@@ -1,7 +1,6 @@
 /* What a calibration tells its user. */
-#include "base/common.h"
 #include "base/log.h"
-#include "tools/calibrate.h"
+#include "tools/calibrate/calibrate.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -12,33 +11,49 @@
 void calibrate_progress(struct calibration *run, double fraction)
 {
     int percent = (int)(100 * fraction);
-    if (percent == run->percent_shown || !isatty(STDERR_FILENO))
+    if (percent == run->percent_shown)
         return;
-    fprintf(stderr, "\r%s: %3d%%", run->step->name, percent);
+    if (run->options.progress)
+        fprintf(stderr, "{\"step\": \"%s\", \"fraction\": %.2f}\n", run->step->name,
+                percent / 100.0);
+    else if (isatty(STDERR_FILENO))
+        fprintf(stderr, "\r%s: %3d%%", run->step->name, percent);
     run->percent_shown = percent;
 }
 
 void calibrate_end_progress(struct calibration *run)
 {
-    if (run->percent_shown >= 0)
+    if (run->percent_shown >= 0 && !run->options.progress && isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
     run->percent_shown = -1;
 }
 
-void calibrate_report(struct calibration *run, json_t *figures, const char *format, ...)
+static json_t *member(json_t *object, const char *name)
+{
+    if (!json_object_get(object, name))
+        json_object_set_new(object, name, json_object());
+    return json_object_get(object, name);
+}
+
+json_t *calibrate_results(struct calibration *run, const char *device)
+{
+    json_t *results = member(run->results, run->step->name);
+    return *device ? member(member(results, "devices"), device) : results;
+}
+
+void calibrate_report(struct calibration *run, const char *device, json_t *figures,
+                      const char *format, ...)
 {
     calibrate_end_progress(run);
-    json_t *result = json_object_get(run->results, run->step->name);
-    json_object_update_new(result, figures);
+    json_object_update_new(calibrate_results(run, device), figures);
     if (run->options.json)
         return;
-    printf("%s: ", run->step->name);
+    printf("%s%s%s: ", run->step->name, *device ? " " : "", device);
     va_list arguments;
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
-    printf("\n  saved%s: %s\n", run->step->key ? " and in use" : "",
-           json_member_text(result, "file"));
+    putchar('\n');
     fflush(stdout);
 }
 

@@ -1,6 +1,6 @@
 /* The reference: where the spots lie when the wavefront is as it should be. */
 #include "base/common.h"
-#include "tools/calibrate.h"
+#include "tools/calibrate/calibrate.h"
 
 #define LIGHT_FRAMES 16
 #define LIGHT_CONTRAST 2 /* of the brightest pixel over the mean, in units of a frame's noise */
@@ -28,7 +28,7 @@ static bool check_light(struct calibration *run, struct error *error)
     size_t count = (size_t)run->size.width * run->size.height;
     struct array dark = {0};
     struct average frame = {0};
-    bool lit = calibrate_read_in_use(run, "sensor.dark", count, &dark, error) &&
+    bool lit = calibrate_read_in_use(run, CALIBRATION_DARK, "", count, &dark, error) &&
                calibrate_average_pixels(run, LIGHT_FRAMES, false, &frame, error) &&
                (stands_out(frame.tallies, dark.values, count) || error_runtime(error, no_light));
     calibrate_free_average(&frame);
@@ -61,9 +61,11 @@ static bool save_reference(struct calibration *run, const struct tally *slopes, 
         {"FRAMES", "frames averaged", .number = run->frames},
         {"SCATTER", "[px] rms of a slope from frame to frame", .number = scatter_px},
     };
-    if (!calibrate_save(run, &array, cards, COUNT_OF(cards), error))
+    if (!calibrate_save(
+            run, (struct calibrate_file){CALIBRATION_REFERENCE, "", &array, cards, COUNT_OF(cards)},
+            error))
         return false;
-    calibrate_report(run,
+    calibrate_report(run, "",
                      json_pack("{sisisOsfsf}", "frames", run->frames, "boxes", (int)boxes, "unlit",
                                unlit, "scatter_px", scatter_px, "change_px", change_px),
                      "%zu of %zu boxes lit, scatter %.3g px rms, changed by %.3g px rms, from %d "
@@ -78,11 +80,11 @@ static bool run_reference(struct calibration *run, struct error *error)
     struct array reference = {0};
     struct average average = {0};
     json_t *unlit = json_array();
-    bool done =
-        calibrate_read_in_use(run, "sensor.reference", run->size.slopes, &reference, error) &&
-        check_light(run, error) &&
-        calibrate_average_slopes(run, run->frames, true, &average, error) &&
-        save_reference(run, average.tallies, reference.values, unlit, error);
+    bool done = calibrate_read_in_use(run, CALIBRATION_REFERENCE, "", run->size.slopes, &reference,
+                                      error) &&
+                check_light(run, error) &&
+                calibrate_average_slopes(run, run->frames, true, &average, error) &&
+                save_reference(run, average.tallies, reference.values, unlit, error);
     json_decref(unlit);
     calibrate_free_average(&average);
     array_free(&reference);
@@ -91,7 +93,9 @@ static bool run_reference(struct calibration *run, struct error *error)
 
 const struct calibrate_step calibrate_reference = {
     .name = "reference",
-    .key = "sensor.reference",
+    .summary = "Where the spots lie",
+    .about = "Turn the source on first.",
+    .example = "aortc calibrate reference",
     .frames = 100,
     .states = ~(STATE_BIT(STATE_CLOSED) | STATE_BIT(STATE_HOLD)),
     .needs_boxes = true,

@@ -1,0 +1,239 @@
+/* What the steps of `aortc calibrate` share. Each step has a file, and a row in command.c.
+ *
+ * The steps of one run save into one new set, which begins as a copy of the current one and becomes
+ * current when the run has ended well. */
+#pragma once
+
+#include "base/array.h"
+#include "base/box.h"
+#include "base/calibration.h"
+#include "base/common.h"
+#include "base/sensor.h"
+#include "tools/feed.h"
+#include "tools/options.h"
+#include "tools/tally.h"
+
+#define STATE_BIT(state) (1U << (state))
+#define ANY_STATE (~0U)
+
+#define CALIBRATE_STEP_OPTIONS 16 /* of a step's own */
+#define CALIBRATE_MAX_CARDS 16
+
+struct calibration;
+
+struct calibrate_step {
+    const char *name;
+    const char *summary;         /* one line, for the list of steps */
+    const char *about, *example; /* for its --help */
+    int frames;                  /* by default; 0 if it takes no --frames */
+    unsigned states;             /* the STATE_BITs in which it works */
+    bool needs_boxes, needs_mirror;
+    bool moves_mirror;    /* the loop is opened first */
+    bool takes_amplitude; /* --amplitude */
+    bool each_sensor;     /* --sensor picks one */
+    bool saves_nothing;   /* so it may run beside another calibration */
+
+    /* Options of its own. `settings` is that many zeroed bytes, and later run->settings. `options`
+     * puts the defaults there, fills rows that point into it, and returns their count. `all` takes
+     * the options of all its steps, so their names must differ. */
+    size_t settings_bytes;
+    size_t (*options)(void *settings, struct command_option *rows);
+
+    /* Optional; comes before anything is connected. It refuses options that do not go together, and
+     * sets `*offline` if they need no service: `run` then has no client, and can only report. */
+    bool (*check)(void *settings, bool *offline, struct error *error);
+
+    bool (*run)(struct calibration *run, struct error *error);
+};
+
+extern const struct calibrate_step calibrate_dark;
+extern const struct calibrate_step calibrate_reference;
+extern const struct calibrate_step calibrate_interaction;
+extern const struct calibrate_step calibrate_control;
+
+/* Makes a whole command of one step, such as `aortc tune`. argv[0] is the command's name. */
+bool calibrate_command(const struct calibrate_step *step, int argc, char **argv,
+                       struct error *error);
+
+struct calibrate_options {
+    int frames;       /* or 0 for each step's own default */
+    int settle;       /* or -1 to go by the delay */
+    double amplitude; /* or 0 for the step's choice */
+    const char *socket, *sensor, *name, *progress;
+    bool json;
+};
+
+/* Their texts last until the boxes change. */
+struct calibrate_sensor {
+    const char *name, *camera, *geometry;
+    enum sensor_method method;
+    struct box area; /* its camera's, in the joined frame */
+    size_t box_count, first_slope, slopes;
+    bool chosen; /* false if --sensor names another */
+};
+
+struct calibrate_mirror {
+    const char *name;
+    size_t first_actuator, actuators;
+    double min, max;
+};
+
+struct calibration {
+    struct calibrate_options options;
+    bool in_all;
+    struct client *client;
+    json_t *results; /* by step */
+
+    /* These are made anew when boxes are put into use. */
+    struct feed *feed;
+    struct ring_geometry size; /* of the joined frame, slopes and command */
+    json_t *status;
+    struct calibrate_sensor sensors[MAX_SENSORS];
+    struct calibrate_mirror mirrors[MAX_MIRRORS];
+    size_t sensor_count, mirror_count;
+
+    char sets[PATH_MAX];   /* the folder of all sets */
+    char parent[PATH_MAX]; /* the current set's folder, or "" */
+    char fresh[PATH_MAX];  /* the new set's, or "" until something is saved */
+    json_t *saved_steps;   /* the names of those that have saved into it */
+
+    const struct calibrate_step *step; /* the present one */
+    void *settings;                    /* its own options */
+    int frames;                        /* that it averages */
+    unsigned states;                   /* that it may see; any other ends it */
+    int percent_shown;                 /* or -1 */
+};
+
+/* run.c */
+
+struct calibrate_plan {
+    size_t count;
+    struct {
+        const struct calibrate_step *step;
+        void *settings;
+    } items[16];
+    bool offline;
+};
+
+bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error);
+
+/* Set by SIGINT and SIGTERM. calibrate_next_frame() then fails. */
+extern atomic_bool calibrate_interrupted;
+
+/* devices.c */
+
+/* Reads the status and opens the rings, at the start or once more. */
+bool calibrate_attach(struct calibration *run, struct error *error);
+
+/* The hash of the boxes that a file of this kind and device is made for. */
+const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,
+                               const char *device);
+
+/* The value of "section.key" or "section.DEVICE.key", for the caller to release. */
+json_t *calibrate_get(const struct calibration *run, const char *section, const char *device,
+                      const char *key, struct error *error);
+
+/* Leaves `*number` as it is if the key has none. */
+bool calibrate_get_number(const struct calibration *run, const char *section, const char *device,
+                          const char *key, double *number, struct error *error);
+
+/* Whether the user gave the sensor's boxes, as a grid or as a file that is not in a set. `all`
+ * leaves such boxes alone. */
+bool calibrate_has_own_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
+                             bool *own, struct error *error);
+
+/* measure.c */
+
+/* Waits for the next frame; fails if its state is not among run->states. `pixels` is NULL or
+ * receives the joined frame. The record lasts until the next call. */
+const struct telemetry_record *calibrate_next_frame(struct calibration *run, float *pixels,
+                                                    struct error *error);
+
+struct average {
+    struct tally *tallies; /* for each pixel of the joined frame, or each slope */
+    float *command;        /* that the mirror held throughout */
+};
+
+/* Each first waits until the mirror has stood still for the loop's delay, and gives an average for
+ * the caller to release. A box's slopes count only in the frames where it has light. */
+bool calibrate_average_slopes(struct calibration *run, int frames, bool show_progress,
+                              struct average *average, struct error *error);
+bool calibrate_average_pixels(struct calibration *run, int frames, bool show_progress,
+                              struct average *average, struct error *error);
+void calibrate_free_average(struct average *average); /* also a zeroed one */
+
+/* Pixel `index` of a sensor's own frame, in an average of the joined one. */
+static inline const struct tally *calibrate_pixel(const struct calibration *run,
+                                                  const struct average *average,
+                                                  const struct calibrate_sensor *sensor,
+                                                  size_t index)
+{
+    struct box area = sensor->area;
+    return &average->tallies[(area.y + index / area.width) * run->size.width + area.x +
+                             index % area.width];
+}
+
+/* Makes a sensor's (height, width) array of the mean, less the dark in use, times the flat field in
+ * use, with 0 at bad pixels: what the engine sees before its threshold. */
+bool calibrate_clean_frame(struct calibration *run, const struct average *average,
+                           const struct calibrate_sensor *sensor, struct array *frame,
+                           struct error *error);
+
+/* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
+
+struct calibrate_file {
+    enum calibration_kind kind;
+    const char *device; /* NULL for "" */
+    const struct array *array;
+    const struct array_card *cards; /* the step's settings; format, date and geometry are added */
+    size_t card_count;
+};
+
+/* Writes it into the new set. The last file that a step writes for a device is the `file` of its
+ * results, so write the main one last. */
+bool calibrate_write(struct calibration *run, struct calibrate_file file, struct error *error);
+
+/* Gives the service the new set's file. New boxes also renew the feed, the size and the devices. */
+bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
+                   struct error *error);
+
+/* Both of these. */
+bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error);
+
+/* Takes an outdated file out of the new set, and out of use if it came from a set. */
+bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
+                    struct error *error);
+
+/* Where the step may write a file of its own, such as a picture: "NEW_SET/name[.DEVICE]ending".
+ * What the set had under that name is gone. */
+bool calibrate_path(struct calibration *run, const char *name, const char *device,
+                    const char *ending, char path[PATH_MAX], struct error *error);
+
+/* The file of the set as this run has left it so far; "" if there is none. Fails if it was made for
+ * other boxes. */
+bool calibrate_find(const struct calibration *run, enum calibration_kind kind, const char *device,
+                    char path[PATH_MAX], struct error *error);
+
+/* Reads the `count` values of the file that the kind's key names now. If it names none: ones for a
+ * flat field, and otherwise zeros. */
+bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, const char *device,
+                           size_t count, struct array *array, struct error *error);
+
+/* Makes the new set current, as the end of a run does. A step that goes on saves into another. */
+bool calibrate_commit(struct calibration *run, struct error *error);
+
+/* report.c */
+
+void calibrate_progress(struct calibration *run, double fraction);
+void calibrate_end_progress(struct calibration *run);
+
+/* The present step's results for a device, which stay the run's. Those of a named device are under
+ * `devices`. */
+json_t *calibrate_results(struct calibration *run, const char *device);
+
+/* How good the result is: `figures` for --json, which it releases, and the same in words. */
+void calibrate_report(struct calibration *run, const char *device, json_t *figures,
+                      const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* Warns, unless the list is empty: "what (3, 17, 40): remedy". */
+void calibrate_warn_of(const json_t *numbers, const char *what, const char *remedy);

@@ -1,0 +1,143 @@
+/* What a calibration knows of the service's cameras, sensors and mirrors. */
+#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/sets.h"
+
+#include <string.h>
+
+static enum sensor_method method_of(const json_t *sensor)
+{
+    const char *method = json_member_text(sensor, "method");
+    if (strcmp(json_member_text(sensor, "type"), "pyramid") == 0)
+        return strcmp(method, "pixels") == 0 ? SENSOR_PYRAMID_PIXELS : SENSOR_PYRAMID_SLOPES;
+    return strcmp(method, "correlation") == 0 ? SENSOR_CORRELATION : SENSOR_CENTROID;
+}
+
+static struct box area_of(const json_t *status, const char *name)
+{
+    size_t i;
+    const json_t *camera;
+    json_array_foreach(json_object_get(status, "cameras"), i,
+                       camera) if (strcmp(json_member_text(camera, "name"), name) ==
+                                   0) return (struct box){
+        json_member_number(camera, "x"), json_member_number(camera, "y"),
+        json_member_number(camera, "width"), json_member_number(camera, "height")};
+    return (struct box){0};
+}
+
+static bool list_sensors(struct calibration *run, struct error *error)
+{
+    const json_t *list = json_object_get(run->status, "sensors");
+    const char *only = run->options.sensor;
+    bool found = !only;
+    run->sensor_count = LESSER(json_array_size(list), MAX_SENSORS);
+    for (size_t i = 0; i < run->sensor_count; i++) {
+        const json_t *item = json_array_get(list, i);
+        run->sensors[i] = (struct calibrate_sensor){
+            .name = json_member_text(item, "name"),
+            .camera = json_member_text(item, "camera"),
+            .geometry = json_member_text(item, "geometry"),
+            .method = method_of(item),
+            .area = area_of(run->status, json_member_text(item, "camera")),
+            .box_count = json_member_number(item, "boxes"),
+            .first_slope = json_member_number(item, "first_slope"),
+            .slopes = json_member_number(item, "slopes"),
+            .chosen = !only || strcasecmp(only, json_member_text(item, "name")) == 0,
+        };
+        found |= run->sensors[i].chosen;
+    }
+    return found ||
+           error_input(error, "there is no sensor \"%s\"; `aortc ctl status` lists them", only);
+}
+
+static void list_mirrors(struct calibration *run)
+{
+    const json_t *list = json_object_get(run->status, "mirrors");
+    run->mirror_count = LESSER(json_array_size(list), MAX_MIRRORS);
+    for (size_t i = 0; i < run->mirror_count; i++) {
+        const json_t *item = json_array_get(list, i);
+        run->mirrors[i] = (struct calibrate_mirror){
+            json_member_text(item, "name"), json_member_number(item, "first_actuator"),
+            json_member_number(item, "actuators"), json_member_number(item, "min"),
+            json_member_number(item, "max")};
+    }
+}
+
+static void assume_one_of_each(struct calibration *run)
+{
+    run->sensor_count = run->mirror_count = 1;
+    run->sensors[0] = (struct calibrate_sensor){"",
+                                                "",
+                                                "",
+                                                SENSOR_CENTROID,
+                                                {0, 0, run->size.width, run->size.height},
+                                                run->size.slopes / 2,
+                                                0,
+                                                run->size.slopes,
+                                                true};
+    run->mirrors[0] = (struct calibrate_mirror){"", 0, run->size.actuators, -1, 1};
+}
+
+bool calibrate_attach(struct calibration *run, struct error *error)
+{
+    json_t *status = client_command(run->client, "status", error);
+    struct feed *feed = status ? feed_open(run->client, status, error) : NULL;
+    if (!feed) {
+        json_decref(status);
+        return false;
+    }
+    feed_close(run->feed);
+    json_decref(run->status);
+    run->feed = feed;
+    run->status = status;
+    run->size = feed_geometry(feed);
+    list_mirrors(run);
+    if (json_object_get(status, "sensors"))
+        return list_sensors(run, error);
+    assume_one_of_each(run);
+    return true;
+}
+
+const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,
+                               const char *device)
+{
+    bool of_sensor = strcmp(calibration_roles[kind].section, "sensor") == 0;
+    for (size_t i = 0; of_sensor && i < run->sensor_count; i++)
+        if (strcmp(run->sensors[i].name, device) == 0)
+            return run->sensors[i].geometry;
+    return json_member_text(run->status, "geometry");
+}
+
+json_t *calibrate_get(const struct calibration *run, const char *section, const char *device,
+                      const char *key, struct error *error)
+{
+    char name[CALIBRATION_KEY_BYTES];
+    snprintf(name, sizeof name, "%s%s%s.%s", section, *device ? "." : "", device, key);
+    json_t *reply = client_get(run->client, name, error);
+    json_t *value = json_incref(json_object_get(reply, "value"));
+    json_decref(reply);
+    return value;
+}
+
+bool calibrate_get_number(const struct calibration *run, const char *section, const char *device,
+                          const char *key, double *number, struct error *error)
+{
+    json_t *value = calibrate_get(run, section, device, key, error);
+    if (!value)
+        return false;
+    if (json_is_number(value))
+        *number = json_number_value(value);
+    json_decref(value);
+    return true;
+}
+
+bool calibrate_has_own_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
+                             bool *own, struct error *error)
+{
+    json_t *file = calibrate_get(run, "sensor", sensor->name, "boxes", error);
+    if (!file)
+        return false;
+    *own = sensor->box_count &&
+           !(json_is_string(file) && sets_contain(run->sets, json_string_value(file)));
+    json_decref(file);
+    return true;
+}

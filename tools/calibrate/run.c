@@ -1,0 +1,171 @@
+/* Carries out a plan of steps on the running service. */
+#include "base/log.h"
+#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/sets.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+atomic_bool calibrate_interrupted;
+
+static void note_interruption(int signal_number)
+{
+    (void)signal_number;
+    calibrate_interrupted = true;
+}
+
+/* A second signal ends the program at once. */
+static void catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = note_interruption,
+                               .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static bool check_step(const struct calibration *run, const struct calibrate_step *step,
+                       struct error *error)
+{
+    const char *state = json_member_text(run->status, "state");
+    if (step->needs_mirror && !run->size.actuators)
+        return error_runtime(error, "there is no mirror; set mirror.driver and mirror.actuators");
+    for (enum state other = STATE_IDLE; other <= STATE_FAULT; other++)
+        if (strcmp(state, state_name(other)) == 0 && !(step->states & STATE_BIT(other)))
+            return error_runtime(error, "refused while the state is %s; run %s`aortc ctl %s` first",
+                                 state, other == STATE_FAULT ? "`aortc ctl reset` and " : "",
+                                 step->states & STATE_BIT(STATE_OPEN) ? "open" : "close");
+    return true;
+}
+
+static bool check_boxes(const struct calibration *run, const struct calibrate_step *step,
+                        struct error *error)
+{
+    for (size_t i = 0; step->needs_boxes && i < run->sensor_count; i++)
+        if (run->sensors[i].chosen && !run->sensors[i].slopes)
+            return error_runtime(error, "the sensor %s%shas no boxes; run `aortc calibrate spots`",
+                                 run->sensors[i].name, *run->sensors[i].name ? " " : "");
+    return true;
+}
+
+/* A measurement waits for the command to stop changing. */
+static bool check_still(const struct calibration *run, const struct calibrate_step *step,
+                        struct error *error)
+{
+    if (!step->frames || !(step->states & STATE_BIT(STATE_OPEN)))
+        return true;
+    json_t *value = calibrate_get(run, "mirror", "", "disturbance", &(struct error){0});
+    bool still = !json_is_string(value);
+    json_decref(value);
+    return still || error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
+                                         "mirror.disturbance \"\"` first");
+}
+
+/* Every step's needs are checked before the first replaces anything. */
+static bool check_plan(const struct calibration *run, const struct calibrate_plan *plan,
+                       struct error *error)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct calibrate_step *step = plan->items[i].step;
+        if (!check_step(run, step, error) || !check_still(run, step, error) ||
+            (i == 0 && !check_boxes(run, step, error)))
+            return error_prefix(error, "%s: ", step->name);
+    }
+    return !run->options.name || sets_check_unused(run->sets, run->options.name, error);
+}
+
+static bool run_step(struct calibration *run, struct error *error)
+{
+    run->frames = run->options.frames ? run->options.frames : run->step->frames;
+    if (run->feed)
+        feed_catch_up(run->feed);
+    bool done = (!calibrate_interrupted || error_runtime(error, "interrupted")) &&
+                check_boxes(run, run->step, error) && run->step->run(run, error);
+    if (done)
+        calibrate_progress(run, 1);
+    calibrate_end_progress(run);
+    return done || error_prefix(error, "%s: ", run->step->name);
+}
+
+/* The loop opens before the first step, so that every step sees the mirror at its flat. */
+static bool run_steps(struct calibration *run, const struct calibrate_plan *plan,
+                      struct error *error)
+{
+    bool opens = false;
+    for (size_t i = 0; i < plan->count; i++)
+        opens |= plan->items[i].step->moves_mirror;
+    json_t *reply = opens ? client_command(run->client, "open", error) : NULL;
+    if (opens && !reply)
+        return false;
+    json_decref(reply);
+    for (size_t i = 0; i < plan->count; i++) {
+        run->step = plan->items[i].step;
+        run->settings = plan->items[i].settings;
+        run->states = opens ? STATE_BIT(STATE_OPEN) : run->step->states;
+        if (!run_step(run, error))
+            return false;
+    }
+    return true;
+}
+
+/* A set that can close the loop is worth more than half of a new one. Nothing is deleted. */
+static void salvage(struct calibration *run)
+{
+    char control[PATH_MAX];
+    struct error error;
+    if (!*run->fresh)
+        return;
+    const char *name = basename(run->fresh);
+    if (!*run->parent || !calibration_path(control, run->parent, CALIBRATION_CONTROL, "") ||
+        access(control, F_OK) != 0) {
+        if (calibrate_commit(run, &error))
+            log_warning("the steps that were finished are saved, and stay in use");
+        return;
+    }
+    json_t *reply = client_command(run->client, "use_calibration", &error);
+    log_warning("the set %s %s; to go on from the steps that were finished, run `aortc calibrate "
+                "use %s`",
+                basename(run->parent), reply ? "is in use again" : "is still the current one",
+                name);
+    json_decref(reply);
+}
+
+static bool run_online(struct calibration *run, const struct calibrate_plan *plan,
+                       struct error *error)
+{
+    run->client = client_connect(run->options.socket, error);
+    if (!run->client || !calibrate_attach(run, error))
+        return false;
+    sets_folder_of(run->status, run->sets);
+    if (!check_plan(run, plan, error))
+        return false;
+    catch_signals();
+    if (plan->items[0].step->saves_nothing)
+        return run_steps(run, plan, error);
+    int claim = sets_claim(run->sets, error);
+    if (claim < 0)
+        return false;
+    bool done = sets_adopt(run->sets, error);
+    sets_current(run->sets, run->parent);
+    done = done && run_steps(run, plan, error) && calibrate_commit(run, error);
+    if (!done)
+        salvage(run);
+    close(claim);
+    return done;
+}
+
+bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error)
+{
+    run->results = json_object();
+    run->saved_steps = json_array();
+    bool done = ((run->results && run->saved_steps) || error_no_memory(error)) &&
+                (plan->offline ? run_steps(run, plan, error) : run_online(run, plan, error));
+    if (done && run->options.json)
+        json_print(run->results);
+    json_decref(run->results);
+    json_decref(run->saved_steps);
+    json_decref(run->status);
+    feed_close(run->feed);
+    client_close(run->client);
+    return done;
+}

@@ -1,0 +1,235 @@
+#include "tools/calibrate/sets.h"
+
+#include "base/draft.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DESCRIPTION "set.json"
+#define MAX_NAME 100
+
+static bool join(char path[PATH_MAX], const char *folder, const char *name, struct error *error)
+{
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
+           error_input(error, "the path of service.calibration is too long");
+}
+
+static void cut_last_name(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+void sets_folder_of(const json_t *status, char sets[PATH_MAX])
+{
+    snprintf(sets, PATH_MAX, "%s", json_member_text(status, "calibration"));
+    cut_last_name(sets);
+}
+
+/* Sets errno on failure. */
+static bool make_folders(const char *folder)
+{
+    char *path = strdup(folder);
+    bool made = path && *path;
+    for (size_t end = 1; made && folder[end - 1]; end++) {
+        if (folder[end] && folder[end] != '/')
+            continue;
+        path[end] = '\0';
+        made = mkdir(path, 0777) == 0 || errno == EEXIST;
+        path[end] = folder[end];
+    }
+    free(path);
+    return made;
+}
+
+int sets_claim(const char *sets, struct error *error)
+{
+    bool writable = make_folders(sets) && access(sets, W_OK) == 0;
+    int claim = writable ? open(sets, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (claim < 0) {
+        error_runtime(error, "cannot save in %s: %m; service.calibration names the folder", sets);
+        return -1;
+    }
+    /* A file system without locks is no reason to refuse. */
+    if (flock(claim, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return claim;
+    close(claim);
+    error_runtime(error, "another calibration is at work in %s; wait for it to end", sets);
+    return -1;
+}
+
+bool sets_check_name(const char *name, struct error *error)
+{
+    bool plain = *name && !strchr(".-", *name) && strlen(name) <= MAX_NAME;
+    for (const char *c = name; *c; c++)
+        plain = plain && *c != '/' && (unsigned char)*c >= ' ';
+    return (plain && strcmp(name, CALIBRATION_CURRENT) != 0) ||
+           error_input(error,
+                       "a set's name has up to %d bytes and no slash, does not begin with a dot or "
+                       "a dash, and is not \"" CALIBRATION_CURRENT "\"",
+                       MAX_NAME);
+}
+
+bool sets_check_unused(const char *sets, const char *name, struct error *error)
+{
+    char set[PATH_MAX];
+    return join(set, sets, name, error) &&
+           (lstat(set, &(struct stat){0}) != 0 ||
+            error_input(error, "the set %s exists, and is never overwritten; give another name",
+                        set));
+}
+
+void sets_current(const char *sets, char set[PATH_MAX])
+{
+    char link[PATH_MAX];
+    if (!join(link, sets, CALIBRATION_CURRENT, &(struct error){0}) || !realpath(link, set))
+        set[0] = '\0';
+}
+
+bool sets_contain(const char *sets, const char *path)
+{
+    char real_sets[PATH_MAX], folder[PATH_MAX], real_folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    cut_last_name(folder);
+    if (!realpath(sets, real_sets) || !realpath(folder, real_folder))
+        return false;
+    cut_last_name(real_folder);
+    return strcmp(real_folder, real_sets) == 0;
+}
+
+static void format_time(char text[32], const char *format, time_t when)
+{
+    strftime(text, 32, format, gmtime_r(&when, &(struct tm){0}));
+}
+
+static bool name_by_date(const char *sets, time_t when, char set[PATH_MAX], struct error *error)
+{
+    char date[32], name[48];
+    format_time(date, "%Y-%m-%dT%H%M%S", when);
+    snprintf(name, sizeof name, "%s", date);
+    for (int count = 2; join(set, sets, name, error); count++) {
+        if (lstat(set, &(struct stat){0}) != 0)
+            return true;
+        snprintf(name, sizeof name, "%s-%d", date, count);
+    }
+    return false;
+}
+
+static bool copy_file(const char *from, const char *to, struct error *error)
+{
+    struct draft draft;
+    if (!draft_open(&draft, to, error))
+        return false;
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    ssize_t copied = source < 0 ? -1 : 1;
+    while (copied > 0)
+        copied = sendfile(draft.fd, source, NULL, 1 << 30);
+    if (copied < 0)
+        error_runtime(error, "cannot copy %s into the new set: %m", from);
+    if (source >= 0)
+        close(source);
+    if (copied == 0)
+        return draft_commit(&draft, error);
+    draft_discard(&draft);
+    return false;
+}
+
+/* Hard links take no room, but not every file system has them. */
+static bool inherit_file(const char *parent, const char *set, const char *name, struct error *error)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    struct stat about;
+    if (!join(from, parent, name, error) || !join(to, set, name, error))
+        return false;
+    if (*name == '.' || !strcmp(name, DESCRIPTION) || stat(from, &about) || !S_ISREG(about.st_mode))
+        return true;
+    return linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0 ||
+           copy_file(from, to, error);
+}
+
+static bool inherit(const char *parent, const char *set, struct error *error)
+{
+    DIR *folder = opendir(parent);
+    if (!folder)
+        return error_runtime(error, "cannot read the current set %s: %m", parent);
+    bool done = true;
+    for (struct dirent *entry; done && (entry = readdir(folder));)
+        done = inherit_file(parent, set, entry->d_name, error);
+    closedir(folder);
+    return done;
+}
+
+bool sets_create(const char *sets, const char *parent, const char *name, char set[PATH_MAX],
+                 struct error *error)
+{
+    bool done =
+        (name ? join(set, sets, name, error) : name_by_date(sets, time(NULL), set, error)) &&
+        (mkdir(set, 0777) == 0 || error_runtime(error, "cannot make %s: %m", set)) &&
+        sets_describe(set, parent, NULL, false, error) && (!*parent || inherit(parent, set, error));
+    if (!done)
+        set[0] = '\0';
+    return done;
+}
+
+bool sets_describe(const char *set, const char *parent, json_t *steps, bool finished,
+                   struct error *error)
+{
+    char date[32], path[PATH_MAX];
+    format_time(date, "%Y-%m-%dT%H:%M:%S", time(NULL));
+    json_t *description =
+        json_pack("{sisssososb}", "format", CALIBRATION_FORMAT, "date", date, "parent",
+                  json_from_text(*parent ? basename(parent) : NULL), "steps",
+                  steps ? json_incref(steps) : json_array(), "finished", finished);
+    char *text = json_dumps(description, JSON_INDENT(2));
+    bool done = (text || error_no_memory(error)) && join(path, set, DESCRIPTION, error) &&
+                draft_save(path, text, strlen(text), error);
+    free(text);
+    json_decref(description);
+    return done;
+}
+
+json_t *sets_description(const char *set)
+{
+    char path[PATH_MAX], date[32];
+    json_t *description =
+        join(path, set, DESCRIPTION, &(struct error){0}) ? json_load_file(path, 0, NULL) : NULL;
+    if (json_is_object(description))
+        return description;
+    json_decref(description);
+    struct stat about = {0};
+    stat(set, &about);
+    format_time(date, "%Y-%m-%dT%H:%M:%S", about.st_mtime);
+    return json_pack("{sssns[]sb}", "date", date, "parent", "steps", "finished", true);
+}
+
+bool sets_adopt(const char *sets, struct error *error)
+{
+    char link[PATH_MAX], set[PATH_MAX];
+    struct stat about;
+    if (!join(link, sets, CALIBRATION_CURRENT, error))
+        return false;
+    if (lstat(link, &about) != 0 || !S_ISDIR(about.st_mode))
+        return true;
+    return name_by_date(sets, about.st_mtime, set, error) &&
+           (rename(link, set) == 0 || error_runtime(error, "cannot rename %s: %m", link)) &&
+           sets_make_current(sets, basename(set), error);
+}
+
+bool sets_make_current(const char *sets, const char *name, struct error *error)
+{
+    char link[PATH_MAX], next[PATH_MAX];
+    if (!join(link, sets, CALIBRATION_CURRENT, error) || !join(next, sets, ".next", error))
+        return false;
+    unlink(next);
+    return (symlink(name, next) == 0 && rename(next, link) == 0) ||
+           error_runtime(error, "cannot make %s a link to %s: %m", link, name);
+}

@@ -1,0 +1,45 @@
+/* The folder of calibration sets. A set never changes once it has been current. */
+#pragma once
+
+#include "base/calibration.h"
+#include "base/json.h"
+
+/* sets.c. `sets` is that folder, and `set` the folder of one. */
+
+void sets_folder_of(const json_t *status, char sets[PATH_MAX]);
+
+/* Makes the folder and keeps other calibrations out until the descriptor is closed. -1 on failure.
+ */
+int sets_claim(const char *sets, struct error *error);
+
+bool sets_check_name(const char *name, struct error *error);
+bool sets_check_unused(const char *sets, const char *name, struct error *error);
+
+/* "" if there is none. */
+void sets_current(const char *sets, char set[PATH_MAX]);
+
+/* Whether the file lies in one of the sets. */
+bool sets_contain(const char *sets, const char *path);
+
+/* Makes a set with the files of `parent`, which may be "". A NULL name is the date and time. */
+bool sets_create(const char *sets, const char *parent, const char *name, char set[PATH_MAX],
+                 struct error *error);
+
+/* Records what made the set. */
+bool sets_describe(const char *set, const char *parent, json_t *steps, bool finished,
+                   struct error *error);
+
+/* That record, for the caller to release; a bare one for a set that was made by hand. */
+json_t *sets_description(const char *set);
+
+/* If `current` is a folder, as made by hand, it becomes a dated set with a link to it. */
+bool sets_adopt(const char *sets, struct error *error);
+
+/* Makes `current` a link to a set, in one step. */
+bool sets_make_current(const char *sets, const char *name, struct error *error);
+
+/* sets_command.c: list, use and rollback */
+
+extern const char sets_summary[];
+bool sets_has_command(const char *name);
+bool sets_command(const char *name, int argc, char **argv, struct error *error);
