@@ -16,11 +16,11 @@ static struct box area_of(const json_t *status, const char *name)
 {
     size_t i;
     const json_t *camera;
-    json_array_foreach(json_object_get(status, "cameras"), i,
-                       camera) if (strcmp(json_member_text(camera, "name"), name) ==
-                                   0) return (struct box){
-        json_member_number(camera, "x"), json_member_number(camera, "y"),
-        json_member_number(camera, "width"), json_member_number(camera, "height")};
+    json_array_foreach (json_object_get(status, "cameras"), i, camera)
+        if (strcmp(json_member_text(camera, "name"), name) == 0)
+            return (struct box){json_member_number(camera, "x"), json_member_number(camera, "y"),
+                                json_member_number(camera, "width"),
+                                json_member_number(camera, "height")};
     return (struct box){0};
 }
 

@@ -47,7 +47,7 @@ static void print_entry(const json_t *entry)
            json_member_text(entry, "name"), json_member_text(entry, "date"));
     size_t i;
     const json_t *step;
-    json_array_foreach(json_object_get(entry, "steps"), i, step)
+    json_array_foreach (json_object_get(entry, "steps"), i, step)
         printf(" %s", json_is_string(step) ? json_string_value(step) : "?");
     puts(json_is_true(json_object_get(entry, "finished")) ? "" : " (unfinished)");
 }
