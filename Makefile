@@ -20,6 +20,7 @@ LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lope
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
+FOLDERS += tools/modes
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk
