@@ -17,10 +17,12 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
+LIBRARIES += -lpng
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
 FOLDERS += tools/modes
+FOLDERS += tools/spots
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk

@@ -43,6 +43,22 @@ struct array_card {
 bool array_write(const struct array *array, const char *path, const struct array_card *cards,
                  size_t card_count, struct error *error);
 
+enum array_file_kind {
+    ARRAY_FILE_FITS,
+    ARRAY_FILE_NPY,
+    ARRAY_FILE_CSV,
+    ARRAY_FILE_TEXT,
+    ARRAY_FILE_OTHER,
+};
+
+/* What the name's ending asks for. */
+enum array_file_kind array_file_kind(const char *path);
+
+/* Writes that format, or text for any other ending. `comment` is NULL, or whole lines that begin
+ * with #, to head a text. The file appears whole or not at all. */
+bool array_save(const struct array *array, const char *path, const char *comment,
+                struct error *error);
+
 size_t array_count(const struct array *array);
 
 struct shape_text {

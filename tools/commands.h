@@ -10,5 +10,6 @@ bool command_check(int argc, char **argv, struct error *error);
 bool command_replay(int argc, char **argv, struct error *error);
 bool command_ctl(int argc, char **argv, struct error *error);
 bool command_calibrate(int argc, char **argv, struct error *error);
+bool command_spots(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
 bool command_bench(int argc, char **argv, struct error *error); /* in bench/ */

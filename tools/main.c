@@ -17,6 +17,7 @@ static const struct command {
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
+    {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
     {"record", command_record, "Record frames from the running service"},
     {"bench", command_bench, "Measure the loop's latency on this machine"},
 };

@@ -47,6 +47,7 @@ struct calibrate_step {
 };
 
 extern const struct calibrate_step calibrate_dark;
+extern const struct calibrate_step calibrate_spots;
 extern const struct calibrate_step calibrate_reference;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;

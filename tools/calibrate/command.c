@@ -13,6 +13,7 @@ static const struct {
     bool in_all;
 } table[] = {
     {&calibrate_dark, false},
+    {&calibrate_spots, true},
     {&calibrate_reference, true},
     {&calibrate_interaction, true},
     {&calibrate_control, true},

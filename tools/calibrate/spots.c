@@ -1,0 +1,122 @@
+/* The boxes: where each sensor's spots or pupils lie. tools/spots finds them. */
+#include "tools/calibrate/calibrate.h"
+#include "tools/spots/survey.h"
+
+#include <stdlib.h>
+
+struct finding {
+    char name[CALIBRATION_KEY_BYTES]; /* the sensor's own lasts only until the boxes change */
+    bool wanted;
+    struct image frame;
+    struct survey survey;
+};
+
+static size_t spots_options(void *settings, struct command_option *rows)
+{
+    double *min_light = settings;
+    *min_light = SURVEY_MIN_LIGHT;
+    rows[0] = survey_option_min_light(min_light);
+    return 1;
+}
+
+static bool choose(struct calibration *run, const struct calibrate_sensor *sensor,
+                   struct finding *finding, struct error *error)
+{
+    bool own = false;
+    if (run->in_all && !calibrate_has_own_boxes(run, sensor, &own, error))
+        return false;
+    snprintf(finding->name, sizeof finding->name, "%s", sensor->name);
+    finding->wanted = sensor->chosen && !own;
+    if (own)
+        calibrate_report(run, sensor->name,
+                         json_pack("{s:b s:i}", "kept", true, "boxes", (int)sensor->box_count),
+                         "kept the %zu boxes that were given", sensor->box_count);
+    return true;
+}
+
+static bool find(struct calibration *run, const struct average *average,
+                 const struct calibrate_sensor *sensor, struct finding *finding,
+                 struct error *error)
+{
+    struct array frame = {0};
+    struct survey_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
+    bool done = calibrate_clean_frame(run, average, sensor, &frame, error);
+    finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};
+    done = done && survey_frame(&finding->survey, &finding->frame, options, error);
+    return done || (*sensor->name && error_prefix(error, "sensor %s: ", sensor->name));
+}
+
+static bool report(struct calibration *run, const struct finding *finding, const char *table,
+                   const char *picture, struct error *error)
+{
+    const struct survey *survey = &finding->survey;
+    json_t *figures = survey_json(survey, true);
+    if (!figures)
+        return error_no_memory(error);
+    json_object_set_new(figures, "kept", json_false());
+    json_object_set_new(figures, "table", json_from_text(table));
+    json_object_set_new(figures, "picture", json_from_text(picture));
+    calibrate_report(run, finding->name, figures, "from %d frames; see %s", run->frames, picture);
+    if (!run->options.json)
+        survey_describe(survey, "  ", stdout);
+    return true;
+}
+
+static bool save(struct calibration *run, const struct finding *finding, struct error *error)
+{
+    const struct survey *survey = &finding->survey;
+    const char *name = finding->name;
+    const struct array_card cards[] = {
+        {"FRAMES", "frames averaged", .number = run->frames},
+        {"MINLIGHT", "least light, as a part of a well-lit box's",
+         .number = *(double *)run->settings},
+    };
+    char table[PATH_MAX], picture[PATH_MAX];
+    struct array boxes;
+    struct calibrate_file file = {CALIBRATION_BOXES, name, &boxes, cards, COUNT_OF(cards)};
+    bool done = survey_boxes(survey, &boxes, error) &&
+                calibrate_path(run, "boxes", name, ".txt", table, error) &&
+                survey_write_table(survey, table, error) &&
+                calibrate_path(run, "boxes", name, ".png", picture, error) &&
+                survey_write_picture(survey, &finding->frame, picture, error) &&
+                calibrate_save(run, file, error) && report(run, finding, table, picture, error);
+    array_free(&boxes);
+    return done;
+}
+
+/* No sensor's boxes change unless all have been found. */
+static bool run_spots(struct calibration *run, struct error *error)
+{
+    struct finding findings[MAX_SENSORS] = {0};
+    struct average average = {0};
+    size_t count = run->sensor_count;
+    bool done = true, any = false;
+    for (size_t i = 0; done && i < count; i++) {
+        done = choose(run, &run->sensors[i], &findings[i], error);
+        any |= findings[i].wanted;
+    }
+    done = done && (!any || calibrate_average_pixels(run, run->frames, true, &average, error));
+    for (size_t i = 0; done && i < count; i++)
+        done = !findings[i].wanted || find(run, &average, &run->sensors[i], &findings[i], error);
+    for (size_t i = 0; i < count; i++) {
+        done = done && (!findings[i].wanted || save(run, &findings[i], error));
+        survey_free(&findings[i].survey);
+        free(findings[i].frame.values);
+    }
+    calibrate_free_average(&average);
+    return done;
+}
+
+const struct calibrate_step calibrate_spots = {
+    .name = "spots",
+    .summary = "The boxes: where the spots, or a pyramid's pupils, lie",
+    .about = "Turn the source on first. It saves the boxes also as a table to edit, and drawn on "
+             "the frame.\nWhat was calibrated for other boxes goes out of use.",
+    .example = "aortc calibrate spots --min-light 0.5",
+    .frames = 30,
+    .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN) | STATE_BIT(STATE_PARKED),
+    .each_sensor = true,
+    .settings_bytes = sizeof(double),
+    .options = spots_options,
+    .run = run_spots,
+};

@@ -1,0 +1,165 @@
+/* aortc spots */
+#include "base/common.h"
+#include "base/log.h"
+#include "tools/commands.h"
+#include "tools/spots/survey.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct request {
+    const char *frame, *dark, *sensor, *table, *picture;
+    struct survey_options options;
+    bool json;
+};
+
+/* The mean of a cube's finite values takes the place of its first plane. */
+static bool read_mean(struct image *image, const char *path, struct error *error)
+{
+    struct array frames;
+    if (!array_read_frames(&frames, path, error))
+        return false;
+    *image = (struct image){(int)frames.shape[2], (int)frames.shape[1], frames.values};
+    size_t size = image_size(image), finite = 0;
+    for (size_t i = 0; i < size; i++) {
+        double sum = 0, count = 0;
+        for (size_t at = i; at < frames.shape[0] * size; at += size)
+            if (isfinite(frames.values[at])) {
+                sum += frames.values[at];
+                count++;
+            }
+        frames.values[i] = count ? sum / count : NAN;
+        finite += count > 0;
+    }
+    return finite || error_input(error, "%s: none of its values is finite; give a frame", path);
+}
+
+static bool subtract_dark(struct image *frame, const char *path, struct error *error)
+{
+    struct image dark = {0};
+    bool done = read_mean(&dark, path, error);
+    if (done && (dark.width != frame->width || dark.height != frame->height))
+        done = error_input(error, "%s: the dark is %d x %d pixels, but the frame %d x %d", path,
+                           dark.width, dark.height, frame->width, frame->height);
+    for (size_t i = 0; done && i < image_size(frame); i++)
+        frame->values[i] -= dark.values[i];
+    free(dark.values);
+    return done;
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && other &&
+           (strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
+                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
+static bool check_outputs(const struct request *request, struct error *error)
+{
+    const char *const paths[] = {request->table, request->picture, request->frame, request->dark};
+    for (size_t output = 0; output < 2; output++)
+        for (size_t other = output + 1; other < COUNT_OF(paths); other++)
+            if (is_same_file(paths[output], paths[other]))
+                return error_input(error,
+                                   "%s: is named for two things; give --out and --png names "
+                                   "of their own",
+                                   paths[output]);
+    return true;
+}
+
+/* A table may hold someone's edits. */
+static bool keep_old(const char *path, struct error *error)
+{
+    struct stat old;
+    char real[PATH_MAX], kept[PATH_MAX + 1];
+    if (stat(path, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size || !realpath(path, real))
+        return true;
+    snprintf(kept, sizeof kept, "%s~", real);
+    if (rename(real, kept) != 0)
+        return error_input(error, "%s: exists, and cannot be kept as %s: %m", path, kept);
+    log_warning("%s was there already, and is kept as %s", path, kept);
+    return true;
+}
+
+static bool report(const struct survey *survey, const struct request *request, struct error *error)
+{
+    if (!request->json) {
+        survey_describe(survey, "", stdout);
+        if (request->table)
+            printf("boxes: %s\n", request->table);
+        if (request->picture)
+            printf("picture: %s\n", request->picture);
+        return true;
+    }
+    json_t *json = survey_json(survey, true);
+    if (!json)
+        return error_no_memory(error);
+    json_object_set_new(json, "table", json_from_text(request->table));
+    json_object_set_new(json, "picture", json_from_text(request->picture));
+    json_print(json);
+    json_decref(json);
+    return true;
+}
+
+static bool find_and_save(const struct request *request, struct error *error)
+{
+    struct image frame = {0};
+    struct survey survey = {0};
+    const char *table = request->table, *picture = request->picture;
+    bool done = check_outputs(request, error) && read_mean(&frame, request->frame, error) &&
+                (!request->dark || subtract_dark(&frame, request->dark, error)) &&
+                (survey_frame(&survey, &frame, request->options, error) ||
+                 error_prefix(error, "%s: ", request->frame)) &&
+                (!table || (keep_old(table, error) && survey_write_table(&survey, table, error))) &&
+                (!picture || (keep_old(picture, error) &&
+                              survey_write_picture(&survey, &frame, picture, error))) &&
+                report(&survey, request, error);
+    survey_free(&survey);
+    free(frame.values);
+    return done;
+}
+
+static const char *picture_beside(const char *table, char path[PATH_MAX])
+{
+    const char *ending = array_file_kind(table) == ARRAY_FILE_OTHER ? NULL : strrchr(table, '.');
+    snprintf(path, PATH_MAX, "%.*s.png", ending ? (int)(ending - table) : PATH_MAX - 8, table);
+    return path;
+}
+
+bool command_spots(int argc, char **argv, struct error *error)
+{
+    struct request request = {.sensor = "shack-hartmann", .options.min_light = SURVEY_MIN_LIGHT};
+    const struct command_option options[] = {
+        {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &request.sensor},
+        {"dark", "FILE", "Subtract this first", .text = &request.dark},
+        {"out", "BOXES", "Write the boxes: as text, unless the name ends in .fits or .npy",
+         .text = &request.table},
+        {"png", "FILE", "Draw them on the frame (default: beside BOXES)", .text = &request.picture},
+        survey_option_min_light(&request.options.min_light),
+        option_json(&request.json),
+    };
+    const struct usage usage = {
+        "aortc spots FRAME [options]",
+        "Finds a Shack-Hartmann's spots, or a pyramid's pupils, in a frame or the mean of a cube,\n"
+        "and makes boxes for sensor.boxes. A frame without any is exit 1.",
+        "aortc spots reference.fits --out boxes.txt",
+        1,
+        1,
+        options,
+        COUNT_OF(options)};
+    struct words operands;
+    char beside[PATH_MAX];
+    if (!options_parse(&usage, argc, argv, &operands, error))
+        return false;
+    request.frame = operands.items[0];
+    request.options.pyramid = strcmp(request.sensor, "pyramid") == 0;
+    if (!request.options.pyramid && strcmp(request.sensor, "shack-hartmann") != 0)
+        return error_input(error, "--sensor takes shack-hartmann or pyramid, not \"%s\"",
+                           request.sensor);
+    if (request.table && !request.picture)
+        request.picture = picture_beside(request.table, beside);
+    return find_and_save(&request, error);
+}

@@ -1,0 +1,73 @@
+/* What a frame shows of a wavefront sensor, and the boxes that follow. docs/spots.md has the
+ * method. */
+#pragma once
+
+#include "base/array.h"
+#include "base/box.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "base/sensor.h"
+#include "tools/options.h"
+#include "tools/spots/lattice.h"
+
+struct spot {
+    point at;     /* where it was seen */
+    point site;   /* where its lenslet is taken to be */
+    int i, j;     /* on the lattice */
+    double light; /* above the background */
+    bool boxed;
+};
+
+struct survey {
+    bool pyramid;
+    struct box *boxes;
+    int box_count;
+
+    struct spot *spots; /* row by row */
+    int spot_count;
+    int dim_count, cut_count; /* spots without a box: too little light, or at the chip's edge */
+    struct basis basis;
+    double scatter_px; /* of the spots about the lattice, rms */
+    bool distorted;    /* the sites follow the spots rather than the basis */
+    double signal_to_noise;
+
+    point pupils[PYRAMID_PUPILS]; /* top left, top right, bottom left, bottom right */
+    double diameter_px;
+    double misregistration_px; /* the most that whole pixels leave between two pupils */
+};
+
+struct survey_options {
+    bool pyramid;
+    double min_light; /* a part of a well-lit lenslet's, or pupil pixel's */
+};
+
+#define SURVEY_MIN_LIGHT 0.4
+
+struct command_option survey_option_min_light(double *min_light);
+
+/* The frame may hold values that are not finite. One without spots or pupils is a failure while
+ * running. survey_free() follows either way. */
+bool survey_frame(struct survey *survey, const struct image *frame, struct survey_options options,
+                  struct error *error);
+void survey_free(struct survey *survey);
+
+/* The figures, and on request the place of each spot. NULL for want of memory. */
+json_t *survey_json(const struct survey *survey, bool with_spots);
+
+/* Lines for people, each begun with `prefix`. */
+void survey_describe(const struct survey *survey, const char *prefix, FILE *stream);
+
+/* (N, 4), for the caller to free. */
+bool survey_boxes(const struct survey *survey, struct array *boxes, struct error *error);
+
+/* The boxes as a file for `sensor.boxes`, and drawn on the frame as a PNG. */
+bool survey_write_table(const struct survey *survey, const char *path, struct error *error);
+bool survey_write_picture(const struct survey *survey, const struct image *frame, const char *path,
+                          struct error *error);
+
+/* The parts of survey_frame(), for a frame that is finite. */
+bool spots_find(struct survey *survey, const struct image *frame, struct error *error);
+bool spots_place_boxes(struct survey *survey, const struct image *frame, double min_light,
+                       struct error *error);
+bool pupils_find(struct survey *survey, const struct image *frame, double min_light,
+                 struct error *error);
