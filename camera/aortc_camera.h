@@ -79,13 +79,20 @@ enum aortc_read_result {
     AORTC_READ_FRAME,   /* the frame is whole */
     AORTC_READ_TIMEOUT, /* not whole yet; the next read carries on with it */
     AORTC_READ_DAMAGED, /* it never will be; the next read gets a fresh frame */
-    AORTC_READ_LOST,    /* the device is gone; the host tries again after a pause */
+    AORTC_READ_LOST,    /* the device is gone; the host tries again after a pause, and does not
+                           keep a loop closed on the frames that follow */
 };
 
 /* A figure for `aortc ctl status`, such as a temperature. */
 struct aortc_reading {
     const char *name; /* static, with its unit: "residual_nm" */
     double value;
+};
+
+/* A line of text for `aortc ctl status`, such as the device's model, or why no frames come. */
+struct aortc_note {
+    const char *name; /* static: "problem" */
+    char text[1024];
 };
 
 struct aortc_camera_driver {
@@ -113,6 +120,9 @@ struct aortc_camera_driver {
 
     /* Main thread, after the last `read`. */
     void (*close)(void *camera);
+
+    /* Called like `report`; optional. Returns how many notes it filled in. */
+    size_t (*explain)(void *camera, struct aortc_note *notes, size_t room);
 };
 
 #endif

@@ -1,5 +1,7 @@
 #include "tools/status.h"
 
+#include <math.h>
+
 #define LABEL "%-12s "
 
 static long long count(const json_t *object, const char *name)
@@ -34,7 +36,10 @@ static void print_readings(json_t *readings)
     json_object_foreach(readings, name, value)
     {
         if (json_is_number(value))
-            printf(LABEL "%.4g\n", name, json_number_value(value));
+            printf(LABEL "%.*g\n", name, fmod(json_number_value(value), 1) == 0 ? 15 : 4,
+                   json_number_value(value));
+        else if (json_is_string(value))
+            printf(LABEL "%s\n", name, json_string_value(value));
     }
 }
 
@@ -85,6 +90,7 @@ void status_print(const json_t *status)
     print_geometry(status);
     print_counts(status);
     print_readings(json_object_get(status, "readings"));
+    print_readings(json_object_get(status, "notes"));
     print_text(status, "calibration");
     printf(LABEL "loop %lld, guardian %lld\n", "processes", count(status, "pid"),
            count(status, "guardian_pid"));

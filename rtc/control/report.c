@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define MAX_READINGS 32
+#define MAX_NOTES (4 * MAX_CAMERAS)
 
 json_t *report_value(const struct config *config, const struct config_key *key)
 {
@@ -75,6 +76,21 @@ static json_t *report_readings(struct service *service)
     json_t *object = json_object();
     for (size_t i = 0; i < LESSER(count, MAX_READINGS); i++)
         json_object_set_new(object, readings[i].name, json_from_number(readings[i].value));
+    return object;
+}
+
+static json_t *report_notes(struct service *service)
+{
+    const struct camera *camera = &service->setup->devices.camera;
+    struct aortc_note notes[MAX_NOTES];
+    size_t count = 0;
+    pthread_mutex_lock(&service->turns[TURN_CAMERA]);
+    if (camera->driver->explain)
+        count = camera->driver->explain(camera->device, notes, MAX_NOTES);
+    pthread_mutex_unlock(&service->turns[TURN_CAMERA]);
+    json_t *object = json_object();
+    for (size_t i = 0; i < LESSER(count, MAX_NOTES); i++)
+        json_object_set_new(object, notes[i].name, json_from_text(notes[i].text));
     return object;
 }
 
@@ -150,6 +166,7 @@ json_t *report_status(struct service *service)
                                   service->claim.pixels_name));
     json_object_set_new(object, "calibration", report_calibration(service));
     json_object_set_new(object, "readings", report_readings(service));
+    json_object_set_new(object, "notes", report_notes(service));
     json_object_set_new(object, "realtime", report_realtime(service, &status));
     return object;
 }

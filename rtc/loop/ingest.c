@@ -69,7 +69,8 @@ static void end_whole_frame(struct ingest *ingest)
                                .format = ingest->format,
                                .pixel_ns = ingest->frame.time_ns ? ingest->frame.time_ns : now_ns,
                                .ingested_ns = now_ns,
-                               .damaged_before = ingest->damaged_run};
+                               .damaged_before = ingest->damaged_run,
+                               .outages = ingest->outages};
     count_missing(ingest, frame.number);
     counter_add(&ingest->skipped, pool_end(ingest->pool, ingest->slot, &frame));
     atomic_store_explicit(&ingest->heard_ns, now_ns, memory_order_relaxed);
@@ -88,6 +89,7 @@ static void read_frame(struct ingest *ingest)
     } else {
         bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
         counter_add(&ingest->lost, frame_lost);
+        ingest->outages += result == AORTC_READ_LOST;
         ingest->damaged_run += frame_lost && ingest->damaged_run < INT_MAX;
         pool_end(ingest->pool, ingest->slot, NULL);
     }

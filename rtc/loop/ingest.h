@@ -24,6 +24,7 @@ struct ingest {
     enum pixel_format format; /* of those rows */
     bool spoilt;              /* the driver has named a format that is unknown, or another */
     bool numbered;            /* there has been a whole frame */
+    unsigned outages;         /* reads that found the camera gone */
     uint64_t number;          /* of the last whole frame */
 
     /* Frames since then, already counted as lost. The output thread keeps an eye on it. */

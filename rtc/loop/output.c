@@ -119,6 +119,7 @@ static void answer_frame(struct output *output)
     int64_t product_ns = clock_now_ns();
     float light = 2 * engine_flux(output->engine, 0) / (float)GREATER(output->geometry.slopes, 1);
     steering_note_damage(steering, frame->damaged_before);
+    steering_note_outages(steering, frame->outages);
     struct steering_answer answer = steering_answer(
         steering,
         &(struct steering_frame){frame->number, engine_product(output->engine), light, product_ns});

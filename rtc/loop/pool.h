@@ -18,6 +18,7 @@ struct pool_frame {
     enum pixel_format format;
     int64_t pixel_ns, ingested_ns;
     int damaged_before; /* frames, in a row */
+    unsigned outages;   /* reads so far that found the camera gone */
 };
 
 struct pool {

@@ -107,6 +107,13 @@ void steering_note_damage(struct steering *steering, int run)
         steering_trip(steering, (struct trip){TRIP_DAMAGED, run});
 }
 
+void steering_note_outages(struct steering *steering, unsigned outages)
+{
+    if (outages != steering->outages && steering->state == STATE_CLOSED)
+        steering_trip(steering, (struct trip){TRIP_CAMERA_RETURNED, 0});
+    steering->outages = outages;
+}
+
 /* Before the frame is answered, so that not one command is made from noise. */
 static void watch_light(struct steering *steering, const struct steering_frame *frame)
 {

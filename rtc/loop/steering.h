@@ -32,6 +32,7 @@ struct steering {
     struct saturation_watch saturation;
     uint64_t answered; /* frames */
     int refused_run;   /* of frames that were not finite */
+    unsigned outages;  /* of the camera, before the last frame */
     bool stopping, engine_failed;
     bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
     _Atomic uint64_t last_frame;
@@ -53,6 +54,10 @@ void steering_trip(struct steering *steering, struct trip trip);
 
 /* Says how many damaged frames have come in a row. */
 void steering_note_damage(struct steering *steering, int run);
+
+/* Says how often the camera had been gone before this frame. One that returns may have restarted,
+ * and nobody has looked at its frames. */
+void steering_note_outages(struct steering *steering, unsigned outages);
 
 /* Whether a mirror waits for each frame. */
 static inline bool steering_drives(const struct steering *steering)

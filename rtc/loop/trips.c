@@ -102,6 +102,9 @@ void trip_describe(struct trip trip, struct engine *engine, char *text, size_t s
         snprintf(text, size, "the camera sent no whole frame for %d ms (camera.timeout_ms)",
                  trip.detail);
         break;
+    case TRIP_CAMERA_RETURNED:
+        snprintf(text, size, "the camera was lost and has come back; check its frames");
+        break;
     case TRIP_ENGINE:
         snprintf(text, size, "the %s engine failed: %s", engine_info(engine)->name,
                  engine_failure(engine));

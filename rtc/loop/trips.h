@@ -11,6 +11,7 @@ enum trip_kind {
     TRIP_SATURATION,    /* detail: actuators */
     TRIP_DAMAGED,       /* detail: frames */
     TRIP_CAMERA_SILENT, /* detail: milliseconds */
+    TRIP_CAMERA_RETURNED,
     TRIP_ENGINE,
     TRIP_SEND, /* detail: the driver's errno */
 };

@@ -220,12 +220,31 @@ static void an_abandoned_frame_leaves_no_trace(void **state)
         const struct scene_frame *frame = rig->frames[rows / 4 % PIXEL_FORMATS];
         loop_rig_play(rig, (struct cue){frame, rows, rows, .result = AORTC_READ_TIMEOUT});
         let_output_catch_up(rig);
-        loop_rig_play(
-            rig, (struct cue){frame, .result = rows % 8 ? AORTC_READ_DAMAGED : AORTC_READ_LOST});
+        loop_rig_play(rig, (struct cue){frame, .result = AORTC_READ_DAMAGED});
         assert_answered(rig, rig->frames[(rows / 4 + 1) % PIXEL_FORMATS], correction);
     }
     assert_counts(rig, 5, 5, 0);
     assert_int_equal(rig->mirror.calls, 5);
+}
+
+static void a_camera_that_returns_finds_the_loop_no_longer_closed(void **state)
+{
+    struct loop_rig *rig = start_closed(prepare(state));
+    loop_rig_play(rig, (struct cue){rig->frames[0], 8, 8, .result = AORTC_READ_TIMEOUT});
+    let_output_catch_up(rig);
+    loop_rig_play(rig, (struct cue){rig->frames[0], .result = AORTC_READ_LOST});
+    loop_rig_answer(rig, rig->frames[1]);
+    assert_counts(rig, 1, 1, 0);
+    struct loop_status status;
+    loop_status(rig->loop, &status);
+    assert_int_equal(status.state, STATE_FAULT);
+    assert_contains(status.fault, "has come back");
+    assert_int_equal(rig->mirror.calls, 0);
+
+    struct error error;
+    assert_succeeds(loop_request(rig->loop, LOOP_RESET, &error), error);
+    assert_succeeds(loop_request(rig->loop, LOOP_CLOSE, &error), error);
+    assert_answered(rig, rig->frames[1], (double[ACTUATORS]){0});
 }
 
 static void no_command_goes_before_the_frame_is_whole(void **state)
@@ -373,6 +392,7 @@ int main(void)
         loop_rig_test(a_lost_frame_is_counted_once, "cpu"),
         loop_rig_test(a_late_loop_skips_to_the_newest_frame, "cpu"),
         loop_rig_test(an_abandoned_frame_leaves_no_trace, "cpu"),
+        loop_rig_test(a_camera_that_returns_finds_the_loop_no_longer_closed, "cpu"),
         loop_rig_test(no_command_goes_before_the_frame_is_whole, "cpu"),
         loop_rig_test(impossible_rows_and_formats_do_no_harm, "cpu"),
         loop_rig_test(ramps_need_no_frames, "cpu"),
