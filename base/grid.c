@@ -32,3 +32,28 @@ int grid_boxes(const struct grid *grid, struct box *boxes, int room)
         }
     return count;
 }
+
+static int add_pupil(const struct pupils *pupils, int pupil, struct box *boxes, int count, int room)
+{
+    const double *first = pupils->centres[0], *centre = pupils->centres[pupil];
+    int right = (int)lround(centre[0] - first[0]), down = (int)lround(centre[1] - first[1]);
+    double radius = pupils->diameter / 2, inner = radius * pupils->obscuration;
+    for (int y = (int)ceil(first[1] - radius); y <= first[1] + radius; y++)
+        for (int x = (int)ceil(first[0] - radius); x <= first[0] + radius; x++) {
+            double square = (x - first[0]) * (x - first[0]) + (y - first[1]) * (y - first[1]);
+            if (square > radius * radius || square < inner * inner)
+                continue;
+            if (count < room)
+                boxes[count] = (struct box){x + right, y + down, 1, 1};
+            count++;
+        }
+    return count;
+}
+
+int grid_pupil_boxes(const struct pupils *pupils, struct box *boxes, int room)
+{
+    int count = 0;
+    for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
+        count = add_pupil(pupils, pupil, boxes, count, room);
+    return count;
+}

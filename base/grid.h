@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/box.h"
+#include "base/sensor.h"
 
 #include <stdbool.h>
 
@@ -16,3 +17,13 @@ struct grid {
 /* Row by row. Returns how many boxes there are, and fills in the first `room`. They may lie outside
  * the frame. */
 int grid_boxes(const struct grid *grid, struct box *boxes, int room);
+
+/* A pyramid's. */
+struct pupils {
+    double centres[PYRAMID_PUPILS][2]; /* x and y, px */
+    double diameter;                   /* px */
+    double obscuration;                /* as a fraction of that */
+};
+
+/* Likewise: the first pupil's pixels, then the same ones moved by whole pixels to each other. */
+int grid_pupil_boxes(const struct pupils *pupils, struct box *boxes, int room);

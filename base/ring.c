@@ -19,10 +19,12 @@
 #define RING_MAGIC "AORTCRNG"
 #define RING_VERSION 1
 
+enum ending { ENDING_NONE, ENDING_STOPPED, ENDING_REPLACED };
+
 struct header {
     char magic[8];
     uint32_t version;
-    _Atomic uint32_t closed;
+    _Atomic uint32_t closed; /* enum ending */
     uint64_t entry_bytes, slot_bytes, capacity;
     struct ring_geometry geometry;
     alignas(CACHE_LINE) _Atomic uint64_t count;
@@ -174,12 +176,22 @@ bool ring_removed(const char *name)
     return file < 0 && errno == ENOENT;
 }
 
+void ring_mark_replaced(struct ring *ring)
+{
+    atomic_store(&ring->header->closed, ENDING_REPLACED);
+}
+
+bool ring_replaced(const struct ring *ring)
+{
+    return atomic_load(&ring->header->closed) == ENDING_REPLACED;
+}
+
 void ring_close(struct ring *ring)
 {
     if (!ring)
         return;
-    if (ring->writer && ring->header)
-        atomic_store(&ring->header->closed, 1);
+    if (ring->writer && ring->header && !ring_replaced(ring))
+        atomic_store(&ring->header->closed, ENDING_STOPPED);
     if (ring->writer && ring->name[0])
         shm_unlink(ring->name);
     ring_release(ring);

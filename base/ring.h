@@ -32,6 +32,10 @@ struct ring *ring_open(const char *name, struct error *error); /* to read */
 bool ring_removed(const char *name);
 void ring_close(struct ring *ring); /* the writer also marks it closed and removes the name */
 
+/* The writer, before closing: it goes on in a new ring of the same name. */
+void ring_mark_replaced(struct ring *ring);
+bool ring_replaced(const struct ring *ring);
+
 /* Keeps it readable beyond ring_close(), for another thread. Releasing takes NULL. */
 const struct ring *ring_hold(const struct ring *ring);
 void ring_release(const struct ring *held);

@@ -39,7 +39,7 @@ static int find_name(const struct config *config, const char *typed, struct name
     return find_key(config, name->section, name->key);
 }
 
-static int index_of(const struct config *config, const char *known)
+int config_index_of(const struct config *config, const char *known)
 {
     struct name name;
     int index = find_name(config, known, &name);
@@ -65,10 +65,10 @@ static bool blame_key(const struct config *config, size_t index, struct error *e
 {
     const struct config_key *key = &config->keys[index];
     const struct setting *setting = &config->settings[index];
-    if (setting->entry)
-        return config_blame_entry(config, setting->entry, error);
     if (setting->changed)
         return error_prefix(error, "%s.%s: ", key->section, key->name);
+    if (setting->entry)
+        return config_blame_entry(config, setting->entry, error);
     return error_prefix(error, "%s: %s.%s: ", config->path, key->section, key->name);
 }
 
@@ -78,7 +78,7 @@ static const struct ini_entry *find_entry(const struct ini *ini, const struct co
     return index < 0 ? NULL : &ini->entries[index];
 }
 
-static bool convert_entry(struct config *config, size_t index, struct error *error)
+bool config_convert_entry(struct config *config, size_t index, struct error *error)
 {
     const struct config_key *key = &config->keys[index];
     const struct ini_entry *entry = find_entry(&config->ini, key);
@@ -102,7 +102,7 @@ static bool add_key(struct config *config, const struct config_key *key, struct 
         return error_input(error, "the drivers declare too many keys; there is room for %d in all",
                            MAX_KEYS);
     config->keys[config->count++] = *key;
-    return convert_entry(config, config->count - 1, error);
+    return config_convert_entry(config, config->count - 1, error);
 }
 
 static bool add_offsets(struct config *config, struct error *error)
@@ -115,7 +115,7 @@ static bool add_offsets(struct config *config, struct error *error)
             offsets_check_name(entry->key, error) ? offsets_claim(config, entry->key, error) : NULL;
         if (!key)
             return config_blame_entry(config, entry, error);
-        if (!convert_entry(config, key - config->keys, error))
+        if (!config_convert_entry(config, key - config->keys, error))
             return false;
     }
     return true;
@@ -252,26 +252,32 @@ const struct config_key *config_find(const struct config *config, const char *na
     if (strcmp(parts.section, "offset") != 0)
         suggest_for_key(config->keys, config->count, parts.section, parts.key, error);
     else if (offsets_check_name(parts.key, error))
-        return &config->keys[index_of(config, "offset." CONFIG_ANY_NAME)];
+        return &config->keys[config_index_of(config, "offset." CONFIG_ANY_NAME)];
     error_format_prefix(error, "%.100s: ", name);
     return NULL;
 }
 
 bool config_given(const struct config *config, const char *name)
 {
-    const struct setting *setting = &config->settings[index_of(config, name)];
+    const struct setting *setting = &config->settings[config_index_of(config, name)];
     return (setting->entry || setting->changed) && *setting->value.text;
+}
+
+bool config_written(const struct config *config, const char *name)
+{
+    const struct ini_entry *entry = config->settings[config_index_of(config, name)].entry;
+    return entry && *entry->value;
 }
 
 const char *config_text(const struct config *config, const char *name)
 {
-    const char *text = config->settings[index_of(config, name)].value.text;
+    const char *text = config->settings[config_index_of(config, name)].value.text;
     return *text ? text : NULL;
 }
 
 double config_number(const struct config *config, const char *name)
 {
-    return config->settings[index_of(config, name)].value.number;
+    return config->settings[config_index_of(config, name)].value.number;
 }
 
 int config_integer(const struct config *config, const char *name)
@@ -287,20 +293,20 @@ bool config_switch(const struct config *config, const char *name)
 int config_cores(const struct config *config, const char *name, int cores[CONFIG_MAX_CORES])
 {
     struct error unused; /* the list was checked when it was read */
-    int index = index_of(config, name);
+    int index = config_index_of(config, name);
     return value_cores(&config->keys[index], config->settings[index].value.text, cores, &unused);
 }
 
 void config_actuators(const struct config *config, const char *name, bool listed[MAX_ACTUATORS])
 {
     struct error unused; /* likewise */
-    int index = index_of(config, name);
+    int index = config_index_of(config, name);
     value_actuators(&config->keys[index], config->settings[index].value.text, listed, &unused);
 }
 
 void config_format_prefix(const struct config *config, const char *name, struct error *error)
 {
-    blame_key(config, index_of(config, name), error);
+    blame_key(config, config_index_of(config, name), error);
 }
 
 bool config_propose(const struct config *config, const char *name, const char *text,
@@ -319,12 +325,6 @@ bool config_propose(const struct config *config, const char *name, const char *t
                            key->section, key->name, config->path);
     return value_convert(key, text, ".", &change->value, error) ||
            error_prefix(error, "%s: ", change->name);
-}
-
-void config_commit(struct config *config, const struct config_change *change)
-{
-    config->settings[change->key - config->keys] =
-        (struct setting){.value = change->value, .changed = true};
 }
 
 char *config_dump(const struct config *config)

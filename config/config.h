@@ -77,6 +77,7 @@ const struct config_key *config_find(const struct config *config, const char *na
 /* These take the name of a key that exists; any other is a bug, and aborts. A key that was left
  * out has its default. Without one its text is NULL and its number 0. */
 bool config_given(const struct config *config, const char *name);
+bool config_written(const struct config *config, const char *name); /* in the file, or by --set */
 const char *config_text(const struct config *config, const char *name); /* of any type */
 double config_number(const struct config *config, const char *name);
 int config_integer(const struct config *config, const char *name);
@@ -109,6 +110,16 @@ struct config_change {
 bool config_propose(const struct config *config, const char *name, const char *text,
                     struct config_change *change, struct error *error);
 void config_commit(struct config *config, const struct config_change *change);
+
+/* Back to what the file says, or the default. */
+bool config_revert(struct config *config, const char *name, struct error *error);
+
+/* A copy on which to commit several changes while the original stays in use. Its other keys can
+ * catch up with the original's, and its changes, which must not be to offsets, be merged back. */
+struct config *config_copy(const struct config *config, struct error *error);
+void config_catch_up(struct config *copy, const struct config *original);
+void config_merge(struct config *original, const struct config *copy);
+bool config_is_fresh(const struct config *copy, const struct config_key *key); /* one of those */
 
 /* Offsets lie in channels 0 to MAX_OFFSETS - 1. The key of an empty channel has no value. */
 const char *config_offset_name(const struct config *config, int channel);

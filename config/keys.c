@@ -1,6 +1,7 @@
 #include "config/keys.h"
 
 #include "base/common.h"
+#include "base/sensor.h"
 
 #include <float.h>
 
@@ -39,12 +40,14 @@ const struct config_key config_keys[] = {
     {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,
      .help = "A raw pixel this bright counts as saturated. Left out: the top of its format"},
 
-    {"sensor", "type", CONFIG_CHOICE, "shack-hartmann", .choices = "shack-hartmann",
+    {"sensor", "type", CONFIG_CHOICE, "shack-hartmann", .choices = "shack-hartmann|pyramid",
      .help = "The kind of wavefront sensor"},
+    {"sensor", "method", CONFIG_CHOICE, .choices = "centroid|correlation|slopes|pixels",
+     .help = "How pixels become slopes. Left out: `centroid`, or for a pyramid `slopes`"},
     {"sensor", "camera", CONFIG_TEXT,
      .help = "The name of its camera. Left out: that of its own name, else the only one"},
-    {"sensor", "boxes", CONFIG_ARRAY, .unit = "px",
-     .help = "(N, 4): x, y, width and height of each box"},
+    {"sensor", "boxes", CONFIG_ARRAY, .unit = "px", .live = true,
+     .help = "(N, 4): x, y, width and height of each box. Not while the loop is closed"},
     {"sensor", "grid", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE,
      .help = "Boxes across a regular grid, in place of `boxes`"},
     {"sensor", "grid_pitch", CONFIG_NUMBER, NULL, 1, MAX_FRAME_SIDE, "px",
@@ -57,14 +60,35 @@ const struct config_key config_keys[] = {
      .help = "Which boxes of the grid are used"},
     {"sensor", "grid_obscuration", CONFIG_NUMBER, "0", 0, 0.99,
      .help = "Diameter of the central obscuration, as a fraction of the pupil's"},
+    {"sensor", "pupil_diameter", CONFIG_NUMBER, NULL, 1, MAX_FRAME_SIDE, "px",
+     .help = "Of each of a pyramid's four pupils, in place of `boxes`"},
+    {"sensor", "pupils", CONFIG_TEXT, .unit = "px",
+     .help = "Their centres as x,y x,y x,y x,y: top left, top right, bottom left, bottom right. "
+             "Left out: those of the frame's quarters"},
+    {"sensor", "pupil_obscuration", CONFIG_NUMBER, "0", 0, 0.99,
+     .help = "Diameter of their central obscuration, as a fraction of theirs"},
     {"sensor", "dark", CONFIG_ARRAY, .unit = "counts", .live = true,
      .help = "(height, width): subtracted from each frame"},
     {"sensor", "flat_field", CONFIG_ARRAY, .live = true,
      .help = "(height, width): multiplies each frame, after the dark"},
+    {"sensor", "bad_pixels", CONFIG_ARRAY, .live = true,
+     .help = "(height, width): a pixel has no light where this is not 0"},
+    {"sensor", "weights", CONFIG_ARRAY, .live = true,
+     .help = "(height, width): the weight of each pixel in a centroid; none is negative"},
+    {"sensor", "correlation_image", CONFIG_ARRAY, .unit = "counts", .live = true,
+     .help = "(height, width): the calibrated image that correlation looks for in each box"},
     {"sensor", "reference", CONFIG_ARRAY, .unit = "px", .live = true,
      .help = "(slopes): subtracted from the slopes; every x, then every y"},
+    {"sensor", "slope_offsets", CONFIG_ARRAY, .unit = "px", .live = true,
+     .help = "(slopes): added to the reference, as for non-common-path errors"},
     {"sensor", "threshold", CONFIG_NUMBER, "0", -FLT_MAX, FLT_MAX, "counts", .live = true,
      .help = "Subtracted from each calibrated pixel; what falls below zero is zero"},
+    {"sensor", "relative_threshold", CONFIG_NUMBER, "0", 0, 0.999, .live = true,
+     .help = "This part of a box's brightest pixel is subtracted too, for a centroid"},
+    {"sensor", "brightest", CONFIG_INTEGER, "0", 0, 65535, "px", .live = true,
+     .help = "Only so many of a box's brightest pixels count in a centroid; 0 for all"},
+    {"sensor", "search", CONFIG_INTEGER, "2", 1, CORRELATION_MAX_SEARCH, "px", .live = true,
+     .help = "The furthest whole shift that correlation tries"},
     {"sensor", "min_flux", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
      .help = "A box with no more light than this gives slopes of 0"},
 

@@ -8,8 +8,9 @@
 
 struct setting {
     struct config_value value;
-    const struct ini_entry *entry; /* NULL if left out, or once changed */
-    bool changed;
+    const struct ini_entry *entry; /* NULL if left out */
+    bool changed;                  /* from what the entry or the default says */
+    bool fresh;                    /* committed since this configuration was copied */
 };
 
 /* A key of its own, which gets another name when it has no value and one is needed. */
@@ -33,6 +34,11 @@ struct config {
     struct setting settings[MAX_KEYS];
     struct offset offsets[MAX_OFFSETS];
 };
+
+int config_index_of(const struct config *config, const char *known); /* or aborts */
+
+/* Gives a key its entry's value, or its default. */
+bool config_convert_entry(struct config *config, size_t index, struct error *error);
 
 /* Whether a user may give this name to a device or an offset. */
 bool config_is_name(const char *name);

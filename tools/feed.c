@@ -30,9 +30,14 @@ static bool open_rings(struct feed *feed, const json_t *names, struct error *err
     return (feed->record && feed->frame) || error_no_memory(error);
 }
 
-static bool ask_patience(struct feed *feed, struct client *client, struct error *error)
+static bool ask_patience(struct feed *feed, struct client *client, const json_t *status,
+                         struct error *error)
 {
-    json_t *reply = client_get(client, "camera.timeout_ms", error);
+    const char *camera =
+        json_member_text(json_array_get(json_object_get(status, "cameras"), 0), "name");
+    char key[128];
+    snprintf(key, sizeof key, "camera.%s%stimeout_ms", camera, *camera ? "." : "");
+    json_t *reply = client_get(client, key, error);
     if (!reply)
         return false;
     feed->patience_ns = GREATER(json_member_number(reply, "value") * NS_PER_MS, MIN_PATIENCE_NS);
@@ -49,7 +54,7 @@ struct feed *feed_open(struct client *client, const json_t *status, struct error
     }
     /* In this order: an answer proves that the rings are not those of a successor. */
     if (!open_rings(feed, json_object_get(status, "rings"), error) ||
-        !ask_patience(feed, client, error)) {
+        !ask_patience(feed, client, status, error)) {
         feed_close(feed);
         return NULL;
     }
@@ -106,6 +111,8 @@ static bool wait_for_record(struct feed *feed, const atomic_bool *stop, struct e
         enum ring_result result = read_record(feed);
         if (result == RING_OK)
             return true;
+        if (result == RING_CLOSED && ring_replaced(feed->records))
+            return error_runtime(error, "the service was given other boxes");
         if (result == RING_CLOSED)
             return error_runtime(error, "the service has stopped");
         if (abandoned)

@@ -1,5 +1,6 @@
 /* The running service's frames, one after another, from its telemetry rings. A reader that falls
- * a whole ring behind skips frames. One feed never spans two runs of the service. */
+ * a whole ring behind skips frames. One feed never spans two runs of the service, or two sets of
+ * boxes: after a change of boxes, open another. */
 #pragma once
 
 #include "base/ring.h"

@@ -1,66 +1,44 @@
 #include "rtc/control/arrays.h"
 
-#include "base/common.h"
+#include "rtc/control/boxes.h"
 
-#include <math.h>
-
-#define BOX_COLUMNS 4
-#define SLAVE_COLUMNS 3
-#define MAX_MAP_SIDE 1024
-#define MAX_BOXES (MAX_SLOPES / 2)
-
-const struct role roles[ROLES] = {
-    [ROLE_BOXES] = {"sensor.boxes", "boxes.fits"},
-    [ROLE_DARK] = {"sensor.dark", "dark.fits"},
-    [ROLE_FLAT_FIELD] = {"sensor.flat_field", "flat_field.fits"},
-    [ROLE_REFERENCE] = {"sensor.reference", "reference.fits"},
-    [ROLE_MATRIX] = {"control.matrix", "control.fits"},
-    [ROLE_FLAT] = {"mirror.flat", "flat.fits"},
-    [ROLE_PARK] = {"mirror.park", NULL},
-    [ROLE_ACTUATOR_MIN] = {"mirror.actuator_min", NULL},
-    [ROLE_ACTUATOR_MAX] = {"mirror.actuator_max", NULL},
-    [ROLE_MAP] = {"mirror.map", NULL},
-    [ROLE_SLAVES] = {"mirror.slaves", NULL},
-    [ROLE_DISTURBANCE] = {"mirror.disturbance", NULL},
-};
+#include <stdio.h>
 
 struct shape {
     int rank;
     size_t sides[ARRAY_MAX_RANK];
-    const char *meaning;
 };
 
-/* Of any number of rows. */
-static bool is_table(enum array_role role)
+static size_t side_length(int side, struct slot slot, const struct geometry *geometry)
 {
-    return role == ROLE_BOXES || role == ROLE_SLAVES || role == ROLE_DISTURBANCE;
+    enum config_kind owner = role_owner(slot.role);
+    const struct sensor_span *sensor = &geometry->sensors[slot.device];
+    switch (side) {
+    case SIDE_WIDTH:
+        return geometry->cameras[sensor->camera].width;
+    case SIDE_HEIGHT:
+        return geometry->cameras[sensor->camera].height;
+    case SIDE_SLOPES:
+        return owner == CONFIG_SENSOR ? sensor->slopes : geometry->slopes;
+    case SIDE_ACTUATORS:
+        return owner == CONFIG_MIRROR ? geometry->mirrors[slot.device].actuators
+                                      : geometry->actuators;
+    default:
+        return GREATER(side, 1);
+    }
 }
 
-static struct shape wanted_shape(const struct array *array, enum array_role role,
+static struct shape wanted_shape(const struct array *array, struct slot slot,
                                  const struct geometry *geometry)
 {
-    switch (role) {
-    case ROLE_BOXES:
-        return (struct shape){
-            2, {array_count(array) / BOX_COLUMNS, BOX_COLUMNS}, "x, y, width, height"};
-    case ROLE_SLAVES:
-        return (struct shape){
-            2, {array_count(array) / SLAVE_COLUMNS, SLAVE_COLUMNS}, "slave, master, weight"};
-    case ROLE_DARK:
-    case ROLE_FLAT_FIELD:
-        return (struct shape){2, {geometry->height, geometry->width}, "(height, width)"};
-    case ROLE_REFERENCE:
-        return (struct shape){1, {geometry->slopes}, "one value for each slope"};
-    case ROLE_MATRIX:
-        return (struct shape){2, {geometry->actuators, geometry->slopes}, "(actuators, slopes)"};
-    case ROLE_DISTURBANCE:
-        return (struct shape){
-            2,
-            {array_count(array) / GREATER(geometry->actuators, 1), geometry->actuators},
-            "(steps, actuators)"};
-    default:
-        return (struct shape){1, {geometry->actuators}, "one value for each actuator"};
-    }
+    const int *sides = role_row(slot.role)->sides;
+    struct shape shape = {
+        sides[1] ? 2 : 1,
+        {side_length(sides[0], slot, geometry), side_length(sides[1], slot, geometry)}};
+    for (int i = 0; i < 2; i++)
+        if (sides[i] == SIDE_ANY)
+            shape.sides[i] = array_count(array) / GREATER(shape.sides[1 - i], 1);
+    return shape;
 }
 
 /* Sides of 1 do not change the order of the values, and programs add and drop them freely. */
@@ -85,124 +63,61 @@ static bool has_shape(const struct array *array, struct shape wanted)
 static const char *shape_remedy(const struct array *array, enum array_role role,
                                 struct shape wanted)
 {
-    if (wanted.rank == 2 &&
-        has_shape(array, (struct shape){2, {wanted.sides[1], wanted.sides[0]}, ""}))
+    for (int i = 0; i < wanted.rank; i++) {
+        if (wanted.sides[i] == 0 && role_row(role)->sides[i] == SIDE_SLOPES)
+            return "there are no slopes without sensor.boxes or sensor.grid";
+    }
+    if (wanted.rank == 2 && has_shape(array, (struct shape){2, {wanted.sides[1], wanted.sides[0]}}))
         return role == ROLE_MATRIX ? "it is transposed, or it is an interaction matrix"
                                    : "it is transposed";
-    if ((role == ROLE_REFERENCE || role == ROLE_MATRIX) && wanted.sides[wanted.rank - 1] == 0)
-        return "there are no slopes without sensor.boxes or sensor.grid";
-    if (!is_table(role) && wanted.sides[0] == 0)
+    if (wanted.sides[0] == 0 && role_row(role)->sides[0] == SIDE_ACTUATORS)
         return "there are no actuators without mirror.actuators or control.matrix";
     return "name a file made for this bench";
 }
 
-static bool check_shape(const struct array *array, enum array_role role,
+static bool check_shape(const struct array *array, struct slot slot,
                         const struct geometry *geometry, struct error *error)
 {
-    struct shape wanted = wanted_shape(array, role, geometry);
+    const struct role *row = role_row(slot.role);
+    struct shape wanted = wanted_shape(array, slot, geometry);
     if (array_count(array) > 0 && has_shape(array, wanted))
         return true;
-    struct shape_text found = array_shape_text(array->rank, array->shape);
-    const char *remedy = shape_remedy(array, role, wanted);
-    if (is_table(role))
-        return error_input(error, "its shape is %s, but (N, %zu) is needed: %s; %s", found.text,
-                           wanted.sides[1], wanted.meaning, remedy);
-    return error_input(error, "its shape is %s, but %s is needed: %s; %s", found.text,
-                       array_shape_text(wanted.rank, wanted.sides).text, wanted.meaning, remedy);
+    struct shape_text needed = array_shape_text(wanted.rank, wanted.sides);
+    if (row->sides[0] == SIDE_ANY && wanted.rank == 1)
+        snprintf(needed.text, sizeof needed.text, "(N,)");
+    else if (row->sides[0] == SIDE_ANY)
+        snprintf(needed.text, sizeof needed.text, "(N, %zu)", wanted.sides[1]);
+    else if (row->sides[1] == SIDE_ANY)
+        snprintf(needed.text, sizeof needed.text, "(%zu, N)", wanted.sides[0]);
+    return error_input(error, "its shape is %s, but %s is needed: %s; %s",
+                       array_shape_text(array->rank, array->shape).text, needed.text, row->meaning,
+                       shape_remedy(array, slot.role, wanted));
 }
 
-/* A list could be a row of actuators, or a map that has lost its shape. */
-static bool check_map(const struct array *map, struct error *error)
-{
-    size_t count = array_count(map);
-    if (map->rank >= 2 && count > 0 &&
-        count == map->shape[map->rank - 2] * map->shape[map->rank - 1])
-        return true;
-    return error_input(error,
-                       "its shape is %s, but (rows, columns) is needed: a picture of the mirror",
-                       array_shape_text(map->rank, map->shape).text);
-}
-
-bool arrays_check_box(struct box box, const struct geometry *geometry, struct error *error)
-{
-    if (box.width < 1 || box.height < 1)
-        return error_input(error,
-                           "a box of %d x %d pixels is empty; the columns are x, y, width, height",
-                           box.width, box.height);
-    if (box.x < 0 || box.y < 0 || box.x + box.width > geometry->width ||
-        box.y + box.height > geometry->height)
-        return error_input(error,
-                           "the box of %d x %d pixels at x %d, y %d reaches outside the %d x %d "
-                           "frame; x and y are its first pixel, counting from 0",
-                           box.width, box.height, box.x, box.y, geometry->width, geometry->height);
-    return true;
-}
-
-struct box arrays_box(const struct array *boxes, size_t row)
-{
-    const float *values = boxes->values + row * BOX_COLUMNS;
-    return (struct box){(int)values[0], (int)values[1], (int)values[2], (int)values[3]};
-}
-
-static bool check_row(const struct array *boxes, size_t row, const struct geometry *geometry,
-                      struct error *error)
-{
-    for (size_t i = row * BOX_COLUMNS; i < (row + 1) * BOX_COLUMNS; i++) {
-        float value = boxes->values[i];
-        if (value != floorf(value))
-            return error_input(error, "%g is not a whole number of pixels; round it", value);
-        if (fabsf(value) > MAX_FRAME_SIDE)
-            return error_input(error, "%g is outside the %d x %d frame", value, geometry->width,
-                               geometry->height);
-    }
-    return arrays_check_box(arrays_box(boxes, row), geometry, error);
-}
-
-static bool check_boxes(const struct array *boxes, const struct geometry *geometry,
-                        struct error *error)
-{
-    size_t count = array_count(boxes) / BOX_COLUMNS;
-    for (size_t row = 0; row < count; row++)
-        if (!check_row(boxes, row, geometry, error))
-            return error_prefix(error, "row %zu (counting from 0): ", row);
-    return true;
-}
-
-bool arrays_check(const struct array *array, const char *path, enum array_role role,
+bool arrays_check(const struct array *array, const char *path, struct slot slot,
                   const struct geometry *geometry, struct error *error)
 {
-    bool fits =
-        role == ROLE_MAP ? check_map(array, error) : check_shape(array, role, geometry, error);
-    if (fits && role == ROLE_BOXES)
-        fits = check_boxes(array, geometry, error);
-    if (fits && role == ROLE_FLAT)
-        fits = guard_check_shape(&geometry->limits, array->values, geometry->actuators, error);
-    if (fits && role == ROLE_PARK)
-        fits = guard_check_park(&geometry->limits, array->values, geometry->actuators, error);
-    return fits || error_prefix(error, "%s: ", path);
+    const struct role *row = role_row(slot.role);
+    return ((!row->sides[0] || check_shape(array, slot, geometry, error)) &&
+            (!row->check || row->check(array, error)) &&
+            (slot.role != ROLE_BOXES || boxes_check(array, slot.device, geometry, error))) ||
+           error_prefix(error, "%s: ", path);
+}
+
+static size_t longest_side(int side)
+{
+    return side == SIDE_SLOPES      ? MAX_SLOPES
+           : side == SIDE_ACTUATORS ? MAX_ACTUATORS
+           : side < 0               ? MAX_FRAME_SIDE
+                                    : GREATER(side, 1);
 }
 
 /* On the largest bench rather than this one, so that a wrong file is told by its shape. */
 static size_t most_values(enum array_role role)
 {
-    switch (role) {
-    case ROLE_MATRIX:
-        return (size_t)MAX_SLOPES * MAX_ACTUATORS;
-    case ROLE_DARK:
-    case ROLE_FLAT_FIELD:
-        return (size_t)MAX_FRAME_SIDE * MAX_FRAME_SIDE;
-    case ROLE_MAP:
-    case ROLE_SLAVES:
-        return (size_t)MAX_MAP_SIDE * MAX_MAP_SIDE;
-    case ROLE_DISTURBANCE:
-        return MAX_DISTURBANCE_VALUES;
-    case ROLE_BOXES:
-        return (size_t)MAX_BOXES * BOX_COLUMNS;
-    case ROLE_REFERENCE:
-        return MAX_SLOPES;
-    default:
-        return MAX_ACTUATORS;
-    }
+    const struct role *row = role_row(role);
+    return row->most_values ? row->most_values
+                            : longest_side(row->sides[0]) * longest_side(row->sides[1]);
 }
 
 static bool check_matrix_size(const struct array *matrix, struct error *error)

@@ -2,7 +2,6 @@
 #include "base/log.h"
 #include "rtc/control/audit.h"
 #include "rtc/control/report.h"
-#include "rtc/control/sources.h"
 
 #include <string.h>
 
@@ -28,15 +27,17 @@ static json_t *summarise(const struct setup *setup)
 {
     const struct config *config = setup->config;
     json_t *arrays = json_object();
-    for (enum array_role role = 0; role < ROLES; role++)
-        if (config_given(config, sources_key(config, role)))
-            json_object_set_new(arrays, sources_key(config, role),
-                                json_from_text(config_text(config, sources_key(config, role))));
+    FOR_EACH_SLOT (slot, config) {
+        struct config_name key = slot_key(config, slot);
+        if (config_given(config, key.text))
+            json_object_set_new(arrays, key.text, json_from_text(config_text(config, key.text)));
+    }
     json_t *summary = json_pack("{sbsososs}", "ok", true, "camera",
                                 json_from_text(setup->devices.camera.driver->name), "mirror",
                                 json_from_text(setup->devices.mirror.driver->name), "engine",
                                 config_text(config, "compute.engine"));
     json_object_update_new(summary, report_geometry(&setup->geometry));
+    json_object_update_new(summary, report_devices(setup));
     json_object_set_new(summary, "arrays", arrays);
     json_object_set_new(summary, "warnings", audit(setup));
     return summary;

@@ -25,6 +25,8 @@ static struct saver {
 
 static struct thread watcher;
 static struct event stop_news;
+static uint32_t stops_before; /* the watcher started */
+static uint64_t trips_seen;
 
 static void warn(const char *cause)
 {
@@ -111,18 +113,18 @@ static uint64_t save_latest_trip(struct service *service)
 static void watch(void *argument)
 {
     struct service *service = argument;
-    uint64_t seen = 0;
     for (bool last = false; !last;) {
-        event_wait(&stop_news, 0, clock_now_ns() + LOOK_NS);
-        last = event_read(&stop_news) != 0;
-        if (loop_trips(service->loop) != seen)
-            seen = save_latest_trip(service);
+        event_wait(&stop_news, stops_before, clock_now_ns() + LOOK_NS);
+        last = event_read(&stop_news) != stops_before;
+        if (loop_trips(service->loop) != trips_seen)
+            trips_seen = save_latest_trip(service);
     }
 }
 
 void history_start(struct service *service)
 {
     struct error error;
+    stops_before = event_read(&stop_news);
     if (!thread_start(&watcher, "history", ordinary, watch, service, &error))
         log_warning("the frames before a trip will not be saved: %s", error.text);
 }

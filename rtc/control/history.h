@@ -5,7 +5,8 @@
 #include "rtc/control/service.h"
 
 /* Watches the service's loop for trips, until history_stop(), which takes a last look. The loop
- * may then be destroyed. Stopping does nothing if this was not called. */
+ * may then be destroyed, or resumed and watched again. Stopping does nothing if this was not
+ * called. */
 void history_start(struct service *service);
 void history_stop(void);
 

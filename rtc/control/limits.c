@@ -4,8 +4,8 @@
 
 static bool add_ranges(struct setup *setup, struct error *error)
 {
-    const float *low = setup->arrays[ROLE_ACTUATOR_MIN].values;
-    const float *high = setup->arrays[ROLE_ACTUATOR_MAX].values;
+    const float *low = setup->parts[ROLE_ACTUATOR_MIN][0].values;
+    const float *high = setup->parts[ROLE_ACTUATOR_MAX][0].values;
     struct geometry *geometry = &setup->geometry;
     if (low && !guard_set_ranges(&geometry->limits, low, NULL, geometry->actuators, error))
         return config_blame(setup->config, "mirror.actuator_min", error);
@@ -16,7 +16,7 @@ static bool add_ranges(struct setup *setup, struct error *error)
 
 static bool add_neighbours(struct setup *setup, struct error *error)
 {
-    const struct array *map = &setup->arrays[ROLE_MAP];
+    const struct array *map = &setup->parts[ROLE_MAP][0];
     struct geometry *geometry = &setup->geometry;
     geometry->limits.max_difference = config_number(setup->config, "mirror.max_difference");
     if (map->values)
@@ -50,7 +50,7 @@ static bool add_disabled(struct setup *setup, struct error *error)
 
 static bool add_slaves(struct setup *setup, struct error *error)
 {
-    const struct array *table = &setup->arrays[ROLE_SLAVES];
+    const struct array *table = &setup->parts[ROLE_SLAVES][0];
     return !table->values ||
            guard_set_slaves(&setup->geometry.limits, table->values, array_count(table) / 3,
                             setup->arrays[ROLE_FLAT].values, setup->geometry.actuators, error) ||
@@ -62,7 +62,7 @@ static bool check_shapes(struct setup *setup, struct error *error)
     const struct geometry *geometry = &setup->geometry;
     if (setup->arrays[ROLE_FLAT].values ||
         guard_check_shape(&geometry->limits, NULL, geometry->actuators, error))
-        return sources_accept(setup, ROLE_FLAT, error) && sources_accept(setup, ROLE_PARK, error);
+        return sources_check_shapes(setup, error);
     struct error cause = *error;
     error_input(error, "left out, it is zero, and then %s; name a flat", cause.text);
     return config_blame(setup->config, "mirror.flat", error);

@@ -1,115 +1,17 @@
 #include "rtc/control/live.h"
 
 #include "base/log.h"
+#include "rtc/control/rebuild.h"
+#include "rtc/control/sensors.h"
+#include "rtc/control/sources.h"
 
 #include <string.h>
 
-/* A change on its way. It owns the array. */
 struct update {
-    struct config_change change;
-    enum array_role role; /* ROLE_OFFSET for any offset; ROLES if it is no array */
-    struct array array;
-    struct geometry geometry; /* a copy, for use outside the service */
+    struct revision *revision;
+    const struct config_change *change; /* NULL for a calibration set */
+    struct loop_change *where;
 };
-
-static enum array_role role_of(const struct config_change *change)
-{
-    for (enum array_role role = 0; role < ROLE_OFFSET; role++)
-        if (strcmp(roles[role].key, change->name) == 0)
-            return role;
-    return strcmp(change->key->section, "offset") == 0 ? ROLE_OFFSET : ROLES;
-}
-
-static bool propose(struct service *service, const char *name, const char *text, const char *folder,
-                    struct update *update, struct error *error)
-{
-    const struct config *config = service->setup->config;
-    const struct config_key *key = config_find(config, name, error);
-    if (!key)
-        return false;
-    char path[PATH_MAX];
-    if (key->live && (key->type == CONFIG_ARRAY || key->type == CONFIG_PATH) && *text &&
-        *text != '/') {
-        if (*folder != '/' || snprintf(path, sizeof path, "%s/%s", folder, text) >= PATH_MAX)
-            return error_input(error, "%s: give the file's absolute path", name);
-        text = path;
-    }
-    if (!config_propose(config, name, text, &update->change, error))
-        return false;
-    update->role = role_of(&update->change);
-    update->geometry = service->setup->geometry;
-    return true;
-}
-
-static bool load_array(struct update *update, struct error *error)
-{
-    const char *path = update->change.value.text;
-    return update->role == ROLES || !*path ||
-           (arrays_read(&update->array, path, update->role, error) &&
-            arrays_check(&update->array, path, update->role, &update->geometry, error));
-}
-
-static void commit(struct service *service, const struct config_change *change)
-{
-    pthread_mutex_lock(&service->config_lock);
-    config_commit(service->setup->config, change);
-    pthread_mutex_unlock(&service->config_lock);
-}
-
-/* What the loop would be given if the change were made. The configuration keeps its old value. */
-static void preview(struct service *service, const struct update *update,
-                    struct loop_settings *settings, struct engine_sensor *sensor)
-{
-    struct config *config = service->setup->config;
-    pthread_mutex_lock(&service->config_lock);
-    struct config_change old = {.key = update->change.key,
-                                .value.number = config_number(config, update->change.name)};
-    const char *text = config_text(config, update->change.name);
-    snprintf(old.value.text, sizeof old.value.text, "%s", text ? text : "");
-    config_commit(config, &update->change);
-    if (settings)
-        *settings = setup_settings(config);
-    if (sensor)
-        *sensor = setup_sensor(service->setup);
-    config_commit(config, &old);
-    pthread_mutex_unlock(&service->config_lock);
-}
-
-static bool apply_settings(struct service *service, struct update *update,
-                           struct loop_change *where, struct error *error)
-{
-    struct loop_settings settings;
-    preview(service, update, &settings, NULL);
-    return loop_set_settings(service->loop, &settings, where, error);
-}
-
-static void swap_array(struct setup *setup, struct update *update)
-{
-    if (update->role == ROLES)
-        return;
-    struct array other = setup->arrays[update->role];
-    setup->arrays[update->role] = update->array;
-    update->array = other;
-}
-
-/* The loop takes the sensor's parameters all together, so the setup keeps their arrays. */
-static bool apply_sensor(struct service *service, struct update *update, struct loop_change *where,
-                         struct error *error)
-{
-    struct engine_sensor sensor;
-    swap_array(service->setup, update);
-    preview(service, update, NULL, &sensor);
-    if (loop_set_sensor(service->loop, &sensor, where, error))
-        return true;
-    swap_array(service->setup, update);
-    return false;
-}
-
-static bool apply_matrix(struct service *service, struct update *update, struct loop_change *where,
-                         struct error *error)
-{
-    return loop_set_matrix(service->loop, update->array.values, where, error);
-}
 
 /* For a change that the loop knows nothing of: the next frame is the first that can have it. */
 static struct loop_change next_frame(struct service *service)
@@ -120,93 +22,228 @@ static struct loop_change next_frame(struct service *service)
                                 status.last_frame + 1};
 }
 
-static bool apply_offset(struct service *service, struct update *update, struct loop_change *where,
-                         struct error *error)
+static bool apply_matrix(struct service *service, struct update *update, struct error *error)
 {
-    int channel;
-    pthread_mutex_lock(&service->config_lock);
-    bool placed = config_place_offset(service->setup->config, &update->change, &channel, error);
-    pthread_mutex_unlock(&service->config_lock);
-    if (placed && channel >= 0)
-        return loop_set_shape(service->loop, LOOP_OFFSET + channel, update->array.values, where,
-                              error);
-    *where = next_frame(service);
-    return placed;
+    const struct setup *next = &update->revision->next;
+    return loop_set_matrix(service->loop, next->arrays[ROLE_MATRIX].values, update->where, error);
 }
 
-static bool apply_shape(struct service *service, struct update *update, struct loop_change *where,
-                        struct error *error)
+static bool apply_sensor(struct service *service, struct update *update, struct error *error)
 {
-    if (update->role == ROLE_OFFSET)
-        return apply_offset(service, update, where, error);
-    if (update->role == ROLE_DISTURBANCE)
+    struct engine_sensor sensor = setup_sensor(&update->revision->next);
+    return loop_set_sensor(service->loop, &sensor, update->where, error);
+}
+
+static bool apply_shapes(struct service *service, struct update *update, struct error *error)
+{
+    const struct revision *revision = update->revision;
+    const struct array *arrays = revision->next.arrays;
+    struct loop *loop = service->loop;
+    if (revision_replaces(revision, ROLE_DISTURBANCE))
         return loop_set_disturbance(
-            service->loop, setup_disturbance(&update->array, &update->geometry), where, error);
-    if (update->role == ROLE_FLAT && !update->array.values &&
-        !service->setup->devices.mirror.driver->has_default_limits)
-        return error_input(error, "this mirror cannot do without a flat; name another file");
-    enum loop_shape which = update->role == ROLE_FLAT ? LOOP_FLAT : LOOP_PARK;
-    return loop_set_shape(service->loop, which, update->array.values, where, error);
+            loop, setup_disturbance(&arrays[ROLE_DISTURBANCE], &revision->next.geometry),
+            update->where, error);
+    /* Where only some mirrors have a park shape, the others' flats are part of it. */
+    bool parks =
+        revision_replaces(revision, ROLE_PARK) ||
+        (arrays[ROLE_PARK].values && config_device_count(revision->next.config, CONFIG_MIRROR) > 1);
+    return (!parks ||
+            loop_set_shape(loop, LOOP_PARK, arrays[ROLE_PARK].values, update->where, error)) &&
+           (!revision_replaces(revision, ROLE_FLAT) ||
+            loop_set_shape(loop, LOOP_FLAT, arrays[ROLE_FLAT].values, update->where, error));
 }
 
-static bool apply_camera(struct service *service, struct update *update, struct loop_change *where,
-                         struct error *error)
+static bool apply_settings(struct service *service, struct update *update, struct error *error)
 {
-    if (!devices_set(&service->setup->devices, &update->change, error))
+    struct loop_settings settings = setup_settings(update->revision->next.config);
+    return loop_set_settings(service->loop, &settings, update->where, error);
+}
+
+static bool apply_camera(struct service *service, struct update *update, struct error *error)
+{
+    if (!devices_set(&service->setup->devices, update->change, error))
         return false;
-    *where = next_frame(service);
+    *update->where = next_frame(service);
     return true;
 }
 
-static enum turn turn_of(const struct update *update)
+static bool (*const appliers[TURNS])(struct service *, struct update *, struct error *) = {
+    [TURN_MATRIX] = apply_matrix,     [TURN_SENSOR] = apply_sensor, [TURN_SHAPES] = apply_shapes,
+    [TURN_SETTINGS] = apply_settings, [TURN_CAMERA] = apply_camera,
+};
+
+static bool blame_update(const struct update *update, struct error *error)
 {
-    if (update->role == ROLE_OFFSET) /* first, since its key may be getting another name */
-        return TURN_SHAPES;
-    if (update->change.key->of_driver)
-        return TURN_CAMERA;
-    if (strcmp(update->change.key->section, "sensor") == 0)
-        return TURN_SENSOR;
-    return update->role == ROLES         ? TURN_SETTINGS
-           : update->role == ROLE_MATRIX ? TURN_MATRIX
-                                         : TURN_SHAPES;
+    return update->change && error_prefix(error, "%s: ", update->change->name);
 }
 
-static bool apply(struct service *service, struct update *update, struct loop_change *where,
-                  struct error *error)
+static bool complete(struct service *service, struct update *update, struct error *error)
 {
-    static bool (*const appliers[TURNS])(struct service *, struct update *, struct loop_change *,
-                                         struct error *) = {[TURN_SETTINGS] = apply_settings,
-                                                            [TURN_SENSOR] = apply_sensor,
-                                                            [TURN_MATRIX] = apply_matrix,
-                                                            [TURN_SHAPES] = apply_shape,
-                                                            [TURN_CAMERA] = apply_camera};
-    if (!service_enter(error))
-        return false;
-    enum turn turn = turn_of(update);
-    pthread_mutex_lock(&service->turns[turn]);
-    bool applied = appliers[turn](service, update, where, error);
+    pthread_mutex_lock(&service->config_lock);
+    bool caught_up = revision_catch_up(update->revision, service->setup, error);
+    pthread_mutex_unlock(&service->config_lock);
+    return (caught_up || blame_update(update, error)) && revision_complete(update->revision, error);
+}
+
+static void commit(struct service *service, struct revision *revision)
+{
+    bool may_stale =
+        revision_replaces(revision, ROLE_DARK) || revision_needs_turn(revision, TURN_CAMERA);
+    struct error warnings[MAX_SENSORS];
+    int count = 0;
+    pthread_mutex_lock(&service->config_lock);
+    revision_commit(revision, service->setup);
+    int sensors = config_device_count(service->setup->config, CONFIG_SENSOR);
+    for (int sensor = 0; may_stale && sensor < sensors; sensor++)
+        count += sources_dark_is_stale(service->setup, sensor, &warnings[count]);
+    pthread_mutex_unlock(&service->config_lock);
+    for (int i = 0; i < count; i++)
+        log_warning("%s", warnings[i].text);
+}
+
+static bool check_state(struct service *service, const struct update *update, struct error *error)
+{
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    const struct revision *revision = update->revision;
+    if (update->change && revision_replaces(revision, ROLE_BOXES))
+        return loop_may_suspend(service->loop, error);
+    return status.state != STATE_CLOSED || sensors_check_ready(&revision->next, error);
+}
+
+static bool apply_in_turns(struct service *service, struct update *update, struct error *error)
+{
+    bool needed[TURNS];
+    for (enum turn turn = 0; turn < TURNS; turn++)
+        if ((needed[turn] = revision_needs_turn(update->revision, turn)))
+            pthread_mutex_lock(&service->turns[turn]);
+    *update->where = next_frame(service);
+    bool applied = complete(service, update, error) &&
+                   (check_state(service, update, error) || blame_update(update, error));
+    for (enum turn turn = 0; applied && turn < TURNS; turn++)
+        applied =
+            !needed[turn] || appliers[turn](service, update, error) || blame_update(update, error);
     if (applied)
-        commit(service, &update->change);
-    pthread_mutex_unlock(&service->turns[turn]);
+        commit(service, update->revision);
+    for (enum turn turn = 0; turn < TURNS; turn++)
+        if (needed[turn])
+            pthread_mutex_unlock(&service->turns[turn]);
+    return applied;
+}
+
+static bool apply_with_new_loop(struct service *service, struct update *update, struct error *error)
+{
+    if (!complete(service, update, error))
+        return false;
+    if (!rebuild_loop(service, update->revision, error))
+        return blame_update(update, error);
+    commit(service, update->revision);
+    *update->where = next_frame(service);
+    return true;
+}
+
+static bool apply(struct service *service, struct update *update, struct error *error)
+{
+    bool rebuilds = revision_moves_boxes(update->revision);
+    if (!(rebuilds ? service_enter_alone(error) : service_enter(error)))
+        return false;
+    bool applied = (rebuilds ? apply_with_new_loop : apply_in_turns)(service, update, error);
     service_leave();
     return applied;
+}
+
+/* Its channel is chosen in its turn, in the service's own configuration. */
+static bool place_offset(struct service *service, struct config_change *change, struct array *shape,
+                         struct loop_change *where, struct error *error)
+{
+    struct setup *setup = service->setup;
+    int channel;
+    pthread_mutex_lock(&service->config_lock);
+    bool placed = config_place_offset(setup->config, change, &channel, error);
+    pthread_mutex_unlock(&service->config_lock);
+    *where = next_frame(service);
+    if (!placed || channel < 0)
+        return placed;
+    if (!loop_set_shape(service->loop, LOOP_OFFSET + channel, shape->values, where, error))
+        return false;
+    pthread_mutex_lock(&service->config_lock);
+    config_commit(setup->config, change);
+    array_free(&setup->arrays[ROLE_OFFSET + channel]);
+    setup->arrays[ROLE_OFFSET + channel] = *shape;
+    pthread_mutex_unlock(&service->config_lock);
+    *shape = (struct array){0};
+    return true;
+}
+
+static bool set_offset(struct service *service, struct config_change *change,
+                       const struct geometry *geometry, struct loop_change *where,
+                       struct error *error)
+{
+    const char *path = change->value.text;
+    struct array shape = {0};
+    bool done =
+        (!*path || (arrays_read(&shape, path, ROLE_OFFSET, error) &&
+                    arrays_check(&shape, path, (struct slot){ROLE_OFFSET, 0}, geometry, error))) &&
+        service_enter(error);
+    if (done) {
+        pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+        done = place_offset(service, change, &shape, where, error);
+        pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+        service_leave();
+    }
+    array_free(&shape);
+    return done || error_prefix(error, "%s: ", change->name);
+}
+
+static struct revision *begin(struct service *service, struct error *error)
+{
+    if (!service_enter(error))
+        return NULL;
+    pthread_mutex_lock(&service->config_lock);
+    struct revision *revision = revision_begin(service->setup, error);
+    pthread_mutex_unlock(&service->config_lock);
+    service_leave();
+    return revision;
+}
+
+static bool propose(const struct config *config, const char *name, const char *text,
+                    const char *folder, struct config_change *change, struct error *error)
+{
+    const struct config_key *key = config_find(config, name, error);
+    if (!key)
+        return false;
+    char path[PATH_MAX];
+    if (key->live && (key->type == CONFIG_ARRAY || key->type == CONFIG_PATH) && *text &&
+        *text != '/') {
+        if (*folder != '/' || snprintf(path, sizeof path, "%s/%s", folder, text) >= PATH_MAX)
+            return error_input(error, "%s: give the file's absolute path", name);
+        text = path;
+    }
+    return config_propose(config, name, text, change, error);
 }
 
 bool live_set(struct service *service, const char *key, const char *text, const char *folder,
               struct loop_change *where, struct error *error)
 {
-    if (!service_enter(error))
-        return false;
-    struct update update = {0};
-    pthread_mutex_lock(&service->config_lock);
-    bool proposed = propose(service, key, text, folder, &update, error);
-    pthread_mutex_unlock(&service->config_lock);
-    service_leave();
-    if (!proposed)
-        return false;
-    bool done = load_array(&update, error) && apply(service, &update, where, error);
-    array_free(&update.array);
-    return done || error_prefix(error, "%s: ", update.change.name);
+    struct revision *revision = begin(service, error);
+    struct config_change change;
+    bool done = revision && propose(revision->next.config, key, text, folder, &change, error);
+    if (done && strcmp(change.key->section, "offset") == 0)
+        done = set_offset(service, &change, &revision->next.geometry, where, error);
+    else if (done)
+        done = revision_set(revision, &change, error) &&
+               apply(service, &(struct update){revision, &change, where}, error);
+    revision_free(revision);
+    return done;
+}
+
+bool live_use_calibration(struct service *service, struct loop_change *where, struct error *error)
+{
+    struct revision *revision = begin(service, error);
+    bool done = revision && revision_load_set(revision, error) &&
+                apply(service, &(struct update){revision, NULL, where}, error);
+    revision_free(revision);
+    return done;
 }
 
 bool live_poke(struct service *service, int connection, const float *shape,
@@ -216,6 +253,8 @@ bool live_poke(struct service *service, int connection, const float *shape,
     bool done = loop_set_shape(service->loop, LOOP_POKE, shape, where, error);
     if (done)
         service->poker = shape ? connection : -1;
+    if (done && shape)
+        memcpy(service->poke, shape, service->setup->geometry.actuators * sizeof *shape);
     pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
     return done;
 }

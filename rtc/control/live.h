@@ -7,6 +7,9 @@
 bool live_set(struct service *service, const char *key, const char *text, const char *folder,
               struct loop_change *where, struct error *error);
 
+/* Likewise. Loads the current calibration set afresh, all of it or nothing. */
+bool live_use_calibration(struct service *service, struct loop_change *where, struct error *error);
+
 /* Entered. A NULL shape takes the poke away. */
 bool live_poke(struct service *service, int connection, const float *shape,
                struct loop_change *where, struct error *error);

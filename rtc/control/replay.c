@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/recording.h"
 #include "rtc/control/setup.h"
-#include "rtc/control/sources.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,8 +56,8 @@ static bool check_not_input(const char *out_path, const char *frames_path,
     if (stat(out_path, &out) != 0)
         return true;
     bool input = is_same_file(frames_path, &out) || is_same_file(config_path(config), &out);
-    for (enum array_role role = 0; role < ROLES; role++)
-        input = input || is_same_file(config_text(config, sources_key(config, role)), &out);
+    FOR_EACH_SLOT (slot, config)
+        input = input || is_same_file(config_text(config, slot_key(config, slot).text), &out);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);
@@ -77,7 +76,8 @@ static bool start_loop(struct replay *replay, struct error *error)
     struct setup *setup = replay->setup;
     if (setup->geometry.slopes == 0) {
         error_input(error, "a replay needs boxes; name a file, set sensor.grid or calibrate first");
-        return config_blame(setup->config, "sensor.boxes", error);
+        return config_blame(setup->config,
+                            slot_key(setup->config, (struct slot){ROLE_BOXES, 0}).text, error);
     }
     setup->devices.mirror.driver = &mirror_null_driver;
     if (!devices_prepare_mirror(&setup->devices, setup->config, DEVICE_OPEN, error))
@@ -94,7 +94,7 @@ static bool start_loop(struct replay *replay, struct error *error)
     replay->loop = loop_create(&spec, error);
     if (!replay->loop)
         return false;
-    array_free(&setup->arrays[ROLE_MATRIX]);
+    setup_free_consumed(setup);
     log_info("engine %s (%s)", loop_engine(replay->loop)->choice,
              loop_engine(replay->loop)->device);
     return true;

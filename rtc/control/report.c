@@ -1,6 +1,7 @@
 #include "rtc/control/report.h"
 
 #include "base/common.h"
+#include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
 
 #include <string.h>
@@ -8,21 +9,7 @@
 
 #define MAX_READINGS 32
 #define MAX_NOTES (4 * MAX_CAMERAS)
-
-json_t *report_value(const struct config *config, const struct config_key *key)
-{
-    char name[256];
-    snprintf(name, sizeof name, "%s.%s", key->section, key->name);
-    const char *text = config_text(config, name);
-    double number = config_number(config, name);
-    if (text && key->type == CONFIG_SWITCH)
-        return json_boolean(number != 0);
-    if (text && key->type == CONFIG_NUMBER)
-        return json_from_number(number);
-    if (text && key->type == CONFIG_INTEGER && !(key->choices && number < 0))
-        return json_integer((json_int_t)number);
-    return json_from_text(text);
-}
+#define PROTOCOL 1 /* rises only when something is taken away or changes its meaning */
 
 json_t *report_geometry(const struct geometry *geometry)
 {
@@ -142,6 +129,30 @@ static json_t *report_actuators(const struct geometry *geometry, enum actuator_k
     return list;
 }
 
+static json_t *report_warnings(const struct setup *setup)
+{
+    json_t *list = json_array();
+    struct error warning;
+    for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
+        if (sources_dark_is_stale(setup, sensor, &warning))
+            json_array_append_new(list, json_from_text(warning.text));
+    if (!sensors_check_ready(setup, &warning))
+        json_array_append_new(list, json_from_text(warning.text));
+    return list;
+}
+
+static void add_setup(json_t *object, struct service *service)
+{
+    const struct setup *setup = service->setup;
+    pthread_mutex_lock(&service->config_lock);
+    json_object_update_new(object, report_devices(setup));
+    json_object_set_new(object, "law", json_string(config_text(setup->config, "control.law")));
+    json_object_set_new(object, "warnings", report_warnings(setup));
+    pthread_mutex_unlock(&service->config_lock);
+    json_object_update_new(object,
+                           json_pack("{siss}", "protocol", PROTOCOL, "version", AORTC_VERSION));
+}
+
 json_t *report_status(struct service *service)
 {
     struct loop_status status;
@@ -157,6 +168,7 @@ json_t *report_status(struct service *service)
     json_object_set_new(object, "latency_us", report_latency(&status));
     const struct geometry *geometry = &service->setup->geometry;
     json_object_update_new(object, report_geometry(geometry));
+    add_setup(object, service);
     json_object_set_new(object, "disabled", report_actuators(geometry, ACTUATOR_DISABLED));
     json_object_set_new(object, "slaves", report_actuators(geometry, ACTUATOR_SLAVE));
     json_object_update_new(object,

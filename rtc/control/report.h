@@ -11,3 +11,10 @@ json_t *report_value(const struct config *config, const struct config_key *key);
 
 /* `width`, `height`, `slopes` and `actuators`. */
 json_t *report_geometry(const struct geometry *geometry);
+
+/* `geometry`, `cameras`, `sensors` and `mirrors`, as in the status. */
+json_t *report_devices(const struct setup *setup);
+
+/* The replies to `geometry` and `keys`. */
+json_t *report_layout(const struct setup *setup);
+json_t *report_keys(const struct setup *setup);

@@ -5,6 +5,7 @@
 #include "rtc/control/origin.h"
 #include "rtc/control/report.h"
 #include "rtc/control/science.h"
+#include "rtc/control/sensors.h"
 
 #include <float.h>
 #include <math.h>
@@ -66,6 +67,20 @@ static json_t *answer_set(struct service *service, const json_t *request, struct
                : NULL;
 }
 
+static json_t *answer_use_calibration(struct service *service, struct error *error)
+{
+    struct loop_change change;
+    return live_use_calibration(service, &change, error) ? change_fields(&change) : NULL;
+}
+
+static json_t *answer_with_setup(struct service *service, json_t *(*report)(const struct setup *))
+{
+    pthread_mutex_lock(&service->config_lock);
+    json_t *fields = report(service->setup);
+    pthread_mutex_unlock(&service->config_lock);
+    return fields;
+}
+
 static bool read_poke(const json_t *values, float *shape, int actuators, struct error *error)
 {
     if (!json_is_array(values) || json_array_size(values) != (size_t)actuators)
@@ -95,6 +110,16 @@ static json_t *answer_poke(struct service *service, int connection, const json_t
                : NULL;
 }
 
+static bool may_close(struct service *service, struct error *error)
+{
+    pthread_mutex_lock(&service->config_lock);
+    bool ready = sensors_check_ready(service->setup, error);
+    pthread_mutex_unlock(&service->config_lock);
+    if (!ready)
+        error->kind = ERROR_RUNTIME; /* as without a matrix */
+    return ready;
+}
+
 static json_t *answer_state(struct service *service, const char *command, struct error *error)
 {
     static const char *const names[] = {[LOOP_OPEN] = "open",
@@ -105,16 +130,18 @@ static json_t *answer_state(struct service *service, const char *command, struct
     for (size_t request = 0; request < COUNT_OF(names); request++) {
         if (strcmp(command, names[request]) != 0)
             continue;
-        if (!loop_request(service->loop, request, error))
+        if ((request == LOOP_CLOSE && !may_close(service, error)) ||
+            !loop_request(service->loop, request, error))
             return NULL;
         struct loop_status status;
         loop_status(service->loop, &status);
         return json_pack("{ss}", "state", state_name(status.state));
     }
-    error_input(error,
-                "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
-                "park, reset, stop, get, set, poke and configuration",
-                command);
+    error_input(
+        error,
+        "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
+        "park, reset, stop, get, set, poke, configuration, geometry, keys and use_calibration",
+        command);
     return NULL;
 }
 
@@ -124,6 +151,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
     const char *command = json_member_text(request, "command");
     if (strcmp(command, "set") == 0)
         return answer_set(service, request, error); /* which enters by itself */
+    if (strcmp(command, "use_calibration") == 0)
+        return answer_use_calibration(service, error); /* likewise */
     if (!service_enter(error))
         return NULL;
     json_t *fields;
@@ -135,6 +164,10 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         fields = origin_from_service(service);
     else if (strcmp(command, "science_image") == 0)
         fields = science_report(&service->setup->devices, error);
+    else if (strcmp(command, "geometry") == 0)
+        fields = answer_with_setup(service, report_layout);
+    else if (strcmp(command, "keys") == 0)
+        fields = answer_with_setup(service, report_keys);
     else if (strcmp(command, "poke") == 0)
         fields = answer_poke(service, connection, request, error);
     else if (strcmp(command, "stop") == 0)

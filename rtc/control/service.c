@@ -23,20 +23,30 @@
 static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER, .poker = -1};
 static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool door_closed;
-static atomic_int stop_bell; /* an eventfd */
+static struct error last_words; /* of a service that gave up */
+static atomic_int stop_bell;    /* an eventfd */
 static atomic_int stopper_count;
 static int stoppers[MAX_STOPPERS]; /* connections that wait for the end */
 
-bool service_enter(struct error *error)
+static bool enter(int (*lock)(pthread_rwlock_t *), struct error *error)
 {
     /* Looking first keeps a stream of newcomers from holding the door open. */
-    if (!atomic_load(&door_closed)) {
-        pthread_rwlock_rdlock(&door);
+    if (!atomic_load(&door_closed) && lock(&door) == 0) {
         if (!atomic_load(&door_closed))
             return true;
         service_leave();
     }
     return error_runtime(error, "the service is stopping");
+}
+
+bool service_enter(struct error *error)
+{
+    return enter(pthread_rwlock_rdlock, error);
+}
+
+bool service_enter_alone(struct error *error)
+{
+    return enter(pthread_rwlock_wrlock, error);
 }
 
 void service_leave(void)
@@ -61,6 +71,14 @@ bool service_stop(int connection, struct error *error)
     if (place >= MAX_STOPPERS || (stoppers[place] = dup(connection)) < 0)
         return error_runtime(error, "the service is stopping");
     return true;
+}
+
+void service_give_up(const struct error *cause)
+{
+    last_words = *cause;
+    last_words.kind = ERROR_RUNTIME;
+    atomic_store(&door_closed, true);
+    eventfd_write(stop_bell, 1);
 }
 
 static bool make_stop_bell(struct error *error)
@@ -102,29 +120,36 @@ static bool hand_over(const struct ward *ward, struct error *error)
            ward_hand_over(ward, error);
 }
 
-static void lock_memory(void)
+void service_lock_memory(struct service *locker)
 {
-    service.memory_wanted = config_switch(service.setup->config, "realtime.lock_memory");
-    service.memory_errno = service.memory_wanted ? memory_lock() : 0;
-    if (service.memory_errno)
+    bool warned = locker->memory_errno;
+    locker->memory_wanted = config_switch(locker->setup->config, "realtime.lock_memory");
+    locker->memory_errno = locker->memory_wanted ? memory_lock() : 0;
+    if (locker->memory_errno && !warned)
         log_warning("the memory was not locked (%s); raise `ulimit -l`",
-                    strerror(service.memory_errno));
+                    strerror(locker->memory_errno));
 }
 
-static bool start_loop(const struct ward *ward, struct error *error)
+struct loop_spec service_loop_spec(const struct service *owner, const struct setup *setup)
 {
-    struct loop_spec spec = setup_loop_spec(service.setup);
-    spec.records_name = service.claim.records_name;
-    spec.pixels_name = service.claim.pixels_name;
+    struct loop_spec spec = setup_loop_spec(setup);
+    spec.records_name = owner->claim.records_name;
+    spec.pixels_name = owner->claim.pixels_name;
     spec.engine.consumes_matrices = true;
-    spec.watch = &ward->handover->watch;
-    spec.ring_group = service.claim.group;
+    spec.watch = owner->watch;
+    spec.ring_group = owner->claim.group;
+    spec.shapes[LOOP_POKE] = owner->poker >= 0 ? owner->poke : NULL;
+    return spec;
+}
+
+static bool start_loop(struct error *error)
+{
+    struct loop_spec spec = service_loop_spec(&service, service.setup);
     service.loop = loop_create(&spec, error);
     if (!service.loop)
         return false;
-    array_free(&service.setup->arrays[ROLE_MATRIX]);
-    array_free(&service.setup->arrays[ROLE_DISTURBANCE]);
-    lock_memory();
+    setup_free_consumed(service.setup);
+    service_lock_memory(&service);
     const struct engine_info *engine = loop_engine(service.loop);
     log_info("engine %s (%s)", engine->choice, engine->device);
     return true;
@@ -133,18 +158,23 @@ static bool start_loop(const struct ward *ward, struct error *error)
 static bool start(struct config *config, const struct ward *ward, struct error *error)
 {
     service.claim = ward->claim;
+    service.watch = &ward->handover->watch;
     service.guardian = getppid();
     for (int i = 0; i < TURNS; i++)
         pthread_mutex_init(&service.turns[i], NULL);
     return (service.setup = setup_begin(config, error)) && make_stop_bell(error) &&
-           open_devices(ward, error) && start_loop(ward, error) && hand_over(ward, error) &&
+           open_devices(ward, error) && start_loop(error) && hand_over(ward, error) &&
            claim_listen(&service.claim, error);
 }
 
 static void log_new_fault(struct loop_status *last)
 {
     struct loop_status status;
+    struct error unused;
+    if (!enter(pthread_rwlock_tryrdlock, &unused)) /* new boxes must not keep clients unaccepted */
+        return;
     loop_status(service.loop, &status);
+    service_leave();
     if (*status.fault && strcmp(status.fault, last->fault) != 0)
         log_error("fault: %s", status.fault);
     if (*status.held && status.trips != last->trips)
@@ -174,6 +204,18 @@ static bool serve(const struct ward *ward)
     }
 }
 
+static bool stop_loop(struct loop_status *last, struct error *error)
+{
+    if (!service_enter(error)) {
+        *error = last_words;
+        return false;
+    }
+    bool parked = loop_request(service.loop, LOOP_STOP, error);
+    loop_status(service.loop, last);
+    service_leave();
+    return parked;
+}
+
 static void answer_stoppers(enum state state, const struct error *failure)
 {
     for (int i = 0; i < LESSER(stopper_count, MAX_STOPPERS); i++) {
@@ -200,8 +242,7 @@ bool service_run(struct config *config, const struct ward *ward, struct error *e
         ward_tell(ward, PHASE_SERVING);
         orphaned = serve(ward);
         ward_tell(ward, PHASE_PARKING);
-        parked = loop_request(service.loop, LOOP_STOP, error);
-        loop_status(service.loop, &last);
+        parked = stop_loop(&last, error);
     }
     ward_tell(ward, PHASE_CLOSING);
     history_stop();

@@ -4,13 +4,11 @@
 #include "rtc/control/setup.h"
 #include "rtc/guardian/ward.h"
 
-/* Changes of one kind take turns; different kinds do not wait for each other. */
-enum turn { TURN_SETTINGS, TURN_SENSOR, TURN_MATRIX, TURN_SHAPES, TURN_CAMERA, TURNS };
-
 struct service {
     struct setup *setup;
     struct loop *loop;
     struct claim claim;
+    struct watch *watch;
     pid_t guardian;
     bool memory_wanted;
     int memory_errno; /* of locking it */
@@ -18,6 +16,7 @@ struct service {
     pthread_mutex_t config_lock; /* held only briefly, and taken after a turn */
     pthread_mutex_t turns[TURNS];
     int poker; /* the connection whose poke is on the mirror, or -1; under TURN_SHAPES */
+    float poke[MAX_ACTUATORS];
 };
 
 /* The whole life of the guardian's ward. It takes the configuration over. */
@@ -26,7 +25,18 @@ bool service_run(struct config *config, const struct ward *ward, struct error *e
 /* A client's thread uses the service only between these two. It leaves while it reads a file, so
  * that stopping need not wait for that. Entering fails once the service is stopping. */
 bool service_enter(struct error *error);
+bool service_enter_alone(
+    struct error *error); /* waits for the others to leave, and keeps them out */
 void service_leave(void);
+
+/* What the service's loop is made from, with this setup. */
+struct loop_spec service_loop_spec(const struct service *service, const struct setup *setup);
+
+/* If the configuration asks for it: locks what has been mapped so far. */
+void service_lock_memory(struct service *service);
+
+/* Entered alone, with a loop that cannot be resumed. The service ends, and its guardian parks. */
+void service_give_up(const struct error *cause);
 
 /* Entered. Makes the service end, and answer the connection once it has released everything. */
 bool service_stop(int connection, struct error *error);

@@ -1,7 +1,10 @@
 #include "rtc/control/setup.h"
 
 #include "base/common.h"
+#include "base/log.h"
+#include "rtc/control/joining.h"
 #include "rtc/control/limits.h"
+#include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
 #include "sim/sim.h"
 
@@ -67,7 +70,8 @@ static struct setup *begin_setup(struct config *config, bool camera_optional, st
         return NULL;
     }
     setup->config = config;
-    if (devices_find(&setup->devices, config, camera_optional, error) && load_limits(setup, error))
+    if (devices_find(&setup->devices, config, camera_optional, error) &&
+        load_limits(setup, error) && sensors_settle(setup, error))
         return setup;
     setup_free(setup);
     return NULL;
@@ -116,6 +120,7 @@ static bool settle_camera(struct setup *setup, enum purpose purpose, struct erro
         geometry->width = devices->width;
         geometry->height = devices->height;
     }
+    geometry->cameras[0] = (struct box){0, 0, geometry->width, geometry->height};
     return settle_side(setup, "camera.width", geometry->width, error) &&
            settle_side(setup, "camera.height", geometry->height, error);
 }
@@ -156,26 +161,54 @@ static bool settle_mirror(struct setup *setup, enum purpose purpose, struct erro
         !devices_prepare_mirror(devices, setup->config, DEVICE_OPEN, error))
         return false;
     setup->geometry.actuators = devices->actuators;
+    setup->geometry.mirrors[0] = (struct mirror_span){0, devices->actuators};
     if (devices->actuators == 0)
         return driver == &mirror_null_driver || refuse_unknown_count(setup, error);
     sources_note_number(setup->config, "mirror.actuators", devices->actuators);
     return true;
 }
 
+static bool read_arrays(struct setup *setup, struct error *error)
+{
+    FOR_EACH_SLOT (slot, setup->config)
+        if (!(slot.role == ROLE_BOXES ? sources_load_boxes(setup, slot.device, error)
+                                      : sources_read(setup, slot, error)))
+            return false;
+    return true;
+}
+
+static bool accept_arrays(struct setup *setup, struct error *error)
+{
+    FOR_EACH_SLOT (slot, setup->config)
+        if (slot.role != ROLE_BOXES && !sources_accept(setup, slot, error))
+            return false;
+    for (enum array_role role = 0; role < ROLES; role++)
+        if (!joining_make(setup, role, error))
+            return false;
+    return joining_boxes(setup, error) && sources_check_shapes(setup, error);
+}
+
+static void warn_of_sensors(const struct setup *setup)
+{
+    struct error warning;
+    for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
+        if (sources_dark_is_stale(setup, sensor, &warning))
+            log_warning("%s", warning.text);
+    if (!sensors_check_ready(setup, &warning))
+        log_warning("%s", warning.text);
+}
+
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)
 {
-    sources_current_set(setup->config, setup->set_folder);
-    if (!settle_camera(setup, purpose, error) || !sources_load_boxes(setup, error))
+    if (!settle_camera(setup, purpose, error) || !sources_take_set(setup, error) ||
+        !read_arrays(setup, error) || !settle_mirror(setup, purpose, error) ||
+        !accept_arrays(setup, error) || !require(setup, "mirror.flat", error) ||
+        !limits_complete(setup, error))
         return false;
-    for (enum array_role role = ROLE_BOXES + 1; role < ROLES; role++)
-        if (!sources_read(setup, role, error))
-            return false;
-    if (!settle_mirror(setup, purpose, error))
-        return false;
-    for (enum array_role role = ROLE_BOXES + 1; role < ROLES; role++)
-        if (!sources_accept(setup, role, error))
-            return false;
-    return require(setup, "mirror.flat", error) && limits_complete(setup, error);
+    if (purpose == FRAMES_SUPPLIED)
+        return sensors_check_ready(setup, error);
+    warn_of_sensors(setup);
+    return true;
 }
 
 struct setup *setup_load(const struct rtc_options *options, int width, int height,
@@ -202,13 +235,23 @@ bool setup_open(struct setup *setup, struct error *error)
     return complete(setup, DEVICES_OPENED, error);
 }
 
+void setup_free_consumed(struct setup *setup)
+{
+    for (enum array_role role = 0; role < ROLES; role++)
+        if (role_row(role)->consumed)
+            array_free(&setup->arrays[role]);
+}
+
 void setup_free(struct setup *setup)
 {
     if (!setup)
         return;
     devices_close(&setup->devices);
-    for (enum array_role role = 0; role < ROLES; role++)
+    for (enum array_role role = 0; role < ROLES; role++) {
         array_free(&setup->arrays[role]);
+        for (int device = 0; device < MAX_DEVICES; device++)
+            array_free(&setup->parts[role][device]);
+    }
     free(setup->boxes);
     config_free(setup->config);
     free(setup);

@@ -6,14 +6,29 @@
 #include "rtc/loop/loop.h"
 #include "rtc/rtc.h"
 
+#define DARK_SETTINGS_BYTES 4096
+
 struct setup {
     struct config *config; /* also holds what was found out: sizes, limits, the set's files */
     struct devices devices;
     struct geometry geometry;
-    struct box *boxes;
-    struct array arrays[ROLES]; /* without values where there is none */
-    char set_folder[PATH_MAX];  /* of the calibration set at start, or "" */
+    struct box *boxes; /* of all sensors, in the joined frame */
+
+    /* Without values where there is none. A sensor's or a mirror's own is among the parts, and
+     * `arrays` then has what joining.h makes of them. */
+    struct array arrays[ROLES], parts[ROLES][MAX_DEVICES];
+    bool stamped[ROLES][MAX_DEVICES]; /* its file says that it suits only these boxes */
+    char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
+
+    char set_folder[PATH_MAX]; /* of the calibration set that was last loaded, or "" */
+    bool running;              /* this is a draft of a change to the running service */
 };
+
+static inline struct array *setup_array(struct setup *setup, struct slot slot)
+{
+    return role_owner(slot.role) == CONFIG_KINDS ? &setup->arrays[slot.role]
+                                                 : &setup->parts[slot.role][slot.device];
+}
 
 /* Opens no device, so the size and the actuator count must be known without.
  * `width` and `height` are those of frames that the caller will supply, or 0 to take the camera's.
@@ -25,6 +40,9 @@ struct setup *setup_load(const struct rtc_options *options, int width, int heigh
  * opens the devices. */
 struct setup *setup_begin(struct config *config, struct error *error);
 bool setup_open(struct setup *setup, struct error *error);
+
+/* Once a loop has them. */
+void setup_free_consumed(struct setup *setup);
 
 /* Closes open devices too. Takes NULL. */
 void setup_free(struct setup *setup);

@@ -1,179 +1,261 @@
 #include "rtc/control/sources.h"
 
-#include "base/common.h"
-#include "base/grid.h"
+#include "base/calibration.h"
 #include "base/log.h"
+#include "config/value.h"
+#include "rtc/control/boxes.h"
+#include "rtc/control/sensors.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static void note(struct config *config, const char *key, const char *text, double number)
+static void commit(struct config *config, const char *key, const char *text, double number)
 {
     struct error unused;
     struct config_change change = {.key = config_find(config, key, &unused),
                                    .value.number = number};
     snprintf(change.value.text, sizeof change.value.text, "%s", text);
-    if (!config_given(config, key))
-        config_commit(config, &change);
+    config_commit(config, &change);
+}
+
+void sources_name_file(struct config *config, struct slot slot, const char *path)
+{
+    commit(config, slot_key(config, slot).text, path, 0);
 }
 
 void sources_note_text(struct config *config, const char *key, const char *text)
 {
-    note(config, key, text, 0);
+    if (!config_given(config, key))
+        commit(config, key, text, 0);
 }
 
 void sources_note_number(struct config *config, const char *key, double number)
 {
     char text[32];
     snprintf(text, sizeof text, "%g", number);
-    note(config, key, text, number);
-}
-
-static bool join(char path[PATH_MAX], const char *folder, const char *name)
-{
-    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+    if (!config_given(config, key))
+        commit(config, key, text, number);
 }
 
 void sources_current_set(const struct config *config, char folder[PATH_MAX])
 {
     const char *sets = config_text(config, "service.calibration");
     char link[PATH_MAX];
-    if (!sets || !join(link, sets, "current") || !realpath(link, folder))
+    if (!sets || snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT, sets) >= PATH_MAX ||
+        !realpath(link, folder))
         folder[0] = '\0';
 }
 
-const char *sources_key(const struct config *config, enum array_role role)
+/* CALIBRATION_KINDS if no set holds it. */
+static enum calibration_kind kind_in_set(enum array_role role)
 {
-    return role < ROLE_OFFSET ? roles[role].key
-                              : config_offset_name(config, (int)role - ROLE_OFFSET);
+    const struct role *row = role_row(role);
+    enum calibration_kind kind = 0;
+    while (kind < CALIBRATION_KINDS &&
+           (strcmp(calibration_roles[kind].section, row->section) != 0 ||
+            strcmp(calibration_roles[kind].key, row->key) != 0))
+        kind++;
+    return kind;
 }
 
-static bool set_has(const struct setup *setup, enum array_role role, char path[PATH_MAX])
+bool sources_in_sets(enum array_role role)
 {
-    return *setup->set_folder && roles[role].set_file &&
-           join(path, setup->set_folder, roles[role].set_file) && access(path, F_OK) == 0;
+    return kind_in_set(role) != CALIBRATION_KINDS;
 }
 
-static void warn_if_shadowed(const struct setup *setup, enum array_role role, const char *key)
+static const char *device_name(const struct config *config, enum config_kind owner, int device)
 {
-    char path[PATH_MAX];
-    if (set_has(setup, role, path))
-        log_warning("%s is named in the configuration, so the calibration set's %s is not used",
-                    key, path);
+    return owner == CONFIG_KINDS ? "" : config_device_name(config, owner, device);
 }
 
-/* NULL if the role has no file. */
-static const char *source_path(const struct setup *setup, enum array_role role, char room[PATH_MAX])
+/* Returns the key that the file is for, or NULL if there is no file or no use for it. */
+static const struct config_key *find_in_set(const struct setup *setup, enum calibration_kind kind,
+                                            int device, char path[PATH_MAX])
 {
-    const char *named = config_text(setup->config, sources_key(setup->config, role));
-    return named ? named : set_has(setup, role, room) ? room : NULL;
+    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
+        return NULL;
+    const char *name =
+        device_name(setup->config, config_kind_of(calibration_roles[kind].section), device);
+    if (!calibration_path(path, setup->set_folder, kind, name) || access(path, F_OK) != 0)
+        return NULL;
+    struct error unused;
+    char key_name[CALIBRATION_KEY_BYTES];
+    calibration_key(key_name, kind, name);
+    const struct config_key *key = config_find(setup->config, key_name, &unused);
+    return key && sensors_check_key(setup, key, &unused) ? key : NULL;
 }
 
-static bool blame_source(const struct setup *setup, enum array_role role, struct error *error)
+bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
 {
-    if (config_given(setup->config, sources_key(setup->config, role)))
-        return config_blame(setup->config, sources_key(setup->config, role), error);
+    return find_in_set(setup, kind_in_set(slot.role), slot.device, path);
+}
+
+static bool blame_set(const struct setup *setup, struct error *error)
+{
+    if (setup->running)
+        return false;
     struct error cause = *error;
     error_format(error, cause.kind,
                  "the current calibration set does not suit %s: %s. To start without the set and "
-                 "calibrate again, rename %s/current",
+                 "calibrate again, rename %s/" CALIBRATION_CURRENT,
                  config_path(setup->config), cause.text,
                  config_text(setup->config, "service.calibration"));
     return false;
 }
 
-bool sources_read(struct setup *setup, enum array_role role, struct error *error)
+bool sources_blame(const struct setup *setup, struct slot slot, struct error *error)
 {
-    char room[PATH_MAX];
-    const char *path = source_path(setup, role, room);
-    if (config_given(setup->config, sources_key(setup->config, role)))
-        warn_if_shadowed(setup, role, sources_key(setup->config, role));
-    return !path || arrays_read(&setup->arrays[role], path, role, error) ||
-           blame_source(setup, role, error);
+    struct config_name key = slot_key(setup->config, slot);
+    if (setup->running || config_written(setup->config, key.text))
+        return config_blame(setup->config, key.text, error);
+    return blame_set(setup, error);
 }
 
-bool sources_accept(struct setup *setup, enum array_role role, struct error *error)
+static bool take_number(struct setup *setup, enum calibration_kind kind, int device,
+                        struct error *error)
 {
-    char room[PATH_MAX];
-    const char *path = source_path(setup, role, room);
-    if (!path || !setup->arrays[role].values)
+    char path[PATH_MAX], text[32];
+    const struct config_key *key = find_in_set(setup, kind, device, path);
+    if (!key || config_written(setup->config, CONFIG_KEY(key->section, key->name)))
         return true;
-    if (!arrays_check(&setup->arrays[role], path, role, &setup->geometry, error))
-        return blame_source(setup, role, error);
-    sources_note_text(setup->config, sources_key(setup->config, role), path);
+    double number;
+    if (!calibration_read_number(path, &number, error))
+        return false;
+    snprintf(text, sizeof text, "%.15g", number);
+    struct config_change change = {.key = key};
+    if (!value_convert(key, text, "", &change.value, error))
+        return error_prefix(error, "%s: ", path);
+    config_commit(setup->config, &change);
     return true;
 }
 
-static bool allocate_boxes(struct setup *setup, int count, struct error *error)
+bool sources_take_numbers(struct setup *setup, struct error *error)
 {
-    setup->geometry.slopes = 2 * count;
-    setup->boxes = calloc(GREATER(count, 1), sizeof *setup->boxes);
-    return setup->boxes || error_no_memory(error);
-}
-
-static bool load_table(struct setup *setup, struct error *error)
-{
-    const struct array *table = &setup->arrays[ROLE_BOXES];
-    if (!sources_read(setup, ROLE_BOXES, error) || !sources_accept(setup, ROLE_BOXES, error))
-        return false;
-    int count = table->values ? (int)(array_count(table) / 4) : 0;
-    if (!allocate_boxes(setup, count, error))
-        return false;
-    for (int row = 0; row < count; row++)
-        setup->boxes[row] = arrays_box(table, row);
+    for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
+        enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+        int devices = owner == CONFIG_KINDS ? 1 : config_device_count(setup->config, owner);
+        for (int device = 0; calibration_roles[kind].is_number && device < devices; device++)
+            if (!take_number(setup, kind, device, error))
+                return blame_set(setup, error);
+    }
     return true;
 }
 
-static double number_or(const struct config *config, const char *key, double otherwise)
+bool sources_take_set(struct setup *setup, struct error *error)
 {
-    return config_given(config, key) ? config_number(config, key) : otherwise;
+    struct config *config = setup->config;
+    sources_current_set(config, setup->set_folder);
+    FOR_EACH_SLOT (slot, config) {
+        char path[PATH_MAX];
+        if (!sources_set_has(setup, slot, path))
+            continue;
+        const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
+        struct config_name key =
+            drawn ? config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn)
+                  : slot_key(config, slot);
+        if (config_given(config, key.text))
+            log_warning("%s is named in the configuration, so the calibration set's %s is not used",
+                        key.text, path);
+        sources_note_text(config, key.text, path);
+    }
+    return sources_take_numbers(setup, error);
 }
 
-static struct grid configured_grid(const struct config *config, const struct geometry *geometry)
+static const char *path_of(const struct setup *setup, struct slot slot)
 {
-    int across = config_integer(config, "sensor.grid");
-    double filling_pitch = (double)LESSER(geometry->width, geometry->height) / across;
-    return (struct grid){
-        .across = across,
-        .pitch = number_or(config, "sensor.grid_pitch", filling_pitch),
-        .centre_x = number_or(config, "sensor.grid_x", (geometry->width - 1) / 2.0),
-        .centre_y = number_or(config, "sensor.grid_y", (geometry->height - 1) / 2.0),
-        .round = strcmp(config_text(config, "sensor.grid_pupil"), "round") == 0,
-        .obscuration = config_number(config, "sensor.grid_obscuration"),
-    };
+    return config_text(setup->config, slot_key(setup->config, slot).text);
 }
 
-static bool load_grid(struct setup *setup, struct error *error)
+bool sources_read(struct setup *setup, struct slot slot, struct error *error)
 {
-    if (config_given(setup->config, "sensor.boxes"))
-        return error_input(error, "sensor.boxes is given too; keep one of the two");
-    warn_if_shadowed(setup, ROLE_BOXES, "sensor.grid");
-    struct grid grid = configured_grid(setup->config, &setup->geometry);
-    int count = grid_boxes(&grid, NULL, 0);
-    if (count < 1 || count > MAX_SLOPES / 2)
-        return error_input(error, "the grid has %d boxes, but aortc takes 1 to %d", count,
-                           MAX_SLOPES / 2);
-    if (!allocate_boxes(setup, count, error))
-        return false;
-    grid_boxes(&grid, setup->boxes, count);
-    for (int i = 0; i < count; i++)
-        if (!arrays_check_box(setup->boxes[i], &setup->geometry, error))
-            return error_prefix(
-                error, "%d boxes across at a pitch of %g px do not fit: ", grid.across, grid.pitch);
-    return true;
+    const char *path = path_of(setup, slot);
+    return !path || arrays_read(setup_array(setup, slot), path, slot.role, error) ||
+           sources_blame(setup, slot, error);
 }
 
-bool sources_load_boxes(struct setup *setup, struct error *error)
+/* The hash that the array's GEOMETRY card must have, or NULL if it suits any boxes. */
+static const char *wanted_hash(const struct geometry *geometry, struct slot slot)
 {
-    if (config_given(setup->config, "sensor.grid"))
-        return load_grid(setup, error) || config_blame(setup->config, "sensor.grid", error);
-    static const char *const details[] = {"sensor.grid_pitch", "sensor.grid_x", "sensor.grid_y",
-                                          "sensor.grid_pupil", "sensor.grid_obscuration"};
-    for (size_t i = 0; i < COUNT_OF(details); i++)
-        if (config_given(setup->config, details[i])) {
-            error_input(error, "has no effect without sensor.grid; add that or leave this out");
-            return config_blame(setup->config, details[i], error);
-        }
-    return load_table(setup, error);
+    enum calibration_kind kind = kind_in_set(slot.role);
+    if (kind == CALIBRATION_KINDS || !calibration_roles[kind].needs_geometry)
+        return NULL;
+    return role_owner(slot.role) == CONFIG_SENSOR ? geometry->sensors[slot.device].hash.text
+                                                  : geometry->hash.text;
+}
+
+static void read_cards(struct setup *setup, struct slot slot, const char *path)
+{
+    char *stamp =
+        path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
+    setup->stamped[slot.role][slot.device] = stamp;
+    free(stamp);
+    if (slot.role != ROLE_DARK)
+        return;
+    char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;
+    bool fits = settings && strlen(settings) < sizeof *setup->dark_settings;
+    snprintf(setup->dark_settings[slot.device], sizeof *setup->dark_settings, "%s",
+             fits ? settings : "");
+    free(settings);
+}
+
+bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    read_cards(setup, slot, path);
+    return !path ||
+           (calibration_check(path, wanted_hash(&setup->geometry, slot), error) &&
+            arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error)) ||
+           sources_blame(setup, slot, error);
+}
+
+bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)
+{
+    struct slot slot = {ROLE_BOXES, sensor};
+    bool loaded =
+        path_of(setup, slot)
+            ? sources_read(setup, slot, error) && sources_accept(setup, slot, error)
+            : boxes_draw(setup_array(setup, slot), setup->config, sensor, &setup->geometry, error);
+    return loaded && sensors_lay_out(setup, sensor, error);
+}
+
+/* A limit may bind actuators together, so the fault is the joined shape's. */
+static bool blame_shape(const struct setup *setup, enum array_role role, struct error *error)
+{
+    if (config_device_count(setup->config, CONFIG_MIRROR) > 1)
+        return error_prefix(error,
+                            "the mirrors' %s shapes, joined in order: ", role_row(role)->key);
+    struct slot slot = {role, 0};
+    error_format_prefix(error, "%s: ", path_of(setup, slot));
+    return sources_blame(setup, slot, error);
+}
+
+bool sources_check_shapes(const struct setup *setup, struct error *error)
+{
+    const struct geometry *geometry = &setup->geometry;
+    const float *flat = setup->arrays[ROLE_FLAT].values, *park = setup->arrays[ROLE_PARK].values;
+    if (flat && !guard_check_shape(&geometry->limits, flat, geometry->actuators, error))
+        return blame_shape(setup, ROLE_FLAT, error);
+    return !park || guard_check_park(&geometry->limits, park, geometry->actuators, error) ||
+           blame_shape(setup, ROLE_PARK, error);
+}
+
+bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning)
+{
+    const struct config *config = setup->config;
+    const char *saved = setup->dark_settings[sensor];
+    int camera = setup->geometry.sensors[sensor].camera;
+    char *dump = *saved ? config_dump(config) : NULL, change[256];
+    char *now =
+        dump ? calibration_camera_settings(dump, config_device_name(config, CONFIG_CAMERA, camera))
+             : NULL;
+    bool stale = now && calibration_camera_changed(saved, now, change, sizeof change);
+    if (stale)
+        error_format(warning, ERROR_INPUT,
+                     "%s was taken with other settings: %s.%s; run `aortc calibrate dark` again",
+                     slot_key(config, (struct slot){ROLE_DARK, sensor}).text,
+                     config_section(config, CONFIG_CAMERA, camera), change);
+    free(now);
+    free(dump);
+    return stale;
 }

@@ -2,7 +2,9 @@
 #include "rtc/control/setup.h"
 
 #include "base/clock.h"
+#include "rtc/control/sensors.h"
 
+#include <math.h>
 #include <string.h>
 
 static int64_t duration_ns(const struct config *config, const char *key_in_ms)
@@ -10,14 +12,27 @@ static int64_t duration_ns(const struct config *config, const char *key_in_ms)
     return (int64_t)(config_number(config, key_in_ms) * NS_PER_MS);
 }
 
+/* Of the devices that have a value for the key; 0 if none has. */
+static double extreme(const struct config *config, enum config_kind kind, const char *key,
+                      double (*choose)(double, double))
+{
+    double chosen = NAN; /* which fmin() and fmax() pass over */
+    for (int device = 0; device < config_device_count(config, kind); device++) {
+        struct config_name name = config_name(config_section(config, kind, device), key);
+        if (config_text(config, name.text))
+            chosen = choose(chosen, config_number(config, name.text));
+    }
+    return isnan(chosen) ? 0 : chosen;
+}
+
 struct loop_settings setup_settings(const struct config *config)
 {
     return (struct loop_settings){
         .gain = config_number(config, "control.gain"),
         .leak = config_number(config, "control.leak"),
-        .ramp_ns = duration_ns(config, "mirror.ramp_ms"),
-        .camera_timeout_ns = duration_ns(config, "camera.timeout_ms"),
-        .pixel_saturation = config_number(config, "camera.saturation"),
+        .ramp_ns = extreme(config, CONFIG_MIRROR, "ramp_ms", fmax) * NS_PER_MS,
+        .camera_timeout_ns = extreme(config, CONFIG_CAMERA, "timeout_ms", fmin) * NS_PER_MS,
+        .pixel_saturation = extreme(config, CONFIG_CAMERA, "saturation", fmin),
         .trips = {.light_fraction = config_number(config, "trip.light_fraction"),
                   .min_light = config_number(config, "trip.min_light"),
                   .light_ns = duration_ns(config, "trip.light_ms"),
@@ -29,13 +44,17 @@ struct loop_settings setup_settings(const struct config *config)
 
 struct engine_sensor setup_sensor(const struct setup *setup)
 {
-    return (struct engine_sensor){
+    struct engine_sensor sensor = {
         .dark = setup->arrays[ROLE_DARK].values,
         .flat_field = setup->arrays[ROLE_FLAT_FIELD].values,
+        .bad_pixels = setup->arrays[ROLE_BAD_PIXELS].values,
+        .weights = setup->arrays[ROLE_WEIGHTS].values,
+        .pattern = setup->arrays[ROLE_CORRELATION_IMAGE].values,
         .reference = setup->arrays[ROLE_REFERENCE].values,
-        .levels[0].threshold = config_number(setup->config, "sensor.threshold"),
-        .levels[0].min_flux = config_number(setup->config, "sensor.min_flux"),
     };
+    for (int i = 0; i < config_device_count(setup->config, CONFIG_SENSOR); i++)
+        sensor.levels[i] = sensors_levels(setup->config, i);
+    return sensor;
 }
 
 struct disturbance setup_disturbance(const struct array *array, const struct geometry *geometry)
@@ -48,12 +67,12 @@ static struct engine_spec engine_spec(const struct setup *setup)
 {
     const struct config *config = setup->config;
     bool half = strcmp(config_text(config, "compute.precision"), "fp16") == 0;
-    return (struct engine_spec){
+    struct engine_spec spec = {
         .name = config_text(config, "compute.engine"),
         .width = setup->geometry.width,
         .height = setup->geometry.height,
         .boxes = setup->boxes,
-        .box_count = setup->geometry.slopes / 2,
+        .sensor_count = config_device_count(config, CONFIG_SENSOR),
         .actuators = setup->geometry.actuators,
         .precision = half ? ENGINE_FP16 : ENGINE_FP32,
         .device = config_integer(config, "compute.device"), /* `auto` is ENGINE_ANY_DEVICE */
@@ -61,6 +80,11 @@ static struct engine_spec engine_spec(const struct setup *setup)
         .max_kernel_ns = duration_ns(config, "compute.max_kernel_ms"),
         .worker_count = config_integer(config, "compute.threads") - 1,
     };
+    for (int i = 0; i < spec.sensor_count; i++) {
+        spec.sensors[i] = setup->geometry.sensors[i].layout;
+        spec.box_count += spec.sensors[i].box_count;
+    }
+    return spec;
 }
 
 static int named_core(const struct config *config, const char *key)

@@ -27,6 +27,7 @@ struct signs {
     struct pulse ingest, output;
     struct pulse progress; /* of a start or a stop: a new phase, or a step of a ramp */
     uint64_t fed_ingest, fed_output;
+    int64_t suspended_ns;
     bool stop_passed_on, stop_announced;
 };
 
@@ -69,10 +70,26 @@ static void pass_stop_on(const struct vigil *vigil, struct signs *signs)
     }
 }
 
+/* Making an engine for other boxes is the work of a start, and gets as long. */
+static bool check_suspension(const struct vigil *vigil, struct signs *signs, int64_t gap_ns,
+                             struct error *error)
+{
+    signs->ingest.still_ns = signs->output.still_ns = 0;
+    signs->suspended_ns += gap_ns;
+    notify_alive(clock_now_ns());
+    return signs->suspended_ns < vigil->start_ns ||
+           error_runtime(
+               error, "the loop's process hung for %g s while taking new boxes (service.start_s)",
+               (double)vigil->start_ns / NS_PER_S);
+}
+
 static bool check_beats(const struct vigil *vigil, struct signs *signs, int64_t gap_ns,
                         struct error *error)
 {
     const struct watch *watch = &vigil->ward->handover->watch;
+    if (watch->suspended)
+        return check_suspension(vigil, signs, gap_ns, error);
+    signs->suspended_ns = 0;
     bool ingest = pulse_lost(&signs->ingest, watch->ingest.count, gap_ns, vigil->freeze_ns);
     bool output = pulse_lost(&signs->output, watch->output.count, gap_ns, vigil->freeze_ns);
     if (ingest || output) {

@@ -40,7 +40,7 @@ static void begin_frame(struct ingest *ingest)
 {
     ingest->slot = pool_free_slot(ingest->pool);
     ingest->rows = 0;
-    ingest->spoilt = false;
+    ingest->spoilt = ingest->resumed;
     ingest->frame = (struct aortc_frame){.pixels = engine_pixels(ingest->engine, ingest->slot),
                                          .spin = ingest->thread.report.spins,
                                          .rows_ready = rows_ready};
@@ -87,7 +87,8 @@ static void read_frame(struct ingest *ingest)
     if (result == AORTC_READ_FRAME && !ingest->spoilt) {
         end_whole_frame(ingest);
     } else {
-        bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
+        bool frame_lost = !ingest->resumed && (result != AORTC_READ_LOST || ingest->rows > 0);
+        ingest->resumed = false;
         counter_add(&ingest->lost, frame_lost);
         ingest->outages += result == AORTC_READ_LOST;
         ingest->damaged_run += frame_lost && ingest->damaged_run < INT_MAX;

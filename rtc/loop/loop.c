@@ -8,12 +8,23 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define USUAL_RING_BYTES ((size_t)24 << 20)
 #define LONGEST_SLEEP_NS (20 * NS_PER_MS)
 #define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
+
+/* What a suspended loop keeps. All zeros for a new one. */
+struct legacy {
+    struct guard *guard;
+    enum state state;
+    enum parking parking;
+    struct trip fault;
+    uint64_t generation, last_frame, trips;
+    uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
+};
 
 struct loop {
     struct ingest ingest;
@@ -24,6 +35,7 @@ struct loop {
     pthread_mutex_t requesting;
     struct engine *engine;
     struct watch *watch, *own_watch;
+    struct legacy legacy;
 };
 
 static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t bytes,
@@ -69,7 +81,6 @@ static int64_t longest_sleep_ns(const struct engine_spec *engine)
 static void connect_threads(struct loop *loop, const struct loop_spec *spec)
 {
     pool_init(&loop->pool);
-    pthread_mutex_init(&loop->requesting, NULL);
     loop->ingest = (struct ingest){.camera = spec->camera,
                                    .engine = loop->engine,
                                    .pool = &loop->pool,
@@ -85,15 +96,53 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                                    .longest_sleep_ns = longest_sleep_ns(&spec->engine),
                                    .requests.news = &loop->news,
                                    .steering.heard_ns = &loop->ingest.heard_ns,
+                                   .steering.guard = loop->legacy.guard,
                                    .slot = POOL_NO_SLOT};
+}
+
+static void bequeath(struct loop *loop)
+{
+    const struct steering *steering = &loop->output.steering;
+    loop->legacy = (struct legacy){.guard = steering->guard,
+                                   .state = steering->state,
+                                   .parking = steering->parking,
+                                   .fault = steering->fault,
+                                   .generation = loop->parameters.number,
+                                   .last_frame = steering->last_frame,
+                                   .trips = steering->trips,
+                                   .frames = loop->legacy.frames + ring_count(loop->output.records),
+                                   .lost = loop->ingest.lost,
+                                   .skipped = loop->ingest.skipped,
+                                   .pixels_saturated = loop->output.pixels_saturated,
+                                   .commands = steering->commands,
+                                   .clipped = steering->clipped,
+                                   .refused = steering->refused};
+}
+
+static void inherit(struct loop *loop)
+{
+    const struct legacy *legacy = &loop->legacy;
+    struct steering *steering = &loop->output.steering;
+    /* The first generation lies where an odd number finds it. */
+    loop->parameters.number = loop->parameters.generations[1].number = (legacy->generation + 1) | 1;
+    steering->state = legacy->state;
+    steering->parking = legacy->parking;
+    steering->fault = legacy->fault;
+    steering->last_frame = legacy->last_frame;
+    steering->trips = legacy->trips;
+    steering->commands = legacy->commands;
+    steering->clipped = legacy->clipped;
+    steering->refused = legacy->refused;
+    loop->output.pixels_saturated = legacy->pixels_saturated;
+    loop->ingest.lost = legacy->lost;
+    loop->ingest.skipped = legacy->skipped;
+    loop->ingest.resumed = true;
+    if (!guard_driven(steering->guard))
+        guard_restart(steering->guard, steering->generation->park);
 }
 
 static bool assemble(struct loop *loop, const struct loop_spec *spec, struct error *error)
 {
-    loop->own_watch = spec->watch ? NULL : memory_zeroed(1, sizeof(struct watch));
-    loop->watch = spec->watch ? spec->watch : loop->own_watch;
-    if (!loop->watch)
-        return error_no_memory(error);
     struct engine_spec engine = spec->engine;
     engine.beat = &loop->watch->output.count;
     loop->engine = engine_create(&engine, error);
@@ -101,10 +150,13 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
         return false;
     connect_threads(loop, spec);
     struct output *output = &loop->output;
-    return parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) &&
-           create_rings(output, spec, error) &&
-           steering_init(&output->steering, spec, &loop->parameters, loop->watch, error) &&
-           thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
+    if (!parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) ||
+        !create_rings(output, spec, error) ||
+        !steering_init(&output->steering, spec, &loop->parameters, loop->watch, error))
+        return false;
+    if (loop->legacy.guard)
+        inherit(loop);
+    return thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
            thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
                         error);
 }
@@ -112,28 +164,95 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
 struct loop *loop_create(const struct loop_spec *spec, struct error *error)
 {
     struct loop *loop = memory_zeroed(1, sizeof *loop);
-    if (loop ? assemble(loop, spec, error) : error_no_memory(error))
+    if (loop) {
+        pthread_mutex_init(&loop->requesting, NULL);
+        loop->own_watch = spec->watch ? NULL : memory_zeroed(1, sizeof(struct watch));
+        loop->watch = spec->watch ? spec->watch : loop->own_watch;
+    }
+    if (loop && loop->watch ? assemble(loop, spec, error) : error_no_memory(error))
         return loop;
     loop_destroy(loop);
     return NULL;
+}
+
+static void stop_threads(struct loop *loop)
+{
+    loop->ingest.quit = true;
+    loop->output.quit = true;
+    event_signal(&loop->news);
+    thread_join(&loop->ingest.thread);
+    thread_join(&loop->output.thread);
+}
+
+/* Frees all that assemble() made but a guard that is kept. The threads have stopped. */
+static void dismantle(struct loop *loop)
+{
+    engine_destroy(loop->engine);
+    if (loop->legacy.guard)
+        loop->output.steering.guard = NULL;
+    steering_free(&loop->output.steering);
+    ring_close(loop->output.records);
+    ring_close(loop->output.pixels);
+    parameters_free(&loop->parameters);
+    loop->engine = NULL;
+    memset(&loop->output, 0, sizeof loop->output);
+    memset(&loop->parameters, 0, sizeof loop->parameters);
 }
 
 void loop_destroy(struct loop *loop)
 {
     if (!loop)
         return;
-    loop->ingest.quit = true;
-    loop->output.quit = true;
-    event_signal(&loop->news);
-    thread_join(&loop->ingest.thread);
-    thread_join(&loop->output.thread);
-    engine_destroy(loop->engine);
-    steering_free(&loop->output.steering);
-    ring_close(loop->output.records);
-    ring_close(loop->output.pixels);
-    parameters_free(&loop->parameters);
+    stop_threads(loop);
+    dismantle(loop);
+    guard_destroy(loop->legacy.guard);
     free(loop->own_watch);
     free(loop);
+}
+
+bool loop_may_suspend(struct loop *loop, struct error *error)
+{
+    const struct steering *steering = &loop->output.steering;
+    enum state state = steering->state;
+    enum parking parking = steering->parking;
+    struct trip fault = steering->fault;
+    if (state == STATE_CLOSED || state == STATE_HOLD)
+        return error_runtime(error,
+                             "the boxes cannot change while the loop is %s; `aortc ctl open` first",
+                             state == STATE_HOLD ? "on hold" : "closed");
+    if (state == STATE_FAULT && fault.kind == TRIP_ENGINE)
+        return error_runtime(error, "the engine has failed; restart the service");
+    if (parking == PARKING_UNDER_WAY || parking == PARKING_BLOCKED)
+        return error_runtime(error, "the boxes cannot change until the mirror is parked");
+    return true;
+}
+
+bool loop_suspend(struct loop *loop, struct error *error)
+{
+    if (loop->output.steering.stopping)
+        return error_runtime(error, "the service is stopping");
+    if (!loop_may_suspend(loop, error))
+        return false;
+    loop->watch->suspended = true;
+    stop_threads(loop);
+    bequeath(loop);
+    return true;
+}
+
+/* The old engine goes first: on a GPU, memory cannot be allocated behind its kernel. */
+bool loop_resume(struct loop *loop, const struct loop_spec *spec, struct error *error)
+{
+    if (loop->output.records)
+        ring_mark_replaced(loop->output.records);
+    if (loop->output.pixels)
+        ring_mark_replaced(loop->output.pixels);
+    dismantle(loop);
+    bool resumed = assemble(loop, spec, error);
+    if (resumed)
+        loop->watch->suspended = false;
+    else
+        stop_threads(loop);
+    return resumed;
 }
 
 const struct ring *loop_records(const struct loop *loop)
@@ -231,7 +350,7 @@ void loop_status(struct loop *loop, struct loop_status *status)
                                    .pixels_saturated = output->pixels_saturated,
                                    .generation = loop->parameters.number,
                                    .last_frame = output->steering.last_frame,
-                                   .frames = ring_count(output->records),
+                                   .frames = loop->legacy.frames + ring_count(output->records),
                                    .frames_lost = loop->ingest.lost,
                                    .frames_skipped = loop->ingest.skipped,
                                    .commands = output->steering.commands,

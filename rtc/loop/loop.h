@@ -63,6 +63,14 @@ struct loop *loop_create(const struct loop_spec *spec, struct error *error);
 /* Stops the threads where they are; LOOP_STOP first, to leave the mirror parked. Takes NULL. */
 void loop_destroy(struct loop *loop);
 
+/* Other boxes need another engine and other rings. While no other thread uses the loop, it is
+ * suspended, which stops its threads and leaves the mirror as it is, and resumed with a spec that
+ * has the same devices, frame, limits and watch. The state, the guard, a fault and the counts carry
+ * over. Resuming may be tried again; until it succeeds the loop can only be destroyed. */
+bool loop_may_suspend(struct loop *loop, struct error *error); /* not while closed, for one */
+bool loop_suspend(struct loop *loop, struct error *error);
+bool loop_resume(struct loop *loop, const struct loop_spec *spec, struct error *error);
+
 const struct ring *loop_records(const struct loop *loop);
 const struct ring *loop_pixels(const struct loop *loop);
 const struct engine_info *loop_engine(const struct loop *loop);

@@ -28,8 +28,9 @@ bool steering_init(struct steering *steering, const struct loop_spec *spec,
     int actuators = spec->engine.actuators;
     const struct generation *generation = &parameters->generations[parameters->number % 2];
     const float *start = spec->start_closed ? parameters->shapes[LOOP_FLAT] : generation->park;
-    steering->guard =
-        guard_create(spec->mirror, actuators, &spec->limits, start, &watch->journal, error);
+    if (!steering->guard) /* a resumed loop has its own */
+        steering->guard =
+            guard_create(spec->mirror, actuators, &spec->limits, start, &watch->journal, error);
     if (!steering->guard || !law_init(&steering->law, actuators, error))
         return false;
     steering->actuators = actuators;

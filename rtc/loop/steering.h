@@ -40,6 +40,7 @@ struct steering {
     int64_t next_ramp_ns;
 };
 
+/* Makes a guard, unless it has one. */
 bool steering_init(struct steering *steering, const struct loop_spec *spec,
                    const struct parameters *parameters, struct watch *watch, struct error *error);
 void steering_free(struct steering *steering);

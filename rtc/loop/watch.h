@@ -11,6 +11,7 @@ struct beat {
 struct watch {
     struct beat ingest, output;
     struct journal journal;
+    atomic_bool suspended; /* the threads are meant to stand still, while the engine is replaced */
 
     _Atomic int64_t ramp_ns; /* mirror.ramp_ms, as in use */
 

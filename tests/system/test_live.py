@@ -96,7 +96,7 @@ def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
         ("sensor.dark", "flat.npy", "(8, 16)"),
         ("mirror.flat", "far.npy", "actuator 1"),
         ("mirror.max", "1", "edit bench.ini"),
-        ("sensor.boxes", "boxes.npy", "edit bench.ini"),
+        ("sensor.boxes", "flat.npy", "(N, 4)"),
         ("camera.listen", "127.0.0.1:9", "edit bench.ini"),
     ]:
         before = service.get(key)
