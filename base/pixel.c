@@ -55,14 +55,18 @@ VECTORISED static unsigned count_from(const void *pixels, enum pixel_format form
     return saturated;
 }
 
-unsigned pixels_count_saturated(const void *pixels, enum pixel_format format, size_t count,
-                                float level)
+float pixel_saturation(enum pixel_format format, float level)
 {
     static const float tops[] = {[PIXEL_U8] = UINT8_MAX,
                                  [PIXEL_U16] = UINT16_MAX,
                                  [PIXEL_F32] = INFINITY,
                                  [PIXEL_I16] = INT16_MAX};
     level = format == PIXEL_F32 ? level : ceilf(level);
-    return count_from(pixels, format, count,
-                      level > 0 ? LESSER(level, tops[format]) : tops[format]);
+    return level > 0 ? LESSER(level, tops[format]) : tops[format];
+}
+
+unsigned pixels_count_saturated(const void *pixels, enum pixel_format format, size_t count,
+                                float level)
+{
+    return count_from(pixels, format, count, pixel_saturation(format, level));
 }

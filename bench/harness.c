@@ -203,7 +203,7 @@ struct harness *harness_create(const struct workload *workload, const struct loo
     harness->next_number = 1;
     struct loop_spec complete = *spec;
     complete.camera = (struct camera){&camera_driver, harness};
-    complete.mirror = (struct mirror){&mirror_driver, harness};
+    complete.mirrors[0] = (struct mirror){&mirror_driver, harness};
     complete.ring_group = RING_NO_GROUP;
     complete.start_closed = true;
     harness->loop = loop_create(&complete, error);

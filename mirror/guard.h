@@ -1,4 +1,5 @@
-/* The one gate to the mirror: nothing else calls a driver's `send`. */
+/* The one way to the mirrors: nothing else calls a driver's `send`. Their commands are one joined
+ * vector, in which each has its own range and its own limits. */
 #pragma once
 
 #include "base/error.h"
@@ -26,11 +27,13 @@ static inline struct demand demand_of_shape(const float *shape)
 
 struct guard;
 
-/* The first command steps from `start`. The journal is the guard's until it is destroyed.
- * The limits are copied. They are one fixed-size structure without pointers, so another process
- * builds the same guard from a plain copy of them. */
-struct guard *guard_create(struct mirror mirror, int actuators, const struct guard_limits *limits,
-                           const float *start, struct journal *journal, struct error *error);
+/* It takes a mirror and a journal for each part of the limits. The first command steps from
+ * `start`. The journals are the guard's until it is destroyed. The limits are copied. They are one
+ * fixed-size structure without pointers, so another process builds the same guard from a plain copy
+ * of them. */
+struct guard *guard_create(const struct mirror *mirrors, int actuators,
+                           const struct guard_limits *limits, const float *start,
+                           struct journal *journals, struct error *error);
 void guard_destroy(struct guard *guard);
 
 /* The rest is for the output thread. */
@@ -38,28 +41,43 @@ void guard_destroy(struct guard *guard);
 struct guard_outcome {
     bool refused;    /* the demand was not finite, so the last command went again */
     int clipped;     /* actuators, neither disabled nor slaved, that are not at their demand */
-    int send_errno;  /* 0 if the driver took the command */
-    int64_t sent_ns; /* when the driver was called */
+    int send_errno;  /* the first failure; 0 if every driver took the command */
+    int64_t sent_ns; /* when the last driver was called */
+    bool taken;      /* by any of them */
 };
 
 /* Sends a command as far towards `demand` as the limits allow. */
 struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame);
 
+/* The same, but only to the mirrors that have not arrived. */
+struct guard_outcome guard_ramp(struct guard *guard, struct demand demand, uint64_t frame);
+
 /* Limits a demand and throws the result away, to warm the cache. */
 void guard_rehearse(struct guard *guard, struct demand demand);
 
-/* Whether the mirror has been sent as near to `demand` as it will ever get. */
+/* Whether each mirror has been sent as near to `demand` as it will ever get. */
 bool guard_arrived(const struct guard *guard, struct demand demand);
 
-/* The last command that the driver took; before the first, the starting shape. */
+/* The last command that each driver took; before the first, the starting shape. */
 const float *guard_command(const struct guard *guard);
 
 /* The one that it stepped from. */
 const float *guard_command_before(const struct guard *guard);
 
-/* How many actuators a limit other than the step holds back in that command. Disabled and
- * slaved ones never count. */
-int guard_saturated(const struct guard *guard);
+/* Of the mirror with the largest share of them: how many actuators a limit other than the step
+ * holds back in that command. Disabled and slaved ones never count. */
+struct guard_saturation {
+    int mirror, saturated, actuators;
+};
+
+struct guard_saturation guard_saturation(const struct guard *guard);
+
+/* A bit for each mirror whose last send failed. */
+unsigned guard_failing(const struct guard *guard);
+
+/* Mirrors that have failed since the last call may have been opened afresh, so they have not
+ * arrived until they have taken another command. */
+void guard_doubt_failed(struct guard *guard);
 
 /* Changes the starting shape of a mirror that has had no command yet. */
 void guard_restart(struct guard *guard, const float *start);

@@ -21,6 +21,19 @@ struct slave_row {
 
 enum actuator_kind { ACTUATOR_FREE, ACTUATOR_DISABLED, ACTUATOR_SLAVE };
 
+/* A mirror's range of the joined command. */
+struct guard_span {
+    int first, actuators;
+};
+
+/* What is left of one mirror's limits once its arrays are joined with the others'. */
+struct guard_part {
+    char name[48];
+    struct guard_span span;
+    double min, max, max_step, max_difference, max_sum;
+    int first_run, run_count, first_slave_row, slave_row_count;
+};
+
 /* Every rule, at a fixed size (half a megabyte) and without a pointer: a plain copy, in shared
  * memory for example, is complete. Zeros after `max_step` mean no further rule. */
 struct guard_limits {
@@ -39,7 +52,21 @@ struct guard_limits {
     int slave_row_count;
     struct slave_row slave_rows[MAX_SLAVE_ROWS]; /* in the order of the slaves */
     float origin[MAX_ACTUATORS];                 /* slaves follow departures from this shape */
+
+    int part_count; /* 0 for one mirror's own limits */
+    struct guard_part parts[MAX_MIRRORS];
 };
+
+/* Appends a mirror's own limits to joined ones, which start as zeros. Those are for making a guard,
+ * for the two checks of a shape, and for `kinds` and guard_range(); rules cannot be added to them.
+ */
+bool guard_join(struct guard_limits *joined, const struct guard_limits *own, const char *name,
+                int actuators, struct error *error);
+
+/* These take either kind. */
+int guard_part_count(const struct guard_limits *limits);
+struct guard_span guard_span(const struct guard_limits *limits, int mirror, int actuators);
+void guard_split(const struct guard_limits *limits, int mirror, struct guard_limits *own);
 
 /* Whether a mirror can work within min, max and max_step. */
 bool guard_check_limits(const struct guard_limits *limits, struct error *error);

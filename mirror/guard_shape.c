@@ -2,6 +2,7 @@
 #include "mirror/guard_coupled.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Of the mirror's range: what a shape written with six digits may be out by. */
 #define SLAVE_TOLERANCE 1e-5
@@ -68,8 +69,8 @@ static bool check_neighbours(const struct guard_limits *limits, const float *com
     return true;
 }
 
-bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
-                       struct error *error)
+static bool check_shape(const struct guard_limits *limits, const float *shape, int actuators,
+                        struct error *error)
 {
     float command[MAX_ACTUATORS];
     guard_conform(limits, shape, command, actuators);
@@ -81,8 +82,8 @@ bool guard_check_shape(const struct guard_limits *limits, const float *shape, in
                        coupled_sum(command, actuators), limits->max_sum);
 }
 
-bool guard_check_park(const struct guard_limits *limits, const float *park, int actuators,
-                      struct error *error)
+static bool check_park(const struct guard_limits *limits, const float *park, int actuators,
+                       struct error *error)
 {
     float command[MAX_ACTUATORS];
     guard_conform(limits, park, command, actuators);
@@ -93,5 +94,36 @@ bool guard_check_park(const struct guard_limits *limits, const float *park, int 
                                "slave %d (counting from 0) is %g, but its masters put it at %.7g; "
                                "give it that value",
                                i, park[i], command[i]);
-    return guard_check_shape(limits, park, actuators, error);
+    return check_shape(limits, park, actuators, error);
+}
+
+static bool check_each(bool (*check)(const struct guard_limits *, const float *, int,
+                                     struct error *),
+                       const struct guard_limits *limits, const float *shape, int actuators,
+                       struct error *error)
+{
+    if (limits->part_count == 0)
+        return check(limits, shape, actuators, error);
+    struct guard_limits *own = malloc(sizeof *own);
+    bool fits = own || error_no_memory(error);
+    for (int i = 0; fits && i < limits->part_count; i++) {
+        const struct guard_part *part = &limits->parts[i];
+        guard_split(limits, i, own);
+        fits = check(own, shape ? shape + part->span.first : NULL, part->span.actuators, error) ||
+               error_prefix(error, "[%s]: ", part->name);
+    }
+    free(own);
+    return fits;
+}
+
+bool guard_check_shape(const struct guard_limits *limits, const float *shape, int actuators,
+                       struct error *error)
+{
+    return check_each(check_shape, limits, shape, actuators, error);
+}
+
+bool guard_check_park(const struct guard_limits *limits, const float *park, int actuators,
+                      struct error *error)
+{
+    return check_each(check_park, limits, park, actuators, error);
 }

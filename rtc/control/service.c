@@ -116,7 +116,7 @@ static bool hand_over(const struct ward *ward, struct error *error)
     const struct setup *setup = service.setup;
     struct plan *plan = &ward->handover->plan;
     plan->limits = setup->geometry.limits;
-    return devices_write_recipe(&setup->devices, setup->config, &plan->mirror, error) &&
+    return devices_write_recipe(&setup->devices, setup->config, plan->mirrors, error) &&
            ward_hand_over(ward, error);
 }
 

@@ -32,7 +32,7 @@ struct loop_settings setup_settings(const struct config *config)
         .leak = config_number(config, "control.leak"),
         .ramp_ns = extreme(config, CONFIG_MIRROR, "ramp_ms", fmax) * NS_PER_MS,
         .camera_timeout_ns = extreme(config, CONFIG_CAMERA, "timeout_ms", fmin) * NS_PER_MS,
-        .pixel_saturation = extreme(config, CONFIG_CAMERA, "saturation", fmin),
+        .pixel_saturation = {extreme(config, CONFIG_CAMERA, "saturation", fmin)},
         .trips = {.light_fraction = config_number(config, "trip.light_fraction"),
                   .min_light = config_number(config, "trip.min_light"),
                   .light_ns = duration_ns(config, "trip.light_ms"),
@@ -117,7 +117,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
 {
     struct loop_spec spec = {
         .camera = setup->devices.camera,
-        .mirror = setup->devices.mirror,
+        .mirrors = {setup->devices.mirror},
         .engine = engine_spec(setup),
         .sensor = setup_sensor(setup),
         .matrix = setup->arrays[ROLE_MATRIX].values,

@@ -55,12 +55,13 @@ bool child_exiting(pid_t child)
 /* A killed thread runs none of its own code again, but may be held up in the kernel, as by a hung
  * GPU. That matters only if it is inside the driver's `send`, whose command could then land late.
  */
-bool child_silence(pid_t child, const struct journal *journal, int64_t patience_ns)
+bool child_silence(pid_t child, const struct watch *watch, int64_t patience_ns)
 {
     kill(child, SIGKILL);
     for (int64_t killed_ns = clock_now_ns(); !child_exiting(child);) {
         int64_t waited_ns = clock_now_ns() - killed_ns;
-        if (waited_ns > KILL_REACHES_NS && journal->returns == journal->attempts)
+        struct watch_totals calls = watch_totals(watch);
+        if (waited_ns > KILL_REACHES_NS && calls.returns == calls.attempts)
             break;
         if (waited_ns > patience_ns)
             return false;

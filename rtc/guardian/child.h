@@ -2,7 +2,7 @@
  * the power to send, so those are two questions. */
 #pragma once
 
-#include "mirror/journal.h"
+#include "rtc/loop/watch.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -11,7 +11,7 @@
 bool child_exiting(pid_t child);
 
 /* Kills it, and returns whether it is certain within that time that it can send nothing more. */
-bool child_silence(pid_t child, const struct journal *journal, int64_t patience_ns);
+bool child_silence(pid_t child, const struct watch *watch, int64_t patience_ns);
 
 /* False if it has not ended within that time. `status` is waitpid()'s. */
 bool child_reap(pid_t child, int64_t patience_ns, int *status);

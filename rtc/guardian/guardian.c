@@ -101,7 +101,7 @@ static void describe_end(int status, struct error *cause)
 static const char *secure_mirror(const struct vigil *vigil, struct error *error)
 {
     const struct handover *handover = vigil->ward->handover;
-    if (!child_silence(vigil->child, &handover->watch.journal, vigil->stop_ns))
+    if (!child_silence(vigil->child, &handover->watch, vigil->stop_ns))
         error_runtime(error, "the mirror is NOT parked: the process is stuck in the kernel in the "
                              "middle of a command, which could still arrive");
     else if (vigil->takeover)
@@ -160,6 +160,7 @@ static bool stand_guard(struct ward *ward, pid_t child, const struct config *con
     struct vigil vigil = {
         .ward = ward,
         .child = child,
+        .config = config,
         .freeze_ns = (int64_t)(config_number(config, "service.freeze_ms") * NS_PER_MS),
         .start_ns = (int64_t)(config_number(config, "service.start_s") * NS_PER_S),
         .stop_ns = (int64_t)(config_number(config, "service.stop_s") * NS_PER_S)};

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT UINT64_C(0x314e524a43545241) /* "ARTCJRN1"; a new layout needs a new digit */
+#define FORMAT UINT64_C(0x324e524a43545241) /* "ARTCJRN2"; a new layout needs a new digit */
 #define ANY_VERSION(format) ((format) << 8)
 
 enum finding { USABLE, STALE, ANOTHER_USERS, ANOTHER_PROGRAMS };
@@ -91,5 +91,5 @@ bool handover_copy_plan(const struct handover *handover, struct plan *plan, stru
 
 bool handover_driven(const struct handover *handover)
 {
-    return handover->format == FORMAT && handover->watch.journal.attempts > 0;
+    return handover->format == FORMAT && watch_totals(&handover->watch).attempts > 0;
 }

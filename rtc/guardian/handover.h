@@ -9,7 +9,7 @@
 
 /* The part that is fixed from the moment that the loop is ready. */
 struct plan {
-    struct mirror_recipe mirror;
+    struct mirror_recipe mirrors[MAX_MIRRORS];
     struct guard_limits limits;
 };
 

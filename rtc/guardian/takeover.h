@@ -1,4 +1,4 @@
-/* Parks a mirror whose loop has gone, from the last command in its journal. */
+/* Parks the mirrors of a loop that has gone. */
 #pragma once
 
 #include "rtc/guardian/handover.h"
@@ -10,7 +10,8 @@ struct takeover;
 struct takeover *takeover_prepare(struct handover *handover, struct error *error);
 
 /* Only once the loop can no longer send, and under the mirror's lock. Returns what became of the
- * mirror, in words, or NULL. It logs nothing, as a log can block. */
+ * mirrors, in words that last as long as the takeover, or NULL. It logs nothing, as a log can
+ * block. */
 const char *takeover_park(struct takeover *takeover, struct error *error);
 
 /* Both steps and the lock, for a journal that an earlier service left. It does nothing unless that

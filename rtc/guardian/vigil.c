@@ -24,7 +24,7 @@ struct pulse {
 };
 
 struct signs {
-    struct pulse ingest, output;
+    struct pulse ingest, output, readers[MAX_CAMERAS];
     struct pulse progress; /* of a start or a stop: a new phase, or a step of a ramp */
     uint64_t fed_ingest, fed_output;
     int64_t suspended_ns;
@@ -83,6 +83,21 @@ static bool check_suspension(const struct vigil *vigil, struct signs *signs, int
                (double)vigil->start_ns / NS_PER_S);
 }
 
+static bool check_readers(const struct vigil *vigil, struct signs *signs, int64_t gap_ns,
+                          struct error *error)
+{
+    const struct beat *beats = vigil->ward->handover->watch.readers;
+    int count = config_device_count(vigil->config, CONFIG_CAMERA);
+    for (int i = 0; count > 1 && i < count; i++)
+        if (pulse_lost(&signs->readers[i], beats[i].count, gap_ns, vigil->freeze_ns))
+            return error_runtime(error,
+                                 "the loop froze: the thread that reads [%s] stood still for %g ms "
+                                 "(service.freeze_ms)",
+                                 config_section(vigil->config, CONFIG_CAMERA, i),
+                                 (double)vigil->freeze_ns / NS_PER_MS);
+    return true;
+}
+
 static bool check_beats(const struct vigil *vigil, struct signs *signs, int64_t gap_ns,
                         struct error *error)
 {
@@ -100,6 +115,8 @@ static bool check_beats(const struct vigil *vigil, struct signs *signs, int64_t 
                                       : "output thread, which drives the engine and the mirror,",
                              (double)vigil->freeze_ns / NS_PER_MS, "service.freeze_ms");
     }
+    if (!check_readers(vigil, signs, gap_ns, error))
+        return false;
     if (signs->ingest.count != signs->fed_ingest && signs->output.count != signs->fed_output) {
         signs->fed_ingest = signs->ingest.count;
         signs->fed_output = signs->output.count;
@@ -113,7 +130,7 @@ static bool check_progress(const struct vigil *vigil, struct signs *signs, int64
 {
     bool stopping = signs->stop_announced, serving = vigil->phase == PHASE_SERVING;
     /* The commands of a loop that goes on serving bring its stop no nearer. */
-    uint64_t steps = serving ? 0 : vigil->ward->handover->watch.journal.count;
+    uint64_t steps = serving ? 0 : watch_totals(&vigil->ward->handover->watch).commands;
     int64_t patience_ns = stopping ? vigil->stop_ns : serving ? INT64_MAX : vigil->start_ns;
     return !pulse_lost(&signs->progress, steps << 8 | vigil->phase, gap_ns, patience_ns) ||
            error_runtime(error, "the loop's process hung for %g s while %s",

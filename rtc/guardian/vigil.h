@@ -7,6 +7,7 @@
 struct vigil {
     struct ward *ward;
     pid_t child;
+    const struct config *config;
     int64_t freeze_ns, start_ns, stop_ns; /* how long each may take */
 
     enum phase phase;

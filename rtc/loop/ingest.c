@@ -5,10 +5,6 @@
 
 #include <limits.h>
 
-#define READ_TIMEOUT_NS (20 * NS_PER_MS)
-#define LONGEST_GAP (UINT64_C(1) << 24) /* frames: hours, at any rate */
-#define RETRY_PAUSE_NS (20 * NS_PER_MS)
-
 _Static_assert((int)AORTC_PIXEL_U8 == PIXEL_U8 && (int)AORTC_PIXEL_U16 == PIXEL_U16 &&
                    (int)AORTC_PIXEL_F32 == PIXEL_F32 && (int)AORTC_PIXEL_I16 == PIXEL_I16,
                "the plugin header and base/pixel.h number the formats alike");
@@ -54,7 +50,7 @@ static void count_missing(struct ingest *ingest, uint64_t number)
 {
     uint64_t missing = number - ingest->number - 1;
     uint64_t counted = ingest->damaged_run;
-    if (ingest->numbered && missing < LONGEST_GAP && missing > counted)
+    if (ingest->numbered && missing < CAMERA_LONGEST_GAP && missing > counted)
         counter_add(&ingest->lost, missing - counted);
     ingest->numbered = true;
     ingest->number = number;
@@ -79,7 +75,7 @@ static void end_whole_frame(struct ingest *ingest)
 static void read_frame(struct ingest *ingest)
 {
     enum aortc_read_result result =
-        ingest->camera.driver->read(ingest->camera.device, &ingest->frame, READ_TIMEOUT_NS);
+        ingest->camera.driver->read(ingest->camera.device, &ingest->frame, CAMERA_READ_TIMEOUT_NS);
     if (result == AORTC_READ_TIMEOUT)
         return;
     if (result == AORTC_READ_FRAME)
@@ -96,7 +92,7 @@ static void read_frame(struct ingest *ingest)
     }
     begin_frame(ingest);
     if (result == AORTC_READ_LOST)
-        clock_sleep_until(clock_now_ns() + RETRY_PAUSE_NS);
+        clock_sleep_until(clock_now_ns() + CAMERA_RETRY_PAUSE_NS);
 }
 
 void ingest_run(void *argument)

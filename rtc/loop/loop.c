@@ -22,6 +22,7 @@ struct legacy {
     enum state state;
     enum parking parking;
     struct trip fault;
+    unsigned cameras_at_fault, mirrors_at_fault;
     uint64_t generation, last_frame, trips;
     uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
 };
@@ -34,6 +35,7 @@ struct loop {
     alignas(CACHE_LINE) struct parameters parameters;
     pthread_mutex_t requesting;
     struct engine *engine;
+    struct joined *joined;
     struct watch *watch, *own_watch;
     struct legacy legacy;
 };
@@ -81,23 +83,35 @@ static int64_t longest_sleep_ns(const struct engine_spec *engine)
 static void connect_threads(struct loop *loop, const struct loop_spec *spec)
 {
     pool_init(&loop->pool);
-    loop->ingest = (struct ingest){.camera = spec->camera,
-                                   .engine = loop->engine,
-                                   .pool = &loop->pool,
-                                   .news = &loop->news,
-                                   .beat = &loop->watch->ingest.count,
-                                   .height = spec->engine.height};
-    loop->output = (struct output){.engine = loop->engine,
-                                   .pool = &loop->pool,
-                                   .news = &loop->news,
-                                   .generations = &loop->parameters.mailbox,
-                                   .damaged_run = &loop->ingest.damaged_run,
-                                   .engine_timeout_ns = spec->engine.timeout_ns,
-                                   .longest_sleep_ns = longest_sleep_ns(&spec->engine),
-                                   .requests.news = &loop->news,
-                                   .steering.heard_ns = &loop->ingest.heard_ns,
-                                   .steering.guard = loop->legacy.guard,
-                                   .slot = POOL_NO_SLOT};
+    loop->ingest =
+        (struct ingest){.camera = loop->joined ? joined_camera(loop->joined) : spec->camera,
+                        .engine = loop->engine,
+                        .pool = &loop->pool,
+                        .news = &loop->news,
+                        .beat = &loop->watch->ingest.count,
+                        .height = spec->engine.height};
+    loop->output =
+        (struct output){.engine = loop->engine,
+                        .pool = &loop->pool,
+                        .news = &loop->news,
+                        .generations = &loop->parameters.mailbox,
+                        .damaged_run = &loop->ingest.damaged_run,
+                        .engine_timeout_ns = spec->engine.timeout_ns,
+                        .longest_sleep_ns = longest_sleep_ns(&spec->engine),
+                        .requests.news = &loop->news,
+                        .joined = loop->joined,
+                        .steering.culprits = {.joined = loop->joined, .sections = spec->sections},
+                        .steering.heard_ns = &loop->ingest.heard_ns,
+                        .steering.guard = loop->legacy.guard,
+                        .slot = POOL_NO_SLOT};
+}
+
+/* A resumed loop has them already. */
+static bool join_cameras(struct loop *loop, struct joined_spec cameras, struct error *error)
+{
+    for (int i = 0; i < cameras.count; i++)
+        cameras.members[i].beat = &loop->watch->readers[i].count;
+    return cameras.count == 0 || loop->joined || (loop->joined = joined_create(&cameras, error));
 }
 
 static void bequeath(struct loop *loop)
@@ -107,6 +121,8 @@ static void bequeath(struct loop *loop)
                                    .state = steering->state,
                                    .parking = steering->parking,
                                    .fault = steering->fault,
+                                   .cameras_at_fault = steering->culprits.cameras,
+                                   .mirrors_at_fault = steering->culprits.mirrors,
                                    .generation = loop->parameters.number,
                                    .last_frame = steering->last_frame,
                                    .trips = steering->trips,
@@ -128,6 +144,8 @@ static void inherit(struct loop *loop)
     steering->state = legacy->state;
     steering->parking = legacy->parking;
     steering->fault = legacy->fault;
+    steering->culprits.cameras = legacy->cameras_at_fault;
+    steering->culprits.mirrors = legacy->mirrors_at_fault;
     steering->last_frame = legacy->last_frame;
     steering->trips = legacy->trips;
     steering->commands = legacy->commands;
@@ -146,7 +164,7 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
     struct engine_spec engine = spec->engine;
     engine.beat = &loop->watch->output.count;
     loop->engine = engine_create(&engine, error);
-    if (!loop->engine)
+    if (!loop->engine || !join_cameras(loop, spec->cameras, error))
         return false;
     connect_threads(loop, spec);
     struct output *output = &loop->output;
@@ -204,6 +222,7 @@ void loop_destroy(struct loop *loop)
     if (!loop)
         return;
     stop_threads(loop);
+    joined_destroy(loop->joined);
     dismantle(loop);
     guard_destroy(loop->legacy.guard);
     free(loop->own_watch);
@@ -362,8 +381,11 @@ void loop_status(struct loop *loop, struct loop_status *status)
     status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
     status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
     status->latency_us.max = latency_percentile_us(&output->latency, 1);
-    if (status->state == STATE_FAULT)
+    status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
+    if (status->state == STATE_FAULT) {
         trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
+        culprits_name(&output->steering.culprits, status->fault, sizeof status->fault);
+    }
     if (status->state == STATE_HOLD)
         trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
 }

@@ -4,7 +4,7 @@
 
 #include "base/ring.h"
 #include "base/telemetry.h"
-#include "camera/camera.h"
+#include "camera/joined.h"
 #include "kernels/engine.h"
 #include "mirror/guard.h"
 #include "rtc/loop/law.h"
@@ -22,9 +22,10 @@ struct trip_settings {
 /* The small parameters. */
 struct loop_settings {
     float gain, leak;
-    int64_t ramp_ns;           /* between the commands of a ramp without frames */
-    int64_t camera_timeout_ns; /* silence for this long is a fault while closed */
-    float pixel_saturation;    /* a raw pixel this bright is counted; 0 for its format's top */
+    int64_t ramp_ns;                     /* between the commands of a ramp without frames */
+    int64_t camera_timeout_ns;           /* silence for this long is a fault while closed */
+    float pixel_saturation[MAX_CAMERAS]; /* a raw pixel this bright is counted; 0 for its format's
+                                            top */
     struct trip_settings trips;
 };
 
@@ -36,10 +37,17 @@ enum loop_shape {
     LOOP_SHAPES = LOOP_OFFSET + MAX_OFFSETS,
 };
 
+/* The devices' sections, for a fault to name; NULL beyond the last. They outlast the loop. */
+struct loop_sections {
+    const char *cameras[MAX_CAMERAS], *mirrors[MAX_MIRRORS];
+};
+
 /* No array is kept beyond loop_create(). */
 struct loop_spec {
-    struct camera camera; /* both open, and the caller's to close after loop_destroy() */
-    struct mirror mirror;
+    struct camera camera;       /* all open, and the caller's to close after loop_destroy() */
+    struct joined_spec cameras; /* in its place, if there are several */
+    struct mirror mirrors[MAX_MIRRORS]; /* one for each part of the limits */
+    struct loop_sections sections;
     struct engine_spec engine; /* with the geometry */
     struct engine_sensor sensor;
     const float *matrix;              /* NULL: the loop cannot close until it has one */
@@ -129,6 +137,8 @@ struct loop_status {
         double p50, p99, p999, max;
     } latency_us; /* since a request last changed the state; 0 before a frame */
     struct thread_report ingest, output;
+    int reader_count; /* 0 with one camera */
+    struct joined_report readers[MAX_CAMERAS];
 };
 
 void loop_status(struct loop *loop, struct loop_status *status);

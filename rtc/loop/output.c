@@ -93,8 +93,10 @@ static uint32_t write_pixels(struct output *output, const struct pool_frame *fra
     *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
     const void *pixels = engine_pixels(output->engine, output->slot);
     size_t count = (size_t)output->geometry.width * output->geometry.height;
-    float level = output->steering.generation->settings.pixel_saturation;
-    uint32_t saturated = pixels_count_saturated(pixels, frame->format, count, level);
+    const float *levels = output->steering.generation->settings.pixel_saturation;
+    uint32_t saturated = output->joined
+                             ? joined_count_saturated(output->joined, pixels, frame->format, levels)
+                             : pixels_count_saturated(pixels, frame->format, count, *levels);
     memory_copy_past_cache(entry->pixels, pixels, count * pixel_bytes(frame->format));
     ring_commit(output->pixels);
     counter_add(&output->pixels_saturated, saturated);

@@ -14,6 +14,7 @@ struct output_request {
 struct output {
     alignas(CACHE_LINE) struct engine *engine;
     struct pool *pool;
+    struct joined *joined; /* NULL with one camera */
     struct event *news;
     struct mailbox *generations;
     struct ring *records, *pixels;

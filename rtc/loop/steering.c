@@ -30,7 +30,7 @@ bool steering_init(struct steering *steering, const struct loop_spec *spec,
     const float *start = spec->start_closed ? parameters->shapes[LOOP_FLAT] : generation->park;
     if (!steering->guard) /* a resumed loop has its own */
         steering->guard =
-            guard_create(spec->mirror, actuators, &spec->limits, start, &watch->journal, error);
+            guard_create(spec->mirrors, actuators, &spec->limits, start, watch->journals, error);
     if (!steering->guard || !law_init(&steering->law, actuators, error))
         return false;
     steering->actuators = actuators;
@@ -97,6 +97,7 @@ void steering_trip(struct steering *steering, struct trip trip)
     if (trip.kind == TRIP_NONE || steering->state == STATE_FAULT)
         return;
     steering->fault = trip;
+    culprits_note(&steering->culprits, trip, steering->guard);
     enter_safely(steering, STATE_FAULT, STATE_FAULT);
     count_trip(steering);
 }
@@ -156,6 +157,8 @@ const char *steering_request(struct steering *steering, enum loop_request reques
     enum state safe = latched ? STATE_FAULT : STATE_PARKED;
     steering->quiet_since_ns = now_ns;
     steering->stopping = request == LOOP_STOP;
+    if (request == LOOP_RESET)
+        guard_doubt_failed(steering->guard);
     if (request == LOOP_OPEN)
         enter(steering, STATE_OPEN, PARKING_NOT_ASKED);
     else if (request == LOOP_CLOSE)
@@ -169,17 +172,21 @@ const char *steering_request(struct steering *steering, enum loop_request reques
     return NULL;
 }
 
-static struct guard_outcome send(struct steering *steering, struct demand demand)
+static struct guard_outcome note_sent(struct steering *steering, struct guard_outcome outcome)
 {
-    struct guard_outcome outcome = guard_send(steering->guard, demand, steering->last_frame);
-    if (outcome.send_errno) {
+    if (outcome.send_errno)
         steering_trip(steering, (struct trip){TRIP_SEND, outcome.send_errno});
+    if (!outcome.taken)
         return outcome;
-    }
     counter_add(&steering->clipped, outcome.clipped && !outcome.refused);
     counter_add(&steering->refused, outcome.refused);
     counter_add(&steering->commands, 1);
     return outcome;
+}
+
+static struct guard_outcome send(struct steering *steering, struct demand demand)
+{
+    return note_sent(steering, guard_send(steering->guard, demand, steering->last_frame));
 }
 
 static struct guard_outcome correct(struct steering *steering, const struct steering_frame *frame)
@@ -193,10 +200,10 @@ static struct guard_outcome correct(struct steering *steering, const struct stee
         return outcome;
     }
     law_advance(&steering->law, frame->product, steering->guard);
-    steering_trip(steering, saturation_watch_command(&steering->saturation,
-                                                     &steering->generation->settings.trips,
-                                                     guard_saturated(steering->guard),
-                                                     steering->actuators, frame->now_ns));
+    struct guard_saturation worst = guard_saturation(steering->guard);
+    steering_trip(steering, saturation_watch_command(
+                                &steering->saturation, &steering->generation->settings.trips,
+                                worst.saturated, worst.actuators, frame->now_ns));
     return outcome;
 }
 
@@ -229,7 +236,8 @@ static bool ramp(struct steering *steering, struct demand shape, int64_t now_ns)
         steering->settled = true;
         return true;
     }
-    struct guard_outcome outcome = send(steering, shape);
+    struct guard_outcome outcome =
+        note_sent(steering, guard_ramp(steering->guard, shape, steering->last_frame));
     steering->next_ramp_ns = now_ns + steering->generation->settings.ramp_ns;
     if (!outcome.send_errno)
         steering->settled = outcome.refused || guard_arrived(steering->guard, shape);

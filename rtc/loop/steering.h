@@ -2,6 +2,7 @@
  * Runs on the output thread; its atomic fields may be read from any. */
 #pragma once
 
+#include "rtc/loop/culprits.h"
 #include "rtc/loop/law.h"
 #include "rtc/loop/parameters.h"
 #include "rtc/loop/trips.h"
@@ -25,6 +26,7 @@ struct steering {
     _Atomic enum parking parking;
     _Atomic struct trip fault; /* the first cause, while the state is a fault */
     _Atomic struct trip held;  /* why the loop put itself on hold, until the next change of state */
+    struct culprits culprits;  /* of the fault */
     _Atomic uint64_t trips, trip_record;
     _Atomic uint64_t commands, clipped, refused;
 

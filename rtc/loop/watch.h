@@ -10,7 +10,8 @@ struct beat {
 
 struct watch {
     struct beat ingest, output;
-    struct journal journal;
+    struct beat readers[MAX_CAMERAS]; /* of several cameras */
+    struct journal journals[MAX_MIRRORS];
     atomic_bool suspended; /* the threads are meant to stand still, while the engine is replaced */
 
     _Atomic int64_t ramp_ns; /* mirror.ramp_ms, as in use */
@@ -19,3 +20,19 @@ struct watch {
     _Atomic uint64_t park_count;
     float parks[2][MAX_ACTUATORS];
 };
+
+/* The journals' counts, over all mirrors. */
+struct watch_totals {
+    uint64_t attempts, returns, commands;
+};
+
+static inline struct watch_totals watch_totals(const struct watch *watch)
+{
+    struct watch_totals totals = {0};
+    for (int i = 0; i < MAX_MIRRORS; i++) {
+        totals.returns += watch->journals[i].returns;
+        totals.attempts += watch->journals[i].attempts;
+        totals.commands += watch->journals[i].count;
+    }
+    return totals;
+}

@@ -105,7 +105,7 @@ static void create_guard(struct guard_rig *rig, const float *start)
 {
     static const struct aortc_mirror_driver driver = {.send = check_command};
     struct error error;
-    rig->guard = guard_create((struct mirror){&driver, rig}, rig->actuators, &rig->limits, start,
+    rig->guard = guard_create(&(struct mirror){&driver, rig}, rig->actuators, &rig->limits, start,
                               &rig->journal, &error);
     assert_succeeds(rig->guard, error);
 }

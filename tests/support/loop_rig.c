@@ -65,7 +65,7 @@ static struct loop_spec make_spec(struct loop_rig *rig)
     static const struct aortc_mirror_driver mirror = {.name = "recording", .send = mirror_send};
     return (struct loop_spec){
         .camera = {.driver = &camera, .device = &rig->camera},
-        .mirror = {.driver = &mirror, .device = &rig->mirror},
+        .mirrors[0] = {.driver = &mirror, .device = &rig->mirror},
         .engine = scene_spec(rig->scene, rig->engine),
         .sensor = rig->scene->sensor,
         .matrix = rig->scene->matrix,

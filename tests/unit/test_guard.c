@@ -54,7 +54,7 @@ static void test_limits_are_rounded_inwards(void **state)
     guard_rig_start(rig);
     assert_int_equal(guard_rig_send(rig, SHAPE(0.1F, -0.3F, 5, -5)).clipped, 4);
     assert_command(rig, SHAPE(0.1F, -0.3F, 0.05F, -0.2F), 4e-8);
-    assert_int_equal(guard_saturated(rig->guard), 4);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 4);
     struct error error;
     assert_succeeds(
         guard_check_shape(&rig->limits, SHAPE(0.1F, -0.3F, 0.05F, -0.2F), COLUMNS, &error), error);
@@ -69,10 +69,10 @@ static void test_a_ramp_takes_whole_steps_and_is_not_saturation(void **state)
     guard_rig_start(rig);
     assert_int_equal(guard_rig_send(rig, SHAPE(0.95F, -7, 0.05F)).clipped, 2);
     assert_command(rig, SHAPE(0.1F, -0.1F, 0.05F), 1e-8);
-    assert_int_equal(guard_saturated(rig->guard), 0);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 0);
     assert_int_equal(guard_rig_ramp(rig, SHAPE(0.95F, -7, 0.05F), 100), 10);
     assert_command(rig, SHAPE(0.95F, -1, 0.05F), 0);
-    assert_int_equal(guard_saturated(rig->guard), 1);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 1);
 }
 
 static void test_resting_on_a_limit_is_not_saturation(void **state)
@@ -81,7 +81,7 @@ static void test_resting_on_a_limit_is_not_saturation(void **state)
     rig->min = 0;
     guard_rig_start(rig);
     guard_rig_send(rig, SHAPE(0, 0, -1));
-    assert_int_equal(guard_saturated(rig->guard), 1);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 1);
 }
 
 static void test_after_a_failed_send_the_step_holds_from_both_commands(void **state)
@@ -123,7 +123,7 @@ static void test_one_pair_at_its_limit_leaves_the_rest_free(void **state)
         float far = 0.01F * (float)i;
         assert_int_equal(guard_rig_send(rig, SHAPE(1, 0, 0, far, far, far)).clipped, 1);
         assert_command(rig, SHAPE(0.25F, 0, 0, far, far, far), 0);
-        assert_int_equal(guard_saturated(rig->guard), 1);
+        assert_int_equal(guard_saturation(rig->guard).saturated, 1);
     }
 }
 
@@ -147,7 +147,7 @@ static void test_the_sum_stops_the_move_where_it_reaches_the_limit(void **state)
     guard_rig_send(rig, SHAPE(0.25F));
     guard_rig_send(rig, SHAPE(0.25F, 0, 0.6F, -0.9F));
     assert_command(rig, SHAPE(0.25F, 0, 0.3F, -0.45F), 1e-3);
-    assert_int_equal(guard_saturated(rig->guard), 2);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 2);
 }
 
 static void test_a_ramp_keeps_the_sum_between_two_shapes_that_use_all_of_it(void **state)
@@ -159,7 +159,7 @@ static void test_a_ramp_keeps_the_sum_between_two_shapes_that_use_all_of_it(void
     guard_rig_start(rig);
     const float *spread = SHAPE(0, 0.25F, -0.25F, 0.25F, 0.25F);
     guard_rig_send(rig, spread);
-    assert_int_equal(guard_saturated(rig->guard), 0);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 0);
     guard_rig_ramp(rig, spread, 101);
     assert_command(rig, spread, 0);
 }
@@ -173,7 +173,7 @@ static void test_disabled_and_slaved_actuators_are_neither_clipped_nor_saturated
     guard_rig_add_slave(rig, 2, 1, 0.5F);
     guard_rig_start(rig);
     assert_int_equal(guard_rig_send(rig, SHAPE(9, 0.6F, -9, 0)).clipped, 0);
-    assert_int_equal(guard_saturated(rig->guard), 0);
+    assert_int_equal(guard_saturation(rig->guard).saturated, 0);
     assert_command(rig, SHAPE(0.1F, 0.6F, 0.4F, 0), 1e-7);
     assert_true(guard_arrived(rig->guard, demand_of_shape(SHAPE(0, 0.6F, 0, 0))));
 }
@@ -188,7 +188,7 @@ static void test_a_slave_at_its_limit_holds_back_only_its_master(void **state)
         guard_rig_send(rig, SHAPE(0, 0.9F, 0, 0, 0, far));
         assert_command(rig, SHAPE(1, 0.5F, 0, 0, 0, far), 0.01);
         assert_near(rig->shapes[0][5], far, 0);
-        assert_int_equal(guard_saturated(rig->guard), 1);
+        assert_int_equal(guard_saturation(rig->guard).saturated, 1);
     }
 }
 

@@ -236,7 +236,7 @@ static void saturated_pixels_are_counted(void **state)
         scene_solve(rig->scene, rig->frames[i]);
         assert_int_equal(loop_rig_answer(rig, rig->frames[i])->saturated, i + 1);
     }
-    rig->spec.settings.pixel_saturation = 150;
+    rig->spec.settings.pixel_saturation[0] = 150;
     loop_rig_apply_settings(rig);
     assert_int_equal(show(rig, 100)->saturated, WIDTH * HEIGHT / 2);
     assert_int_equal(loop_rig_status(rig).pixels_saturated, 1 + 2 + 3 + 4 + WIDTH * HEIGHT / 2);

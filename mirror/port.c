@@ -1,0 +1,50 @@
+#include "mirror/port.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+
+#define LOOK_NS (100 * NS_PER_US)
+
+static int send_after_failure(struct port *port, const struct aortc_command *command)
+{
+    port->sending = true; /* before looking, so that port_close() sees this or we see its NULL */
+    void *device = port->device;
+    int failure = device ? port->driver->send(device, command) : ENODEV;
+    port->sending = false;
+    return failure;
+}
+
+/* Only this thread raises `failed`, so while that is down nobody takes the device away. */
+static int port_send(void *device, const struct aortc_command *command)
+{
+    struct port *port = device;
+    void *opened = port->failed ? NULL : port->device;
+    if (!opened)
+        return send_after_failure(port, command);
+    int failure = port->driver->send(opened, command);
+    if (failure)
+        port->failed = true;
+    return failure;
+}
+
+struct mirror port_mirror(struct port *port)
+{
+    static const struct aortc_mirror_driver driver = {.name = "port", .send = port_send};
+    return (struct mirror){&driver, port};
+}
+
+void port_close(struct port *port)
+{
+    void *device = atomic_exchange(&port->device, NULL);
+    while (port->sending)
+        clock_sleep_until(clock_now_ns() + LOOK_NS);
+    if (device)
+        port->driver->close(device);
+}
+
+void port_attach(struct port *port, void *device)
+{
+    port->device = device;
+    port->failed = false;
+}

@@ -1,0 +1,38 @@
+#include "rtc/loop/culprits.h"
+
+#include <stdio.h>
+
+static unsigned blame_cameras(const struct joined *joined, struct trip trip)
+{
+    if (trip.kind == TRIP_CAMERA_SILENT || trip.kind == TRIP_DAMAGED)
+        return joined_missing(joined);
+    return trip.kind == TRIP_CAMERA_RETURNED ? joined_returned(joined) : 0;
+}
+
+void culprits_note(struct culprits *culprits, struct trip trip, const struct guard *guard)
+{
+    culprits->cameras = culprits->joined ? blame_cameras(culprits->joined, trip) : 0;
+    culprits->mirrors = trip.kind == TRIP_SEND         ? guard_failing(guard)
+                        : trip.kind == TRIP_SATURATION ? 1U << guard_saturation(guard).mirror
+                                                       : 0;
+}
+
+/* A device that has no other of its kind needs no name. */
+static void add_names(struct error *named, const char *const *sections, int count, unsigned bits)
+{
+    const char *after = ": ";
+    for (int i = count - 1; sections[1] && i >= 0; i--)
+        if (bits >> i & 1) {
+            error_format_prefix(named, "[%s]%s", sections[i], after);
+            after = ", ";
+        }
+}
+
+void culprits_name(const struct culprits *culprits, char *text, size_t size)
+{
+    struct error named;
+    error_format(&named, ERROR_RUNTIME, "%s", text);
+    add_names(&named, culprits->sections.cameras, MAX_CAMERAS, culprits->cameras);
+    add_names(&named, culprits->sections.mirrors, MAX_MIRRORS, culprits->mirrors);
+    snprintf(text, size, "%.*s", (int)size - 1, named.text);
+}

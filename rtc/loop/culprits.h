@@ -1,0 +1,17 @@
+/* Which of several cameras or mirrors a trip is about. */
+#pragma once
+
+#include "camera/joined.h"
+#include "rtc/loop/trips.h"
+
+struct culprits {
+    struct joined *joined; /* NULL with one camera */
+    struct loop_sections sections;
+    _Atomic unsigned cameras, mirrors; /* a bit for each */
+};
+
+/* Output thread, before the fault is shown. */
+void culprits_note(struct culprits *culprits, struct trip trip, const struct guard *guard);
+
+/* Puts their sections before a fault's text. Not for real-time threads. */
+void culprits_name(const struct culprits *culprits, char *text, size_t size);
