@@ -2,6 +2,8 @@
  * arithmetic. */
 #pragma once
 
+#include <stdbool.h>
+
 enum sensor_method {
     SENSOR_CENTROID,    /* Shack-Hartmann: every x, then every y */
     SENSOR_CORRELATION, /* likewise */
@@ -29,7 +31,13 @@ struct sensor_levels {
     int search;     /* correlation: the furthest whole shift, 1 to CORRELATION_MAX_SEARCH */
 };
 
-static inline int sensor_is_pyramid(enum sensor_method method)
+/* Whether a centroid is the bare centre of gravity of p. */
+static inline bool sensor_is_plain(const struct sensor_levels *levels, bool weighted)
+{
+    return !weighted && levels->relative == 0 && levels->brightest == 0;
+}
+
+static inline bool sensor_is_pyramid(enum sensor_method method)
 {
     return method == SENSOR_PYRAMID_SLOPES || method == SENSOR_PYRAMID_PIXELS;
 }

@@ -4,28 +4,54 @@
 #include "base/common.h"
 #include "kernels/engine.h"
 
+#include <math.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
-/* A box, and its place in the user's table. */
+/* What gives one pair of slopes. For a pyramid the box only says when its pixels are there. */
 struct stream_box {
     struct box box;
-    int index;
+    int sensor;
+};
+
+/* Places in the frame: of all four pupils for slopes, or of two and then -1 for pixels. */
+struct pupil_pixels {
+    int at[PYRAMID_PUPILS];
+};
+
+/* A pyramid that is divided by its flux after the product, so that it streams. */
+struct late_pyramid {
+    bool in_use;
+    float *references[ENGINE_BANKS]; /* in the user's order */
+    float min_fluxes[ENGINE_BANKS];
+    float *reference_product;
+    uint64_t product_of; /* the loads that it was made from */
+    bool divided;        /* the job in hand */
+    float scale;         /* of that job; 0 without light */
 };
 
 struct side_matrix {
     int rows, columns;
-    float *values; /* on the host */
+    float *values; /* NULL where the GPU has it */
 };
 
 struct engine {
     const struct engine_backend *backend;
-    struct engine_spec spec; /* without its boxes */
+    struct engine_spec spec; /* without its boxes, and with at least one sensor */
     struct engine_info info;
 
-    /* In the order in which a readout completes them: by last row, then by column. An engine keeps
-     * the matrix's columns in this order, so that any table of boxes streams like a sorted one. */
+    /* In the order in which a readout completes them: by last row, sensor and column. An engine
+     * keeps the matrix's columns in this order, so that any table of boxes streams like a sorted
+     * one. */
     struct stream_box *stream;
+    int stream_count;
+    int *slope_indices;                /* each streamed column's place in the user's slope vector */
+    struct pupil_pixels *pupil_pixels; /* beside `stream` */
+
+    /* How often each bank was filled. */
+    _Atomic uint32_t sensor_loads[ENGINE_BANKS], matrix_loads[ENGINE_BANKS];
+    bool plain[ENGINE_BANKS]; /* one sensor, of centroids with neither floor nor weights */
+    struct late_pyramid pyramid;
 
     /* Set by the backend's `create`. */
     void *pixels[ENGINE_SLOTS];
@@ -44,7 +70,8 @@ struct engine {
 /* Each function does what its namesake in engine.h says. */
 struct engine_backend {
     const char *name;
-    size_t size; /* of the engine's own structure, which starts zeroed */
+    size_t size;  /* of the engine's own structure, which starts zeroed */
+    bool streams; /* works on a frame before its last row */
 
     /* After a failure `destroy` is called, on whatever was made. */
     bool (*create)(struct engine *engine, struct error *error);
@@ -58,10 +85,32 @@ struct engine_backend {
     enum engine_progress (*poll)(struct engine *engine);
     bool (*finish)(struct engine *engine);
     const char *(*failure)(struct engine *engine); /* optional */
+
+    /* Optional, for sides_on_gpu(). The side's size is set by then. */
+    bool (*load_side)(struct engine *engine, int side, const float *matrix, struct error *error);
+    bool (*multiply_side)(struct engine *engine, int side, const float *vector, float *result);
 };
 
+/* stream.c */
+bool stream_order(struct engine *engine, const struct box *boxes, struct error *error);
+void stream_free(struct engine *engine);
+
+/* sides.c */
+bool sides_on_gpu(const struct engine *engine);
 bool sides_allocate(struct engine *engine, struct error *error);
 void sides_free(struct engine *engine);
+
+/* pyramid.c, for a late pyramid */
+bool pyramid_allocate(struct engine *engine, struct error *error);
+void pyramid_free(struct engine *engine);
+void pyramid_load(struct engine *engine, int bank, const struct engine_sensor *sensor);
+void pyramid_divide_product(struct engine *engine);
+void pyramid_divide_slopes(struct engine *engine);
+
+/* Before a job for which this is true, a backend that streams multiplies the job's matrix by its
+ * reference, and calls the second while that is the engine's product. */
+bool pyramid_needs_reference_product(const struct engine *engine);
+void pyramid_keep_reference_product(struct engine *engine);
 
 extern const struct engine_backend engine_cpu, engine_cuda, engine_cuda_launch;
 
@@ -91,13 +140,40 @@ static inline int box_end_row(const struct box *box)
 /* The rows that the last box needs. */
 static inline int engine_rows_needed(const struct engine *engine)
 {
-    int count = engine->spec.box_count;
+    int count = engine->stream_count;
     return count ? box_end_row(&engine->stream[count - 1].box) : 0;
 }
 
-/* Streamed columns are x, y of the first streamed box, x, y of the second, and so on. This gives
- * a streamed column's place in the user's slope vector, which has every x and then every y. */
-static inline int engine_slope_index(const struct engine *engine, int column)
+/* Changes whenever the job's matrix does, and is never 0. */
+static inline uint32_t engine_matrix_load(const struct engine *engine)
 {
-    return engine->stream[column / 2].index + column % 2 * engine->spec.box_count;
+    return engine->matrix_loads[engine->job.matrix_bank] * ENGINE_BANKS + engine->job.matrix_bank;
+}
+
+/* A bad pixel gets a dark of NaN, which every method takes for no light. */
+static inline float engine_dark_at(const struct engine_sensor *sensor, size_t pixel)
+{
+    if (sensor->bad_pixels && sensor->bad_pixels[pixel] != 0)
+        return NAN;
+    return sensor->dark ? sensor->dark[pixel] : 0;
+}
+
+static inline void engine_stream_reference(const struct engine *engine, const float *reference,
+                                           float *streamed)
+{
+    for (int column = 0; column < 2 * engine->stream_count; column++)
+        streamed[column] = reference ? reference[engine->slope_indices[column]] : 0;
+}
+
+static inline bool engine_has_method(const struct engine *engine, enum sensor_method method)
+{
+    for (int i = 0; i < engine->spec.sensor_count; i++)
+        if (engine->spec.sensors[i].method == method)
+            return true;
+    return false;
+}
+
+static inline size_t engine_pixel_count(const struct engine *engine)
+{
+    return (size_t)engine->spec.width * engine->spec.height;
 }

@@ -4,32 +4,24 @@
 
 #include <stdlib.h>
 
-static int compare_completion(const void *left, const void *right)
-{
-    const struct stream_box *a = left, *b = right;
-    if (box_end_row(&a->box) != box_end_row(&b->box))
-        return box_end_row(&a->box) - box_end_row(&b->box);
-    return a->box.x != b->box.x ? a->box.x - b->box.x : a->index - b->index;
-}
-
-static bool order_boxes(struct engine *engine, const struct box *boxes, struct error *error)
-{
-    int count = engine->spec.box_count;
-    engine->stream = memory_zeroed(count, sizeof *engine->stream);
-    if (!engine->stream)
-        return error_no_memory(error);
-    for (int i = 0; i < count; i++)
-        engine->stream[i] = (struct stream_box){boxes[i], i};
-    qsort(engine->stream, count, sizeof *engine->stream, compare_completion);
-    return true;
-}
-
 int engine_slope_count(const struct engine_spec *spec)
 {
     int count = spec->sensor_count ? 0 : 2 * spec->box_count;
     for (int i = 0; i < spec->sensor_count; i++)
         count += sensor_slope_count(spec->sensors[i]);
     return count;
+}
+
+static bool prepare(struct engine *engine, const struct box *boxes, struct error *error)
+{
+    struct engine_spec *spec = &engine->spec;
+    if (spec->sensor_count == 0)
+        spec->sensors[spec->sensor_count++] =
+            (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+    engine->pyramid.in_use = engine->backend->streams && spec->sensor_count == 1 &&
+                             spec->box_count > 0 && sensor_is_pyramid(spec->sensors[0].method);
+    return stream_order(engine, boxes, error) && sides_allocate(engine, error) &&
+           (!engine->pyramid.in_use || pyramid_allocate(engine, error));
 }
 
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
@@ -57,8 +49,7 @@ struct engine *engine_create(const struct engine_spec *spec, struct error *error
     engine->spec.device = choice.device;
     engine->info = choice.info;
     engine->info.name = backend->name;
-    if (order_boxes(engine, spec->boxes, error) && sides_allocate(engine, error) &&
-        backend->create(engine, error))
+    if (prepare(engine, spec->boxes, error) && backend->create(engine, error))
         return engine;
     engine_destroy(engine);
     return NULL;
@@ -72,7 +63,8 @@ void engine_destroy(struct engine *engine)
         engine_finish(engine);
     engine->backend->destroy(engine);
     sides_free(engine);
-    free(engine->stream);
+    pyramid_free(engine);
+    stream_free(engine);
     free(engine);
 }
 
@@ -84,11 +76,18 @@ const struct engine_info *engine_info(const struct engine *engine)
 bool engine_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
                         struct error *error)
 {
+    const struct engine_spec *spec = &engine->spec;
+    engine->plain[bank] = spec->sensor_count == 1 && spec->sensors[0].method == SENSOR_CENTROID &&
+                          sensor_is_plain(sensor->levels, sensor->weights);
+    engine->sensor_loads[bank]++;
+    if (engine->pyramid.in_use)
+        pyramid_load(engine, bank, sensor);
     return engine->backend->load_sensor(engine, bank, sensor, error);
 }
 
 bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error)
 {
+    engine->matrix_loads[bank]++;
     return engine->backend->load_matrix(engine, bank, matrix, error);
 }
 
@@ -115,18 +114,27 @@ void engine_start(struct engine *engine, struct engine_job job)
 {
     engine->job = job;
     engine->started = true;
+    engine->pyramid.divided = false;
     engine->backend->start(engine);
 }
 
 enum engine_progress engine_poll(struct engine *engine)
 {
-    return engine->backend->poll(engine);
+    enum engine_progress progress = engine->backend->poll(engine);
+    if (progress == ENGINE_DONE && engine->pyramid.in_use && !engine->pyramid.divided)
+        pyramid_divide_product(engine);
+    return progress;
 }
 
 bool engine_finish(struct engine *engine)
 {
+    bool divides = engine->started && engine->pyramid.divided;
     engine->started = false;
-    return engine->backend->finish(engine);
+    if (!engine->backend->finish(engine))
+        return false;
+    if (divides)
+        pyramid_divide_slopes(engine);
+    return true;
 }
 
 const float *engine_product(const struct engine *engine)

@@ -1,18 +1,28 @@
 /* The side matrices, which a control law multiplies by between frames. */
 #include "base/memory.h"
 #include "kernels/backend.h"
+#include "kernels/dot.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define LANES 16
+/* Up to here the host is done sooner than a round trip to the GPU. */
+#define FEW_ACTUATORS 256
+
+bool sides_on_gpu(const struct engine *engine)
+{
+    return engine->backend->multiply_side && engine->spec.side_count > 0 &&
+           engine->spec.actuators > FEW_ACTUATORS;
+}
 
 bool sides_allocate(struct engine *engine, struct error *error)
 {
     size_t room = (size_t)engine->spec.actuators * engine->spec.actuators;
-    for (int side = 0; side < engine->spec.side_count; side++)
-        if (!(engine->sides[side].values = memory_zeroed(room, sizeof(float))))
+    for (int side = 0; !sides_on_gpu(engine) && side < engine->spec.side_count; side++) {
+        engine->sides[side].values = memory_zeroed(room, sizeof(float));
+        if (!engine->sides[side].values)
             return error_no_memory(error);
+    }
     return true;
 }
 
@@ -31,31 +41,29 @@ bool engine_load_side(struct engine *engine, int side, int rows, int columns, co
     struct side_matrix *stored = &engine->sides[side];
     stored->rows = rows;
     stored->columns = columns;
+    if (sides_on_gpu(engine))
+        return engine->backend->load_side(engine, side, matrix, error);
     memcpy(stored->values, matrix, (size_t)rows * columns * sizeof(float));
     return true;
 }
 
-/* Separate sums in lanes, which the compiler may keep in one register. */
 VECTORISED static void multiply(const struct side_matrix *matrix, const float *restrict vector,
                                 float *restrict result)
 {
-    int columns = matrix->columns, whole = columns / LANES * LANES;
+    size_t columns = matrix->columns, whole = columns / DOT_LANES * DOT_LANES;
     for (int row = 0; row < matrix->rows; row++) {
-        const float *values = matrix->values + (size_t)row * columns;
-        float sums[LANES] = {0}, sum = 0;
-        for (int column = 0; column < whole; column += LANES)
-            for (int lane = 0; lane < LANES; lane++)
-                sums[lane] += values[column + lane] * vector[column + lane];
-        for (int column = whole; column < columns; column++)
+        const float *values = matrix->values + row * columns;
+        float sum = dot_padded(values, vector, whole);
+        for (size_t column = whole; column < columns; column++)
             sum += values[column] * vector[column];
-        for (int lane = 0; lane < LANES; lane++)
-            sum += sums[lane];
         result[row] = sum;
     }
 }
 
 bool engine_multiply_side(struct engine *engine, int side, const float *vector, float *result)
 {
+    if (sides_on_gpu(engine))
+        return engine->backend->multiply_side(engine, side, vector, result);
     multiply(&engine->sides[side], vector, result);
     return true;
 }

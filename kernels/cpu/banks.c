@@ -9,33 +9,44 @@
 /* Not less at a time, since every core of the process is interrupted for it. */
 #define GIVE_BACK_BYTES ((size_t)8 << 20)
 
-bool stored_sensor_create(struct stored_sensor *stored, const struct engine_spec *spec)
+bool stored_sensor_create(struct stored_sensor *stored, const struct engine *engine)
 {
-    size_t pixels = (size_t)spec->width * spec->height;
+    size_t pixels = engine_pixel_count(engine);
+    bool correlates = engine_has_method(engine, SENSOR_CORRELATION);
     stored->dark = memory_zeroed(pixels, sizeof(float));
     stored->flat_field = memory_zeroed(pixels, sizeof(float));
-    stored->reference = memory_zeroed(spec->box_count, 2 * sizeof(float));
-    return stored->dark && stored->flat_field && stored->reference;
+    stored->pattern = correlates ? memory_zeroed(pixels, sizeof(float)) : NULL;
+    stored->reference = memory_zeroed(engine->stream_count, 2 * sizeof(float));
+    return stored->dark && stored->flat_field && stored->reference &&
+           (stored->pattern || !correlates);
 }
 
-void stored_sensor_load(struct stored_sensor *stored, const struct engine *engine,
+/* Few benches have weights, so they take memory only while there are some. */
+bool stored_sensor_load(struct stored_sensor *stored, const struct engine *engine,
                         const struct engine_sensor *sensor)
 {
-    for (int i = 0; i < engine->spec.width * engine->spec.height; i++) {
-        stored->dark[i] = sensor->dark ? sensor->dark[i] : 0;
+    size_t pixels = engine_pixel_count(engine);
+    free(stored->weights);
+    stored->weights = sensor->weights ? memory_untouched(pixels, sizeof(float)) : NULL;
+    for (size_t i = 0; i < pixels; i++) {
+        stored->dark[i] = engine_dark_at(sensor, i);
         stored->flat_field[i] = sensor->flat_field ? sensor->flat_field[i] : 1;
+        if (stored->weights)
+            stored->weights[i] = sensor->weights[i];
+        if (stored->pattern)
+            stored->pattern[i] = sensor->pattern ? sensor->pattern[i] : 0;
     }
-    for (int column = 0; column < 2 * engine->spec.box_count; column++)
-        stored->reference[column] =
-            sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
-    stored->threshold = sensor->levels[0].threshold;
-    stored->min_flux = sensor->levels[0].min_flux;
+    engine_stream_reference(engine, sensor->reference, stored->reference);
+    memcpy(stored->levels, sensor->levels, sizeof stored->levels);
+    return stored->weights || !sensor->weights;
 }
 
 void stored_sensor_destroy(struct stored_sensor *stored)
 {
     free(stored->dark);
     free(stored->flat_field);
+    free(stored->weights);
+    free(stored->pattern);
     free(stored->reference);
 }
 
@@ -43,7 +54,7 @@ static bool allocate_tiles(struct tiled_matrix *tiled, const struct engine_spec 
 {
     bool halves = spec->precision == ENGINE_FP16;
     size_t rows = (size_t)tiles_needed(spec) * TILE_ROWS;
-    tiled->columns = 2 * spec->box_count;
+    tiled->columns = engine_slope_count(spec);
     tiled->values =
         memory_untouched(rows * tiled->columns, halves ? sizeof(uint16_t) : sizeof(float));
     tiled->row_scales = halves ? memory_zeroed(rows, sizeof(float)) : NULL;
@@ -64,7 +75,7 @@ static void fill_tile(struct tiled_matrix *tiled, const struct engine *engine, c
         memset((char *)tiled->values + tiled_index(tiled, tile, 0) * value_bytes, 0,
                TILE_ROWS * columns * value_bytes);
     for (int column = 0; column < tiled->columns; column++) {
-        const float *value = source + engine_slope_index(engine, column);
+        const float *value = source + engine->slope_indices[column];
         size_t at = tiled_index(tiled, tile, column);
         for (size_t row = 0; row < rows; row++, value += columns)
             if (scales)
@@ -97,7 +108,7 @@ bool tiled_matrix_load(struct tiled_matrix *tiled, const struct engine *engine, 
     if (!allocate_tiles(tiled, &engine->spec)) {
         tiled_matrix_unload(tiled);
         return error_runtime(error, "out of memory for a control matrix of %d x %d",
-                             engine->spec.actuators, 2 * engine->spec.box_count);
+                             engine->spec.actuators, 2 * engine->stream_count);
     }
     fill_tiles(tiled, engine, matrix);
     return true;

@@ -3,8 +3,8 @@
 
 #include "kernels/cpu/routines.h"
 
-bool stored_sensor_create(struct stored_sensor *stored, const struct engine_spec *spec);
-void stored_sensor_load(struct stored_sensor *stored, const struct engine *engine,
+bool stored_sensor_create(struct stored_sensor *stored, const struct engine *engine);
+bool stored_sensor_load(struct stored_sensor *stored, const struct engine *engine,
                         const struct engine_sensor *sensor);
 void stored_sensor_destroy(struct stored_sensor *stored);
 

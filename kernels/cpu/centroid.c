@@ -23,7 +23,7 @@ struct sums {
 /* Copies, which the compiler can keep in registers while slopes are stored. */
 struct batch {
     struct exposure exposure;
-    struct stored_sensor sensor;
+    const float *dark, *flat_field, *reference;
     int box_width, box_height; /* of the boxes in hand */
     int end_row;               /* of the last box */
 };
@@ -41,11 +41,10 @@ SPECIALISED TARGET_AVX2 __m256 load_pixels(const void *pixels, size_t at, enum p
 
 SPECIALISED TARGET_AVX2 __m256 load_light(const struct batch *batch, size_t at)
 {
-    const struct stored_sensor *sensor = &batch->sensor;
     __m256 raw = load_pixels(batch->exposure.pixels, at, batch->exposure.format);
-    __m256 light = _mm256_fmsub_ps(raw - _mm256_loadu_ps(sensor->dark + at),
-                                   _mm256_loadu_ps(sensor->flat_field + at),
-                                   _mm256_set1_ps(sensor->threshold));
+    __m256 light = _mm256_fmsub_ps(raw - _mm256_loadu_ps(batch->dark + at),
+                                   _mm256_loadu_ps(batch->flat_field + at),
+                                   _mm256_set1_ps(batch->exposure.levels.threshold));
     return _mm256_max_ps(light, _mm256_setzero_ps()); /* the second operand, for NaN */
 }
 
@@ -135,8 +134,8 @@ SPECIALISED TARGET_AVX2 __m256d measure_group(const struct batch *batch, ptrdiff
     for (int x = LANES; count == 1 && x < batch->box_width; x += LANES)
         add_columns(sums, batch, group, count, x);
     __m256 fluxes, centroids = find_centroids(batch, sums, count, &fluxes), reference = {0};
-    __m256 lit = (__m256)(fluxes > batch->sensor.min_flux);
-    memcpy(&reference, &batch->sensor.reference[2 * first], sizeof(float[2]) * count);
+    __m256 lit = (__m256)(fluxes > batch->exposure.levels.min_flux);
+    memcpy(&reference, &batch->reference[2 * first], sizeof(float[2]) * count);
     __m256 found = _mm256_and_ps(centroids - reference, lit);
     memcpy(&slopes[2 * first], &found, sizeof(float[2]) * count);
     return _mm256_cvtps_pd(
@@ -160,7 +159,10 @@ static int count_grouped(const struct exposure *exposure, struct span boxes)
 SPECIALISED TARGET_AVX2 double measure_boxes(const struct exposure *exposure, struct span boxes,
                                              float *slopes, enum pixel_format format)
 {
-    struct batch batch = {.exposure = *exposure, .sensor = *exposure->sensor};
+    struct batch batch = {.exposure = *exposure,
+                          .dark = exposure->sensor->dark,
+                          .flat_field = exposure->sensor->flat_field,
+                          .reference = exposure->sensor->reference};
     batch.exposure.format = format; /* the same, but a constant */
     __m256d of_groups = {0};
     double of_others = 0;

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct cpu_engine {
     struct engine engine;
@@ -13,8 +14,8 @@ struct cpu_engine {
     struct tiled_matrix matrices[ENGINE_BANKS];
     int *boxes_within; /* for each count of rows, how many boxes they complete */
     int boxes_done;
-    double flux; /* of those */
-    bool warm;   /* for the boxes after those */
+    double fluxes[MAX_SENSORS]; /* of those */
+    bool warm;                  /* for the boxes after those */
 };
 
 static struct cpu_engine *cpu_of(struct engine *engine)
@@ -32,11 +33,11 @@ static bool allocate(struct cpu_engine *cpu)
             return false;
     }
     for (int bank = 0; bank < ENGINE_BANKS; bank++)
-        if (!stored_sensor_create(&cpu->sensors[bank], spec))
+        if (!stored_sensor_create(&cpu->sensors[bank], engine))
             return false;
     engine->product = memory_zeroed(tiles_needed(spec), TILE_ROWS * sizeof(float));
-    engine->slopes = memory_zeroed(spec->box_count, 2 * sizeof(float));
-    cpu->crew.slopes = memory_zeroed(spec->box_count, 2 * sizeof(float));
+    engine->slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
+    cpu->crew.slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
     cpu->crew.product = engine->product;
     cpu->boxes_within = memory_zeroed(spec->height + 1, sizeof(int));
     return engine->product && engine->slopes && cpu->crew.slopes && cpu->boxes_within;
@@ -46,7 +47,7 @@ static void count_boxes(struct cpu_engine *cpu)
 {
     const struct engine *engine = &cpu->engine;
     for (int rows = 0, count = 0; rows <= engine->spec.height; rows++) {
-        while (count < engine->spec.box_count && box_end_row(&engine->stream[count].box) <= rows)
+        while (count < engine->stream_count && box_end_row(&engine->stream[count].box) <= rows)
             count++;
         cpu->boxes_within[rows] = count;
     }
@@ -67,7 +68,7 @@ static bool cpu_create(struct engine *engine, struct error *error)
     count_boxes(cpu);
     snprintf(engine->info.device, sizeof engine->info.device, "CPU, %s, %d thread%s",
              cpu->crew.routines->title, 1 + workers, workers ? "s" : "");
-    return crew_start(&cpu->crew, &engine->spec, &engine->info, error);
+    return crew_start(&cpu->crew, engine, error);
 }
 
 static void cpu_destroy(struct engine *engine)
@@ -89,9 +90,8 @@ static void cpu_destroy(struct engine *engine)
 static bool cpu_load_sensor(struct engine *engine, int bank, const struct engine_sensor *sensor,
                             struct error *error)
 {
-    (void)error;
-    stored_sensor_load(&cpu_of(engine)->sensors[bank], engine, sensor);
-    return true;
+    return stored_sensor_load(&cpu_of(engine)->sensors[bank], engine, sensor) ||
+           error_no_memory(error);
 }
 
 static bool cpu_load_matrix(struct engine *engine, int bank, const float *matrix,
@@ -105,23 +105,35 @@ static void cpu_unload_matrix(struct engine *engine, int bank)
     tiled_matrix_unload(&cpu_of(engine)->matrices[bank]);
 }
 
-static void cpu_start(struct engine *engine)
-{
-    cpu_of(engine)->boxes_done = 0;
-    cpu_of(engine)->flux = 0;
-    cpu_of(engine)->warm = false;
-}
-
 static struct step next_step(struct cpu_engine *cpu)
 {
     struct engine *engine = &cpu->engine;
     struct announcement ready = engine_announced(engine);
     return (struct step){
         .exposure = {engine->pixels[engine->job.slot], ready.format, engine->spec.width,
-                     engine->stream, &cpu->sensors[engine->job.sensor_bank]},
+                     engine->stream, .sensor = &cpu->sensors[engine->job.sensor_bank]},
         .matrix = cpu->matrices[engine->job.matrix_bank],
         .boxes = {cpu->boxes_done, cpu->boxes_within[ready.rows]},
     };
+}
+
+static void multiply_reference(struct cpu_engine *cpu)
+{
+    struct step step = next_step(cpu);
+    step.exposure.pixels = NULL;
+    step.boxes = (struct span){0, cpu->engine.stream_count};
+    crew_run(&cpu->crew, &step, cpu->fluxes);
+    pyramid_keep_reference_product(&cpu->engine);
+}
+
+static void cpu_start(struct engine *engine)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    if (pyramid_needs_reference_product(engine))
+        multiply_reference(cpu);
+    cpu->boxes_done = 0;
+    memset(cpu->fluxes, 0, sizeof cpu->fluxes);
+    cpu->warm = false;
 }
 
 static enum engine_progress cpu_poll(struct engine *engine)
@@ -132,12 +144,13 @@ static enum engine_progress cpu_poll(struct engine *engine)
         struct lull lull = {announced, atomic_load(announced)};
         struct step step = next_step(cpu);
         if (step.boxes.end > step.boxes.first) {
-            cpu->flux += crew_run(&cpu->crew, &step);
+            crew_run(&cpu->crew, &step, cpu->fluxes);
             cpu->boxes_done = step.boxes.end;
             cpu->warm = false;
         }
-        if (cpu->boxes_done == engine->spec.box_count) {
-            engine->fluxes[0] = (float)cpu->flux;
+        if (cpu->boxes_done == engine->stream_count) {
+            for (int sensor = 0; sensor < MAX_SENSORS; sensor++)
+                engine->fluxes[sensor] = (float)cpu->fluxes[sensor];
             return ENGINE_DONE;
         }
         cpu->warm = cpu->warm || crew_warm(&cpu->crew, &step, engine->spec.height, lull);
@@ -151,13 +164,14 @@ static bool cpu_finish(struct engine *engine)
     struct cpu_engine *cpu = cpu_of(engine);
     const float *streamed = cpu->crew.slopes;
     for (int column = 0; column < 2 * cpu->boxes_done; column++)
-        engine->slopes[engine_slope_index(engine, column)] = streamed[column];
+        engine->slopes[engine->slope_indices[column]] = streamed[column];
     return true;
 }
 
 const struct engine_backend engine_cpu = {
     .name = "cpu",
     .size = sizeof(struct cpu_engine),
+    .streams = true,
     .create = cpu_create,
     .destroy = cpu_destroy,
     .load_sensor = cpu_load_sensor,

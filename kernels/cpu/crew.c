@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/denormals.h"
+#include "base/memory.h"
 #include "kernels/cpu/banks.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define BOXES_PER_LINE (CACHE_LINE / (2 * (int)sizeof(float)))
 
@@ -77,7 +79,7 @@ static void measure_together(struct member *self, uint32_t stage)
     lines = share_of(lines, self->number, crew->size);
     struct span boxes = {GREATER(lines.first * BOXES_PER_LINE, all.first),
                          LESSER(lines.end * BOXES_PER_LINE, all.end)};
-    self->done.flux = crew->routines->measure(&crew->step.exposure, boxes, crew->slopes);
+    methods_measure(&self->measurer, crew->step.exposure, boxes, self->done.fluxes);
     post(crew, &self->done, stage, &crew->part_done);
     await_others(self, stage);
 }
@@ -157,13 +159,13 @@ static uint32_t give_order(struct crew *crew)
     return stage;
 }
 
-double crew_run(struct crew *crew, const struct step *step)
+void crew_run(struct crew *crew, const struct step *step, double fluxes[MAX_SENSORS])
 {
     struct member *self = &crew->members[0];
     uint64_t mode = denormals_flush();
     bool together = shares_boxes(crew, step->boxes);
-    double flux =
-        together ? 0 : crew->routines->measure(&step->exposure, step->boxes, crew->slopes);
+    if (!together)
+        methods_measure(&self->measurer, step->exposure, step->boxes, self->done.fluxes);
     crew->step = *step;
     uint32_t stage = give_order(crew);
     if (together)
@@ -171,14 +173,16 @@ double crew_run(struct crew *crew, const struct step *step)
     multiply_share(self, step);
     post(crew, &self->done, stage, &crew->part_done);
     await_others(self, stage);
-    for (int i = 0; together && i < crew->size; i++)
-        flux += crew->members[i].done.flux;
+    for (int i = 0; i < (together ? crew->size : 1); i++)
+        for (int sensor = 0; sensor < MAX_SENSORS; sensor++)
+            fluxes[sensor] += crew->members[i].done.fluxes[sensor];
     denormals_restore(mode);
-    return flux;
 }
 
-static void enlist(struct crew *crew, int number, const struct engine_spec *spec)
+static bool enlist(struct crew *crew, int number, const struct engine *engine)
 {
+    const struct engine_spec *spec = &engine->spec;
+    float *scratch = memory_zeroed(methods_scratch_floats(engine), sizeof(float));
     struct span tiles = share_of((struct span){0, tiles_needed(spec)}, number, crew->size);
     crew->members[number] = (struct member){
         .done.stage = spec->first_ticket,
@@ -186,17 +190,21 @@ static void enlist(struct crew *crew, int number, const struct engine_spec *spec
         .number = number,
         .tiles = tiles,
         .warm_columns = warm_column_count(crew->cache_bytes, tiles, spec->precision),
+        .measurer = {engine, crew->routines, scratch, crew->slopes},
     };
+    return scratch;
 }
 
-bool crew_start(struct crew *crew, const struct engine_spec *spec, struct engine_info *info,
-                struct error *error)
+bool crew_start(struct crew *crew, struct engine *engine, struct error *error)
 {
+    const struct engine_spec *spec = &engine->spec;
+    struct engine_info *info = &engine->info;
     crew->size = 1 + spec->worker_count;
     crew->cache_bytes = warm_cache_bytes();
     crew->ordered.stage = spec->first_ticket;
     for (int i = 0; i < crew->size; i++)
-        enlist(crew, i, spec);
+        if (!enlist(crew, i, engine))
+            return error_no_memory(error);
     for (int i = 1; i < crew->size; i++) {
         struct member *worker = &crew->members[i];
         char name[32];
@@ -217,4 +225,6 @@ void crew_stop(struct crew *crew)
     give_order(crew);
     for (int i = 1; i < crew->size; i++)
         thread_join(&crew->members[i].thread);
+    for (int i = 0; i < crew->size; i++)
+        free(crew->members[i].measurer.scratch);
 }

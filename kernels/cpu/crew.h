@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/event.h"
+#include "kernels/cpu/methods.h"
 #include "kernels/cpu/warm.h"
 
 /* The work that some new rows allow. */
@@ -15,7 +16,8 @@ struct step {
  * with each step: one for measuring, one for multiplying. */
 struct tally {
     alignas(CACHE_LINE) _Atomic uint32_t stage;
-    double flux; /* of a member's share of the boxes; here it costs the caller no further line */
+    /* Of a member's share of the boxes; here they cost the caller no further line. */
+    float fluxes[MAX_SENSORS];
 };
 
 struct member {
@@ -25,6 +27,7 @@ struct member {
     bool spins;
     struct span tiles; /* always the same, so they stay in this member's cache where they fit */
     int warm_columns;  /* how many of their columns do fit */
+    struct measurer measurer;
     struct thread thread;
 };
 
@@ -45,14 +48,13 @@ struct crew {
     struct member members[1 + ENGINE_MAX_WORKERS];
 };
 
-/* Reports on the workers in `info`. Call crew_stop() after a failure too. */
-bool crew_start(struct crew *crew, const struct engine_spec *spec, struct engine_info *info,
-                struct error *error);
+/* Reports on the workers in the engine's `info`. Call crew_stop() after a failure too. */
+bool crew_start(struct crew *crew, struct engine *engine, struct error *error);
 void crew_stop(struct crew *crew);
 
-/* Measures the step's boxes and adds their columns to the product. Returns the boxes' light,
- * when all is done. */
-double crew_run(struct crew *crew, const struct step *step);
+/* Measures the step's boxes, and adds their columns to the product and their light to `fluxes`.
+ * Returns when all is done. */
+void crew_run(struct crew *crew, const struct step *step, double fluxes[MAX_SENSORS]);
 
 /* Prepares the caller for the step after this one. Returns false if the lull ended first. */
 bool crew_warm(const struct crew *crew, const struct step *step, int frame_height,

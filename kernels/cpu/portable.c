@@ -2,28 +2,6 @@
 #include "kernels/cpu/routines.h"
 #include "kernels/half.h"
 
-static double read_pixel(const struct exposure *exposure, size_t at)
-{
-    switch (exposure->format) {
-    case PIXEL_U8:
-        return ((const uint8_t *)exposure->pixels)[at];
-    case PIXEL_U16:
-        return ((const uint16_t *)exposure->pixels)[at];
-    case PIXEL_I16:
-        return ((const int16_t *)exposure->pixels)[at];
-    default:
-        return ((const float *)exposure->pixels)[at];
-    }
-}
-
-static double light_at(const struct exposure *exposure, size_t at)
-{
-    const struct stored_sensor *sensor = exposure->sensor;
-    double light =
-        (read_pixel(exposure, at) - sensor->dark[at]) * sensor->flat_field[at] - sensor->threshold;
-    return light > 0 ? light : 0; /* 0 for NaN too */
-}
-
 /* In double precision, which a box hundreds of pixels wide needs. */
 static double measure_box(const struct exposure *exposure, const struct box *box,
                           const float reference[2], float slope[2])
@@ -31,12 +9,13 @@ static double measure_box(const struct exposure *exposure, const struct box *box
     double flux = 0, moment_x = 0, moment_y = 0;
     for (int y = 0; y < box->height; y++)
         for (int x = 0; x < box->width; x++) {
-            double light = light_at(exposure, (size_t)(box->y + y) * exposure->width + box->x + x);
+            double light =
+                exposure_light(exposure, (size_t)(box->y + y) * exposure->width + box->x + x);
             flux += light;
             moment_x += light * x;
             moment_y += light * y;
         }
-    bool lit = flux > exposure->sensor->min_flux;
+    bool lit = flux > exposure->levels.min_flux;
     slope[0] = lit ? (float)(moment_x / flux - (box->width - 1) / 2.0 - reference[0]) : 0;
     slope[1] = lit ? (float)(moment_y / flux - (box->height - 1) / 2.0 - reference[1]) : 0;
     return flux;

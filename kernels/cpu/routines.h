@@ -23,8 +23,9 @@ struct tiled_matrix {
 
 struct stored_sensor {
     float *dark, *flat_field; /* (height, width) */
+    float *weights, *pattern; /* likewise, or NULL */
     float *reference;         /* in streamed order */
-    float threshold, min_flux;
+    struct sensor_levels levels[MAX_SENSORS];
 };
 
 /* All that the slopes of one frame depend on. */
@@ -34,14 +35,15 @@ struct exposure {
     int width;
     const struct stream_box *stream;
     const struct stored_sensor *sensor;
+    struct sensor_levels levels; /* of the boxes in hand */
 };
 
 struct routines {
     const char *name, *title;
     bool (*available)(void);
 
-    /* Writes the streamed slopes of these boxes, and reads no row but theirs. Returns the sum of
-     * their light. */
+    /* Writes the streamed plain centroids of these boxes, and reads no row but theirs. Returns the
+     * sum of their light. */
     double (*measure)(const struct exposure *exposure, struct span boxes, float *slopes);
 
     /* Adds these columns' part to these tiles of the product; column 0 starts the sum afresh. */
@@ -66,6 +68,29 @@ double centroid_measure(const struct exposure *exposure, struct span boxes, floa
 
 /* The set of that name, or the best for NULL. Returns NULL if this processor lacks it. */
 const struct routines *routines_choose(const char *name, struct error *error);
+
+static inline double exposure_raw(const struct exposure *exposure, size_t at)
+{
+    switch (exposure->format) {
+    case PIXEL_U8:
+        return ((const uint8_t *)exposure->pixels)[at];
+    case PIXEL_U16:
+        return ((const uint16_t *)exposure->pixels)[at];
+    case PIXEL_I16:
+        return ((const int16_t *)exposure->pixels)[at];
+    default:
+        return ((const float *)exposure->pixels)[at];
+    }
+}
+
+/* A calibrated pixel. */
+static inline double exposure_light(const struct exposure *exposure, size_t at)
+{
+    const struct stored_sensor *sensor = exposure->sensor;
+    double light = (exposure_raw(exposure, at) - sensor->dark[at]) * sensor->flat_field[at] -
+                   exposure->levels.threshold;
+    return light > 0 ? light : 0; /* 0 for NaN too */
+}
 
 static inline size_t tiled_index(const struct tiled_matrix *matrix, int tile, int column)
 {

@@ -15,16 +15,30 @@ __device__ inline float calibrate(float raw, float dark, float flat_field, float
     return fmaxf(fmaf(raw - dark, flat_field, -threshold), 0.0F);
 }
 
+/* Pixels on the host must not be cached: the rest of their line may not have arrived. */
+template <bool ON_HOST, typename Type>
+__device__ inline float load_as(const void *pixels, int index)
+{
+    const Type *pixel = static_cast<const Type *>(pixels) + index;
+    return ON_HOST ? __ldcv(pixel) : *pixel;
+}
+
+template <bool ON_HOST>
 __device__ inline float load_pixel(const void *pixels, int format, int index)
 {
     if (format == PIXEL_U16)
-        return static_cast<const uint16_t *>(pixels)[index];
+        return load_as<ON_HOST, uint16_t>(pixels, index);
     if (format == PIXEL_I16)
-        return static_cast<const int16_t *>(pixels)[index];
+        return load_as<ON_HOST, int16_t>(pixels, index);
     if (format == PIXEL_U8)
-        return static_cast<const uint8_t *>(pixels)[index];
-    return static_cast<const float *>(pixels)[index];
+        return load_as<ON_HOST, uint8_t>(pixels, index);
+    return load_as<ON_HOST, float>(pixels, index);
 }
+
+struct measurement {
+    float flux;
+    float2 slopes;
+};
 
 /* Taken about the box's centre, so that nothing large cancels. */
 struct moments {
@@ -90,9 +104,9 @@ __device__ inline float block_sum(float value)
     return warp_sum(lane < blockDim.x / WARP ? of_warps[lane] : 0);
 }
 
-__device__ inline float2 slopes_of(moments sum, float2 reference, float min_flux)
+__device__ inline measurement centroid_of(moments sum, float2 reference, float min_flux)
 {
     if (sum.flux <= min_flux)
-        return make_float2(0, 0);
-    return make_float2(sum.x / sum.flux - reference.x, sum.y / sum.flux - reference.y);
+        return {sum.flux, make_float2(0, 0)};
+    return {sum.flux, make_float2(sum.x / sum.flux - reference.x, sum.y / sum.flux - reference.y)};
 }

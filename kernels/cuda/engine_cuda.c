@@ -7,17 +7,16 @@
 
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
                    BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128 &&
-                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE,
+                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS,
                "the kernel and the engine interface agree");
 
 struct cuda_engine {
     struct gpu_engine shared;
     alignas(CACHE_LINE) struct launcher launcher;
-    _Atomic uint32_t loads[ENGINE_BANKS]; /* how often each matrix bank was filled */
 
     /* The output thread's. */
     alignas(CACHE_LINE) uint32_t ticket, job;
-    uint64_t matrix_on_chip;       /* its bank and load; 0 for none */
+    uint32_t matrix_on_chip;       /* its bank and load; 0 for none */
     bool posted;                   /* the kernel has the job in hand */
     bool served;                   /* this launch has been given a job */
     int64_t started_ns, period_ns; /* of jobs */
@@ -36,7 +35,6 @@ static bool load_matrix(struct engine *engine, int bank, const float *matrix, st
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     const struct persistent_arguments *to = &cuda->launcher.arguments;
-    cuda->loads[bank]++;
     return panels_upload(&cuda->shared, &to->layout, matrix, to->matrices[bank],
                          to->row_scales[bank], error);
 }
@@ -62,32 +60,77 @@ static void post_job(struct cuda_engine *cuda, uint32_t flags)
     ring(cuda, &cuda->launcher.arguments.doorbells->job, cuda->job);
 }
 
-static void post_frame(struct cuda_engine *cuda)
+static void post_product(struct cuda_engine *cuda, uint32_t flags)
 {
     struct engine_job job = cuda->shared.engine.job;
-    uint64_t matrix = (uint64_t)cuda->loads[job.matrix_bank] * ENGINE_BANKS + job.matrix_bank;
+    uint32_t matrix = engine_matrix_load(&cuda->shared.engine);
     gpu_engine_expect(&cuda->shared);
-    post_job(cuda, job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
+    post_job(cuda, flags | job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
                        (job.matrix_bank ? JOB_MATRIX_BANK : 0) |
                        (matrix != cuda->matrix_on_chip ? JOB_NEW_MATRIX : 0));
     cuda->matrix_on_chip = matrix;
-    cuda->posted = cuda->served = true;
 }
 
-static bool await_finished(struct cuda_engine *cuda)
+/* The engine has failed if `reached` is not true in time. */
+static bool await(struct cuda_engine *cuda, bool (*reached)(struct cuda_engine *))
 {
     const struct engine_spec *spec = &cuda->shared.engine.spec;
     int64_t start_ns = clock_now_ns();
-    for (;;) {
+    while (cuda->launcher.phase != KERNEL_FAILED) {
         bool late = clock_now_ns() - start_ns > spec->timeout_ns;
-        /* Pairs with the release in the kernel's finish_job(). */
-        if (__atomic_load_n(cuda->launcher.arguments.finished, __ATOMIC_ACQUIRE) == cuda->job)
+        if (reached(cuda))
             return true;
         if (late)
-            return false;
+            cuda->launcher.phase = KERNEL_FAILED;
         if (spec->beat)
             counter_add(spec->beat, 1);
     }
+    return false;
+}
+
+static bool job_finished(struct cuda_engine *cuda)
+{
+    /* Pairs with the release in the kernel's finish_job(). */
+    return __atomic_load_n(cuda->launcher.arguments.finished, __ATOMIC_ACQUIRE) == cuda->job;
+}
+
+static bool reference_multiplied(struct cuda_engine *cuda)
+{
+    return job_finished(cuda) && gpu_engine_take(&cuda->shared);
+}
+
+static void post_frame(struct cuda_engine *cuda)
+{
+    struct engine *engine = &cuda->shared.engine;
+    if (pyramid_needs_reference_product(engine)) {
+        post_product(cuda, JOB_REFERENCE);
+        if (!await(cuda, reference_multiplied))
+            return;
+        pyramid_keep_reference_product(engine);
+    }
+    post_product(cuda, engine->plain[engine->job.sensor_bank] ? JOB_PLAIN : 0);
+    cuda->posted = cuda->served = true;
+}
+
+static bool kernel_called_up(struct cuda_engine *cuda)
+{
+    enum kernel_phase phase = cuda->launcher.phase;
+    if (phase == KERNEL_OFF)
+        launcher_ask(&cuda->launcher, KERNEL_WANTED);
+    return phase == KERNEL_RUNNING;
+}
+
+static bool multiply_side(struct engine *engine, int side, const float *vector, float *result)
+{
+    struct cuda_engine *cuda = (struct cuda_engine *)engine;
+    if (!await(cuda, kernel_called_up))
+        return false;
+    gpu_sides_order(&cuda->shared, side, vector);
+    post_job(cuda, JOB_SIDE);
+    if (!await(cuda, job_finished))
+        return false;
+    gpu_sides_take(&cuda->shared, side, result);
+    return true;
 }
 
 /* The kernel has no way out of a job but its end, which keeps every block in step: a dropped job
@@ -101,9 +144,7 @@ static bool finish(struct engine *engine)
         bool done = cuda->shared.product.taken == cuda->shared.product.pieces;
         if (!done)
             ring(cuda, dropped, true);
-        if (!await_finished(cuda))
-            cuda->launcher.phase = KERNEL_FAILED;
-        else if (!done)
+        if (await(cuda, job_finished) && !done)
             ring(cuda, dropped, false);
     }
     cuda->posted = false;
@@ -186,6 +227,7 @@ static void destroy(struct engine *engine)
 const struct engine_backend engine_cuda = {
     .name = "cuda",
     .size = sizeof(struct cuda_engine),
+    .streams = true,
     .create = create,
     .destroy = destroy,
     .load_sensor = gpu_engine_load_sensor,
@@ -195,4 +237,6 @@ const struct engine_backend engine_cuda = {
     .poll = poll,
     .finish = finish,
     .failure = failure,
+    .load_side = gpu_sides_load,
+    .multiply_side = multiply_side,
 };

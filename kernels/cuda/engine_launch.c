@@ -11,9 +11,10 @@
 struct launch_engine {
     struct gpu_engine shared;
     struct blas *blas;
-    struct slopes_arguments arguments;
-    float *matrices[ENGINE_BANKS], *product; /* on the GPU */
-    cudaEvent_t fork, join;                  /* for capturing */
+    struct slopes_arguments sensors[MAX_SENSORS];
+    void *pixels; /* on the GPU, like the next */
+    float *slopes, *matrices[ENGINE_BANKS], *product;
+    cudaEvent_t fork, join; /* for capturing */
     cudaGraphExec_t graphs[GRAPHS];
 
     /* The output thread's. */
@@ -27,29 +28,58 @@ static int graph_number(struct engine_job job, enum pixel_format format)
     return (banks * ENGINE_SLOTS + job.slot) * PIXEL_FORMATS + (int)format - 1;
 }
 
-static bool upload_boxes(struct launch_engine *launch, struct error *error)
+/* Returns the most blocks that one of their kernels has. */
+static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
+                        const struct graph_box *on_gpu)
 {
     const struct engine *engine = &launch->shared.engine;
-    struct slopes_arguments *to = &launch->arguments;
-    struct box *boxes = launch->shared.matrix_staging;
-    int *indices = launch->shared.sensor_staging;
-    size_t count = engine->spec.box_count;
-    *to =
-        (struct slopes_arguments){.width = engine->spec.width, .box_count = (int)count, .lanes = 1};
-    for (size_t i = 0; i < count; i++) {
-        boxes[i] = engine->stream[i].box;
-        indices[i] = engine->stream[i].index;
-        while (to->lanes < LESSER(boxes[i].width, 32))
-            to->lanes *= 2;
+    int blocks = 1;
+    for (int sensor = 0; sensor < engine->spec.sensor_count; sensor++) {
+        struct slopes_arguments *to = &launch->sensors[sensor];
+        *to = (struct slopes_arguments){.pixels = launch->pixels,
+                                        .width = engine->spec.width,
+                                        .number = sensor,
+                                        .sensor_count = engine->spec.sensor_count,
+                                        .method = engine->spec.sensors[sensor].method,
+                                        .boxes = on_gpu,
+                                        .lanes = 1,
+                                        .pupil_pixels = launch->shared.pupil_pixels,
+                                        .kept = (float2 *)launch->shared.kept,
+                                        .slopes = launch->slopes};
+        for (int i = 0; i < engine->stream_count; i++) {
+            const int *slopes = &engine->slope_indices[2L * i];
+            if (engine->stream[i].sensor == sensor)
+                boxes[to->box_count++] =
+                    (struct graph_box){engine->stream[i].box, i, {slopes[0], slopes[1]}};
+        }
+        for (int i = 0; i < to->box_count; i++)
+            while (to->lanes < LESSER(boxes[i].box.width, 32))
+                to->lanes *= 2;
+        boxes += to->box_count;
+        on_gpu += to->box_count;
+        blocks = GREATER(blocks, slopes_block_count(to));
     }
-    return gpu_duplicate(&launch->shared.gpu, &to->boxes, boxes, count * sizeof *boxes, error) &&
-           gpu_duplicate(&launch->shared.gpu, &to->indices, indices, count * sizeof *indices,
-                         error);
+    return blocks;
+}
+
+static bool prepare_sensors(struct launch_engine *launch, struct error *error)
+{
+    const struct engine *engine = &launch->shared.engine;
+    struct gpu *gpu = &launch->shared.gpu;
+    struct graph_box *boxes = launch->shared.matrix_staging, *on_gpu;
+    size_t bytes = engine->stream_count * sizeof *boxes;
+    if (!gpu_allocate(gpu, &launch->pixels, engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) ||
+        !gpu_allocate(gpu, &launch->slopes, engine->stream_count * sizeof(float[2]), error) ||
+        !gpu_allocate(gpu, &on_gpu, bytes, error))
+        return false;
+    launch->shared.flux.piece_values =
+        list_sensors(launch, boxes, on_gpu) * engine->spec.sensor_count;
+    return gpu_upload(gpu, on_gpu, boxes, bytes, error);
 }
 
 static size_t matrix_bytes(const struct engine *engine)
 {
-    return 2 * sizeof(float) * engine->spec.box_count * engine->spec.actuators;
+    return 2 * sizeof(float) * engine->stream_count * engine->spec.actuators;
 }
 
 static bool allocate_buffers(struct launch_engine *launch, struct error *error)
@@ -58,12 +88,7 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
     struct gpu *gpu = &launch->shared.gpu;
     launch->shared.product.pieces = launch->shared.flux.pieces = 1;
     launch->shared.product.piece_values = GREATER(engine->spec.actuators, 1);
-    launch->shared.flux.piece_values = GREATER(slopes_block_count(&launch->arguments), 1);
-    bool made = gpu_allocate(gpu, &launch->arguments.pixels,
-                             engine_pixel_count(engine) * PIXEL_MAX_BYTES, error) &&
-                gpu_allocate(gpu, &launch->arguments.slopes,
-                             2 * sizeof(float) * engine->spec.box_count, error) &&
-                gpu_engine_create_inboxes(&launch->shared, error) &&
+    bool made = gpu_engine_create_inboxes(&launch->shared, error) &&
                 gpu_allocate(gpu, &launch->product, gpu_engine_inbox_bytes(&launch->shared), error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
@@ -82,7 +107,7 @@ static bool enqueue_copy(struct launch_engine *launch, int slot, enum pixel_form
     size_t bytes = (size_t)engine_rows_needed(engine) * engine->spec.width * pixel_bytes(format);
     return GPU_CHECK(cudaEventRecord(launch->fork, stream), error) &&
            GPU_CHECK(cudaStreamWaitEvent(branch, launch->fork, 0), error) &&
-           GPU_CHECK(cudaMemcpyAsync((void *)launch->arguments.pixels, engine->pixels[slot], bytes,
+           GPU_CHECK(cudaMemcpyAsync(launch->pixels, engine->pixels[slot], bytes,
                                      cudaMemcpyHostToDevice, branch),
                      error) &&
            GPU_CHECK(cudaEventRecord(launch->join, branch), error) &&
@@ -96,16 +121,19 @@ static bool enqueue_frame(struct launch_engine *launch, struct engine_job job,
     struct engine *engine = &launch->shared.engine;
     const struct engine_spec *spec = &engine->spec;
     cudaStream_t stream = launch->shared.gpu.work;
-    struct slopes_arguments arguments = launch->arguments;
-    arguments.format = format;
-    arguments.fluxes = launch->product + launch->shared.product.piece_words;
-    arguments.sensor = launch->shared.sensors[job.sensor_bank];
-    if (spec->box_count > 0 && !(enqueue_copy(launch, job.slot, format, error) &&
-                                 GPU_CHECK(slopes_launch(&arguments, stream), error)))
+    if (engine->stream_count > 0 && !enqueue_copy(launch, job.slot, format, error))
         return false;
+    for (int sensor = 0; sensor < spec->sensor_count; sensor++) {
+        struct slopes_arguments arguments = launch->sensors[sensor];
+        arguments.format = format;
+        arguments.fluxes = launch->product + launch->shared.product.piece_words;
+        arguments.sensor = launch->shared.sensors[job.sensor_bank];
+        if (arguments.box_count > 0 && !GPU_CHECK(slopes_launch(&arguments, stream), error))
+            return false;
+    }
     if (matrix_bytes(engine) > 0 &&
         !blas_multiply(launch->blas, launch->matrices[job.matrix_bank], spec->actuators,
-                       2 * spec->box_count, arguments.slopes, launch->product, error))
+                       2 * engine->stream_count, launch->slopes, launch->product, error))
         return false;
     return GPU_CHECK(copy_back_launch(launch->shared.product.words, launch->product,
                                       gpu_engine_inbox_bytes(&launch->shared), stream),
@@ -150,12 +178,15 @@ static bool create(struct engine *engine, struct error *error)
     if (engine->spec.precision != ENGINE_FP32)
         return error_input(error, "the cuda-launch engine has no half precision; set "
                                   "compute.precision = fp32, or use the cuda or cpu engine");
-    if (!gpu_engine_create(&launch->shared, error) || !upload_boxes(launch, error) ||
+    if (!gpu_engine_create(&launch->shared, error) || !prepare_sensors(launch, error) ||
         !allocate_buffers(launch, error))
         return false;
     launch->blas = blas_open(&launch->shared.gpu, error);
     engine->info.device_bytes = launch->shared.gpu.device_bytes;
-    return launch->blas && capture_graphs(launch, error);
+    return launch->blas && capture_graphs(launch, error) &&
+           (!sides_on_gpu(engine) || /* an empty order loads its kernels now */
+            (GPU_CHECK(side_launch(&launch->shared.sides, 0, launch->shared.gpu.work), error) &&
+             GPU_CHECK(cudaStreamSynchronize(launch->shared.gpu.work), error)));
 }
 
 static bool load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error)
@@ -207,10 +238,24 @@ static bool finish(struct engine *engine)
     struct gpu *gpu = &launch->shared.gpu;
     if (launch->status != cudaSuccess || !launch->launched)
         return launch->status == cudaSuccess;
-    return succeeded(launch, cudaMemcpyAsync(engine->slopes, launch->arguments.slopes,
-                                             2 * sizeof(float) * engine->spec.box_count,
+    return succeeded(launch, cudaMemcpyAsync(engine->slopes, launch->slopes,
+                                             2 * sizeof(float) * engine->stream_count,
                                              cudaMemcpyDeviceToHost, gpu->work)) &&
            succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat));
+}
+
+static bool multiply_side(struct engine *engine, int side, const float *vector, float *result)
+{
+    struct launch_engine *launch = (struct launch_engine *)engine;
+    struct gpu *gpu = &launch->shared.gpu;
+    gpu_sides_order(&launch->shared, side, vector);
+    if (launch->status != cudaSuccess || !succeeded(launch, cudaSetDevice(gpu->device)) ||
+        !succeeded(launch,
+                   side_launch(&launch->shared.sides, engine->sides[side].rows, gpu->work)) ||
+        !succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat)))
+        return false;
+    gpu_sides_take(&launch->shared, side, result);
+    return true;
 }
 
 static const char *failure(struct engine *engine)
@@ -247,4 +292,6 @@ const struct engine_backend engine_cuda_launch = {
     .poll = poll,
     .finish = finish,
     .failure = failure,
+    .load_side = gpu_sides_load,
+    .multiply_side = multiply_side,
 };

@@ -20,7 +20,7 @@ struct gpu {
     struct {
         void *memory;
         bool on_host;
-    } blocks[32];
+    } blocks[40];
     int block_count;
 };
 

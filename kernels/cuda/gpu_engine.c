@@ -4,9 +4,10 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define STAGED_FLOATS (GPU_STAGING_BYTES / sizeof(float))
-_Static_assert(MAX_SLOPES + 2 <= STAGED_FLOATS, "a reference is staged in one piece");
+_Static_assert(MAX_SLOPES <= STAGED_FLOATS, "a reference is staged in one piece");
 
 static size_t padded_pixel_count(const struct engine *engine)
 {
@@ -17,14 +18,29 @@ static bool allocate_sensor(struct gpu_engine *shared, struct device_sensor *sen
                             struct error *error)
 {
     size_t pixels = padded_pixel_count(&shared->engine);
-    size_t slopes = 2 * (size_t)shared->engine.spec.box_count;
-    if (!gpu_allocate(&shared->gpu, &sensor->dark, (2 * pixels + slopes + 2) * sizeof(float),
+    size_t images = engine_has_method(&shared->engine, SENSOR_CORRELATION) ? 4 : 3;
+    size_t floats = images * pixels + 2 * (size_t)shared->engine.stream_count;
+    if (!gpu_allocate(&shared->gpu, &sensor->dark, floats * sizeof(float) + sizeof *sensor->levels,
                       error))
         return false;
     sensor->flat_field = sensor->dark + pixels;
-    sensor->reference = sensor->flat_field + pixels;
-    sensor->levels = sensor->reference + slopes;
+    sensor->weights = sensor->dark + 2 * pixels;
+    sensor->pattern = images > 3 ? sensor->dark + 3 * pixels : NULL;
+    sensor->reference = sensor->dark + images * pixels;
+    sensor->levels = (struct device_levels *)(sensor->dark + floats);
     return true;
+}
+
+static bool allocate_pyramids(struct gpu_engine *shared, struct error *error)
+{
+    const struct engine *engine = &shared->engine;
+    size_t count = engine->stream_count;
+    if (!engine_has_method(engine, SENSOR_PYRAMID_SLOPES) &&
+        !engine_has_method(engine, SENSOR_PYRAMID_PIXELS))
+        return true;
+    return gpu_duplicate(&shared->gpu, &shared->pupil_pixels, engine->pupil_pixels,
+                         count * sizeof *engine->pupil_pixels, error) &&
+           gpu_allocate(&shared->gpu, &shared->kept, count * sizeof(float[2]), error);
 }
 
 bool gpu_engine_create(struct gpu_engine *shared, struct error *error)
@@ -32,16 +48,16 @@ bool gpu_engine_create(struct gpu_engine *shared, struct error *error)
     struct engine *engine = &shared->engine;
     struct gpu *gpu = &shared->gpu;
     size_t slot_bytes = padded_pixel_count(engine) * PIXEL_MAX_BYTES;
-    bool made = gpu_open(gpu, engine->spec.device, error) &&
-                gpu_allocate_pinned(gpu, &shared->sensor_staging, GPU_STAGING_BYTES, error) &&
-                gpu_allocate_pinned(gpu, &shared->matrix_staging, GPU_STAGING_BYTES, error) &&
-                gpu_allocate_pinned(gpu, &engine->slopes,
-                                    2 * sizeof(float) * engine->spec.box_count, error);
+    bool made =
+        gpu_open(gpu, engine->spec.device, error) &&
+        gpu_allocate_pinned(gpu, &shared->sensor_staging, GPU_STAGING_BYTES, error) &&
+        gpu_allocate_pinned(gpu, &shared->matrix_staging, GPU_STAGING_BYTES, error) &&
+        gpu_allocate_pinned(gpu, &engine->slopes, 2 * sizeof(float) * engine->stream_count, error);
     for (int slot = 0; made && slot < ENGINE_SLOTS; slot++)
         made = gpu_allocate_pinned(gpu, &engine->pixels[slot], slot_bytes, error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = allocate_sensor(shared, &shared->sensors[bank], error);
-    return made;
+    return made && allocate_pyramids(shared, error) && gpu_sides_create(shared, error);
 }
 
 static bool allocate_values(struct product_inbox *inbox)
@@ -74,12 +90,14 @@ void gpu_engine_expect(struct gpu_engine *shared)
     product_expect(&shared->flux);
 }
 
-static float add_up(const struct product_inbox *inbox)
+static void add_up(const struct product_inbox *inbox, int sensors, float *fluxes)
 {
-    double sum = 0;
-    for (int i = 0; i < inbox->pieces * inbox->piece_values; i++)
-        sum += inbox->values[i];
-    return (float)sum;
+    for (int sensor = 0; sensor < sensors; sensor++) {
+        double sum = 0;
+        for (int i = sensor; i < inbox->pieces * inbox->piece_values; i += sensors)
+            sum += inbox->values[i];
+        fluxes[sensor] = (float)sum;
+    }
 }
 
 /* The flux comes first, so it is added up while the product is on its way. */
@@ -88,7 +106,7 @@ bool gpu_engine_take(struct gpu_engine *shared)
     if (shared->flux.taken < shared->flux.pieces) {
         if (!product_take(&shared->flux))
             return false;
-        shared->engine.fluxes[0] = add_up(&shared->flux);
+        add_up(&shared->flux, shared->engine.spec.sensor_count, shared->engine.fluxes);
     }
     return product_take(&shared->product);
 }
@@ -100,16 +118,22 @@ void gpu_engine_destroy(struct gpu_engine *shared)
     free(shared->flux.values);
 }
 
-/* A NULL image is `fallback` everywhere. */
-static bool upload_image(struct gpu_engine *shared, float *target, const float *image,
-                         float fallback, struct error *error)
+static float flat_field_at(const struct engine_sensor *sensor, size_t pixel)
+{
+    return sensor->flat_field ? sensor->flat_field[pixel] : 1;
+}
+
+static bool upload_image(struct gpu_engine *shared, float *target,
+                         const struct engine_sensor *sensor,
+                         float (*value_at)(const struct engine_sensor *, size_t),
+                         struct error *error)
 {
     float *staging = shared->sensor_staging;
     size_t count = engine_pixel_count(&shared->engine);
     for (size_t done = 0; done < count; done += STAGED_FLOATS) {
         size_t piece = LESSER(count - done, STAGED_FLOATS);
         for (size_t i = 0; i < piece; i++)
-            staging[i] = image ? image[done + i] : fallback;
+            staging[i] = value_at(sensor, done + i);
         if (!gpu_upload(&shared->gpu, target + done, staging, piece * sizeof(float), error))
             return false;
     }
@@ -121,18 +145,21 @@ bool gpu_engine_load_sensor(struct engine *engine, int bank, const struct engine
 {
     struct gpu_engine *shared = (struct gpu_engine *)engine;
     const struct device_sensor *target = &shared->sensors[bank];
-    if (!upload_image(shared, target->dark, sensor->dark, 0, error) ||
-        !upload_image(shared, target->flat_field, sensor->flat_field, 1, error))
-        return false;
+    struct gpu *gpu = &shared->gpu;
     float *staging = shared->sensor_staging;
-    int slopes = 2 * engine->spec.box_count;
-    for (int column = 0; column < slopes; column++)
-        staging[column] =
-            sensor->reference ? sensor->reference[engine_slope_index(engine, column)] : 0;
-    staging[slopes] = sensor->levels[0].threshold; /* the levels follow the reference */
-    staging[slopes + 1] = sensor->levels[0].min_flux;
-    return gpu_upload(&shared->gpu, target->reference, staging, (slopes + 2) * sizeof(float),
-                      error);
+    size_t bytes = engine_pixel_count(engine) * sizeof(float);
+    struct device_levels levels = {.weighted = sensor->weights != NULL};
+    memcpy(levels.of_sensor, sensor->levels, sizeof levels.of_sensor);
+    engine_stream_reference(engine, sensor->reference, staging);
+    return gpu_upload(gpu, target->reference, staging, engine->stream_count * sizeof(float[2]),
+                      error) &&
+           gpu_upload_staged(gpu, target->levels, &levels, sizeof levels, staging, error) &&
+           upload_image(shared, target->dark, sensor, engine_dark_at, error) &&
+           upload_image(shared, target->flat_field, sensor, flat_field_at, error) &&
+           (!sensor->weights ||
+            gpu_upload_staged(gpu, target->weights, sensor->weights, bytes, staging, error)) &&
+           (!target->pattern ||
+            gpu_upload_staged(gpu, target->pattern, sensor->pattern, bytes, staging, error));
 }
 
 bool gpu_engine_drain(struct gpu_engine *shared)

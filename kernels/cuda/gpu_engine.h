@@ -5,14 +5,19 @@
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
+#include "kernels/cuda/side.h"
 
 struct gpu_engine {
     struct engine engine;
     struct gpu gpu;
     struct device_sensor sensors[ENGINE_BANKS];
-    void *sensor_staging, *matrix_staging; /* apart, as the two may load at once */
+    struct device_sides sides;
+    void *pupil_pixels; /* the engine's table, on the GPU */
+    float *kept;        /* room for each streamed pair of a pyramid, while its flux is added up */
+    void *sensor_staging, *matrix_staging, *side_staging; /* apart, as they may load at once */
 
-    /* The output thread's. In pinned memory the shares of the flux follow the product. */
+    /* The output thread's. In pinned memory the shares of the flux follow the product, each
+     * with a value for every sensor. */
     alignas(CACHE_LINE) struct product_inbox product;
     struct product_inbox flux;
 };
@@ -35,7 +40,8 @@ void gpu_engine_destroy(struct gpu_engine *shared); /* once drained */
 /* Waits for the work stream. If it hangs, says so and returns false: then nothing may be freed. */
 bool gpu_engine_drain(struct gpu_engine *shared);
 
-static inline size_t engine_pixel_count(const struct engine *engine)
-{
-    return (size_t)engine->spec.width * engine->spec.height;
-}
+/* gpu_sides.c. The kernel's work lies between the order and the taking. */
+bool gpu_sides_create(struct gpu_engine *shared, struct error *error);
+bool gpu_sides_load(struct engine *engine, int side, const float *matrix, struct error *error);
+void gpu_sides_order(struct gpu_engine *shared, int side, const float *vector);
+void gpu_sides_take(const struct gpu_engine *shared, int side, float *result);

@@ -1,38 +1,96 @@
 #include "kernels/cuda/graph_kernels.h"
 
-#include "kernels/cuda/centroid.cuh"
+#include "kernels/cuda/pyramid.cuh"
+#include "kernels/cuda/side.cuh"
+#include "kernels/cuda/spot.cuh"
 
-template <int FORMAT> __global__ void slopes_kernel(slopes_arguments a)
+constexpr int LARGEST_BLOCK = 1024;
+constexpr int SIDE_THREADS = 256;
+
+__device__ inline void store_slopes(const slopes_arguments &a, const graph_box &box, float2 slopes)
+{
+    a.slopes[box.slopes[0]] = slopes.x;
+    a.slopes[box.slopes[1]] = slopes.y;
+}
+
+template <int FORMAT> __global__ void spots_kernel(slopes_arguments a)
 {
     int thread = blockIdx.x * SLOPES_THREADS + threadIdx.x, lane = thread % a.lanes;
     int number = min(thread / a.lanes, a.box_count - 1); /* spare threads repeat the last box */
-    box b = a.boxes[number];
-    int index = a.indices[number];
-    float2 reference = reinterpret_cast<float2 *>(a.sensor.reference)[number];
-    float threshold = a.sensor.levels[0], min_flux = a.sensor.levels[1];
-    moments sum = share_moments(b.width, b.height, lane, a.lanes, 0, b.height, [&](int x, int y) {
-        int pixel = (b.y + y) * a.width + b.x + x;
-        return calibrate(load_pixel(a.pixels, FORMAT, pixel), a.sensor.dark[pixel],
-                         a.sensor.flat_field[pixel], threshold);
-    });
-    sum = join_moments(sum, a.lanes);
-    bool reports = thread == number * a.lanes;
-    if (reports) {
-        float2 slopes = slopes_of(sum, reference, min_flux);
-        a.slopes[index] = slopes.x;
-        a.slopes[a.box_count + index] = slopes.y;
+    graph_box mine = a.boxes[number];
+    int2 size = make_int2(mine.box.width, mine.box.height);
+    int corner = mine.box.y * a.width + mine.box.x;
+    float2 reference = reinterpret_cast<float2 *>(a.sensor.reference)[mine.streamed];
+    spot_method method(a.sensor, a.number, a.method, a.width);
+    auto light = [&](int x, int y) {
+        int pixel = corner + y * a.width + x;
+        return calibrate(load_pixel<false>(a.pixels, FORMAT, pixel), a.sensor.dark[pixel],
+                         a.sensor.flat_field[pixel], method.levels.threshold);
+    };
+    measurement found;
+    if (method.is_plain()) {
+        moments share = share_moments(size.x, size.y, lane, a.lanes, 0, size.y, light);
+        found = centroid_of(join_moments(share, a.lanes), reference, method.levels.min_flux);
+    } else {
+        found = method.measure(lane_team{a.lanes}, size, corner, reference, light);
     }
-    float flux = block_sum(reports ? sum.flux : 0);
+    bool reports = thread == number * a.lanes;
+    if (reports)
+        store_slopes(a, mine, found.slopes);
+    float flux = block_sum(reports ? found.flux : 0);
     if (threadIdx.x == 0)
-        a.fluxes[blockIdx.x] = flux;
+        a.fluxes[blockIdx.x * a.sensor_count + a.number] = flux;
+}
+
+/* A pyramid's pairs lie together in streamed order. */
+__global__ void __launch_bounds__(LARGEST_BLOCK) pyramid_kernel(slopes_arguments a)
+{
+    sensor_levels levels = a.sensor.levels->of_sensor[a.number];
+    int first = a.boxes->streamed;
+    float flux = divide_pyramid(
+        a.box_count, a.method, levels.min_flux,
+        reinterpret_cast<float2 *>(a.sensor.reference) + first, a.kept + first,
+        [&](int i) {
+            return pupil_place(a.sensor, a.pupil_pixels[first + i])
+                .compare<false>(a.pixels, a.format, levels.threshold);
+        },
+        [&](int i, float2 slopes) { store_slopes(a, a.boxes[i], slopes); });
+    if (threadIdx.x == 0)
+        a.fluxes[a.number] = flux;
 }
 
 cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream)
 {
-    void (*kernels[PIXEL_FORMATS])(slopes_arguments) = {slopes_kernel<1>, slopes_kernel<2>,
-                                                        slopes_kernel<3>, slopes_kernel<4>};
-    kernels[arguments->format - 1]<<<slopes_block_count(arguments), SLOPES_THREADS, 0, stream>>>(
-        *arguments);
+    void (*kernels[PIXEL_FORMATS])(slopes_arguments) = {spots_kernel<1>, spots_kernel<2>,
+                                                        spots_kernel<3>, spots_kernel<4>};
+    if (sensor_is_pyramid(static_cast<sensor_method>(arguments->method)))
+        pyramid_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*arguments);
+    else
+        kernels[arguments->format -
+                1]<<<slopes_block_count(arguments), SLOPES_THREADS, 0, stream>>>(*arguments);
+    return cudaGetLastError();
+}
+
+__global__ void side_order_kernel(device_sides sides)
+{
+    fetch_side_order(sides);
+}
+
+__global__ void side_kernel(device_sides sides)
+{
+    multiply_side_rows(sides, blockIdx.x, gridDim.x);
+}
+
+__global__ void side_result_kernel(device_sides sides)
+{
+    return_side_result(sides);
+}
+
+cudaError_t side_launch(const device_sides *sides, int rows, cudaStream_t stream)
+{
+    side_order_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides);
+    side_kernel<<<rows / (SIDE_THREADS / WARP) + 1, SIDE_THREADS, 0, stream>>>(*sides);
+    side_result_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides);
     return cudaGetLastError();
 }
 

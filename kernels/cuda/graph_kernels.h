@@ -3,26 +3,37 @@
 
 #include "base/box.h"
 #include "kernels/cuda/sensor.h"
+#include "kernels/cuda/side.h"
 
 #include <cuda_runtime_api.h>
 
-/* Everything is on the GPU. */
+struct graph_box {
+    struct box box;
+    int streamed;  /* its place in streamed order, which is the reference's */
+    int slopes[2]; /* their places in the user's order */
+};
+
+/* For one sensor. Everything is on the GPU. */
 struct slopes_arguments {
     const void *pixels;
     int format, width;
-    const struct box *boxes; /* in streamed order, like the reference */
-    const int *indices;      /* their places in the user's table */
+    int number, sensor_count, method;
+    const struct graph_box *boxes;
     int box_count;
     int lanes; /* threads to a box: a power of two, at most a warp */
+    const int4 *pupil_pixels;
+    float2 *kept;
     struct device_sensor sensor;
-    float *slopes; /* in the user's order */
-    float *fluxes; /* a share from each block */
+    float *slopes;
+    float *fluxes; /* (blocks, sensors) */
 };
 
 #define SLOPES_THREADS 128
 
 static inline int slopes_block_count(const struct slopes_arguments *arguments)
 {
+    if (sensor_is_pyramid((enum sensor_method)arguments->method))
+        return 1;
     return (arguments->box_count * arguments->lanes + SLOPES_THREADS - 1) / SLOPES_THREADS;
 }
 
@@ -31,6 +42,9 @@ extern "C" {
 #endif
 
 cudaError_t slopes_launch(const struct slopes_arguments *arguments, cudaStream_t stream);
+
+/* From the pinned order to the pinned result. */
+cudaError_t side_launch(const struct device_sides *sides, int rows, cudaStream_t stream);
 
 /* A kernel that does nothing. */
 cudaError_t idle_launch(cudaStream_t stream);

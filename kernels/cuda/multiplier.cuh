@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/centroid.cuh"
 #include "kernels/cuda/results.cuh"
+#include "kernels/cuda/side.cuh"
 
 #include <cuda_fp16.h>
 
@@ -188,8 +189,12 @@ __device__ inline void run_multiplier(const persistent_arguments &a, float4 *mem
         });
         if (job & JOB_STOP)
             return;
-        for (int panel = blockIdx.x - a.readers; panel < a.layout.panels; panel += a.multipliers)
-            multiply_panel<VECTORS>(a, space, panel, job);
+        if (job & JOB_SIDE)
+            multiply_side_rows(a.sides, blockIdx.x - a.readers, a.multipliers);
+        else
+            for (int panel = blockIdx.x - a.readers; panel < a.layout.panels;
+                 panel += a.multipliers)
+                multiply_panel<VECTORS>(a, space, panel, job);
         report_done(a);
     }
 }

@@ -36,7 +36,7 @@ struct panel_layout panels_lay_out(const struct engine_spec *spec, int multiplie
                                    const struct gpu_capacity *capacity)
 {
     int all_quads = DIVIDE_UP(GREATER(spec->actuators, 1), QUAD);
-    int all_groups = DIVIDE_UP(2 * spec->box_count, QUAD);
+    int all_groups = DIVIDE_UP(engine_slope_count(spec), QUAD);
     struct panel_layout layout = {.vectors = spec->precision == ENGINE_FP16 ? QUAD / 2 : QUAD};
     layout.quads = GREATER(DIVIDE_UP(all_quads, multipliers), LINE_QUADS);
     layout.quads = LESSER(layout.quads, PERSISTENT_THREADS);
@@ -44,7 +44,7 @@ struct panel_layout panels_lay_out(const struct engine_spec *spec, int multiplie
     layout.panels = DIVIDE_UP(all_quads, layout.quads);
     layout.groups = LESSER(PERSISTENT_THREADS / layout.quads, GREATER(all_groups, 1));
     layout.steps = DIVIDE_UP(all_groups, layout.groups);
-    layout.padding = layout.steps * layout.groups * QUAD - 2 * spec->box_count;
+    layout.padding = layout.steps * layout.groups * QUAD - engine_slope_count(spec);
 
     size_t taken = panels_shared_bytes(&layout) + LOADS_IN_FLIGHT_BYTES;
     if (layout.panels <= multipliers && layout.steps > 1 && capacity->shared_bytes > taken) {
@@ -72,14 +72,15 @@ static void pack_step(const struct packing *packing, int panel, int step, void *
     int columns_a_vector = QUAD / layout->vectors;
     for (int c = 0; c < columns; c++) {
         int column = step * columns + c - layout->padding;
-        int slope = column < 0 ? -1 : engine_slope_index(packing->engine, column);
+        int slope = column < 0 ? -1 : packing->engine->slope_indices[column];
         size_t first_vector =
             (size_t)(c % QUAD / columns_a_vector * layout->groups + c / QUAD) * layout->quads;
         for (int r = 0; r < rows; r++) {
             int row = panel * rows + r;
-            float value = slope < 0 || row >= spec->actuators
-                              ? 0
-                              : packing->matrix[(size_t)row * 2 * spec->box_count + slope];
+            float value =
+                slope < 0 || row >= spec->actuators
+                    ? 0
+                    : packing->matrix[(size_t)row * 2 * packing->engine->stream_count + slope];
             size_t place =
                 ((first_vector + r / QUAD) * columns_a_vector + c % columns_a_vector) * QUAD +
                 r % QUAD;
@@ -120,7 +121,7 @@ bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
     if (spec->precision == ENGINE_FP32)
         return upload_steps(shared, &packing, target, error);
 
-    size_t rows = panels_row_count(layout), slopes = 2 * (size_t)spec->box_count;
+    size_t rows = panels_row_count(layout), slopes = engine_slope_count(spec);
     packing.scales = calloc(rows, sizeof(float));
     if (!packing.scales)
         return error_no_memory(error);

@@ -8,6 +8,7 @@
 #include "base/box.h"
 #include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
+#include "kernels/cuda/side.h"
 
 #include <cuda_runtime_api.h>
 #include <stdint.h>
@@ -23,8 +24,11 @@ enum {
     JOB_MATRIX_BANK = 1 << 3,
     JOB_NEW_MATRIX = 1 << 4, /* what the multipliers keep on chip is out of date */
     JOB_STOP = 1 << 5,
-    JOB_VALID = 1 << 6, /* so that no job is 0, which is what memory starts as */
-    JOB_TICKET_SHIFT = 8,
+    JOB_VALID = 1 << 6,     /* so that no job is 0, which is what memory starts as */
+    JOB_PLAIN = 1 << 7,     /* one sensor, and the bare centre of gravity */
+    JOB_REFERENCE = 1 << 8, /* no frame: the reference stands in for the slopes */
+    JOB_SIDE = 1 << 9,      /* no frame: the product of a side matrix */
+    JOB_TICKET_SHIFT = 10,
 };
 
 #define BELL_FORMAT_SHIFT 16
@@ -56,14 +60,16 @@ struct tile_box {
     int width, height, end_row;
 };
 
-/* Boxes that follow each other in streamed order, and that a block can take with one unit a thread.
- * A box too large for that is a tile alone, with no units: its `stage` is a place in the frame. */
+/* Boxes of one sensor that follow each other in streamed order, and that a block can take with one
+ * unit a thread. A box too large for that is a tile alone, with no units: its `stage` is a place in
+ * the frame. A pyramid's tiles have no units either. */
 struct tile {
     int first_unit, unit_count;
     int first_box, box_count;
     int lanes_shift; /* 2 to this power threads share a box */
     int pitch;       /* of the rows in shared memory */
     int first_end_row, end_row;
+    int sensor, method;
 };
 
 /* A slope and the job that it belongs to. Eight bytes arrive whole, so no fence is needed. */
@@ -88,7 +94,7 @@ struct panel_layout {
     int product_quads;  /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
-#define FLUX_WORDS 16 /* a cache line for each reader's share of the flux */
+#define FLUX_WORDS 16 /* a cache line for each reader's share of the sensors' fluxes */
 
 struct persistent_signals {
     uint32_t job; /* reader 0 passes it on to the multipliers */
@@ -100,6 +106,8 @@ struct persistent_arguments {
     uint32_t last_job; /* on which the launch before this one ended, or 0 */
     int readers, multipliers;
     int width, box_count, tile_count;
+    int late_pyramid;   /* the host divides by the flux */
+    int scratch_floats; /* of each reader */
     struct panel_layout layout;
     int tagged_stride; /* between the copies */
 
@@ -114,7 +122,12 @@ struct persistent_arguments {
     const struct tile *tiles; /* the last of a frame first */
     const struct unit *units;
     const struct tile_box *boxes;
-    const int *streamed_place; /* of each of the user's boxes */
+    const int *corners; /* of the boxes, as places in the frame */
+    const int4 *pupil_pixels;
+    const int *streamed_place; /* of each of the user's slopes */
+    float *scratch;            /* for a large box's calibrated pixels */
+    float2 *kept;              /* for a pyramid that is divided here */
+    struct device_sides sides;
     struct device_sensor sensors[PERSISTENT_BANKS];
     void *matrices[PERSISTENT_BANKS];
     float *row_scales[PERSISTENT_BANKS]; /* in half precision */

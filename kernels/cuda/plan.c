@@ -42,9 +42,14 @@ static bool upload_tables(struct launcher *launcher, const struct tiling *tiling
     struct gpu *gpu = &launcher->shared->gpu;
     size_t boxes = to->box_count;
     int *places = launcher->shared->sensor_staging;
-    for (int i = 0; i < to->box_count; i++)
-        places[launcher->shared->engine.stream[i].index] = i;
-    return gpu_duplicate(gpu, &to->streamed_place, places, boxes * sizeof *places, error) &&
+    for (int i = 0; i < 2 * to->box_count; i++)
+        places[launcher->shared->engine.slope_indices[i]] = i;
+    to->scratch_floats = tiling->largest_unstaged;
+    return gpu_duplicate(gpu, &to->streamed_place, places, 2 * boxes * sizeof *places, error) &&
+           gpu_duplicate(gpu, &to->corners, tiling->corners, boxes * sizeof *tiling->corners,
+                         error) &&
+           gpu_allocate(gpu, &to->scratch, sizeof(float) * to->readers * to->scratch_floats,
+                        error) &&
            gpu_duplicate(gpu, &to->boxes, tiling->boxes, boxes * sizeof *tiling->boxes, error) &&
            gpu_duplicate(gpu, &to->tiles, tiling->tiles, tiling->tile_count * sizeof *tiling->tiles,
                          error) &&
@@ -61,7 +66,8 @@ static bool allocate_buffers(struct launcher *launcher, struct error *error)
     struct gpu_engine *shared = launcher->shared;
     shared->product = (struct product_inbox){.pieces = to->layout.panels,
                                              .piece_values = to->layout.quads * QUAD};
-    shared->flux = (struct product_inbox){.pieces = to->readers, .piece_values = 1};
+    shared->flux =
+        (struct product_inbox){.pieces = to->readers, .piece_values = engine->spec.sensor_count};
     bool made =
         gpu_engine_create_inboxes(shared, error) &&
         gpu_allocate_pinned(gpu, &to->doorbells, to->readers * sizeof *to->doorbells, error) &&
@@ -77,6 +83,9 @@ static bool allocate_buffers(struct launcher *launcher, struct error *error)
     }
     for (int slot = 0; slot < ENGINE_SLOTS; slot++)
         to->pixels[slot] = engine->pixels[slot];
+    to->pupil_pixels = shared->pupil_pixels;
+    to->kept = (float2 *)shared->kept;
+    to->sides = shared->sides;
     to->slopes = engine->slopes;
     to->product = shared->product.words;
     to->fluxes = shared->flux.words;
@@ -94,7 +103,8 @@ bool plan_kernel(struct launcher *launcher, struct error *error)
                 tiling_make(&tiling, engine, capacity.shared_bytes, error);
     if (made) {
         arguments->width = engine->spec.width;
-        arguments->box_count = engine->spec.box_count;
+        arguments->box_count = engine->stream_count;
+        arguments->late_pyramid = engine->pyramid.in_use;
         arguments->tile_count = tiling.tile_count;
         share_blocks(arguments, &engine->spec, &capacity);
         launcher->shared_bytes =

@@ -1,247 +1,83 @@
-/* The reader blocks of the persistent kernel: from the host's pixels to tagged slopes. */
+/* The reader blocks of the persistent kernel: they take each job from the host, and go through
+ * their tiles. */
 #pragma once
 
-#include "kernels/cuda/centroid.cuh"
-#include "kernels/cuda/results.cuh"
+#include "kernels/cuda/method_reader.cuh"
+#include "kernels/cuda/side.cuh"
 
-/* An announcement of every row in no format: what a dropped job is finished with. */
-constexpr uint32_t DROPPED = (1U << BELL_FORMAT_SHIFT) - 1;
-
-struct reader_job {
-    uint32_t word;
-    const void *pixels;
-    device_sensor sensor;
-    float threshold, min_flux;
-    uint32_t announcement; /* the latest seen */
-    float flux;            /* of the boxes that this thread has published */
-
-    __device__ int rows() const
-    {
-        return announcement & DROPPED;
-    }
-
-    __device__ int format() const
-    {
-        return announcement >> BELL_FORMAT_SHIFT;
-    }
-};
-
-__device__ inline void await_rows(const persistent_arguments &a, reader_job &job, int rows)
+template <typename Read>
+__device__ inline void for_my_tiles(const persistent_arguments &a, Read read)
 {
-    if (job.rows() >= rows)
-        return;
-    const uint64_t *bell = &a.doorbells[blockIdx.x].slots[job.word & JOB_SLOT].whole;
-    job.announcement = wait_as_block([&] {
-        for (;;) {
-            /* Pairs with the releases in the host's announce() and finish(). */
-            uint64_t rung = acquire_from_host(bell);
-            if (rung >> 32)
-                return DROPPED;
-            if (static_cast<int>(rung & DROPPED) >= rows)
-                return static_cast<uint32_t>(rung);
-        }
-    });
-}
-
-__device__ inline void publish(const persistent_arguments &a, reader_job &job, int box, moments sum,
-                               float2 reference)
-{
-    float2 slopes = slopes_of(sum, reference, job.min_flux);
-    job.flux += sum.flux;
-    uint64_t tag = static_cast<uint64_t>(job.word) << 32;
-    for (int copy = 0; copy < TAGGED_COPIES; copy++)
-        asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(
-                         a.tagged + copy * a.tagged_stride + 2 * box),
-                     "l"(tag | __float_as_uint(slopes.x)), "l"(tag | __float_as_uint(slopes.y))
-                     : "memory");
-}
-
-/* A float with these top bits is 2^23 plus its low bits, which is quicker than a conversion. */
-__device__ inline float widen(uint32_t word, uint32_t selector, float offset)
-{
-    return __uint_as_float(__byte_perm(word, 0x4b000000, selector)) - (0x1p23F + offset);
-}
-
-__device__ inline void fetch_unit(const reader_job &job, int pixel, float (&raw)[UNIT_PIXELS])
-{
-    if (job.format() == PIXEL_F32) {
-        auto *source =
-            reinterpret_cast<const float4 *>(static_cast<const float *>(job.pixels) + pixel);
-        float4 low = __ldcv(source), high = __ldcv(source + 1);
-        raw[0] = low.x, raw[1] = low.y, raw[2] = low.z, raw[3] = low.w;
-        raw[4] = high.x, raw[5] = high.y, raw[6] = high.z, raw[7] = high.w;
-    } else if (job.format() == PIXEL_U8) {
-        uint2 bytes = __ldcv(static_cast<const uint2 *>(job.pixels) + pixel / UNIT_PIXELS);
-#pragma unroll
-        for (int i = 0; i < UNIT_PIXELS; i++)
-            raw[i] = widen(i < 4 ? bytes.x : bytes.y, 0x7440 + i % 4, 0);
-    } else {
-        const uint4 *source = static_cast<const uint4 *>(job.pixels) + pixel / UNIT_PIXELS;
-        uint4 vector = __ldcv(source);
-        uint32_t pairs[] = {vector.x, vector.y, vector.z, vector.w};
-        bool is_signed = job.format() == PIXEL_I16;
-#pragma unroll
-        for (int i = 0; i < UNIT_PIXELS; i++)
-            raw[i] = widen(pairs[i / 2] ^ (is_signed ? 0x80008000 : 0), i % 2 ? 0x7432 : 0x7410,
-                           is_signed ? 0x1p15F : 0);
-    }
-}
-
-/* All that a thread needs for a tile, fetched while the pixels are still on their way. */
-struct tile_share {
-    unit place;
-    float4 dark[2], flat_field[2];
-    int box_number; /* negative for none */
-    tile_box box;
-    float2 reference;
-};
-
-__device__ inline tile_share prepare_share(const persistent_arguments &a, const reader_job &job,
-                                           const tile &t)
-{
-    tile_share share = {};
-    share.place.pixel = share.box_number = -1;
-    int thread = threadIdx.x;
-    if (thread < t.unit_count)
-        share.place = a.units[t.first_unit + thread];
-    if (thread >> t.lanes_shift < t.box_count) {
-        share.box_number = t.first_box + (thread >> t.lanes_shift);
-        share.box = a.boxes[share.box_number];
-        share.reference =
-            __ldcg(reinterpret_cast<float2 *>(job.sensor.reference) + share.box_number);
-    }
-#pragma unroll
-    for (int half = 0; half < 2; half++)
-        if (share.place.pixel >= 0) {
-            int vector = share.place.pixel / 4 + half;
-            share.dark[half] = __ldcg(reinterpret_cast<float4 *>(job.sensor.dark) + vector);
-            share.flat_field[half] =
-                __ldcg(reinterpret_cast<float4 *>(job.sensor.flat_field) + vector);
-        }
-    return share;
-}
-
-__device__ inline void stage_unit(const reader_job &job, const tile_share &share, float *staged)
-{
-    float raw[UNIT_PIXELS];
-    fetch_unit(job, share.place.pixel, raw);
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-        float4 dark = share.dark[half], flat = share.flat_field[half];
-        reinterpret_cast<float4 *>(staged + share.place.stage)[half] =
-            make_float4(calibrate(raw[4 * half], dark.x, flat.x, job.threshold),
-                        calibrate(raw[4 * half + 1], dark.y, flat.y, job.threshold),
-                        calibrate(raw[4 * half + 2], dark.z, flat.z, job.threshold),
-                        calibrate(raw[4 * half + 3], dark.w, flat.w, job.threshold));
-    }
-}
-
-/* Publishes the boxes that have ended since `rows_done`. */
-__device__ inline void measure_boxes(const persistent_arguments &a, reader_job &job, const tile &t,
-                                     const tile_share &share, int rows_done, const float *staged)
-{
-    const tile_box &box = share.box;
-    bool due = box.end_row > rows_done && box.end_row <= job.rows();
-    if (!__any_sync(WHOLE_WARP, due))
-        return;
-    int lanes = 1 << t.lanes_shift, lane = threadIdx.x & (lanes - 1);
-    const float *corner = staged + box.stage;
-    moments sum = share_moments(due ? box.width : 0, box.height, lane, lanes, 0, box.height,
-                                [&](int x, int y) { return corner[y * t.pitch + x]; });
-    sum = join_moments(sum, lanes);
-    if (due && lane == 0)
-        publish(a, job, share.box_number, sum, share.reference);
-}
-
-/* Takes the tile's rows in whatever strips they come. A unit that lies across two strips is
- * fetched with each. */
-__device__ inline void read_tile(const persistent_arguments &a, reader_job &job, const tile &t,
-                                 float *staged)
-{
-    tile_share share = prepare_share(a, job, t);
-    for (int rows_done = 0; rows_done < t.end_row; rows_done = job.rows()) {
-        await_rows(a, job, max(rows_done + 1, t.first_end_row));
-        int pixel = share.place.pixel;
-        if (job.announcement != DROPPED && pixel >= 0 && pixel < job.rows() * a.width &&
-            pixel + UNIT_PIXELS > rows_done * a.width)
-            stage_unit(job, share, staged);
+    int reader = blockIdx.x;
+    int my_tiles = (a.tile_count - reader + a.readers - 1) / a.readers;
+    for (int turn = my_tiles - 1; turn >= 0; turn--) {
+        tile t = a.tiles[turn * a.readers + reader];
+        read(t);
         __syncthreads();
-        measure_boxes(a, job, t, share, rows_done, staged);
     }
 }
 
-/* A box too large to stage: each warp takes a band of its rows straight from the host. */
-__device__ inline void read_large_box(const persistent_arguments &a, reader_job &job, const tile &t,
-                                      moments *of_warps)
+/* Each of the first threads gives a sensor's flux. They make a whole cache line, which the host
+ * takes sooner than a part of one. */
+__device__ inline void report_flux(const persistent_arguments &a, float flux)
 {
-    tile_box box = a.boxes[t.first_box];
-    await_rows(a, job, t.end_row);
-    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    int band = job.announcement == DROPPED ? 0 : (box.height + WARP - 1) / WARP;
-    auto pixel = [&](int x, int y) {
-        int index = box.stage + y * a.width + x;
-        return calibrate(load_pixel(job.pixels, job.format(), index),
-                         __ldcg(job.sensor.dark + index), __ldcg(job.sensor.flat_field + index),
-                         job.threshold);
-    };
-    moments sum = share_moments(box.width, box.height, lane, WARP, warp * band,
-                                min((warp + 1) * band, box.height), pixel);
-    sum = join_moments(sum, WARP);
-    if (lane == 0)
-        of_warps[warp] = sum;
-    __syncthreads();
-    sum = join_moments(of_warps[lane], WARP);
-    if (threadIdx.x == 0) {
-        float2 reference = __ldcg(reinterpret_cast<float2 *>(job.sensor.reference) + t.first_box);
-        publish(a, job, t.first_box, sum, reference);
-    }
-}
-
-/* A whole cache line, which the host takes sooner than a part of one. */
-__device__ inline void report_flux(const persistent_arguments &a, float share)
-{
-    uint32_t word = result_word(block_sum(share));
     if (threadIdx.x < FLUX_WORDS)
-        __stwt(a.fluxes + blockIdx.x * FLUX_WORDS + threadIdx.x, word);
+        __stwt(a.fluxes + blockIdx.x * FLUX_WORDS + threadIdx.x, result_word(flux));
 }
 
+__device__ inline void read_plain_frame(const persistent_arguments &a, uint32_t word, float *staged)
+{
+    reader_job job(a, word);
+    for_my_tiles(a, [&](const tile &t) { read_centroids(a, job, t, staged); });
+    report_flux(a, block_sum(job.flux));
+}
+
+__device__ __noinline__ void read_any_frame(const persistent_arguments &a, uint32_t word,
+                                            float *staged)
+{
+    reader_job job(a, word);
+    float flux = 0;
+    for_my_tiles(a, [&](const tile &t) {
+        job.begin_sensor(t.sensor);
+        read_by_method(a, job, t, staged);
+        __syncthreads();
+        float of_tile = block_sum(job.flux);
+        flux += static_cast<int>(threadIdx.x) == t.sensor ? of_tile : 0;
+    });
+    report_flux(a, flux);
+}
+
+/* The first reader passes a job on to the multipliers: a side's only once its vector is here. */
 __device__ inline uint32_t await_job(const persistent_arguments &a, uint32_t last)
 {
-    return wait_as_block([&] {
+    uint32_t word = wait_as_block([&] {
         uint32_t job;
         /* Pairs with the release in the host's post_job(). */
         while ((job = acquire_from_host(&a.doorbells[blockIdx.x].job)) == last)
             ;
-        if (blockIdx.x == 0)
+        if (blockIdx.x == 0 && !(job & JOB_SIDE))
             release_to_device(&a.signals->job, job);
         return job;
     });
+    if (blockIdx.x == 0 && word & JOB_SIDE) {
+        fetch_side_order(a.sides);
+        __syncthreads();
+        if (threadIdx.x == 0)
+            release_to_device(&a.signals->job, word);
+    }
+    return word;
 }
 
 __device__ inline void run_reader(const persistent_arguments &a, float *staged)
 {
-    int reader = blockIdx.x;
-    int my_tiles = (a.tile_count - reader + a.readers - 1) / a.readers;
     for (uint32_t word = a.last_job; word = await_job(a, word), !(word & JOB_STOP);) {
-        const device_sensor &sensor = a.sensors[(word & JOB_SENSOR_BANK) != 0];
-        reader_job job = {word,
-                          a.pixels[word & JOB_SLOT],
-                          sensor,
-                          __ldcg(sensor.levels),
-                          __ldcg(sensor.levels + 1),
-                          0,
-                          0};
-        for (int turn = my_tiles - 1; turn >= 0; turn--) {
-            tile t = a.tiles[turn * a.readers + reader];
-            if (t.unit_count > 0)
-                read_tile(a, job, t, staged);
-            else
-                read_large_box(a, job, t, reinterpret_cast<moments *>(staged));
-            __syncthreads();
-        }
-        report_flux(a, job.flux);
+        if (word & JOB_PLAIN)
+            read_plain_frame(a, word, staged);
+        else if (!(word & JOB_SIDE))
+            read_any_frame(a, word, staged);
         report_done(a);
-        if (reader == 0)
-            finish_job(a, word);
+        if (blockIdx.x == 0)
+            finish_job(a, word,
+                       [&] { word &JOB_SIDE ? return_side_result(a.sides) : return_slopes(a); });
     }
 }

@@ -20,9 +20,9 @@ __device__ inline void report_done(const persistent_arguments &a)
     }
 }
 
-/* For one block. Slopes are only telemetry, so they wait until the product has had the bus to
- * itself. */
-__device__ inline void finish_job(const persistent_arguments &a, uint32_t job)
+/* For one block: `send` goes once every block is done, so the product has had the bus to itself. */
+template <typename Send>
+__device__ inline void finish_job(const persistent_arguments &a, uint32_t job, Send send)
 {
     wait_as_block([&] {
         /* Pairs with the fence in report_done(). */
@@ -30,13 +30,15 @@ __device__ inline void finish_job(const persistent_arguments &a, uint32_t job)
             ;
         return a.signals->blocks_done = 0;
     });
-#pragma unroll 4
-    for (int box = threadIdx.x; box < a.box_count; box += PERSISTENT_THREADS) {
-        float4 pair = __ldcg(reinterpret_cast<float4 *>(a.tagged) + a.streamed_place[box]);
-        a.slopes[box] = pair.x;
-        a.slopes[a.box_count + box] = pair.z;
-    }
+    send();
     __syncthreads();
     if (threadIdx.x == 0)
         release_to_host(a.finished, job);
+}
+
+__device__ inline void return_slopes(const persistent_arguments &a)
+{
+#pragma unroll 8
+    for (int i = threadIdx.x; i < 2 * a.box_count; i += PERSISTENT_THREADS)
+        a.slopes[i] = __ldcg(&a.tagged[a.streamed_place[i]].value);
 }

@@ -1,8 +1,17 @@
 /* A bank of sensor parameters on the GPU, as both CUDA engines' kernels read it. */
 #pragma once
 
+#include "base/common.h"
+#include "base/sensor.h"
+
+struct device_levels {
+    struct sensor_levels of_sensor[MAX_SENSORS];
+    int weighted; /* without it, `weights` is out of date */
+};
+
 struct device_sensor {
     float *dark, *flat_field; /* padded to whole units of eight pixels */
+    float *weights, *pattern; /* the second only where a sensor correlates */
     float *reference;         /* x, y of each box, in streamed order */
-    float *levels;            /* the threshold, then the least flux */
+    struct device_levels *levels;
 };

@@ -11,6 +11,9 @@
 /* Half of what a block could fetch: a strip spread over more readers comes in sooner. */
 #define TILE_LINES (PERSISTENT_THREADS / LINE_UNITS / 2)
 
+/* A late pyramid's pairs in a tile: a few lines of each pupil. */
+#define PYRAMID_TILE_PAIRS 256
+
 struct area {
     int left, top, right, bottom;
 };
@@ -77,7 +80,8 @@ static bool add_lines(const struct tiler *tiler, struct draft *draft, const stru
 /* Adds the box before the draft's first, if it fits. */
 static bool grow(const struct tiler *tiler, struct draft *draft)
 {
-    if (draft->first == 0 || draft->end - draft->first == PERSISTENT_THREADS)
+    if (draft->first == 0 || draft->end - draft->first == PERSISTENT_THREADS ||
+        tiler->stream[draft->first - 1].sensor != tiler->stream[draft->end - 1].sensor)
         return false;
     const struct box *box = &tiler->stream[draft->first - 1].box;
     struct area area = {LESSER(draft->area.left, box->x), LESSER(draft->area.top, box->y),
@@ -161,12 +165,37 @@ static struct tile fill_tile(const struct tiler *tiler, struct draft *draft)
     return tile;
 }
 
-static struct tile large_box_tile(const struct tiler *tiler, int number)
+/* Streamed boxes whose pixels are read where they lie. */
+static struct tile unstaged_tile(const struct tiler *tiler, int first, int end)
 {
-    const struct box *box = &tiler->stream[number].box;
-    tiler->tiling->boxes[number] = (struct tile_box){box->y * tiler->width + box->x, box->width,
-                                                     box->height, box_end_row(box)};
-    return (struct tile){.first_box = number, .box_count = 1, .end_row = box_end_row(box)};
+    for (int i = first; i < end; i++) {
+        const struct box *box = &tiler->stream[i].box;
+        tiler->tiling->boxes[i] =
+            (struct tile_box){tiler->tiling->corners[i], box->width, box->height, box_end_row(box)};
+        tiler->tiling->largest_unstaged =
+            GREATER(tiler->tiling->largest_unstaged, box->width * box->height);
+    }
+    return (struct tile){.first_box = first,
+                         .box_count = end - first,
+                         .first_end_row = box_end_row(&tiler->stream[first].box),
+                         .end_row = box_end_row(&tiler->stream[end - 1].box)};
+}
+
+static struct tile tile_ending_at(const struct tiler *tiler, const struct engine *engine, int end)
+{
+    int sensor = tiler->stream[end - 1].sensor;
+    struct sensor_layout layout = engine->spec.sensors[sensor];
+    struct tile tile;
+    if (sensor_is_pyramid(layout.method)) {
+        int pairs = engine->pyramid.in_use ? PYRAMID_TILE_PAIRS : sensor_slope_count(layout) / 2;
+        tile = unstaged_tile(tiler, GREATER(end - pairs, 0), end);
+    } else {
+        struct draft draft = draft_tile(tiler, end);
+        tile = draft.first < end ? fill_tile(tiler, &draft) : unstaged_tile(tiler, end - 1, end);
+    }
+    tile.sensor = sensor;
+    tile.method = layout.method;
+    return tile;
 }
 
 static bool make_room_for_tile(struct tiling *tiling, size_t *room, struct error *error)
@@ -184,19 +213,20 @@ static bool make_room_for_tile(struct tiling *tiling, size_t *room, struct error
 bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shared_limit,
                  struct error *error)
 {
-    int end = engine->spec.box_count;
+    int end = engine->stream_count;
     *tiling = (struct tiling){.tiles = calloc(end + 1, sizeof *tiling->tiles),
                               .boxes = calloc(end + 1, sizeof *tiling->boxes),
+                              .corners = calloc(end + 1, sizeof *tiling->corners),
                               .shared_bytes = PERSISTENT_THREADS}; /* the sums of a large box */
-    if (!tiling->tiles || !tiling->boxes)
+    if (!tiling->tiles || !tiling->boxes || !tiling->corners)
         return error_no_memory(error);
+    for (int i = 0; i < end; i++)
+        tiling->corners[i] = engine->stream[i].box.y * engine->spec.width + engine->stream[i].box.x;
     struct tiler tiler = {tiling, engine->stream, engine->spec.width, shared_limit};
     for (size_t room = 0; end > 0; end = tiling->tiles[tiling->tile_count++].first_box) {
         if (!make_room_for_tile(tiling, &room, error))
             return false;
-        struct draft draft = draft_tile(&tiler, end);
-        tiling->tiles[tiling->tile_count] =
-            draft.first < end ? fill_tile(&tiler, &draft) : large_box_tile(&tiler, end - 1);
+        tiling->tiles[tiling->tile_count] = tile_ending_at(&tiler, engine, end);
     }
     return true;
 }
@@ -206,4 +236,5 @@ void tiling_free(struct tiling *tiling)
     free(tiling->tiles);
     free(tiling->units);
     free(tiling->boxes);
+    free(tiling->corners);
 }

@@ -8,8 +8,10 @@ struct tiling {
     struct tile *tiles; /* the last of a frame first */
     struct unit *units;
     struct tile_box *boxes; /* in streamed order */
+    int *corners;           /* theirs, as places in the frame */
     int tile_count, unit_count;
-    size_t shared_bytes; /* that the largest tile needs */
+    int largest_unstaged; /* box, in pixels */
+    size_t shared_bytes;  /* that the largest tile needs */
 };
 
 bool tiling_make(struct tiling *tiling, const struct engine *engine, size_t shared_limit,

@@ -3,13 +3,14 @@
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
-#define MAX_CASES 64
+#define MAX_CASES 96
 
 int contract_run(const char *title, const struct engine_spec *spec, enum contract_extent extent,
                  const struct contract_case *own_cases)
 {
-    const struct contract_case *lists[] = {contract_shapes, contract_jobs, contract_values,
-                                           own_cases, NULL};
+    const struct contract_case *lists[] = {
+        contract_shapes, contract_jobs, contract_values, contract_sensors, contract_sides,
+        own_cases,       NULL};
     struct CMUnitTest tests[MAX_CASES];
     size_t count = 0;
     for (size_t i = 0; lists[i]; i++)

@@ -18,7 +18,8 @@ struct contract_case {
 };
 
 /* Each list ends with a case that has no name. */
-extern const struct contract_case contract_shapes[], contract_jobs[], contract_values[];
+extern const struct contract_case contract_shapes[], contract_jobs[], contract_values[],
+    contract_sensors[], contract_sides[];
 
 /* Runs the cases on engines made, one at a time, from `spec` with each case's own geometry.
  * `own_cases` may be NULL. Returns how many failed. */

@@ -84,7 +84,7 @@ static void flux_takes_in_the_faint_boxes(void **state)
     for (int box = 0; box < BOXES; box++)
         fill_box(rig, frame, box, box == 5 ? 11 : 3);
     assert_changed_frame(rig, frame);
-    assert_near(rig->flux, 36 * (10 + 2 * (BOXES - 1)), 0);
+    assert_near(rig->fluxes[0], 36 * (10 + 2 * (BOXES - 1)), 0);
     scene_frame_destroy(frame);
 }
 

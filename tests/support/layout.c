@@ -13,7 +13,7 @@ void *must_allocate(size_t count, size_t size)
 static struct layout layout_blank(int width, int height, int box_count, int actuators)
 {
     return (struct layout){width, height, must_allocate(box_count, sizeof(struct box)), box_count,
-                           actuators};
+                           .actuators = actuators};
 }
 
 struct layout layout_grid(int width, int height, int side, int actuators)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/box.h"
+#include "base/common.h"
 #include "base/random.h"
+#include "base/sensor.h"
 
 #include <stddef.h>
 
@@ -11,6 +13,8 @@ struct layout {
     struct box *boxes; /* allocated; scene_create() takes them over */
     int box_count;
     int actuators;
+    int sensor_count; /* as in an engine_spec */
+    struct sensor_layout sensors[MAX_SENSORS];
 };
 
 /* "lab", "xao", "elt" or "mcao": unsorted square boxes in a ring-shaped pupil. */

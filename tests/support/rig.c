@@ -42,6 +42,8 @@ void rig_open(struct rig *rig, struct layout layout)
     rig->spec.boxes = layout.boxes;
     rig->spec.box_count = layout.box_count;
     rig->spec.actuators = layout.actuators;
+    rig->spec.sensor_count = layout.sensor_count;
+    memcpy(rig->spec.sensors, layout.sensors, sizeof layout.sensors);
     struct error error;
     assert_succeeds(rig->engine = engine_create(&rig->spec, &error), error);
     scene_load(rig->scene, rig->engine, 0, 0);
@@ -102,15 +104,18 @@ void rig_await(struct rig *rig)
 {
     require(poll_while_busy(rig) == ENGINE_DONE, "it asks for more than the whole frame");
     memcpy(rig->product, engine_product(rig->engine), rig->spec.actuators * sizeof(float));
-    rig->flux = engine_flux(rig->engine, 0);
+    for (int i = 0; i < GREATER(rig->spec.sensor_count, 1); i++)
+        rig->fluxes[i] = engine_flux(rig->engine, i);
     require(engine_finish(rig->engine), "the engine failed: %s", engine_failure(rig->engine));
 }
 
 void rig_assert_answer(struct rig *rig)
 {
     scene_assert_answer(rig->scene, rig->frame, engine_slopes(rig->engine), rig->product);
-    require(fabs(rig->flux - rig->frame->flux) <= FLUX_TOLERANCE * rig->frame->flux,
-            "the flux is %.9g, not %.9g", rig->flux, rig->frame->flux);
+    for (int i = 0; i < GREATER(rig->spec.sensor_count, 1); i++)
+        require(fabs(rig->fluxes[i] - rig->frame->fluxes[i]) <=
+                    FLUX_TOLERANCE * rig->frame->fluxes[i],
+                "sensor %d has a flux of %.9g, not %.9g", i, rig->fluxes[i], rig->frame->fluxes[i]);
     assert_memory_equal(engine_product(rig->engine), rig->product,
                         rig->spec.actuators * sizeof(float));
 }

@@ -13,8 +13,8 @@ struct rig {
     const struct scene_frame *frame; /* the one being delivered */
     int rows;                        /* announced so far */
     int rows_needed;
-    float *product; /* as it was at the moment when the job was first seen to be done */
-    float flux;     /* likewise */
+    float *product;            /* as it was at the moment when the job was first seen to be done */
+    float fluxes[MAX_SENSORS]; /* likewise */
 };
 
 /* Closes what was open, makes a scene and an engine, and loads both banks 0. */

@@ -1,6 +1,7 @@
 #include "tests/support/scene.h"
 
 #include "base/common.h"
+#include "bench/oracle.h"
 #include "tests/support/test.h"
 
 static size_t pixel_count(const struct scene *scene)
@@ -19,8 +20,8 @@ void scene_recalibrate(struct scene *scene)
     draw_uniform(scene, scene->dark, pixel_count(scene), 5, 15);
     draw_uniform(scene, scene->flat_field, pixel_count(scene), 0.8, 1.2);
     draw_uniform(scene, scene->reference, scene->slope_count, -0.5, 0.5);
-    scene->sensor = (struct engine_sensor){
-        .dark = scene->dark, .flat_field = scene->flat_field, .reference = scene->reference};
+    scene->sensor =
+        (struct engine_sensor){scene->dark, scene->flat_field, .reference = scene->reference};
     draw_uniform(scene, &scene->sensor.levels[0].threshold, 1, 2, 4);
     double size = 3 / sqrt(GREATER(scene->slope_count, 1));
     draw_uniform(scene, scene->matrix, (size_t)scene->layout.actuators * scene->slope_count, -size,
@@ -30,8 +31,9 @@ void scene_recalibrate(struct scene *scene)
 struct scene *scene_create(struct layout layout, uint64_t seed)
 {
     struct scene *scene = must_allocate(1, sizeof *scene);
-    *scene =
-        (struct scene){.layout = layout, .slope_count = 2 * layout.box_count, .random = {seed}};
+    *scene = (struct scene){.layout = layout, .random = {seed}};
+    struct engine_spec spec = scene_spec(scene, NULL);
+    scene->slope_count = engine_slope_count(&spec);
     scene->dark = must_allocate(pixel_count(scene), sizeof(float));
     scene->flat_field = must_allocate(pixel_count(scene), sizeof(float));
     scene->reference = must_allocate(scene->slope_count, sizeof(float));
@@ -54,7 +56,7 @@ void scene_destroy(struct scene *scene)
 
 struct engine_spec scene_spec(const struct scene *scene, const char *engine_name)
 {
-    return (struct engine_spec){
+    struct engine_spec spec = {
         .name = engine_name,
         .width = scene->layout.width,
         .height = scene->layout.height,
@@ -63,7 +65,10 @@ struct engine_spec scene_spec(const struct scene *scene, const char *engine_name
         .actuators = scene->layout.actuators,
         .device = ENGINE_ANY_DEVICE,
         .timeout_ns = INT64_C(10000000000),
+        .sensor_count = scene->layout.sensor_count,
     };
+    memcpy(spec.sensors, scene->layout.sensors, sizeof spec.sensors);
+    return spec;
 }
 
 void scene_load(const struct scene *scene, struct engine *engine, int sensor_bank, int matrix_bank)
@@ -109,37 +114,6 @@ void scene_frame_destroy(struct scene_frame *frame)
     free(frame);
 }
 
-static double value_or(const float *values, size_t at, double otherwise)
-{
-    return values ? values[at] : otherwise;
-}
-
-static void solve_box(const struct scene *scene, struct scene_frame *frame, int number)
-{
-    const struct engine_sensor *sensor = &scene->sensor;
-    struct box box = scene->layout.boxes[number];
-    double sum = 0, moments[2] = {0, 0};
-    for (int y = box.y; y < box.y + box.height; y++)
-        for (int x = box.x; x < box.x + box.width; x++) {
-            size_t at = (size_t)y * scene->layout.width + x;
-            double above_dark = frame->values[at] - value_or(sensor->dark, at, 0);
-            double p =
-                above_dark * value_or(sensor->flat_field, at, 1) - sensor->levels[0].threshold;
-            if (isnan(p) || p < 0)
-                continue;
-            sum += p;
-            moments[0] += p * (x - (box.x + 0.5 * (box.width - 1)));
-            moments[1] += p * (y - (box.y + 0.5 * (box.height - 1)));
-        }
-    frame->flux += sum;
-    for (int axis = 0; axis < 2; axis++) {
-        int at = axis * scene->layout.box_count + number;
-        frame->slopes[at] = sum <= sensor->levels[0].min_flux
-                                ? 0
-                                : moments[axis] / sum - value_or(sensor->reference, at, 0);
-    }
-}
-
 /* With one or two actuators the terms of a product can happen to cancel, which no engine can
  * help. So its norm counts as at least half of what terms of random sign give. */
 static void solve_product(const struct scene *scene, struct scene_frame *frame)
@@ -162,9 +136,8 @@ static void solve_product(const struct scene *scene, struct scene_frame *frame)
 void scene_solve(const struct scene *scene, struct scene_frame *frame)
 {
     pixels_from_float(frame->pixels, frame->format, frame->values, pixel_count(scene));
-    frame->flux = 0;
-    for (int number = 0; number < scene->layout.box_count; number++)
-        solve_box(scene, frame, number);
+    struct engine_spec spec = scene_spec(scene, NULL);
+    assert_true(oracle_measure(&spec, &scene->sensor, frame->values, frame->slopes, frame->fluxes));
     solve_product(scene, frame);
 }
 

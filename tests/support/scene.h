@@ -33,7 +33,7 @@ struct scene_frame {
     size_t row_bytes;
     double *slopes, *product;
     double product_norm; /* what an error in the product is relative to */
-    double flux;
+    double fluxes[MAX_SENSORS];
 };
 
 /* Takes over the layout's boxes. */

@@ -1,0 +1,195 @@
+/* Every Shack-Hartmann method but the bare centre of gravity, for the kernels of both engines.
+ * A team of threads takes a box, and all its members get the answer. */
+#pragma once
+
+#include "kernels/cuda/centroid.cuh"
+#include "kernels/cuda/sensor.h"
+#include "kernels/peak.h"
+
+struct adding {
+    __device__ float operator()(float a, float b) const
+    {
+        return a + b;
+    }
+};
+
+struct keeping_larger {
+    __device__ float operator()(float a, float b) const
+    {
+        return fmaxf(a, b);
+    }
+};
+
+/* Joins `value(x, y)` over some columns and rows of a box. A column is joined apart first, which
+ * keeps the rounding error of a large box small. */
+template <typename Join, typename Value>
+__device__ inline float join_share(int2 size, int2 first, int2 stride, float start, Join join,
+                                   Value value)
+{
+    float share = start;
+    for (int x = first.x; x < size.x; x += stride.x) {
+        float column = start;
+#pragma unroll 2
+        for (int y = first.y; y < size.y; y += stride.y)
+            column = join(column, value(x, y));
+        share = join(share, column);
+    }
+    return share;
+}
+
+/* Neighbouring lanes of a warp, a power of two. Teams of one warp may go separate ways. */
+struct lane_team {
+    int lanes;
+
+    template <typename Join> __device__ float gather(float share, Join join) const
+    {
+        unsigned mask = WHOLE_WARP >> (WARP - lanes) << (threadIdx.x % WARP & -lanes);
+        for (int distance = lanes / 2; distance > 0; distance /= 2)
+            share = join(share, __shfl_xor_sync(mask, share, distance));
+        return share;
+    }
+
+    template <typename Join, typename Value>
+    __device__ float over(int2 size, float start, Join join, Value value) const
+    {
+        int2 first = make_int2(threadIdx.x & (lanes - 1), 0);
+        return gather(join_share(size, first, make_int2(lanes, 1), start, join, value), join);
+    }
+};
+
+/* A block of WARP warps. */
+struct block_team {
+    template <typename Join, typename Value>
+    __device__ float over(int2 size, float start, Join join, Value value) const
+    {
+        __shared__ float of_warps[WARP];
+        int2 first = make_int2(threadIdx.x % WARP, threadIdx.x / WARP);
+        lane_team warp = {WARP};
+        float share =
+            warp.gather(join_share(size, first, make_int2(WARP, WARP), start, join, value), join);
+        __syncthreads();
+        if (first.x == 0)
+            of_warps[first.y] = share;
+        __syncthreads();
+        return warp.gather(of_warps[first.x], join);
+    }
+};
+
+template <typename Team, typename Pixel> struct spot {
+    Team team;
+    int2 size;
+    Pixel light;        /* of x and y from the box's corner */
+    const float *image; /* the weights, if any, or the pattern, at that corner */
+    int image_pitch;
+
+    template <typename Value> __device__ float sum(Value value) const
+    {
+        return team.over(size, 0.0F, adding(), value);
+    }
+
+    template <typename Value> __device__ float largest(Value value) const
+    {
+        return team.over(size, -INFINITY, keeping_larger(), value);
+    }
+
+    /* The next light after the `count` brightest, found bit by bit: floats that are not negative
+     * sort as their bits do. */
+    __device__ float light_after(int count) const
+    {
+        uint32_t found = 0;
+        for (uint32_t bit = 1U << 30; bit; bit >>= 1) {
+            float trial = __uint_as_float(found | bit);
+            if (sum([&](int x, int y) { return light(x, y) >= trial ? 1.0F : 0.0F; }) > count)
+                found |= bit;
+        }
+        return __uint_as_float(found);
+    }
+
+    __device__ bool find_centroid(const sensor_levels &levels, float2 &place) const
+    {
+        float floor = levels.relative > 0 ? levels.relative * largest(light) : 0;
+        if (levels.brightest > 0)
+            floor = fmaxf(floor, light_after(levels.brightest));
+        auto counted = [&](int x, int y) {
+            return fmaxf(light(x, y) - floor, 0.0F) * (image ? image[y * image_pitch + x] : 1);
+        };
+        float total = sum(counted);
+        place.x =
+            sum([&](int x, int y) { return counted(x, y) * (x - 0.5F * (size.x - 1)); }) / total;
+        place.y =
+            sum([&](int x, int y) { return counted(x, y) * (y - 0.5F * (size.y - 1)); }) / total;
+        return total > 0;
+    }
+
+    /* A shift is never more than a side. The mean is left out, so that a bright background costs no
+     * precision. */
+    __device__ float correlate(float mean, int dx, int dy) const
+    {
+        auto wrap = [](int at, int side) {
+            return at < 0 ? at + side : at >= side ? at - side : at;
+        };
+        return sum([&](int x, int y) {
+            return (light(x, y) - mean) *
+                   image[wrap(y - dy, size.y) * image_pitch + wrap(x - dx, size.x)];
+        });
+    }
+
+    __device__ bool find_shift(const sensor_levels &levels, float flux, float2 &place) const
+    {
+        if (largest(light) == -largest([&](int x, int y) { return -light(x, y); }))
+            return false;
+        int reach_x = peak_reach(levels.search, size.x),
+            reach_y = peak_reach(levels.search, size.y);
+        float mean = flux / (size.x * size.y), best = correlate(mean, 0, 0), about[9];
+        int2 peak = {};
+        for (int dy = -reach_y; dy <= reach_y; dy++)
+            for (int dx = -reach_x; dx <= reach_x; dx++) {
+                float value = correlate(mean, dx, dy);
+                peak = value > best ? make_int2(dx, dy) : peak;
+                best = fmaxf(best, value);
+            }
+#pragma unroll
+        for (int i = 0; i < 9; i++)
+            about[i] = correlate(mean, peak.x + i % 3 - 1, peak.y + i / 3 - 1);
+        place =
+            make_float2(peak.x + peak_step(&about[4], 1, 3), peak.y + peak_step(&about[4], 3, 1));
+        return true;
+    }
+};
+
+/* One sensor's way of measuring, in one bank. */
+struct spot_method {
+    sensor_levels levels;
+    bool correlates;
+    const float *image; /* of the frame's size, or null */
+    int width;
+
+    __device__ spot_method(const device_sensor &bank, int sensor, int method, int frame_width)
+        : levels(bank.levels->of_sensor[sensor]), correlates(method == SENSOR_CORRELATION),
+          image(correlates              ? bank.pattern
+                : bank.levels->weighted ? bank.weights
+                                        : nullptr),
+          width(frame_width)
+    {
+    }
+
+    __device__ bool is_plain() const
+    {
+        return !image && levels.relative == 0 && levels.brightest == 0;
+    }
+
+    /* `corner` is the box's place in the frame. */
+    template <typename Team, typename Pixel>
+    __device__ measurement measure(Team team, int2 size, int corner, float2 reference,
+                                   Pixel light) const
+    {
+        spot<Team, Pixel> box = {team, size, light, image ? image + corner : nullptr, width};
+        float flux = box.sum(light);
+        float2 place = make_float2(NAN, NAN); /* under infinite light */
+        bool lit = flux > levels.min_flux &&
+                   (isinf(flux) || (correlates ? box.find_shift(levels, flux, place)
+                                               : box.find_centroid(levels, place)));
+        return {flux, lit ? make_float2(place.x - reference.x, place.y - reference.y)
+                          : make_float2(0, 0)};
+    }
+};

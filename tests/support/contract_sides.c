@@ -1,0 +1,82 @@
+/* Side matrices, between frames. */
+#include "tests/support/contract.h"
+#include "tests/support/rig.h"
+#include "tests/support/test.h"
+
+static float *draw(struct random *random, size_t count)
+{
+    float *values = must_allocate(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)random_uniform(random, -1, 1);
+    return values;
+}
+
+static void assert_side(struct rig *rig, int side, int rows, int columns)
+{
+    struct random *random = &rig->scene->random;
+    float *matrix = draw(random, (size_t)rows * columns),
+          *result = must_allocate(rows, sizeof(float));
+    struct error error;
+    assert_succeeds(engine_load_side(rig->engine, side, rows, columns, matrix, &error), error);
+    for (int turn = 0; turn < 2; turn++) {
+        float *vector = draw(random, columns);
+        assert_true(engine_multiply_side(rig->engine, side, vector, result));
+        for (int row = 0; row < rows; row++) {
+            double sum = 0;
+            for (int column = 0; column < columns; column++)
+                sum += (double)matrix[(size_t)row * columns + column] * vector[column];
+            assert_near(result[row], sum, 1e-6 * sqrt(columns));
+        }
+        free(vector);
+    }
+    free(matrix);
+    free(result);
+}
+
+static void assert_sides(struct rig *rig, int actuators)
+{
+    rig->spec.side_count = 3;
+    rig_open(rig, layout_grid(48, 48, 6, actuators));
+    assert_side(rig, 1, actuators, actuators); /* before any frame */
+    const int sizes[][2] = {{actuators, 1}, {1, actuators}, {actuators - 2, actuators / 2}};
+    for (int side = 0; side < 3; side++) {
+        struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
+        rig->job.relaxed = side == 1;
+        rig_run(rig, frame, 3, true);
+        assert_side(rig, side, sizes[side][0], sizes[side][1]);
+        rig_assert_answer(rig);
+        rig_start_partly(rig, frame, 0); /* if relaxed, the kernel leaves the GPU */
+        assert_true(engine_finish(rig->engine));
+        assert_side(rig, side, sizes[side][1], sizes[side][0]);
+        scene_frame_destroy(frame);
+    }
+}
+
+static void sides_leave_the_frame_alone(void **rig)
+{
+    assert_sides(*rig, 37);
+    assert_sides(*rig, 301);
+}
+
+static void sides_of_elt_size(void **rig)
+{
+    assert_sides(*rig, 5316);
+}
+
+static void a_side_without_room_is_refused(void **state)
+{
+    struct rig *rig = *state;
+    rig->spec.side_count = 1;
+    rig_open(rig, layout_grid(12, 12, 6, 2));
+    struct error error;
+    const float matrix[6] = {0};
+    assert_false(engine_load_side(rig->engine, 0, 3, 2, matrix, &error));
+    assert_false(engine_load_side(rig->engine, 1, 2, 2, matrix, &error));
+}
+
+const struct contract_case contract_sides[] = {
+    CONTRACT_CASE(sides_leave_the_frame_alone, QUICK),
+    CONTRACT_CASE(sides_of_elt_size, LARGE),
+    CONTRACT_CASE(a_side_without_room_is_refused, QUICK),
+    {0},
+};
