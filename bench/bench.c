@@ -51,6 +51,10 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
                              struct error *error)
 {
     memcpy(section->name, workload->name, sizeof section->name);
+    section->sensor = workload->sensor ? workload->sensor : "configured";
+    bool usual = !workload->sensor || workload->sensor == sensor_kinds[0].name;
+    snprintf(section->title, sizeof section->title, "%s%s%s", workload->name, usual ? "" : ", ",
+             usual ? "" : workload->sensor);
     section->width = workload->spec.engine.width;
     section->height = workload->spec.engine.height;
     section->slopes = (int)workload_slopes(workload);
@@ -77,15 +81,17 @@ static bool make_own_workload(struct workload *workload, const struct plan *plan
 
 /* `size` is NULL for the user's own system. */
 static bool measure_section(struct report *report, const struct size *size,
-                            const struct neighbour *neighbour, struct error *error)
+                            const struct sensor_kind *kind, const struct neighbour *neighbour,
+                            struct error *error)
 {
     const struct plan *plan = report->plan;
     struct workload workload;
     measure_progress("making the arrays");
-    bool done = (size ? workload_from_size(&workload, size, plan->shuffle, &plan->all_cores, error)
-                      : make_own_workload(&workload, plan, error)) &&
-                measure_workload(plan, &workload, neighbour,
-                                 &report->sections[report->section_count++], error);
+    bool done =
+        (size ? workload_from_size(&workload, size, kind, plan->shuffle, &plan->all_cores, error)
+              : make_own_workload(&workload, plan, error)) &&
+        measure_workload(plan, &workload, neighbour, &report->sections[report->section_count++],
+                         error);
     workload_free(&workload);
     return done;
 }
@@ -103,9 +109,11 @@ static bool measure_all(struct report *report, struct error *error)
     bool done = !plan->loads[LOAD_NEIGHBOUR] ||
                 (neighbour_spawn(&neighbour, plan->device, error) &&
                  measure_neighbour(&neighbour, &report->neighbour_alone, error));
-    done = done && (!plan->setup || measure_section(report, NULL, &neighbour, error));
+    done = done && (!plan->setup || measure_section(report, NULL, NULL, &neighbour, error));
     for (int i = 0; done && i < plan->sizes.count; i++)
-        done = measure_section(report, &sizes[plan->sizes.items[i]], &neighbour, error);
+        for (int j = 0; done && j < plan->sensors.count; j++)
+            done = measure_section(report, &sizes[plan->sizes.items[i]],
+                                   &sensor_kinds[plan->sensors.items[j]], &neighbour, error);
     neighbour_dismiss(&neighbour);
     done = done && (plan->quick || measure_jitter(plan, &report->jitter, error));
     measure_progress("%s", "");
@@ -158,8 +166,8 @@ static bool check_load(const struct section *section, const struct row *row, enu
                        struct error *error)
 {
     const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing};
-    char name[sizeof section->name + 2 * sizeof(struct label)];
-    snprintf(name, sizeof name, "%s, %s, %s%s", section->name, variant_label(row->variant).text,
+    char name[sizeof section->title + 2 * sizeof(struct label)];
+    snprintf(name, sizeof name, "%s, %s, %s%s", section->title, variant_label(row->variant).text,
              readout_names[row->readout], load_phrases[load]);
     if (outcomes[load]->checked < SAMPLES_WANTED)
         log_warning("%s: so many frames were skipped that only %d could be checked; "

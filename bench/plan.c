@@ -20,7 +20,7 @@ const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbo
 
 /* The options that need more work, as they were typed. */
 struct typed {
-    const char *sizes, *engines, *readouts, *precisions, *threads, *cores;
+    const char *sizes, *sensors, *engines, *readouts, *precisions, *threads, *cores;
     int priority;
     struct words overrides;
 };
@@ -39,6 +39,10 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
     const struct command_option options[] = {
         {"size", "S,...", "lab, xao, elt, mcao (the default is these) or morfeo",
          .text = &typed->sizes},
+        {"sensor", "S,...",
+         "centroid (the default), relative, brightest, weighted, correlation, pyramid or "
+         "pyramid-pixels",
+         .text = &typed->sensors},
         {"engine", "E,...", "cuda, cuda-launch or cpu (all that can run)", .text = &typed->engines},
         {"readout", "R,...", "whole or streamed (both)", .text = &typed->readouts},
         {"precision", "P,...", "fp32 (the default) or fp16", .text = &typed->precisions},
@@ -144,6 +148,16 @@ static bool pick_sizes(struct plan *plan, const char *text, struct error *error)
     return pick_names(&plan->sizes, "size", text, names, SIZE_COUNT, error);
 }
 
+static bool pick_sensors(struct plan *plan, const char *text, struct error *error)
+{
+    const char *names[SENSOR_KINDS];
+    for (int i = 0; i < SENSOR_KINDS; i++)
+        names[i] = sensor_kinds[i].name;
+    if (text && plan->sizes.count == 0)
+        return error_input(error, "--sensor is for a --size; a CONFIG has its own sensors");
+    return pick_names(&plan->sensors, "sensor", text ? text : names[0], names, SENSOR_KINDS, error);
+}
+
 /* `asked` is "auto" for all that can run. */
 static bool pick_engines(struct plan *plan, const char *asked, struct error *error)
 {
@@ -228,6 +242,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
     *plan = (struct plan){.strips = 16, .loads[LOAD_NONE] = true, .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !pick_sizes(plan, typed.sizes, error) ||
+        !pick_sensors(plan, typed.sensors, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,
                     error) ||

@@ -55,6 +55,8 @@ struct gpu_floors {
 /* One size, or the user's system. */
 struct section {
     char name[WORKLOAD_NAME_BYTES];
+    const char *sensor;
+    char title[WORKLOAD_NAME_BYTES + 64]; /* the name, and what is not the default */
     int width, height, slopes, actuators;
     double matrix_bytes; /* in fp32, as the floors take it */
     struct row rows[(PLAN_ENGINES - 1 + PLAN_MAX_LIST) * PRECISIONS * READOUTS];
@@ -68,7 +70,7 @@ struct report {
     const struct plan *plan;
     struct machine machine;
     struct stats jitter, neighbour_alone;
-    struct section sections[1 + SIZE_COUNT];
+    struct section sections[1 + SIZE_COUNT * SENSOR_KINDS];
     int section_count;
 };
 

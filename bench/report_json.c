@@ -55,8 +55,7 @@ static void put_prefixed(json_t *object, const char *prefix, json_t *part)
 {
     const char *name;
     json_t *value;
-    json_object_foreach(part, name, value)
-    {
+    json_object_foreach (part, name, value) {
         char whole_name[64];
         snprintf(whole_name, sizeof whole_name, "%s_%s", prefix, name);
         json_object_set(object, whole_name, value);
@@ -80,10 +79,10 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
 static json_t *describe_row(const struct section *section, const struct row *row)
 {
     json_t *object =
-        json_pack("{ss ss ss ss si sf si si si si}", "size", section->name, "engine",
-                  plan_engine_names[row->variant.engine], "readout", readout_names[row->readout],
-                  "precision", precision_names[row->variant.precision], "threads",
-                  row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
+        json_pack("{ss ss ss ss ss si sf si si si si}", "size", section->name, "sensor",
+                  section->sensor, "engine", plan_engine_names[row->variant.engine], "readout",
+                  readout_names[row->readout], "precision", precision_names[row->variant.precision],
+                  "threads", row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
     with_stats(object, &row->plain.latency);
@@ -118,9 +117,10 @@ static json_t *describe_rows(const struct report *report)
 static json_t *describe_sgemv(const struct section *section)
 {
     const struct sgemv *sgemv = &section->sgemv;
-    return with_stats(json_pack("{ss ss ss ss sf si}", "size", section->name, "name", "sgemv",
-                                "kernel", openblas_get_corename(), "layout", sgemv->layout,
-                                "rate_hz", sgemv->rate_hz, "frames", (int)sgemv->time.count),
+    return with_stats(json_pack("{ss ss ss ss ss sf si}", "size", section->name, "sensor",
+                                section->sensor, "name", "sgemv", "kernel", openblas_get_corename(),
+                                "layout", sgemv->layout, "rate_hz", sgemv->rate_hz, "frames",
+                                (int)sgemv->time.count),
                       &sgemv->time);
 }
 
@@ -133,7 +133,7 @@ static json_t *with_bandwidth(json_t *object, const struct section *section, dou
 
 static json_t *describe_gpu_floors(const struct section *section)
 {
-    json_t *object = json_pack("{ss}", "size", section->name);
+    json_t *object = json_pack("{ss ss}", "size", section->name, "sensor", section->sensor);
     put_time(object, "doorbell_us", section->gpu.doorbell_us);
     put_time(object, "frame_us", section->gpu.frame_us);
     put_time(object, "strip_us", section->gpu.strip_us);
@@ -151,8 +151,8 @@ static json_t *describe_floors(const struct report *report)
         if (plan_gpu(plan))
             json_array_append_new(gpu, describe_gpu_floors(section));
         for (int j = 0; picks_has(&plan->engines, PLAN_CPU) && j < plan->threads.count; j++) {
-            json_t *floor =
-                json_pack("{ss si}", "size", section->name, "threads", plan->threads.items[j]);
+            json_t *floor = json_pack("{ss ss si}", "size", section->name, "sensor",
+                                      section->sensor, "threads", plan->threads.items[j]);
             json_array_append_new(cpu, with_bandwidth(floor, section, section->cpu_gb_per_s[j]));
         }
     }
@@ -175,10 +175,11 @@ void report_json(const struct report *report)
     json_t *systems = json_array(), *baselines = json_array();
     for (int i = 0; i < report->section_count; i++) {
         const struct section *section = &report->sections[i];
-        json_array_append_new(
-            systems, json_pack("{ss si si si si sb}", "size", section->name, "width",
-                               section->width, "height", section->height, "slopes", section->slopes,
-                               "actuators", section->actuators, "shuffled", report->plan->shuffle));
+        json_array_append_new(systems,
+                              json_pack("{ss ss si si si si sb}", "size", section->name, "sensor",
+                                        section->sensor, "width", section->width, "height",
+                                        section->height, "slopes", section->slopes, "actuators",
+                                        section->actuators, "shuffled", report->plan->shuffle));
         if (section->sgemv.time.count)
             json_array_append_new(baselines, describe_sgemv(section));
     }
@@ -210,8 +211,7 @@ static void write_line(json_t *row, bool titles, FILE *file)
 {
     const char *name, *separator = "";
     json_t *value;
-    json_object_foreach(row, name, value)
-    {
+    json_object_foreach (row, name, value) {
         fprintf(file, "%s%s", separator, titles ? name : "");
         if (!titles)
             write_cell(value, file);

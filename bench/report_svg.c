@@ -123,7 +123,7 @@ static void write_panel(FILE *file, const struct section *section, int readouts,
     fprintf(file, "<g transform='translate(%d %d)'>\n<text y='-10' font-size='14'>", LEFT,
             top + ABOVE_PLOT);
     fputs("<tspan font-weight='bold'>", file);
-    write_escaped(file, section->name);
+    write_escaped(file, section->title);
     fprintf(file, "</tspan>: %d slopes × %d actuators</text>\n", section->slopes,
             section->actuators);
     write_axes(&panel);

@@ -188,7 +188,7 @@ static void print_floors(FILE *file, const struct plan *plan, const struct secti
 static void print_section(FILE *file, const struct report *report, const struct section *section)
 {
     const struct plan *plan = report->plan;
-    fprintf(file, "\n%s: %d x %d pixels, %d slopes x %d actuators%s\n\n", section->name,
+    fprintf(file, "\n%s: %d x %d pixels, %d slopes x %d actuators%s\n\n", section->title,
             section->width, section->height, section->slopes, section->actuators,
             plan->shuffle ? ", boxes shuffled" : "");
     print_latencies(file, section);

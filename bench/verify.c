@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "base/memory.h"
+#include "bench/oracle.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -31,41 +32,25 @@ void samples_free(struct samples *samples)
     free(samples->commands);
 }
 
-static void measure_box(const struct workload *workload, const uint16_t *pixels, int index,
-                        double *slopes)
-{
-    const struct engine_sensor *sensor = &workload->spec.sensor;
-    const struct engine_spec *engine = &workload->spec.engine;
-    struct box box = engine->boxes[index];
-    double flux = 0, moment_x = 0, moment_y = 0;
-    for (int y = 0; y < box.height; y++)
-        for (int x = 0; x < box.width; x++) {
-            size_t at = (size_t)(box.y + y) * engine->width + box.x + x;
-            double p = ((double)pixels[at] - sensor->dark[at]) * sensor->flat_field[at];
-            p = GREATER(p - sensor->levels[0].threshold, 0);
-            flux += p;
-            moment_x += p * (x - (box.width - 1) / 2.0);
-            moment_y += p * (y - (box.height - 1) / 2.0);
-        }
-    int second = engine->box_count + index;
-    bool lit = flux > sensor->levels[0].min_flux;
-    slopes[index] = lit ? moment_x / flux - sensor->reference[index] : 0;
-    slopes[second] = lit ? moment_y / flux - sensor->reference[second] : 0;
-}
-
 static void measure_slopes(void *argument, int part, int parts)
 {
     struct check *check = argument;
     const struct workload *workload = check->workload;
-    uint16_t *pixels = malloc(workload_pixels(workload) * sizeof *pixels);
-    if (!pixels)
-        check->out_of_memory = true;
-    for (int i = part; pixels && i < check->samples->count; i += parts) {
+    size_t count = workload_pixels(workload);
+    uint16_t *pixels = malloc(count * sizeof *pixels);
+    float *frame = malloc(count * sizeof *frame);
+    double fluxes[MAX_SENSORS];
+    bool going = pixels && frame;
+    for (int i = part; going && i < check->samples->count; i += parts) {
         workload_draw(workload, check->samples->frames[i], 0, workload->spec.engine.height, pixels);
-        for (int box = 0; box < workload->spec.engine.box_count; box++)
-            measure_box(workload, pixels, box, check->slopes + i * workload_slopes(workload));
+        pixels_to_float(frame, pixels, PIXEL_U16, count);
+        going = oracle_measure(&workload->spec.engine, &workload->spec.sensor, frame,
+                               check->slopes + i * workload_slopes(workload), fluxes);
     }
+    if (!going)
+        check->out_of_memory = true;
     free(pixels);
+    free(frame);
 }
 
 /* All samples at once, so that the matrix is read once. */

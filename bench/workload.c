@@ -66,14 +66,35 @@ static bool place_boxes(struct workload *workload, int box_side, bool shuffle, s
         own(workload, engine->boxes ? engine->box_count : grid * grid, sizeof *boxes);
     if (!boxes)
         return error_no_memory(error);
-    if (engine->boxes)
+    if (engine->boxes) {
         memcpy(boxes, engine->boxes, engine->box_count * sizeof *boxes);
-    else
+    } else {
         engine->box_count =
             pupil_lay_out(boxes, engine->width, engine->height, box_side, engine->box_count);
-    if (shuffle)
-        shuffle_boxes(boxes, engine->box_count);
+        engine->sensor_count = 0;
+    }
+    if (engine->sensor_count == 0) {
+        bool correlates = engine->sensors[0].method == SENSOR_CORRELATION;
+        engine->sensors[engine->sensor_count++] = (struct sensor_layout){
+            correlates ? SENSOR_CORRELATION : SENSOR_CENTROID, engine->box_count};
+    }
     engine->boxes = boxes;
+    for (int i = 0; shuffle && i < engine->sensor_count; boxes += engine->sensors[i++].box_count)
+        shuffle_boxes(boxes, engine->sensors[i].box_count);
+    return true;
+}
+
+static bool place_pupils(struct workload *workload, const struct size *size, struct error *error)
+{
+    struct engine_spec *engine = &workload->spec.engine;
+    engine->width = engine->height = sensors_pyramid_side(size);
+    struct box *boxes = own(workload, workload_pixels(workload), sizeof *boxes);
+    if (!boxes)
+        return error_no_memory(error);
+    engine->boxes = boxes;
+    engine->box_count = engine->sensors[0].box_count =
+        sensors_lay_out_pyramid(boxes, size, engine->sensors[0].method);
+    engine->sensor_count = 1;
     return true;
 }
 
@@ -152,33 +173,57 @@ static bool make_noise(struct workload *workload)
     return noise;
 }
 
+static bool make_scene(struct workload *workload)
+{
+    if (!sensors_correlate(&workload->spec.engine))
+        return true;
+    uint16_t *scene = own(workload, workload_pixels(workload), sizeof *scene);
+    float *pattern = own(workload, workload_pixels(workload), sizeof *pattern);
+    if (scene && pattern)
+        sensors_paint_spots(&workload->spec.engine, scene, pattern);
+    workload->scene = scene;
+    workload->spec.sensor.pattern = pattern;
+    return scene && pattern;
+}
+
 static bool make_arrays(struct workload *workload, const struct cores *cores, struct error *error)
 {
     struct engine_sensor *sensor = &workload->spec.sensor;
     const float **flat = &workload->spec.shapes[LOOP_FLAT];
     if (*flat && largest_magnitude(*flat, workload_actuators(workload)) == 0)
         *flat = NULL;
-    if (sensor->levels[0].threshold == 0)
-        sensor->levels[0].threshold = 2000;
+    for (int i = 0; i < MAX_SENSORS; i++)
+        if (sensor->levels[i].threshold == 0)
+            sensor->levels[i].threshold = 2000;
     if (!make_up(workload, &sensor->dark, workload_pixels(workload), 500, 1500) ||
         !make_up(workload, &sensor->flat_field, workload_pixels(workload), 0.9, 1.1) ||
         !make_up(workload, &sensor->reference, workload_slopes(workload), -0.1, 0.1) ||
-        !make_up(workload, flat, workload_actuators(workload), -0.1, 0.1) || !make_noise(workload))
+        !make_up(workload, flat, workload_actuators(workload), -0.1, 0.1) ||
+        !make_noise(workload) || !make_scene(workload))
         return error_no_memory(error);
     return prepare_matrix(workload, cores, error);
 }
 
-bool workload_from_size(struct workload *workload, const struct size *size, bool shuffle,
-                        const struct cores *cores, struct error *error)
+bool workload_from_size(struct workload *workload, const struct size *size,
+                        const struct sensor_kind *kind, bool shuffle, const struct cores *cores,
+                        struct error *error)
 {
     *workload = (struct workload){.rate_hz = size->rate_hz,
                                   .spec.engine = {.width = size->side,
                                                   .height = size->side,
                                                   .box_count = size->slopes / 2,
                                                   .actuators = size->actuators,
-                                                  .timeout_ns = 5 * NS_PER_S}};
+                                                  .sensors[0].method = kind->method,
+                                                  .timeout_ns = 5 * NS_PER_S},
+                                  .spec.sensor.levels[0] = kind->levels};
     snprintf(workload->name, sizeof workload->name, "%s", size->name);
-    return place_boxes(workload, size->box_side, shuffle, error) &&
+    workload->sensor = kind->name;
+    if (kind->weighted &&
+        !make_up(workload, &workload->spec.sensor.weights, workload_pixels(workload), 0.1, 1))
+        return error_no_memory(error);
+    return (sensor_is_pyramid(kind->method)
+                ? place_pupils(workload, size, error)
+                : place_boxes(workload, size->box_side, shuffle, error)) &&
            make_arrays(workload, cores, error);
 }
 
@@ -232,6 +277,13 @@ VECTORISED static void copy_scrambled(uint16_t *restrict to, const uint16_t *res
         to[i] = from[i] ^ key;
 }
 
+VECTORISED static void add_scene(uint16_t *restrict pixels, const uint16_t *restrict scene,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pixels[i] = pixels[i] / 4 + scene[i];
+}
+
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
                    uint16_t *pixels)
 {
@@ -239,4 +291,6 @@ void workload_draw(const struct workload *workload, uint64_t frame, int first_ro
     const uint16_t *source = workload->noise + frame * NOISE_STRIDE % NOISE_OFFSETS;
     uint16_t key = (uint16_t)random_bits(&(struct random){frame});
     copy_scrambled(pixels + first, source + first, (end_row - first_row) * width, key);
+    if (workload->scene)
+        add_scene(pixels + first, workload->scene + first, (end_row - first_row) * width);
 }

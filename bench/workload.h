@@ -2,23 +2,26 @@
 #pragma once
 
 #include "bench/cores.h"
-#include "bench/pupil.h"
+#include "bench/sensors.h"
 #include "rtc/loop/loop.h"
 
 #define WORKLOAD_NAME_BYTES (3 * 256)
 
 struct workload {
     char name[WORKLOAD_NAME_BYTES]; /* printable UTF-8 */
+    const char *sensor;             /* of a named size; else NULL */
     double rate_hz;
     struct loop_spec spec; /* without devices and threads; every array is there */
     const uint16_t *noise; /* frames are cut from this */
-    void *owned[8];
+    const uint16_t *scene; /* or NULL: added to a quarter of the noise */
+    void *owned[12];
     int owned_count;
 };
 
 /* After either, and also after a failure, call workload_free(). */
-bool workload_from_size(struct workload *workload, const struct size *size, bool shuffle,
-                        const struct cores *cores, struct error *error);
+bool workload_from_size(struct workload *workload, const struct size *size,
+                        const struct sensor_kind *kind, bool shuffle, const struct cores *cores,
+                        struct error *error);
 
 /* Keeps the spec's arrays, and makes up those that it lacks. The law and the limits are the
  * benchmark's own, since random pixels must clip no actuator. */
@@ -37,7 +40,7 @@ static inline size_t workload_pixels(const struct workload *workload)
 
 static inline size_t workload_slopes(const struct workload *workload)
 {
-    return 2 * (size_t)workload->spec.engine.box_count;
+    return engine_slope_count(&workload->spec.engine);
 }
 
 static inline size_t workload_actuators(const struct workload *workload)

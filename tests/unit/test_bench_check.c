@@ -51,8 +51,9 @@ static int play(void **state)
 {
     static struct fixture fixture;
     struct error error;
-    assert_succeeds(workload_from_size(&fixture.workload, &many_boxes, true, &anywhere, &error),
-                    error);
+    assert_succeeds(
+        workload_from_size(&fixture.workload, &many_boxes, sensor_kinds, true, &anywhere, &error),
+        error);
     assert_succeeds(take_allocate(&fixture.take, schedule_room(200, 1), 40, &error), error);
     fixture.take.schedule = schedule_make(200, 7, 1);
     struct loop_spec spec = fixture.workload.spec;

@@ -1,0 +1,55 @@
+#include "bench/sensors.h"
+
+#include <math.h>
+
+#define SPOT_PEAK 49151
+
+const struct sensor_kind sensor_kinds[SENSOR_KINDS] = {
+    {"centroid", .method = SENSOR_CENTROID},
+    {"relative", SENSOR_CENTROID, .levels.relative = 0.2F},
+    {"brightest", SENSOR_CENTROID, .levels.brightest = 12},
+    {"weighted", SENSOR_CENTROID, .weighted = true},
+    {"correlation", SENSOR_CORRELATION, .levels.search = 2},
+    {"pyramid", .method = SENSOR_PYRAMID_SLOPES},
+    {"pyramid-pixels", .method = SENSOR_PYRAMID_PIXELS},
+};
+
+int sensors_lay_out_pyramid(struct box *boxes, const struct size *size, enum sensor_method method)
+{
+    int pupil = sensors_pyramid_side(size) / 2;
+    int places = pupil_lay_out(boxes, pupil, pupil, 1,
+                               size->slopes / (method == SENSOR_PYRAMID_SLOPES ? 2 : 4));
+    for (int i = places; i < PYRAMID_PUPILS * places; i++) {
+        boxes[i] = boxes[i % places];
+        boxes[i].x += i / places % 2 * pupil;
+        boxes[i].y += i / places / 2 * pupil;
+    }
+    return PYRAMID_PUPILS * places;
+}
+
+static void paint_spot(struct box box, size_t width, uint16_t *scene, float *pattern)
+{
+    for (int y = 0; y < box.height; y++)
+        for (int x = 0; x < box.width; x++) {
+            size_t at = (box.y + y) * width + box.x + x;
+            double radius = hypot(x - (box.width - 1) / 2.0, y - (box.height - 1) / 2.0);
+            pattern[at] = scene[at] = (uint16_t)(SPOT_PEAK * exp(-radius * radius / 2));
+        }
+}
+
+void sensors_paint_spots(const struct engine_spec *spec, uint16_t *scene, float *pattern)
+{
+    const struct box *box = spec->boxes;
+    for (int sensor = 0; sensor < spec->sensor_count; sensor++)
+        for (int i = 0; i < spec->sensors[sensor].box_count; i++, box++)
+            if (spec->sensors[sensor].method == SENSOR_CORRELATION)
+                paint_spot(*box, spec->width, scene, pattern);
+}
+
+bool sensors_correlate(const struct engine_spec *spec)
+{
+    for (int sensor = 0; sensor < spec->sensor_count; sensor++)
+        if (spec->sensors[sensor].method == SENSOR_CORRELATION)
+            return true;
+    return false;
+}

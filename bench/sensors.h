@@ -1,0 +1,30 @@
+/* The sensors that a named size can be measured with. */
+#pragma once
+
+#include "bench/pupil.h"
+#include "kernels/engine.h"
+
+struct sensor_kind {
+    const char *name;
+    enum sensor_method method;
+    struct sensor_levels levels;
+    bool weighted;
+};
+
+#define SENSOR_KINDS 7
+extern const struct sensor_kind sensor_kinds[SENSOR_KINDS]; /* the first is the default */
+
+/* A pyramid with the size's count of slopes, whose pupils fill the frame to its last row.
+ * `boxes` has room for one for each pixel of sensors_pyramid_side() squared. Returns how many. */
+int sensors_lay_out_pyramid(struct box *boxes, const struct size *size, enum sensor_method method);
+
+static inline int sensors_pyramid_side(const struct size *size)
+{
+    return 2 * (size->side / size->box_side);
+}
+
+/* Paints a spot into each box that is correlated, since random pixels alone have no peak that
+ * single precision must agree on. Three quarters of 16 bits at most. */
+void sensors_paint_spots(const struct engine_spec *spec, uint16_t *scene, float *pattern);
+
+bool sensors_correlate(const struct engine_spec *spec);
