@@ -8,7 +8,7 @@
 #include "base/box.h"
 #include "base/calibration.h"
 #include "base/common.h"
-#include "base/sensor.h"
+#include "base/geometry.h"
 #include "tools/feed.h"
 #include "tools/options.h"
 #include "tools/tally.h"
@@ -47,8 +47,11 @@ struct calibrate_step {
 };
 
 extern const struct calibrate_step calibrate_dark;
+extern const struct calibrate_step calibrate_flat_field;
 extern const struct calibrate_step calibrate_spots;
 extern const struct calibrate_step calibrate_reference;
+extern const struct calibrate_step calibrate_latency;
+extern const struct calibrate_step calibrate_flatten;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;
 
@@ -79,6 +82,11 @@ struct calibrate_mirror {
     double min, max;
 };
 
+/* A frame may show the commands for the frames `first` to `last` before it, and no others. */
+struct lags {
+    int first, last;
+};
+
 struct calibration {
     struct calibrate_options options;
     bool in_all;
@@ -92,6 +100,10 @@ struct calibration {
     struct calibrate_sensor sensors[MAX_SENSORS];
     struct calibrate_mirror mirrors[MAX_MIRRORS];
     size_t sensor_count, mirror_count;
+    struct geometry_hash geometry; /* of all sensors */
+
+    struct lags lags;      /* zeros while the delay is not known */
+    uint64_t record_index; /* of the latest frame, in the rings */
 
     char sets[PATH_MAX];   /* the folder of all sets */
     char parent[PATH_MAX]; /* the current set's folder, or "" */
@@ -143,6 +155,10 @@ bool calibrate_get_number(const struct calibration *run, const char *section, co
 bool calibrate_has_own_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
                              bool *own, struct error *error);
 
+/* Makes the (N, 4) table of the boxes in use. */
+bool calibrate_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
+                     struct array *boxes, struct error *error);
+
 /* measure.c */
 
 /* Waits for the next frame; fails if its state is not among run->states. `pixels` is NULL or
@@ -163,6 +179,27 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
                               struct average *average, struct error *error);
 void calibrate_free_average(struct average *average); /* also a zeroed one */
 
+/* Adds a frame's slopes to a tally each, but for those of boxes without light. */
+void calibrate_add_slopes(const struct calibration *run, struct tally *tallies, const float *slopes);
+
+/* pixels.c */
+
+typedef bool calibrate_sensor_work(struct calibration *run, const struct calibrate_sensor *sensor,
+                                   const struct average *pixels, struct error *error);
+
+/* Averages run->frames raw frames, and gives them to `work` for each chosen sensor. */
+bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *work,
+                           struct error *error);
+
+static inline size_t calibrate_pixel_count(const struct calibrate_sensor *sensor)
+{
+    return (size_t)sensor->area.width * sensor->area.height;
+}
+
+/* Makes a sensor's (height, width) array of zeros. */
+bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *frame,
+                           struct error *error);
+
 /* Pixel `index` of a sensor's own frame, in an average of the joined one. */
 static inline const struct tally *calibrate_pixel(const struct calibration *run,
                                                   const struct average *average,
@@ -179,6 +216,17 @@ static inline const struct tally *calibrate_pixel(const struct calibration *run,
 bool calibrate_clean_frame(struct calibration *run, const struct average *average,
                            const struct calibrate_sensor *sensor, struct array *frame,
                            struct error *error);
+
+/* Where a camera's pixels saturate. */
+struct ceiling {
+    double stated;   /* camera.saturation, or infinity */
+    double observed; /* a level at which the brightest pixels stick, or infinity */
+};
+
+bool calibrate_find_ceiling(struct calibration *run, const struct average *average,
+                            const struct calibrate_sensor *sensor, struct ceiling *ceiling,
+                            struct error *error);
+bool calibrate_is_saturated(struct ceiling ceiling, const struct tally *pixel);
 
 /* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
 
@@ -201,6 +249,12 @@ bool calibrate_use(struct calibration *run, enum calibration_kind kind, const ch
 /* Both of these. */
 bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error);
 
+/* For what a step chooses in passing: each saves it unless the user has given that key a value.
+ * `*number` becomes the value in use. */
+bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error);
+bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind, const char *device,
+                            double *number, struct error *error);
+
 /* Takes an outdated file out of the new set, and out of use if it came from a set. */
 bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
                     struct error *error);
@@ -214,6 +268,8 @@ bool calibrate_path(struct calibration *run, const char *name, const char *devic
  * other boxes. */
 bool calibrate_find(const struct calibration *run, enum calibration_kind kind, const char *device,
                     char path[PATH_MAX], struct error *error);
+
+bool calibrate_zeros(struct array *array, size_t count, struct error *error);
 
 /* Reads the `count` values of the file that the kind's key names now. If it names none: ones for a
  * flat field, and otherwise zeros. */

@@ -12,11 +12,16 @@ static const struct {
     const struct calibrate_step *step;
     bool in_all;
 } table[] = {
+    /* clang-format off */
     {&calibrate_dark, false},
+    {&calibrate_flat_field, false},
     {&calibrate_spots, true},
     {&calibrate_reference, true},
+    {&calibrate_latency, true},
     {&calibrate_interaction, true},
     {&calibrate_control, true},
+    {&calibrate_flatten, false},
+    /* clang-format on */
 };
 
 static const struct calibrate_step all = {

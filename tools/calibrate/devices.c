@@ -2,15 +2,8 @@
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-static enum sensor_method method_of(const json_t *sensor)
-{
-    const char *method = json_member_text(sensor, "method");
-    if (strcmp(json_member_text(sensor, "type"), "pyramid") == 0)
-        return strcmp(method, "pixels") == 0 ? SENSOR_PYRAMID_PIXELS : SENSOR_PYRAMID_SLOPES;
-    return strcmp(method, "correlation") == 0 ? SENSOR_CORRELATION : SENSOR_CENTROID;
-}
 
 static struct box area_of(const json_t *status, const char *name)
 {
@@ -28,6 +21,7 @@ static bool list_sensors(struct calibration *run, struct error *error)
 {
     const json_t *list = json_object_get(run->status, "sensors");
     const char *only = run->options.sensor;
+    struct geometry_hash hashes[MAX_SENSORS];
     bool found = !only;
     run->sensor_count = LESSER(json_array_size(list), MAX_SENSORS);
     for (size_t i = 0; i < run->sensor_count; i++) {
@@ -36,7 +30,7 @@ static bool list_sensors(struct calibration *run, struct error *error)
             .name = json_member_text(item, "name"),
             .camera = json_member_text(item, "camera"),
             .geometry = json_member_text(item, "geometry"),
-            .method = method_of(item),
+            .method = geometry_find_method(json_member_text(item, "method")),
             .area = area_of(run->status, json_member_text(item, "camera")),
             .box_count = json_member_number(item, "boxes"),
             .first_slope = json_member_number(item, "first_slope"),
@@ -44,7 +38,9 @@ static bool list_sensors(struct calibration *run, struct error *error)
             .chosen = !only || strcasecmp(only, json_member_text(item, "name")) == 0,
         };
         found |= run->sensors[i].chosen;
+        snprintf(hashes[i].text, sizeof hashes[i].text, "%s", run->sensors[i].geometry);
     }
+    run->geometry = geometry_hash_joined(hashes, (int)run->sensor_count);
     return found ||
            error_input(error, "there is no sensor \"%s\"; `aortc ctl status` lists them", only);
 }
@@ -104,7 +100,7 @@ const char *calibrate_geometry(const struct calibration *run, enum calibration_k
     for (size_t i = 0; of_sensor && i < run->sensor_count; i++)
         if (strcmp(run->sensors[i].name, device) == 0)
             return run->sensors[i].geometry;
-    return json_member_text(run->status, "geometry");
+    return run->geometry.text;
 }
 
 json_t *calibrate_get(const struct calibration *run, const char *section, const char *device,
@@ -140,4 +136,22 @@ bool calibrate_has_own_boxes(const struct calibration *run, const struct calibra
            !(json_is_string(file) && sets_contain(run->sets, json_string_value(file)));
     json_decref(file);
     return true;
+}
+
+bool calibrate_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
+                     struct array *boxes, struct error *error)
+{
+    json_t *reply = client_command(run->client, "geometry", error);
+    if (!reply)
+        return false;
+    const json_t *item = json_array_get(json_object_get(reply, "sensors"), sensor - run->sensors);
+    const json_t *table = json_object_get(item, "boxes");
+    *boxes = (struct array){2, {json_array_size(table), 4}, .format = PIXEL_F32};
+    boxes->values = calloc(array_count(boxes) + 1, sizeof(float));
+    for (size_t i = 0; boxes->values && i < array_count(boxes); i++)
+        boxes->values[i] = json_integer_value(json_array_get(json_array_get(table, i / 4), i % 4));
+    json_decref(reply);
+    if (boxes->shape[0] != sensor->box_count)
+        return error_runtime(error, "the boxes were changed meanwhile");
+    return boxes->values || error_no_memory(error);
 }

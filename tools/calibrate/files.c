@@ -59,6 +59,11 @@ static bool fill(struct array *array, size_t count, float value, struct error *e
     return array->values || error_no_memory(error);
 }
 
+bool calibrate_zeros(struct array *array, size_t count, struct error *error)
+{
+    return fill(array, count, 0, error);
+}
+
 static bool read_exactly(const char *path, size_t count, struct array *array, struct error *error)
 {
     return array_read(array, path, count, error) &&
@@ -164,6 +169,46 @@ bool calibrate_save(struct calibration *run, struct calibrate_file file, struct 
 {
     return calibrate_write(run, file, error) &&
            calibrate_use(run, file.kind, file.device ? file.device : "", error);
+}
+
+bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error)
+{
+    const struct calibration_role *role = &calibration_roles[file.kind];
+    json_t *value = calibrate_get(run, role->section, file.device, role->key, error);
+    if (!value)
+        return false;
+    bool users = json_is_string(value) && !sets_contain(run->sets, json_string_value(value));
+    json_decref(value);
+    return users || calibrate_save(run, file, error);
+}
+
+/* One that equals the set's was put there by an earlier calibration. */
+static bool is_users_number(const struct calibration *run, enum calibration_kind kind,
+                            const char *device, const json_t *reply)
+{
+    char path[PATH_MAX];
+    struct error unused;
+    double saved;
+    return json_is_true(json_object_get(reply, "given")) &&
+           !(calibrate_find(run, kind, device, path, &unused) && *path &&
+             calibration_read_number(path, &saved, &unused) &&
+             saved == json_member_number(reply, "value"));
+}
+
+bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind, const char *device,
+                            double *number, struct error *error)
+{
+    char key[CALIBRATION_KEY_BYTES], text[32];
+    calibration_key(key, kind, device);
+    json_t *reply = client_get(run->client, key, error);
+    if (!reply)
+        return false;
+    bool users = is_users_number(run, kind, device, reply);
+    snprintf(text, sizeof text, "%.3g", *number);
+    *number = users ? json_member_number(reply, "value") : strtod(text, NULL);
+    json_decref(reply);
+    const struct array array = {1, {1}, &(float){(float)*number}, PIXEL_F32};
+    return users || calibrate_save(run, (struct calibrate_file){kind, device, &array, NULL, 0}, error);
 }
 
 bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,

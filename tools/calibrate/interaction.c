@@ -1,209 +1,304 @@
-/* The interaction matrix: push and pull each actuator in turn, and see how the slopes follow. */
-#include "base/common.h"
-#include "tools/calibrate/calibrate.h"
+/* The interaction matrix: the least-squares fit of the slopes to the commands that were really
+ * sent, one mirror after another. So a clipped pattern still gives true columns. */
+#include "base/log.h"
+#include "tools/calibrate/stage.h"
 
 #include <float.h>
 #include <stdlib.h>
+#include <string.h>
 
-#define AMPLITUDE_OF_RANGE 0.025
-#define REST_FRAMES 32      /* that give the noise */
-#define NOISE_FLOOR_PX 1e-4 /* the accuracy of a slope, for a camera without noise */
-#define SEEN_SNR 6
+#define GOOD_SNR 40 /* of a column, if that takes no more than USUAL_FRAMES */
+#define FAIR_SNR 15 /* under this, noise lifts modes that no sensor sees above the usual cutoff */
+#define USUAL_FRAMES 8
+#define MOST_FRAMES 64
+#define SEEN_SNR 6       /* of an actuator's best slope */
 #define CHANCE_ONE_IN 50 /* actuators, at most, seem to answer through noise alone */
+#define RIDGE 1e-6       /* makes what no pattern moved come out as 0 */
+#define POOR_LINEARITY 0.2
 
-struct survey {
-    struct calibration *run;
-    double amplitude;
-    struct average rest;
-    struct array matrix;
-    json_t *clipped, *unseen; /* actuators */
-    struct tally snr;         /* of those that were seen */
-    double peak_px;
-    bool tied[MAX_ACTUATORS]; /* disabled or slaved, so that a poke does nothing */
+struct settings {
+    const char *patterns;
+    int count;
 };
 
-/* Leaves `value` as it is if the key has none. */
-static bool get_number(struct client *client, const char *key, double *value, struct error *error)
+/* One mirror's. */
+struct survey {
+    struct stage stage;
+    struct matrix patterns;
+    struct amplitude amplitude;
+    int frames;
+    struct response response;
+    struct matrix columns; /* (free actuators, slopes) */
+    struct matrix strokes; /* (1, free actuators): each one's sum of squared commands */
+    bool by_modes;         /* so that an actuator's own column says little */
+    json_t *clipped, *dead;
+    double snr, noise;
+};
+
+static int frames_for(const struct survey *survey, double snr)
 {
-    json_t *reply = client_get(client, key, error);
-    if (!reply)
-        return false;
-    if (json_is_number(json_object_get(reply, "value")))
-        *value = json_member_number(reply, "value");
-    json_decref(reply);
-    return true;
+    double each = survey->amplitude.snr *
+                  sqrt(fmax(1, (double)survey->patterns.rows / survey->stage.count));
+    return (int)fmin(ceil(PUSHPULL_LEAST_FRAMES * pow(snr / each, 2)), MOST_FRAMES);
 }
 
-static bool choose_amplitude(struct survey *survey, struct error *error)
+static int choose_frames(const struct survey *survey)
 {
-    double min = -1, max = 1, asked = survey->run->options.amplitude;
-    if (!get_number(survey->run->client, "mirror.min", &min, error) ||
-        !get_number(survey->run->client, "mirror.max", &max, error))
-        return false;
-    survey->amplitude = asked ? asked : AMPLITUDE_OF_RANGE * (max - min);
-    return 2 * survey->amplitude <= max - min ||
-           error_input(error, "--amplitude %g is more than half of the mirror's range, %g to %g",
-                       asked, min, max);
+    int frames = survey->stage.run->options.frames;
+    if (!frames && !survey->amplitude.snr) /* there may be nothing to wait for */
+        frames = USUAL_FRAMES;
+    if (!frames)
+        frames = GREATER(LESSER(frames_for(survey, GOOD_SNR), USUAL_FRAMES),
+                         frames_for(survey, FAIR_SNR));
+    return GREATER(frames, PUSHPULL_LEAST_FRAMES);
 }
 
-/* Releases `values`. The feed goes on from the first frame that has them. */
-static bool poke(struct calibration *run, json_t *values, struct error *error)
+static bool measure(struct survey *survey, struct error *error)
 {
-    json_t *request = json_pack("{ssso}", "command", "poke", "values", values);
-    json_t *reply = client_request(run->client, request, error);
-    if (!reply)
-        return false;
-    feed_seek(run->feed, (uint64_t)json_member_number(reply, "record"));
-    json_decref(reply);
-    return true;
+    struct calibration *run = survey->stage.run;
+    const struct calibrate_mirror *mirror = survey->stage.mirror;
+    bool done = amplitude_choose(&survey->stage, &survey->patterns, &survey->amplitude, error);
+    survey->frames = choose_frames(survey);
+    struct pushpull job = {&survey->patterns, survey->amplitude.value, survey->frames,
+                           (double)mirror->first_actuator / run->size.actuators,
+                           (double)(mirror->first_actuator + mirror->actuators) /
+                               run->size.actuators};
+    done = done && pushpull_measure(&survey->stage, job, &survey->response, error);
+    return stage_stop(run, done, error);
 }
 
-static bool measure_poke(struct survey *survey, size_t actuator, double value,
-                         struct average *average, struct error *error)
+static bool fit(struct survey *survey, struct error *error)
 {
-    struct calibration *run = survey->run;
-    json_t *values = json_array();
-    for (size_t i = 0; i < run->size.actuators; i++)
-        json_array_append_new(values, i == actuator ? json_real(value) : json_integer(0));
-    if (!poke(run, values, error) ||
-        !calibrate_average_slopes(run, run->frames, false, average, error))
-        return false;
-    for (size_t i = 0; i < run->size.actuators; i++)
-        if (i != actuator && !survey->tied[i] && average->command[i] != survey->rest.command[i])
-            return error_runtime(error,
-                                 "actuator %zu moved while %zu was poked, so nothing was saved; "
-                                 "leave the flat and the offsets alone meanwhile",
-                                 i, actuator);
-    return true;
-}
-
-static double signal_to_noise(const struct tally *push, const struct tally *pull,
-                              const struct tally *rest)
-{
-    double variance = fmax(tally_variance(rest), (tally_variance(push) + tally_variance(pull)) / 2);
-    double noise_px = sqrt(variance * (1 / push->count + 1 / pull->count));
-    return fabs(push->mean - pull->mean) / fmax(noise_px, NOISE_FLOOR_PX);
-}
-
-/* Divides by the stroke that the guard let through, so a clipped poke still gives a true column. */
-static void fill_column(struct survey *survey, size_t actuator, const struct average *push,
-                        const struct average *pull)
-{
-    struct ring_geometry size = survey->run->size;
-    double high = push->command[actuator], low = pull->command[actuator], snr = 0;
-    if (high - low < 2 * survey->amplitude - 4 * FLT_EPSILON * (fabs(high) + fabs(low)))
-        json_array_append_new(survey->clipped, json_integer(actuator));
-    for (size_t i = 0; i < size.slopes && high > low; i++) {
-        const struct tally *plus = &push->tallies[i], *minus = &pull->tallies[i];
-        if (2 * fmin(plus->count, minus->count) <= survey->run->frames)
-            continue; /* the box was mostly without light */
-        double swing_px = plus->mean - minus->mean;
-        survey->matrix.values[i * size.actuators + actuator] = swing_px / (high - low);
-        survey->peak_px = fmax(survey->peak_px, fabs(swing_px) / 2);
-        snr = fmax(snr, signal_to_noise(plus, minus, &survey->rest.tallies[i]));
+    const struct response *response = &survey->response;
+    struct matrix gram = {0};
+    bool done = matrix_gram(&gram, &response->commands, TRANSPOSED, error) &&
+                matrix_zeros(&survey->strokes, 1, gram.rows, error) &&
+                matrix_product(&survey->columns, &response->commands, TRANSPOSED,
+                               &response->slopes, AS_IS, error);
+    for (int i = 0; done && i < gram.rows; i++) {
+        survey->strokes.values[i] = matrix_row(&gram, i)[i];
+        matrix_row(&gram, i)[i] += RIDGE * pow(survey->amplitude.value, 2);
     }
-    if (snr < SEEN_SNR)
-        json_array_append_new(survey->unseen, json_integer(actuator));
-    else
-        tally_add(&survey->snr, snr);
+    done = done && (matrix_solve(&gram, &survey->columns) ||
+                    error_runtime(error, "the commands that were sent cannot be told apart"));
+    matrix_free(&gram);
+    return done;
 }
 
-static void mark_tied(struct survey *survey, const char *kind)
+/* Spare patterns show what the fit leaves: also turbulence, drift and the sensor's bend. This
+ * turns the response's slopes into that residual. */
+static void add_misfit(struct survey *survey)
 {
-    const json_t *list = json_object_get(survey->run->status, kind);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        size_t actuator = json_integer_value(json_array_get(list, i));
-        if (actuator < MAX_ACTUATORS)
-            survey->tied[actuator] = true;
+    struct response *response = &survey->response;
+    int spare = response->slopes.rows - survey->stage.count;
+    if (spare > 0)
+        matrix_add_product(&response->slopes, -1, &response->commands, AS_IS, &survey->columns,
+                           AS_IS);
+    for (int i = 0; i < response->slopes.columns; i++) {
+        double misfit = 0, *variance = &response->variance.values[i];
+        for (int row = 0; spare > 0 && row < response->slopes.rows; row++)
+            misfit += pow(matrix_row(&response->slopes, row)[i], 2) / spare;
+        *variance = fmax(fmax(*variance, misfit), pow(STAGE_SLOPE_ACCURACY, 2));
     }
 }
 
-static bool measure_columns(struct survey *survey, struct error *error)
+static bool is_clipped(const struct survey *survey, int actuator)
 {
-    struct calibration *run = survey->run;
-    mark_tied(survey, "disabled");
-    mark_tied(survey, "slaves");
-    bool done = calibrate_average_slopes(run, REST_FRAMES, false, &survey->rest, error);
-    for (size_t actuator = 0; done && actuator < run->size.actuators; actuator++) {
-        calibrate_progress(run, (double)actuator / run->size.actuators);
-        if (survey->tied[actuator])
+    const struct calibrate_mirror *mirror = survey->stage.mirror;
+    double rounding = 4 * FLT_EPSILON * fmax(fabs(mirror->min), fabs(mirror->max));
+    for (int row = 0; row < survey->patterns.rows; row++)
+        if (fabs(matrix_row(&survey->response.commands, row)[actuator] -
+                 survey->amplitude.value * matrix_row(&survey->patterns, row)[actuator]) > rounding)
+            return true;
+    return false;
+}
+
+static bool is_seen(const struct survey *survey, int actuator)
+{
+    const double *column = matrix_row(&survey->columns, actuator);
+    for (int i = 0; i < survey->columns.columns; i++)
+        if (column[i] * column[i] * survey->strokes.values[actuator] >
+            SEEN_SNR * SEEN_SNR * survey->response.variance.values[i])
+            return true;
+    return false;
+}
+
+/* A dead actuator's column is only noise, and becomes 0. */
+static void inspect(struct survey *survey)
+{
+    double variance = 0, signal = 0, noise = 0;
+    int slopes = survey->columns.columns, seen = 0;
+    for (int i = 0; i < slopes; i++)
+        variance += survey->response.variance.values[i];
+    for (int i = 0; i < survey->stage.count; i++) {
+        json_int_t number = survey->stage.actuators[i] - survey->stage.mirror->first_actuator;
+        if (is_clipped(survey, i))
+            json_array_append_new(survey->clipped, json_integer(number));
+        if (survey->by_modes || is_seen(survey, i)) {
+            signal += pow(matrix_row_norm(&survey->columns, i), 2);
+            noise += survey->strokes.values[i] ? variance / survey->strokes.values[i] : 0;
+            seen++;
             continue;
-        struct average push = {0}, pull = {0};
-        done = measure_poke(survey, actuator, survey->amplitude, &push, error) &&
-               measure_poke(survey, actuator, -survey->amplitude, &pull, error);
-        if (done)
-            fill_column(survey, actuator, &push, &pull);
-        calibrate_free_average(&push);
-        calibrate_free_average(&pull);
+        }
+        json_array_append_new(survey->dead, json_integer(number));
+        matrix_scale_row(&survey->columns, i, 0);
     }
-    struct error later; /* the first cause is the one to tell */
-    return poke(run, json_null(), done ? error : &later) && done;
+    survey->noise = seen ? sqrt(noise / seen / slopes) : 0;
+    survey->snr = noise ? sqrt(fmax(signal / noise - 1, 0)) : 0;
+    if (survey->by_modes)
+        survey->snr = survey->amplitude.snr * sqrt((double)survey->frames / PUSHPULL_LEAST_FRAMES);
 }
 
-static bool save_matrix(struct survey *survey, struct error *error)
+static bool check_seen(const struct survey *survey, struct error *error)
 {
-    struct calibration *run = survey->run;
-    int actuators = run->size.actuators, seen = survey->snr.count;
-    if (seen <= actuators / CHANCE_ONE_IN)
-        return error_runtime(error,
-                             "the sensor saw no response to pokes of %g; check the light, the "
-                             "mirror's power and that the air is still, or raise --amplitude "
-                             "or --settle",
-                             survey->amplitude);
-    const struct array_card cards[] = {
-        {"PATTERN", "what was poked", .text = "zonal"},
-        {"AMPLITUD", "[command units] of a push or a pull", .number = survey->amplitude},
-        {"FRAMES", "frames averaged for each", .number = run->frames},
-        {"SETTLE", "frames discarded before each", .number = run->options.settle},
-    };
-    if (!calibrate_write(run,
-                         (struct calibrate_file){CALIBRATION_INTERACTION, "", &survey->matrix,
-                                                 cards, COUNT_OF(cards)},
-                         error))
-        return false;
-    calibrate_report(run, "",
-                     json_pack("{sisfsisfsfsOsO}", "frames", run->frames, "amplitude",
-                               survey->amplitude, "actuators", actuators, "peak_px",
-                               survey->peak_px, "snr", survey->snr.mean, "unseen", survey->unseen,
-                               "clipped", survey->clipped),
-                     "%d of %d actuators seen, signal-to-noise %.0f; a poke of %g moves a spot by "
-                     "up to %.2g px",
-                     seen, actuators, survey->snr.mean, survey->amplitude, survey->peak_px);
+    int seen = survey->stage.count - (int)json_array_size(survey->dead);
+    return (survey->by_modes ? survey->snr > 0 : seen > survey->stage.count / CHANCE_ONE_IN) ||
+           error_runtime(error,
+                         "the sensor saw no response to patterns of %g; check the light, the "
+                         "mirror's power and that the air is still, and run `aortc calibrate "
+                         "latency`",
+                         survey->amplitude.value);
+}
+
+static void report(const struct survey *survey, const char *kind)
+{
+    struct calibration *run = survey->stage.run;
+    struct amplitude amplitude = survey->amplitude;
+    int count = survey->stage.count;
+    calibrate_report(
+        run, survey->stage.mirror->name,
+        json_pack("{sosisisisfsisfsosOsO}", "patterns", json_from_text(kind), "pattern_count",
+                  survey->patterns.rows, "frames", survey->frames, "discarded",
+                  run->lags.last - run->lags.first, "amplitude", amplitude.value, "actuators",
+                  (int)survey->stage.mirror->actuators, "snr", survey->snr, "linearity",
+                  json_from_number(amplitude.linearity), "dead", survey->dead, "clipped",
+                  survey->clipped),
+        "%d of %d actuators seen, signal-to-noise %.0f, linearity %.2f, from %d %s patterns of "
+        "amplitude %g and %d frames",
+        count - (int)json_array_size(survey->dead), count, survey->snr, amplitude.linearity,
+        survey->patterns.rows, kind, amplitude.value, survey->frames);
     calibrate_warn_of(survey->clipped, "actuators whose pokes the guard clipped",
                       "they were measured over the stroke that remained; lower --amplitude, or "
                       "move the flat away from the limits");
-    calibrate_warn_of(survey->unseen, "actuators that the sensor did not see",
-                      "they are dead, outside the beam, or need more --amplitude or --frames");
-    return true;
+    calibrate_warn_of(survey->dead, "dead actuators",
+                      "the sensor did not see them move, so their columns are 0; they are stuck, "
+                      "outside the beam, or need more --frames");
+    if (fabs(amplitude.linearity - 1) > POOR_LINEARITY)
+        log_warning("the sensor is far from linear at this amplitude; lower --amplitude");
+    if (survey->snr < FAIR_SNR / 2.0)
+        log_warning("the interaction matrix is noisy; give more light or more --frames");
+}
+
+/* All mirrors'. The cards' figures are those of the mirror with the most actuators. */
+struct outcome {
+    struct array matrix;
+    int actuators, frames;
+    double amplitude, snr, noise, linearity;
+};
+
+static void keep(const struct survey *survey, struct outcome *outcome)
+{
+    size_t actuators = outcome->matrix.shape[1];
+    for (int i = 0; i < survey->stage.count; i++)
+        for (int slope = 0; slope < survey->columns.columns; slope++)
+            outcome->matrix.values[slope * actuators + survey->stage.actuators[i]] =
+                (float)matrix_row(&survey->columns, i)[slope];
+    if (survey->stage.count > outcome->actuators)
+        *outcome = (struct outcome){outcome->matrix,         survey->stage.count, survey->frames,
+                                    survey->amplitude.value, survey->snr,         survey->noise,
+                                    survey->amplitude.linearity};
+}
+
+static bool survey_mirror(struct calibration *run, const struct calibrate_mirror *mirror,
+                          struct outcome *outcome, struct error *error)
+{
+    const struct settings *settings = run->settings;
+    struct survey survey = {.clipped = json_array(), .dead = json_array()};
+    survey.by_modes =
+        strcmp(settings->patterns, "hadamard") != 0 && strcmp(settings->patterns, "zonal") != 0;
+    bool done =
+        stage_open(&survey.stage, run, mirror, error) &&
+        patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns, error) &&
+        (run->lags.last || latency_find_lags(run, error)) && measure(&survey, error) &&
+        fit(&survey, error);
+    if (done) {
+        add_misfit(&survey);
+        inspect(&survey);
+    }
+    done = done && check_seen(&survey, error);
+    if (done) {
+        keep(&survey, outcome);
+        report(&survey, settings->patterns);
+    }
+    json_decref(survey.clipped);
+    json_decref(survey.dead);
+    matrix_free(&survey.patterns);
+    matrix_free(&survey.columns);
+    matrix_free(&survey.strokes);
+    pushpull_free(&survey.response);
+    stage_close(&survey.stage);
+    return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
+}
+
+/* Only pseudo-open-loop control needs it in the service. */
+static bool save(struct calibration *run, const struct outcome *outcome, struct error *error)
+{
+    const struct settings *settings = run->settings;
+    const struct array_card cards[] = {
+        {"PATTERN", "what was played", .text = settings->patterns},
+        {"AMPLITUD", "[command units] of a push or a pull", .number = outcome->amplitude},
+        {"FRAMES", "frames averaged for each", .number = outcome->frames},
+        {"DISCARD", "frames discarded between them", .number = run->lags.last - run->lags.first},
+        {"SNR", "of a column", .number = outcome->snr},
+        {"NOISE", "rms error of an element", .number = outcome->noise},
+        {"LINEAR", "gain at the amplitude over that at half", .number = outcome->linearity},
+    };
+    struct calibrate_file file = {CALIBRATION_INTERACTION, "", &outcome->matrix, cards,
+                                  COUNT_OF(cards)};
+    return strcmp(json_member_text(run->status, "law"), "pol") == 0
+               ? calibrate_save(run, file, error)
+               : calibrate_write(run, file, error);
 }
 
 static bool run_interaction(struct calibration *run, struct error *error)
 {
-    struct survey survey = {.run = run,
-                            .matrix = {.rank = 2, .shape = {run->size.slopes, run->size.actuators}},
-                            .clipped = json_array(),
-                            .unseen = json_array()};
-    survey.matrix.values = calloc(array_count(&survey.matrix), sizeof(float));
-    bool done = (survey.matrix.values || error_no_memory(error)) &&
-                choose_amplitude(&survey, error) && measure_columns(&survey, error) &&
-                save_matrix(&survey, error);
-    json_decref(survey.clipped);
-    json_decref(survey.unseen);
-    calibrate_free_average(&survey.rest);
-    array_free(&survey.matrix);
+    struct outcome outcome = {.matrix = {.rank = 2, .shape = {run->size.slopes, run->size.actuators}}};
+    outcome.matrix.values = calloc(array_count(&outcome.matrix), sizeof(float));
+    bool done = outcome.matrix.values || error_no_memory(error);
+    calibrate_progress(run, 0);
+    for (size_t i = 0; done && i < run->mirror_count; i++)
+        done = survey_mirror(run, &run->mirrors[i], &outcome, error);
+    done = done && save(run, &outcome, error);
+    array_free(&outcome.matrix);
     return done;
+}
+
+static size_t list_options(void *memory, struct command_option *rows)
+{
+    struct settings *settings = memory;
+    settings->patterns = "hadamard";
+    rows[0] = (struct command_option){"patterns", "KIND",
+                                      "hadamard (the default), zonal, zernike, kl, modal or a file",
+                                      .text = &settings->patterns};
+    rows[1] = (struct command_option){"pattern-count", "N", "Play only the first N modes",
+                                      .integer = &settings->count, .min = 1, .max = MAX_ACTUATORS};
+    return 2;
 }
 
 const struct calibrate_step calibrate_interaction = {
     .name = "interaction",
-    .summary = "Push and pull each actuator",
-    .about = "Leaves the loop open.",
-    .example = "aortc calibrate interaction",
-    .takes_amplitude = true,
-    .frames = 10, /* with 4, noise lifted modes that no sensor sees above the default cutoff */
+    .summary = "How the slopes follow each actuator",
+    .about = "Pushes and pulls patterns on each mirror, in step with the frames, and leaves the loop\n"
+             "open. It chooses the amplitude and the frames unless they are given. `modal` plays\n"
+             "control.modes; a file of modes is (actuators, modes).",
+    .example = "aortc calibrate interaction --patterns zonal --amplitude 0.05",
+    .frames = USUAL_FRAMES,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),
     .needs_boxes = true,
     .needs_mirror = true,
     .moves_mirror = true,
+    .takes_amplitude = true,
+    .settings_bytes = sizeof(struct settings),
+    .options = list_options,
     .run = run_interaction,
 };

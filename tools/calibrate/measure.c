@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNKNOWN_DELAY_FRAMES 8
+
 struct measurement {
     struct calibration *run;
     struct average *average;
@@ -17,12 +19,12 @@ struct measurement {
 static const struct telemetry_record *next_with_pixels(struct calibration *run, float *pixels,
                                                        struct error *error)
 {
-    for (uint64_t index;; feed_catch_up(run->feed)) {
+    for (;; feed_catch_up(run->feed)) {
         const struct telemetry_record *record =
-            feed_next_record(run->feed, &calibrate_interrupted, &index, error);
+            feed_next_record(run->feed, &calibrate_interrupted, &run->record_index, error);
         if (!record || !pixels)
             return record;
-        struct telemetry_pixels *frame = feed_copy_pixels(run->feed, index);
+        struct telemetry_pixels *frame = feed_copy_pixels(run->feed, run->record_index);
         if (!frame)
             continue;
         pixels_to_float(pixels, frame->pixels, frame->format,
@@ -43,25 +45,36 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
     return NULL;
 }
 
-static void add_slopes(struct tally *tallies, const float *slopes,
+static void add_sensor(struct tally *tallies, const float *slopes,
                        const struct calibrate_sensor *sensor)
 {
-    for (size_t i = 0; i < sensor->slopes; i++) {
-        size_t other = (i + sensor->slopes / 2) % sensor->slopes;
-        if (sensor_is_pyramid(sensor->method) || slopes[i] != 0 || slopes[other] != 0)
+    bool pyramid = sensor_is_pyramid(sensor->method), any = false;
+    for (size_t i = 0; pyramid && !any && i < sensor->slopes; i++)
+        any = slopes[i] != 0;
+    for (size_t i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++)
+        if (pyramid ? any : slopes[i] != 0 || slopes[i < half ? i + half : i - half] != 0)
             tally_add(&tallies[i], slopes[i]);
+}
+
+void calibrate_add_slopes(const struct calibration *run, struct tally *tallies, const float *slopes)
+{
+    for (size_t i = 0; i < run->sensor_count; i++) {
+        const struct calibrate_sensor *sensor = &run->sensors[i];
+        add_sensor(tallies + sensor->first_slope, slopes + sensor->first_slope, sensor);
     }
 }
 
 static void add_frame(const struct measurement *job, const float *slopes)
 {
-    struct tally *tallies = job->average->tallies;
+    if (!job->pixels)
+        calibrate_add_slopes(job->run, job->average->tallies, slopes);
     for (size_t i = 0; job->pixels && i < job->count; i++)
-        tally_add(&tallies[i], job->pixels[i]);
-    for (size_t i = 0; !job->pixels && i < job->run->sensor_count; i++) {
-        const struct calibrate_sensor *sensor = &job->run->sensors[i];
-        add_slopes(tallies + sensor->first_slope, slopes + sensor->first_slope, sensor);
-    }
+        tally_add(&job->average->tallies[i], job->pixels[i]);
+}
+
+static int frames_to_settle(const struct calibration *run)
+{
+    return run->lags.last ? run->lags.last - 1 : UNKNOWN_DELAY_FRAMES;
 }
 
 /* A ramp moves at every frame, so a command that repeats has arrived, or has met a limit. */
@@ -79,7 +92,7 @@ static bool accumulate(const struct measurement *job, struct error *error)
             memcpy(job->average->command, command, command_bytes);
             memset(job->average->tallies, 0, job->count * sizeof(struct tally));
             moved_ns = record->pixel_ns + (int64_t)(record->latency_us * NS_PER_US);
-            taken = job->run->options.settle < 0 ? -3 : -job->run->options.settle;
+            taken = -frames_to_settle(job->run);
         } else if (record->pixel_ns > moved_ns && ++taken > 0) { /* not one that lay waiting */
             add_frame(job, record->values);
             if (job->show_progress)
@@ -120,25 +133,4 @@ void calibrate_free_average(struct average *average)
     free(average->tallies);
     free(average->command);
     *average = (struct average){0};
-}
-
-bool calibrate_clean_frame(struct calibration *run, const struct average *average,
-                           const struct calibrate_sensor *sensor, struct array *frame,
-                           struct error *error)
-{
-    size_t count = (size_t)sensor->area.width * sensor->area.height;
-    struct array gains = {0}, bad = {0};
-    bool done =
-        calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count, frame, error) &&
-        calibrate_read_in_use(run, CALIBRATION_FLAT_FIELD, sensor->name, count, &gains, error) &&
-        calibrate_read_in_use(run, CALIBRATION_BAD_PIXELS, sensor->name, count, &bad, error);
-    for (size_t i = 0; done && i < count; i++) {
-        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
-        bool good = pixel->count && !bad.values[i];
-        frame->values[i] = good ? (pixel->mean - frame->values[i]) * gains.values[i] : 0;
-    }
-    *frame = (struct array){2, {sensor->area.height, sensor->area.width}, frame->values, PIXEL_F32};
-    array_free(&gains);
-    array_free(&bad);
-    return done;
 }

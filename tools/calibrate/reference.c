@@ -1,5 +1,4 @@
-/* The reference: where the spots lie when the wavefront is as it should be. */
-#include "base/common.h"
+/* The reference: what each sensor gives when the wavefront is as it should be. */
 #include "tools/calibrate/calibrate.h"
 
 #define LIGHT_FRAMES 16
@@ -8,96 +7,222 @@
 static const char no_light[] =
     "there is no light in the boxes; check the source, sensor.threshold and sensor.min_flux";
 
-static bool stands_out(const struct tally *pixels, const float *dark, size_t count)
+/* One sensor's. */
+struct survey {
+    struct calibration *run;
+    const struct calibrate_sensor *sensor;
+    struct array frame, boxes;
+    struct array light; /* of each box in the mean frame, above the threshold */
+    struct array reference, offsets;
+    json_t *unlit;
+    struct tally variance, change;
+};
+
+struct exposure {
+    struct ceiling ceiling;
+    double threshold, peak;
+    struct tally level, variance;
+    int saturated; /* boxes */
+};
+
+/* The cleaned frame is 0 at bad pixels, and at those that are stuck in the dark too. */
+static void expose_box(struct survey *survey, const struct average *pixels, size_t box,
+                       struct exposure *exposure)
 {
-    struct tally level = {0}, variance = {0};
-    double peak = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        if (pixels[i].count == 0)
-            continue;
-        tally_add(&level, pixels[i].mean - dark[i]);
-        tally_add(&variance, tally_variance(&pixels[i]));
-        peak = fmax(peak, pixels[i].mean - dark[i]);
-    }
-    return peak - level.mean > LIGHT_CONTRAST * sqrt(variance.mean);
+    const float *place = survey->boxes.values + 4 * box;
+    bool saturated = false;
+    for (size_t y = place[1]; y < place[1] + place[3]; y++)
+        for (size_t x = place[0]; x < place[0] + place[2]; x++) {
+            size_t index = y * survey->sensor->area.width + x;
+            const struct tally *raw = calibrate_pixel(survey->run, pixels, survey->sensor, index);
+            double value = survey->frame.values[index];
+            tally_add(&exposure->level, value);
+            tally_add(&exposure->variance, value ? tally_variance(raw) : NAN);
+            exposure->peak = fmax(exposure->peak, value);
+            saturated |= value > 0 && calibrate_is_saturated(exposure->ceiling, raw);
+            survey->light.values[box] += (float)fmax(value - exposure->threshold, 0);
+        }
+    exposure->saturated += saturated;
 }
 
-/* Under a low threshold, bias and noise give slopes too. Only the pixels tell them from spots. */
-static bool check_light(struct calibration *run, struct error *error)
+/* Under a low threshold, bias and noise give slopes too. Only the pixels tell them from spots. A
+ * pyramid's boxes are evenly lit, so there it is their level that must stand out. */
+static bool has_light(const struct survey *survey, const struct average *pixels,
+                      const struct exposure *exposure)
 {
-    size_t count = (size_t)run->size.width * run->size.height;
-    struct array dark = {0};
-    struct average frame = {0};
-    bool lit = calibrate_read_in_use(run, CALIBRATION_DARK, "", count, &dark, error) &&
-               calibrate_average_pixels(run, LIGHT_FRAMES, false, &frame, error) &&
-               (stands_out(frame.tallies, dark.values, count) || error_runtime(error, no_light));
-    calibrate_free_average(&frame);
-    array_free(&dark);
-    return lit;
+    double noise = sqrt(exposure->variance.mean), lowest = INFINITY;
+    if (survey->sensor->method == SENSOR_CENTROID)
+        return exposure->peak - exposure->level.mean > LIGHT_CONTRAST * noise;
+    for (size_t i = 0; i < array_count(&survey->frame); i++)
+        lowest = fmin(lowest, survey->frame.values[i]);
+    return exposure->peak - lowest >
+           5 * LIGHT_CONTRAST * noise / sqrt(fmax(pixels->tallies->count, 1));
 }
 
-/* The slopes have had the reference in use taken off, so their mean is added to it. */
-static bool save_reference(struct calibration *run, const struct tally *slopes, float *reference,
-                           json_t *unlit, struct error *error)
+static bool check_exposure(struct survey *survey, const struct average *pixels, struct error *error)
 {
-    size_t boxes = run->size.slopes / 2;
-    struct tally variance = {0}, change = {0};
-    for (size_t box = 0; box < boxes; box++) {
-        if (2 * slopes[box].count < run->frames) {
-            json_array_append_new(unlit, json_integer(box));
-            continue;
-        }
-        for (size_t i = box; i < 2 * boxes; i += boxes) {
-            reference[i] += slopes[i].mean;
-            tally_add(&variance, tally_variance(&slopes[i]));
-            tally_add(&change, slopes[i].mean * slopes[i].mean);
+    struct calibration *run = survey->run;
+    const struct calibrate_sensor *sensor = survey->sensor;
+    struct exposure exposure = {.peak = -INFINITY};
+    if (!calibrate_clean_frame(run, pixels, sensor, &survey->frame, error) ||
+        !calibrate_boxes(run, sensor, &survey->boxes, error) ||
+        !calibrate_zeros(&survey->light, sensor->box_count, error) ||
+        !calibrate_find_ceiling(run, pixels, sensor, &exposure.ceiling, error) ||
+        !calibrate_get_number(run, "sensor", sensor->name, "threshold", &exposure.threshold, error))
+        return false;
+    for (size_t box = 0; box < sensor->box_count; box++)
+        expose_box(survey, pixels, box, &exposure);
+    if (exposure.saturated)
+        return error_runtime(error,
+                             "%d of %zu boxes are saturated, at %g counts; dim the source or "
+                             "shorten the exposure",
+                             exposure.saturated, sensor->box_count,
+                             fmin(exposure.ceiling.stated, exposure.ceiling.observed));
+    for (size_t i = 0; i < array_count(&survey->frame); i++) /* now it is the engine's p */
+        survey->frame.values[i] -= (float)exposure.threshold;
+    return has_light(survey, pixels, &exposure) || error_runtime(error, no_light);
+}
+
+static bool save_correlation_image(struct survey *survey, struct error *error)
+{
+    if (survey->sensor->method != SENSOR_CORRELATION)
+        return true;
+    for (size_t i = 0; i < array_count(&survey->frame); i++)
+        survey->frame.values[i] = fmaxf(survey->frame.values[i], 0);
+    const struct array_card card = {"FRAMES", "frames averaged", .number = survey->run->frames};
+    struct calibrate_file file = {CALIBRATION_CORRELATION_IMAGE, survey->sensor->name,
+                                  &survey->frame, &card, 1};
+    return calibrate_offer(survey->run, file, error);
+}
+
+/* Slopes of exactly 0 mean no light, unless the camera has no noise and the spot is on its mark. */
+static bool is_lit(const struct survey *survey, const struct tally *slope, size_t box,
+                   double min_flux, bool noiseless)
+{
+    return 2 * slope->count >= survey->run->frames ||
+           (noiseless && survey->light.values[box] > min_flux);
+}
+
+/* The slopes have had the reference in use and the offsets taken off, so those are added. */
+static bool add_means(struct survey *survey, const struct average *slopes, bool noiseless,
+                      struct error *error)
+{
+    struct calibration *run = survey->run;
+    const struct calibrate_sensor *sensor = survey->sensor;
+    double min_flux = 0;
+    if (!calibrate_get_number(run, "sensor", sensor->name, "min_flux", &min_flux, error) ||
+        !calibrate_read_in_use(run, CALIBRATION_REFERENCE, sensor->name, sensor->slopes,
+                               &survey->reference, error) ||
+        !calibrate_read_in_use(run, CALIBRATION_SLOPE_OFFSETS, sensor->name, sensor->slopes,
+                               &survey->offsets, error))
+        return false;
+    for (size_t i = 0; i < sensor->slopes; i++) {
+        const struct tally *slope = &slopes->tallies[sensor->first_slope + i];
+        if (is_lit(survey, slope, i % sensor->box_count, min_flux, noiseless)) {
+            double change = slope->mean + survey->offsets.values[i];
+            survey->reference.values[i] += (float)change;
+            tally_add(&survey->variance, tally_variance(slope));
+            tally_add(&survey->change, change * change);
+        } else if (i < sensor->box_count) {
+            json_array_append_new(survey->unlit, json_integer((json_int_t)i));
         }
     }
-    if (variance.count == 0)
-        return error_runtime(error, no_light);
-    double scatter_px = sqrt(variance.mean), change_px = sqrt(change.mean);
-    const struct array array = {.rank = 1, .shape = {2 * boxes}, .values = reference};
+    return survey->change.count || error_runtime(error, no_light);
+}
+
+static bool save_reference(const struct survey *survey, struct error *error)
+{
+    struct calibration *run = survey->run;
+    const struct calibrate_sensor *sensor = survey->sensor;
+    double scatter = sqrt(survey->variance.mean), change = sqrt(survey->change.mean);
+    const char *unit = sensor_is_pyramid(sensor->method) ? "" : " px";
+    const struct array array = {1, {sensor->slopes}, survey->reference.values, PIXEL_F32};
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
-        {"SCATTER", "[px] rms of a slope from frame to frame", .number = scatter_px},
+        {"SCATTER", "rms of a slope from frame to frame", .number = scatter},
     };
-    if (!calibrate_save(
-            run, (struct calibrate_file){CALIBRATION_REFERENCE, "", &array, cards, COUNT_OF(cards)},
-            error))
+    struct calibrate_file file = {CALIBRATION_REFERENCE, sensor->name, &array, cards,
+                                  COUNT_OF(cards)};
+    if (!calibrate_save(run, file, error))
         return false;
-    calibrate_report(run, "",
-                     json_pack("{sisisOsfsf}", "frames", run->frames, "boxes", (int)boxes, "unlit",
-                               unlit, "scatter_px", scatter_px, "change_px", change_px),
-                     "%zu of %zu boxes lit, scatter %.3g px rms, changed by %.3g px rms, from %d "
+    calibrate_report(run, sensor->name,
+                     json_pack("{sisisOsfsf}", "frames", run->frames, "boxes",
+                               (int)sensor->box_count, "unlit", survey->unlit, "scatter", scatter,
+                               "change", change),
+                     "%zu of %zu boxes lit, scatter %.3g%s rms, changed by %.3g%s rms, from %d "
                      "frames",
-                     boxes - json_array_size(unlit), boxes, scatter_px, change_px, run->frames);
-    calibrate_warn_of(unlit, "boxes without light", "they keep the reference that they had");
+                     sensor->box_count - json_array_size(survey->unlit), sensor->box_count, scatter,
+                     unit, change, unit, run->frames);
+    calibrate_warn_of(survey->unlit, "boxes without light", "they keep the reference that they had");
     return true;
+}
+
+static bool is_noiseless(const struct survey *survey, const struct average *pixels)
+{
+    for (size_t i = 0; i < array_count(&survey->frame); i++)
+        if (calibrate_pixel(survey->run, pixels, survey->sensor, i)->squares > 0)
+            return false;
+    return true;
+}
+
+static bool blame(const struct survey *survey, struct error *error)
+{
+    return *survey->sensor->name && error_prefix(error, "%s: ", survey->sensor->name);
+}
+
+/* Every sensor is checked before anything of any is replaced. */
+static bool measure(struct calibration *run, struct survey *surveys, size_t count,
+                    struct error *error)
+{
+    int frames = LIGHT_FRAMES;
+    for (size_t i = 0; i < count; i++)
+        if (surveys[i].sensor->method == SENSOR_CORRELATION)
+            frames = GREATER(frames, run->frames);
+    struct average pixels = {0}, slopes = {0};
+    bool done = calibrate_average_pixels(run, frames, false, &pixels, error);
+    for (size_t i = 0; done && i < count; i++)
+        done = check_exposure(&surveys[i], &pixels, error) || blame(&surveys[i], error);
+    for (size_t i = 0; done && i < count; i++)
+        done = save_correlation_image(&surveys[i], error);
+    feed_catch_up(run->feed);
+    done = done && calibrate_average_slopes(run, run->frames, true, &slopes, error);
+    for (size_t i = 0; done && i < count; i++)
+        done = add_means(&surveys[i], &slopes, is_noiseless(&surveys[i], &pixels), error) ||
+               blame(&surveys[i], error);
+    calibrate_free_average(&pixels);
+    calibrate_free_average(&slopes);
+    return done;
 }
 
 static bool run_reference(struct calibration *run, struct error *error)
 {
-    struct array reference = {0};
-    struct average average = {0};
-    json_t *unlit = json_array();
-    bool done = calibrate_read_in_use(run, CALIBRATION_REFERENCE, "", run->size.slopes, &reference,
-                                      error) &&
-                check_light(run, error) &&
-                calibrate_average_slopes(run, run->frames, true, &average, error) &&
-                save_reference(run, average.tallies, reference.values, unlit, error);
-    json_decref(unlit);
-    calibrate_free_average(&average);
-    array_free(&reference);
+    struct survey surveys[MAX_SENSORS];
+    size_t count = 0;
+    for (size_t i = 0; i < run->sensor_count; i++)
+        if (run->sensors[i].chosen)
+            surveys[count++] = (struct survey){run, &run->sensors[i], .unlit = json_array()};
+    bool done = measure(run, surveys, count, error);
+    for (struct survey *survey = surveys; survey < surveys + count; survey++) {
+        done = done && save_reference(survey, error);
+        json_decref(survey->unlit);
+        array_free(&survey->frame);
+        array_free(&survey->boxes);
+        array_free(&survey->light);
+        array_free(&survey->reference);
+        array_free(&survey->offsets);
+    }
     return done;
 }
 
 const struct calibrate_step calibrate_reference = {
     .name = "reference",
-    .summary = "Where the spots lie",
-    .about = "Turn the source on first.",
-    .example = "aortc calibrate reference",
-    .frames = 100,
+    .summary = "The slopes of a wavefront that is as it should be",
+    .about = "Averages 64 frames of the calibration source. Run `aortc ctl open` first, so that the\n"
+             "mirror is at its flat. A correlation sensor also gets its image.",
+    .example = "aortc calibrate reference --frames 1000",
+    .frames = 64,
     .states = ~(STATE_BIT(STATE_CLOSED) | STATE_BIT(STATE_HOLD)),
     .needs_boxes = true,
+    .each_sensor = true,
     .run = run_reference,
 };

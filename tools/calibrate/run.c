@@ -130,6 +130,19 @@ static void salvage(struct calibration *run)
     json_decref(reply);
 }
 
+/* A delay that this run has not measured may be out of date, so it gets a frame to spare. */
+static bool assume_lags(struct calibration *run, struct error *error)
+{
+    double delay = -1;
+    if (!calibrate_get_number(run, "control", "", "delay", &delay, error))
+        return false;
+    if (run->options.settle >= 0)
+        run->lags = (struct lags){1, run->options.settle + 1};
+    else if (delay >= 0)
+        run->lags = (struct lags){1, (int)ceil(delay) + 1};
+    return true;
+}
+
 static bool run_online(struct calibration *run, const struct calibrate_plan *plan,
                        struct error *error)
 {
@@ -137,7 +150,7 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     if (!run->client || !calibrate_attach(run, error))
         return false;
     sets_folder_of(run->status, run->sets);
-    if (!check_plan(run, plan, error))
+    if (!check_plan(run, plan, error) || !assume_lags(run, error))
         return false;
     catch_signals();
     if (plan->items[0].step->saves_nothing)

@@ -1,0 +1,216 @@
+/* Pushes and pulls patterns, each held for a few frames. A frame counts only if every command that
+ * it can have seen had arrived at one shape, so ramps, lost frames and a slow client do no harm. */
+#include "tools/calibrate/stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_STEPS_VALUES (1 << 23) /* in one sequence */
+#define MOST_SHAPES 256             /* likewise */
+#define PATIENT_CYCLES 3            /* before the shapes are held for longer */
+#define MOST_ATTEMPTS 6
+#define IN_TRANSIT (-1)
+
+/* Some of the patterns. Shape 2 k is the push of the k-th, and 2 k + 1 its pull. */
+struct batch {
+    const struct stage *stage;
+    struct pushpull job;
+    int first, shapes;
+    int hold; /* frames for each shape */
+
+    struct tally *slopes;   /* (shapes, slopes) */
+    struct matrix commands; /* (shapes, free actuators): the latest that arrived */
+    int *frames;            /* that have counted for each shape */
+    int *held;              /* the shape that the mirror had, for the latest frames */
+    double *command;        /* the latest frame's */
+};
+
+static int *held_at(const struct batch *batch, int64_t position)
+{
+    int size = batch->stage->run->lags.last + 1;
+    return &batch->held[(position % size + size) % size];
+}
+
+/* The guard's ramp moves at every frame, so a limited command that repeats has gone all its way. */
+static int note_command(struct batch *batch, const struct telemetry_record *record,
+                        uint64_t position)
+{
+    const struct stage *stage = batch->stage;
+    const float *command = record->values + stage->run->size.slopes;
+    bool repeats = position % batch->hold != 0;
+    for (int i = 0; i < stage->count; i++) {
+        repeats = repeats && batch->command[i] == command[stage->actuators[i]];
+        batch->command[i] = command[stage->actuators[i]];
+    }
+    if (!record->sent || (record->clipped && !repeats))
+        return IN_TRANSIT;
+    int shape = (int)(position / batch->hold % batch->shapes);
+    memcpy(matrix_row(&batch->commands, shape), batch->command, stage->count * sizeof(double));
+    return shape;
+}
+
+static void count_frame(struct batch *batch, const struct telemetry_record *record,
+                        int64_t position)
+{
+    const struct calibration *run = batch->stage->run;
+    int shape = *held_at(batch, position - run->lags.last);
+    for (int lag = run->lags.first; lag < run->lags.last; lag++)
+        if (*held_at(batch, position - lag) != shape)
+            return;
+    if (shape == IN_TRANSIT)
+        return;
+    calibrate_add_slopes(run, batch->slopes + (size_t)shape * run->size.slopes, record->values);
+    batch->frames[shape]++;
+}
+
+static bool has_enough(const struct batch *batch)
+{
+    for (int shape = 0; shape < batch->shapes; shape++)
+        if (batch->frames[shape] < GREATER(PUSHPULL_LEAST_FRAMES, batch->job.frames / 2))
+            return false;
+    return true;
+}
+
+static void show_progress(const struct batch *batch, uint64_t position)
+{
+    struct pushpull job = batch->job;
+    double patterns = batch->first + fmin((double)position / batch->hold, batch->shapes) / 2;
+    if (job.progress_to > job.progress_from)
+        calibrate_progress(batch->stage->run,
+                           job.progress_from + (job.progress_to - job.progress_from) * patterns /
+                                                   job.patterns->rows);
+}
+
+enum outcome { FAILED, MEASURED, DISTURBED, TOO_BRIEF };
+
+static enum outcome watch(struct batch *batch, const struct playing *playing, struct error *error)
+{
+    struct calibration *run = batch->stage->run;
+    int64_t cycle = (int64_t)batch->shapes * batch->hold + run->lags.last, before = -1;
+    for (int lag = 0; lag <= run->lags.last; lag++)
+        batch->held[lag] = IN_TRANSIT;
+    for (int64_t seen = 0; seen < PATIENT_CYCLES * cycle; seen++) {
+        uint64_t position, index = run->record_index;
+        const struct telemetry_record *record = stage_next_frame(run, playing, &position, error);
+        if (!record)
+            return FAILED;
+        if (record->generation != playing->generation)
+            return DISTURBED;
+        /* The mirror stood still through frames that the loop missed, but not those that we did. */
+        int kept = run->record_index == index + 1 ? *held_at(batch, before) : IN_TRANSIT;
+        for (int64_t gap = GREATER(before + 1, (int64_t)position - run->lags.last);
+             gap < (int64_t)position; gap++)
+            *held_at(batch, gap) = kept;
+        before = (int64_t)position;
+        *held_at(batch, before) = note_command(batch, record, position);
+        count_frame(batch, record, before);
+        show_progress(batch, position);
+        if (before + 1 >= cycle && has_enough(batch))
+            return MEASURED;
+    }
+    return TOO_BRIEF;
+}
+
+static enum outcome play(struct batch *batch, struct error *error)
+{
+    struct calibration *run = batch->stage->run;
+    struct array steps = {2, {(size_t)batch->shapes * batch->hold, run->size.actuators},
+                          .format = PIXEL_F32};
+    steps.values = calloc(array_count(&steps), sizeof(float));
+    for (size_t step = 0; steps.values && step < steps.shape[0]; step++) {
+        int shape = (int)(step / batch->hold);
+        stage_spread(batch->stage, matrix_row(batch->job.patterns, batch->first + shape / 2),
+                     shape % 2 ? -batch->job.amplitude : batch->job.amplitude,
+                     steps.values + step * run->size.actuators);
+    }
+    struct playing playing;
+    bool begun =
+        (steps.values || error_no_memory(error)) && stage_play(run, &steps, &playing, error);
+    array_free(&steps);
+    memset(batch->slopes, 0, (size_t)batch->shapes * run->size.slopes * sizeof(struct tally));
+    memset(batch->frames, 0, batch->shapes * sizeof(int));
+    return begun ? watch(batch, &playing, error) : FAILED;
+}
+
+/* A box that was mostly without light tells nothing. */
+static void take_pair(const struct batch *batch, int push, struct response *response)
+{
+    int row = batch->first + push / 2, slopes = response->slopes.columns;
+    const double *high = matrix_row(&batch->commands, push);
+    const double *low = matrix_row(&batch->commands, push + 1);
+    for (int i = 0; i < batch->stage->count; i++)
+        matrix_row(&response->commands, row)[i] = (high[i] - low[i]) / 2;
+    for (int i = 0; i < slopes; i++) {
+        const struct tally *plus = &batch->slopes[(size_t)push * slopes + i], *minus = plus + slopes;
+        if (2 * plus->count < batch->frames[push] || 2 * minus->count < batch->frames[push + 1])
+            continue;
+        matrix_row(&response->slopes, row)[i] = (plus->mean - minus->mean) / 2;
+        response->variance.values[i] +=
+            (tally_variance(plus) / plus->count + tally_variance(minus) / minus->count) / 4 /
+            response->slopes.rows;
+    }
+}
+
+static bool measure_batch(struct batch *batch, struct response *response, struct error *error)
+{
+    enum outcome outcome = FAILED;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        size_t room = MOST_STEPS_VALUES / batch->stage->run->size.actuators / batch->hold / 2;
+        int patterns = LESSER(batch->job.patterns->rows - batch->first, MOST_SHAPES / 2);
+        batch->shapes = 2 * (int)LESSER((size_t)patterns, GREATER(room, 1));
+        if (2.0 * batch->hold * batch->stage->run->size.actuators > MAX_DISTURBANCE_VALUES)
+            return error_input(error, "a shape would be held for %d frames; give fewer --frames",
+                               batch->hold);
+        outcome = play(batch, error);
+        if (outcome == FAILED || outcome == MEASURED)
+            break;
+        batch->hold *= outcome == TOO_BRIEF ? 2 : 1;
+    }
+    if (outcome == DISTURBED)
+        return error_runtime(error, "the service's parameters keep changing; leave them alone "
+                                    "during the measurement");
+    if (outcome == TOO_BRIEF)
+        return error_runtime(error, "too few frames saw the mirror at rest; see frames_lost and "
+                                    "frames_skipped in `aortc ctl status`");
+    for (int push = 0; outcome == MEASURED && push < batch->shapes; push += 2)
+        take_pair(batch, push, response);
+    return outcome == MEASURED;
+}
+
+static int frames_to_hold(const struct stage *stage, struct pushpull job)
+{
+    double ramp = floor(2 * job.amplitude / stage->max_step);
+    return (int)fmin(ramp, 1e6) + stage->run->lags.last - stage->run->lags.first + job.frames;
+}
+
+bool pushpull_measure(const struct stage *stage, struct pushpull job, struct response *response,
+                      struct error *error)
+{
+    int slopes = (int)stage->run->size.slopes, shapes = LESSER(2 * job.patterns->rows, MOST_SHAPES);
+    struct batch batch = {stage, job, .hold = frames_to_hold(stage, job),
+                          .slopes = calloc((size_t)shapes * slopes, sizeof(struct tally)),
+                          .frames = calloc(shapes, sizeof(int)),
+                          .held = calloc(stage->run->lags.last + 1, sizeof(int)),
+                          .command = calloc(stage->count, sizeof(double))};
+    bool done =
+        ((batch.slopes && batch.frames && batch.held && batch.command) || error_no_memory(error)) &&
+        matrix_zeros(&batch.commands, shapes, stage->count, error) &&
+        matrix_zeros(&response->commands, job.patterns->rows, stage->count, error) &&
+        matrix_zeros(&response->slopes, job.patterns->rows, slopes, error) &&
+        matrix_zeros(&response->variance, 1, slopes, error);
+    for (; done && batch.first < job.patterns->rows; batch.first += batch.shapes / 2)
+        done = measure_batch(&batch, response, error);
+    matrix_free(&batch.commands);
+    free(batch.slopes);
+    free(batch.frames);
+    free(batch.held);
+    free(batch.command);
+    return done;
+}
+
+void pushpull_free(struct response *response)
+{
+    matrix_free(&response->commands);
+    matrix_free(&response->slopes);
+    matrix_free(&response->variance);
+}
