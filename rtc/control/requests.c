@@ -3,6 +3,7 @@
 #include "base/common.h"
 #include "rtc/control/live.h"
 #include "rtc/control/origin.h"
+#include "rtc/control/play.h"
 #include "rtc/control/report.h"
 #include "rtc/control/science.h"
 #include "rtc/control/sensors.h"
@@ -26,6 +27,15 @@ static const char *requested_key(const json_t *request, struct error *error)
     return key;
 }
 
+static json_t *value_and_source(const struct config *config, const struct config_key *key)
+{
+    struct config_name name = config_name(key->section, key->name);
+    const char *source = config_written(config, name.text) ? "configuration"
+                         : config_given(config, name.text) ? "later"
+                                                           : "default";
+    return json_pack("{soss}", "value", report_value(config, key), "source", source);
+}
+
 static json_t *answer_get(struct service *service, const json_t *request, struct error *error)
 {
     const char *name = requested_key(request, error);
@@ -33,8 +43,7 @@ static json_t *answer_get(struct service *service, const json_t *request, struct
         return NULL;
     pthread_mutex_lock(&service->config_lock);
     const struct config_key *key = config_find(service->setup->config, name, error);
-    json_t *fields =
-        key ? json_pack("{so}", "value", report_value(service->setup->config, key)) : NULL;
+    json_t *fields = key ? value_and_source(service->setup->config, key) : NULL;
     pthread_mutex_unlock(&service->config_lock);
     return fields;
 }
@@ -110,6 +119,17 @@ static json_t *answer_poke(struct service *service, int connection, const json_t
                : NULL;
 }
 
+static json_t *answer_play(struct service *service, int connection, const json_t *request,
+                           struct error *error)
+{
+    bool ends = json_is_null(json_object_get(request, "file"));
+    struct loop_change change;
+    return play_file(service, connection, ends ? NULL : json_member_text(request, "file"), &change,
+                     error)
+               ? change_fields(&change)
+               : NULL;
+}
+
 static bool may_close(struct service *service, struct error *error)
 {
     pthread_mutex_lock(&service->config_lock);
@@ -137,11 +157,11 @@ static json_t *answer_state(struct service *service, const char *command, struct
         loop_status(service->loop, &status);
         return json_pack("{ss}", "state", state_name(status.state));
     }
-    error_input(
-        error,
-        "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
-        "park, reset, stop, get, set, poke, configuration, geometry, keys and use_calibration",
-        command);
+    error_input(error,
+                "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
+                "park, reset, stop, get, set, poke, play, configuration, geometry, keys and "
+                "use_calibration",
+                command);
     return NULL;
 }
 
@@ -153,6 +173,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         return answer_set(service, request, error); /* which enters by itself */
     if (strcmp(command, "use_calibration") == 0)
         return answer_use_calibration(service, error); /* likewise */
+    if (strcmp(command, "play") == 0)
+        return answer_play(service, connection, request, error); /* likewise */
     if (!service_enter(error))
         return NULL;
     json_t *fields;

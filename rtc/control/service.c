@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "rtc/control/history.h"
 #include "rtc/control/live.h"
+#include "rtc/control/play.h"
 #include "rtc/control/requests.h"
 #include "rtc/control/server.h"
 #include "rtc/control/sources.h"
@@ -20,7 +21,8 @@
 #define MAX_STOPPERS 16
 
 /* Static, because clients' threads may still run after service_run(). */
-static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER, .poker = -1};
+static struct service service = {
+    .config_lock = PTHREAD_MUTEX_INITIALIZER, .poker = -1, .player = -1};
 static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool door_closed;
 static struct error last_words; /* of a service that gave up */
@@ -98,6 +100,7 @@ static void farewell(int connection)
     if (!service_enter(&unused))
         return;
     live_end_poke(&service, connection);
+    play_end(&service, connection);
     service_leave();
 }
 

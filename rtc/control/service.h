@@ -15,7 +15,8 @@ struct service {
 
     pthread_mutex_t config_lock; /* held only briefly, and taken after a turn */
     pthread_mutex_t turns[TURNS];
-    int poker; /* the connection whose poke is on the mirror, or -1; under TURN_SHAPES */
+    int poker;  /* the connection whose poke is on the mirror, or -1; under TURN_SHAPES */
+    int player; /* likewise, whose sequence is playing */
     float poke[MAX_ACTUATORS];
 };
 

@@ -64,14 +64,16 @@ static double bend_between(struct rung low, struct rung high)
 {
     if (!low.gain)
         return 0;
-    double change = fabs(1 - high.gain / low.gain) - (high.gain ? hypot(low.spread, high.spread) : 0);
+    double change =
+        fabs(1 - high.gain / low.gain) - (high.gain ? hypot(low.spread, high.spread) : 0);
     return change / (1 - pow(low.amplitude / high.amplitude, 2));
 }
 
 static bool climb(const struct ladder *ladder, double start, double *best, struct error *error)
 {
     const struct stage *stage = ladder->stage;
-    double top = fmin(STAGE_LARGEST_POKE * stage_range(stage), MOST_RAMP_FRAMES * stage->max_step / 2);
+    double top =
+        fmin(STAGE_LARGEST_POKE * stage_range(stage), MOST_RAMP_FRAMES * stage->max_step / 2);
     struct rung low, high;
     if (!try_rung(ladder, fmin(start, top), &low, error))
         return false;
@@ -132,7 +134,8 @@ bool amplitude_choose(const struct stage *stage, const struct matrix *patterns,
     double given = stage->run->options.amplitude, best = given;
     bool done = begin_ladder(&ladder, patterns, error) && (given || search(&ladder, &best, error));
     best = given || !done ? given : two_digits(best);
-    done = done && try_rung(&ladder, best / 2, &half, error) && try_rung(&ladder, best, &whole, error);
+    done =
+        done && try_rung(&ladder, best / 2, &half, error) && try_rung(&ladder, best, &whole, error);
     if (done)
         *amplitude = (struct amplitude){best, half.gain ? whole.gain / half.gain : NAN, whole.snr};
     matrix_free(&ladder.probes);

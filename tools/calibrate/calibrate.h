@@ -100,7 +100,6 @@ struct calibration {
     struct calibrate_sensor sensors[MAX_SENSORS];
     struct calibrate_mirror mirrors[MAX_MIRRORS];
     size_t sensor_count, mirror_count;
-    struct geometry_hash geometry; /* of all sensors */
 
     struct lags lags;      /* zeros while the delay is not known */
     uint64_t record_index; /* of the latest frame, in the rings */
@@ -180,7 +179,8 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
 void calibrate_free_average(struct average *average); /* also a zeroed one */
 
 /* Adds a frame's slopes to a tally each, but for those of boxes without light. */
-void calibrate_add_slopes(const struct calibration *run, struct tally *tallies, const float *slopes);
+void calibrate_add_slopes(const struct calibration *run, struct tally *tallies,
+                          const float *slopes);
 
 /* pixels.c */
 

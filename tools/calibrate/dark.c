@@ -6,11 +6,11 @@
 #include <stdlib.h>
 
 #define THRESHOLD_OF_NOISE 3
-#define HOT_EXCESS 8     /* over its neighbours, in units of the noise or the fixed pattern */
-#define NOISY_EXCESS 5   /* a pixel's rms over the usual one */
-#define NOISY_FRAMES 10  /* fewer do not tell a pixel's own noise */
-#define LEAST_NOISE 0.3  /* counts: that of rounding */
-#define SUSPICIOUS 0.01  /* of the pixels */
+#define HOT_EXCESS 8    /* over its neighbours, in units of the noise or the fixed pattern */
+#define NOISY_EXCESS 5  /* a pixel's rms over the usual one */
+#define NOISY_FRAMES 10 /* fewer do not tell a pixel's own noise */
+#define LEAST_NOISE 0.3 /* counts: that of rounding */
+#define SUSPICIOUS 0.01 /* of the pixels */
 
 struct survey {
     struct calibration *run;
@@ -95,7 +95,8 @@ static bool save_bad_pixels(const struct survey *survey, struct error *error)
         {"NOISY", "pixels far noisier than most", .number = survey->noisy},
         {"BLIND", "pixels that were never finite", .number = survey->blind},
     };
-    struct calibrate_file file = {CALIBRATION_BAD_PIXELS, name, &survey->bad, cards, COUNT_OF(cards)};
+    struct calibrate_file file = {CALIBRATION_BAD_PIXELS, name, &survey->bad, cards,
+                                  COUNT_OF(cards)};
     return calibrate_offer(survey->run, file, error);
 }
 

@@ -21,7 +21,6 @@ static bool list_sensors(struct calibration *run, struct error *error)
 {
     const json_t *list = json_object_get(run->status, "sensors");
     const char *only = run->options.sensor;
-    struct geometry_hash hashes[MAX_SENSORS];
     bool found = !only;
     run->sensor_count = LESSER(json_array_size(list), MAX_SENSORS);
     for (size_t i = 0; i < run->sensor_count; i++) {
@@ -38,9 +37,7 @@ static bool list_sensors(struct calibration *run, struct error *error)
             .chosen = !only || strcasecmp(only, json_member_text(item, "name")) == 0,
         };
         found |= run->sensors[i].chosen;
-        snprintf(hashes[i].text, sizeof hashes[i].text, "%s", run->sensors[i].geometry);
     }
-    run->geometry = geometry_hash_joined(hashes, (int)run->sensor_count);
     return found ||
            error_input(error, "there is no sensor \"%s\"; `aortc ctl status` lists them", only);
 }
@@ -58,21 +55,6 @@ static void list_mirrors(struct calibration *run)
     }
 }
 
-static void assume_one_of_each(struct calibration *run)
-{
-    run->sensor_count = run->mirror_count = 1;
-    run->sensors[0] = (struct calibrate_sensor){"",
-                                                "",
-                                                "",
-                                                SENSOR_CENTROID,
-                                                {0, 0, run->size.width, run->size.height},
-                                                run->size.slopes / 2,
-                                                0,
-                                                run->size.slopes,
-                                                true};
-    run->mirrors[0] = (struct calibrate_mirror){"", 0, run->size.actuators, -1, 1};
-}
-
 bool calibrate_attach(struct calibration *run, struct error *error)
 {
     json_t *status = client_command(run->client, "status", error);
@@ -87,10 +69,7 @@ bool calibrate_attach(struct calibration *run, struct error *error)
     run->status = status;
     run->size = feed_geometry(feed);
     list_mirrors(run);
-    if (json_object_get(status, "sensors"))
-        return list_sensors(run, error);
-    assume_one_of_each(run);
-    return true;
+    return list_sensors(run, error);
 }
 
 const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,
@@ -100,7 +79,7 @@ const char *calibrate_geometry(const struct calibration *run, enum calibration_k
     for (size_t i = 0; of_sensor && i < run->sensor_count; i++)
         if (strcmp(run->sensors[i].name, device) == 0)
             return run->sensors[i].geometry;
-    return run->geometry.text;
+    return json_member_text(run->status, "geometry");
 }
 
 json_t *calibrate_get(const struct calibration *run, const char *section, const char *device,

@@ -77,7 +77,7 @@ bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, 
     char key[CALIBRATION_KEY_BYTES];
     calibration_key(key, kind, device);
     json_t *reply = client_get(run->client, key, error);
-    if (!reply && error->kind != ERROR_INPUT)
+    if (!reply)
         return false;
     const char *path = json_member_text(reply, "value");
     bool done = *path ? read_exactly(path, count, array, error)
@@ -189,8 +189,10 @@ static bool is_users_number(const struct calibration *run, enum calibration_kind
     char path[PATH_MAX];
     struct error unused;
     double saved;
-    return json_is_true(json_object_get(reply, "given")) &&
-           !(calibrate_find(run, kind, device, path, &unused) && *path &&
+    const char *source = json_member_text(reply, "source");
+    if (strcmp(source, "later") != 0)
+        return strcmp(source, "configuration") == 0;
+    return !(calibrate_find(run, kind, device, path, &unused) && *path &&
              calibration_read_number(path, &saved, &unused) &&
              saved == json_member_number(reply, "value"));
 }
@@ -208,7 +210,8 @@ bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind,
     *number = users ? json_member_number(reply, "value") : strtod(text, NULL);
     json_decref(reply);
     const struct array array = {1, {1}, &(float){(float)*number}, PIXEL_F32};
-    return users || calibrate_save(run, (struct calibrate_file){kind, device, &array, NULL, 0}, error);
+    return users ||
+           calibrate_save(run, (struct calibrate_file){kind, device, &array, NULL, 0}, error);
 }
 
 bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,

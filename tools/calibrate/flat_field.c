@@ -10,8 +10,8 @@
 #define MOST_SATURATED 0.01
 
 struct survey {
-    struct array gains;   /* first the dark, then the light, and at last the flat field */
-    double level, noise;  /* of the usual pixel */
+    struct array gains;  /* first the dark, then the light, and at last the flat field */
+    double level, noise; /* of the usual pixel */
     struct tally response;
     int dead;
 };
@@ -39,7 +39,8 @@ static bool find_light(struct calibration *run, const struct calibrate_sensor *s
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
-        values[i] = survey->gains.values[i] = pixel->count ? pixel->mean - survey->gains.values[i] : 0;
+        values[i] = survey->gains.values[i] =
+            pixel->count ? pixel->mean - survey->gains.values[i] : 0;
         saturated += calibrate_is_saturated(ceiling, pixel);
     }
     survey->level = quantile(values, count, 0.5);
@@ -76,8 +77,8 @@ static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
 {
     double spread = sqrt(tally_variance(&survey->response));
     double accuracy = survey->noise / survey->level / sqrt(run->frames);
-    struct array gains = {2, {sensor->area.height, sensor->area.width}, survey->gains.values,
-                          PIXEL_F32};
+    struct array gains = {
+        2, {sensor->area.height, sensor->area.width}, survey->gains.values, PIXEL_F32};
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
         {"LEVEL", "[counts] of the median pixel, above the dark", .number = survey->level},
@@ -116,8 +117,9 @@ static bool run_flat_field(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_flat_field = {
     .name = "flat-field",
     .summary = "The gain of each pixel",
-    .about = "Averages 200 frames of even light on the whole detector, after the dark. Measure the\n"
-             "reference again afterwards.",
+    .about =
+        "Averages 200 frames of even light on the whole detector, after the dark. Measure the\n"
+        "reference again afterwards.",
     .example = "aortc calibrate flat-field",
     .frames = 200,
     .states = ~STATE_BIT(STATE_CLOSED),

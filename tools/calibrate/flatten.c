@@ -59,16 +59,18 @@ static bool save_flat(struct calibration *run, const struct calibrate_mirror *mi
     }
     const struct array list = {1, {mirror->actuators}, flat.values, PIXEL_F32};
     const struct array_card card = {"FRAMES", "frames averaged", .number = run->frames};
-    done = done && calibrate_save(
-                       run, (struct calibrate_file){CALIBRATION_FLAT, mirror->name, &list, &card, 1},
-                       error);
+    done = done &&
+           calibrate_save(run,
+                          (struct calibrate_file){CALIBRATION_FLAT, mirror->name, &list, &card, 1},
+                          error);
     if (done)
-        calibrate_report(run, mirror->name,
-                         json_pack("{sisfsfsf}", "frames", run->frames, "change", sqrt(change.mean),
-                                   "scatter", sqrt(variance.mean), "room", room),
-                         "the flat changed by %.3g rms, and is %.3g from the nearest limit; scatter "
-                         "%.3g rms, from %d frames",
-                         sqrt(change.mean), room, sqrt(variance.mean), run->frames);
+        calibrate_report(
+            run, mirror->name,
+            json_pack("{sisfsfsf}", "frames", run->frames, "change", sqrt(change.mean), "scatter",
+                      sqrt(variance.mean), "room", room),
+            "the flat changed by %.3g rms, and is %.3g from the nearest limit; scatter "
+            "%.3g rms, from %d frames",
+            sqrt(change.mean), room, sqrt(variance.mean), run->frames);
     array_free(&flat);
     return done;
 }
@@ -95,8 +97,9 @@ static bool run_flatten(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_flatten = {
     .name = "flatten",
     .summary = "Make the closed loop's mean shape the flat",
-    .about = "Averages the commands of 200 frames in closed loop, less the offsets. The loop opens\n"
-             "for a moment while the flat changes, and closes again.",
+    .about =
+        "Averages the commands of 200 frames in closed loop, less the offsets. The loop opens\n"
+        "for a moment while the flat changes, and closes again.",
     .example = "aortc calibrate flatten",
     .frames = 200,
     .states = STATE_BIT(STATE_CLOSED),

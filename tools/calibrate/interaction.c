@@ -37,8 +37,8 @@ struct survey {
 
 static int frames_for(const struct survey *survey, double snr)
 {
-    double each = survey->amplitude.snr *
-                  sqrt(fmax(1, (double)survey->patterns.rows / survey->stage.count));
+    double each =
+        survey->amplitude.snr * sqrt(fmax(1, (double)survey->patterns.rows / survey->stage.count));
     return (int)fmin(ceil(PUSHPULL_LEAST_FRAMES * pow(snr / each, 2)), MOST_FRAMES);
 }
 
@@ -73,8 +73,8 @@ static bool fit(struct survey *survey, struct error *error)
     struct matrix gram = {0};
     bool done = matrix_gram(&gram, &response->commands, TRANSPOSED, error) &&
                 matrix_zeros(&survey->strokes, 1, gram.rows, error) &&
-                matrix_product(&survey->columns, &response->commands, TRANSPOSED,
-                               &response->slopes, AS_IS, error);
+                matrix_product(&survey->columns, &response->commands, TRANSPOSED, &response->slopes,
+                               AS_IS, error);
     for (int i = 0; done && i < gram.rows; i++) {
         survey->strokes.values[i] = matrix_row(&gram, i)[i];
         matrix_row(&gram, i)[i] += RIDGE * pow(survey->amplitude.value, 2);
@@ -204,8 +204,12 @@ static void keep(const struct survey *survey, struct outcome *outcome)
             outcome->matrix.values[slope * actuators + survey->stage.actuators[i]] =
                 (float)matrix_row(&survey->columns, i)[slope];
     if (survey->stage.count > outcome->actuators)
-        *outcome = (struct outcome){outcome->matrix,         survey->stage.count, survey->frames,
-                                    survey->amplitude.value, survey->snr,         survey->noise,
+        *outcome = (struct outcome){outcome->matrix,
+                                    survey->stage.count,
+                                    survey->frames,
+                                    survey->amplitude.value,
+                                    survey->snr,
+                                    survey->noise,
                                     survey->amplitude.linearity};
 }
 
@@ -216,11 +220,11 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
     struct survey survey = {.clipped = json_array(), .dead = json_array()};
     survey.by_modes =
         strcmp(settings->patterns, "hadamard") != 0 && strcmp(settings->patterns, "zonal") != 0;
-    bool done =
-        stage_open(&survey.stage, run, mirror, error) &&
-        patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns, error) &&
-        (run->lags.last || latency_find_lags(run, error)) && measure(&survey, error) &&
-        fit(&survey, error);
+    bool done = stage_open(&survey.stage, run, mirror, error) &&
+                patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns,
+                              error) &&
+                (run->lags.last || latency_find_lags(run, error)) && measure(&survey, error) &&
+                fit(&survey, error);
     if (done) {
         add_misfit(&survey);
         inspect(&survey);
@@ -262,7 +266,8 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
 
 static bool run_interaction(struct calibration *run, struct error *error)
 {
-    struct outcome outcome = {.matrix = {.rank = 2, .shape = {run->size.slopes, run->size.actuators}}};
+    struct outcome outcome = {
+        .matrix = {.rank = 2, .shape = {run->size.slopes, run->size.actuators}}};
     outcome.matrix.values = calloc(array_count(&outcome.matrix), sizeof(float));
     bool done = outcome.matrix.values || error_no_memory(error);
     calibrate_progress(run, 0);
@@ -280,17 +285,22 @@ static size_t list_options(void *memory, struct command_option *rows)
     rows[0] = (struct command_option){"patterns", "KIND",
                                       "hadamard (the default), zonal, zernike, kl, modal or a file",
                                       .text = &settings->patterns};
-    rows[1] = (struct command_option){"pattern-count", "N", "Play only the first N modes",
-                                      .integer = &settings->count, .min = 1, .max = MAX_ACTUATORS};
+    rows[1] = (struct command_option){"pattern-count",
+                                      "N",
+                                      "Play only the first N modes",
+                                      .integer = &settings->count,
+                                      .min = 1,
+                                      .max = MAX_ACTUATORS};
     return 2;
 }
 
 const struct calibrate_step calibrate_interaction = {
     .name = "interaction",
     .summary = "How the slopes follow each actuator",
-    .about = "Pushes and pulls patterns on each mirror, in step with the frames, and leaves the loop\n"
-             "open. It chooses the amplitude and the frames unless they are given. `modal` plays\n"
-             "control.modes; a file of modes is (actuators, modes).",
+    .about =
+        "Pushes and pulls patterns on each mirror, in step with the frames, and leaves the loop\n"
+        "open. It chooses the amplitude and the frames unless they are given. `modal` plays\n"
+        "control.modes; a file of modes is (actuators, modes).",
     .example = "aortc calibrate interaction --patterns zonal --amplitude 0.05",
     .frames = USUAL_FRAMES,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),

@@ -41,14 +41,17 @@ static bool play_signs(const struct trial *trial, struct playing *playing, struc
 {
     struct calibration *run = trial->stage->run;
     size_t count = LESSER((size_t)trial->frames + trial->lags, 4096);
-    struct array steps = {2, {count, run->size.actuators},
-                          calloc(count * run->size.actuators, sizeof(float)), PIXEL_F32};
+    struct array steps = {2,
+                          {count, run->size.actuators},
+                          calloc(count * run->size.actuators, sizeof(float)),
+                          PIXEL_F32};
     struct random random = {SEED};
     for (size_t step = 0; steps.values && step < count; step++)
         stage_spread(trial->stage, trial->pattern.values,
                      random_below(&random, 2) ? trial->amplitude : -trial->amplitude,
                      steps.values + step * run->size.actuators);
-    bool begun = (steps.values || error_no_memory(error)) && stage_play(run, &steps, playing, error);
+    bool begun =
+        (steps.values || error_no_memory(error)) && stage_play(run, &steps, playing, error);
     array_free(&steps);
     return begun;
 }
@@ -201,7 +204,9 @@ static struct delay delay_of(const struct trial *trial)
     for (int lag = first - 1; lag <= last + 1; lag++)
         spread += pow(lag - moment / sum, 2);
     int doubt = trial->error > 2 * GOOD_ERROR; /* a small share may be hidden on either side */
-    return (struct delay){moment / sum, sqrt(spread) * trial->error / sum, trial->period_s,
+    return (struct delay){moment / sum,
+                          sqrt(spread) * trial->error / sum,
+                          trial->period_s,
                           {GREATER(first - doubt, 1), GREATER(last + doubt, 1)}};
 }
 
@@ -327,16 +332,18 @@ static bool run_latency(struct calibration *run, struct error *error)
 static size_t list_options(void *settings, struct command_option *rows)
 {
     *(int *)settings = USUAL_LAGS;
-    rows[0] = (struct command_option){"max-delay", "N", "The longest delay to look for (16 frames)",
-                                      .integer = settings, .min = 1, .max = 200};
+    rows[0] = (struct command_option){
+        "max-delay",         "N",      "The longest delay to look for (16 frames)",
+        .integer = settings, .min = 1, .max = 200};
     return 1;
 }
 
 const struct calibrate_step calibrate_latency = {
     .name = "latency",
     .summary = "The delay from a command to the sensor, and a stable gain",
-    .about = "Shakes each mirror gently for a few hundred frames, and leaves the loop open. The\n"
-             "delay becomes control.delay. It also chooses control.gain, unless you have given one.",
+    .about =
+        "Shakes each mirror gently for a few hundred frames, and leaves the loop open. The\n"
+        "delay becomes control.delay. It also chooses control.gain, unless you have given one.",
     .example = "aortc calibrate latency",
     .frames = USUAL_FRAMES,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),

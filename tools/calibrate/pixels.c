@@ -22,8 +22,10 @@ bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *work,
 bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *frame,
                            struct error *error)
 {
-    *frame = (struct array){2, {sensor->area.height, sensor->area.width},
-                            calloc(calibrate_pixel_count(sensor), sizeof(float)), PIXEL_F32};
+    *frame = (struct array){2,
+                            {sensor->area.height, sensor->area.width},
+                            calloc(calibrate_pixel_count(sensor), sizeof(float)),
+                            PIXEL_F32};
     return frame->values || error_no_memory(error);
 }
 

@@ -114,8 +114,8 @@ static enum outcome watch(struct batch *batch, const struct playing *playing, st
 static enum outcome play(struct batch *batch, struct error *error)
 {
     struct calibration *run = batch->stage->run;
-    struct array steps = {2, {(size_t)batch->shapes * batch->hold, run->size.actuators},
-                          .format = PIXEL_F32};
+    struct array steps = {
+        2, {(size_t)batch->shapes * batch->hold, run->size.actuators}, .format = PIXEL_F32};
     steps.values = calloc(array_count(&steps), sizeof(float));
     for (size_t step = 0; steps.values && step < steps.shape[0]; step++) {
         int shape = (int)(step / batch->hold);
@@ -141,7 +141,8 @@ static void take_pair(const struct batch *batch, int push, struct response *resp
     for (int i = 0; i < batch->stage->count; i++)
         matrix_row(&response->commands, row)[i] = (high[i] - low[i]) / 2;
     for (int i = 0; i < slopes; i++) {
-        const struct tally *plus = &batch->slopes[(size_t)push * slopes + i], *minus = plus + slopes;
+        const struct tally *plus = &batch->slopes[(size_t)push * slopes + i],
+                           *minus = plus + slopes;
         if (2 * plus->count < batch->frames[push] || 2 * minus->count < batch->frames[push + 1])
             continue;
         matrix_row(&response->slopes, row)[i] = (plus->mean - minus->mean) / 2;
@@ -187,7 +188,9 @@ bool pushpull_measure(const struct stage *stage, struct pushpull job, struct res
                       struct error *error)
 {
     int slopes = (int)stage->run->size.slopes, shapes = LESSER(2 * job.patterns->rows, MOST_SHAPES);
-    struct batch batch = {stage, job, .hold = frames_to_hold(stage, job),
+    struct batch batch = {stage,
+                          job,
+                          .hold = frames_to_hold(stage, job),
                           .slopes = calloc((size_t)shapes * slopes, sizeof(struct tally)),
                           .frames = calloc(shapes, sizeof(int)),
                           .held = calloc(stage->run->lags.last + 1, sizeof(int)),

@@ -153,7 +153,8 @@ static bool save_reference(const struct survey *survey, struct error *error)
                      "frames",
                      sensor->box_count - json_array_size(survey->unlit), sensor->box_count, scatter,
                      unit, change, unit, run->frames);
-    calibrate_warn_of(survey->unlit, "boxes without light", "they keep the reference that they had");
+    calibrate_warn_of(survey->unlit, "boxes without light",
+                      "they keep the reference that they had");
     return true;
 }
 
@@ -217,8 +218,9 @@ static bool run_reference(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_reference = {
     .name = "reference",
     .summary = "The slopes of a wavefront that is as it should be",
-    .about = "Averages 64 frames of the calibration source. Run `aortc ctl open` first, so that the\n"
-             "mirror is at its flat. A correlation sensor also gets its image.",
+    .about =
+        "Averages 64 frames of the calibration source. Run `aortc ctl open` first, so that the\n"
+        "mirror is at its flat. A correlation sensor also gets its image.",
     .example = "aortc calibrate reference --frames 1000",
     .frames = 64,
     .states = ~(STATE_BIT(STATE_CLOSED) | STATE_BIT(STATE_HOLD)),

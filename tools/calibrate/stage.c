@@ -30,7 +30,8 @@ bool stage_open(struct stage *stage, struct calibration *run, const struct calib
     if (!stage->count)
         return error_runtime(error, "every actuator is disabled or a slave");
     if (2 * run->options.amplitude > stage_range(stage))
-        return error_input(error, "--amplitude %g is more than half of the mirror's range, %g to %g",
+        return error_input(error,
+                           "--amplitude %g is more than half of the mirror's range, %g to %g",
                            run->options.amplitude, mirror->min, mirror->max);
     return calibrate_get_number(run, "mirror", mirror->name, "max_step", &stage->max_step, error);
 }

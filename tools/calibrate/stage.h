@@ -5,7 +5,7 @@
 #include "tools/calibrate/calibrate.h"
 #include "tools/modes/matrix.h"
 
-#define STAGE_LARGEST_POKE 0.05 /* of the mirror's range, unless the user asks for more */
+#define STAGE_LARGEST_POKE 0.05   /* of the mirror's range, unless the user asks for more */
 #define STAGE_SLOPE_ACCURACY 1e-4 /* the noise of a camera that has none */
 
 /* Shapes have a value for each *free* actuator, one that is neither disabled nor a slave. */

@@ -17,8 +17,8 @@ double theory_largest_gain(double delay, double leak)
     double complex loop = 0;
     for (int i = 1; i <= FREQUENCIES && !(cimag(loop) >= 0 && creal(loop) < 0); i++) {
         double frequency = 0.5 * i / FREQUENCIES;
-        loop = theory_delay(fmax(delay, 1), frequency) /
-               (1 - (1 - leak) * theory_delay(1, frequency));
+        loop =
+            theory_delay(fmax(delay, 1), frequency) / (1 - (1 - leak) * theory_delay(1, frequency));
     }
     return 1 / cabs(loop);
 }
