@@ -21,7 +21,7 @@ LIBRARIES += -lpng
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
-FOLDERS += tools/modes
+FOLDERS += tools/modes tools/inverse
 FOLDERS += tools/spots
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda

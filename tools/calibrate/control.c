@@ -1,106 +1,239 @@
-/* The control matrix: the pseudo-inverse of the interaction matrix. */
-#include "base/common.h"
-#include "tools/calibrate/calibrate.h"
-#include "tools/inverse.h"
+/* The control matrix and its modes, for the running service or from files alone. */
+#include "base/log.h"
+#include "tools/inverse/options.h"
+#include "tools/inverse/report.h"
+#include "tools/modes/background.h"
 
-#define DEFAULT_CUTOFF 0.05
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
-static bool read_interaction(const struct calibration *run, const char *path, struct array *matrix,
-                             struct error *error)
+#define SIDES "(slopes, actuators)"
+
+struct inputs {
+    struct array interaction, own_modes, slaves;
+    struct optics optics;
+};
+
+static bool read_boxes(struct optics *optics, const char *path, struct error *error)
 {
-    if (!*path)
-        return error_input(
-            error, "the set has no interaction.fits; run `aortc calibrate interaction` first");
-    const size_t shape[] = {run->size.slopes, run->size.actuators};
-    if (!array_read(matrix, path, (size_t)MAX_SLOPES * MAX_ACTUATORS, error))
-        return false;
-    if (matrix->rank != 2 || matrix->shape[0] != shape[0] || matrix->shape[1] != shape[1])
-        return error_input(error,
-                           "%s is %s, but (slopes, actuators) is %s here; run `aortc calibrate "
-                           "interaction` again",
-                           path, array_shape_text(matrix->rank, matrix->shape).text,
-                           array_shape_text(2, shape).text);
-    return array_check_finite(matrix, error) || error_prefix(error, "%s: ", path);
+    struct array boxes = {0};
+    bool done =
+        optics_read_matrix(&boxes, path, 0, 4, "(boxes, 4)", error) &&
+        (optics_set_boxes(&optics->sensors[0], &boxes, error) || error_prefix(error, "%s: ", path));
+    array_free(&boxes);
+    return done;
 }
 
-static bool save_control(struct calibration *run, const struct array *control,
-                         const struct inverse_report *svd, struct error *error)
+static bool same_file(const char *one, const char *other)
 {
-    const struct inverse_limit *limit = run->settings;
-    const struct array_card cards[] = {
-        {"MODES", "singular values kept", .number = svd->modes},
-        {"CONDNUM", "the largest over the smallest kept", .number = svd->condition},
-        {"CUTOFF", "relative to the largest", .number = limit->cutoff},
-    };
-    bool by_cutoff = !limit->modes;
-    if (!calibrate_save(run,
-                        (struct calibrate_file){CALIBRATION_CONTROL, "", control, cards,
-                                                COUNT_OF(cards) - !by_cutoff},
-                        error))
+    struct stat a, b;
+    if (!one || !other)
         return false;
-    calibrate_report(run, "",
-                     json_pack("{sisisf}", "modes", svd->modes, "modes_possible",
-                               svd->modes_possible, "condition", svd->condition),
-                     "%d of %d modes kept, condition number %.3g", svd->modes, svd->modes_possible,
-                     svd->condition);
+    return strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
+                                       a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+}
+
+static bool check_outputs(const struct inverse_options *options, struct error *error)
+{
+    const char *files[] = {options->out,   options->modes_out, options->interaction,
+                           options->boxes, options->map,       options->basis};
+    for (size_t output = 0; output < 2; output++)
+        for (size_t i = output + 1; i < COUNT_OF(files); i++)
+            if (same_file(files[output], files[i]))
+                return error_input(error, "%s would be overwritten; give the result another name",
+                                   files[i]);
     return true;
+}
+
+static bool gather_offline(const struct inverse_options *options, struct inputs *inputs,
+                           struct error *error)
+{
+    const size_t *shape = inputs->interaction.shape;
+    struct optics *optics = &inputs->optics;
+    if (!check_outputs(options, error) ||
+        !optics_read_matrix(&inputs->interaction, options->interaction, 0, 0, SIDES, error) ||
+        !optics_begin(optics, (int)shape[0], (int)shape[1], error))
+        return false;
+    if (shape[0] < shape[1])
+        log_warning("%s is taken as %zu slopes and %zu actuators; if it is the other way round, "
+                    "`aortc convert` transposes it",
+                    options->interaction, shape[0], shape[1]);
+    return (!options->boxes || read_boxes(optics, options->boxes, error)) &&
+           (!options->map || optics_read_map(optics, &optics->mirrors[0], options->map, error));
+}
+
+/* The guard moves these whatever the matrix says, so the matrix must reckon with them. */
+static bool add_slaves(struct array *all, const struct array *table,
+                       const struct calibrate_mirror *mirror, struct error *error)
+{
+    size_t before = all->shape[0], count = array_count(table) / 3 * 3;
+    float *values = realloc(all->values, (before + count + 1) * sizeof *values);
+    if (!values)
+        return error_no_memory(error);
+    *all = (struct array){.rank = 1, .shape = {before + count}, .values = values};
+    for (size_t i = 0; i < count; i++) {
+        float value = table->values[i];
+        bool is_weight = i % 3 == 2;
+        if (!is_weight && !(value >= 0 && value < (float)mirror->actuators))
+            return error_input(error, "mirror.slaves has changed since the service read it");
+        values[before + i] = is_weight ? value : value + (float)mirror->first_actuator;
+    }
+    return true;
+}
+
+static bool gather_limits(const struct calibration *run, struct inputs *inputs, struct error *error)
+{
+    struct inverse_options *options = run->settings;
+    size_t i;
+    const json_t *actuator;
+    json_array_foreach (json_object_get(run->status, "disabled"), i, actuator)
+        options->masked[(size_t)json_integer_value(actuator) % MAX_ACTUATORS] = true;
+    bool done = true;
+    for (i = 0; done && i < run->mirror_count; i++) {
+        char path[PATH_MAX];
+        struct array table = {0};
+        done = optics_ask_file(run, "mirror", run->mirrors[i].name, "slaves", path, error) &&
+               (!*path || (array_read(&table, path, 3 * (size_t)MAX_ACTUATORS, error) &&
+                           add_slaves(&inputs->slaves, &table, &run->mirrors[i], error)));
+        array_free(&table);
+    }
+    return done;
+}
+
+static bool gather_live(const struct calibration *run, struct inputs *inputs, struct error *error)
+{
+    const char *own = ((const struct inverse_options *)run->settings)->interaction;
+    if (own && run->in_all)
+        return error_input(error, "--interaction is for `aortc calibrate control` alone");
+    bool done =
+        own ? calibration_check(own, calibrate_geometry(run, CALIBRATION_INTERACTION, ""), error) &&
+                  optics_read_matrix(&inputs->interaction, own, run->size.slopes,
+                                     run->size.actuators, SIDES, error)
+            : optics_read_interaction(run, true, &inputs->interaction, error);
+    return done && optics_ask(&inputs->optics, run, error) && gather_limits(run, inputs, error);
+}
+
+static bool complete_request(struct inverse_options *options, struct inputs *inputs,
+                             struct error *error)
+{
+    const struct optics *optics = &inputs->optics;
+    struct inverse_request *request = &options->request;
+    request->interaction = &inputs->interaction;
+    request->optics = optics;
+    request->own_modes = &inputs->own_modes;
+    request->slaves = inputs->slaves.values ? &inputs->slaves : NULL;
+    for (int i = optics->actuators; i < MAX_ACTUATORS; i++)
+        if (options->masked[i])
+            return error_input(error,
+                               "--mask: there is no actuator %d: there are %d, counted from 0", i,
+                               optics->actuators);
+    if (request->weights && options->weight_count != optics->sensor_count)
+        return error_input(error, "--weights has %d numbers, but needs %d: one for each sensor",
+                           options->weight_count, optics->sensor_count);
+    return (request->basis != BASIS_OWN ||
+            optics_read_matrix(&inputs->own_modes, options->basis, optics->actuators, 0,
+                               "(actuators, modes)", error)) &&
+           optics_locate(optics, &inputs->interaction, error);
+}
+
+static size_t list_cards(const struct inverse_options *options, const struct inverse *inverse,
+                         struct array_card *cards)
+{
+    const struct inverse_part *part = &inverse->parts[inverse->part_count - 1];
+    int kept = 0;
+    for (int i = 0; i < inverse->part_count; i++)
+        kept += inverse->parts[i].kept;
+    const struct array_card list[] = {
+        {"MODES", "singular values kept", .number = kept},
+        {"CONDNUM", "the largest over the smallest kept", .number = part->condition},
+        {"CUTOFF", "relative to the largest", .number = part->cutoff},
+        {"TIKHONOV", "relative to the largest", .number = options->request.tikhonov},
+        {"BASIS", "of the modes", .text = part->basis},
+        {"PISTON", "what became of it", .text = part->removed[BLIND_PISTON] ? "removed" : "kept"},
+        {"WAFFLE", "what became of it", .text = part->removed[BLIND_WAFFLE] ? "removed" : "kept"},
+        {"SLAVING", "below this part of the median response", .number = options->request.slaving},
+        {"MASK", "actuators left alone on request", .text = options->mask ? options->mask : ""},
+    };
+    memcpy(cards, list, sizeof list);
+    return COUNT_OF(list);
+}
+
+static bool write_files(struct calibration *run, const struct inverse *inverse, struct error *error)
+{
+    const struct inverse_options *options = run->settings;
+    struct array_card cards[CALIBRATE_MAX_CARDS];
+    size_t count = list_cards(options, inverse, cards);
+    json_object_set_new(calibrate_results(run, ""), "file", json_from_text(options->out));
+    return (!options->modes_out ||
+            array_write(&inverse->modes, options->modes_out, cards, count, error)) &&
+           array_write(&inverse->control, options->out, cards, count, error);
+}
+
+/* Gains and a predictor were tuned for the old modes. */
+static bool save(struct calibration *run, const struct inputs *inputs,
+                 const struct inverse *inverse, struct error *error)
+{
+    const struct inverse_options *options = run->settings;
+    struct array_card cards[CALIBRATE_MAX_CARDS];
+    size_t count = list_cards(options, inverse, cards);
+    char tuned[PATH_MAX];
+    if (calibrate_find(run, CALIBRATION_MODE_GAINS, "", tuned, error) && *tuned)
+        log_warning("the tuned gains were for the old modes; run `aortc tune` again");
+    const struct calibrate_file interaction = {CALIBRATION_INTERACTION,
+                                               .array = &inputs->interaction};
+    const struct calibrate_file modes = {CALIBRATION_MODES, "", &inverse->modes, cards, count};
+    const struct calibrate_file control = {CALIBRATION_CONTROL, "", &inverse->control, cards,
+                                           count};
+    return calibrate_drop(run, CALIBRATION_FILTER, "", error) &&
+           calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
+           (!options->interaction || calibrate_save(run, interaction, error)) &&
+           calibrate_save(run, modes, error) && calibrate_save(run, control, error);
+}
+
+static bool show_progress(void *run, double fraction, struct error *error)
+{
+    calibrate_progress(run, fraction);
+    return !calibrate_interrupted || error_runtime(error, "interrupted");
 }
 
 static bool run_control(struct calibration *run, struct error *error)
 {
-    char path[PATH_MAX];
-    struct array interaction = {0}, control = {0};
-    struct inverse_report svd;
+    struct inverse_options *options = run->settings;
+    struct inputs inputs = {0};
+    struct inverse inverse = {0};
     calibrate_progress(run, 0);
-    bool done = calibrate_find(run, CALIBRATION_INTERACTION, "", path, error) &&
-                read_interaction(run, path, &interaction, error) &&
-                (inverse_truncated(&control, &interaction, *(struct inverse_limit *)run->settings,
-                                   &svd, error) ||
-                 error_prefix(error, "%s: ", path)) &&
-                save_control(run, &control, &svd, error);
-    array_free(&interaction);
-    array_free(&control);
+    if (run->client)
+        background_enter(run->status, (int)run->size.actuators);
+    bool done =
+        run->client ? gather_live(run, &inputs, error) : gather_offline(options, &inputs, error);
+    if (done && !run->client)
+        background_enter(NULL, inputs.optics.actuators);
+    options->request.progress = show_progress;
+    options->request.context = run;
+    done = done && complete_request(options, &inputs, error) &&
+           inverse_make(&inverse, &options->request, error) &&
+           (run->client ? save(run, &inputs, &inverse, error) : write_files(run, &inverse, error));
+    if (done)
+        inverse_report(run, &inverse, &options->request);
+    inverse_free(&inverse);
+    optics_free(&inputs.optics);
+    array_free(&inputs.interaction);
+    array_free(&inputs.own_modes);
+    array_free(&inputs.slaves);
     return done;
-}
-
-static size_t list_options(void *settings, struct command_option *rows)
-{
-    struct inverse_limit *limit = settings;
-    rows[0] =
-        (struct command_option){"cutoff",
-                                "F",
-                                "Keep singular values above this fraction of the largest (0.05)",
-                                .number = &limit->cutoff,
-                                .min = INVERSE_MIN_CUTOFF,
-                                .max = 1};
-    rows[1] = (struct command_option){"modes",
-                                      "N",
-                                      "Keep this many singular values instead",
-                                      .integer = &limit->modes,
-                                      .min = 1,
-                                      .max = MAX_ACTUATORS};
-    return 2;
-}
-
-static bool check_options(void *settings, bool *offline, struct error *error)
-{
-    struct inverse_limit *limit = settings;
-    *offline = false;
-    if (limit->cutoff && limit->modes)
-        return error_input(error, "give --cutoff or --modes, not both");
-    if (!limit->cutoff)
-        limit->cutoff = DEFAULT_CUTOFF;
-    return true;
 }
 
 const struct calibrate_step calibrate_control = {
     .name = "control",
     .summary = "Invert the interaction matrix",
-    .about = "Makes the control matrix from the set's interaction matrix.",
-    .example = "aortc calibrate control --modes 80",
-    .settings_bytes = sizeof(struct inverse_limit),
-    .options = list_options,
-    .check = check_options,
+    .about = "Makes the control matrix and its modes from the interaction matrix, and shows the\n"
+             "singular values. It needs no frames, and with --out no service:\n"
+             "  aortc calibrate control --interaction imat.npy --out control.fits",
+    .example = "aortc calibrate control --basis kl --modes 80 --mask 17",
+    .settings_bytes = sizeof(struct inverse_options),
+    .options = inverse_list_options,
+    .check = inverse_check_options,
     .states = ANY_STATE,
     .needs_boxes = true,
     .needs_mirror = true,

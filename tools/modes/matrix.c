@@ -78,6 +78,14 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
     return true;
 }
 
+json_t *matrix_to_json(const struct matrix *matrix)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count_of(matrix); i++)
+        json_array_append_new(list, json_from_number(matrix->values[i]));
+    return list;
+}
+
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error)
 {
     size_t before = count_of(matrix);
@@ -148,6 +156,20 @@ bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct e
         cblas_dswap(size, matrix_row(symmetric, low), 1, matrix_row(symmetric, high), 1);
         cblas_dswap(1, eigenvalues->values + low, 1, eigenvalues->values + high, 1);
     }
+    return true;
+}
+
+bool matrix_remove(const struct matrix *matrix, enum matrix_view view, const struct matrix *along,
+                   struct error *error)
+{
+    struct matrix parts;
+    if (!matrix_product(&parts, matrix, view, along, TRANSPOSED, error))
+        return false;
+    if (view == AS_IS)
+        matrix_add_product(matrix, -1, &parts, AS_IS, along, AS_IS);
+    else
+        matrix_add_product(matrix, -1, along, TRANSPOSED, &parts, TRANSPOSED);
+    matrix_free(&parts);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/json.h"
 
 struct matrix {
     int rows, columns;
@@ -35,6 +36,9 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
 bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matrix_view view,
                      struct error *error);
 
+/* A flat list of the values. */
+json_t *matrix_to_json(const struct matrix *matrix);
+
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error);
 
 double matrix_row_norm(const struct matrix *matrix, int row);
@@ -53,6 +57,10 @@ bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view v
 /* Turns a symmetric matrix into its eigenvectors, as rows, and makes one row of their eigenvalues.
  * The largest comes first. */
 bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct error *error);
+
+/* Takes out of each row of the view its parts along some orthonormal rows. */
+bool matrix_remove(const struct matrix *matrix, enum matrix_view view, const struct matrix *along,
+                   struct error *error);
 
 /* Makes the rows orthonormal, each with those before it. A row is dropped unless more than `least`
  * of its length is new. `kept` is NULL, or receives whether each row stayed. */

@@ -28,7 +28,8 @@ void places_from_cells(struct place *places, int actuators, const int *cells, in
 
 /* A sensor, as the points of the pupil where it measures a slope. */
 struct sensor_points {
-    int first_slope, count;
+    int first_slope, slopes;
+    int count;               /* of the points; 0 where the boxes are not known */
     bool as_pixels;          /* four pupils' pixels, rather than every x and then every y */
     struct place *points_px; /* in its frame */
 };
