@@ -84,13 +84,21 @@ static bool consider(struct search *search, int index, enum blind_shape kind, st
     const struct inverse_request *request = search->work->request;
     const struct optics_mirror *mirror = &request->optics->mirrors[index];
     enum removal removal = request->removal[kind];
-    if (removal == REMOVE_NEVER || !part_has(search->part, mirror->first))
+    /* Without places the columns may be anything, such as modes or tilts. */
+    bool placed = places_count_known(request->optics->places + mirror->first, mirror->actuators);
+    if (removal == REMOVE_NEVER || (removal == REMOVE_IF_UNSEEN && !placed) ||
+        !part_has(search->part, mirror->first))
         return true;
     struct matrix shape = {0};
     double visibility = 0;
     bool done = make_shape(search, mirror, kind, &shape, error) &&
                 (!shape.rows || removal == REMOVE_ALWAYS ||
                  measure_visibility(search, mirror, &shape, &visibility, error));
+    if (done && !shape.rows && removal == REMOVE_ALWAYS && kind == BLIND_WAFFLE &&
+        part_is_last(search->work, search->part))
+        done = placed ? error_input(error, "the actuators are not on a square grid, so there is no "
+                                           "waffle; leave --waffle out")
+                      : optics_lack_places(mirror->name, error);
     bool needed = kind == BLIND_PISTON && search->work->lost[index];
     if (done && shape.rows &&
         visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind])) {

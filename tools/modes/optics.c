@@ -116,6 +116,14 @@ bool optics_lack_places(const char *mirror, struct error *error)
                        *mirror ? "." : "", mirror);
 }
 
+static bool check_not_empty(const struct array *matrix, struct error *error)
+{
+    for (size_t i = 0; i < array_count(matrix); i++)
+        if (matrix->values[i] != 0)
+            return true;
+    return error_input(error, "the matrix is all zeros");
+}
+
 bool optics_read_matrix(struct array *matrix, const char *path, size_t rows, size_t columns,
                         const char *sides, struct error *error)
 {
@@ -137,5 +145,6 @@ bool optics_read_matrix(struct array *matrix, const char *path, size_t rows, siz
     if (wanted[0] > MAX_SLOPES || (!columns && wanted[1] > MAX_ACTUATORS))
         return error_input(error, "%s is %s, but %s is at most (%d, %d)", path, shape.text, sides,
                            MAX_SLOPES, MAX_ACTUATORS);
-    return array_check_finite(matrix, error) || error_prefix(error, "%s: ", path);
+    return (array_check_finite(matrix, error) && check_not_empty(matrix, error)) ||
+           error_prefix(error, "%s: ", path);
 }

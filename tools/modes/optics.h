@@ -40,8 +40,8 @@ bool optics_locate(const struct optics *optics, const struct array *interaction,
 /* Fails, and says how a mirror's places can be had. */
 bool optics_lack_places(const char *mirror, struct error *error);
 
-/* A finite array of rank 2 with these sides, of which a 0 is any; `sides` names them. One of rank 1
- * is a column. Errors begin with the path. */
+/* A finite array of rank 2, not all zeros, with these sides, of which a 0 is any; `sides` names
+ * them. One of rank 1 is a column. Errors begin with the path. */
 bool optics_read_matrix(struct array *matrix, const char *path, size_t rows, size_t columns,
                         const char *sides, struct error *error);
 

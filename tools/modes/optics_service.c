@@ -1,4 +1,5 @@
 #include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/sets.h"
 #include "tools/modes/optics.h"
 
 #include <stdlib.h>
@@ -63,11 +64,13 @@ bool optics_read_interaction(const struct calibration *run, bool needed, struct 
     char path[PATH_MAX];
     if (!optics_ask_file(run, "control", "", "interaction", path, error))
         return false;
-    if ((!*path || run->in_all) && !calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))
+    bool own = *path && !run->in_all && !sets_contain(run->sets, path);
+    if (!own && !calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))
         return false;
     if (!*path)
-        return !needed || error_input(error, "there is no interaction matrix; run `aortc calibrate "
-                                             "interaction` first");
+        return !needed ||
+               error_input(error, "the set has no interaction.fits; run `aortc calibrate "
+                                  "interaction` first");
     return optics_read_matrix(interaction, path, run->size.slopes, run->size.actuators,
                               "(slopes, actuators)", error);
 }
