@@ -19,7 +19,7 @@ SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -
 LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
 LIBRARIES += -lpng
 
-FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/loop rtc/control rtc/guardian tools bench
+FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
 FOLDERS += tools/modes tools/inverse
 FOLDERS += tools/spots

@@ -68,9 +68,15 @@ void memory_copy_past_cache(void *to, const void *from, size_t bytes)
         for (size_t i = 0; i < CACHE_LINE / sizeof *source; i++)
             _mm_stream_si128(target + i, _mm_loadu_si128(source + i));
     }
-    _mm_sfence(); /* such stores are not ordered by a release */
 #endif
     memcpy((char *)to + done, (const char *)from + done, bytes - done);
+}
+
+void memory_end_copies(void)
+{
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
 }
 
 /* Not MCL_FUTURE, under which a later upload fails at the limit. On fault, since CUDA and OpenBLAS

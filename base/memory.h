@@ -17,6 +17,9 @@ void memory_give_back(const void *memory, size_t bytes);
  * `to` is aligned to a cache line. */
 void memory_copy_past_cache(void *to, const void *from, size_t bytes);
 
+/* Follows the last such copy, since a release does not order its stores. */
+void memory_end_copies(void);
+
 /* Keeps what the process has mapped so far, and what memory_zeroed() gives later, from being paged
  * out. Returns 0 or an errno. */
 int memory_lock(void);

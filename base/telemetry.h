@@ -26,7 +26,7 @@ struct telemetry_record {
     uint32_t state;      /* enum state */
     uint32_t sent;       /* 1 if the command went to the mirror in answer to this frame */
     uint32_t clipped;    /* actuators that the guard limited; all of them if it refused */
-    float light;         /* the mean of a box, in calibrated counts */
+    float light;         /* the mean of a box, in calibrated counts; the faintest sensor's */
     uint32_t saturated;  /* pixels */
     float values[];      /* the slopes, then the command that the mirror holds */
 };

@@ -297,14 +297,14 @@ void joined_destroy(struct joined *joined)
 }
 
 unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum pixel_format format,
-                                const float *levels)
+                                const float *levels, int first_row, int end_row)
 {
     unsigned total = 0;
     for (int i = 0; i < joined->count; i++) {
         struct member *member = &joined->members[i];
         float level = pixel_saturation(member->format, levels[i]);
         unsigned count = 0;
-        for (int row = 0; row < member->reader.height; row++)
+        for (int row = first_row; row < LESSER(end_row, member->reader.height); row++)
             count +=
                 pixels_count_saturated((const char *)pixels + place_of(joined, member, format, row),
                                        format, member->reader.width, level);

@@ -30,9 +30,10 @@ void joined_destroy(struct joined *joined); /* takes NULL */
 /* It only has a `read`. A frame has the first camera's number. */
 struct camera joined_camera(struct joined *joined);
 
-/* One thread, for each frame that it uses. `levels` are as for pixels_count_saturated(). */
+/* One thread, for each row of each frame that it uses. `levels` are as for
+ * pixels_count_saturated(). */
 unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum pixel_format format,
-                                const float *levels);
+                                const float *levels, int first_row, int end_row);
 
 /* The rest is for any thread. */
 

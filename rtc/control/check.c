@@ -1,6 +1,7 @@
 /* aortc check: all that the service checks at start, short of opening devices. */
 #include "base/log.h"
 #include "rtc/control/audit.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/report.h"
 
 #include <string.h>
@@ -59,7 +60,7 @@ json_t *rtc_check(const struct rtc_options *options, struct error *error)
 {
     struct setup *setup = setup_load(options, 0, 0, error);
     json_t *summary = NULL;
-    if (setup && check_service(setup->config, error)) {
+    if (setup && check_service(setup->config, error) && laws_check_modes(setup, error)) {
         warn_of_missing_gpu(setup->config);
         json_watch_begin();
         summary = summarise(setup);

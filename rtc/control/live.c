@@ -1,6 +1,7 @@
 #include "rtc/control/live.h"
 
 #include "base/log.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/rebuild.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
@@ -22,10 +23,17 @@ static struct loop_change next_frame(struct service *service)
                                 status.last_frame + 1};
 }
 
-static bool apply_matrix(struct service *service, struct update *update, struct error *error)
+static bool apply_law(struct service *service, struct update *update, struct error *error)
 {
-    const struct setup *next = &update->revision->next;
-    return loop_set_matrix(service->loop, next->arrays[ROLE_MATRIX].values, update->where, error);
+    const struct revision *revision = update->revision;
+    unsigned news = NEW_MATRIX * revision_replaces(revision, ROLE_MATRIX) |
+                    NEW_MODES * revision_replaces(revision, ROLE_MODES) |
+                    NEW_INTERACTION * revision_replaces(revision, ROLE_INTERACTION);
+    struct law_spec law = laws_spec(&revision->next);
+    law.keeps_matrix |=
+        !(news & NEW_MATRIX); /* it is the service's until the change is committed */
+    return loop_set_law(service->loop, &law, revision->next.arrays[ROLE_MATRIX].values, news,
+                        update->where, error);
 }
 
 static bool apply_sensor(struct service *service, struct update *update, struct error *error)
@@ -68,7 +76,7 @@ static bool apply_camera(struct service *service, struct update *update, struct 
 }
 
 static bool (*const appliers[TURNS])(struct service *, struct update *, struct error *) = {
-    [TURN_MATRIX] = apply_matrix,     [TURN_SENSOR] = apply_sensor, [TURN_SHAPES] = apply_shapes,
+    [TURN_MATRIX] = apply_law,        [TURN_SENSOR] = apply_sensor, [TURN_SHAPES] = apply_shapes,
     [TURN_SETTINGS] = apply_settings, [TURN_CAMERA] = apply_camera,
 };
 

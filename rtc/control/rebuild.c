@@ -10,25 +10,24 @@ static bool build(struct service *service, const struct setup *setup, struct err
     return loop_resume(service->loop, &spec, error);
 }
 
-/* They were in the old engine alone. */
-static void read_consumed_again(struct setup *setup)
+/* It may have been in the old engine alone. */
+static void read_matrix_again(struct setup *setup)
 {
+    struct slot slot = {ROLE_MATRIX, 0};
+    struct error error;
     setup->running = true;
-    FOR_EACH_SLOT (slot, setup->config) {
-        struct error error;
-        if (!role_row(slot.role)->consumed ||
-            (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error)))
-            continue;
-        log_warning("going on without %s", error.text);
-        array_free(setup_array(setup, slot));
-        sources_name_file(setup->config, slot, "");
-    }
+    if (setup->arrays[ROLE_MATRIX].values ||
+        (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error)))
+        return;
+    log_warning("going on without %s", error.text);
+    array_free(setup_array(setup, slot));
+    sources_name_file(setup->config, slot, "");
 }
 
 static bool go_back(struct service *service, struct error *error)
 {
     struct error second;
-    read_consumed_again(service->setup);
+    read_matrix_again(service->setup);
     bool restored = build(service, service->setup, &second);
     setup_free_consumed(service->setup);
     if (restored) {

@@ -1,6 +1,7 @@
 #include "rtc/control/revision.h"
 
 #include "rtc/control/joining.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
 
@@ -91,6 +92,8 @@ static enum turn turn_of(const struct config *config, const struct config_key *k
 {
     if (key->type == CONFIG_ARRAY)
         return role_row(slot_find(config, CONFIG_KEY(key->section, key->name)).role)->turn;
+    if (laws_own_key(key))
+        return TURN_MATRIX;
     return key->of_driver                                  ? TURN_CAMERA
            : config_kind_of(key->section) == CONFIG_SENSOR ? TURN_SENSOR
                                                            : TURN_SETTINGS;
@@ -141,6 +144,7 @@ static void copy_slot(struct setup *to, struct setup *from, struct slot slot)
 {
     *setup_array(to, slot) = *setup_array(from, slot);
     to->stamped[slot.role][slot.device] = from->stamped[slot.role][slot.device];
+    to->identities[slot.role] = from->identities[slot.role];
     if (slot.role == ROLE_DARK)
         memcpy(to->dark_settings[slot.device], from->dark_settings[slot.device],
                DARK_SETTINGS_BYTES);
@@ -201,6 +205,20 @@ static bool check_flats(const struct revision *revision, struct error *error)
     return true;
 }
 
+static bool touches_law(const struct revision *revision)
+{
+    return revision_moves_boxes(revision) || revision_needs_turn(revision, TURN_MATRIX);
+}
+
+static bool complete_law(struct revision *revision, struct error *error)
+{
+    bool recalled[ROLES] = {0};
+    bool complete = !touches_law(revision) || laws_complete(&revision->next, recalled, error);
+    for (enum array_role role = 0; role < ROLES; role++)
+        revision->replaced[role][0] |= recalled[role];
+    return complete;
+}
+
 bool revision_complete(struct revision *revision, struct error *error)
 {
     for (enum array_role role = 0; role < ROLES; role++)
@@ -209,16 +227,18 @@ bool revision_complete(struct revision *revision, struct error *error)
     if (revision->rejoined[ROLE_PARK] &&
         (!check_flats(revision, error) || !sources_check_shapes(&revision->next, error)))
         return false;
-    return !revision_moves_boxes(revision) || joining_boxes(&revision->next, error);
+    return complete_law(revision, error) &&
+           (!revision_moves_boxes(revision) || joining_boxes(&revision->next, error));
 }
 
 /* The old arrays go to the revision, to be freed with it outside the lock. */
 void revision_commit(struct revision *revision, struct setup *setup)
 {
     struct setup *next = &revision->next;
+    bool new_law = touches_law(revision);
     config_merge(setup->config, next->config);
     FOR_EACH_SLOT (slot, next->config) {
-        if (!revision->replaced[slot.role][slot.device] || role_row(slot.role)->consumed)
+        if (!revision->replaced[slot.role][slot.device])
             continue;
         struct array old = *setup_array(setup, slot);
         copy_slot(setup, next, slot);
@@ -231,6 +251,11 @@ void revision_commit(struct revision *revision, struct setup *setup)
         setup->arrays[role] = next->arrays[role];
         next->arrays[role] = old;
     }
+    for (enum array_role role = 0; new_law && role < ROLES; role++)
+        if (!laws_hold(setup, role)) {
+            revision->spent[role] = setup->arrays[role];
+            setup->arrays[role] = (struct array){0};
+        }
     if (revision->loads_set)
         memcpy(setup->set_folder, next->set_folder, sizeof setup->set_folder);
     if (revision_moves_boxes(revision)) {
@@ -249,9 +274,11 @@ void revision_free(struct revision *revision)
     FOR_EACH_SLOT (slot, next->config)
         if (revision->replaced[slot.role][slot.device])
             array_free(setup_array(next, slot));
-    for (enum array_role role = 0; role < ROLES; role++)
+    for (enum array_role role = 0; role < ROLES; role++) {
         if (revision->rejoined[role])
             array_free(&next->arrays[role]);
+        array_free(&revision->spent[role]);
+    }
     free(next->boxes);
     config_free(next->config);
     free(revision);

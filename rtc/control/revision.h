@@ -11,6 +11,7 @@ struct revision {
     bool replaced[ROLES][MAX_DEVICES]; /* by a new array, or by none */
     bool rejoined[ROLES];
     bool loads_set;
+    struct array spent[ROLES]; /* large ones that the law no longer needs */
 };
 
 /* These take the service's setup, with its configuration locked. From catching up to committing the

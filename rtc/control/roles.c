@@ -1,13 +1,18 @@
 #include "rtc/control/roles.h"
 
+#include "rtc/control/laws.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_MAP_VALUES ((size_t)1024 * 1024)
+#define MAX_MODE_VALUES ((size_t)MAX_ACTUATORS * MAX_ACTUATORS)
+#define MAX_FILTER_VALUES ((size_t)MAX_ACTUATORS * LAW_MAX_SECTIONS * 2 * LAW_MAX_TAPS)
 #define MAX_BOX_VALUES ((size_t)2 * MAX_SLOPES * 4) /* a pyramid has two pixels for each slope */
 
 #define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)", TURN_SENSOR
 #define OF_SLOPES {SIDE_SLOPES}, "one value for each slope", TURN_SENSOR
+#define OF_MODES {SIDE_ANY}, "one value for each mode", TURN_MATRIX, MAX_ACTUATORS
 #define OF_ACTUATORS {SIDE_ACTUATORS}, "one value for each actuator"
 
 /* A list could be a row of actuators, or a map that has lost its shape. */
@@ -46,12 +51,27 @@ static const struct role roles[ROLE_OFFSET + 1] = {
     [ROLE_CORRELATION_IMAGE] = {"sensor", "correlation_image", OF_PIXELS},
     [ROLE_REFERENCE] = {"sensor", "reference", OF_SLOPES},
     [ROLE_SLOPE_OFFSETS] = {"sensor", "slope_offsets", OF_SLOPES},
-    [ROLE_MATRIX] = {"control",
-                     "matrix",
-                     {SIDE_ACTUATORS, SIDE_SLOPES},
-                     "(actuators, slopes)",
-                     TURN_MATRIX,
-                     .consumed = true},
+    [ROLE_MATRIX] =
+        {"control", "matrix", {SIDE_ACTUATORS, SIDE_SLOPES}, "(actuators, slopes)", TURN_MATRIX},
+    [ROLE_INTERACTION] = {"control",
+                          "interaction",
+                          {SIDE_SLOPES, SIDE_ACTUATORS},
+                          "(slopes, actuators)",
+                          TURN_MATRIX},
+    [ROLE_MODES] = {"control",
+                    "modes",
+                    {SIDE_ACTUATORS, SIDE_ANY},
+                    "(actuators, modes)",
+                    TURN_MATRIX,
+                    MAX_MODE_VALUES},
+    [ROLE_MODE_GAINS] = {"control", "mode_gains", OF_MODES},
+    [ROLE_MODE_LEAKS] = {"control", "mode_leaks", OF_MODES},
+    [ROLE_MODE_LIMITS] = {"control", "mode_limits", OF_MODES},
+    [ROLE_FILTER] = {"control", "filter", .turn = TURN_MATRIX, MAX_FILTER_VALUES,
+                     laws_check_filter},
+    [ROLE_ACTUATOR_GAINS] = {"control", "actuator_gains", OF_ACTUATORS, TURN_MATRIX},
+    [ROLE_ACTUATOR_LEAKS] = {"control", "actuator_leaks", OF_ACTUATORS, TURN_MATRIX},
+    [ROLE_ACTUATOR_LIMITS] = {"control", "actuator_limits", OF_ACTUATORS, TURN_MATRIX},
     [ROLE_FLAT] = {"mirror", "flat", OF_ACTUATORS, TURN_SHAPES},
     [ROLE_PARK] = {"mirror", "park", OF_ACTUATORS, TURN_SHAPES},
     [ROLE_ACTUATOR_MIN] = {"mirror", "actuator_min", OF_ACTUATORS},

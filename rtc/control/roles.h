@@ -15,6 +15,15 @@ enum array_role {
     ROLE_REFERENCE,
     ROLE_SLOPE_OFFSETS,
     ROLE_MATRIX,
+    ROLE_INTERACTION,
+    ROLE_MODES,
+    ROLE_MODE_GAINS,
+    ROLE_MODE_LEAKS,
+    ROLE_MODE_LIMITS,
+    ROLE_FILTER,
+    ROLE_ACTUATOR_GAINS,
+    ROLE_ACTUATOR_LEAKS,
+    ROLE_ACTUATOR_LIMITS,
     ROLE_FLAT,
     ROLE_PARK,
     ROLE_ACTUATOR_MIN,
@@ -48,7 +57,6 @@ struct role {
     size_t most_values; /* needed with SIDE_ANY, or without sides */
     bool (*check)(const struct array *array, struct error *error); /* may be NULL */
     bool joint;
-    bool consumed; /* freed once the service's loop has it, to save memory */
 };
 
 const struct role *role_row(enum array_role role);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "rtc/control/history.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/live.h"
 #include "rtc/control/play.h"
 #include "rtc/control/requests.h"
@@ -148,6 +149,7 @@ struct loop_spec service_loop_spec(const struct service *owner, const struct set
 static bool start_loop(struct error *error)
 {
     struct loop_spec spec = service_loop_spec(&service, service.setup);
+    laws_spare_cores(service.setup->config);
     service.loop = loop_create(&spec, error);
     if (!service.loop)
         return false;

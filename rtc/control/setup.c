@@ -3,6 +3,7 @@
 #include "base/common.h"
 #include "base/log.h"
 #include "rtc/control/joining.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/limits.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
@@ -203,7 +204,7 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
     if (!settle_camera(setup, purpose, error) || !sources_take_set(setup, error) ||
         !read_arrays(setup, error) || !settle_mirror(setup, purpose, error) ||
         !accept_arrays(setup, error) || !require(setup, "mirror.flat", error) ||
-        !limits_complete(setup, error))
+        !limits_complete(setup, error) || !laws_complete(setup, NULL, error))
         return false;
     if (purpose == FRAMES_SUPPLIED)
         return sensors_check_ready(setup, error);
@@ -238,7 +239,7 @@ bool setup_open(struct setup *setup, struct error *error)
 void setup_free_consumed(struct setup *setup)
 {
     for (enum array_role role = 0; role < ROLES; role++)
-        if (role_row(role)->consumed)
+        if (!laws_hold(setup, role))
             array_free(&setup->arrays[role]);
 }
 

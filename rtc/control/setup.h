@@ -18,6 +18,7 @@ struct setup {
      * `arrays` then has what joining.h makes of them. */
     struct array arrays[ROLES], parts[ROLES][MAX_DEVICES];
     bool stamped[ROLES][MAX_DEVICES]; /* its file says that it suits only these boxes */
+    uint64_t identities[ROLES];       /* of the files when they were loaded; see laws.h */
     char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
 
     char set_folder[PATH_MAX]; /* of the calibration set that was last loaded, or "" */
@@ -41,7 +42,7 @@ struct setup *setup_load(const struct rtc_options *options, int width, int heigh
 struct setup *setup_begin(struct config *config, struct error *error);
 bool setup_open(struct setup *setup, struct error *error);
 
-/* Once a loop has them. */
+/* Once a loop has them: frees the large arrays that its law does not need. */
 void setup_free_consumed(struct setup *setup);
 
 /* Closes open devices too. Takes NULL. */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "config/value.h"
 #include "rtc/control/boxes.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/sensors.h"
 
 #include <stdlib.h>
@@ -83,7 +84,9 @@ static const struct config_key *find_in_set(const struct setup *setup, enum cali
     char key_name[CALIBRATION_KEY_BYTES];
     calibration_key(key_name, kind, name);
     const struct config_key *key = config_find(setup->config, key_name, &unused);
-    return key && sensors_check_key(setup, key, &unused) ? key : NULL;
+    return key && sensors_check_key(setup, key, &unused) && laws_take_from_set(setup->config, key)
+               ? key
+               : NULL;
 }
 
 bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
@@ -170,7 +173,9 @@ static const char *path_of(const struct setup *setup, struct slot slot)
 bool sources_read(struct setup *setup, struct slot slot, struct error *error)
 {
     const char *path = path_of(setup, slot);
-    return !path || arrays_read(setup_array(setup, slot), path, slot.role, error) ||
+    setup->identities[slot.role] = path ? laws_file_identity(path) : 0;
+    return !path || laws_defer(setup, slot.role, path) ||
+           arrays_read(setup_array(setup, slot), path, slot.role, error) ||
            sources_blame(setup, slot, error);
 }
 
@@ -202,10 +207,12 @@ static void read_cards(struct setup *setup, struct slot slot, const char *path)
 bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
 {
     const char *path = path_of(setup, slot);
+    bool deferred = path && !setup_array(setup, slot)->values && laws_defer(setup, slot.role, path);
     read_cards(setup, slot, path);
     return !path ||
            (calibration_check(path, wanted_hash(&setup->geometry, slot), error) &&
-            arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error)) ||
+            (deferred ||
+             arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error))) ||
            sources_blame(setup, slot, error);
 }
 

@@ -2,6 +2,7 @@
 #include "rtc/control/setup.h"
 
 #include "base/clock.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/sensors.h"
 
 #include <math.h>
@@ -121,6 +122,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .engine = engine_spec(setup),
         .sensor = setup_sensor(setup),
         .matrix = setup->arrays[ROLE_MATRIX].values,
+        .law = laws_spec(setup),
         .shapes = {[LOOP_FLAT] = setup->arrays[ROLE_FLAT].values,
                    [LOOP_PARK] = setup->arrays[ROLE_PARK].values},
         .disturbance = setup_disturbance(&setup->arrays[ROLE_DISTURBANCE], &setup->geometry),

@@ -6,52 +6,85 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool law_init(struct law *law, int actuators, struct error *error)
+bool law_init(struct law *law, int actuators, struct engine *engine, struct error *error)
 {
     *law = (struct law){.actuators = actuators,
-                        .correction = memory_zeroed(actuators, sizeof(float)),
                         .past = memory_zeroed(actuators, sizeof(float)),
                         .moving = memory_zeroed(actuators, sizeof(float)),
-                        .next_frame = UINT64_MAX};
-    return (law->correction && law->past && law->moving) || error_no_memory(error);
+                        .core = {.engine = engine,
+                                 .correction = memory_zeroed(actuators, sizeof(float)),
+                                 .drift = memory_zeroed(actuators, sizeof(float))},
+                        .next_frame = UINT64_MAX,
+                        .stepped_frame = UINT64_MAX};
+    return (law->past && law->moving && law->core.correction && law->core.drift) ||
+           error_no_memory(error);
 }
 
 void law_free(struct law *law)
 {
-    free(law->correction);
     free(law->past);
     free(law->moving);
+    free(law->core.correction);
+    free(law->core.drift);
 }
 
-VECTORISED static void evaluate(float *restrict values, struct demand demand, int count)
+VECTORISED static void add(float *sum, const float *a, const float *b, int count)
 {
     for (int i = 0; i < count; i++)
-        values[i] = demand_at(demand, i);
+        sum[i] = a[i] + b[i];
 }
 
-static void prepare(struct law *law)
+VECTORISED static void sum_past(float *restrict past, const float *bias, const float *correction,
+                                const float *drift, int count)
+{
+    for (int i = 0; i < count; i++)
+        past[i] = bias[i] + (correction[i] + drift[i]);
+}
+
+static void assemble(struct law *law)
 {
     law->bias = law->playing ? law->moving : law->still;
     if (law->playing) {
         size_t step = (law->frame - law->first_frame) % law->disturbance.steps;
-        const float *shape = law->disturbance.shapes + step * law->actuators;
-        evaluate(law->moving, (struct demand){law->still, shape, 1}, law->actuators);
+        add(law->moving, law->still, law->disturbance.shapes + step * law->actuators,
+            law->actuators);
     }
-    evaluate(law->past, (struct demand){law->bias, law->correction, 1 - law->leak}, law->actuators);
+    sum_past(law->past, law->bias, law->core.correction, law->core.drift, law->actuators);
 }
 
-void law_configure(struct law *law, float gain, float leak, const float *bias,
+static void adopt(struct law_design *design, const struct law_design *old)
+{
+    if (design->piece->has_filter && design_has_same_lanes(design, old))
+        cascade_adopt(&design->cascade, &old->cascade);
+    if (design->piece->adopt)
+        design->piece->adopt(design, old);
+}
+
+static void take_setting(struct law *law, struct law_setting setting)
+{
+    struct law_core *core = &law->core;
+    if (core->design && core->design != setting.design)
+        adopt(setting.design, core->design);
+    law->prepared &=
+        core->design == setting.design && core->gain == setting.gain && core->leak == setting.leak;
+    core->design = setting.design;
+    core->filter = &setting.design->filters[setting.filter];
+    core->gain = setting.gain;
+    core->leak = setting.leak;
+    law->scale = (float)(-setting.gain * setting.design->direct);
+}
+
+void law_configure(struct law *law, struct law_setting setting, const float *bias,
                    struct disturbance disturbance)
 {
-    law->gain = gain;
-    law->leak = leak;
+    take_setting(law, setting);
     law->still = bias;
     if (disturbance.shapes != law->disturbance.shapes) {
         law->disturbance = disturbance;
         law->playing = false;
         law->first_frame = law->next_frame;
     }
-    prepare(law);
+    assemble(law);
 }
 
 void law_begin_frame(struct law *law, uint64_t frame)
@@ -62,13 +95,22 @@ void law_begin_frame(struct law *law, uint64_t frame)
     law->first_frame = LESSER(law->first_frame, frame);
     law->frame = frame;
     law->playing = true;
-    prepare(law);
+    assemble(law);
 }
 
+/* An empty state has no drift, so the engine is not needed. */
 void law_empty(struct law *law)
 {
-    memset(law->correction, 0, law->actuators * sizeof(float));
-    prepare(law);
+    struct law_design *design = law->core.design;
+    memset(law->core.correction, 0, law->actuators * sizeof(float));
+    memset(law->core.drift, 0, law->actuators * sizeof(float));
+    if (design->piece->has_filter)
+        cascade_empty(&design->cascade);
+    if (design->piece->empty)
+        design->piece->empty(design);
+    law->prepared = true;
+    law->stepped_frame = UINT64_MAX;
+    assemble(law);
 }
 
 /* The part of `value` that lies between 0 and `end`. */
@@ -83,20 +125,47 @@ static inline float part_towards(float value, float end)
  * belongs to a flat or an offset that is still ramping in. If the mirror moved by the whole
  * increment, then all of it does, and the loop goes on integrating through the ramp. */
 VECTORISED static void integrate(float *restrict correction, struct demand demand,
-                                 const float *before, const float *command, float leak, int count)
+                                 const float *before, const float *command, const float *drift,
+                                 int count)
 {
     for (int i = 0; i < count; i++) {
-        float increment = demand.scale * demand.change[i] - leak * correction[i];
+        float increment = demand.scale * demand.change[i] + drift[i];
         float taken = part_towards(demand_at(demand, i) - command[i], increment);
         bool fitted = part_towards(command[i] - before[i], increment) == increment;
         correction[i] += increment - taken * (float)!fitted;
     }
 }
 
-void law_advance(struct law *law, const float *product, const struct guard *guard)
+bool law_advance(struct law *law, const float *product, const struct guard *guard)
 {
-    integrate(law->correction, law_demand(law, product), guard_command_before(guard),
-              guard_command(guard), law->leak, law->actuators);
+    uint64_t frame = law->next_frame - 1; /* a number that does not rise starts a new sequence */
+    struct law_step step = {product, guard_command(guard), law->bias,
+                            frame > law->stepped_frame ? frame - law->stepped_frame - 1 : 0};
+    integrate(law->core.correction, law_demand(law, product), guard_command_before(guard),
+              step.command, law->core.drift, law->actuators);
+    law->stepped_frame = frame;
     law->frame = law->next_frame; /* a guess, so that its shape is ready in time */
-    prepare(law);
+    law->prepared = false;
+    const struct law_piece *piece = law->core.design->piece;
+    return !piece->advance || piece->advance(&law->core, &step);
+}
+
+void law_transfer(struct law *law, const float *change)
+{
+    struct law_design *design = law->core.design;
+    add(law->core.correction, law->core.correction, change, law->actuators);
+    if (design->piece->transfer)
+        design->piece->transfer(design, change);
+    law->prepared = false;
+}
+
+bool law_prepare(struct law *law)
+{
+    if (law->prepared)
+        return true;
+    law->prepared = true;
+    if (!law->core.design->piece->prepare(&law->core))
+        return false;
+    assemble(law);
+    return true;
 }

@@ -163,6 +163,7 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
 {
     struct engine_spec engine = spec->engine;
     engine.beat = &loop->watch->output.count;
+    engine.side_count = design_side_count(spec->law.kind);
     loop->engine = engine_create(&engine, error);
     if (!loop->engine || !join_cameras(loop, spec->cameras, error))
         return false;
@@ -352,10 +353,10 @@ bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
     return parameters_set_sensor(&loop->parameters, sensor, WANTED_OR_NOT(change), error);
 }
 
-bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change *change,
-                     struct error *error)
+bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix, unsigned news,
+                  struct loop_change *change, struct error *error)
 {
-    return parameters_set_matrix(&loop->parameters, matrix, WANTED_OR_NOT(change), error);
+    return parameters_set_law(&loop->parameters, law, matrix, news, WANTED_OR_NOT(change), error);
 }
 
 void loop_status(struct loop *loop, struct loop_status *status)

@@ -7,6 +7,7 @@
 #include "camera/joined.h"
 #include "kernels/engine.h"
 #include "mirror/guard.h"
+#include "rtc/laws/upload.h"
 #include "rtc/loop/law.h"
 #include "rtc/loop/watch.h"
 
@@ -50,7 +51,8 @@ struct loop_spec {
     struct loop_sections sections;
     struct engine_spec engine; /* with the geometry */
     struct engine_sensor sensor;
-    const float *matrix;              /* NULL: the loop cannot close until it has one */
+    const float *matrix; /* NULL: the loop cannot close until it has one */
+    struct law_spec law;
     const float *shapes[LOOP_SHAPES]; /* NULL for zeros */
     struct disturbance disturbance;
     struct guard_limits limits;
@@ -114,8 +116,17 @@ bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
                           struct loop_change *change, struct error *error);
 bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
                      struct loop_change *change, struct error *error);
-bool loop_set_matrix(struct loop *loop, const float *matrix, struct loop_change *change,
-                     struct error *error);
+
+/* The whole law, of the kind that the loop was made with, and its matrix as in upload_law(). */
+bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix, unsigned news,
+                  struct loop_change *change, struct error *error);
+
+/* The same for the plain integrator, which has nothing but a matrix. */
+static inline bool loop_set_matrix(struct loop *loop, const float *matrix,
+                                   struct loop_change *change, struct error *error)
+{
+    return loop_set_law(loop, &(struct law_spec){0}, matrix, NEW_MATRIX, change, error);
+}
 
 struct loop_status {
     enum state state;
@@ -125,7 +136,7 @@ struct loop_status {
     uint64_t trip_record; /* the ring index of the first frame after the latest began */
     uint64_t generation;
     uint64_t last_frame;       /* the camera's number of the latest used */
-    double light;              /* of the latest frame: the mean of a box, in calibrated counts */
+    double light;              /* of the latest frame: the faintest sensor's mean of a box */
     uint64_t pixels_saturated; /* in all frames */
     uint64_t frames;           /* used */
     uint64_t frames_lost;      /* damaged, or missing from the camera's numbering */

@@ -5,11 +5,15 @@
 #include "base/denormals.h"
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 
 /* New parameters are taken up just after a frame, where they cost nothing. When frames are further
  * apart than this, the job in hand starts again with them instead. */
 #define BETWEEN_FRAMES_NS (5 * NS_PER_MS)
+
+/* So much of a frame is still in the first cache when it has been counted. */
+#define BAND_BYTES 8192
 
 static struct engine_job wanted_job(const struct output *output)
 {
@@ -18,18 +22,25 @@ static struct engine_job wanted_job(const struct output *output)
                                .relaxed = !steering_drives(&output->steering)};
 }
 
-static void start_job(struct output *output)
-{
-    output->busy_since_ns = 0;
-    output->job = wanted_job(output);
-    if (output->slot != POOL_NO_SLOT)
-        engine_start(output->engine, output->job);
-}
-
 static void fail_engine(struct output *output)
 {
     output->slot = POOL_NO_SLOT;
     steering_trip(&output->steering, (struct trip){TRIP_ENGINE, 0});
+}
+
+static void prepare_law(struct output *output)
+{
+    if (!output->steering.engine_failed && !law_prepare(&output->steering.law))
+        fail_engine(output);
+}
+
+static void start_job(struct output *output)
+{
+    prepare_law(output);
+    output->busy_since_ns = 0;
+    output->job = wanted_job(output);
+    if (output->slot != POOL_NO_SLOT)
+        engine_start(output->engine, output->job);
 }
 
 static bool finish_job(struct output *output)
@@ -40,14 +51,18 @@ static bool finish_job(struct output *output)
     return finished;
 }
 
-/* Starts the frame in hand again if the parameters or the state call for another job. */
+/* Starts the frame in hand again if the parameters or the state call for another job, or if the
+ * law needs the engine first. */
 static void renew_job(struct output *output)
 {
     struct engine_job wanted = wanted_job(output), *job = &output->job;
     bool differs = wanted.sensor_bank != job->sensor_bank ||
-                   wanted.matrix_bank != job->matrix_bank || wanted.relaxed != job->relaxed;
+                   wanted.matrix_bank != job->matrix_bank || wanted.relaxed != job->relaxed ||
+                   law_needs_engine(&output->steering.law);
     if (differs && output->slot != POOL_NO_SLOT && finish_job(output))
         start_job(output);
+    else
+        prepare_law(output);
 }
 
 static void take_generation(struct output *output, struct generation *next)
@@ -86,18 +101,34 @@ static int64_t keep_house(struct output *output, int64_t now_ns)
     return LESSER(due_ns, tick_ns);
 }
 
-/* Returns how many are saturated. */
+static uint32_t count_saturated(const struct output *output, const char *pixels,
+                                enum pixel_format format, int first_row, int end_row)
+{
+    const float *levels = output->steering.generation->settings.pixel_saturation;
+    size_t width = output->geometry.width;
+    if (output->joined)
+        return joined_count_saturated(output->joined, pixels, format, levels, first_row, end_row);
+    return pixels_count_saturated(pixels + first_row * width * pixel_bytes(format), format,
+                                  (end_row - first_row) * width, *levels);
+}
+
+/* Band by band, so that memory is read once. Returns how many are saturated. */
 static uint32_t write_pixels(struct output *output, const struct pool_frame *frame)
 {
     struct telemetry_pixels *entry = ring_begin(output->pixels);
     *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
-    const void *pixels = engine_pixels(output->engine, output->slot);
-    size_t count = (size_t)output->geometry.width * output->geometry.height;
-    const float *levels = output->steering.generation->settings.pixel_saturation;
-    uint32_t saturated = output->joined
-                             ? joined_count_saturated(output->joined, pixels, frame->format, levels)
-                             : pixels_count_saturated(pixels, frame->format, count, *levels);
-    memory_copy_past_cache(entry->pixels, pixels, count * pixel_bytes(frame->format));
+    const char *pixels = engine_pixels(output->engine, output->slot);
+    size_t row_bytes = output->geometry.width * pixel_bytes(frame->format), copied = 0;
+    int height = (int)output->geometry.height, band = (int)DIVIDE_UP(BAND_BYTES, row_bytes);
+    uint32_t saturated = 0;
+    for (int row = 0; row < height; row += band) {
+        int end = LESSER(row + band, height);
+        saturated += count_saturated(output, pixels, frame->format, row, end);
+        size_t ready = end * row_bytes - (end < height ? end * row_bytes % CACHE_LINE : 0);
+        memory_copy_past_cache(entry->pixels + copied, pixels + copied, ready - copied);
+        copied = ready;
+    }
+    memory_end_copies();
     ring_commit(output->pixels);
     counter_add(&output->pixels_saturated, saturated);
     return saturated;
@@ -114,17 +145,30 @@ static void write_record(struct output *output, const struct telemetry_record *h
     ring_commit(output->records);
 }
 
+/* Returns the faintest, or one that is not a number. A sensor without boxes has no say. */
+static float measure_lights(const struct output *output, float lights[MAX_SENSORS])
+{
+    const struct steering *steering = &output->steering;
+    float faintest = 0;
+    for (int i = 0, counted = 0; i < steering->sensors; i++) {
+        lights[i] = engine_flux(output->engine, i) / (float)GREATER(steering->places[i], 1);
+        if (steering->places[i] > 0 && (!counted++ || lights[i] < faintest || isnan(lights[i])))
+            faintest = lights[i];
+    }
+    return faintest;
+}
+
 static void answer_frame(struct output *output)
 {
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
     struct steering *steering = &output->steering;
     int64_t product_ns = clock_now_ns();
-    float light = 2 * engine_flux(output->engine, 0) / (float)GREATER(output->geometry.slopes, 1);
+    const float *product = engine_product(output->engine);
+    float lights[MAX_SENSORS], light = measure_lights(output, lights);
     steering_note_damage(steering, frame->damaged_before);
     steering_note_outages(steering, frame->outages);
     struct steering_answer answer = steering_answer(
-        steering,
-        &(struct steering_frame){frame->number, engine_product(output->engine), light, product_ns});
+        steering, &(struct steering_frame){frame->number, product, lights, product_ns});
 
     /* The mirror has its command: from here on nothing adds to the latency. */
     output->last_frame_ns = answer.sent_ns;
@@ -148,6 +192,8 @@ static void answer_frame(struct output *output)
                              .light = light,
                              .saturated = saturated});
     output->slot = POOL_NO_SLOT;
+    if (!steering_learn(steering, product))
+        fail_engine(output);
 }
 
 static void wait_for_engine(struct output *output, int64_t now_ns)

@@ -59,10 +59,49 @@ static bool copy_disturbance(struct disturbance *disturbance, int actuators, str
 static uint64_t light_scale_of(const struct parameters *parameters,
                                const struct engine_sensor *sensor)
 {
-    size_t bytes = parameters->pixels * sizeof(float);
-    uint64_t hash = hash_bytes(HASH_START, &sensor->levels[0].threshold, sizeof(float));
-    hash = hash_bytes(hash, sensor->dark, sensor->dark ? bytes : 0);
-    return hash_bytes(hash, sensor->flat_field, sensor->flat_field ? bytes : 0);
+    const float *images[] = {sensor->dark, sensor->flat_field, sensor->bad_pixels, sensor->weights};
+    uint64_t hash = HASH_START;
+    for (size_t i = 0; i < COUNT_OF(images); i++)
+        hash = hash_bytes(hash + 1, images[i], images[i] ? parameters->pixels * sizeof(float) : 0);
+    for (int i = 0; i < parameters->sensors; i++) {
+        struct sensor_levels levels = sensor->levels[i];
+        float cuts[] = {levels.threshold, levels.relative, (float)levels.brightest};
+        hash = hash_bytes(hash, cuts, sizeof cuts);
+    }
+    return hash;
+}
+
+/* With the filter that the output thread is not using. */
+static void tune_law(struct generation *generation)
+{
+    struct law_setting *law = &generation->law;
+    *law = (struct law_setting){law->design, 1 - law->filter, generation->settings.gain,
+                                generation->settings.leak};
+    design_tune(law->design, law->filter, law->gain, law->leak);
+}
+
+static void use_law(struct generation *generation, const struct law_upload *law)
+{
+    generation->law.design = law->design;
+    generation->matrix_bank = law->matrix_bank;
+    generation->has_matrix = law->has_matrix;
+    tune_law(generation);
+}
+
+static bool load_first_law(struct parameters *parameters, const struct loop_spec *spec,
+                           struct error *error)
+{
+    const char *lack = law_lack(&spec->law);
+    if (lack && spec->start_closed && spec->matrix)
+        return error_input(error, "%s", lack);
+    parameters->target =
+        (struct law_target){parameters->engine, parameters->actuators,
+                            engine_slope_count(&spec->engine), spec->engine.consumes_matrices};
+    if (!upload_law(&parameters->law, &(struct law_upload){0}, &parameters->target, &spec->law,
+                    spec->matrix, ALL_NEW, error))
+        return false;
+    use_law(&parameters->generations[1], &parameters->law);
+    return true;
 }
 
 static bool allocate(struct parameters *parameters, struct error *error)
@@ -88,6 +127,7 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
                                       .engine = engine,
                                       .actuators = spec->engine.actuators,
                                       .pixels = (size_t)spec->engine.width * spec->engine.height,
+                                      .sensors = GREATER(spec->engine.sensor_count, 1),
                                       .limits = spec->limits,
                                       .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
                                       .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
@@ -108,15 +148,15 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
     first->number = 1;
     first->settings = spec->settings;
     first->light_scale = light_scale_of(parameters, &spec->sensor);
-    first->has_matrix = spec->matrix;
     fill_shapes(parameters, first);
     return engine_load_sensor(engine, 0, &spec->sensor, error) &&
-           engine_load_matrix(engine, 0, spec->matrix, error);
+           load_first_law(parameters, spec, error);
 }
 
 void parameters_free(struct parameters *parameters)
 {
     free(parameters->generations[parameters->number % 2].disturbance.shapes);
+    upload_free(&parameters->law, NULL);
     for (int which = 0; which < LOOP_SHAPES; which++)
         free(parameters->shapes[which]);
     for (int copy = 0; copy < 2; copy++) {
@@ -154,6 +194,8 @@ struct loop_change parameters_set_settings(struct parameters *parameters,
 {
     struct generation *next = draft(parameters);
     next->settings = *settings;
+    if (settings->gain != next->law.gain || settings->leak != next->law.leak)
+        tune_law(next);
     return publish(parameters, next);
 }
 
@@ -198,18 +240,21 @@ bool parameters_set_sensor(struct parameters *parameters, const struct engine_se
     return loaded;
 }
 
-bool parameters_set_matrix(struct parameters *parameters, const float *matrix,
-                           struct loop_change *change, struct error *error)
+bool parameters_set_law(struct parameters *parameters, const struct law_spec *law,
+                        const float *matrix, unsigned news, struct loop_change *change,
+                        struct error *error)
 {
     pthread_mutex_lock(&parameters->matrix_upload);
-    int spare = 1 - parameters->matrix_bank;
-    bool loaded = engine_load_matrix(parameters->engine, spare, matrix, error);
+    struct law_upload fresh, old = parameters->law;
+    bool loaded = upload_law(&fresh, &old, &parameters->target, law, matrix, news, error);
     if (loaded) {
         struct generation *next = draft(parameters);
-        next->matrix_bank = parameters->matrix_bank = spare;
-        next->has_matrix = matrix;
+        use_law(next, &fresh);
+        parameters->law = fresh;
         *change = publish(parameters, next);
-        engine_unload_matrix(parameters->engine, 1 - spare);
+        if (old.matrix_bank != fresh.matrix_bank)
+            engine_unload_matrix(parameters->engine, old.matrix_bank);
+        upload_free(&old, &fresh);
     }
     pthread_mutex_unlock(&parameters->matrix_upload);
     return loaded;

@@ -11,7 +11,8 @@ struct generation {
     int sensor_bank, matrix_bank;
     uint64_t light_scale; /* changes with whatever makes the same pixels another amount of light */
     bool has_matrix;
-    float *bias; /* flat + poke + offsets */
+    struct law_setting law; /* its design is shared with other generations, until one replaces it */
+    float *bias;            /* flat + poke + offsets */
     float *park;
     struct disturbance disturbance;     /* shared with other generations, until one replaces it */
     uint64_t first_record, first_frame; /* the output thread's answer */
@@ -22,11 +23,14 @@ struct parameters {
     struct engine *engine;
     int actuators;
     size_t pixels;
+    int sensors;
     struct guard_limits limits;
 
     /* An upload holds its own lock throughout, and `drafting` only for the switch. */
     pthread_mutex_t sensor_upload, matrix_upload, drafting;
-    int sensor_bank, matrix_bank;
+    int sensor_bank;
+    struct law_target target;
+    struct law_upload law;
     float *shapes[LOOP_SHAPES];
     bool has_park;
     struct generation generations[2];
@@ -47,5 +51,6 @@ bool parameters_set_disturbance(struct parameters *parameters, struct disturbanc
                                 struct loop_change *change, struct error *error);
 bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
                            struct loop_change *change, struct error *error);
-bool parameters_set_matrix(struct parameters *parameters, const float *matrix,
-                           struct loop_change *change, struct error *error);
+bool parameters_set_law(struct parameters *parameters, const struct law_spec *law,
+                        const float *matrix, unsigned news, struct loop_change *change,
+                        struct error *error);

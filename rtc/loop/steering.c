@@ -13,13 +13,23 @@
 static void use_generation(struct steering *steering, const struct generation *generation)
 {
     steering->generation = generation;
-    law_configure(&steering->law, generation->settings.gain, generation->settings.leak,
-                  generation->bias, generation->disturbance);
+    law_configure(&steering->law, generation->law, generation->bias, generation->disturbance);
     struct watch *watch = steering->watch;
     memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
            steering->actuators * sizeof(float));
     counter_add(&watch->park_count, 1);
     atomic_store_explicit(&watch->ramp_ns, generation->settings.ramp_ns, memory_order_relaxed);
+}
+
+/* A sensor's light is the mean of a box, or of a pyramid's place: one pixel in each pupil. */
+static void count_places(struct steering *steering, const struct engine_spec *engine)
+{
+    struct sensor_layout only = {SENSOR_CENTROID, engine->box_count};
+    for (int i = 0; i < steering->sensors; i++) {
+        struct sensor_layout layout = engine->sensor_count ? engine->sensors[i] : only;
+        steering->places[i] =
+            layout.box_count / (sensor_is_pyramid(layout.method) ? PYRAMID_PUPILS : 1);
+    }
 }
 
 bool steering_init(struct steering *steering, const struct loop_spec *spec,
@@ -31,9 +41,11 @@ bool steering_init(struct steering *steering, const struct loop_spec *spec,
     if (!steering->guard) /* a resumed loop has its own */
         steering->guard =
             guard_create(spec->mirrors, actuators, &spec->limits, start, watch->journals, error);
-    if (!steering->guard || !law_init(&steering->law, actuators, error))
+    if (!steering->guard || !law_init(&steering->law, actuators, parameters->engine, error))
         return false;
     steering->actuators = actuators;
+    steering->sensors = parameters->sensors;
+    count_places(steering, &spec->engine);
     steering->watch = watch;
     use_generation(steering, generation);
     steering->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
@@ -57,7 +69,8 @@ void steering_take_generation(struct steering *steering, const struct generation
 {
     /* Another dark or threshold gives another level, but does not excuse a loss. */
     if (generation->light_scale != steering->generation->light_scale && !holds_for_light(steering))
-        steering->light.known = false;
+        for (int i = 0; i < steering->sensors; i++)
+            steering->lights[i].known = false;
     use_generation(steering, generation);
     steering->settled = false;
     if (!guard_driven(steering->guard))
@@ -68,6 +81,7 @@ static void enter(struct steering *steering, enum state state, enum parking park
 {
     if (state != STATE_CLOSED && state != STATE_HOLD)
         law_empty(&steering->law);
+    steering->corrected = false;
     steering->held = (struct trip){0};
     steering->saturation = (struct saturation_watch){0};
     steering->refused_run = 0;
@@ -120,13 +134,20 @@ void steering_note_outages(struct steering *steering, unsigned outages)
 static void watch_light(struct steering *steering, const struct steering_frame *frame)
 {
     bool closed = steering->state == STATE_CLOSED;
-    struct trip loss =
-        light_watch_frame(&steering->light, &steering->generation->settings.trips, frame->light,
-                          closed || steering->state == STATE_HOLD, frame->now_ns);
-    if (closed && loss.kind != TRIP_NONE) {
+    bool guarding = closed || steering->state == STATE_HOLD;
+    struct trip loss = {TRIP_NONE, 0};
+    for (int i = 0; i < steering->sensors; i++) {
+        struct trip own =
+            light_watch_frame(&steering->lights[i], &steering->generation->settings.trips,
+                              frame->lights[i], guarding, frame->now_ns);
+        if (closed && own.kind != TRIP_NONE) {
+            steering->lights[i].lost_since_ns = frame->now_ns;
+            loss = own;
+        }
+    }
+    if (loss.kind != TRIP_NONE) {
         enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
         steering->held = loss;
-        steering->light.lost_since_ns = frame->now_ns;
         count_trip(steering);
     }
 }
@@ -143,6 +164,8 @@ static const char *refusal(const struct steering *steering, enum loop_request re
         return "there is a fault; see `aortc ctl status`, then `aortc ctl reset`";
     if (request == LOOP_CLOSE && !steering->generation->has_matrix)
         return "there is no control matrix; run `aortc calibrate all`, or set control.matrix";
+    if (request == LOOP_CLOSE && steering->generation->law.design->lack)
+        return steering->generation->law.design->lack;
     if (request == LOOP_HOLD && (state == STATE_IDLE || state == STATE_PARKED))
         return "there is no correction to hold; open or close the loop first";
     return NULL;
@@ -199,7 +222,7 @@ static struct guard_outcome correct(struct steering *steering, const struct stee
         steering_note_damage(steering, steering->refused_run);
         return outcome;
     }
-    law_advance(&steering->law, frame->product, steering->guard);
+    steering->corrected = true;
     struct guard_saturation worst = guard_saturation(steering->guard);
     steering_trip(steering, saturation_watch_command(
                                 &steering->saturation, &steering->generation->settings.trips,
@@ -222,6 +245,14 @@ struct steering_answer steering_answer(struct steering *steering,
                                        : send(steering, law_held_demand(&steering->law));
     steering->quiet_since_ns = outcome.sent_ns;
     return (struct steering_answer){state, !outcome.send_errno, outcome.clipped, outcome.sent_ns};
+}
+
+bool steering_learn(struct steering *steering, const float *product)
+{
+    if (!steering->corrected)
+        return true;
+    steering->corrected = false;
+    return law_advance(&steering->law, product, steering->guard);
 }
 
 void steering_rehearse(struct steering *steering)
@@ -277,8 +308,11 @@ static int64_t watch_camera(struct steering *steering, int64_t now_ns)
 
 static bool light_stays_lost(const struct steering *steering, int64_t now_ns)
 {
-    return holds_for_light(steering) && steering->light.lost &&
-           now_ns - steering->light.lost_since_ns >= steering->generation->settings.trips.light_ns;
+    for (int i = 0; holds_for_light(steering) && i < steering->sensors; i++)
+        if (steering->lights[i].lost && now_ns - steering->lights[i].lost_since_ns >=
+                                            steering->generation->settings.trips.light_ns)
+            return true;
+    return false;
 }
 
 int64_t steering_tick(struct steering *steering, int64_t now_ns)

@@ -30,11 +30,14 @@ struct steering {
     _Atomic uint64_t trips, trip_record;
     _Atomic uint64_t commands, clipped, refused;
 
-    struct light_watch light;
+    int sensors;
+    int places[MAX_SENSORS]; /* over which a sensor's light is the mean */
+    struct light_watch lights[MAX_SENSORS];
     struct saturation_watch saturation;
     uint64_t answered; /* frames */
     int refused_run;   /* of frames that were not finite */
     unsigned outages;  /* of the camera, before the last frame */
+    bool corrected;    /* the law has yet to take in the frame that it answered */
     bool stopping, engine_failed;
     bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
     _Atomic uint64_t last_frame;
@@ -72,7 +75,7 @@ static inline bool steering_drives(const struct steering *steering)
 struct steering_frame {
     uint64_t number;
     const float *product;
-    float light;
+    const float *lights; /* of each sensor */
     int64_t now_ns;
 };
 
@@ -86,6 +89,9 @@ struct steering_answer {
 /* Answers one frame as the state requires. */
 struct steering_answer steering_answer(struct steering *steering,
                                        const struct steering_frame *frame);
+
+/* Follows an answer, once the engine has finished. False if the engine has failed. */
+bool steering_learn(struct steering *steering, const float *product);
 
 /* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
  * it leaves the code and its arrays in the cache for the real one. */

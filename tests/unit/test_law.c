@@ -1,5 +1,6 @@
 /* The control law, closed through a real guard. */
 #include "base/random.h"
+#include "rtc/laws/design.h"
 #include "rtc/loop/law.h"
 #include "tests/support/guard_rig.h"
 
@@ -9,6 +10,7 @@
 struct bench {
     struct guard_rig *rig;
     struct law law;
+    struct law_design *design;
     float bias[COUNT];
     uint64_t frame;
 };
@@ -18,7 +20,10 @@ static int set_up(void **state)
     static struct bench bench;
     bench = (struct bench){.rig = guard_rig_create(1, COUNT)};
     struct error error;
-    assert_succeeds(law_init(&bench.law, COUNT, &error), error);
+    const char *key;
+    assert_succeeds(law_init(&bench.law, COUNT, NULL, &error), error);
+    assert_succeeds(bench.design = design_create(&(struct law_spec){0}, COUNT, true, &key, &error),
+                    error);
     *state = &bench;
     return 0;
 }
@@ -28,16 +33,23 @@ static int tear_down(void **state)
     struct bench *bench = *state;
     guard_rig_destroy(bench->rig);
     law_free(&bench->law);
+    design_destroy(bench->design);
     return 0;
 }
 
 #define rig_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 #define VALUES(...) ((const float[COUNT]){__VA_ARGS__})
 
+static void configure(struct bench *bench, float gain, float leak, struct disturbance disturbance)
+{
+    law_configure(&bench->law, (struct law_setting){bench->design, 0, gain, leak}, bench->bias,
+                  disturbance);
+}
+
 static void start(struct bench *bench, float leak, struct disturbance disturbance)
 {
     guard_rig_start(bench->rig);
-    law_configure(&bench->law, GAIN, leak, bench->bias, disturbance);
+    configure(bench, GAIN, leak, disturbance);
 }
 
 /* Returns the last command. */
@@ -45,6 +57,7 @@ static const float *answer(struct bench *bench, const float *product, int frames
 {
     struct guard *guard = bench->rig->guard;
     for (int i = 0; i < frames; i++) {
+        law_prepare(&bench->law);
         law_begin_frame(&bench->law, ++bench->frame);
         guard_send(guard, law_demand(&bench->law, product), bench->frame);
         law_advance(&bench->law, product, guard);
@@ -67,7 +80,7 @@ static void test_it_is_a_leaky_integrator_that_a_disturbance_never_enters(void *
         const float *command = answer(bench, product, 1);
         for (int i = 0; i < COUNT; i++) {
             correction[i] = 0.9 * correction[i] - GAIN * product[i];
-            assert_near(bench->law.correction[i], correction[i], 1e-6);
+            assert_near(bench->law.core.correction[i], correction[i], 1e-6);
             assert_near(command[i], bench->bias[i] + shapes[frame % 3][i] + correction[i], 1e-6);
         }
     }
@@ -118,8 +131,8 @@ static void test_disabled_and_slaved_actuators_do_not_wind_up(void **state)
     guard_rig_add_slave(bench->rig, 2, 3, 1);
     start(bench, 0, (struct disturbance){0});
     answer(bench, VALUES(0, 1, -1, 0), 500);
-    assert_near(bench->law.correction[1], 0, 1e-6);
-    assert_near(bench->law.correction[2], 0, 1e-6);
+    assert_near(bench->law.core.correction[1], 0, 1e-6);
+    assert_near(bench->law.core.correction[2], 0, 1e-6);
 }
 
 static void test_an_offset_ramps_in_without_altering_the_correction(void **state)
@@ -130,7 +143,7 @@ static void test_an_offset_ramps_in_without_altering_the_correction(void **state
     start(bench, 0, (struct disturbance){0});
     assert_near(answer(bench, VALUES(0), 2)[0], 0.25, 0);
     assert_near(answer(bench, VALUES(0), 3)[0], 0.5, 0);
-    assert_near(bench->law.correction[0], 0, 0);
+    assert_near(bench->law.core.correction[0], 0, 0);
 }
 
 static void test_the_loop_goes_on_integrating_while_an_offset_ramps_in(void **state)
@@ -141,8 +154,8 @@ static void test_the_loop_goes_on_integrating_while_an_offset_ramps_in(void **st
     start(bench, 0, (struct disturbance){0});
     const float *command = answer(bench, VALUES(-0.01F, 0.01F), 10);
     assert_near(command[0], 0.3125, 0);
-    assert_near(bench->law.correction[0], 10 * GAIN * 0.01, 1e-7);
-    assert_near(bench->law.correction[1], -10 * GAIN * 0.01, 1e-7);
+    assert_near(bench->law.core.correction[0], 10 * GAIN * 0.01, 1e-7);
+    assert_near(bench->law.core.correction[1], -10 * GAIN * 0.01, 1e-7);
 }
 
 static void test_a_disturbance_goes_by_the_cameras_numbers(void **state)
@@ -153,17 +166,17 @@ static void test_a_disturbance_goes_by_the_cameras_numbers(void **state)
     bench->frame = 99;
     start(bench, 0, (struct disturbance){0});
     answer(bench, VALUES(0), 1);
-    law_configure(&bench->law, GAIN, 0, bench->bias, disturbance);
+    configure(bench, GAIN, 0, disturbance);
     assert_near(demand_at(law_held_demand(&bench->law), 0), 0, 0); /* not before its frame */
     bench->frame++;                                                /* frame 101 is lost */
     assert_near(answer(bench, VALUES(0), 1)[0], 0.25, 0);
-    law_configure(&bench->law, 0.1F, 0, bench->bias, disturbance);
+    configure(bench, 0.1F, 0, disturbance);
     assert_near(answer(bench, VALUES(0), 1)[0], 0.5, 0);
     bench->frame += 2;
     assert_near(answer(bench, VALUES(0), 1)[0], 0.5, 0);
     bench->frame = 0; /* the camera starts again */
     assert_near(answer(bench, VALUES(0), 1)[0], 0.125, 0);
-    law_configure(&bench->law, GAIN, 0, bench->bias, (struct disturbance){0});
+    configure(bench, GAIN, 0, (struct disturbance){0});
     assert_near(answer(bench, VALUES(0), 1)[0], 0, 0);
 }
 

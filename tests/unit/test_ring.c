@@ -69,6 +69,7 @@ static void write_entry(struct ring *ring)
         memory_copy_past_cache(ring_begin(ring), words, sizeof words);
     else
         memcpy(ring_begin(ring), words, sizeof words);
+    memory_end_copies();
     ring_commit(ring);
 }
 

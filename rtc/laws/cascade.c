@@ -1,0 +1,164 @@
+#include "rtc/laws/cascade.h"
+
+#include "base/common.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* After more missed frames than this, a resonator's phase is not worth the time to keep. */
+#define LONGEST_COAST 8
+
+bool cascade_create(struct cascade *cascade, const struct filter *filter, int lanes,
+                    struct error *error)
+{
+    int sections = filter->section_count;
+    size_t stride = ROUND_UP((size_t)lanes, CACHE_LINE / sizeof(double)), rows = 1 + sections;
+    *cascade = (struct cascade){.lanes = lanes, .node_count = sections + 1, .stride = stride};
+    for (int i = 0; i <= sections; i++) {
+        int poles = i > 0 ? filter->sections[i - 1].poles : 0;
+        int zeros = i < sections ? filter->sections[i].zeros : 0;
+        cascade->nodes[i].slot = i > 0 ? filter->sections[i - 1].slot : FILTER_SLOTS;
+        cascade->nodes[i].depth = GREATER(GREATER(poles, zeros), 1);
+        rows += cascade->nodes[i].depth;
+    }
+    cascade->count = rows * stride;
+    cascade->unprompted = memory_zeroed(cascade->count, sizeof(double));
+    if (!cascade->unprompted)
+        return error_no_memory(error);
+    cascade->owed = cascade->unprompted + stride;
+    double *next = cascade->owed + sections * stride;
+    for (int i = 0; i <= sections; next += cascade->nodes[i++].depth * stride)
+        cascade->nodes[i].rows = next;
+    return true;
+}
+
+void cascade_free(struct cascade *cascade)
+{
+    free(cascade->unprompted);
+}
+
+void cascade_empty(struct cascade *cascade)
+{
+    memset(cascade->unprompted, 0, cascade->count * sizeof(double));
+}
+
+/* Age 0 is the newest. Beyond the oldest, it is the oldest again. */
+static double *past(const struct cascade *cascade, int index, int age)
+{
+    const struct cascade_node *node = &cascade->nodes[index];
+    int row = (node->newest + LESSER(age, node->depth - 1)) % node->depth;
+    return node->rows + row * cascade->stride;
+}
+
+/* Returns the row for the signal's next value, in place of its oldest. */
+static double *push(struct cascade *cascade, int index)
+{
+    struct cascade_node *node = &cascade->nodes[index];
+    node->newest = (node->newest + node->depth - 1) % node->depth;
+    return past(cascade, index, 0);
+}
+
+/* result = base + sign * factors * values, where a NULL base is 0. It may work in place. */
+VECTORISED static void multiply_add(double *result, const double *base, double sign,
+                                    const double *factors, int columns, const double *values,
+                                    int lanes)
+{
+    double factor = sign * factors[0];
+    if (columns == 1 && base)
+        for (int i = 0; i < lanes; i++)
+            result[i] = base[i] + factor * values[i];
+    else if (columns == 1)
+        for (int i = 0; i < lanes; i++)
+            result[i] = factor * values[i];
+    else if (base)
+        for (int i = 0; i < lanes; i++)
+            result[i] = base[i] + sign * factors[i] * values[i];
+    else
+        for (int i = 0; i < lanes; i++)
+            result[i] = sign * factors[i] * values[i];
+}
+
+void cascade_adopt(struct cascade *cascade, const struct cascade *old)
+{
+    for (int i = 0; i < cascade->node_count; i++) {
+        int same = 0;
+        while (same < old->node_count && old->nodes[same].slot != cascade->nodes[i].slot)
+            same++;
+        for (int age = 0; age < cascade->nodes[i].depth; age++)
+            memcpy(past(cascade, i, age),
+                   same < old->node_count ? past(old, same, age) : past(cascade, i - 1, age),
+                   cascade->lanes * sizeof(double));
+    }
+}
+
+void cascade_settle(struct cascade *cascade, const struct filter *filter, const double *input)
+{
+    size_t bytes = cascade->lanes * sizeof(double);
+    memmove(past(cascade, 0, 0), input, bytes);
+    for (int i = 0; i < cascade->node_count; i++) {
+        if (i > 0)
+            multiply_add(past(cascade, i, 0), NULL, 1,
+                         filter_row(filter, filter->sections[i - 1].steady), filter->columns,
+                         past(cascade, i - 1, 0), cascade->lanes);
+        for (int age = 1; age < cascade->nodes[i].depth; age++)
+            memcpy(past(cascade, i, age), past(cascade, i, 0), bytes);
+    }
+}
+
+/* A section that has no past owes the zeros that it was made with. */
+static void work_out_owed(struct cascade *cascade, const struct filter *filter, int index)
+{
+    const struct filter_section *section = &filter->sections[index];
+    double *owed = cascade->owed + index * cascade->stride, *sum = NULL;
+    for (int tap = 1; tap <= section->zeros; tap++, sum = owed)
+        multiply_add(owed, sum, 1, filter_row(filter, section->b + tap), filter->columns,
+                     past(cascade, index, tap - 1), cascade->lanes);
+    for (int tap = 1; tap <= section->poles; tap++, sum = owed)
+        multiply_add(owed, sum, -1, filter_row(filter, section->a + tap), filter->columns,
+                     past(cascade, index + 1, tap - 1), cascade->lanes);
+}
+
+static void pass(const struct cascade *cascade, const struct filter *filter, int index,
+                 const double *input, double *output)
+{
+    multiply_add(output, cascade->owed + index * cascade->stride, 1,
+                 filter_row(filter, filter->sections[index].b), filter->columns, input,
+                 cascade->lanes);
+}
+
+void cascade_prepare(struct cascade *cascade, const struct filter *filter)
+{
+    for (int i = 0; i < filter->section_count; i++) {
+        work_out_owed(cascade, filter, i);
+        if (i == 0)
+            memcpy(cascade->unprompted, cascade->owed, cascade->lanes * sizeof(double));
+        else
+            pass(cascade, filter, i, cascade->unprompted, cascade->unprompted);
+    }
+}
+
+static const double *step(struct cascade *cascade, const struct filter *filter, const double *input)
+{
+    const double *signal = memmove(push(cascade, 0), input, cascade->lanes * sizeof(double));
+    for (int i = 0; i < filter->section_count; i++) {
+        double *output = push(cascade, i + 1);
+        pass(cascade, filter, i, signal, output);
+        signal = output;
+    }
+    return signal;
+}
+
+const double *cascade_step(struct cascade *cascade, const struct filter *filter,
+                           const double *input, uint64_t missed)
+{
+    if (missed > LONGEST_COAST) {
+        cascade_settle(cascade, filter, past(cascade, 0, 0));
+        cascade_prepare(cascade, filter);
+    }
+    for (uint64_t i = 0; missed <= LONGEST_COAST && i < missed; i++) {
+        step(cascade, filter, past(cascade, 0, 0));
+        cascade_prepare(cascade, filter);
+    }
+    return step(cascade, filter, input);
+}

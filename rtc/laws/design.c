@@ -1,0 +1,133 @@
+#include "rtc/laws/design.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Below this part of the largest weight, a mode is lost in the rounding of the product. */
+#define LEAST_WEIGHT 1e-6
+
+static const struct law_piece *const pieces[LAW_KINDS] = {[LAW_INTEGRATOR] = &law_integrator,
+                                                          [LAW_MODAL] = &law_modal,
+                                                          [LAW_IIR] = &law_iir,
+                                                          [LAW_POL] = &law_pol};
+
+int design_side_count(enum law_kind kind)
+{
+    return ENGINE_BANKS * pieces[kind]->side_count;
+}
+
+void *design_array(struct law_design *design, size_t count, size_t size)
+{
+    void *array = design->array_count < DESIGN_MAX_ARRAYS ? memory_zeroed(count, size) : NULL;
+    if (array)
+        design->arrays[design->array_count++] = array;
+    design->out_of_memory |= !array;
+    return array;
+}
+
+float *design_copy(struct law_design *design, const float *values, size_t count)
+{
+    float *copy = values ? design_array(design, count, sizeof *copy) : NULL;
+    return copy ? memcpy(copy, values, count * sizeof *copy) : NULL;
+}
+
+double *design_unfolding(struct law_design *design)
+{
+    double *factors = design_array(design, design->lanes, sizeof *factors), largest = 0;
+    const float *weights = design->lanes_are_modes ? design->weights : NULL;
+    for (int i = 0; weights && i < design->lanes; i++)
+        largest = fmax(largest, fabsf(weights[i]));
+    for (int i = 0; factors && i < design->lanes; i++)
+        factors[i] = !weights                                     ? 1
+                     : fabsf(weights[i]) > LEAST_WEIGHT * largest ? 1.0 / weights[i]
+                                                                  : 0;
+    return factors;
+}
+
+static void choose_folding(struct law_design *design, const struct law_spec *spec)
+{
+    design->actuator_gains = design_copy(design, spec->actuator_gains, design->actuators);
+    design->direct = design->piece->has_filter ? design->filters[0].direct : 1;
+    if (!law_uses_modes(spec))
+        return;
+    design->mode_count = spec->mode_count;
+    design->weights = design_array(design, spec->mode_count, sizeof(float));
+    for (int i = 0; design->weights && i < spec->mode_count; i++) {
+        double own =
+            law_filters_each_mode(spec) ? filter_row(design->filters, FILTER_FOLDED)[i] : 1;
+        design->weights[i] = (float)(own * (spec->mode_gains ? spec->mode_gains[i] : 1));
+    }
+}
+
+static bool build(struct law_design *design, const struct law_spec *spec, bool has_matrix,
+                  const char **key, struct error *error)
+{
+    design->piece = pieces[spec->kind];
+    if (design->piece->has_filter && (!filter_create(&design->filters[0], spec, key, error) ||
+                                      !filter_copy(&design->filters[1], design->filters, error)))
+        return false;
+    design->lack = law_lack(spec);
+    if (design->lack || (law_uses_matrix(spec) && !has_matrix)) {
+        design->piece = &law_integrator;
+        design->piece->create(design, &(struct law_spec){0});
+    } else {
+        choose_folding(design, spec);
+        design->piece->create(design, spec);
+    }
+    if (design->out_of_memory)
+        return error_no_memory(error);
+    return !design->piece->has_filter ||
+           cascade_create(&design->cascade, design->filters, design->lanes, error);
+}
+
+struct law_design *design_create(const struct law_spec *spec, int actuators, bool has_matrix,
+                                 const char **key, struct error *error)
+{
+    if (!law_check(spec, actuators, key, error))
+        return NULL;
+    struct law_design *design = memory_zeroed(1, sizeof *design);
+    if (!design) {
+        error_no_memory(error);
+        return NULL;
+    }
+    design->actuators = design->lanes = actuators;
+    if (build(design, spec, has_matrix, key, error))
+        return design;
+    design_destroy(design);
+    return NULL;
+}
+
+void design_destroy(struct law_design *design)
+{
+    if (!design)
+        return;
+    for (int i = 0; i < design->array_count; i++)
+        free(design->arrays[i]);
+    filter_free(&design->filters[0]);
+    filter_free(&design->filters[1]);
+    cascade_free(&design->cascade);
+    free(design);
+}
+
+void design_tune(struct law_design *design, int copy, float gain, float leak)
+{
+    if (design->piece->has_filter)
+        filter_tune(&design->filters[copy], gain, leak);
+}
+
+static bool same_values(const float *a, const float *b, int count)
+{
+    bool same = !a == !b;
+    for (int i = 0; same && a && i < count; i++)
+        same = a[i] == b[i];
+    return same;
+}
+
+bool design_folds_alike(const struct law_design *a, const struct law_design *b)
+{
+    return a->mode_count == b->mode_count && same_values(a->weights, b->weights, a->mode_count) &&
+           same_values(a->actuator_gains, b->actuator_gains, a->actuators);
+}

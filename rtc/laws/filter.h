@@ -1,0 +1,60 @@
+/* The coefficients of the `iir` and `pol` laws: stable sections in series, then one real pole.
+ * That last pole's state is the correction itself, so the guard's anti-windup reaches an
+ * integrator, and no section can wind up. Ordinary threads make them; cascade.h runs them. */
+#pragma once
+
+#include "rtc/laws/spec.h"
+
+#include <stddef.h>
+
+/* What a section is for, by which it finds its past again in the next filter. */
+enum filter_slot {
+    SLOT_FILE,
+    SLOT_TYPED = SLOT_FILE + LAW_MAX_SECTIONS,
+    SLOT_PROPORTIONAL,
+    SLOT_LEAD,
+    SLOT_NOTCH,
+    FILTER_SLOTS = SLOT_NOTCH + LAW_MAX_NOTCHES,
+};
+
+struct filter_section {
+    enum filter_slot slot;
+    int zeros, poles; /* the last taps that are in use */
+    int b, a, steady; /* rows of the table: b0, a0, and the gain for a constant input */
+};
+
+struct filter {
+    int columns; /* 1, or one for each mode */
+    int rows;
+    double *table; /* (rows, columns) */
+    int section_count;
+    struct filter_section sections[FILTER_SLOTS];
+    double direct; /* the product of b0 in the sections that all modes share */
+
+    /* For filter_tune(). */
+    bool open_loop, has_own_pole;
+    double proportional, frame_rate_hz, delay;
+    struct law_notch notches[LAW_MAX_NOTCHES];
+};
+
+/* The rows that every filter has. */
+enum {
+    FILTER_FORGET, /* 1 - the last pole; under `pol` it leaves out the gain */
+    FILTER_GAINS,  /* the mode's gain */
+    FILTER_FOLDED, /* the product of b0 in the mode's own sections */
+    FILTER_FIRST_FREE_ROW,
+};
+
+static inline double *filter_row(const struct filter *filter, int row)
+{
+    return filter->table + (size_t)row * filter->columns;
+}
+
+/* The spec has passed law_check(). After a failure too, call filter_free(). */
+bool filter_create(struct filter *filter, const struct law_spec *spec, const char **key,
+                   struct error *error);
+bool filter_copy(struct filter *copy, const struct filter *filter, struct error *error);
+void filter_free(struct filter *filter);
+
+/* Works out all that depends on these two. It comes before the filter is run. */
+void filter_tune(struct filter *filter, double gain, double leak);

@@ -1,0 +1,53 @@
+/* The integrator with a leak and a limit for each mode. The modes are taken from the correction
+ * afresh at each frame, so they know what the guard took, and new modes find the state ready. */
+#include "rtc/laws/fading.h"
+#include "rtc/laws/piece.h"
+
+struct modal {
+    struct fading modes, actuators;
+    float *state, *change; /* each with room for the actuators, and so for the modes */
+};
+
+static void create(struct law_design *design, const struct law_spec *spec)
+{
+    int actuators = design->actuators, modes = design->lanes = design->mode_count;
+    design->lanes_are_modes = true;
+    struct modal *modal = design->own = design_array(design, 1, sizeof *modal);
+    if (modal)
+        *modal = (struct modal){{design_copy(design, spec->mode_leaks, modes),
+                                 design_copy(design, spec->mode_limits, modes)},
+                                {design_copy(design, spec->actuator_leaks, actuators),
+                                 design_copy(design, spec->actuator_limits, actuators)},
+                                design_array(design, actuators, sizeof(float)),
+                                design_array(design, actuators, sizeof(float))};
+}
+
+/* result = a + scale * b */
+VECTORISED static void add(float *result, const float *a, float scale, const float *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        result[i] = a[i] + scale * b[i];
+}
+
+/* The whole correction leaks by the one leak, and the modes get back the difference to their own.
+ */
+static bool prepare(const struct law_core *core)
+{
+    const struct modal *modal = core->design->own;
+    int actuators = core->design->actuators, modes = core->design->lanes;
+    if (!law_multiply(core, SIDE_TO_MODES, core->correction, modal->state))
+        return false;
+    fading_apply(modal->change, modal->state, modal->modes, core->leak, modes);
+    add(modal->change, modal->change, core->leak, modal->state, modes);
+    if (!law_multiply(core, SIDE_FROM_MODES, modal->change, core->drift))
+        return false;
+    add(core->drift, core->drift, -core->leak, core->correction, actuators);
+    if (modal->actuators.leaks || modal->actuators.limits) {
+        add(modal->state, core->correction, 1, core->drift, actuators);
+        fading_apply(modal->change, modal->state, modal->actuators, 0, actuators);
+        add(core->drift, core->drift, 1, modal->change, actuators);
+    }
+    return true;
+}
+
+const struct law_piece law_modal = {.side_count = 2, .create = create, .prepare = prepare};

@@ -1,0 +1,79 @@
+#include "rtc/laws/poles.h"
+
+#include <lapacke.h>
+#include <math.h>
+
+/* Coefficients in single precision move an integrator's pole by less than this. */
+#define NEAR_ONE 1e-5
+
+/* A pole nearer to the unit circle cannot be told from one on it. */
+#define MARGIN 1e-7
+
+/* A double real pole comes out as a pair so far from the axis. */
+#define NEARLY_REAL 1e-6
+
+/* The eigenvalues of the companion matrix. */
+static bool find_roots(const double *a, int order, double *real, double *imaginary)
+{
+    double companion[LAW_MAX_TAPS * LAW_MAX_TAPS], work[8 * LAW_MAX_TAPS];
+    for (int column = 0; column < order; column++)
+        for (int row = 0; row < order; row++)
+            companion[column * order + row] = row == 0 ? -a[column + 1] : row == column + 1;
+    return LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', 'N', order, companion, order, real, imaginary,
+                              NULL, 1, NULL, 1, work, 8 * LAW_MAX_TAPS) == 0;
+}
+
+static bool refuse(double real, double imaginary, const char *remedy, struct error *error)
+{
+    if (imaginary == 0)
+        return error_input(error, "the filter is unstable: it has a pole at %.7g; %s", real,
+                           remedy);
+    return error_input(error,
+                       "the filter is unstable: it has poles at %.7g +/- %.7gi (radius %.7g, at "
+                       "%.4g of the frame rate); %s",
+                       real, fabs(imaginary), hypot(real, imaginary),
+                       fabs(atan2(imaginary, real)) / (2 * M_PI), remedy);
+}
+
+static bool check_pole(double real, double imaginary, int section, bool integrates,
+                       struct slow_pole *slowest, struct error *error)
+{
+    imaginary = fabs(imaginary) < NEARLY_REAL ? 0 : imaginary;
+    if (!(hypot(real, imaginary) < 1 - MARGIN)) {
+        if (imaginary != 0 || !(fabs(real - 1) < NEAR_ONE))
+            return refuse(real, imaginary, "every pole must lie inside the unit circle", error);
+        if (!integrates)
+            return refuse(1, 0, "in pseudo-open loop a filter may not integrate", error);
+        if (slowest->value == 1)
+            return refuse(1, 0, "only one integrator may be there, so give the other a leak",
+                          error);
+        real = 1;
+    }
+    if (imaginary == 0 && real > slowest->value)
+        *slowest = (struct slow_pole){real, section};
+    return true;
+}
+
+bool poles_check(const double *a, int taps, int section, bool integrates, struct slow_pole *slowest,
+                 struct error *error)
+{
+    int order = taps - 1;
+    while (order > 0 && a[order] == 0)
+        order--;
+    double real[LAW_MAX_TAPS], imaginary[LAW_MAX_TAPS];
+    if (order > 0 && !find_roots(a, order, real, imaginary))
+        return error_input(error, "its poles cannot be found; give it as second-order sections");
+    for (int i = 0; i < order; i++)
+        if (!check_pole(real[i], imaginary[i], section, integrates, slowest, error))
+            return false;
+    return true;
+}
+
+void poles_take_out(double *a, int taps, double pole)
+{
+    while (a[taps - 1] == 0)
+        taps--;
+    for (int i = 1; i < taps - 1; i++)
+        a[i] += pole * a[i - 1];
+    a[taps - 1] = 0;
+}

@@ -1,0 +1,143 @@
+#include "rtc/laws/spec.h"
+
+#include "base/common.h"
+
+#include <float.h>
+
+#define MOST_GAIN 1000
+#define DEEPEST_DB 80
+
+const char *const law_names[LAW_KINDS] = {"integrator", "modal", "iir", "pol"};
+
+const char *law_lack(const struct law_spec *spec)
+{
+    if (law_uses_modes(spec) && !spec->modes)
+        return "the law needs control.modes; run `aortc calibrate control`, or set it";
+    if (spec->kind == LAW_POL && !spec->interaction)
+        return "the law needs control.interaction; run `aortc calibrate interaction`, or set it";
+    if ((spec->kind == LAW_POL || spec->notch_count) && !spec->has_delay)
+        return "the law needs control.delay; run `aortc calibrate latency`, or set it";
+    return NULL;
+}
+
+static bool check_use(const struct law_spec *spec, const char **key, struct error *error)
+{
+    bool filters = spec->kind == LAW_IIR || spec->kind == LAW_POL, modal = spec->kind == LAW_MODAL;
+    const struct {
+        const char *key;
+        bool given, used;
+        const char *users;
+    } uses[] = {
+        {"control.actuator_gains", spec->actuator_gains, spec->kind != LAW_POL,
+         "integrator, modal or iir"},
+        {"control.actuator_leaks", spec->actuator_leaks, !filters, "integrator or modal"},
+        {"control.actuator_limits", spec->actuator_limits, !filters, "integrator or modal"},
+        {"control.mode_leaks", spec->mode_leaks, modal, "modal"},
+        {"control.mode_limits", spec->mode_limits, modal, "modal"},
+        {"control.filter", spec->filter.values, filters, "iir or pol"},
+        {"control.numerator", spec->numerator.taps, filters, "iir or pol"},
+        {"control.denominator", spec->denominator.taps, filters, "iir or pol"},
+        {"control.proportional", spec->proportional != 0, spec->kind == LAW_IIR, "iir"},
+        {"control.lead", spec->lead_zero_hz != 0, filters, "iir or pol"},
+        {"control.notches", spec->notch_count, filters, "iir or pol"},
+    };
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        if (uses[i].given && !uses[i].used) {
+            *key = uses[i].key;
+            return error_input(error,
+                               "the %s law does not use it; leave it out, or start the service "
+                               "with control.law = %s",
+                               law_names[spec->kind], uses[i].users);
+        }
+    return true;
+}
+
+static bool check_company(const struct law_spec *spec, const char **key, struct error *error)
+{
+    *key = "control.proportional";
+    if (spec->proportional != 0 &&
+        (spec->filter.values || spec->numerator.taps || spec->denominator.taps))
+        return error_input(error, "the proportional gain belongs to the built-in integrator, which "
+                                  "a filter replaces; keep one of the two");
+    *key = "control.actuator_gains";
+    if (spec->actuator_gains && law_filters_each_mode(spec))
+        return error_input(error, "actuator gains would mix the modes of a filter for each mode; "
+                                  "use control.mode_gains");
+    return true;
+}
+
+static bool check_values(const struct law_spec *spec, int actuators, const char **key,
+                         struct error *error)
+{
+    const struct {
+        const char *key, *unit;
+        const float *values;
+        int count;
+        float most;
+    } lists[] = {
+        {"control.actuator_gains", "actuator", spec->actuator_gains, actuators, MOST_GAIN},
+        {"control.actuator_leaks", "actuator", spec->actuator_leaks, actuators, 1},
+        {"control.actuator_limits", "actuator", spec->actuator_limits, actuators, FLT_MAX},
+        {"control.mode_gains", "mode", spec->mode_gains, spec->mode_count, MOST_GAIN},
+        {"control.mode_leaks", "mode", spec->mode_leaks, spec->mode_count, 1},
+        {"control.mode_limits", "mode", spec->mode_limits, spec->mode_count, FLT_MAX},
+    };
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (int i = 0; lists[list].values && i < lists[list].count; i++) {
+            float value = lists[list].values[i];
+            *key = lists[list].key;
+            if (!(value >= 0 && value <= lists[list].most))
+                return error_input(error, "%s %d (counting from 0) has %g; give 0 to %g",
+                                   lists[list].unit, i, value, lists[list].most);
+        }
+    return true;
+}
+
+static bool check_frequency(const struct law_spec *spec, double hz, struct error *error)
+{
+    if (spec->frame_rate_hz == 0)
+        return error_input(error, "frequencies need control.frame_rate; give the camera's rate");
+    return (hz > 0 && hz < spec->frame_rate_hz / 2) ||
+           error_input(error, "%g Hz is not between 0 and half of control.frame_rate, %g Hz", hz,
+                       spec->frame_rate_hz / 2);
+}
+
+static bool check_notch(const struct law_spec *spec, int index, struct error *error)
+{
+    struct law_notch notch = spec->notches[index];
+    if (!check_frequency(spec, notch.frequency_hz, error))
+        return false;
+    double widest = LESSER(notch.frequency_hz, spec->frame_rate_hz / 2 - notch.frequency_hz) / 2;
+    if (!(notch.width_hz > 0 && notch.width_hz <= widest))
+        return error_input(error, "the notch at %g Hz is %g Hz wide; give more than 0, up to %g",
+                           notch.frequency_hz, notch.width_hz, widest);
+    if (!(notch.depth_db > 0 && notch.depth_db <= DEEPEST_DB))
+        return error_input(error, "the notch at %g Hz is %g dB deep; give more than 0, up to %d",
+                           notch.frequency_hz, notch.depth_db, DEEPEST_DB);
+    for (const struct law_notch *other = spec->notches; other < spec->notches + index; other++) {
+        double apart = other->frequency_hz - notch.frequency_hz;
+        if (GREATER(apart, -apart) < (other->width_hz + notch.width_hz) / 2)
+            return error_input(error, "the notches at %g and %g Hz overlap; narrow or join them",
+                               other->frequency_hz, notch.frequency_hz);
+    }
+    return true;
+}
+
+static bool check_frequencies(const struct law_spec *spec, const char **key, struct error *error)
+{
+    *key = "control.lead";
+    if (spec->lead_zero_hz != 0 && (!check_frequency(spec, spec->lead_zero_hz, error) ||
+                                    !check_frequency(spec, spec->lead_pole_hz, error)))
+        return false;
+    *key = "control.notches";
+    for (int i = 0; i < spec->notch_count; i++)
+        if (!check_notch(spec, i, error))
+            return false;
+    return true;
+}
+
+bool law_check(const struct law_spec *spec, int actuators, const char **key, struct error *error)
+{
+    return check_use(spec, key, error) && check_company(spec, key, error) &&
+           check_values(spec, actuators, key, error) && check_frequencies(spec, key, error);
+}

@@ -1,0 +1,70 @@
+/* A control law as its user states it. docs/laws.md has the meaning of each field, which is named
+ * after its key. */
+#pragma once
+
+#include "base/error.h"
+
+enum law_kind { LAW_INTEGRATOR, LAW_MODAL, LAW_IIR, LAW_POL, LAW_KINDS };
+
+extern const char *const law_names[LAW_KINDS];
+
+#define LAW_MAX_SECTIONS 8
+#define LAW_MAX_TAPS 32 /* of a section's numerator, and of its denominator */
+#define LAW_MAX_NOTCHES 8
+
+struct law_filter {
+    const float *values; /* (count, sections, 2 * taps) */
+    int count;           /* 1, or one for each mode */
+    int sections, taps;
+};
+
+struct law_polynomial {
+    int taps; /* 0 if left out */
+    double values[LAW_MAX_TAPS];
+};
+
+struct law_notch {
+    double frequency_hz, width_hz, depth_db;
+};
+
+/* Zeros and NULLs stand for keys that are left out, so a zeroed one is the plain integrator. */
+struct law_spec {
+    enum law_kind kind;
+    const float *actuator_gains, *actuator_leaks, *actuator_limits;
+    int mode_count;     /* the length of the arrays below, even while there are no modes */
+    const float *modes; /* (actuators, modes); may be NULL while law_uses_modes() is false */
+    const float *mode_gains, *mode_leaks, *mode_limits;
+    struct law_filter filter;
+    struct law_polynomial numerator, denominator;
+    double proportional;
+    double lead_zero_hz, lead_pole_hz;
+    int notch_count;
+    struct law_notch notches[LAW_MAX_NOTCHES];
+    double frame_rate_hz;
+    bool has_delay;
+    double delay;
+    const float *interaction; /* (slopes, actuators) */
+    bool keeps_matrix;        /* the caller's must survive an engine that consumes matrices */
+};
+
+static inline bool law_filters_each_mode(const struct law_spec *spec)
+{
+    return spec->filter.count > 1;
+}
+
+static inline bool law_uses_modes(const struct law_spec *spec)
+{
+    return spec->kind == LAW_MODAL || spec->mode_gains || law_filters_each_mode(spec);
+}
+
+/* Whether something is made from the control matrix, so that every change needs it at hand. */
+static inline bool law_uses_matrix(const struct law_spec *spec)
+{
+    return law_uses_modes(spec) || spec->actuator_gains || spec->kind == LAW_POL;
+}
+
+/* What calibration has yet to give before the loop can close, as a static text; or NULL. */
+const char *law_lack(const struct law_spec *spec);
+
+/* Checks all but the poles, which filter_create() finds. `key` names the culprit. */
+bool law_check(const struct law_spec *spec, int actuators, const char **key, struct error *error);

@@ -1,0 +1,31 @@
+/* Puts a law's matrices into the engine's spare banks, redoing only what a change calls for.
+ * For one ordinary thread at a time. */
+#pragma once
+
+#include "rtc/laws/design.h"
+
+/* Which of the large arrays differ from the last time. */
+enum law_news { NEW_MATRIX = 1, NEW_MODES = 2, NEW_INTERACTION = 4, ALL_NEW = 7 };
+
+/* A law as the engine has it. */
+struct law_upload {
+    struct law_design *design;
+    float *inverse; /* of the modes, while they are in use */
+    int matrix_bank;
+    bool has_matrix;
+};
+
+struct law_target {
+    struct engine *engine;
+    int actuators, slopes;
+    bool consumes_matrices;
+};
+
+/* Makes `next` from `now`, which stays usable and whose design is NULL at first. The control matrix
+ * may be NULL if it is not new, and neither law uses it (law_uses_matrix()). */
+bool upload_law(struct law_upload *next, const struct law_upload *now,
+                const struct law_target *target, const struct law_spec *spec, const float *matrix,
+                unsigned news, struct error *error);
+
+/* Frees what `kept`, which may be NULL, does not share with it. */
+void upload_free(struct law_upload *upload, const struct law_upload *kept);
