@@ -17,11 +17,14 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
+CURSES := $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
+LIBRARIES += -lcivetweb $(CURSES)
 LIBRARIES += -lpng
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
 FOLDERS += tools/modes tools/inverse
+FOLDERS += tools/monitor tools/top tools/web
 FOLDERS += tools/spots
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
@@ -60,6 +63,8 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags
 	@echo "  CC    $<"
 	@$(CC) $(LANGUAGE) $(CUDA_INCLUDE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) -pthread \
 		-MMD -MP -c -o $@ $<
+
+$(call objects,tools/web/assets.c): $(wildcard tools/web/page/*)
 
 $(BUILD)/libaortc.a: $(call objects,$(SOURCES))
 $(BUILD)/libsupport.a: $(call objects,$(SUPPORT))
@@ -114,6 +119,8 @@ lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-includes
 	shellcheck .ci/run scripts/*
+	NODE_PATH=/usr/share/nodejs eslint --format unix tools/web/page
+	tsc --project tools/web/page
 	$(VENV_BIN)ruff check .
 	$(VENV_BIN)ruff format --check .
 

@@ -1,11 +1,13 @@
 #include "tools/client.h"
 
+#include "base/clock.h"
 #include "base/endpoint.h"
 
 #include <errno.h>
 #include <linux/limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 struct client {
@@ -63,17 +65,26 @@ void client_close(struct client *client)
     free(client);
 }
 
+void client_set_patience(struct client *client, int64_t patience_ns)
+{
+    struct timeval patience = {patience_ns / NS_PER_S, patience_ns % NS_PER_S / NS_PER_US};
+    setsockopt(fileno(client->replies), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+}
+
 static json_t *read_reply(struct client *client, struct error *error)
 {
     char *line = NULL;
     size_t room = 0;
     ssize_t length = getline(&line, &room, client->replies);
+    bool silent = ferror(client->replies) && errno == EAGAIN;
     json_t *reply = length > 0 ? json_loadb(line, length, 0, NULL) : NULL;
     free(line);
     const json_t *ok = json_object_get(reply, "ok");
     if (json_is_true(ok))
         return reply;
-    if (length <= 0)
+    if (silent)
+        error_runtime(error, "the service does not answer; it is busy, stopped or hung");
+    else if (length <= 0)
         error_runtime(error, "the service went away without answering; see its log");
     else if (!ok)
         error_runtime(error, "what answers at that socket is not an aortc service");

@@ -4,11 +4,16 @@
 #include "base/error.h"
 #include "base/json.h"
 
+#include <stdint.h>
+
 struct client;
 
 /* `socket_path` is that of --socket, or NULL for $AORTC_SOCKET and then the defaults. */
 struct client *client_connect(const char *socket_path, struct error *error);
 void client_close(struct client *client); /* takes NULL */
+
+/* A request then fails, and the client is of no more use, if the service is silent for so long. */
+void client_set_patience(struct client *client, int64_t patience_ns);
 
 /* Releases the request, which may be the NULL of a json_pack() that failed. Returns the reply, for
  * the caller to release, or NULL with the service's own error and its kind. */

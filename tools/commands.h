@@ -12,4 +12,6 @@ bool command_ctl(int argc, char **argv, struct error *error);
 bool command_calibrate(int argc, char **argv, struct error *error);
 bool command_spots(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
+bool command_web(int argc, char **argv, struct error *error);
+bool command_top(int argc, char **argv, struct error *error);
 bool command_bench(int argc, char **argv, struct error *error); /* in bench/ */

@@ -20,6 +20,8 @@ static const struct command {
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
     {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
     {"record", command_record, "Record frames from the running service"},
+    {"web", command_web, "Serve the dashboard"},
+    {"top", command_top, "Watch the loop in a terminal"},
     {"bench", command_bench, "Measure the loop's latency on this machine"},
 };
 

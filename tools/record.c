@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #define PROGRESS_NS (200 * NS_PER_MS)
@@ -17,7 +18,7 @@
 static const struct record_limits limits = {.record_bytes = 96 << 20, .pixel_bytes = 512 << 20};
 
 struct job {
-    const char *path;
+    const char *path, *progress;
     int frames;
     bool pixels, json;
     struct feed *feed;
@@ -49,8 +50,12 @@ static bool read_frames(struct job *job, struct record_queue *queue, bool progre
 {
     int64_t progress_ns = 0;
     for (int taken = 0; taken < job->frames;) {
-        if (progress && clock_now_ns() > progress_ns) {
-            fprintf(stderr, "\rrecording: %d of %d frames", taken, job->frames);
+        if (clock_now_ns() > progress_ns) {
+            if (job->progress)
+                fprintf(stderr, "{\"step\": \"record\", \"fraction\": %.3f}\n",
+                        (double)taken / job->frames);
+            else if (progress)
+                fprintf(stderr, "\rrecording: %d of %d frames", taken, job->frames);
             progress_ns = clock_now_ns() + PROGRESS_NS;
         }
         uint64_t index;
@@ -74,7 +79,7 @@ static bool copy_frames(struct job *job, struct error *error)
         record_queue_start(job->recording, feed_geometry(job->feed), limits, error);
     if (!queue)
         return false;
-    bool progress = isatty(STDERR_FILENO);
+    bool progress = !job->progress && isatty(STDERR_FILENO);
     catch_signals();
     feed_catch_up(job->feed);
     bool complete = read_frames(job, queue, progress, error);
@@ -170,6 +175,7 @@ bool command_record(int argc, char **argv, struct error *error)
         {"frames", "N", "Frames to record", .integer = &job.frames, .min = 1, .max = INT32_MAX},
         {"out", "FILE.fits", "The recording to write", .text = &job.path},
         {"pixels", NULL, "Record the raw frames too", .flag = &job.pixels},
+        {"progress", "json", "Write progress as JSON on standard error", .text = &job.progress},
         option_socket(&socket_path),
         option_json(&job.json),
     };
@@ -188,5 +194,7 @@ bool command_record(int argc, char **argv, struct error *error)
     if (!job.frames || !job.path)
         return error_input(error, "--%s is missing; usage: %s", job.frames ? "out" : "frames",
                            usage.synopsis);
+    if (job.progress && strcmp(job.progress, "json") != 0)
+        return error_input(error, "--progress takes json, not \"%s\"", job.progress);
     return connect_and_record(&job, socket_path, error);
 }

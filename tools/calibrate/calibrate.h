@@ -55,6 +55,12 @@ extern const struct calibrate_step calibrate_flatten;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;
 
+/* For the dashboard's forms: `all` and then each step, or NULL beyond them; and the options of one,
+ * whose places to store are not to be used. */
+const struct calibrate_step *calibrate_step_at(size_t index);
+size_t calibrate_list_options(const struct calibrate_step *step,
+                              struct command_option options[OPTIONS_MAX]);
+
 /* Makes a whole command of one step, such as `aortc tune`. argv[0] is the command's name. */
 bool calibrate_command(const struct calibrate_step *step, int argc, char **argv,
                        struct error *error);

@@ -138,6 +138,27 @@ bool calibrate_command(const struct calibrate_step *step, int argc, char **argv,
     return parse_and_run(step, &plan, 0, argc, argv, error);
 }
 
+const struct calibrate_step *calibrate_step_at(size_t index)
+{
+    return index == 0 ? &all : index <= COUNT_OF(table) ? table[index - 1].step : NULL;
+}
+
+size_t calibrate_list_options(const struct calibrate_step *step,
+                              struct command_option options[OPTIONS_MAX])
+{
+    struct calibrate_plan plan = {step != &all, {{step, NULL}}, false};
+    for (size_t i = 0; step == &all && i < COUNT_OF(table); i++)
+        if (table[i].in_all)
+            plan.items[plan.count++].step = table[i].step;
+    struct rows rows = {0};
+    add_common_rows(&rows, &plan, &(struct calibrate_options){0});
+    add_own_rows(&rows, &plan, &(struct error){0});
+    for (size_t i = 0; i < plan.count; i++)
+        free(plan.items[i].settings);
+    memcpy(options, rows.items, sizeof rows.items);
+    return rows.count;
+}
+
 static bool print_steps(void)
 {
     puts("Usage: aortc calibrate STEP [options]\n\n"

@@ -1,0 +1,214 @@
+/* aortc web: the dashboard's server, from its options to its end. */
+#include "base/endpoint.h"
+#include "base/log.h"
+#include "tools/commands.h"
+#include "tools/web/assets.h"
+#include "tools/web/web.h"
+
+#include <arpa/inet.h>
+#include <cblas.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_PORT 8080
+#define THREADS "32" /* a browser keeps up to six */
+
+struct place_to_listen {
+    const char *address;
+    int port;
+    char host[INET6_ADDRSTRLEN + 2]; /* the address as a URL has it */
+    bool anywhere;
+};
+
+static bool check_address(struct place_to_listen *place, struct error *error)
+{
+    struct in_addr four;
+    struct in6_addr six;
+    bool is_four = inet_pton(AF_INET, place->address, &four) == 1;
+    if (!is_four && inet_pton(AF_INET6, place->address, &six) != 1)
+        return error_input(error, "--listen takes an IP address, not \"%s\"", place->address);
+    snprintf(place->host, sizeof place->host, is_four ? "%s" : "[%s]", place->address);
+    place->anywhere = is_four ? four.s_addr == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&six);
+    if (is_four ? ntohl(four.s_addr) >> 24 != IN_LOOPBACKNET : !IN6_IS_ADDR_LOOPBACK(&six))
+        log_warning("whoever reaches %s can watch, and the token travels unencrypted; an ssh "
+                    "tunnel to loopback is safer",
+                    place->address);
+    return true;
+}
+
+/* Children work in the calibration folder, and find the socket in their environment. */
+static bool fix_socket(const char *given, struct error *error)
+{
+    struct sockaddr_un address;
+    if (!endpoint_address(&address, given, error))
+        return false;
+    if (!endpoint_named(given))
+        return true;
+    char folder[PATH_MAX] = "", path[2 * PATH_MAX];
+    if (*address.sun_path != '/' && !getcwd(folder, sizeof folder))
+        return error_runtime(error, "cannot tell the working directory: %m");
+    snprintf(path, sizeof path, "%s%s%s", folder, *folder ? "/" : "", address.sun_path);
+    return endpoint_address(&address, path, error) &&
+           (setenv("AORTC_SOCKET", path, 1) == 0 || error_no_memory(error));
+}
+
+struct exchange {
+    struct mg_connection *connection;
+    int status;
+};
+
+static void answer(void *argument)
+{
+    struct exchange *exchange = argument;
+    exchange->status =
+        web_route(mg_get_request_info(exchange->connection)->user_data, exchange->connection);
+}
+
+/* On a thread with an ordinary stack. civetweb's have 100 KiB, of which OpenBLAS takes 60. */
+static int begin_request(struct mg_connection *connection)
+{
+    struct exchange exchange = {connection, 0};
+    struct thread thread = {0};
+    struct error error;
+    if (!thread_start(&thread, "request", (struct thread_wish){.core = THREAD_ANY_CORE}, answer,
+                      &exchange, &error))
+        return http_refuse(connection, HTTP_CONFLICT, error.text);
+    thread_join(&thread);
+    return exchange.status;
+}
+
+static struct mg_context *start(struct web *web, struct place_to_listen *place, struct error *error)
+{
+    char where[sizeof place->host + 16];
+    snprintf(where, sizeof where, "%s:%d", place->host, place->port);
+    const char *options[] = {"listening_ports",    where,   "num_threads", THREADS,
+                             "enable_keep_alive",  "yes",   "tcp_nodelay", "1",
+                             "request_timeout_ms", "20000", NULL};
+    mg_init_library(MG_FEATURES_IPV6);
+    struct mg_context *server =
+        mg_start(&(struct mg_callbacks){.begin_request = begin_request}, web, options);
+    struct mg_server_port bound;
+    if (server && mg_get_server_ports(server, 1, &bound) == 1)
+        place->port = bound.port;
+    if (!server)
+        error_runtime(
+            error,
+            "cannot listen at %s: the port is taken or not allowed, or the address is not "
+            "this machine's; try `--port 0`, which takes a free one",
+            where);
+    return server;
+}
+
+static void announce(const struct web *web, const struct place_to_listen *place, bool json)
+{
+    const char *host = web->gate.hosts.count ? web->gate.hosts.items[0] : "localhost";
+    json_t *url = json_sprintf("http://%s:%d/?token=%s", host, place->port, web->gate.token);
+    json_t *reply =
+        json_pack("{sosiss}", "url", url, "port", place->port, "token", web->gate.token);
+    if (json)
+        json_print(reply);
+    else
+        puts(json_member_text(reply, "url"));
+    fflush(stdout);
+    json_decref(reply);
+    if (!json && isatty(STDERR_FILENO))
+        log_info("open that address in a browser; from another machine, first `ssh -L "
+                 "%d:localhost:%d` to this one. Ctrl-C ends the dashboard, and not the loop",
+                 place->port, place->port);
+}
+
+static void tidy(pthread_mutex_t *lock, struct monitor *monitor)
+{
+    if (pthread_mutex_trylock(lock) != 0)
+        return;
+    monitor_tidy(monitor);
+    pthread_mutex_unlock(lock);
+}
+
+static sigset_t block_endings(void)
+{
+    sigset_t endings;
+    struct sigaction hangup;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigaction(SIGHUP, NULL, &hangup);
+    if (hangup.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(&endings, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    return endings;
+}
+
+static bool serve(struct web *web, struct place_to_listen *place, bool json, struct error *error)
+{
+    aside_lower_priority();
+    openblas_set_num_threads(1);
+    assets_check();
+    sigset_t endings = block_endings();
+    struct mg_context *server = start(web, place, error);
+    if (server) {
+        signal(SIGCHLD, SIG_DFL); /* or the children's exit statuses would be lost */
+        announce(web, place, json);
+        while (sigtimedwait(&endings, NULL, &(struct timespec){.tv_sec = 1}) < 0) {
+            tidy(&web->frames.lock, &web->frames.monitor);
+            tidy(&web->spectra.lock, &web->spectra.monitor);
+        }
+        pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
+        mg_stop(server);
+    }
+    mg_exit_library();
+    return server;
+}
+
+static void release(struct web *web)
+{
+    for (int group = 0; group < GROUPS; group++)
+        job_close(&web->jobs[group]);
+    monitor_close(&web->frames.monitor);
+    glance_free(&web->frames.glance);
+    json_decref(web->frames.science.size);
+    free(web->frames.science.pixels);
+    monitor_close(&web->spectra.monitor);
+    projection_free(&web->spectra.projection);
+    json_decref(web->tasks);
+}
+
+bool command_web(int argc, char **argv, struct error *error)
+{
+    struct web web = {.jobs = {JOB_READY, JOB_READY, JOB_READY},
+                      .frames.lock = PTHREAD_MUTEX_INITIALIZER,
+                      .spectra.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct place_to_listen place = {.address = "127.0.0.1", .port = DEFAULT_PORT};
+    const char *socket_path = NULL;
+    bool json = false;
+    const struct command_option options[] = {
+        {"port", "N", "To listen at (8080); 0 takes a free one", .integer = &place.port, .min = 0,
+         .max = 65535},
+        {"listen", "ADDRESS", "To listen at (127.0.0.1)", .text = &place.address},
+        {"host", "NAME", "Another name by which browsers may call this machine; may be repeated",
+         .list = &web.gate.hosts},
+        option_socket(&socket_path),
+        option_json(&json),
+    };
+    const struct usage usage = {
+        "aortc web [options]",
+        "Serves the dashboard until Ctrl-C, and prints its address. That holds a token, without\n"
+        "which the page can only look. It may be started before the service, and outlasts it.",
+        "aortc web --port 8080",
+        0,
+        0,
+        options,
+        COUNT_OF(options)};
+    struct words operands, *hosts = &web.gate.hosts;
+    if (!options_parse(&usage, argc, argv, &operands, error) || !check_address(&place, error) ||
+        !fix_socket(socket_path, error) || !gate_make_token(&web.gate, error))
+        return false;
+    if (!place.anywhere && hosts->count < WORDS_MAX)
+        hosts->items[hosts->count++] = place.host;
+    bool served = ((web.tasks = tasks_describe()) || error_no_memory(error)) &&
+                  serve(&web, &place, json, error);
+    release(&web);
+    return served;
+}

@@ -1,0 +1,20 @@
+/* Who may look, and who may change anything. */
+#pragma once
+
+#include "tools/options.h"
+#include "tools/web/http.h"
+
+#define GATE_TOKEN_BYTES 16
+
+struct gate {
+    struct words hosts; /* by which the server may be called, besides the names of loopback */
+    char token[2 * GATE_TOKEN_BYTES + 1];
+};
+
+bool gate_make_token(struct gate *gate, struct error *error);
+
+/* Why a request that another site's page may have made is refused, or NULL. */
+const char *gate_objection(const struct gate *gate, const struct mg_connection *connection);
+
+/* It comes as "Authorization: Bearer TOKEN", or in a link as "token=TOKEN". */
+bool gate_has_token(const struct gate *gate, const struct mg_connection *connection);

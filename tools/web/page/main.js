@@ -1,0 +1,139 @@
+// Asks the server for updates, and hands each part to the panel that shows it.
+import { getJson, getUpdate } from "./api.js";
+import { blankCharts, noteResidual, showLatency, showResidual, showSpectra } from "./charts.js";
+import { field, find, showRefusal, wireTabs } from "./dom.js";
+import { showFiles } from "./files.js";
+import { showCounters, showOffline, showState } from "./header.js";
+import { allowKeys, blankKeys, showKeys } from "./keys.js";
+import { blankPictures, setUpPictures, showPictures } from "./pictures.js";
+import { allowTasks, showJobs, showTasks } from "./tasks.js";
+
+const UPDATE_MS = 40; // bench/onlookers.c asks as often
+const RETRY_MS = 500;
+const MOST_IN_FLIGHT = 3; // so that a tunnel's round trip does not set the rate
+const SILENCE_MS = 4000;
+
+/** @type {Setup | undefined} */
+let setup;
+/** @type {Update | undefined} */
+let latest;
+let asked = 0, answered = 0, inFlight = 0, askedAt = 0, waitingSince = 0, jobs = 0;
+/** @type {number[]} */
+let shownAt = [];
+
+/** Runs some work when it is called, but never twice at once, nor more often than this.
+ * One that fails is tried again in its turn; the updates tell when the server has gone.
+ * @param {number} periodMs @param {() => unknown} work */
+function atMostEvery(periodMs, work) {
+    let next = 0;
+    return async () => {
+        if (performance.now() < next) return;
+        const start = performance.now();
+        next = Infinity;
+        await Promise.resolve(work()).catch(console.warn);
+        next = start + periodMs;
+    };
+}
+
+const fetchSetup = atMostEvery(200, async () => {
+    /** @type {Setup} */
+    const fresh = await getJson("api/setup");
+    setUpPictures(fresh);
+    showTasks(fresh.tasks);
+    showKeys(Object.values(fresh.keys));
+    setup = fresh;
+});
+
+const listFiles = async () => showFiles(await getJson("api/files"));
+const fetchFiles = atMostEvery(5000, listFiles);
+
+const fetchJobs = atMostEvery(200, async () => {
+    const version = latest ? latest.jobs : 0;
+    if (showJobs(await getJson("api/jobs"))) await listFiles();
+    jobs = version;
+});
+
+const fetchSpectra = atMostEvery(1000, async () => {
+    const spectra = await getJson(`api/spectra?mode=${Math.max(Math.floor(Number(field("mode").value)), 0)}`);
+    if (latest && latest.status) showSpectra(spectra, latest.status.state);
+});
+
+const drawResidual = atMostEvery(200, () => setup && showResidual(setup.sensors));
+
+const drawCounts = atMostEvery(500, () => {
+    if (!latest || !latest.status) return;
+    showCounters(latest, latest.status, shownAt.length);
+    if (latest.latency) showLatency(latest.latency, latest.status);
+});
+
+/** @param {string} heading @param {string} reason */
+function goOffline(heading, reason) {
+    latest = setup = undefined;
+    showOffline(heading, reason);
+    blankPictures("No data");
+    blankCharts();
+    blankKeys();
+    allowTasks(false);
+}
+
+/** @param {Update} update @param {Status} status */
+function showFrame(update, status) {
+    const { frame } = update;
+    if (!frame || frame.stale) {
+        blankPictures("No frames");
+        blankCharts();
+        return;
+    }
+    noteResidual(frame);
+    if (document.hidden) return;
+    showPictures(update, status);
+    const now = performance.now();
+    shownAt = [...shownAt.filter((time) => time > now - 1000), now];
+    drawResidual();
+    fetchSpectra();
+}
+
+/** @param {Update} update */
+function show(update) {
+    const { status, authorised } = update;
+    find("read-only").hidden = authorised;
+    if (!status) return goOffline("No service", update.message);
+    latest = update;
+    showState(update, status);
+    if (!setup || setup.version !== update.setup) fetchSetup();
+    if (setup && setup.version.split("/")[0] === update.setup.split("/")[0]) showFrame(update, status);
+    allowKeys(authorised);
+    allowTasks(authorised);
+    drawCounts();
+    if (authorised && update.jobs !== jobs) fetchJobs();
+    if (authorised && !document.hidden) fetchFiles();
+}
+
+function loseServer() {
+    goOffline("No connection", "aortc web does not answer: it has stopped, or the tunnel has. Trying again");
+}
+
+async function poll() {
+    const number = ++asked;
+    askedAt = performance.now();
+    inFlight++;
+    const update = await getUpdate().catch(() => undefined);
+    inFlight--;
+    if (number < answered) return;
+    answered = number;
+    if (!update) return loseServer();
+    waitingSince = performance.now();
+    show(update);
+}
+
+function tick() {
+    const now = performance.now();
+    if (inFlight && now - waitingSince > SILENCE_MS) loseServer();
+    if (!inFlight) waitingSince = now;
+    if (inFlight < MOST_IN_FLIGHT && ((latest && !document.hidden) || now - askedAt > RETRY_MS)) poll();
+}
+
+wireTabs();
+find("dismiss").onclick = () => showRefusal("");
+poll();
+setInterval(tick, UPDATE_MS);

@@ -1,0 +1,192 @@
+#include "tools/web/projection.h"
+
+#include "base/hash.h"
+#include "tools/modes/basis.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+
+#define MOST_MODES 200
+#define MOST_ZERNIKES 44 /* up to radial order 8 */
+#define POINTS_PER_ZERNIKE 3
+#define FIRST_NOLL 2
+#define RIDGE 1e-9 /* of the largest mode, so that one which repeats others does no harm */
+#define HALF_STEP 1e-5
+
+void projection_free(struct projection *projection)
+{
+    free(projection->of_slopes);
+    free(projection->of_command);
+    *projection = (struct projection){0};
+}
+
+/* Overwrites the modes with the rows that fit them to a vector by least squares, and gives a copy
+ * for the caller to free. */
+static float *make_fit(struct matrix *modes, struct error *error)
+{
+    struct matrix gram = {0};
+    struct array fit = {0};
+    if (matrix_gram(&gram, modes, AS_IS, error)) {
+        double largest = 0;
+        for (int i = 0; i < gram.rows; i++)
+            largest = fmax(largest, matrix_row(&gram, i)[i]);
+        for (int i = 0; i < gram.rows; i++)
+            matrix_row(&gram, i)[i] += RIDGE * largest;
+        if (matrix_solve(&gram, modes))
+            matrix_to_array(&fit, modes, AS_IS, error);
+        else
+            error_input(error, "the modes are all zero");
+    }
+    matrix_free(&gram);
+    return fit.values;
+}
+
+/* Its rows must be the actuators. */
+static bool read_control_array(struct array *array, const json_t *path, size_t actuators,
+                               struct error *error)
+{
+    return array_read(array, json_string_value(path), (size_t)MAX_ACTUATORS * MAX_SLOPES, error) &&
+           (array_count(array) % actuators == 0 ||
+            error_input(error, "%s no longer suits the mirror", json_string_value(path)));
+}
+
+static bool fit_modes(struct projection *projection, const json_t *path, size_t actuators,
+                      struct error *error)
+{
+    struct array file = {0};
+    struct matrix modes = {0};
+    bool read = read_control_array(&file, path, actuators, error);
+    size_t count = read ? array_count(&file) / actuators : 0;
+    if (read && matrix_zeros(&modes, LESSER(count, MOST_MODES), (int)actuators, error)) {
+        for (int mode = 0; mode < modes.rows; mode++)
+            for (size_t i = 0; i < actuators; i++)
+                matrix_row(&modes, mode)[i] = file.values[i * count + mode];
+        projection->of_command = make_fit(&modes, error);
+        projection->modes = modes.rows;
+        snprintf(projection->note, sizeof projection->note,
+                 "The first %d of the %zu modes in control.modes, fitted to the command "
+                 "(correction) and to control.matrix times the slopes (residual)",
+                 modes.rows, count);
+    }
+    matrix_free(&modes);
+    array_free(&file);
+    return projection->of_command;
+}
+
+static bool fit_matrix(struct projection *projection, const json_t *path, struct ring_geometry size,
+                       struct error *error)
+{
+    struct array matrix = {0};
+    int slopes = (int)size.slopes, actuators = (int)size.actuators;
+    bool done =
+        read_control_array(&matrix, path, actuators, error) &&
+        (array_count(&matrix) == (size_t)actuators * slopes ||
+         error_input(error, "%s no longer suits the boxes", json_string_value(path))) &&
+        ((projection->of_slopes = calloc((size_t)projection->modes * slopes, sizeof(float))) ||
+         error_no_memory(error));
+    if (done)
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, projection->modes, slopes, actuators,
+                    1, projection->of_command, actuators, matrix.values, slopes, 0,
+                    projection->of_slopes, slopes);
+    array_free(&matrix);
+    return done;
+}
+
+/* The sensor's points on the unit disc, for the caller to free. */
+static struct place *place_points(const struct system_sensor *sensor)
+{
+    int points = system_points(sensor), columns = 2 * MAX_FRAME_SIDE + 1;
+    struct place *places = calloc(points, sizeof *places);
+    int *cells = calloc(points, sizeof *cells); /* of half a pixel, on which a box's middle lies */
+    for (int i = 0; places && cells && i < points; i++) {
+        const struct box *box = &sensor->boxes[i];
+        cells[i] = (2 * box->y + box->height) * columns + 2 * box->x + box->width;
+    }
+    if (places && cells)
+        places_from_cells(places, points, cells, columns);
+    else
+        free(places);
+    free(cells);
+    return cells ? places : NULL;
+}
+
+/* What the sensor would show of a polynomial, with an rms of 1. */
+static void draw_zernike(double *slopes, int noll, const struct system_sensor *sensor,
+                         const struct place *places)
+{
+    int points = system_points(sensor);
+    for (int i = 0; i < points; i++)
+        for (int axis = 0; axis < 2; axis++) {
+            struct place at = places[i], step = {axis ? 0 : HALF_STEP, axis ? HALF_STEP : 0};
+            double slope = basis_zernike_at(noll, (struct place){at.x + step.x, at.y + step.y}) -
+                           basis_zernike_at(noll, (struct place){at.x - step.x, at.y - step.y});
+            if (sensor->method != SENSOR_PYRAMID_PIXELS)
+                slopes[axis * points + i] = slope;
+            else
+                for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
+                    slopes[pupil * points + i] += system_pupil_signs[pupil][axis] * slope;
+        }
+    double length = cblas_dnrm2(sensor->slopes, slopes, 1);
+    cblas_dscal(sensor->slopes, length ? sqrt(sensor->slopes) / length : 0, slopes, 1);
+}
+
+static bool fit_zernikes(struct projection *projection, const struct system_sensor *sensor,
+                         int slopes, struct error *error)
+{
+    int count = LESSER(GREATER(system_points(sensor) / POINTS_PER_ZERNIKE, 2), MOST_ZERNIKES);
+    struct place *places = place_points(sensor);
+    struct matrix modes = {0};
+    if ((places || error_no_memory(error)) && matrix_zeros(&modes, count, slopes, error)) {
+        for (int mode = 0; mode < count; mode++)
+            draw_zernike(matrix_row(&modes, mode) + sensor->first_slope, FIRST_NOLL + mode, sensor,
+                         places);
+        projection->of_slopes = make_fit(&modes, error);
+    }
+    projection->modes = projection->of_slopes ? count : 0;
+    matrix_free(&modes);
+    free(places);
+    return projection->modes;
+}
+
+static void fall_back(struct projection *projection, const struct monitor *monitor,
+                      const char *reason)
+{
+    const struct system_sensor *sensor = monitor->system.sensors;
+    struct error error = {ERROR_RUNTIME, "there are no boxes yet"};
+    bool fitted =
+        monitor->system.sensor_count && sensor->box_count &&
+        fit_zernikes(projection, sensor, (int)ring_geometry(monitor->records).slopes, &error);
+    projection->basis = fitted ? "Zernike fit" : "none";
+    projection->unit = system_slope_unit(sensor);
+    if (fitted)
+        snprintf(
+            projection->note, sizeof projection->note,
+            "The rms slope of each Zernike in the first sensor's slopes, from Noll's 2 (mode 0 "
+            "is tip, 1 tilt, 2 focus), since %s",
+            reason);
+    else
+        snprintf(projection->note, sizeof projection->note, "No modes: %s", error.text);
+}
+
+void projection_update(struct projection *projection, const struct monitor *monitor)
+{
+    const json_t *modes = system_value(&monitor->system, "control", "", "modes"),
+                 *matrix = system_value(&monitor->system, "control", "", "matrix");
+    uint64_t sources[] = {system_file_stamp(modes), system_file_stamp(matrix),
+                          monitor->attached_ns};
+    uint64_t stamp = hash_bytes(HASH_START, sources, sizeof sources);
+    if (stamp == projection->stamp)
+        return;
+    projection_free(projection);
+    struct ring_geometry size = ring_geometry(monitor->records);
+    struct error error = {ERROR_INPUT, "control.modes and control.matrix do not both name a file"};
+    if (sources[0] && sources[1] && fit_modes(projection, modes, size.actuators, &error) &&
+        fit_matrix(projection, matrix, size, &error)) {
+        projection->basis = "";
+        projection->unit = "command";
+    } else {
+        projection_free(projection);
+        fall_back(projection, monitor, error.text);
+    }
+    projection->stamp = stamp;
+}

@@ -1,0 +1,156 @@
+/* The rms of each mode over the latest frames, and the temporal spectrum of one. */
+#include "tools/web/web.h"
+
+#include <cblas.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define MOST_FRAMES 512
+#define FEWEST_FRAMES 16
+
+/* The latest frames of one state, by their place in time: one that was lost leaves its row empty.
+ */
+struct window {
+    int frames, present_count;
+    bool present[MOST_FRAMES];
+    double rate_hz;
+    size_t row_length;
+    float *rows; /* (MOST_FRAMES, slopes + actuators), the newest first */
+};
+
+/* Returns how many frames the rows span. */
+static int read_rows(struct window *window, const struct ring *ring,
+                     struct telemetry_record *record)
+{
+    struct telemetry_record newest = {0};
+    int span = 0;
+    for (uint64_t i = ring_count(ring); i-- > 0;) {
+        if (ring_read(ring, i, record, sizeof *record + window->row_length * sizeof(float)) !=
+            RING_OK)
+            break;
+        if (!span)
+            newest = *record;
+        uint64_t back = newest.frame - record->frame;
+        if (back >= MOST_FRAMES || back < (uint64_t)span || record->state != newest.state)
+            break;
+        cblas_scopy((int)window->row_length, record->values, 1,
+                    window->rows + back * window->row_length, 1);
+        window->present[back] = true;
+        window->present_count++;
+        span = (int)back + 1;
+        window->rate_hz = (double)back * NS_PER_S / (double)(newest.pixel_ns - record->pixel_ns);
+    }
+    return span;
+}
+
+static bool read_window(struct window *window, const struct ring *ring)
+{
+    struct ring_geometry size = ring_geometry(ring);
+    window->row_length = size.slopes + size.actuators;
+    window->rows = calloc(MOST_FRAMES * window->row_length, sizeof(float));
+    struct telemetry_record *record = malloc(telemetry_record_bytes(size.slopes, size.actuators));
+    window->frames = window->rows && record ? read_rows(window, ring, record) : 0;
+    free(record);
+    return window->present_count >= FEWEST_FRAMES && isfinite(window->rate_hz);
+}
+
+/* Takes out the mean, and gives the rms about it. */
+static double centre(const struct window *window, float *amounts)
+{
+    double sum = 0, squares = 0;
+    for (int i = 0; i < window->frames; i++)
+        sum += amounts[i];
+    for (int i = 0; i < window->frames; i++) {
+        amounts[i] = window->present[i] ? amounts[i] - (float)(sum / window->present_count) : 0;
+        squares += (double)amounts[i] * amounts[i];
+    }
+    return sqrt(squares / window->present_count);
+}
+
+/* One-sided, under a Hann window, from the first frequency above 0. For one mode a second, the
+ * plain sum is fast enough. */
+static json_t *power_density(const struct window *window, const float *amounts)
+{
+    int count = window->frames;
+    double cosines[MOST_FRAMES], sines[MOST_FRAMES], tapered[MOST_FRAMES], weight = 0;
+    for (int i = 0; i < count; i++) {
+        sincos(2 * M_PI * i / count, &sines[i], &cosines[i]);
+        double taper = window->present[i] ? 1 - cosines[i] : 0;
+        tapered[i] = taper * amounts[i];
+        weight += taper * taper;
+    }
+    json_t *power = json_array();
+    for (int k = 1; 2 * k < count; k++) {
+        double real = 0, imaginary = 0;
+        for (int i = 0; i < count; i++) {
+            real += tapered[i] * cosines[k * i % count];
+            imaginary += tapered[i] * sines[k * i % count];
+        }
+        json_array_append_new(power, json_from_number(2 * (real * real + imaginary * imaginary) /
+                                                      (weight * window->rate_hz)));
+    }
+    return power;
+}
+
+struct series {
+    const char *name;
+    const float *fit;  /* (modes, length) */
+    int first, length; /* within a row */
+    bool about_mean;   /* a command holds the flat, whereas a static residual matters */
+};
+
+static json_t *describe_series(const struct window *window, struct series series, int modes,
+                               int chosen)
+{
+    int frames = window->frames;
+    float *amounts = series.fit ? malloc((size_t)modes * frames * sizeof *amounts) : NULL;
+    if (!amounts)
+        return NULL;
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, modes, frames, series.length, 1,
+                series.fit, series.length, window->rows + series.first, (int)window->row_length, 0,
+                amounts, frames);
+    json_t *rms = json_array();
+    for (int mode = 0; mode < modes; mode++) {
+        float *row = amounts + (size_t)mode * frames;
+        double whole = cblas_snrm2(frames, row, 1) / sqrt(window->present_count);
+        double varying = centre(window, row);
+        json_array_append_new(rms, json_from_number(series.about_mean ? varying : whole));
+    }
+    json_t *power = power_density(window, amounts + (size_t)chosen * frames);
+    free(amounts);
+    return json_pack("{sssoso}", "name", series.name, "rms", rms, "power", power);
+}
+
+static json_t *describe(const struct projection *projection, const struct ring *ring, long wanted)
+{
+    struct ring_geometry size = ring_geometry(ring);
+    const struct series all[] = {
+        {"residual", projection->of_slopes, 0, (int)size.slopes, false},
+        {"correction", projection->of_command, (int)size.slopes, (int)size.actuators, true}};
+    int mode = (int)GREATER(LESSER(wanted, projection->modes - 1), 0);
+    struct window window = {0};
+    json_t *list = json_array();
+    bool enough = projection->modes && read_window(&window, ring);
+    for (size_t i = 0; enough && i < COUNT_OF(all); i++)
+        json_array_append_new(list, describe_series(&window, all[i], projection->modes, mode));
+    free(window.rows);
+    return json_pack("{ss ss so si sf so}", "basis", projection->basis, "unit", projection->unit,
+                     "note", json_from_text(projection->note), "mode", mode, "step_hz",
+                     enough ? window.rate_hz / window.frames : 0, "series", list);
+}
+
+int web_spectra(struct web *web, struct mg_connection *connection)
+{
+    char text[16];
+    long mode = strtol(http_query(connection, "mode", text, sizeof text), NULL, 10);
+    struct error error = {ERROR_RUNTIME, "out of memory"};
+    struct monitor *monitor = &web->spectra.monitor;
+    json_t *spectra = NULL;
+    pthread_mutex_lock(&web->spectra.lock);
+    if (monitor_refresh(monitor, &error)) {
+        projection_update(&web->spectra.projection, monitor);
+        spectra = describe(&web->spectra.projection, monitor->records, mode);
+    }
+    pthread_mutex_unlock(&web->spectra.lock);
+    return http_send_json(connection, spectra, &error);
+}
