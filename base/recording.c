@@ -4,6 +4,7 @@
 #include "base/fits_stream.h"
 #include "base/log.h"
 #include "base/pixel.h"
+#include "base/recording_layout.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -78,6 +79,7 @@ static void write_header(struct fits_output *output, const struct recording_spec
         fits_write_key_lng(output->file, "TRIPREC", spec->trip_record,
                            "RECORD of the first frame after the trip", &output->status);
     }
+    recording_write_layout(output, spec->layout);
     fits_output_text(output, "CALIB", spec->calibration, "calibration set");
     fits_output_text(output, "CONFIG", spec->configuration, "");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/ring.h"
 #include "base/telemetry.h"
 
@@ -15,6 +16,7 @@ struct recording_spec {
     struct ring_geometry geometry;
     enum recording_pixels pixels;
     const char *configuration; /* "section.key = value" lines */
+    const json_t *layout;      /* has the status's lists of devices; may be NULL */
     const char *calibration;   /* the calibration set's name, or "" */
     const char *trip;          /* its reason, or NULL for an ordinary recording */
     uint64_t trip_record;

@@ -39,6 +39,12 @@ const struct config_key config_keys[] = {
      .help = "Silence for this long is a fault while the loop is closed"},
     {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,
      .help = "A raw pixel this bright counts as saturated. Left out: the top of its format"},
+    {"camera", "match", CONFIG_CHOICE, "auto", .choices = "auto|number|time", .joint = true,
+     .help = "How the frames of several cameras are [matched](systems.md#matching-frames)"},
+    {"camera", "lag_ms", CONFIG_NUMBER, "0", 0, 1000, "ms",
+     .help = "With several cameras: how much later than the quickest one's its frames end"},
+    {"camera", "core", CONFIG_INTEGER, NULL, 0, MAX_CORE,
+     .help = "With several cameras: the core of the thread that reads this one. Left out: any"},
 
     {"sensor", "type", CONFIG_CHOICE, "shack-hartmann", .choices = "shack-hartmann|pyramid",
      .help = "The kind of wavefront sensor"},

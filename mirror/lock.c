@@ -49,10 +49,12 @@ static enum mirror_lock_result bind_name(int lock, uint64_t hash, const char *de
             return MIRROR_LOCK_FAILED;
         }
         if (clock_now_ns() > end_ns) {
-            plugin_error(error, PLUGIN_NO_KEY,
-                         "another service owns this mirror (%s); stop it first. `ss -xap | grep "
-                         "%s` names its processes",
-                         device, name);
+            plugin_error(
+                error, PLUGIN_NO_KEY,
+                "another service owns this mirror (%s), or two sections name it; stop that "
+                "service first. `ss -xap | grep "
+                "%s` names its processes",
+                device, name);
             return MIRROR_LOCK_BUSY;
         }
         clock_sleep_until(clock_now_ns() + 10 * NS_PER_MS);

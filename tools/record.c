@@ -146,6 +146,7 @@ static bool create_recording(struct job *job, struct client *client, struct erro
     struct recording_spec spec = {.geometry = feed_geometry(job->feed),
                                   .pixels =
                                       job->pixels ? RECORDING_ALL_PIXELS : RECORDING_NO_PIXELS,
+                                  .layout = reply,
                                   .configuration = json_member_text(reply, "configuration"),
                                   .calibration = json_member_text(reply, "calibration")};
     signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */

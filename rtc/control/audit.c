@@ -78,6 +78,8 @@ json_t *audit_run(const struct audit_subject *subject)
                           .findings = json_array()};
     if (audit.gpu_number < subject->gpu_count)
         audit.gpu = &subject->gpus[audit.gpu_number];
+    for (int i = 0; i < spec->cameras.count; i++)
+        audit.threads[audit.thread_count++] = spec->cameras.members[i].wish;
     for (int i = 0; !audit.gpu && i < spec->engine.worker_count; i++)
         audit.threads[audit.thread_count++] = spec->engine.workers[i];
     audit_cores(&audit);

@@ -88,21 +88,26 @@ static struct audit_text plan_cores(const struct audit *audit, const struct core
 {
     cpu_set_t system = read_siblings(audit, 0), spare = without(&cores->near, &system),
               workers = {0};
-    int chosen[2] = {0};
+    int chosen[2] = {0}, first_worker = 2 + audit->subject->spec->cameras.count;
+    struct audit_text readers = {""};
     for (int i = 0; i < audit->thread_count; i++) {
         int core = take_core(audit, cores, &spare);
         if (core < 0)
             return audit_format("%suse a machine with more cores: the %d threads need a physical "
                                 "core each, and this one can spare %d",
-                                i >= 2 ? "lower compute.threads, or " : "", audit->thread_count, i);
+                                i >= first_worker ? "lower compute.threads, or " : "",
+                                audit->thread_count, i);
         if (i < 2)
             chosen[i] = core;
+        else if (i < first_worker)
+            readers = audit_format("%s; in [%s], core = %d", readers.text,
+                                   audit->subject->spec->sections.cameras[i - 2], core);
         else
             CPU_SET(core, &workers);
     }
-    return audit_format("in [realtime], set ingest_core = %d, output_core = %d%s%s", chosen[0],
+    return audit_format("in [realtime], set ingest_core = %d, output_core = %d%s%s%s", chosen[0],
                         chosen[1], CPU_COUNT(&workers) ? ", worker_cores = " : "",
-                        format_list(&workers).text);
+                        format_list(&workers).text, readers.text);
 }
 
 static void find_near(const struct audit *audit, struct cores *cores)

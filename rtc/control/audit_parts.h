@@ -8,7 +8,8 @@ struct audit {
     const struct gpu_info *gpu; /* the one that the engine would take, or NULL */
     int gpu_number;
     int thread_count;
-    struct thread_wish threads[2 + ENGINE_MAX_WORKERS]; /* ingest, output, workers */
+    struct thread_wish
+        threads[2 + MAX_CAMERAS + ENGINE_MAX_WORKERS]; /* ingest, output, readers, workers */
     json_t *findings;
 };
 

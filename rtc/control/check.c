@@ -19,9 +19,13 @@ static bool check_service(const struct config *config, struct error *error)
 static json_t *audit(const struct setup *setup)
 {
     struct loop_spec spec = setup_loop_spec(setup);
-    bool udp = spec.camera.driver == &camera_udp_driver;
-    return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"),
-                      udp ? config_text(setup->config, "camera.listen") : NULL);
+    const char *listen = NULL;
+    for (int i = 0; !listen && i < setup->devices.camera_count; i++) {
+        const struct camera_device *camera = &setup->devices.cameras[i];
+        if (camera->camera.driver == &camera_udp_driver)
+            listen = config_text(setup->config, CONFIG_KEY(camera->section, "listen"));
+    }
+    return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"), listen);
 }
 
 static json_t *summarise(const struct setup *setup)
@@ -34,9 +38,9 @@ static json_t *summarise(const struct setup *setup)
             json_object_set_new(arrays, key.text, json_from_text(config_text(config, key.text)));
     }
     json_t *summary = json_pack("{sbsososs}", "ok", true, "camera",
-                                json_from_text(setup->devices.camera.driver->name), "mirror",
-                                json_from_text(setup->devices.mirror.driver->name), "engine",
-                                config_text(config, "compute.engine"));
+                                json_from_text(setup->devices.cameras[0].camera.driver->name),
+                                "mirror", json_from_text(setup->devices.mirrors[0].driver->name),
+                                "engine", config_text(config, "compute.engine"));
     json_object_update_new(summary, report_geometry(&setup->geometry));
     json_object_update_new(summary, report_devices(setup));
     json_object_set_new(summary, "arrays", arrays);

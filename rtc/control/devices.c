@@ -6,6 +6,7 @@
 #include "sim/sim.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
@@ -25,16 +26,15 @@ struct key_list {
     size_t count;
 };
 
-static struct key_list camera_keys(const struct devices *devices)
+static struct key_list camera_keys(const struct camera_device *camera)
 {
-    const struct aortc_camera_driver *driver = devices->camera.driver;
-    return (struct key_list){"camera", driver->keys, driver->key_count};
+    const struct aortc_camera_driver *driver = camera->camera.driver;
+    return (struct key_list){camera->section, driver->keys, driver->key_count};
 }
 
-static struct key_list mirror_keys(const struct devices *devices)
+static struct key_list mirror_keys(const struct mirror_device *mirror)
 {
-    const struct aortc_mirror_driver *driver = devices->mirror.driver;
-    return (struct key_list){"mirror", driver->keys, driver->key_count};
+    return (struct key_list){mirror->section, mirror->driver->keys, mirror->driver->key_count};
 }
 
 /* `known` holds the drivers' names as keys, which is what the spelling aid takes. */
@@ -69,7 +69,7 @@ static const struct aortc_camera_driver *find_camera(const char *name, bool opti
     return index < 0 ? NULL : cameras[index];
 }
 
-static const struct aortc_mirror_driver *find_mirror(const char *name, struct error *error)
+const struct aortc_mirror_driver *devices_find_mirror(const char *name, struct error *error)
 {
     if (name[0] == '/')
         return mirror_load_plugin(name, error);
@@ -111,42 +111,60 @@ static bool add_keys(struct config *config, struct key_list list, bool can_set, 
     return true;
 }
 
+static bool add_camera(struct camera_device *camera, struct config *config, const char *section,
+                       bool optional, struct error *error)
+{
+    struct config_name key = config_name(section, "driver");
+    *camera = (struct camera_device){
+        section,
+        {.driver = find_camera(config_text(config, key.text), optional, error)},
+        config_integer(config, CONFIG_KEY(section, "width")),
+        config_integer(config, CONFIG_KEY(section, "height"))};
+    return camera->camera.driver
+               ? add_keys(config, camera_keys(camera), camera->camera.driver->set, error)
+               : config_blame(config, key.text, error);
+}
+
+static bool add_mirror(struct mirror_device *mirror, struct config *config, const char *section,
+                       struct error *error)
+{
+    struct config_name key = config_name(section, "driver");
+    *mirror = (struct mirror_device){
+        .section = section,
+        .driver = devices_find_mirror(config_text(config, key.text), error),
+        .actuators = config_integer(config, CONFIG_KEY(section, "actuators"))};
+    return mirror->driver ? add_keys(config, mirror_keys(mirror), false, error)
+                          : config_blame(config, key.text, error);
+}
+
 bool devices_find(struct devices *devices, struct config *config, bool camera_optional,
                   struct error *error)
 {
     sim_forget();
-    devices->width = config_integer(config, "camera.width");
-    devices->height = config_integer(config, "camera.height");
-    devices->actuators = config_integer(config, "mirror.actuators");
-    devices->camera.driver =
-        find_camera(config_text(config, "camera.driver"), camera_optional, error);
-    if (!devices->camera.driver)
-        return config_blame(config, "camera.driver", error);
-    devices->mirror.driver = find_mirror(config_text(config, "mirror.driver"), error);
-    if (!devices->mirror.driver)
-        return config_blame(config, "mirror.driver", error);
-    return add_keys(config, camera_keys(devices), devices->camera.driver->set, error) &&
-           add_keys(config, mirror_keys(devices), false, error) && config_finish(config, error);
+    devices->camera_count = config_device_count(config, CONFIG_CAMERA);
+    devices->mirror_count = config_device_count(config, CONFIG_MIRROR);
+    for (int i = 0; i < devices->camera_count; i++)
+        if (!add_camera(&devices->cameras[i], config, config_section(config, CONFIG_CAMERA, i),
+                        camera_optional, error))
+            return false;
+    for (int i = 0; i < devices->mirror_count; i++)
+        if (!add_mirror(&devices->mirrors[i], config, config_section(config, CONFIG_MIRROR, i),
+                        error))
+            return false;
+    return config_finish(config, error);
 }
 
-struct key_name {
-    char text[256];
-};
-
 /* An index that is none of the driver's stands for the driver itself. */
-static struct key_name key_name(struct key_list list, size_t index)
+static struct config_name key_name(struct key_list list, size_t index)
 {
-    struct key_name name;
-    snprintf(name.text, sizeof name.text, "%s.%s", list.section,
-             index < list.count ? list.keys[index].name : "driver");
-    return name;
+    return config_name(list.section, index < list.count ? list.keys[index].name : "driver");
 }
 
 static void gather_values(const struct config *config, struct key_list list,
                           struct aortc_value *values)
 {
     for (size_t i = 0; i < list.count; i++) {
-        struct key_name name = key_name(list, i);
+        struct config_name name = key_name(list, i);
         const char *text = config_text(config, name.text);
         values[i] = (struct aortc_value){config_number(config, name.text), text ? text : ""};
     }
@@ -180,109 +198,111 @@ static bool take_size(int *size, int found, int limit, const struct config *conf
     return config_blame(config, key, error);
 }
 
-bool devices_prepare_camera(struct devices *devices, const struct config *config,
+bool devices_prepare_camera(struct camera_device *camera, const struct config *config,
                             enum device_step step, struct error *error)
 {
-    struct camera *camera = &devices->camera;
+    const struct aortc_camera_driver *driver = camera->camera.driver;
     struct aortc_value values[DEVICES_MAX_KEYS];
-    gather_values(config, camera_keys(devices), values);
-    struct aortc_camera_setup setup = {values, devices->width, devices->height};
+    gather_values(config, camera_keys(camera), values);
+    struct aortc_camera_setup setup = {values, camera->width, camera->height};
     struct aortc_error cause = {.key = -1};
-    if (step == DEVICE_OPEN)
-        camera->device = camera->driver->open(&setup, &cause);
-    if (step == DEVICE_OPEN ? !camera->device
-                            : camera->driver->describe && camera->driver->describe(&setup, &cause))
-        return blame_driver(config, camera_keys(devices), step, &cause, error);
-    return take_size(&devices->width, setup.width, MAX_FRAME_SIDE, config, "camera.width", error) &&
-           take_size(&devices->height, setup.height, MAX_FRAME_SIDE, config, "camera.height",
-                     error);
+    if (step == DEVICE_OPEN ? !(camera->camera.device = driver->open(&setup, &cause))
+                            : driver->describe && driver->describe(&setup, &cause))
+        return blame_driver(config, camera_keys(camera), step, &cause, error);
+    return take_size(&camera->width, setup.width, MAX_FRAME_SIDE, config,
+                     CONFIG_KEY(camera->section, "width"), error) &&
+           take_size(&camera->height, setup.height, MAX_FRAME_SIDE, config,
+                     CONFIG_KEY(camera->section, "height"), error);
 }
 
-bool devices_prepare_mirror(struct devices *devices, const struct config *config,
+static bool open_mirror(struct mirror_device *mirror, const struct config *config,
+                        struct aortc_mirror_setup *setup, struct error *error)
+{
+    const char *source = config_text(config, CONFIG_KEY(mirror->section, "driver"));
+    const struct aortc_mirror_driver *driver = mirror->driver;
+    struct aortc_error cause = {.key = -1};
+    struct open_mirror *open = mirror->open = calloc(1, sizeof *open);
+    if (!open)
+        return error_no_memory(error);
+    open->port.driver = driver;
+    if (mirror_lock_take(mirror->lock, source, driver, setup, &cause) == MIRROR_LOCK_TAKEN)
+        port_attach(&open->port, driver->open(setup, &cause));
+    return open->port.device
+               ? recipe_write(&open->recipe, source, driver->key_count, setup, error)
+               : blame_driver(config, mirror_keys(mirror), DEVICE_OPEN, &cause, error);
+}
+
+bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *config,
                             enum device_step step, struct error *error)
 {
-    struct mirror *mirror = &devices->mirror;
     struct aortc_value values[DEVICES_MAX_KEYS];
-    gather_values(config, mirror_keys(devices), values);
-    struct aortc_mirror_setup setup = {values, devices->actuators};
+    gather_values(config, mirror_keys(mirror), values);
+    struct aortc_mirror_setup setup = {values, mirror->actuators};
     struct aortc_error cause = {.key = -1};
-    if (step == DEVICE_OPEN &&
-        mirror_lock_take(devices->mirror_lock, config_text(config, "mirror.driver"), mirror->driver,
-                         &setup, &cause) == MIRROR_LOCK_TAKEN)
-        mirror->device = mirror->driver->open(&setup, &cause);
-    if (step == DEVICE_OPEN ? !mirror->device
-                            : mirror->driver->describe && mirror->driver->describe(&setup, &cause))
-        return blame_driver(config, mirror_keys(devices), step, &cause, error);
-    return take_size(&devices->actuators, setup.actuators, MAX_ACTUATORS, config,
-                     "mirror.actuators", error);
+    if (step == DEVICE_OPEN && !open_mirror(mirror, config, &setup, error))
+        return false;
+    if (step == DEVICE_DESCRIBE && mirror->driver->describe &&
+        mirror->driver->describe(&setup, &cause))
+        return blame_driver(config, mirror_keys(mirror), step, &cause, error);
+    return take_size(&mirror->actuators, setup.actuators, MAX_ACTUATORS, config,
+                     CONFIG_KEY(mirror->section, "actuators"), error);
 }
 
 bool devices_set(struct devices *devices, const struct config_change *change, struct error *error)
 {
-    const struct aortc_camera_driver *driver = devices->camera.driver;
+    const struct camera_device *camera = devices->cameras;
+    while (strcmp(camera->section, change->key->section) != 0)
+        camera++;
+    const struct aortc_camera_driver *driver = camera->camera.driver;
     size_t index = 0;
     while (strcmp(driver->keys[index].name, change->key->name) != 0)
         index++;
     struct aortc_value value = {change->value.number, change->value.text};
     struct aortc_error cause = {.key = -1};
-    if (driver->set(devices->camera.device, index, &value, &cause) == 0)
+    if (driver->set(camera->camera.device, index, &value, &cause) == 0)
         return true;
     take_error(error, cause.key >= 0 ? ERROR_INPUT : ERROR_RUNTIME, &cause);
     return false;
 }
 
-bool devices_write_recipe(const struct devices *devices, const struct config *config,
-                          struct mirror_recipe *recipe, struct error *error)
+/* The old handle goes first, since a device may take only one. */
+static bool reopen(struct open_mirror *open, struct error *error)
 {
-    struct key_list list = mirror_keys(devices);
     struct aortc_value values[DEVICES_MAX_KEYS];
-    gather_values(config, list, values);
-    snprintf(recipe->driver, sizeof recipe->driver, "%s", config_text(config, "mirror.driver"));
-    recipe->actuators = devices->actuators;
-    for (size_t i = 0, used = 0; i < list.count; i++) {
-        size_t bytes = strlen(values[i].text) + 1;
-        if (bytes > sizeof recipe->texts - used)
-            return error_input(error, "the mirror driver's keys hold more than %zu bytes in all",
-                               sizeof recipe->texts);
-        memcpy(recipe->texts + used, values[i].text, bytes);
-        used += bytes;
-        recipe->numbers[i] = values[i].number;
-    }
-    return true;
+    recipe_values(&open->recipe, open->port.driver->key_count, values);
+    port_close(&open->port);
+    void *device = recipe_open(&open->recipe, open->port.driver, values, error);
+    if (device)
+        port_attach(&open->port, device);
+    return device;
 }
 
-static bool unpack_values(const struct mirror_recipe *recipe, size_t count,
-                          struct aortc_value *values)
+bool devices_reopen_failed(const struct devices *devices, struct error *error)
 {
-    for (size_t i = 0, used = 0; i < count; i++) {
-        const char *text = recipe->texts + used;
-        if (i == DEVICES_MAX_KEYS || !memchr(text, '\0', sizeof recipe->texts - used))
-            return false;
-        values[i] = (struct aortc_value){recipe->numbers[i], text};
-        used += strlen(text) + 1;
+    bool all_open = true;
+    for (int i = 0; i < devices->mirror_count; i++) {
+        const struct mirror_device *mirror = &devices->mirrors[i];
+        struct error cause;
+        if (mirror->open->port.failed && !reopen(mirror->open, &cause))
+            all_open =
+                error_runtime(error, "[%s] stays closed: %s. See to the device, then reset again",
+                              mirror->section, cause.text);
     }
-    return true;
-}
-
-const struct aortc_mirror_driver *devices_read_recipe(const struct mirror_recipe *recipe,
-                                                      struct aortc_value values[DEVICES_MAX_KEYS],
-                                                      struct error *error)
-{
-    if (memchr(recipe->driver, '\0', sizeof recipe->driver) && recipe->actuators >= 0 &&
-        recipe->actuators <= MAX_ACTUATORS) {
-        const struct aortc_mirror_driver *driver = find_mirror(recipe->driver, error);
-        if (!driver || unpack_values(recipe, driver->key_count, values))
-            return driver;
-    }
-    error_runtime(error, "its description of the driver is damaged");
-    return NULL;
+    return all_open;
 }
 
 void devices_close(struct devices *devices)
 {
-    if (devices->mirror.device)
-        devices->mirror.driver->close(devices->mirror.device);
-    if (devices->camera.device)
-        devices->camera.driver->close(devices->camera.device);
-    devices->mirror.device = devices->camera.device = NULL;
+    for (int i = 0; i < devices->mirror_count; i++) {
+        struct open_mirror *open = devices->mirrors[i].open;
+        if (open)
+            port_close(&open->port);
+        free(open);
+    }
+    for (int i = 0; i < devices->camera_count; i++) {
+        const struct camera *camera = &devices->cameras[i].camera;
+        if (camera->device)
+            camera->driver->close(camera->device);
+    }
+    *devices = (struct devices){0};
 }

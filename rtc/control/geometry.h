@@ -11,16 +11,12 @@ struct sensor_span {
     struct geometry_hash hash;
 };
 
-struct mirror_span {
-    int first, actuators;
-};
-
 /* What arrays must fit. Devices are in the order of their sections. */
 struct geometry {
     int width, height, slopes, actuators; /* of all devices together */
     struct geometry_hash hash;
     struct box cameras[MAX_CAMERAS];
     struct sensor_span sensors[MAX_SENSORS];
-    struct mirror_span mirrors[MAX_MIRRORS];
+    struct guard_span mirrors[MAX_MIRRORS];
     struct guard_limits limits;
 };

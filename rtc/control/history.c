@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "rtc/control/history_file.h"
 #include "rtc/control/origin.h"
+#include "rtc/control/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define LOOK_NS (5 * NS_PER_MS) /* well within what the pixel ring holds */
 #define EXIT_PATIENCE_NS (5 * NS_PER_S)
@@ -121,9 +123,28 @@ static void watch(void *argument)
     }
 }
 
+static void leave_layout(struct service *service)
+{
+    pthread_mutex_lock(&service->config_lock);
+    json_t *layout = report_devices(service->setup);
+    pthread_mutex_unlock(&service->config_lock);
+    memset(service->watch->layout, 0, sizeof service->watch->layout);
+    json_dumpb(layout, service->watch->layout, sizeof service->watch->layout, JSON_COMPACT);
+    json_decref(layout);
+}
+
+static json_t *origin_of_remains(const struct config *config, const struct watch *left)
+{
+    json_t *origin = origin_from_config(config);
+    json_object_update_new(
+        origin, json_loadb(left->layout, strnlen(left->layout, sizeof left->layout), 0, NULL));
+    return origin;
+}
+
 void history_start(struct service *service)
 {
     struct error error;
+    leave_layout(service);
     stops_before = event_read(&stop_news);
     if (!thread_start(&watcher, "history", ordinary, watch, service, &error))
         log_warning("the frames before a trip will not be saved: %s", error.text);
@@ -136,14 +157,15 @@ void history_stop(void)
 }
 
 void history_save_remains(const struct claim *claim, const struct config *config,
-                          const char *reason)
+                          const struct watch *left, const char *reason)
 {
     struct error error;
     struct ring *records = ring_open(claim->records_name, &error);
     struct ring *pixels = records ? ring_open(claim->pixels_name, &error) : NULL;
     struct history *history = pixels ? capture(records, pixels, ring_count(records), reason) : NULL;
     if (history)
-        begin_saving(history, config_text(config, "service.trips"), origin_from_config(config));
+        begin_saving(history, config_text(config, "service.trips"),
+                     origin_of_remains(config, left));
     if (!pixels)
         warn(error.text);
     ring_close(pixels);

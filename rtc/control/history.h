@@ -12,7 +12,7 @@ void history_stop(void);
 
 /* Begins to save what a dead loop left in the claim's rings, whose names may then be removed. */
 void history_save_remains(const struct claim *claim, const struct config *config,
-                          const char *reason);
+                          const struct watch *left, const char *reason);
 
 /* Last of all before the process ends: gives the files being saved a few seconds to finish. */
 void history_wait(void);

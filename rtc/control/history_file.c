@@ -93,6 +93,7 @@ static struct recording *create(const struct history *history, const char *path,
                                   .pixels = RECORDING_SOME_PIXELS,
                                   .configuration =
                                       json_member_text(history->origin, "configuration"),
+                                  .layout = history->origin,
                                   .calibration = json_member_text(history->origin, "calibration"),
                                   .trip = history->reason,
                                   .trip_record = history->trip_record};

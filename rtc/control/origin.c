@@ -1,5 +1,6 @@
 #include "rtc/control/origin.h"
 
+#include "rtc/control/report.h"
 #include "rtc/control/sources.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ json_t *origin_from_service(struct service *service)
 {
     pthread_mutex_lock(&service->config_lock);
     json_t *origin = origin_from_config(service->setup->config);
+    json_object_update_new(origin, report_devices(service->setup));
     pthread_mutex_unlock(&service->config_lock);
     return origin;
 }

@@ -3,7 +3,7 @@
 #include "base/event.h"
 #include "base/log.h"
 #include "base/recording.h"
-#include "rtc/control/setup.h"
+#include "rtc/control/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,13 +79,13 @@ static bool start_loop(struct replay *replay, struct error *error)
         return config_blame(setup->config,
                             slot_key(setup->config, (struct slot){ROLE_BOXES, 0}).text, error);
     }
-    setup->devices.mirror.driver = &mirror_null_driver;
-    if (!devices_prepare_mirror(&setup->devices, setup->config, DEVICE_OPEN, error))
-        return false;
     struct loop_spec spec = setup_loop_spec(setup);
     if (!spec.matrix && spec.engine.actuators > 0)
         log_warning("there is no control.matrix, so the commands will stay at the flat");
     spec.camera = (struct camera){&replay_driver, replay};
+    spec.cameras.count = 0; /* the frames are joined already */
+    for (int i = 0; i < MAX_MIRRORS; i++)
+        spec.mirrors[i] = (struct mirror){.driver = &mirror_null_driver};
     spec.settings.camera_timeout_ns = NEVER_NS;
     spec.settings.trips =
         (struct trip_settings){0}; /* they go by the clock, and a replay has none */
@@ -134,14 +134,18 @@ static struct recording *begin_recording(const struct replay *replay, const char
 {
     const struct setup *setup = replay->setup;
     char *configuration = config_dump(setup->config);
+    json_t *layout = report_devices(setup);
     struct recording_spec spec = {
         .geometry = {.slopes = setup->geometry.slopes, .actuators = setup->geometry.actuators},
+        .layout = layout,
         .configuration = configuration,
         .calibration = basename(setup->set_folder)};
-    struct recording *recording = configuration ? recording_create(path, &spec, error) : NULL;
-    if (!configuration)
+    struct recording *recording =
+        configuration && layout ? recording_create(path, &spec, error) : NULL;
+    if (!configuration || !layout)
         error_no_memory(error);
     free(configuration);
+    json_decref(layout);
     return recording;
 }
 

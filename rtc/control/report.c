@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_READINGS 32
-#define MAX_NOTES (4 * MAX_CAMERAS)
 #define PROTOCOL 1 /* rises only when something is taken away or changes its meaning */
 
 json_t *report_geometry(const struct geometry *geometry)
@@ -45,40 +43,12 @@ static json_t *report_realtime(const struct service *service, const struct loop_
         json_pack("[oo]", report_thread(&status->ingest), report_thread(&status->output));
     for (int i = 0; i < engine->worker_count; i++)
         json_array_append_new(threads, report_thread(&engine->workers[i]));
+    for (int i = 0; i < status->reader_count; i++)
+        json_array_append_new(threads, report_thread(&status->readers[i].thread));
     json_t *memory = report_wish(json_boolean(service->memory_wanted),
                                  json_boolean(service->memory_wanted && !service->memory_errno),
                                  service->memory_errno);
     return json_pack("{soso}", "threads", threads, "lock_memory", memory);
-}
-
-static json_t *report_readings(struct service *service)
-{
-    const struct camera *camera = &service->setup->devices.camera;
-    struct aortc_reading readings[MAX_READINGS];
-    size_t count = 0;
-    pthread_mutex_lock(&service->turns[TURN_CAMERA]);
-    if (camera->driver->report)
-        count = camera->driver->report(camera->device, readings, MAX_READINGS);
-    pthread_mutex_unlock(&service->turns[TURN_CAMERA]);
-    json_t *object = json_object();
-    for (size_t i = 0; i < LESSER(count, MAX_READINGS); i++)
-        json_object_set_new(object, readings[i].name, json_from_number(readings[i].value));
-    return object;
-}
-
-static json_t *report_notes(struct service *service)
-{
-    const struct camera *camera = &service->setup->devices.camera;
-    struct aortc_note notes[MAX_NOTES];
-    size_t count = 0;
-    pthread_mutex_lock(&service->turns[TURN_CAMERA]);
-    if (camera->driver->explain)
-        count = camera->driver->explain(camera->device, notes, MAX_NOTES);
-    pthread_mutex_unlock(&service->turns[TURN_CAMERA]);
-    json_t *object = json_object();
-    for (size_t i = 0; i < LESSER(count, MAX_NOTES); i++)
-        json_object_set_new(object, notes[i].name, json_from_text(notes[i].text));
-    return object;
 }
 
 static json_t *report_calibration(struct service *service)
@@ -177,8 +147,7 @@ json_t *report_status(struct service *service)
                         json_pack("{ssss}", "records", service->claim.records_name, "pixels",
                                   service->claim.pixels_name));
     json_object_set_new(object, "calibration", report_calibration(service));
-    json_object_set_new(object, "readings", report_readings(service));
-    json_object_set_new(object, "notes", report_notes(service));
+    report_cameras(object, service, &status);
     json_object_set_new(object, "realtime", report_realtime(service, &status));
     return object;
 }

@@ -18,3 +18,7 @@ json_t *report_devices(const struct setup *setup);
 /* The replies to `geometry` and `keys`. */
 json_t *report_layout(const struct setup *setup);
 json_t *report_keys(const struct setup *setup);
+
+/* Adds to each of a status's `cameras` its readings, notes and counts. The first camera's readings
+ * and notes are also the status's own. */
+void report_cameras(json_t *object, struct service *service, const struct loop_status *status);

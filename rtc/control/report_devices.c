@@ -28,7 +28,7 @@ static json_t *describe_mirror(const struct setup *setup, int mirror)
 {
     const struct config *config = setup->config;
     const char *section = config_section(config, CONFIG_MIRROR, mirror);
-    struct mirror_span span = setup->geometry.mirrors[mirror];
+    struct guard_span span = setup->geometry.mirrors[mirror];
     return json_pack("{sosisisfsf}", "driver",
                      json_from_text(config_text(config, CONFIG_KEY(section, "driver"))),
                      "first_actuator", span.first, "actuators", span.actuators, "min",

@@ -140,6 +140,14 @@ static bool may_close(struct service *service, struct error *error)
     return ready;
 }
 
+static bool reopen_mirrors(struct service *service, struct error *error)
+{
+    pthread_mutex_lock(&service->reopening);
+    bool reopened = devices_reopen_failed(&service->setup->devices, error);
+    pthread_mutex_unlock(&service->reopening);
+    return reopened;
+}
+
 static json_t *answer_state(struct service *service, const char *command, struct error *error)
 {
     static const char *const names[] = {[LOOP_OPEN] = "open",
@@ -151,6 +159,7 @@ static json_t *answer_state(struct service *service, const char *command, struct
         if (strcmp(command, names[request]) != 0)
             continue;
         if ((request == LOOP_CLOSE && !may_close(service, error)) ||
+            (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
             !loop_request(service->loop, request, error))
             return NULL;
         struct loop_status status;

@@ -2,6 +2,7 @@
 
 #include "rtc/control/joining.h"
 #include "rtc/control/laws.h"
+#include "rtc/control/limits.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
 
@@ -186,25 +187,6 @@ static bool rejoin(struct revision *revision, enum array_role role, struct error
     return joining_make(&revision->next, role, error);
 }
 
-static bool check_flats(const struct revision *revision, struct error *error)
-{
-    const struct setup *next = &revision->next;
-    for (struct slot slot = {ROLE_FLAT, 0}; slot.device < MAX_DEVICES; slot.device++) {
-        if (!revision->replaced[ROLE_FLAT][slot.device] ||
-            next->parts[ROLE_FLAT][slot.device].values)
-            continue;
-        if (!next->devices.mirror.driver->has_default_limits)
-            error_input(error, "this mirror cannot do without a flat; name another file");
-        else if (guard_check_shape(&next->geometry.limits, next->arrays[ROLE_FLAT].values,
-                                   next->geometry.actuators, error))
-            continue;
-        else
-            error_format_prefix(error, "without a flat it is zero, and then ");
-        return sources_blame(next, slot, error);
-    }
-    return true;
-}
-
 static bool touches_law(const struct revision *revision)
 {
     return revision_moves_boxes(revision) || revision_needs_turn(revision, TURN_MATRIX);
@@ -224,8 +206,7 @@ bool revision_complete(struct revision *revision, struct error *error)
     for (enum array_role role = 0; role < ROLES; role++)
         if (!rejoin(revision, role, error))
             return false;
-    if (revision->rejoined[ROLE_PARK] &&
-        (!check_flats(revision, error) || !sources_check_shapes(&revision->next, error)))
+    if (revision->rejoined[ROLE_PARK] && !limits_check_shapes(&revision->next, error))
         return false;
     return complete_law(revision, error) &&
            (!revision_moves_boxes(revision) || joining_boxes(&revision->next, error));

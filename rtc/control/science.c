@@ -7,11 +7,15 @@
 json_t *science_report(const struct devices *devices, struct error *error)
 {
     struct sim_image image;
-    if (devices->camera.driver != &sim_camera_driver) {
+    const struct camera *camera = NULL;
+    for (int i = 0; i < devices->camera_count; i++)
+        if (devices->cameras[i].camera.driver == &sim_camera_driver)
+            camera = &devices->cameras[i].camera;
+    if (!camera) {
         error_input(error, "only the simulator has a science image, and no camera's driver is sim");
         return NULL;
     }
-    if (!sim_take_image(devices->camera.device, &image)) {
+    if (!sim_take_image(camera->device, &image)) {
         error_no_memory(error);
         return NULL;
     }

@@ -22,8 +22,10 @@
 #define MAX_STOPPERS 16
 
 /* Static, because clients' threads may still run after service_run(). */
-static struct service service = {
-    .config_lock = PTHREAD_MUTEX_INITIALIZER, .poker = -1, .player = -1};
+static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .reopening = PTHREAD_MUTEX_INITIALIZER,
+                                 .poker = -1,
+                                 .player = -1};
 static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool door_closed;
 static struct error last_words; /* of a service that gave up */
@@ -111,7 +113,8 @@ static bool open_devices(const struct ward *ward, struct error *error)
         return false;
     handover_clear(ward->handover);
     sources_note_text(service.setup->config, "service.socket", service.claim.address.sun_path);
-    service.setup->devices.mirror_lock = ward->mirror_lock;
+    for (int i = 0; i < ward->lock_count; i++)
+        service.setup->devices.mirrors[i].lock = ward->mirror_locks[i];
     return setup_open(service.setup, error);
 }
 
@@ -120,8 +123,9 @@ static bool hand_over(const struct ward *ward, struct error *error)
     const struct setup *setup = service.setup;
     struct plan *plan = &ward->handover->plan;
     plan->limits = setup->geometry.limits;
-    return devices_write_recipe(&setup->devices, setup->config, plan->mirrors, error) &&
-           ward_hand_over(ward, error);
+    for (int i = 0; i < setup->devices.mirror_count; i++)
+        plan->mirrors[i] = setup->devices.mirrors[i].open->recipe;
+    return ward_hand_over(ward, error);
 }
 
 void service_lock_memory(struct service *locker)
@@ -232,7 +236,7 @@ static void answer_stoppers(enum state state, const struct error *failure)
 
 static void release(const struct ward *ward, bool mirror_safe)
 {
-    close(ward->mirror_lock);
+    ward_unlock(ward);
     claim_sweep(&service.claim, mirror_safe);
     claim_release(&service.claim);
     ward_tell(ward, PHASE_RELEASED);

@@ -226,27 +226,6 @@ bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)
     return loaded && sensors_lay_out(setup, sensor, error);
 }
 
-/* A limit may bind actuators together, so the fault is the joined shape's. */
-static bool blame_shape(const struct setup *setup, enum array_role role, struct error *error)
-{
-    if (config_device_count(setup->config, CONFIG_MIRROR) > 1)
-        return error_prefix(error,
-                            "the mirrors' %s shapes, joined in order: ", role_row(role)->key);
-    struct slot slot = {role, 0};
-    error_format_prefix(error, "%s: ", path_of(setup, slot));
-    return sources_blame(setup, slot, error);
-}
-
-bool sources_check_shapes(const struct setup *setup, struct error *error)
-{
-    const struct geometry *geometry = &setup->geometry;
-    const float *flat = setup->arrays[ROLE_FLAT].values, *park = setup->arrays[ROLE_PARK].values;
-    if (flat && !guard_check_shape(&geometry->limits, flat, geometry->actuators, error))
-        return blame_shape(setup, ROLE_FLAT, error);
-    return !park || guard_check_park(&geometry->limits, park, geometry->actuators, error) ||
-           blame_shape(setup, ROLE_PARK, error);
-}
-
 bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning)
 {
     const struct config *config = setup->config;

@@ -28,9 +28,6 @@ bool sources_load_boxes(struct setup *setup, int sensor, struct error *error);
 /* Says where the file was named: in the INI file, in a request or by the set. Yields false. */
 bool sources_blame(const struct setup *setup, struct slot slot, struct error *error);
 
-/* Checks the joined flat and park shape, where there are any, against the limits as they stand. */
-bool sources_check_shapes(const struct setup *setup, struct error *error);
-
 /* Whether the camera's settings have changed since the sensor's dark was taken, and a warning. */
 bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning);
 

@@ -28,12 +28,11 @@ static double extreme(const struct config *config, enum config_kind kind, const 
 
 struct loop_settings setup_settings(const struct config *config)
 {
-    return (struct loop_settings){
+    struct loop_settings settings = {
         .gain = config_number(config, "control.gain"),
         .leak = config_number(config, "control.leak"),
         .ramp_ns = extreme(config, CONFIG_MIRROR, "ramp_ms", fmax) * NS_PER_MS,
         .camera_timeout_ns = extreme(config, CONFIG_CAMERA, "timeout_ms", fmin) * NS_PER_MS,
-        .pixel_saturation = {extreme(config, CONFIG_CAMERA, "saturation", fmin)},
         .trips = {.light_fraction = config_number(config, "trip.light_fraction"),
                   .min_light = config_number(config, "trip.min_light"),
                   .light_ns = duration_ns(config, "trip.light_ms"),
@@ -41,6 +40,10 @@ struct loop_settings setup_settings(const struct config *config)
                   .saturation_ns = duration_ns(config, "trip.saturation_ms"),
                   .damaged_frames = config_integer(config, "trip.damaged_frames")},
     };
+    for (int i = 0; i < config_device_count(config, CONFIG_CAMERA); i++)
+        settings.pixel_saturation[i] = config_number(
+            config, CONFIG_KEY(config_section(config, CONFIG_CAMERA, i), "saturation"));
+    return settings;
 }
 
 struct engine_sensor setup_sensor(const struct setup *setup)
@@ -95,7 +98,8 @@ static int named_core(const struct config *config, const char *key)
 
 static void make_wishes(struct loop_spec *spec, const struct config *config)
 {
-    struct thread_wish *wishes[2 + ENGINE_MAX_WORKERS] = {&spec->ingest, &spec->output};
+    struct thread_wish *wishes[2 + MAX_CAMERAS + ENGINE_MAX_WORKERS] = {&spec->ingest,
+                                                                        &spec->output};
     spec->ingest.core = named_core(config, "realtime.ingest_core");
     spec->output.core = named_core(config, "realtime.output_core");
     int cores[CONFIG_MAX_CORES], count = 2;
@@ -106,6 +110,10 @@ static void make_wishes(struct loop_spec *spec, const struct config *config)
         spec->engine.workers[i].core = i < core_count ? cores[i] : THREAD_ANY_CORE;
         wishes[count++] = &spec->engine.workers[i];
     }
+    for (int i = 0; i < spec->cameras.count; i++) {
+        wishes[count] = &spec->cameras.members[i].wish;
+        wishes[count++]->core = named_core(config, CONFIG_KEY(spec->sections.cameras[i], "core"));
+    }
     for (int i = 0; i < count; i++) {
         wishes[i]->priority = config_integer(config, "realtime.priority");
         for (int j = 0; j < i; j++)
@@ -114,11 +122,41 @@ static void make_wishes(struct loop_spec *spec, const struct config *config)
     }
 }
 
+/* A GigE camera counts for itself, so numbers that are near each other prove nothing. */
+static enum match_rule match_rule(const struct setup *setup)
+{
+    const char *rule = config_text(setup->config, "camera.match");
+    if (strcmp(rule, "auto") != 0)
+        return strcmp(rule, "number") == 0 ? MATCH_NUMBER : MATCH_TIME;
+    for (int i = 0; i < setup->devices.camera_count; i++)
+        if (strcmp(setup->devices.cameras[i].camera.driver->name, "aravis") == 0)
+            return MATCH_TIME;
+    return MATCH_AUTO;
+}
+
+static void add_devices(struct loop_spec *spec, const struct setup *setup)
+{
+    const struct devices *devices = &setup->devices;
+    spec->camera = devices->cameras[0].camera;
+    spec->cameras.count = devices->camera_count > 1 ? devices->camera_count : 0;
+    spec->cameras.rule = match_rule(setup);
+    for (int i = 0; i < devices->camera_count; i++) {
+        const struct camera_device *camera = &devices->cameras[i];
+        spec->sections.cameras[i] = camera->section;
+        spec->cameras.members[i] = (struct joined_member){
+            camera->camera, camera->width, camera->height,
+            .lag_ns = duration_ns(setup->config, CONFIG_KEY(camera->section, "lag_ms"))};
+    }
+    for (int i = 0; i < devices->mirror_count; i++) {
+        spec->sections.mirrors[i] = devices->mirrors[i].section;
+        if (devices->mirrors[i].open)
+            spec->mirrors[i] = port_mirror(&devices->mirrors[i].open->port);
+    }
+}
+
 struct loop_spec setup_loop_spec(const struct setup *setup)
 {
     struct loop_spec spec = {
-        .camera = setup->devices.camera,
-        .mirrors = {setup->devices.mirror},
         .engine = engine_spec(setup),
         .sensor = setup_sensor(setup),
         .matrix = setup->arrays[ROLE_MATRIX].values,
@@ -134,6 +172,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
     };
     for (int channel = 0; channel < MAX_OFFSETS; channel++)
         spec.shapes[LOOP_OFFSET + channel] = setup->arrays[ROLE_OFFSET + channel].values;
+    add_devices(&spec, setup);
     make_wishes(&spec, setup->config);
     return spec;
 }

@@ -51,19 +51,19 @@ static bool take_claim(struct ward *ward, const struct config *config, struct er
 /* The journal of a mirror that is still driven stays, for `aortc park` or the next start. */
 static void clean_up(struct ward *ward, bool mirror_safe)
 {
-    if (ward->mirror_lock >= 0)
-        close(ward->mirror_lock);
+    ward_unlock(ward);
     claim_sweep(&ward->claim, mirror_safe);
     claim_release(&ward->claim);
 }
 
 /* Returns as fork() does. */
-static pid_t split(struct ward *ward, struct error *error)
+static pid_t split(struct ward *ward, int mirrors, struct error *error)
 {
     int ends[2];
     pid_t child = -1;
-    if ((ward->mirror_lock = mirror_lock_create(error)) < 0)
-        return -1;
+    for (; ward->lock_count < mirrors; ward->lock_count++)
+        if ((ward->mirror_locks[ward->lock_count] = mirror_lock_create(error)) < 0)
+            return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (child = fork()) < 0) {
         error_runtime(error, "cannot start the loop's process: %s", strerror(errno));
         return -1;
@@ -129,7 +129,8 @@ static bool take_over(const struct vigil *vigil, bool ended, const struct config
     /* A ward that ended in good order, but could not say so, has saved its own trips. */
     bool tidied = reaped && WIFEXITED(status) && ring_removed(vigil->ward->claim.records_name);
     if (!tidied && (vigil->phase == PHASE_SERVING || vigil->phase == PHASE_PARKING))
-        history_save_remains(&vigil->ward->claim, config, cause.text);
+        history_save_remains(&vigil->ward->claim, config, &vigil->ward->handover->watch,
+                             cause.text);
     clean_up(vigil->ward, outcome);
     return outcome ? error_runtime(error, "%s; %s", cause.text, outcome)
                    : error_runtime(error, "%s; %s. See to the device, then run `aortc park`",
@@ -175,11 +176,11 @@ static bool stand_guard(struct ward *ward, pid_t child, const struct config *con
 
 bool rtc_run(const struct rtc_options *options, struct error *error)
 {
-    struct ward ward = {.mirror_lock = -1};
+    struct ward ward = {0};
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
     bool done = config && take_claim(&ward, config, error);
-    pid_t child = done ? split(&ward, error) : -1;
+    pid_t child = done ? split(&ward, config_device_count(config, CONFIG_MIRROR), error) : -1;
     if (child == 0)
         return service_run(config, &ward, error);
     if (done && child < 0)
@@ -191,7 +192,7 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
 
 static bool park_at(const char *socket_path, struct error *error)
 {
-    struct ward ward = {.mirror_lock = -1};
+    struct ward ward = {0};
     if (!take_socket(&ward, socket_path, RING_NO_GROUP, error) || !map_journal(&ward, error))
         return false;
     bool done = takeover_leftover(ward.handover, &ward.claim, error);

@@ -4,7 +4,7 @@
 
 #include "mirror/guard.h"
 #include "rtc/control/claim.h"
-#include "rtc/control/devices.h"
+#include "rtc/control/recipe.h"
 #include "rtc/loop/watch.h"
 
 /* The part that is fixed from the moment that the loop is ready. */

@@ -37,14 +37,9 @@ bool rescue_prepare(struct rescue *rescue, const struct plan *plan, int mirror, 
     rescue->first = guard_span(&plan->limits, mirror, 0).first;
     rescue->ramp_ns = NS_PER_MS;
     guard_split(&plan->limits, mirror, &rescue->limits);
-    rescue->driver = devices_read_recipe(rescue->recipe, rescue->values, error);
+    rescue->driver = recipe_read(rescue->recipe, rescue->values, error);
     return rescue->driver && guard_check_limits(&rescue->limits, error) &&
            copy_park_and_pace(rescue, error);
-}
-
-static struct aortc_mirror_setup driver_setup(const struct rescue *rescue)
-{
-    return (struct aortc_mirror_setup){rescue->values, rescue->recipe->actuators};
 }
 
 /* The journal stays, so `aortc park` can go on from here. */
@@ -91,17 +86,12 @@ static bool ramp(struct rescue *rescue, struct mirror mirror, struct error *erro
 
 static bool open_and_ramp(struct rescue *rescue, struct error *error)
 {
-    struct aortc_mirror_setup setup = driver_setup(rescue);
-    struct aortc_error cause = {.key = -1};
     alarm(HUNG_S);
-    struct mirror mirror = {rescue->driver, rescue->driver->open(&setup, &cause)};
+    struct mirror mirror = {rescue->driver,
+                            recipe_open(rescue->recipe, rescue->driver, rescue->values, error)};
     if (!mirror.device)
-        return error_runtime(error, "its driver cannot open it: %.*s", (int)sizeof cause.text,
-                             cause.text);
-    bool parked = setup.actuators == rescue->recipe->actuators
-                      ? ramp(rescue, mirror, error)
-                      : error_runtime(error, "it now has %d actuators, not %d", setup.actuators,
-                                      rescue->recipe->actuators);
+        return false;
+    bool parked = ramp(rescue, mirror, error);
     mirror.driver->close(mirror.device);
     return parked;
 }
@@ -130,7 +120,7 @@ const char *rescue_park(struct rescue *rescue, struct error *error)
 
 const char *rescue_lock_and_park(struct rescue *rescue, struct error *error)
 {
-    struct aortc_mirror_setup setup = driver_setup(rescue);
+    struct aortc_mirror_setup setup = {rescue->values, rescue->recipe->actuators};
     struct aortc_error cause = {.key = -1};
     const char *outcome = NULL;
     int lock = mirror_lock_create(error);

@@ -51,8 +51,8 @@ static bool enter_phase(struct vigil *vigil, enum phase phase, struct error *err
     } else if (phase == PHASE_SERVING) {
         notify_send("READY=1");
     } else if (phase == PHASE_RELEASED) {
-        close(ward->mirror_lock); /* the next service need not wait for CUDA's farewell */
-        ward->mirror_lock = -1;
+        ward_unlock(ward); /* the next service need not wait for CUDA's farewell */
+        ward->lock_count = 0;
     }
     return true;
 }

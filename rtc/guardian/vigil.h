@@ -1,6 +1,7 @@
 /* The guardian's watch over its ward. */
 #pragma once
 
+#include "config/config.h"
 #include "rtc/guardian/takeover.h"
 #include "rtc/guardian/ward.h"
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #define TELL_TRIES 3
 
@@ -34,6 +35,12 @@ void ward_catch_signals(void)
 bool ward_stop_signalled(void)
 {
     return stop_signalled;
+}
+
+void ward_unlock(const struct ward *ward)
+{
+    for (int i = 0; i < ward->lock_count; i++)
+        close(ward->mirror_locks[i]);
 }
 
 /* Even one byte needs the kernel's memory, which may be short for a moment. */

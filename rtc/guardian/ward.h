@@ -17,14 +17,18 @@ enum phase {
 struct ward {
     struct claim claim;
     struct handover *handover;
-    int mirror_lock; /* open in both, so it lasts as long as either */
-    int link;        /* this process's end of a socket pair */
+    int lock_count;
+    int mirror_locks[MAX_MIRRORS]; /* open in both, so they last as long as either */
+    int link;                      /* this process's end of a socket pair */
 };
 
 /* From here on, in both processes, no signal from a terminal or a plain `kill` stops or ends the
  * process; it asks for an orderly stop or is ignored. */
 void ward_catch_signals(void);
 bool ward_stop_signalled(void);
+
+/* Gives up this process's hold on the mirrors. */
+void ward_unlock(const struct ward *ward);
 
 /* The ward's side. */
 bool ward_tell(const struct ward *ward, enum phase phase);

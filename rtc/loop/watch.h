@@ -19,6 +19,8 @@ struct watch {
     /* The park shape in use is parks[park_count % 2]; the other may be half written. */
     _Atomic uint64_t park_count;
     float parks[2][MAX_ACTUATORS];
+
+    char layout[1 << 16]; /* the service's lists of devices, in JSON, for a recording of its end */
 };
 
 /* The journals' counts, over all mirrors. */

@@ -87,7 +87,7 @@ static void *run_service(void *unused)
 {
     int link[2];
     expect(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0 && write(link[1], "", 1) == 1);
-    struct ward ward = {.mirror_lock = -1, .link = link[0]};
+    struct ward ward = {.link = link[0]};
     struct error error;
     struct config *config = config_read(files[0][0], NULL, 0, &error);
     if (!config ||
