@@ -1,13 +1,12 @@
-/* A reader block's work on a tile of any sensor. Each method is a function that is not inlined, so
- * that it has all the registers and takes none from the others. */
+/* A reader block's work on a tile of any sensor. */
 #pragma once
 
 #include "kernels/cuda/pyramid.cuh"
 #include "kernels/cuda/spot.cuh"
 #include "kernels/cuda/tile_reader.cuh"
 
-__device__ __noinline__ void read_spots(const persistent_arguments &a, reader_job &job, tile t,
-                                        spot_method method, float *staged)
+__device__ inline void read_spots(const persistent_arguments &a, reader_job &job, tile t,
+                                  spot_method method, float *staged)
 {
     int lanes = 1 << t.lanes_shift, number = threadIdx.x >> t.lanes_shift;
     int corner = a.corners[t.first_box + min(number, t.box_count - 1)];
@@ -24,8 +23,8 @@ __device__ __noinline__ void read_spots(const persistent_arguments &a, reader_jo
 }
 
 /* It is gone through many times, so it is first brought into the GPU's memory. */
-__device__ __noinline__ void read_large_spot(const persistent_arguments &a, reader_job &job, tile t,
-                                             spot_method method)
+__device__ inline void read_large_spot(const persistent_arguments &a, reader_job &job, tile t,
+                                       spot_method method)
 {
     tile_box box = a.boxes[t.first_box];
     float *light = a.scratch + static_cast<size_t>(blockIdx.x) * a.scratch_floats;
@@ -49,7 +48,7 @@ __device__ inline measurement compare_pupils(const reader_job &job, const pupil_
 }
 
 /* A thread to a pair, which is published undivided as soon as its rows are there. */
-__device__ __noinline__ void stream_pyramid(const persistent_arguments &a, reader_job &job, tile t)
+__device__ inline void stream_pyramid(const persistent_arguments &a, reader_job &job, tile t)
 {
     int box = t.first_box + min(static_cast<int>(threadIdx.x), t.box_count - 1);
     int end_row = static_cast<int>(threadIdx.x) < t.box_count ? a.boxes[box].end_row : 0;
@@ -61,8 +60,7 @@ __device__ __noinline__ void stream_pyramid(const persistent_arguments &a, reade
     }
 }
 
-__device__ __noinline__ void read_whole_pyramid(const persistent_arguments &a, reader_job &job,
-                                                tile t)
+__device__ inline void read_whole_pyramid(const persistent_arguments &a, reader_job &job, tile t)
 {
     await_rows(a, job, t.end_row);
     float flux = divide_pyramid(

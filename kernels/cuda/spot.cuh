@@ -6,6 +6,8 @@
 #include "kernels/cuda/sensor.h"
 #include "kernels/peak.h"
 
+constexpr int ROWS_AT_ONCE = 6; /* loaded before any is used */
+
 struct adding {
     __device__ float operator()(float a, float b) const
     {
@@ -29,9 +31,15 @@ __device__ inline float join_share(int2 size, int2 first, int2 stride, float sta
     float share = start;
     for (int x = first.x; x < size.x; x += stride.x) {
         float column = start;
-#pragma unroll 2
-        for (int y = first.y; y < size.y; y += stride.y)
-            column = join(column, value(x, y));
+        for (int y = first.y; y < size.y; y += ROWS_AT_ONCE * stride.y) {
+            float values[ROWS_AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < ROWS_AT_ONCE; i++)
+                values[i] = y + i * stride.y < size.y ? value(x, y + i * stride.y) : start;
+#pragma unroll
+            for (float one : values)
+                column = join(column, one);
+        }
         share = join(share, column);
     }
     return share;
@@ -92,24 +100,32 @@ template <typename Team, typename Pixel> struct spot {
         return team.over(size, -INFINITY, keeping_larger(), value);
     }
 
-    /* The next light after the `count` brightest, found bit by bit: floats that are not negative
-     * sort as their bits do. */
-    __device__ float light_after(int count) const
+    /* The next light after the `count` brightest, by bisection. Each bound moves on to the nearest
+     * pixel's light, so they soon meet. */
+    __device__ float light_after(int count, float peak) const
     {
-        uint32_t found = 0;
-        for (uint32_t bit = 1U << 30; bit; bit >>= 1) {
-            float trial = __uint_as_float(found | bit);
-            if (sum([&](int x, int y) { return light(x, y) >= trial ? 1.0F : 0.0F; }) > count)
-                found |= bit;
+        float low = 0, high = peak;
+        while (low < high) {
+            float middle = low + (high - low) / 2;
+            middle = middle > low ? middle : high;
+            float reaching = sum([&](int x, int y) { return light(x, y) >= middle ? 1.0F : 0.0F; });
+            float sign = reaching > count ? -1 : 1;
+            float nearest =
+                sign * largest([&](int x, int y) {
+                    return (light(x, y) >= middle) == (sign < 0) ? sign * light(x, y) : -INFINITY;
+                });
+            low = sign < 0 ? nearest : low;
+            high = sign < 0 ? high : fmaxf(nearest, low);
         }
-        return __uint_as_float(found);
+        return low;
     }
 
     __device__ bool find_centroid(const sensor_levels &levels, float2 &place) const
     {
-        float floor = levels.relative > 0 ? levels.relative * largest(light) : 0;
+        float peak = levels.relative > 0 || levels.brightest > 0 ? largest(light) : 0;
+        float floor = levels.relative * peak;
         if (levels.brightest > 0)
-            floor = fmaxf(floor, light_after(levels.brightest));
+            floor = fmaxf(floor, light_after(levels.brightest, peak));
         auto counted = [&](int x, int y) {
             return fmaxf(light(x, y) - floor, 0.0F) * (image ? image[y * image_pitch + x] : 1);
         };

@@ -14,13 +14,16 @@
 /* A late pyramid's pairs in a tile: a few lines of each pupil. */
 #define PYRAMID_TILE_PAIRS 256
 
+/* Correlation is bound by arithmetic, so a strip is spread over many readers. */
+#define CORRELATION_TILE_BOXES 32
+
 struct area {
     int left, top, right, bottom;
 };
 
 /* A tile in the making: streamed boxes from `first` up to `end`. */
 struct draft {
-    int first, end;
+    int first, end, most_boxes;
     struct area area;
     int line_count;
     int lines[TILE_LINES];
@@ -80,7 +83,7 @@ static bool add_lines(const struct tiler *tiler, struct draft *draft, const stru
 /* Adds the box before the draft's first, if it fits. */
 static bool grow(const struct tiler *tiler, struct draft *draft)
 {
-    if (draft->first == 0 || draft->end - draft->first == PERSISTENT_THREADS ||
+    if (draft->first == 0 || draft->end - draft->first == draft->most_boxes ||
         tiler->stream[draft->first - 1].sensor != tiler->stream[draft->end - 1].sensor)
         return false;
     const struct box *box = &tiler->stream[draft->first - 1].box;
@@ -99,9 +102,10 @@ static bool grow(const struct tiler *tiler, struct draft *draft)
 
 /* The largest tile that ends at `end`, but cut back to whole rows of boxes if that keeps half of
  * it: two readers that fetch the same line wait for each other. */
-static struct draft draft_tile(const struct tiler *tiler, int end)
+static struct draft draft_tile(const struct tiler *tiler, int end, int most_boxes)
 {
-    struct draft draft = {.first = end, .end = end, .area = {INT_MAX, INT_MAX, 0, 0}};
+    struct draft draft = {
+        .first = end, .end = end, .most_boxes = most_boxes, .area = {INT_MAX, INT_MAX, 0, 0}};
     struct draft whole_rows = draft;
     while (grow(tiler, &draft))
         if (draft.first == 0 || box_end_row(&tiler->stream[draft.first - 1].box) !=
@@ -190,7 +194,9 @@ static struct tile tile_ending_at(const struct tiler *tiler, const struct engine
         int pairs = engine->pyramid.in_use ? PYRAMID_TILE_PAIRS : sensor_slope_count(layout) / 2;
         tile = unstaged_tile(tiler, GREATER(end - pairs, 0), end);
     } else {
-        struct draft draft = draft_tile(tiler, end);
+        struct draft draft = draft_tile(tiler, end,
+                                        layout.method == SENSOR_CORRELATION ? CORRELATION_TILE_BOXES
+                                                                            : PERSISTENT_THREADS);
         tile = draft.first < end ? fill_tile(tiler, &draft) : unstaged_tile(tiler, end - 1, end);
     }
     tile.sensor = sensor;
