@@ -4,6 +4,7 @@
 #include "base/common.h"
 #include "base/draft.h"
 #include "base/log.h"
+#include "bench/laws.h"
 #include "bench/measure.h"
 
 #include <cblas.h>
@@ -25,12 +26,25 @@ static bool measure_engine(const struct plan *plan, const struct workload *workl
     for (int i = 0; i < plan->precisions.count; i++)
         for (int j = 0; j < (engine == PLAN_CPU ? plan->threads.count : 1); j++) {
             struct variant variant = {engine, plan->precisions.items[i],
-                                      engine == PLAN_CPU ? plan->threads.items[j] : 1};
+                                      engine == PLAN_CPU ? plan->threads.items[j] : 1,
+                                      workload->spec.law.kind};
             if (!is_left_out(plan, variant) &&
                 !measure_loop(plan, workload, variant, neighbour, section, error))
                 return false;
         }
     return true;
+}
+
+static bool measure_law(const struct plan *plan, const struct workload *plain, enum law_kind law,
+                        const struct neighbour *neighbour, struct section *section,
+                        struct error *error)
+{
+    struct workload workload;
+    bool done = laws_apply(&workload, plain, law, error);
+    for (int i = 0; done && i < plan->engines.count; i++)
+        done = measure_engine(plan, &workload, plan->engines.items[i], neighbour, section, error);
+    workload_free(&workload);
+    return done;
 }
 
 /* sgemv has one thread, fp32 and whole frames, so it is paced like the slowest such row. */
@@ -62,8 +76,8 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
     section->matrix_bytes = (double)workload_matrix_bytes(workload, ENGINE_FP32);
     if (!plan->quick && plan_gpu(plan) && !measure_gpu_floors(plan, workload, &section->gpu, error))
         return false;
-    for (int i = 0; i < plan->engines.count; i++)
-        if (!measure_engine(plan, workload, plan->engines.items[i], neighbour, section, error))
+    for (int i = 0; i < plan->laws.count; i++)
+        if (!measure_law(plan, workload, plan->laws.items[i], neighbour, section, error))
             return false;
     return plan->quick || !picks_has(&plan->engines, PLAN_CPU) ||
            (measure_sgemv(plan, workload, slowest_cpu_rate(plan, section), &section->sgemv,

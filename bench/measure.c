@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "bench/harness.h"
+#include "bench/laws.h"
 #include "bench/swapper.h"
 
+#include <cblas.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
@@ -113,7 +115,10 @@ static bool start(struct run *run, struct error *error)
         return false;
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = choose_spec(run);
+    if (spec.law.modes) /* to fold the matrix; the threads are asleep again before the trial ends */
+        openblas_set_num_threads(plan->all_cores.count);
     run->harness = harness_create(run->workload, &spec, error);
+    openblas_set_num_threads(1);
     if (!run->harness)
         return false;
     describe_loop(&run->common, harness_loop(run->harness));
@@ -161,6 +166,7 @@ static bool play(struct run *run, int index, enum load load, const struct row *r
 {
     struct take *take = &run->takes[index][load];
     take->schedule = row->schedule;
+    take->looks_further_back = laws_look_further_back(run->workload);
     measure_progress("%s, %s, %s%s: %zu frames at %g Hz, %.0f s", run->workload->name,
                      variant_label(row->variant).text, readout_names[row->readout],
                      load_phrases[load], take->schedule.frames, take->schedule.rate_hz,

@@ -20,7 +20,7 @@ const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbo
 
 /* The options that need more work, as they were typed. */
 struct typed {
-    const char *sizes, *sensors, *engines, *readouts, *precisions, *threads, *cores;
+    const char *sizes, *sensors, *laws, *engines, *readouts, *precisions, *threads, *cores;
     int priority;
     struct words overrides;
 };
@@ -43,6 +43,7 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          "centroid (the default), relative, brightest, weighted, correlation, pyramid or "
          "pyramid-pixels",
          .text = &typed->sensors},
+        {"law", "L,...", "integrator (the default), modal, iir or pol", .text = &typed->laws},
         {"engine", "E,...", "cuda, cuda-launch or cpu (all that can run)", .text = &typed->engines},
         {"readout", "R,...", "whole or streamed (both)", .text = &typed->readouts},
         {"precision", "P,...", "fp32 (the default) or fp16", .text = &typed->precisions},
@@ -222,6 +223,8 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
     plan->lock_memory = config_switch(plan->setup->config, "realtime.lock_memory");
     if (!typed->engines)
         typed->engines = spec.engine.name;
+    if (!typed->laws)
+        pick(&plan->laws, spec.law.kind);
     if (!typed->precisions)
         pick(&plan->precisions, spec.engine.precision);
     if (!typed->threads)
@@ -243,12 +246,15 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !pick_sizes(plan, typed.sizes, error) ||
         !pick_sensors(plan, typed.sensors, error) ||
+        !pick_names(&plan->laws, "law", typed.laws, law_names, LAW_KINDS, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,
                     error) ||
         !pick_threads(&plan->threads, typed.threads, error) ||
         (plan->config_path && !read_config(plan, &typed, error)))
         return false;
+    if (plan->laws.count == 0)
+        pick(&plan->laws, LAW_INTEGRATOR);
     if (plan->precisions.count == 0)
         pick(&plan->precisions, ENGINE_FP32);
     if (plan->threads.count == 0)

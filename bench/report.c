@@ -27,7 +27,7 @@ double row_speedup(const struct section *section, const struct row *row)
     for (int i = 0; row->variant.engine == PLAN_CUDA && i < section->row_count; i++) {
         const struct row *other = &section->rows[i];
         if (other->variant.engine == PLAN_CUDA_LAUNCH && other->readout == READOUT_WHOLE &&
-            other->variant.precision == ENGINE_FP32)
+            other->variant.precision == ENGINE_FP32 && other->variant.law == row->variant.law)
             return other->plain.latency.p50_us / row->plain.latency.p50_us;
     }
     return NAN;
@@ -37,10 +37,12 @@ struct label variant_label(struct variant variant)
 {
     struct label label;
     char threads[16] = "";
+    bool usual = variant.law == LAW_INTEGRATOR;
     if (variant.threads > 1)
         snprintf(threads, sizeof threads, " x%d", variant.threads);
-    snprintf(label.text, sizeof label.text, "%s%s%s", plan_engine_names[variant.engine], threads,
-             variant.precision == ENGINE_FP16 ? " fp16" : "");
+    snprintf(label.text, sizeof label.text, "%s%s%s%s%s", plan_engine_names[variant.engine],
+             threads, variant.precision == ENGINE_FP16 ? " fp16" : "", usual ? "" : " ",
+             usual ? "" : law_names[variant.law]);
     return label;
 }
 

@@ -15,6 +15,7 @@ struct variant {
     enum plan_engine engine;
     enum engine_precision precision;
     int threads; /* of the CPU engine; 1 for the others */
+    enum law_kind law;
 };
 
 /* How the loop did under one load. */
@@ -59,7 +60,7 @@ struct section {
     char title[WORKLOAD_NAME_BYTES + 64]; /* the name, and what is not the default */
     int width, height, slopes, actuators;
     double matrix_bytes; /* in fp32, as the floors take it */
-    struct row rows[(PLAN_ENGINES - 1 + PLAN_MAX_LIST) * PRECISIONS * READOUTS];
+    struct row rows[(PLAN_ENGINES - 1 + PLAN_MAX_LIST) * PRECISIONS * READOUTS * LAW_KINDS];
     int row_count;
     struct sgemv sgemv;
     struct gpu_floors gpu;
@@ -90,7 +91,7 @@ struct label {
     char text[512];
 };
 
-/* "cuda", or "cpu x4 fp16" */
+/* "cuda", or "cpu x4 fp16 modal" */
 struct label variant_label(struct variant variant);
 
 /* What the threads really got: "cores 2 1; 2 of 2 threads spin; ordinary priority" */

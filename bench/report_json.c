@@ -85,6 +85,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   "threads", row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
+    json_object_set_new(object, "law", json_from_text(law_names[row->variant.law]));
     with_stats(object, &row->plain.latency);
     put(object, "error", row->plain.verdict.error);
     put_count(object, "frames_checked", row->plain.checked);

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#define NAME_WIDTH 22
+#define NAME_WIDTH 26
 #define HISTOGRAM_COLUMNS 64
 #define MB 1e6
 
@@ -212,7 +212,8 @@ static void print_machine(FILE *file, const struct report *report)
     const struct section *section = &report->sections[0];
     for (int i = 0; i < section->row_count; i += report->plan->readouts.count) {
         const struct row *row = &section->rows[i];
-        if (row->variant.precision == section->rows[0].variant.precision)
+        if (row->variant.precision == section->rows[0].variant.precision &&
+            row->variant.law == section->rows[0].variant.law)
             fprintf(file, "  %-12s %s; %s\n", plan_engine_names[row->variant.engine], row->device,
                     row_placement(row).text);
     }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "bench/laws.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,19 @@ static bool read_command(struct swapper *swapper, uint64_t index, float *command
     return true;
 }
 
+static bool read_earlier(struct swapper *swapper, uint64_t index)
+{
+    struct samples *edges = swapper->edges;
+    if (!laws_look_further_back(swapper->workload))
+        return true;
+    if (index < UNBROKEN_RUN || !read_command(swapper, index - UNBROKEN_RUN, edges->earlier))
+        return false;
+    uint64_t first = swapper->record->frame;
+    return read_command(swapper, index - 1, edges->earlier) &&
+           swapper->record->frame == first + UNBROKEN_RUN - 1 &&
+           read_command(swapper, index - 2, edges->earlier);
+}
+
 static void keep_frame(struct swapper *swapper, uint64_t index)
 {
     struct samples *edges = swapper->edges;
@@ -33,7 +47,8 @@ static void keep_frame(struct swapper *swapper, uint64_t index)
         return;
     while (ring_count(loop_records(swapper->loop)) <= index && !atomic_load(&swapper->stopping))
         clock_sleep_until(clock_now_ns() + POLL_NS);
-    if (index > 0 && read_command(swapper, index - 1, edges->before) &&
+    if (index > 0 && read_earlier(swapper, index) &&
+        read_command(swapper, index - 1, edges->before) &&
         read_command(swapper, index, edges->commands)) {
         edges->frames[edges->count] = swapper->record->frame;
         edges->generations[edges->count++] = swapper->record->generation;
@@ -43,7 +58,8 @@ static void keep_frame(struct swapper *swapper, uint64_t index)
 static bool swap_to(struct swapper *swapper, const float *matrix)
 {
     struct loop_change change;
-    if (!loop_set_matrix(swapper->loop, matrix, &change, &swapper->error))
+    if (!loop_set_law(swapper->loop, &swapper->workload->spec.law, matrix, NEW_MATRIX, &change,
+                      &swapper->error))
         return false;
     if (change.record > 0)
         keep_frame(swapper, change.record - 1);

@@ -72,17 +72,33 @@ static bool sample_is_due(const struct take *take, size_t frame)
     return next < SAMPLES_MAX && frame >= total - span + next * span / SAMPLES_MAX;
 }
 
+/* Keeps a command as the one before the next sample, which may yet move on by a frame. */
+static void keep_as_before(struct take *take, size_t frame, const float *command)
+{
+    size_t at = take->samples.count * take->actuators, bytes = take->actuators * sizeof *command;
+    bool further = take->looks_further_back, has_earlier = further && take->last_kept;
+    if (has_earlier)
+        memcpy(take->samples.earlier + at, take->last_kept, bytes);
+    take->last_kept = memcpy(take->samples.before + at, command, bytes);
+    take->has_before =
+        sample_is_due(take, frame + 1) && (!further || (has_earlier && take->run >= UNBROKEN_RUN));
+}
+
 static void note_sample(struct take *take, size_t frame, const float *command)
 {
     struct samples *samples = &take->samples;
-    size_t bytes = take->actuators * sizeof *command;
     if (take->has_before) {
-        memcpy(samples->commands + samples->count * take->actuators, command, bytes);
+        memcpy(samples->commands + samples->count * take->actuators, command,
+               take->actuators * sizeof *command);
         samples->frames[samples->count++] = take->first_number + frame;
     }
-    take->has_before = sample_is_due(take, frame + 1);
-    if (take->has_before)
-        memcpy(samples->before + samples->count * take->actuators, command, bytes);
+    take->run = frame == take->next_frame ? take->run + 1 : 1;
+    take->next_frame = frame + 1;
+    take->has_before = false;
+    if (sample_is_due(take, frame + 1 + take->looks_further_back))
+        keep_as_before(take, frame, command);
+    else
+        take->last_kept = NULL;
 }
 
 void take_note_command(struct take *take, uint64_t number, const float *command, int64_t now_ns)

@@ -13,6 +13,7 @@ struct take {
 
     uint64_t first_number; /* the camera's number for frame 0 */
     size_t actuators;
+    bool looks_further_back; /* see laws.h */
 
     /* For each frame; NaN for one that was not answered. */
     float *latency_us;                          /* noted by the mirror */
@@ -22,7 +23,9 @@ struct take {
 
     /* Noted by the mirror. */
     struct samples samples;
-    bool has_before; /* of the next sample */
+    bool has_before;        /* of the next sample */
+    const float *last_kept; /* the command before this one, if it was kept */
+    size_t next_frame, run; /* after the last one answered; of frames with none missed */
 
     size_t clipped_frames;
 };

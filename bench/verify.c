@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "base/memory.h"
+#include "bench/laws.h"
 #include "bench/oracle.h"
 
 #include <cblas.h>
@@ -16,18 +17,21 @@ struct check {
     const struct samples *samples;
     double *slopes;   /* (samples, slopes) */
     double *products; /* (samples, actuators) */
+    double *past;     /* (2, actuators) */
     atomic_bool out_of_memory;
 };
 
 bool samples_allocate(struct samples *samples, size_t actuators)
 {
-    *samples = (struct samples){.before = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+    *samples = (struct samples){.earlier = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
+                                .before = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float)),
                                 .commands = memory_zeroed(SAMPLES_MAX * actuators, sizeof(float))};
-    return samples->before && samples->commands;
+    return samples->earlier && samples->before && samples->commands;
 }
 
 void samples_free(struct samples *samples)
 {
+    free(samples->earlier);
     free(samples->before);
     free(samples->commands);
 }
@@ -46,6 +50,9 @@ static void measure_slopes(void *argument, int part, int parts)
         pixels_to_float(frame, pixels, PIXEL_U16, count);
         going = oracle_measure(&workload->spec.engine, &workload->spec.sensor, frame,
                                check->slopes + i * workload_slopes(workload), fluxes);
+        size_t at = i * workload_actuators(workload);
+        laws_open_loop(workload, check->samples->earlier + at, check->samples->before + at,
+                       check->slopes + i * workload_slopes(workload));
     }
     if (!going)
         check->out_of_memory = true;
@@ -77,19 +84,33 @@ struct squares {
     double wrong, expected;
 };
 
+/* Returns the correction that the sample should have, in place of its product. */
+static const double *expect(const struct check *check, int sample)
+{
+    size_t actuators = workload_actuators(check->workload), first = sample * actuators;
+    const float *flat = check->workload->spec.shapes[LOOP_FLAT];
+    double factor = check->samples->generations[sample] % 2 ? 1 : OTHER_MATRIX_FACTOR;
+    struct law_inputs inputs = {check->past, check->past + actuators, check->products + first};
+    for (size_t i = 0; i < actuators; i++) {
+        inputs.earlier[i] = (double)check->samples->earlier[first + i] - flat[i];
+        inputs.before[i] = (double)check->samples->before[first + i] - flat[i];
+        inputs.product[i] *= factor;
+    }
+    laws_expect(check->workload, inputs);
+    return inputs.product;
+}
+
 static struct squares sum_squares(const struct check *check, int sample)
 {
-    const struct loop_spec *spec = &check->workload->spec;
     size_t actuators = workload_actuators(check->workload);
-    double factor = check->samples->generations[sample] % 2 ? 1 : OTHER_MATRIX_FACTOR;
+    const float *flat = check->workload->spec.shapes[LOOP_FLAT];
+    const double *expected = expect(check, sample);
     struct squares squares = {0, 0};
-    for (size_t i = 0, at = sample * actuators; i < actuators; i++, at++) {
-        double flat = spec->shapes[LOOP_FLAT][i];
-        double expected = (1.0 - spec->settings.leak) * (check->samples->before[at] - flat) -
-                          spec->settings.gain * factor * check->products[at];
-        double wrong = check->samples->commands[at] - flat - expected;
+    for (size_t i = 0; i < actuators; i++) {
+        double wrong =
+            (double)check->samples->commands[sample * actuators + i] - flat[i] - expected[i];
         squares.wrong += wrong * wrong;
-        squares.expected += expected * expected;
+        squares.expected += expected[i] * expected[i];
     }
     return squares;
 }
@@ -113,16 +134,20 @@ static struct verdict judge(const struct check *check)
 bool verify_samples(const struct workload *workload, const struct samples *samples,
                     const struct cores *cores, struct verdict *verdict, struct error *error)
 {
-    struct check check = {
-        workload, samples, calloc(SAMPLES_MAX * workload_slopes(workload), sizeof(double)),
-        calloc(SAMPLES_MAX * workload_actuators(workload), sizeof(double)), false};
-    bool done = ((check.slopes && check.products) || error_no_memory(error)) &&
+    struct check check = {workload,
+                          samples,
+                          calloc(SAMPLES_MAX * workload_slopes(workload), sizeof(double)),
+                          calloc(SAMPLES_MAX * workload_actuators(workload), sizeof(double)),
+                          calloc(2 * workload_actuators(workload), sizeof(double)),
+                          false};
+    bool done = ((check.slopes && check.products && check.past) || error_no_memory(error)) &&
                 cores_run_everywhere(cores, measure_slopes, &check, error) &&
                 cores_run_everywhere(cores, multiply, &check, error) &&
                 (!check.out_of_memory || error_no_memory(error));
     *verdict = done ? judge(&check) : NO_VERDICT;
     free(check.slopes);
     free(check.products);
+    free(check.past);
     return done;
 }
 

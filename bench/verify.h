@@ -7,15 +7,19 @@
 #define SAMPLES_MAX 128
 #define SAMPLES_WANTED 100 /* at least */
 
+/* A law that looks further back is checked only after so many frames with none missed. */
+#define UNBROKEN_RUN 3
+
 /* The loop's first generation has the workload's matrix. Swaps give each even one that matrix times
  * this, which changes every value and every row's scale, and is exact in any precision. */
 #define OTHER_MATRIX_FACTOR (-0.5F)
 
-/* Some of a run's commands, each with the one before it, from which the law is taken one step. */
+/* Some of a run's commands, each with those before it, from which the law is taken one step. */
 struct samples {
     int count;
     uint64_t frames[SAMPLES_MAX], generations[SAMPLES_MAX];
-    float *before, *commands; /* (SAMPLES_MAX, actuators) */
+    float *earlier, *before,
+        *commands; /* (SAMPLES_MAX, actuators); `earlier` if the law needs it */
 };
 
 /* After a failure too, call samples_free(). */

@@ -21,7 +21,7 @@
 /* Large, so that a command is mostly its own frame's work, and a fault in it is not diluted. */
 #define LEAK 0.5F
 
-static void *own(struct workload *workload, size_t count, size_t size)
+void *workload_own(struct workload *workload, size_t count, size_t size)
 {
     return workload->owned[workload->owned_count++] = memory_zeroed(count, size);
 }
@@ -33,12 +33,12 @@ static void fill(float *values, size_t count, double low, double high, uint64_t 
         values[i] = (float)random_uniform(&random, low, high);
 }
 
-static bool make_up(struct workload *workload, const float **array, size_t count, double low,
-                    double high)
+bool workload_make_up(struct workload *workload, const float **array, size_t count, double low,
+                      double high)
 {
     if (*array)
         return true;
-    float *values = own(workload, count, sizeof *values);
+    float *values = workload_own(workload, count, sizeof *values);
     if (values)
         fill(values, count, low, high, workload->owned_count);
     *array = values;
@@ -63,7 +63,7 @@ static bool place_boxes(struct workload *workload, int box_side, bool shuffle, s
     box_side = LESSER(box_side, LESSER(engine->width, engine->height));
     int grid = LESSER(engine->width, engine->height) / box_side;
     struct box *boxes =
-        own(workload, engine->boxes ? engine->box_count : grid * grid, sizeof *boxes);
+        workload_own(workload, engine->boxes ? engine->box_count : grid * grid, sizeof *boxes);
     if (!boxes)
         return error_no_memory(error);
     if (engine->boxes) {
@@ -88,7 +88,7 @@ static bool place_pupils(struct workload *workload, const struct size *size, str
 {
     struct engine_spec *engine = &workload->spec.engine;
     engine->width = engine->height = sensors_pyramid_side(size);
-    struct box *boxes = own(workload, workload_pixels(workload), sizeof *boxes);
+    struct box *boxes = workload_own(workload, workload_pixels(workload), sizeof *boxes);
     if (!boxes)
         return error_no_memory(error);
     engine->boxes = boxes;
@@ -128,6 +128,7 @@ static bool choose_law(struct workload *workload, const double *row_sums, struct
     struct loop_spec *spec = &workload->spec;
     size_t slopes = workload_slopes(workload), actuators = workload_actuators(workload);
     double worst_row = row_sums[cblas_idamax(actuators, row_sums, 1)];
+    workload->worst_row = worst_row;
     double mean_row = cblas_dasum(actuators, row_sums, 1) / actuators;
     if (!(worst_row > 0))
         return error_input(error, "the control matrix is all zeros, so no command could be "
@@ -155,7 +156,7 @@ static bool prepare_matrix(struct workload *workload, const struct cores *cores,
     struct matrix_work work = {.workload = workload};
     if (!workload->spec.matrix)
         workload->spec.matrix = work.random =
-            own(workload, workload_matrix_bytes(workload, ENGINE_FP32), 1);
+            workload_own(workload, workload_matrix_bytes(workload, ENGINE_FP32), 1);
     if (!workload->spec.matrix)
         return error_no_memory(error);
     return cores_run_everywhere(cores, prepare_rows, &work, error) &&
@@ -165,7 +166,7 @@ static bool prepare_matrix(struct workload *workload, const struct cores *cores,
 static bool make_noise(struct workload *workload)
 {
     size_t count = workload_pixels(workload) + NOISE_OFFSETS;
-    uint16_t *noise = own(workload, count, sizeof *noise);
+    uint16_t *noise = workload_own(workload, count, sizeof *noise);
     struct random random = {UINT64_MAX};
     for (size_t i = 0; noise && i < count; i++)
         noise[i] = (uint16_t)random_bits(&random);
@@ -177,8 +178,8 @@ static bool make_scene(struct workload *workload)
 {
     if (!sensors_correlate(&workload->spec.engine))
         return true;
-    uint16_t *scene = own(workload, workload_pixels(workload), sizeof *scene);
-    float *pattern = own(workload, workload_pixels(workload), sizeof *pattern);
+    uint16_t *scene = workload_own(workload, workload_pixels(workload), sizeof *scene);
+    float *pattern = workload_own(workload, workload_pixels(workload), sizeof *pattern);
     if (scene && pattern)
         sensors_paint_spots(&workload->spec.engine, scene, pattern);
     workload->scene = scene;
@@ -195,10 +196,10 @@ static bool make_arrays(struct workload *workload, const struct cores *cores, st
     for (int i = 0; i < MAX_SENSORS; i++)
         if (sensor->levels[i].threshold == 0)
             sensor->levels[i].threshold = 2000;
-    if (!make_up(workload, &sensor->dark, workload_pixels(workload), 500, 1500) ||
-        !make_up(workload, &sensor->flat_field, workload_pixels(workload), 0.9, 1.1) ||
-        !make_up(workload, &sensor->reference, workload_slopes(workload), -0.1, 0.1) ||
-        !make_up(workload, flat, workload_actuators(workload), -0.1, 0.1) ||
+    if (!workload_make_up(workload, &sensor->dark, workload_pixels(workload), 500, 1500) ||
+        !workload_make_up(workload, &sensor->flat_field, workload_pixels(workload), 0.9, 1.1) ||
+        !workload_make_up(workload, &sensor->reference, workload_slopes(workload), -0.1, 0.1) ||
+        !workload_make_up(workload, flat, workload_actuators(workload), -0.1, 0.1) ||
         !make_noise(workload) || !make_scene(workload))
         return error_no_memory(error);
     return prepare_matrix(workload, cores, error);
@@ -218,8 +219,8 @@ bool workload_from_size(struct workload *workload, const struct size *size,
                                   .spec.sensor.levels[0] = kind->levels};
     snprintf(workload->name, sizeof workload->name, "%s", size->name);
     workload->sensor = kind->name;
-    if (kind->weighted &&
-        !make_up(workload, &workload->spec.sensor.weights, workload_pixels(workload), 0.1, 1))
+    if (kind->weighted && !workload_make_up(workload, &workload->spec.sensor.weights,
+                                            workload_pixels(workload), 0.1, 1))
         return error_no_memory(error);
     return (sensor_is_pyramid(kind->method)
                 ? place_pupils(workload, size, error)

@@ -14,6 +14,7 @@ struct workload {
     struct loop_spec spec; /* without devices and threads; every array is there */
     const uint16_t *noise; /* frames are cut from this */
     const uint16_t *scene; /* or NULL: added to a quarter of the noise */
+    double worst_row;      /* the largest sum of magnitudes in a row of the matrix */
     void *owned[12];
     int owned_count;
 };
@@ -28,6 +29,13 @@ bool workload_from_size(struct workload *workload, const struct size *size,
 bool workload_from_spec(struct workload *workload, const char *name, const struct loop_spec *spec,
                         bool shuffle, const struct cores *cores, struct error *error);
 void workload_free(struct workload *workload);
+
+/* Zeroed memory that goes with the workload, or NULL. */
+void *workload_own(struct workload *workload, size_t count, size_t size);
+
+/* Gives an array that is NULL random values. False if out of memory. */
+bool workload_make_up(struct workload *workload, const float **array, size_t count, double low,
+                      double high);
 
 /* Writes rows `first_row` up to `end_row` of a frame to their place in `pixels`. Real-time safe. */
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
