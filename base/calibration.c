@@ -95,7 +95,8 @@ bool calibration_check(const char *path, const char *geometry, struct error *err
                             path, format, CALIBRATION_FORMAT);
     else if (made_for && strcmp(made_for, geometry) != 0)
         suits = error_input(error,
-                            "%s: was made for other boxes (geometry %.40s, not %s); use the boxes "
+                            "%s: was made for other boxes (geometry %.40s, not %s), or another "
+                            "sensor.method; use the boxes "
                             "of its set, or calibrate again",
                             path, made_for, geometry);
     free(format);

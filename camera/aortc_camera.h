@@ -60,7 +60,8 @@ struct aortc_camera_setup {
     int width, height; /* from the INI file, 0 if left out; the driver sets the true size */
 };
 
-/* The frame being read. The host owns it, and a read that times out gets the same one again. */
+/* The frame being read. The host owns it, and a read that times out gets the same one again.
+ * Between reads `pixels` may move with its content, so keep no pointer into it. */
 struct aortc_frame {
     void *pixels; /* room for width x height of any format; rows have no padding */
     int spin;     /* the thread has a core of its own: poll rather than sleep */

@@ -3,26 +3,21 @@
 #include "rtc/rtc.h"
 #include "tools/commands.h"
 #include "tools/options.h"
+#include "tools/status.h"
 
 static void print_summary(const char *path, const json_t *summary)
 {
     printf("%s is valid\n", path);
-    printf("  %-18s %s, %.0f x %.0f pixels\n", "camera", json_member_text(summary, "camera"),
-           json_member_number(summary, "width"), json_member_number(summary, "height"));
-    printf("  %-18s %.0f slopes\n", "sensor", json_member_number(summary, "slopes"));
-    printf("  %-18s %s, %.0f actuators\n", "mirror", json_member_text(summary, "mirror"),
-           json_member_number(summary, "actuators"));
+    status_print_devices(summary, 2, 18);
     printf("  %-18s %s\n", "engine", json_member_text(summary, "engine"));
     const char *key;
     json_t *file;
-    json_object_foreach(json_object_get(summary, "arrays"), key, file)
-    {
+    json_object_foreach (json_object_get(summary, "arrays"), key, file) {
         printf("  %-18s %s\n", key, json_string_value(file));
     }
     size_t index;
     json_t *finding;
-    json_array_foreach(json_object_get(summary, "warnings"), index, finding)
-    {
+    json_array_foreach (json_object_get(summary, "warnings"), index, finding) {
         printf("\nwarning: %s\n    fix: %s\n", json_member_text(finding, "seen"),
                json_member_text(finding, "fix"));
     }

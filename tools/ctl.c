@@ -24,6 +24,19 @@ static void print_value(const json_t *reply)
         puts(json_member_text(reply, "value"));
 }
 
+static void print_keys(const json_t *reply)
+{
+    const json_t *keys = json_object_get(reply, "keys");
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const json_t *key = json_array_get(keys, i);
+        if (json_is_false(json_object_get(key, "applies")))
+            continue;
+        printf("%-32s %-4s ", json_member_text(key, "key"),
+               json_is_true(json_object_get(key, "live")) ? "live" : "");
+        print_value(key);
+    }
+}
+
 static void print_change(const json_t *reply)
 {
     printf("in use from frame %" JSON_INTEGER_FORMAT "\n",
@@ -35,15 +48,11 @@ static const struct action {
     size_t operand_count;
     void (*print)(const json_t *reply);
 } actions[] = {
-    {"status", "", 0, status_print},
-    {"open", "", 0, print_state},
-    {"close", "", 0, print_state},
-    {"hold", "", 0, print_state},
-    {"park", "", 0, print_state},
-    {"reset", "", 0, print_state},
-    {"stop", "", 0, NULL},
-    {"get", " KEY", 1, print_value},
-    {"set", " KEY VALUE", 2, print_change},
+    {"status", "", 0, status_print}, {"open", "", 0, print_state},
+    {"close", "", 0, print_state},   {"hold", "", 0, print_state},
+    {"park", "", 0, print_state},    {"reset", "", 0, print_state},
+    {"stop", "", 0, NULL},           {"keys", "", 0, print_keys},
+    {"get", " KEY", 1, print_value}, {"set", " KEY VALUE", 2, print_change},
 };
 
 static const struct action *find_action(const struct words *words, struct error *error)
@@ -81,7 +90,8 @@ static const char about[] =
     "  park            Ramp the mirror to its safe shape\n"
     "  reset           Clear a fault\n"
     "  stop            Park the mirror and end the service\n"
-    "  get KEY         Print the value of any section.key\n"
+    "  keys            List every key with its value, and say which are live\n"
+    "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"
     "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name,\n"
     "                  and taken away by \"\". Prints the first frame that can have it";
 

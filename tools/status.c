@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/common.h"
+
 #define LABEL "%-12s "
 
 static long long count(const json_t *object, const char *name)
@@ -33,8 +35,7 @@ static void print_readings(json_t *readings)
 {
     const char *name;
     json_t *value;
-    json_object_foreach(readings, name, value)
-    {
+    json_object_foreach (readings, name, value) {
         if (json_is_number(value))
             printf(LABEL "%.*g\n", name, fmod(json_number_value(value), 1) == 0 ? 15 : 4,
                    json_number_value(value));
@@ -80,14 +81,73 @@ static void print_geometry(const json_t *object)
            count(object, "actuators"));
 }
 
+/* "sensor" or "sensor.lgs" */
+static void print_device(const char *kind, const json_t *device, int indent, int width)
+{
+    const char *name = json_member_text(device, "name");
+    char label[64];
+    snprintf(label, sizeof label, "%s%s%s", kind, *name ? "." : "", name);
+    printf("%*s%-*s ", indent, "", width, label);
+}
+
+static void print_camera(const json_t *camera)
+{
+    printf("%s, %lld x %lld pixels\n", json_member_text(camera, "driver"), count(camera, "width"),
+           count(camera, "height"));
+}
+
+static void print_sensor(const json_t *sensor)
+{
+    const char *camera = json_member_text(sensor, "camera");
+    printf("%s (%s)%s%s, ", json_member_text(sensor, "type"), json_member_text(sensor, "method"),
+           *camera ? " on camera." : "", camera);
+    if (count(sensor, "boxes") == 0)
+        puts("no boxes yet: `aortc calibrate all` finds them");
+    else
+        printf("%lld boxes, %lld slopes\n", count(sensor, "boxes"), count(sensor, "slopes"));
+}
+
+static void print_mirror(const json_t *mirror)
+{
+    printf("%s, %lld actuators from %g to %g\n", json_member_text(mirror, "driver"),
+           count(mirror, "actuators"), json_member_number(mirror, "min"),
+           json_member_number(mirror, "max"));
+}
+
+void status_print_devices(const json_t *status, int indent, int label_width)
+{
+    static const struct {
+        const char *kind, *list;
+        void (*print)(const json_t *device);
+    } kinds[] = {{"camera", "cameras", print_camera},
+                 {"sensor", "sensors", print_sensor},
+                 {"mirror", "mirrors", print_mirror}};
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        const json_t *list = json_object_get(status, kinds[kind].list);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            print_device(kinds[kind].kind, json_array_get(list, i), indent, label_width);
+            kinds[kind].print(json_array_get(list, i));
+        }
+    }
+}
+
+static void print_warnings(const json_t *warnings)
+{
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        printf(LABEL "%s\n", "warning", json_string_value(json_array_get(warnings, i)));
+}
+
 void status_print(const json_t *status)
 {
     print_text(status, "state");
     print_text(status, "fault");
     print_text(status, "held");
+    print_warnings(json_object_get(status, "warnings"));
     printf(LABEL "%s (%s)\n", "engine", json_member_text(status, "engine"),
            json_member_text(status, "device"));
     print_geometry(status);
+    status_print_devices(status, 0, 12);
+    print_text(status, "law");
     print_counts(status);
     print_readings(json_object_get(status, "readings"));
     print_readings(json_object_get(status, "notes"));

@@ -36,7 +36,7 @@ static void begin_frame(struct ingest *ingest)
 {
     ingest->slot = pool_free_slot(ingest->pool);
     ingest->rows = 0;
-    ingest->spoilt = ingest->resumed;
+    ingest->spoilt = false;
     ingest->frame = (struct aortc_frame){.pixels = engine_pixels(ingest->engine, ingest->slot),
                                          .spin = ingest->thread.report.spins,
                                          .rows_ready = rows_ready};
@@ -83,8 +83,7 @@ static void read_frame(struct ingest *ingest)
     if (result == AORTC_READ_FRAME && !ingest->spoilt) {
         end_whole_frame(ingest);
     } else {
-        bool frame_lost = !ingest->resumed && (result != AORTC_READ_LOST || ingest->rows > 0);
-        ingest->resumed = false;
+        bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
         counter_add(&ingest->lost, frame_lost);
         ingest->outages += result == AORTC_READ_LOST;
         ingest->damaged_run += frame_lost && ingest->damaged_run < INT_MAX;
@@ -95,10 +94,25 @@ static void read_frame(struct ingest *ingest)
         clock_sleep_until(clock_now_ns() + CAMERA_RETRY_PAUSE_NS);
 }
 
+/* In a resumed loop the driver carries on with its frame, whose pixels have moved to this slot. */
+static void begin_first_frame(struct ingest *ingest)
+{
+    struct aortc_frame begun = ingest->frame;
+    int rows = ingest->rows;
+    bool spoilt = ingest->spoilt;
+    begin_frame(ingest);
+    begun.pixels = ingest->frame.pixels;
+    begun.spin = ingest->frame.spin;
+    begun.rows_ready = rows_ready;
+    ingest->frame = begun;
+    ingest->spoilt = spoilt;
+    announce(ingest, rows);
+}
+
 void ingest_run(void *argument)
 {
     struct ingest *ingest = argument;
-    begin_frame(ingest);
+    begin_first_frame(ingest);
     while (!atomic_load_explicit(&ingest->quit, memory_order_relaxed)) {
         read_frame(ingest);
         counter_add(ingest->beat, 1);

@@ -23,7 +23,6 @@ struct ingest {
     int slot, rows;
     enum pixel_format format; /* of those rows */
     bool spoilt;              /* the driver has named a format that is unknown, or another */
-    bool resumed;             /* the driver may have begun this frame in the last engine's pool */
     bool numbered;            /* there has been a whole frame */
     unsigned outages;         /* reads that found the camera gone */
     uint64_t number;          /* of the last whole frame */

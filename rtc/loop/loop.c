@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "rtc/loop/ingest.h"
-#include "rtc/loop/output.h"
+#include "rtc/loop/legacy.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,17 +14,6 @@
 #define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
-
-/* What a suspended loop keeps. All zeros for a new one. */
-struct legacy {
-    struct guard *guard;
-    enum state state;
-    enum parking parking;
-    struct trip fault;
-    unsigned cameras_at_fault, mirrors_at_fault;
-    uint64_t generation, last_frame, trips;
-    uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
-};
 
 struct loop {
     struct ingest ingest;
@@ -114,51 +102,6 @@ static bool join_cameras(struct loop *loop, struct joined_spec cameras, struct e
     return cameras.count == 0 || loop->joined || (loop->joined = joined_create(&cameras, error));
 }
 
-static void bequeath(struct loop *loop)
-{
-    const struct steering *steering = &loop->output.steering;
-    loop->legacy = (struct legacy){.guard = steering->guard,
-                                   .state = steering->state,
-                                   .parking = steering->parking,
-                                   .fault = steering->fault,
-                                   .cameras_at_fault = steering->culprits.cameras,
-                                   .mirrors_at_fault = steering->culprits.mirrors,
-                                   .generation = loop->parameters.number,
-                                   .last_frame = steering->last_frame,
-                                   .trips = steering->trips,
-                                   .frames = loop->legacy.frames + ring_count(loop->output.records),
-                                   .lost = loop->ingest.lost,
-                                   .skipped = loop->ingest.skipped,
-                                   .pixels_saturated = loop->output.pixels_saturated,
-                                   .commands = steering->commands,
-                                   .clipped = steering->clipped,
-                                   .refused = steering->refused};
-}
-
-static void inherit(struct loop *loop)
-{
-    const struct legacy *legacy = &loop->legacy;
-    struct steering *steering = &loop->output.steering;
-    /* The first generation lies where an odd number finds it. */
-    loop->parameters.number = loop->parameters.generations[1].number = (legacy->generation + 1) | 1;
-    steering->state = legacy->state;
-    steering->parking = legacy->parking;
-    steering->fault = legacy->fault;
-    steering->culprits.cameras = legacy->cameras_at_fault;
-    steering->culprits.mirrors = legacy->mirrors_at_fault;
-    steering->last_frame = legacy->last_frame;
-    steering->trips = legacy->trips;
-    steering->commands = legacy->commands;
-    steering->clipped = legacy->clipped;
-    steering->refused = legacy->refused;
-    loop->output.pixels_saturated = legacy->pixels_saturated;
-    loop->ingest.lost = legacy->lost;
-    loop->ingest.skipped = legacy->skipped;
-    loop->ingest.resumed = true;
-    if (!guard_driven(steering->guard))
-        guard_restart(steering->guard, steering->generation->park);
-}
-
 static bool assemble(struct loop *loop, const struct loop_spec *spec, struct error *error)
 {
     struct engine_spec engine = spec->engine;
@@ -174,7 +117,7 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
         !steering_init(&output->steering, spec, &loop->parameters, loop->watch, error))
         return false;
     if (loop->legacy.guard)
-        inherit(loop);
+        legacy_give(&loop->legacy, &loop->ingest, output, &loop->parameters);
     return thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
            thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
                         error);
@@ -225,7 +168,7 @@ void loop_destroy(struct loop *loop)
     stop_threads(loop);
     joined_destroy(loop->joined);
     dismantle(loop);
-    guard_destroy(loop->legacy.guard);
+    legacy_free(&loop->legacy);
     free(loop->own_watch);
     free(loop);
 }
@@ -251,11 +194,11 @@ bool loop_suspend(struct loop *loop, struct error *error)
 {
     if (loop->output.steering.stopping)
         return error_runtime(error, "the service is stopping");
-    if (!loop_may_suspend(loop, error))
+    if (!loop_may_suspend(loop, error) || !legacy_reserve(&loop->legacy, &loop->output, error))
         return false;
     loop->watch->suspended = true;
     stop_threads(loop);
-    bequeath(loop);
+    legacy_take(&loop->legacy, &loop->ingest, &loop->output, &loop->parameters);
     return true;
 }
 

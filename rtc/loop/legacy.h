@@ -1,0 +1,30 @@
+/* What a loop keeps while its engine and its rings are replaced. */
+#pragma once
+
+#include "rtc/loop/ingest.h"
+#include "rtc/loop/output.h"
+
+/* All zeros until the loop is first suspended. From then on the guard is the legacy's. */
+struct legacy {
+    struct guard *guard;
+    enum state state;
+    enum parking parking;
+    struct trip fault;
+    unsigned cameras_at_fault, mirrors_at_fault;
+    uint64_t generation, last_frame, trips;
+    uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
+
+    /* The frame that the camera driver was filling. */
+    struct aortc_frame frame; /* with a copy of its pixels */
+    int rows;
+    bool spoilt;
+};
+
+bool legacy_reserve(struct legacy *legacy, const struct output *output, struct error *error);
+void legacy_free(struct legacy *legacy);
+
+/* From threads that have stopped, after reserving; and to those that are about to start. */
+void legacy_take(struct legacy *legacy, const struct ingest *ingest, const struct output *output,
+                 const struct parameters *parameters);
+void legacy_give(const struct legacy *legacy, struct ingest *ingest, struct output *output,
+                 struct parameters *parameters);
