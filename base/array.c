@@ -34,12 +34,26 @@ void array_free(struct array *array)
     *array = (struct array){0};
 }
 
+void array_squeeze(struct array *array)
+{
+    int rank = 0;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (array->shape[axis] != 1)
+            array->shape[rank++] = array->shape[axis];
+    array->rank = GREATER(rank, 1);
+}
+
 bool array_check_finite(const struct array *array, struct error *error)
 {
     size_t count = array_count(array), at = 0;
     while (at < count && isfinite(array->values[at]))
         at++;
-    if (at == count)
+    return at == count || array_check_value(array, at, error);
+}
+
+bool array_check_value(const struct array *array, size_t at, struct error *error)
+{
+    if (isfinite(array->values[at]))
         return true;
     const char *what = isnan(array->values[at]) ? "NaN" : "infinite, or too large for 32 bits";
     size_t place[ARRAY_MAX_RANK] = {0};

@@ -33,6 +33,12 @@ bool array_read_frames(struct array *array, const char *path, struct error *erro
 /* Fails with the place of the first NaN or infinity. */
 bool array_check_finite(const struct array *array, struct error *error);
 
+/* The same for one of the values. */
+bool array_check_value(const struct array *array, size_t at, struct error *error);
+
+/* Drops the axes of length 1, which programs add freely. */
+void array_squeeze(struct array *array);
+
 struct array_card {
     const char *name, *comment;
     const char *text; /* or NULL for the number */

@@ -173,11 +173,13 @@ static bool is_title(const char *text)
            !(words == 1 && is_mistyped_number(first));
 }
 
-/* Columns go by position, so a table of boxes whose header says otherwise would be misread. */
+/* Columns go by position, so a table of boxes whose header says otherwise would be misread.
+ * numpy writes its header as a comment. */
 static bool names_box_columns_out_of_order(const char *title)
 {
     static const char *const names[] = {"x", "y", "width", "height"};
     size_t place = 0, named = 0, misplaced = 0;
+    title += strspn(title, "#% \t");
     for (const char *word = first_word(title); *word; word = next_word(word), place++)
         for (size_t i = 0; i < COUNT_OF(names); i++)
             if (word_is(word, names[i])) {
@@ -194,14 +196,14 @@ bool text_lines_next(struct text_lines *lines)
     size_t empty_cell_line = 0;
     while (read_line(lines)) {
         make_plain(lines->text);
+        if (!lines->begun && names_box_columns_out_of_order(lines->text))
+            return stop(lines, "put the columns in the order x, y, width, height");
         cut_comment(lines->text);
         if (!*first_word(lines->text)) {
             if (strcmp(lines->text, "\"\"") == 0)
                 empty_cell_line = lines->number;
         } else if (!lines->begun && is_title(lines->text)) {
             empty_cell_line = 0;
-            if (names_box_columns_out_of_order(lines->text))
-                return stop(lines, "put the columns in the order x, y, width, height");
         } else if (empty_cell_line) {
             lines->number = empty_cell_line;
             return stop(lines, "the value is missing; fill it in");

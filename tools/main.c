@@ -19,6 +19,7 @@ static const struct command {
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
     {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
+    {"convert", command_convert, "Bring in a file made in other conventions"},
     {"record", command_record, "Record frames from the running service"},
     {"web", command_web, "Serve the dashboard"},
     {"top", command_top, "Watch the loop in a terminal"},

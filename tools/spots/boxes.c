@@ -64,24 +64,11 @@ static bool place_span(double centre, int chip, int *first, int *length)
     return 2 * *length >= full && *length >= 2;
 }
 
-static bool find_well_lit(const struct survey *survey, double *light)
-{
-    float *lights = calloc(survey->spot_count, sizeof *lights);
-    if (!lights)
-        return false;
-    for (int k = 0; k < survey->spot_count; k++)
-        lights[k] = survey->spots[k].light;
-    *light = values_quantile(lights, survey->spot_count, 0.75);
-    free(lights);
-    return true;
-}
-
 bool spots_place_boxes(struct survey *survey, const struct image *frame, double min_light,
                        struct error *error)
 {
-    double well_lit;
     survey->boxes = calloc(survey->spot_count, sizeof *survey->boxes);
-    if (!survey->boxes || !find_well_lit(survey, &well_lit))
+    if (!survey->boxes)
         return error_no_memory(error);
     struct basis basis = snap_to_pixels(survey);
     struct box full = largest_box(&basis);
@@ -93,7 +80,7 @@ bool spots_place_boxes(struct survey *survey, const struct image *frame, double 
         if (!place_span(creal(spot->site), frame->width, &box.x, &box.width) ||
             !place_span(cimag(spot->site), frame->height, &box.y, &box.height))
             survey->cut_count++;
-        else if (min_light > 0 && spot->light < min_light * well_lit)
+        else if (spot->light < min_light)
             survey->dim_count++;
         else
             spot->boxed = true;

@@ -8,15 +8,7 @@
 #include <string.h>
 
 #define SAMPLES 16384
-#define AROUND 8
 #define MAX_BLUR_REACH 12 /* px */
-#define SPIKE_RATIO 5     /* of its height to the spread of its neighbours; a spot has under 4.5 */
-#define LARGEST 1e30F     /* leaves room for sums */
-
-static int clamp(int value, int count)
-{
-    return value < 0 ? 0 : value >= count ? count - 1 : value;
-}
 
 static int compare_floats(const void *a, const void *b)
 {
@@ -74,95 +66,6 @@ double image_noise(const struct image *image)
     return fmax(values_quantile(sample, SAMPLES, 0.25) / (0.319 * 6), rounding);
 }
 
-/* Mirrored at the edges, so that a pixel is never its own neighbour. */
-static void gather_around(const struct image *image, int x, int y, float around[AROUND])
-{
-    int left = clamp(abs(x - 1), image->width), up = clamp(abs(y - 1), image->height);
-    int right = x + 1 < image->width ? x + 1 : left, down = y + 1 < image->height ? y + 1 : up;
-    const int xs[AROUND] = {left, x, right, left, right, left, x, right};
-    const int ys[AROUND] = {up, up, up, y, y, down, down, down};
-    for (int k = 0; k < AROUND; k++)
-        around[k] = image_at(image, xs[k], ys[k]);
-}
-
-/* By a network, which has no branches to mispredict. */
-static void sort_around(float around[AROUND])
-{
-    static const char pairs[] = "02134657041526370123456724351436123456";
-#pragma GCC unroll 19
-    for (size_t k = 0; k < sizeof pairs - 1; k += 2) {
-        float *a = &around[pairs[k] - '0'], *b = &around[pairs[k + 1] - '0'];
-        float low = LESSER(*a, *b), high = GREATER(*a, *b);
-        *a = low;
-        *b = high;
-    }
-}
-
-static float fill_in(const struct image *image, int x, int y, float otherwise)
-{
-    float around[AROUND];
-    gather_around(image, x, y, around);
-    double sum = 0, count = 0;
-    for (int k = 0; k < AROUND; k++)
-        if (fabsf(around[k]) < LARGEST) {
-            sum += around[k];
-            count++;
-        }
-    return count ? sum / count : otherwise;
-}
-
-bool image_mend(struct image *mended, const struct image *image)
-{
-    if (!image_create(mended, image->width, image->height))
-        return false;
-    float background = fmax(-LARGEST, fmin(image_quantile(image, 0.25), LARGEST));
-    float *to = mended->values;
-    for (int y = 0; y < image->height; y++)
-        for (int x = 0; x < image->width; x++) {
-            float value = image_at(image, x, y);
-            *to++ = fabsf(value) < LARGEST ? value : fill_in(image, x, y, background);
-        }
-    return true;
-}
-
-static float unless_spike(float value, const float sorted[AROUND])
-{
-    float low = sorted[1], high = sorted[AROUND - 2];
-    bool hot = value - high > SPIKE_RATIO * (high - sorted[0]);
-    bool cold = low - value > SPIKE_RATIO * (sorted[AROUND - 1] - low);
-    return hot || cold ? (sorted[3] + sorted[4]) / 2 : value;
-}
-
-static float median_of_nine(float value, const float sorted[AROUND])
-{
-    return LESSER(GREATER(value, sorted[3]), sorted[4]);
-}
-
-static bool filter_by_rank(struct image *filtered, const struct image *image,
-                           float (*choose)(float value, const float sorted[AROUND]))
-{
-    if (!image_create(filtered, image->width, image->height))
-        return false;
-    float *to = filtered->values, around[AROUND];
-    for (int y = 0; y < image->height; y++)
-        for (int x = 0; x < image->width; x++) {
-            gather_around(image, x, y, around);
-            sort_around(around);
-            *to++ = choose(image_at(image, x, y), around);
-        }
-    return true;
-}
-
-bool image_despike(struct image *despiked, const struct image *image)
-{
-    return filter_by_rank(despiked, image, unless_spike);
-}
-
-bool image_median(struct image *median, const struct image *image)
-{
-    return filter_by_rank(median, image, median_of_nine);
-}
-
 static VECTORISED void add_scaled(float *restrict to, const float *restrict from, float weight,
                                   int count)
 {
@@ -182,7 +85,7 @@ bool image_blur(struct image *blurred, const struct image *image, double sigma_p
     for (int y = 0; y < image->height; y++) {
         memset(row, 0, width * sizeof *row);
         for (int k = -reach; k <= reach; k++)
-            add_scaled(row, image->values + (size_t)clamp(y + k, image->height) * width,
+            add_scaled(row, image->values + (size_t)clamp_index(y + k, image->height) * width,
                        weights[k + reach] / total, width);
         for (int k = 1; k <= reach; k++) {
             row[-k] = row[0];
@@ -218,10 +121,16 @@ double image_sample(const struct image *image, point at)
 {
     double x = fmin(fmax(creal(at), 0), image->width - 1);
     double y = fmin(fmax(cimag(at), 0), image->height - 1);
-    int left = x, top = y, right = clamp(left + 1, image->width);
-    int bottom = clamp(top + 1, image->height);
+    int left = x, top = y, right = clamp_index(left + 1, image->width);
+    int bottom = clamp_index(top + 1, image->height);
     x -= left;
     y -= top;
     return (1 - y) * ((1 - x) * image_at(image, left, top) + x * image_at(image, right, top)) +
            y * ((1 - x) * image_at(image, left, bottom) + x * image_at(image, right, bottom));
+}
+
+double image_fall(const struct image *image, point at, point offset)
+{
+    return image_sample(image, at) -
+           (image_sample(image, at + offset) + image_sample(image, at - offset)) / 2;
 }

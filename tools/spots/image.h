@@ -14,6 +14,11 @@ struct image {
     float *values; /* row by row; free() releases them */
 };
 
+static inline int clamp_index(int index, int count)
+{
+    return index < 0 ? 0 : index >= count ? count - 1 : index;
+}
+
 static inline size_t image_size(const struct image *image)
 {
     return (size_t)image->width * image->height;
@@ -41,15 +46,6 @@ static inline point point_round(point at)
 
 bool image_create(struct image *image, int width, int height);
 
-/* A copy in which what is not finite takes its neighbours' value. */
-bool image_mend(struct image *mended, const struct image *image);
-
-/* Replaces only pixels, alone or in pairs, that are too sharp to have come through a lens. */
-bool image_despike(struct image *despiked, const struct image *image);
-
-/* Of 3 x 3 pixels. It also takes out the tracks of cosmic rays, but flattens small spots. */
-bool image_median(struct image *median, const struct image *image);
-
 bool image_blur(struct image *blurred, const struct image *image, double sigma_px);
 
 /* Means of 2 x 2 pixels. */
@@ -60,6 +56,9 @@ double image_margin(const struct image *image, point at);
 
 /* Interpolates; beyond the edge, the edge continues. */
 double image_sample(const struct image *image, point at);
+
+/* How far the image falls from a place to this far on both sides of it. */
+double image_fall(const struct image *image, point at, point offset);
 
 /* From a sample of the pixels. */
 double image_quantile(const struct image *image, double fraction);

@@ -101,8 +101,9 @@ static void step(struct lattice *lattice, const struct peak *from, int di, int d
     if (peak && is_free(lattice, peak, weakest)) {
         lattice->strain += point_dot(peak->at - expected, peak->at - expected);
         take(lattice, peak, from->i + di, from->j + dj);
-    } else if (peak) {
-        lattice->misses += !peak->taken || peak->i != from->i + di || peak->j != from->j + dj;
+    }
+    if (peak && peak->taken && peak->i == from->i + di && peak->j == from->j + dj) {
+        lattice->links++;
     } else {
         lattice->misses += image_margin(&peaks->band, peaks_binned(peaks, expected)) >= 1;
     }
@@ -120,7 +121,7 @@ void lattice_grow(struct lattice *lattice, struct seed seed, double weakest)
     while (lattice->count)
         lattice->members[--lattice->count]->taken = false;
     lattice->basis = (struct basis){seed.peak->at, seed.a, seed.b};
-    lattice->misses = 0;
+    lattice->links = lattice->misses = 0;
     lattice->strain = 0;
     take(lattice, seed.peak, 0, 0);
     spread(lattice, 0, weakest);
@@ -156,9 +157,16 @@ static void leap(struct lattice *lattice, const struct peak *from, int reach, do
 void lattice_complete(struct lattice *lattice, double weakest, double weakest_beyond_gap)
 {
     spread(lattice, 0, weakest);
-    for (int reach = 1; reach <= WIDEST_GAP; reach++)
-        for (int k = 0; k < lattice->count; k++)
-            leap(lattice, lattice->members[k], reach, weakest, weakest_beyond_gap);
+    int tried[WIDEST_GAP + 1] = {
+        0}; /* members, at each reach; short leaps are safer, so go first */
+    for (int reach = 1; reach <= WIDEST_GAP;) {
+        if (tried[reach] == lattice->count) {
+            reach++;
+            continue;
+        }
+        leap(lattice, lattice->members[tried[reach]++], reach, weakest, weakest_beyond_gap);
+        reach = 1;
+    }
 }
 
 /* Lagrange's reduction to the two shortest steps, with an acute angle between them. */

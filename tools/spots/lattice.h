@@ -21,6 +21,7 @@ struct lattice {
     struct peak **members;
     float *scratch; /* a value for each member */
     int count;
+    int links;     /* steps from a member that end on another; a mere chain has 2 for each */
     int misses;    /* steps from a member to a site on the chip that is empty or out of order */
     double strain; /* the sum of the squared distances of members from where they were expected */
 };

@@ -7,6 +7,7 @@
 
 #define BAND_NOISE_GAIN 0.189 /* of the difference of Gaussians of 1 and 2 pixels */
 #define LEAST_SIGNAL_TO_NOISE 2.5
+#define RIDGE 0.35F /* a summit that keeps less of its height is only part of one */
 #define MAX_PEAKS (2 * MAX_SLOPES)
 
 static bool pass_band(struct image *band, const struct image *image, double sigma)
@@ -38,6 +39,17 @@ static point summit_offset(const float *at, int width)
     return cabs(scaled) < determinant ? scaled / determinant : x / xx + I * (y / yy);
 }
 
+/* A summit on a ridge, such as the edge of an amplifier's block, counts only for what it has above
+ * the ridge. */
+static float strength_at(const struct image *band, int x, int y, double sigma)
+{
+    static const point directions[] = {1, I, M_SQRT1_2 * (1 + I), M_SQRT1_2 * (1 - I)};
+    double strength = image_at(band, x, y);
+    for (size_t k = 0; k < COUNT_OF(directions); k++)
+        strength = fmin(strength, 3 * image_fall(band, x + I * y, 2.5 * sigma * directions[k]));
+    return strength;
+}
+
 static int compare_peaks(const void *a, const void *b)
 {
     float first = ((const struct peak *)a)->strength, second = ((const struct peak *)b)->strength;
@@ -56,9 +68,13 @@ static bool list_summits(struct peaks *peaks)
             const float *at = band->values + (size_t)y * band->width + x;
             if (*at <= weakest || !is_summit(at, band->width))
                 continue;
+            float strength = strength_at(band, x, y, peaks->size_px / peaks->binning);
+            if (strength <= fmaxf(weakest, RIDGE * *at))
+                continue;
             point place = x + I * y + summit_offset(at, band->width);
-            peaks->all[peaks->count++] = (struct peak){
-                .at = (place + 0.5 + 0.5 * I) * peaks->binning - 0.5 - 0.5 * I, .strength = *at};
+            peaks->all[peaks->count++] =
+                (struct peak){.at = (place + 0.5 + 0.5 * I) * peaks->binning - 0.5 - 0.5 * I,
+                              .strength = strength};
         }
     qsort(peaks->all, peaks->count, sizeof *peaks->all, compare_peaks);
     peaks->count = LESSER(peaks->count, MAX_PEAKS);
@@ -97,6 +113,7 @@ bool peaks_find(struct peaks *peaks, const struct image *image, int binning, dou
 {
     *peaks = (struct peaks){.binning = binning,
                             .size_px = sigma * binning,
+                            .frame_noise = frame_noise,
                             .noise = BAND_NOISE_GAIN * frame_noise / (sigma * binning)};
     return pass_band(&peaks->band, image, sigma) && list_summits(peaks) && fill_buckets(peaks);
 }

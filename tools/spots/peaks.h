@@ -12,11 +12,12 @@ struct peak {
 };
 
 struct peaks {
-    struct image band; /* the image less what is much finer or coarser */
-    int binning;       /* frame pixels along one of the band's */
-    double size_px;    /* the standard deviation of a spot that suits the band */
-    double noise;      /* of the band */
-    struct peak *all;  /* the strongest first */
+    struct image band;  /* the image less what is much finer or coarser */
+    int binning;        /* frame pixels along one of the band's */
+    double size_px;     /* the standard deviation of a spot that suits the band */
+    double noise;       /* of the band */
+    double frame_noise; /* of one pixel */
+    struct peak *all;   /* the strongest first */
     int count;
     int *buckets; /* the strongest peak of each square, or -1 */
     int columns, rows;

@@ -1,6 +1,7 @@
 /* Finds a pyramid's four pupils. Light diffracted between them spoils any threshold, so that gives
  * only a first guess, and each pupil's place comes from a circle fitted to its edge. */
 #include "base/common.h"
+#include "tools/spots/defects.h"
 #include "tools/spots/survey.h"
 
 #include <math.h>
@@ -9,8 +10,9 @@
 #define RAYS 96
 #define RAY_STEP_PX 0.25
 #define SMALLEST_RADIUS_PX 3
-#define ROUNDNESS 0.1 /* of the radius: how far the edge may stray, as a segmented mirror's does   \
-                       */
+#define ROUNDNESS                                                                                  \
+    0.1 /* of the radius: how far the edge may stray, as a segmented mirror's does                 \
+         */
 
 struct circle {
     point centre;
@@ -306,7 +308,7 @@ bool pupils_find(struct survey *survey, const struct image *frame, double min_li
     struct image despiked = {0}, median = {0}, smooth = {0};
     struct circle pupils[PYRAMID_PUPILS];
     double noise = image_noise(frame), stray = 0;
-    bool done = image_despike(&despiked, frame) && image_median(&median, frame) &&
+    bool done = defects_despike(&despiked, frame) && defects_median(&median, frame) &&
                 image_blur(&smooth, &median, 1);
     bool found = done && (locate(pupils, &despiked, &smooth, noise / 2) ||
                           locate(pupils, &smooth, &smooth, noise / 2));

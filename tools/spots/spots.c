@@ -1,6 +1,7 @@
 /* Finds a Shack-Hartmann's spots. Neither their size nor their pitch is known, so lattices are
  * grown from many seeds among the peaks of every size, and the best one is kept. */
 #include "base/common.h"
+#include "tools/spots/defects.h"
 #include "tools/spots/survey.h"
 #include "tools/spots/verdict.h"
 
@@ -12,8 +13,9 @@
 #define GROWN_RATIO 0.3 /* of a member's strength to the seed's, in a trial */
 #define SEEN_RATIO 0.15 /* of a spot's strength to a bright one's, in the end */
 #define MAX_PITCH_RATIO 2.3
-#define ENOUGH_SEEDS 3  /* that grew into a lattice, in one band */
+#define ENOUGH_SEEDS 4  /* that grew into a lattice, in one band */
 #define SMALLEST_SIDE 8 /* px of a binned frame */
+#define WELL_LIT 0.75   /* quantile */
 #define DISTORTED 0.12  /* of the pitch */
 
 /* One way of cleaning the frame, and the sizes of spot for which it is tried. */
@@ -24,10 +26,14 @@ struct cleaning {
 };
 
 struct search {
-    double noise; /* of the frame's pixels */
-    double merit; /* of the best lattice so far, which grows from this seed among these peaks */
+    const struct image *frame;
+    double noise; /* of its pixels */
+
+    /* The best lattice so far grows from this seed, among these peaks of this cleaned frame. */
+    double merit;
     struct seed seed;
     struct peaks peaks;
+    const struct image *cleaned;
 };
 
 /* The steps to the nearest peaks of about its own strength, shortest first. */
@@ -55,36 +61,56 @@ static bool may_be_basis(point a, point b)
            fabs(point_dot(a, b)) <= 0.65 * point_dot(a, a);
 }
 
-/* Returns the best merit of the lattices through this peak. */
-static double try_peak(struct lattice *lattice, const struct image *image, struct peak *peak,
-                       struct seed *best)
+static void grow_in_full(struct lattice *lattice, struct seed seed)
+{
+    lattice_grow(lattice, seed, GROWN_RATIO * seed.peak->strength);
+    double bright = lattice_strength(lattice, 0.9), typical = lattice_strength(lattice, 0.5);
+    double weakest = fmax(SEEN_RATIO * bright, fmin(4.5 * lattice->peaks->noise, 0.5 * typical));
+    lattice_grow(lattice, seed, fmax(weakest, GROWN_RATIO * seed.peak->strength));
+    lattice_complete(lattice, weakest, fmax(weakest, 0.4 * typical));
+    lattice_settle(lattice);
+}
+
+/* The lower quartile makes a finer lattice that takes in the ghosts between the spots lose. */
+static double merit_of(const struct lattice *lattice, double lower_quartile)
+{
+    double sum = 0;
+    for (int k = 0; k < lattice->count; k++)
+        sum += fmin(lattice->members[k]->strength, lower_quartile);
+    return sum;
+}
+
+/* Returns the merit of the first lattice through this peak that is accepted, or 0. It is grown in
+ * full for that, or one that happens to bridge a spider would beat a better one. */
+static double try_peak(struct lattice *lattice, const struct image *frame, struct peak *peak,
+                       struct seed *seed)
 {
     point steps[NEIGHBOURS + 1];
     int count = find_neighbours(lattice->peaks, peak, steps);
-    double most = 0, weakest = GROWN_RATIO * peak->strength;
+    double weakest = GROWN_RATIO * peak->strength;
     for (int second = 1; second < count; second++)
         for (int first = 0; first < second; first++) {
-            struct seed seed = {peak, steps[first], steps[second]};
-            if (!may_be_basis(seed.a, seed.b))
+            *seed = (struct seed){peak, steps[first], steps[second]};
+            if (!may_be_basis(seed->a, seed->b))
                 continue;
-            lattice_grow(lattice, seed, weakest);
-            double merit = verdict_merit(lattice, image, weakest);
-            if (merit > most) {
-                most = merit;
-                *best = seed;
-            }
+            lattice_grow(lattice, *seed, weakest);
+            if (!verdict_accepts(lattice, frame, weakest))
+                continue;
+            double lower_quartile = lattice_strength(lattice, 0.25);
+            grow_in_full(lattice, *seed);
+            return merit_of(lattice, lower_quartile);
         }
-    return most;
+    return 0;
 }
 
 /* Seeds come from every rank of strength, since the strongest peaks may all be defects. */
-static double try_peaks(struct lattice *lattice, const struct image *image, struct seed *best)
+static double try_peaks(struct lattice *lattice, const struct image *frame, struct seed *best)
 {
     const struct peaks *peaks = lattice->peaks;
     double most = 0;
     for (int k = 0, grown = 0; k < peaks->count && grown < ENOUGH_SEEDS; k += 1 + k / 8) {
         struct seed seed = {0};
-        double merit = try_peak(lattice, image, &peaks->all[k], &seed);
+        double merit = try_peak(lattice, frame, &peaks->all[k], &seed);
         grown += merit > 0;
         if (merit > most) {
             most = merit;
@@ -97,18 +123,19 @@ static double try_peaks(struct lattice *lattice, const struct image *image, stru
 }
 
 static bool try_band(struct search *search, const struct image *image, int binning, double sigma,
-                     double preference)
+                     const struct cleaning *cleaning)
 {
     struct peaks peaks;
     struct lattice lattice = {0};
     struct seed seed = {0};
     bool done = peaks_find(&peaks, image, binning, sigma, search->noise) &&
                 lattice_create(&lattice, &peaks);
-    double merit = done ? preference * try_peaks(&lattice, image, &seed) : 0;
+    double merit = done ? cleaning->preference * try_peaks(&lattice, search->frame, &seed) : 0;
     lattice_free(&lattice);
     if (merit > search->merit) {
         peaks_free(&search->peaks);
-        *search = (struct search){search->noise, merit, seed, peaks};
+        *search =
+            (struct search){search->frame, search->noise, merit, seed, peaks, cleaning->image};
     } else {
         peaks_free(&peaks);
     }
@@ -133,33 +160,21 @@ static bool try_sizes(struct search *search, struct cleaning cleaning)
             image = &binned;
             binning *= 2;
         }
-        done = done && try_band(search, image, binning, size / binning, cleaning.preference);
+        done = done && try_band(search, image, binning, size / binning, &cleaning);
     }
     free(binned.values);
     return done;
 }
 
-/* A spot can be as sharp as a hot pixel, so the frame is also tried as it is. */
-static bool try_cleanings(struct search *search, const struct image *frame,
-                          const struct image *despiked)
+/* Each cleaning harms some spots: they can be as sharp as hot pixels, or fill their columns. */
+static bool try_cleanings(struct search *search, struct image *median, struct image *despiked)
 {
-    struct image median;
-    bool done = image_median(&median, frame) &&
-                try_sizes(search, (struct cleaning){&median, M_SQRT2, INFINITY, 1.2}) &&
-                try_sizes(search, (struct cleaning){despiked, M_SQRT1_2, 3, 1}) &&
-                try_sizes(search, (struct cleaning){frame, M_SQRT1_2, 0.8, 0.75});
-    free(median.values);
-    return done;
-}
-
-static void grow_in_full(struct lattice *lattice, struct seed seed)
-{
-    lattice_grow(lattice, seed, GROWN_RATIO * seed.peak->strength);
-    double bright = lattice_strength(lattice, 0.9), typical = lattice_strength(lattice, 0.5);
-    double weakest = fmax(SEEN_RATIO * bright, fmin(4.5 * lattice->peaks->noise, 0.5 * typical));
-    lattice_grow(lattice, seed, fmax(weakest, GROWN_RATIO * seed.peak->strength));
-    lattice_complete(lattice, weakest, fmax(weakest, 0.4 * typical));
-    lattice_settle(lattice);
+    if (!defects_median(median, search->frame) || !defects_despike(despiked, search->frame))
+        return false;
+    defects_level_lines(despiked);
+    return try_sizes(search, (struct cleaning){median, M_SQRT2, INFINITY, 1.2}) &&
+           try_sizes(search, (struct cleaning){despiked, M_SQRT1_2, 3, 1}) &&
+           try_sizes(search, (struct cleaning){search->frame, M_SQRT1_2, 0.8, 0.75});
 }
 
 /* The sum over a square, less the median of its rim. */
@@ -180,6 +195,21 @@ static double light_around(const struct image *image, point at, int reach)
     return sum - values_quantile(rim, count, 0.5) * (right - left + 1) * (bottom - top + 1);
 }
 
+/* A lenslet that is partly lit loses more of its peak than of its sum, so the peak can only vouch
+ * for it: which helps where noise or a step in the background has spoilt the sum. */
+static void measure_light(struct spot *spots, const struct lattice *lattice,
+                          const struct image *image)
+{
+    double pitch = basis_pitch(&lattice->basis), well_peaked = lattice_strength(lattice, WELL_LIT);
+    int reach = fmax(2, fmin(0.5 * pitch + 0.1, 4 * lattice->peaks->size_px + 1));
+    for (int k = 0; k < lattice->count; k++)
+        lattice->scratch[k] = spots[k].light = light_around(image, spots[k].at, reach);
+    double well_lit = values_quantile(lattice->scratch, lattice->count, WELL_LIT);
+    for (int k = 0; k < lattice->count; k++)
+        spots[k].light = fmax(well_lit > 0 ? spots[k].light / well_lit : 0,
+                              lattice->members[k]->strength / well_peaked);
+}
+
 static int compare_spots(const void *a, const void *b)
 {
     const struct spot *first = a, *second = b;
@@ -192,17 +222,12 @@ static bool list_spots(struct survey *survey, const struct lattice *lattice,
     if (!(survey->spots = calloc(lattice->count + 1, sizeof *survey->spots)))
         return false;
     double pitch = basis_pitch(&lattice->basis), squares = 0;
-    int reach = fmax(2, fmin(0.5 * pitch + 0.1, 4 * lattice->peaks->size_px + 1));
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *member = lattice->members[k];
         point site = basis_site(&lattice->basis, member->i, member->j);
         point distortion = lattice_distortion(lattice, member);
-        survey->spots[k] = (struct spot){member->at,
-                                         site + distortion,
-                                         member->i,
-                                         member->j,
-                                         light_around(image, member->at, reach),
-                                         false};
+        survey->spots[k] = (struct spot){
+            .at = member->at, .site = site + distortion, .i = member->i, .j = member->j};
         squares += point_dot(member->at - site, member->at - site);
         lattice->scratch[k] = cabs(distortion);
     }
@@ -211,29 +236,30 @@ static bool list_spots(struct survey *survey, const struct lattice *lattice,
     survey->scatter_px = sqrt(squares / lattice->count);
     survey->distorted = values_quantile(lattice->scratch, lattice->count, 0.95) > DISTORTED * pitch;
     survey->signal_to_noise = lattice_strength(lattice, 0.5) / lattice->peaks->noise;
+    measure_light(survey->spots, lattice, image);
     qsort(survey->spots, survey->spot_count, sizeof *survey->spots, compare_spots);
     return true;
 }
 
-static bool conclude(struct survey *survey, const struct search *search, const struct image *image)
+static bool conclude(struct survey *survey, const struct search *search)
 {
     struct lattice lattice;
     bool done = lattice_create(&lattice, &search->peaks);
     if (done)
         grow_in_full(&lattice, search->seed);
-    done = done && list_spots(survey, &lattice, image);
+    done = done && list_spots(survey, &lattice, search->cleaned);
     lattice_free(&lattice);
     return done;
 }
 
 bool spots_find(struct survey *survey, const struct image *frame, struct error *error)
 {
-    struct search search = {.noise = image_noise(frame)};
-    struct image despiked;
-    bool done = image_despike(&despiked, frame) && try_cleanings(&search, frame, &despiked);
-    if (done && search.merit > 0)
-        done = conclude(survey, &search, search.peaks.size_px < 0.8 ? frame : &despiked);
+    struct search search = {.frame = frame, .noise = image_noise(frame)};
+    struct image median = {0}, despiked = {0};
+    bool done = try_cleanings(&search, &median, &despiked) &&
+                (search.merit == 0 || conclude(survey, &search));
     peaks_free(&search.peaks);
+    free(median.values);
     free(despiked.values);
     if (!done)
         return error_no_memory(error);

@@ -1,6 +1,7 @@
 #include "tools/spots/survey.h"
 
 #include "base/common.h"
+#include "tools/spots/defects.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@ bool survey_frame(struct survey *survey, const struct image *frame, struct surve
 {
     *survey = (struct survey){.pyramid = options.pyramid};
     struct image mended;
-    if (!image_mend(&mended, frame))
+    if (!defects_fill_holes(&mended, frame))
         return error_no_memory(error);
     bool found = options.pyramid ? pupils_find(survey, &mended, options.min_light, error)
                                  : spots_find(survey, &mended, error) &&

@@ -14,7 +14,7 @@ struct spot {
     point at;     /* where it was seen */
     point site;   /* where its lenslet is taken to be */
     int i, j;     /* on the lattice */
-    double light; /* above the background */
+    double light; /* as a part of a well-lit lenslet's */
     bool boxed;
 };
 

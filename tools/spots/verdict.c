@@ -8,7 +8,7 @@
 #define LEAST_EVIDENCE 20
 #define MISS_EVIDENCE 0.7
 #define LEAST_SIGNAL_TO_NOISE 4
-#define MOST_PROBES 256
+#define PROBES 255
 
 /* Along each axis, in pitches. */
 static double scatter(const struct lattice *lattice)
@@ -30,50 +30,92 @@ static double evidence(const struct lattice *lattice, int rivals)
     return (lattice->count - SEED_MEMBERS) * each - MISS_EVIDENCE * lattice->misses;
 }
 
-/* How far the image typically falls from a spot to this far on both sides of it. */
-static double fall(const struct lattice *lattice, const struct image *image, point offset)
+/* Places on the members, `radius` sizes from their centres, so that a few give many pixels. */
+static point probe(const struct lattice *lattice, int k, double radius)
 {
-    int count = LESSER(lattice->count, MOST_PROBES);
-    offset /= lattice->peaks->binning;
-    for (int k = 0; k < count; k++) {
-        const struct peak *member = lattice->members[(size_t)k * lattice->count / count];
-        point at = peaks_binned(lattice->peaks, member->at);
-        lattice->scratch[k] =
-            image_sample(image, at) -
-            (image_sample(image, at + offset) + image_sample(image, at - offset)) / 2;
-    }
-    return values_quantile(lattice->scratch, count, 0.5);
+    return lattice->members[(size_t)k * lattice->count / PROBES]->at +
+           radius * lattice->peaks->size_px * cexp(2.4 * I * k);
 }
 
-struct falls {
-    double a, b, diagonal, least, most;
-};
+static double fall_in_frame(const struct lattice *lattice, const struct image *frame, point offset)
+{
+    float falls[PROBES];
+    for (int k = 0; k < PROBES; k++)
+        falls[k] = image_fall(frame, probe(lattice, k, 0.2), offset);
+    return values_quantile(falls, PROBES, 0.5);
+}
 
-/* Half of any step of a lattice ends at one of these three places, or at a site. */
-static struct falls falls_halfway(const struct lattice *lattice, const struct image *image)
+static double fall_in_band(const struct lattice *lattice, point offset)
+{
+    const struct peaks *peaks = lattice->peaks;
+    float falls[PROBES];
+    for (int k = 0; k < PROBES; k++)
+        falls[k] = image_fall(&peaks->band, peaks_binned(peaks, probe(lattice, k, 0)),
+                              offset / peaks->binning);
+    return values_quantile(falls, PROBES, 0.5);
+}
+
+/* Along a stripe nothing falls. Half of any step ends at one of these three places, or at a site.
+ */
+static bool is_striped(const struct lattice *lattice)
 {
     point a = lattice->basis.a / 2, b = lattice->basis.b / 2;
-    struct falls falls = {.a = fall(lattice, image, a),
-                          .b = fall(lattice, image, b),
-                          .diagonal = fall(lattice, image, point_dot(a, b) > 0 ? a - b : a + b)};
-    falls.least = fmin(fmin(falls.a, falls.b), falls.diagonal);
-    falls.most = fmax(fmax(falls.a, falls.b), falls.diagonal);
-    return falls;
+    float falls[] = {fall_in_band(lattice, a), fall_in_band(lattice, b),
+                     fall_in_band(lattice, point_dot(a, b) > 0 ? a - b : a + b)};
+    double least = values_quantile(falls, COUNT_OF(falls), 0);
+    return least < LEAST_SIGNAL_TO_NOISE * lattice->peaks->noise || least < 0.2 * falls[2];
 }
 
-/* Along a stripe nothing falls. Where stripes cross, one fall is just the sum of the others. */
-static bool is_striped(const struct lattice *lattice, const struct image *image)
+/* Where stripes along `u` and `v` cross, the fall along the diagonal is the sum of the two. */
+static double excess_over_plaid(const struct lattice *lattice, const struct image *frame, point u,
+                                point v, double radius)
 {
-    struct falls band = falls_halfway(lattice, &lattice->peaks->band);
-    struct falls plain = falls_halfway(lattice, image);
-    double excess = plain.a + plain.b + plain.diagonal - 2 * plain.most;
-    return band.least < LEAST_SIGNAL_TO_NOISE * lattice->peaks->noise ||
-           band.least < 0.2 * band.most || excess < 0.2 * plain.least;
+    float excesses[PROBES];
+    for (int k = 0; k < PROBES; k++) {
+        point at = probe(lattice, k, radius);
+        excesses[k] = image_fall(frame, at, u) + image_fall(frame, at, v) -
+                      (image_fall(frame, at, u + v) + image_fall(frame, at, u - v)) / 2;
+    }
+    return values_quantile(excesses, PROBES, 0.5);
+}
+
+/* The second look is for spots that are out of focus, and hollow. */
+static bool is_plaid(const struct lattice *lattice, const struct image *frame, point u, point v)
+{
+    double fall = fmax(fall_in_frame(lattice, frame, u), fall_in_frame(lattice, frame, v));
+    double least = fmax(fmax(0.4 * lattice_strength(lattice, 0.5), 0.08 * fall),
+                        0.8 * lattice->peaks->frame_noise);
+    return excess_over_plaid(lattice, frame, u, v, 0.5) < least &&
+           excess_over_plaid(lattice, frame, u, v, 1.2) < least;
+}
+
+static bool is_made_of_lines(const struct lattice *lattice, const struct image *frame)
+{
+    double half = basis_pitch(&lattice->basis) / 2;
+    return is_striped(lattice) || is_plaid(lattice, frame, half, I * half) ||
+           is_plaid(lattice, frame, lattice->basis.a / 2, lattice->basis.b / 2);
+}
+
+/* Whether spots as good as the members lie a half or a third of the way between most of them. */
+static bool skips_spots(const struct lattice *lattice)
+{
+    point a = lattice->basis.a, b = lattice->basis.b;
+    const point parts[] = {a / 2, b / 2, (a + b) / 2, a / 3, b / 3, (a + b) / 3, (a - b) / 3};
+    double radius = 0.1 * basis_pitch(&lattice->basis),
+           good = 0.65 * lattice_strength(lattice, 0.5);
+    for (size_t part = 0; part < COUNT_OF(parts); part++) {
+        int found = 0;
+        for (int k = 0; k < PROBES; k++)
+            found += !!peaks_near(lattice->peaks, probe(lattice, k, 0) + parts[part], radius, good);
+        if (found > PROBES / 2)
+            return true;
+    }
+    return false;
 }
 
 /* A handful of spots is little evidence. They must be sharp, unlike a pyramid's pupils, well above
  * the noise, on a square or hexagonal lattice, and nearly all that there is. */
-static bool is_plain_handful(const struct lattice *lattice, const struct image *image, int rivals)
+static bool is_plain_handful(const struct lattice *lattice, const struct image *frame, int rivals)
 {
     const struct basis *basis = &lattice->basis;
     bool square = fabs(point_dot(basis->a, basis->b)) < 0.1 * cabs(basis->a) * cabs(basis->b) &&
@@ -81,7 +123,8 @@ static bool is_plain_handful(const struct lattice *lattice, const struct image *
     return (square || basis_is_hexagonal(basis)) && lattice->count >= 0.75 * rivals &&
            scatter(lattice) < (lattice->count < 7 ? 0.05 : 0.1) &&
            lattice_strength(lattice, 0) > 2 * LEAST_SIGNAL_TO_NOISE * lattice->peaks->noise &&
-           fall(lattice, image, basis->a / 4) > 0.45 * fall(lattice, image, basis->a / 2);
+           fall_in_frame(lattice, frame, basis->a / 5) >
+               0.3 * fall_in_frame(lattice, frame, basis->a / 2);
 }
 
 static bool spans_a_plane(const struct lattice *lattice)
@@ -94,14 +137,14 @@ static bool spans_a_plane(const struct lattice *lattice)
     return 4 * LESSER(off_row, off_column) > lattice->count;
 }
 
-/* The lower quartile makes a finer lattice that takes in the ghosts between the spots lose. */
-double verdict_merit(const struct lattice *lattice, const struct image *image, double weakest)
+bool verdict_accepts(const struct lattice *lattice, const struct image *frame, double weakest)
 {
     if (lattice->count <= SEED_MEMBERS || basis_pitch(&lattice->basis) < SPOTS_MIN_PITCH ||
         !spans_a_plane(lattice))
-        return 0;
+        return false;
     int rivals = peaks_above(lattice->peaks, weakest);
-    if (evidence(lattice, rivals) < LEAST_EVIDENCE && !is_plain_handful(lattice, image, rivals))
-        return 0;
-    return is_striped(lattice, image) ? 0 : lattice->count * lattice_strength(lattice, 0.25);
+    bool proven =
+        lattice->links > 2.2 * lattice->count && evidence(lattice, rivals) > LEAST_EVIDENCE;
+    return (proven || is_plain_handful(lattice, frame, rivals)) && !skips_spots(lattice) &&
+           !is_made_of_lines(lattice, frame);
 }

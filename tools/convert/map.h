@@ -1,0 +1,24 @@
+/* A picture of the subapertures or the actuators: a mask, or each one's number. */
+#pragma once
+
+#include "base/array.h"
+
+struct map {
+    size_t rows, columns;
+    size_t count;     /* of the cells in use; 0 if there is no map */
+    size_t *cells;    /* of each number, from 0, counting row by row */
+    char reading[96]; /* how it was understood, in words */
+};
+
+struct map_options {
+    int numbered_from; /* 0 or 1; or -1 to tell from the map */
+    bool by_columns;   /* a mask is numbered down its columns */
+    bool of_slopes;    /* it may show its mask twice, for x and for y */
+};
+
+/* Errors begin with the path. map_free() follows either way. */
+bool map_read(struct map *map, const char *path, struct map_options options, struct error *error);
+void map_free(struct map *map);
+
+/* The numbers of the cells in use, row by row, for the caller to free. NULL for want of memory. */
+size_t *map_numbers_by_rows(const struct map *map);
