@@ -170,6 +170,12 @@ const struct config_key config_keys[] = {
      .help = "(steps, actuators): shapes added to the flat, one for each frame, over and over"},
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},
+    {"mirror", "offload_to", CONFIG_TEXT,
+     .help = "The name of another mirror, which [takes over](systems.md#offloading) what it can"},
+    {"mirror", "offload_rate", CONFIG_NUMBER, "0.05", 0, 1, .live = true,
+     .help = "The part of that which is handed over at each frame"},
+    {"mirror", "offload_matrix", CONFIG_ARRAY,
+     .help = "(its actuators, this one's). Left out: made from the interaction matrix"},
 
     {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "rtc/control/law_lists.h"
+#include "rtc/control/offloads.h"
 #include "rtc/control/sources.h"
 #include "rtc/laws/matrices.h"
 
@@ -117,10 +118,11 @@ struct law_spec laws_spec(const struct setup *setup)
 static bool is_needed(const struct setup *setup, enum array_role role)
 {
     struct law_spec spec = plain_spec(setup);
-    return role == ROLE_MATRIX        ? law_uses_matrix(&spec)
-           : role == ROLE_MODES       ? law_uses_modes(&spec)
-           : role == ROLE_INTERACTION ? spec.kind == LAW_POL
-                                      : true;
+    return role == ROLE_MATRIX  ? law_uses_matrix(&spec)
+           : role == ROLE_MODES ? law_uses_modes(&spec)
+           : role == ROLE_INTERACTION
+               ? spec.kind == LAW_POL || offloads_need_interaction(setup->config)
+               : true;
 }
 
 bool laws_hold(const struct setup *setup, enum array_role role)

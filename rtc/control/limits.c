@@ -129,10 +129,11 @@ static bool blame_shape(const struct rules *rules, enum array_role role, struct 
 static bool refuse_zeros(const struct rules *rules, struct error *error)
 {
     struct error cause = *error;
-    if (rules->setup->running)
-        error_input(error, "without a flat it is zero, and then %s", cause.text);
-    else
+    if (!rules->setup->running) {
         error_input(error, "left out, it is zero, and then %s; name a flat", cause.text);
+        return blame(rules, "flat", error);
+    }
+    error_input(error, "without a flat it is zero, and then %s", cause.text);
     return sources_blame(rules->setup, (struct slot){ROLE_FLAT, rules->mirror}, error);
 }
 

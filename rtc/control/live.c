@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "rtc/control/laws.h"
+#include "rtc/control/offloads.h"
 #include "rtc/control/rebuild.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/sources.h"
@@ -32,8 +33,11 @@ static bool apply_law(struct service *service, struct update *update, struct err
     struct law_spec law = laws_spec(&revision->next);
     law.keeps_matrix |=
         !(news & NEW_MATRIX); /* it is the service's until the change is committed */
+    struct offload_spec offload = offloads_spec(&revision->next);
+    bool reroutes = news & NEW_INTERACTION && offload.route_count > 0;
     return loop_set_law(service->loop, &law, revision->next.arrays[ROLE_MATRIX].values, news,
-                        update->where, error);
+                        update->where, error) &&
+           (!reroutes || loop_set_offload(service->loop, &offload, update->where, error));
 }
 
 static bool apply_sensor(struct service *service, struct update *update, struct error *error)

@@ -79,6 +79,11 @@ static const struct role roles[ROLE_OFFSET + 1] = {
     [ROLE_MAP] = {"mirror", "map", .most_values = MAX_MAP_VALUES, .check = check_map},
     [ROLE_SLAVES] =
         {"mirror", "slaves", {SIDE_ANY, 3}, "slave, master, weight", .most_values = MAX_MAP_VALUES},
+    [ROLE_OFFLOAD_MATRIX] = {"mirror",
+                             "offload_matrix",
+                             {SIDE_ANY, SIDE_ACTUATORS},
+                             "(the receiver's actuators, this mirror's)",
+                             .most_values = (size_t)MAX_ACTUATORS * MAX_ACTUATORS / 4},
     [ROLE_DISTURBANCE] = {"mirror",
                           "disturbance",
                           {SIDE_ANY, SIDE_ACTUATORS},

@@ -30,6 +30,7 @@ enum array_role {
     ROLE_ACTUATOR_MAX,
     ROLE_MAP,
     ROLE_SLAVES,
+    ROLE_OFFLOAD_MATRIX,
     ROLE_DISTURBANCE,
     ROLE_OFFSET, /* the first of the channels */
     ROLES = ROLE_OFFSET + MAX_OFFSETS,

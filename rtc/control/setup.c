@@ -5,6 +5,7 @@
 #include "rtc/control/joining.h"
 #include "rtc/control/laws.h"
 #include "rtc/control/limits.h"
+#include "rtc/control/offloads.h"
 #include "rtc/control/sensors.h"
 #include "rtc/control/settle.h"
 #include "rtc/control/sources.h"
@@ -88,7 +89,7 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
     if (!settle_cameras(setup, purpose, error) || !sources_take_set(setup, error) ||
         !read_arrays(setup, error) || !settle_mirrors(setup, purpose, error) ||
         !accept_arrays(setup, error) || !limits_complete(setup, error) ||
-        !laws_complete(setup, NULL, error))
+        !offloads_check(setup, error) || !laws_complete(setup, NULL, error))
         return false;
     if (purpose == FRAMES_SUPPLIED)
         return sensors_check_ready(setup, error);

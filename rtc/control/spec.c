@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "rtc/control/laws.h"
+#include "rtc/control/offloads.h"
 #include "rtc/control/sensors.h"
 
 #include <math.h>
@@ -43,6 +44,9 @@ struct loop_settings setup_settings(const struct config *config)
     for (int i = 0; i < config_device_count(config, CONFIG_CAMERA); i++)
         settings.pixel_saturation[i] = config_number(
             config, CONFIG_KEY(config_section(config, CONFIG_CAMERA, i), "saturation"));
+    for (int i = 0; i < config_device_count(config, CONFIG_MIRROR); i++)
+        settings.offload_rates[i] = config_number(
+            config, CONFIG_KEY(config_section(config, CONFIG_MIRROR, i), "offload_rate"));
     return settings;
 }
 
@@ -164,6 +168,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .shapes = {[LOOP_FLAT] = setup->arrays[ROLE_FLAT].values,
                    [LOOP_PARK] = setup->arrays[ROLE_PARK].values},
         .disturbance = setup_disturbance(&setup->arrays[ROLE_DISTURBANCE], &setup->geometry),
+        .offload = offloads_spec(setup),
         .limits = setup->geometry.limits,
         .settings = setup_settings(setup->config),
         .ring_group = RING_NO_GROUP,

@@ -290,6 +290,12 @@ bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
     return parameters_set_disturbance(&loop->parameters, disturbance, WANTED_OR_NOT(change), error);
 }
 
+bool loop_set_offload(struct loop *loop, const struct offload_spec *offload,
+                      struct loop_change *change, struct error *error)
+{
+    return parameters_set_offload(&loop->parameters, offload, WANTED_OR_NOT(change), error);
+}
+
 bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
                      struct loop_change *change, struct error *error)
 {

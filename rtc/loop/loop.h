@@ -9,6 +9,7 @@
 #include "mirror/guard.h"
 #include "rtc/laws/upload.h"
 #include "rtc/loop/law.h"
+#include "rtc/loop/offload.h"
 #include "rtc/loop/watch.h"
 
 /* docs/trips.md explains them. Zeros switch each trip off. */
@@ -27,6 +28,7 @@ struct loop_settings {
     int64_t camera_timeout_ns;           /* silence for this long is a fault while closed */
     float pixel_saturation[MAX_CAMERAS]; /* a raw pixel this bright is counted; 0 for its format's
                                             top */
+    float offload_rates[MAX_MIRRORS];
     struct trip_settings trips;
 };
 
@@ -55,6 +57,7 @@ struct loop_spec {
     struct law_spec law;
     const float *shapes[LOOP_SHAPES]; /* NULL for zeros */
     struct disturbance disturbance;
+    struct offload_spec offload;
     struct guard_limits limits;
     struct loop_settings settings;
     struct thread_wish ingest, output;
@@ -114,6 +117,8 @@ bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape
                     struct loop_change *change, struct error *error);
 bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
                           struct loop_change *change, struct error *error);
+bool loop_set_offload(struct loop *loop, const struct offload_spec *offload,
+                      struct loop_change *change, struct error *error);
 bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
                      struct loop_change *change, struct error *error);
 

@@ -149,13 +149,15 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
     first->settings = spec->settings;
     first->light_scale = light_scale_of(parameters, &spec->sensor);
     fill_shapes(parameters, first);
-    return engine_load_sensor(engine, 0, &spec->sensor, error) &&
+    return offload_create(&first->offload, &spec->offload, error) &&
+           engine_load_sensor(engine, 0, &spec->sensor, error) &&
            load_first_law(parameters, spec, error);
 }
 
 void parameters_free(struct parameters *parameters)
 {
     free(parameters->generations[parameters->number % 2].disturbance.shapes);
+    free(parameters->generations[parameters->number % 2].offload);
     upload_free(&parameters->law, NULL);
     for (int which = 0; which < LOOP_SHAPES; which++)
         free(parameters->shapes[which]);
@@ -218,6 +220,20 @@ bool parameters_set_disturbance(struct parameters *parameters, struct disturbanc
     struct generation *next = draft(parameters);
     float *old = next->disturbance.shapes;
     next->disturbance = disturbance;
+    *change = publish(parameters, next);
+    free(old);
+    return true;
+}
+
+bool parameters_set_offload(struct parameters *parameters, const struct offload_spec *spec,
+                            struct loop_change *change, struct error *error)
+{
+    struct offload *offload;
+    if (!offload_create(&offload, spec, error))
+        return false;
+    struct generation *next = draft(parameters);
+    struct offload *old = next->offload;
+    next->offload = offload;
     *change = publish(parameters, next);
     free(old);
     return true;

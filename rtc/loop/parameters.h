@@ -15,6 +15,7 @@ struct generation {
     float *bias;            /* flat + poke + offsets */
     float *park;
     struct disturbance disturbance;     /* shared with other generations, until one replaces it */
+    struct offload *offload;            /* likewise; NULL for none */
     uint64_t first_record, first_frame; /* the output thread's answer */
 };
 
@@ -49,6 +50,8 @@ bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, 
                           struct loop_change *change, struct error *error);
 bool parameters_set_disturbance(struct parameters *parameters, struct disturbance disturbance,
                                 struct loop_change *change, struct error *error);
+bool parameters_set_offload(struct parameters *parameters, const struct offload_spec *spec,
+                            struct loop_change *change, struct error *error);
 bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
                            struct loop_change *change, struct error *error);
 bool parameters_set_law(struct parameters *parameters, const struct law_spec *law,

@@ -252,7 +252,13 @@ bool steering_learn(struct steering *steering, const float *product)
     if (!steering->corrected)
         return true;
     steering->corrected = false;
-    return law_advance(&steering->law, product, steering->guard);
+    const struct generation *generation = steering->generation;
+    if (!law_advance(&steering->law, product, steering->guard))
+        return false;
+    if (generation->offload)
+        offload_step(generation->offload, generation->settings.offload_rates, &steering->law,
+                     guard_command(steering->guard));
+    return true;
 }
 
 void steering_rehearse(struct steering *steering)

@@ -1,0 +1,28 @@
+/* Moves the slow part of one mirror's correction to another, between frames and under any law.
+ * docs/systems.md has the arithmetic. */
+#pragma once
+
+#include "rtc/loop/law.h"
+
+struct offload_route {
+    int mirror; /* the one that gives, whose rate applies */
+    struct guard_span from, to;
+    const float *matrix; /* (to, from); NULL to derive it from the interaction matrix */
+};
+
+/* No array is kept. */
+struct offload_spec {
+    int route_count;
+    struct offload_route routes[MAX_MIRRORS];
+    int slopes, actuators;
+    const float *interaction; /* without it, routes that have no matrix do nothing */
+};
+
+struct offload;
+
+/* Ordinary threads. `*offload` is NULL if there is nothing to do. Release it with free(). */
+bool offload_create(struct offload **offload, const struct offload_spec *spec, struct error *error);
+
+/* Output thread, after law_advance(). `rates` has one for each mirror. */
+void offload_step(struct offload *offload, const float *rates, struct law *law,
+                  const float *command);
