@@ -143,6 +143,9 @@ extern atomic_bool calibrate_interrupted;
 /* Reads the status and opens the rings, at the start or once more. */
 bool calibrate_attach(struct calibration *run, struct error *error);
 
+/* A request that is only a name, such as "open", and whose reply is of no interest. */
+bool calibrate_request(const struct calibration *run, const char *command, struct error *error);
+
 /* The hash of the boxes that a file of this kind and device is made for. */
 const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,
                                const char *device);
@@ -248,22 +251,8 @@ struct calibrate_file {
  * results, so write the main one last. */
 bool calibrate_write(struct calibration *run, struct calibrate_file file, struct error *error);
 
-/* Gives the service the new set's file. New boxes also renew the feed, the size and the devices. */
-bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
-                   struct error *error);
-
-/* Both of these. */
-bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error);
-
-/* For what a step chooses in passing: each saves it unless the user has given that key a value.
- * `*number` becomes the value in use. */
-bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error);
-bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind, const char *device,
-                            double *number, struct error *error);
-
-/* Takes an outdated file out of the new set, and out of use if it came from a set. */
-bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
-                    struct error *error);
+/* Whether the present step has put anything into the new set. */
+bool calibrate_has_saved(const struct calibration *run);
 
 /* Where the step may write a file of its own, such as a picture: "NEW_SET/name[.DEVICE]ending".
  * What the set had under that name is gone. */
@@ -281,6 +270,25 @@ bool calibrate_zeros(struct array *array, size_t count, struct error *error);
  * flat field, and otherwise zeros. */
 bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, const char *device,
                            size_t count, struct array *array, struct error *error);
+
+/* use.c */
+
+/* Gives the service the new set's file. New boxes also renew the feed, the size and the devices. */
+bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
+                   struct error *error);
+
+/* Both of these. */
+bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error);
+
+/* For what a step chooses in passing: each saves it unless the user has given that key a value.
+ * `*number` becomes the value in use. */
+bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error);
+bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind, const char *device,
+                            double *number, struct error *error);
+
+/* Takes an outdated file out of the new set, and out of use if it came from a set. */
+bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
+                    struct error *error);
 
 /* Makes the new set current, as the end of a run does. A step that goes on saves into another. */
 bool calibrate_commit(struct calibration *run, struct error *error);

@@ -72,6 +72,13 @@ bool calibrate_attach(struct calibration *run, struct error *error)
     return list_sensors(run, error);
 }
 
+bool calibrate_request(const struct calibration *run, const char *command, struct error *error)
+{
+    json_t *reply = client_command(run->client, command, error);
+    json_decref(reply);
+    return reply;
+}
+
 const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,
                                const char *device)
 {

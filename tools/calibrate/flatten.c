@@ -75,23 +75,16 @@ static bool save_flat(struct calibration *run, const struct calibrate_mirror *mi
     return done;
 }
 
-static bool request(struct calibration *run, const char *command, struct error *error)
-{
-    json_t *reply = client_command(run->client, command, error);
-    json_decref(reply);
-    return reply;
-}
-
 /* The correction is emptied meanwhile, or the mirror would have it twice. */
 static bool run_flatten(struct calibration *run, struct error *error)
 {
     struct tally *shape = calloc(run->size.actuators, sizeof *shape);
     bool done = (shape || error_no_memory(error)) && average_commands(run, shape, error) &&
-                take_off_offsets(run, shape, error) && request(run, "open", error);
+                take_off_offsets(run, shape, error) && calibrate_request(run, "open", error);
     for (size_t i = 0; done && i < run->mirror_count; i++)
         done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error);
     free(shape);
-    return done && request(run, "close", error);
+    return done && calibrate_request(run, "close", error);
 }
 
 const struct calibrate_step calibrate_flatten = {

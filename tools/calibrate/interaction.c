@@ -6,6 +6,7 @@
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define GOOD_SNR 40 /* of a column, if that takes no more than USUAL_FRAMES */
 #define FAIR_SNR 15 /* under this, noise lifts modes that no sensor sees above the usual cutoff */
@@ -218,8 +219,7 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
 {
     const struct settings *settings = run->settings;
     struct survey survey = {.clipped = json_array(), .dead = json_array()};
-    survey.by_modes =
-        strcmp(settings->patterns, "hadamard") != 0 && strcmp(settings->patterns, "zonal") != 0;
+    survey.by_modes = patterns_are_modes(settings->patterns);
     bool done = stage_open(&survey.stage, run, mirror, error) &&
                 patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns,
                               error) &&
@@ -244,7 +244,6 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
     return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
 }
 
-/* Only pseudo-open-loop control needs it in the service. */
 static bool save(struct calibration *run, const struct outcome *outcome, struct error *error)
 {
     const struct settings *settings = run->settings;
@@ -259,9 +258,10 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
     };
     struct calibrate_file file = {CALIBRATION_INTERACTION, "", &outcome->matrix, cards,
                                   COUNT_OF(cards)};
-    return strcmp(json_member_text(run->status, "law"), "pol") == 0
-               ? calibrate_save(run, file, error)
-               : calibrate_write(run, file, error);
+    json_t *in_use = calibrate_get(run, "control", "", "interaction", error);
+    bool wanted = json_is_string(in_use) || !strcmp(json_member_text(run->status, "law"), "pol");
+    json_decref(in_use);
+    return wanted ? calibrate_save(run, file, error) : calibrate_write(run, file, error);
 }
 
 static bool run_interaction(struct calibration *run, struct error *error)
@@ -294,6 +294,20 @@ static size_t list_options(void *memory, struct command_option *rows)
     return 2;
 }
 
+static bool check_options(void *memory, bool *offline, struct error *error)
+{
+    const struct settings *settings = memory;
+    const char *kind = settings->patterns;
+    *offline = false;
+    if (!patterns_are_modes(kind))
+        return !settings->count || error_input(error, "--pattern-count is for modes, not %s", kind);
+    return !strcmp(kind, "zernike") || !strcmp(kind, "kl") || !strcmp(kind, "modal") ||
+           access(kind, R_OK) == 0 ||
+           error_input(error,
+                       "--patterns takes hadamard, zonal, zernike, kl, modal or a file; %s: %m",
+                       kind);
+}
+
 const struct calibrate_step calibrate_interaction = {
     .name = "interaction",
     .summary = "How the slopes follow each actuator",
@@ -310,5 +324,6 @@ const struct calibrate_step calibrate_interaction = {
     .takes_amplitude = true,
     .settings_bytes = sizeof(struct settings),
     .options = list_options,
+    .check = check_options,
     .run = run_interaction,
 };

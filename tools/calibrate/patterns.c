@@ -39,6 +39,11 @@ bool patterns_hadamard(struct matrix *patterns, int least_rows, int columns, str
     return done;
 }
 
+bool patterns_are_modes(const char *kind)
+{
+    return strcmp(kind, "hadamard") != 0 && strcmp(kind, "zonal") != 0;
+}
+
 static bool make_zonal(struct matrix *patterns, int count, struct error *error)
 {
     if (!matrix_zeros(patterns, count, count, error))

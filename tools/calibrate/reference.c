@@ -1,4 +1,5 @@
 /* The reference: what each sensor gives when the wavefront is as it should be. */
+#include "base/log.h"
 #include "tools/calibrate/calibrate.h"
 
 #define LIGHT_FRAMES 16
@@ -20,7 +21,7 @@ struct survey {
 
 struct exposure {
     struct ceiling ceiling;
-    double threshold, peak;
+    double threshold, peak, lowest;
     struct tally level, variance;
     int saturated; /* boxes */
 };
@@ -39,6 +40,7 @@ static void expose_box(struct survey *survey, const struct average *pixels, size
             tally_add(&exposure->level, value);
             tally_add(&exposure->variance, value ? tally_variance(raw) : NAN);
             exposure->peak = fmax(exposure->peak, value);
+            exposure->lowest = value ? fmin(exposure->lowest, value) : exposure->lowest;
             saturated |= value > 0 && calibrate_is_saturated(exposure->ceiling, raw);
             survey->light.values[box] += (float)fmax(value - exposure->threshold, 0);
         }
@@ -63,7 +65,7 @@ static bool check_exposure(struct survey *survey, const struct average *pixels, 
 {
     struct calibration *run = survey->run;
     const struct calibrate_sensor *sensor = survey->sensor;
-    struct exposure exposure = {.peak = -INFINITY};
+    struct exposure exposure = {.peak = -INFINITY, .lowest = INFINITY};
     if (!calibrate_clean_frame(run, pixels, sensor, &survey->frame, error) ||
         !calibrate_boxes(run, sensor, &survey->boxes, error) ||
         !calibrate_zeros(&survey->light, sensor->box_count, error) ||
@@ -78,6 +80,10 @@ static bool check_exposure(struct survey *survey, const struct average *pixels, 
                              "shorten the exposure",
                              exposure.saturated, sensor->box_count,
                              fmin(exposure.ceiling.stated, exposure.ceiling.observed));
+    if (sensor->method == SENSOR_CENTROID &&
+        exposure.lowest > exposure.threshold + 3 * sqrt(exposure.variance.mean))
+        log_warning("even the darkest pixel in the boxes is above the threshold, which weakens the "
+                    "slopes; run `aortc calibrate dark`, or raise sensor.threshold");
     for (size_t i = 0; i < array_count(&survey->frame); i++) /* now it is the engine's p */
         survey->frame.values[i] -= (float)exposure.threshold;
     return has_light(survey, pixels, &exposure) || error_runtime(error, no_light);

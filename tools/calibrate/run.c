@@ -54,9 +54,13 @@ static bool check_still(const struct calibration *run, const struct calibrate_st
 {
     if (!step->frames || !(step->states & STATE_BIT(STATE_OPEN)))
         return true;
-    json_t *value = calibrate_get(run, "mirror", "", "disturbance", &(struct error){0});
-    bool still = !json_is_string(value);
-    json_decref(value);
+    bool still = true;
+    for (size_t i = 0; i <= run->mirror_count; i++) {
+        const char *name = i < run->mirror_count ? run->mirrors[i].name : "";
+        json_t *value = calibrate_get(run, "mirror", name, "disturbance", &(struct error){0});
+        still = still && !json_is_string(value);
+        json_decref(value);
+    }
     return still || error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
                                          "mirror.disturbance \"\"` first");
 }
@@ -94,10 +98,8 @@ static bool run_steps(struct calibration *run, const struct calibrate_plan *plan
     bool opens = false;
     for (size_t i = 0; i < plan->count; i++)
         opens |= plan->items[i].step->moves_mirror;
-    json_t *reply = opens ? client_command(run->client, "open", error) : NULL;
-    if (opens && !reply)
+    if (opens && !calibrate_request(run, "open", error))
         return false;
-    json_decref(reply);
     for (size_t i = 0; i < plan->count; i++) {
         run->step = plan->items[i].step;
         run->settings = plan->items[i].settings;
@@ -108,26 +110,43 @@ static bool run_steps(struct calibration *run, const struct calibrate_plan *plan
     return true;
 }
 
-/* A set that can close the loop is worth more than half of a new one. Nothing is deleted. */
-static void salvage(struct calibration *run)
+static bool can_close_the_loop(const char *set)
 {
     char control[PATH_MAX];
+    return *set && calibration_path(control, set, CALIBRATION_CONTROL, "") &&
+           access(control, F_OK) == 0;
+}
+
+/* A set that can close the loop is worth more than half of a new one, and a step that failed while
+ * saving may have left a file that the service refuses. Nothing is deleted. */
+static void salvage(struct calibration *run)
+{
     struct error error;
     if (!*run->fresh)
         return;
-    const char *name = basename(run->fresh);
-    if (!*run->parent || !calibration_path(control, run->parent, CALIBRATION_CONTROL, "") ||
-        access(control, F_OK) != 0) {
+    bool whole = !calibrate_has_saved(run);
+    if (whole && !can_close_the_loop(run->parent)) {
         if (calibrate_commit(run, &error))
             log_warning("the steps that were finished are saved, and stay in use");
         return;
     }
-    json_t *reply = client_command(run->client, "use_calibration", &error);
-    log_warning("the set %s %s; to go on from the steps that were finished, run `aortc calibrate "
-                "use %s`",
-                basename(run->parent), reply ? "is in use again" : "is still the current one",
-                name);
-    json_decref(reply);
+    if (*run->parent && calibrate_request(run, "use_calibration", &error))
+        log_warning("the set %s is in use again", basename(run->parent));
+    else if (*run->parent)
+        log_warning("the set %s is still the current one, but was not loaded again: %s",
+                    basename(run->parent), error.text);
+    if (whole)
+        log_warning("to go on from the steps that were finished, run `aortc calibrate use %s`",
+                    basename(run->fresh));
+}
+
+/* Such as that the camera's settings are no longer those of the dark. */
+static void repeat_warnings(const struct calibration *run)
+{
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(run->status, "warnings"), i, warning)
+        log_warning("%s", json_is_string(warning) ? json_string_value(warning) : "");
 }
 
 /* A delay that this run has not measured may be out of date, so it gets a frame to spare. */
@@ -152,6 +171,8 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     sets_folder_of(run->status, run->sets);
     if (!check_plan(run, plan, error) || !assume_lags(run, error))
         return false;
+    if (plan->items[0].step != &calibrate_dark)
+        repeat_warnings(run);
     catch_signals();
     if (plan->items[0].step->saves_nothing)
         return run_steps(run, plan, error);

@@ -124,7 +124,8 @@ static bool switch_to(struct request *request, const char *name, struct error *e
 
 static bool use_set(struct request *request, struct error *error)
 {
-    return switch_to(request, request->name, error);
+    bool again = *request->current && strcmp(request->name, CALIBRATION_CURRENT) == 0;
+    return switch_to(request, again ? basename(request->current) : request->name, error);
 }
 
 static bool roll_back(struct request *request, struct error *error)

@@ -84,6 +84,8 @@ void pushpull_free(struct response *response);
 bool patterns_make(const struct stage *stage, const char *kind, int count, struct matrix *patterns,
                    struct error *error);
 
+bool patterns_are_modes(const char *kind);
+
 /* At least so many rows of +1 and -1, whose columns are orthogonal. */
 bool patterns_hadamard(struct matrix *patterns, int least_rows, int columns, struct error *error);
 
