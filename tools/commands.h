@@ -12,6 +12,7 @@ bool command_ctl(int argc, char **argv, struct error *error);
 bool command_calibrate(int argc, char **argv, struct error *error);
 bool command_spots(int argc, char **argv, struct error *error);
 bool command_convert(int argc, char **argv, struct error *error);
+bool command_poke(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
 bool command_web(int argc, char **argv, struct error *error);
 bool command_top(int argc, char **argv, struct error *error);

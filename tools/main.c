@@ -18,6 +18,7 @@ static const struct command {
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
+    {"poke", command_poke, "Hold a test pattern on the mirror"},
     {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
     {"convert", command_convert, "Bring in a file made in other conventions"},
     {"record", command_record, "Record frames from the running service"},

@@ -7,6 +7,7 @@
 #include "rtc/control/report.h"
 #include "rtc/control/science.h"
 #include "rtc/control/sensors.h"
+#include "rtc/control/transfer.h"
 
 #include <float.h>
 #include <math.h>
@@ -166,11 +167,12 @@ static json_t *answer_state(struct service *service, const char *command, struct
         loop_status(service->loop, &status);
         return json_pack("{ss}", "state", state_name(status.state));
     }
-    error_input(error,
-                "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
-                "park, reset, stop, get, set, poke, play, configuration, geometry, keys and "
-                "use_calibration",
-                command);
+    error_input(
+        error,
+        "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
+        "park, reset, stop, get, set, poke, play, transfer, configuration, geometry, keys and "
+        "use_calibration",
+        command);
     return NULL;
 }
 
@@ -199,6 +201,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         fields = answer_with_setup(service, report_layout);
     else if (strcmp(command, "keys") == 0)
         fields = answer_with_setup(service, report_keys);
+    else if (strcmp(command, "transfer") == 0)
+        fields = transfer_report(service, request, error);
     else if (strcmp(command, "poke") == 0)
         fields = answer_poke(service, connection, request, error);
     else if (strcmp(command, "stop") == 0)

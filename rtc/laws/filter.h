@@ -5,6 +5,7 @@
 
 #include "rtc/laws/spec.h"
 
+#include <complex.h>
 #include <stddef.h>
 
 /* What a section is for, by which it finds its past again in the next filter. */
@@ -58,3 +59,11 @@ void filter_free(struct filter *filter);
 
 /* Works out all that depends on these two. It comes before the filter is run. */
 void filter_tune(struct filter *filter, double gain, double leak);
+
+/* From a column's input to its correction, with the mode's whole gain, at `angle` radians for each
+ * frame. `left_out` is a section, or NULL. */
+double complex filter_response(const struct filter *filter, const struct filter_section *left_out,
+                               int column, double gain, double angle);
+
+/* From there back to the sensor. */
+double complex filter_delay(const struct filter *filter, double angle);

@@ -12,32 +12,6 @@
 /* A loop with less gain than this is switched off, and its notches with it. */
 #define LEAST_GAIN 1e-6
 
-static double complex polynomial_at(const struct filter *filter, int first_row, int last,
-                                    int column, double complex q)
-{
-    double complex sum = 0;
-    for (int tap = last; tap >= 0; tap--)
-        sum = sum * q + filter_row(filter, first_row + tap)[column];
-    return sum;
-}
-
-/* Once round the loop, with its delay, but for one section. */
-static double complex rest_of_loop(const struct filter *filter, const struct filter_section *notch,
-                                   int column, double gain, double angle)
-{
-    double complex q = cexp(-I * angle);
-    double whole = floor(filter->delay), part = filter->delay - whole;
-    double pole = 1 - filter_row(filter, FILTER_FORGET)[column] - (filter->open_loop ? gain : 0);
-    double complex rest = gain * cexp(-I * angle * whole) * (1 - part + part * q) / (1 - pole * q);
-    for (int i = 0; i < filter->section_count; i++) {
-        const struct filter_section *section = &filter->sections[i];
-        if (section != notch)
-            rest *= polynomial_at(filter, section->b, section->zeros, column, q) /
-                    polynomial_at(filter, section->a, section->poles, column, q);
-    }
-    return rest;
-}
-
 /* N - 1, for a rejection lower by `depth`: 1 / (1 + rest N), or in open loop 1 - rest N. */
 static double complex wanted_peak(const struct filter *filter, double complex rest, double depth)
 {
@@ -58,7 +32,9 @@ static void design_section(struct filter *filter, const struct filter_section *s
         exp(-M_PI * notch.width_hz / filter->frame_rate_hz / (filter->open_loop ? 1 : depth));
     double a[] = {1, -2 * radius * cos(angle), radius * radius};
     double complex q = cexp(-I * angle);
-    double complex rest = gain ? rest_of_loop(filter, section, column, gain, angle) : 0;
+    double complex rest =
+        gain ? filter_delay(filter, angle) * filter_response(filter, section, column, gain, angle)
+             : 0;
     double complex h = wanted_peak(filter, rest, depth) * (1 + q * (a[1] + q * a[2])) / q / (1 - q);
     double h1 = cimag(h) / cimag(q), h0 = creal(h) - h1 * creal(q);
     double b[] = {1, a[1] + h0, a[2] + h1 - h0, -h1};

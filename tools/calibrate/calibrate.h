@@ -52,6 +52,7 @@ extern const struct calibrate_step calibrate_spots;
 extern const struct calibrate_step calibrate_reference;
 extern const struct calibrate_step calibrate_latency;
 extern const struct calibrate_step calibrate_flatten;
+extern const struct calibrate_step calibrate_rejection;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;
 

@@ -21,6 +21,7 @@ static const struct {
     {&calibrate_interaction, true},
     {&calibrate_control, true},
     {&calibrate_flatten, false},
+    {&calibrate_rejection, false},
     /* clang-format on */
 };
 

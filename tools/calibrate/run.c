@@ -174,13 +174,14 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     if (plan->items[0].step != &calibrate_dark)
         repeat_warnings(run);
     catch_signals();
+    sets_current(run->sets, run->parent);
     if (plan->items[0].step->saves_nothing)
         return run_steps(run, plan, error);
     int claim = sets_claim(run->sets, error);
     if (claim < 0)
         return false;
     bool done = sets_adopt(run->sets, error);
-    sets_current(run->sets, run->parent);
+    sets_current(run->sets, run->parent); /* again, now that it cannot change */
     done = done && run_steps(run, plan, error) && calibrate_commit(run, error);
     if (!done)
         salvage(run);

@@ -51,12 +51,24 @@ static bool make_folders(const char *folder)
     return made;
 }
 
+static bool refuse_folder(const char *sets, struct error *error)
+{
+    return error_runtime(error, "cannot save in %s: %m; service.calibration names the folder",
+                         sets);
+}
+
+bool sets_make_folder(const char *sets, struct error *error)
+{
+    return (make_folders(sets) && access(sets, W_OK) == 0) || refuse_folder(sets, error);
+}
+
 int sets_claim(const char *sets, struct error *error)
 {
-    bool writable = make_folders(sets) && access(sets, W_OK) == 0;
-    int claim = writable ? open(sets, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (!sets_make_folder(sets, error))
+        return -1;
+    int claim = open(sets, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (claim < 0) {
-        error_runtime(error, "cannot save in %s: %m; service.calibration names the folder", sets);
+        refuse_folder(sets, error);
         return -1;
     }
     /* A file system without locks is no reason to refuse. */

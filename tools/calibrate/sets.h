@@ -8,6 +8,8 @@
 
 void sets_folder_of(const json_t *status, char sets[PATH_MAX]);
 
+bool sets_make_folder(const char *sets, struct error *error);
+
 /* Makes the folder and keeps other calibrations out until the descriptor is closed. -1 on failure.
  */
 int sets_claim(const char *sets, struct error *error);

@@ -1,9 +1,9 @@
 #include "tools/calibrate/stage.h"
 
+#include "tools/calibrate/sets.h"
+
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SEQUENCE_FILE ".playing.fits"
 
 static void mark_listed(bool *marks, const json_t *list)
 {
@@ -70,9 +70,9 @@ static json_t *ask_to_play(struct calibration *run, const char *path, struct err
 bool stage_play(struct calibration *run, const struct array *steps, struct playing *playing,
                 struct error *error)
 {
-    char path[PATH_MAX + sizeof SEQUENCE_FILE];
-    snprintf(path, sizeof path, "%s/" SEQUENCE_FILE, run->sets);
-    if (!array_write(steps, path, NULL, 0, error))
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/.playing-%d.fits", run->sets, getpid());
+    if (!sets_make_folder(run->sets, error) || !array_write(steps, path, NULL, 0, error))
         return false;
     json_t *reply = ask_to_play(run, path, error);
     unlink(path);

@@ -84,6 +84,10 @@ void pushpull_free(struct response *response);
 bool patterns_make(const struct stage *stage, const char *kind, int count, struct matrix *patterns,
                    struct error *error);
 
+/* Makes one row: "waffle", or else the letter F. */
+bool patterns_draw(const struct stage *stage, const char *name, struct matrix *pattern,
+                   struct error *error);
+
 bool patterns_are_modes(const char *kind);
 
 /* At least so many rows of +1 and -1, whose columns are orthogonal. */

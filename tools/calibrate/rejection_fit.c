@@ -1,0 +1,77 @@
+/* The delay, the loop's true gain and the bandwidth that a measured rejection shows. */
+#include "tools/calibrate/rejection.h"
+#include "tools/calibrate/theory.h"
+
+#define LONGEST_DELAY 200
+#define DELAY_STEP 0.01
+
+double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone)
+{
+    return rejection_of(tone, theory_delay(rejection->stated_delay, tone->frequency));
+}
+
+double complex rejection_as_fitted(const struct rejection *rejection, const struct tone *tone)
+{
+    return rejection_of(tone,
+                        rejection->loop_gain * theory_delay(rejection->delay, tone->frequency));
+}
+
+/* R (1 + gain D C) = 1 is linear in the gain, and its misfit is R's relative error. */
+static double misfit_at(const struct rejection *rejection, double delay, double *gain)
+{
+    double product = 0, square = 0, left = 0;
+    for (const struct tone *tone = rejection->tones;
+         tone < rejection->tones + rejection->tone_count; tone++) {
+        double complex term = tone->measured * tone->law * theory_delay(delay, tone->frequency);
+        product += creal(conj(term) * (1 - tone->measured));
+        square += pow(cabs(term), 2);
+        left += pow(cabs(1 - tone->measured), 2);
+    }
+    *gain = square ? fmax(product / square, 0) : 0;
+    return left - *gain * product;
+}
+
+static void fit_plant(struct rejection *rejection)
+{
+    double least = INFINITY;
+    for (int step = 0; step <= LONGEST_DELAY / DELAY_STEP; step++) {
+        double gain, misfit = misfit_at(rejection, step * DELAY_STEP, &gain);
+        if (misfit >= least)
+            continue;
+        least = misfit;
+        rejection->delay = step * DELAY_STEP;
+        rejection->loop_gain = gain;
+    }
+}
+
+/* From the fitted curve, since the tones are too far apart to show either. */
+static void find_bandwidth(struct rejection *rejection)
+{
+    double before = NAN;
+    rejection->bandwidth = NAN;
+    for (int i = 0; i < REJECTION_POINTS; i++) {
+        const struct tone *point = &rejection->curve[i];
+        double size = cabs(rejection_as_fitted(rejection, point));
+        if (isnan(rejection->bandwidth) && before < 1 && size >= 1)
+            rejection->bandwidth = point->frequency - (point->frequency - point[-1].frequency) *
+                                                          (size - 1) / (size - before);
+        rejection->peak = fmax(rejection->peak, size);
+        before = size;
+    }
+}
+
+void rejection_fit(struct rejection *rejection)
+{
+    fit_plant(rejection);
+    if (rejection->stated_delay < 0)
+        rejection->stated_delay = rejection->delay;
+    find_bandwidth(rejection);
+    double squares = 0;
+    for (int i = 0; i < rejection->tone_count; i++) {
+        const struct tone *tone = &rejection->tones[i];
+        double off = fabs(cabs(tone->measured / rejection_in_theory(rejection, tone)) - 1);
+        squares += off * off;
+        rejection->worst = fmax(rejection->worst, off);
+    }
+    rejection->error = sqrt(squares / rejection->tone_count);
+}
