@@ -45,8 +45,8 @@ def centroid(sensor, p, box):
 
 def step_to_top(c):
     """From the middle of three by three values, indexed by y and x."""
-    gradient = np.array([c[1, 2] - c[1, 0], c[2, 1] - c[0, 1]]) / 2
-    xx, yy = c[1, 2] + c[1, 0] - 2 * c[1, 1], c[2, 1] + c[0, 1] - 2 * c[1, 1]
+    lines = np.array([[1, 2, 1] @ c, c @ [1, 2, 1]]) / 4  # along x, and along y
+    gradient, (xx, yy) = lines @ [-0.5, 0, 0.5], lines @ [1, -2, 1]
     xy = (c[2, 2] + c[0, 0] - c[0, 2] - c[2, 0]) / 4
     if xx < 0 and yy < 0 and xy**2 <= 0.99 * xx * yy:
         return np.linalg.solve([[xx, xy], [xy, yy]], -gradient).clip(-1, 1)

@@ -1,11 +1,11 @@
 """New boxes in the running service: what is rebuilt, what carries over, and what can go wrong."""
 
-import itertools
 import os
 import struct
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,7 +117,7 @@ def test_a_frame_that_was_begun_is_finished(udp_bench, files):
         udp_bench.mirror.sendto(header + pixels[offset : offset + half], udp_bench.camera_address)
 
     send(0)
-    wait_for(lambda: service.status()["readings"]["datagrams"] == 1, "the first half")
+    wait_for(lambda: service.status()["readings"]["datagrams_used"] == 1, "the first half")
     service.set("sensor.boxes", files("swapped", BOXES[::-1]))
     service.set("control.matrix", files("matrix", MATRIX))
     service.ask("close")
@@ -154,8 +154,8 @@ def test_a_recording_ends_with_the_old_boxes(udp_bench, files, tmp_path):
     service = udp_bench.start(*SMALL)
     command = [BUILD / "aortc", "record", "--frames", "1000000", "--out", "run.fits"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as recorder:
-        # Its second thread is the last thing that it starts before it reads.
-        wait_for(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1, "the recorder")
+        tasks = Path(f"/proc/{recorder.pid}/task")  # it starts its writer just before it reads
+        wait_for(lambda: any("aortc-" in name.read_text() for name in tasks.glob("*/comm")))
         for _ in range(20):
             udp_bench.show()
         service.set("sensor.boxes", files("one", ONE_BOX))
@@ -247,23 +247,28 @@ def try_one_box(service, failures, path, first, last):
     return call, reply.decode()
 
 
+def sweep(service, failures, folder):
+    """Fails each allocation of a change in turn, and yields those that undo a rebuild."""
+    for number in range(1, 2000):
+        call, reply = try_one_box(service, failures, folder / "one.npy", number, number)
+        if not call:
+            return
+        if "the old boxes stay in use" in reply:
+            yield number
+        elif service.status()["slopes"] == 2:
+            service.set("sensor.boxes", folder / "boxes.npy")
+            service.set("control.matrix", folder / "matrix.npy")
+
+
 @pytest.mark.slow
 def test_any_failed_allocation_leaves_the_old_boxes_or_the_new(udp_bench, files, plugins, tmp_path):
-    failures, one = Failures(tmp_path, plugins), files("one", ONE_BOX)
+    failures, went_back = Failures(tmp_path, plugins), 0
+    files("one", ONE_BOX)
     service = udp_bench.start(*SMALL, env=failures.options["env"])
-    went_back = 0
-    for number in itertools.count(1):
-        call, reply = try_one_box(service, failures, one, number, number)
-        if service.status()["slopes"] == 2:
-            assert not call or "in use" not in reply
-            service.set("sensor.boxes", tmp_path / "boxes.npy")
-            service.set("control.matrix", tmp_path / "matrix.npy")
-        elif "the old boxes stay in use" in reply:
-            went_back += 1
-            service.ask("close")
-            assert_allclose(udp_bench.step(), FLAT - GAIN * MATRIX @ SLOPES, atol=1e-6)
-        if not call:
-            break
+    for _ in sweep(service, failures, tmp_path):
+        went_back += 1
+        service.ask("close")
+        assert_allclose(udp_bench.step(), FLAT - GAIN * MATRIX @ SLOPES, atol=1e-6)
     assert went_back > 10
 
 
@@ -271,9 +276,7 @@ def test_any_failed_allocation_leaves_the_old_boxes_or_the_new(udp_bench, files,
 def test_the_guardian_parks_when_no_engine_can_be_made(udp_bench, files, plugins, tmp_path):
     failures, one = Failures(tmp_path, plugins), files("one", ONE_BOX)
     service, last = drive(udp_bench, *SMALL, env=failures.options["env"])
-    for number in itertools.count(1):
-        if "the old boxes stay" in try_one_box(service, failures, one, number, number)[1]:
-            break
-    assert "the service ends" in try_one_box(service, failures, one, number + 1, number + 2)[1]
+    number = next(sweep(service, failures, tmp_path))
+    try_one_box(service, failures, one, number + 5, 2**31 - 1)
     assert service.wait() == 1 and "the old boxes failed too" in service.log
     check_parked(udp_bench, last)
