@@ -25,7 +25,6 @@ FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop r
 FOLDERS += tools/calibrate
 FOLDERS += tools/modes tools/inverse
 FOLDERS += tools/monitor tools/top tools/web
-FOLDERS += tools/modes
 FOLDERS += tools/spots tools/convert
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda

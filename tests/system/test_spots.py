@@ -50,6 +50,9 @@ LENSLETS = {
     "faint": Lenslets(pitch=16, peak=20),
     "faint and wide": Lenslets(pitch=40, across=8, size=0.12, peak=8),
     "faint, hot pixels": Lenslets(pitch=25, peak=40, defects=[f.hot_pixels, f.cosmic_rays]),
+    "sharp, among hot pixels": Lenslets(pitch=9.3, size=0.06, defects=[f.hot_pixels, f.cosmic_rays]),
+    "a thin ring": Lenslets(across=14, obscuration=0.7),
+    "two rows": Lenslets(across=12, square_pupil=True, shift=0.96j),
     "tiny numbers": Lenslets(peak=1e-9, noise=0),
     "amplifiers": Lenslets(defects=[f.amplifiers]),
     "slope and glow": Lenslets(defects=[f.slope, f.glow]),
@@ -256,6 +259,7 @@ def test_unusable_frames(aortc, tmp_path, frame, options, status, words):
     assert words in done.stderr and done.stdout == ""
 
 
+@pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
 @pytest.mark.parametrize("turned", [False, True])
 @pytest.mark.parametrize("name", ["mmirs_ref", "f5_ref", "f5_sky", "f9_hex_ref"])
 def test_real_spots_match_their_model_labels(shared, survey, name, turned):
@@ -314,7 +318,9 @@ def test_real_pupils_with_an_obscuration(shared, survey):
     frame = fits.getdata(shared / "samples/pyr_scexao_ref.fits")
     lit = frame > np.percentile(frame, 75) / 2
     found, boxes = survey(shared / "samples/pyr_scexao_ref.fits", "--sensor", "pyramid")
-    assert abs(points(found["pupils"]) - quarter_centres(lit)).max() < 1
+    y, x = np.indices(lit.shape)
+    shadows = ~lit & (np.hypot(abs(x - 59.5) - 29, abs(y - 59.5) - 29) < 12)
+    assert abs(points(found["pupils"]) - quarter_centres(shadows)).max() < 1
     assert np.sum(coverage(boxes, lit.shape) != lit) < 0.12 * lit.sum()
     assert distances(points(found["pupils"]), points(boxes[:, :2])).min() > 4
 
@@ -328,7 +334,7 @@ def test_the_benches_of_physical_optics(shared, survey, monkeypatch):
     lenslets.turbulence = pyramid.turbulence = False
     frame = lenslets.frame(np.zeros(lenslets.n_act))
     light = (frame[8:88, 8:88] - 100.0).reshape(10, 8, 10, 8).sum(axis=(1, 3))
-    lit = np.argwhere(light > light.max() / 2)
+    lit = np.argwhere(light > 0.4 * light.max())
     for dx, dy in [(0, 0), (3, -5)]:
         boxes = survey(np.roll(frame, (dy, dx), (0, 1)))[1]
         assert boxes.tolist() == [[8 + 8 * x + dx, 8 + 8 * y + dy, 8, 8] for y, x in lit]

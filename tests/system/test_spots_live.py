@@ -8,7 +8,7 @@ import pytest
 from astropy.io import fits
 from frames import Lenslets, Pyramid, nothing
 
-CAMERA = "[camera{0}]\ndriver = file\nfile = {1}.npy\nframe_rate = 200\n[sensor{0}]\ntype = {1}\n"
+CAMERA = "[camera{0}]\ndriver = file\npath = {1}.npy\nframe_rate = 200\n[sensor{0}]\ntype = {1}\n"
 COMMON = "[service]\ncalibration = sets\n[compute]\nengine = cpu\n"
 SIMULATED = """
 [camera]
@@ -77,7 +77,7 @@ def test_nothing_changes_if_one_sensor_is_dark(service, aortc, offline, tmp_path
 
 
 def test_all_keeps_a_grid_that_was_given(service, aortc):
-    running = service(COMMON + SIMULATED + "[sensor]\ngrid = 6\ngrid_pupil = square\n")
+    running = service(COMMON + SIMULATED + "[sensor]\ngrid = 6\ngrid_pitch = 8\ngrid_pupil = square\n")
     grid = in_use(running)
     assert json.loads(aortc("calibrate", "all", "--json").stdout)["spots"]["kept"]
     assert in_use(running) == grid

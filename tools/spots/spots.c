@@ -12,6 +12,7 @@
 #define PEER_RATIO 0.4  /* of the strengths of a seed and such a neighbour */
 #define GROWN_RATIO 0.3 /* of a member's strength to the seed's, in a trial */
 #define SEEN_RATIO 0.15 /* of a spot's strength to a bright one's, in the end */
+#define NOISE_PEAKS 4.5 /* standard deviations that noise seldom reaches */
 #define MAX_PITCH_RATIO 2.3
 #define ENOUGH_SEEDS 4  /* that grew into a lattice, in one band */
 #define SMALLEST_SIDE 8 /* px of a binned frame */
@@ -65,18 +66,20 @@ static void grow_in_full(struct lattice *lattice, struct seed seed)
 {
     lattice_grow(lattice, seed, GROWN_RATIO * seed.peak->strength);
     double bright = lattice_strength(lattice, 0.9), typical = lattice_strength(lattice, 0.5);
-    double weakest = fmax(SEEN_RATIO * bright, fmin(4.5 * lattice->peaks->noise, 0.5 * typical));
+    double noise = NOISE_PEAKS * lattice->peaks->noise;
+    double weakest = fmax(SEEN_RATIO * bright, fmin(noise, 0.7 * typical));
     lattice_grow(lattice, seed, fmax(weakest, GROWN_RATIO * seed.peak->strength));
-    lattice_complete(lattice, weakest, fmax(weakest, 0.4 * typical));
+    lattice_complete(lattice, weakest, fmax(fmax(weakest, noise), 0.4 * typical));
     lattice_settle(lattice);
 }
 
-/* The lower quartile makes a finer lattice that takes in the ghosts between the spots lose. */
+/* The lower quartile makes a finer lattice that takes in the ghosts between the spots lose, and
+ * the noise a band that is too fine for them. */
 static double merit_of(const struct lattice *lattice, double lower_quartile)
 {
     double sum = 0;
     for (int k = 0; k < lattice->count; k++)
-        sum += fmin(lattice->members[k]->strength, lower_quartile);
+        sum += fmin(lattice->members[k]->strength, lower_quartile) - 2.5 * lattice->peaks->noise;
     return sum;
 }
 
