@@ -2,6 +2,7 @@
 #               reference | clean]
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
+#   ARAVIS=0        leave GigE Vision cameras out (the default where pkg-config finds no Aravis)
 #   BUILD=folder    build somewhere else
 #   SANITIZE=...    build with -fsanitize=...
 #   FUZZ_SECONDS=N  fuzz each job this long, rather than briefly; FUZZ_JOBS picks some
@@ -9,6 +10,7 @@
 BUILD ?= build
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
+ARAVIS ?= $(if $(filter setup,$(MAKECMDGOALS))$(shell pkg-config --modversion aravis-0.8 2>/dev/null),1,0)
 VENV_BIN = $(if $(wildcard .venv/bin/python),.venv/bin/)
 PYTHON ?= $(VENV_BIN)python3
 
@@ -30,13 +32,14 @@ ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk
 endif
+include camera/aravis/aravis.mk
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 SOURCES := $(filter-out tools/main.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*.cu)))
 SUPPORT := $(wildcard tests/support/*.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/programs/*.c)))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
@@ -53,7 +56,7 @@ setup:
 	@scripts/setup build $(if $(filter-out setup demo all,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test)
 
 # Everything compiled depends on this file, so new flags rebuild it, and it waits for `setup`.
-FLAGS = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) $(NVCCFLAGS)
+FLAGS = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) $(NVCCFLAGS) ARAVIS=$(ARAVIS)
 $(BUILD)/flags: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@echo '$(FLAGS)' | cmp -s - $@ || echo '$(FLAGS)' >$@
@@ -62,7 +65,7 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(CC) $(LANGUAGE) $(CUDA_INCLUDE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) -pthread \
-		-MMD -MP -c -o $@ $<
+		$(ARAVIS_FLAGS) -MMD -MP -c -o $@ $<
 
 $(call objects,tools/web/assets.c): $(wildcard tools/web/page/*)
 
@@ -74,15 +77,15 @@ $(BUILD)/%.a:
 
 $(BUILD)/aortc: $(call objects,tools/main.c) $(BUILD)/libaortc.a
 	@echo "  LINK  $@"
-	@$(LINK) $(CUDA_LIBRARIES) $(LIBRARIES)
+	@$(LINK) $(CUDA_LIBRARIES) $(LIBRARIES) $(ARAVIS_LIBRARIES)
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(BUILD)/libsupport.a $(BUILD)/libaortc.a
 	@mkdir -p $(@D)
-	@$(LINK) -lcmocka $(CUDA_LIBRARIES) $(LIBRARIES)
+	@$(LINK) -lcmocka $(CUDA_LIBRARIES) $(LIBRARIES) $(ARAVIS_LIBRARIES)
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(BUILD)/libaortc.a
 	@mkdir -p $(@D)
-	@$(LINK) $(LIBRARIES)
+	@$(LINK) $(LIBRARIES) $(ARAVIS_LIBRARIES)
 
 $(BUILD)/tests/plugins/%.so: tests/plugins/%.c $(BUILD)/flags
 	@mkdir -p $(@D)
@@ -96,7 +99,7 @@ test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
 	$(PYTHON) -m pytest -m 'not gpu$(if $(SANITIZE), and not slow)'
 
-test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PLUGINS)
+test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@scripts/test-gpu $(BUILD) $(PYTHON)
 
 test-sanitizers:
@@ -111,9 +114,9 @@ fuzz:
 endurance: $(BUILD)/aortc
 	$(PYTHON) tests/system/endurance.py $<
 
-ALL_FOLDERS := $(sort $(FOLDERS) kernels/cuda rtc $(wildcard tests/*))
+ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda rtc $(wildcard tests/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
-TIDIED := $(filter %.c,$(SOURCES)) $(wildcard tools/main.c tests/*/*.c)
+TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
 
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)
@@ -126,7 +129,7 @@ lint: $(TIDIED:%=tidy/%)
 
 tidy/%: FORCE
 	@echo "  TIDY  $*"
-	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CUDA_INCLUDE) 2>&1) || { echo "$$found"; exit 1; }
+	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CUDA_INCLUDE) $(ARAVIS_FLAGS) 2>&1) || { echo "$$found"; exit 1; }
 
 format:
 	clang-format -i $(FORMATTED)

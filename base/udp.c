@@ -115,6 +115,18 @@ static void enlarge_buffer(int fd, int option, int privileged_option, int bytes)
         setsockopt(fd, SOL_SOCKET, option, &bytes, sizeof bytes);
 }
 
+void udp_enlarge_receive_buffer(int fd)
+{
+    enlarge_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE, UDP_RECEIVE_BUFFER_BYTES);
+}
+
+int udp_receive_buffer(int fd)
+{
+    int bytes = 0;
+    getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, &(socklen_t){sizeof bytes});
+    return bytes;
+}
+
 static const char *bind_remedy(int cause)
 {
     switch (cause) {
@@ -136,7 +148,7 @@ int udp_open_receiver(const char *text, struct error *error)
     int fd = open_socket(text, &address, error);
     if (fd < 0)
         return -1;
-    enlarge_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE, UDP_RECEIVE_BUFFER_BYTES);
+    udp_enlarge_receive_buffer(fd);
     if (bind(fd, (struct sockaddr *)&address.storage, address.size) == 0)
         return fd;
     error_format(error, ERROR_RUNTIME, "cannot listen on %s: %s", text, bind_remedy(errno));

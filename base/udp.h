@@ -23,3 +23,9 @@ bool udp_name_address(const char *text, char *name, size_t size, struct error *e
 /* Both return a socket that never blocks, or -1. A name's IPv4 address wins over its IPv6 one. */
 int udp_open_receiver(const char *text, struct error *error);
 int udp_open_sender(const char *text, struct udp_address *destination, struct error *error);
+
+/* For a receiver's socket that was opened elsewhere. */
+void udp_enlarge_receive_buffer(int fd);
+
+/* Its size in bytes, with the kernel's overhead. */
+int udp_receive_buffer(int fd);

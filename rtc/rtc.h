@@ -23,6 +23,9 @@ bool rtc_park(const struct rtc_options *options, struct error *error);
  * releases, is in docs/commands.md. */
 json_t *rtc_check(const struct rtc_options *options, struct error *error);
 
+/* Looks for GigE Vision cameras: {"cameras": [...]}, which the caller releases. */
+json_t *rtc_cameras(struct error *error);
+
 /* Runs recorded frames through the loop and writes a recording. */
 bool rtc_replay(const struct rtc_options *options, const char *frames_path, const char *out_path,
                 size_t *frame_count, struct error *error);

@@ -15,6 +15,7 @@ static const struct command {
     {"run", command_run, "Run the service, in the foreground"},
     {"park", command_park, "Park a mirror that a killed service left driven"},
     {"check", command_check, "Validate a configuration and its files"},
+    {"cameras", command_cameras, "List the GigE Vision cameras on the network"},
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},

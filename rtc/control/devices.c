@@ -11,11 +11,11 @@
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
-enum { CAMERAS = 4, MIRRORS = 3 };
+enum { CAMERAS = 5, MIRRORS = 3 };
 
 /* The last is only for callers that supply the frames. */
 static const struct aortc_camera_driver *const cameras[CAMERAS] = {
-    &sim_camera_driver, &camera_file_driver, &camera_udp_driver, &no_camera};
+    &sim_camera_driver, &camera_file_driver, &camera_udp_driver, &camera_aravis_driver, &no_camera};
 static const struct aortc_mirror_driver *const mirrors[MIRRORS] = {
     &mirror_null_driver, &sim_mirror_driver, &mirror_udp_driver};
 

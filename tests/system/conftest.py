@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from gige import SUPPRESSIONS, Gige
+from namespace import Network
 from running import Service
 from udp_bench import UdpBench
 
@@ -88,6 +90,28 @@ def udp_bench(tmp_path, service):
         yield bench
         if bench.service:
             bench.service.finish()  # while its mirror is still there
+
+
+@pytest.fixture
+def network(monkeypatch):
+    """A network of the test's own, in a build with Aravis."""
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    if "ARAVIS=1" not in (BUILD / "flags").read_text():
+        give_up("this build has no Aravis")
+    try:
+        made = Network()
+    except subprocess.SubprocessError:
+        give_up("this machine lets us make no network namespace")
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
+    with contextlib.closing(made):
+        yield made
+
+
+@pytest.fixture
+def gige(network, tmp_path, service):
+    bench = Gige(BUILD, network, tmp_path, service)
+    with bench.endings:
+        yield bench
 
 
 @pytest.fixture(scope="session")

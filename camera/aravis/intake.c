@@ -1,0 +1,63 @@
+#include "camera/aravis/intake.h"
+
+#include "base/counter.h"
+
+#define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a longer one is a new sequence */
+
+/* A loss is ours if this host has dropped something since the loss before it. */
+static void count_loss(struct intake *intake, uint64_t frames, uint32_t drops)
+{
+    counter_add(drops != intake->drops ? &intake->lost_overrun : &intake->lost_network, frames);
+}
+
+static void count_whole_frame(struct intake *intake, uint64_t number, uint32_t drops)
+{
+    uint64_t missing = number - intake->number - 1;
+    bool gap = intake->numbered && missing < LONGEST_GAP && missing > intake->damaged;
+    if (gap)
+        count_loss(intake, missing - intake->damaged, drops);
+    if (gap || intake->damaged || !intake->numbered)
+        intake->drops = drops;
+    intake->numbered = true;
+    intake->number = number;
+    intake->damaged = 0;
+    counter_add(&intake->whole, 1);
+}
+
+/* False if there is no stream, or the one that was being read has ended. */
+static bool join_session(struct intake *intake)
+{
+    unsigned session = intake->session, before = intake->joined;
+    if (session == before)
+        return session % 2;
+    if (before % 2) {
+        intake->joined = before + 1;
+        return false;
+    }
+    intake->receiver->restart(intake);
+    intake->numbered = false;
+    intake->joined = session;
+    return session % 2;
+}
+
+enum aortc_read_result intake_read(struct intake *intake, struct aortc_frame *frame,
+                                   int64_t timeout_ns)
+{
+    counter_add(&intake->reads, 1);
+    if (!join_session(intake))
+        return AORTC_READ_LOST;
+    struct receipt receipt = intake->receiver->read(intake, frame, timeout_ns);
+    if (receipt.result == AORTC_READ_FRAME) {
+        count_whole_frame(intake, frame->number, receipt.drops);
+    } else if (receipt.result == AORTC_READ_DAMAGED) {
+        count_loss(intake, 1, receipt.drops);
+        intake->damaged++;
+    }
+    return receipt.result;
+}
+
+bool intake_is_live(struct intake *intake)
+{
+    unsigned session = intake->session;
+    return session % 2 && intake->joined == session;
+}

@@ -1,0 +1,66 @@
+/* The way of the pixels from the camera to the ingest thread, by either receiver. It lasts as long
+ * as the driver, while connections come and go. The ingest thread calls nothing of Aravis's. */
+#pragma once
+
+#include "base/common.h"
+#include "camera/gvsp.h"
+
+#include <arv.h>
+#include <netinet/in.h>
+#include <stdalign.h>
+
+struct intake;
+
+/* One connection's stream. */
+struct channel {
+    ArvCamera *camera;
+    struct in_addr host, sender;
+    int packet_size;
+};
+
+/* How a read ended, beside what the frame says. */
+struct receipt {
+    enum aortc_read_result result;
+    uint32_t drops; /* rises whenever this host has had no room for something before it */
+};
+
+struct receiver {
+    /* The keeper's thread. `create` returns a struct that begins with a zeroed intake; `attach` has
+     * the camera send there, and returns the port, or 0. */
+    struct intake *(*create)(struct wire_layout layout, size_t room);
+    void (*destroy)(struct intake *intake);
+    int (*attach)(struct intake *intake, const struct channel *channel, GError **error);
+    void (*detach)(struct intake *intake); /* optional */
+
+    /* The ingest thread. `restart` forgets all that has come so far. */
+    void (*restart)(struct intake *intake);
+    struct receipt (*read)(struct intake *intake, struct aortc_frame *frame, int64_t timeout_ns);
+
+    /* Any thread; optional. Fills in up to GVSP_COUNTS readings. */
+    size_t (*report)(struct intake *intake, struct aortc_reading *readings);
+};
+
+extern const struct receiver receiver_direct, receiver_aravis;
+
+struct intake {
+    const struct receiver *receiver;
+    _Atomic unsigned session; /* the keeper counts each start and end, so it is odd while streaming */
+    _Atomic int buffer_bytes; /* of the socket */
+
+    /* The receiver's. `heard` rises whenever anything comes from the camera. */
+    alignas(CACHE_LINE) _Atomic uint64_t heard, wrong_layout;
+
+    /* The ingest thread's. */
+    alignas(CACHE_LINE) _Atomic unsigned joined; /* the session that it reads */
+    _Atomic uint64_t reads, whole, lost_network, lost_overrun;
+    bool numbered;
+    uint64_t number, damaged; /* of the last whole frame; frames since then, already counted */
+    uint32_t drops;           /* that earlier losses account for */
+};
+
+/* The driver's `read`. */
+enum aortc_read_result intake_read(struct intake *intake, struct aortc_frame *frame,
+                                   int64_t timeout_ns);
+
+/* Whether a camera streams, and the ingest thread knows it. */
+bool intake_is_live(struct intake *intake);

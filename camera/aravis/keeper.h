@@ -1,0 +1,30 @@
+/* The keeper's thread makes every call to Aravis for one camera: it connects, changes settings,
+ * looks whether the camera is still ours, and connects again. With a dead camera each such call
+ * takes seconds, so nobody waits for this thread for long. */
+#pragma once
+
+#include "camera/aravis/configure.h"
+#include "camera/aravis/intake.h"
+
+struct keeper;
+
+struct keeper_view {
+    struct accepted accepted; /* by the last connection */
+    bool connected;
+    char failure[sizeof(struct aortc_error)]; /* why not */
+    int64_t unanswered_ns;                    /* for which the camera has owed an answer */
+    unsigned reconnections;
+};
+
+/* Returns once the camera streams, or NULL. */
+struct keeper *keeper_start(const struct aravis_settings *settings, struct aortc_error *error);
+
+/* Releases the camera. If that does not answer, the thread finishes and frees all by itself. */
+void keeper_stop(struct keeper *keeper);
+
+struct intake *keeper_intake(struct keeper *keeper);
+void keeper_look(struct keeper *keeper, struct keeper_view *view);
+
+/* One at a time. Returns 0 once the camera has the value, which later connections then get too. */
+int keeper_set(struct keeper *keeper, enum aravis_key key, double number,
+               struct aortc_error *error);

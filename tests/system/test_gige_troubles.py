@@ -1,0 +1,97 @@
+"""The `aravis` camera when it, the network or this host lets the loop down."""
+
+import os
+import signal
+
+import pytest
+from gige import RECEIVERS, readings, wait_for_problem
+from running import suspend, wait_for
+
+
+@RECEIVERS
+def test_a_restarted_camera_gets_its_settings_again_and_no_closed_loop(gige, receiver):
+    camera = gige.camera()
+    service = gige.service(f"receiver={receiver}", "width=40", "gain=2", gige.idle_matrix())
+    service.set("camera.exposure_us", 4000)
+    service.wait_for_frames(5)
+    service.ask("close")
+    accepted = service.status()["notes"]["accepted"]
+    camera.unplug()
+    gige.camera()
+    assert "camera was lost" in wait_for(lambda: service.status()["fault"], "the fault")
+    service.wait_for_frames(20)
+    status = service.status()
+    assert (status["state"], status["notes"]["accepted"]) == ("fault", accepted)
+    assert status["readings"]["reconnections"] == 1 and "connected again" in service.log
+
+
+@pytest.mark.slow
+@RECEIVERS
+def test_a_dead_camera_trips_and_holds_nothing_up(gige, receiver):
+    camera = gige.camera()
+    service = gige.service(f"receiver={receiver}", gige.idle_matrix())
+    service.wait_for_frames(5)
+    service.ask("close")
+    camera.unplug()
+    service.set("camera.timeout_ms", 100)
+    assert "camera.timeout_ms" in wait_for(lambda: service.status()["fault"], "the fault")
+    wait_for(lambda: "neither sends nor answers" in service.log, "the diagnosis")
+    assert "does not answer" in service.set("camera.gain", 5, ok=False)["error"]
+    wait_for_problem(service, "lost, and connecting again")
+    assert not readings(service)["connected"]
+    camera = gige.camera()
+    service.wait_for_frames(20)
+    assert (service.status()["state"], readings(service)["gain"]) == ("fault", 0)
+
+    camera.unplug()
+    service.ask("stop")
+    assert service.wait() == 0 and "was not released" in service.log
+
+
+@pytest.mark.slow
+def test_a_camera_that_a_crashed_run_holds_is_waited_for(gige):
+    gige.camera()
+    first = gige.service("receiver=direct")
+    first.wait_for_frames(5)
+    first.kill_both()
+    gige.service("receiver=direct", "width=40").wait_for_frames(20)
+
+
+@pytest.mark.slow
+@RECEIVERS
+def test_silence_and_broken_frames_name_their_likely_causes(gige, receiver):
+    gige.network.set_mtu(1300)
+    camera = gige.camera()
+    service = gige.service(f"receiver={receiver}", "trigger=Line0", without=["frame_rate"])
+    assert "packet_size 1300" in service.status()["notes"]["accepted"]
+    problem = wait_for_problem(service, "connected but no packets")
+    assert "firewall" in problem and "MTU" in problem and "trigger is Line0" in problem
+    assert "trigger on Line0" in service.set("camera.frame_rate", 50, ok=False)["error"]
+    service.finish()
+
+    camera.tell("loss=0.9")
+    service = gige.service(f"receiver={receiver}", "packet_size=1304", "width=100", "height=100")
+    assert "over the MTU of lo (1300)" in wait_for_problem(service, "no whole frame")
+    assert service.status()["frames"] == 0
+
+
+@pytest.mark.slow
+@RECEIVERS
+def test_a_stall_of_this_host_is_not_blamed_on_the_network(gige, receiver):
+    gige.camera()
+    keys = ["trigger=Line0", "width=40", "height=40", "pixel_format=Mono8", "packet_size=9000"]
+    service = gige.service(f"receiver={receiver}", *keys, without=["frame_rate"])
+    feed, figures = gige.feed(service, 40, 40, size=9000), readings(service)
+    feed.show(bytes(1600))
+    pid = service.status()["pid"]
+    suspend(pid)
+    for _ in range(int(figures["receive_buffer_bytes"]) // 2000):
+        feed.send(bytes(1600))
+    os.kill(pid, signal.SIGCONT)
+
+    def all_counted():
+        feed.send(bytes(1600))
+        status = service.status()
+        return status["readings"]["lost_overrun"] and status
+
+    assert wait_for(all_counted, "the overrun")["readings"]["lost_network"] == 0
