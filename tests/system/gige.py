@@ -11,7 +11,7 @@ import pytest
 from running import wait_for
 
 RECEIVERS = pytest.mark.parametrize("receiver", ["aravis", "direct"])
-SIDE, ACTUATORS, SLOPES = 48, 21, 32
+SIDE, ACTUATORS, SLOPES = 48, 21, 24
 CONFIG = f"""\
 [service]
 calibration = calibration
