@@ -1,5 +1,6 @@
 #include "rtc/control/joining.h"
 
+#include "base/log.h"
 #include "rtc/control/boxes.h"
 #include "rtc/control/sensors.h"
 
@@ -70,6 +71,20 @@ static bool paste_boxes(struct setup *setup, struct slot slot)
     return changed;
 }
 
+/* Calibration replaces the sensors' files one by one, so only the INI file's must agree. */
+static bool object_to_overlap(const struct setup *setup, struct slot slot, struct error *error)
+{
+    struct config_name key = slot_key(setup->config, slot);
+    error_input(error,
+                "%s differs from a later sensor's at pixels that both use; give them the same "
+                "file, or boxes that do not overlap",
+                key.text);
+    if (!setup->running && config_written(setup->config, key.text))
+        return false;
+    log_warning("%s. Until then the later one's counts", error->text);
+    return true;
+}
+
 static bool join_pixels(struct setup *setup, enum array_role role, struct error *error)
 {
     const struct geometry *geometry = &setup->geometry;
@@ -83,13 +98,14 @@ static bool join_pixels(struct setup *setup, enum array_role role, struct error 
     }
     for (struct slot slot = {role, 0}; count > 1 && slot.device < count; slot.device++)
         paste_boxes(setup, slot);
-    /* What changes now was overwritten by a later sensor. */
-    for (struct slot slot = {role, 0}; slot.device < count - 1; slot.device++)
-        if (paste_boxes(setup, slot))
-            return error_input(error,
-                               "%s differs from another sensor's at pixels that both use; give "
-                               "them the same file, or boxes that do not overlap",
-                               slot_key(setup->config, slot).text);
+    /* What changes in a second round was overwritten by a later sensor, and will be again. */
+    bool agree = true;
+    for (struct slot slot = {role, 0}; count > 1 && slot.device < count; slot.device++) {
+        bool changed = paste_boxes(setup, slot);
+        if (changed && agree && !object_to_overlap(setup, slot, error))
+            return false;
+        agree &= !changed;
+    }
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "rtc/control/history.h"
+#include "rtc/control/laws.h"
 #include "rtc/control/sources.h"
 
 static bool build(struct service *service, const struct setup *setup, struct error *error)
@@ -14,10 +15,14 @@ static bool build(struct service *service, const struct setup *setup, struct err
 static void read_matrix_again(struct setup *setup)
 {
     struct slot slot = {ROLE_MATRIX, 0};
+    const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
     struct error error;
     setup->running = true;
-    if (setup->arrays[ROLE_MATRIX].values ||
-        (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error)))
+    if (!path || setup->arrays[ROLE_MATRIX].values)
+        return;
+    if (laws_file_identity(path) != setup->identities[ROLE_MATRIX])
+        error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
+    else if (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error))
         return;
     log_warning("going on without %s", error.text);
     array_free(setup_array(setup, slot));

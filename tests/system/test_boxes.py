@@ -74,6 +74,19 @@ def test_a_service_starts_with_no_boxes(udp_bench, files, aortc):
     assert_allclose(udp_bench.step(), FLAT - GAIN * MATRIX @ SLOPES, atol=1e-6)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_pyramid_starts_with_no_pupils(udp_bench, files, engine):
+    keys = ("sensor.type=pyramid", "sensor.boxes=", "control.matrix=", f"compute.engine={engine}")
+    service = udp_bench.start(*keys, *SMALL)
+    service.ask("open")
+    udp_bench.step()
+    lit_only_at_first = [[x, y, 1, 1] for x, y in [(4, 2), (12, 2), (4, 6), (12, 6)]]
+    service.set("sensor.boxes", files("pupils", np.array(lit_only_at_first)))
+    service.set("control.matrix", files("small", ONE_MATRIX))
+    service.ask("close")
+    assert_allclose(udp_bench.step(), FLAT - GAIN * ONE_MATRIX @ [-1, -1], atol=1e-6)
+
+
 def test_boxes_stay_while_the_loop_is_closed_or_the_file_is_bad(udp_bench, files):
     service = udp_bench.start(*SMALL)
     geometry = service.status()["geometry"]
