@@ -25,7 +25,7 @@ LIBRARIES += -lpng
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop rtc/control rtc/guardian tools bench
 FOLDERS += tools/calibrate
-FOLDERS += tools/modes tools/inverse
+FOLDERS += tools/modes tools/inverse tools/tune
 FOLDERS += tools/monitor tools/top tools/web
 FOLDERS += tools/spots tools/convert
 ifeq ($(CUDA),1)

@@ -11,9 +11,10 @@
 #define CALIBRATION_CURRENT "current"
 #define CALIBRATION_KEY_BYTES 128
 
-#define CARD_FORMAT "CALVERS"    /* in every file */
-#define CARD_GEOMETRY "GEOMETRY" /* the hash of a sensor's boxes; in a joined file, of all */
-#define CARD_CAMERA "CAMERA"     /* in a dark: calibration_camera_settings() */
+#define CARD_FORMAT "CALVERS"     /* in every file */
+#define CARD_GEOMETRY "GEOMETRY"  /* the hash of a sensor's boxes; in a joined file, of all */
+#define CARD_LOOP_GAIN "LOOPGAIN" /* in tuned gains: the control.gain that they multiply */
+#define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
 /* In an order in which they can be put into use. */
 enum calibration_kind {

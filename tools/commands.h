@@ -14,6 +14,8 @@ bool command_calibrate(int argc, char **argv, struct error *error);
 bool command_spots(int argc, char **argv, struct error *error);
 bool command_convert(int argc, char **argv, struct error *error);
 bool command_poke(int argc, char **argv, struct error *error);
+bool command_tune(int argc, char **argv, struct error *error);
+bool command_offsets(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
 bool command_web(int argc, char **argv, struct error *error);
 bool command_top(int argc, char **argv, struct error *error);

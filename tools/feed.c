@@ -83,6 +83,11 @@ void feed_catch_up(struct feed *feed)
     feed->index = ring_count(feed->records);
 }
 
+uint64_t feed_position(const struct feed *feed)
+{
+    return feed->index;
+}
+
 void feed_seek(struct feed *feed, uint64_t index)
 {
     feed->index = index;

@@ -20,6 +20,9 @@ struct ring_geometry feed_geometry(const struct feed *feed);
 /* Drops the frames that came before now. */
 void feed_catch_up(struct feed *feed);
 
+/* The ring index of the next frame. */
+uint64_t feed_position(const struct feed *feed);
+
 /* Goes on from this ring index, such as the `record` of a change. */
 void feed_seek(struct feed *feed, uint64_t index);
 

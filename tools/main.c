@@ -20,6 +20,8 @@ static const struct command {
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},
     {"poke", command_poke, "Hold a test pattern on the mirror"},
+    {"tune", command_tune, "Find each mode's best gain, or a predictor, in closed loop"},
+    {"offsets", command_offsets, "Try modal offsets for non-common-path errors"},
     {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
     {"convert", command_convert, "Bring in a file made in other conventions"},
     {"record", command_record, "Record frames from the running service"},

@@ -145,6 +145,19 @@ bool sources_take_numbers(struct setup *setup, struct error *error)
     return true;
 }
 
+/* Tuned gains are multiples of control.gain, so a higher one eats their margin of stability. */
+static void warn_if_tuned_for_less(const struct config *config)
+{
+    const char *path = config_text(config, "control.mode_gains");
+    char *tuned = path ? calibration_card(path, CARD_LOOP_GAIN) : NULL;
+    double gain = config_number(config, "control.gain");
+    if (tuned && gain > 1.001 * strtod(tuned, NULL))
+        log_warning("%s was tuned for control.gain = %g, so at %g the loop may be unstable; lower "
+                    "it, or run `aortc tune` again",
+                    path, strtod(tuned, NULL), gain);
+    free(tuned);
+}
+
 bool sources_take_set(struct setup *setup, struct error *error)
 {
     struct config *config = setup->config;
@@ -162,7 +175,10 @@ bool sources_take_set(struct setup *setup, struct error *error)
                         key.text, path);
         sources_note_text(config, key.text, path);
     }
-    return sources_take_numbers(setup, error);
+    if (!sources_take_numbers(setup, error))
+        return false;
+    warn_if_tuned_for_less(config);
+    return true;
 }
 
 static const char *path_of(const struct setup *setup, struct slot slot)

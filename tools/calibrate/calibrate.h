@@ -55,6 +55,7 @@ extern const struct calibrate_step calibrate_flatten;
 extern const struct calibrate_step calibrate_rejection;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;
+extern const struct calibrate_step calibrate_offsets;
 
 /* For the dashboard's forms: `all` and then each step, or NULL beyond them; and the options of one,
  * whose places to store are not to be used. */
@@ -293,6 +294,15 @@ bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const c
 
 /* Makes the new set current, as the end of a run does. A step that goes on saves into another. */
 bool calibrate_commit(struct calibration *run, struct error *error);
+
+/* bias.c. Each makes an (actuators) array for the caller to free, also after a failure. */
+
+bool calibrate_read_offsets(struct calibration *run, struct array *sum, struct error *error);
+bool calibrate_read_bias(struct calibration *run, struct array *sum,
+                         struct error *error); /* and flats */
+
+/* Fails while mirror.disturbance plays. */
+bool calibrate_check_undisturbed(const struct calibration *run, struct error *error);
 
 /* report.c */
 

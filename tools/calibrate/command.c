@@ -22,6 +22,7 @@ static const struct {
     {&calibrate_control, true},
     {&calibrate_flatten, false},
     {&calibrate_rejection, false},
+    {&calibrate_offsets, false},
     /* clang-format on */
 };
 

@@ -4,29 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool take_off(struct tally *shape, size_t actuators, const char *path, struct error *error)
-{
-    struct array offset = {0};
-    bool done = array_read(&offset, path, actuators, error) &&
-                (array_count(&offset) == actuators ||
-                 error_input(error, "%s has changed since it became an offset", path));
-    for (size_t i = 0; done && i < actuators; i++)
-        shape[i].mean -= offset.values[i];
-    array_free(&offset);
-    return done;
-}
-
 /* They stay in use, and would otherwise count twice. */
 static bool take_off_offsets(struct calibration *run, struct tally *shape, struct error *error)
 {
-    json_t *reply = client_command(run->client, "configuration", error);
-    char *text = reply ? strdup(json_member_text(reply, "configuration")) : NULL, *rest = text;
-    bool done = text || (reply && error_no_memory(error));
-    for (char *line; done && (line = strsep(&rest, "\n"));)
-        if (strncmp(line, "offset.", strlen("offset.")) == 0 && strstr(line, " = "))
-            done = take_off(shape, run->size.actuators, strstr(line, " = ") + 3, error);
-    free(text);
-    json_decref(reply);
+    struct array offsets = {0};
+    bool done = calibrate_read_offsets(run, &offsets, error);
+    for (size_t i = 0; done && i < run->size.actuators; i++)
+        shape[i].mean -= offsets.values[i];
+    array_free(&offsets);
     return done;
 }
 

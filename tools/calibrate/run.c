@@ -52,17 +52,8 @@ static bool check_boxes(const struct calibration *run, const struct calibrate_st
 static bool check_still(const struct calibration *run, const struct calibrate_step *step,
                         struct error *error)
 {
-    if (!step->frames || !(step->states & STATE_BIT(STATE_OPEN)))
-        return true;
-    bool still = true;
-    for (size_t i = 0; i <= run->mirror_count; i++) {
-        const char *name = i < run->mirror_count ? run->mirrors[i].name : "";
-        json_t *value = calibrate_get(run, "mirror", name, "disturbance", &(struct error){0});
-        still = still && !json_is_string(value);
-        json_decref(value);
-    }
-    return still || error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
-                                         "mirror.disturbance \"\"` first");
+    return !step->frames || !(step->states & STATE_BIT(STATE_OPEN)) ||
+           calibrate_check_undisturbed(run, error);
 }
 
 /* Every step's needs are checked before the first replaces anything. */

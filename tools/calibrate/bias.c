@@ -1,0 +1,60 @@
+/* What a command holds besides the loop's correction. */
+#include "tools/calibrate/calibrate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool add_offset(struct array *sum, const char *path, struct error *error)
+{
+    struct array offset = {0};
+    bool done = array_read(&offset, path, sum->shape[0], error) &&
+                (array_count(&offset) == sum->shape[0] ||
+                 error_input(error, "%s has changed since it became an offset", path));
+    for (size_t i = 0; done && i < sum->shape[0]; i++)
+        sum->values[i] += offset.values[i];
+    array_free(&offset);
+    return done;
+}
+
+bool calibrate_read_offsets(struct calibration *run, struct array *sum, struct error *error)
+{
+    size_t actuators = run->size.actuators;
+    *sum = (struct array){1, {actuators}, calloc(actuators, sizeof(float)), PIXEL_F32};
+    json_t *reply = client_command(run->client, "configuration", error);
+    char *text = reply ? strdup(json_member_text(reply, "configuration")) : NULL, *rest = text;
+    bool done = reply && ((text && sum->values) || error_no_memory(error));
+    for (char *line; done && (line = strsep(&rest, "\n"));)
+        if (strncmp(line, "offset.", strlen("offset.")) == 0 && strstr(line, " = "))
+            done = add_offset(sum, strstr(line, " = ") + 3, error);
+    free(text);
+    json_decref(reply);
+    return done;
+}
+
+bool calibrate_read_bias(struct calibration *run, struct array *sum, struct error *error)
+{
+    bool done = calibrate_read_offsets(run, sum, error);
+    for (size_t i = 0; done && i < run->mirror_count; i++) {
+        const struct calibrate_mirror *mirror = &run->mirrors[i];
+        struct array flat = {0};
+        done = calibrate_read_in_use(run, CALIBRATION_FLAT, mirror->name, mirror->actuators, &flat,
+                                     error);
+        for (size_t k = 0; done && k < mirror->actuators; k++)
+            sum->values[mirror->first_actuator + k] += flat.values[k];
+        array_free(&flat);
+    }
+    return done;
+}
+
+bool calibrate_check_undisturbed(const struct calibration *run, struct error *error)
+{
+    bool still = true;
+    for (size_t i = 0; i <= run->mirror_count; i++) {
+        const char *name = i < run->mirror_count ? run->mirrors[i].name : "";
+        json_t *value = calibrate_get(run, "mirror", name, "disturbance", &(struct error){0});
+        still = still && !json_is_string(value);
+        json_decref(value);
+    }
+    return still || error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
+                                         "mirror.disturbance \"\"` first");
+}
