@@ -1,0 +1,160 @@
+"""Each law's arithmetic through `aortc replay`, and what is refused."""
+
+import json
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from law_reference import Controller
+from linear_bench import VARIANTS, Plant
+from reference import assert_commands_match
+
+GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
+WITH_SIDES = ["modal plain", "iir each", "pol plain", "pol predictors"]
+
+
+@pytest.fixture
+def compare(tmp_path, aortc):
+    """Returns the corrections."""
+
+    def run(plant, law, engine="cpu", limit=100, slopes=None):
+        if slopes is None:
+            slopes = np.random.default_rng(1).uniform(-0.4, 0.4, (60, 2 * plant.boxes))
+        (tmp_path / "bench.ini").write_text(plant.configuration(tmp_path, law, limit))
+        np.save(tmp_path / "frames.npy", [plant.frame(each) for each in slopes])
+        choice = ("--set", f"compute.engine={engine}")
+        done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", *choice)
+        assert f"engine {engine} " in done.stderr.replace(":", " ").replace(",", " ")
+        controller = Controller(law, limit)
+        expected = np.array([controller.step(each) for each in slopes])
+        commands = fits.getdata(tmp_path / "out.fits", "COMMANDS", memmap=False)
+        assert_commands_match(commands, plant.flat + expected, plant.flat)
+        return expected
+
+    return run
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_law_matches_the_reference(compare, name):
+    compare(Plant(), Plant().law(name))
+
+
+@pytest.mark.parametrize("engine", [pytest.param("cpu", marks=pytest.mark.slow), *GPU_ENGINES])
+@pytest.mark.parametrize("name", WITH_SIDES)
+def test_a_large_system_matches_the_reference(compare, name, engine):
+    plant = Plant(actuators=613, modes=587)
+    compare(plant, plant.law(name), engine)
+
+
+@pytest.mark.parametrize("engine", GPU_ENGINES)
+@pytest.mark.parametrize(
+    "name", ["integrator actuators", "modal plain", "iir notches", "pol modes"]
+)
+def test_a_small_system_matches_the_reference_on_a_gpu(compare, name, engine):
+    compare(Plant(), Plant().law(name), engine)
+
+
+@pytest.mark.parametrize("name", ["integrator actuators", "modal plain"])
+def test_limits_act_on_the_state_between_frames(compare, name):
+    plant = Plant()
+    limits = {"actuator_limits": np.linspace(0, 1, 6), "actuator_gains": np.linspace(1, 0.5, 6)}
+    if name == "modal plain":
+        limits |= {"mode_limits": np.linspace(0.6, 0, 4), "actuator_leaks": np.full(6, 0.1)}
+    limited, free = compare(plant, plant.law(name, **limits)), compare(plant, plant.law(name))
+    assert np.abs(limited[:, 0]).max() > 0.1  # the frame's own increment is not limited
+    assert np.abs(limited - free).max() > 0.5
+
+
+@pytest.mark.parametrize("name", ["integrator modes", "modal plain", "pol plain", "pol predictors"])
+def test_the_state_knows_what_the_guard_took(compare, name):
+    corrections = compare(Plant(), Plant().law(name), limit=0.5)
+    assert 0.1 < (np.abs(corrections) == 0.5).mean() < 0.9
+
+
+def test_a_narrow_notch_keeps_its_precision(compare):
+    """Its poles are 1e-7 from the circle, where single precision could not even hold them."""
+    plant = Plant()
+    law = plant.law("iir notches", notches=[(5.0, 0.01, 50)], frame_rate=1000.0, leak=0.05)
+    wave = np.sin(2 * np.pi * 0.005 * np.arange(1000))[:, None]
+    compare(plant, law, slopes=0.2 + 0.1 * wave * np.linspace(-1, 1, 12))
+
+
+def sos(*rows):
+    return np.array(rows, float)
+
+
+REFUSED = [
+    (
+        "iir",
+        {"denominator": "1, -1.001"},
+        "denominator: the filter is unstable: it has a pole at 1.001",
+    ),
+    ("iir", {"denominator": "1, 1"}, "pole at -1;"),
+    ("iir", {"denominator": "1, -2, 1"}, "only one integrator"),
+    ("iir", {"denominator": "1, 0, 1"}, "poles at 0 +/- 1i (radius 1, at 0.25 of the frame rate)"),
+    ("iir", {"denominator": "0, 1"}, "a0, which is 0"),
+    ("iir", {"denominator": "1, -1", "filter": sos([1, 0, 1, -1])}, "only one integrator"),
+    ("pol", {"denominator": "[1, \u22121]"}, "may not integrate"),
+    (
+        "iir",
+        {"filter": sos([1, 0, 1, 0], [1, 0, 1, -2])},
+        "section 1 (counting from 0): the filter",
+    ),
+    ("pol", {"filter": sos(*[[1, 0, 1, -x] for x in (0, 0, 3, 0)])[:, None]}, "mode 2, section 0"),
+    ("pol", {"filter": sos(*[[0, 1, 1, 0]] * 4)[:, None]}, "b0 is 0"),
+    ("pol", {"filter": sos(*[[1, 1]] * 3)[:, None]}, "for 3 modes, but control.modes has 4"),
+    ("iir", {"filter": sos([1, 0.5], [1, -1])}, "a0, which is value 1 of the row, is 0.5"),
+    ("iir", {"filter": np.ones(3)}, "its shape is (3,)"),
+    ("iir", {"filter": np.ones((9, 2))}, "at most 8 sections"),
+    ("iir", {"numerator": "1, x"}, '"x" is not a plain number'),
+    ("iir", {"numerator": "0,5"}, "ambiguous"),
+    ("iir", {"numerator": "1", "proportional": 1}, "keep one of the two"),
+    ("iir", {"lead": "60"}, "give two frequencies"),
+    ("iir", {"notches": "500"}, "half of control.frame_rate"),
+    ("iir", {"notches": "50 40"}, "40 Hz wide"),
+    ("iir", {"notches": "50 4, 52"}, "overlap"),
+    ("iir", {"notches": "50 2 20 7"}, "one number too many"),
+    ("integrator", {"notches": "50"}, "control.law = iir or pol"),
+    ("iir", {"mode_leaks": np.zeros(4)}, "control.law = modal"),
+    ("pol", {"actuator_gains": np.ones(6)}, "the pol law does not use it"),
+    ("modal", {"mode_leaks": np.array([0, 1.5, 0, 0])}, "mode 1 (counting from 0) has 1.5"),
+    ("integrator", {"mode_gains": -np.ones(4)}, "mode 0 (counting from 0) has -1"),
+    ("integrator", {"mode_gains": np.ones(5)}, "for 5 modes, but control.modes has 4"),
+    ("modal", {"modes": np.eye(6)[:, [0, 1, 0]]}, "mode 2 (counting from 0)"),
+    ("modal", {"modes": np.ones((6, 7))}, "cannot be independent"),
+    ("pol", {"interaction": np.ones((6, 12))}, "it is transposed"),
+]
+
+
+@pytest.mark.parametrize(("law", "keys", "message"), REFUSED, ids=[row[2] for row in REFUSED])
+def test_a_bad_law_is_refused(tmp_path, aortc, law, keys, message):
+    plant = Plant()
+    (tmp_path / "bench.ini").write_text(plant.configuration(tmp_path, plant.law("pol plain")))
+    sets = ["--set", f"control.law={law}"]
+    for key, value in keys.items():
+        if isinstance(value, np.ndarray):
+            np.save(tmp_path / f"bad_{key}.npy", value)
+            value = f"bad_{key}.npy"
+        sets += ["--set", f"control.{key}={value}"]
+    text = aortc("check", "bench.ini", *sets, status=2).stderr
+    assert message in text
+    assert any(f"--set control.{key}: " in text for key in keys)
+
+
+def test_a_replay_needs_the_whole_law(tmp_path, aortc):
+    plant = Plant()
+    law = plant.law("pol plain", delay=None)
+    (tmp_path / "bench.ini").write_text(plant.configuration(tmp_path, law))
+    np.save(tmp_path / "frames.npy", plant.frame(np.zeros(12)))
+    done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", status=2)
+    assert "needs control.delay" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_benchmark_checks_each_law_and_its_swaps(aortc):
+    laws = ["integrator", "modal", "iir", "pol"]
+    options = "--size lab --engine cpu --readout whole --frames 40 --rate 100 --cores 0 --swap"
+    done = aortc("bench", "--law", ",".join(laws), *options.split(), "--quick", "--json")
+    rows = json.loads(done.stdout)["results"]
+    assert [row["law"] for row in rows] == laws
+    assert all(0 < row[error] < 1e-5 for row in rows for error in ("error", "swap_error"))
