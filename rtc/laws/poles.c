@@ -31,7 +31,7 @@ static bool refuse(double real, double imaginary, const char *remedy, struct err
     return error_input(error,
                        "the filter is unstable: it has poles at %.7g +/- %.7gi (radius %.7g, at "
                        "%.4g of the frame rate); %s",
-                       real, fabs(imaginary), hypot(real, imaginary),
+                       real + 0.0 /* not -0 */, fabs(imaginary), hypot(real, imaginary),
                        fabs(atan2(imaginary, real)) / (2 * M_PI), remedy);
 }
 

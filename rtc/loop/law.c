@@ -121,6 +121,16 @@ static inline float part_towards(float value, float end)
     return LESSER(value, most);
 }
 
+/* By its bits: the compiler turns a choice of floats here into a branch, and the loop scalar. */
+static inline float zero_if(bool condition, float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= (uint32_t)condition - 1;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
 /* Anti-windup: what the limits took leaves the correction, up to this frame's increment. The rest
  * belongs to a flat or an offset that is still ramping in. If the mirror moved by the whole
  * increment, then all of it does, and the loop goes on integrating through the ramp. */
@@ -132,7 +142,7 @@ VECTORISED static void integrate(float *restrict correction, struct demand deman
         float increment = demand.scale * demand.change[i] + drift[i];
         float taken = part_towards(demand_at(demand, i) - command[i], increment);
         bool fitted = part_towards(command[i] - before[i], increment) == increment;
-        correction[i] += increment - taken * (float)!fitted;
+        correction[i] += increment - zero_if(fitted, taken);
     }
 }
 

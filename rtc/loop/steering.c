@@ -14,6 +14,8 @@ static void use_generation(struct steering *steering, const struct generation *g
 {
     steering->generation = generation;
     law_configure(&steering->law, generation->law, generation->bias, generation->disturbance);
+    if (steering->state != STATE_CLOSED && steering->state != STATE_HOLD)
+        law_empty(&steering->law); /* as it was; this spares it asking the engine */
     struct watch *watch = steering->watch;
     memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
            steering->actuators * sizeof(float));

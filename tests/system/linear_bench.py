@@ -11,7 +11,7 @@ DELAY = 1.6
 
 
 class Plant:
-    """Boxes of 2 x 2 pixels in a row, a mirror, and modes that are neither square nor orthogonal."""
+    """A row of 2 x 2 boxes, a mirror, and modes that are neither square nor orthogonal."""
 
     def __init__(self, actuators=6, modes=4):
         random = np.random.default_rng(3)

@@ -43,7 +43,7 @@ def test_a_law_matches_the_reference(compare, name):
 @pytest.mark.parametrize("name", WITH_SIDES)
 def test_a_large_system_matches_the_reference(compare, name, engine):
     plant = Plant(actuators=613, modes=587)
-    compare(plant, plant.law(name), engine)
+    compare(plant, plant.law(name, leak=0.05), engine)
 
 
 @pytest.mark.parametrize("engine", GPU_ENGINES)
@@ -158,3 +158,32 @@ def test_the_benchmark_checks_each_law_and_its_swaps(aortc):
     rows = json.loads(done.stdout)["results"]
     assert [row["law"] for row in rows] == laws
     assert all(0 < row[error] < 1e-5 for row in rows for error in ("error", "swap_error"))
+
+
+@pytest.mark.parametrize("name", ["integrator modes", "iir pi", "pol predictors"])
+def test_a_calibration_set_gives_each_law_what_suits_it(tmp_path, aortc, name):
+    """Its modes are large enough to be read late, and its filter is a predictor."""
+    plant = Plant(actuators=740, modes=720) if name == "integrator modes" else Plant()
+    law = plant.law(name, mode_gains=np.linspace(1, 0.5, plant.mode_count))
+    config = plant.configuration(tmp_path, law)
+    folder = tmp_path / "calibration" / "night"
+    folder.mkdir(parents=True)
+    (folder.parent / "current").symlink_to("night")
+    files = {
+        "modes": law.modes,
+        "mode_gains": law.mode_gains,
+        "interaction": law.interaction,
+        "filter": plant.law("pol predictors").filter,
+        "latency": np.array([law.delay]),
+    }
+    for key, array in files.items():
+        fits.writeto(folder / f"{key}.fits", array)
+    lines = [line for line in config.splitlines() if line.split()[0] not in [*files, "delay"]]
+    (tmp_path / "bench.ini").write_text("\n".join(lines))
+    slopes = np.random.default_rng(1).uniform(-0.4, 0.4, (6, 2 * plant.boxes))
+    np.save(tmp_path / "frames.npy", [plant.frame(each) for each in slopes])
+    aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits")
+    controller = Controller(law)
+    expected = plant.flat + [controller.step(each) for each in slopes]
+    commands = fits.getdata(tmp_path / "out.fits", "COMMANDS", memmap=False)
+    assert_commands_match(commands, expected, plant.flat)
