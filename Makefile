@@ -3,6 +3,7 @@
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
 #   ARAVIS=0        leave GigE Vision cameras out (the default where pkg-config finds no Aravis)
+#   KEEP=1          the demo stays, and serves the dashboard
 #   BUILD=folder    build somewhere else
 #   SANITIZE=...    build with -fsanitize=...
 #   FUZZ_SECONDS=N  fuzz each job this long, rather than briefly; FUZZ_JOBS picks some
@@ -92,7 +93,7 @@ $(BUILD)/tests/plugins/%.so: tests/plugins/%.c $(BUILD)/flags
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -fPIC -shared -MMD -MP -o $@ $<
 
 demo: $(BUILD)/aortc
-	@scripts/demo $(BUILD)/aortc
+	@scripts/demo $(BUILD)/aortc $(if $(filter-out 0,$(KEEP)),--keep)
 
 test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
 test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)

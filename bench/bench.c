@@ -179,7 +179,8 @@ static bool check_error(const struct row *row, const struct outcome *outcome, st
 static bool check_load(const struct section *section, const struct row *row, enum load load,
                        struct error *error)
 {
-    const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing};
+    const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing,
+                                             &row->watched};
     char name[sizeof section->title + 2 * sizeof(struct label)];
     snprintf(name, sizeof name, "%s, %s, %s%s", section->title, variant_label(row->variant).text,
              readout_names[row->readout], load_phrases[load]);

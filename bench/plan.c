@@ -16,7 +16,8 @@
 const char *const readout_names[READOUTS] = {"whole", "streamed"};
 const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
 const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
-const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour"};
+const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour",
+                                         ", with onlookers"};
 
 /* The options that need more work, as they were typed. */
 struct typed {
@@ -59,6 +60,8 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .flag = &plan->loads[LOAD_SWAPS]},
         {"neighbour", NULL, "Play each row again while a second process uses the GPU",
          .flag = &plan->loads[LOAD_NEIGHBOUR]},
+        {"watch", NULL, "Play each row again with a dashboard and a recorder attached",
+         .flag = &plan->loads[LOAD_ONLOOKERS]},
         {"max-kernel-ms", "MS", "The cuda engine's kernel leaves the GPU this often (never)",
          .number = &plan->max_kernel_ms, .min = 1, .max = 1000},
         {"cores", "C,...", "For the ingest thread, the output thread, then workers (the best)",

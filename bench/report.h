@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/machine.h"
+#include "bench/onlookers.h"
 #include "bench/plan.h"
 #include "bench/schedule.h"
 #include "bench/stats.h"
@@ -31,9 +32,10 @@ struct row {
     struct variant variant;
     enum readout readout;
     struct schedule schedule;
-    struct outcome plain, swapping, sharing; /* one for each load of the plan */
-    size_t swaps;                            /* that took effect in the timed frames */
-    struct stats neighbour;                  /* its own times */
+    struct outcome plain, swapping, sharing, watched; /* one for each load of the plan */
+    size_t swaps;                                     /* that took effect in the timed frames */
+    struct stats neighbour;                           /* its own times */
+    struct onlooking onlooking;
     double max_kernel_ms;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
     double max_rate_hz;

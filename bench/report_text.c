@@ -68,20 +68,41 @@ static void print_tail(FILE *file, const struct stats *stats)
     print_time(file, stats->max_us);
 }
 
-static void print_swaps(FILE *file, const struct section *section)
+/* Of a table that sets each row under a load beside itself without. */
+static void print_comparison_heading(FILE *file, const char *title, const char *first_extra,
+                                     const char *second_extra)
 {
     fprintf(file, "\n  %-*s %22s %22s\n", NAME_WIDTH, "", "------ without -------",
             "------- with ---------");
-    fprintf(file, "  %-*s %6s %7s %7s %6s %7s %7s %7s %7s %7s\n", NAME_WIDTH, "Matrix swaps, us",
-            "missed", "p99", "max", "missed", "p99", "max", "p99 x", "swaps", "error");
+    fprintf(file, "  %-*s %6s %7s %7s %6s %7s %7s %7s %7s %7s\n", NAME_WIDTH, title, "missed",
+            "p99", "max", "missed", "p99", "max", "p99 x", first_extra, second_extra);
+}
+
+static void print_comparison(FILE *file, const struct row *row, const struct outcome *loaded)
+{
+    print_name(file, row);
+    fprintf(file, " %6zu", row->plain.missed);
+    print_tail(file, &row->plain.latency);
+    fprintf(file, " %6zu", loaded->missed);
+    print_tail(file, &loaded->latency);
+    print_number(file, 7, 2, row_p99_ratio(row, loaded));
+}
+
+static void print_swaps(FILE *file, const struct section *section)
+{
+    print_comparison_heading(file, "Matrix swaps, us", "swaps", "error");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
-        print_name(file, row);
-        fprintf(file, " %6zu", row->plain.missed);
-        print_tail(file, &row->plain.latency);
-        fprintf(file, " %6zu", row->swapping.missed);
-        print_tail(file, &row->swapping.latency);
-        print_number(file, 7, 2, row_p99_ratio(row, &row->swapping));
+        print_comparison(file, row, &row->swapping);
         fprintf(file, " %7zu %7.1e\n", row->swaps, row->swapping.verdict.error);
+    }
+}
+
+static void print_onlookers(FILE *file, const struct section *section)
+{
+    print_comparison_heading(file, "Watched, us", "page/s", "on file");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_comparison(file, row, &row->watched);
+        fprintf(file, " %7.1f %7.0f\n", row->onlooking.updates_hz, row->onlooking.recorded);
     }
 }
 
@@ -194,6 +215,8 @@ static void print_section(FILE *file, const struct report *report, const struct 
     print_latencies(file, section);
     if (plan->loads[LOAD_SWAPS])
         print_swaps(file, section);
+    if (plan->loads[LOAD_ONLOOKERS])
+        print_onlookers(file, section);
     if (plan->loads[LOAD_NEIGHBOUR])
         print_sharing(file, section, &report->neighbour_alone);
     print_stages(file, section);

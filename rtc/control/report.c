@@ -37,13 +37,19 @@ static json_t *report_thread(const struct thread_report *thread)
                      "spins", thread->spins);
 }
 
-static json_t *report_realtime(const struct service *service, const struct loop_status *status)
+json_t *report_threads(const struct loop *loop, const struct loop_status *status)
 {
-    const struct engine_info *engine = loop_engine(service->loop);
+    const struct engine_info *engine = loop_engine(loop);
     json_t *threads =
         json_pack("[oo]", report_thread(&status->ingest), report_thread(&status->output));
     for (int i = 0; i < engine->worker_count; i++)
         json_array_append_new(threads, report_thread(&engine->workers[i]));
+    return threads;
+}
+
+static json_t *report_realtime(const struct service *service, const struct loop_status *status)
+{
+    json_t *threads = report_threads(service->loop, status);
     for (int i = 0; i < status->reader_count; i++)
         json_array_append_new(threads, report_thread(&status->readers[i].thread));
     json_t *memory = report_wish(json_boolean(service->memory_wanted),

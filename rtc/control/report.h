@@ -6,6 +6,9 @@
 /* Entered. */
 json_t *report_status(struct service *service);
 
+/* The status's `realtime.threads`. */
+json_t *report_threads(const struct loop *loop, const struct loop_status *status);
+
 /* A key's value in its own type, or null. */
 json_t *report_value(const struct config *config, const struct config_key *key);
 

@@ -7,9 +7,11 @@ import struct
 import subprocess
 
 import numpy as np
+import udp_bench
 from conftest import BUILD
 from running import PATIENCE_S, wait_for
 
+NAMED_CAMERA = f"driver = {BUILD}/tests/plugins/named_camera.so"
 TYPES = {"u8": "u1", "u16": "u2", "i16": "i2", "f32": "f4"}
 
 
@@ -77,3 +79,25 @@ class Dashboard:
     def run(self, task, group="calibrate", **options):
         self.ask("start", {"task": task, "options": options})
         return self.wait_for_job(group)
+
+
+def still_bench(folder, camera="driver = file\npath = frame.npy\nframe_rate = 200"):
+    """The INI text of a camera that shows udp_bench's frame over and over."""
+    udp_bench.save_arrays(folder)
+    (folder / "calibration").mkdir()
+    return f"""\
+[camera]
+{camera}
+timeout_ms = 600000
+[sensor]
+boxes = boxes.npy
+[control]
+matrix = matrix.npy
+[mirror]
+actuators = 3
+min = -2
+max = 2
+flat = flat.npy
+[compute]
+engine = cpu
+"""

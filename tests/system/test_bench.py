@@ -219,6 +219,16 @@ def test_the_text_sets_a_row_with_swaps_beside_itself_without(aortc):
     assert max(map(len, lines[lines.index("") :])) <= 100
 
 
+def test_a_real_dashboard_and_recorder_watch_a_row(aortc, socket_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(socket_path.parent))
+    options = ["--engine", "cpu", "--readout", "whole", "--watch", "--quick"]
+    (row,) = measure(aortc, *LAB, *options)["results"]
+    check_row(row)
+    check_load(row, "watched")
+    assert 0 < row["frames_recorded"] <= row["frames"] + row["warm_up_frames"]
+    assert row["dashboard_updates_hz"] > 0 and list(socket_path.parent.iterdir()) == []
+
+
 @pytest.mark.gpu
 def test_each_engine_beside_a_neighbour(aortc):
     options = ["--readout", "streamed", "--neighbour", "--max-kernel-ms", 5, "--quick"]

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import urllib.request
 
 import pytest
 from conftest import BUILD, ROOT
@@ -15,9 +16,9 @@ def demo(socket_path):
     """Starts the demo as a terminal would, and checks that it leaves no file and no process."""
     folder, started = socket_path.parent, []
 
-    def start(program=BUILD / "aortc"):
+    def start(program=BUILD / "aortc", *options):
         process = subprocess.Popen(
-            [ROOT / "scripts/demo", program],
+            [ROOT / "scripts/demo", program, *options],
             env={**os.environ, "TMPDIR": str(folder)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -48,7 +49,21 @@ def check_figures(output):
 
 
 def test_demo_closes_the_loop(demo):
-    check_figures(finish(demo(), 0))
+    output = finish(demo(), 0)
+    check_figures(output)
+    assert "make demo KEEP=1" in output
+
+
+@pytest.mark.slow
+def test_demo_keeps_running_with_its_dashboard(demo):
+    process = demo(BUILD / "aortc", "--keep")
+    url = next(line for line in process.stdout if line.startswith("http://"))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url.strip().replace("/?", "/api/update?"), timeout=PATIENCE_S) as reply:
+        update = reply.read()
+    assert b'"state":"closed"' in update and b'"authorised":true' in update
+    os.killpg(process.pid, signal.SIGINT)
+    finish(process, 130)
 
 
 @pytest.mark.gpu

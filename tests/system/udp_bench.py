@@ -94,10 +94,10 @@ class UdpBench:
         except BlockingIOError:
             return commands
 
-    def send_frame(self):
+    def send_frame(self, frame=FRAME):
         self.number += 1
         header = struct.pack("<4sHHQII", b"AOPX", 1, 2, self.number, 0, FRAME.nbytes)
-        self.mirror.sendto(header + FRAME.tobytes(), self.camera_address)
+        self.mirror.sendto(header + frame.tobytes(), self.camera_address)
 
     def show(self):
         """Sends a frame, and returns once the service has used it."""

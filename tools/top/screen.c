@@ -213,7 +213,7 @@ static void draw_footer(const struct top *top)
 {
     const char *keys = "Open  Close  Hold  Park  Reset  Gain  Leak (type the capital)  q quits";
     const char *text = top->refusal.kind ? top->refusal.text : keys;
-    move(GREATER(LINES - 1 - (top->asking ? 0 : (int)strlen(text) / COLS), 0), 0);
+    move(GREATER(LINES - 1 - (top->asking ? 0 : (int)strlen(text) / COLS), LINES / 2), 0);
     clrtobot();
     attron(top->refusal.kind || top->asking ? A_BOLD : A_DIM);
     if (top->asking)

@@ -14,6 +14,8 @@
 
 #define DEFAULT_PORT 8080
 #define THREADS "32" /* a browser keeps up to six */
+#define LISTENING_THREAD 0
+#define WAKE_US 10000
 
 struct place_to_listen {
     const char *address;
@@ -79,6 +81,36 @@ static int begin_request(struct mg_connection *connection)
     return exchange.status;
 }
 
+static void mask_alarm(int how)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(how, &alarm, NULL);
+}
+
+static void *begin_thread(const struct mg_context *server, int kind)
+{
+    (void)server;
+    if (kind == LISTENING_THREAD)
+        mask_alarm(SIG_UNBLOCK);
+    return NULL;
+}
+
+static void wake(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* civetweb's listening thread looks at its order to stop only every 2 s, unless it is woken. */
+static void stop(struct mg_context *server)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
+    ualarm(WAKE_US, WAKE_US);
+    mg_stop(server);
+    ualarm(0, 0);
+}
+
 static struct mg_context *start(struct web *web, struct place_to_listen *place, struct error *error)
 {
     char where[sizeof place->host + 16];
@@ -86,9 +118,10 @@ static struct mg_context *start(struct web *web, struct place_to_listen *place, 
     const char *options[] = {"listening_ports",    where,   "num_threads", THREADS,
                              "enable_keep_alive",  "yes",   "tcp_nodelay", "1",
                              "request_timeout_ms", "20000", NULL};
+    mask_alarm(SIG_BLOCK);
     mg_init_library(MG_FEATURES_IPV6);
     struct mg_context *server =
-        mg_start(&(struct mg_callbacks){.begin_request = begin_request}, web, options);
+        mg_start(&(struct mg_callbacks){.begin_request = begin_request, .init_thread = begin_thread}, web, options);
     struct mg_server_port bound;
     if (server && mg_get_server_ports(server, 1, &bound) == 1)
         place->port = bound.port;
@@ -156,7 +189,7 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
             tidy(&web->spectra.lock, &web->spectra.monitor);
         }
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
-        mg_stop(server);
+        stop(server);
     }
     mg_exit_library();
     return server;

@@ -19,14 +19,14 @@ enum task_group task_find_group(const char *name)
     return group;
 }
 
-/* These are the server's to give, or would write where the page says. */
+/* These are the server's to give, or serve to write where the page says. */
 static bool is_withheld(const struct command_option *row)
 {
     static const char *const names[] = {"socket", "json", "progress", "out"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(row->name, names[i]) == 0)
             return true;
-    return false;
+    return strstr(row->help, "--out");
 }
 
 static json_t *describe_option(const char *name, const char *value, const char *help)

@@ -1,0 +1,35 @@
+/* What looks at the loop while a row plays: a real `aortc web`, a client that asks it for what the
+ * page does and as often, and a real `aortc record`. They attach through the stand-in. */
+#pragma once
+
+#include "base/thread.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+struct onlooker {
+    pid_t process; /* or 0 */
+    FILE *output;
+};
+
+struct onlookers {
+    struct onlooker web, recorder;
+    int port;
+    struct thread client;
+    atomic_bool stopping, failed;
+    atomic_size_t updates;
+    int64_t start_ns; /* of the client */
+    bool attached;
+};
+
+/* Proof that they did look. */
+struct onlooking {
+    double updates_hz;
+    double recorded; /* frames, the warm-up included */
+};
+
+/* Returns once both are attached. After a failure too, call onlookers_stop(). */
+bool onlookers_start(struct onlookers *onlookers, struct error *error);
+
+/* Fails if either did. */
+bool onlookers_stop(struct onlookers *onlookers, struct onlooking *seen, struct error *error);
