@@ -43,7 +43,9 @@ class Lenslets:
         steps = np.arange(-2 * int(self.across), 2 * int(self.across)) + (self.across + 1) % 2 / 2
         i, j = np.meshgrid(steps, steps)
         at = (i * self.steps[0] + j * self.steps[1]).ravel() / (self.across * self.pitch / 2)
-        reach = np.maximum(abs(i), abs(j)).ravel() * 2 / self.across if self.square_pupil else abs(at)
+        reach = (
+            np.maximum(abs(i), abs(j)).ravel() * 2 / self.across if self.square_pupil else abs(at)
+        )
         arms = at * np.exp(0.4j)
         clear = np.minimum(abs(arms.real), abs(arms.imag)) >= self.spider / self.across
         return at[(reach <= 1) & (abs(at) >= self.obscuration) & clear]
@@ -69,7 +71,11 @@ class Lenslets:
         side = int(2 * radius * self.chip)
         image = np.zeros((side, side + 3))
         sites = self.sites()
-        centre = (side - 1) / 2 * (1 + 1j) + 2 * radius * self.shift + rng.uniform(-0.5, 0.5, 2) @ [1, 1j]
+        centre = (
+            (side - 1) / 2 * (1 + 1j)
+            + 2 * radius * self.shift
+            + rng.uniform(-0.5, 0.5, 2) @ [1, 1j]
+        )
         spots = centre + sites * (radius + self.distortion * self.pitch * abs(sites) ** 2)
         spots += self.jitter * self.pitch * (rng.normal(size=(len(sites), 2)) @ [1, 1j])
         for at, radial in zip(spots, sites, strict=True):

@@ -154,7 +154,10 @@ REFUSED = {
     "structured": (as_npy(np.zeros(3, [("shape", "f4")])), "structured"),
     "strings": (as_npy(np.array(["1"])), "text"),
     "npz": (saved(lambda file: np.savez(file, IMAGE)), ".npz"),
-    "columns of boxes out of order": (b"# y x height width\n1 2 3 4\n", "order x, y, width, height"),
+    "columns of boxes out of order": (
+        b"# y x height width\n1 2 3 4\n",
+        "order x, y, width, height",
+    ),
     "no values": (as_npy(np.zeros((0, 4))), "no values"),
     "two arrays": (NPY + NPY, "more data follow"),
     "five axes npy": (as_npy(np.zeros((2,) * 5)), "axes"),

@@ -86,7 +86,12 @@ REFUSED = {
     "either way round": ("interaction", SQUARE, ["--slopes", "blocks"], "--first slopes or"),
     "neither way": ("interaction", np.ones((3, 5)), ["--slopes", "blocks"], "not (2 N,)"),
     "wrong word": ("modes", SQUARE, ["--first", "slopes"], "actuators or modes"),
-    "another map": ("slopes", np.ones(8), ["--slopes", "blocks", "--subapertures", MASK], "9 in use"),
+    "another map": (
+        "slopes",
+        np.ones(8),
+        ["--slopes", "blocks", "--subapertures", MASK],
+        "9 in use",
+    ),
     "map turned": ("shape", X[0], ["--actuators", MASK.T], "which is (5, 3)"),
     "no map": ("shape", X[0], [], "--actuators MAP"),
     "one zero": ("shape", np.ones((2, 3)), ["--actuators", NUMBERS], "--numbered-from"),

@@ -50,7 +50,9 @@ LENSLETS = {
     "faint": Lenslets(pitch=16, peak=20),
     "faint and wide": Lenslets(pitch=40, across=8, size=0.12, peak=8),
     "faint, hot pixels": Lenslets(pitch=25, peak=40, defects=[f.hot_pixels, f.cosmic_rays]),
-    "sharp, among hot pixels": Lenslets(pitch=9.3, size=0.06, defects=[f.hot_pixels, f.cosmic_rays]),
+    "sharp, among hot pixels": Lenslets(
+        pitch=9.3, size=0.06, defects=[f.hot_pixels, f.cosmic_rays]
+    ),
     "a thin ring": Lenslets(across=14, obscuration=0.7),
     "two rows": Lenslets(across=12, square_pupil=True, shift=0.96j),
     "tiny numbers": Lenslets(peak=1e-9, noise=0),
@@ -96,7 +98,9 @@ PYRAMIDS = {
     "large obscuration": Pyramid(obscuration=0.55),
     "cut by the chip": Pyramid(chip=2.2),
     "faint": Pyramid(peak=15),
-    "defects": Pyramid(peak=3000, defects=[f.hot_pixels, f.cosmic_rays, f.amplifiers, f.not_numbers]),
+    "defects": Pyramid(
+        peak=3000, defects=[f.hot_pixels, f.cosmic_rays, f.amplifiers, f.not_numbers]
+    ),
 }
 
 

@@ -15,6 +15,7 @@ SIMULATED = """
 driver = sim
 lenslets = 6
 diameter = 1.2
+turbulence = off
 [mirror]
 driver = sim
 """
@@ -37,7 +38,9 @@ def in_use(running):
 
 
 def find(aortc, *options):
-    return json.loads(aortc("calibrate", "spots", "--frames", 3, "--json", *options).stdout)["spots"]
+    return json.loads(aortc("calibrate", "spots", "--frames", 3, "--json", *options).stdout)[
+        "spots"
+    ]
 
 
 @pytest.mark.parametrize("sensor", FRAMES)
@@ -61,7 +64,9 @@ def test_an_edited_table_is_read_back(service, aortc, offline, tmp_path):
 
 
 def test_each_of_several_sensors(service, aortc, offline):
-    running = service(COMMON + CAMERA.format(".a", "shack-hartmann") + CAMERA.format(".b", "pyramid"))
+    running = service(
+        COMMON + CAMERA.format(".a", "shack-hartmann") + CAMERA.format(".b", "pyramid")
+    )
     assert list(find(aortc, "--sensor", "b")["devices"]) == ["b"]
     assert in_use(running) == [[], offline["pyramid"]]
     assert list(find(aortc)["devices"]) == ["a", "b"]
@@ -70,14 +75,18 @@ def test_each_of_several_sensors(service, aortc, offline):
 
 def test_nothing_changes_if_one_sensor_is_dark(service, aortc, offline, tmp_path):
     np.save(tmp_path / "pyramid.npy", nothing(0))
-    running = service(COMMON + CAMERA.format(".a", "shack-hartmann") + CAMERA.format(".b", "pyramid"))
+    running = service(
+        COMMON + CAMERA.format(".a", "shack-hartmann") + CAMERA.format(".b", "pyramid")
+    )
     assert "sensor b: no pupils" in aortc("calibrate", "spots", status=1).stderr
     assert in_use(running) == [[], []]
     assert not list((tmp_path / "sets").rglob("*.fits"))
 
 
 def test_all_keeps_a_grid_that_was_given(service, aortc):
-    running = service(COMMON + SIMULATED + "[sensor]\ngrid = 6\ngrid_pitch = 8\ngrid_pupil = square\n")
+    running = service(
+        COMMON + SIMULATED + "[sensor]\ngrid = 6\ngrid_pitch = 8\ngrid_pupil = square\n"
+    )
     grid = in_use(running)
     assert json.loads(aortc("calibrate", "all", "--json").stdout)["spots"]["kept"]
     assert in_use(running) == grid

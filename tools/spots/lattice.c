@@ -111,9 +111,12 @@ static void step(struct lattice *lattice, const struct peak *from, int di, int d
 
 static void spread(struct lattice *lattice, int first, double weakest)
 {
-    for (int k = first; k < lattice->count; k++)
+    for (int k = first; k < lattice->count; k++) {
+        int links = lattice->links;
         for (size_t side = 0; side < COUNT_OF(sides); side++)
             step(lattice, lattice->members[k], sides[side][0], sides[side][1], weakest);
+        lattice->members[k]->on_rim = lattice->links - links < (int)COUNT_OF(sides);
+    }
 }
 
 void lattice_grow(struct lattice *lattice, struct seed seed, double weakest)
@@ -143,7 +146,7 @@ static bool has_company(const struct lattice *lattice, const struct peak *peak, 
 static void leap(struct lattice *lattice, const struct peak *from, int reach, double weakest,
                  double weakest_beyond_gap)
 {
-    for (int dj = -reach; dj <= reach; dj++)
+    for (int dj = -reach; from->on_rim && dj <= reach; dj++)
         for (int di = -reach; di <= reach; di += abs(dj) == reach ? 1 : 2 * reach) {
             struct peak *peak = peak_at(lattice, beside(lattice, from, di, dj), weakest_beyond_gap);
             if (!peak || peak->taken || !is_free(lattice, peak, weakest) ||

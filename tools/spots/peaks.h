@@ -9,6 +9,7 @@ struct peak {
     int next;       /* the next weaker peak of its bucket, or -1 */
     int i, j;       /* its site, while it belongs to a lattice */
     bool taken;
+    bool on_rim; /* of the lattice: it lacks a neighbour */
 };
 
 struct peaks {

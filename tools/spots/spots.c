@@ -119,6 +119,8 @@ static double try_peaks(struct lattice *lattice, const struct image *frame, stru
             most = merit;
             *best = seed;
         }
+        if (merit > 0 && lattice->count > 0.95 * peaks_above(peaks, lattice_strength(lattice, 0)))
+            break; /* little is left for another lattice */
     }
     for (int k = 0; k < lattice->count; k++)
         lattice->members[k]->taken = false;
