@@ -1,5 +1,6 @@
 # make [setup] [all | demo | test | test-gpu | test-sanitizers | fuzz | endurance | lint | format |
-#               reference | clean]
+#               reference | install | uninstall | deb | clean]
+#   PREFIX=, DESTDIR=   where to install
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
 #   ARAVIS=0        leave GigE Vision cameras out (the default where pkg-config finds no Aravis)
@@ -54,7 +55,7 @@ all: $(BUILD)/aortc
 
 # The demo needs no Python, so `make setup demo` does not wait for it.
 setup:
-	@scripts/setup build $(if $(filter-out setup demo all,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test)
+	@scripts/setup build $(if $(filter-out setup demo all install deb,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test)
 
 # Everything compiled depends on this file, so new flags rebuild it, and it waits for `setup`.
 FLAGS = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) $(NVCCFLAGS) ARAVIS=$(ARAVIS)
@@ -122,7 +123,7 @@ TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/mai
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-includes
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* $(addprefix packaging/,install deb manual postinst prerm completion.bash)
 	NODE_PATH=/usr/share/nodejs eslint --format unix tools/web/page
 	tsc --project tools/web/page
 	$(VENV_BIN)ruff check .
@@ -138,6 +139,8 @@ format:
 
 reference: $(BUILD)/tests/unit/test_reference
 	$< --write
+
+include packaging/install.mk
 
 clean:
 	rm -rf $(BUILD)

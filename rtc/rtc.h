@@ -12,6 +12,9 @@ struct rtc_options {
     size_t override_count;
 };
 
+/* The text of a first INI file, for the caller to free. The drivers are named as in that file. */
+char *rtc_template(const char *camera, const char *sensor, const char *mirror, struct error *error);
+
 /* The service, until `ctl stop`, SIGTERM, SIGINT or SIGHUP. It forks, and returns in both
  * processes; an error without text has been logged by the other. Once in a process. */
 bool rtc_run(const struct rtc_options *options, struct error *error);

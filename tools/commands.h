@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+bool command_init(int argc, char **argv, struct error *error);
 bool command_run(int argc, char **argv, struct error *error);
 bool command_park(int argc, char **argv, struct error *error);
 bool command_check(int argc, char **argv, struct error *error);

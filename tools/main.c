@@ -12,6 +12,7 @@ static const struct command {
     bool (*run)(int argc, char **argv, struct error *error);
     const char *summary;
 } commands[] = {
+    {"init", command_init, "Write a first INI file for a camera and a mirror"},
     {"run", command_run, "Run the service, in the foreground"},
     {"park", command_park, "Park a mirror that a killed service left driven"},
     {"check", command_check, "Validate a configuration and its files"},

@@ -57,8 +57,8 @@ static int find_built_in(const char *name, const struct config_key *known, size_
     return -1;
 }
 
-static const struct aortc_camera_driver *find_camera(const char *name, bool optional,
-                                                     struct error *error)
+const struct aortc_camera_driver *devices_find_camera(const char *name, bool optional,
+                                                      struct error *error)
 {
     if (name[0] == '/')
         return camera_load_plugin(name, error);
@@ -117,7 +117,7 @@ static bool add_camera(struct camera_device *camera, struct config *config, cons
     struct config_name key = config_name(section, "driver");
     *camera = (struct camera_device){
         section,
-        {.driver = find_camera(config_text(config, key.text), optional, error)},
+        {.driver = devices_find_camera(config_text(config, key.text), optional, error)},
         config_integer(config, CONFIG_KEY(section, "width")),
         config_integer(config, CONFIG_KEY(section, "height"))};
     return camera->camera.driver

@@ -40,6 +40,8 @@ bool devices_find(struct devices *devices, struct config *config, bool camera_op
                   struct error *error);
 
 /* By a built-in driver's name, or a plugin's absolute path. */
+const struct aortc_camera_driver *devices_find_camera(const char *name, bool optional,
+                                                      struct error *error);
 const struct aortc_mirror_driver *devices_find_mirror(const char *name, struct error *error);
 
 /* Each hands the sizes that it has to the driver, which may set them; the cameras come first.

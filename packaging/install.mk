@@ -1,0 +1,21 @@
+# Installing, and the Debian package.
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/^.define AORTC_VERSION "\(.*\)"/\1/p' base/common.h)
+
+.PHONY: install uninstall deb
+
+$(BUILD)/aortc.1: $(BUILD)/aortc packaging/manual
+	@packaging/manual $< >$@
+
+# The places go by the environment, so that blanks and quotes in them stay text.
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+install: $(BUILD)/aortc $(BUILD)/aortc.1
+	@packaging/install install $(BUILD) $(VERSION)
+
+uninstall:
+	@packaging/install uninstall
+
+deb: $(BUILD)/aortc $(BUILD)/aortc.1
+	@packaging/deb $(BUILD) $(VERSION)

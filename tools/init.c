@@ -1,0 +1,58 @@
+/* aortc init */
+#include "base/common.h"
+#include "base/draft.h"
+#include "rtc/rtc.h"
+#include "tools/commands.h"
+#include "tools/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void say_what_is_next(const char *path)
+{
+    struct error missing;
+    json_t *summary = rtc_check(&(struct rtc_options){.config_path = path}, &missing);
+    if (summary)
+        printf("wrote %s, which is ready for `aortc run`\n", path);
+    else
+        printf("wrote %s; fill it in until `aortc check` is content. First:\n  %s\n", path,
+               missing.text);
+    json_decref(summary);
+}
+
+bool command_init(int argc, char **argv, struct error *error)
+{
+    const char *camera = "sim", *sensor = "shack-hartmann", *mirror = NULL;
+    const struct command_option options[] = {
+        {"camera", "DRIVER", "sim (the default), file, udp, aravis, shm, or a plugin's path",
+         .text = &camera},
+        {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &sensor},
+        {"mirror", "DRIVER", "null, sim, udp, shm, mmap, alpao, bmc, or a plugin's path",
+         .text = &mirror},
+    };
+    const struct usage usage = {
+        "aortc init [CONFIG] [options]",
+        "Writes a commented INI file for a camera and a mirror; without CONFIG, bench.ini.\n"
+        "The mirror is null unless the camera is sim. No file is overwritten and no device opened.",
+        "aortc init bench.ini --camera aravis --mirror alpao",
+        0,
+        1,
+        options,
+        COUNT_OF(options)};
+    struct words operands;
+    if (!options_parse(&usage, argc, argv, &operands, error))
+        return false;
+    const char *path = operands.count ? operands.items[0] : "bench.ini";
+    if (lstat(path, &(struct stat){0}) == 0)
+        return error_input(error, "%s is there already; name another file", path);
+    if (!mirror)
+        mirror = strcasecmp(camera, "sim") == 0 ? "sim" : "null";
+    char *text = rtc_template(camera, sensor, mirror, error);
+    bool saved = text && draft_save(path, text, strlen(text), error);
+    free(text);
+    if (saved)
+        say_what_is_next(path);
+    return saved;
+}
