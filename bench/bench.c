@@ -4,6 +4,7 @@
 #include "base/common.h"
 #include "base/draft.h"
 #include "base/log.h"
+#include "bench/gige.h"
 #include "bench/laws.h"
 #include "bench/measure.h"
 
@@ -162,20 +163,6 @@ static bool save(const struct report *report, const char *path,
     return done;
 }
 
-static bool check_error(const struct row *row, const struct outcome *outcome, struct error *error)
-{
-    double found = outcome->verdict.steady_error,
-           tolerance = verify_tolerance(row->variant.precision);
-    if (isnan(found))
-        return error_runtime(error, "the commands could not be checked: they are not numbers, or "
-                                    "none came, or sensor.threshold or min_flux leaves no box lit");
-    return found <= tolerance ||
-           error_runtime(error,
-                         "the commands are wrong: their error against float64 is %.2g, and "
-                         "rounding explains %.0e",
-                         found, tolerance);
-}
-
 static bool check_load(const struct section *section, const struct row *row, enum load load,
                        struct error *error)
 {
@@ -190,7 +177,8 @@ static bool check_load(const struct section *section, const struct row *row, enu
                     name, outcomes[load]->checked);
     if (load == LOAD_SWAPS && row->swaps == 0)
         log_warning("%s: the row ended before a swap did; raise --frames", name);
-    return check_error(row, outcomes[load], error) || error_prefix(error, "%s: ", name);
+    return verify_check(outcomes[load]->verdict, row->variant.precision, error) ||
+           error_prefix(error, "%s: ", name);
 }
 
 static bool check_rows(const struct plan *plan, const struct section *section, struct error *error)
@@ -225,8 +213,9 @@ bool command_bench(int argc, char **argv, struct error *error)
     struct plan plan;
     report->plan = &plan;
     bool done = plan_make(&plan, argc, argv, error) && check_path(plan.csv_path, error) &&
-                check_path(plan.svg_path, error) && measure_all(report, error) &&
-                give_out(report, error);
+                check_path(plan.svg_path, error) &&
+                (plan.gige ? gige_bench(&plan, error)
+                           : measure_all(report, error) && give_out(report, error));
     setup_free(plan.setup);
     free(report);
     return done;

@@ -43,16 +43,16 @@ void measure_progress(const char *format, ...)
     va_end(arguments);
 }
 
-static struct loop_spec choose_spec(const struct run *run)
+struct loop_spec measure_loop_spec(const struct plan *plan, const struct workload *workload,
+                                   struct variant variant)
 {
-    const struct cores *cores = &run->plan->cores;
-    struct variant variant = run->common.variant;
-    struct loop_spec spec = run->workload->spec;
+    const struct cores *cores = &plan->cores;
+    struct loop_spec spec = workload->spec;
     int threads = CORE_FIRST_WORKER + variant.threads - 1;
     spec.engine.name = plan_engine_names[variant.engine];
     spec.engine.precision = variant.precision;
-    spec.engine.device = run->plan->device;
-    spec.engine.max_kernel_ns = plan_max_kernel_ns(run->plan);
+    spec.engine.device = plan->device;
+    spec.engine.max_kernel_ns = plan_max_kernel_ns(plan);
     spec.engine.worker_count = variant.threads - 1;
     spec.ingest = cores_wish(cores, CORE_INGEST, threads);
     spec.output = cores_wish(cores, CORE_OUTPUT, threads);
@@ -115,7 +115,7 @@ static bool start(struct run *run, struct error *error)
     if (!allocate_takes(run, error))
         return false;
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
-    struct loop_spec spec = choose_spec(run);
+    struct loop_spec spec = measure_loop_spec(plan, run->workload, run->common.variant);
     bool watched = plan->loads[LOAD_ONLOOKERS];
     if (watched && !standin_prepare(&spec, error))
         return false;
@@ -232,15 +232,14 @@ static bool play_rows(struct run *run, struct row *rows, struct error *error)
     return true;
 }
 
-static bool judge_take(const struct run *run, struct take *take, struct outcome *outcome,
-                       struct error *error)
+bool measure_outcome(const struct plan *plan, const struct workload *workload, struct take *take,
+                     struct outcome *outcome, struct error *error)
 {
     size_t first = take->schedule.warm_up, frames = take->schedule.frames;
     outcome->missed = stats_missed(take->latency_us + first, frames, 1e6 / take->schedule.rate_hz);
     stats_gather(&outcome->latency, take->latency_us + first, frames);
     outcome->checked = take->samples.count;
-    return verify_samples(run->workload, &take->samples, &run->plan->all_cores, &outcome->verdict,
-                          error);
+    return verify_samples(workload, &take->samples, &plan->all_cores, &outcome->verdict, error);
 }
 
 static double worse_error(double a, double b)
@@ -253,7 +252,7 @@ static bool judge_swaps(struct run *run, int index, struct row *row, struct erro
     struct take *take = &run->takes[index][LOAD_SWAPS];
     const struct samples *edges = &run->edges[index];
     row->swaps = take_count_changes(take);
-    if (!judge_take(run, take, &row->swapping, error))
+    if (!measure_outcome(run->plan, run->workload, take, &row->swapping, error))
         return false;
     struct verdict *all = &row->swapping.verdict, at_edges = *all;
     if (edges->count &&
@@ -272,12 +271,14 @@ static bool judge_row(struct run *run, int index, struct row *row, struct error 
     row->product_us = stats_median(plain->product_us + first, frames);
     row->command_us = stats_median(plain->command_us + first, frames);
     const bool *loads = run->plan->loads;
-    return judge_take(run, plain, &row->plain, error) &&
+    return measure_outcome(run->plan, run->workload, plain, &row->plain, error) &&
            (!loads[LOAD_SWAPS] || judge_swaps(run, index, row, error)) &&
            (!loads[LOAD_ONLOOKERS] ||
-            judge_take(run, &takes[LOAD_ONLOOKERS], &row->watched, error)) &&
+            measure_outcome(run->plan, run->workload, &takes[LOAD_ONLOOKERS], &row->watched,
+                            error)) &&
            (!loads[LOAD_NEIGHBOUR] ||
-            judge_take(run, &takes[LOAD_NEIGHBOUR], &row->sharing, error));
+            measure_outcome(run->plan, run->workload, &takes[LOAD_NEIGHBOUR], &row->sharing,
+                            error));
 }
 
 bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,

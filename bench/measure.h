@@ -3,10 +3,17 @@
 
 #include "bench/neighbour.h"
 #include "bench/report.h"
+#include "bench/take.h"
 
 /* Adds a row for each of the plan's readouts. The neighbour is idle, or not in the plan. */
 bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,
                   const struct neighbour *neighbour, struct section *section, struct error *error);
+
+/* Its parts: the workload's spec with an engine and threads, and what a played take comes to. */
+struct loop_spec measure_loop_spec(const struct plan *plan, const struct workload *workload,
+                                   struct variant variant);
+bool measure_outcome(const struct plan *plan, const struct workload *workload, struct take *take,
+                     struct outcome *outcome, struct error *error);
 
 /* The bare product on one thread, on the output thread's core, once a frame. */
 bool measure_sgemv(const struct plan *plan, const struct workload *workload, double rate_hz,

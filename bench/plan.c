@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define MOST_FRAMES 100000000
+#define JUMBO_BYTES 9000
 #define UNSET (-1)
 
 const char *const readout_names[READOUTS] = {"whole", "streamed"};
@@ -62,6 +63,10 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .flag = &plan->loads[LOAD_NEIGHBOUR]},
         {"watch", NULL, "Play each row again with a dashboard and a recorder attached",
          .flag = &plan->loads[LOAD_ONLOOKERS]},
+        {"gige", NULL, "Instead, compare the two GigE Vision receivers (xao, on the CPU)",
+         .flag = &plan->gige},
+        {"packet-size", "BYTES", "Of --gige's packets (9000)", .integer = &plan->packet_size,
+         .min = 576, .max = 65500},
         {"max-kernel-ms", "MS", "The cuda engine's kernel leaves the GPU this often (never)",
          .number = &plan->max_kernel_ms, .min = 1, .max = 1000},
         {"cores", "C,...", "For the ingest thread, the output thread, then workers (the best)",
@@ -243,12 +248,33 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
     return true;
 }
 
+/* Before CUDA could start, which the process that measures would not inherit. */
+static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error *error)
+{
+    if (!plan->gige)
+        return !plan->packet_size || error_input(error, "--packet-size is for --gige");
+    const char *lists[] = {typed->sensors, typed->precisions, typed->threads};
+    bool more = plan->config_path || typed->laws || plan->csv_path || plan->svg_path ||
+                plan->loads[LOAD_SWAPS] || plan->loads[LOAD_NEIGHBOUR] ||
+                plan->loads[LOAD_ONLOOKERS] ||
+                (typed->engines && strcasecmp(typed->engines, "cpu") != 0);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        more |= lists[i] && strchr(lists[i], ',');
+    typed->engines = "cpu";
+    typed->sizes = typed->sizes ? typed->sizes : "xao";
+    plan->packet_size = plan->packet_size ? plan->packet_size : JUMBO_BYTES;
+    return !more ||
+           error_input(error,
+                       "--gige measures named sizes on the CPU engine and the integrator, with one "
+                       "sensor, precision and count of threads, as text or JSON");
+}
+
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
 {
     *plan = (struct plan){.strips = 16, .loads[LOAD_NONE] = true, .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
-    if (!read_options(plan, &typed, argc, argv, error) || !pick_sizes(plan, typed.sizes, error) ||
-        !pick_sensors(plan, typed.sensors, error) ||
+    if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
+        !pick_sizes(plan, typed.sizes, error) || !pick_sensors(plan, typed.sensors, error) ||
         !pick_names(&plan->laws, "law", typed.laws, law_names, LAW_KINDS, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,

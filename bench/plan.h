@@ -36,6 +36,8 @@ struct plan {
     double max_kernel_ms; /* or 0 */
     bool loads[LOADS];    /* under which each row is played */
     bool shuffle, quick, json;
+    bool gige; /* the rows of bench/gige.h, in place of all others */
+    int packet_size;
     const char *csv_path, *svg_path;
     struct cores cores;     /* of the measured threads */
     struct cores all_cores; /* for set-up and checking */

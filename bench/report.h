@@ -1,6 +1,7 @@
 /* All that a run of the benchmark found, and the forms in which it is given out. */
 #pragma once
 
+#include "base/json.h"
 #include "bench/machine.h"
 #include "bench/onlookers.h"
 #include "bench/plan.h"
@@ -108,3 +109,9 @@ void report_text(const struct report *report, FILE *file);
 void report_json(const struct report *report); /* on standard output */
 void report_csv(const struct report *report, FILE *file);
 void report_svg(const struct report *report, FILE *file);
+
+/* Parts of those, for rows of another kind. */
+void report_print_machine(FILE *file, const struct machine *machine);
+void report_print_stats(FILE *file, const struct stats *stats);
+json_t *report_machine(const struct machine *machine);
+json_t *report_with_stats(json_t *object, const struct stats *stats);

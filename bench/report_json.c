@@ -24,7 +24,7 @@ static void put_time(json_t *object, const char *name, double time_us)
     put(object, name, round(time_us * 1e3) / 1e3);
 }
 
-static json_t *with_stats(json_t *object, const struct stats *stats)
+json_t *report_with_stats(json_t *object, const struct stats *stats)
 {
     put_time(object, "p50_us", stats->p50_us);
     put_time(object, "p99_us", stats->p99_us);
@@ -38,7 +38,7 @@ static json_t *with_stats(json_t *object, const struct stats *stats)
 static json_t *describe_outcome(const struct row *row, const struct outcome *outcome)
 {
     json_t *object =
-        with_stats(json_pack("{si}", "missed", (int)outcome->missed), &outcome->latency);
+        report_with_stats(json_pack("{si}", "missed", (int)outcome->missed), &outcome->latency);
     put(object, "p99_ratio", row_p99_ratio(row, outcome));
     put(object, "error", outcome->verdict.error);
     put_count(object, "frames_checked", outcome->checked);
@@ -47,7 +47,7 @@ static json_t *describe_outcome(const struct row *row, const struct outcome *out
 
 static json_t *describe_neighbour(const struct stats *times)
 {
-    return with_stats(json_pack("{si}", "kernels", (int)times->count), times);
+    return report_with_stats(json_pack("{si}", "kernels", (int)times->count), times);
 }
 
 /* Takes `part` over. A row stays flat, for the CSV. */
@@ -91,7 +91,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
     json_object_set_new(object, "law", json_from_text(law_names[row->variant.law]));
-    with_stats(object, &row->plain.latency);
+    report_with_stats(object, &row->plain.latency);
     put(object, "error", row->plain.verdict.error);
     put_count(object, "frames_checked", row->plain.checked);
     put(object, "speedup", row_speedup(section, row));
@@ -123,11 +123,11 @@ static json_t *describe_rows(const struct report *report)
 static json_t *describe_sgemv(const struct section *section)
 {
     const struct sgemv *sgemv = &section->sgemv;
-    return with_stats(json_pack("{ss ss ss ss ss sf si}", "size", section->name, "sensor",
-                                section->sensor, "name", "sgemv", "kernel", openblas_get_corename(),
-                                "layout", sgemv->layout, "rate_hz", sgemv->rate_hz, "frames",
-                                (int)sgemv->time.count),
-                      &sgemv->time);
+    return report_with_stats(json_pack("{ss ss ss ss ss sf si}", "size", section->name, "sensor",
+                                       section->sensor, "name", "sgemv", "kernel",
+                                       openblas_get_corename(), "layout", sgemv->layout, "rate_hz",
+                                       sgemv->rate_hz, "frames", (int)sgemv->time.count),
+                             &sgemv->time);
 }
 
 static json_t *with_bandwidth(json_t *object, const struct section *section, double gb_per_s)
@@ -162,11 +162,11 @@ static json_t *describe_floors(const struct report *report)
             json_array_append_new(cpu, with_bandwidth(floor, section, section->cpu_gb_per_s[j]));
         }
     }
-    return json_pack("{so so so}", "host_jitter", with_stats(json_object(), &report->jitter), "gpu",
-                     gpu, "cpu", cpu);
+    return json_pack("{so so so}", "host_jitter", report_with_stats(json_object(), &report->jitter),
+                     "gpu", gpu, "cpu", cpu);
 }
 
-static json_t *describe_machine(const struct machine *machine)
+json_t *report_machine(const struct machine *machine)
 {
     json_t *object =
         json_pack("{so si so sb so}", "cpu", json_from_text(machine->cpu), "cores", machine->cores,
@@ -191,7 +191,7 @@ void report_json(const struct report *report)
     }
     json_t *all =
         json_pack("{ss so so so so so}", "version", AORTC_VERSION, "machine",
-                  describe_machine(&report->machine), "sizes", systems, "results",
+                  report_machine(&report->machine), "sizes", systems, "results",
                   describe_rows(report), "baselines", baselines, "floors", describe_floors(report));
     if (report->plan->loads[LOAD_NEIGHBOUR])
         json_object_set_new(all, "neighbour_alone", describe_neighbour(&report->neighbour_alone));

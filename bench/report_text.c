@@ -32,7 +32,7 @@ static void print_name(FILE *file, const struct row *row)
     fprintf(file, "%*s", GREATER(2 + NAME_WIDTH - width, 0), "");
 }
 
-static void print_stats(FILE *file, const struct stats *stats)
+void report_print_stats(FILE *file, const struct stats *stats)
 {
     double resolved = stats_resolved_percentile(stats);
     print_time(file, stats->p50_us);
@@ -49,7 +49,7 @@ static void print_latencies(FILE *file, const struct section *section)
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_name(file, row);
         fprintf(file, " %5g %6zu", row->schedule.rate_hz, row->schedule.frames);
-        print_stats(file, &row->plain.latency);
+        report_print_stats(file, &row->plain.latency);
         fprintf(file, " %6zu %7.1e", row->plain.missed, row->plain.verdict.error);
         print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
@@ -58,7 +58,7 @@ static void print_latencies(FILE *file, const struct section *section)
     if (!sgemv->time.count)
         return;
     fprintf(file, "  %-*s %5g %6zu", NAME_WIDTH, "bare sgemv", sgemv->rate_hz, sgemv->time.count);
-    print_stats(file, &sgemv->time);
+    report_print_stats(file, &sgemv->time);
     fprintf(file, "  %s\n", sgemv->layout);
 }
 
@@ -226,12 +226,16 @@ static void print_section(FILE *file, const struct report *report, const struct 
     print_floors(file, plan, section);
 }
 
-static void print_machine(FILE *file, const struct report *report)
+void report_print_machine(FILE *file, const struct machine *machine)
 {
-    const struct machine *machine = &report->machine;
     fprintf(file, "aortc " AORTC_VERSION " on %s, %d cores, %.0f GB, %s%s\n", machine->cpu,
             machine->cores, machine->memory_bytes / 1e9, machine->kernel,
             machine->is_virtual ? ", virtual" : "");
+}
+
+static void print_machine(FILE *file, const struct report *report)
+{
+    report_print_machine(file, &report->machine);
     const struct section *section = &report->sections[0];
     for (int i = 0; i < section->row_count; i += report->plan->readouts.count) {
         const struct row *row = &section->rows[i];

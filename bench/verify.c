@@ -155,3 +155,16 @@ double verify_tolerance(enum engine_precision precision)
 {
     return precision == ENGINE_FP16 ? 2e-3 : 1e-4;
 }
+
+bool verify_check(struct verdict verdict, enum engine_precision precision, struct error *error)
+{
+    double found = verdict.steady_error, tolerance = verify_tolerance(precision);
+    if (isnan(found))
+        return error_runtime(error, "the commands could not be checked: they are not numbers, or "
+                                    "none came, or sensor.threshold or min_flux leaves no box lit");
+    return found <= tolerance ||
+           error_runtime(error,
+                         "the commands are wrong: their error against float64 is %.2g, and "
+                         "rounding explains %.0e",
+                         found, tolerance);
+}

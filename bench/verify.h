@@ -40,3 +40,6 @@ bool verify_samples(const struct workload *workload, const struct samples *sampl
 
 /* The largest error that rounding explains. */
 double verify_tolerance(enum engine_precision precision);
+
+/* Fails if the verdict is worse than that, or there is none. */
+bool verify_check(struct verdict verdict, enum engine_precision precision, struct error *error);

@@ -120,7 +120,8 @@ static int read_choices(struct aravis_settings *settings, const struct aortc_cam
         return plugin_error(error, ARAVIS_RECEIVER, "\"%.60s\" is neither aravis nor direct",
                             receiver);
     const char *format = text_of(setup, ARAVIS_PIXEL_FORMAT);
-    settings->layout = (struct wire_layout){wire_format_named(format), setup->width, setup->height, 0};
+    settings->layout =
+        (struct wire_layout){wire_format_named(format), setup->width, setup->height, 0};
     if (*format && !settings->layout.format)
         return plugin_error(error, ARAVIS_PIXEL_FORMAT, "\"%.60s\" is not " WIRE_FORMAT_NAMES,
                             format);

@@ -146,7 +146,8 @@ static int set_feature(ArvCamera *camera, const struct aravis_feature *feature,
     GError *cause = NULL;
     arv_camera_set_access_check_policy(camera, ARV_ACCESS_CHECK_POLICY_ENABLE);
     if (feature->valued)
-        arv_gc_feature_node_set_value_from_string(ARV_GC_FEATURE_NODE(node), feature->value, &cause);
+        arv_gc_feature_node_set_value_from_string(ARV_GC_FEATURE_NODE(node), feature->value,
+                                                  &cause);
     else
         arv_gc_command_execute(ARV_GC_COMMAND(node), &cause);
     arv_camera_set_access_check_policy(camera, ARV_ACCESS_CHECK_POLICY_DISABLE);

@@ -7,12 +7,9 @@ static const struct {
     const char *name;
     const char *(*get)(ArvInterface *interface, unsigned index);
 } members[] = {
-    {"name", arv_interface_get_device_id},
-    {"address", arv_interface_get_device_address},
-    {"mac", arv_interface_get_device_physical_id},
-    {"vendor", arv_interface_get_device_vendor},
-    {"model", arv_interface_get_device_model},
-    {"serial", arv_interface_get_device_serial_nbr},
+    {"name", arv_interface_get_device_id},         {"address", arv_interface_get_device_address},
+    {"mac", arv_interface_get_device_physical_id}, {"vendor", arv_interface_get_device_vendor},
+    {"model", arv_interface_get_device_model},     {"serial", arv_interface_get_device_serial_nbr},
 };
 
 json_t *aravis_discover(struct error *error)

@@ -44,7 +44,8 @@ extern const struct receiver receiver_direct, receiver_aravis;
 
 struct intake {
     const struct receiver *receiver;
-    _Atomic unsigned session; /* the keeper counts each start and end, so it is odd while streaming */
+    _Atomic unsigned
+        session; /* the keeper counts each start and end, so it is odd while streaming */
     _Atomic int buffer_bytes; /* of the socket */
 
     /* The receiver's. `heard` rises whenever anything comes from the camera. */

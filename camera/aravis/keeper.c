@@ -77,7 +77,8 @@ static int claim(struct keeper *keeper, struct aortc_error *error)
 {
     const char *address = keeper->settings.address;
     int64_t deadline_ns = clock_now_ns() + CLAIM_S * NS_PER_S;
-    if (!arv_gv_device_is_controller(ARV_GV_DEVICE(arv_camera_get_device(keeper->connection.camera))))
+    if (!arv_gv_device_is_controller(
+            ARV_GV_DEVICE(arv_camera_get_device(keeper->connection.camera))))
         log_info("camera %s: another program holds it, or a crashed one did; waiting", address);
     enum connection_standing standing;
     while ((standing = connection_claim(&keeper->connection)) == CONNECTION_NOT_OURS &&
@@ -257,9 +258,9 @@ struct keeper *keeper_start(const struct aravis_settings *settings, struct aortc
 {
     struct keeper *keeper = create_keeper(settings);
     struct error cause = {.text = "out of memory"};
-    if (!keeper || !thread_start(&keeper->thread, "keeper",
-                                 (struct thread_wish){.core = THREAD_ANY_CORE}, keep, keeper,
-                                 &cause)) {
+    if (!keeper ||
+        !thread_start(&keeper->thread, "keeper", (struct thread_wish){.core = THREAD_ANY_CORE},
+                      keep, keeper, &cause)) {
         plugin_error(error, PLUGIN_NO_KEY, "%s", cause.text);
         free(keeper);
         return NULL;

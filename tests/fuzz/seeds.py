@@ -66,6 +66,18 @@ def udp():
     return [bytes(steps) for steps in (whole, backwards, broken)], ["\0\0"]
 
 
+def gvsp():
+    """Format, padding, step and kind of id; then steps of pause, id, index and some damage."""
+
+    def seed(setting, packets):
+        return bytes(setting) + b"".join(bytes([0, *packet, 0, 0]) for packet in packets)
+
+    wrapping = [(block, index) for block in range(4, 8) for index in range(6)]
+    backwards = [(1, 0), (1, 2), *((2, index) for index in range(5, -1, -1)), (1, 1)]
+    settings = [(number, number, 0, number) for number in range(5)]
+    return [seed(each, packets) for each in settings for packets in (wrapping, backwards)], ["\0\0"]
+
+
 def socket():
     def line(command, **fields):
         return json.dumps({"command": command, **fields}).encode() + b"\n"

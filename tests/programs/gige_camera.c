@@ -20,6 +20,9 @@
 #define COMMAND_HEADER_BYTES 32
 #define PHOTONS_PER_US 2
 #define MORE_FORMATS "Mono10 Mono12 Mono14 Mono10p Mono12p Mono12Packed"
+#define HEARTBEAT_FEATURE                                                                          \
+    "<IntReg Name=\"GevHeartbeatTimeout\"><Address>0x938</Address><Length>4</Length>"              \
+    "<AccessMode>RW</AccessMode><pPort>Device</pPort><Endianess>BigEndian</Endianess></IntReg>"
 
 static struct {
     struct test_camera camera;
@@ -30,7 +33,8 @@ static struct {
 } bench;
 
 /* Written apart from camera/unpack.c, a bit at a time, so that each checks the other. */
-static void put_pixel(uint8_t *bytes, size_t index, unsigned value, const struct wire_format *format)
+static void put_pixel(uint8_t *bytes, size_t index, unsigned value,
+                      const struct wire_format *format)
 {
     int depth = (int)strtol(format->name + strlen("Mono"), NULL, 10);
     value = LESSER(value, (1U << depth) - 1);
@@ -63,7 +67,7 @@ static void fill(ArvBuffer *buffer, void *unused, guint32 exposure_us, guint32 g
     g_free(bytes);
 }
 
-/* Returns a file in memory with the fake camera's description, and more formats in it. */
+/* Returns a file in memory with the fake camera's description, and more features in it. */
 static int describe_camera(void)
 {
     ArvFakeCamera *plain = arv_fake_camera_new("0");
@@ -75,7 +79,8 @@ static int describe_camera(void)
     for (char *rest = names, *name; (name = strsep(&rest, " "));)
         dprintf(file, "<EnumEntry Name=\"%s\"><Value>%u</Value></EnumEntry>", name,
                 wire_format_named(name)->code);
-    dprintf(file, "%s", place);
+    const char *port = strstr(place, "<Port ");
+    dprintf(file, "%.*s" HEARTBEAT_FEATURE "%s", (int)(port - place), place, port);
     g_object_unref(plain);
     return file;
 }

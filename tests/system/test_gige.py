@@ -168,3 +168,16 @@ def test_the_ingest_thread_never_allocates(gige, plugins, tmp_path, receiver):
     wait_for(lambda: readings(service)["reconnections"], "the camera to return")
     service.wait_for_frames(20)
     assert not [line for line in log.read_text().splitlines() if line.startswith("aortc-ingest")]
+
+
+@pytest.mark.slow
+def test_the_benchmark_runs_both_receivers_and_checks_their_commands(network, aortc):
+    options = ["--gige", "--size", "lab", "--frames", 100, "--rate", 200, "--packet-size", 1500]
+    rows = json.loads(aortc("bench", *options, "--json").stdout)["results"]
+    assert [(row["receiver"], row["strips"]) for row in rows] == [("aravis", 1), ("direct", 23)]
+    for row in rows:
+        assert row["error"] < 1e-4 and row["frames_checked"] > 0 and row["p50_us"] > 0
+        assert row["wire_us"] > 0.9 * 128 * 128 * 16 / 1000  # no faster than 1 GbE
+    assert rows[1]["speedup"] == pytest.approx(rows[0]["p50_us"] / rows[1]["p50_us"], rel=1e-3)
+    assert "up to 1076 Hz" in aortc("bench", "--gige", "--rate", 2000, status=2).stderr
+    assert "CPU engine" in aortc("bench", "--gige", "--engine", "cuda", status=2).stderr

@@ -79,18 +79,19 @@ def test_silence_and_broken_frames_name_their_likely_causes(gige, receiver):
 @RECEIVERS
 def test_a_stall_of_this_host_is_not_blamed_on_the_network(gige, receiver):
     gige.camera()
-    keys = ["trigger=Line0", "width=40", "height=40", "pixel_format=Mono8", "packet_size=9000"]
+    keys = ["trigger=Line0", "width=200", "height=200", "pixel_format=Mono8", "packet_size=60000"]
+    keys.append("features=GevHeartbeatTimeout=600000")  # the stall must not end the connection
     service = gige.service(f"receiver={receiver}", *keys, without=["frame_rate"])
-    feed, figures = gige.feed(service, 40, 40, size=9000), readings(service)
-    feed.show(bytes(1600))
+    feed, figures = gige.feed(service, 200, 200, size=60000), readings(service)
+    feed.show(bytes(40000))
     pid = service.status()["pid"]
     suspend(pid)
-    for _ in range(int(figures["receive_buffer_bytes"]) // 2000):
-        feed.send(bytes(1600))
+    for _ in range(int(figures["receive_buffer_bytes"]) // 39000):
+        feed.send(bytes(40000))
     os.kill(pid, signal.SIGCONT)
 
     def all_counted():
-        feed.send(bytes(1600))
+        feed.send(bytes(40000))
         status = service.status()
         return status["readings"]["lost_overrun"] and status
 
