@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define BLOCK_IDS 65535
+#define LATEST_ANSWER 100 /* frames */
 #define COMMAND_HEADER_BYTES 32
 #define PHOTONS_PER_US 2
 #define MORE_FORMATS "Mono10 Mono12 Mono14 Mono10p Mono12p Mono12Packed"
@@ -28,7 +29,7 @@ static struct {
     struct test_camera camera;
     struct mirror mirror;
     int actuators;
-    _Atomic uint64_t frame; /* the fake camera counts alike, but wraps */
+    _Atomic uint64_t frame, id_lead; /* the simulator's, and how far its block id is ahead */
     ArvGvFakeCamera *server;
 } bench;
 
@@ -51,6 +52,7 @@ static void fill(ArvBuffer *buffer, void *unused, guint32 exposure_us, guint32 g
     test_camera_set(&bench.camera, "flux", (double)exposure_us * PHOTONS_PER_US);
     test_camera_read(&bench.camera);
     bench.frame = bench.camera.frame.number;
+    bench.id_lead = arv_buffer_get_frame_id(buffer) + BLOCK_IDS - bench.frame % BLOCK_IDS;
     const struct wire_format *format = wire_format_coded(code);
     if (!format)
         return;
@@ -118,8 +120,9 @@ static bool open_bench(const char *settings, struct error *error)
 /* A number from before a restart of this program answers the present frame. */
 static uint64_t frame_answered(uint64_t number)
 {
-    uint64_t now = bench.frame, back = (now + BLOCK_IDS - number % BLOCK_IDS) % BLOCK_IDS;
-    return back < now ? now - back : now;
+    uint64_t now = bench.frame;
+    uint64_t back = (now + bench.id_lead + BLOCK_IDS - number % BLOCK_IDS) % BLOCK_IDS;
+    return back < LESSER(now, LATEST_ANSWER) ? now - back : now;
 }
 
 static void take_command(int socket)
