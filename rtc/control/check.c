@@ -24,6 +24,8 @@ static json_t *audit(const struct setup *setup)
         const struct camera_device *camera = &setup->devices.cameras[i];
         if (camera->camera.driver == &camera_udp_driver)
             listen = config_text(setup->config, CONFIG_KEY(camera->section, "listen"));
+        else if (camera->camera.driver == &camera_aravis_driver)
+            listen = "0.0.0.0:0"; /* which interface, only a connection would tell */
     }
     return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"), listen);
 }

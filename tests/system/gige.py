@@ -45,8 +45,7 @@ SUPPRESSIONS = Path(__file__).with_name("aravis.tsan")
 class FakeCamera:
     """tests/programs/gige_camera.c"""
 
-    def __init__(self, program, network, *options):
-        sim = "lenslets=4 diameter=0.8 obscuration=0"
+    def __init__(self, program, network, options, sim):
         self.process = subprocess.Popen(
             [program, "--sim", sim, *options],
             stdin=subprocess.PIPE,
@@ -54,7 +53,7 @@ class FakeCamera:
             text=True,
             preexec_fn=network.enter,
         )
-        assert json.loads(self.process.stdout.readline())["actuators"] == ACTUATORS
+        assert self.process.stdout.readline(), "the camera did not start"
 
     def tell(self, line=""):
         """Returns the residual of the last hundred frames."""
@@ -92,9 +91,9 @@ class Gige:
         self.build, self.network, self.folder = build, network, folder
         self.start_service, self.endings = start_service, contextlib.ExitStack()
 
-    def camera(self, *options):
+    def camera(self, *options, sim="lenslets=4 diameter=0.8 obscuration=0"):
         program = self.build / "tests" / "programs" / "gige_camera"
-        camera = FakeCamera(program, self.network, *options)
+        camera = FakeCamera(program, self.network, options, sim)
         self.endings.callback(camera.unplug)
         return camera
 

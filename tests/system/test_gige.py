@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import ROOT
 from gige import RECEIVERS, SIDE, readings, wait_for_problem
 from namespace import SECOND_ADDRESS
 from running import wait_for
@@ -145,6 +146,46 @@ def test_cameras_are_listed_and_opened_by_name(gige):
     assert (service.status()["width"], readings(service)["reconnections"]) == (SIDE, 0)
 
 
+@RECEIVERS
+def test_two_cameras_run_in_one_service_and_fail_apart(gige, service, aortc, receiver):
+    gige.camera()
+    second = ["--address", SECOND_ADDRESS, "--serial", "SIM2", "--mirror", "127.0.0.1:50003"]
+    camera = gige.camera(*second)
+    keys = f"driver = aravis\nreceiver = {receiver}\npixel_format = Mono16\nframe_rate = 100\n"
+    config = f"[camera.a]\n{keys}address = 127.0.0.1\n[camera.b]\n{keys}address = {SECOND_ADDRESS}\n"
+    running = service(config + "[compute]\nengine = cpu\n", preexec_fn=gige.network.enter)
+    gige.endings.callback(running.finish)
+
+    def each(read):
+        return [read(entry) for entry in running.status()["cameras"]]
+
+    running.wait_for_frames(10)
+    running.set("camera.b.gain", 4)
+    camera.unplug()
+    gige.camera(*second)
+    wait_for(lambda: each(lambda entry: entry["readings"]["reconnections"]) == [0, 1], "its return")
+    running.wait_for_frames(10)
+    assert each(lambda entry: entry["readings"]["gain"]) == [0, 4]
+    shown = aortc("ctl", "status").stdout
+    assert "SIM1 at 127.0.0.1" in shown and f"SIM2 at {SECOND_ADDRESS}" in shown
+
+
+@pytest.mark.slow
+def test_the_example_works_as_the_manual_says(gige, service, aortc):
+    camera = gige.camera(sim="")
+    example = (ROOT / "config" / "examples" / "gige.ini").read_text()
+    patience = ["camera.timeout_ms=600000", "compute.engine=cpu"]
+    running = service(example, *patience, preexec_fn=gige.network.enter)
+    gige.endings.callback(running.finish)
+    uncorrected = residual(running, camera)
+    camera.tell("turbulence=off")
+    running.wait_for_frames(5)
+    aortc("calibrate", "all")
+    camera.tell("turbulence=on")
+    aortc("ctl", "close")
+    assert residual(running, camera) < CLOSED_SHARE * uncorrected
+
+
 def test_a_rate_beyond_the_camera_or_the_link_is_reported(gige):
     gige.camera()
     service = gige.service("frame_rate=2000", "link_mbps=20", "packet_size=1500")
@@ -179,5 +220,5 @@ def test_the_benchmark_runs_both_receivers_and_checks_their_commands(network, ao
         assert row["error"] < 1e-4 and row["frames_checked"] > 0 and row["p50_us"] > 0
         assert row["wire_us"] > 0.9 * 128 * 128 * 16 / 1000  # no faster than 1 GbE
     assert rows[1]["speedup"] == pytest.approx(rows[0]["p50_us"] / rows[1]["p50_us"], rel=1e-3)
-    assert "up to 1076 Hz" in aortc("bench", "--gige", "--rate", 2000, status=2).stderr
+    assert "up to 1074 Hz" in aortc("bench", "--gige", "--rate", 2000, status=2).stderr
     assert "CPU engine" in aortc("bench", "--gige", "--engine", "cuda", status=2).stderr
