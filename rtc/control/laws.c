@@ -145,8 +145,9 @@ uint64_t laws_file_identity(const char *path)
     struct stat file;
     if (stat(path, &file) != 0)
         return 0;
-    uint64_t marks[] = {file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
-    return hash_bytes(HASH_START, marks, sizeof marks);
+    uint64_t hash = hash_bytes(HASH_START, &file.st_ino, sizeof file.st_ino);
+    hash = hash_bytes(hash, &file.st_size, sizeof file.st_size);
+    return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
 }
 
 static bool recall(struct setup *setup, struct slot slot, const char *path, struct error *error)

@@ -87,7 +87,6 @@ static bool read_column(struct raw *raw, const struct law_spec *spec, int column
                         struct slow_pole *slowest, const char **key, struct error *error)
 {
     bool integrates = spec->kind == LAW_IIR;
-    raw->count = 0;
     *key = "control.filter";
     for (int i = 0; i < spec->filter.sections; i++)
         if (!read_file_section(raw, &spec->filter, column, error) ||
@@ -112,7 +111,7 @@ static void store(const struct filter *filter, int first_row, int column, const 
 static bool fill_raw(struct filter *filter, const struct law_spec *spec, int column,
                      const char **key, struct error *error)
 {
-    struct raw raw;
+    struct raw raw = {0};
     struct slow_pole slowest = {0};
     if (!read_column(&raw, spec, column, &slowest, key, error))
         return false;

@@ -63,6 +63,7 @@ static void adopt(struct law_design *design, const struct law_design *old)
 static void take_setting(struct law *law, struct law_setting setting)
 {
     struct law_core *core = &law->core;
+    law->scale = (float)(-setting.gain * setting.design->direct);
     if (core->design && core->design != setting.design)
         adopt(setting.design, core->design);
     law->prepared &=
@@ -71,7 +72,6 @@ static void take_setting(struct law *law, struct law_setting setting)
     core->filter = &setting.design->filters[setting.filter];
     core->gain = setting.gain;
     core->leak = setting.leak;
-    law->scale = (float)(-setting.gain * setting.design->direct);
 }
 
 void law_configure(struct law *law, struct law_setting setting, const float *bias,
