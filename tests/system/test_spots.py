@@ -73,6 +73,8 @@ LENSLETS = {
     ),
 }
 
+QUICK = {"pitch 4, filling the chip", "2 x 2", "distorted", "overfilled", "all at once"}
+
 NOTHING = [
     [],
     [f.hot_pixels, f.cosmic_rays],
@@ -140,7 +142,10 @@ def survey(aortc, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", LENSLETS)
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in LENSLETS],
+)
 def test_spots_and_boxes(survey, name, seed):
     sensor = LENSLETS[name]
     frame, truth = sensor.expose(seed)
@@ -167,6 +172,7 @@ def test_spots_and_boxes(survey, name, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("sensor", ["shack-hartmann", "pyramid"])
+@pytest.mark.slow
 @pytest.mark.parametrize("defects", NOTHING, ids=lambda each: "+".join(d.__name__ for d in each))
 def test_a_frame_of_nothing_is_refused(aortc, tmp_path, defects, sensor, seed):
     for k, (side, noise) in enumerate([(160, 3), (48, 3), (100, 0)]):

@@ -87,7 +87,7 @@ static bool check_layout(const struct part *part, enum slope_layout layout, size
 static size_t place_slope(enum slope_layout layout, size_t count, size_t width, size_t k, int axis)
 {
     return layout == INTERLEAVED    ? 2 * k + axis
-           : layout == SIDE_BY_SIDE ? (k / width * 2 + axis) * width + k % width
+           : layout == SIDE_BY_SIDE ? k + (k / GREATER(width, 1) + axis) * width
                                     : axis * count + k;
 }
 
@@ -105,11 +105,11 @@ static bool pick_slopes(struct part *part, const struct conversion *conversion, 
     size_t *numbers = reorder ? map_numbers_by_rows(map) : NULL;
     bool done =
         (numbers || !reorder || error_no_memory(error)) && make_picks(part, 2 * used, error);
-    for (size_t k = 0; done && k < 2 * used; k++) {
-        size_t number = numbers ? numbers[k % used] : k % used;
-        part->picks[k] =
-            place_slope(conversion->layout, count, width, listed ? number : map->cells[number],
-                        (k >= used) != conversion->swap_xy);
+    for (size_t k = 0; done && k < used; k++) {
+        size_t number = numbers ? numbers[k] : k, cell = listed ? number : map->cells[number];
+        for (int axis = 0; axis < 2; axis++)
+            part->picks[axis * used + k] =
+                place_slope(conversion->layout, count, width, cell, axis != conversion->swap_xy);
     }
     free(numbers);
     return done;

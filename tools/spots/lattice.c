@@ -137,7 +137,7 @@ static bool has_company(const struct lattice *lattice, const struct peak *peak, 
         const struct peak *other =
             k == 4 ? NULL : peak_at(lattice, beside(lattice, peak, k % 3 - 1, k / 3 - 1), weakest);
         if (other &&
-            fmin(other->strength, peak->strength) > 0.3 * fmax(other->strength, peak->strength))
+            fminf(other->strength, peak->strength) > 0.3 * fmaxf(other->strength, peak->strength))
             return true;
     }
     return false;

@@ -262,7 +262,7 @@ bool spots_find(struct survey *survey, const struct image *frame, struct error *
     struct search search = {.frame = frame, .noise = image_noise(frame)};
     struct image median = {0}, despiked = {0};
     bool done = try_cleanings(&search, &median, &despiked) &&
-                (search.merit == 0 || conclude(survey, &search));
+                (!search.seed.peak || conclude(survey, &search));
     peaks_free(&search.peaks);
     free(median.values);
     free(despiked.values);

@@ -31,9 +31,10 @@ bool survey_frame(struct survey *survey, const struct image *frame, struct surve
     if (found && survey->box_count == 0)
         return error_runtime(error, "nothing is left for a box: all that was found is at the "
                                     "chip's edge or too dim; move the image, or lower --min-light");
-    if (found && survey->box_count > MAX_SLOPES / 2)
+    int most = options.pyramid ? 2 * MAX_SLOPES : MAX_SLOPES / 2;
+    if (found && survey->box_count > most)
         return error_input(error, "it needs %d boxes, and the limit is %d; crop or bin the frame",
-                           survey->box_count, MAX_SLOPES / 2);
+                           survey->box_count, most);
     return found;
 }
 
