@@ -53,7 +53,8 @@ static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
                     (struct graph_box){engine->stream[i].box, i, {slopes[0], slopes[1]}};
         }
         for (int i = 0; i < to->box_count; i++)
-            while (to->lanes < LESSER(boxes[i].box.width, 32))
+            while (to->lanes < 32 &&
+                   (to->lanes < boxes[i].box.width || to->method == SENSOR_CORRELATION))
                 to->lanes *= 2;
         boxes += to->box_count;
         on_gpu += to->box_count;

@@ -32,9 +32,7 @@ __device__ inline void read_plain_frame(const persistent_arguments &a, uint32_t 
     report_flux(a, block_sum(job.flux));
 }
 
-/* Not inlined, so that its need of registers never costs the plain path one. */
-__device__ __noinline__ void read_any_frame(const persistent_arguments &a, uint32_t word,
-                                            float *staged)
+__device__ inline void read_any_frame(const persistent_arguments &a, uint32_t word, float *staged)
 {
     reader_job job(a, word);
     float flux = 0;

@@ -49,6 +49,17 @@ __device__ inline float join_share(int2 size, int2 first, int2 stride, float sta
 struct lane_team {
     int lanes;
 
+    /* Many sums over one box are shared out whole, which saves joining each. */
+    __device__ int2 first_task_and_stride() const
+    {
+        return make_int2(threadIdx.x & (lanes - 1), lanes);
+    }
+
+    __device__ lane_team of_task() const
+    {
+        return {1};
+    }
+
     template <typename Join> __device__ float gather(float share, Join join) const
     {
         unsigned mask = WHOLE_WARP >> (WARP - lanes) << (threadIdx.x % WARP & -lanes);
@@ -65,8 +76,23 @@ struct lane_team {
     }
 };
 
-/* A block of WARP warps. */
+/* A block of WARP warps, which does each task together. */
 struct block_team {
+    __device__ int2 first_task_and_stride() const
+    {
+        return make_int2(0, 1);
+    }
+
+    __device__ block_team of_task() const
+    {
+        return {};
+    }
+
+    template <typename Join> __device__ float gather(float share, Join) const
+    {
+        return share;
+    }
+
     template <typename Join, typename Value>
     __device__ float over(int2 size, float start, Join join, Value value) const
     {
@@ -144,29 +170,45 @@ template <typename Team, typename Pixel> struct spot {
         auto wrap = [](int at, int side) {
             return at < 0 ? at + side : at >= side ? at - side : at;
         };
-        return sum([&](int x, int y) {
+        return team.of_task().over(size, 0.0F, adding(), [&](int x, int y) {
             return (light(x, y) - mean) *
                    image[wrap(y - dy, size.y) * image_pitch + wrap(x - dx, size.x)];
         });
+    }
+
+    __device__ int2 find_peak(float mean, int reach_x, int reach_y) const
+    {
+        int2 tasks = team.first_task_and_stride();
+        int across = 2 * reach_x + 1, count = across * (2 * reach_y + 1);
+        float best = -INFINITY, rank = -INFINITY; /* in a tie no shift wins, then the first */
+        for (int i = tasks.x; i < count; i += tasks.y) {
+            float value = correlate(mean, i % across - reach_x, i / across - reach_y);
+            if (value > best || (value == best && i == count / 2))
+                best = value, rank = i == count / 2 ? 1 : -i;
+        }
+        bool wins = best == team.gather(best, keeping_larger());
+        rank = team.gather(wins ? rank : -INFINITY, keeping_larger());
+        int peak = rank > 0 || isinf(rank) ? count / 2 : static_cast<int>(-rank);
+        return make_int2(peak % across - reach_x, peak / across - reach_y);
     }
 
     __device__ bool find_shift(const sensor_levels &levels, float flux, float2 &place) const
     {
         if (largest(light) == -largest([&](int x, int y) { return -light(x, y); }))
             return false;
-        int reach_x = peak_reach(levels.search, size.x),
-            reach_y = peak_reach(levels.search, size.y);
-        float mean = flux / (size.x * size.y), best = correlate(mean, 0, 0), about[9];
-        int2 peak = {};
-        for (int dy = -reach_y; dy <= reach_y; dy++)
-            for (int dx = -reach_x; dx <= reach_x; dx++) {
-                float value = correlate(mean, dx, dy);
-                peak = value > best ? make_int2(dx, dy) : peak;
-                best = fmaxf(best, value);
-            }
+        float mean = flux / (size.x * size.y), about[9] = {};
+        int2 peak =
+            find_peak(mean, peak_reach(levels.search, size.x), peak_reach(levels.search, size.y));
+        int2 tasks = team.first_task_and_stride();
+        for (int i = tasks.x; i < 9; i += tasks.y) {
+            float value = correlate(mean, peak.x + i % 3 - 1, peak.y + i / 3 - 1);
 #pragma unroll
-        for (int i = 0; i < 9; i++)
-            about[i] = correlate(mean, peak.x + i % 3 - 1, peak.y + i / 3 - 1);
+            for (int k = 0; k < 9; k++) /* an index that varies would put them in memory */
+                about[k] = k == i ? value : about[k];
+        }
+#pragma unroll
+        for (float &value : about)
+            value = team.gather(value, adding());
         place =
             make_float2(peak.x + peak_step(&about[4], 1, 3), peak.y + peak_step(&about[4], 3, 1));
         return true;

@@ -14,7 +14,8 @@
 /* A late pyramid's pairs in a tile: a few lines of each pupil. */
 #define PYRAMID_TILE_PAIRS 256
 
-/* Correlation is bound by arithmetic, so a strip is spread over many readers. */
+/* Correlation is bound by arithmetic, so a strip is spread over many readers, with a warp to a box.
+ */
 #define CORRELATION_TILE_BOXES 32
 
 struct area {
@@ -199,6 +200,8 @@ static struct tile tile_ending_at(const struct tiler *tiler, const struct engine
                                                                             : PERSISTENT_THREADS);
         tile = draft.first < end ? fill_tile(tiler, &draft) : unstaged_tile(tiler, end - 1, end);
     }
+    if (layout.method == SENSOR_CORRELATION)
+        tile.lanes_shift = lanes_shift_of(tile.box_count, INT_MAX);
     tile.sensor = sensor;
     tile.method = layout.method;
     return tile;
