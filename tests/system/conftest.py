@@ -1,6 +1,7 @@
 """Fixtures for the tests that run the built program from outside."""
 
 import contextlib
+import json
 import os
 import subprocess
 import tempfile
@@ -118,3 +119,14 @@ def gige(network, tmp_path, service):
 def plugins():
     """The folder of the libraries built from tests/plugins."""
     return BUILD / "tests" / "plugins"
+
+
+@pytest.fixture
+def calibrate(aortc):
+    """Runs a step of `aortc calibrate` that must work, and gives its figures."""
+
+    def run(step, *options):
+        results = json.loads(aortc("calibrate", step, "--json", *options).stdout)
+        return results.get(step, results)
+
+    return run

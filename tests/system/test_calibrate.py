@@ -1,40 +1,18 @@
-"""`aortc calibrate` on the simulator, and on played frames whose right answer is known."""
+"""The steps that need no mirror, on the simulator and on frames whose right answer is known."""
 
-import contextlib
 import json
 import os
 import pty
 import signal
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.io import fits
+from calibrating import BARE, ENDLESS, SIM, current, data, saved
 from conftest import BUILD
-from running import PATIENCE_S, wait_for
+from running import PATIENCE_S
 
-ACTUATORS = 21  # for 4 lenslets
-SIM = """
-[camera]
-driver = sim
-frame_rate = 2000
-lenslets = 4
-diameter = 0.8
-obscuration = 0
-turbulence = off
-flux = 50000
-stroke = 2500
-pixel_scale = 0.5
-[sensor]
-grid = 4
-grid_pitch = 8
-threshold = 104
-[mirror]
-driver = sim
-[compute]
-engine = cpu
-"""
 PLAYED = """
 [camera]
 driver = file
@@ -48,18 +26,6 @@ actuators = 3
 engine = cpu
 """
 MORE_THAN_A_RING = 9000  # frames
-ENDLESS = ("--frames", "1000000")
-
-
-@pytest.fixture
-def calibrate(aortc):
-    """Runs a step that must work, and gives its figures."""
-
-    def run(step, *options):
-        results = json.loads(aortc("calibrate", step, "--json", *options).stdout)
-        return results if step == "all" else results[step]
-
-    return run
 
 
 @pytest.fixture
@@ -79,41 +45,6 @@ def spots(*places):
     for x, y in places:
         frame[y, x] = 1000
     return frame
-
-
-def folder_of(running):
-    return Path(running.status()["calibration"])
-
-
-def saved(running):
-    return sorted(path.name for path in folder_of(running).glob("*"))
-
-
-def data(result):
-    return fits.getdata(result["file"]).astype(float)
-
-
-def is_poked(running):
-    """With turbulence off, only the mirror disturbs the wavefront."""
-    return running.status()["readings"]["residual_nm"] > 0
-
-
-@contextlib.contextmanager
-def poking(running):
-    """A client that is in the middle of an interaction matrix."""
-    command = [BUILD / "aortc", "calibrate", "interaction", *ENDLESS]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
-        try:
-            wait_for(lambda: is_poked(running), "a poke")
-            yield client
-        finally:
-            client.kill()
-
-
-def failure_of(client):
-    message = client.communicate(timeout=PATIENCE_S)[1]
-    assert client.returncode == 1, message
-    return message
 
 
 @pytest.mark.parametrize("kind, lowest", [("u1", 0), ("u2", 40000), ("i2", -90), ("f4", -0.25)])
@@ -136,18 +67,85 @@ def test_dark_leaves_out_pixels_that_are_not_finite(play, aortc):
     np.testing.assert_array_equal(fits.getdata(running.get("sensor.dark")), expected)
 
 
-def test_dark_averages_the_noise_and_keeps_the_file_that_it_replaces(service, calibrate):
-    running = service(SIM, "camera.light=off", "camera.read_noise=4", "service.calibration=a/b c")
-    first = data(calibrate("dark", "--frames", 1))
+def test_dark_averages_the_noise_and_remembers_the_camera(service, calibrate, aortc):
+    running = service(BARE, "camera.light=off", "camera.read_noise=4", "service.calibration=a/b c")
     result = calibrate("dark", "--frames", 64)
     assert result["mean"] == pytest.approx(100, abs=0.1)
     assert result["noise"] == pytest.approx(4, rel=0.03)
     assert data(result).std() == pytest.approx(4 / 8, rel=0.1)
-    assert saved(running) == ["dark.fits", "dark.previous.fits"]
-    np.testing.assert_array_equal(fits.getdata(folder_of(running) / "dark.previous.fits"), first)
+    assert saved(running) == ["dark", "threshold"]
     header = fits.getheader(result["file"])
     assert (header["CALVERS"], header["CALSTEP"], header["FRAMES"]) == (1, "dark", 64)
     assert np.datetime64(header["DATE"]) <= np.datetime64("now")
+    assert running.status()["warnings"] == []
+    running.finish()
+    service(BARE, "camera.read_noise=4", "camera.bias=200", "service.calibration=a/b c")
+    assert "camera.bias was 100 and is now 200" in aortc("calibrate", "spots").stderr
+
+
+def test_the_threshold_follows_the_noise_unless_the_user_gave_one(service, calibrate):
+    def threshold_after_dark(*overrides, live=None):
+        running = service(BARE, "camera.light=off", *overrides)
+        before = running.get("sensor.threshold")
+        if live:
+            running.set("sensor.threshold", live)
+        assert calibrate("dark", "--frames", 20)["threshold"] == running.get("sensor.threshold")
+        after = running.get("sensor.threshold")
+        running.finish()
+        return before, after
+
+    _, first = threshold_after_dark("camera.read_noise=4")
+    assert first == pytest.approx(12, rel=0.05)
+    assert threshold_after_dark("camera.read_noise=8") == (first, pytest.approx(24, rel=0.05))
+    assert threshold_after_dark("sensor.threshold=0") == (0, 0)
+    assert threshold_after_dark(live=7)[1] == 7
+
+
+def test_dark_finds_hot_and_noisy_pixels_but_no_slope_or_column(play, calibrate):
+    random = np.random.default_rng(1)
+    frames = random.normal(100 + 3 * np.arange(24), 2, (50, 8, 24))
+    frames[:, :, 20] += 80
+    frames[:, [2, 2, 0], [5, 6, 0]] += 200
+    frames[:, 6, 12] += random.normal(0, 30, 50) - 30
+    running = play(frames.astype("f4"))
+    result = calibrate("dark")
+    assert (result["hot"], result["noisy"]) == (3, 1)
+    assert result["noise"] == pytest.approx(2, rel=0.05)
+    bad = fits.getdata(running.get("sensor.bad_pixels"))
+    assert np.argwhere(bad).tolist() == [[0, 0], [2, 5], [2, 6], [6, 12]]
+    running.finish()
+    running = play(random.normal(100, 2, (50, 8, 24)).astype("f4"))
+    calibrate("dark")
+    assert running.get("sensor.bad_pixels") is None and "bad_pixels" not in saved(running)
+
+
+def test_a_dark_with_light_in_it_is_suspected(service, aortc):
+    service(BARE)
+    assert "shutter" in aortc("calibrate", "dark", "--frames", 20).stderr
+
+
+def test_flat_field_evens_out_the_gains(play, calibrate, aortc, tmp_path):
+    random = np.random.default_rng(1)
+    gains = random.uniform(0.8, 1.2, (8, 24))
+    gains[3, 3] = 0.01
+    np.save(tmp_path / "dark.npy", np.full((8, 24), 100))
+    running = play(random.normal(100 + 2000 * gains, 2, (20, 8, 24)).astype("f4"))
+    assert "no dark" in aortc("calibrate", "flat-field", "--frames", 2, status=1).stderr
+    running.set("sensor.dark", tmp_path / "dark.npy")
+    result = calibrate("flat-field", "--frames", 40)
+    expected = np.where(gains > 0.3, np.median(gains) / gains, 0)
+    np.testing.assert_allclose(data(result), expected, rtol=0.003)
+    assert (result["dead"], running.get("sensor.flat_field")) == (1, result["file"])
+
+
+@pytest.mark.parametrize(
+    "frame, cause", [(spots((1, 1)), "no light"), (np.full((8, 24), 4095, "u2"), "saturated")]
+)
+def test_flat_field_refuses_other_light(play, aortc, tmp_path, frame, cause):
+    np.save(tmp_path / "dark.npy", np.zeros((8, 24)))
+    running = play(frame, "sensor.dark=dark.npy")
+    assert cause in aortc("calibrate", "flat-field", "--frames", 2, status=1).stderr
+    assert saved(running) == []
 
 
 def test_a_slow_camera_only_takes_longer(play, calibrate):
@@ -167,12 +165,46 @@ def test_reference_counts_only_light_and_adds_the_one_in_use(play, aortc, calibr
     assert "boxes without light (2)" in aortc("calibrate", "reference").stderr
 
 
+def test_reference_of_a_camera_without_noise_leaves_the_slope_offsets_out(
+    play, calibrate, tmp_path
+):
+    np.save(tmp_path / "offsets.npy", np.full(6, 0.5))
+    running = play(spots((1, 2), (14, 7), (19, 3)), "sensor.slope_offsets=offsets.npy")
+    for _ in range(2):
+        result = calibrate("reference", "--frames", 4)
+        np.testing.assert_allclose(data(result), [-2.5, 2.5, -0.5, -1.5, 3.5, -0.5], atol=1e-5)
+        assert result["unlit"] == []
+        running.set("sensor.slope_offsets", "")
+
+
+@pytest.mark.parametrize(
+    "top, overrides", [(4095, []), (3000, []), (np.inf, ["camera.saturation=4900"])]
+)
+def test_reference_refuses_saturation(play, aortc, top, overrides):
+    frames = np.random.default_rng(1).normal(100 + 5 * spots((1, 2), (14, 7)), 3, (16, 8, 24))
+    running = play(np.minimum(frames, top).astype("u2"), *overrides)
+    assert "2 of 3 boxes are saturated" in aortc("calibrate", "reference", status=1).stderr
+    assert saved(running) == []
+
+
+@pytest.mark.parametrize("method", ["centroid", "correlation"])
+def test_only_a_correlation_sensor_gets_its_image(service, calibrate, method):
+    running = service(SIM, f"sensor.method={method}", "sensor.threshold=50")
+    result = calibrate("reference")
+    assert ("correlation_image" in saved(running)) == (method == "correlation")
+    assert abs(data(result)).max() < 0.5
+    if method == "correlation":
+        image = fits.getdata(running.get("sensor.correlation_image"))
+        assert (image.shape, np.median(image)) == ((48, 48), pytest.approx(50, abs=1))
+        assert abs(data(result)).max() < 0.01
+
+
 def test_a_second_reference_repeats_the_first(service, calibrate):
     service(SIM)
     first = data(calibrate("reference"))
     second = calibrate("reference")
     np.testing.assert_allclose(data(second), first, atol=0.01)
-    assert 0 < second["change_px"] < second["scatter_px"] < 0.05
+    assert 0 < second["change"] < second["scatter"] < 0.05
 
 
 @pytest.mark.parametrize("threshold", [0, 100, 102, 200])
@@ -189,7 +221,7 @@ def test_reference_fails_when_the_light_is_too_faint_for_every_box(service, aort
     assert saved(running) == []
 
 
-@pytest.mark.parametrize("step", ["reference", "interaction", "control", "all"])
+@pytest.mark.parametrize("step", ["reference", "latency", "interaction", "control"])
 def test_no_boxes(service, aortc, step):
     running = service("[camera]\ndriver = sim\n[mirror]\ndriver = sim\n[compute]\nengine = cpu\n")
     assert "no boxes" in aortc("calibrate", step, status=1).stderr
@@ -202,175 +234,19 @@ def test_no_frames(play, aortc):
     assert saved(running) == []
 
 
-def test_interaction_matrix_gives_the_slope_of_a_tilt(service, calibrate):
-    running = service(SIM, "camera.lenslets=6", "camera.diameter=1.2", "sensor.grid=6")
-    result = calibrate("interaction")
-    assert (result["amplitude"], result["unseen"], result["clipped"]) == (0.05, [], [])
-    assert running.status()["state"] == "open"
-    wait_for(lambda: not is_poked(running), "the poke to be cleared")
-
-    y, x = np.mgrid[-3:4, -3:4]
-    tilt = x[np.hypot(x, y) <= 3.5]
-    overlap = sum(0.2 ** (k * k) for k in range(-3, 4)) ** 2  # of the Gaussian influences
-    expected_px = np.degrees(2500e-9 * overlap / 0.2) * 3600 / 0.5
-    along, across = (data(result) @ tilt).reshape(2, -1)
-    assert np.median(np.sort(along)[-4:]) == pytest.approx(expected_px, rel=0.1)
-    assert abs(across.mean()) < 0.02 * expected_px
-
-
-def difference(matrix, expected):
-    return np.linalg.norm(matrix - expected) / np.linalg.norm(expected)
-
-
-def test_interaction_waits_for_ramps_and_delays(service, calibrate):
-    def measure(overrides, *options):
-        running = service(SIM, *overrides)
-        result = calibrate("interaction", *options)
-        assert result["clipped"] == []
-        running.finish()
-        return data(result)
-
-    expected = measure(["camera.delay=1"])
-    assert difference(measure(["camera.delay=3", "mirror.max_step=0.007"]), expected) < 0.05
-    assert difference(measure(["camera.delay=7"], "--settle", 6), expected) < 0.05
-    assert difference(measure(["camera.delay=7"], "--settle", 5), expected) > 0.1
-
-
-def test_a_slave_is_measured_with_its_master(service, calibrate, aortc, tmp_path):
-    running = service(SIM)
-    expected = data(calibrate("interaction"))
-    running.finish()
-    expected[:, 10] += 0.5 * expected[:, 11]
-    expected[:, [5, 11]] = 0
-    np.save(tmp_path / "slaves.npy", [11, 10, 0.5])
-    running = service(SIM, "mirror.slaves=slaves.npy", "mirror.disabled=5")
-    result = calibrate("interaction")
-    assert (result["clipped"], result["unseen"]) == ([], [])
-    assert not data(result)[:, [5, 11]].any()
-    assert difference(data(result)[:, 10], expected[:, 10]) < 0.1
-    np.save(tmp_path / "sequence.npy", 0.01 * np.eye(ACTUATORS))
-    running.set("mirror.disturbance", tmp_path / "sequence.npy")
-    assert "disturbance" in aortc("calibrate", "reference", status=1).stderr
-
-
-def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, tmp_path):
-    running = service(SIM, "mirror.min=-0.06", "mirror.max=0.06")
-    free = calibrate("interaction", "--amplitude", 0.05, "--frames", 16)
-    np.save(tmp_path / "flat.npy", 0.05 * (np.arange(ACTUATORS) == 10))
-    running.set("mirror.flat", tmp_path / "flat.npy")
-    expected = data(free)[:, 10]
-    clipped = calibrate("interaction", "--amplitude", 0.05, "--frames", 16)
-    assert (free["clipped"], clipped["clipped"]) == ([], [10])
-    assert difference(data(clipped)[:, 10], expected) < 0.1
-    assert "clipped (10)" in aortc("calibrate", "interaction", "--amplitude", 0.05).stderr
-    assert calibrate("interaction", "--frames", 64)["amplitude"] == pytest.approx(0.003)
-    assert "-0.06 to 0.06" in aortc("calibrate", "interaction", "--amplitude", 1, status=2).stderr
-
-
-@pytest.mark.parametrize(
-    "overrides",
-    [
-        ["mirror.driver=null", f"mirror.actuators={ACTUATORS}"],
-        ["camera.light=off"],
-        ["camera.light=off", "sensor.threshold=101"],
-    ],
-)
-def test_no_response(service, aortc, overrides):
-    running = service(SIM, *overrides)
-    assert "no response" in aortc("calibrate", "interaction", status=1).stderr
-    assert saved(running) == []
-
-
-def test_leaving_the_open_state_aborts(service):
-    running = service(SIM)
-    with poking(running) as client:
-        running.ask("park")
-        assert "state changed to parked" in failure_of(client)
-    assert (running.status()["state"], saved(running)) == ("parked", [])
-
-
-def test_a_killed_client_leaves_no_poke_and_no_lock(service, aortc):
-    running = service(SIM)
-    with poking(running):
-        assert "another calibration" in aortc("calibrate", "dark", status=1).stderr
-    wait_for(lambda: not is_poked(running), "the poke to be cleared")
-    aortc("calibrate", "dark")
-
-
-@pytest.mark.parametrize("ending", ["terminate", "kill"])
-def test_the_service_goes(service, ending):
-    running = service(SIM)
-    rings = running.status()["rings"].values()
-    with poking(running) as client:
-        getattr(running.process, ending)()
-        running.wait()
-        for name in rings:
-            Path("/dev/shm" + name).unlink(missing_ok=True)
-        message = failure_of(client)
-    assert "service" in message or "state changed to parked" in message
-
-
-@pytest.mark.parametrize(
-    "options, modes",
-    [([], 2), (["--cutoff", 0.01], 3), (["--cutoff", 0.6], 1), (["--modes", 3], 3)],
-)
-def test_control_is_the_truncated_pseudo_inverse(play, calibrate, options, modes):
-    running = play(spots(), "camera.repeat=off")
-    u, _, vt = np.linalg.svd(np.random.default_rng(1).normal(size=(6, 3)), full_matrices=False)
-    singular = np.array([10, 4, 0.2])
-    folder_of(running).mkdir(parents=True, exist_ok=True)
-    fits.writeto(folder_of(running) / "interaction.fits", u * singular @ vt)
-    result = calibrate("control", *options)
-    assert difference(data(result), (vt.T / singular)[:, :modes] @ u.T[:modes]) < 1e-4
-    assert (result["modes"], result["modes_possible"]) == (modes, 3)
-    assert result["condition"] == pytest.approx(10 / singular[modes - 1], rel=1e-4)
-    assert running.get("control.matrix") == result["file"]
-
-
-@pytest.mark.parametrize(
-    "matrix, cause",
-    [
-        (None, "run `aortc calibrate interaction` first"),
-        (np.ones((3, 6)), "is (3, 6), but (slopes, actuators) is (6, 3)"),
-        (np.zeros((6, 3)), "all zeros"),
-        (np.full((6, 3), np.nan), "finite"),
-    ],
-)
-def test_control_refuses_a_bad_interaction_matrix(play, aortc, matrix, cause):
-    running = play(spots())
-    if matrix is not None:
-        folder_of(running).mkdir(parents=True, exist_ok=True)
-        fits.writeto(folder_of(running) / "interaction.fits", matrix)
-    message = aortc("calibrate", "control", status=2).stderr
-    assert cause in message and "interaction.fits" in message
-    assert "control.fits" not in saved(running)
-
-
-def test_all_closes_the_loop_also_after_a_restart(service, calibrate):
-    running = service(SIM)
-    assert list(calibrate("all")) == ["reference", "interaction", "control"]
-    running.finish()
-    running = service(SIM, "camera.turbulence=on", "camera.r0=0.1")
-    running.wait_for_frames(100)
-    before = running.status()["readings"]["residual_nm"]
-    running.ask("close")
-    running.wait_for_frames(200)
-    assert running.status()["readings"]["residual_nm"] < 0.6 * before
-
-
 def test_states_that_refuse(service, calibrate, aortc):
     running = service(SIM)
     calibrate("all")
-    before = saved(running)
+    before = current(running).resolve()
     for request, state, steps in [
         ("close", "closed", ["dark", "reference", "interaction", "all"]),
         ("hold", "hold", ["reference", "interaction", "all"]),
-        ("park", "parked", ["interaction", "all"]),
+        ("park", "parked", ["latency", "all", "flatten", "rejection"]),
     ]:
         running.ask(request)
         for step in steps:
             assert f"state is {state}" in aortc("calibrate", step, status=1).stderr
-        assert (running.status()["state"], saved(running)) == (state, before)
+        assert (running.status()["state"], current(running).resolve()) == (state, before)
 
 
 def test_a_folder_that_cannot_be_made_is_known_before_measuring(service, aortc, tmp_path):
@@ -385,7 +261,13 @@ def test_a_folder_that_cannot_be_made_is_known_before_measuring(service, aortc, 
         ([], "missing"),
         (["drak"], "unknown step"),
         (["dark", "--frames", 0], "--frames"),
-        (["control", "--cutoff", 0.1, "--modes", 5], "not both"),
+        (["dark", "--amplitude", 1], "unknown option"),
+        (["dark", "--name", "../up"], "a set's name"),
+        (["dark", "--progress", "xml"], "takes json"),
+        (["all", "--patterns", "hadamar"], "--patterns takes"),
+        (["interaction", "--pattern-count", 5], "is for modes"),
+        (["rejection", "--out", "nowhere/plot.svg"], "cannot be written"),
+        (["use"], "missing"),
     ],
 )
 def test_bad_usage(aortc, arguments, cause):
@@ -410,3 +292,22 @@ def test_progress_on_a_terminal_and_a_client_that_falls_behind(play, aortc):
             client.send_signal(signal.SIGCONT)
         result = json.loads(client.communicate(timeout=PATIENCE_S)[0])["dark"]
     np.testing.assert_array_equal(data(result), spots((1, 1)))
+
+
+def test_progress_as_json(service, aortc):
+    service(SIM)
+    lines = aortc("calibrate", "--progress", "json", "all").stderr.splitlines()
+    fractions = {}
+    for line in (json.loads(line) for line in lines if line.startswith("{")):
+        fractions.setdefault(line["step"], []).append(line["fraction"])
+    assert list(fractions) == ["spots", "reference", "latency", "interaction", "control"]
+    assert all(each == sorted(each) and each[-1] == 1 for each in fractions.values())
+    assert len(fractions["interaction"]) > 20
+
+
+def test_every_step_has_help_with_an_example(aortc):
+    listed = aortc("calibrate", "--help").stdout.partition("Example")[0].splitlines()
+    names = [line.split()[0] for line in listed if line.startswith("  ")]
+    assert {"dark", "flat-field", "all", "rejection", "rollback"} <= set(names)
+    for name in names:
+        assert f"Example:\n  aortc calibrate {name}" in aortc("calibrate", name, "--help").stdout

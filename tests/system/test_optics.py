@@ -1,5 +1,6 @@
 """The service against physical optics that share no code with it, over UDP."""
 
+import contextlib
 import importlib
 import json
 import sys
@@ -9,19 +10,16 @@ import pytest
 from udp_bench import bound_socket
 
 SEED, SETTLE, FRAMES = 1, 50, 250
+DEAD = 27  # an actuator well inside the pupil
 CONFIG = """
 [camera]
 driver = udp
 listen = 127.0.0.1:{camera_port}
-width = 96
-height = 96
+width = {side}
+height = {side}
 timeout_ms = 60000
 [sensor]
-boxes = boxes.npy
-threshold = 3
-[control]
-gain = 0.4
-leak = 0.01
+type = {kind}
 [mirror]
 driver = udp
 address = 127.0.0.1:{mirror_port}
@@ -29,8 +27,6 @@ actuators = {actuators}
 min = -1
 max = 1
 flat = flat.npy
-[compute]
-engine = cpu
 """
 
 
@@ -65,30 +61,85 @@ def start_turbulence(bench, link):
     return first[0]
 
 
-@pytest.mark.slow
-def test_closed_loop_matches_the_numpy_controller(outside, service, aortc, tmp_path):
-    optics, links = outside
-    reference = optics.Reference(optics.ShackHartmannBench(seed=SEED))
-    expected = reference.run(SETTLE + FRAMES)[SETTLE:, 0].mean()
-    assert expected == pytest.approx(0.90, abs=0.03)
+def upset(bench):
+    """Moves the image, rewires the mirror and kills an actuator, whose new number it returns."""
+    order = np.random.default_rng(SEED).permutation(bench.n_act)
+    frame = bench.frame
+    bench.frame = lambda command: np.roll(frame(np.asarray(command)[order]), (3, -5), (0, 1))
+    bench.stuck = {DEAD: 0.0}
+    return int(order[DEAD])
 
-    bench, ports = optics.ShackHartmannBench(seed=SEED), free_ports()
-    corners = bench.origin + bench.box * np.argwhere(reference.valid)[:, ::-1]
-    np.save(tmp_path / "boxes.npy", np.c_[corners, np.full_like(corners, bench.box)])
-    np.save(tmp_path / "flat.npy", np.zeros(bench.n_act))
-    running = service(CONFIG.format(actuators=bench.n_act, **ports))
 
-    flux, bench.flux, bench.turbulence = bench.flux, 0, False
-    with links.Link(bench, **ports) as link:
-        aortc("calibrate", "dark")
-        bench.flux = flux
-        link.wait(2)
-        control = json.loads(aortc("calibrate", "all", "--json", timeout=1200).stdout)["control"]
-        assert control["modes"] == reference.kept
-        aortc("ctl", "close")
-        first = start_turbulence(bench, link) + SETTLE
-        link.wait(SETTLE + FRAMES)
-        assert running.status()["state"] == "closed"
-    strehl = np.mean(link.strehls[first : first + FRAMES])
+def numpy_strehl(optics, bench, delay):
+    return optics.Reference(bench).run(SETTLE + FRAMES, delay=delay)[SETTLE:, 0].mean()
+
+
+@pytest.fixture
+def from_nothing(outside, service, aortc, tmp_path):
+    """The three commands, with an INI file that names only the devices and the sensor's type."""
+
+    @contextlib.contextmanager
+    def close_loop(bench, kind, delay):
+        ports = free_ports()
+        np.save(tmp_path / "flat.npy", np.zeros(bench.n_act))
+        config = CONFIG.format(side=bench.shape[0], kind=kind, actuators=bench.n_act, **ports)
+        running = service(config, "compute.engine=cpu")
+        flux, bench.flux, bench.turbulence = bench.flux, 0, False
+        with outside[1].Link(bench, delay=delay, **ports) as link:
+            aortc("calibrate", "dark")
+            bench.flux = flux
+            link.wait(2)
+            results = json.loads(aortc("calibrate", "all", "--json", timeout=1200).stdout)
+            aortc("ctl", "close")
+            print(f"{len(link.strehls)} frames:", results["latency"], results["interaction"])
+            assert results["latency"]["delay"] == pytest.approx(delay, abs=0.2)
+            yield link, results
+            assert running.status()["state"] == "closed"
+        running.finish()
+
+    return close_loop
+
+
+def strehl_in_turbulence(bench, link):
+    first = start_turbulence(bench, link) + SETTLE
+    link.wait(SETTLE + FRAMES)
+    return np.mean(link.strehls[first : first + FRAMES])
+
+
+def check_strehl(strehl, expected):
     print(f"Strehl {strehl:.4f}; the numpy controller's {expected:.4f}")
     assert strehl == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.slow
+def test_shack_hartmann_bench_and_its_rejection(outside, from_nothing, aortc):
+    optics = outside[0]
+    expected = numpy_strehl(optics, optics.ShackHartmannBench(seed=SEED), delay=2)
+    assert expected == pytest.approx(0.90, abs=0.03)
+    bench = optics.ShackHartmannBench(seed=SEED)
+    with from_nothing(bench, "shack-hartmann", delay=2) as (link, _):
+        #REJ
+        check_strehl(strehl_in_turbulence(bench, link), expected)
+
+
+@pytest.mark.slow
+def test_image_moved_actuators_reordered_another_delay_and_a_dead_actuator(outside, from_nothing):
+    optics = outside[0]
+    bench = optics.ShackHartmannBench(seed=SEED)
+    bench.stuck = {DEAD: 0.0}
+    expected = numpy_strehl(optics, bench, delay=3)
+    bench = optics.ShackHartmannBench(seed=SEED)
+    dead = upset(bench)
+    with from_nothing(bench, "shack-hartmann", delay=3) as (link, results):
+        assert results["interaction"]["dead"] == [dead]
+        check_strehl(strehl_in_turbulence(bench, link), expected)
+
+
+@pytest.mark.slow
+def test_pyramid_bench(outside, from_nothing):
+    optics = outside[0]
+    expected = numpy_strehl(optics, optics.PyramidBench(seed=SEED), delay=2)
+    assert expected == pytest.approx(0.92, abs=0.03)
+    bench = optics.PyramidBench(seed=SEED)
+    with from_nothing(bench, "pyramid", delay=2) as (link, _):
+        check_strehl(strehl_in_turbulence(bench, link), expected)

@@ -1,0 +1,146 @@
+"""Calibration sets: made, kept, listed, used and rolled back."""
+
+import json
+import shutil
+import signal
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
+
+CLOSING = ["boxes", "control", "dark", "gain", "interaction", "latency", "reference", "threshold"]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def in_use(running, key="control.matrix"):
+    """The name of the set whose file the key has."""
+    return running.get(key).split("/")[-2]
+
+
+def test_three_commands_close_the_loop_also_after_a_restart(service, calibrate):
+    running = service(BARE)
+    results = three_commands(running, calibrate)
+    assert list(results) == ["spots", "reference", "latency", "interaction", "control", "set"]
+    assert set(CLOSING) <= set(saved(running))
+    geometry = running.status()["geometry"]
+    for name in ("reference", "interaction", "control"):
+        header = fits.getheader(current(running) / f"{name}.fits")
+        assert (header["CALVERS"], header["GEOMETRY"]) == (1, geometry)
+    running.finish()
+    running = service(BARE, "camera.turbulence=on", "camera.r0=0.1")
+    running.wait_for_frames(100)
+    before = running.status()["readings"]["residual_nm"]
+    running.ask("close")
+    running.wait_for_frames(200)
+    assert running.status()["readings"]["residual_nm"] < 0.6 * before
+
+
+def test_list_use_and_roll_back(service, calibrate, aortc):
+    running = service(SIM)
+    assert calibrate("list")["sets"] == []
+    assert "no earlier set" in aortc("calibrate", "rollback", status=1).stderr
+    calibrate("all", "--name", "mon <day>")
+    first = current(running).resolve()
+    before = contents(first)
+    assert "never overwritten" in aortc("calibrate", "all", "--name", "mon <day>", status=2).stderr
+    calibrate("control", "--modes", 5)
+    second = current(running).resolve()
+    assert in_use(running) == second.name and contents(first) == before
+    assert contents(second)["reference.fits"] == before["reference.fits"]
+
+    sets = calibrate("list")["sets"]
+    assert {(each["name"], each["current"]) for each in sets} == {
+        (first.name, False),
+        (second.name, True),
+    }
+    assert [each["steps"] for each in sets] == [
+        ["reference", "latency", "interaction", "control"],
+        ["control"],
+    ]
+    assert f"* {second.name}" in aortc("calibrate", "list").stdout
+
+    running.ask("close")
+    assert calibrate("rollback")["set"] == in_use(running) == first.name
+    assert calibrate("use", second.name)["set"] == in_use(running) == second.name
+    assert running.status()["state"] == "closed"
+    assert "no set" in aortc("calibrate", "use", "..", status=2).stderr
+    running.finish()
+    calibrate("rollback", "--folder", "calibration")
+    assert in_use(service(SIM)) == first.name
+
+
+def test_a_set_with_a_file_for_other_boxes_or_a_later_format_is_refused(service, calibrate, aortc):
+    running = service(SIM)
+    calibrate("all", "--name", "good")
+    good = current(running).resolve()
+    for card, value, cause in [("GEOMETRY", "0" * 16, "other boxes"), ("CALVERS", 2, "format 2")]:
+        bad = shutil.copytree(good, good.with_name(card))
+        fits.setval(bad / "reference.fits", card, value=value)
+        assert cause in aortc("calibrate", "use", card, status=2).stderr
+        assert (current(running).resolve(), in_use(running)) == (good, "good")
+
+
+def test_new_boxes_leave_the_old_ones_files_behind(service, calibrate, aortc, tmp_path):
+    running = service(BARE)
+    three_commands(running, calibrate)
+    running.ask("open")
+    slopes = running.status()["slopes"]
+    np.save(tmp_path / "fewer.npy", fits.getdata(running.get("sensor.boxes"))[1:])
+    running.set("sensor.boxes", tmp_path / "fewer.npy")
+    assert "other boxes" in aortc("calibrate", "control", status=2).stderr
+    calibrate("reference")
+    assert not {"control", "interaction", "modes"} & set(saved(running))
+    running.finish()
+    running = service(BARE)
+    assert running.status()["slopes"] == slopes - 2
+    calibrate("rollback")
+    assert running.status()["slopes"] == slopes
+    running.ask("close")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_half_of_all_loses_nothing(service, calibrate, ending):
+    running = service(BARE)
+    three_commands(running, calibrate, "--name", "whole")
+    running.ask("open")
+    running.wait_for_frames(300)
+    whole = current(running).resolve()
+    before = contents(whole)
+    slow = ("--name", "half", "--settle", 500, "--min-light", 0.9)
+    with poking(running, "calibrate", "all", *slow) as client:
+        client.send_signal(ending)
+        if ending == signal.SIGINT:
+            assert "aortc calibrate use half" in failure_of(client)
+        else:
+            client.wait()
+            calibrate("use", "current")
+    assert (current(running).resolve(), contents(whole)) == (whole, before)
+    assert in_use(running) == in_use(running, "sensor.reference") == "whole"
+    running.ask("close")
+    running.ask("open")
+    assert not json.loads((whole.with_name("half") / "set.json").read_text())["finished"]
+    calibrate("use", "half")
+    assert in_use(running, "sensor.reference") == "half"
+
+
+def test_without_a_working_set_the_finished_steps_stay(service, aortc):
+    running = service(BARE, "mirror.driver=null", "mirror.actuators=3", "sensor.threshold=104")
+    assert "stay in use" in aortc("calibrate", "all", status=1).stderr
+    assert saved(running) == ["boxes", "reference"]
+
+
+def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, aortc, tmp_path):
+    by_hand = tmp_path / "calibration" / "current"
+    by_hand.mkdir(parents=True)
+    fits.writeto(by_hand / "dark.fits", np.zeros((48, 48)))
+    (by_hand / "notes.txt").write_text("mine")
+    np.save(tmp_path / "own.npy", np.zeros(24))
+    running = service(SIM, "sensor.reference=own.npy")
+    assert "will win at the next start" in aortc("calibrate", "reference").stderr
+    assert saved(running) == ["dark", "reference"]
+    calibrate("rollback")
+    assert saved(running) == ["dark"] and (by_hand / "notes.txt").read_text() == "mine"
