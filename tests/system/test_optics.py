@@ -70,6 +70,21 @@ def upset(bench):
     return int(order[DEAD])
 
 
+def remember_still_frames(bench):
+    """Without turbulence only the noise is new, so the optics of a shape are worked out once."""
+    sense, seen = bench._sense, {}
+
+    def remembering(wave):
+        if bench.turbulence:
+            return sense(wave)
+        shape = np.asarray(bench.dm_opd).tobytes()
+        if (key := hash(shape)) not in seen:
+            seen[key] = sense(wave)
+        return seen[key]
+
+    bench._sense = remembering
+
+
 def numpy_strehl(optics, bench, delay):
     return optics.Reference(bench).run(SETTLE + FRAMES, delay=delay)[SETTLE:, 0].mean()
 
@@ -84,6 +99,7 @@ def from_nothing(outside, service, aortc, tmp_path):
         np.save(tmp_path / "flat.npy", np.zeros(bench.n_act))
         config = CONFIG.format(side=bench.shape[0], kind=kind, actuators=bench.n_act, **ports)
         running = service(config, "compute.engine=cpu")
+        remember_still_frames(bench)
         flux, bench.flux, bench.turbulence = bench.flux, 0, False
         with outside[1].Link(bench, delay=delay, **ports) as link:
             aortc("calibrate", "dark")
@@ -118,7 +134,11 @@ def test_shack_hartmann_bench_and_its_rejection(outside, from_nothing, aortc):
     assert expected == pytest.approx(0.90, abs=0.03)
     bench = optics.ShackHartmannBench(seed=SEED)
     with from_nothing(bench, "shack-hartmann", delay=2) as (link, _):
-        #REJ
+        shaken = aortc("calibrate", "rejection", "--period", 128, "--frames", 256, "--json")
+        rejection = json.loads(shaken.stdout)["rejection"]
+        print("Rejection:", {name: value for name, value in rejection.items() if name != "tones"})
+        assert rejection["worst"] < 0.05
+        assert rejection["delay"] == pytest.approx(2, abs=0.2)
         check_strehl(strehl_in_turbulence(bench, link), expected)
 
 

@@ -11,6 +11,7 @@
 #define BEND_OF_PYRAMID 0.10 /* more, since a closed loop's residual lowers its gain anyway */
 #define HELD_BACK 0.02       /* of the stroke */
 #define MOST_FREEDOMS 200    /* noise in the air is shared among slopes */
+#define AMPLE_SNR 10         /* of a pattern, at which it stays within STAGE_USUAL_POKE */
 #define MOST_RAMP_FRAMES 32
 
 struct rung {
@@ -78,6 +79,8 @@ static bool climb(const struct ladder *ladder, double start, double *best, struc
     if (!try_rung(ladder, fmin(start, top), &low, error))
         return false;
     for (double stroke = low.stroke; 1.5 * low.amplitude <= top; low = high) {
+        if (low.snr >= AMPLE_SNR && 2 * low.amplitude > STAGE_USUAL_POKE * stage_range(stage))
+            break;
         if (!try_rung(ladder, fmin(2 * low.amplitude, top), &high, error))
             return false;
         if (high.stroke < stroke - HELD_BACK)

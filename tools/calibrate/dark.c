@@ -174,10 +174,10 @@ static bool run_dark(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_dark = {
     .name = "dark",
     .summary = "The mean raw frame, its noise and its bad pixels",
-    .about = "Averages 100 raw frames; shut the light out first. It also finds the bad pixels and\n"
+    .about = "Averages 64 raw frames; shut the light out first. It also finds the bad pixels and\n"
              "chooses the threshold, unless you have given these yourself.",
     .example = "aortc calibrate dark --frames 500",
-    .frames = 100,
+    .frames = 64,
     .states = ~STATE_BIT(STATE_CLOSED),
     .each_sensor = true,
     .run = run_dark,

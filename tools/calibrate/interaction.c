@@ -10,7 +10,7 @@
 
 #define GOOD_SNR 40 /* of a column, if that takes no more than USUAL_FRAMES */
 #define FAIR_SNR 15 /* under this, noise lifts modes that no sensor sees above the usual cutoff */
-#define USUAL_FRAMES 8
+#define USUAL_FRAMES 3
 #define MOST_FRAMES 64
 #define SEEN_SNR 6       /* of an actuator's best slope */
 #define CHANCE_ONE_IN 50 /* actuators, at most, seem to answer through noise alone */
@@ -47,7 +47,7 @@ static int choose_frames(const struct survey *survey)
 {
     int frames = survey->stage.run->options.frames;
     if (!frames && !survey->amplitude.snr) /* there may be nothing to wait for */
-        frames = USUAL_FRAMES;
+        frames = MOST_FRAMES / 8;
     if (!frames)
         frames = GREATER(LESSER(frames_for(survey, GOOD_SNR), USUAL_FRAMES),
                          frames_for(survey, FAIR_SNR));

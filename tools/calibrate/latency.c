@@ -10,9 +10,9 @@
 
 #define USUAL_FRAMES 100
 #define USUAL_LAGS 16
-#define FRAMES_PER_LAG 5      /* at least */
-#define FIRST_AMPLITUDE 0.001 /* of the mirror's range */
-#define GOOD_ERROR 0.005      /* of each lag's share of the response */
+#define FRAMES_PER_LAG 5       /* at least */
+#define FIRST_AMPLITUDE 0.0025 /* of the mirror's range */
+#define GOOD_ERROR 0.008       /* of each lag's share of the response */
 #define WORST_ERROR 0.06
 #define SIGNIFICANT 3.5 /* standard errors */
 #define LEAST_SHARE 0.015
@@ -203,7 +203,7 @@ static struct delay delay_of(const struct trial *trial)
     }
     for (int lag = first - 1; lag <= last + 1; lag++)
         spread += pow(lag - moment / sum, 2);
-    int doubt = trial->error > 2 * GOOD_ERROR; /* a small share may be hidden on either side */
+    int doubt = trial->error > GOOD_ERROR; /* a small share may be hidden on either side */
     return (struct delay){moment / sum,
                           sqrt(spread) * trial->error / sum,
                           trial->period_s,

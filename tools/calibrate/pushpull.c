@@ -16,13 +16,15 @@ struct batch {
     const struct stage *stage;
     struct pushpull job;
     int first, shapes;
-    int hold; /* frames for each shape */
+    int hold;     /* frames for each shape */
+    bool lenient; /* the guard never comes to rest, so half of each hold has to do */
 
     struct tally *slopes;   /* (shapes, slopes) */
-    struct matrix commands; /* (shapes, free actuators): the latest that arrived */
-    int *frames;            /* that have counted for each shape */
-    int *held;              /* the shape that the mirror had, for the latest frames */
-    double *command;        /* the latest frame's */
+    struct matrix commands; /* (shapes, free actuators): the mean of those that arrived */
+    int *arrivals;
+    int *frames;     /* that have counted for each shape */
+    int *held;       /* the shape that the mirror had, for the latest frames */
+    double *command; /* the latest frame's */
 };
 
 static int *held_at(const struct batch *batch, int64_t position)
@@ -42,10 +44,13 @@ static int note_command(struct batch *batch, const struct telemetry_record *reco
         repeats = repeats && batch->command[i] == command[stage->actuators[i]];
         batch->command[i] = command[stage->actuators[i]];
     }
-    if (!record->sent || (record->clipped && !repeats))
+    bool late = batch->lenient && 2 * (int)(position % batch->hold) >= batch->hold - 1;
+    if (!record->sent || (record->clipped && !repeats && !late))
         return IN_TRANSIT;
     int shape = (int)(position / batch->hold % batch->shapes);
-    memcpy(matrix_row(&batch->commands, shape), batch->command, stage->count * sizeof(double));
+    double *mean = matrix_row(&batch->commands, shape), count = ++batch->arrivals[shape];
+    for (int i = 0; i < stage->count; i++)
+        mean[i] += (batch->command[i] - mean[i]) / count;
     return shape;
 }
 
@@ -129,6 +134,7 @@ static enum outcome play(struct batch *batch, struct error *error)
     array_free(&steps);
     memset(batch->slopes, 0, (size_t)batch->shapes * run->size.slopes * sizeof(struct tally));
     memset(batch->frames, 0, batch->shapes * sizeof(int));
+    memset(batch->arrivals, 0, batch->shapes * sizeof(int));
     return begun ? watch(batch, &playing, error) : FAILED;
 }
 
@@ -166,6 +172,7 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
         if (outcome == FAILED || outcome == MEASURED)
             break;
         batch->hold *= outcome == TOO_BRIEF ? 2 : 1;
+        batch->lenient |= outcome == TOO_BRIEF;
     }
     if (outcome == DISTURBED)
         return error_runtime(error, "the service's parameters keep changing; leave them alone "
@@ -193,19 +200,21 @@ bool pushpull_measure(const struct stage *stage, struct pushpull job, struct res
                           .hold = frames_to_hold(stage, job),
                           .slopes = calloc((size_t)shapes * slopes, sizeof(struct tally)),
                           .frames = calloc(shapes, sizeof(int)),
+                          .arrivals = calloc(shapes, sizeof(int)),
                           .held = calloc(stage->run->lags.last + 1, sizeof(int)),
                           .command = calloc(stage->count, sizeof(double))};
-    bool done =
-        ((batch.slopes && batch.frames && batch.held && batch.command) || error_no_memory(error)) &&
-        matrix_zeros(&batch.commands, shapes, stage->count, error) &&
-        matrix_zeros(&response->commands, job.patterns->rows, stage->count, error) &&
-        matrix_zeros(&response->slopes, job.patterns->rows, slopes, error) &&
-        matrix_zeros(&response->variance, 1, slopes, error);
+    bool done = ((batch.slopes && batch.frames && batch.arrivals && batch.held && batch.command) ||
+                 error_no_memory(error)) &&
+                matrix_zeros(&batch.commands, shapes, stage->count, error) &&
+                matrix_zeros(&response->commands, job.patterns->rows, stage->count, error) &&
+                matrix_zeros(&response->slopes, job.patterns->rows, slopes, error) &&
+                matrix_zeros(&response->variance, 1, slopes, error);
     for (; done && batch.first < job.patterns->rows; batch.first += batch.shapes / 2)
         done = measure_batch(&batch, response, error);
     matrix_free(&batch.commands);
     free(batch.slopes);
     free(batch.frames);
+    free(batch.arrivals);
     free(batch.held);
     free(batch.command);
     return done;
