@@ -14,21 +14,23 @@ struct lane {
     double gain;
 };
 
-static bool make_lane(struct lane *lane, const struct setup *setup, json_int_t mode,
+static bool make_lane(struct lane *lane, const struct setup *setup, double number,
                       struct error *error)
 {
     struct law_spec spec = laws_spec(setup);
     const char *key;
-    if (mode < 0 || (law_uses_modes(&spec) && mode >= spec.mode_count))
+    if (number < 0 || number != floor(number) ||
+        number >= (law_uses_modes(&spec) ? spec.mode_count : MAX_ACTUATORS))
         return error_input(error, "\"mode\" must be one of the %d modes, counted from 0",
                            spec.mode_count);
+    int mode = (int)number;
     if (!filter_create(&lane->filter, &spec, &key, error))
         return false;
     double gain = config_number(setup->config, "control.gain");
     filter_tune(&lane->filter, gain,
                 spec.mode_leaks ? spec.mode_leaks[mode]
                                 : config_number(setup->config, "control.leak"));
-    lane->column = lane->filter.columns > 1 ? (int)mode : 0;
+    lane->column = lane->filter.columns > 1 ? mode : 0;
     lane->gain = gain * (spec.mode_gains ? spec.mode_gains[mode] : 1);
     return true;
 }
@@ -74,8 +76,7 @@ json_t *transfer_report(struct service *service, const json_t *request, struct e
         return NULL;
     struct lane lane = {0};
     pthread_mutex_lock(&service->config_lock);
-    bool made = make_lane(&lane, service->setup,
-                          json_integer_value(json_object_get(request, "mode")), error);
+    bool made = make_lane(&lane, service->setup, json_member_number(request, "mode"), error);
     pthread_mutex_unlock(&service->config_lock);
     json_t *fields = made ? list_values(&lane, frequencies) : NULL;
     filter_free(&lane.filter);

@@ -127,10 +127,9 @@ def test_the_amplitude_suits_the_sensors_range_and_the_snr_is_true(measure):
     assert difference(strong / 100, usual) < 0.1
     _, bent = measure(["camera.stroke=250000"], "--amplitude", 0.005)
     assert bent["linearity"] < 0.8
-    noisy, faint = measure(["camera.flux=100"])
-    again, _ = measure(["camera.flux=100", "camera.seed=2"])
+    noisy, faint = measure(["camera.flux=1000"], "--amplitude", 0.04)
     assert faint["frames"] > first["frames"]
-    assert faint["snr"] == pytest.approx(np.sqrt(2) / difference(noisy, again), rel=0.25)
+    assert faint["snr"] == pytest.approx(1 / difference(noisy, usual), rel=0.25)
 
 
 @pytest.mark.parametrize(

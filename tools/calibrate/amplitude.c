@@ -9,6 +9,7 @@
 #define MOST_DESCENTS 3
 #define BEND_OF_SPOTS 0.03   /* the loss of gain that is put up with */
 #define BEND_OF_PYRAMID 0.10 /* more, since a closed loop's residual lowers its gain anyway */
+#define SIGNIFICANT 3.5      /* standard errors */
 #define HELD_BACK 0.02       /* of the stroke */
 #define MOST_FREEDOMS 200    /* noise in the air is shared among slopes */
 #define AMPLE_SNR 10         /* of a pattern, at which it stays within STAGE_USUAL_POKE */
@@ -65,8 +66,8 @@ static double bend_between(struct rung low, struct rung high)
 {
     if (!low.gain)
         return 0;
-    double change =
-        fabs(1 - high.gain / low.gain) - (high.gain ? hypot(low.spread, high.spread) : 0);
+    double change = fabs(1 - high.gain / low.gain) -
+                    (high.gain ? SIGNIFICANT * hypot(low.spread, high.spread) : 0);
     return change / (1 - pow(low.amplitude / high.amplitude, 2));
 }
 

@@ -33,8 +33,9 @@ static double misfit_at(const struct rejection *rejection, double delay, double 
 
 static void fit_plant(struct rejection *rejection)
 {
-    double least = INFINITY;
-    for (int step = 0; step <= LONGEST_DELAY / DELAY_STEP; step++) {
+    /* Longer ones would look the same as shorter ones. */
+    double least = INFINITY, longest = fmin(LONGEST_DELAY, 0.5 / rejection->tones[0].frequency);
+    for (int step = 0; step <= longest / DELAY_STEP; step++) {
         double gain, misfit = misfit_at(rejection, step * DELAY_STEP, &gain);
         if (misfit >= least)
             continue;
