@@ -92,8 +92,14 @@ static void print_device(const char *kind, const json_t *device, int indent, int
 
 static void print_camera(const json_t *camera)
 {
-    printf("%s, %lld x %lld pixels\n", json_member_text(camera, "driver"), count(camera, "width"),
+    printf("%s, %lld x %lld pixels", json_member_text(camera, "driver"), count(camera, "width"),
            count(camera, "height"));
+    if (json_object_get(camera, "frames"))
+        printf("; %lld frames, %lld lost, %lld unmatched; number %+lld, end %+.0f us",
+               count(camera, "frames"), count(camera, "frames_lost"),
+               count(camera, "frames_unmatched"), count(camera, "number_offset"),
+               json_member_number(camera, "skew_us"));
+    putchar('\n');
 }
 
 static void print_sensor(const json_t *sensor)
@@ -131,6 +137,23 @@ void status_print_devices(const json_t *status, int indent, int label_width)
     }
 }
 
+static void print_cameras_readings(const json_t *cameras)
+{
+    size_t index;
+    json_t *camera;
+    json_array_foreach (cameras, index, camera) {
+        json_t *readings = json_object_get(camera, "readings"),
+               *notes = json_object_get(camera, "notes");
+        if (json_array_size(cameras) > 1 &&
+            json_object_size(readings) + json_object_size(notes) > 0) {
+            print_device("camera", camera, 0, 12);
+            puts("says:");
+        }
+        print_readings(readings);
+        print_readings(notes);
+    }
+}
+
 static void print_warnings(const json_t *warnings)
 {
     for (size_t i = 0; i < json_array_size(warnings); i++)
@@ -149,8 +172,7 @@ void status_print(const json_t *status)
     status_print_devices(status, 0, 12);
     print_text(status, "law");
     print_counts(status);
-    print_readings(json_object_get(status, "readings"));
-    print_readings(json_object_get(status, "notes"));
+    print_cameras_readings(json_object_get(status, "cameras"));
     print_text(status, "calibration");
     printf(LABEL "loop %lld, guardian %lld\n", "processes", count(status, "pid"),
            count(status, "guardian_pid"));

@@ -12,6 +12,7 @@
 #define ACTUATORS 3
 
 static char device;
+static bool broken; /* by the file "break-handle", until the mirror is opened again */
 
 static bool append(const char *path, const void *bytes, size_t count)
 {
@@ -59,6 +60,7 @@ static void *mirror_open(struct aortc_mirror_setup *setup, struct aortc_error *e
     (void)error;
     hang_while("hang-open");
     setup->actuators = ACTUATORS;
+    broken = false;
     return refuses("refuse-open") ? NULL : &device;
 }
 
@@ -68,7 +70,8 @@ static int mirror_send(void *mirror, const struct aortc_command *command)
     (void)mirror;
     if (unlink("hang-send") == 0)
         pause();
-    if (refuses("refuse-send"))
+    broken |= unlink("break-handle") == 0;
+    if (broken || refuses("refuse-send"))
         return EIO;
     return append("commands", command->values, ACTUATORS * sizeof(float)) ? 0 : errno;
 }
