@@ -51,6 +51,15 @@ static bool settle_camera(struct setup *setup, int index, enum purpose purpose, 
            settle_side(setup, camera->section, "height", camera->height, error);
 }
 
+static bool check_lone_camera(const struct setup *setup, struct error *error)
+{
+    struct config_name key = config_name(setup->devices.cameras[0].section, "core");
+    if (setup->devices.camera_count > 1 || !config_given(setup->config, key.text))
+        return true;
+    error_input(error, "the ingest thread reads the only camera; use realtime.ingest_core");
+    return config_blame(setup->config, key.text, error);
+}
+
 bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *error)
 {
     struct geometry *geometry = &setup->geometry;
@@ -78,7 +87,7 @@ bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *err
                            height);
     geometry->width = width;
     geometry->height = height;
-    return true;
+    return check_lone_camera(setup, error);
 }
 
 /* The INI file's count, else the driver's, else for the only mirror the matrix's. */

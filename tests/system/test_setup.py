@@ -106,6 +106,7 @@ def test_the_matrix_may_give_the_actuator_count(check, aortc, tmp_path):
         (["camera.listen=nowhere"], [], "--set camera.listen: "),
         (["mirror.min=3"], [], place("mirror.max")),
         (["mirror.min=0.1"], ["flat", "park"], "mirror.flat: left out, it is zero"),
+        (["camera.core=1"], [], "use realtime.ingest_core"),
         (["service.group=no-such-group"], [], 'no group "no-such-group"'),
         ([], ["boxes"], "no slopes without sensor.boxes"),
         (["sensor.grid=2"], [], "keep one of the two"),

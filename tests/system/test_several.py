@@ -186,7 +186,9 @@ def test_a_frame_waits_for_a_late_camera_and_is_dropped_for_a_lost_one(bench):
     bench.send("small", 4)
     wait_for(lambda: service.status()["frames"] == 3, "the frame after the lost one")
     assert service.status()["frames_lost"] == 1
-    counts = [(each["frames_lost"], each["frames_unmatched"]) for each in service.status()["cameras"]]
+    counts = [
+        (each["frames_lost"], each["frames_unmatched"]) for each in service.status()["cameras"]
+    ]
     assert counts == [(0, 1), (1, 0)]
 
 
@@ -325,7 +327,9 @@ def test_offloading_by_a_matrix_follows_its_formula_and_never_winds_up(bench, ao
     assert_allclose(replay(), expected, atol=1e-3)
 
     # What the receiver cannot take stays with the giver, but for one frame's step.
-    limited = replay("mirror.stage.min=4.99", "mirror.stage.max=5.01", "mirror.stage.park=stage_flat.npy")
+    limited = replay(
+        "mirror.stage.min=4.99", "mirror.stage.max=5.01", "mirror.stage.park=stage_flat.npy"
+    )
     whole = transfer @ (-0.5 * 60 * MATRIX[:3] @ ALL_SLOPES)
     assert np.all(np.abs(limited[-1, 3:]) > 0.0099)
     assert np.all(transfer @ limited[-1, :3] / whole > 0.7)

@@ -260,6 +260,10 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
                                   COUNT_OF(cards)};
     json_t *in_use = calibrate_get(run, "control", "", "interaction", error);
     bool wanted = json_is_string(in_use) || !strcmp(json_member_text(run->status, "law"), "pol");
+    size_t index;
+    json_t *mirror;
+    json_array_foreach (json_object_get(run->status, "mirrors"), index, mirror)
+        wanted |= json_is_string(json_object_get(mirror, "offload_to"));
     json_decref(in_use);
     return wanted ? calibrate_save(run, file, error) : calibrate_write(run, file, error);
 }
