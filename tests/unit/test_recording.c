@@ -18,7 +18,7 @@ static void begin(size_t slopes, size_t actuators, enum recording_pixels pixels)
     size = (struct ring_geometry){3, 2, slopes, actuators};
     recording = recording_create(
         "out",
-        &(struct recording_spec){size, pixels, "control.gain = 0.4\n", "2024-01-05", NULL, 0},
+        &(struct recording_spec){size, pixels, "control.gain = 0.4\n", .calibration = "2024-01-05"},
         &error);
 }
 
