@@ -5,23 +5,24 @@
 
 #include <math.h>
 
+#define TRIALS 32     /* in equal ratios */
 #define GAIN_RANGE 64 /* the largest trial over the least, which still corrects what is static */
 #define HISTORY (TUNE_MAX_DELAY + 2)
 
-double mode_trial_gain(double largest, double index)
+static double trial_gain(double largest, double index)
 {
-    return largest * pow(GAIN_RANGE, index / (TUNE_GAINS - 1) - 1);
+    return largest * pow(GAIN_RANGE, index / (TRIALS - 1) - 1);
 }
 
 struct trials {
-    double keeps[TUNE_GAINS], gains[TUNE_GAINS], powers[TUNE_GAINS];
-    double corrections[HISTORY][TUNE_GAINS]; /* as the sensor will see them, by frame */
+    double keeps[TRIALS], gains[TRIALS], powers[TRIALS];
+    double corrections[HISTORY][TRIALS]; /* as the sensor will see them, by frame */
 };
 
 static void restart(struct trials *trials, double correction)
 {
     for (int frame = 0; frame < HISTORY; frame++)
-        for (int i = 0; i < TUNE_GAINS; i++)
+        for (int i = 0; i < TRIALS; i++)
             trials->corrections[frame][i] = correction;
 }
 
@@ -39,7 +40,7 @@ static void step(struct trials *trials, const struct mode_loop *loop, int frame,
     const double *last = correction_of(trials, frame - 1);
     double *restrict next = correction_of(trials, frame);
     double part = loop->delay - whole, counts = use == FRAME_COUNTED;
-    for (int i = 0; i < TUNE_GAINS; i++) {
+    for (int i = 0; i < TRIALS; i++) {
         double residual = open + (1 - part) * seen[i] + part * seen_before[i];
         double input = loop->pseudo_open ? open : residual;
         trials->powers[i] += counts * residual * residual;
@@ -48,12 +49,13 @@ static void step(struct trials *trials, const struct mode_loop *loop, int frame,
     }
 }
 
-void mode_try_gains(const struct mode_loop *loop, const struct mode_series *series, double largest,
-                    double powers[TUNE_GAINS])
+/* The mean square that the sensor would have measured at each trial gain. */
+static void try_gains(const struct mode_loop *loop, const struct mode_series *series,
+                      double largest, double powers[TRIALS])
 {
     struct trials trials = {0};
-    for (int i = 0; i < TUNE_GAINS; i++) {
-        double gain = mode_trial_gain(largest, i);
+    for (int i = 0; i < TRIALS; i++) {
+        double gain = trial_gain(largest, i);
         trials.keeps[i] = 1 - loop->leak - (loop->pseudo_open ? gain : 0);
         trials.gains[i] = gain * loop->reach;
     }
@@ -64,20 +66,29 @@ void mode_try_gains(const struct mode_loop *loop, const struct mode_series *seri
         step(&trials, loop, frame, series->open[frame], series->uses[frame]);
         counted += series->uses[frame] == FRAME_COUNTED;
     }
-    for (int i = 0; i < TUNE_GAINS; i++)
+    for (int i = 0; i < TRIALS; i++)
         powers[i] = trials.powers[i] / GREATER(counted, 1);
 }
 
-double mode_best_trial(const double powers[TUNE_GAINS], double *power)
+/* The fractional index of the least, and that least. */
+static double best_trial(const double powers[TRIALS], double *power)
 {
     int best = 0;
-    for (int i = 1; i < TUNE_GAINS; i++)
+    for (int i = 1; i < TRIALS; i++)
         best = powers[i] < powers[best] ? i : best;
     *power = powers[best];
-    if (best == 0 || best == TUNE_GAINS - 1)
+    if (best == 0 || best == TRIALS - 1)
         return best;
     double slope = (powers[best + 1] - powers[best - 1]) / 2;
     double bend = powers[best + 1] - 2 * powers[best] + powers[best - 1];
     *power -= slope * slope / (2 * bend);
     return best - slope / bend;
+}
+
+double mode_best_gain(const struct mode_loop *loop, const struct mode_series *series,
+                      double largest, double *power)
+{
+    double powers[TRIALS];
+    try_gains(loop, series, largest, powers);
+    return trial_gain(largest, best_trial(powers, power));
 }

@@ -43,17 +43,10 @@ double mode_largest_gain(const struct mode_loop *loop, double margin);
 
 /* gain.c */
 
-#define TUNE_GAINS 32 /* that are tried, in equal ratios */
-
-double mode_trial_gain(double largest, double index);
-
-/* The mean square that the sensor would have measured at each trial gain. The sensor's noise adds
- * the same to each, so the least of these also has the least true residual. */
-void mode_try_gains(const struct mode_loop *loop, const struct mode_series *series, double largest,
-                    double powers[TUNE_GAINS]);
-
-/* The fractional index of the least, and that least. */
-double mode_best_trial(const double powers[TUNE_GAINS], double *power);
+/* The gain at which the sensor would have measured the least mean square, and that `power`. The
+ * sensor's noise adds the same at any gain, so this one also leaves the least true residual. */
+double mode_best_gain(const struct mode_loop *loop, const struct mode_series *series,
+                      double largest, double *power);
 
 /* predictor.c */
 

@@ -23,7 +23,7 @@ struct tuning {
     struct matrix gains, taps; /* one row; (modes, taps) */
     double largest;            /* gain that the margin allows every mode */
     int at_margin, predicted;  /* modes */
-    double power_before, power_tuned, powers_single[TUNE_GAINS];
+    double power_before, power_tuned;
 };
 
 static double measured_power(const struct mode_series *series, int counted)
@@ -40,11 +40,10 @@ static void tune_mode(struct tuning *tuning, const struct tune_model *model,
 {
     struct mode_loop loop = tune_model_loop(model, mode);
     struct mode_series series = tune_series_of(all, mode);
-    double powers[TUNE_GAINS], power, weight = model->weights.values[mode];
-    mode_try_gains(&loop, &series, tuning->largest, powers);
-    double best = mode_best_trial(powers, &power), gain = mode_trial_gain(tuning->largest, best);
+    double power, weight = model->weights.values[mode];
+    double gain = mode_best_gain(&loop, &series, tuning->largest, &power);
     tuning->gains.values[mode] = gain;
-    tuning->at_margin += best == TUNE_GAINS - 1;
+    tuning->at_margin += gain >= tuning->largest;
     if (tuning->taps.columns) {
         double left =
             mode_fit_predictor(&loop, &series, gain, margin, matrix_row(&tuning->taps, mode),
@@ -54,8 +53,6 @@ static void tune_mode(struct tuning *tuning, const struct tune_model *model,
     }
     tuning->power_before += weight * measured_power(&series, all->counted);
     tuning->power_tuned += weight * power;
-    for (int i = 0; i < TUNE_GAINS; i++)
-        tuning->powers_single[i] += weight * powers[i];
 }
 
 static bool tune_modes(struct tuning *tuning, const struct settings *settings,
@@ -131,26 +128,22 @@ static void report(struct calibration *run, const struct tuning *tuning,
                    const struct tune_series *series, int round)
 {
     int modes = tuning->gains.columns;
-    double single_power, *gains = tuning->gains.values;
-    double single =
-        mode_trial_gain(tuning->largest, mode_best_trial(tuning->powers_single, &single_power));
+    double *gains = tuning->gains.values;
     double before = sqrt(tuning->power_before), after = sqrt(tuning->power_tuned);
     json_t *figures = json_pack(
-        "{sisisisisosfsisisfsososo}", "rounds", round, "frames", series->counted, "gaps",
-        series->gaps, "modes", modes, "gains", matrix_to_json(&tuning->gains), "largest_gain",
-        tuning->largest, "at_margin", tuning->at_margin, "predicted", tuning->predicted,
-        "single_gain", single, "residual_before", json_from_number(before), "residual_single",
-        json_from_number(sqrt(single_power)), "residual_tuned", json_from_number(after));
+        "{sisisisisosfsisisoso}", "rounds", round, "frames", series->counted, "gaps", series->gaps,
+        "modes", modes, "gains", matrix_to_json(&tuning->gains), "largest_gain", tuning->largest,
+        "at_margin", tuning->at_margin, "predicted", tuning->predicted, "residual_before",
+        json_from_number(before), "residual_tuned", json_from_number(after));
     char predicted[48] = "";
     if (tuning->taps.columns)
         snprintf(predicted, sizeof predicted, ", %d predicted", tuning->predicted);
     double least = quantile(gains, modes, 0), most = quantile(gains, modes, 1);
     calibrate_report(run, "", figures,
                      "gains from %.2g to %.2g, median %.2g; of %d modes, %d at the margin%s. The "
-                     "measured residual should go from %.3g to %.3g rms (one gain, %.2g: %.3g); "
-                     "from %d frames",
+                     "measured residual should go from %.3g to %.3g rms; from %d frames",
                      least, most, quantile(gains, modes, 0.5), modes, tuning->at_margin, predicted,
-                     before, after, single, sqrt(single_power), series->counted);
+                     before, after, series->counted);
 }
 
 static bool check_series(const struct tune_series *series, struct error *error)
