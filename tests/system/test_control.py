@@ -323,6 +323,14 @@ def test_the_guards_disabled_and_slaved_actuators_are_reckoned_with(live, tmp_pa
     assert near(result.matrix @ two_of_each() @ result.modes, result.modes)
 
 
+def test_the_users_modes_stay_in_use(live, tmp_path):
+    fits.writeto(tmp_path / "mine.fits", np.eye(BENCH.actuators + 2, 5))
+    np.save(tmp_path / "gains.npy", np.ones(5))
+    overrides = "control.modes=mine.fits", "control.mode_gains=gains.npy"
+    assert live(two_of_each(), overrides=overrides).modes.shape[1] == 5
+    assert fits.getdata(tmp_path / "calibration/current/modes.fits").shape[1] > 5
+
+
 def test_it_keeps_out_of_a_closed_loops_way(live, tmp_path):
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
@@ -344,7 +352,7 @@ def test_it_keeps_out_of_a_closed_loops_way(live, tmp_path):
                 (os.sched_getscheduler(t), os.sched_getaffinity(t)) == aside for t in threads
             )
 
-        with open(reader, "rb") as output:
+        with open(reader, "rb"):
             wait_for(all_are_aside, "every thread to step aside")
             live.service.ask("stop")
             client.kill()

@@ -1,5 +1,6 @@
 /* The control matrix and its modes, for the running service or from files alone. */
 #include "base/log.h"
+#include "tools/calibrate/sets.h"
 #include "tools/inverse/options.h"
 #include "tools/inverse/report.h"
 #include "tools/modes/background.h"
@@ -170,6 +171,18 @@ static bool write_files(struct calibration *run, const struct inverse *inverse, 
            array_write(&inverse->control, options->out, cards, count, error);
 }
 
+/* Modes that the user has put into use stay there, with their gains and limits, unless a basis is
+ * asked for. */
+static bool save_modes(struct calibration *run, struct calibrate_file modes, struct error *error)
+{
+    const struct inverse_options *options = run->settings;
+    char in_use[PATH_MAX];
+    if (!optics_ask_file(run, "control", "", "modes", in_use, error))
+        return false;
+    bool own = *in_use && !sets_contain(run->sets, in_use) && !options->basis;
+    return (own ? calibrate_write : calibrate_save)(run, modes, error);
+}
+
 /* Gains and a predictor were tuned for the old modes. */
 static bool save(struct calibration *run, const struct inputs *inputs,
                  const struct inverse *inverse, struct error *error)
@@ -188,7 +201,7 @@ static bool save(struct calibration *run, const struct inputs *inputs,
     return calibrate_drop(run, CALIBRATION_FILTER, "", error) &&
            calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
            (!options->interaction || calibrate_save(run, interaction, error)) &&
-           calibrate_save(run, modes, error) && calibrate_save(run, control, error);
+           save_modes(run, modes, error) && calibrate_save(run, control, error);
 }
 
 static bool show_progress(void *run, double fraction, struct error *error)
