@@ -1,5 +1,5 @@
-/* A camera with a live path and a live text, whose descriptions hold markup. Its frames are those of
- * tests/system/udp_bench.py. */
+/* A camera with a live path and a live text, whose descriptions hold markup. Its frames are those
+ * of tests/system/udp_bench.py. */
 #include "camera/aortc_camera.h"
 
 #include <stdio.h>
@@ -24,7 +24,8 @@ static void *named_open(struct aortc_camera_setup *setup, struct aortc_error *er
     return &frames;
 }
 
-static enum aortc_read_result named_read(void *frames, struct aortc_frame *frame, int64_t timeout_ns)
+static enum aortc_read_result named_read(void *frames, struct aortc_frame *frame,
+                                         int64_t timeout_ns)
 {
     (void)timeout_ns;
     usleep(5000);

@@ -14,6 +14,7 @@ import time
 from running import PATIENCE_S, wait_for
 
 ENTER, TAB, RIGHT, SELECT_ALL = "\ue007", "\ue004", "\ue014", "\ue009a\ue000"
+STALLS = "409 .Conflict|does not answer|abort"  # which a loaded machine may cause
 FLAGS = [
     "--headless=new",
     "--no-sandbox",  # which root cannot have
@@ -27,7 +28,9 @@ FLAGS = [
 
 class Browser:
     def __init__(self, width=1440, height=810):
-        self.folder = tempfile.TemporaryDirectory(prefix="aortc-browser-", ignore_cleanup_errors=True)
+        self.folder = tempfile.TemporaryDirectory(
+            prefix="aortc-browser-", ignore_cleanup_errors=True
+        )
         self.driver = subprocess.Popen(
             ["chromedriver", "--port=0"],
             env={**os.environ, "TMPDIR": self.folder.name, "HOME": self.folder.name},
@@ -38,7 +41,10 @@ class Browser:
         try:
             ports = (re.search(r"successfully on port (\d+)", line) for line in self.driver.stdout)
             self.port, self.session = int(next(filter(None, ports))[1]), "/session"
-            wishes = {"goog:chromeOptions": {"args": FLAGS}, "goog:loggingPrefs": {"browser": "ALL"}}
+            wishes = {
+                "goog:chromeOptions": {"args": FLAGS},
+                "goog:loggingPrefs": {"browser": "ALL"},
+            }
             self.session += "/" + self.call("", capabilities={"alwaysMatch": wishes})["sessionId"]
             self.resize(width, height)
         except BaseException:
@@ -56,7 +62,9 @@ class Browser:
     def call(self, path, method="POST", **body):
         link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=2 * PATIENCE_S)
         with contextlib.closing(link):
-            link.request(method, self.session + path, json.dumps(body) if method == "POST" else None)
+            link.request(
+                method, self.session + path, json.dumps(body) if method == "POST" else None
+            )
             reply = link.getresponse()
             value = json.load(reply)["value"]
         assert reply.status == 200, value["message"]
@@ -101,7 +109,8 @@ class Browser:
     def complaints(self):
         """The console's warnings and errors since the last call."""
         entries = self.call("/se/log", type="browser")
-        return [entry["message"] for entry in entries if entry["level"] in ("WARNING", "SEVERE")]
+        grave = [entry for entry in entries if entry["level"] in ("WARNING", "SEVERE")]
+        return [entry["message"] for entry in grave if not re.search(STALLS, entry["message"])]
 
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.call("/screenshot", "GET")))

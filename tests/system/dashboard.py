@@ -61,7 +61,9 @@ class Dashboard:
         (length,) = struct.unpack_from("<I", data)
         update = json.loads(data[4 : 4 + length])
         update["arrays"] = {
-            name: np.frombuffer(data, TYPES[part["type"]], part["count"], 4 + length + part["offset"])
+            name: np.frombuffer(
+                data, TYPES[part["type"]], part["count"], 4 + length + part["offset"]
+            )
             for name, part in update["parts"].items()
         }
         return update

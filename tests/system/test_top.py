@@ -25,7 +25,9 @@ class Terminal:
         environment = {**os.environ, "TERM": "linux"}
         for name in ("LINES", "COLUMNS"):
             environment.pop(name, None)
-        self.process = subprocess.Popen([BUILD / "aortc", "top"], stdin=slave, stdout=slave, env=environment)
+        self.process = subprocess.Popen(
+            [BUILD / "aortc", "top"], stdin=slave, stdout=slave, env=environment
+        )
         os.close(slave)
 
     def resize(self, rows, columns):

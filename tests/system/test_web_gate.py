@@ -37,7 +37,11 @@ def check_untouched(running, web):
 def test_every_change_and_file_needs_the_token(bench):
     running, web = bench
     near = web.token[:-1] + ("0" if web.token[-1] != "0" else "1")
-    for wrong in (None, "Bearer ", *(f"Bearer {t}" for t in (near, web.token[:8], web.token + "0"))):
+    for wrong in (
+        None,
+        "Bearer ",
+        *(f"Bearer {t}" for t in (near, web.token[:8], web.token + "0")),
+    ):
         for name, body in [*CHANGES, ("jobs", None), ("files", None), ("file?path=x", None)]:
             assert "token" in web.ask(name, body, 403, Authorization=wrong)["error"]
         assert not web.update(Authorization=wrong)["authorised"]
@@ -69,7 +73,9 @@ def test_it_listens_on_loopback_with_a_fresh_token_and_takes_further_names(aortc
         assert first.url == f"http://127.0.0.1:{first.port}/?token={first.token}"
         assert re.fullmatch("[0-9a-f]{32}", first.token) and first.token != second.token
         sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-        ours = [row[1] for row in sockets if row[1].endswith(f":{first.port:04X}") and row[3] == "0A"]
+        ours = [
+            row[1] for row in sockets if row[1].endswith(f":{first.port:04X}") and row[3] == "0A"
+        ]
         assert ours == [f"0100007F:{first.port:04X}"]
         first.request("/", status=403, Host="rtc.example:80")
         second.request("/", Host="rtc.example:80")
@@ -146,7 +152,9 @@ def test_names_stay_text_in_headers_and_commands(bench, tmp_path):
     reply = web.request(f"/api/file?path={quote(name)}")
     assert reply.headers["Content-Disposition"] == f"attachment; filename*=UTF-8''{quote(name)}"
     assert reply.headers["Content-Type"] == "application/octet-stream"
-    assert "sandbox" in reply.headers["Content-Security-Policy"] and "Set-Cookie" not in reply.headers
+    assert (
+        "sandbox" in reply.headers["Content-Security-Policy"] and "Set-Cookie" not in reply.headers
+    )
 
     name = "a b; $(touch made) `touch made`"
     assert web.run("record", "record", frames="3", name=name)["state"] == "done"

@@ -14,22 +14,34 @@ pytestmark = pytest.mark.slow
 MARKUP = "<img id=intruder src=icon.svg>"
 COUNT_PIXELS = """
     const canvas = document.querySelector(arguments[0] + " canvas");
-    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, 0, canvas.width, canvas.height);
     let coloured = 0, red = 0;
     for (let i = 0; i < data.length; i += 4) {
-        const [r, g, b, alpha] = data.subarray(i, i + 4);
+        const r = data[i], g = data[i + 1], b = data[i + 2], alpha = data[i + 3];
         coloured += alpha > 128 && Math.max(r, g, b) - Math.min(r, g, b) > 60;
         red += r === 255 && g === 48 && b === 48;
     }
     return {coloured, red};"""
-PANELS = ["sensor", "slopes", "light", "mirror", "science", "residual", "modes", "spectrum", "latency"]
+PANELS = [
+    "sensor",
+    "slopes",
+    "light",
+    "mirror",
+    "science",
+    "residual",
+    "modes",
+    "spectrum",
+    "latency",
+]
 
 
 @pytest.fixture(scope="module")
 def chromium():
     if not shutil.which("chromedriver"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium-driver is not installed")
-    with Browser() as browser:
+    with Browser(1280, 720) as browser:
         yield browser
 
 
@@ -100,7 +112,9 @@ def test_an_evening_on_the_simulator(page, service, tmp_path):
         running.finish()
         page.wait_for_text("#state", "NO SERVICE")
         assert [pixels(page, panel) for panel in PANELS] == [0] * len(PANELS)
-        assert set(page.run("return [...document.querySelectorAll('#counters dd')].map(d => d.innerText)")) == {"–"}
+        assert set(
+            page.run("return [...document.querySelectorAll('#counters dd')].map(d => d.innerText)")
+        ) == {"–"}
         service(config, *settings)
         page.wait_for_text("#state", "IDLE")
         page.click("#close")

@@ -187,8 +187,9 @@ static bool check_options(void *memory, bool *offline, struct error *error)
            error_input(error, "--pattern takes waffle or F, not \"%s\"", name);
 }
 
-static const struct calibrate_step poke = {
+const struct calibrate_step calibrate_poke = {
     .name = "poke",
+    .summary = "Hold a test pattern on the mirror until cancelled",
     .about = "Opens the loop and adds a test pattern to the flat, through the guard. The pattern\n"
              "ends with this command, however that ends. All but --actuator and --mode need\n"
              "mirror.map, or an interaction matrix that shows where the actuators lie.",
@@ -204,5 +205,5 @@ static const struct calibrate_step poke = {
 
 bool command_poke(int argc, char **argv, struct error *error)
 {
-    return calibrate_command(&poke, argc, argv, error);
+    return calibrate_command(&calibrate_poke, argc, argv, error);
 }

@@ -246,8 +246,9 @@ static bool check_options(void *memory, bool *offline, struct error *error)
            error_input(error, "--past tunes once, so it does not go with --continuous or --rounds");
 }
 
-static const struct calibrate_step tune = {
+const struct calibrate_step calibrate_tune = {
     .name = "tune",
+    .summary = "The best gain for each mode, in closed loop",
     .about =
         "Finds the best gain for each mode from the closed loop's telemetry and its delay, within\n"
         "a margin of stability. It saves them in a new calibration set and puts them into use.",
@@ -263,5 +264,5 @@ static const struct calibrate_step tune = {
 
 bool command_tune(int argc, char **argv, struct error *error)
 {
-    return calibrate_command(&tune, argc, argv, error);
+    return calibrate_command(&calibrate_tune, argc, argv, error);
 }

@@ -120,8 +120,9 @@ static struct mg_context *start(struct web *web, struct place_to_listen *place, 
                              "request_timeout_ms", "20000", NULL};
     mask_alarm(SIG_BLOCK);
     mg_init_library(MG_FEATURES_IPV6);
-    struct mg_context *server =
-        mg_start(&(struct mg_callbacks){.begin_request = begin_request, .init_thread = begin_thread}, web, options);
+    struct mg_context *server = mg_start(
+        &(struct mg_callbacks){.begin_request = begin_request, .init_thread = begin_thread}, web,
+        options);
     struct mg_server_port bound;
     if (server && mg_get_server_ports(server, 1, &bound) == 1)
         place->port = bound.port;

@@ -59,7 +59,8 @@ bool folder_resolve(const struct folder *folder, const char *name, char path[PAT
 bool folder_has(const struct folder *folder, const char *name)
 {
     char path[PATH_MAX];
-    return !join(path, folder->path, name) || lstat(path, &(struct stat){0}) == 0;
+    struct stat about;
+    return !join(path, folder->path, name) || (lstat(path, &about) == 0 && !S_ISDIR(about.st_mode));
 }
 
 bool folder_is_path(const char *text)

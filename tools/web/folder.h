@@ -19,7 +19,7 @@ bool folder_make(struct folder *folder, struct error *error); /* unless it is th
 bool folder_resolve(const struct folder *folder, const char *name, char path[PATH_MAX],
                     struct error *error);
 
-/* Whether anything has this name, even a link that leads nowhere. */
+/* Whether anything but a set has this name, even a link that leads nowhere. */
 bool folder_has(const struct folder *folder, const char *name);
 
 /* Whether a program that works in the folder could take this text for a path that leaves it. */

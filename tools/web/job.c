@@ -32,29 +32,27 @@ static void note_line(struct job *job, const char *line)
     json_decref(progress);
 }
 
-/* Names the result's files from the folder, and gathers those that are pictures. */
+/* Names the result's files from the folder, and lists them. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the result, which jansson limits
-static void find_files(const struct folder *folder, json_t *value, json_t *pictures)
+static void find_files(const struct folder *folder, json_t *value, json_t *files)
 {
     const char *name;
     json_t *member;
     json_object_foreach (value, name, member)
-        find_files(folder, member, pictures);
+        find_files(folder, member, files);
     char path[PATH_MAX];
     const char *text = json_string_value(value);
     if (!text || *text != '/' || !folder_resolve(folder, text, path, &(struct error){0}))
         return;
-    const char *within = path + strlen(folder->path) + 1, *ending = strrchr(within, '.');
-    json_string_set(value, within);
-    if (ending && (strcmp(ending, ".png") == 0 || strcmp(ending, ".svg") == 0))
-        json_array_append(pictures, value);
+    json_string_set(value, path + strlen(folder->path) + 1);
+    json_array_append(files, value);
 }
 
 static void note_end(struct job *job, int status)
 {
     lseek(job->output, 0, SEEK_SET);
     json_t *result = json_loadfd(job->output, 0, NULL);
-    find_files(&job->folder, result, json_object_get(job->report, "pictures"));
+    find_files(&job->folder, result, json_object_get(job->report, "files"));
     json_object_set_new(job->report, "result", result);
     if (WIFSIGNALED(status) && !job->cancelled)
         note_line(job, strsignal(WTERMSIG(status)));
@@ -155,7 +153,7 @@ static bool begin(struct job *job, const char *task, const json_t *arguments,
     json_decref(job->report);
     job->report = json_pack("{sI ss ss ss sn s[] sn s[]}", "serial",
                             (json_int_t)(clock_now_ns() / NS_PER_US), "task", task, "state",
-                            "running", "stage", "", "fraction", "messages", "result", "pictures");
+                            "running", "stage", "", "fraction", "messages", "result", "files");
     job->changes++;
     return true;
 }

@@ -59,6 +59,8 @@ json_t *tasks_describe(void)
     for (size_t i = 0; (step = calibrate_step_at(i)); i++)
         json_array_append_new(tasks,
                               describe_step(step, json_pack("[ss]", "calibrate", step->name)));
+    json_array_append_new(tasks, describe_step(&calibrate_tune, json_pack("[s]", "tune")));
+    json_array_append_new(tasks, describe_step(&calibrate_poke, json_pack("[s]", "poke")));
     json_t *recording =
         json_pack("[ooo]", describe_option("frames", DEFAULT_FRAMES, "Frames to record"),
                   describe_option("pixels", NULL, "Record the raw frames too"),

@@ -6,11 +6,15 @@ const RECORDING = /^recording-[^/]*$/;
 
 let shown = "";
 
+/** @param {string} path */
+export function linkTo(path) {
+    return make("a", { href: fileAddress(path), target: "_blank" }, path.slice(path.indexOf("/") + 1));
+}
+
 /** @param {Listing["files"][0]} file */
 function makeRow({ path, bytes }) {
     const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${format(bytes / 1e6)} MB`;
-    return make("li", {}, make("a", { href: fileAddress(path), target: "_blank" }, path.slice(path.indexOf("/") + 1)),
-        make("span", { className: "help" }, size));
+    return make("li", {}, linkTo(path), make("span", { className: "help" }, size));
 }
 
 /** @param {string} name @param {Listing["files"]} files newest first @param {boolean} current */

@@ -17,7 +17,7 @@ const SILENCE_MS = 4000;
 let setup;
 /** @type {Update | undefined} */
 let latest;
-let asked = 0, answered = 0, inFlight = 0, askedAt = 0, waitingSince = 0, jobs = 0;
+let asked = 0, answered = 0, inFlight = 0, askedAt = 0, waitingSince = 0, jobs = 0, drawing = 0;
 /** @type {number[]} */
 let shownAt = [];
 
@@ -55,7 +55,7 @@ const fetchJobs = atMostEvery(200, async () => {
 
 const fetchSpectra = atMostEvery(1000, async () => {
     const spectra = await getJson(`api/spectra?mode=${Math.max(Math.floor(Number(field("mode").value)), 0)}`);
-    if (latest && latest.status) showSpectra(spectra, latest.status.state);
+    if (latest && latest.status && shownAt.length) showSpectra(spectra, latest.status.state);
 });
 
 const drawResidual = atMostEvery(200, () => setup && showResidual(setup.sensors));
@@ -66,12 +66,20 @@ const drawCounts = atMostEvery(500, () => {
     if (latest.latency) showLatency(latest.latency, latest.status);
 });
 
+/** @param {string} reason */
+function blank(reason) {
+    cancelAnimationFrame(drawing);
+    shownAt = [];
+    blankPictures(reason);
+    blankCharts();
+}
+
 /** @param {string} heading @param {string} reason */
 function goOffline(heading, reason) {
     latest = setup = undefined;
+    jobs = -1; // another server counts afresh
     showOffline(heading, reason);
-    blankPictures("No data");
-    blankCharts();
+    blank("No data");
     blankKeys();
     allowTasks(false);
 }
@@ -79,18 +87,15 @@ function goOffline(heading, reason) {
 /** @param {Update} update @param {Status} status */
 function showFrame(update, status) {
     const { frame } = update;
-    if (!frame || frame.stale) {
-        blankPictures("No frames");
-        blankCharts();
-        return;
-    }
+    if (!frame || frame.stale) return blank("No frames");
     noteResidual(frame);
-    if (document.hidden) return;
-    showPictures(update, status);
-    const now = performance.now();
-    shownAt = [...shownAt.filter((time) => time > now - 1000), now];
-    drawResidual();
-    fetchSpectra();
+    cancelAnimationFrame(drawing); // a slow machine skips pictures, and so still hears a click
+    drawing = requestAnimationFrame((now) => {
+        showPictures(update, status);
+        shownAt = [...shownAt.filter((time) => time > now - 1000), now];
+        drawResidual();
+        fetchSpectra();
+    });
 }
 
 /** @param {Update} update */

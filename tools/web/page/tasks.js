@@ -1,6 +1,7 @@
 // Calibration steps and recordings: a form for each task, and a card for each group's latest job.
 import { change, fileAddress } from "./api.js";
 import { find, format, make, setText } from "./dom.js";
+import { linkTo } from "./files.js";
 
 const MOST_LISTED = 12; // of a list in a result
 
@@ -9,13 +10,13 @@ let built = false;
 const shown = new Map();
 
 /** @param {TaskOption} option */
-function makeInput({ name, value }) {
+function makeInput({ name, value, help }) {
     if (value === null) return make("input", { name, type: "checkbox" });
     if (/^[a-z-]+(\|[a-z-]+)+$/.test(value))
         return make("select", { name }, make("option", { value: "" }, "default"),
             ...value.split("|").map((choice) => make("option", {}, choice)));
     const input = make("input", { name, placeholder: value, autocomplete: "off" });
-    if (value.includes("FILE")) input.setAttribute("list", "array-files");
+    if (/\bfile\b/i.test(`${value} ${help}`)) input.setAttribute("list", "array-files");
     return input;
 }
 
@@ -60,30 +61,32 @@ function inWords(value) {
 }
 
 /** Its plain members as a table, then each object under its name.
- * @param {object} result @returns {HTMLElement[]} */
-function tabulate(result) {
+ * @param {object} result @param {string[]} files @returns {HTMLElement[]} */
+function tabulate(result, files) {
     const table = make("dl"), sections = [];
     for (const [name, value] of Object.entries(result)) {
         const words = name.replace(/_/g, " ");
         if (value && typeof value === "object" && !Array.isArray(value))
-            sections.push(make("h3", {}, words), ...tabulate(value));
-        else table.append(make("dt", {}, words), make("dd", {}, inWords(value)));
+            sections.push(make("h3", {}, words), ...tabulate(value, files));
+        else table.append(make("dt", {}, words), make("dd", {}, files.includes(value) ? linkTo(value) : inWords(value)));
     }
     return [table, ...sections];
 }
 
 /** @param {string} group @param {Job} job */
-function makeCard(group, { serial, task, state, messages, pictures, result }) {
+function makeCard(group, { serial, task, state, messages, files, result }) {
     const heading = make("div", { className: "heading" }, task);
     if (state === "running") {
         heading.append(make("button", { onclick: () => change("cancel", { group }) }, "Cancel"));
         return [heading, make("progress", { ariaLabel: task }), make("p", { className: "help" })];
     }
     heading.append(make("span", { className: state, ariaLive: "polite" }, state));
+    const pictures = files.filter((path) => /\.(png|svg)$/.test(path));
     const images = pictures.map((path) => make("a", { href: fileAddress(path), target: "_blank" },
         make("img", { src: `${fileAddress(path)}&job=${serial}`, alt: path })));
     const lines = messages.map((line) => make("p", { className: state === "failed" ? "bad" : "warn" }, line));
-    return [heading, make("div", { className: "outcome", tabIndex: 0 }, ...lines, ...images, ...tabulate(result || {}))];
+    const figures = tabulate(result || {}, files);
+    return [heading, make("div", { className: "outcome", tabIndex: 0 }, ...lines, ...images, ...figures)];
 }
 
 /** Says whether one has ended since the last call.

@@ -110,7 +110,7 @@ interface Job {
     fraction: number | null;
     messages: string[];
     result: Record<string, unknown> | null;
-    pictures: string[];
+    files: string[];
 }
 
 interface Listing {

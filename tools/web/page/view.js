@@ -2,7 +2,7 @@
 import { LEVELS, Raster, valueAt } from "./colours.js";
 import { find, format, furnishPanel, make, setText } from "./dom.js";
 
-const MARGIN = { left: 42, right: 8, top: 5, bottom: 28, bar: 54 };
+const MARGIN = { left: 42, right: 8, top: 5, bottom: 29, bar: 56 };
 const MOST_ZOOM = 80; // screen pixels for one of the picture's
 const INK = "#8f9bad";
 /** @type {Record<string, [number, number] | undefined>} */
@@ -193,14 +193,14 @@ export class View {
     /** @param {string} unit */
     drawAxes(unit) {
         const { context, visible, zoom, frame: [left, top, width, height] } = this;
-        for (const value of ticks(visible[0], visible[2], 36 / zoom)) {
+        for (const value of ticks(visible[0], visible[2], Math.min(36, width / 3.3) / zoom)) {
             const x = left + (value - visible[0]) * zoom;
             context.fillRect(Math.floor(x), top + height, 1, 3);
             context.fillText(format(value), x, top + height + 10);
         }
         context.fillText(`x (${unit})`, left + width / 2, top + height + 22);
         context.textAlign = "right";
-        for (const value of ticks(visible[1], visible[3], 28 / zoom)) {
+        for (const value of ticks(visible[1], visible[3], Math.min(28, height / 3.3) / zoom)) {
             const y = top + (value - visible[1]) * zoom;
             context.fillRect(left - 3, Math.floor(y), 3, 1);
             context.fillText(format(value), left - 5, y);
@@ -217,6 +217,6 @@ export class View {
         context.textAlign = "left";
         for (const part of [0, 0.5, 1])
             context.fillText(format(valueAt(scale, part), 2), x + 9, top + 4 + (1 - part) * (height - 8), 30);
-        this.writeUpright(scale.unit, x + 44);
+        this.writeUpright(scale.unit, x + 46);
     }
 }
