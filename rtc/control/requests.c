@@ -14,6 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct call {
+    struct service *service;
+    int connection;
+    const json_t *request;
+    struct error *error;
+};
+
 static json_t *change_fields(const struct loop_change *change)
 {
     return json_pack("{sIsIsI}", "generation", (json_int_t)change->generation, "record",
@@ -37,15 +44,15 @@ static json_t *value_and_source(const struct config *config, const struct config
     return json_pack("{soss}", "value", report_value(config, key), "source", source);
 }
 
-static json_t *answer_get(struct service *service, const json_t *request, struct error *error)
+static json_t *answer_get(const struct call *call)
 {
-    const char *name = requested_key(request, error);
+    const char *name = requested_key(call->request, call->error);
     if (!name)
         return NULL;
-    pthread_mutex_lock(&service->config_lock);
-    const struct config_key *key = config_find(service->setup->config, name, error);
-    json_t *fields = key ? value_and_source(service->setup->config, key) : NULL;
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&call->service->config_lock);
+    const struct config_key *key = config_find(call->service->setup->config, name, call->error);
+    json_t *fields = key ? value_and_source(call->service->setup->config, key) : NULL;
+    pthread_mutex_unlock(&call->service->config_lock);
     return fields;
 }
 
@@ -66,24 +73,27 @@ static const char *value_text(const json_t *value, char room[32], struct error *
     return room;
 }
 
-static json_t *answer_set(struct service *service, const json_t *request, struct error *error)
+static json_t *answer_set(const struct call *call)
 {
     char room[32];
-    const char *key = requested_key(request, error);
-    const char *text = key ? value_text(json_object_get(request, "value"), room, error) : NULL;
+    const char *key = requested_key(call->request, call->error);
+    const char *text =
+        key ? value_text(json_object_get(call->request, "value"), room, call->error) : NULL;
     struct loop_change change;
-    return text && live_set(service, key, text, json_member_text(request, "folder"), &change, error)
+    return text && live_set(call->service, key, text, json_member_text(call->request, "folder"),
+                            &change, call->error)
                ? change_fields(&change)
                : NULL;
 }
 
-static json_t *answer_use_calibration(struct service *service, struct error *error)
+static json_t *answer_use_calibration(const struct call *call)
 {
     struct loop_change change;
-    return live_use_calibration(service, &change, error) ? change_fields(&change) : NULL;
+    return live_use_calibration(call->service, &change, call->error) ? change_fields(&change)
+                                                                     : NULL;
 }
 
-static json_t *answer_with_setup(struct service *service, json_t *(*report)(const struct setup *))
+static json_t *report_locked(struct service *service, json_t *(*report)(const struct setup *))
 {
     pthread_mutex_lock(&service->config_lock);
     json_t *fields = report(service->setup);
@@ -107,26 +117,26 @@ static bool read_poke(const json_t *values, float *shape, int actuators, struct 
     return true;
 }
 
-static json_t *answer_poke(struct service *service, int connection, const json_t *request,
-                           struct error *error)
+static json_t *answer_poke(const struct call *call)
 {
-    const json_t *values = json_object_get(request, "values");
+    const json_t *values = json_object_get(call->request, "values");
     float shape[MAX_ACTUATORS];
     bool ends = json_is_null(values);
     struct loop_change change;
-    return (ends || read_poke(values, shape, service->setup->geometry.actuators, error)) &&
-                   live_poke(service, connection, ends ? NULL : shape, &change, error)
+    return (ends ||
+            read_poke(values, shape, call->service->setup->geometry.actuators, call->error)) &&
+                   live_poke(call->service, call->connection, ends ? NULL : shape, &change,
+                             call->error)
                ? change_fields(&change)
                : NULL;
 }
 
-static json_t *answer_play(struct service *service, int connection, const json_t *request,
-                           struct error *error)
+static json_t *answer_play(const struct call *call)
 {
-    bool ends = json_is_null(json_object_get(request, "file"));
+    bool ends = json_is_null(json_object_get(call->request, "file"));
     struct loop_change change;
-    return play_file(service, connection, ends ? NULL : json_member_text(request, "file"), &change,
-                     error)
+    return play_file(call->service, call->connection,
+                     ends ? NULL : json_member_text(call->request, "file"), &change, call->error)
                ? change_fields(&change)
                : NULL;
 }
@@ -149,66 +159,95 @@ static bool reopen_mirrors(struct service *service, struct error *error)
     return reopened;
 }
 
-static json_t *answer_state(struct service *service, const char *command, struct error *error)
+static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
 {
-    static const char *const names[] = {[LOOP_OPEN] = "open",
-                                        [LOOP_CLOSE] = "close",
-                                        [LOOP_HOLD] = "hold",
-                                        [LOOP_PARK_MIRROR] = "park",
-                                        [LOOP_RESET] = "reset"};
-    for (size_t request = 0; request < COUNT_OF(names); request++) {
-        if (strcmp(command, names[request]) != 0)
-            continue;
-        if ((request == LOOP_CLOSE && !may_close(service, error)) ||
-            (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
-            !loop_request(service->loop, request, error))
-            return NULL;
-        struct loop_status status;
-        loop_status(service->loop, &status);
-        return json_pack("{ss}", "state", state_name(status.state));
-    }
-    error_input(
-        error,
-        "\"command\" is \"%.100s\", but must be one of status, open, close, hold, "
-        "park, reset, stop, get, set, poke, play, transfer, configuration, geometry, keys and "
-        "use_calibration",
-        command);
+    if ((request == LOOP_CLOSE && !may_close(service, error)) ||
+        (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
+        !loop_request(service->loop, request, error))
+        return NULL;
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    return json_pack("{ss}", "state", state_name(status.state));
+}
+
+static json_t *answer_status(const struct call *call)
+{
+    return report_status(call->service);
+}
+
+static json_t *answer_stop(const struct call *call)
+{
+    return service_stop(call->connection, call->error) ? json_null() : NULL;
+}
+
+static json_t *answer_transfer(const struct call *call)
+{
+    return transfer_report(call->service, call->request, call->error);
+}
+
+static json_t *answer_configuration(const struct call *call)
+{
+    return origin_from_service(call->service);
+}
+
+static json_t *answer_science_image(const struct call *call)
+{
+    return science_report(&call->service->setup->devices, call->error);
+}
+
+/* One with neither function changes the state. */
+static const struct command {
+    const char *name;
+    json_t *(*answer)(const struct call *call);
+    bool reads_files; /* so it enters the service by itself */
+    json_t *(*report)(const struct setup *setup);
+    enum loop_request request;
+} commands[] = {
+    {"status", .answer = answer_status},
+    {"open", .request = LOOP_OPEN},
+    {"close", .request = LOOP_CLOSE},
+    {"hold", .request = LOOP_HOLD},
+    {"park", .request = LOOP_PARK_MIRROR},
+    {"reset", .request = LOOP_RESET},
+    {"stop", .answer = answer_stop},
+    {"get", .answer = answer_get},
+    {"set", answer_set, .reads_files = true},
+    {"poke", .answer = answer_poke},
+    {"play", answer_play, .reads_files = true},
+    {"use_calibration", answer_use_calibration, .reads_files = true},
+    {"transfer", .answer = answer_transfer},
+    {"configuration", .answer = answer_configuration},
+    {"geometry", .report = report_layout},
+    {"keys", .report = report_keys},
+    {"science_image", .answer = answer_science_image},
+};
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    char list[512] = "";
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
+        if (strcmp(name, command->name) == 0)
+            return command;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
+                 commands[i].name);
+    error_input(error, "\"command\" is \"%.100s\", but must be one of %s", name, list);
     return NULL;
 }
 
 json_t *requests_answer(struct service *service, int connection, const json_t *request,
                         struct error *error)
 {
-    const char *command = json_member_text(request, "command");
-    if (strcmp(command, "set") == 0)
-        return answer_set(service, request, error); /* which enters by itself */
-    if (strcmp(command, "use_calibration") == 0)
-        return answer_use_calibration(service, error); /* likewise */
-    if (strcmp(command, "play") == 0)
-        return answer_play(service, connection, request, error); /* likewise */
-    if (!service_enter(error))
+    const struct call call = {service, connection, request, error};
+    const struct command *command = find_command(json_member_text(request, "command"), error);
+    if (command && command->reads_files)
+        return command->answer(&call);
+    if (!command || !service_enter(error))
         return NULL;
-    json_t *fields;
-    if (strcmp(command, "status") == 0)
-        fields = report_status(service);
-    else if (strcmp(command, "get") == 0)
-        fields = answer_get(service, request, error);
-    else if (strcmp(command, "configuration") == 0)
-        fields = origin_from_service(service);
-    else if (strcmp(command, "science_image") == 0)
-        fields = science_report(&service->setup->devices, error);
-    else if (strcmp(command, "geometry") == 0)
-        fields = answer_with_setup(service, report_layout);
-    else if (strcmp(command, "keys") == 0)
-        fields = answer_with_setup(service, report_keys);
-    else if (strcmp(command, "transfer") == 0)
-        fields = transfer_report(service, request, error);
-    else if (strcmp(command, "poke") == 0)
-        fields = answer_poke(service, connection, request, error);
-    else if (strcmp(command, "stop") == 0)
-        fields = service_stop(connection, error) ? json_null() : NULL;
-    else
-        fields = answer_state(service, command, error);
+    json_t *fields = command->answer   ? command->answer(&call)
+                     : command->report ? report_locked(service, command->report)
+                                       : change_state(service, command->request, error);
     service_leave();
     return fields;
 }

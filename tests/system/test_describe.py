@@ -99,6 +99,23 @@ def test_named_sensors_change_apart(udp_bench, tmp_path, aortc):
     assert_allclose(first_correction(udp_bench), [0, -2, 2.5], atol=1e-6)
 
 
+def test_a_mirror_without_a_park_shape_parks_at_its_flat(udp_bench, tmp_path):
+    for name, array in {"tt": [0.25, 0.5], "far": [0, 7], "lower": FLAT / 2}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+    udp_bench.config += "[mirror.tt]\nactuators = 2\nflat = tt.npy\npark = tt.npy\n"
+    service = udp_bench.start("mirror.park=", "control.matrix=", *SMALL)
+    assert [each["first_actuator"] for each in service.status()["mirrors"]] == [0, 3]
+    assert "(2,) is needed" in service.set("mirror.tt.flat", tmp_path / "flat.npy", False)["error"]
+    assert (
+        "far.npy: actuator 1" in service.set("mirror.tt.flat", tmp_path / "far.npy", False)["error"]
+    )
+    service.ask("open")
+    assert_allclose(udp_bench.step(), FLAT)
+    service.set("mirror.flat", tmp_path / "lower.npy")
+    service.ask("park")
+    assert_allclose(udp_bench.drain()[-1].values, FLAT / 2)
+
+
 def test_correlation_cannot_close_without_its_image(udp_bench, tmp_path):
     service = udp_bench.start("sensor.method=correlation", *SMALL)
     assert "no image to look for" in service.status()["warnings"][0]
