@@ -4,8 +4,6 @@
 #include "base/box.h"
 #include "base/sensor.h"
 
-#define GEOMETRY_CARD "GEOMETRY" /* holds the hash in a FITS header */
-
 struct geometry_hash {
     char text[17]; /* hexadecimal */
 };
