@@ -61,7 +61,7 @@ static bool add_terms(struct offsets *offsets, const struct words *lists, term_a
             char *equals, *end = NULL;
             long index = strtol(next, &equals, 10);
             double amount = equals != next && *equals == '=' ? strtod(equals + 1, &end) : NAN;
-            if (!isfinite(amount) || end == equals + 1 || (*end && *end != ','))
+            if (!end || !isfinite(amount) || end == equals + 1 || (*end && *end != ','))
                 return error_input(error,
                                    "\"%s\" is not a list of modes and amounts, such as "
                                    "4=0.05,7=-0.02",

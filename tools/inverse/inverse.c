@@ -53,9 +53,11 @@ bool inverse_make(struct inverse *inverse, const struct inverse_request *request
                  error_prefix(error, "the inverse is too large for 32 bits; rescale the matrix: "));
     free(work.ties);
     free(work.places);
-    struct matrix *all[] = {&work.weights, &work.scales, &work.control, &work.modes, &work.covered};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        matrix_free(all[i]);
+    matrix_free(&work.weights);
+    matrix_free(&work.scales);
+    matrix_free(&work.control);
+    matrix_free(&work.modes);
+    matrix_free(&work.covered);
     return done;
 }
 

@@ -49,7 +49,9 @@ static bool read_basis(struct inverse_options *options, struct error *error)
                                         [BASIS_ZERNIKE] = "zernike",
                                         [BASIS_KARHUNEN_LOEVE] = "kl"};
     enum inverse_basis *basis = &options->request.basis;
-    while (options->basis && *basis < BASIS_OWN && strcasecmp(options->basis, names[*basis]) != 0)
+    if (!options->basis)
+        return true;
+    while (*basis < BASIS_OWN && strcasecmp(options->basis, names[*basis]) != 0)
         ++*basis;
     return *basis != BASIS_OWN || access(options->basis, F_OK) == 0 ||
            error_input(error,

@@ -260,10 +260,13 @@ bool inverse_solve(struct inversion *work, struct inverse_part *part, struct err
         done = stages[i].run(&solution, error) &&
                (!part_is_last(work, part) ||
                 request->progress(request->context, stages[i].fraction, error));
-    struct matrix *all[] = {&solution.responses, &solution.blind,  &solution.modes,
-                            &solution.frame,     &solution.shared, &solution.vectors,
-                            &solution.strengths, &solution.control};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        matrix_free(all[i]);
+    matrix_free(&solution.responses);
+    matrix_free(&solution.blind);
+    matrix_free(&solution.modes);
+    matrix_free(&solution.frame);
+    matrix_free(&solution.shared);
+    matrix_free(&solution.vectors);
+    matrix_free(&solution.strengths);
+    matrix_free(&solution.control);
     return done;
 }
