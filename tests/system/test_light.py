@@ -16,19 +16,23 @@ boxes = pupils.npy
 
 
 @pytest.mark.parametrize("fading", ["spots", "pupils"])
-def test_either_sensor_losing_its_light_is_a_loss(udp_bench, tmp_path, monkeypatch, fading):
+def test_either_sensor_losing_its_light_is_a_loss(udp_bench, tmp_path, fading):
     np.save(tmp_path / "spots.npy", [[0, 0, 4, 4], [4, 0, 4, 4]])
     np.save(tmp_path / "pupils.npy", [[8 + i, 0, 1, 1] for i in range(8)])  # two places
     np.save(tmp_path / "matrix.npy", np.zeros((small.ACTUATORS, 8)))
     udp_bench.config = udp_bench.config.replace("[sensor]\nboxes = boxes.npy\n", SENSORS)
     frame = np.full_like(small.FRAME, 100)
-    monkeypatch.setattr(small, "FRAME", frame)
     service = udp_bench.start("trip.light_ms=600000")
+
+    def show(pixels):
+        udp_bench.send_frame(pixels)
+        wait_for(lambda: service.status()["frames"] == udp_bench.number, "the frame to be used")
+
     service.ask("close")
-    udp_bench.show()
+    show(frame)
     assert service.status()["light"] == 4 * 100  # a place has a quarter of a box's pixels
     frame[:, slice(0, 8) if fading == "spots" else slice(8, 16)] = 10
-    udp_bench.show()
+    show(frame)
     status = service.status()
     assert (status["state"], status["light"]) == ("hold", 160 if fading == "spots" else 40)
     assert "it fell to 10%" in status["held"]
