@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#define NAME_WIDTH 26
+#define NAME_WIDTH 22
 #define HISTOGRAM_COLUMNS 64
 #define MB 1e6
 
@@ -25,11 +25,12 @@ static void print_time(FILE *file, double time_us)
     print_number(file, 7, time_us < 1000 ? 1 : 0, time_us);
 }
 
+/* The readout is cut short where a long label leaves it too little room. */
 static void print_name(FILE *file, const struct row *row)
 {
-    int width =
-        fprintf(file, "  %s %s", variant_label(row->variant).text, readout_names[row->readout]);
-    fprintf(file, "%*s", GREATER(2 + NAME_WIDTH - width, 0), "");
+    struct label label = variant_label(row->variant);
+    int room = GREATER(NAME_WIDTH - 1 - (int)strlen(label.text), 1);
+    fprintf(file, "  %s %-*.*s", label.text, room, room, readout_names[row->readout]);
 }
 
 void report_print_stats(FILE *file, const struct stats *stats)
