@@ -3,6 +3,7 @@
 .venv/bin/python tests/system/dashboard_rate.py [SCREENSHOT.png]
 """
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -64,21 +65,31 @@ def save_arrays(folder):
     np.save(folder / "modes.npy", random.normal(0, 1, (ACTUATORS, 1000)).astype("f4"))
 
 
-def processor_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def processor_s(leader):
+    """Of a process, and of the session that it may lead."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = stat.read_text().rpartition(")")[2].split()
+            if leader in (int(stat.parent.name), int(fields[3])):
+                ticks += int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def measure(web, page):
+    def sample():
+        used = [processor_s(each.pid) for each in (web.process, page.driver)]
+        return np.array([*page.run("return [paints, performance.now() / 1000]"), *used])
+
     page.open(web.url)
     page.wait_for_text("#sensor .readout", "counts")
     page.run(COUNT_PAINTS, SIDE)
     time.sleep(3)
-    first, used = page.run("return [paints, performance.now()]"), processor_s(web.process.pid)
+    first = sample()
     time.sleep(SECONDS)
-    paints, ms = np.subtract(page.run("return [paints, performance.now()]"), first)
-    share = (processor_s(web.process.pid) - used) / (ms / 1000)
-    print(f"{1000 * paints / ms:.1f} new pictures a second; aortc web took {share:.0%} of a core")
+    paints, seconds, server, browser = sample() - first
+    print(f"{paints / seconds:.1f} new pictures a second")
+    print(f"of a core: aortc web {server / seconds:.0%}, the browser {browser / seconds:.0%}")
     print(f"{len(web.request('/api/update').body) / 1000:.0f} kB an update")
     print(f"load average {os.getloadavg()[0]:.1f} on {len(os.sched_getaffinity(0))} cores")
 

@@ -141,7 +141,7 @@ def test_several_devices_lie_in_the_joined_frame_and_mirrors_get_a_layout(servic
     np.save(tmp_path / "map.npy", np.array([[2, -1], [0, 1]]))
     still_bench(tmp_path)
     np.save(tmp_path / "bright.npy", 2 * FRAME)
-    counts = {"round": 97, "corners": 140, "square": 16, "odd": 7}
+    counts = {"round": 97, "corners": 140, "square": 16, "odd": 7, "xao": 1377}
     service(
         "".join(
             f"[camera.{name}]\ndriver = file\npath = {name}.npy\nframe_rate = 100\n"
@@ -159,7 +159,7 @@ def test_several_devices_lie_in_the_joined_frame_and_mirrors_get_a_layout(servic
     assert all(mirror["guessed"] for mirror in guessed)
     rows = [list(np.bincount(np.array(each["cells"]) // each["columns"])) for each in guessed]
     assert rows[:3] == [[5, 7, 9, 11, 11, 11, 11, 11, 9, 7, 5], [10, *[12] * 10, 10], [4] * 4]
-    assert sum(rows[3]) == 7
+    assert sum(rows[3]) == 7 and len(rows[4]) == 41
 
 
 def test_a_recording_can_be_cancelled_and_downloaded(service, web, tmp_path):

@@ -32,13 +32,14 @@ static int reach_for(int side, int count)
     return low;
 }
 
-/* Makers fill a square, or cut its corners off along a circle, so the smallest grid on which that
- * gives the count is nearly always right: 11 for 97, 12 for 140, 17 for 241. If none does, a disc
- * is left unfinished. */
+/* Makers fill a square, perhaps without its four corners (140 on 12), or a disc that is a little
+ * wider than its grid (97 on 11, 1377 on 41). If no disc has the count, one is left unfinished. */
 static int choose_side(int count)
 {
     int least = (int)ceil(sqrt(count)), round = (int)ceil(sqrt(count / M_PI_4));
-    for (int side = least; side <= round; side++)
+    if (least * least == count || least * least == count + 4)
+        return least;
+    for (int side = round; side >= least; side--)
         if (count_within(side, reach_for(side, count)) == count)
             return side;
     return round;

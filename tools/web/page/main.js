@@ -58,7 +58,7 @@ const fetchSpectra = atMostEvery(1000, async () => {
     if (latest && latest.status && shownAt.length) showSpectra(spectra, latest.status.state);
 });
 
-const drawResidual = atMostEvery(200, () => setup && showResidual(setup.sensors));
+const drawResidual = atMostEvery(250, () => setup && showResidual(setup.sensors));
 
 const drawCounts = atMostEvery(500, () => {
     if (!latest || !latest.status) return;

@@ -103,7 +103,7 @@ export function showJobs(jobs) {
         card.hidden = false;
         const bar = card.querySelector("progress");
         if (bar && job.fraction !== null) bar.value = job.fraction;
-        if (bar) setText(card.children[2], job.stage);
+        if (bar) setText(card.children[2], [job.stage, ...job.messages.slice(-1)].filter(Boolean).join(": "));
     }
     return ended;
 }
