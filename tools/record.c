@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/log.h"
+#include "tools/aside.h"
 #include "tools/commands.h"
 #include "tools/feed.h"
 #include "tools/options.h"
@@ -161,6 +162,7 @@ static bool connect_and_record(struct job *job, const char *socket_path, struct 
     json_t *status = client ? client_command(client, "status", error) : NULL;
     job->feed = status ? feed_open(client, status, error) : NULL;
     bool ready = job->feed && create_recording(job, client, error);
+    aside_leave_cores(status);
     json_decref(status);
     client_close(client);
     bool done = ready && record(job, error);

@@ -2,18 +2,15 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "tools/aside.h"
 
 #include <cblas.h>
-#include <dirent.h>
 #include <limits.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#define NICENESS 10
 #define THREADS_FROM_SIDE 2048 /* below this, one core takes a few seconds at most */
 #define IDLE_SAMPLE_NS (200 * NS_PER_MS)
 
@@ -36,24 +33,6 @@ void background_choose_kernels(char **argv)
     if (kernels && realpath("/proc/self/exe", program) &&
         setenv("OPENBLAS_CORETYPE", kernels, 1) == 0)
         execv(program, argv);
-}
-
-/* All that this process may use, if the loop leaves none. */
-static cpu_set_t spare_cores(const json_t *status)
-{
-    cpu_set_t allowed, spare;
-    CPU_ZERO(&allowed);
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    spare = allowed;
-    size_t i;
-    const json_t *thread;
-    json_array_foreach (json_object_get(json_object_get(status, "realtime"), "threads"), i,
-                        thread) {
-        const json_t *core = json_object_get(json_object_get(thread, "core"), "obtained");
-        if (json_is_integer(core))
-            CPU_CLR(json_integer_value(core), &spare);
-    }
-    return CPU_COUNT(&spare) ? spare : allowed;
 }
 
 /* NaN if the system does not tell. */
@@ -91,17 +70,9 @@ static int count_idle(const cpu_set_t *cores)
  * next to nothing. So that is kept for a loop that is correcting. */
 void background_enter(const json_t *status, int side)
 {
-    cpu_set_t cores = spare_cores(status);
+    cpu_set_t cores = aside_leave_cores(status);
     bool closed = strcmp(json_member_text(status, "state"), "closed") == 0;
     int threads = side < THREADS_FROM_SIDE ? 1 : count_idle(&cores);
     openblas_set_num_threads(GREATER(1, LESSER(threads, openblas_get_num_threads())));
-    DIR *tasks = opendir("/proc/self/task");
-    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
-        pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
-        sched_setaffinity(thread, sizeof cores, &cores);
-        setpriority(PRIO_PROCESS, thread, NICENESS);
-        sched_setscheduler(thread, closed ? SCHED_IDLE : SCHED_BATCH, &(struct sched_param){0});
-    }
-    if (tasks)
-        closedir(tasks);
+    aside_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/telemetry.h"
+#include "tools/aside.h"
 #include "tools/client.h"
 #include "tools/monitor/system.h"
 
@@ -38,7 +39,3 @@ void monitor_tidy(struct monitor *monitor);
 void monitor_close(struct monitor *monitor);
 
 /* aside.c. Lowers the priority of this thread, and of the threads and children that it starts. */
-void aside_lower_priority(void);
-
-/* Moves the whole process off the cores that the status names, and off their siblings. */
-void aside_leave_cores(const json_t *status);

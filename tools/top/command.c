@@ -101,7 +101,7 @@ static bool show(const char *socket_path, struct error *error)
     set_escdelay(50);
     timeout(UPDATE_MS);
     screen_choose_colours();
-    aside_lower_priority();
+    aside_lower_priority(SCHED_OTHER);
     struct top top = {.monitor.socket_path = socket_path};
     watch(&top);
     monitor_close(&top.monitor);

@@ -177,7 +177,7 @@ static sigset_t block_endings(void)
 
 static bool serve(struct web *web, struct place_to_listen *place, bool json, struct error *error)
 {
-    aside_lower_priority();
+    aside_lower_priority(SCHED_OTHER);
     openblas_set_num_threads(1);
     assets_check();
     sigset_t endings = block_endings();

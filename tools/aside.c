@@ -1,20 +1,32 @@
-/* Keeps a viewer out of the loop's way. Whatever the system refuses is left as it was. */
-#include "tools/monitor/monitor.h"
+#include "tools/aside.h"
 
 #include <dirent.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #define NICENESS 10
 
-static cpu_set_t granted; /* at the start: a later service may leave other cores free */
-
-void aside_lower_priority(void)
+static void for_each_thread(void (*change)(pid_t thread, const void *to), const void *to)
 {
-    sched_getaffinity(0, sizeof granted, &granted);
-    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
-        setpriority(PRIO_PROCESS, 0, NICENESS);
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        return;
+    for (const struct dirent *entry; (entry = readdir(threads));)
+        if (*entry->d_name != '.')
+            change((pid_t)strtol(entry->d_name, NULL, 10), to);
+    closedir(threads);
+}
+
+static void lower_thread(pid_t thread, const void *policy)
+{
+    if (getpriority(PRIO_PROCESS, thread) < NICENESS)
+        setpriority(PRIO_PROCESS, thread, NICENESS);
+    sched_setscheduler(thread, *(const int *)policy, &(struct sched_param){0});
+}
+
+void aside_lower_priority(int policy)
+{
+    for_each_thread(lower_thread, &policy);
 }
 
 /* The list is "3,19" or "2-3". */
@@ -34,19 +46,16 @@ static void remove_siblings(cpu_set_t *cores, int core)
     fclose(file);
 }
 
-static void move_threads(const cpu_set_t *cores)
+static void move_thread(pid_t thread, const void *cores)
 {
-    DIR *threads = opendir("/proc/self/task");
-    if (!threads)
-        return;
-    for (const struct dirent *entry; (entry = readdir(threads));)
-        if (*entry->d_name != '.')
-            sched_setaffinity((pid_t)strtol(entry->d_name, NULL, 10), sizeof *cores, cores);
-    closedir(threads);
+    sched_setaffinity(thread, sizeof(cpu_set_t), cores);
 }
 
-void aside_leave_cores(const json_t *status)
+cpu_set_t aside_leave_cores(const json_t *status)
 {
+    static cpu_set_t granted; /* at first: a later service may leave other cores free */
+    if (CPU_COUNT(&granted) == 0)
+        sched_getaffinity(0, sizeof granted, &granted);
     cpu_set_t unused = granted, distant = granted;
     size_t i;
     const json_t *thread;
@@ -60,5 +69,7 @@ void aside_leave_cores(const json_t *status)
             remove_siblings(&distant, core);
         }
     }
-    move_threads(CPU_COUNT(&distant) ? &distant : CPU_COUNT(&unused) ? &unused : &granted);
+    cpu_set_t cores = CPU_COUNT(&distant) ? distant : CPU_COUNT(&unused) ? unused : granted;
+    for_each_thread(move_thread, &cores);
+    return cores;
 }
