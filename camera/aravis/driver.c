@@ -161,7 +161,7 @@ static size_t aravis_explain(void *device, struct aortc_note *notes, size_t room
     struct aravis_camera *camera = device;
     struct keeper_view view;
     keeper_look(camera->keeper, &view);
-    struct aortc_note all[] = {{.name = "camera"}, {.name = "accepted"}, {.name = "problem"}};
+    struct aortc_note all[] = {{.name = "model"}, {.name = "accepted"}, {.name = "problem"}};
     snprintf(all[0].text, sizeof all[0].text, "%s", view.accepted.identity);
     accepted_describe(&view.accepted, all[1].text, sizeof all[1].text);
     pthread_mutex_lock(&camera->lock);

@@ -23,7 +23,7 @@ def shared():
     """The folder of real files and the outside simulator, which are not part of the project."""
     folder = Path(os.environ.get("AORTC_SHARED", ROOT.parent / "shared"))
     if not (folder / "samples").is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is not there")
+        give_up(f"{folder} is not there")
     return folder
 
 
@@ -93,12 +93,19 @@ def udp_bench(tmp_path, service):
             bench.service.finish()  # while its mirror is still there
 
 
+def give_up(why):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def need_aravis():
+    if "ARAVIS=1" not in (BUILD / "flags").read_text():
+        give_up("this build has no Aravis")
+
+
 @pytest.fixture
 def network(monkeypatch):
     """A network of the test's own, in a build with Aravis."""
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    if "ARAVIS=1" not in (BUILD / "flags").read_text():
-        give_up("this build has no Aravis")
+    need_aravis()
     try:
         made = Network()
     except subprocess.SubprocessError:

@@ -4,13 +4,15 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, need_aravis
 
 EXAMPLES = ROOT / "config" / "examples"
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.ini")), ids=lambda path: path.name)
 def test_each_example_is_valid(aortc, example):
+    if example.name == "gige.ini":
+        need_aravis()
     assert json.loads(aortc("check", example, "--json").stdout)["slopes"] > 0
 
 

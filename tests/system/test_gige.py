@@ -61,12 +61,12 @@ def test_settings_are_applied_read_back_and_changed_live(gige, aortc, tmp_path, 
     gige.camera()
     service = gige.service(
         f"receiver={receiver}",
-        *"width=40 height=36 offset_x=4 offset_y=6 binning=2 pixel_format=mono12p".split(),
-        *"exposure_us=500 gain=3 frame_rate=300 packet_size=577".split(),
+        *["width=40", "height=36", "offset_x=4", "offset_y=6", "binning=2", "pixel_format=mono12p"],
+        *["exposure_us=500", "gain=3", "frame_rate=300", "packet_size=577"],
         "features=TestRegister = 0x10, TestStringReg='a, b' TriggerSoftware",
     )
     notes = service.status()["notes"]
-    assert notes["camera"] == "Aravis Fake SIM1 at 127.0.0.1" and "problem" not in notes
+    assert notes["model"] == "Aravis Fake SIM1 at 127.0.0.1" and "problem" not in notes
     assert notes["accepted"] == (
         "width 40, height 36, pixel_format Mono12p, offset_x 4, offset_y 6, binning 2, "
         "exposure_us 500, gain 3, frame_rate 300.03, trigger off, packet_size 577; "
@@ -118,7 +118,7 @@ def test_what_the_camera_refuses_names_the_key(gige, tmp_path):
         ("receiver=fast", "neither aravis nor direct"),
         ("pixel_format=RGB8", "Mono12Packed"),
         ("trigger=Line1", "leave out frame_rate or trigger"),
-        ("features=Gain=1, Name='open", "cannot read \"Name='open\""),
+        ("features=Gain=1, Name='open", 'cannot read "Name=\'open"'),
         ("features=Gain:1", "BlackLevel=12"),
         ("features=" + "A " * 65, "more than 64"),
     ],
@@ -152,7 +152,9 @@ def test_two_cameras_run_in_one_service_and_fail_apart(gige, service, aortc, rec
     second = ["--address", SECOND_ADDRESS, "--serial", "SIM2", "--mirror", "127.0.0.1:50003"]
     camera = gige.camera(*second)
     keys = f"driver = aravis\nreceiver = {receiver}\npixel_format = Mono16\nframe_rate = 100\n"
-    config = f"[camera.a]\n{keys}address = 127.0.0.1\n[camera.b]\n{keys}address = {SECOND_ADDRESS}\n"
+    config = (
+        f"[camera.a]\n{keys}address = 127.0.0.1\n[camera.b]\n{keys}address = {SECOND_ADDRESS}\n"
+    )
     running = service(config + "[compute]\nengine = cpu\n", preexec_fn=gige.network.enter)
     gige.endings.callback(running.finish)
 
@@ -172,7 +174,7 @@ def test_two_cameras_run_in_one_service_and_fail_apart(gige, service, aortc, rec
 
 @pytest.mark.slow
 def test_the_example_works_as_the_manual_says(gige, service, aortc):
-    camera = gige.camera(sim="")
+    camera = gige.camera(sim="seed=1")
     example = (ROOT / "config" / "examples" / "gige.ini").read_text()
     patience = ["camera.timeout_ms=600000", "compute.engine=cpu"]
     running = service(example, *patience, preexec_fn=gige.network.enter)

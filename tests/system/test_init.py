@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, need_aravis
 
 
 def fill_in(path, **values):
@@ -56,4 +56,6 @@ def test_an_unknown_choice_writes_nothing(aortc, tmp_path, option):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/examples/*.ini")), ids=lambda p: p.name)
 def test_every_example_passes_check(aortc, path):
+    if path.name == "gige.ini":
+        need_aravis()
     assert "is valid" in aortc("check", path).stdout
