@@ -219,9 +219,9 @@ static int stream_attach(struct intake *intake, const struct channel *channel, G
     int socket = find_socket(channel->host, port);
     udp_enlarge_receive_buffer(socket);
     intake->buffer_bytes = udp_receive_buffer(socket);
-    g_object_set(source, "packet-resend", ARV_GV_STREAM_PACKET_RESEND_NEVER, NULL);
+    g_object_set(source, "packet-resend", ARV_GV_STREAM_PACKET_RESEND_NEVER, "emit-signals", TRUE,
+                 NULL);
     g_signal_connect(source, "new-buffer", G_CALLBACK(on_buffer), stream);
-    arv_stream_set_emit_signals(source, TRUE);
 
     pthread_mutex_lock(&stream->lock);
     stream->stream = source;
@@ -240,10 +240,8 @@ static void stream_detach(struct intake *intake)
     ArvStream *source = stream->stream;
     stream->stream = NULL;
     pthread_mutex_unlock(&stream->lock);
-    if (source) {
-        arv_stream_set_emit_signals(source, FALSE);
+    if (source)
         g_object_unref(source);
-    }
 }
 
 static void stream_restart(struct intake *intake)
