@@ -15,7 +15,7 @@ struct guard {
 };
 
 #define FOR_EACH_GATE(gate, guard)                                                                 \
-    for (__typeof__(&(guard)->gates[0]) gate = (guard)->gates;                                     \
+    for (__typeof__ (&(guard)->gates[0])(gate) = (guard)->gates;                                   \
          (gate) < (guard)->gates + (guard)->count; (gate)++)
 
 static unsigned bit_of(const struct guard *guard, const struct gate *gate)

@@ -45,7 +45,7 @@ struct science *science_create(const struct pupil *pupil)
     size_t bytes = sizeof(struct snapshot) + sizeof(float) * science->nodes * science->nodes;
     science->snapshots = ring_create(&(struct ring_spec){.group = RING_NO_GROUP,
                                                          .entry_bytes = bytes,
-                                                         .capacity = 4 * SNAPSHOTS},
+                                                         .capacity = (size_t)4 * SNAPSHOTS},
                                      &unused);
     if (science->snapshots)
         return science;

@@ -116,7 +116,7 @@ static enum aortc_read_result puppet_read(void *device, struct aortc_frame *fram
         int row = puppet->written / puppet->width, column = puppet->written % puppet->width;
         pixels_from_float((char *)frame->pixels + bytes * puppet->written,
                           (enum pixel_format)puppet->format,
-                          &(float){act.number + 10 * row + column}, 1);
+                          &(float){act.number + 10.0F * row + column}, 1);
     }
     frame->format = puppet->format;
     frame->number = act.number;
@@ -193,7 +193,7 @@ static void check_rows(uint64_t number, int rows)
     pixels_to_float(*values, room, (enum pixel_format)frame.format, COUNT_OF(room));
     for (int y = 0; y < rows; y++)
         for (int x = 0; x < WIDTH; x++)
-            assert_near(values[y][x], x >= 5 && y >= 4 ? 0 : number + 10 * y + x % 5, 0);
+            assert_near(values[y][x], x >= 5 && y >= 4 ? 0 : number + 10.0 * y + x % 5, 0);
 }
 
 static void expect_frame(uint64_t number)
