@@ -66,6 +66,7 @@ def integrator_rejection(frequency, gain, leak, delay):
     return abs(1 / (1 + seen * gain / (1 - (1 - leak) * back)))
 
 
+@pytest.mark.slow
 def test_rejection_of_an_integrator(service, calibrate, tmp_path):
     running = service(BARE, "camera.delay=2.3", "control.frame_rate=1000")
     three_commands(running, calibrate)
@@ -99,6 +100,7 @@ def test_rejection_of_an_integrator(service, calibrate, tmp_path):
     ],
     ids=lambda keys: keys["law"],
 )
+@pytest.mark.slow
 def test_rejection_follows_the_law_in_use(service, calibrate, tmp_path, keys):
     overrides = [f"control.{key}={value}" for key, value in keys.items()]
     running = service(BARE, "control.frame_rate=1000", "control.delay=2", *overrides)

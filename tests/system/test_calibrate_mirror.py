@@ -45,6 +45,7 @@ def largest_stable_gain(delay, leak=0.01):
         (7, (7, 7), []),
     ],
 )
+@pytest.mark.slow
 def test_latency_gives_the_delay_and_a_stable_gain(service, calibrate, delay, lags, overrides):
     running = service(SIM, f"camera.delay={delay}", *overrides)
     result = calibrate("latency")
@@ -59,6 +60,7 @@ def test_latency_gives_the_delay_and_a_stable_gain(service, calibrate, delay, la
         running = service(SIM)
 
 
+@pytest.mark.slow
 def test_latency_on_a_faint_star_in_moving_air(service, calibrate):
     service(SIM, "camera.delay=2.5", "camera.flux=300", "camera.turbulence=on", "camera.r0=0.3")
     assert calibrate("latency")["delay"] == pytest.approx(2.5, abs=0.2)
@@ -88,6 +90,7 @@ def test_interaction_matrix_gives_the_slope_of_a_tilt(service, calibrate):
     assert abs(across.mean()) < 0.02 * expected_px
 
 
+@pytest.mark.slow
 def test_interaction_waits_for_ramps_and_delays(measure):
     expected, _ = measure(["camera.delay=1"])
     for overrides, options in [
@@ -102,6 +105,7 @@ def test_interaction_waits_for_ramps_and_delays(measure):
     assert difference(too_soon, expected) > 0.1
 
 
+@pytest.mark.slow
 def test_every_kind_of_pattern_gives_the_same_matrix(measure, tmp_path):
     np.save(tmp_path / "map.npy", MASK.astype(int))
     np.save(tmp_path / "modes.npy", np.random.default_rng(1).normal(size=(ACTUATORS, 6)))
@@ -120,6 +124,7 @@ def test_every_kind_of_pattern_gives_the_same_matrix(measure, tmp_path):
     assert difference(own, expected @ modes @ np.linalg.pinv(modes)) < 0.05
 
 
+@pytest.mark.slow
 def test_the_amplitude_suits_the_sensors_range_and_the_snr_is_true(measure):
     usual, first = measure()
     strong, second = measure(["camera.stroke=250000"])
@@ -140,6 +145,7 @@ def test_the_amplitude_suits_the_sensors_range_and_the_snr_is_true(measure):
         ["mirror.max_sum=0.3"],
     ],
 )
+@pytest.mark.slow
 def test_the_amplitude_keeps_within_the_limits(measure, tmp_path, limits):
     np.save(tmp_path / "map.npy", MASK.astype(int))
     matrix, result = measure(limits)
@@ -147,6 +153,7 @@ def test_the_amplitude_keeps_within_the_limits(measure, tmp_path, limits):
     assert difference(matrix, measure()[0]) < 0.15
 
 
+@pytest.mark.slow
 def test_a_slave_is_measured_with_its_master(service, calibrate, aortc, tmp_path):
     running = service(SIM)
     expected = data(calibrate("interaction"))
@@ -164,6 +171,7 @@ def test_a_slave_is_measured_with_its_master(service, calibrate, aortc, tmp_path
     assert "disturbance" in aortc("calibrate", "reference", status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, tmp_path):
     running = service(SIM, "mirror.min=-0.06", "mirror.max=0.06")
     free = calibrate("interaction", "--amplitude", 0.05, "--frames", 16)
@@ -185,6 +193,7 @@ def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, t
         ["camera.light=off", "sensor.threshold=101"],
     ],
 )
+@pytest.mark.slow
 def test_no_response(service, aortc, overrides):
     running = service(SIM, "camera.frame_rate=10000", *overrides)
     for step in (["latency"], ["interaction", "--settle", 1]):

@@ -21,6 +21,7 @@ def in_use(running, key="control.matrix"):
     return running.get(key).split("/")[-2]
 
 
+@pytest.mark.slow
 def test_three_commands_close_the_loop_also_after_a_restart(service, calibrate):
     running = service(BARE)
     results = three_commands(running, calibrate)
@@ -103,6 +104,7 @@ def test_new_boxes_leave_the_old_ones_files_behind(service, calibrate, aortc, tm
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_half_of_all_loses_nothing(service, calibrate, ending):
     running = service(BARE)
     three_commands(running, calibrate, "--name", "whole")

@@ -1,5 +1,6 @@
-/* The amplitude of the interaction matrix's patterns: as large as the sensor's linear range and the
- * mirror's limits allow. Noise that hides the bend lets it grow further, as it then should. */
+/* The amplitude of the interaction matrix's patterns: no larger than a good signal needs, and
+ * within the sensor's linear range and the mirror's limits. Noise that hides the bend lets it grow.
+ */
 #include "tools/calibrate/stage.h"
 
 #include <string.h>
@@ -12,7 +13,9 @@
 #define SIGNIFICANT 3.5      /* standard errors */
 #define HELD_BACK 0.02       /* of the stroke */
 #define MOST_FREEDOMS 200    /* noise in the air is shared among slopes */
-#define AMPLE_SNR 10         /* of a pattern, at which it stays within STAGE_USUAL_POKE */
+#define AMPLE_SNR 12         /* of one pattern */
+#define AMPLE_SLOPE                                                                                \
+    0.35 /* diffraction changes a lenslet's gain beyond this, too slowly to be seen */
 #define MOST_RAMP_FRAMES 32
 
 struct rung {
@@ -21,6 +24,7 @@ struct rung {
     double spread; /* its relative standard error */
     double stroke; /* the part that the guard let through */
     double snr;
+    double slope; /* the size of those slopes that respond */
 };
 
 struct ladder {
@@ -34,9 +38,10 @@ static struct rung judge(const struct ladder *ladder, const struct response *res
 {
     size_t count = (size_t)PROBES * response->slopes.columns;
     const double *first = response->slopes.values, *second = first + count;
-    double signal = 0, noise = 0, sent = 0, asked = 0;
+    double signal = 0, squares = 0, noise = 0, sent = 0, asked = 0;
     for (size_t i = 0; i < count; i++) {
         signal += first[i] * second[i];
+        squares += pow(first[i] * second[i], 2);
         noise += pow(first[i] - second[i], 2) / 2 + pow(STAGE_SLOPE_ACCURACY, 2);
     }
     for (int row = 0; row < ladder->probes.rows; row++) {
@@ -45,8 +50,9 @@ static struct rung judge(const struct ladder *ladder, const struct response *res
     }
     double spread = sqrt((2 * fabs(signal) + noise) * noise / LESSER(count, MOST_FREEDOMS));
     bool seen = signal > 4 * spread && sent > 0;
-    return (struct rung){amplitude, seen ? sqrt(signal / sent) : 0, spread / fabs(signal) / 2,
-                         sqrt(sent / asked), seen ? sqrt(signal / noise) : 0};
+    return (struct rung){
+        amplitude,          seen ? sqrt(signal / sent) : 0,  spread / fabs(signal) / 2,
+        sqrt(sent / asked), seen ? sqrt(signal / noise) : 0, seen ? sqrt(squares / signal) : 0};
 }
 
 static bool try_rung(const struct ladder *ladder, double amplitude, struct rung *rung,
@@ -71,6 +77,16 @@ static double bend_between(struct rung low, struct rung high)
     return change / (1 - pow(low.amplitude / high.amplitude, 2));
 }
 
+/* The amplitude that would give an ample signal, if the sensor were linear. */
+static double ample_amplitude(const struct stage *stage, struct rung rung)
+{
+    if (!rung.gain)
+        return INFINITY;
+    return fmax(
+        rung.amplitude * AMPLE_SNR / rung.snr,
+        fmin(rung.amplitude * AMPLE_SLOPE / rung.slope, STAGE_USUAL_POKE * stage_range(stage)));
+}
+
 static bool climb(const struct ladder *ladder, double start, double *best, struct error *error)
 {
     const struct stage *stage = ladder->stage;
@@ -80,7 +96,7 @@ static bool climb(const struct ladder *ladder, double start, double *best, struc
     if (!try_rung(ladder, fmin(start, top), &low, error))
         return false;
     for (double stroke = low.stroke; 1.5 * low.amplitude <= top; low = high) {
-        if (low.snr >= AMPLE_SNR && 2 * low.amplitude > STAGE_USUAL_POKE * stage_range(stage))
+        if (ample_amplitude(stage, low) <= low.amplitude)
             break;
         if (!try_rung(ladder, fmin(2 * low.amplitude, top), &high, error))
             return false;
@@ -88,11 +104,11 @@ static bool climb(const struct ladder *ladder, double start, double *best, struc
             break;
         double bend = bend_between(low, high);
         if (bend > ladder->bend) {
-            *best = high.amplitude * sqrt(ladder->bend / bend);
+            *best = fmin(high.amplitude * sqrt(ladder->bend / bend), ample_amplitude(stage, low));
             return true;
         }
     }
-    *best = low.amplitude;
+    *best = fmin(low.amplitude, ample_amplitude(stage, low));
     return true;
 }
 

@@ -136,7 +136,8 @@ static bool parse_and_run(const struct calibrate_step *title, struct calibrate_p
 bool calibrate_command(const struct calibrate_step *step, int argc, char **argv,
                        struct error *error)
 {
-    struct calibrate_plan plan = {1, {{step, NULL}}, false};
+    struct calibrate_plan plan = {.count = 1};
+    plan.items[0].step = step;
     return parse_and_run(step, &plan, 0, argc, argv, error);
 }
 
