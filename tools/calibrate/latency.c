@@ -212,9 +212,9 @@ static struct delay delay_of(const struct trial *trial)
 
 static bool conclude(const struct trial *trial, struct delay *delay, struct error *error)
 {
-    if (trial->error <= WORST_ERROR)
-        *delay = delay_of(trial);
-    return (trial->error <= WORST_ERROR && delay->lags.last < trial->lags - 1) ||
+    bool seen = trial->error <= WORST_ERROR;
+    *delay = seen ? delay_of(trial) : (struct delay){0};
+    return (seen && delay->lags.last < trial->lags - 1) ||
            error_runtime(error,
                          "the sensor saw no response to a pattern of %g within %d frames; check "
                          "the light, the mirror's power and that the air is still, or give "
