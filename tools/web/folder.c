@@ -65,7 +65,7 @@ bool folder_has(const struct folder *folder, const char *name)
 
 bool folder_is_path(const char *text)
 {
-    return strpbrk(text, "/~") || strstr(text, "..");
+    return strpbrk(text, "/~") || strstr(text, "..") || strcmp(text, ".") == 0;
 }
 
 /* Adds the files in `within`, and the names of its folders to `folders` unless that is NULL.
