@@ -107,8 +107,10 @@ static void accept_clients(void *argument)
 
 static void remove_files(void)
 {
+    // NOLINTBEGIN(bugprone-signal-handler): on Linux it is unlink() of a file in /dev/shm
     shm_unlink(standin.records);
     shm_unlink(standin.pixels);
+    // NOLINTEND(bugprone-signal-handler)
     unlink(standin.address.sun_path);
     unlink(standin.recording);
     rmdir(standin.folder);

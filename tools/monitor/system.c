@@ -139,7 +139,9 @@ uint64_t system_file_stamp(const json_t *value)
     const char *path = json_string_value(value);
     if (!path || stat(path, &about) != 0 || !S_ISREG(about.st_mode))
         return 0;
-    int64_t facts[] = {(int64_t)about.st_dev, (int64_t)about.st_ino, about.st_size,
-                       about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
-    return hash_bytes(HASH_START, facts, sizeof facts) | 1;
+    char facts[128];
+    snprintf(facts, sizeof facts, "%ju %ju %jd %jd.%ld", (uintmax_t)about.st_dev,
+             (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
+             about.st_mtim.tv_nsec);
+    return hash_text(HASH_START, facts) | 1;
 }

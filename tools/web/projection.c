@@ -1,10 +1,10 @@
 #include "tools/web/projection.h"
 
-#include "base/hash.h"
 #include "tools/modes/basis.h"
 
 #include <cblas.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_MODES 200
 #define MOST_ZERNIKES 44 /* up to radial order 8 */
@@ -174,8 +174,7 @@ void projection_update(struct projection *projection, const struct monitor *moni
                  *matrix = system_value(&monitor->system, "control", "", "matrix");
     uint64_t sources[] = {system_file_stamp(modes), system_file_stamp(matrix),
                           monitor->attached_ns};
-    uint64_t stamp = hash_bytes(HASH_START, sources, sizeof sources);
-    if (stamp == projection->stamp)
+    if (memcmp(sources, projection->sources, sizeof sources) == 0)
         return;
     projection_free(projection);
     struct ring_geometry size = ring_geometry(monitor->records);
@@ -188,5 +187,5 @@ void projection_update(struct projection *projection, const struct monitor *moni
         projection_free(projection);
         fall_back(projection, monitor, error.text);
     }
-    projection->stamp = stamp;
+    memcpy(projection->sources, sources, sizeof sources);
 }

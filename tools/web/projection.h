@@ -5,10 +5,10 @@
 
 /* It begins as zeros. */
 struct projection {
-    uint64_t stamp;    /* of what it was made from */
-    int modes;         /* may be 0 */
-    float *of_slopes;  /* (modes, slopes): the residual */
-    float *of_command; /* (modes, actuators): the correction; or NULL */
+    uint64_t sources[3]; /* the stamps of what it was made from */
+    int modes;           /* may be 0 */
+    float *of_slopes;    /* (modes, slopes): the residual */
+    float *of_command;   /* (modes, actuators): the correction; or NULL */
     const char *basis, *unit;
     char note[1200]; /* what the modes are, for the user */
 };

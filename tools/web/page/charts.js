@@ -65,7 +65,7 @@ if (typeof Chart !== "undefined") {
 const plots = {
     residual: new Plot("residual", { ...axis("time (s)", "linear"), min: -HISTORY_S, max: 0 },
         { ...axis("slope rms (px)", "linear"), min: 0 }),
-    modes: new Plot("modes", { ...axis("mode (number)", "linear"), bounds: "data" }, axis("rms", "logarithmic")),
+    modes: new Plot("modes", axis("mode (number)", "linear"), axis("rms", "logarithmic")),
     spectrum: new Plot("spectrum", axis("frequency (Hz)", "logarithmic"), axis("power", "logarithmic")),
     latency: new Plot("latency", axis("last pixel to mirror (µs)", "logarithmic"),
         { ...axis("frames", "logarithmic"), min: 0.5 }),

@@ -95,7 +95,7 @@ export class Sensors {
                 (saturated ? `${saturated} saturated, in red` : "none saturated"),
             draw: (context, zoom, visible) => {
                 context.drawImage(image, -0.5, -0.5);
-                context.strokeStyle = `rgba(255, 255, 255, ${Math.min(0.15 + zoom * this.step / 250, 0.5)})`;
+                context.strokeStyle = `rgba(255, 255, 255, ${Math.min(0.15 + zoom * Math.max(this.step, 8) / 250, 0.5)})`;
                 if (field("show-boxes").checked) context.stroke(this.outlines);
                 if (zoom >= ZOOM_FOR_VALUES) writeValues(context, pixels, width, scale, visible, zoom);
             },
