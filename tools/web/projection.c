@@ -17,7 +17,7 @@ void projection_free(struct projection *projection)
 {
     free(projection->of_slopes);
     free(projection->of_command);
-    *projection = (struct projection){0};
+    memset(projection, 0, sizeof *projection);
 }
 
 /* Overwrites the modes with the rows that fit them to a vector by least squares, and gives a copy
