@@ -134,7 +134,7 @@ def test_shack_hartmann_bench_and_its_rejection(outside, from_nothing, aortc):
     assert expected == pytest.approx(0.90, abs=0.03)
     bench = optics.ShackHartmannBench(seed=SEED)
     with from_nothing(bench, "shack-hartmann", delay=2) as (link, _):
-        shaken = aortc("calibrate", "rejection", "--period", 128, "--frames", 256, "--json")
+        shaken = aortc("calibrate", "rejection", "--period", 128, "--frames", 768, "--json")
         rejection = json.loads(shaken.stdout)["rejection"]
         print("Rejection:", {name: value for name, value in rejection.items() if name != "tones"})
         assert rejection["worst"] < 0.05
