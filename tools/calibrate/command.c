@@ -149,7 +149,9 @@ const struct calibrate_step *calibrate_step_at(size_t index)
 size_t calibrate_list_options(const struct calibrate_step *step,
                               struct command_option options[OPTIONS_MAX])
 {
-    struct calibrate_plan plan = {step != &all, {{step, NULL}}, false};
+    struct calibrate_plan plan = {0};
+    if (step != &all)
+        plan.items[plan.count++].step = step;
     for (size_t i = 0; step == &all && i < COUNT_OF(table); i++)
         if (table[i].in_all)
             plan.items[plan.count++].step = table[i].step;
