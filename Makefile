@@ -99,7 +99,7 @@ demo: $(BUILD)/aortc
 test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
 test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@failed=0; for test in $(UNIT_TESTS); do $$test || failed=1; done; exit $$failed
-	$(PYTHON) -m pytest -m 'not gpu$(if $(SANITIZE), and not slow)'
+	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 4 --dist worksteal -m 'not gpu$(if $(SANITIZE), and not slow)'
 
 test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@scripts/test-gpu $(BUILD) $(PYTHON)
