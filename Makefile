@@ -128,6 +128,7 @@ lint: $(TIDIED:%=tidy/%)
 	tsc --project tools/web/page
 	$(VENV_BIN)ruff check .
 	$(VENV_BIN)ruff format --check .
+	$(VENV_BIN)mypy
 
 tidy/%: FORCE
 	@echo "  TIDY  $*"

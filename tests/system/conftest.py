@@ -137,3 +137,13 @@ def calibrate(aortc):
         return results.get(step, results)
 
     return run
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    """Has the Python package use this build's program, and gives the folder of its arrays."""
+    (tmp_path / "arrays").mkdir()
+    monkeypatch.setenv("AORTC_ARRAYS", str(tmp_path / "arrays"))
+    monkeypatch.setenv("AORTC_PROGRAM", str(BUILD / "aortc"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "arrays"
