@@ -117,3 +117,11 @@ bool draft_save(const char *path, const void *content, size_t bytes, struct erro
     return draft_write(&draft, content, bytes, 0) ? draft_commit(&draft, error)
                                                   : fail(&draft, error);
 }
+
+bool draft_is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && other &&
+           (strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
+                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}

@@ -146,3 +146,75 @@ def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, aortc, tmp_path
     assert saved(running) == ["dark", "reference"]
     calibrate("rollback")
     assert saved(running) == ["dark"] and (by_hand / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.slow
+def test_old_sets_may_be_removed_under_a_running_service(service, calibrate):
+    running = service(BARE)
+    three_commands(running, calibrate)
+    running.ask("open")
+    calibrate("control", "--name", "kept")
+    running.set("control.gain", 0.125)
+    for each in calibrate("list")["sets"]:
+        if not each["current"]:
+            shutil.rmtree(current(running).with_name(each["name"]))
+    assert not calibrate("all")["spots"]["kept"]
+    assert (in_use(running, "sensor.dark"), running.get("control.gain")) == ("kept", 0.125)
+
+
+def test_a_set_holds_no_boxes_but_those_it_was_made_with(service, calibrate):
+    running = service(SIM)
+    assert calibrate("spots", "--min-light", 0.1)["boxes"] > 12
+    running.finish()
+    running = service(SIM)  # the grid wins
+    calibrate("reference", "--name", "grid")
+    calibrate("use", "grid")
+    assert (saved(running), running.status()["slopes"]) == (["reference"], 24)
+
+
+@pytest.mark.slow
+def test_offsets_for_the_old_boxes_go_with_a_warning(service, calibrate, aortc):
+    running = service(BARE, "sensor.threshold=104")
+    calibrate("spots")
+    calibrate("offsets", "--clear")
+    assert "slope_offsets.fits was made" in aortc("calibrate", "all", "--min-light", 0.1).stderr
+    assert "slope_offsets" not in saved(running)
+
+
+@pytest.mark.slow
+def test_a_hangup_leaves_the_users_own_values_in_use(service, calibrate, tmp_path):
+    running = service(SIM)
+    calibrate("all", "--name", "whole")
+    np.save(tmp_path / "own.npy", np.zeros(24))
+    running.set("sensor.reference", tmp_path / "own.npy")
+    running.set("control.gain", 0.125)
+    running.wait_for_frames(300)
+    with poking(running, "calibrate", "all", "--settle", 500) as client:
+        client.send_signal(signal.SIGHUP)
+        assert "whole is in use again" in failure_of(client)
+    assert running.get("sensor.reference") == str(tmp_path / "own.npy")
+    assert running.get("control.gain") == 0.125
+
+
+@pytest.mark.slow
+def test_steps_after_a_killed_run_keep_what_it_left_in_use(service, calibrate):
+    running = service(SIM)
+    with poking(running, "calibrate", "all", "--name", "half", "--settle", 500) as client:
+        client.kill()
+        client.wait()
+    calibrate("latency")
+    half = current(running).with_name("half")
+    assert contents(current(running))["reference.fits"] == contents(half)["reference.fits"]
+
+
+@pytest.mark.slow
+def test_latency_leaves_the_gain_that_tuned_gains_multiply(service, calibrate, aortc):
+    running = service(SIM)
+    calibrate("all")
+    running.set("control.gain", 0.125)
+    running.set("camera.turbulence", "on")
+    running.ask("close")
+    aortc("tune", "--frames", 300)
+    running.ask("open")
+    running.set("camera.turbulence", "off")
+    assert calibrate("latency")["gain"] == running.get("control.gain") == 0.125

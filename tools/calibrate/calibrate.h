@@ -138,7 +138,7 @@ struct calibrate_plan {
 
 bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error);
 
-/* Set by SIGINT and SIGTERM. calibrate_next_frame() then fails. */
+/* Set by SIGINT, SIGTERM and SIGHUP. calibrate_next_frame() then fails. */
 extern atomic_bool calibrate_interrupted;
 
 /* devices.c */
@@ -295,6 +295,20 @@ bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const c
 
 /* Makes the new set current, as the end of a run does. A step that goes on saves into another. */
 bool calibrate_commit(struct calibration *run, struct error *error);
+
+/* reload.c */
+
+/* By key, the values of all that a set can hold, for the caller to release. */
+json_t *calibrate_values_in_use(const struct calibration *run);
+
+/* Loads the current set again, and puts back the numbers and the user's own files of `before`. */
+bool calibrate_reload(const struct calibration *run, json_t *before, struct error *error);
+
+/* Does so if a file in use was in a set that has been removed since. */
+bool calibrate_follow_removals(struct calibration *run, json_t *in_use, struct error *error);
+
+/* Gives the new set the files that a killed run has left in use. */
+bool calibrate_keep_in_use(const struct calibration *run, struct error *error);
 
 /* bias.c. Each makes an (actuators) array for the caller to free, also after a failure. */
 

@@ -1,4 +1,5 @@
 /* The control matrix and its modes, for the running service or from files alone. */
+#include "base/draft.h"
 #include "base/log.h"
 #include "tools/calibrate/sets.h"
 #include "tools/inverse/options.h"
@@ -7,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define SIDES "(slopes, actuators)"
 
@@ -26,22 +26,13 @@ static bool read_boxes(struct optics *optics, const char *path, struct error *er
     return done;
 }
 
-static bool same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    if (!one || !other)
-        return false;
-    return strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
-                                       a.st_dev == b.st_dev && a.st_ino == b.st_ino);
-}
-
 static bool check_outputs(const struct inverse_options *options, struct error *error)
 {
     const char *files[] = {options->out,   options->modes_out, options->interaction,
                            options->boxes, options->map,       options->basis};
     for (size_t output = 0; output < 2; output++)
         for (size_t i = output + 1; i < COUNT_OF(files); i++)
-            if (same_file(files[output], files[i]))
+            if (draft_is_same_file(files[output], files[i]))
                 return error_input(error, "%s would be overwritten; give the result another name",
                                    files[i]);
     return true;

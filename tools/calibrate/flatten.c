@@ -67,7 +67,8 @@ static bool run_flatten(struct calibration *run, struct error *error)
     bool done = (shape || error_no_memory(error)) && average_commands(run, shape, error) &&
                 take_off_offsets(run, shape, error) && calibrate_request(run, "open", error);
     for (size_t i = 0; done && i < run->mirror_count; i++)
-        done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error);
+        done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error) ||
+               error_prefix(error, "the loop is left open: ");
     free(shape);
     return done && calibrate_request(run, "close", error);
 }

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "tools/calibrate/stage.h"
 #include "tools/calibrate/theory.h"
+#include "tools/modes/optics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -280,11 +281,18 @@ static bool save(struct calibration *run, struct delay delay, struct error *erro
     return calibrate_save(run, file, error);
 }
 
-/* The other laws have their own ways with a delay, so their gain is left alone. */
+/* The other laws have their own ways with a delay, so their gain is left alone. So is one that
+ * tuned gains are multiples of, unless `all` is about to drop those. */
 static bool choose_gain(struct calibration *run, double largest, double *gain, struct error *error)
 {
     const char *law = json_member_text(run->status, "law");
-    if (strcmp(law, "iir") == 0 || strcmp(law, "pol") == 0)
+    char tuned[PATH_MAX] = "";
+    if (!run->in_all && !optics_ask_file(run, "control", "", "mode_gains", tuned, error))
+        return false;
+    if (*tuned)
+        log_warning("control.mode_gains is in use, so control.gain stays; if the delay has "
+                    "changed, run `aortc tune` again");
+    if (*tuned || strcmp(law, "iir") == 0 || strcmp(law, "pol") == 0)
         return calibrate_get_number(run, "control", "", "gain", gain, error);
     *gain = fmin(USUAL_GAIN, floor(100 * SAFE_PART * largest) / 100);
     if (!calibrate_offer_number(run, CALIBRATION_GAIN, "", gain, error))

@@ -6,7 +6,8 @@
 #define LIGHT_CONTRAST 2 /* of the brightest pixel over the mean, in units of a frame's noise */
 
 static const char no_light[] =
-    "there is no light in the boxes; check the source, sensor.threshold and sensor.min_flux";
+    "there is no light in the boxes; check the source, sensor.threshold and sensor.min_flux, and "
+    "that the dark was taken without light";
 
 /* One sensor's. */
 struct survey {

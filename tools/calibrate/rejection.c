@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define POOR_MATCH 0.2 /* rms, relative to the theory */
 #define USUAL_PERIOD 512
 #define USUAL_AMPLITUDE 0.01 /* of the mirror's range */
 #define MOST_BOOST 8         /* of a sine that the loop will mostly take away */
@@ -253,6 +254,9 @@ static bool save_and_report(struct experiment *job, struct error *error)
     if (job->clipped)
         log_warning("the guard limited %d commands, which the theory leaves out; lower --amplitude",
                     job->clipped);
+    else if (rejection->error > POOR_MATCH)
+        log_warning("this is far from the theory; in moving air, raise --amplitude or --frames; in "
+                    "still air, run `aortc calibrate all` again");
     return true;
 }
 

@@ -15,13 +15,17 @@ static void note_interruption(int signal_number)
     calibrate_interrupted = true;
 }
 
-/* A second signal ends the program at once. */
+/* A second signal ends the program at once. One that nohup ignores stays ignored. */
 static void catch_signals(void)
 {
     struct sigaction action = {.sa_handler = note_interruption,
                                .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN); /* `| head` must not end a run half way */
+    signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
 }
 
 static bool check_step(const struct calibration *run, const struct calibrate_step *step,
@@ -110,7 +114,7 @@ static bool can_close_the_loop(const char *set)
 
 /* A set that can close the loop is worth more than half of a new one, and a step that failed while
  * saving may have left a file that the service refuses. Nothing is deleted. */
-static void salvage(struct calibration *run)
+static void salvage(struct calibration *run, json_t *before)
 {
     struct error error;
     if (!*run->fresh)
@@ -121,7 +125,7 @@ static void salvage(struct calibration *run)
             log_warning("the steps that were finished are saved, and stay in use");
         return;
     }
-    if (*run->parent && calibrate_request(run, "use_calibration", &error))
+    if (*run->parent && calibrate_reload(run, before, &error))
         log_warning("the set %s is in use again", basename(run->parent));
     else if (*run->parent)
         log_warning("the set %s is still the current one, but was not loaded again: %s",
@@ -153,6 +157,22 @@ static bool assume_lags(struct calibration *run, struct error *error)
     return true;
 }
 
+static bool run_into_set(struct calibration *run, const struct calibrate_plan *plan, json_t *before,
+                         struct error *error)
+{
+    int claim = sets_claim(run->sets, error);
+    if (claim < 0)
+        return false;
+    bool done = sets_adopt(run->sets, error);
+    sets_current(run->sets, run->parent); /* again, now that it cannot change */
+    done = done && calibrate_follow_removals(run, before, error) && run_steps(run, plan, error) &&
+           calibrate_commit(run, error);
+    if (!done)
+        salvage(run, before);
+    close(claim);
+    return done;
+}
+
 static bool run_online(struct calibration *run, const struct calibrate_plan *plan,
                        struct error *error)
 {
@@ -166,17 +186,11 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
         repeat_warnings(run);
     catch_signals();
     sets_current(run->sets, run->parent);
-    if (plan->items[0].step->saves_nothing)
-        return run_steps(run, plan, error);
-    int claim = sets_claim(run->sets, error);
-    if (claim < 0)
-        return false;
-    bool done = sets_adopt(run->sets, error);
-    sets_current(run->sets, run->parent); /* again, now that it cannot change */
-    done = done && run_steps(run, plan, error) && calibrate_commit(run, error);
-    if (!done)
-        salvage(run);
-    close(claim);
+    json_t *before = calibrate_values_in_use(run);
+    bool done = plan->items[0].step->saves_nothing
+                    ? calibrate_follow_removals(run, before, error) && run_steps(run, plan, error)
+                    : run_into_set(run, plan, before, error);
+    json_decref(before);
     return done;
 }
 

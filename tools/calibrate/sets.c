@@ -81,14 +81,17 @@ int sets_claim(const char *sets, struct error *error)
 
 bool sets_check_name(const char *name, struct error *error)
 {
-    bool plain = *name && !strchr(".-", *name) && strlen(name) <= MAX_NAME;
+    json_t *utf8 = json_string(name); /* as requests to the service must be */
+    bool plain = utf8 && *name && !strchr(".-", *name) && strlen(name) <= MAX_NAME;
+    json_decref(utf8);
     for (const char *c = name; *c; c++)
         plain = plain && *c != '/' && (unsigned char)*c >= ' ';
     return (plain && strcmp(name, CALIBRATION_CURRENT) != 0) ||
-           error_input(error,
-                       "a set's name has up to %d bytes and no slash, does not begin with a dot or "
-                       "a dash, and is not \"" CALIBRATION_CURRENT "\"",
-                       MAX_NAME);
+           error_input(
+               error,
+               "a set's name has up to %d bytes of UTF-8 and no slash, does not begin with a "
+               "dot or a dash, and is not \"" CALIBRATION_CURRENT "\"",
+               MAX_NAME);
 }
 
 bool sets_check_unused(const char *sets, const char *name, struct error *error)
@@ -112,10 +115,10 @@ bool sets_contain(const char *sets, const char *path)
     char real_sets[PATH_MAX], folder[PATH_MAX], real_folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
     cut_last_name(folder);
-    if (!realpath(sets, real_sets) || !realpath(folder, real_folder))
-        return false;
-    cut_last_name(real_folder);
-    return strcmp(real_folder, real_sets) == 0;
+    bool exists = realpath(folder, real_folder);
+    cut_last_name(exists ? real_folder : folder);
+    return realpath(sets, real_sets) && (exists || realpath(folder, real_folder)) &&
+           strcmp(real_folder, real_sets) == 0;
 }
 
 static void format_time(char text[32], const char *format, time_t when)
@@ -196,11 +199,13 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
                    struct error *error)
 {
     char date[32], path[PATH_MAX];
-    format_time(date, "%Y-%m-%dT%H:%M:%S", time(NULL));
+    struct timespec now; /* the fraction orders the sets of one second */
+    clock_gettime(CLOCK_REALTIME, &now);
+    format_time(date, "%Y-%m-%dT%H:%M:%S", now.tv_sec);
     json_t *description =
-        json_pack("{sisssososb}", "format", CALIBRATION_FORMAT, "date", date, "parent",
-                  json_from_text(*parent ? basename(parent) : NULL), "steps",
-                  steps ? json_incref(steps) : json_array(), "finished", finished);
+        json_pack("{sisssisososb}", "format", CALIBRATION_FORMAT, "date", date, "nanoseconds",
+                  (int)now.tv_nsec, "parent", json_from_text(*parent ? basename(parent) : NULL),
+                  "steps", steps ? json_incref(steps) : json_array(), "finished", finished);
     char *text = json_dumps(description, JSON_INDENT(2));
     bool done = (text || error_no_memory(error)) && join(path, set, DESCRIPTION, error) &&
                 draft_save(path, text, strlen(text), error);
@@ -221,6 +226,22 @@ json_t *sets_description(const char *set)
     stat(set, &about);
     format_time(date, "%Y-%m-%dT%H:%M:%S", about.st_mtime);
     return json_pack("{sssns[]sb}", "date", date, "parent", "steps", "finished", true);
+}
+
+bool sets_take_from_unfinished(const char *path, const char *set, struct error *error)
+{
+    char folder[PATH_MAX], own[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    cut_last_name(folder);
+    json_t *description = sets_description(folder);
+    bool unfinished = json_is_false(json_object_get(description, "finished"));
+    json_decref(description);
+    if (!unfinished || draft_is_same_file(folder, set) || access(path, F_OK) != 0)
+        return true;
+    if (!join(own, set, basename(path), error))
+        return false;
+    unlink(own);
+    return inherit_file(folder, set, basename(path), error);
 }
 
 bool sets_adopt(const char *sets, struct error *error)

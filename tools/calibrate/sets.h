@@ -20,12 +20,15 @@ bool sets_check_unused(const char *sets, const char *name, struct error *error);
 /* "" if there is none. */
 void sets_current(const char *sets, char set[PATH_MAX]);
 
-/* Whether the file lies in one of the sets. */
+/* Whether the file lies in one of the sets, or in one that has been removed. */
 bool sets_contain(const char *sets, const char *path);
 
 /* Makes a set with the files of `parent`, which may be "". A NULL name is the date and time. */
 bool sets_create(const char *sets, const char *parent, const char *name, char set[PATH_MAX],
                  struct error *error);
+
+/* If the file lies in another set, and that is unfinished, it replaces its namesake in `set`. */
+bool sets_take_from_unfinished(const char *path, const char *set, struct error *error);
 
 /* Records what made the set. */
 bool sets_describe(const char *set, const char *parent, json_t *steps, bool finished,

@@ -34,6 +34,18 @@ static bool choose(struct calibration *run, const struct calibrate_sensor *senso
     return true;
 }
 
+/* A dark that was taken with the source on takes the spots away. */
+static bool suspect_dark(const struct calibration *run, const struct calibrate_sensor *sensor,
+                         struct error *error)
+{
+    json_t *dark = calibrate_get(run, "sensor", sensor->name, "dark", &(struct error){0});
+    struct error cause = *error;
+    if (json_is_string(dark))
+        error_format(error, cause.kind, "%s; and was the dark taken without light?", cause.text);
+    json_decref(dark);
+    return false;
+}
+
 static bool find(struct calibration *run, const struct average *average,
                  const struct calibrate_sensor *sensor, struct finding *finding,
                  struct error *error)
@@ -42,7 +54,8 @@ static bool find(struct calibration *run, const struct average *average,
     struct survey_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
     bool done = calibrate_clean_frame(run, average, sensor, &frame, error);
     finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};
-    done = done && survey_frame(&finding->survey, &finding->frame, options, error);
+    done = done && (survey_frame(&finding->survey, &finding->frame, options, error) ||
+                    suspect_dark(run, sensor, error));
     return done || (*sensor->name && error_prefix(error, "sensor %s: ", sensor->name));
 }
 

@@ -17,15 +17,24 @@ static bool set_key(struct calibration *run, enum calibration_kind kind, const c
     return reply;
 }
 
+static bool is_made_again(const struct calibration *run, enum calibration_kind kind)
+{
+    return run->in_all && kind != CALIBRATION_SLOPE_OFFSETS && kind != CALIBRATION_MODE_GAINS &&
+           kind != CALIBRATION_FILTER;
+}
+
 /* The older set keeps them. */
 static void drop_if_for_other_boxes(struct calibration *run, enum calibration_kind kind,
                                     const char *device)
 {
     char path[PATH_MAX];
-    if (calibration_roles[kind].needs_geometry &&
-        calibration_path(path, run->fresh, kind, device) &&
-        !calibration_check(path, calibrate_geometry(run, kind, device), &(struct error){0}))
-        unlink(path);
+    if (!calibration_roles[kind].needs_geometry ||
+        !calibration_path(path, run->fresh, kind, device) ||
+        calibration_check(path, calibrate_geometry(run, kind, device), &(struct error){0}))
+        return;
+    unlink(path);
+    if (!is_made_again(run, kind))
+        log_warning("%s was made for other boxes, and stays behind in the old set", basename(path));
 }
 
 static void drop_all_for_other_boxes(struct calibration *run)
@@ -150,25 +159,27 @@ static bool file_holds(const char *path, const struct array *boxes)
     return same;
 }
 
-/* Boxes from `aortc ctl set` would be gone at the next start, and the set of no use without. */
+/* Boxes from `aortc ctl set` would be gone at the next start, and the set of no use without. The
+ * configuration's need no copy, but the set must not hold others. */
 static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *sensor,
                        struct error *error)
 {
     char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
     calibration_key(key, CALIBRATION_BOXES, sensor->name);
     json_t *reply = client_get(run->client, key, error);
-    bool done = reply, passing = strcmp(json_member_text(reply, "source"), "later") == 0;
+    bool done = reply, configured = !json_is_string(json_object_get(reply, "value")) ||
+                                    strcmp(json_member_text(reply, "source"), "configuration") == 0;
     json_decref(reply);
-    if (!passing || !sensor->box_count)
+    if (!done || !sensor->box_count)
         return done;
     struct array boxes = {0};
     done = calibrate_boxes(run, sensor, &boxes, error) &&
            calibrate_find(run, CALIBRATION_BOXES, sensor->name, path, error);
-    if (done && !file_holds(path, &boxes)) /* the table and the picture are of other boxes */
+    if (done && !file_holds(path, &boxes)) /* the table and the picture are of other boxes too */
         done = calibrate_path(run, "boxes", sensor->name, ".txt", path, error) &&
                calibrate_path(run, "boxes", sensor->name, ".png", path, error) &&
                calibrate_path(run, "boxes", sensor->name, ".fits", path, error) &&
-               array_write(&boxes, path, NULL, 0, error);
+               (configured || array_write(&boxes, path, NULL, 0, error));
     array_free(&boxes);
     return done;
 }
@@ -181,6 +192,8 @@ bool calibrate_commit(struct calibration *run, struct error *error)
     for (size_t i = 0; i < run->sensor_count; i++)
         if (!keep_boxes(run, &run->sensors[i], error))
             return false;
+    if (!calibrate_keep_in_use(run, error))
+        return false;
     drop_all_for_other_boxes(run);
     if (!sets_describe(run->fresh, run->parent, run->saved_steps, true, error) ||
         !sets_make_current(run->sets, name, error))

@@ -1,5 +1,6 @@
 /* aortc spots */
 #include "base/common.h"
+#include "base/draft.h"
 #include "base/log.h"
 #include "tools/commands.h"
 #include "tools/spots/survey.h"
@@ -49,20 +50,12 @@ static bool subtract_dark(struct image *frame, const char *path, struct error *e
     return done;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return one && other &&
-           (strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
-                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino));
-}
-
 static bool check_outputs(const struct request *request, struct error *error)
 {
     const char *const paths[] = {request->table, request->picture, request->frame, request->dark};
     for (size_t output = 0; output < 2; output++)
         for (size_t other = output + 1; other < COUNT_OF(paths); other++)
-            if (is_same_file(paths[output], paths[other]))
+            if (draft_is_same_file(paths[output], paths[other]))
                 return error_input(error,
                                    "%s: is named for two things; give --out and --png names "
                                    "of their own",
