@@ -24,65 +24,60 @@ static struct loop_change next_frame(struct service *service)
                                 status.last_frame + 1};
 }
 
-static bool apply_law(struct service *service, struct update *update, struct error *error)
+static unsigned law_news_of(const struct revision *revision)
 {
-    const struct revision *revision = update->revision;
-    unsigned news = NEW_MATRIX * revision_replaces(revision, ROLE_MATRIX) |
-                    NEW_MODES * revision_replaces(revision, ROLE_MODES) |
-                    NEW_INTERACTION * revision_replaces(revision, ROLE_INTERACTION);
-    struct law_spec law = laws_spec(&revision->next);
-    law.keeps_matrix |=
-        !(news & NEW_MATRIX); /* it is the service's until the change is committed */
-    struct offload_spec offload = offloads_spec(&revision->next);
-    bool reroutes = news & NEW_INTERACTION && offload.route_count > 0;
-    return loop_set_law(service->loop, &law, revision->next.arrays[ROLE_MATRIX].values, news,
-                        update->where, error) &&
-           (!reroutes || loop_set_offload(service->loop, &offload, update->where, error));
+    return NEW_MATRIX * revision_replaces(revision, ROLE_MATRIX) |
+           NEW_MODES * revision_replaces(revision, ROLE_MODES) |
+           NEW_INTERACTION * revision_replaces(revision, ROLE_INTERACTION);
 }
 
-static bool apply_sensor(struct service *service, struct update *update, struct error *error)
+static void add_shapes(struct loop_update *values, const struct revision *revision)
 {
-    struct engine_sensor sensor = setup_sensor(&update->revision->next);
-    return loop_set_sensor(service->loop, &sensor, update->where, error);
-}
-
-static bool apply_shapes(struct service *service, struct update *update, struct error *error)
-{
-    const struct revision *revision = update->revision;
-    const struct array *arrays = revision->next.arrays;
-    struct loop *loop = service->loop;
-    if (revision_replaces(revision, ROLE_DISTURBANCE))
-        return loop_set_disturbance(
-            loop, setup_disturbance(&arrays[ROLE_DISTURBANCE], &revision->next.geometry),
-            update->where, error);
+    values->shapes[LOOP_FLAT] = revision->next.arrays[ROLE_FLAT].values;
+    values->reshapes[LOOP_FLAT] = revision->rejoined[ROLE_FLAT];
     /* Where only some mirrors have a park shape, the others' flats are part of it. */
-    bool parks =
-        revision_replaces(revision, ROLE_PARK) ||
-        (arrays[ROLE_PARK].values && config_device_count(revision->next.config, CONFIG_MIRROR) > 1);
-    return (!parks ||
-            loop_set_shape(loop, LOOP_PARK, arrays[ROLE_PARK].values, update->where, error)) &&
-           (!revision_replaces(revision, ROLE_FLAT) ||
-            loop_set_shape(loop, LOOP_FLAT, arrays[ROLE_FLAT].values, update->where, error));
+    values->shapes[LOOP_PARK] = revision->next.arrays[ROLE_PARK].values;
+    values->reshapes[LOOP_PARK] = revision->rejoined[ROLE_PARK];
 }
 
-static bool apply_settings(struct service *service, struct update *update, struct error *error)
+/* In one generation, so that no frame has one set's matrix and another's reference. It gives the
+ * loop only what belongs to the turns that it holds. */
+static bool apply_to_loop(struct service *service, struct update *update, const bool turns[TURNS],
+                          struct error *error)
 {
-    struct loop_settings settings = setup_settings(update->revision->next.config);
-    return loop_set_settings(service->loop, &settings, update->where, error);
+    const struct revision *revision = update->revision;
+    const struct setup *next = &revision->next;
+    struct loop_settings settings = setup_settings(next->config);
+    struct engine_sensor sensor = setup_sensor(next);
+    struct law_spec law = laws_spec(next);
+    struct offload_spec offload = offloads_spec(next);
+    struct disturbance disturbance =
+        setup_disturbance(&next->arrays[ROLE_DISTURBANCE], &next->geometry);
+    unsigned news = law_news_of(revision);
+    law.keeps_matrix |= !(news & NEW_MATRIX); /* the service's, until the change is committed */
+    struct loop_update values = {
+        .settings = turns[TURN_SETTINGS] ? &settings : NULL,
+        .sensor = turns[TURN_SENSOR] ? &sensor : NULL,
+        .law = turns[TURN_MATRIX] ? &law : NULL,
+        .matrix = next->arrays[ROLE_MATRIX].values,
+        .news = news,
+        .offload = news & NEW_INTERACTION ? &offload : NULL,
+        .disturbance = revision_replaces(revision, ROLE_DISTURBANCE) ? &disturbance : NULL};
+    add_shapes(&values, revision);
+    return loop_update(service->loop, &values, update->where, error);
 }
 
-static bool apply_camera(struct service *service, struct update *update, struct error *error)
+/* A driver's key always comes alone. */
+static bool put_into_use(struct service *service, struct update *update, const bool turns[TURNS],
+                         struct error *error)
 {
-    if (!devices_set(&service->setup->devices, update->change, error))
+    if (!turns[TURN_CAMERA] && memchr(turns, true, TURNS))
+        return apply_to_loop(service, update, turns, error);
+    if (turns[TURN_CAMERA] && !devices_set(&service->setup->devices, update->change, error))
         return false;
     *update->where = next_frame(service);
     return true;
 }
-
-static bool (*const appliers[TURNS])(struct service *, struct update *, struct error *) = {
-    [TURN_MATRIX] = apply_law,        [TURN_SENSOR] = apply_sensor, [TURN_SHAPES] = apply_shapes,
-    [TURN_SETTINGS] = apply_settings, [TURN_CAMERA] = apply_camera,
-};
 
 static bool blame_update(const struct update *update, struct error *error)
 {
@@ -129,12 +124,10 @@ static bool apply_in_turns(struct service *service, struct update *update, struc
     for (enum turn turn = 0; turn < TURNS; turn++)
         if ((needed[turn] = revision_needs_turn(update->revision, turn)))
             pthread_mutex_lock(&service->turns[turn]);
-    *update->where = next_frame(service);
-    bool applied = complete(service, update, error) &&
-                   (check_state(service, update, error) || blame_update(update, error));
-    for (enum turn turn = 0; applied && turn < TURNS; turn++)
-        applied =
-            !needed[turn] || appliers[turn](service, update, error) || blame_update(update, error);
+    bool applied =
+        complete(service, update, error) &&
+        ((check_state(service, update, error) && put_into_use(service, update, needed, error)) ||
+         blame_update(update, error));
     if (applied)
         commit(service, update->revision);
     for (enum turn turn = 0; turn < TURNS; turn++)
@@ -145,6 +138,9 @@ static bool apply_in_turns(struct service *service, struct update *update, struc
 
 static bool apply_with_new_loop(struct service *service, struct update *update, struct error *error)
 {
+    /* Before any large file is read, since a request to park has to wait meanwhile. */
+    if (!loop_may_suspend(service->loop, error))
+        return blame_update(update, error);
     if (!complete(service, update, error))
         return false;
     if (!rebuild_loop(service, update->revision, error))

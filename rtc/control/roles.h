@@ -37,7 +37,7 @@ enum array_role {
 };
 
 /* Live changes of one kind take turns; different kinds do not wait for each other. A change of
- * several kinds is made in this order, which begins with what is likeliest to fail. */
+ * several kinds takes their turns in this order. */
 enum turn { TURN_MATRIX, TURN_SENSOR, TURN_SHAPES, TURN_SETTINGS, TURN_CAMERA, TURNS };
 
 /* A side of a shape is a positive number, 0 if there is no such side, or one of these. Sizes are

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "rtc/loop/legacy.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -267,45 +266,11 @@ bool loop_request(struct loop *loop, enum loop_request request, struct error *er
     return !parks || await_parking(loop, request, error);
 }
 
-#define WANTED_OR_NOT(change) ((change) ? (change) : &(struct loop_change){0})
-
-bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
-                       struct loop_change *change, struct error *error)
+bool loop_update(struct loop *loop, const struct loop_update *update, struct loop_change *change,
+                 struct error *error)
 {
-    if (!isfinite(settings->gain) || !isfinite(settings->leak))
-        return error_input(error, "the gain and the leak must be finite");
-    *WANTED_OR_NOT(change) = parameters_set_settings(&loop->parameters, settings);
-    return true;
-}
-
-bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
-                    struct loop_change *change, struct error *error)
-{
-    return parameters_set_shape(&loop->parameters, which, shape, WANTED_OR_NOT(change), error);
-}
-
-bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
-                          struct loop_change *change, struct error *error)
-{
-    return parameters_set_disturbance(&loop->parameters, disturbance, WANTED_OR_NOT(change), error);
-}
-
-bool loop_set_offload(struct loop *loop, const struct offload_spec *offload,
-                      struct loop_change *change, struct error *error)
-{
-    return parameters_set_offload(&loop->parameters, offload, WANTED_OR_NOT(change), error);
-}
-
-bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
-                     struct loop_change *change, struct error *error)
-{
-    return parameters_set_sensor(&loop->parameters, sensor, WANTED_OR_NOT(change), error);
-}
-
-bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix, unsigned news,
-                  struct loop_change *change, struct error *error)
-{
-    return parameters_set_law(&loop->parameters, law, matrix, news, WANTED_OR_NOT(change), error);
+    struct loop_change unwanted;
+    return parameters_update(&loop->parameters, update, change ? change : &unwanted, error);
 }
 
 void loop_status(struct loop *loop, struct loop_status *status)

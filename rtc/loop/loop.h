@@ -110,23 +110,60 @@ struct loop_change {
     uint64_t frame;  /* the camera's number of the last frame that does not, plus one */
 };
 
-/* Each returns once the value is in use. On failure the old one stays. `change` may be NULL. */
-bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
-                       struct loop_change *change, struct error *error);
-bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
-                    struct loop_change *change, struct error *error);
-bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
-                          struct loop_change *change, struct error *error);
-bool loop_set_offload(struct loop *loop, const struct offload_spec *offload,
-                      struct loop_change *change, struct error *error);
-bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
-                     struct loop_change *change, struct error *error);
+/* New values that all begin with the same frame. What is NULL stays as it is. */
+struct loop_update {
+    const struct loop_settings *settings;
+    const struct engine_sensor *sensor;
+    const struct law_spec *law; /* whole, and of the kind that the loop was made with */
+    const float *matrix;        /* these two as in upload_law() */
+    unsigned news;
+    const struct offload_spec *offload;
+    const struct disturbance *disturbance;
+    bool reshapes[LOOP_SHAPES]; /* which of `shapes` count, since there NULL is a value */
+    const float *shapes[LOOP_SHAPES];
+};
 
-/* The whole law, of the kind that the loop was made with, and its matrix as in upload_law(). */
-bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix, unsigned news,
-                  struct loop_change *change, struct error *error);
+/* Returns once the values are in use. On failure all the old ones stay. `change` may be NULL. */
+bool loop_update(struct loop *loop, const struct loop_update *update, struct loop_change *change,
+                 struct error *error);
 
-/* The same for the plain integrator, which has nothing but a matrix. */
+/* The same for one value. */
+
+static inline bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
+                                     struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.settings = settings}, change, error);
+}
+
+static inline bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
+                                  struct loop_change *change, struct error *error)
+{
+    struct loop_update update = {0};
+    update.reshapes[which] = true;
+    update.shapes[which] = shape;
+    return loop_update(loop, &update, change, error);
+}
+
+static inline bool loop_set_disturbance(struct loop *loop, struct disturbance disturbance,
+                                        struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.disturbance = &disturbance}, change, error);
+}
+
+static inline bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
+                                   struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.sensor = sensor}, change, error);
+}
+
+static inline bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix,
+                                unsigned news, struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.law = law, .matrix = matrix, .news = news},
+                       change, error);
+}
+
+/* For the plain integrator, which has nothing but a matrix. */
 static inline bool loop_set_matrix(struct loop *loop, const float *matrix,
                                    struct loop_change *change, struct error *error)
 {

@@ -191,87 +191,102 @@ static struct loop_change publish(struct parameters *parameters, struct generati
     return change;
 }
 
-struct loop_change parameters_set_settings(struct parameters *parameters,
-                                           const struct loop_settings *settings)
+/* What an update has made, apart from the generations. The switch leaves the old things here. */
+struct makings {
+    struct disturbance disturbance;
+    struct offload *offload;
+    struct law_upload law;
+    uint64_t light_scale;
+};
+
+static bool check_update(const struct parameters *parameters, const struct loop_update *update,
+                         struct error *error)
+{
+    const struct loop_settings *settings = update->settings;
+    if (settings && (!isfinite(settings->gain) || !isfinite(settings->leak)))
+        return error_input(error, "the gain and the leak must be finite");
+    for (int which = 0; which < LOOP_SHAPES; which++)
+        if (update->reshapes[which] &&
+            !check_shape(parameters, which, update->shapes[which], error))
+            return false;
+    return true;
+}
+
+/* Into the engine's spare banks. The law comes last, since it may consume its matrix. */
+static bool make(struct makings *made, const struct parameters *parameters,
+                 const struct loop_update *update, struct error *error)
+{
+    struct disturbance copy = update->disturbance ? *update->disturbance : (struct disturbance){0};
+    if (!copy_disturbance(&copy, parameters->actuators, error))
+        return false;
+    made->disturbance = copy;
+    if (update->sensor)
+        made->light_scale = light_scale_of(parameters, update->sensor);
+    return (!update->offload || offload_create(&made->offload, update->offload, error)) &&
+           (!update->sensor || engine_load_sensor(parameters->engine, 1 - parameters->sensor_bank,
+                                                  update->sensor, error)) &&
+           (!update->law || upload_law(&made->law, &parameters->law, &parameters->target,
+                                       update->law, update->matrix, update->news, error));
+}
+
+#define EXCHANGE(one, other)                                                                       \
+    do {                                                                                           \
+        __typeof__(one) kept = (one);                                                              \
+        (one) = (other);                                                                           \
+        (other) = kept;                                                                            \
+    } while (0)
+
+static struct loop_change switch_over(struct parameters *parameters,
+                                      const struct loop_update *update, struct makings *made)
 {
     struct generation *next = draft(parameters);
-    next->settings = *settings;
-    if (settings->gain != next->law.gain || settings->leak != next->law.leak)
+    for (int which = 0; which < LOOP_SHAPES; which++)
+        if (update->reshapes[which])
+            keep_shape(parameters, which, update->shapes[which]);
+    if (update->disturbance)
+        EXCHANGE(next->disturbance, made->disturbance);
+    if (update->offload)
+        EXCHANGE(next->offload, made->offload);
+    if (update->sensor) {
+        next->light_scale = made->light_scale;
+        next->sensor_bank = parameters->sensor_bank = 1 - parameters->sensor_bank;
+    }
+    if (update->settings)
+        next->settings = *update->settings;
+    if (update->law) {
+        EXCHANGE(parameters->law, made->law);
+        use_law(next, &parameters->law);
+    } else if (next->settings.gain != next->law.gain || next->settings.leak != next->law.leak) {
         tune_law(next);
+    }
     return publish(parameters, next);
 }
 
-bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, const float *shape,
-                          struct loop_change *change, struct error *error)
+static void retire_law(const struct parameters *parameters, struct law_upload *old)
 {
-    if (!check_shape(parameters, which, shape, error))
-        return false;
-    struct generation *next = draft(parameters);
-    keep_shape(parameters, which, shape);
-    *change = publish(parameters, next);
-    return true;
+    if (old->matrix_bank != parameters->law.matrix_bank)
+        engine_unload_matrix(parameters->engine, old->matrix_bank);
+    upload_free(old, &parameters->law);
 }
 
-bool parameters_set_disturbance(struct parameters *parameters, struct disturbance disturbance,
-                                struct loop_change *change, struct error *error)
+bool parameters_update(struct parameters *parameters, const struct loop_update *update,
+                       struct loop_change *change, struct error *error)
 {
-    if (!copy_disturbance(&disturbance, parameters->actuators, error))
-        return false;
-    struct generation *next = draft(parameters);
-    float *old = next->disturbance.shapes;
-    next->disturbance = disturbance;
-    *change = publish(parameters, next);
-    free(old);
-    return true;
-}
-
-bool parameters_set_offload(struct parameters *parameters, const struct offload_spec *spec,
-                            struct loop_change *change, struct error *error)
-{
-    struct offload *offload;
-    if (!offload_create(&offload, spec, error))
-        return false;
-    struct generation *next = draft(parameters);
-    struct offload *old = next->offload;
-    next->offload = offload;
-    *change = publish(parameters, next);
-    free(old);
-    return true;
-}
-
-bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
-                           struct loop_change *change, struct error *error)
-{
-    pthread_mutex_lock(&parameters->sensor_upload);
-    int spare = 1 - parameters->sensor_bank;
-    bool loaded = engine_load_sensor(parameters->engine, spare, sensor, error);
-    if (loaded) {
-        uint64_t light_scale = light_scale_of(parameters, sensor);
-        struct generation *next = draft(parameters);
-        next->light_scale = light_scale;
-        next->sensor_bank = parameters->sensor_bank = spare;
-        *change = publish(parameters, next);
-    }
-    pthread_mutex_unlock(&parameters->sensor_upload);
-    return loaded;
-}
-
-bool parameters_set_law(struct parameters *parameters, const struct law_spec *law,
-                        const float *matrix, unsigned news, struct loop_change *change,
-                        struct error *error)
-{
-    pthread_mutex_lock(&parameters->matrix_upload);
-    struct law_upload fresh, old = parameters->law;
-    bool loaded = upload_law(&fresh, &old, &parameters->target, law, matrix, news, error);
-    if (loaded) {
-        struct generation *next = draft(parameters);
-        use_law(next, &fresh);
-        parameters->law = fresh;
-        *change = publish(parameters, next);
-        if (old.matrix_bank != fresh.matrix_bank)
-            engine_unload_matrix(parameters->engine, old.matrix_bank);
-        upload_free(&old, &fresh);
-    }
-    pthread_mutex_unlock(&parameters->matrix_upload);
-    return loaded;
+    if (update->law)
+        pthread_mutex_lock(&parameters->matrix_upload);
+    if (update->sensor)
+        pthread_mutex_lock(&parameters->sensor_upload);
+    struct makings made = {0};
+    bool ready = check_update(parameters, update, error) && make(&made, parameters, update, error);
+    if (ready)
+        *change = switch_over(parameters, update, &made);
+    if (ready && update->law)
+        retire_law(parameters, &made.law);
+    free(made.disturbance.shapes);
+    free(made.offload);
+    if (update->sensor)
+        pthread_mutex_unlock(&parameters->sensor_upload);
+    if (update->law)
+        pthread_mutex_unlock(&parameters->matrix_upload);
+    return ready;
 }

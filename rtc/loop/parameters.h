@@ -43,17 +43,6 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
                      struct engine *engine, struct event *news, struct error *error);
 void parameters_free(struct parameters *parameters);
 
-/* As their namesakes in loop.h. */
-struct loop_change parameters_set_settings(struct parameters *parameters,
-                                           const struct loop_settings *settings);
-bool parameters_set_shape(struct parameters *parameters, enum loop_shape which, const float *shape,
-                          struct loop_change *change, struct error *error);
-bool parameters_set_disturbance(struct parameters *parameters, struct disturbance disturbance,
-                                struct loop_change *change, struct error *error);
-bool parameters_set_offload(struct parameters *parameters, const struct offload_spec *spec,
-                            struct loop_change *change, struct error *error);
-bool parameters_set_sensor(struct parameters *parameters, const struct engine_sensor *sensor,
-                           struct loop_change *change, struct error *error);
-bool parameters_set_law(struct parameters *parameters, const struct law_spec *law,
-                        const float *matrix, unsigned news, struct loop_change *change,
-                        struct error *error);
+/* As loop_update(). */
+bool parameters_update(struct parameters *parameters, const struct loop_update *update,
+                       struct loop_change *change, struct error *error);

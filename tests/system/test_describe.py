@@ -171,6 +171,16 @@ def test_a_set_is_used_whole_or_not_at_all(udp_bench, save_set):
     assert_allclose(first_correction(udp_bench), MATRIX @ SLOPES[SWAPPED], atol=1e-6)
 
 
+def test_a_set_begins_with_one_frame(udp_bench, save_set):
+    save_set("a", boxes=BOXES, control=MATRIX, reference=SLOPES / 2)
+    service = udp_bench.start(*BARE, "mirror.flat=")
+    service.ask("close")
+    before = service.status()["generation"]
+    save_set("b", boxes=BOXES, control=MATRIX / 4, reference=-SLOPES, flat=FLAT, latency=[2])
+    assert service.ask("use_calibration")["generation"] == before + 1
+    assert_allclose(udp_bench.step(), FLAT - GAIN * MATRIX @ SLOPES / 2, atol=1e-6)
+
+
 def test_a_dark_of_other_settings_brings_a_warning(service, aortc):
     running = service("[camera]\ndriver = sim\n[mirror]\ndriver = sim\n", *SMALL)
     running.set("camera.light", "off")
