@@ -9,7 +9,7 @@ struct pol {
     /* The commands of the last frames, by the camera's numbers, as rings. Each is multiplied once,
      * when it is sent, so that missed frames cost no further product. */
     int depth, newest;
-    float *sent; /* (depth, actuators), without the bias */
+    float *sent; /* (depth, actuators), without the bias and the rest */
     float *seen; /* (depth, lanes): the same through SIDE_SEEN */
     float older; /* the fraction of the delay, which is the oldest row's share */
 
@@ -182,7 +182,8 @@ static bool advance(const struct law_core *core, const struct law_step *step)
                core->gain, core->leak, design->lanes);
     combine(pol->rest, 1 - core->leak, pol->rest, NULL, NULL, design->actuators);
     make_room(pol);
-    combine(sent_at(design, 0), 1, step->command, NULL, step->bias, design->actuators);
+    /* What the sensor sees of the rest stays in the input, like the air, and so is corrected. */
+    combine(sent_at(design, 0), -1, pol->rest, step->command, step->bias, design->actuators);
     return law_multiply(core, SIDE_SEEN, sent_at(design, 0), seen_at(design, 0));
 }
 

@@ -174,6 +174,33 @@ def test_slopes_and_commands_are_joined_in_the_order_of_the_sections(bench):
     assert service.status()["pixels_saturated"] == 3
 
 
+@pytest.mark.parametrize("law", ["integrator", "modal", "iir", "pol"])
+def test_one_sensor_takes_new_boxes_while_offloading_under_each_law(bench, law):
+    arrays = {"modes": np.eye(5), "seen": np.linalg.pinv(MATRIX), "zero": SLOPES / 2}
+    for name, array in (arrays | {"other": [[1, 2, 2, 2]]}).items():
+        np.save(f"{name}.npy", array)
+    keys = ["control.modes=modes.npy", "control.interaction=seen.npy", "control.delay=1"]
+    keys += ["sensor.big.reference=zero.npy", "mirror.dm.offload_to=stage"]
+    service = bench.start(f"control.law={law}", *keys)
+    bench.flatten()
+    bench.show()
+    bench.send("big", 2)  # it waits for its partner through the change
+    service.set("sensor.small.boxes", Path("other.npy").resolve())
+    assert "nothing is offloaded" in service.status()["warnings"][0]
+    assert "no control matrix" in service.ask("close", ok=False)["error"]
+    service.set("control.matrix", Path("joined.npy").resolve())
+    service.set("control.interaction", Path("seen.npy").resolve())
+    service.ask("close")
+    bench.send("small", 2)
+    wait_for(lambda: service.status()["frames"] == 2, "the frame that waited")
+    command = np.r_[bench.received("dm")[-1], bench.received("stage")[-1]]
+    expected = np.r_[FLAT, STAGE_FLAT] - 0.5 * MATRIX @ np.r_[SLOPES / 2, 0.5, 0.5]
+    assert_allclose(command, expected, atol=1e-5)
+    service.ask("park")
+    assert_array_equal(bench.received("dm")[-1], PARK)
+    assert stage_parked(bench)
+
+
 def test_a_frame_waits_for_a_late_camera_and_is_dropped_for_a_lost_one(bench):
     service = bench.start()
     bench.show()
