@@ -89,18 +89,18 @@ json_t *audit_run(const struct audit_subject *subject)
     return audit.findings;
 }
 
-json_t *audit_host(const struct loop_spec *spec, bool lock_memory, const char *listen)
+json_t *audit_host(const struct loop_spec *spec, bool lock_memory, struct audit_streams streams)
 {
     struct audit_subject subject = {.spec = spec,
                                     .lock_memory = lock_memory,
-                                    .listen = listen,
+                                    .streams = streams,
                                     .root = "",
                                     .nvml = "libnvidia-ml.so.1"};
     struct error why_none;
     if (strcmp(spec->engine.name, "cpu") != 0)
         subject.gpu_count = engine_list_gpus(subject.gpus, AUDIT_MAX_GPUS, &why_none);
     struct ifaddrs *interfaces = NULL;
-    if (listen && getifaddrs(&interfaces) == 0)
+    if (streams.count > 0 && getifaddrs(&interfaces) == 0)
         subject.interfaces = interfaces;
     json_t *findings = audit_run(&subject);
     if (subject.interfaces)

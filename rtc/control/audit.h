@@ -9,11 +9,22 @@
 
 #define AUDIT_MAX_GPUS 32
 
+/* A camera whose frames come over the network. */
+struct audit_stream {
+    const char *listen; /* HOST:PORT */
+    int width, height;
+};
+
+struct audit_streams {
+    int count;
+    struct audit_stream each[MAX_CAMERAS];
+};
+
 /* A configuration, and where to learn about the machine. */
 struct audit_subject {
     const struct loop_spec *spec;
     bool lock_memory;
-    const char *listen; /* a UDP camera's HOST:PORT, or NULL */
+    struct audit_streams streams;
 
     const char *root; /* what /sys and /proc are under: "" but in tests */
     const char *nvml; /* the name of NVIDIA's management library */
@@ -26,4 +37,4 @@ struct audit_subject {
 json_t *audit_run(const struct audit_subject *subject);
 
 /* The same for the machine that this runs on. */
-json_t *audit_host(const struct loop_spec *spec, bool lock_memory, const char *listen);
+json_t *audit_host(const struct loop_spec *spec, bool lock_memory, struct audit_streams streams);

@@ -1,4 +1,4 @@
-/* The audit of the way from the wire to a UDP camera. */
+/* The audit of the way from the wire to each camera on the network. */
 #include "rtc/control/audit_parts.h"
 
 #include "base/common.h"
@@ -13,15 +13,19 @@
 #define JUMBO_MTU 9000
 
 /* The sender chooses the format, so this is the largest. */
-static long long frame_bytes(const struct audit *audit)
+static long long frame_bytes(const struct audit_stream *stream)
 {
-    const struct engine_spec *engine = &audit->subject->spec->engine;
-    return (long long)engine->width * engine->height * PIXEL_MAX_BYTES;
+    return (long long)stream->width * stream->height * PIXEL_MAX_BYTES;
 }
 
+/* Each camera has a socket of its own, so the largest frame decides. */
 static void check_buffer(struct audit *audit)
 {
-    long long wanted = LESSER(FRAMES_BUFFERED * frame_bytes(audit), UDP_RECEIVE_BUFFER_BYTES);
+    const struct audit_streams *streams = &audit->subject->streams;
+    long long bytes = 0;
+    for (int i = 0; i < streams->count; i++)
+        bytes = GREATER(bytes, frame_bytes(&streams->each[i]));
+    long long wanted = LESSER(FRAMES_BUFFERED * bytes, UDP_RECEIVE_BUFFER_BYTES);
     long long allowed = audit_number(audit_read(audit, "/proc/sys/net/core/rmem_max").text, wanted);
     if (allowed >= wanted || audit_capable(audit, CAP_NET_ADMIN))
         return;
@@ -29,7 +33,7 @@ static void check_buffer(struct audit *audit)
         audit, "buffers",
         audit_format("a socket may hold %lld bytes and a frame has up to %lld, so a short stall "
                      "loses frames",
-                     allowed, frame_bytes(audit))
+                     allowed, bytes)
             .text,
         audit_format("sudo sysctl -w net.core.rmem_max=%d", UDP_RECEIVE_BUFFER_BYTES).text);
 }
@@ -60,13 +64,19 @@ static struct audit_text spell_host(const char *listen)
     return host;
 }
 
+struct route {
+    char interface[IF_NAMESIZE];
+    long long mtu; /* 0 if it is not known */
+    long long frame_bytes;
+};
+
 /* On "any address" the camera's interface is unknown; the connected one with the largest MTU is
  * the best case. */
-static void check_mtu(struct audit *audit)
+static struct route find_route(const struct audit *audit, const struct audit_stream *stream)
 {
-    struct audit_text host = spell_host(audit->subject->listen), name = {""};
+    struct audit_text host = spell_host(stream->listen);
     bool any = !strcmp(host.text, "0.0.0.0") || !strcmp(host.text, "::");
-    long long largest = 0;
+    struct route route = {.frame_bytes = frame_bytes(stream)};
     for (const struct ifaddrs *each = audit->subject->interfaces; each; each = each->ifa_next) {
         struct audit_text address = spell_address(each->ifa_addr);
         bool listens = any ? each->ifa_flags & IFF_RUNNING : !strcmp(address.text, host.text);
@@ -75,26 +85,43 @@ static void check_mtu(struct audit *audit)
         int length = (int)strcspn(each->ifa_name, ":"); /* eth0:1 is a further address of eth0 */
         long long mtu = audit_number(
             audit_read(audit, "/sys/class/net/%.*s/mtu", length, each->ifa_name).text, 0);
-        if (mtu > largest) {
-            largest = mtu;
-            name = audit_format("%.*s", length, each->ifa_name);
+        if (mtu > route.mtu) {
+            route.mtu = mtu;
+            snprintf(route.interface, sizeof route.interface, "%.*s",
+                     LESSER(length, IF_NAMESIZE - 1), each->ifa_name);
         }
     }
-    if (largest && largest < LESSER(JUMBO_MTU, frame_bytes(audit)))
+    return route;
+}
+
+static void check_mtu(struct audit *audit, const struct route *route)
+{
+    if (route->mtu && route->mtu < LESSER(JUMBO_MTU, route->frame_bytes))
         audit_report(
             audit, "mtu",
             audit_format("%s has an MTU of %lld, so the largest frame takes about %lld packets",
-                         name.text, largest, DIVIDE_UP(frame_bytes(audit), largest))
+                         route->interface, route->mtu, DIVIDE_UP(route->frame_bytes, route->mtu))
                 .text,
             audit_format("`sudo ip link set %s mtu %d`, and the same on the sender and any switch",
-                         name.text, JUMBO_MTU)
+                         route->interface, JUMBO_MTU)
                 .text);
 }
 
+/* Cameras that share an interface make one finding. */
 void audit_network(struct audit *audit)
 {
-    if (!audit->subject->listen)
-        return;
+    const struct audit_streams *streams = &audit->subject->streams;
+    struct route routes[MAX_CAMERAS];
+    int count = 0;
+    for (int i = 0; i < streams->count; i++) {
+        struct route *same = routes;
+        routes[count] = find_route(audit, &streams->each[i]);
+        while (strcmp(same->interface, routes[count].interface) != 0)
+            same++;
+        same->frame_bytes = GREATER(same->frame_bytes, routes[count].frame_bytes);
+        count += same == &routes[count];
+    }
     check_buffer(audit);
-    check_mtu(audit);
+    for (int i = 0; i < count; i++)
+        check_mtu(audit, &routes[i]);
 }

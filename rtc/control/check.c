@@ -16,18 +16,28 @@ static bool check_service(const struct config *config, struct error *error)
            config_blame(config, "service.group", error);
 }
 
+/* NULL for a camera that is not on the network. */
+static const char *listen_of(const struct setup *setup, const struct camera_device *camera)
+{
+    if (camera->camera.driver == &camera_aravis_driver)
+        return "0.0.0.0:0"; /* which interface, only a connection would tell */
+    return camera->camera.driver == &camera_udp_driver
+               ? config_text(setup->config, CONFIG_KEY(camera->section, "listen"))
+               : NULL;
+}
+
 static json_t *audit(const struct setup *setup)
 {
     struct loop_spec spec = setup_loop_spec(setup);
-    const char *listen = NULL;
-    for (int i = 0; !listen && i < setup->devices.camera_count; i++) {
+    struct audit_streams streams = {0};
+    for (int i = 0; i < setup->devices.camera_count; i++) {
         const struct camera_device *camera = &setup->devices.cameras[i];
-        if (camera->camera.driver == &camera_udp_driver)
-            listen = config_text(setup->config, CONFIG_KEY(camera->section, "listen"));
-        else if (camera->camera.driver == &camera_aravis_driver)
-            listen = "0.0.0.0:0"; /* which interface, only a connection would tell */
+        const char *listen = listen_of(setup, camera);
+        if (listen)
+            streams.each[streams.count++] =
+                (struct audit_stream){listen, camera->width, camera->height};
     }
-    return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"), listen);
+    return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"), streams);
 }
 
 static json_t *summarise(const struct setup *setup)

@@ -59,7 +59,7 @@ static void prepare_network(void)
     inet_pton(AF_INET, "192.0.2.1", &four.sin_addr);
     inet_pton(AF_INET6, "2001:db8::1", &six.sin6_addr);
     subject.interfaces = interfaces;
-    subject.listen = "192.0.2.1:50001";
+    subject.streams = (struct audit_streams){1, {{"192.0.2.1:50001", 240, 240}}};
     put("sys/class/net/lo/mtu", "65536");
     put("sys/class/net/cam0/mtu", "9000");
     put("sys/class/net/office0/mtu", "1400");
@@ -250,28 +250,40 @@ static void test_socket_buffers(void **state)
     (void)state;
     put("proc/sys/net/core/rmem_max", "212992");
     expect("buffers", "212992 bytes and a frame has up to 230400", "net.core.rmem_max=33554432");
-    spec.engine.height = 24;
+    subject.streams.each[0].height = 24;
     expect_nothing();
-    spec.engine.height = 240;
-    subject.listen = NULL;
+    subject.streams.each[subject.streams.count++] = (struct audit_stream){"127.0.0.1:9", 128, 128};
+    expect("buffers", "a frame has up to 65536", "net.core.rmem_max");
+    subject.streams.count = 0;
     expect_nothing();
 }
 
 static void test_mtu(void **state)
 {
     (void)state;
-    subject.listen = "[2001:DB8:0::1]:50001";
+    subject.streams.each[0].listen = "[2001:DB8:0::1]:50001";
     expect("mtu", "office0 has an MTU of 1400", "ip link set office0 mtu 9000");
-    subject.listen = "0.0.0.0:50001";
+    subject.streams.each[0].listen = "0.0.0.0:50001";
     expect_nothing();
     put("sys/class/net/cam0/mtu", "1500");
     expect("mtu", "cam0 has an MTU of 1500", "ip link set cam0 mtu 9000");
-    subject.listen = "127.0.0.1:50001";
+    subject.streams.each[0].listen = "127.0.0.1:50001";
     expect_nothing();
-    subject.listen = "192.0.2.1:50001";
+    subject.streams.each[0].listen = "192.0.2.1:50001";
     expect("mtu", "about 154 packets", "cam0");
-    spec.engine.width = spec.engine.height = 16;
+    subject.streams.each[0].width = subject.streams.each[0].height = 16;
     expect_nothing();
+}
+
+static void test_mtu_of_several_cameras(void **state)
+{
+    (void)state;
+    subject.streams.each[1] = (struct audit_stream){"[2001:db8::1]:50001", 35, 20};
+    subject.streams.each[2] = (struct audit_stream){"[2001:db8::1]:50002", 35, 70};
+    subject.streams.count = 2;
+    expect("mtu", "office0 has an MTU of 1400, so the largest frame takes about 2 ", "office0");
+    subject.streams.count = 3;
+    expect("mtu", "about 7 packets", "office0");
 }
 
 int main(int argc, char **argv)
@@ -295,6 +307,7 @@ int main(int argc, char **argv)
         audit_test(test_other_processes),
         audit_test(test_socket_buffers),
         audit_test(test_mtu),
+        audit_test(test_mtu_of_several_cameras),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
