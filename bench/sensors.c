@@ -14,11 +14,9 @@ const struct sensor_kind sensor_kinds[SENSOR_KINDS] = {
     {"pyramid-pixels", .method = SENSOR_PYRAMID_PIXELS},
 };
 
-int sensors_lay_out_pyramid(struct box *boxes, const struct size *size, enum sensor_method method)
+int sensors_lay_out_pyramid(struct box *boxes, int pupil, int places)
 {
-    int pupil = sensors_pyramid_side(size) / 2;
-    int places = pupil_lay_out(boxes, pupil, pupil, 1,
-                               size->slopes / (method == SENSOR_PYRAMID_SLOPES ? 2 : 4));
+    places = pupil_lay_out(boxes, pupil, pupil, 1, places);
     for (int i = places; i < PYRAMID_PUPILS * places; i++) {
         boxes[i] = boxes[i % places];
         boxes[i].x += i / places % 2 * pupil;

@@ -14,9 +14,9 @@ struct sensor_kind {
 #define SENSOR_KINDS 7
 extern const struct sensor_kind sensor_kinds[SENSOR_KINDS]; /* the first is the default */
 
-/* A pyramid with the size's count of slopes, whose pupils fill the frame to its last row.
- * `boxes` has room for one for each pixel of sensors_pyramid_side() squared. Returns how many. */
-int sensors_lay_out_pyramid(struct box *boxes, const struct size *size, enum sensor_method method);
+/* Four touching pupils, `pupil` pixels across, each with `places` pixels or for 0 with what fits.
+ * `boxes` has room for one for each pixel of their square. Returns how many. */
+int sensors_lay_out_pyramid(struct box *boxes, int pupil, int places);
 
 static inline int sensors_pyramid_side(const struct size *size)
 {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/common.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
 
@@ -84,18 +85,27 @@ static bool place_boxes(struct workload *workload, int box_side, bool shuffle, s
     return true;
 }
 
-static bool place_pupils(struct workload *workload, const struct size *size, struct error *error)
+static bool place_pupils(struct workload *workload, int pupil, int places, struct error *error)
 {
     struct engine_spec *engine = &workload->spec.engine;
-    engine->width = engine->height = sensors_pyramid_side(size);
-    struct box *boxes = workload_own(workload, workload_pixels(workload), sizeof *boxes);
+    struct box *boxes =
+        workload_own(workload, (size_t)PYRAMID_PUPILS * pupil * pupil, sizeof *boxes);
     if (!boxes)
         return error_no_memory(error);
     engine->boxes = boxes;
     engine->box_count = engine->sensors[0].box_count =
-        sensors_lay_out_pyramid(boxes, size, engine->sensors[0].method);
+        sensors_lay_out_pyramid(boxes, pupil, places);
     engine->sensor_count = 1;
     return true;
+}
+
+/* With the size's count of slopes, and pupils that fill the frame to its last row. */
+static bool place_pyramid(struct workload *workload, const struct size *size, struct error *error)
+{
+    struct engine_spec *engine = &workload->spec.engine;
+    engine->width = engine->height = sensors_pyramid_side(size);
+    int values = engine->sensors[0].method == SENSOR_PYRAMID_SLOPES ? 2 : PYRAMID_PUPILS;
+    return place_pupils(workload, engine->width / 2, size->slopes / values, error);
 }
 
 struct matrix_work {
@@ -223,7 +233,7 @@ bool workload_from_size(struct workload *workload, const struct size *size,
                                             workload_pixels(workload), 0.1, 1))
         return error_no_memory(error);
     return (sensor_is_pyramid(kind->method)
-                ? place_pupils(workload, size, error)
+                ? place_pyramid(workload, size, error)
                 : place_boxes(workload, size->box_side, shuffle, error)) &&
            make_arrays(workload, cores, error);
 }
@@ -243,6 +253,16 @@ static void take_name(struct workload *workload, const char *name)
     json_decref(valid);
 }
 
+/* Where no sensor has boxes, the first one's are made up. */
+static void warn_of_bare_sensors(const struct engine_spec *engine)
+{
+    for (int i = engine->box_count == 0; i < engine->sensor_count; i++)
+        if (engine->sensors[i].box_count == 0)
+            log_warning("sensor %d of %d has no boxes and is left out; calibrate it first, or give "
+                        "its grid or pupils",
+                        i + 1, engine->sensor_count);
+}
+
 bool workload_from_spec(struct workload *workload, const char *name, const struct loop_spec *spec,
                         bool shuffle, const struct cores *cores, struct error *error)
 {
@@ -253,14 +273,19 @@ bool workload_from_spec(struct workload *workload, const char *name, const struc
                                            .shapes[LOOP_FLAT] = spec->shapes[LOOP_FLAT]}};
     take_name(workload, name);
     struct engine_spec *engine = &workload->spec.engine;
+    warn_of_bare_sensors(engine);
     if (engine->box_count == 0)
         engine->boxes = NULL;
+    int pupil = LESSER(LESSER(engine->width, engine->height), (int)sqrt(MAX_SLOPES)) / 2;
+    if (!engine->boxes && sensor_is_pyramid(engine->sensors[0].method) && pupil > 0 &&
+        !place_pupils(workload, pupil, 0, error))
+        return false;
     int widest_grid = (int)sqrt(MAX_SLOPES / 2.0);
     int box_side = DIVIDE_UP(LESSER(engine->width, engine->height), widest_grid);
     if (!place_boxes(workload, GREATER(box_side, DEFAULT_BOX_SIDE), shuffle, error))
         return false;
     if (engine->actuators == 0)
-        engine->actuators = LESSER(engine->box_count, MAX_ACTUATORS);
+        engine->actuators = LESSER(engine_slope_count(engine) / 2, MAX_ACTUATORS);
     return make_arrays(workload, cores, error);
 }
 
