@@ -142,15 +142,17 @@ static void post(struct stream *stream, ArvBuffer *buffer, int64_t now_ns)
     event_signal(&stream->news);
 }
 
-/* This thread lies on the latency path too. */
+/* This thread lies on the latency path too. New boxes replace the reader, whose successor shows
+ * itself only once it joins this connection. */
 static void match_readers_priority(struct stream *stream)
 {
     struct sched_param parameters;
     pid_t reader = stream->reader;
-    if (!stream->prioritised && reader && sched_getparam(reader, &parameters) == 0 &&
-        parameters.sched_priority > 0)
+    if (stream->prioritised || !reader || sched_getparam(reader, &parameters) != 0)
+        return;
+    if (parameters.sched_priority > 0)
         pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameters);
-    stream->prioritised = reader;
+    stream->prioritised = true;
 }
 
 static void on_buffer(ArvStream *source, void *context)

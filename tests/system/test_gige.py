@@ -93,6 +93,19 @@ def test_settings_are_applied_read_back_and_changed_live(gige, aortc, tmp_path, 
         assert readings(service)[key] == service.get(f"camera.{key}") == before
 
 
+@RECEIVERS
+def test_frames_go_on_after_new_boxes(gige, tmp_path, receiver):
+    gige.camera()
+    service = gige.service(f"receiver={receiver}", "frame_rate=500", "packet_size=400")
+    for count in (1, 2, 3):
+        np.save(tmp_path / "boxes.npy", [[8 * i, 16, 8, 8] for i in range(count)])
+        service.set("sensor.boxes", tmp_path / "boxes.npy")
+        service.wait_for_frames(20)
+        status = service.status()
+        assert (status["slopes"], status["readings"]["reconnections"]) == (2 * count, 0)
+        assert status["light"] > 0
+
+
 def test_what_the_camera_refuses_names_the_key(gige, tmp_path):
     gige.camera()
     (tmp_path / "bench.ini").write_text(gige.config(without=["frame_rate"]))
