@@ -142,6 +142,7 @@ json_t *report_status(struct service *service)
                                engine->name, "device", json_from_text(engine->device), "choice",
                                json_from_text(engine->choice));
     json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
+    json_object_set_new(object, "poked", json_boolean(service->poker >= 0 || service->player >= 0));
     json_object_set_new(object, "light", json_from_number(status.light));
     add_counts(object, &status);
     json_object_set_new(object, "latency_us", report_latency(&status));

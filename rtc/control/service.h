@@ -16,8 +16,8 @@ struct service {
     pthread_mutex_t config_lock; /* held only briefly, and taken after a turn */
     pthread_mutex_t turns[TURNS];
     pthread_mutex_t reopening; /* of mirrors */
-    int poker;  /* the connection whose poke is on the mirror, or -1; under TURN_SHAPES */
-    int player; /* likewise, whose sequence is playing */
+    atomic_int poker;  /* the connection whose poke is on the mirror, or -1; set in TURN_SHAPES */
+    atomic_int player; /* likewise, whose sequence is playing */
     float poke[MAX_ACTUATORS];
 };
 

@@ -297,3 +297,11 @@ def test_the_test_patterns(service, aortc, tmp_path):
     assert abs((drawn("--pattern", "waffle") * (-1) ** abs(x + y)).sum()) == 97
     np.testing.assert_allclose(drawn("--zernike", 2), mask * x / 5, atol=1e-6)
     assert running.status()["state"] == "idle"
+
+
+def test_a_forgotten_poke_is_warned_of(service, aortc):
+    running = service(SIM)
+    with poking(running, "poke", "--actuator", 10):
+        assert "pattern is on the mirror" in aortc("calibrate", "reference").stderr
+    wait_for(lambda: not running.status()["poked"], "the poke's end")
+    assert aortc("calibrate", "reference").stderr == ""

@@ -239,3 +239,12 @@ def test_slow_kernels_are_replaced(plugins, tmp_path):
     done = subprocess.run([BUILD / "aortc", "tune", "--help"], env=environment, capture_output=True)
     cores = [line.split()[1] for line in done.stderr.splitlines() if line.startswith(b"Core:")]
     assert done.returncode == 0 and len(cores) == 2 and cores[1] in (b"Haswell", b"SkylakeX")
+
+
+def test_the_names_ending_chooses_the_format(aortc, tmp_path):
+    interaction = np.random.default_rng(1).normal(size=(40, 12))
+    np.save(tmp_path / "d.npy", interaction)
+    files = "--out", "r.npy", "--modes-out", "m.txt"
+    aortc("calibrate", "control", "--interaction", "d.npy", *files)
+    assert np.allclose(np.load(tmp_path / "r.npy"), np.linalg.pinv(interaction), atol=1e-5)
+    assert np.loadtxt(tmp_path / "m.txt").shape == (12, 12)

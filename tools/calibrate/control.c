@@ -151,6 +151,16 @@ static size_t list_cards(const struct inverse_options *options, const struct inv
     return COUNT_OF(list);
 }
 
+/* FITS, unless the name's ending asks for another format. */
+static bool write_file(const struct array *array, const char *path, const struct array_card *cards,
+                       size_t count, struct error *error)
+{
+    enum array_file_kind kind = array_file_kind(path);
+    return kind == ARRAY_FILE_FITS || kind == ARRAY_FILE_OTHER
+               ? array_write(array, path, cards, count, error)
+               : array_save(array, path, NULL, error);
+}
+
 static bool write_files(struct calibration *run, const struct inverse *inverse, struct error *error)
 {
     const struct inverse_options *options = run->settings;
@@ -158,8 +168,8 @@ static bool write_files(struct calibration *run, const struct inverse *inverse, 
     size_t count = list_cards(options, inverse, cards);
     json_object_set_new(calibrate_results(run, ""), "file", json_from_text(options->out));
     return (!options->modes_out ||
-            array_write(&inverse->modes, options->modes_out, cards, count, error)) &&
-           array_write(&inverse->control, options->out, cards, count, error);
+            write_file(&inverse->modes, options->modes_out, cards, count, error)) &&
+           write_file(&inverse->control, options->out, cards, count, error);
 }
 
 /* Modes that the user has put into use stay there, with their gains and limits, unless a basis is

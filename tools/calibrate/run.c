@@ -136,12 +136,15 @@ static void salvage(struct calibration *run, json_t *before)
 }
 
 /* Such as that the camera's settings are no longer those of the dark. */
-static void repeat_warnings(const struct calibration *run)
+static void repeat_warnings(const struct calibration *run, const struct calibrate_step *step)
 {
     size_t i;
     const json_t *warning;
     json_array_foreach (json_object_get(run->status, "warnings"), i, warning)
         log_warning("%s", json_is_string(warning) ? json_string_value(warning) : "");
+    if (step->frames && json_is_true(json_object_get(run->status, "poked")))
+        log_warning("another client's pattern is on the mirror, and will be in what is measured; "
+                    "end `aortc poke`, and calibrate again");
 }
 
 /* A delay that this run has not measured may be out of date, so it gets a frame to spare. */
@@ -183,7 +186,7 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     if (!check_plan(run, plan, error) || !assume_lags(run, error))
         return false;
     if (plan->items[0].step != &calibrate_dark)
-        repeat_warnings(run);
+        repeat_warnings(run, plan->items[0].step);
     catch_signals();
     sets_current(run->sets, run->parent);
     json_t *before = calibrate_values_in_use(run);
