@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,8 +31,8 @@ static bool check_keys(const struct head *head, const struct plugin_kind *kind, 
     return true;
 }
 
-static bool check_descriptor(const void *descriptor, const struct plugin_kind *kind,
-                             struct error *error)
+static bool check_version(const void *descriptor, const struct plugin_kind *kind,
+                          struct error *error)
 {
     if (!descriptor)
         return error_input(error, "not a %s plugin: it does not export the symbol %s", kind->noun,
@@ -43,11 +44,39 @@ static bool check_descriptor(const void *descriptor, const struct plugin_kind *k
                            "built for %s ABI %u, but this aortc has ABI %u; rebuild it with this "
                            "version's aortc_%s.h",
                            kind->noun, head.abi, kind->abi, kind->noun);
-    if (head.size < kind->size)
+    if (head.size < kind->least_size)
         return error_input(error,
                            "its descriptor has %u bytes, but needs at least %zu; set `size` to "
                            "sizeof(struct %s)",
-                           head.size, kind->size, kind->symbol);
+                           head.size, kind->least_size, kind->symbol);
+    return true;
+}
+
+/* An older plugin's descriptor is shorter than ours, and what follows it is not its own. */
+static const void *lengthen(const void *descriptor, const struct plugin_kind *kind,
+                            struct error *error)
+{
+    static struct copy {
+        struct copy *next;
+        void *members[];
+    } * _Atomic copies; /* never freed, like the libraries */
+    struct head head;
+    memcpy(&head, descriptor, offsetof(struct head, name));
+    if (head.size >= kind->size)
+        return descriptor;
+    struct copy *copy = calloc(1, sizeof *copy + kind->size);
+    if (!copy) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    copy->next = atomic_exchange(&copies, copy);
+    return memcpy(copy->members, descriptor, head.size - head.size % sizeof(void *));
+}
+
+static bool check_members(const void *descriptor, const struct plugin_kind *kind,
+                          struct error *error)
+{
+    struct head head;
     memcpy(&head, descriptor, sizeof head);
     if (!check_keys(&head, kind, error))
         return false;
@@ -76,7 +105,9 @@ const void *plugin_load(const char *path, const struct plugin_kind *kind, struct
     void *library = open_library(path, error);
     if (library) {
         const void *descriptor = dlsym(library, kind->symbol);
-        if (check_descriptor(descriptor, kind, error))
+        descriptor =
+            check_version(descriptor, kind, error) ? lengthen(descriptor, kind, error) : NULL;
+        if (descriptor && check_members(descriptor, kind, error))
             return descriptor;
         dlclose(library);
     }

@@ -10,14 +10,16 @@ struct plugin_kind {
     const char *noun;   /* "camera" */
     const char *symbol; /* of the descriptor */
     uint32_t abi;
-    size_t size;     /* of the smallest descriptor of that ABI */
-    size_t key_size; /* of one entry in its list of keys */
+    size_t least_size; /* of a descriptor of that ABI; it must never grow */
+    size_t size;       /* of this version's */
+    size_t key_size;   /* of one entry in its list of keys */
 
     /* The name of a function that the descriptor needs and lacks, or NULL. */
     const char *(*missing_function)(const void *descriptor);
 };
 
-/* Returns the checked descriptor. The library stays for the life of the process. */
+/* Returns the checked descriptor, with zeros for the members that are newer than the plugin. It
+ * and the library stay for the life of the process. */
 const void *plugin_load(const char *path, const struct plugin_kind *kind, struct error *error);
 
 #define PLUGIN_NO_KEY (-1)

@@ -1,12 +1,10 @@
 #include "base/ring.h"
 
-#include "base/common.h"
+#include "base/ring_layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdalign.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,30 +14,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define RING_MAGIC "AORTCRNG"
-#define RING_VERSION 1
-
-enum ending { ENDING_NONE, ENDING_STOPPED, ENDING_REPLACED };
-
-struct header {
-    char magic[8];
-    uint32_t version;
-    _Atomic uint32_t closed; /* enum ending */
-    uint64_t entry_bytes, slot_bytes, capacity;
-    struct ring_geometry geometry;
-    alignas(CACHE_LINE) _Atomic uint64_t count;
-};
-
-struct slot {
-    _Atomic uint64_t stamp; /* the entry's index + 1, or 0 while it is being written */
-    alignas(CACHE_LINE) unsigned char entry[];
-};
-
 struct ring {
     struct header *header;
     size_t mapped_bytes;
     size_t entry_bytes, slot_bytes, capacity; /* our own copies, checked once */
-    bool writer;
+    bool writer, lasting;
     int file; /* or -1. The writer has a lock on it, which ends however the process does. */
     atomic_int holders;
     char name[NAME_MAX];
@@ -70,6 +49,12 @@ static bool map(struct ring *ring, int protection)
     return ring->header;
 }
 
+static bool share(int file, gid_t group)
+{
+    return group == RING_NO_GROUP ? !fchmod(file, 0600)
+                                  : !fchown(file, -1, group) && !fchmod(file, 0640);
+}
+
 /* Sets errno on failure. */
 static bool map_new_file(struct ring *ring, gid_t group)
 {
@@ -79,9 +64,7 @@ static bool map_new_file(struct ring *ring, gid_t group)
         return false;
     /* Reserved now: a full /dev/shm would otherwise be a SIGBUS in the running loop. */
     errno = posix_fallocate(file, 0, (off_t)ring->mapped_bytes);
-    return errno == 0 &&
-           (group == RING_NO_GROUP || (!fchown(file, -1, group) && !fchmod(file, 0640))) &&
-           map(ring, PROT_READ | PROT_WRITE);
+    return errno == 0 && share(file, group) && map(ring, PROT_READ | PROT_WRITE);
 }
 
 static struct ring *allocate(const char *name, struct error *error)
@@ -103,7 +86,7 @@ size_t ring_room_bytes(void)
     return limited ? about.f_bavail * about.f_frsize : SIZE_MAX;
 }
 
-struct ring *ring_create(const struct ring_spec *spec, struct error *error)
+static struct ring *allocate_writer(const struct ring_spec *spec, struct error *error)
 {
     struct ring *ring = allocate(spec->name, error);
     if (!ring)
@@ -113,6 +96,14 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
     ring->slot_bytes = sizeof(struct slot) + ROUND_UP(spec->entry_bytes, CACHE_LINE);
     ring->capacity = spec->capacity;
     ring->mapped_bytes = sizeof(struct header) + ring->capacity * ring->slot_bytes;
+    return ring;
+}
+
+struct ring *ring_create(const struct ring_spec *spec, struct error *error)
+{
+    struct ring *ring = allocate_writer(spec, error);
+    if (!ring)
+        return NULL;
     if (!(spec->name ? map_new_file(ring, spec->group) : map(ring, PROT_READ | PROT_WRITE))) {
         error_runtime(error, "cannot make the %zu MB telemetry ring /dev/shm%s: %s",
                       DIVIDE_UP(ring->mapped_bytes, 1000000), ring->name, strerror(errno));
@@ -129,6 +120,67 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
     return ring;
 }
 
+/* A reader that has looked for the writer may still hold a shared lock, which is no obstacle. */
+static bool claim_old_file(int file, struct header *header, size_t *bytes, struct error *error)
+{
+    struct stat about;
+    if (fstat(file, &about) != 0 || about.st_uid != geteuid())
+        return error_runtime(error, "it is another user's");
+    if (flock(file, LOCK_EX | LOCK_NB) != 0 && flock(file, LOCK_SH | LOCK_NB) != 0)
+        return error_runtime(error, "another program is writing to it");
+    *bytes = about.st_size;
+    if (pread(file, header, sizeof *header, 0) < 0)
+        return error_runtime(error, "%s", strerror(errno));
+    bool unfinished =
+        memcmp(header->magic, (char[sizeof header->magic]){0}, sizeof header->magic) == 0;
+    return unfinished || memcmp(header->magic, RING_MAGIC, sizeof header->magic) == 0 ||
+           error_runtime(error, "it is not a ring");
+}
+
+/* Leaves the ring unmapped if there is no old file, or one of another shape. */
+static bool map_old_file(struct ring *ring, const struct ring_spec *spec, struct error *error)
+{
+    struct header old = {0};
+    struct error unfit;
+    size_t bytes;
+    ring->file = shm_open(ring->name, O_RDWR | O_CLOEXEC, 0);
+    if (ring->file < 0)
+        return errno == ENOENT || error_runtime(error, "%s", strerror(errno));
+    if (!claim_old_file(ring->file, &old, &bytes, error))
+        return false;
+    if (old.geometry.width != spec->geometry.width)
+        return error_runtime(error, "it is a ring of another kind");
+    if (ring_check_header(&old, bytes, &unfit) && old.entry_bytes == ring->entry_bytes &&
+        old.slot_bytes == ring->slot_bytes && old.capacity == ring->capacity &&
+        memcmp(&old.geometry, &spec->geometry, sizeof old.geometry) == 0)
+        return (share(ring->file, spec->group) && map(ring, PROT_READ | PROT_WRITE)) ||
+               error_runtime(error, "%s", strerror(errno));
+    (void)!pwrite(ring->file, &(uint32_t){ENDING_REPLACED}, sizeof old.closed,
+                  offsetof(struct header, closed));
+    return true;
+}
+
+struct ring *ring_resume(const struct ring_spec *spec, struct error *error)
+{
+    struct ring *ring = allocate_writer(spec, error);
+    if (!ring)
+        return NULL;
+    if (!map_old_file(ring, spec, error)) {
+        error_prefix(error, "cannot write /dev/shm%s: ", spec->name);
+        ring_release(ring);
+        return NULL;
+    }
+    if (!ring->header) {
+        ring_release(ring);
+        ring = ring_create(spec, error);
+    }
+    if (ring) {
+        ring->lasting = true;
+        atomic_store(&ring->header->closed, ENDING_NONE);
+    }
+    return ring;
+}
+
 static bool map_existing_file(struct ring *ring, struct error *error)
 {
     ring->file = shm_open(ring->name, O_RDONLY | O_CLOEXEC, 0);
@@ -140,22 +192,29 @@ static bool map_existing_file(struct ring *ring, struct error *error)
     return mapped || error_runtime(error, "it is not a telemetry ring");
 }
 
-static bool read_header(struct ring *ring, struct error *error)
+bool ring_check_header(const struct header *header, size_t file_bytes, struct error *error)
 {
-    const struct header *header = ring->header;
-    if (memcmp(header->magic, RING_MAGIC, sizeof header->magic) != 0)
+    if (file_bytes < sizeof *header || memcmp(header->magic, RING_MAGIC, sizeof header->magic) != 0)
         return error_runtime(error, "it is not a telemetry ring");
     if (header->version != RING_VERSION)
         return error_runtime(error, "its version is %u, and this program reads %d", header->version,
                              RING_VERSION);
-    ring->entry_bytes = header->entry_bytes;
-    ring->slot_bytes = header->slot_bytes;
-    ring->capacity = header->capacity;
-    if (ring->slot_bytes < sizeof(struct slot) || ring->slot_bytes % CACHE_LINE ||
-        ring->entry_bytes > ring->slot_bytes - sizeof(struct slot) || ring->capacity == 0 ||
-        ring->capacity > (ring->mapped_bytes - sizeof *header) / ring->slot_bytes)
+    if (header->slot_bytes < sizeof(struct slot) || header->slot_bytes % CACHE_LINE ||
+        header->entry_bytes > header->slot_bytes - sizeof(struct slot) || header->capacity == 0 ||
+        header->capacity > (file_bytes - sizeof *header) / header->slot_bytes)
         return error_runtime(error, "its header does not fit its size");
     return true;
+}
+
+static bool read_header(struct ring *ring, struct error *error)
+{
+    struct header header = {0};
+    if (pread(ring->file, &header, sizeof header, 0) < 0)
+        return error_runtime(error, "%s", strerror(errno));
+    ring->entry_bytes = header.entry_bytes;
+    ring->slot_bytes = header.slot_bytes;
+    ring->capacity = header.capacity;
+    return ring_check_header(&header, ring->mapped_bytes, error);
 }
 
 struct ring *ring_open(const char *name, struct error *error)
@@ -192,7 +251,7 @@ void ring_close(struct ring *ring)
         return;
     if (ring->writer && ring->header && !ring_replaced(ring))
         atomic_store(&ring->header->closed, ENDING_STOPPED);
-    if (ring->writer && ring->name[0])
+    if (ring->writer && ring->name[0] && !ring->lasting)
         shm_unlink(ring->name);
     ring_release(ring);
 }

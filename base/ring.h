@@ -32,6 +32,10 @@ struct ring *ring_open(const char *name, struct error *error); /* to read */
 bool ring_removed(const char *name);
 void ring_close(struct ring *ring); /* the writer also marks it closed and removes the name */
 
+/* For a ring that outlives its writers: goes on in the old one of that name, if it has this shape,
+ * so that readers need not attach again. Closing leaves the name. */
+struct ring *ring_resume(const struct ring_spec *spec, struct error *error);
+
 /* The writer, before closing: it goes on in a new ring of the same name. */
 void ring_mark_replaced(struct ring *ring);
 bool ring_replaced(const struct ring *ring);

@@ -39,7 +39,9 @@ static inline size_t telemetry_record_bytes(size_t slopes, size_t actuators)
 struct telemetry_pixels {
     uint64_t frame;
     uint32_t format; /* enum pixel_format */
-    uint32_t reserved[13];
+    uint32_t unused;
+    int64_t pixel_ns; /* 0, unless a writer to the shm camera gives it */
+    uint32_t reserved[10];
     unsigned char pixels[]; /* raw, as the camera gave them */
 };
 

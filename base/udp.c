@@ -164,3 +164,16 @@ int udp_open_sender(const char *text, struct udp_address *destination, struct er
         enlarge_buffer(fd, SO_SNDBUF, SO_SNDBUFFORCE, SEND_BUFFER_BYTES);
     return fd;
 }
+
+int udp_route_mtu(const struct udp_address *destination)
+{
+    bool six = destination->storage.ss_family == AF_INET6;
+    int mtu = 0, fd = socket(destination->storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return 0;
+    if (connect(fd, (const struct sockaddr *)&destination->storage, destination->size) == 0)
+        getsockopt(fd, six ? IPPROTO_IPV6 : IPPROTO_IP, six ? IPV6_MTU : IP_MTU, &mtu,
+                   &(socklen_t){sizeof mtu});
+    close(fd);
+    return mtu;
+}

@@ -24,6 +24,9 @@ bool udp_name_address(const char *text, char *name, size_t size, struct error *e
 int udp_open_receiver(const char *text, struct error *error);
 int udp_open_sender(const char *text, struct udp_address *destination, struct error *error);
 
+/* The MTU of the route there, or 0 while there is none. It sends nothing. */
+int udp_route_mtu(const struct udp_address *destination);
+
 /* For a receiver's socket that was opened elsewhere. */
 void udp_enlarge_receive_buffer(int fd);
 

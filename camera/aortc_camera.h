@@ -126,4 +126,8 @@ struct aortc_camera_driver {
     size_t (*explain)(void *camera, struct aortc_note *notes, size_t room);
 };
 
+#ifdef __cplusplus
+extern "C" const struct aortc_camera_driver aortc_camera_driver; /* so that it is exported */
+#endif
+
 #endif

@@ -15,7 +15,8 @@ struct camera {
     void *device;
 };
 
-extern const struct aortc_camera_driver camera_aravis_driver, camera_file_driver, camera_udp_driver;
+extern const struct aortc_camera_driver camera_aravis_driver, camera_file_driver, camera_shm_driver,
+    camera_udp_driver;
 
 /* Loads a plugin, for the life of the process, and checks its descriptor. */
 const struct aortc_camera_driver *camera_load_plugin(const char *path, struct error *error);

@@ -17,6 +17,7 @@ const struct aortc_camera_driver *camera_load_plugin(const char *path, struct er
         .noun = "camera",
         .symbol = "aortc_camera_driver",
         .abi = AORTC_CAMERA_ABI,
+        .least_size = offsetof(struct aortc_camera_driver, explain),
         .size = sizeof(struct aortc_camera_driver),
         .key_size = sizeof(struct aortc_key),
         .missing_function = missing_function,

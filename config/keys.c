@@ -30,7 +30,7 @@ const struct config_key config_keys[] = {
      .help = "The folder in which the seconds before each trip are saved"},
 
     {"camera", "driver", CONFIG_DRIVER, .required = true,
-     .help = "`sim`, `file`, `udp`, `aravis`, or the path of a plugin"},
+     .help = "`sim`, `file`, `udp`, `aravis`, `shm`, or the path of a plugin"},
     {"camera", "width", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",
      .help = "Columns of a frame, where the driver cannot tell"},
     {"camera", "height", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",
@@ -139,7 +139,7 @@ const struct config_key config_keys[] = {
      .help = "(slopes, actuators): the interaction matrix, for the `pol` law"},
 
     {"mirror", "driver", CONFIG_DRIVER, "null",
-     .help = "`null`, `sim`, `udp`, or the path of a plugin"},
+     .help = "`null`, `sim`, `udp`, `shm`, `mmap`, `alpao`, `bmc`, or the path of a plugin"},
     {"mirror", "actuators", CONFIG_INTEGER, NULL, 1, MAX_ACTUATORS,
      .help = "How many there are, where the driver cannot tell"},
     {"mirror", "min", CONFIG_NUMBER, NULL, -FLT_MAX, FLT_MAX, "command units",

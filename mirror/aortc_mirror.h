@@ -89,6 +89,18 @@ struct aortc_mirror_driver {
      * the same text for every way of reaching it, such as "alpao BAX153". "" for no lock. */
     int (*identify)(const struct aortc_mirror_setup *setup, char *name, size_t size,
                     struct aortc_error *error);
+
+    /* Main thread, before `describe`; optional. Narrows the two, which start infinite, to the
+     * commands that the device can take. The host refuses limits beyond them. */
+    void (*range)(const struct aortc_mirror_setup *setup, double *min, double *max);
+
+    /* Output thread, straight after a failed `send`, and as real time; optional. The device's own
+     * words for the failure, or NULL. The host copies them at once. */
+    const char *(*explain)(void *mirror);
 };
+
+#ifdef __cplusplus
+extern "C" const struct aortc_mirror_driver aortc_mirror_driver; /* so that it is exported */
+#endif
 
 #endif

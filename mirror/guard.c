@@ -164,6 +164,14 @@ unsigned guard_failing(const struct guard *guard)
     return mirrors;
 }
 
+const char *guard_explain(const struct guard *guard)
+{
+    FOR_EACH_GATE (gate, guard)
+        if (gate->send_errno)
+            return mirror_explain(gate->mirror);
+    return "";
+}
+
 const float *guard_command(const struct guard *guard)
 {
     return guard->gates[0].command;

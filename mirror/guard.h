@@ -75,6 +75,9 @@ struct guard_saturation guard_saturation(const struct guard *guard);
 /* A bit for each mirror whose last send failed. */
 unsigned guard_failing(const struct guard *guard);
 
+/* Straight after a failed send: the first of those mirrors' own words for it, or "". */
+const char *guard_explain(const struct guard *guard);
+
 /* Mirrors that have failed since the last call may have been opened afresh, so they have not
  * arrived until they have taken another command. */
 void guard_doubt_failed(struct guard *guard);

@@ -21,12 +21,6 @@ int mirror_lock_create(struct error *error)
     return lock;
 }
 
-static bool names_device(const struct aortc_mirror_driver *driver)
-{
-    return driver->size >= offsetof(struct aortc_mirror_driver, identify) + sizeof(void *) &&
-           driver->identify;
-}
-
 /* One plugin with the same keys can only mean the same device. */
 static uint64_t hash_plugin(const char *path, size_t key_count, const struct aortc_value *values)
 {
@@ -68,7 +62,7 @@ enum mirror_lock_result mirror_lock_take(int lock, const char *source,
                                          struct aortc_error *error)
 {
     char device[256] = "";
-    if (!names_device(driver))
+    if (!driver->identify)
         return *source == '/'
                    ? bind_name(lock, hash_plugin(source, driver->key_count, setup->values),
                                driver->name, error)

@@ -14,7 +14,8 @@ const struct aortc_mirror_driver *mirror_load_plugin(const char *path, struct er
         .noun = "mirror",
         .symbol = "aortc_mirror_driver",
         .abi = AORTC_MIRROR_ABI,
-        .size = offsetof(struct aortc_mirror_driver, identify),
+        .least_size = offsetof(struct aortc_mirror_driver, identify),
+        .size = sizeof(struct aortc_mirror_driver),
         .key_size = sizeof(struct aortc_key),
         .missing_function = missing_function,
     };

@@ -3,14 +3,24 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define LOOK_NS (100 * NS_PER_US)
+
+/* The words are copied now, since the device may be closed as soon as the failure is known. */
+static int send_to_device(struct port *port, void *device, const struct aortc_command *command)
+{
+    int failure = device ? port->driver->send(device, command) : ENODEV;
+    if (failure)
+        strncpy(port->words, device ? mirror_explain((struct mirror){port->driver, device}) : "",
+                sizeof port->words - 1);
+    return failure;
+}
 
 static int send_after_failure(struct port *port, const struct aortc_command *command)
 {
     port->sending = true; /* before looking, so that port_close() sees this or we see its NULL */
-    void *device = port->device;
-    int failure = device ? port->driver->send(device, command) : ENODEV;
+    int failure = send_to_device(port, port->device, command);
     port->sending = false;
     return failure;
 }
@@ -22,15 +32,21 @@ static int port_send(void *device, const struct aortc_command *command)
     void *opened = port->failed ? NULL : port->device;
     if (!opened)
         return send_after_failure(port, command);
-    int failure = port->driver->send(opened, command);
+    int failure = send_to_device(port, opened, command);
     if (failure)
         port->failed = true;
     return failure;
 }
 
+static const char *port_explain(void *device)
+{
+    return ((struct port *)device)->words;
+}
+
 struct mirror port_mirror(struct port *port)
 {
-    static const struct aortc_mirror_driver driver = {.name = "port", .send = port_send};
+    static const struct aortc_mirror_driver driver = {
+        .name = "port", .send = port_send, .explain = port_explain};
     return (struct mirror){&driver, port};
 }
 

@@ -8,9 +8,10 @@
 
 struct port {
     const struct aortc_mirror_driver *driver;
-    void *_Atomic device; /* NULL while it is closed, and then a send fails with ENODEV */
-    atomic_bool failed;   /* a send has, since it was opened */
-    atomic_bool sending;  /* kept up only after a failure */
+    void *_Atomic device;           /* NULL while it is closed, and then a send fails with ENODEV */
+    atomic_bool failed;             /* a send has, since it was opened */
+    atomic_bool sending;            /* kept up only after a failure */
+    char words[MIRROR_WORDS_BYTES]; /* on the last failure; the output thread's alone */
 };
 
 /* What the guard is given. */

@@ -1,4 +1,4 @@
-/* The `udp` mirror sends each command as datagrams. docs/drivers.md has the wire format. */
+/* The `udp` mirror sends each command as datagrams. docs/mirrors.md has the wire format. */
 #include "mirror/mirror.h"
 
 #include "base/common.h"
@@ -11,6 +11,10 @@
 #include <unistd.h>
 
 #define DATAGRAM_ACTUATORS 16000
+#define LEAST_MTU 576
+#define USUAL_MTU 1500
+#define IPV4_OVERHEAD 28 /* with UDP's header */
+#define IPV6_OVERHEAD 48
 
 struct header {
     char magic[4];
@@ -25,13 +29,15 @@ _Static_assert(sizeof(struct header) + DATAGRAM_ACTUATORS * sizeof(float) < 6500
 struct udp_mirror {
     int socket;
     struct udp_address destination;
-    uint32_t actuators;
+    uint32_t actuators, share; /* in all, and in one datagram */
 };
 
-enum { KEY_ADDRESS };
+enum { KEY_ADDRESS, KEY_MTU };
 
 static const struct aortc_key keys[] = {
     [KEY_ADDRESS] = {"address", AORTC_KEY_TEXT, .help = "Where commands go, as HOST:PORT"},
+    [KEY_MTU] = {"mtu", AORTC_KEY_INTEGER, 0, "0", 0, 65535, "bytes",
+                 "The largest packet on the way there, with its headers; 0 asks the route"},
 };
 
 static int udp_describe(struct aortc_mirror_setup *setup, struct aortc_error *error)
@@ -39,6 +45,10 @@ static int udp_describe(struct aortc_mirror_setup *setup, struct aortc_error *er
     struct error cause;
     if (!udp_check_address(setup->values[KEY_ADDRESS].text, &cause))
         return plugin_error(error, KEY_ADDRESS, "%s", cause.text);
+    double mtu = setup->values[KEY_MTU].number;
+    if (mtu > 0 && mtu < LEAST_MTU)
+        return plugin_error(error, KEY_MTU, "must be at least %d, or 0 to ask the route",
+                            LEAST_MTU);
     return 0;
 }
 
@@ -49,6 +59,16 @@ static int udp_identify(const struct aortc_mirror_setup *setup, char *name, size
     if (!udp_name_address(setup->values[KEY_ADDRESS].text, name, size, &cause))
         return plugin_error(error, KEY_ADDRESS, "%s", cause.text);
     return 0;
+}
+
+/* The far end may be a bare FPGA, which cannot put IP fragments together. */
+static uint32_t actuators_that_fit(const struct udp_address *destination, int mtu)
+{
+    if (mtu == 0)
+        mtu = udp_route_mtu(destination);
+    size_t overhead = destination->storage.ss_family == AF_INET6 ? IPV6_OVERHEAD : IPV4_OVERHEAD;
+    size_t room = (mtu ? GREATER(mtu, LEAST_MTU) : USUAL_MTU) - overhead - sizeof(struct header);
+    return LESSER(room / sizeof(float), DATAGRAM_ACTUATORS);
 }
 
 static int prepare(struct udp_mirror *mirror, const struct aortc_mirror_setup *setup,
@@ -62,7 +82,10 @@ static int prepare(struct udp_mirror *mirror, const struct aortc_mirror_setup *s
     struct error cause;
     mirror->actuators = setup->actuators;
     mirror->socket = udp_open_sender(setup->values[KEY_ADDRESS].text, &mirror->destination, &cause);
-    return mirror->socket < 0 ? plugin_error(error, KEY_ADDRESS, "%s", cause.text) : 0;
+    if (mirror->socket < 0)
+        return plugin_error(error, KEY_ADDRESS, "%s", cause.text);
+    mirror->share = actuators_that_fit(&mirror->destination, (int)setup->values[KEY_MTU].number);
+    return 0;
 }
 
 static void *udp_open(struct aortc_mirror_setup *setup, struct aortc_error *error)
@@ -78,8 +101,8 @@ static int udp_send(void *device, const struct aortc_command *command)
 {
     struct udp_mirror *mirror = device;
     struct header header = {"AODM", 1, 0, command->frame, command->count, 0, mirror->actuators};
-    for (; header.first < header.actuators; header.first += DATAGRAM_ACTUATORS) {
-        size_t count = LESSER(header.actuators - header.first, DATAGRAM_ACTUATORS);
+    for (; header.first < header.actuators; header.first += mirror->share) {
+        size_t count = LESSER(header.actuators - header.first, mirror->share);
         struct iovec parts[] = {
             {&header, sizeof header},
             {(void *)(command->values + header.first), count * sizeof(float)},

@@ -5,19 +5,22 @@
 #include "mirror/lock.h"
 #include "sim/sim.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
-enum { CAMERAS = 5, MIRRORS = 3 };
+enum { CAMERAS = 6, MIRRORS = 7 };
 
 /* The last is only for callers that supply the frames. */
 static const struct aortc_camera_driver *const cameras[CAMERAS] = {
-    &sim_camera_driver, &camera_file_driver, &camera_udp_driver, &camera_aravis_driver, &no_camera};
+    &sim_camera_driver,    &camera_file_driver, &camera_udp_driver,
+    &camera_aravis_driver, &camera_shm_driver,  &no_camera};
 static const struct aortc_mirror_driver *const mirrors[MIRRORS] = {
-    &mirror_null_driver, &sim_mirror_driver, &mirror_udp_driver};
+    &mirror_null_driver, &sim_mirror_driver,   &mirror_udp_driver, &mirror_shm_driver,
+    &mirror_mmap_driver, &mirror_alpao_driver, &mirror_bmc_driver};
 
 /* A driver's own keys, and the section that they are in. */
 struct key_list {
@@ -246,6 +249,18 @@ bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *c
         return blame_driver(config, mirror_keys(mirror), step, &cause, error);
     return take_size(&mirror->actuators, setup.actuators, MAX_ACTUATORS, config,
                      CONFIG_KEY(mirror->section, "actuators"), error);
+}
+
+struct device_range devices_mirror_range(const struct mirror_device *mirror,
+                                         const struct config *config)
+{
+    struct device_range range = {-INFINITY, INFINITY};
+    struct aortc_value values[DEVICES_MAX_KEYS];
+    gather_values(config, mirror_keys(mirror), values);
+    if (mirror->driver->range)
+        mirror->driver->range(&(struct aortc_mirror_setup){values, mirror->actuators}, &range.min,
+                              &range.max);
+    return range;
 }
 
 bool devices_set(struct devices *devices, const struct config_change *change, struct error *error)

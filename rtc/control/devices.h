@@ -52,6 +52,14 @@ bool devices_prepare_camera(struct camera_device *camera, const struct config *c
 bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *config,
                             enum device_step step, struct error *error);
 
+/* The commands that the device can take at all. */
+struct device_range {
+    double min, max;
+};
+
+struct device_range devices_mirror_range(const struct mirror_device *mirror,
+                                         const struct config *config);
+
 /* Changes a live key of an open camera's driver. */
 bool devices_set(struct devices *devices, const struct config_change *change, struct error *error);
 

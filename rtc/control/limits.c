@@ -49,6 +49,22 @@ static bool require(const struct rules *rules, const char *key, struct error *er
     return blame(rules, key, error);
 }
 
+/* The driver would clip such a command where the guard and the law cannot see it. */
+static bool check_device_range(const struct rules *rules, struct error *error)
+{
+    const struct mirror_device *mirror = &rules->setup->devices.mirrors[rules->mirror];
+    struct device_range range = devices_mirror_range(mirror, rules->setup->config);
+    bool too_low = rules->limits.min < range.min;
+    if (!too_low && rules->limits.max <= range.max)
+        return true;
+    error_input(error,
+                "is %.9g, but the %s driver, with these keys, takes commands from %.9g to %.9g; "
+                "keep the limits within those",
+                too_low ? rules->limits.min : rules->limits.max, mirror->driver->name, range.min,
+                range.max);
+    return blame(rules, too_low ? "min" : "max", error);
+}
+
 static bool add_numbers(struct rules *rules, struct error *error)
 {
     struct guard_limits *limits = &rules->limits;
@@ -59,6 +75,8 @@ static bool add_numbers(struct rules *rules, struct error *error)
     limits->max_step = INFINITY;
     if (!guard_check_limits(limits, error))
         return blame(rules, given(rules, "max") ? "max" : "min", error);
+    if (!check_device_range(rules, error))
+        return false;
     sources_note_number(rules->setup->config, CONFIG_KEY(rules->section, "min"), limits->min);
     sources_note_number(rules->setup->config, CONFIG_KEY(rules->section, "max"), limits->max);
     limits->max_step = number_or(rules, "max_step", INFINITY);

@@ -116,12 +116,18 @@ static bool refuse_unknown_count(const struct setup *setup, const char *section,
     return config_blame(setup->config, CONFIG_KEY(section, "actuators"), error);
 }
 
+static bool cannot_ask_count(const struct aortc_mirror_driver *driver)
+{
+    return driver == &mirror_udp_driver || driver == &mirror_shm_driver ||
+           driver == &mirror_mmap_driver;
+}
+
 static bool settle_mirror(struct setup *setup, struct mirror_device *mirror, enum purpose purpose,
                           struct error *error)
 {
     if (!describe_mirror(setup, mirror, error))
         return false;
-    if (mirror->actuators == 0 && mirror->driver == &mirror_udp_driver) /* opening would not tell */
+    if (mirror->actuators == 0 && cannot_ask_count(mirror->driver))
         return refuse_unknown_count(setup, mirror->section, error);
     if (purpose == DEVICES_OPENED &&
         !devices_prepare_mirror(mirror, setup->config, DEVICE_OPEN, error))

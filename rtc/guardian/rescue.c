@@ -57,8 +57,11 @@ static bool send_step(struct rescue *rescue, struct guard *guard, const float *s
 {
     alarm(HUNG_S);
     int failure = guard_send(guard, demand_of_shape(shape), rescue->journal->frame).send_errno;
-    if (failure)
-        return error_runtime(error, "its driver cannot send: %s", strerror(failure));
+    if (failure) {
+        const char *words = guard_explain(guard);
+        return error_runtime(error, "its driver cannot send: %s",
+                             *words ? words : strerror(failure));
+    }
     rescue->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
     return true;
 }

@@ -7,11 +7,13 @@
 struct culprits {
     struct joined *joined; /* NULL with one camera */
     struct loop_sections sections;
-    _Atomic unsigned cameras, mirrors; /* a bit for each */
+    _Atomic unsigned cameras, mirrors;      /* a bit for each */
+    _Atomic char words[MIRROR_WORDS_BYTES]; /* a mirror's own, for a failed send */
 };
 
 /* Output thread, before the fault is shown. */
 void culprits_note(struct culprits *culprits, struct trip trip, const struct guard *guard);
 
-/* Puts their sections before a fault's text. Not for real-time threads. */
+/* Puts their sections before a fault's text, and their words after it. Not for real-time threads.
+ */
 void culprits_name(const struct culprits *culprits, char *text, size_t size);

@@ -1,0 +1,293 @@
+/* The `shm` camera takes frames from a ring that another program writes. A thread of its own, the
+ * keeper, finds the ring and hands it to the ingest thread, which may not open files. */
+#include "camera/camera.h"
+
+#include "base/common.h"
+#include "base/counter.h"
+#include "base/event.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/pixel.h"
+#include "base/plugin.h"
+#include "base/ring_foreign.h"
+#include "base/telemetry.h"
+#include "base/thread.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOOK_NS (20 * NS_PER_MS)
+#define OLDEST_TIME_NS NS_PER_S /* an older time is from another clock */
+
+enum link {
+    LINK_NONE,    /* `ring` and `next` are the keeper's */
+    LINK_READING, /* they are the ingest thread's, */
+    LINK_STALE,   /* which is asked to give them back */
+    LINK_DROPPED, /* and has */
+};
+
+struct shm_camera {
+    struct ring_name name;
+    uint32_t width, height;
+    int64_t poll_ns;
+    _Atomic enum link link;
+    struct foreign_ring ring;
+    uint64_t next; /* the index to read */
+    _Atomic uint64_t attachments, overwritten, malformed;
+
+    struct thread keeper;
+    struct event news;
+    atomic_bool quit;
+    pthread_mutex_t lock; /* of `problem` */
+    struct error problem;
+};
+
+enum { KEY_RING, KEY_POLL };
+
+static const struct aortc_key keys[] = {
+    [KEY_RING] = {"ring", AORTC_KEY_TEXT, .help = "The ring of frames, by its name in /dev/shm"},
+    [KEY_POLL] = {"poll_us", AORTC_KEY_NUMBER, 0, "100", 1, 10000, "us",
+                  "The sleep between looks for a frame, where the thread does not spin"},
+};
+
+static bool open_ring(const struct shm_camera *camera, struct foreign_ring *ring,
+                      struct error *error)
+{
+    if (!foreign_ring_open(ring, camera->name.text, error))
+        return false;
+    struct ring_geometry size = ring->geometry;
+    if (size.width == camera->width && size.height == camera->height)
+        return true;
+    close(ring->file);
+    return error_runtime(error, "its frames are %u x %u, not %u x %u", size.width, size.height,
+                         camera->width, camera->height);
+}
+
+static void tell(struct shm_camera *camera, struct error *problem)
+{
+    if (*problem->text)
+        error_format_prefix(problem, "waiting for a writer of /dev/shm%s: ", camera->name.text);
+    if (*problem->text && strcmp(problem->text, camera->problem.text) != 0)
+        log_warning("%s", problem->text);
+    pthread_mutex_lock(&camera->lock);
+    camera->problem = *problem;
+    pthread_mutex_unlock(&camera->lock);
+}
+
+/* What a ring holds when we start may be days old. One that appears later has just been made. */
+static void attach(struct shm_camera *camera, const struct foreign_ring *ring, bool starting)
+{
+    uint64_t count = 0;
+    foreign_ring_count(ring, &count);
+    camera->ring = *ring;
+    camera->next = count - (count > 0 && !starting && !ring->closed);
+    counter_add(&camera->attachments, 1);
+    camera->link = LINK_READING;
+}
+
+static void look(struct shm_camera *camera, bool starting)
+{
+    struct error problem = {0};
+    struct foreign_ring found;
+    if (camera->link == LINK_DROPPED) {
+        close(camera->ring.file);
+        camera->link = LINK_NONE;
+    }
+    if (open_ring(camera, &found, &problem)) {
+        if (found.closed)
+            error_runtime(&problem, "the last one has closed it");
+        if (camera->link == LINK_NONE) {
+            attach(camera, &found, starting);
+        } else {
+            if (!foreign_ring_same(&found, &camera->ring))
+                atomic_compare_exchange_strong(&camera->link, &(enum link){LINK_READING},
+                                               LINK_STALE);
+            close(found.file);
+        }
+    }
+    tell(camera, &problem);
+}
+
+static void keep(void *argument)
+{
+    struct shm_camera *camera = argument;
+    for (uint32_t seen; seen = event_read(&camera->news), !camera->quit;) {
+        event_wait(&camera->news, seen, clock_now_ns() + LOOK_NS);
+        look(camera, false);
+    }
+}
+
+static enum aortc_read_result count_damaged(_Atomic uint64_t *counter)
+{
+    counter_add(counter, 1);
+    return AORTC_READ_DAMAGED;
+}
+
+static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame *frame,
+                                   uint64_t count)
+{
+    const struct foreign_ring *ring = &camera->ring;
+    if (count - camera->next >= ring->capacity) /* the writer is about to reach it */
+        camera->next = count - 1;
+    uint64_t index = camera->next++;
+    int64_t now_ns = clock_now_ns();
+    struct telemetry_pixels heading;
+    if (ring->entry_bytes < sizeof heading)
+        return count_damaged(&camera->malformed);
+    if (!foreign_ring_read(ring, index, 0, &heading, sizeof heading))
+        return count_damaged(&camera->overwritten);
+    size_t bytes = telemetry_pixels_bytes(ring->geometry, heading.format);
+    if (heading.format < 1 || heading.format > PIXEL_FORMATS || bytes > ring->entry_bytes)
+        return count_damaged(&camera->malformed);
+    if (!foreign_ring_read(ring, index, sizeof heading, frame->pixels, bytes - sizeof heading))
+        return count_damaged(&camera->overwritten);
+    bool timed = heading.pixel_ns <= now_ns && heading.pixel_ns > now_ns - OLDEST_TIME_NS;
+    frame->format = heading.format;
+    frame->number = heading.frame;
+    frame->time_ns = timed ? heading.pixel_ns : now_ns;
+    return AORTC_READ_FRAME;
+}
+
+static enum aortc_read_result try_ring(struct shm_camera *camera, struct aortc_frame *frame)
+{
+    enum link link = camera->link;
+    if (link == LINK_NONE || link == LINK_DROPPED)
+        return AORTC_READ_TIMEOUT;
+    uint64_t count = camera->next;
+    /* A count that falls is a writer that has begun again in the same file. */
+    if (link == LINK_STALE || !foreign_ring_count(&camera->ring, &count) || count < camera->next) {
+        camera->link = LINK_DROPPED;
+        return AORTC_READ_LOST;
+    }
+    return count == camera->next ? AORTC_READ_TIMEOUT : take(camera, frame, count);
+}
+
+static enum aortc_read_result shm_read(void *device, struct aortc_frame *frame, int64_t timeout_ns)
+{
+    struct shm_camera *camera = device;
+    int64_t deadline_ns = clock_now_ns() + timeout_ns;
+    for (;;) {
+        enum aortc_read_result result = try_ring(camera, frame);
+        int64_t now_ns = clock_now_ns();
+        if (result != AORTC_READ_TIMEOUT || now_ns >= deadline_ns)
+            return result;
+        if (!frame->spin)
+            clock_sleep_until(LESSER(now_ns + camera->poll_ns, deadline_ns));
+    }
+}
+
+static int shm_describe(struct aortc_camera_setup *setup, struct aortc_error *error)
+{
+    struct ring_name name;
+    struct error cause;
+    if (!ring_parse_name(&name, setup->values[KEY_RING].text, &cause))
+        return plugin_error(error, KEY_RING, "%s", cause.text);
+    return 0;
+}
+
+static int ask_size(const char *name, struct aortc_camera_setup *setup, struct aortc_error *error)
+{
+    struct foreign_ring ring;
+    struct error cause;
+    if (!foreign_ring_open(&ring, name, &cause))
+        return plugin_error(error, KEY_RING,
+                            "/dev/shm%s cannot tell the frames' size (%s); start its writer first, "
+                            "or set camera.width and camera.height",
+                            name, cause.text);
+    close(ring.file);
+    struct ring_geometry size = ring.geometry;
+    if (LESSER(size.width, size.height) < 1 || GREATER(size.width, size.height) > MAX_FRAME_SIDE)
+        return plugin_error(error, KEY_RING,
+                            "its frames are %u x %u, but aortc takes 1 to %d a side", size.width,
+                            size.height, MAX_FRAME_SIDE);
+    setup->width = size.width;
+    setup->height = size.height;
+    return 0;
+}
+
+static int start(struct shm_camera *camera, struct aortc_camera_setup *setup,
+                 struct aortc_error *error)
+{
+    struct error cause;
+    if (!ring_parse_name(&camera->name, setup->values[KEY_RING].text, &cause))
+        return plugin_error(error, KEY_RING, "%s", cause.text);
+    if ((setup->width < 1 || setup->height < 1) && ask_size(camera->name.text, setup, error) != 0)
+        return -1;
+    camera->width = setup->width;
+    camera->height = setup->height;
+    camera->poll_ns = (int64_t)(setup->values[KEY_POLL].number * NS_PER_US);
+    look(camera, true);
+    struct thread_wish wish = {.core = THREAD_ANY_CORE};
+    if (!thread_start(&camera->keeper, "shm", wish, keep, camera, &cause))
+        return plugin_error(error, PLUGIN_NO_KEY, "%s", cause.text);
+    return 0;
+}
+
+static void shm_close(void *device)
+{
+    struct shm_camera *camera = device;
+    camera->quit = true;
+    event_signal(&camera->news);
+    thread_join(&camera->keeper);
+    if (camera->link != LINK_NONE)
+        close(camera->ring.file);
+    pthread_mutex_destroy(&camera->lock);
+    free(camera);
+}
+
+static void *shm_open_camera(struct aortc_camera_setup *setup, struct aortc_error *error)
+{
+    struct shm_camera *camera = memory_zeroed(1, sizeof *camera);
+    if (!camera) {
+        plugin_error(error, PLUGIN_NO_KEY, "out of memory");
+        return NULL;
+    }
+    pthread_mutex_init(&camera->lock, NULL);
+    if (start(camera, setup, error) == 0)
+        return camera;
+    shm_close(camera);
+    return NULL;
+}
+
+static size_t shm_report(void *device, struct aortc_reading *readings, size_t room)
+{
+    struct shm_camera *camera = device;
+    const struct aortc_reading all[] = {
+        {"connected", camera->link == LINK_READING},
+        {"attachments", camera->attachments},
+        {"lost_overwritten", camera->overwritten},
+        {"ignored_malformed", camera->malformed},
+    };
+    size_t count = LESSER(room, COUNT_OF(all));
+    memcpy(readings, all, count * sizeof *all);
+    return count;
+}
+
+static size_t shm_explain(void *device, struct aortc_note *notes, size_t room)
+{
+    struct shm_camera *camera = device;
+    pthread_mutex_lock(&camera->lock);
+    size_t count = room > 0 && *camera->problem.text;
+    if (count) {
+        notes->name = "problem";
+        snprintf(notes->text, sizeof notes->text, "%s", camera->problem.text);
+    }
+    pthread_mutex_unlock(&camera->lock);
+    return count;
+}
+
+const struct aortc_camera_driver camera_shm_driver = {
+    .abi = AORTC_CAMERA_ABI,
+    .size = sizeof camera_shm_driver,
+    .name = "shm",
+    .keys = keys,
+    .key_count = COUNT_OF(keys),
+    .describe = shm_describe,
+    .open = shm_open_camera,
+    .read = shm_read,
+    .report = shm_report,
+    .close = shm_close,
+    .explain = shm_explain,
+};
