@@ -26,6 +26,7 @@ LIBRARIES += -lcivetweb $(CURSES)
 LIBRARIES += -lpng
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop rtc/control rtc/guardian tools bench
+FOLDERS += rtc/contract
 FOLDERS += tools/calibrate
 FOLDERS += tools/modes tools/inverse tools/tune
 FOLDERS += tools/monitor tools/top tools/web
@@ -116,9 +117,13 @@ fuzz:
 endurance: $(BUILD)/aortc
 	$(PYTHON) tests/system/endurance.py $<
 
-ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda rtc $(wildcard tests/*))
+ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda rtc $(wildcard tests/* examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
 TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
+TIDIED += $(wildcard examples/plugins/*.c)
+MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO 2>/dev/null))
+TIDIED += $(if $(shell pkg-config --modversion ImageStreamIO 2>/dev/null),$(wildcard examples/milk/*.c))
+tidy/examples/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)

@@ -8,6 +8,7 @@ bool command_init(int argc, char **argv, struct error *error);
 bool command_run(int argc, char **argv, struct error *error);
 bool command_park(int argc, char **argv, struct error *error);
 bool command_check(int argc, char **argv, struct error *error);
+bool command_check_driver(int argc, char **argv, struct error *error);
 bool command_cameras(int argc, char **argv, struct error *error);
 bool command_replay(int argc, char **argv, struct error *error);
 bool command_ctl(int argc, char **argv, struct error *error);

@@ -16,6 +16,7 @@ static const struct command {
     {"run", command_run, "Run the service, in the foreground"},
     {"park", command_park, "Park a mirror that a killed service left driven"},
     {"check", command_check, "Validate a configuration and its files"},
+    {"check-driver", command_check_driver, "Try the drivers against the rules for plugins"},
     {"cameras", command_cameras, "List the GigE Vision cameras on the network"},
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
@@ -37,7 +38,7 @@ static void print_usage(FILE *stream)
           "Usage: aortc COMMAND [options]\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
     fputs(
         "\n`aortc COMMAND --help` says more, and `aortc --version` prints the version.\n"
         "Exit status: 0 done, 1 failed while running, 2 bad usage, configuration or input file.\n",

@@ -1,0 +1,121 @@
+/* A camera that reads a milk stream: one image, or a rolling buffer of them. It watches the
+ * stream's count, and so takes none of its semaphores from other readers. */
+#include "stream.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define POLL_NS 50000
+
+struct camera {
+    IMAGE *stream;
+    enum aortc_pixel_format format;
+    size_t frame_bytes, slices;
+    uint64_t count; /* of the last frame read */
+};
+
+static enum aortc_pixel_format format_of(int datatype)
+{
+    switch (datatype) {
+    case _DATATYPE_UINT8:
+        return AORTC_PIXEL_U8;
+    case _DATATYPE_UINT16:
+        return AORTC_PIXEL_U16;
+    case _DATATYPE_INT16:
+        return AORTC_PIXEL_I16;
+    case _DATATYPE_FLOAT:
+        return AORTC_PIXEL_F32;
+    default:
+        return 0;
+    }
+}
+
+static void *open_camera(struct aortc_camera_setup *setup, struct aortc_error *error)
+{
+    IMAGE *stream = stream_open(setup->values[0].text, error);
+    if (!stream)
+        return NULL;
+    const IMAGE_METADATA *about = stream->md;
+    bool usable = about->naxis >= 2 && about->nelement > 0 && format_of(about->datatype);
+    struct camera *camera = usable ? malloc(sizeof *camera) : NULL;
+    if (!camera) {
+        stream_close(stream);
+        return stream_refuse(error, usable ? "out of memory"
+                                           : "must hold images of uint8, uint16, int16 or float");
+    }
+    setup->width = (int)about->size[0];
+    setup->height = (int)about->size[1];
+    *camera = (struct camera){stream, format_of(about->datatype),
+                              (size_t)about->size[0] * about->size[1] *
+                                  ImageStreamIO_typesize(about->datatype),
+                              about->naxis == 3 ? about->size[2] : 1, about->cnt0};
+    return camera;
+}
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* A lone image is torn by any write during the copy; a slice, once the writer has come round. */
+static enum aortc_read_result copy_newest(struct camera *camera, struct aortc_frame *frame)
+{
+    const volatile IMAGE_METADATA *about = camera->stream->md;
+    frame->number = camera->count = about->cnt0;
+    frame->format = camera->format;
+    atomic_thread_fence(memory_order_acquire);
+    size_t slice = about->cnt1 % camera->slices;
+    memcpy(frame->pixels, camera->stream->array.UI8 + slice * camera->frame_bytes,
+           camera->frame_bytes);
+    atomic_thread_fence(memory_order_acquire);
+    uint64_t begun = about->write != 0;
+    atomic_thread_fence(memory_order_acquire);
+    begun += about->cnt0 - camera->count;
+    return begun < camera->slices ? AORTC_READ_FRAME : AORTC_READ_DAMAGED;
+}
+
+static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame,
+                                         int64_t timeout_ns)
+{
+    struct camera *camera = device;
+    const volatile IMAGE_METADATA *about = camera->stream->md;
+    int64_t deadline_ns = now_ns() + timeout_ns;
+    while (about->cnt0 == camera->count || (camera->slices == 1 && about->write)) {
+        if (now_ns() >= deadline_ns)
+            return stream_removed(camera->stream) ? AORTC_READ_LOST : AORTC_READ_TIMEOUT;
+        if (!frame->spin)
+            nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+    }
+    return copy_newest(camera, frame);
+}
+
+static size_t explain(void *device, struct aortc_note *notes, size_t room)
+{
+    if (room == 0 || !stream_removed(((struct camera *)device)->stream))
+        return 0;
+    *notes =
+        (struct aortc_note){"problem", "the stream was removed; restart aortc once it is back"};
+    return 1;
+}
+
+static void close_camera(void *device)
+{
+    stream_close(((struct camera *)device)->stream);
+    free(device);
+}
+
+const struct aortc_camera_driver aortc_camera_driver = {
+    .abi = AORTC_CAMERA_ABI,
+    .size = sizeof aortc_camera_driver,
+    .name = "milk",
+    .keys = stream_keys,
+    .key_count = 1,
+    .open = open_camera,
+    .read = read_frame,
+    .close = close_camera,
+    .explain = explain,
+};
