@@ -119,11 +119,11 @@ endurance: $(BUILD)/aortc
 
 ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda rtc $(wildcard tests/* examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
-TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
+TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT) tests/milk/%,$(wildcard tools/main.c tests/*/*.c))
 TIDIED += $(wildcard examples/plugins/*.c)
 MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO 2>/dev/null))
-TIDIED += $(if $(shell pkg-config --modversion ImageStreamIO 2>/dev/null),$(wildcard examples/milk/*.c))
-tidy/examples/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
+TIDIED += $(if $(shell pkg-config --modversion ImageStreamIO 2>/dev/null),$(wildcard */milk/*.c))
+tidy/examples/% tidy/tests/milk/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)

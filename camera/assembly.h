@@ -1,5 +1,5 @@
 /* Puts frames together from the `udp` camera's datagrams. It knows no socket and no clock.
- * docs/drivers.md has the wire format and the rules. */
+ * docs/cameras.md has the wire format and the rules. */
 #pragma once
 
 #include "camera/aortc_camera.h"

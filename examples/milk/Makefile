@@ -9,7 +9,7 @@ endif
 all: milk_camera.so milk_mirror.so
 
 milk_%.so: %.c stream.c stream.h
-	$(CC) $(CFLAGS) $$(pkg-config --cflags aortc ImageStreamIO) -shared -fPIC -o $@ $< stream.c \
+	$(CC) $(CFLAGS) $$(pkg-config --cflags aortc ImageStreamIO) -shared -fPIC -Wl,-Bsymbolic -o $@ $< stream.c \
 		$$(pkg-config --libs ImageStreamIO) -Wl,-rpath,$$(pkg-config --variable=libdir ImageStreamIO)
 
 .PHONY: all

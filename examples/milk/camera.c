@@ -34,16 +34,16 @@ static enum aortc_pixel_format format_of(int datatype)
 
 static void *open_camera(struct aortc_camera_setup *setup, struct aortc_error *error)
 {
-    IMAGE *stream = stream_open(setup->values[0].text, error);
+    IMAGE *stream = milk_open(setup->values[0].text, error);
     if (!stream)
         return NULL;
     const IMAGE_METADATA *about = stream->md;
     bool usable = about->naxis >= 2 && about->nelement > 0 && format_of(about->datatype);
     struct camera *camera = usable ? malloc(sizeof *camera) : NULL;
     if (!camera) {
-        stream_close(stream);
-        return stream_refuse(error, usable ? "out of memory"
-                                           : "must hold images of uint8, uint16, int16 or float");
+        milk_close(stream);
+        return milk_refuse(error, usable ? "out of memory"
+                                         : "must hold images of uint8, uint16, int16 or float");
     }
     setup->width = (int)about->size[0];
     setup->height = (int)about->size[1];
@@ -86,7 +86,7 @@ static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame
     int64_t deadline_ns = now_ns() + timeout_ns;
     while (about->cnt0 == camera->count || (camera->slices == 1 && about->write)) {
         if (now_ns() >= deadline_ns)
-            return stream_removed(camera->stream) ? AORTC_READ_LOST : AORTC_READ_TIMEOUT;
+            return milk_removed(camera->stream) ? AORTC_READ_LOST : AORTC_READ_TIMEOUT;
         if (!frame->spin)
             nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
     }
@@ -95,7 +95,7 @@ static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame
 
 static size_t explain(void *device, struct aortc_note *notes, size_t room)
 {
-    if (room == 0 || !stream_removed(((struct camera *)device)->stream))
+    if (room == 0 || !milk_removed(((struct camera *)device)->stream))
         return 0;
     *notes =
         (struct aortc_note){"problem", "the stream was removed; restart aortc once it is back"};
@@ -104,7 +104,7 @@ static size_t explain(void *device, struct aortc_note *notes, size_t room)
 
 static void close_camera(void *device)
 {
-    stream_close(((struct camera *)device)->stream);
+    milk_close(((struct camera *)device)->stream);
     free(device);
 }
 
@@ -112,7 +112,7 @@ const struct aortc_camera_driver aortc_camera_driver = {
     .abi = AORTC_CAMERA_ABI,
     .size = sizeof aortc_camera_driver,
     .name = "milk",
-    .keys = stream_keys,
+    .keys = milk_keys,
     .key_count = 1,
     .open = open_camera,
     .read = read_frame,

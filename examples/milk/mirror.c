@@ -15,16 +15,16 @@ struct mirror {
 
 static void *open_mirror(struct aortc_mirror_setup *setup, struct aortc_error *error)
 {
-    IMAGE *stream = stream_open(setup->values[0].text, error);
+    IMAGE *stream = milk_open(setup->values[0].text, error);
     if (!stream)
         return NULL;
     const IMAGE_METADATA *about = stream->md;
     bool usable = about->datatype == _DATATYPE_FLOAT && (about->naxis < 3 || about->size[2] == 1);
     struct mirror *mirror = usable ? malloc(sizeof *mirror) : NULL;
     if (!mirror) {
-        stream_close(stream);
-        return stream_refuse(error,
-                             usable ? "out of memory" : "must be one vector or image of float");
+        milk_close(stream);
+        return milk_refuse(error,
+                           usable ? "out of memory" : "must be one vector or image of float");
     }
     setup->actuators = (int)about->nelement;
     *mirror = (struct mirror){stream, about->nelement * sizeof(float)};
@@ -40,7 +40,7 @@ static int send_command(void *device, const struct aortc_command *command)
     memcpy(stream->array.F, command->values, mirror->command_bytes);
     atomic_thread_fence(memory_order_release);
     ImageStreamIO_UpdateIm(stream);
-    return stream_removed(stream) ? ENODEV : 0; /* afterwards, so that it delays no command */
+    return milk_removed(stream) ? ENODEV : 0; /* afterwards, so that it delays no command */
 }
 
 static const char *explain(void *device)
@@ -54,13 +54,13 @@ static int identify(const struct aortc_mirror_setup *setup, char *name, size_t s
 {
     if (ImageStreamIO_filename(name, size, setup->values[0].text) == IMAGESTREAMIO_SUCCESS)
         return 0;
-    stream_refuse(error, "the name is too long");
+    milk_refuse(error, "the name is too long");
     return -1;
 }
 
 static void close_mirror(void *device)
 {
-    stream_close(((struct mirror *)device)->stream);
+    milk_close(((struct mirror *)device)->stream);
     free(device);
 }
 
@@ -68,7 +68,7 @@ const struct aortc_mirror_driver aortc_mirror_driver = {
     .abi = AORTC_MIRROR_ABI,
     .size = sizeof aortc_mirror_driver,
     .name = "milk",
-    .keys = stream_keys,
+    .keys = milk_keys,
     .key_count = 1,
     .open = open_mirror,
     .send = send_command,

@@ -4,39 +4,39 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-const struct aortc_key stream_keys[1] = {
+const struct aortc_key milk_keys[1] = {
     {"stream", AORTC_KEY_TEXT, .help = "The stream's name in $MILK_SHM_DIR, without .im.shm"},
 };
 
-void *stream_refuse(struct aortc_error *error, const char *why)
+void *milk_refuse(struct aortc_error *error, const char *why)
 {
     error->key = 0;
     snprintf(error->text, sizeof error->text, "%s", why);
     return NULL;
 }
 
-IMAGE *stream_open(const char *name, struct aortc_error *error)
+IMAGE *milk_open(const char *name, struct aortc_error *error)
 {
     IMAGE *stream = calloc(1, sizeof *stream);
     if (!stream || ImageStreamIO_openIm(stream, name) != IMAGESTREAMIO_SUCCESS) {
         free(stream);
-        return stream_refuse(
+        return milk_refuse(
             error, "cannot open it; start the program that makes it, check "
                    "$MILK_SHM_DIR, and build this plugin with that program's ImageStreamIO");
     }
     if (stream->md->location < 0)
         return stream;
-    stream_close(stream);
-    return stream_refuse(error, "it is in a GPU's memory; name one in the host's");
+    milk_close(stream);
+    return milk_refuse(error, "it is in a GPU's memory; name one in the host's");
 }
 
-void stream_close(IMAGE *stream)
+void milk_close(IMAGE *stream)
 {
     ImageStreamIO_closeIm(stream);
     free(stream);
 }
 
-bool stream_removed(const IMAGE *stream)
+bool milk_removed(const IMAGE *stream)
 {
     struct stat about;
     return fstat(stream->shmfd, &about) != 0 || about.st_nlink == 0;

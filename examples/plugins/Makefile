@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g -Wall -Wextra
 all: camera.so mirror.so
 
 %.so: %.c
-	$(CC) $(CFLAGS) $$(pkg-config --cflags aortc) -shared -fPIC -o $@ $<
+	$(CC) $(CFLAGS) $$(pkg-config --cflags aortc) -shared -fPIC -Wl,-Bsymbolic -o $@ $<
 
 check: all
 	aortc check-driver bench.ini --move

@@ -155,7 +155,7 @@ static void *open_mirror(const struct host *host, int port, int actuators)
 {
     char address[64];
     snprintf(address, sizeof address, "%s:%d", host->written, port);
-    struct aortc_mirror_setup setup = {(struct aortc_value[]){{.text = address}, {0}}, actuators};
+    struct aortc_mirror_setup setup = {(struct aortc_value[]){{0, address}, {0, "0"}}, actuators};
     struct aortc_error error;
     assert_succeeds(mirror_udp_driver.describe(&setup, &error) == 0, error);
     void *mirror = mirror_udp_driver.open(&setup, &error);

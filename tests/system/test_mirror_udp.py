@@ -1,0 +1,42 @@
+"""The `udp` mirror's datagrams fit the MTU."""
+
+import struct
+
+import numpy as np
+import pytest
+from mirror_bench import write_bench
+from running import PATIENCE_S
+from udp_bench import bound_socket
+
+FLAT = np.linspace(0, 1, 1000, dtype="f4")
+
+
+def park(service, folder, mirror, *keys, **options):
+    """Returns the sizes of the datagrams of one command."""
+    np.save(folder / "large.npy", FLAT)
+    config = write_bench(folder, f"driver = udp\naddress = 127.0.0.1:{mirror.getsockname()[1]}")
+    keys = "actuators=1000", "flat=large.npy", "park=large.npy", *keys
+    running = service(config, *(f"mirror.{key}" for key in keys), **options)
+    running.ask("park")
+    running.finish()
+    mirror.settimeout(PATIENCE_S)
+    sizes, values = [], b""
+    while len(values) < FLAT.nbytes:
+        datagram = mirror.recv(65536)
+        assert struct.unpack_from("<QII", datagram, 16) == (1, len(values) // 4, FLAT.size)
+        sizes.append(len(datagram))
+        values += datagram[32:]
+    assert values == FLAT.tobytes()
+    return sizes
+
+
+@pytest.mark.parametrize("mtu, sizes", [(0, [4032]), (1503, [1472, 1472, 1152])])
+def test_the_key_sets_the_size(service, tmp_path, mtu, sizes):
+    with bound_socket() as mirror:
+        assert park(service, tmp_path, mirror, f"mtu={mtu}") == sizes
+
+
+def test_the_route_sets_the_size(network, service, tmp_path):
+    network.set_mtu(2060)
+    with network.socket() as mirror:
+        assert park(service, tmp_path, mirror, preexec_fn=network.enter) == [2032, 2032]

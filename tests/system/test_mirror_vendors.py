@@ -1,0 +1,93 @@
+"""The `alpao` and `bmc` mirrors, against tests/plugins/vendor_sdk.c."""
+
+import numpy as np
+import pytest
+from mirror_bench import (
+    FLAT,
+    assert_keeps_contract,
+    assert_ramped_to_park,
+    crash,
+    settings,
+    write_bench,
+)
+from running import wait_for
+
+LIBRARIES = {"alpao": "libasdk.so", "bmc": "libBMC.so.3"}
+
+
+class Sdk:
+    def __init__(self, driver, folder):
+        self.driver, self.library = driver, folder / LIBRARIES[driver]
+        self.log, self.breaker = folder / "sdk.log", folder / "break"
+        self.config = write_bench(folder, f"driver = {driver}\nserial = 25CW012#060")
+        self.log.touch()
+
+    def calls(self):
+        return [line.split() for line in self.log.read_text().split("\n")[:-1]]
+
+    def names(self):
+        return [call[0] for call in self.calls()]
+
+    def deflections(self):
+        sent = np.array([call[1:] for call in self.calls() if call[0] == "send"], float)
+        return sent**2 if self.driver == "bmc" else sent
+
+    def flatten(self, service):
+        service.ask("open")
+        wait_for(lambda: "send" in self.names() and np.allclose(self.deflections()[-1], FLAT))
+
+
+@pytest.fixture(params=LIBRARIES)
+def sdk(request, plugins, tmp_path, monkeypatch):
+    made = Sdk(request.param, tmp_path)
+    made.library.symlink_to(plugins / "vendor_sdk.so")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("SDK_LOG", str(made.log))
+    monkeypatch.setenv("SDK_BREAK", str(made.breaker))
+    return made
+
+
+def test_a_failure_is_in_the_vendors_words_and_reset_reopens(sdk, service):
+    running = service(sdk.config)
+    running.wait_for_frames(2)
+    assert sdk.names() == ["open"]
+    sdk.flatten(running)
+    sdk.breaker.touch()
+    assert "the cable is out" in wait_for(lambda: running.status()["fault"], "the fault")
+    sdk.breaker.unlink()
+    assert running.ask("reset")["state"] == "parked"
+    running.finish()
+    assert [name for name in sdk.names() if name != "send"] == ["open", "close"] * 2
+    assert_ramped_to_park(sdk.deflections())
+
+
+def test_the_guardian_parks_it(sdk, service):
+    running = service(sdk.config)
+    sdk.flatten(running)
+    crash(running)
+    assert_ramped_to_park(sdk.deflections())
+
+
+def test_what_cannot_work_is_refused_and_moves_nothing(sdk, aortc, plugins):
+    def refusal(*pairs, status):
+        return aortc("run", sdk.config, *settings(*pairs), status=status).stderr
+
+    lowest = {"alpao": -1, "bmc": 0}[sdk.driver]
+    assert f"from {lowest} to 1" in refusal(f"mirror.min={lowest - 0.01}", status=2)
+    assert "mirror.max" in refusal("mirror.max=1.01", status=2)
+    aortc("check", sdk.config)
+    assert sdk.names() == []
+    assert "gives 3, not 4" in refusal("mirror.actuators=4", status=2)
+    assert "no configuration file" in refusal("mirror.serial=absent", status=1)
+    assert "has no function" in refusal(f"mirror.library={plugins}/memory_mirror.so", status=1)
+    missing = refusal("mirror.library=nowhere.so", status=1)
+    assert sdk.library.name in missing and "install the SDK" in missing
+    assert "send" not in sdk.names()
+
+
+def test_the_contract_moves_it_only_when_asked(sdk, aortc):
+    assert "add --move" in aortc("check-driver", sdk.config, "--only", "mirror").stdout
+    assert "open" in sdk.names() and "send" not in sdk.names()
+    assert_keeps_contract(aortc, sdk.config)
+    assert_ramped_to_park(sdk.deflections())
+    assert any(np.allclose(each, FLAT) for each in sdk.deflections())
