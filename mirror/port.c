@@ -11,9 +11,12 @@
 static int send_to_device(struct port *port, void *device, const struct aortc_command *command)
 {
     int failure = device ? port->driver->send(device, command) : ENODEV;
-    if (failure)
-        strncpy(port->words, device ? mirror_explain((struct mirror){port->driver, device}) : "",
-                sizeof port->words - 1);
+    if (failure) {
+        const char *words = device ? mirror_explain((struct mirror){port->driver, device}) : "";
+        size_t length = strnlen(words, sizeof port->words - 1);
+        memcpy(port->words, words, length);
+        port->words[length] = '\0';
+    }
     return failure;
 }
 

@@ -62,7 +62,8 @@ def test_a_plugin_of_the_first_abi_works_and_nothing_beyond_it_is_called(aortc, 
 def test_a_faulty_plugin_fails_its_own_rule(aortc, plugins, tmp_path, kind, fault, rules):
     if fault == "allocate" and "-fsanitize" in (BUILD / "flags").read_text():
         pytest.skip("a sanitizer has an allocator of its own")
-    config = write_bench(tmp_path, *[f"driver = {plugins}/faulty_devices.so"] * 2)
+    faulty = f"driver = {plugins}/faulty_devices.so"
+    config = write_bench(tmp_path, **{"mirror": "driver = null", kind: faulty})
     words = "--only", kind, "--move", "--json", "--frames", "4", "--set", f"{kind}.fault={fault}"
     found = outcomes(aortc("check-driver", config, *words, status=1 if rules else 0))
     failed = [rule for rule, outcome in found.items() if outcome == "failed"]
