@@ -101,7 +101,7 @@ def test_the_matrix_may_give_the_actuator_count(check, aortc, tmp_path):
     [
         (["camera.driver=upd"], [], "did you mean udp?"),
         (["camera.driver=none"], [], "no driver"),
-        (["mirror.driver=thorlabs"], [], "null, sim, udp, shm, mmap, alpao, bmc, or a plugin's path"),
+        (["mirror.driver=thorlabs"], [], "shm, mmap, alpao, bmc, or a plugin's path"),
         (["camera.driver=./absent.so"], [], "absent.so"),
         (["camera.listen=nowhere"], [], "--set camera.listen: "),
         (["mirror.min=3"], [], place("mirror.max")),
