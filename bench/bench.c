@@ -65,6 +65,10 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
                              const struct neighbour *neighbour, struct section *section,
                              struct error *error)
 {
+    int variants =
+        (plan->engines.count + plan->threads.count) * plan->precisions.count * plan->laws.count;
+    if (!(section->rows = calloc(variants, READOUTS * sizeof *section->rows)))
+        return error_no_memory(error);
     memcpy(section->name, workload->name, sizeof section->name);
     section->sensor = workload->sensor ? workload->sensor : "configured";
     bool usual = !workload->sensor || workload->sensor == sensor_kinds[0].name;
@@ -217,6 +221,8 @@ bool command_bench(int argc, char **argv, struct error *error)
                 (plan.gige ? gige_bench(&plan, error)
                            : measure_all(report, error) && give_out(report, error));
     setup_free(plan.setup);
+    for (int i = 0; i < report->section_count; i++)
+        free(report->sections[i].rows);
     free(report);
     return done;
 }

@@ -242,8 +242,10 @@ static void stream_detach(struct intake *intake)
     ArvStream *source = stream->stream;
     stream->stream = NULL;
     pthread_mutex_unlock(&stream->lock);
-    if (source)
-        g_object_unref(source);
+    if (!source)
+        return;
+    arv_stream_set_emit_signals(source, FALSE);
+    g_object_unref(source);
 }
 
 static void stream_restart(struct intake *intake)

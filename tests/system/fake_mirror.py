@@ -14,6 +14,7 @@ import sys
 
 HEADER = struct.Struct("<4sHHQQII")
 SO_MEMINFO, MEMINFO = 55, struct.Struct("9I")  # the last field counts the datagrams dropped
+LEAST_DATAGRAM_BYTES = 256  # as the kernel counts them
 SLAVE_TOLERANCE = 2.0**-21  # of the largest limit: the rounding of a sum; no other rule has any
 
 
@@ -66,15 +67,21 @@ class Surface:
         self.shape, self.count = command, count
 
     def drain(self):
-        while select.select([self.link], [], [], 0)[0]:
+        """No more than can be waiting: on a busy machine they come faster than they are checked."""
+        for _ in range(self.meminfo()[0] // LEAST_DATAGRAM_BYTES + 1):
+            if not select.select([self.link], [], [], 0)[0]:
+                return
             self.take(self.link.recv(65536))
+
+    def meminfo(self):
+        """The bytes that are waiting come first, and the count of drops last."""
+        return MEMINFO.unpack(self.link.getsockopt(socket.SOL_SOCKET, SO_MEMINFO, MEMINFO.size))
 
     def report(self):
         """Covers all that was sent before it was asked for, as loopback delivers at once."""
         self.drain()
-        dropped = MEMINFO.unpack(self.link.getsockopt(socket.SOL_SOCKET, SO_MEMINFO, MEMINFO.size))
         names = ("commands", "shape", "breaches", "gaps")
-        return {name: getattr(self, name) for name in names} | {"dropped": dropped[-1]}
+        return {name: getattr(self, name) for name in names} | {"dropped": self.meminfo()[-1]}
 
 
 def serve():

@@ -17,7 +17,7 @@ TOO_LARGE = {
     "sensor.dark": ((4097, 4096), "16777216"),
     "sensor.flat_field": ((4096, 4097), "16777216"),
     "sensor.reference": ((1 << 22,), "131072"),
-    "sensor.boxes": ((1 << 20, 4), "262144"),
+    "sensor.boxes": ((1 << 20, 4), "1048576"),
     "control.matrix": ((16385, 200), "16384 actuators"),
     "mirror.flat": ((1 << 22,), "16384"),
     "offset.ncpa": ((1 << 22,), "16384"),
