@@ -8,7 +8,7 @@ from conftest import BUILD
 from running import PATIENCE_S
 
 KINDS = ["allocation", "open", "send"]
-SPARED = b"libiniparser"
+SPARED = b"libiniparser libglib-2"
 PLAN = struct.Struct("4iN128s128s")
 
 
