@@ -105,9 +105,10 @@ test: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@scripts/test-gpu $(BUILD) $(PYTHON)
 
+# OpenBLAS's threads wait for each other in a way that TSan cannot see.
 test-sanitizers:
 	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/asan SANITIZE=address,undefined
-	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/tsan SANITIZE=thread
+	OPENBLAS_NUM_THREADS=1 $(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/tsan SANITIZE=thread
 
 fuzz:
 	@$(MAKE) --no-print-directory $(FUZZERS) CUDA=0 CC=clang BUILD=$(BUILD)/fuzz LDFLAGS=-fsanitize=fuzzer \

@@ -244,7 +244,7 @@ static void stream_detach(struct intake *intake)
     pthread_mutex_unlock(&stream->lock);
     if (!source)
         return;
-    arv_stream_set_emit_signals(source, FALSE);
+    g_object_set(source, "emit-signals", FALSE, NULL);
     g_object_unref(source);
 }
 
