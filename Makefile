@@ -20,17 +20,13 @@ CFLAGS ?= -O3 -g
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lm -ldl -lrt
 CURSES := $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
-LIBRARIES += -lcivetweb $(CURSES)
-LIBRARIES += -lpng
+LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lcivetweb \
+	$(CURSES) -lpng -lm -ldl -lrt
 
-FOLDERS := base config camera mirror kernels kernels/cpu sim rtc/laws rtc/loop rtc/control rtc/guardian tools bench
-FOLDERS += rtc/contract
-FOLDERS += tools/calibrate
-FOLDERS += tools/modes tools/inverse tools/tune
-FOLDERS += tools/monitor tools/top tools/web
-FOLDERS += tools/spots tools/convert
+FOLDERS := base config camera mirror kernels kernels/cpu sim bench tools \
+	$(addprefix rtc/,laws loop control contract guardian) \
+	$(addprefix tools/,calibrate convert inverse modes monitor spots top tune web)
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk
