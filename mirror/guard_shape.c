@@ -87,7 +87,7 @@ static bool check_park(const struct guard_limits *limits, const float *park, int
 {
     float command[MAX_ACTUATORS];
     guard_conform(limits, park, command, actuators);
-    for (int i = 0; i < actuators; i++)
+    for (int i = 0; park && i < actuators; i++)
         if (limits->kinds[i] == ACTUATOR_SLAVE &&
             fabsf(park[i] - command[i]) > SLAVE_TOLERANCE * (limits->max - limits->min))
             return error_input(error,

@@ -7,11 +7,14 @@
 
 #include <arpa/inet.h>
 #include <cblas.h>
+#include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#define LEAST_STACK_BYTES ((size_t)8 << 20)
 #define DEFAULT_PORT 8080
 #define THREADS "32" /* a browser keeps up to six */
 #define LISTENING_THREAD 0
@@ -56,29 +59,17 @@ static bool fix_socket(const char *given, struct error *error)
            (setenv("AORTC_SOCKET", path, 1) == 0 || error_no_memory(error));
 }
 
-struct exchange {
-    struct mg_connection *connection;
-    int status;
-};
-
-static void answer(void *argument)
+/* Debian's civetweb asks for stacks of 100 KiB, and has no option for more. The thread-local data
+ * of OpenBLAS and CUDA alone can fill that, so this stands in for the C library's function. */
+int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t bytes)
 {
-    struct exchange *exchange = argument;
-    exchange->status =
-        web_route(mg_get_request_info(exchange->connection)->user_data, exchange->connection);
+    int (*real)(pthread_attr_t *, size_t) = dlsym(RTLD_NEXT, "pthread_attr_setstacksize");
+    return real(attributes, GREATER(bytes, LEAST_STACK_BYTES));
 }
 
-/* On a thread with an ordinary stack. civetweb's have 100 KiB, of which OpenBLAS takes 60. */
 static int begin_request(struct mg_connection *connection)
 {
-    struct exchange exchange = {connection, 0};
-    struct thread thread = {0};
-    struct error error;
-    if (!thread_start(&thread, "request", (struct thread_wish){.core = THREAD_ANY_CORE}, answer,
-                      &exchange, &error))
-        return http_refuse(connection, HTTP_CONFLICT, error.text);
-    thread_join(&thread);
-    return exchange.status;
+    return web_route(mg_get_request_info(connection)->user_data, connection);
 }
 
 static void mask_alarm(int how)
@@ -161,6 +152,18 @@ static void tidy(pthread_mutex_t *lock, struct monitor *monitor)
     pthread_mutex_unlock(lock);
 }
 
+static void pass_to_main_thread(int signal_number)
+{
+    tgkill(getpid(), getpid(), signal_number);
+}
+
+static void handle_endings(const sigset_t *endings, void (*handler)(int))
+{
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(endings, number) == 1)
+            sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL);
+}
+
 static sigset_t block_endings(void)
 {
     sigset_t endings;
@@ -172,6 +175,7 @@ static sigset_t block_endings(void)
     if (hangup.sa_handler != SIG_IGN) /* as under nohup */
         sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    handle_endings(&endings, pass_to_main_thread); /* OpenBLAS's threads began before the block */
     return endings;
 }
 
@@ -189,6 +193,7 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
             tidy(&web->frames.lock, &web->frames.monitor);
             tidy(&web->spectra.lock, &web->spectra.monitor);
         }
+        handle_endings(&endings, SIG_DFL);
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
         stop(server);
     }
