@@ -11,17 +11,17 @@
 #include <unistd.h>
 
 const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
-    [CALIBRATION_BOXES] = {"boxes", "sensor", "boxes"},
-    [CALIBRATION_DARK] = {"dark", "sensor", "dark"},
-    [CALIBRATION_FLAT_FIELD] = {"flat_field", "sensor", "flat_field"},
-    [CALIBRATION_BAD_PIXELS] = {"bad_pixels", "sensor", "bad_pixels"},
+    [CALIBRATION_BOXES] = {"boxes", "sensor", .key = "boxes"},
+    [CALIBRATION_DARK] = {"dark", "sensor", .key = "dark"},
+    [CALIBRATION_FLAT_FIELD] = {"flat_field", "sensor", .key = "flat_field"},
+    [CALIBRATION_BAD_PIXELS] = {"bad_pixels", "sensor", .key = "bad_pixels"},
     [CALIBRATION_THRESHOLD] = {"threshold", "sensor", "threshold", .is_number = true},
     [CALIBRATION_CORRELATION_IMAGE] = {"correlation_image", "sensor", "correlation_image",
                                        .needs_geometry = true},
     [CALIBRATION_REFERENCE] = {"reference", "sensor", "reference", .needs_geometry = true},
     [CALIBRATION_SLOPE_OFFSETS] = {"slope_offsets", "sensor", "slope_offsets",
                                    .needs_geometry = true},
-    [CALIBRATION_FLAT] = {"flat", "mirror", "flat"},
+    [CALIBRATION_FLAT] = {"flat", "mirror", .key = "flat"},
     [CALIBRATION_LATENCY] = {"latency", "control", "delay", .is_number = true},
     [CALIBRATION_GAIN] = {"gain", "control", "gain", .is_number = true},
     [CALIBRATION_INTERACTION] = {"interaction", "control", "interaction", .needs_geometry = true},

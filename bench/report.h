@@ -63,7 +63,7 @@ struct section {
     char title[WORKLOAD_NAME_BYTES + 64]; /* the name, and what is not the default */
     int width, height, slopes, actuators;
     double matrix_bytes; /* in fp32, as the floors take it */
-    struct row *rows; /* with room for all that the plan asks for */
+    struct row *rows;    /* with room for all that the plan asks for */
     int row_count;
     struct sgemv sgemv;
     struct gpu_floors gpu;
