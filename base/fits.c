@@ -1,6 +1,7 @@
 #include "base/fits.h"
 
 #include "base/common.h"
+#include "base/date.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -43,7 +44,9 @@ bool fits_output_open(struct fits_output *output, const char *path, struct error
     }
     fits_write_key_log(output->file, "EXTEND", 1, "", &output->status);
     fits_output_text(output, "CREATOR", "aortc " AORTC_VERSION, "");
-    fits_write_date(output->file, &output->status);
+    /* Not fits_write_date, which two threads cannot call at once. */
+    fits_output_text(output, "DATE", date_text(DATE_ISO, time(NULL)).text,
+                     "when the file was made (UTC)");
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/date.h"
 #include "base/log.h"
 #include "base/pixel.h"
 #include "base/recording.h"
@@ -37,11 +38,9 @@ static bool choose_path(const struct history *history, char path[PATH_MAX], stru
     if (mkdir(history->folder, 0777) != 0 && errno != EEXIST)
         return error_runtime(error, "cannot make %s: %m", history->folder);
     for (int64_t us = (int64_t)(history->unix_s * 1e6);; us++) {
-        char date[32];
+        struct date_text date = date_text("%FT%H%M%S", us / 1000000);
         struct stat taken;
-        strftime(date, sizeof date, "%FT%H%M%S",
-                 gmtime_r(&(time_t){us / 1000000}, &(struct tm){0}));
-        if (snprintf(path, PATH_MAX, "%s/trip-%s.%06dZ.fits", history->folder, date,
+        if (snprintf(path, PATH_MAX, "%s/trip-%s.%06dZ.fits", history->folder, date.text,
                      (int)(us % 1000000)) >= PATH_MAX)
             return error_runtime(error, "the folder's name is too long");
         if (lstat(path, &taken) != 0)

@@ -1,4 +1,5 @@
 /* A run's files: those in use, and those of the new set. */
+#include "base/date.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
@@ -98,14 +99,13 @@ bool calibrate_write(struct calibration *run, struct calibrate_file file, struct
 {
     const struct calibration_role *role = &calibration_roles[file.kind];
     const char *device = file.device ? file.device : "";
-    char date[32], path[PATH_MAX];
-    time_t now = time(NULL);
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now, &(struct tm){0}));
+    char path[PATH_MAX];
+    struct date_text date = date_text(DATE_ISO, time(NULL));
     struct array_card cards[COMMON_CARDS + CALIBRATE_MAX_CARDS] = {
         {CARD_FORMAT, "version of the calibration format", .number = CALIBRATION_FORMAT},
         {"CALSTEP", "the step that made it", .text = run->step->name},
         {"CALFILE", "what it holds", .text = role->name},
-        {"DATE-OBS", "when it was made (UTC)", .text = date},
+        {"DATE-OBS", "when it was made (UTC)", .text = date.text},
         {CARD_GEOMETRY, "hash of the boxes", .text = calibrate_geometry(run, file.kind, device)},
     };
     size_t count = COMMON_CARDS - !role->needs_geometry;

@@ -1,5 +1,6 @@
 #include "tools/calibrate/sets.h"
 
+#include "base/date.h"
 #include "base/draft.h"
 
 #include <dirent.h>
@@ -121,20 +122,15 @@ bool sets_contain(const char *sets, const char *path)
            strcmp(real_folder, real_sets) == 0;
 }
 
-static void format_time(char text[32], const char *format, time_t when)
-{
-    strftime(text, 32, format, gmtime_r(&when, &(struct tm){0}));
-}
-
 static bool name_by_date(const char *sets, time_t when, char set[PATH_MAX], struct error *error)
 {
-    char date[32], name[48];
-    format_time(date, "%Y-%m-%dT%H%M%S", when);
-    snprintf(name, sizeof name, "%s", date);
+    struct date_text date = date_text("%Y-%m-%dT%H%M%S", when);
+    char name[48];
+    snprintf(name, sizeof name, "%s", date.text);
     for (int count = 2; join(set, sets, name, error); count++) {
         if (lstat(set, &(struct stat){0}) != 0)
             return true;
-        snprintf(name, sizeof name, "%s-%d", date, count);
+        snprintf(name, sizeof name, "%s-%d", date.text, count);
     }
     return false;
 }
@@ -198,14 +194,14 @@ bool sets_create(const char *sets, const char *parent, const char *name, char se
 bool sets_describe(const char *set, const char *parent, json_t *steps, bool finished,
                    struct error *error)
 {
-    char date[32], path[PATH_MAX];
+    char path[PATH_MAX];
     struct timespec now; /* the fraction orders the sets of one second */
     clock_gettime(CLOCK_REALTIME, &now);
-    format_time(date, "%Y-%m-%dT%H:%M:%S", now.tv_sec);
     json_t *description =
-        json_pack("{sisssisososb}", "format", CALIBRATION_FORMAT, "date", date, "nanoseconds",
-                  (int)now.tv_nsec, "parent", json_from_text(*parent ? basename(parent) : NULL),
-                  "steps", steps ? json_incref(steps) : json_array(), "finished", finished);
+        json_pack("{sisssisososb}", "format", CALIBRATION_FORMAT, "date",
+                  date_text(DATE_ISO, now.tv_sec).text, "nanoseconds", (int)now.tv_nsec, "parent",
+                  json_from_text(*parent ? basename(parent) : NULL), "steps",
+                  steps ? json_incref(steps) : json_array(), "finished", finished);
     char *text = json_dumps(description, JSON_INDENT(2));
     bool done = (text || error_no_memory(error)) && join(path, set, DESCRIPTION, error) &&
                 draft_save(path, text, strlen(text), error);
@@ -216,7 +212,7 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
 
 json_t *sets_description(const char *set)
 {
-    char path[PATH_MAX], date[32];
+    char path[PATH_MAX];
     json_t *description =
         join(path, set, DESCRIPTION, &(struct error){0}) ? json_load_file(path, 0, NULL) : NULL;
     if (json_is_object(description))
@@ -224,8 +220,8 @@ json_t *sets_description(const char *set)
     json_decref(description);
     struct stat about = {0};
     stat(set, &about);
-    format_time(date, "%Y-%m-%dT%H:%M:%S", about.st_mtime);
-    return json_pack("{sssns[]sb}", "date", date, "parent", "steps", "finished", true);
+    return json_pack("{sssns[]sb}", "date", date_text(DATE_ISO, about.st_mtime).text, "parent",
+                     "steps", "finished", true);
 }
 
 bool sets_take_from_unfinished(const char *path, const char *set, struct error *error)

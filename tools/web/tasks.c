@@ -1,5 +1,6 @@
 #include "tools/web/tasks.h"
 
+#include "base/date.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
@@ -121,11 +122,10 @@ static bool add_option(json_t *arguments, const json_t *option, const char *text
 static bool add_recording(json_t *arguments, const json_t *options, const struct folder *folder,
                           struct error *error)
 {
-    char date[32], file[NAME_MAX + 1];
-    strftime(date, sizeof date, "%Y-%m-%dT%H%M%SZ",
-             gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    char file[NAME_MAX + 1];
+    struct date_text date = date_text("%Y-%m-%dT%H%M%SZ", time(NULL));
     const char *name =
-        *json_member_text(options, "name") ? json_member_text(options, "name") : date;
+        *json_member_text(options, "name") ? json_member_text(options, "name") : date.text;
     if (!sets_check_name(name, error))
         return false;
     snprintf(file, sizeof file, "recording-%.200s.fits", name);
