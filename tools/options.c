@@ -62,6 +62,12 @@ static bool store(const struct command_option *option, const char *text, struct 
     return true;
 }
 
+/* getopt would take any unique beginning of a name, which a later option could make ambiguous. */
+static bool is_spelt_out(const char *word, const char *name)
+{
+    return strcspn(word, "=") == strlen("--") + strlen(name);
+}
+
 static bool take_option(const struct usage *usage, int argc, char **argv, struct error *error)
 {
     assert(usage->option_count <= OPTIONS_MAX);
@@ -76,7 +82,7 @@ static bool take_option(const struct usage *usage, int argc, char **argv, struct
         return print_help(usage, error);
     if (code == ':')
         return error_input(error, "%s needs a value", word);
-    if (code < FIRST_CODE)
+    if (code < FIRST_CODE || !is_spelt_out(word, usage->options[code - FIRST_CODE].name))
         return error_input(error, "unknown option %s; see `aortc %s --help`", word, argv[0]);
     return store(&usage->options[code - FIRST_CODE], optarg, error);
 }

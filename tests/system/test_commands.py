@@ -25,6 +25,8 @@ def test_every_command_has_help_with_an_example(aortc):
         (["run"], "aortc run CONFIG"),
         (["run", "a.ini", "b.ini"], "b.ini"),
         (["run", "a.ini", "--fast"], "--fast"),
+        (["check", "a.ini", "--js"], "unknown option --js"),
+        (["record", "--frame=3"], "unknown option --frame=3"),
         (["run", "a.ini", "--set"], "needs a value"),
         (["run", "absent.ini"], "absent.ini"),
         (["replay", "a.ini", "a.fits"], "--out"),
