@@ -12,7 +12,16 @@
 #define FORMAT UINT64_C(0x324e524a43545241) /* "ARTCJRN2"; a new layout needs a new digit */
 #define ANY_VERSION(format) ((format) << 8)
 
-enum finding { USABLE, STALE, ANOTHER_USERS, ANOTHER_PROGRAMS };
+enum finding { USABLE, STALE, ANOTHER_USERS, ANOTHER_VERSIONS, ANOTHER_PROGRAMS };
+
+static const char *const objections[] = {
+    [ANOTHER_USERS] = "the mirror's journal, but not this user's alone; run `aortc park` as its "
+                      "owner, or make the mirror safe by hand and remove it",
+    [ANOTHER_VERSIONS] =
+        "the journal of a mirror that another version of aortc may have left driven; run that "
+        "version's `aortc park`, or make the mirror safe by hand and remove it",
+    [ANOTHER_PROGRAMS] = "another program's file; name another socket",
+};
 
 /* It names a plugin to load and commands to send, so nobody else may have written it. */
 static enum finding inspect(int file)
@@ -22,9 +31,11 @@ static enum finding inspect(int file)
     if (fstat(file, &found) != 0 || pread(file, &format, sizeof format, 0) < 0 ||
         (format && ANY_VERSION(format) != ANY_VERSION(FORMAT)))
         return ANOTHER_PROGRAMS;
-    if (format && (found.st_uid != geteuid() || found.st_mode & (S_IWGRP | S_IWOTH)))
+    if (!format)
+        return STALE;
+    if (found.st_uid != geteuid() || found.st_mode & (S_IWGRP | S_IWOTH))
         return ANOTHER_USERS;
-    return format == FORMAT && found.st_size == sizeof(struct handover) ? USABLE : STALE;
+    return format == FORMAT && found.st_size == sizeof(struct handover) ? USABLE : ANOTHER_VERSIONS;
 }
 
 static int open_file(const char *path, struct error *error)
@@ -36,11 +47,7 @@ static int open_file(const char *path, struct error *error)
     if (file >= 0)
         close(file);
     if (finding != STALE) {
-        error_runtime(error, "%s is %s", path,
-                      finding == ANOTHER_USERS
-                          ? "the mirror's journal, but not this user's alone; run `aortc park` as "
-                            "its owner, or make the mirror safe by hand and remove it"
-                          : "another program's file; name another socket");
+        error_runtime(error, "%s is %s", path, objections[finding]);
         return -1;
     }
     unlink(path);

@@ -20,7 +20,8 @@ struct handover {
     struct watch watch;
 };
 
-/* Maps the claim's file, or a new one in place of one that holds no plan of this version. */
+/* Maps the claim's file, or a new one in place of one that holds no plan. Another version's
+ * plan is refused, since its mirror may still be driven. */
 struct handover *handover_map(const struct claim *claim, struct error *error);
 
 void handover_clear(struct handover *handover);

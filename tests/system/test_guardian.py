@@ -238,6 +238,10 @@ def test_a_journal_is_obeyed_only_if_private_and_sound(udp_bench, aortc):
     assert "no ramp from the last command" in aortc("park", "bench.ini", status=1).stderr
     journal.write_bytes(sound.replace(np.float64(STEP).tobytes(), np.float64(1).tobytes()))
     assert "damaged" in aortc("park", "bench.ini", status=1).stderr
+    for other in (sound[:7] + b"9" + sound[8:], sound + bytes(64)):
+        journal.write_bytes(other)
+        assert "another version" in aortc("run", "bench.ini", status=1, timeout=60).stderr
+        assert journal.read_bytes() == other
     assert udp_bench.drain() == []
     journal.write_bytes(sound)
     aortc("park", "bench.ini")
