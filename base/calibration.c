@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/common.h"
 #include "base/fits.h"
+#include "base/json.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -102,6 +103,19 @@ bool calibration_check(const char *path, const char *geometry, struct error *err
     free(format);
     free(made_for);
     return suits;
+}
+
+bool calibration_check_set(const char *folder, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!*folder || snprintf(path, sizeof path, "%s/" CALIBRATION_DESCRIPTION, folder) >= PATH_MAX)
+        return true;
+    json_t *description = json_load_file(path, 0, NULL);
+    double format = json_member_number(description, "format");
+    json_decref(description);
+    return format <= CALIBRATION_FORMAT ||
+           error_input(error, "%s: has format %g, but this aortc reads up to %d; update it", path,
+                       format, CALIBRATION_FORMAT);
 }
 
 bool calibration_read_number(const char *path, double *number, struct error *error)

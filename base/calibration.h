@@ -9,6 +9,7 @@
 
 #define CALIBRATION_FORMAT 1
 #define CALIBRATION_CURRENT "current"
+#define CALIBRATION_DESCRIPTION "set.json"
 #define CALIBRATION_KEY_BYTES 128
 
 #define CARD_FORMAT "CALVERS"     /* in every file */
@@ -63,6 +64,10 @@ char *calibration_card(const char *path, const char *name);
 /* Refuses a file of a later format, or one that was made for other boxes than `geometry`'s (NULL
  * for any). A file without these cards, such as a lab's own, passes. Errors begin with the path. */
 bool calibration_check(const char *path, const char *geometry, struct error *error);
+
+/* Refuses a set of a later format, which may hold files that this version would overlook. One
+ * without a description passes, as does "". */
+bool calibration_check_set(const char *folder, struct error *error);
 
 /* Reads the file of a role that `is_number`. Errors begin with the path. */
 bool calibration_read_number(const char *path, double *number, struct error *error);

@@ -13,7 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT_VERSION 1
 #define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a greater leap begins a new sequence */
 
 /* The largest is first, since the first is never copied. It is also what array readers take. */
@@ -71,8 +70,8 @@ static void write_totals(struct fits_output *output, struct recording_totals tot
 
 static void write_header(struct fits_output *output, const struct recording_spec *spec)
 {
-    fits_write_key_lng(output->file, "FORMAT", FORMAT_VERSION, "version of the recording's format",
-                       &output->status);
+    fits_write_key_lng(output->file, "FORMAT", RECORDING_FORMAT,
+                       "version of the recording's format", &output->status);
     write_totals(output, (struct recording_totals){0});
     if (spec->trip) {
         fits_output_text(output, "TRIP", spec->trip, "");

@@ -6,6 +6,8 @@
 #include "base/ring.h"
 #include "base/telemetry.h"
 
+#define RECORDING_FORMAT 1
+
 enum recording_pixels {
     RECORDING_NO_PIXELS,
     RECORDING_ALL_PIXELS,  /* a plane for each row, of zeros where the pixels were lost */

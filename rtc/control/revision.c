@@ -1,5 +1,6 @@
 #include "rtc/control/revision.h"
 
+#include "base/calibration.h"
 #include "rtc/control/joining.h"
 #include "rtc/control/laws.h"
 #include "rtc/control/limits.h"
@@ -78,6 +79,8 @@ bool revision_load_set(struct revision *revision, struct error *error)
     struct setup *next = &revision->next;
     revision->loads_set = true;
     sources_current_set(next->config, next->set_folder);
+    if (!calibration_check_set(next->set_folder, error))
+        return false;
     FOR_EACH_SLOT (slot, next->config)
         if (!load_from_set(revision, slot, error))
             return false;

@@ -162,6 +162,8 @@ bool sources_take_set(struct setup *setup, struct error *error)
 {
     struct config *config = setup->config;
     sources_current_set(config, setup->set_folder);
+    if (!calibration_check_set(setup->set_folder, error))
+        return blame_set(setup, error);
     FOR_EACH_SLOT (slot, config) {
         char path[PATH_MAX];
         if (!sources_set_has(setup, slot, path))

@@ -14,7 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define DESCRIPTION "set.json"
 #define MAX_NAME 100
 
 static bool join(char path[PATH_MAX], const char *folder, const char *name, struct error *error)
@@ -161,7 +160,8 @@ static bool inherit_file(const char *parent, const char *set, const char *name, 
     struct stat about;
     if (!join(from, parent, name, error) || !join(to, set, name, error))
         return false;
-    if (*name == '.' || !strcmp(name, DESCRIPTION) || stat(from, &about) || !S_ISREG(about.st_mode))
+    if (*name == '.' || !strcmp(name, CALIBRATION_DESCRIPTION) || stat(from, &about) ||
+        !S_ISREG(about.st_mode))
         return true;
     return linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0 ||
            copy_file(from, to, error);
@@ -183,6 +183,7 @@ bool sets_create(const char *sets, const char *parent, const char *name, char se
                  struct error *error)
 {
     bool done =
+        calibration_check_set(parent, error) &&
         (name ? join(set, sets, name, error) : name_by_date(sets, time(NULL), set, error)) &&
         (mkdir(set, 0777) == 0 || error_runtime(error, "cannot make %s: %m", set)) &&
         sets_describe(set, parent, NULL, false, error) && (!*parent || inherit(parent, set, error));
@@ -203,7 +204,8 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
                   json_from_text(*parent ? basename(parent) : NULL), "steps",
                   steps ? json_incref(steps) : json_array(), "finished", finished);
     char *text = json_dumps(description, JSON_INDENT(2));
-    bool done = (text || error_no_memory(error)) && join(path, set, DESCRIPTION, error) &&
+    bool done = (text || error_no_memory(error)) &&
+                join(path, set, CALIBRATION_DESCRIPTION, error) &&
                 draft_save(path, text, strlen(text), error);
     free(text);
     json_decref(description);
@@ -213,8 +215,9 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
 json_t *sets_description(const char *set)
 {
     char path[PATH_MAX];
-    json_t *description =
-        join(path, set, DESCRIPTION, &(struct error){0}) ? json_load_file(path, 0, NULL) : NULL;
+    json_t *description = join(path, set, CALIBRATION_DESCRIPTION, &(struct error){0})
+                              ? json_load_file(path, 0, NULL)
+                              : NULL;
     if (json_is_object(description))
         return description;
     json_decref(description);

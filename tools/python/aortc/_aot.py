@@ -229,7 +229,12 @@ def _scales(given: float | Mapping[str, float] | None, mirrors: list[_Device]) -
 
 
 def _read(hdus: Any, path: Path) -> _Recording:
-    if hdus[0].header.get("FORMAT") != FORMAT or "FRAMES" not in hdus:
+    version = hdus[0].header.get("FORMAT")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, but this package reads up to {FORMAT}; update it"
+        )
+    if version != FORMAT or "FRAMES" not in hdus:
         raise InputError(f"{path} is not a whole aortc recording of format {FORMAT}")
     recording = _Recording(hdus)
     if not (len(recording.table) and recording.sensors):
