@@ -12,7 +12,7 @@
 BUILD ?= build
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),1,0)
-ARAVIS ?= $(if $(filter setup,$(MAKECMDGOALS))$(shell pkg-config --modversion aravis-0.8 2>/dev/null),1,0)
+ARAVIS ?= $(if $(or $(filter setup,$(MAKECMDGOALS)),$(shell pkg-config --modversion aravis-0.8 2>/dev/null)),1,0)
 VENV_BIN = $(if $(wildcard .venv/bin/python),.venv/bin/)
 PYTHON ?= $(VENV_BIN)python3
 
@@ -20,8 +20,9 @@ CFLAGS ?= -O3 -g
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-CURSES := $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
-LIBRARIES := -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lcivetweb \
+# Whatever `setup` may yet install is looked for late, by a recipe.
+CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
+LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lcivetweb \
 	$(CURSES) -lpng -lm -ldl -lrt
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim bench tools \
@@ -119,7 +120,7 @@ FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))
 TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT) tests/milk/%,$(wildcard tools/main.c tests/*/*.c))
 TIDIED += $(wildcard examples/plugins/*.c)
 MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO 2>/dev/null))
-TIDIED += $(if $(shell pkg-config --modversion ImageStreamIO 2>/dev/null),$(wildcard */milk/*.c))
+TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard */milk/*.c))
 tidy/examples/% tidy/tests/milk/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
 lint: $(TIDIED:%=tidy/%)

@@ -32,6 +32,17 @@ def commands():
     return re.findall(r"^  ([a-z-]+) ", run(BUILD / "aortc", "--help"), flags=re.M)
 
 
+def test_make_asks_nothing_of_the_tools_that_setup_has_yet_to_install(tmp_path):
+    asked = tmp_path / "asked"
+    asked.touch()
+    for tool in ("cc", "gcc", "pkg-config", "python3"):
+        (tmp_path / tool).write_text(f'#!/bin/sh\necho "$0 $*" >>"{asked}"\n')
+        (tmp_path / tool).chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    run("make", "-nC", ROOT, "-f", "Makefile", "setup", PATH=path, MAKEFLAGS="", CC="cc")
+    assert asked.read_text() == ""
+
+
 def test_uninstall_leaves_only_what_is_the_users(tmp_path):
     stage = tmp_path / "it's a stage"
     make("install", f"DESTDIR={stage}", "PREFIX=/opt/ao")
