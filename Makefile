@@ -25,8 +25,8 @@ CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && ec
 LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lcivetweb \
 	$(CURSES) -lpng -lm -ldl -lrt
 
-FOLDERS := base config camera mirror kernels kernels/cpu sim bench tools \
-	$(addprefix rtc/,laws loop control contract guardian) \
+FOLDERS := base config camera mirror kernels kernels/cpu sim rtc bench tools \
+	$(addprefix rtc/,laws loop setup control audit contract guardian) \
 	$(addprefix tools/,calibrate convert inverse modes monitor spots top tune web)
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
@@ -115,7 +115,7 @@ fuzz:
 endurance: $(BUILD)/aortc
 	$(PYTHON) tests/system/endurance.py $<
 
-ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda rtc $(wildcard tests/* examples/*))
+ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda $(wildcard tests/* examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
 TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT) tests/milk/%,$(wildcard tools/main.c tests/*/*.c))
 TIDIED += $(wildcard examples/plugins/*.c)

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "bench/cores.h"
 #include "bench/sensors.h"
-#include "rtc/control/setup.h"
+#include "rtc/setup/setup.h"
 
 #define PLAN_MAX_LIST 16
 

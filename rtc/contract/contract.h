@@ -2,7 +2,7 @@
  * docs/drivers.md lists them. Drivers run in child processes, so a crash is only a finding. */
 #pragma once
 
-#include "rtc/control/setup.h"
+#include "rtc/setup/setup.h"
 
 #define CONTRACT_MOST_RULES 16 /* for one device */
 

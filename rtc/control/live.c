@@ -1,11 +1,11 @@
 #include "rtc/control/live.h"
 
 #include "base/log.h"
-#include "rtc/control/laws.h"
-#include "rtc/control/offloads.h"
 #include "rtc/control/rebuild.h"
-#include "rtc/control/sensors.h"
-#include "rtc/control/sources.h"
+#include "rtc/setup/laws.h"
+#include "rtc/setup/offloads.h"
+#include "rtc/setup/sensors.h"
+#include "rtc/setup/sources.h"
 
 #include <string.h>
 

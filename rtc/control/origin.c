@@ -1,7 +1,7 @@
 #include "rtc/control/origin.h"
 
 #include "rtc/control/report.h"
-#include "rtc/control/sources.h"
+#include "rtc/setup/sources.h"
 
 #include <stdlib.h>
 #include <string.h>

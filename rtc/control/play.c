@@ -1,7 +1,7 @@
 #include "rtc/control/play.h"
 
 #include "base/log.h"
-#include "rtc/control/arrays.h"
+#include "rtc/setup/arrays.h"
 
 static const struct slot disturbance_slot = {ROLE_DISTURBANCE, 0};
 

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "rtc/control/history.h"
-#include "rtc/control/laws.h"
-#include "rtc/control/sources.h"
+#include "rtc/setup/laws.h"
+#include "rtc/setup/sources.h"
 
 static bool build(struct service *service, const struct setup *setup, struct error *error)
 {

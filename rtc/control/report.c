@@ -1,9 +1,9 @@
 #include "rtc/control/report.h"
 
 #include "base/common.h"
-#include "rtc/control/offloads.h"
-#include "rtc/control/sensors.h"
-#include "rtc/control/sources.h"
+#include "rtc/setup/offloads.h"
+#include "rtc/setup/sensors.h"
+#include "rtc/setup/sources.h"
 
 #include <string.h>
 #include <unistd.h>

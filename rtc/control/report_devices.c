@@ -1,7 +1,7 @@
 /* The cameras, sensors and mirrors, as lists. */
 #include "base/actuator_map.h"
-#include "rtc/control/boxes.h"
 #include "rtc/control/report.h"
+#include "rtc/setup/boxes.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The table of keys with their values, from which a client can make its controls. */
 #include "rtc/control/report.h"
-#include "rtc/control/sensors.h"
+#include "rtc/setup/sensors.h"
 
 #include <float.h>
 #include <math.h>

@@ -6,8 +6,8 @@
 #include "rtc/control/play.h"
 #include "rtc/control/report.h"
 #include "rtc/control/science.h"
-#include "rtc/control/sensors.h"
 #include "rtc/control/transfer.h"
+#include "rtc/setup/sensors.h"
 
 #include <float.h>
 #include <math.h>

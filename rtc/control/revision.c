@@ -1,11 +1,11 @@
 #include "rtc/control/revision.h"
 
 #include "base/calibration.h"
-#include "rtc/control/joining.h"
-#include "rtc/control/laws.h"
-#include "rtc/control/limits.h"
-#include "rtc/control/sensors.h"
-#include "rtc/control/sources.h"
+#include "rtc/setup/joining.h"
+#include "rtc/setup/laws.h"
+#include "rtc/setup/limits.h"
+#include "rtc/setup/sensors.h"
+#include "rtc/setup/sources.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * caught up, completed, put into use by the loop, and committed. */
 #pragma once
 
-#include "rtc/control/setup.h"
+#include "rtc/setup/setup.h"
 
 struct revision {
     struct setup next; /* with its own configuration, and at first no arrays but the new ones */

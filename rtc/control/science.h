@@ -2,6 +2,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "rtc/control/devices.h"
+#include "rtc/setup/devices.h"
 
 json_t *science_report(const struct devices *devices, struct error *error);

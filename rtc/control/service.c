@@ -4,13 +4,13 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "rtc/control/history.h"
-#include "rtc/control/laws.h"
 #include "rtc/control/live.h"
 #include "rtc/control/play.h"
 #include "rtc/control/requests.h"
 #include "rtc/control/server.h"
-#include "rtc/control/sources.h"
 #include "rtc/guardian/takeover.h"
+#include "rtc/setup/laws.h"
+#include "rtc/setup/sources.h"
 
 #include <errno.h>
 #include <poll.h>

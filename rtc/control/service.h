@@ -1,8 +1,8 @@
 /* The running service, as its clients' threads share it. */
 #pragma once
 
-#include "rtc/control/setup.h"
 #include "rtc/guardian/ward.h"
+#include "rtc/setup/setup.h"
 
 struct service {
     struct setup *setup;

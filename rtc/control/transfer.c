@@ -1,7 +1,7 @@
 #include "rtc/control/transfer.h"
 
-#include "rtc/control/laws.h"
 #include "rtc/laws/filter.h"
+#include "rtc/setup/laws.h"
 
 #include <math.h>
 

@@ -4,8 +4,8 @@
 
 #include "mirror/guard.h"
 #include "rtc/control/claim.h"
-#include "rtc/control/recipe.h"
 #include "rtc/loop/watch.h"
+#include "rtc/setup/recipe.h"
 
 /* The part that is fixed from the moment that the loop is ready. */
 struct plan {

@@ -1,0 +1,13 @@
+/* Finds each camera's size and each mirror's count, and with them its place in the loop. */
+#pragma once
+
+#include "rtc/setup/setup.h"
+
+/* Where the frames come from, which decides what is done with the devices. */
+enum purpose { FRAMES_SUPPLIED, DEVICES_DESCRIBED, DEVICES_OPENED };
+
+/* With supplied frames, the geometry has their size already. */
+bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *error);
+
+/* Once the arrays are read, since a matrix may tell a count. */
+bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *error);

@@ -1,0 +1,265 @@
+#include "rtc/setup/sources.h"
+
+#include "base/calibration.h"
+#include "base/log.h"
+#include "config/value.h"
+#include "rtc/setup/boxes.h"
+#include "rtc/setup/laws.h"
+#include "rtc/setup/sensors.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void commit(struct config *config, const char *key, const char *text, double number)
+{
+    struct error unused;
+    struct config_change change = {.key = config_find(config, key, &unused),
+                                   .value.number = number};
+    snprintf(change.value.text, sizeof change.value.text, "%s", text);
+    config_commit(config, &change);
+}
+
+void sources_name_file(struct config *config, struct slot slot, const char *path)
+{
+    commit(config, slot_key(config, slot).text, path, 0);
+}
+
+void sources_note_text(struct config *config, const char *key, const char *text)
+{
+    if (!config_given(config, key))
+        commit(config, key, text, 0);
+}
+
+void sources_note_number(struct config *config, const char *key, double number)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%g", number);
+    if (!config_given(config, key))
+        commit(config, key, text, number);
+}
+
+void sources_current_set(const struct config *config, char folder[PATH_MAX])
+{
+    const char *sets = config_text(config, "service.calibration");
+    char link[PATH_MAX];
+    if (!sets || snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT, sets) >= PATH_MAX ||
+        !realpath(link, folder))
+        folder[0] = '\0';
+}
+
+/* CALIBRATION_KINDS if no set holds it. */
+static enum calibration_kind kind_in_set(enum array_role role)
+{
+    const struct role *row = role_row(role);
+    enum calibration_kind kind = 0;
+    while (kind < CALIBRATION_KINDS &&
+           (strcmp(calibration_roles[kind].section, row->section) != 0 ||
+            strcmp(calibration_roles[kind].key, row->key) != 0))
+        kind++;
+    return kind;
+}
+
+bool sources_in_sets(enum array_role role)
+{
+    return kind_in_set(role) != CALIBRATION_KINDS;
+}
+
+static const char *device_name(const struct config *config, enum config_kind owner, int device)
+{
+    return owner == CONFIG_KINDS ? "" : config_device_name(config, owner, device);
+}
+
+/* Returns the key that the file is for, or NULL if there is no file or no use for it. */
+static const struct config_key *find_in_set(const struct setup *setup, enum calibration_kind kind,
+                                            int device, char path[PATH_MAX])
+{
+    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
+        return NULL;
+    const char *name =
+        device_name(setup->config, config_kind_of(calibration_roles[kind].section), device);
+    if (!calibration_path(path, setup->set_folder, kind, name) || access(path, F_OK) != 0)
+        return NULL;
+    struct error unused;
+    char key_name[CALIBRATION_KEY_BYTES];
+    calibration_key(key_name, kind, name);
+    const struct config_key *key = config_find(setup->config, key_name, &unused);
+    return key && sensors_check_key(setup, key, &unused) && laws_take_from_set(setup->config, key)
+               ? key
+               : NULL;
+}
+
+bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
+{
+    return find_in_set(setup, kind_in_set(slot.role), slot.device, path);
+}
+
+static bool blame_set(const struct setup *setup, struct error *error)
+{
+    if (setup->running)
+        return false;
+    struct error cause = *error;
+    error_format(error, cause.kind,
+                 "the current calibration set does not suit %s: %s. To start without the set and "
+                 "calibrate again, rename %s/" CALIBRATION_CURRENT,
+                 config_path(setup->config), cause.text,
+                 config_text(setup->config, "service.calibration"));
+    return false;
+}
+
+bool sources_blame(const struct setup *setup, struct slot slot, struct error *error)
+{
+    struct config_name key = slot_key(setup->config, slot);
+    if (setup->running || config_written(setup->config, key.text))
+        return config_blame(setup->config, key.text, error);
+    return blame_set(setup, error);
+}
+
+static bool take_number(struct setup *setup, enum calibration_kind kind, int device,
+                        struct error *error)
+{
+    char path[PATH_MAX], text[32];
+    const struct config_key *key = find_in_set(setup, kind, device, path);
+    if (!key || config_written(setup->config, CONFIG_KEY(key->section, key->name)))
+        return true;
+    double number;
+    if (!calibration_read_number(path, &number, error))
+        return false;
+    snprintf(text, sizeof text, "%.15g", number);
+    struct config_change change = {.key = key};
+    if (!value_convert(key, text, "", &change.value, error))
+        return error_prefix(error, "%s: ", path);
+    config_commit(setup->config, &change);
+    return true;
+}
+
+bool sources_take_numbers(struct setup *setup, struct error *error)
+{
+    for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
+        enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+        int devices = owner == CONFIG_KINDS ? 1 : config_device_count(setup->config, owner);
+        for (int device = 0; calibration_roles[kind].is_number && device < devices; device++)
+            if (!take_number(setup, kind, device, error))
+                return blame_set(setup, error);
+    }
+    return true;
+}
+
+/* Tuned gains are multiples of control.gain, so a higher one eats their margin of stability. */
+static void warn_if_tuned_for_less(const struct config *config)
+{
+    const char *path = config_text(config, "control.mode_gains");
+    char *tuned = path ? calibration_card(path, CARD_LOOP_GAIN) : NULL;
+    double gain = config_number(config, "control.gain");
+    if (tuned && gain > 1.001 * strtod(tuned, NULL))
+        log_warning("%s was tuned for control.gain = %g, so at %g the loop may be unstable; lower "
+                    "it, or run `aortc tune` again",
+                    path, strtod(tuned, NULL), gain);
+    free(tuned);
+}
+
+bool sources_take_set(struct setup *setup, struct error *error)
+{
+    struct config *config = setup->config;
+    sources_current_set(config, setup->set_folder);
+    if (!calibration_check_set(setup->set_folder, error))
+        return blame_set(setup, error);
+    FOR_EACH_SLOT (slot, config) {
+        char path[PATH_MAX];
+        if (!sources_set_has(setup, slot, path))
+            continue;
+        const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
+        struct config_name key =
+            drawn ? config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn)
+                  : slot_key(config, slot);
+        if (config_given(config, key.text))
+            log_warning("%s is named in the configuration, so the calibration set's %s is not used",
+                        key.text, path);
+        sources_note_text(config, key.text, path);
+    }
+    if (!sources_take_numbers(setup, error))
+        return false;
+    warn_if_tuned_for_less(config);
+    return true;
+}
+
+static const char *path_of(const struct setup *setup, struct slot slot)
+{
+    return config_text(setup->config, slot_key(setup->config, slot).text);
+}
+
+bool sources_read(struct setup *setup, struct slot slot, struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    setup->identities[slot.role] = path ? laws_file_identity(path) : 0;
+    return !path || laws_defer(setup, slot.role, path) ||
+           arrays_read(setup_array(setup, slot), path, slot.role, error) ||
+           sources_blame(setup, slot, error);
+}
+
+/* The hash that the array's GEOMETRY card must have, or NULL if it suits any boxes. */
+static const char *wanted_hash(const struct geometry *geometry, struct slot slot)
+{
+    enum calibration_kind kind = kind_in_set(slot.role);
+    if (kind == CALIBRATION_KINDS || !calibration_roles[kind].needs_geometry)
+        return NULL;
+    return role_owner(slot.role) == CONFIG_SENSOR ? geometry->sensors[slot.device].hash.text
+                                                  : geometry->hash.text;
+}
+
+static void read_cards(struct setup *setup, struct slot slot, const char *path)
+{
+    char *stamp =
+        path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
+    setup->stamped[slot.role][slot.device] = stamp;
+    free(stamp);
+    if (slot.role != ROLE_DARK)
+        return;
+    char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;
+    bool fits = settings && strlen(settings) < sizeof *setup->dark_settings;
+    snprintf(setup->dark_settings[slot.device], sizeof *setup->dark_settings, "%s",
+             fits ? settings : "");
+    free(settings);
+}
+
+bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    bool deferred = path && !setup_array(setup, slot)->values && laws_defer(setup, slot.role, path);
+    read_cards(setup, slot, path);
+    return !path ||
+           (calibration_check(path, wanted_hash(&setup->geometry, slot), error) &&
+            (deferred ||
+             arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error))) ||
+           sources_blame(setup, slot, error);
+}
+
+bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)
+{
+    struct slot slot = {ROLE_BOXES, sensor};
+    bool loaded =
+        path_of(setup, slot)
+            ? sources_read(setup, slot, error) && sources_accept(setup, slot, error)
+            : boxes_draw(setup_array(setup, slot), setup->config, sensor, &setup->geometry, error);
+    return loaded && sensors_lay_out(setup, sensor, error);
+}
+
+bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning)
+{
+    const struct config *config = setup->config;
+    const char *saved = setup->dark_settings[sensor];
+    int camera = setup->geometry.sensors[sensor].camera;
+    char *dump = *saved ? config_dump(config) : NULL, change[256];
+    char *now =
+        dump ? calibration_camera_settings(dump, config_device_name(config, CONFIG_CAMERA, camera))
+             : NULL;
+    bool stale = now && calibration_camera_changed(saved, now, change, sizeof change);
+    if (stale)
+        error_format(warning, ERROR_INPUT,
+                     "%s was taken with other settings: %s.%s; run `aortc calibrate dark` again",
+                     slot_key(config, (struct slot){ROLE_DARK, sensor}).text,
+                     config_section(config, CONFIG_CAMERA, camera), change);
+    free(now);
+    free(dump);
+    return stale;
+}
