@@ -61,11 +61,13 @@ def test_top_shows_and_steers_the_loop_through_a_trip_and_a_restart(top, service
     running = service(still_bench(tmp_path), "trip.saturation_fraction=0")
     top.see("IDLE", "gain 0.4, leak 0.01", "1.3229 px rms", "100 counts a box", "p99", " Hz;")
     top.see("light per box, 0 to 100", "mirror (a guess)")
-    top.type("cH")
-    top.see("hold")  # the refusal
+    top.type("G0.27\x7f5\n" + "\x1b[1;5C\x1bOP Open, Close, AUG 1\n")  # Ctrl+Right, F1, a paste
+    top.see("gain 0.25")
     assert running.status()["state"] == "idle"
-    top.type("G0.27\x7f5\nC")
-    top.see("CLOSED", "gain 0.25", "XX")
+    top.type("H")
+    top.see("hold")  # the refusal
+    top.type("CC")
+    top.see("CLOSED", "XX")
     assert running.get("control.gain") == 0.25
     running.set("trip.min_light", 1000)
     top.see("FAULT", wait_for(lambda: running.status()["fault"])[:40])

@@ -14,6 +14,7 @@
 
 #define UPDATE_MS 200
 #define ESCAPE 27
+#define MOST_KEYS 4096 /* at once */
 
 static void look(struct top *top)
 {
@@ -76,14 +77,44 @@ static bool hung_up(void)
     return poll(&input, 1, 0) > 0;
 }
 
+/* Waits for one update's time, and gives all the keys that have come by then. */
+static int read_keys(int keys[MOST_KEYS])
+{
+    int count = 0;
+    timeout(UPDATE_MS);
+    for (int key; count < MOST_KEYS && (key = getch()) != ERR; timeout(0))
+        if (key != KEY_RESIZE)
+            keys[count++] = key;
+    if (count == MOST_KEYS)
+        flushinp();
+    return count;
+}
+
+/* Pasted text has capitals too, and so has what a terminal sends for keys such as F1 or Ctrl+Right.
+ * So a state's key must come alone or repeated, and that of a value first. False to quit. */
+static bool take_keys(struct top *top)
+{
+    int keys[MOST_KEYS], count = read_keys(keys);
+    bool alone = true;
+    for (int i = 1; i < count; i++)
+        alone &= keys[i] == keys[0];
+    for (int i = 0; i < count; i++) {
+        if (top->asking)
+            type(top, keys[i]);
+        else if (keys[i] == 'q')
+            return false;
+        else if (i == 0 && (alone || keys[i] == 'G' || keys[i] == 'L'))
+            press(top, keys[i]);
+    }
+    return true;
+}
+
 static void watch(struct top *top)
 {
-    for (int key = ERR; (key != 'q' || top->asking) && !hung_up(); key = getch()) {
-        if (key != ERR && key != KEY_RESIZE)
-            (top->asking ? type : press)(top, key);
+    do {
         look(top);
         screen_draw(top);
-    }
+    } while (take_keys(top) && !hung_up());
 }
 
 static bool show(const char *socket_path, struct error *error)
@@ -99,7 +130,6 @@ static bool show(const char *socket_path, struct error *error)
     curs_set(0);
     keypad(stdscr, true);
     set_escdelay(50);
-    timeout(UPDATE_MS);
     screen_choose_colours();
     aside_lower_priority(SCHED_OTHER);
     struct top top = {.monitor.socket_path = socket_path};
