@@ -1,6 +1,7 @@
 #include "tools/aside.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -51,11 +52,17 @@ static void move_thread(pid_t thread, const void *cores)
     sched_setaffinity(thread, sizeof(cpu_set_t), cores);
 }
 
+static cpu_set_t granted; /* at first: a later service may leave other cores free */
+
+static void note_granted(void)
+{
+    sched_getaffinity(0, sizeof granted, &granted);
+}
+
 cpu_set_t aside_leave_cores(const json_t *status)
 {
-    static cpu_set_t granted; /* at first: a later service may leave other cores free */
-    if (CPU_COUNT(&granted) == 0)
-        sched_getaffinity(0, sizeof granted, &granted);
+    static pthread_once_t noted = PTHREAD_ONCE_INIT;
+    pthread_once(&noted, note_granted);
     cpu_set_t unused = granted, distant = granted;
     size_t i;
     const json_t *thread;

@@ -74,7 +74,7 @@ class Dashboard:
     def wait_for_job(self, group):
         def ended():
             job = self.ask("jobs")[group]
-            return job["state"] != "running" and job
+            return job["state"] not in ("running", "cancelling") and job
 
         return wait_for(ended, f"the job of {group}")
 

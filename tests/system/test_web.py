@@ -1,5 +1,6 @@
 """What the dashboard's server reports and does, against known frames."""
 
+import contextlib
 import io
 import os
 import signal
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from dashboard import Dashboard, still_bench
-from running import suspend, wait_for
+from running import process_state, suspend, wait_for
 from udp_bench import BOXES, FLAT, FRAME, MATRIX, SLOPES
 
 
@@ -51,6 +52,32 @@ def test_an_update_holds_the_frame_as_the_loop_saw_it(udp_bench, web, tmp_path):
 
     stale = web.wait_for_update(lambda update: update["frame"]["stale"])
     assert stale["arrays"] == {} and "rate_hz" not in stale
+
+
+@pytest.mark.parametrize(
+    "limit, marks",
+    [("max_difference=0.5", [1, 1, 0]), ("max_sum=1.5", [1, 1, 1]), ("max_step=0.125", [0, 1, 0])],
+)
+def test_every_limit_marks_the_actuators_that_it_holds(udp_bench, web, tmp_path, limit, marks):
+    np.save(tmp_path / "map.npy", np.array([[0, 2], [1, -1]]))
+    np.save(tmp_path / "push.npy", np.array([0, -1.5, 0]))
+    limits = (f"mirror.{limit}", "mirror.map=map.npy", "trip.saturation_fraction=0")
+    running = udp_bench.start(*limits, "mirror.park=flat.npy")
+    running.ask("open")
+    udp_bench.step()
+
+    def pushed():
+        running.set("offset.push", "")
+        while not np.array_equal(udp_bench.step(), FLAT):
+            pass
+        for _ in range(8):  # as many as an update covers
+            udp_bench.step()
+        running.set("offset.push", tmp_path / "push.npy")
+        udp_bench.step()
+        seen = list(web.update()["arrays"].get("marks", ()))
+        return any(seen) and seen  # after a stall the frame is stale, or the clock did the ramp
+
+    assert wait_for(pushed) == marks
 
 
 def test_it_outlasts_new_boxes_and_a_service_that_hangs_or_dies(service, web, tmp_path):
@@ -168,7 +195,8 @@ def test_a_recording_can_be_cancelled_and_downloaded(service, web, tmp_path):
     web.ask("start", request)
     wait_for(lambda: web.ask("jobs")["record"]["fraction"], "progress")
     assert "still running" in web.ask("start", request, 409)["error"]
-    web.ask("cancel", {"group": "record"})
+    for _ in range(2):  # a double click
+        web.ask("cancel", {"group": "record"})
     job = web.wait_for_job("record")
     assert (job["state"], job["result"]["file"]) == ("cancelled", "recording-one.fits")
     with fits.open(io.BytesIO(web.request("/api/file?path=recording-one.fits").body)) as file:
@@ -195,3 +223,30 @@ def test_steps_make_sets_that_can_be_chosen_and_end_with_the_server(service, tmp
         web.ask("start", {"task": "dark", "options": {"frames": "1000000"}})
         wait_for(lambda: web.ask("jobs")["calibrate"]["stage"] == "dark")
     aortc("calibrate", "dark", "--frames", 4)  # which the other would keep out
+
+
+def start_poke(running, web):
+    """Gives the process that holds the pattern."""
+    web.ask("start", {"task": "poke", "options": {"actuator": "1"}})
+    wait_for(lambda: running.status()["poked"], "the pattern")
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == web.process.pid:
+                return int(stat.parent.name)
+    pytest.fail("the server has no child")
+
+
+def test_no_pattern_outlasts_a_kill_of_its_job_or_of_the_server(service, tmp_path):
+    running, web = service(still_bench(tmp_path)), Dashboard()
+    with web.process:
+        try:
+            suspend(start_poke(running, web))
+            assert web.ask("cancel", {"group": "calibrate"})["calibrate"]["state"] == "cancelling"
+            web.ask("cancel", {"group": "calibrate", "force": True})
+            assert web.wait_for_job("calibrate")["state"] == "cancelled"
+            wait_for(lambda: not running.status()["poked"], "the flat")
+            child = start_poke(running, web)
+        finally:
+            web.process.kill()
+    wait_for(lambda: process_state(child) == "Z", "the job to end")
+    wait_for(lambda: not running.status()["poked"], "the flat")

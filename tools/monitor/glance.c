@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FRAMES 8        /* that one glance covers */
-#define TRIES 3         /* at pixels, whose ring may hold only a few frames */
-#define NEAR_LIMIT 1e-5 /* of the mirror's range, for the guard's rounding */
+#define FRAMES 8 /* that one glance covers */
+#define TRIES 3  /* at pixels, whose ring may hold only a few frames */
 
 void glance_free(struct glance *glance)
 {
@@ -44,54 +43,6 @@ static bool allocate(struct glance *glance, const struct monitor *monitor)
         return false;
     glance->attached_ns = monitor->attached_ns;
     return true;
-}
-
-/* NULL unless the key names a file of `count` values that can be read. */
-static const float *values_of(struct kept_array *kept, const json_t *value, size_t count)
-{
-    uint64_t stamp = system_file_stamp(value);
-    if (stamp != kept->stamp) {
-        array_free(&kept->array);
-        if (stamp &&
-            (!array_read(&kept->array, json_string_value(value), count, &(struct error){0}) ||
-             array_count(&kept->array) != count))
-            array_free(&kept->array);
-    }
-    kept->stamp = stamp;
-    return kept->array.values;
-}
-
-/* A record has only the number of clipped actuators, so they are known by standing at a limit or by
- * taking the largest step. */
-static void mark_clipped(struct glance *glance, const struct system *system, int index,
-                         bool has_earlier)
-{
-    const struct system_mirror *mirror = &system->mirrors[index];
-    const char *name = mirror->name;
-    const float *low = values_of(&glance->mirrors[index].min,
-                                 system_value(system, "mirror", name, "actuator_min"),
-                                 mirror->actuators),
-                *high = values_of(&glance->mirrors[index].max,
-                                  system_value(system, "mirror", name, "actuator_max"),
-                                  mirror->actuators);
-    double step = json_number_value(system_value(system, "mirror", name, "max_step"));
-    double margin = NEAR_LIMIT * (mirror->max - mirror->min);
-    size_t first = glance->size.slopes + mirror->first_actuator;
-    const float *command = glance->record->values + first, *last = glance->earlier->values + first;
-    for (int i = 0; i < mirror->actuators; i++)
-        if (command[i] <= fmax(mirror->min, low ? low[i] : NAN) + margin ||
-            command[i] >= fmin(mirror->max, high ? high[i] : NAN) - margin ||
-            (has_earlier && step && fabsf(command[i] - last[i]) >= fmax(step - margin, step / 2)))
-            glance->marks[mirror->first_actuator + i] = MARK_CLIPPED;
-}
-
-static void mark_disabled(struct glance *glance, const json_t *status)
-{
-    size_t i;
-    const json_t *actuator;
-    json_array_foreach (json_object_get(status, "disabled"), i, actuator)
-        if ((size_t)json_integer_value(actuator) < glance->size.actuators)
-            glance->marks[json_integer_value(actuator)] = MARK_DISABLED;
 }
 
 static double mean_square(const struct system_sensor *sensor, const float *slopes)
@@ -150,13 +101,13 @@ bool glance_take(struct glance *glance, const struct monitor *monitor)
         bool whole = read_record(glance, monitor->records, at);
         for (int i = 0; whole && i < system->sensor_count; i++)
             squares[i] += mean_square(&system->sensors[i], glance->record->values);
-        for (int i = 0; whole && glance->record->clipped && i < system->mirror_count; i++)
-            mark_clipped(glance, system, i, follows);
+        if (whole && glance->record->clipped)
+            marks_add_clipped(glance, system, follows);
         taken += follows = whole;
     }
     for (int i = 0; taken && i < system->sensor_count; i++)
         glance->residuals[i] = sqrt(squares[i] / taken);
-    mark_disabled(glance, monitor->status);
+    marks_add_disabled(glance, monitor->status);
     draw_arrows(glance, system);
     return taken;
 }
@@ -177,12 +128,13 @@ static void measure_light(struct glance *glance, const struct system *system, in
     struct box area = sensor->area;
     size_t count = (size_t)area.width * area.height;
     const char *name = sensor->name;
-    const float *dark = values_of(&glance->sensors[index].dark,
-                                  system_value(system, "sensor", name, "dark"), count),
-                *flat = values_of(&glance->sensors[index].flat_field,
-                                  system_value(system, "sensor", name, "flat_field"), count),
-                *bad = values_of(&glance->sensors[index].bad_pixels,
-                                 system_value(system, "sensor", name, "bad_pixels"), count);
+    const float *dark = system_keep_array(&glance->sensors[index].dark,
+                                          system_value(system, "sensor", name, "dark"), count),
+                *flat =
+                    system_keep_array(&glance->sensors[index].flat_field,
+                                      system_value(system, "sensor", name, "flat_field"), count),
+                *bad = system_keep_array(&glance->sensors[index].bad_pixels,
+                                         system_value(system, "sensor", name, "bad_pixels"), count);
     float threshold = json_number_value(system_value(system, "sensor", name, "threshold"));
     for (const struct box *box = sensor->boxes; box < sensor->boxes + sensor->box_count; box++) {
         float sum = 0;

@@ -5,12 +5,6 @@
 
 enum actuator_mark { MARK_NONE, MARK_CLIPPED, MARK_DISABLED };
 
-/* A copy of the file that a key names. */
-struct kept_array {
-    uint64_t stamp;
-    struct array array;
-};
-
 /* It begins as zeros. */
 struct glance {
     int64_t attached_ns;
@@ -39,3 +33,7 @@ bool glance_take(struct glance *glance, const struct monitor *monitor);
 void glance_take_pixels(struct glance *glance, const struct monitor *monitor);
 
 void glance_free(struct glance *glance); /* leaves it zeroed */
+
+/* marks.c. From `record`, and from `earlier` if that is the frame just before it. */
+void marks_add_clipped(struct glance *glance, const struct system *system, bool has_earlier);
+void marks_add_disabled(struct glance *glance, const json_t *status);

@@ -37,5 +37,3 @@ static inline void monitor_expire(struct monitor *monitor)
 void monitor_tidy(struct monitor *monitor);
 
 void monitor_close(struct monitor *monitor);
-
-/* aside.c. Lowers the priority of this thread, and of the threads and children that it starts. */

@@ -57,15 +57,20 @@ static bool read_sensor(struct system_sensor *sensor, const json_t *about, const
     return read_boxes(sensor, json_object_get(geometry, "boxes"), error);
 }
 
-static void read_map(struct system_mirror *mirror, const json_t *map)
+static bool read_map(struct system_mirror *mirror, const json_t *map, struct error *error)
 {
     mirror->rows = (int)json_array_size(map);
     mirror->columns = (int)json_array_size(json_array_get(map, 0));
+    if (!(mirror->occupants = calloc(mirror->rows * mirror->columns + 1, sizeof(int))))
+        return error_no_memory(error);
     for (int cell = 0; cell < mirror->rows * mirror->columns; cell++) {
         int actuator = item(json_array_get(map, cell / mirror->columns), cell % mirror->columns);
-        if (actuator >= 0 && actuator < mirror->actuators)
+        bool occupied = actuator >= 0 && actuator < mirror->actuators;
+        mirror->occupants[cell] = occupied ? actuator : -1;
+        if (occupied)
             mirror->cells[actuator] = cell;
     }
+    return true;
 }
 
 static bool read_mirror(struct system_mirror *mirror, const json_t *about, const json_t *geometry,
@@ -80,8 +85,8 @@ static bool read_mirror(struct system_mirror *mirror, const json_t *about, const
         return error_no_memory(error);
     const json_t *map = json_object_get(geometry, "map");
     if (json_is_array(map))
-        read_map(mirror, map);
-    else if (mirror->actuators)
+        return read_map(mirror, map, error);
+    if (mirror->actuators)
         layout_guess(mirror);
     return true;
 }
@@ -109,8 +114,10 @@ void system_free(struct system *system)
 {
     for (int i = 0; i < system->sensor_count; i++)
         free(system->sensors[i].boxes);
-    for (int i = 0; i < system->mirror_count; i++)
+    for (int i = 0; i < system->mirror_count; i++) {
         free(system->mirrors[i].cells);
+        free(system->mirrors[i].occupants);
+    }
     json_decref(system->status);
     json_decref(system->keys);
     *system = (struct system){0};
@@ -144,4 +151,18 @@ uint64_t system_file_stamp(const json_t *value)
              (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
              about.st_mtim.tv_nsec);
     return hash_text(HASH_START, facts) | 1;
+}
+
+const float *system_keep_array(struct kept_array *kept, const json_t *value, size_t count)
+{
+    uint64_t stamp = system_file_stamp(value);
+    if (stamp != kept->stamp) {
+        array_free(&kept->array);
+        if (stamp &&
+            (!array_read(&kept->array, json_string_value(value), count, &(struct error){0}) ||
+             array_count(&kept->array) != count))
+            array_free(&kept->array);
+    }
+    kept->stamp = stamp;
+    return kept->array.values;
 }

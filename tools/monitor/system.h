@@ -22,8 +22,9 @@ struct system_mirror {
     int first_actuator, actuators;
     double min, max;
     int rows, columns;
-    int *cells;   /* of each actuator, counted row by row */
-    bool guessed; /* it has no map */
+    int *cells;     /* of each actuator, counted row by row */
+    int *occupants; /* of each cell, or -1; NULL without a map */
+    bool guessed;   /* it has no map */
 };
 
 struct system {
@@ -50,6 +51,15 @@ json_t *system_value(const struct system *system, const char *section, const cha
 
 /* Changes when the file that a key's value names does, and is 0 for none. */
 uint64_t system_file_stamp(const json_t *value);
+
+/* A copy of the file that a key names. It begins as zeros. */
+struct kept_array {
+    uint64_t stamp;
+    struct array array;
+};
+
+/* NULL unless the key's value names a file of `count` values that can be read. */
+const float *system_keep_array(struct kept_array *kept, const json_t *value, size_t count);
 
 /* A pyramid has a point of the pupil for each four boxes, and a Shack-Hartmann for each one. */
 static inline int system_points(const struct system_sensor *sensor)

@@ -102,11 +102,12 @@ int web_cancel(struct web *web, struct mg_connection *connection)
 {
     json_t *request = http_read_json(connection, &(struct error){0});
     enum task_group group = task_find_group(json_member_text(request, "group"));
+    bool force = json_is_true(json_object_get(request, "force"));
     json_decref(request);
     if (group == GROUPS)
         return http_refuse(connection, HTTP_BAD_REQUEST,
                            "\"group\" must be calibrate, record or sets");
-    job_cancel(&web->jobs[group]);
+    job_cancel(&web->jobs[group], force);
     return web_jobs(web, connection);
 }
 

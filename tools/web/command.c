@@ -3,22 +3,17 @@
 #include "base/log.h"
 #include "tools/commands.h"
 #include "tools/web/assets.h"
-#include "tools/web/web.h"
+#include "tools/web/server.h"
 
 #include <arpa/inet.h>
 #include <cblas.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define LEAST_STACK_BYTES ((size_t)8 << 20)
 #define DEFAULT_PORT 8080
-#define THREADS "32" /* a browser keeps up to six */
-#define LISTENING_THREAD 0
-#define WAKE_US 10000
 
 struct place_to_listen {
     const char *address;
@@ -57,73 +52,6 @@ static bool fix_socket(const char *given, struct error *error)
     snprintf(path, sizeof path, "%s%s%s", folder, *folder ? "/" : "", address.sun_path);
     return endpoint_address(&address, path, error) &&
            (setenv("AORTC_SOCKET", path, 1) == 0 || error_no_memory(error));
-}
-
-/* Debian's civetweb asks for stacks of 100 KiB, and has no option for more. The thread-local data
- * of OpenBLAS and CUDA alone can fill that, so this stands in for the C library's function. */
-int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t bytes)
-{
-    int (*real)(pthread_attr_t *, size_t) = dlsym(RTLD_NEXT, "pthread_attr_setstacksize");
-    return real(attributes, GREATER(bytes, LEAST_STACK_BYTES));
-}
-
-static int begin_request(struct mg_connection *connection)
-{
-    return web_route(mg_get_request_info(connection)->user_data, connection);
-}
-
-static void mask_alarm(int how)
-{
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(how, &alarm, NULL);
-}
-
-static void *begin_thread(const struct mg_context *server, int kind)
-{
-    (void)server;
-    if (kind == LISTENING_THREAD)
-        mask_alarm(SIG_UNBLOCK);
-    return NULL;
-}
-
-static void wake(int signal_number)
-{
-    (void)signal_number;
-}
-
-/* civetweb's listening thread looks at its order to stop only every 2 s, unless it is woken. */
-static void stop(struct mg_context *server)
-{
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
-    ualarm(WAKE_US, WAKE_US);
-    mg_stop(server);
-    ualarm(0, 0);
-}
-
-static struct mg_context *start(struct web *web, struct place_to_listen *place, struct error *error)
-{
-    char where[sizeof place->host + 16];
-    snprintf(where, sizeof where, "%s:%d", place->host, place->port);
-    const char *options[] = {"listening_ports",    where,   "num_threads", THREADS,
-                             "enable_keep_alive",  "yes",   "tcp_nodelay", "1",
-                             "request_timeout_ms", "20000", NULL};
-    mask_alarm(SIG_BLOCK);
-    mg_init_library(MG_FEATURES_IPV6);
-    struct mg_context *server = mg_start(
-        &(struct mg_callbacks){.begin_request = begin_request, .init_thread = begin_thread}, web,
-        options);
-    struct mg_server_port bound;
-    if (server && mg_get_server_ports(server, 1, &bound) == 1)
-        place->port = bound.port;
-    if (!server)
-        error_runtime(
-            error,
-            "cannot listen at %s: the port is taken or not allowed, or the address is not "
-            "this machine's; try `--port 0`, which takes a free one",
-            where);
-    return server;
 }
 
 static void announce(const struct web *web, const struct place_to_listen *place, bool json)
@@ -185,7 +113,7 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
     openblas_set_num_threads(1);
     assets_check();
     sigset_t endings = block_endings();
-    struct mg_context *server = start(web, place, error);
+    struct mg_context *server = server_start(web, place->host, &place->port, error);
     if (server) {
         signal(SIGCHLD, SIG_DFL); /* or the children's exit statuses would be lost */
         announce(web, place, json);
@@ -195,9 +123,8 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
         }
         handle_endings(&endings, SIG_DFL);
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
-        stop(server);
+        server_stop(server);
     }
-    mg_exit_library();
     return server;
 }
 

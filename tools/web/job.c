@@ -1,6 +1,7 @@
 #include "tools/web/job.h"
 
 #include "base/clock.h"
+#include "tools/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_ARGUMENTS 64
+#define MOST_ARGUMENTS (OPTIONS_MAX + 8)
 #define MOST_MESSAGES 40
 #define LOG_PREFIX "aortc: "
 
@@ -48,18 +49,24 @@ static void find_files(const struct folder *folder, json_t *value, json_t *files
     json_array_append(files, value);
 }
 
+static bool is_cancelled(const struct job *job)
+{
+    return strcmp(json_member_text(job->report, "state"), "cancelling") == 0;
+}
+
 static void note_end(struct job *job, int status)
 {
     lseek(job->output, 0, SEEK_SET);
     json_t *result = json_loadfd(job->output, 0, NULL);
     find_files(&job->folder, result, json_object_get(job->report, "files"));
     json_object_set_new(job->report, "result", result);
-    if (WIFSIGNALED(status) && !job->cancelled)
+    if (WIFSIGNALED(status) && !is_cancelled(job))
         note_line(job, strsignal(WTERMSIG(status)));
-    const char *state = job->cancelled ? "cancelled" : "failed";
+    const char *state = is_cancelled(job) ? "cancelled" : "failed";
     json_object_set_new(job->report, "state", json_string(status == 0 ? "done" : state));
     fclose(job->errors);
     close(job->output);
+    close(job->leash);
     job->child = 0;
 }
 
@@ -85,7 +92,7 @@ static void follow(void *argument)
 }
 
 /* The child gets the usual signals back, none from our terminal, and none of our sockets. */
-static int spawn(struct job *job, const json_t *arguments, int errors)
+static int spawn(struct job *job, const json_t *arguments, int input, int errors)
 {
     char *words[MOST_ARGUMENTS + 2] = {"aortc"};
     for (size_t i = 0; i < json_array_size(arguments) && i < MOST_ARGUMENTS; i++)
@@ -101,7 +108,7 @@ static int spawn(struct job *job, const json_t *arguments, int errors)
                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    bool planned = !posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) &&
+    bool planned = !posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) &&
                    !posix_spawn_file_actions_adddup2(&actions, job->output, STDOUT_FILENO) &&
                    !posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO) &&
                    !posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) &&
@@ -114,14 +121,31 @@ static int spawn(struct job *job, const json_t *arguments, int errors)
     return failure;
 }
 
+/* A server that is killed must not leave a pattern on the mirror. Its end of the pipe closes then,
+ * and the system tells the child by this signal. Returns 0 or an errno. */
+static int spawn_on_leash(struct job *job, const json_t *arguments, int errors)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    job->leash = ends[1];
+    int failure = spawn(job, arguments, ends[0], errors);
+    if (!failure && fcntl(ends[0], F_SETOWN, job->child) == 0 &&
+        fcntl(ends[0], F_SETSIG, SIGTERM) == 0)
+        fcntl(ends[0], F_SETFL, O_ASYNC);
+    close(ends[0]);
+    return failure;
+}
+
 static bool launch(struct job *job, const json_t *arguments, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_runtime(error, "cannot make a pipe: %m");
+    job->leash = -1;
     job->output = memfd_create("result", MFD_CLOEXEC);
     job->errors = job->output < 0 ? NULL : fdopen(ends[0], "r");
-    int failure = job->errors ? spawn(job, arguments, ends[1]) : errno;
+    int failure = job->errors ? spawn_on_leash(job, arguments, ends[1]) : errno;
     close(ends[1]);
     if (!failure &&
         thread_start(&job->follower, "job", (struct thread_wish){THREAD_ANY_CORE, 0, false}, follow,
@@ -134,6 +158,7 @@ static bool launch(struct job *job, const json_t *arguments, struct error *error
     job->child = 0;
     job->errors ? fclose(job->errors) : close(ends[0]);
     close(job->output);
+    close(job->leash);
     return failure &&
            error_runtime(error, "cannot run aortc in %s: %s", job->folder.path, strerror(failure));
 }
@@ -147,7 +172,6 @@ static bool begin(struct job *job, const char *task, const json_t *arguments,
     thread_join(&job->follower);
     job->follower = (struct thread){0};
     job->folder = *folder;
-    job->cancelled = false;
     if (!launch(job, arguments, error))
         return false;
     json_decref(job->report);
@@ -167,12 +191,13 @@ bool job_start(struct job *job, const char *task, const json_t *arguments,
     return begun;
 }
 
-void job_cancel(struct job *job)
+void job_cancel(struct job *job, bool force)
 {
     pthread_mutex_lock(&job->lock);
-    if (job->child) {
-        kill(job->child, job->cancelled ? SIGKILL : SIGINT);
-        job->cancelled = true;
+    if (job->child && (force || !is_cancelled(job))) {
+        kill(job->child, force ? SIGKILL : SIGINT);
+        json_object_set_new(job->report, "state", json_string("cancelling"));
+        job->changes++;
     }
     pthread_mutex_unlock(&job->lock);
 }
@@ -187,7 +212,7 @@ json_t *job_report(struct job *job)
 
 void job_close(struct job *job)
 {
-    job_cancel(job);
+    job_cancel(job, false);
     thread_join(&job->follower);
     json_decref(job->report);
 }

@@ -11,8 +11,8 @@ struct job {
     pid_t child;  /* or 0 while none runs */
     FILE *errors; /* the child's standard error */
     int output;   /* a file that takes its standard output */
+    int leash;    /* the far end of its standard input, whose closing interrupts it */
     struct folder folder;
-    bool cancelled;
     json_t *report; /* NULL before the first run */
     atomic_uint changes;
 };
@@ -26,8 +26,8 @@ struct job {
 bool job_start(struct job *job, const char *task, const json_t *arguments,
                const struct folder *folder, struct error *error);
 
-/* Interrupts it, as Ctrl-C would. A second call kills it. */
-void job_cancel(struct job *job);
+/* Interrupts it once, as Ctrl-C would, or with `force` kills it. */
+void job_cancel(struct job *job, bool force);
 
 /* A copy for the caller to release, or NULL. */
 json_t *job_report(struct job *job);

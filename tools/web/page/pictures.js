@@ -103,5 +103,5 @@ export function showPictures({ arrays: { pixels, arrows, light, command, marks, 
     find("science").hidden = !size && strehl === undefined;
     find("panels").classList.toggle("no-science", find("science").hidden);
     views.science.show(science && size ? sciencePicture(science, size) : "No image yet");
-    setText(find("strehl"), strehl === undefined ? "" : `Strehl ${strehl.toFixed(2)}`);
+    setText(find("strehl"), typeof strehl === "number" ? `Strehl ${strehl.toFixed(2)}` : "");
 }

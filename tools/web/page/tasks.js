@@ -81,6 +81,9 @@ function makeCard(group, { serial, task, state, messages, files, result }) {
         return [heading, make("progress", { ariaLabel: task }), make("p", { className: "help" })];
     }
     heading.append(make("span", { className: state, ariaLive: "polite" }, state));
+    if (state === "cancelling") // not where Cancel was, which a double click would hit
+        return [heading, make("p", { className: "help" }, "It is tidying up. Killing it loses what it has not saved."),
+            make("button", { onclick: () => change("cancel", { group, force: true }) }, "Kill")];
     const pictures = files.filter((path) => /\.(png|svg)$/.test(path));
     const images = pictures.map((path) => make("a", { href: fileAddress(path), target: "_blank" },
         make("img", { src: `${fileAddress(path)}&job=${serial}`, alt: path })));
@@ -97,7 +100,7 @@ export function showJobs(jobs) {
         const card = find(`${group}-job`), name = `${job.serial} ${job.task} ${job.state}`;
         if (shown.get(group) !== name) {
             card.replaceChildren(...makeCard(group, job));
-            ended = ended || job.state !== "running";
+            ended = ended || !["running", "cancelling"].includes(job.state);
         }
         shown.set(group, name);
         card.hidden = false;

@@ -21,7 +21,7 @@ interface Status {
     commands_clipped: number;
     trips: number;
     latency_us: Record<Percentile, number>;
-    readings: Record<string, number | undefined>;
+    readings: Record<string, number | null | undefined>;
 }
 
 interface Frame {
@@ -105,7 +105,7 @@ interface Setup {
 interface Job {
     serial: number;
     task: string;
-    state: "running" | "done" | "failed" | "cancelled";
+    state: "running" | "cancelling" | "done" | "failed" | "cancelled";
     stage: string;
     fraction: number | null;
     messages: string[];
