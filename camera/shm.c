@@ -256,7 +256,7 @@ static size_t shm_report(void *device, struct aortc_reading *readings, size_t ro
     struct shm_camera *camera = device;
     const struct aortc_reading all[] = {
         {"connected", camera->link == LINK_READING},
-        {"attachments", camera->attachments},
+        {"reconnections", GREATER(camera->attachments, 1) - 1},
         {"lost_overwritten", camera->overwritten},
         {"ignored_malformed", camera->malformed},
     };

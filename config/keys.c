@@ -22,7 +22,7 @@ const struct config_key config_keys[] = {
      .help = "A start that takes this long has hung, and the guardian ends it"},
     {"service", "stop_s", CONFIG_NUMBER, "20", 0.1, 86400, "s",
      .help = "A stop that gets no further for this long has hung, and the guardian ends it"},
-    {"service", "telemetry_mb", CONFIG_INTEGER, "64", 1, 16384, "MiB",
+    {"service", "records_mb", CONFIG_INTEGER, "64", 1, 16384, "MiB",
      .help = "The size of the ring of slopes and commands, which is also a trip's history"},
     {"service", "pixels_mb", CONFIG_INTEGER, "12", 1, 16384, "MiB",
      .help = "The size of the ring of raw frames"},

@@ -93,7 +93,7 @@ static void warn_of_gaps(struct recording_totals totals)
 {
     if (totals.unread)
         log_warning("the recorder fell behind and missed %" PRIu64 " frames (see the column "
-                    "MISSED); use a faster disk or raise service.telemetry_mb",
+                    "MISSED); use a faster disk or raise service.records_mb",
                     totals.unread);
     if (totals.missed > totals.unread)
         log_warning("%" PRIu64 " frames were lost or skipped before the loop used them (see the "

@@ -146,7 +146,7 @@ static size_t aravis_report(void *device, struct aortc_reading *readings, size_t
         {"needed_mbps", diagnosis_needed_mbps(&view.accepted)},
         {"stream_port", view.accepted.port},
         {"receive_buffer_bytes", intake->buffer_bytes},
-        {"ignored_wrong_layout", intake->wrong_layout},
+        {"ignored_wrong_size", intake->wrong_layout},
     };
     size_t count = COMMON;
     if (intake->receiver->report)

@@ -172,7 +172,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .limits = setup->geometry.limits,
         .settings = setup_settings(setup->config),
         .ring_group = RING_NO_GROUP,
-        .ring_bytes = (size_t)config_integer(setup->config, "service.telemetry_mb") << 20,
+        .ring_bytes = (size_t)config_integer(setup->config, "service.records_mb") << 20,
         .pixel_ring_bytes = (size_t)config_integer(setup->config, "service.pixels_mb") << 20,
     };
     for (int channel = 0; channel < MAX_OFFSETS; channel++)

@@ -21,7 +21,7 @@
 enum { SLOPES = 2, ACTUATORS = 3 };
 
 static const char *const files[][2] = {
-    {"bench.ini", "[service]\nsocket = control\ntelemetry_mb = 1\n"
+    {"bench.ini", "[service]\nsocket = control\nrecords_mb = 1\n"
                   "[camera]\ndriver = file\npath = frame\nframe_rate = 500\n"
                   "[sensor]\ngrid = 1\n[control]\nmatrix = matrix\n"
                   "[mirror]\nmin = -1\nmax = 1\n[compute]\nengine = cpu\n"},

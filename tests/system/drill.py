@@ -68,7 +68,7 @@ class Drill:
         self.services, self.struck, self.may_freeze_early = [], False, False
         self.keys = {
             "service.freeze_ms": NEVER_MS,
-            "service.telemetry_mb": 1,
+            "service.records_mb": 1,
             "camera.driver": PLUGINS / "drill_camera.so",
             "camera.seed": rng.integers(10**9),
             "camera.period_us": rng.integers(200, 1000),

@@ -18,7 +18,7 @@ from running import PATIENCE_S, suspend, wait_for
 from test_replay import ENGINES
 from udp_bench import BOXES, FLAT, FRAME, GAIN, MATRIX, PARK, SLOPES
 
-SMALL = ("service.telemetry_mb=1", "service.pixels_mb=1")
+SMALL = ("service.records_mb=1", "service.pixels_mb=1")
 ONE_BOX = np.array([[9, 3, 4, 4]])
 ONE_SLOPES = np.array([-0.5, 0.5])
 ONE_MATRIX = np.array([[1, 0], [0, 0.5], [0.25, -0.25]])

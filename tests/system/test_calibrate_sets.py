@@ -112,7 +112,7 @@ def test_half_of_all_loses_nothing(service, calibrate, ending):
     running.wait_for_frames(300)
     whole = current(running).resolve()
     before = contents(whole)
-    slow = ("--name", "half", "--settle", 500, "--min-light", 0.9)
+    slow = ("--name", "half", "--settle", 500, "--light-fraction", 0.9)
     with poking(running, "calibrate", "all", *slow) as client:
         client.send_signal(ending)
         if ending == signal.SIGINT:
@@ -164,7 +164,7 @@ def test_old_sets_may_be_removed_under_a_running_service(service, calibrate):
 
 def test_a_set_holds_no_boxes_but_those_it_was_made_with(service, calibrate):
     running = service(SIM)
-    assert calibrate("spots", "--min-light", 0.1)["boxes"] > 12
+    assert calibrate("spots", "--light-fraction", 0.1)["boxes"] > 12
     running.finish()
     running = service(SIM)  # the grid wins
     calibrate("reference", "--name", "grid")
@@ -177,7 +177,9 @@ def test_offsets_for_the_old_boxes_go_with_a_warning(service, calibrate, aortc):
     running = service(BARE, "sensor.threshold=104")
     calibrate("spots")
     calibrate("offsets", "--clear")
-    assert "slope_offsets.fits was made" in aortc("calibrate", "all", "--min-light", 0.1).stderr
+    assert (
+        "slope_offsets.fits was made" in aortc("calibrate", "all", "--light-fraction", 0.1).stderr
+    )
     assert "slope_offsets" not in saved(running)
 
 

@@ -6,7 +6,7 @@ from astropy.io import fits
 from numpy.testing import assert_allclose
 from udp_bench import BOXES, FLAT, FRAME, GAIN, MATRIX, SLOPES
 
-SMALL = ("service.telemetry_mb=1", "service.pixels_mb=1")
+SMALL = ("service.records_mb=1", "service.pixels_mb=1")
 BARE = ("sensor.boxes=", "control.matrix=", *SMALL)
 SWAPPED = [1, 0, 3, 2]
 

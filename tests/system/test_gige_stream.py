@@ -88,7 +88,7 @@ def test_frames_of_another_size_are_never_used(gige, receiver):
 
     wait_for(noticed, "the diagnosis")
     wait_for_problem(service, "36 x 33 Mono8")
-    assert service.status()["frames"] == 0 and readings(service)["ignored_wrong_layout"] > 0
+    assert service.status()["frames"] == 0 and readings(service)["ignored_wrong_size"] > 0
 
 
 def test_the_direct_receiver_ignores_other_senders(gige):

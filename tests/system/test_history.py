@@ -58,7 +58,7 @@ def test_each_trip_leaves_its_frames_and_its_reason(closed, tmp_path):
 def test_a_ring_that_has_gone_round_is_saved_whole(service, tmp_path):
     save_numbered(tmp_path)
     capacity = 2**20 // 192
-    with udp_camera(service, "service.telemetry_mb=1") as running:
+    with udp_camera(service, "service.records_mb=1") as running:
         running.ask("close")
         running.wait_for_frames(capacity + 100)
     running.set("camera.timeout_ms", 500)

@@ -78,7 +78,7 @@ def test_a_reader_that_is_lapped_reports_it_and_is_never_torn(service):
     """The rings hold a few frames, and the writer goes round as fast as it can."""
     np.save("frames.npy", np.random.default_rng(1).integers(1, 255, (7, 256, 256), "u1"))
     config = "[camera]\ndriver=file\npath=frames.npy\nframe_rate=5000\n[sensor]\ngrid=64\n"
-    service(config + "[service]\ntelemetry_mb=1\npixels_mb=1\n[compute]\nengine=cpu")
+    service(config + "[service]\nrecords_mb=1\npixels_mb=1\n[compute]\nengine=cpu")
     rtc, cube = aortc.connect(), np.load("frames.npy")
     rtc.frames(100)
     frames = rtc.frames(300, pixels=True, start=0)

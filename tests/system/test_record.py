@@ -163,7 +163,7 @@ def test_a_recording_of_nothing_keeps_the_old_file(udp_bench, recorder, aortc, t
 
 
 def test_a_stopped_or_killed_reader_holds_nothing_up(camera, recorder, tmp_path):
-    service = camera("service.telemetry_mb=1", "service.pixels_mb=1", "camera.frame_rate=10000")
+    service = camera("service.records_mb=1", "service.pixels_mb=1", "camera.frame_rate=10000")
     service.ask("close")
     stopped, killed = recorder("--pixels"), recorder()
     killed.kill()

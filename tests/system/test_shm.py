@@ -101,7 +101,7 @@ def test_a_restarted_writer_is_followed_with_the_loop_not_closed(rings, service,
         with rings.frames.open("r+b") as file:
             file.write(fresh)
         writer.count = 0
-    wait_for(lambda: readings(running)["attachments"] > 1, "the new ring")
+    wait_for(lambda: readings(running)["reconnections"] > 0, "the new ring")
     show(running, writer)
     assert "camera was lost" in running.status()["fault"]
 

@@ -26,7 +26,7 @@ TOO_LARGE = {
 
 @pytest.fixture
 def watched(tmp_path, plugins, udp_bench):
-    (tmp_path / "bench.ini").write_text(udp_bench.config + "[service]\ntelemetry_mb = 1\n")
+    (tmp_path / "bench.ini").write_text(udp_bench.config + "[service]\nrecords_mb = 1\n")
     watched = Failures(tmp_path, plugins)
     yield watched
     assert 0 < watched.most_bytes < MODEST_BYTES
@@ -101,7 +101,7 @@ def test_what_a_plugin_reports(watched, tmp_path, plugins, section, claim, limit
 
 
 def test_a_running_service(watched, udp_bench, tmp_path):
-    running = udp_bench.start("service.telemetry_mb=1", **watched.options)
+    running = udp_bench.start("service.records_mb=1", **watched.options)
     for key, (shape, limit) in TOO_LARGE.items():
         if key != "sensor.boxes":
             save_zeros(tmp_path / "large", shape)

@@ -221,8 +221,8 @@ def test_barely_lit_lenslets_get_no_box_and_a_whole_pitch_is_kept(survey):
     found, boxes = survey(frame)
     assert (found["seen"], found["dim"], found["cut"]) == (30, 1, 0)
     assert boxes.tolist() == every[1:]
-    assert survey(frame, "--min-light", 0)[1].tolist() == every
-    assert survey(frame, "--min-light", 0.7)[1].tolist() == every[2:]
+    assert survey(frame, "--light-fraction", 0)[1].tolist() == every
+    assert survey(frame, "--light-fraction", 0.7)[1].tolist() == every[2:]
     assert survey(frame[:, 5:])[1][5].tolist() == [0, 8, 6, 8]
 
 

@@ -13,9 +13,9 @@ struct finding {
 
 static size_t spots_options(void *settings, struct command_option *rows)
 {
-    double *min_light = settings;
-    *min_light = SURVEY_MIN_LIGHT;
-    rows[0] = survey_option_min_light(min_light);
+    double *light_fraction = settings;
+    *light_fraction = SURVEY_LIGHT_FRACTION;
+    rows[0] = survey_option_light_fraction(light_fraction);
     return 1;
 }
 
@@ -125,7 +125,7 @@ const struct calibrate_step calibrate_spots = {
     .summary = "The boxes: where the spots, or a pyramid's pupils, lie",
     .about = "Turn the source on first. It saves the boxes also as a table to edit, and drawn on "
              "the frame.\nWhat was calibrated for other boxes goes out of use.",
-    .example = "aortc calibrate spots --min-light 0.5",
+    .example = "aortc calibrate spots --light-fraction 0.5",
     .frames = 30,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN) | STATE_BIT(STATE_PARKED),
     .each_sensor = true,

@@ -64,7 +64,7 @@ static bool place_span(double centre, int chip, int *first, int *length)
     return 2 * *length >= full && *length >= 2;
 }
 
-bool spots_place_boxes(struct survey *survey, const struct image *frame, double min_light,
+bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
                        struct error *error)
 {
     survey->boxes = calloc(survey->spot_count, sizeof *survey->boxes);
@@ -80,7 +80,7 @@ bool spots_place_boxes(struct survey *survey, const struct image *frame, double 
         if (!place_span(creal(spot->site), frame->width, &box.x, &box.width) ||
             !place_span(cimag(spot->site), frame->height, &box.y, &box.height))
             survey->cut_count++;
-        else if (spot->light < min_light)
+        else if (spot->light < light_fraction)
             survey->dim_count++;
         else
             spot->boxed = true;

@@ -124,14 +124,15 @@ static const char *picture_beside(const char *table, char path[PATH_MAX])
 
 bool command_spots(int argc, char **argv, struct error *error)
 {
-    struct request request = {.sensor = "shack-hartmann", .options.min_light = SURVEY_MIN_LIGHT};
+    struct request request = {.sensor = "shack-hartmann",
+                              .options.light_fraction = SURVEY_LIGHT_FRACTION};
     const struct command_option options[] = {
         {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &request.sensor},
         {"dark", "FILE", "Subtract this first", .text = &request.dark},
         {"out", "BOXES", "Write the boxes: as text, unless the name ends in .fits or .npy",
          .text = &request.table},
         {"png", "FILE", "Draw them on the frame (default: beside BOXES)", .text = &request.picture},
-        survey_option_min_light(&request.options.min_light),
+        survey_option_light_fraction(&request.options.light_fraction),
         option_json(&request.json),
     };
     const struct usage usage = {

@@ -281,7 +281,7 @@ static bool list_pixels(struct survey *survey, const struct image *common,
 }
 
 static bool choose_pixels(struct survey *survey, const struct image *image, double radius,
-                          double min_light)
+                          double light_fraction)
 {
     struct registration registration = register_pupils(survey->pupils);
     survey->misregistration_px = registration.error;
@@ -297,12 +297,12 @@ static bool choose_pixels(struct survey *survey, const struct image *image, doub
                         : NAN;
     double dark = image_quantile(image, 0.02), lit = image_quantile(&common, 0.75);
     bool done = list_pixels(survey, &common, &registration,
-                            min_light > 0 ? dark + min_light * (lit - dark) : -INFINITY);
+                            light_fraction > 0 ? dark + light_fraction * (lit - dark) : -INFINITY);
     free(common.values);
     return done;
 }
 
-bool pupils_find(struct survey *survey, const struct image *frame, double min_light,
+bool pupils_find(struct survey *survey, const struct image *frame, double light_fraction,
                  struct error *error)
 {
     struct image despiked = {0}, median = {0}, smooth = {0};
@@ -316,7 +316,7 @@ bool pupils_find(struct survey *survey, const struct image *frame, double min_li
         record(survey, pupils);
         for (int k = 0; k < PYRAMID_PUPILS; k++)
             stray += pupils[k].stray / PYRAMID_PUPILS;
-        done = choose_pixels(survey, &despiked, survey->diameter_px / 2 + stray, min_light);
+        done = choose_pixels(survey, &despiked, survey->diameter_px / 2 + stray, light_fraction);
     }
     free(despiked.values);
     free(median.values);

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct command_option survey_option_min_light(double *min_light)
+struct command_option survey_option_light_fraction(double *light_fraction)
 {
     return (struct command_option){
-        "min-light",
-        "PART",
+        "light-fraction",
+        "F",
         "Leave out what has less of a well-lit one's light (default 0.4)",
-        .number = min_light,
+        .number = light_fraction,
         .min = 0,
         .max = 1};
 }
@@ -24,13 +24,15 @@ bool survey_frame(struct survey *survey, const struct image *frame, struct surve
     struct image mended;
     if (!defects_fill_holes(&mended, frame))
         return error_no_memory(error);
-    bool found = options.pyramid ? pupils_find(survey, &mended, options.min_light, error)
-                                 : spots_find(survey, &mended, error) &&
-                                       spots_place_boxes(survey, frame, options.min_light, error);
+    bool found = options.pyramid
+                     ? pupils_find(survey, &mended, options.light_fraction, error)
+                     : spots_find(survey, &mended, error) &&
+                           spots_place_boxes(survey, frame, options.light_fraction, error);
     free(mended.values);
     if (found && survey->box_count == 0)
-        return error_runtime(error, "nothing is left for a box: all that was found is at the "
-                                    "chip's edge or too dim; move the image, or lower --min-light");
+        return error_runtime(error,
+                             "nothing is left for a box: all that was found is at the "
+                             "chip's edge or too dim; move the image, or lower --light-fraction");
     int most = options.pyramid ? 2 * MAX_SLOPES : MAX_SLOPES / 2;
     if (found && survey->box_count > most)
         return error_input(error, "it needs %d boxes, and the limit is %d; crop or bin the frame",
@@ -83,10 +85,10 @@ static json_t *spots_json(const struct survey *survey, bool with_spots)
     return json_pack("{s:s s:s s:[f f] s:f s:f s:b s:o s:i s:i s:i s:i s:o*}", "sensor",
                      "shack-hartmann", "lattice", lattice_name(survey), "pitch",
                      cabs(survey->basis.a), cabs(survey->basis.b), "angle_deg", angle_deg(survey),
-                     "scatter_px", survey->scatter_px, "distorted", survey->distorted,
-                     "signal_to_noise", json_from_number(survey->signal_to_noise), "seen",
-                     survey->spot_count, "dim", survey->dim_count, "cut", survey->cut_count,
-                     "boxes", survey->box_count, "spots", spots);
+                     "scatter_px", survey->scatter_px, "distorted", survey->distorted, "snr",
+                     json_from_number(survey->signal_to_noise), "seen", survey->spot_count, "dim",
+                     survey->dim_count, "cut", survey->cut_count, "boxes", survey->box_count,
+                     "spots", spots);
 }
 
 json_t *survey_json(const struct survey *survey, bool with_spots)

@@ -38,12 +38,12 @@ struct survey {
 
 struct survey_options {
     bool pyramid;
-    double min_light; /* a part of a well-lit lenslet's, or pupil pixel's */
+    double light_fraction; /* a part of a well-lit lenslet's, or pupil pixel's */
 };
 
-#define SURVEY_MIN_LIGHT 0.4
+#define SURVEY_LIGHT_FRACTION 0.4
 
-struct command_option survey_option_min_light(double *min_light);
+struct command_option survey_option_light_fraction(double *light_fraction);
 
 /* The frame may hold values that are not finite. One without spots or pupils is a failure while
  * running. survey_free() follows either way. */
@@ -67,7 +67,7 @@ bool survey_write_picture(const struct survey *survey, const struct image *frame
 
 /* The parts of survey_frame(), for a frame that is finite. */
 bool spots_find(struct survey *survey, const struct image *frame, struct error *error);
-bool spots_place_boxes(struct survey *survey, const struct image *frame, double min_light,
+bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
                        struct error *error);
-bool pupils_find(struct survey *survey, const struct image *frame, double min_light,
+bool pupils_find(struct survey *survey, const struct image *frame, double light_fraction,
                  struct error *error);
