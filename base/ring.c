@@ -28,11 +28,9 @@ struct ring {
 #ifdef __SANITIZE_THREAD__
 void AnnotateIgnoreReadsBegin(const char *file, int line);
 void AnnotateIgnoreReadsEnd(const char *file, int line);
-#define FENCE(order) atomic_signal_fence(order)
 #else
 #define AnnotateIgnoreReadsBegin(file, line)
 #define AnnotateIgnoreReadsEnd(file, line)
-#define FENCE(order) atomic_thread_fence(order)
 #endif
 
 static struct slot *slot_at(const struct ring *ring, uint64_t index)
@@ -121,8 +119,10 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
 }
 
 /* A reader that has looked for the writer may still hold a shared lock, which is no obstacle. */
-static bool claim_old_file(int file, struct header *header, size_t *bytes, struct error *error)
+static bool claim_old_file(const struct ring *ring, struct header *header, size_t *bytes,
+                           struct error *error)
 {
+    int file = ring->file;
     struct stat about;
     if (fstat(file, &about) != 0 || about.st_uid != geteuid())
         return error_runtime(error, "it is another user's");
@@ -131,7 +131,9 @@ static bool claim_old_file(int file, struct header *header, size_t *bytes, struc
     *bytes = about.st_size;
     if (pread(file, header, sizeof *header, 0) < 0)
         return error_runtime(error, "%s", strerror(errno));
+    /* As a crash in ring_create() leaves it. Of any other size, zeros may be somebody's data. */
     bool unfinished =
+        (*bytes == 0 || *bytes == ring->mapped_bytes) &&
         memcmp(header->magic, (char[sizeof header->magic]){0}, sizeof header->magic) == 0;
     return unfinished || memcmp(header->magic, RING_MAGIC, sizeof header->magic) == 0 ||
            error_runtime(error, "it is not a ring");
@@ -146,7 +148,7 @@ static bool map_old_file(struct ring *ring, const struct ring_spec *spec, struct
     ring->file = shm_open(ring->name, O_RDWR | O_CLOEXEC, 0);
     if (ring->file < 0)
         return errno == ENOENT || error_runtime(error, "%s", strerror(errno));
-    if (!claim_old_file(ring->file, &old, &bytes, error))
+    if (!claim_old_file(ring, &old, &bytes, error))
         return false;
     if (old.geometry.width != spec->geometry.width)
         return error_runtime(error, "it is a ring of another kind");
@@ -298,7 +300,8 @@ void *ring_begin(struct ring *ring)
 {
     struct slot *slot = slot_at(ring, ring_count(ring));
     atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
-    FENCE(memory_order_seq_cst); /* a full one, as memcpy may use stores that bypass the cache */
+    RING_FENCE(
+        memory_order_seq_cst); /* a full one, as memcpy may use stores that bypass the cache */
     return slot->entry;
 }
 
@@ -331,7 +334,7 @@ enum ring_result ring_read(const struct ring *ring, uint64_t index, void *entry,
     memcpy(entry, slot->entry, LESSER(bytes, ring->entry_bytes));
     AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
     /* Pairs with the fence in ring_begin(): a copy that saw any new byte sees the stamp changed. */
-    FENCE(memory_order_acquire);
+    RING_FENCE(memory_order_acquire);
     bool intact = atomic_load_explicit(&slot->stamp, memory_order_relaxed) == index + 1;
     return intact ? RING_OK : RING_OVERWRITTEN;
 }

@@ -24,11 +24,6 @@ bool ring_parse_name(struct ring_name *name, const char *written, struct error *
         error, "\"%.200s\" is not the name of a file in /dev/shm; write it like wfs1", written);
 }
 
-static bool copy(int file, void *to, size_t bytes, size_t offset)
-{
-    return pread(file, to, bytes, (off_t)offset) == (ssize_t)bytes;
-}
-
 static void take_layout(struct foreign_ring *ring, const struct header *header)
 {
     ring->entry_bytes = header->entry_bytes;
@@ -42,7 +37,8 @@ static bool inspect(struct foreign_ring *ring, struct error *error)
 {
     struct stat about;
     struct header header;
-    if (fstat(ring->file, &about) != 0 || !copy(ring->file, &header, sizeof header, 0))
+    if (fstat(ring->file, &about) != 0 ||
+        pread(ring->file, &header, sizeof header, 0) != sizeof header)
         return error_runtime(error, "it is too short for a ring");
     ring->inode = about.st_ino;
     take_layout(ring, &header);
@@ -51,13 +47,28 @@ static bool inspect(struct foreign_ring *ring, struct error *error)
 
 bool foreign_ring_open(struct foreign_ring *ring, const char *name, struct error *error)
 {
-    ring->file = shm_open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC, 0); /* a FIFO would block */
+    /* A FIFO would block. */
+    *ring = (struct foreign_ring){.file = shm_open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC, 0)};
     if (ring->file < 0)
         return error_runtime(error, "%s", strerror(errno));
     if (inspect(ring, error))
         return true;
     close(ring->file);
     return false;
+}
+
+bool foreign_ring_map(struct foreign_ring *ring, struct error *error)
+{
+    size_t bytes = sizeof(struct header) + ring->capacity * ring->slot_bytes;
+    return mapping_open(&ring->mapping, ring->file, bytes) ||
+           error_runtime(error, "its %zu MB cannot be mapped: %s", DIVIDE_UP(bytes, 1000000),
+                         strerror(errno));
+}
+
+void foreign_ring_close(struct foreign_ring *ring)
+{
+    mapping_close(&ring->mapping);
+    close(ring->file);
 }
 
 bool foreign_ring_same(const struct foreign_ring *one, const struct foreign_ring *other)
@@ -69,35 +80,30 @@ bool foreign_ring_same(const struct foreign_ring *one, const struct foreign_ring
 
 bool foreign_ring_count(const struct foreign_ring *ring, uint64_t *count)
 {
-    struct header header;
-    struct foreign_ring now = *ring;
-    /* The kernel need not copy a word in one piece, so the count is read until it stands still.
-     * If it never does, the stamps still vouch for each entry. */
-    uint64_t again = 0;
-    for (int tries = 0; tries < 3; tries++) {
-        if (!copy(ring->file, &header, sizeof header, 0))
-            return false;
-        if (header.count == *count ||
-            !copy(ring->file, &again, sizeof again, offsetof(struct header, count)) ||
-            header.count == again)
-            break;
-    }
-    take_layout(&now, &header);
-    *count = header.count;
+    const struct header *header = (const void *)ring->mapping.start;
+    struct foreign_ring now = {.inode = ring->inode};
+    mapping_enter(&ring->mapping);
+    /* Pairs with the writer's release of the count. */
+    *count = atomic_load_explicit(&header->count, memory_order_acquire);
+    take_layout(&now, header);
+    mapping_leave();
     return foreign_ring_same(ring, &now);
-}
-
-static bool stamped(const struct foreign_ring *ring, size_t slot, uint64_t index)
-{
-    uint64_t stamp;
-    return copy(ring->file, &stamp, sizeof stamp, slot) && stamp == index + 1;
 }
 
 bool foreign_ring_read(const struct foreign_ring *ring, uint64_t index, size_t offset, void *to,
                        size_t bytes)
 {
-    size_t slot = sizeof(struct header) + index % ring->capacity * ring->slot_bytes;
-    return offset + bytes <= ring->entry_bytes && stamped(ring, slot, index) &&
-           copy(ring->file, to, bytes, slot + sizeof(struct slot) + offset) &&
-           stamped(ring, slot, index);
+    if (offset + bytes > ring->entry_bytes)
+        return false;
+    const struct slot *slot = (const void *)(ring->mapping.start + sizeof(struct header) +
+                                             index % ring->capacity * ring->slot_bytes);
+    mapping_enter(&ring->mapping);
+    /* Pairs with the writer's release of the stamp. */
+    bool whole = atomic_load_explicit(&slot->stamp, memory_order_acquire) == index + 1;
+    if (whole)
+        memcpy(to, slot->entry + offset, bytes);
+    RING_FENCE(memory_order_acquire); /* pairs with the fence after the writer clears the stamp */
+    whole &= atomic_load_explicit(&slot->stamp, memory_order_relaxed) == index + 1;
+    mapping_leave();
+    return whole;
 }

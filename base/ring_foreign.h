@@ -1,7 +1,7 @@
-/* Reads a ring that another program writes. That program may cut the file short as it restarts,
- * which would be a SIGBUS through a mapping, so the kernel does the copying here. */
+/* Reads a ring that another program writes, and may rewrite or cut short at any moment. */
 #pragma once
 
+#include "base/mapping.h"
 #include "base/ring.h"
 
 #include <limits.h>
@@ -19,15 +19,18 @@ struct foreign_ring {
     uint64_t entry_bytes, slot_bytes, capacity; /* as checked when it was opened */
     struct ring_geometry geometry;
     bool closed; /* at that time */
+    struct mapping mapping;
 };
 
-/* The caller closes `file`. */
+/* Only reads and checks the header. After a success, call foreign_ring_close(). */
 bool foreign_ring_open(struct foreign_ring *ring, const char *name, struct error *error);
+bool foreign_ring_map(struct foreign_ring *ring, struct error *error);
+void foreign_ring_close(struct foreign_ring *ring);
 
 /* Whether they are one file with one layout. */
 bool foreign_ring_same(const struct foreign_ring *one, const struct foreign_ring *other);
 
-/* These are system calls that never wait. */
+/* These two are for a ring that is mapped. Real-time safe. */
 
 /* False once the header is no longer the one that was checked. */
 bool foreign_ring_count(const struct foreign_ring *ring, uint64_t *count);

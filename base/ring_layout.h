@@ -10,6 +10,12 @@
 #define RING_MAGIC "AORTCRNG"
 #define RING_VERSION 1
 
+#ifdef __SANITIZE_THREAD__ /* which does not take fences */
+#define RING_FENCE(order) atomic_signal_fence(order)
+#else
+#define RING_FENCE(order) atomic_thread_fence(order)
+#endif
+
 enum ending { ENDING_NONE, ENDING_STOPPED, ENDING_REPLACED };
 
 struct header {

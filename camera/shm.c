@@ -1,5 +1,5 @@
 /* The `shm` camera takes frames from a ring that another program writes. A thread of its own, the
- * keeper, finds the ring and hands it to the ingest thread, which may not open files. */
+ * keeper, finds and maps the ring, and hands it to the ingest thread, which may not open files. */
 #include "camera/camera.h"
 
 #include "base/common.h"
@@ -16,7 +16,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define LOOK_NS (20 * NS_PER_MS)
 #define OLDEST_TIME_NS NS_PER_S /* an older time is from another clock */
@@ -60,7 +59,7 @@ static bool open_ring(const struct shm_camera *camera, struct foreign_ring *ring
     struct ring_geometry size = ring->geometry;
     if (size.width == camera->width && size.height == camera->height)
         return true;
-    close(ring->file);
+    foreign_ring_close(ring);
     return error_runtime(error, "its frames are %u x %u, not %u x %u", size.width, size.height,
                          camera->width, camera->height);
 }
@@ -77,9 +76,14 @@ static void tell(struct shm_camera *camera, struct error *problem)
 }
 
 /* What a ring holds when we start may be days old. One that appears later has just been made. */
-static void attach(struct shm_camera *camera, const struct foreign_ring *ring, bool starting)
+static void attach(struct shm_camera *camera, struct foreign_ring *ring, bool starting,
+                   struct error *problem)
 {
-    uint64_t count = 0;
+    if (!foreign_ring_map(ring, problem)) {
+        foreign_ring_close(ring);
+        return;
+    }
+    uint64_t count;
     foreign_ring_count(ring, &count);
     camera->ring = *ring;
     camera->next = count - (count > 0 && !starting && !ring->closed);
@@ -92,19 +96,19 @@ static void look(struct shm_camera *camera, bool starting)
     struct error problem = {0};
     struct foreign_ring found;
     if (camera->link == LINK_DROPPED) {
-        close(camera->ring.file);
+        foreign_ring_close(&camera->ring);
         camera->link = LINK_NONE;
     }
     if (open_ring(camera, &found, &problem)) {
         if (found.closed)
             error_runtime(&problem, "the last one has closed it");
         if (camera->link == LINK_NONE) {
-            attach(camera, &found, starting);
+            attach(camera, &found, starting, &problem);
         } else {
             if (!foreign_ring_same(&found, &camera->ring))
                 atomic_compare_exchange_strong(&camera->link, &(enum link){LINK_READING},
                                                LINK_STALE);
-            close(found.file);
+            foreign_ring_close(&found);
         }
     }
     tell(camera, &problem);
@@ -173,7 +177,9 @@ static enum aortc_read_result shm_read(void *device, struct aortc_frame *frame, 
         int64_t now_ns = clock_now_ns();
         if (result != AORTC_READ_TIMEOUT || now_ns >= deadline_ns)
             return result;
-        if (!frame->spin)
+        if (frame->spin)
+            event_spin();
+        else
             clock_sleep_until(LESSER(now_ns + camera->poll_ns, deadline_ns));
     }
 }
@@ -196,7 +202,7 @@ static int ask_size(const char *name, struct aortc_camera_setup *setup, struct a
                             "/dev/shm%s cannot tell the frames' size (%s); start its writer first, "
                             "or set camera.width and camera.height",
                             name, cause.text);
-    close(ring.file);
+    foreign_ring_close(&ring);
     struct ring_geometry size = ring.geometry;
     if (LESSER(size.width, size.height) < 1 || GREATER(size.width, size.height) > MAX_FRAME_SIDE)
         return plugin_error(error, KEY_RING,
@@ -232,7 +238,7 @@ static void shm_close(void *device)
     event_signal(&camera->news);
     thread_join(&camera->keeper);
     if (camera->link != LINK_NONE)
-        close(camera->ring.file);
+        foreign_ring_close(&camera->ring);
     pthread_mutex_destroy(&camera->lock);
     free(camera);
 }
