@@ -122,7 +122,8 @@ enum aortc_read_result assembly_take(struct assembly *assembly, struct aortc_fra
     assembly->heard_ns = arrival_ns;
 
     if (!continues_frame(assembly, &header, after_silence)) {
-        if (assembly->sequenced && header.number <= assembly->number && !after_silence &&
+        bool restarted = after_silence && (header.number < assembly->number || assembly->underway);
+        if (assembly->sequenced && header.number <= assembly->number && !restarted &&
             !outlasts_stray(assembly, header.number, arrival_ns))
             return tally(assembly, ASSEMBLY_LATE);
         if (assembly->underway) {

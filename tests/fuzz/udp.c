@@ -121,7 +121,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     expect(assembly_create(&run.assembly, WIDTH, HEIGHT));
     for (struct step step; size >= sizeof step; data += sizeof step, size -= sizeof step)
         offer(make(*(struct step *)memcpy(&step, data, sizeof step)));
-    struct step sound = {.pause_ms = 100, .number = 1, .length = WIDTH * HEIGHT};
+    struct step sound = {
+        .pause_ms = 100, .number = run.assembly.number == 1 ? 2 : 1, .length = WIDTH * HEIGHT};
     expect(offer(make(sound)) == AORTC_READ_FRAME);
     assembly_destroy(&run.assembly);
     free(run.frame.pixels);

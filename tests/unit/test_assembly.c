@@ -139,10 +139,10 @@ static void test_silence_starts_a_new_sequence(void **state)
     expect(500, 0, BYTES, WHOLE);
     now_ns += 100 * NS_PER_MS - 1;
     expect(3, 0, BYTES, NOTHING);
-    for (int again = 0; again < 2; again++) {
-        now_ns += 100 * NS_PER_MS;
-        expect(3, 0, BYTES, WHOLE);
-    }
+    now_ns += 100 * NS_PER_MS;
+    expect(3, 0, BYTES, WHOLE);
+    now_ns += NS_PER_S;
+    expect(3, 0, BYTES, NOTHING); /* a repeat, however late */
     expect(4, 0, HALF, NOTHING);
     now_ns += 100 * NS_PER_MS;
     expect(1, 0, BYTES, DAMAGED);
