@@ -29,7 +29,7 @@ enum aortc_key_type {
 struct aortc_key {
     const char *name;
     enum aortc_key_type type;
-    int live;             /* may change while running, through the driver's `set` */
+    int live;             /* may change while running, through a camera driver's `set` */
     const char *fallback; /* the default, as it would be written; NULL if the key is required */
     double min, max;      /* for integers and numbers */
     const char *unit, *help;

@@ -31,7 +31,7 @@ enum aortc_key_type {
 struct aortc_key {
     const char *name;
     enum aortc_key_type type;
-    int live;             /* may change while running, through the driver's `set` */
+    int live;             /* may change while running, through a camera driver's `set` */
     const char *fallback; /* the default, as it would be written; NULL if the key is required */
     double min, max;      /* for integers and numbers */
     const char *unit, *help;
@@ -75,14 +75,14 @@ struct aortc_mirror_driver {
     /* Main thread; optional. Checks the setup and sets the count, touching no device. */
     int (*describe)(struct aortc_mirror_setup *setup, struct aortc_error *error);
 
-    /* Main thread. Sets the count and allocates all that `send` needs. It must not move the
-     * mirror. NULL on failure. */
+    /* Main thread, or a control thread for `aortc ctl reset`. Sets the count and allocates all
+     * that `send` needs. It must not move the mirror. NULL on failure. */
     void *(*open)(struct aortc_mirror_setup *setup, struct aortc_error *error);
 
     /* Output thread, real time: no allocation, lock or file. Returns 0 or an errno. */
     int (*send)(void *mirror, const struct aortc_command *command);
 
-    /* Main thread, after the last `send`. */
+    /* Likewise, after the last `send`. The mirror should keep its shape. */
     void (*close)(void *mirror);
 
     /* Main thread; optional. Names the device, touching none, so that two services cannot own it:

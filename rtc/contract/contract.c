@@ -1,6 +1,7 @@
 #include "rtc/contract/contract.h"
 
 #include "mirror/lock.h"
+#include "rtc/control/claim.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -83,8 +84,24 @@ static bool try_mirrors(const struct trial *trial, struct error *error)
     return tried;
 }
 
+/* The first command steps from the park shape. A service that runs is kept off by the lock. */
+static bool check_parked(const struct config *config, struct error *error)
+{
+    struct claim claim;
+    struct error taken;
+    bool left = claim_take(&claim, config_text(config, "service.socket"), RING_NO_GROUP, &taken) &&
+                access(claim.journal_path, F_OK) == 0;
+    claim_release(&claim);
+    return !left || error_runtime(error,
+                                  "the last service may have left the mirror driven; run `aortc "
+                                  "park %s` before --move",
+                                  config_path(config));
+}
+
 static bool try_all(struct trial *trial, struct error *error)
 {
+    if (trial->wishes->mirrors && trial->wishes->move && !check_parked(trial->setup->config, error))
+        return false;
     for (; trial->wishes->cameras && trial->device < trial->setup->devices.camera_count;
          trial->device++)
         if (!run_child(contract_camera, trial, error))

@@ -2,13 +2,19 @@
  * park shape and the flat. */
 #include "rtc/contract/contract.h"
 
+#include "base/log.h"
 #include "mirror/guard.h"
 #include "sim/sim.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #define RETRY_NS (5 * NS_PER_S) /* as long as the guardian tries */
+
+static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+static atomic_int ending; /* the one that has come while the mirror was away from its park shape */
 
 struct subject {
     const struct trial *trial;
@@ -77,18 +83,52 @@ static bool send_towards(struct subject *subject, const float *shape, struct err
                          *words ? ": " : "", words);
 }
 
-static bool ramp(struct subject *subject, const float *shape, struct error *detail)
-{
-    while (!guard_arrived(subject->guard, demand_of_shape(shape)))
-        if (!send_towards(subject, shape, detail))
-            return false;
-    return true;
-}
-
 static bool send_park(void *argument, struct error *detail)
 {
     struct subject *subject = argument;
     return send_towards(subject, subject->park, detail);
+}
+
+static bool visit_flat(struct subject *subject, struct error *detail)
+{
+    bool sent = send_park(subject, detail);
+    while (sent && !ending &&
+           (subject->commands < (uint64_t)subject->trial->wishes->frames ||
+            !guard_arrived(subject->guard, demand_of_shape(subject->flat))))
+        sent = send_towards(subject, subject->flat, detail);
+    return sent;
+}
+
+static bool ramp_to_park(struct subject *subject, struct error *detail)
+{
+    while (!guard_arrived(subject->guard, demand_of_shape(subject->park)))
+        if (!send_park(subject, detail))
+            return false;
+    return true;
+}
+
+static void note_ending(int signal_number)
+{
+    ending = signal_number;
+}
+
+/* No guardian watches, so Ctrl-C, or the end of the parent, waits for the mirror to be parked. */
+static void put_off_endings(struct sigaction before[COUNT_OF(endings)])
+{
+    struct sigaction action = {.sa_handler = note_ending, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (sigaction(endings[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
+            sigaction(endings[i], &action, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+static void allow_endings(const struct sigaction before[COUNT_OF(endings)])
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        sigaction(endings[i], &before[i], NULL);
+    if (ending)
+        raise(ending);
 }
 
 static bool make_guard(struct subject *subject, struct error *detail)
@@ -120,12 +160,16 @@ static bool check_sending(void *argument, struct error *detail)
         return contract_skip(detail, "it would move the mirror; add --move");
     if (!make_guard(subject, detail))
         return false;
-    bool sent = send_park(subject, detail) && ramp(subject, subject->flat, detail);
-    while (sent && subject->commands < (uint64_t)subject->trial->wishes->frames)
-        sent = send_towards(subject, subject->flat, detail);
-    if (!ramp(subject, subject->park, sent ? detail : &unused))
-        return error_prefix(detail, "the mirror is NOT parked: ");
-    return sent &&
+    struct sigaction before[COUNT_OF(endings)];
+    put_off_endings(before);
+    bool sent = visit_flat(subject, detail);
+    bool parked = ramp_to_park(subject, sent ? detail : &unused);
+    if (!parked)
+        error_format_prefix(detail, "the mirror is NOT parked: ");
+    if (ending && !parked)
+        log_error("%s", detail->text);
+    allow_endings(before);
+    return sent && parked &&
            contract_pass(detail, "%.0f commands, of %.1f us on average", (double)subject->commands,
                          (double)subject->sending_ns / (double)subject->commands / NS_PER_US);
 }

@@ -1,7 +1,12 @@
 """The `alpao` and `bmc` mirrors, against tests/plugins/vendor_sdk.c."""
 
+import os
+import signal
+import subprocess
+
 import numpy as np
 import pytest
+from conftest import BUILD
 from mirror_bench import (
     FLAT,
     assert_keeps_contract,
@@ -10,7 +15,7 @@ from mirror_bench import (
     settings,
     write_bench,
 )
-from running import wait_for
+from running import PATIENCE_S, wait_for
 
 LIBRARIES = {"alpao": "libasdk.so", "bmc": "libBMC.so.3"}
 
@@ -34,6 +39,9 @@ class Sdk:
 
     def flatten(self, service):
         service.ask("open")
+        self.wait_for_flat()
+
+    def wait_for_flat(self):
         wait_for(lambda: "send" in self.names() and np.allclose(self.deflections()[-1], FLAT))
 
 
@@ -91,3 +99,35 @@ def test_the_contract_moves_it_only_when_asked(sdk, aortc):
     assert_keeps_contract(aortc, sdk.config)
     assert_ramped_to_park(sdk.deflections())
     assert any(np.allclose(each, FLAT) for each in sdk.deflections())
+
+
+@pytest.mark.parametrize("sdk", ["alpao"], indirect=True)
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_contract_parks_it(sdk, tmp_path, ending):
+    """Ctrl-C reaches the driver's process too; a kill, only its parent."""
+    words = ["check-driver", sdk.config, "--only", "mirror", "--move", "--frames", "1000000000"]
+    with subprocess.Popen(
+        [BUILD / "aortc", *words],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as trial:
+        try:
+            sdk.wait_for_flat()
+        finally:
+            (os.killpg if ending == signal.SIGINT else os.kill)(trial.pid, ending)
+        trial.communicate(timeout=PATIENCE_S)  # until the driver's process has closed it too
+    assert_ramped_to_park(sdk.deflections())
+
+
+@pytest.mark.parametrize("sdk", ["alpao"], indirect=True)
+def test_the_contract_does_not_jump_from_where_a_killed_service_left_it(sdk, service, aortc):
+    running = service(sdk.config)
+    sdk.flatten(running)
+    running.kill_both()
+    words = ["check-driver", sdk.config, "--only", "mirror", "--move", "--frames", "2"]
+    assert "aortc park" in aortc(*words, status=1).stderr
+    aortc("park", sdk.config)
+    aortc(*words)
+    assert_ramped_to_park(sdk.deflections())
