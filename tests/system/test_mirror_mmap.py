@@ -1,5 +1,6 @@
 """The `mmap` mirror, with a plain file as its window."""
 
+import mmap
 import struct
 
 import numpy as np
@@ -101,6 +102,28 @@ def test_the_last_count_is_reached_without_wrapping(window, service, tmp_path):
 def test_what_does_not_fit_is_refused(window, aortc, keys, words):
     sets = settings(*(f"mirror.{key}" for key in keys.split()))
     assert words in aortc("check", "bench.ini", *sets, status=2).stderr
+
+
+@pytest.mark.slow  # a sanitizer must be the first library
+def test_a_uio_device_gives_each_map_its_size_and_offset(window, aortc, plugins, monkeypatch):
+    device, maps = window.with_name("uio"), window.with_name("maps")
+    blank = b"\xee" * 3 * mmap.PAGESIZE
+    device.write_bytes(blank)
+    (maps / "map2").mkdir(parents=True)
+    (maps / "map2/size").write_text("0x0000000000000140\n")
+    (maps / "map2/offset").write_text("0x100\n")
+    monkeypatch.setenv("LD_PRELOAD", str(plugins / "uio_device.so"))
+
+    def refusal(*keys):
+        return aortc("check", "bench.ini", *settings("mirror.path=uio", *keys), status=2).stderr
+
+    assert "no window with a map 0" in refusal()
+    assert "has 64 bytes" in refusal("mirror.uio_map=2", "mirror.offset=60")
+    sets = settings("mirror.path=uio", "mirror.uio_map=2", "mirror.offset=58")
+    aortc("check-driver", "bench.ini", "--only", "mirror", "--move", "--frames", "2", *sets)
+    assert device.read_bytes() == (
+        blank[: 2 * mmap.PAGESIZE + 0x100 + 58] + struct.pack("<3H", 900, 400, 400)
+    ).ljust(len(blank), b"\xee")
 
 
 def test_a_missing_window_is_not_made(window, aortc):
