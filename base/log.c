@@ -1,5 +1,7 @@
 #include "base/log.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -27,10 +29,7 @@ void log_line(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    /* A file name or a value must not be able to forge a line or steer the terminal. */
-    for (char *letter = text; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\177')
-            *letter = '?';
+    text_make_printable(text);
     static const char *const words[] = {
         [LOG_LEVEL_ERROR] = "error: ", [LOG_LEVEL_WARNING] = "warning: ", [LOG_LEVEL_INFO] = ""};
     if (logs_to_journal()) /* which adds the name, and shows the priority in its own way */

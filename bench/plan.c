@@ -1,12 +1,12 @@
 #include "bench/plan.h"
 
 #include "base/common.h"
+#include "base/text.h"
 #include "config/value.h"
 #include "kernels/choice.h"
 #include "tools/options.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,7 +110,7 @@ static bool refuse_name(const char *option, const char *word, size_t length,
 {
     char list[128] = "";
     for (int i = 0; i < count; i++)
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "", names[i]);
+        text_append(list, sizeof list, "%s%s", i ? ", " : "", names[i]);
     return error_input(error, "--%s has no \"%.*s\"; there are %s", option, (int)LESSER(length, 64),
                        word, list);
 }

@@ -2,82 +2,29 @@
 
 #include "base/common.h"
 #include "base/plugin.h"
-#include "camera/gvsp.h"
+#include "base/text.h"
+#include "camera/aravis/feature.h"
 
-#include <arpa/inet.h>
 #include <math.h>
-#include <stdarg.h>
-#include <string.h>
-
-#define USUAL_MBPS 1000
-
-__attribute__((format(printf, 3, 4))) static void append(char *text, size_t size,
-                                                         const char *format, ...)
-{
-    size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, size - used, format, arguments);
-    va_end(arguments);
-}
-
-int configure_check(GError **cause, int key, const char *what, struct aortc_error *error)
-{
-    if (!*cause)
-        return 0;
-    bool silent = g_error_matches(*cause, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_TIMEOUT);
-    int status = plugin_error(error, silent ? PLUGIN_NO_KEY : key, "the camera %s %s: %s",
-                              silent ? "fell silent over" : "refused", what, (*cause)->message);
-    g_clear_error(cause);
-    return status;
-}
-
-/* Aravis does not say which choices there are. */
-static int check_choice(ArvCamera *camera, const char *feature, GError **cause, int key,
-                        const char *what, struct aortc_error *error)
-{
-    if (configure_check(cause, key, what, error) == 0)
-        return 0;
-    ArvGcNode *node = arv_device_get_feature(arv_camera_get_device(camera), feature);
-    if (error->key == PLUGIN_NO_KEY || !ARV_IS_GC_ENUMERATION(node))
-        return plugin_failed();
-    guint count = 0;
-    const char **names =
-        arv_camera_dup_available_enumerations_as_strings(camera, feature, &count, NULL);
-    for (guint i = 0; i < count; i++)
-        append(error->text, sizeof error->text, "%s%s", i ? ", " : "; it offers ", names[i]);
-    g_free((void *)names);
-    return plugin_failed();
-}
-
-static bool has(ArvCamera *camera, const char *feature)
-{
-    return arv_camera_is_feature_available(camera, feature, NULL);
-}
-
-static double integer_of(ArvCamera *camera, const char *feature)
-{
-    return has(camera, feature) ? (double)arv_camera_get_integer(camera, feature, NULL) : NAN;
-}
 
 /* Many cameras lack or lock what they cannot change, so a value that is there is not written. */
 static int set_integer(ArvCamera *camera, const char *feature, double number, int key,
                        struct aortc_error *error)
 {
-    if (isnan(number) || integer_of(camera, feature) == number)
+    if (isnan(number) || feature_integer(camera, feature) == number)
         return 0;
     GError *cause = NULL;
     arv_camera_set_integer(camera, feature, (gint64)number, &cause);
     char what[64];
     snprintf(what, sizeof what, "%s = %.0f", feature, number);
-    return configure_check(&cause, key, what, error);
+    return feature_check(&cause, key, what, error);
 }
 
 /* The offset limits the size, so it goes to 0 first. One that was left out is put back. */
 static int set_axis(ArvCamera *camera, const char *size_name, int size, const char *offset_name,
                     double offset, int key, struct aortc_error *error)
 {
-    double present = integer_of(camera, offset_name);
+    double present = feature_integer(camera, offset_name);
     if (isnan(present))
         return set_integer(camera, size_name, size ? (double)size : NAN, PLUGIN_NO_KEY, error) ||
                set_integer(camera, offset_name, offset == 0 ? NAN : offset, key, error);
@@ -93,7 +40,8 @@ static int set_geometry(ArvCamera *camera, const struct aravis_settings *setting
     GError *cause = NULL;
     if (layout->format)
         arv_camera_set_pixel_format_from_string(camera, layout->format->name, &cause);
-    if (check_choice(camera, "PixelFormat", &cause, ARAVIS_PIXEL_FORMAT, "the format", error))
+    if (feature_check_choice(camera, "PixelFormat", &cause, ARAVIS_PIXEL_FORMAT, "the format",
+                             error))
         return plugin_failed();
     double binning = settings->numbers[ARAVIS_BINNING];
     if (binning == 1 && !arv_camera_is_binning_available(camera, NULL))
@@ -115,7 +63,8 @@ static int set_trigger(ArvCamera *camera, const char *source, struct aortc_error
         arv_camera_set_trigger(camera, source, &cause);
     else
         arv_camera_clear_triggers(camera, NULL);
-    return check_choice(camera, "TriggerSource", &cause, ARAVIS_TRIGGER, "the trigger", error);
+    return feature_check_choice(camera, "TriggerSource", &cause, ARAVIS_TRIGGER, "the trigger",
+                                error);
 }
 
 /* The camera's own size stays, unless this host could not receive it. */
@@ -126,7 +75,7 @@ static int set_packet_size(ArvCamera *camera, double size, int mtu, struct aortc
         size = mtu;
     if (!isnan(size))
         arv_camera_gv_set_packet_size(camera, (gint)size, &cause);
-    return configure_check(&cause, ARAVIS_PACKET_SIZE, "the packet size", error);
+    return feature_check(&cause, ARAVIS_PACKET_SIZE, "the packet size", error);
 }
 
 /* Each is read back at once, since a later selector may change what its name means. */
@@ -151,14 +100,14 @@ static int set_feature(ArvCamera *camera, const struct aravis_feature *feature,
     else
         arv_gc_command_execute(ARV_GC_COMMAND(node), &cause);
     arv_camera_set_access_check_policy(camera, ARV_ACCESS_CHECK_POLICY_DISABLE);
-    if (check_choice(camera, feature->name, &cause, ARAVIS_FEATURES, feature->name, error))
+    if (feature_check_choice(camera, feature->name, &cause, ARAVIS_FEATURES, feature->name, error))
         return plugin_failed();
     const char *value =
         feature->valued ? arv_gc_feature_node_get_value_as_string(ARV_GC_FEATURE_NODE(node), &cause)
                         : NULL;
-    append(accepted->features, sizeof accepted->features, "%s%s%s%s",
-           *accepted->features ? ", " : "", feature->name, value && !cause ? "=" : "",
-           value && !cause ? value : "");
+    text_append(accepted->features, sizeof accepted->features, "%s%s%s%s",
+                *accepted->features ? ", " : "", feature->name, value && !cause ? "=" : "",
+                value && !cause ? value : "");
     g_clear_error(&cause);
     return 0;
 }
@@ -179,93 +128,7 @@ static int set_live(ArvCamera *camera, enum aravis_key key, double number,
     }
     char what[32];
     snprintf(what, sizeof what, "%g", number);
-    return configure_check(&cause, key, what, error);
-}
-
-static double read_live(ArvCamera *camera, double (*get)(ArvCamera *, GError **))
-{
-    GError *cause = NULL;
-    double number = get(camera, &cause);
-    number = cause ? NAN : number;
-    g_clear_error(&cause);
-    return number;
-}
-
-static void read_live_keys(ArvCamera *camera, struct accepted *accepted)
-{
-    accepted->numbers[ARAVIS_EXPOSURE] = read_live(camera, arv_camera_get_exposure_time);
-    accepted->numbers[ARAVIS_GAIN] = read_live(camera, arv_camera_get_gain);
-    accepted->numbers[ARAVIS_FRAME_RATE] =
-        *accepted->trigger ? NAN : read_live(camera, arv_camera_get_frame_rate);
-}
-
-static const char *text_of(ArvCamera *camera, const char *feature)
-{
-    const char *text = has(camera, feature) ? arv_camera_get_string(camera, feature, NULL) : NULL;
-    return text ? text : "";
-}
-
-static void read_trigger(ArvCamera *camera, struct accepted *accepted)
-{
-    if (strcmp(text_of(camera, "TriggerMode"), "On") == 0)
-        append(accepted->trigger, sizeof accepted->trigger, "%s", text_of(camera, "TriggerSource"));
-}
-
-/* A camera's own texts reach a terminal. */
-static void make_printable(char *text)
-{
-    for (; *text; text++)
-        *text = (unsigned char)*text < ' ' || *text == '\177' ? '?' : *text;
-}
-
-static void read_identity(ArvCamera *camera, struct accepted *accepted)
-{
-    char address[INET_ADDRSTRLEN] = "";
-    inet_ntop(AF_INET, &accepted->link.camera, address, sizeof address);
-    const char *serial = has(camera, "DeviceSerialNumber") ? "DeviceSerialNumber" : "DeviceID";
-    append(accepted->identity, sizeof accepted->identity, "%s %s %s at %s",
-           text_of(camera, "DeviceVendorName"), text_of(camera, "DeviceModelName"),
-           text_of(camera, serial), address);
-    make_printable(accepted->identity);
-    make_printable(accepted->features);
-    make_printable(accepted->trigger);
-}
-
-/* The slower end's. fmin() passes over a NaN. */
-static double link_speed(ArvCamera *camera, const struct link *link)
-{
-    double own = integer_of(camera, "GevLinkSpeed");
-    double mbps = fmin(own > 0 ? own : NAN, link->mbps > 0 ? link->mbps : NAN);
-    return isnan(mbps) ? USUAL_MBPS : mbps;
-}
-
-static int read_layout(ArvCamera *camera, struct accepted *accepted, struct aortc_error *error)
-{
-    GError *cause = NULL;
-    struct wire_layout *layout = &accepted->layout;
-    gint x = 0, y = 0;
-    arv_camera_get_region(camera, &x, &y, &layout->width, &layout->height, &cause);
-    if (!cause)
-        layout->format = wire_format_coded(arv_camera_get_pixel_format(camera, &cause));
-    if (!cause)
-        accepted->payload_bytes = arv_camera_get_payload(camera, &cause);
-    if (!cause)
-        accepted->numbers[ARAVIS_PACKET_SIZE] = arv_camera_gv_get_packet_size(camera, &cause);
-    accepted->numbers[ARAVIS_OFFSET_X] = x;
-    accepted->numbers[ARAVIS_OFFSET_Y] = y;
-    accepted->numbers[ARAVIS_BINNING] = integer_of(camera, "BinningHorizontal");
-    accepted->evenly_binned =
-        accepted->numbers[ARAVIS_BINNING] == integer_of(camera, "BinningVertical");
-    if (configure_check(&cause, PLUGIN_NO_KEY, "a question about its frames", error))
-        return plugin_failed();
-    if (!layout->format)
-        return plugin_error(error, ARAVIS_PIXEL_FORMAT,
-                            "the camera sends %s; set pixel_format to " WIRE_FORMAT_NAMES,
-                            text_of(camera, "PixelFormat"));
-    if (accepted->numbers[ARAVIS_PACKET_SIZE] < GVSP_SMALLEST_PACKET)
-        return plugin_error(error, ARAVIS_PACKET_SIZE, "the camera has %.0f; set it to the MTU",
-                            accepted->numbers[ARAVIS_PACKET_SIZE]);
-    return 0;
+    return feature_check(&cause, key, what, error);
 }
 
 /* Boxes and calibrations are for one place on the sensor, so nothing near it will do. */
@@ -309,18 +172,14 @@ int configure_camera(ArvCamera *camera, const struct aravis_settings *settings,
     for (int i = 0; i < settings->feature_count; i++)
         if (set_feature(camera, &settings->features[i], accepted, error))
             return plugin_failed();
-    read_trigger(camera, accepted);
+    accepted_read_trigger(camera, accepted);
     if (*accepted->trigger && !isnan(numbers[ARAVIS_FRAME_RATE]))
         return refuse_rate(accepted, error); /* Aravis would turn the trigger off */
     for (int key = ARAVIS_EXPOSURE; key <= ARAVIS_FRAME_RATE; key++)
         if (!isnan(numbers[key]) && set_live(camera, key, numbers[key], error))
             return plugin_failed();
-    read_live_keys(camera, accepted);
-    read_identity(camera, accepted);
-    accepted->numbers[ARAVIS_LINK_MBPS] = isnan(numbers[ARAVIS_LINK_MBPS])
-                                              ? link_speed(camera, &accepted->link)
-                                              : numbers[ARAVIS_LINK_MBPS];
-    return read_layout(camera, accepted, error) || check_layout(settings, accepted, error);
+    return accepted_read(camera, numbers[ARAVIS_LINK_MBPS], accepted, error) ||
+           check_layout(settings, accepted, error);
 }
 
 /* Aravis would take the nearest rate without a word. */
@@ -332,7 +191,7 @@ static int check_rate(ArvCamera *camera, double rate_hz, const struct accepted *
     GError *cause = NULL;
     double least = 0, most = 0;
     arv_camera_get_frame_rate_bounds(camera, &least, &most, &cause);
-    if (configure_check(&cause, ARAVIS_FRAME_RATE, "a question about its rates", error))
+    if (feature_check(&cause, ARAVIS_FRAME_RATE, "a question about its rates", error))
         return plugin_failed();
     if (rate_hz < least || rate_hz > most)
         return plugin_error(error, ARAVIS_FRAME_RATE,
@@ -347,20 +206,6 @@ int configure_live(ArvCamera *camera, enum aravis_key key, double number, struct
     if ((key == ARAVIS_FRAME_RATE && check_rate(camera, number, accepted, error)) ||
         set_live(camera, key, number, error))
         return plugin_failed();
-    read_live_keys(camera, accepted);
+    accepted_read_live(camera, accepted);
     return 0;
-}
-
-void accepted_describe(const struct accepted *accepted, char *text, size_t size)
-{
-    const struct wire_layout *layout = &accepted->layout;
-    snprintf(text, size, "width %d, height %d, pixel_format %s", layout->width, layout->height,
-             layout->format->name);
-    for (int key = ARAVIS_OFFSET_X; key <= ARAVIS_PACKET_SIZE; key++)
-        if (key == ARAVIS_TRIGGER)
-            append(text, size, ", trigger %s", *accepted->trigger ? accepted->trigger : "off");
-        else if (!isnan(accepted->numbers[key]))
-            append(text, size, ", %s %.7g", aravis_keys[key].name, accepted->numbers[key]);
-    if (*accepted->features)
-        append(text, size, "; %s", accepted->features);
 }

@@ -1,6 +1,7 @@
 #include "camera/aravis/connection.h"
 
 #include "base/plugin.h"
+#include "camera/aravis/feature.h"
 #include "camera/aravis/registers.h"
 
 #include <arpa/inet.h>
@@ -83,7 +84,7 @@ int connection_stream(struct connection *connection, struct intake *intake,
     accepted->port = intake->receiver->attach(intake, &channel, &cause);
     if (!cause)
         arv_camera_start_acquisition(connection->camera, &cause);
-    return configure_check(&cause, PLUGIN_NO_KEY, "the start of its stream", error);
+    return feature_check(&cause, PLUGIN_NO_KEY, "the start of its stream", error);
 }
 
 enum connection_standing connection_probe(struct connection *connection)

@@ -2,7 +2,7 @@
  * Functions that return int return 0 on success, like a driver's. */
 #pragma once
 
-#include "camera/aravis/configure.h"
+#include "camera/aravis/accepted.h"
 #include "camera/aravis/intake.h"
 
 struct connection {

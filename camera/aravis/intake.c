@@ -1,8 +1,7 @@
 #include "camera/aravis/intake.h"
 
 #include "base/counter.h"
-
-#define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a longer one is a new sequence */
+#include "camera/camera.h"
 
 /* A loss is ours if this host has dropped something since the loss before it. */
 static void count_loss(struct intake *intake, uint64_t frames, uint32_t drops)
@@ -13,7 +12,7 @@ static void count_loss(struct intake *intake, uint64_t frames, uint32_t drops)
 static void count_whole_frame(struct intake *intake, uint64_t number, uint32_t drops)
 {
     uint64_t missing = number - intake->number - 1;
-    bool gap = intake->numbered && missing < LONGEST_GAP && missing > intake->damaged;
+    bool gap = intake->numbered && missing < CAMERA_LONGEST_GAP && missing > intake->damaged;
     if (gap)
         count_loss(intake, missing - intake->damaged, drops);
     if (gap || intake->damaged || !intake->numbered)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/plugin.h"
 #include "base/thread.h"
+#include "camera/aravis/configure.h"
 #include "camera/aravis/connection.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
  * takes seconds, so nobody waits for this thread for long. */
 #pragma once
 
-#include "camera/aravis/configure.h"
+#include "camera/aravis/accepted.h"
 #include "camera/aravis/intake.h"
 
 struct keeper;
