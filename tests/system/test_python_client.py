@@ -69,9 +69,12 @@ def test_arrays_go_both_ways_and_only_those_in_use_are_kept(udp_bench, scripted)
     assert {os.stat(path).st_mode & 0o777 for path in in_use} == {0o600}
     fits.writeto("my flat.fits", FLAT / 2)
     np.savetxt("flat.txt", FLAT / 4)
-    for file, flat in (("my flat.fits", FLAT / 2), (Path("flat.txt"), FLAT / 4)):
+    np.save("column.npy", FLAT[:, None])
+    for file, part in (("my flat.fits", 2), (Path("flat.txt"), 4), ("column.npy", 1)):
         rtc.set("mirror.flat", file)
-        assert_array_equal(rtc.get("mirror.flat"), flat)
+        assert_array_equal(rtc.get("mirror.flat"), np.float32(FLAT / part), strict=True)
+    rtc.set("sensor.dark", np.zeros((1, 8, 16)))
+    assert rtc.get("sensor.dark").shape == (8, 16)
     rtc.stop()
     assert not list(scripted.iterdir())
 
@@ -240,7 +243,9 @@ def test_the_program_on_the_path_gets_the_options_and_its_warnings_show(udp_benc
     monkeypatch.delenv("AORTC_PROGRAM")
     monkeypatch.setenv("PATH", os.getcwd())
     with pytest.warns(UserWarning, match="^offsets --zernike=4=0.5,7=-1 --add --socket=") as said:
-        aortc.connect().run("offsets", zernike={4: np.float32(0.5), 7: -1}, add=True, name=None)
+        aortc.connect().run(
+            "offsets", zernike={4: np.float32(0.5), 7: -1}, add=True, name=None, mode=[]
+        )
     assert said[0].filename == __file__
 
 

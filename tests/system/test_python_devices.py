@@ -74,6 +74,23 @@ def test_large_frames_of_any_type_and_the_largest_mirror(start):
             assert_array_equal(pixels, image.astype(given).astype(sent), strict=True)
 
 
+def test_a_frame_larger_than_the_sockets_buffer_waits_for_room(start, monkeypatch):
+    rtc = start("camera.width=300", "camera.height=200")
+    image, taken = np.arange(60000, dtype="f4").reshape(200, 300), []
+    transmit = aortc.Camera._transmit
+
+    def note(camera, datagrams):
+        taken.append(rtc.status()["readings"]["datagrams_used"])
+        transmit(camera, datagrams)
+
+    monkeypatch.setattr(aortc.Camera, "_transmit", note)
+    monkeypatch.setattr("aortc._bench.DATAGRAM_COST_BYTES", 2**31)  # so there is room for one
+    with aortc.Bench(rtc, lambda _: image) as bench:
+        bench.step(2)
+    assert taken == list(range(8))
+    assert_array_equal(rtc.latest().pixels, image)
+
+
 @pytest.mark.parametrize("delay", [1, 3])
 def test_a_command_is_first_seen_after_exactly_the_delay(start, delay):
     rtc, seen = start(), []

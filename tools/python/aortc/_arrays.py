@@ -22,6 +22,7 @@ from ._errors import Error, InputError, TimedOutError
 # Not $TMPDIR, which may be private, nor /dev/shm, which is memory and is emptied at logout.
 DEFAULT_FOLDER = "/var/tmp"
 OUR_FILE = re.compile(r"aortc-array-(\d{1,9})-\w+\.npy")
+VECTOR_KEY = re.compile(r"offset\..+|.+\.(reference|slope_offsets|flat|park|(actuator|mode)_\w+)")
 
 
 def _folder() -> Path:
@@ -116,6 +117,15 @@ def sweep(pid: int, ask_in_use: Callable[[], Collection[object]]) -> None:
             if path.name not in in_use:
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+
+def shaped(array: NDArray[np.float32], key: str) -> NDArray[np.float32]:
+    """Without the spare sides of 1 that the service ignores, and that numpy would broadcast."""
+    if VECTOR_KEY.fullmatch(key.lower()):
+        return array.ravel()
+    while array.ndim > 2 and 1 in array.shape and key.lower() != "control.filter":
+        array = array.squeeze(array.shape.index(1))
+    return array
 
 
 def load(path: str, convert: Callable[[str, str], object]) -> NDArray[np.float32]:

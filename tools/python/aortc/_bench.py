@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._client import Client
-from ._errors import BoxesChangedError, InputError
+from ._errors import BoxesChangedError, InputError, TimedOutError
 from ._feed import Feed, device_key
-from ._udp import Camera, Mirror
+from ._udp import Camera, Mirror, frame_datagrams
+
+DATAGRAM_COST_BYTES = 132 << 10  # the most of a socket's buffer that one takes, with its overhead
 
 Sense = Callable[[NDArray[np.float32]], ArrayLike | Mapping[str, ArrayLike]]
 
@@ -118,14 +121,30 @@ class Bench:
                 self._hold(place, ramp.values)
         index = self._feed.records.count()
         self._number += 1
-        for (_, camera), image in zip(self._cameras, images, strict=True):
-            camera.send(image, self._number)
+        for which, image in enumerate(images):
+            self._send(which, image)
         if not self._answered(index):
             return
         for place, mirror in self._mirrors:
             while (command := mirror.receive(self._client.timeout)).frame != self._number:
                 pass
             self._hold(place, command.values)
+
+    def _send(self, which: int, image: ArrayLike) -> None:
+        """A frame that is larger than the service's socket buffer goes a bufferful at a time."""
+        place, camera = self._cameras[which]
+        datagrams = frame_datagrams(image, self._number)
+        room = max(int(place["readings"]["receive_buffer_bytes"]) // DATAGRAM_COST_BYTES, 1)
+        before = self._datagrams_taken(which) if len(datagrams) > room else 0
+        for sent in range(0, len(datagrams), room):
+            since, patience = time.monotonic(), self._client.timeout
+            while sent and self._datagrams_taken(which) < before + sent:
+                if patience is not None and time.monotonic() - since > patience:
+                    raise TimedOutError(f"the service has taken no pixels for {patience:g} s")
+            camera._transmit(datagrams[sent : sent + room])
+
+    def _datagrams_taken(self, which: int) -> int:
+        return int(self._client.status()["cameras"][which]["readings"]["datagrams_used"])
 
     def _answered(self, index: int) -> bool:
         """Only telemetry tells a command that is late from none at all, as in `idle`."""

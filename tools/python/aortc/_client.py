@@ -121,8 +121,8 @@ class Client:
             for sensor in self.request("geometry")["sensors"]:
                 if sensor["name"].lower() == (boxes[1] or ""):
                     return np.array(sensor["boxes"]) if sensor["boxes"] else None
-        if isinstance(value, str) and value.startswith("/") and value in self._array_files():
-            return _arrays.load(value, self._convert)
+        if isinstance(value, str) and value.startswith("/") and self._takes_array(key):
+            return _arrays.shaped(_arrays.load(value, self._convert), key)
         if value is None and key.lower() == "control.interaction":
             return self._measured_interaction()
         return value

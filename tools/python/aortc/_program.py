@@ -19,6 +19,7 @@ from ._arrays import as_numbers
 from ._errors import Error, TimedOutError, failure
 
 TIDY_UP_S = 60
+LISTS = (list, tuple, range, np.ndarray)
 ERROR, WARNING = "aortc: error: ", "aortc: warning: "
 
 Progress = Callable[[str, float], object]
@@ -52,9 +53,13 @@ def _option_text(name: str, value: object, scratch: str) -> str:
         return f"{scratch}/{name}.npy"
     if isinstance(value, Mapping):
         return ",".join(f"{key}={each}" for key, each in value.items())
-    if isinstance(value, list | tuple | range | np.ndarray):
+    if isinstance(value, LISTS):
         return ",".join(map(str, np.ravel(value)))
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _is_empty_list(value: object) -> bool:
+    return isinstance(value, LISTS) and not np.size(value)
 
 
 def option_words(options: Mapping[str, object], scratch: str) -> Iterator[str]:
@@ -62,7 +67,7 @@ def option_words(options: Mapping[str, object], scratch: str) -> Iterator[str]:
         word = "--" + name.replace("_", "-")
         if isinstance(value, bool | np.bool_):
             yield from [word] if value else []
-        elif value is not None:
+        elif value is not None and not _is_empty_list(value):
             yield f"{word}={_option_text(name, value, scratch)}"
 
 

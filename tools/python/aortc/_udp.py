@@ -1,4 +1,4 @@
-"""The far ends of the service's `udp` camera and mirror; see docs/drivers.md."""
+"""The far ends of the service's `udp` camera and mirror; see docs/cameras.md."""
 
 import contextlib
 import socket
@@ -21,6 +21,8 @@ MAX_ACTUATORS = 16384
 MAX_UNFINISHED = 16
 RECEIVE_BUFFER_BYTES = 4 << 20
 
+Datagram = tuple[bytes, memoryview]
+
 
 def _resolve(address: str) -> tuple[socket.socket, Any]:
     host, _, port = address.rpartition(":")
@@ -33,6 +35,21 @@ def _resolve(address: str) -> tuple[socket.socket, Any]:
     # IPv4 for a name that has both, as the service chooses.
     family, kind, _, _, place = min(found, key=lambda each: each[0] != socket.AF_INET)
     return socket.socket(family, kind), place
+
+
+def frame_datagrams(image: ArrayLike, number: int) -> list[Datagram]:
+    pixels = as_numbers(image, "a frame")
+    if pixels.ndim != 2 or not pixels.size:
+        raise InputError(f"a frame is (height, width), not {pixels.shape}")
+    kind = pixels.dtype.str[1:] if pixels.dtype.str[1:] in FORMATS else "f4"
+    data = np.ascontiguousarray(pixels, "<" + kind).data.cast("B")
+    return [
+        (
+            PIXELS.pack(b"AOPX", VERSION, FORMATS[kind], number, offset, len(data)),
+            data[offset : offset + PAYLOAD_BYTES],
+        )
+        for offset in range(0, len(data), PAYLOAD_BYTES)
+    ]
 
 
 class Camera:
@@ -56,18 +73,16 @@ class Camera:
 
         uint8 and uint16 go as they are, and all else as float32.
         """
-        pixels = as_numbers(image, "a frame")
-        if pixels.ndim != 2 or not pixels.size:
-            raise InputError(f"a frame is (height, width), not {pixels.shape}")
-        kind = pixels.dtype.str[1:] if pixels.dtype.str[1:] in FORMATS else "f4"
-        data = np.ascontiguousarray(pixels, "<" + kind).data.cast("B")
         self._number = self._number + 1 if number is None else int(number)
-        for offset in range(0, len(data), PAYLOAD_BYTES):
-            header = PIXELS.pack(b"AOPX", VERSION, FORMATS[kind], self._number, offset, len(data))
-            self._socket.sendmsg(
-                [header, data[offset : offset + PAYLOAD_BYTES]], [], 0, self._place
-            )
+        self._transmit(frame_datagrams(image, self._number))
         return self._number
+
+    def _transmit(self, datagrams: list[Datagram]) -> None:
+        try:
+            for datagram in datagrams:
+                self._socket.sendmsg(datagram, [], 0, self._place)
+        except OSError as cause:
+            raise Error(f"cannot send a frame to {self._place[0]}: {cause.strerror}") from None
 
 
 class Command(NamedTuple):
