@@ -112,6 +112,7 @@ def test_an_evening_on_the_simulator(page, service, tmp_path):
         running.finish()
         page.wait_for_text("#state", "NO SERVICE")
         assert [pixels(page, panel) for panel in PANELS] == [0] * len(PANELS)
+        assert page.text("#record-job") == ""
         assert set(
             page.run("return [...document.querySelectorAll('#counters dd')].map(d => d.innerText)")
         ) == {"–"}
@@ -150,6 +151,9 @@ def test_markup_stays_text_and_the_keyboard_reads_a_pixel(page, service, tmp_pat
         page.wait_for_text('[id="key-control.gain"]', r"^0\.4$")
         page.type('[id="key-camera.label"]', "!" + ENTER)
         page.wait_for_text("#refusal", f"refused {MARKUP}!")
+        shutil.copy(tmp_path / "flat.npy", tmp_path / "calibration")
+        page.type("#offset-name", "focus" + TAB + "flat.npy" + ENTER)
+        page.wait_for_text('[id="key-offset.focus"]', r"^flat\.npy$")
         page.click("#tab-record")
         page.wait_for_text("#recordings", MARKUP)
         page.click("#tab-sets")

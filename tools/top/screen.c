@@ -83,6 +83,10 @@ static void draw_counts(const struct top *top)
     size_t i;
     json_array_foreach (json_object_get(status, "warnings"), i, value)
         printw(LABEL "%s\n", "warning", json_string_value(value));
+    json_array_foreach (json_object_get(status, "cameras"), i, value)
+        if (*json_member_text(json_object_get(value, "notes"), "problem"))
+            printw(LABEL "%s\n", "problem",
+                   json_member_text(json_object_get(value, "notes"), "problem"));
 }
 
 static int shade_of(double value, double low, double high)

@@ -28,6 +28,11 @@ function makeSet(name, files, current) {
         current ? make("span", { className: "done" }, "current") : use);
 }
 
+export function blankFiles() {
+    if (shown) for (const id of ["recordings", "array-files", "set-list"]) find(id).replaceChildren();
+    shown = "";
+}
+
 /** @param {Listing} listing */
 export function showFiles(listing) {
     if (shown === JSON.stringify(listing)) return;

@@ -74,12 +74,15 @@ export function showOffline(heading, reason) {
 }
 
 /** @param {Update} update @param {Status} status */
-export function showState({ frame, authorised }, { state, fault, held, warnings }) {
-    setText(find("warnings"), warnings.join(". "));
-    find("warnings").hidden = !warnings.length;
+export function showState({ frame, authorised }, { state, fault, held, poked, warnings, cameras }) {
+    const problems = cameras.flatMap(({ name, notes }) => (notes.problem ? `${name || "Camera"}: ${notes.problem}` : []));
+    const notice = [...problems, ...warnings].join(". ");
+    setText(find("warnings"), notice);
+    find("warnings").hidden = !notice;
     const silence = !frame ? "No frame has come from the camera"
         : frame.stale && `No frame for ${frame.age_s.toFixed(0)} s`;
-    showBanner(state, state, [fault || held, silence].filter(Boolean).join(". ") || MEANINGS[state]);
+    const pattern = poked && ["open", "closed", "hold"].includes(state) && "A client has a pattern on the mirror";
+    showBanner(state, state, [fault || held, silence, pattern].filter(Boolean).join(". ") || MEANINGS[state]);
     showButtons(state, authorised);
 }
 

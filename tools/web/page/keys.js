@@ -7,6 +7,7 @@ const KNOBS = ["control.gain", "control.leak"];
 /** @type {Map<string, Key>} */
 let keys = new Map();
 let table = ""; // the keys without their values
+let folder = ""; // of the calibrations, with its last slash
 /** @type {{name: string, input: HTMLInputElement | HTMLSelectElement}[]} */
 let controls = [];
 
@@ -19,12 +20,19 @@ function explain({ help, min, max, type }) {
 /** @param {string} type */
 const isFile = (type) => type === "array" || type === "path";
 
+/** A file in the calibration folder is named as it would be typed.
+ * @param {Key["value"]} value */
+function inWords(value) {
+    const text = value === null ? "" : String(value);
+    return text.startsWith(folder) ? text.slice(folder.length) : text;
+}
+
 /** @param {(typeof controls)[0]} control */
 function showValue({ name, input }) {
     const key = keys.get(name), value = key ? key.value : null;
     if (input.classList.contains("edited")) return;
     if (input.type === "checkbox") Object.assign(input, { checked: value === true });
-    else if (input.value !== String(value)) input.value = value === null ? "" : String(value);
+    else if (input.value !== inWords(value)) input.value = inWords(value);
 }
 
 /** Typing is not applied until Enter, and leaving the field takes it back.
@@ -64,6 +72,7 @@ function makeRow(key, place) {
     const label = make("label", { htmlFor: input.id }, key.key.slice(key.key.lastIndexOf(".") + 1));
     if (key.unit) label.append(" ", make("small", {}, key.unit));
     const row = make("div", { className: "key", title: `${key.key}: ${explain(key)}` }, label, input);
+    row.classList.toggle("file", isFile(key.type));
     if (place === "key") row.append(make("p", { className: "help" }, explain(key)));
     return row;
 }
@@ -94,8 +103,15 @@ function filter() {
 }
 find("key-filter").oninput = filter;
 
-/** @param {Key[]} all */
-export function showKeys(all) {
+find("new-offset").onsubmit = async (event) => {
+    event.preventDefault();
+    const [name, file] = [field("offset-name"), field("offset-file")];
+    if (await change("set", { key: `offset.${name.value}`, value: file.value })) name.value = file.value = "";
+};
+
+/** @param {Key[]} all @param {string} calibrationFolder */
+export function showKeys(all, calibrationFolder) {
+    folder = calibrationFolder;
     const live = all.filter((key) => key.live && key.applies && !key.key.includes("<"));
     keys = new Map(live.map((key) => [key.key, key]));
     const shape = JSON.stringify(live.map((key) => ({ ...key, value: null })));

@@ -2,11 +2,11 @@
 import { getJson, getUpdate } from "./api.js";
 import { blankCharts, noteResidual, showLatency, showResidual, showSpectra } from "./charts.js";
 import { field, find, showRefusal, wireTabs } from "./dom.js";
-import { showFiles } from "./files.js";
+import { blankFiles, showFiles } from "./files.js";
 import { showCounters, showOffline, showState } from "./header.js";
 import { allowKeys, blankKeys, showKeys } from "./keys.js";
 import { blankPictures, setUpPictures, showPictures } from "./pictures.js";
-import { allowTasks, showJobs, showTasks } from "./tasks.js";
+import { allowTasks, blankJobs, showJobs, showTasks } from "./tasks.js";
 
 const UPDATE_MS = 40; // bench/onlookers.c asks as often
 const RETRY_MS = 500;
@@ -35,17 +35,19 @@ function atMostEvery(periodMs, work) {
     };
 }
 
+const listFiles = async () => showFiles(await getJson("api/files"));
+const fetchFiles = atMostEvery(5000, listFiles);
+
 const fetchSetup = atMostEvery(200, async () => {
     /** @type {Setup} */
     const fresh = await getJson("api/setup");
     setUpPictures(fresh);
     showTasks(fresh.tasks);
-    showKeys(Object.values(fresh.keys));
+    if (!latest || !latest.status) return; // it went meanwhile
+    showKeys(Object.values(fresh.keys), latest.status.calibration.replace(/[^/]*$/, ""));
     setup = fresh;
+    if (latest.authorised) listFiles().catch(console.warn); // a calibration or a new service changes them too
 });
-
-const listFiles = async () => showFiles(await getJson("api/files"));
-const fetchFiles = atMostEvery(5000, listFiles);
 
 const fetchJobs = atMostEvery(200, async () => {
     const version = latest ? latest.jobs : 0;
@@ -81,6 +83,8 @@ function goOffline(heading, reason) {
     showOffline(heading, reason);
     blank("No data");
     blankKeys();
+    blankJobs();
+    blankFiles();
     allowTasks(false);
 }
 

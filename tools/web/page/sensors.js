@@ -64,6 +64,14 @@ export class Sensors {
         return path;
     }
 
+    /** Of the cameras' own pixels, since the joined frame is padded with zeros.
+     * @param {Values} pixels @param {number} width */
+    range(pixels, width) {
+        const rows = this.cameras.flatMap(({ area: [left, top, across, down] }) => Array.from({ length: down }, (_, y) =>
+            extremes(pixels.subarray((top + y) * width + left, (top + y) * width + left + across))));
+        return extremes(Float32Array.from(rows.flatMap(({ low, high }) => [low, high])));
+    }
+
     /** Paints the saturated pixels, and counts them.
      * @param {Values} pixels @param {number} width @param {Uint32Array} colours */
     markSaturated(pixels, width, colours) {
@@ -82,7 +90,7 @@ export class Sensors {
 
     /** @param {Values} pixels @param {Status} status @returns {Picture} */
     image(pixels, { width, height }) {
-        const scale = { ...extremes(pixels), unit: "raw counts", colours: VIRIDIS, stretch: field("stretch").value };
+        const scale = { ...this.range(pixels, width), unit: "raw counts", colours: VIRIDIS, stretch: field("stretch").value };
         const colour = colouring(scale);
         let saturated = 0;
         const image = pixelRaster.paint(width, height, (colours) => {

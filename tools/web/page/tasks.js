@@ -92,6 +92,10 @@ function makeCard(group, { serial, task, state, messages, files, result }) {
     return [heading, make("div", { className: "outcome", tabIndex: 0 }, ...lines, ...images, ...figures)];
 }
 
+export function blankJobs() {
+    for (const group of shown.keys()) find(`${group}-job`).hidden = true;
+}
+
 /** Says whether one has ended since the last call.
  * @param {Record<string, Job>} jobs */
 export function showJobs(jobs) {

@@ -10,7 +10,10 @@ interface Status {
     state: string;
     fault: string | null;
     held: string | null;
+    poked: boolean;
     warnings: string[];
+    calibration: string;
+    cameras: { name: string; notes: { problem?: string } }[];
     engine: string;
     law: string;
     width: number;

@@ -4,6 +4,7 @@ import { find, format, furnishPanel, make, setText } from "./dom.js";
 
 const MARGIN = { left: 42, right: 8, top: 5, bottom: 29, bar: 56 };
 const MOST_ZOOM = 80; // screen pixels for one of the picture's
+const LEAST_BAR = 60; // beside a picture that is a thin strip
 const INK = "#8f9bad";
 /** @type {Record<string, [number, number] | undefined>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -193,14 +194,14 @@ export class View {
     /** @param {string} unit */
     drawAxes(unit) {
         const { context, visible, zoom, frame: [left, top, width, height] } = this;
-        for (const value of ticks(visible[0], visible[2], Math.min(36, width / 3.3) / zoom)) {
+        for (const value of ticks(visible[0], visible[2], clamp(width / 3.3, 24, 36) / zoom)) {
             const x = left + (value - visible[0]) * zoom;
             context.fillRect(Math.floor(x), top + height, 1, 3);
             context.fillText(format(value), x, top + height + 10);
         }
         context.fillText(`x (${unit})`, left + width / 2, top + height + 22);
         context.textAlign = "right";
-        for (const value of ticks(visible[1], visible[3], Math.min(28, height / 3.3) / zoom)) {
+        for (const value of ticks(visible[1], visible[3], clamp(height / 5, 12, 28) / zoom)) {
             const y = top + (value - visible[1]) * zoom;
             context.fillRect(left - 3, Math.floor(y), 3, 1);
             context.fillText(format(value), left - 5, y);
@@ -210,8 +211,9 @@ export class View {
 
     /** @param {Scale} scale */
     drawBar(scale) {
-        const { context, frame: [left, top, width, height] } = this;
-        const x = left + width + 5;
+        const { context, frame } = this;
+        const height = Math.max(frame[3], LEAST_BAR);
+        const [x, top] = [frame[0] + frame[2] + 5, frame[1] + (frame[3] - height) / 2];
         const bar = this.bar.paint(1, LEVELS, (colours) => colours.set(scale.colours.slice().reverse()));
         context.drawImage(bar, x, top, 7, height);
         context.textAlign = "left";
