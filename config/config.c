@@ -88,9 +88,12 @@ bool config_convert_entry(struct config *config, size_t index, struct error *err
     char path[PATH_MAX];
     const char *folder =
         entry && !entry->line ? "." : dirname(memcpy(path, config->path, sizeof path));
-    return value_convert(key, entry ? entry->value : key->fallback, folder,
-                         &config->settings[index].value, error) ||
-           blame_key(config, index, error);
+    if (value_convert(key, entry ? entry->value : key->fallback, folder,
+                      &config->settings[index].value, error))
+        return true;
+    if (!entry && key->of_driver)
+        error_prefix(error, "the default in its driver's table of keys is bad: ");
+    return blame_key(config, index, error);
 }
 
 static bool add_key(struct config *config, const struct config_key *key, struct error *error)

@@ -38,6 +38,23 @@ static int distance(const char *typed, const char *name)
     return part ? 2 + edits : FAR;
 }
 
+void suggest_offer(struct suggestion *suggestion, const char *name)
+{
+    int apart = distance(suggestion->typed, name);
+    if (apart < (suggestion->nearest ? suggestion->distance : FAR))
+        *suggestion = (struct suggestion){suggestion->typed, name, apart};
+}
+
+bool suggest_refuse(const struct suggestion *suggestion, const char *kind, const char *command,
+                    struct error *error)
+{
+    if (suggestion->nearest)
+        return error_input(error, "unknown %s \"%s\"; did you mean %s?", kind, suggestion->typed,
+                           suggestion->nearest);
+    return error_input(error, "unknown %s \"%s\"; `%s --help` lists them", kind, suggestion->typed,
+                       command);
+}
+
 const struct config_key *suggest_key(const struct config_key *keys, size_t count,
                                      const char *section, const char *name)
 {
@@ -88,9 +105,8 @@ bool suggest_check_section(const char *section, struct error *error)
     for (size_t i = 0; i < config_key_count; i++)
         if (!strcmp(section, config_keys[i].section))
             return true;
-    const char *nearest = NULL;
-    int least = FAR;
     char kind[LONGEST];
+    struct suggestion suggestion = {.typed = kind};
     size_t length = strcspn(section, ".: ");
     snprintf(kind, sizeof kind, "%.*s", (int)length, section);
     error_format(error, ERROR_INPUT, "unknown section [%s]; the sections are", section);
@@ -99,11 +115,9 @@ bool suggest_check_section(const char *section, struct error *error)
         if (i && !strcmp(name, config_keys[i - 1].section))
             continue;
         list_name(error, name, !i);
-        if (distance(kind, name) < least) {
-            least = distance(kind, name);
-            nearest = name;
-        }
+        suggest_offer(&suggestion, name);
     }
+    const char *nearest = suggestion.nearest;
     if (!nearest)
         return false;
     const char *name = section + length + strspn(section + length, ".: ");

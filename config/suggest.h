@@ -4,6 +4,18 @@
 #include "base/error.h"
 #include "config/keys.h"
 
+/* Start with `typed` alone, and offer it each name that there is. */
+struct suggestion {
+    const char *typed, *nearest; /* NULL while none is close */
+    int distance;
+};
+
+void suggest_offer(struct suggestion *suggestion, const char *name);
+
+/* For a word of the command line: its `kind`, "step", is listed by the help of `command`. False. */
+bool suggest_refuse(const struct suggestion *suggestion, const char *kind, const char *command,
+                    struct error *error);
+
 /* The key that was probably meant, in this section or another; NULL if none is close. */
 const struct config_key *suggest_key(const struct config_key *keys, size_t count,
                                      const char *section, const char *name);

@@ -5,14 +5,14 @@
 # usage: _aortc_listed PROGRAM [WORD...]: the commands, actions or steps that may come next
 _aortc_listed() {
     "$@" --help 2>/dev/null |
-        sed -En '/^(Commands|Actions|Steps|Sets):/,/^$/s/^  ([a-z][a-z_-]*).*/\1/p'
+        sed -En '/^(Commands|Actions|Steps|Sets|Kinds):/,/^$/s/^  ([a-z][a-z_-]*).*/\1/p'
 }
 
 _aortc() {
     local typed=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} word words=
     local command=("${COMP_WORDS[0]/#\~/$HOME}")
     [ "$COMP_CWORD" -lt 2 ] || command+=("${COMP_WORDS[1]}")
-    [[ $COMP_CWORD -lt 3 || ${COMP_WORDS[1]} != calibrate ]] || command+=("${COMP_WORDS[2]}")
+    [[ $COMP_CWORD -lt 3 || ! ${COMP_WORDS[1]} =~ ^(calibrate|convert)$ ]] || command+=("${COMP_WORDS[2]}")
     if [[ $typed == -* ]]; then
         words=$("${command[@]}" --help 2>/dev/null | sed -En 's/^  (--[a-z-]+).*/\1/p')
     elif [[ ${COMP_WORDS[1]} == ctl && ($before == get || $before == set) ]]; then

@@ -12,22 +12,35 @@
 #define TO_FILL_IN "FILL IN"
 
 /* A plugin's texts are anybody's, and a line break in one would end the comment. */
-static void write_plain(FILE *file, const char *text)
+static void write_start(FILE *file, const char *text, size_t most)
 {
-    for (; text && *text; text++)
+    for (; text && *text && most > 0; text++, most--)
         fputc(iscntrl((unsigned char)*text) ? ' ' : *text, file);
 }
 
-/* With no `value`, the line is left for the user, and shows the default. */
-static void write_key(FILE *file, const struct config_key *key, const char *value)
+static void write_plain(FILE *file, const char *text)
 {
+    write_start(file, text, SIZE_MAX);
+}
+
+/* The unit belongs to the first sentence. */
+static void write_help(FILE *file, const struct config_key *key)
+{
+    const char *rest = key->help ? strstr(key->help, ". ") : NULL;
     fputs("\n; ", file);
-    write_plain(file, key->help);
+    write_start(file, key->help, rest ? (size_t)(rest - key->help) : SIZE_MAX);
     if (key->unit && *key->unit) {
         fputs(" (", file);
         write_plain(file, key->unit);
         fputs(")", file);
     }
+    write_plain(file, rest);
+}
+
+/* With no `value`, the line is left for the user, and shows the default. */
+static void write_key(FILE *file, const struct config_key *key, const char *value)
+{
+    write_help(file, key);
     fputs(value ? "\n" : "\n; ", file);
     write_plain(file, key->name);
     fputs(value || (key->fallback && *key->fallback) ? " = " : " =", file);
@@ -81,20 +94,32 @@ struct chosen {
     const struct aortc_mirror_driver *mirror;
 };
 
+/* `aortc check` opens no device, so it needs the sizes that only the device would tell. */
+static bool needs_size(const char *driver, bool describes)
+{
+    if (strchr(driver, '/'))
+        return !describes;
+    return strcasecmp(driver, "sim") != 0 && strcasecmp(driver, "file") != 0 &&
+           strcasecmp(driver, "null") != 0;
+}
+
 static void write_file(FILE *file, const struct chosen *chosen)
 {
     fputs("; A bench for aortc. A line that begins with ; is a comment: take that away to use a "
           "key.\n"
-          "; `aortc check` says what is still missing, and configuration.md lists every key.\n"
+          "; `aortc check` says what is still missing, and docs/configuration.md lists every key.\n"
           "; Paths are relative to this file. Calibration finds the boxes and makes the matrices.",
           file);
     write_heading(file, "camera", "driver", chosen->camera_name.text);
     write_drivers(file, chosen->camera->keys, chosen->camera->key_count);
-    write_common(file, "camera", NAMES("width", "height", "saturation", "timeout_ms"), false);
+    write_common(file, "camera", NAMES("width", "height"),
+                 needs_size(chosen->camera_name.text, chosen->camera->describe));
+    write_common(file, "camera", NAMES("saturation", "timeout_ms"), false);
     write_heading(file, "sensor", "type", chosen->sensor.text);
     write_heading(file, "mirror", "driver", chosen->mirror_name.text);
     write_drivers(file, chosen->mirror->keys, chosen->mirror->key_count);
-    write_common(file, "mirror", NAMES("actuators"), false);
+    write_common(file, "mirror", NAMES("actuators"),
+                 needs_size(chosen->mirror_name.text, chosen->mirror->describe));
     write_common(file, "mirror", NAMES("min", "max", "flat"), !chosen->mirror->has_default_limits);
     write_common(file, "mirror", NAMES("park", "max_step", "map", "max_difference"), false);
     write_heading(file, "control", "gain", NULL);

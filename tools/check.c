@@ -8,12 +8,12 @@
 static void print_summary(const char *path, const json_t *summary)
 {
     printf("%s is valid\n", path);
-    status_print_devices(summary, 2, 18);
-    printf("  %-18s %s\n", "engine", json_member_text(summary, "engine"));
+    status_print_devices(summary, 2, 20);
+    printf("  %-20s %s\n", "engine", json_member_text(summary, "engine"));
     const char *key;
     json_t *file;
     json_object_foreach (json_object_get(summary, "arrays"), key, file) {
-        printf("  %-18s %s\n", key, json_string_value(file));
+        printf("  %-20s %s\n", key, json_string_value(file));
     }
     size_t index;
     json_t *finding;

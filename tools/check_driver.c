@@ -38,7 +38,7 @@ bool command_check_driver(int argc, char **argv, struct error *error)
     bool json = false;
     const struct command_option options[] = {
         {"only", "KIND", "Try only the camera, or only the mirror", .text = &only},
-        {"frames", "N", "Frames to read, and the fewest commands to send (default 100)",
+        {"frames", "N", "Frames to read, and the fewest commands to send (default: 100)",
          .integer = &wishes.frames, .min = 2, .max = 1e9},
         {"move", NULL,
          "Also send commands: from the park shape to the flat and back, within the limits",
@@ -67,5 +67,5 @@ bool command_check_driver(int argc, char **argv, struct error *error)
     bool ok = json_is_true(json_object_get(summary, "ok"));
     json_decref(summary);
     fflush(stdout);
-    return ok || error_runtime(error, "a driver has failed a rule; drivers.md explains each");
+    return ok || error_runtime(error, "a driver has failed a rule; docs/drivers.md explains each");
 }

@@ -22,3 +22,5 @@ bool command_record(int argc, char **argv, struct error *error);
 bool command_web(int argc, char **argv, struct error *error);
 bool command_top(int argc, char **argv, struct error *error);
 bool command_bench(int argc, char **argv, struct error *error); /* in bench/ */
+
+bool ctl_has_action(const char *name);

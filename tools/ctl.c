@@ -1,5 +1,6 @@
 /* aortc ctl: one request to the running service. */
 #include "base/common.h"
+#include "config/suggest.h"
 #include "tools/client.h"
 #include "tools/commands.h"
 #include "tools/options.h"
@@ -55,10 +56,20 @@ static const struct action {
     {"get", " KEY", 1, print_value}, {"set", " KEY VALUE", 2, print_change},
 };
 
+bool ctl_has_action(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (strcmp(name, actions[i].name) == 0)
+            return true;
+    return false;
+}
+
 static const struct action *find_action(const struct words *words, struct error *error)
 {
     const char *name = words->count ? words->items[0] : "status";
+    struct suggestion suggestion = {.typed = name};
     for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++) {
+        suggest_offer(&suggestion, action->name);
         if (strcmp(name, action->name) != 0)
             continue;
         if (GREATER(words->count, 1) - 1 == action->operand_count)
@@ -66,7 +77,7 @@ static const struct action *find_action(const struct words *words, struct error 
         error_input(error, "usage: aortc ctl %s%s", name, action->operands);
         return NULL;
     }
-    error_input(error, "unknown action \"%s\"; `aortc ctl --help` lists them", name);
+    suggest_refuse(&suggestion, "action", "aortc ctl", error);
     return NULL;
 }
 
@@ -88,7 +99,7 @@ static const char about[] =
     "  close           Close the loop\n"
     "  hold            Keep the last correction\n"
     "  park            Ramp the mirror to its safe shape\n"
-    "  reset           Clear a fault\n"
+    "  reset           Clear a fault, and park a mirror that has been driven\n"
     "  stop            Park the mirror and end the service\n"
     "  keys            List every key with its value, and say which are live\n"
     "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"

@@ -17,8 +17,9 @@ static void say_what_is_next(const char *path)
     if (summary)
         printf("wrote %s, which is ready for `aortc run`\n", path);
     else
-        printf("wrote %s; fill it in until `aortc check` is content. First:\n  %s\n", path,
-               missing.text);
+        printf("wrote %s; complete the lines marked FILL IN, then run `aortc check %s`. First:\n  "
+               "%s\n",
+               path, path, missing.text);
     json_decref(summary);
 }
 

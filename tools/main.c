@@ -1,5 +1,6 @@
 #include "base/common.h"
 #include "base/log.h"
+#include "config/suggest.h"
 #include "tools/commands.h"
 #include "tools/modes/background.h"
 
@@ -41,12 +42,31 @@ static void print_usage(FILE *stream)
         fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
     fputs(
         "\n`aortc COMMAND --help` says more, and `aortc --version` prints the version.\n"
+        "The manual is in docs/, installed as share/doc/aortc/docs; begin with first-day.md.\n"
         "Exit status: 0 done, 1 failed while running, 2 bad usage, configuration or input file.\n",
         stream);
 }
 
+static bool refuse_command(const char *name, struct error *error)
+{
+    if (ctl_has_action(name))
+        return error_input(error, "unknown command \"%s\"; did you mean `aortc ctl %s`?", name,
+                           name);
+    if (*name == '-')
+        return error_input(error, "the command comes before %s; `aortc --help` lists them", name);
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        suggest_offer(&suggestion, commands[i].name);
+    suggest_offer(&suggestion, "--version");
+    return suggest_refuse(&suggestion, "command", "aortc", error);
+}
+
 static bool dispatch(int argc, char **argv, struct error *error)
 {
+    if (argc > 1 && strcmp(argv[0], "help") == 0) {
+        memmove(argv, argv + 1, (argc - 1) * sizeof *argv);
+        argv[argc - 1] = "--help";
+    }
     const char *name = argv[0];
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(name, commands[i].name) == 0)
@@ -56,7 +76,7 @@ static bool dispatch(int argc, char **argv, struct error *error)
     else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         print_usage(stdout);
     else
-        return error_input(error, "unknown command \"%s\"; `aortc --help` lists them", name);
+        return refuse_command(name, error);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "tools/options.h"
 
+#include "config/suggest.h"
+
 #include <assert.h>
 #include <ctype.h>
 #include <getopt.h>
@@ -68,6 +70,21 @@ static bool is_spelt_out(const char *word, const char *name)
     return strcspn(word, "=") == strlen("--") + strlen(name);
 }
 
+static bool refuse_option(const struct usage *usage, const char *word, const char *command,
+                          struct error *error)
+{
+    char typed[64];
+    const char *name = word + strspn(word, "-");
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(name, "="), name);
+    struct suggestion suggestion = {.typed = typed};
+    for (size_t i = 0; i < usage->option_count; i++)
+        suggest_offer(&suggestion, usage->options[i].name);
+    if (suggestion.nearest)
+        return error_input(error, "unknown option %s; did you mean --%s?", word,
+                           suggestion.nearest);
+    return error_input(error, "unknown option %s; see `aortc %s --help`", word, command);
+}
+
 static bool take_option(const struct usage *usage, int argc, char **argv, struct error *error)
 {
     assert(usage->option_count <= OPTIONS_MAX);
@@ -83,7 +100,7 @@ static bool take_option(const struct usage *usage, int argc, char **argv, struct
     if (code == ':')
         return error_input(error, "%s needs a value", word);
     if (code < FIRST_CODE || !is_spelt_out(word, usage->options[code - FIRST_CODE].name))
-        return error_input(error, "unknown option %s; see `aortc %s --help`", word, argv[0]);
+        return refuse_option(usage, word, argv[0], error);
     return store(&usage->options[code - FIRST_CODE], optarg, error);
 }
 
@@ -118,9 +135,9 @@ bool options_parse(const struct usage *usage, int argc, char **argv, struct word
 
 struct command_option option_socket(const char **path)
 {
-    return (struct command_option){"socket", "PATH",
-                                   "The service's socket (else $AORTC_SOCKET, else the default)",
-                                   .text = path};
+    return (struct command_option){
+        "socket", "PATH", "The service's socket (default: $AORTC_SOCKET, else the usual place)",
+        .text = path};
 }
 
 struct command_option option_json(bool *json)

@@ -41,7 +41,7 @@ bool command_replay(int argc, char **argv, struct error *error)
     const char *out_path = NULL;
     bool json = false;
     const struct command_option options[] = {
-        {"out", "FILE.fits", "The recording to write", .text = &out_path},
+        {"out", "FILE.fits", "The recording to write, or replace", .text = &out_path},
         option_set(&overrides),
         option_json(&json)};
     const struct usage usage = {
@@ -66,6 +66,8 @@ bool command_replay(int argc, char **argv, struct error *error)
             json_pack("{sIso}", "frames", (json_int_t)frames, "file", json_from_text(out_path));
         json_print(summary);
         json_decref(summary);
+    } else {
+        printf("replayed %zu frame%s into %s\n", frames, frames == 1 ? "" : "s", out_path);
     }
     return true;
 }

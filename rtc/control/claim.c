@@ -26,8 +26,8 @@ static bool refuse_taken(const struct claim *claim, struct error *error)
 {
     return error_runtime(
         error,
-        "a service is already running at %s; end it with `aortc ctl stop`, or name "
-        "another socket",
+        "a service is already running at %s; `aortc ctl stop` parks its mirror and ends it, "
+        "and a second one needs another socket",
         claim->address.sun_path);
 }
 

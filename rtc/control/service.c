@@ -176,7 +176,7 @@ static bool start(struct config *config, const struct ward *ward, struct error *
            claim_listen(&service.claim, error);
 }
 
-static void log_new_fault(struct loop_status *last)
+static void log_changes(struct loop_status *last)
 {
     struct loop_status status;
     struct error unused;
@@ -188,6 +188,8 @@ static void log_new_fault(struct loop_status *last)
         log_error("fault: %s", status.fault);
     if (*status.held && status.trips != last->trips)
         log_warning("on hold: %s", status.held);
+    if (status.state != last->state && !*status.fault && !*status.held)
+        log_info("the state is now %s", state_name(status.state));
     *last = status;
 }
 
@@ -205,7 +207,7 @@ static bool serve(const struct ward *ward)
                                   {.fd = service.claim.listener, .events = POLLIN},
                                   {.fd = ward->link, .events = POLLIN}};
         poll(wanted, COUNT_OF(wanted), WATCH_MS);
-        log_new_fault(&last);
+        log_changes(&last);
         if (wanted[0].revents || wanted[2].revents || ward_stop_signalled())
             return wanted[2].revents;
         if (wanted[1].revents)

@@ -3,6 +3,7 @@
 #include "rtc/rtc.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "mirror/lock.h"
 #include "rtc/control/history.h"
@@ -195,6 +196,8 @@ static bool park_at(const char *socket_path, struct error *error)
     struct ward ward = {0};
     if (!take_socket(&ward, socket_path, RING_NO_GROUP, error) || !map_journal(&ward, error))
         return false;
+    if (!handover_driven(ward.handover))
+        log_info("no service at %s left a mirror driven", ward.claim.address.sun_path);
     bool done = takeover_leftover(ward.handover, &ward.claim, error);
     clean_up(&ward, done);
     return done;

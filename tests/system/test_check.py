@@ -13,7 +13,9 @@ EXAMPLES = ROOT / "config" / "examples"
 def test_each_example_is_valid(aortc, example):
     if example.name == "gige.ini":
         need_aravis()
-    assert json.loads(aortc("check", example, "--json").stdout)["slopes"] > 0
+    summary = json.loads(aortc("check", example, "--json").stdout)
+    has_boxes = example.name != "gige.ini"  # which leaves them to calibration
+    assert summary["actuators"] > 0 and (summary["slopes"] > 0) == has_boxes
 
 
 @pytest.mark.skipif(not Path("/sys/devices/system/cpu").is_dir(), reason="/sys is not mounted")

@@ -14,6 +14,7 @@ def test_every_command_has_help_with_an_example(aortc):
     assert {"run", "check", "replay", "ctl"} <= set(commands)
     for command in commands:
         assert f"Example:\n  aortc {command}" in aortc(command, "--help").stdout
+    assert aortc("help", "calibrate", "dark").stdout == aortc("calibrate", "dark", "--help").stdout
     assert re.fullmatch(r"aortc \d+\.\d+\.\d+\n", aortc("--version").stdout)
 
 
@@ -22,6 +23,13 @@ def test_every_command_has_help_with_an_example(aortc):
     [
         ([], "Usage"),
         (["dance"], "unknown command"),
+        (["calibarte", "all"], "did you mean calibrate?"),
+        (["close"], "did you mean `aortc ctl close`?"),
+        (["--socket", "a.sock", "ctl"], "the command comes before --socket"),
+        (["ctl", "colse"], "did you mean close?"),
+        (["calibrate", "flat_field"], "did you mean flat-field?"),
+        (["calibrate", "latency", "--max_delay=4"], "did you mean --max-delay?"),
+        (["calibrate", "all", "--interaction", "a.npy"], "unknown option --interaction"),
         (["run"], "aortc run CONFIG"),
         (["run", "a.ini", "b.ini"], "b.ini"),
         (["run", "a.ini", "--fast"], "--fast"),
@@ -96,3 +104,4 @@ def test_replay_reports_as_json(aortc, tmp_path):
     (tmp_path / "bench.ini").write_text(configuration())
     done = aortc("replay", "bench.ini", "frame.npy", "--out", "out.fits", "--json")
     assert json.loads(done.stdout) == {"frames": 1, "file": "out.fits"}
+    assert "without pixels" in aortc("spots", "out.fits", status=2).stderr

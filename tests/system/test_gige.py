@@ -6,7 +6,6 @@ import os
 import numpy as np
 import pytest
 from astropy.io import fits
-from conftest import ROOT
 from gige import RECEIVERS, SIDE, readings, wait_for_problem
 from namespace import SECOND_ADDRESS
 from running import wait_for
@@ -183,22 +182,6 @@ def test_two_cameras_run_in_one_service_and_fail_apart(gige, service, aortc, rec
     assert each(lambda entry: entry["readings"]["gain"]) == [0, 4]
     shown = aortc("ctl", "status").stdout
     assert "SIM1 at 127.0.0.1" in shown and f"SIM2 at {SECOND_ADDRESS}" in shown
-
-
-@pytest.mark.slow
-def test_the_example_works_as_the_manual_says(gige, service, aortc):
-    camera = gige.camera(sim="seed=1")
-    example = (ROOT / "config" / "examples" / "gige.ini").read_text()
-    patience = ["camera.timeout_ms=600000", "compute.engine=cpu"]
-    running = service(example, *patience, preexec_fn=gige.network.enter)
-    gige.endings.callback(running.finish)
-    uncorrected = residual(running, camera)
-    camera.tell("turbulence=off")
-    running.wait_for_frames(5)
-    aortc("calibrate", "all")
-    camera.tell("turbulence=on")
-    aortc("ctl", "close")
-    assert residual(running, camera) < CLOSED_SHARE * uncorrected
 
 
 def test_a_rate_beyond_the_camera_or_the_link_is_reported(gige):

@@ -183,7 +183,7 @@ def test_park_ramps_a_mirror_that_was_left_driven(udp_bench, aortc):
     assert "the mirror is parked" in aortc("park", "bench.ini").stderr
     check_parked(udp_bench, last)  # within a max_step that only the journal knows
     assert files() == []
-    assert aortc("park", "bench.ini").stderr == ""
+    assert "no service at" in aortc("park", "bench.ini").stderr
     assert udp_bench.drain() == []
 
 

@@ -36,9 +36,18 @@ def test_hardware_has_its_limits_marked(aortc, tmp_path, plugins):
     assert "camera.listen" in said.stdout
     path = tmp_path / "a.ini"
     marked = re.findall(r"^; (\w+) = +; FILL IN", path.read_text(), flags=re.M)
-    assert marked == ["listen", "min", "max", "flat"]
+    assert marked == ["listen", "width", "height", "min", "max", "flat"]
     np.save(tmp_path / "flat.npy", np.zeros(3))
     fill_in(path, listen="127.0.0.1:50001", width=8, height=8, min=-1, max=1, flat="flat.npy")
+    aortc("check", path)
+
+
+def test_the_marked_lines_are_all_that_check_needs(aortc, tmp_path):
+    aortc("init", "--camera", "shm", "--mirror", "udp")
+    path = tmp_path / "bench.ini"
+    values = dict(ring="wfs", width=8, height=8, address="127.0.0.1:50002", actuators=3)
+    assert re.findall(r"^; (\w+) = +; FILL IN", path.read_text(), flags=re.M) == list(values)
+    fill_in(path, **values)
     aortc("check", path)
 
 

@@ -38,6 +38,7 @@ struct calibrate_step {
      * the options of all its steps, so their names must differ. */
     size_t settings_bytes;
     size_t (*options)(void *settings, struct command_option *rows);
+    size_t options_alone; /* so many of its last rows are not for `all` */
 
     /* Optional; comes before anything is connected. It refuses options that do not go together, and
      * sets `*offline` if they need no service: `run` then has no client, and can only report. */

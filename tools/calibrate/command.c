@@ -1,4 +1,5 @@
 /* aortc calibrate: from the command line to a plan of steps. */
+#include "config/suggest.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 #include "tools/commands.h"
@@ -57,20 +58,24 @@ static void add_common_rows(struct rows *rows, const struct calibrate_plan *plan
         saves |= !plan->items[i].step->saves_nothing;
     }
     add_row(rows, measures,
-            (struct command_option){"frames", "N", "Frames to average", .integer = &options->frames,
-                                    .min = 1, .max = 1e6});
+            (struct command_option){"frames", "N",
+                                    "Frames to measure, in place of the step's own number",
+                                    .integer = &options->frames, .min = 1, .max = 1e6});
     add_row(rows, measures,
-            (struct command_option){"settle", "N",
-                                    "Frames to discard after the mirror has moved (by the delay)",
-                                    .integer = &options->settle, .min = 0, .max = 1e4});
+            (struct command_option){
+                "settle", "N",
+                "Frames to discard after a move of the mirror (default: by the delay)",
+                .integer = &options->settle, .min = 0, .max = 1e4});
     add_row(rows, pokes,
-            (struct command_option){"amplitude", "A", "Of a poke, in command units",
+            (struct command_option){"amplitude", "A",
+                                    "Of the patterns played, in command units (default: chosen)",
                                     .number = &options->amplitude, .min = 1e-12, .max = 1e12});
     add_row(rows, plan->count == 1 && plan->items[0].step->each_sensor,
             (struct command_option){"sensor", "NAME", "Only this one of several sensors",
                                     .text = &options->sensor});
     add_row(rows, saves,
-            (struct command_option){"name", "NAME", "Of the new calibration set (date and time)",
+            (struct command_option){"name", "NAME",
+                                    "Of the new calibration set (default: the date and time)",
                                     .text = &options->name});
     add_row(rows, true,
             (struct command_option){"progress", "json", "Write progress as JSON on standard error",
@@ -88,7 +93,8 @@ static bool add_own_rows(struct rows *rows, struct calibrate_plan *plan, struct 
         if (!(plan->items[i].settings = calloc(1, step->settings_bytes)))
             return error_no_memory(error);
         struct command_option own[CALIBRATE_STEP_OPTIONS];
-        for (size_t k = 0, count = step->options(plan->items[i].settings, own); k < count; k++)
+        size_t count = step->options(plan->items[i].settings, own);
+        for (size_t k = 0; k < count - (plan->count > 1 ? step->options_alone : 0); k++)
             add_row(rows, true, own[k]);
     }
     return true;
@@ -105,9 +111,6 @@ static bool check_options(const struct calibrate_options *options, struct calibr
         const struct calibrate_step *step = plan->items[i].step;
         if (step->check && !step->check(plan->items[i].settings, &plan->offline, error))
             return false;
-        if (plan->offline && plan->count > 1)
-            return error_input(error, "these options are for `aortc calibrate %s` alone",
-                               step->name);
     }
     return true;
 }
@@ -187,6 +190,14 @@ static const char *step_name(int argc, char **argv)
     return NULL;
 }
 
+static bool refuse_step(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; calibrate_step_at(i); i++)
+        suggest_offer(&suggestion, calibrate_step_at(i)->name);
+    return suggest_refuse(&suggestion, "step", "aortc calibrate", error);
+}
+
 bool command_calibrate(int argc, char **argv, struct error *error)
 {
     const char *name = step_name(argc, argv);
@@ -202,6 +213,6 @@ bool command_calibrate(int argc, char **argv, struct error *error)
         if (every ? table[i].in_all : strcmp(name, table[i].step->name) == 0)
             plan.items[plan.count++].step = table[i].step;
     if (!plan.count)
-        return error_input(error, "unknown step \"%s\"; `aortc calibrate --help` lists them", name);
+        return refuse_step(name, error);
     return parse_and_run(every ? &all : plan.items[0].step, &plan, 1, argc, argv, error);
 }

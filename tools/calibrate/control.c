@@ -96,8 +96,6 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
 static bool gather_live(const struct calibration *run, struct inputs *inputs, struct error *error)
 {
     const char *own = ((const struct inverse_options *)run->settings)->interaction;
-    if (own && run->in_all)
-        return error_input(error, "--interaction is for `aortc calibrate control` alone");
     bool done =
         own ? calibration_check(own, calibrate_geometry(run, CALIBRATION_INTERACTION, ""), error) &&
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
@@ -247,6 +245,7 @@ const struct calibrate_step calibrate_control = {
     .example = "aortc calibrate control --basis kl --modes 80 --mask 17",
     .settings_bytes = sizeof(struct inverse_options),
     .options = inverse_list_options,
+    .options_alone = INVERSE_FILE_OPTIONS,
     .check = inverse_check_options,
     .states = ANY_STATE,
     .needs_boxes = true,

@@ -187,7 +187,8 @@ static void report(const struct survey *survey, const char *kind)
     if (fabs(amplitude.linearity - 1) > POOR_LINEARITY)
         log_warning("the sensor is far from linear at this amplitude; lower --amplitude");
     if (survey->snr < FAIR_SNR / 2.0)
-        log_warning("the interaction matrix is noisy; give more light or more --frames");
+        log_warning(
+            "the interaction matrix is noisy; still the air, or give more light or more --frames");
 }
 
 /* All mirrors'. The cards' figures are those of the mirror with the most actuators. */

@@ -341,7 +341,7 @@ static size_t list_options(void *settings, struct command_option *rows)
 {
     *(int *)settings = USUAL_LAGS;
     rows[0] = (struct command_option){
-        "max-delay",         "N",      "The longest delay to look for (16 frames)",
+        "max-delay",         "N",      "The longest delay to look for, in frames (default: 16)",
         .integer = settings, .min = 1, .max = 200};
     return 1;
 }

@@ -196,7 +196,7 @@ static size_t list_options(void *memory, struct command_option *rows)
     const struct command_option table[] = {
         {"zernike", "J=A,...", "Noll's numbers, and the rms of each in command units",
          .list = &settings->zernikes},
-        {"mirror", "NAME", "The one that makes the Zernikes (the largest)",
+        {"mirror", "NAME", "The one that makes the Zernikes (default: the largest)",
          .text = &settings->mirror},
         {"mode", "K=A,...", "Columns of control.modes, from 0, and how much of each",
          .list = &settings->modes},

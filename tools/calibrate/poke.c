@@ -163,7 +163,7 @@ static size_t list_options(void *memory, struct command_option *rows)
          .integer = &settings->zernike, .min = 2, .max = MAX_ACTUATORS},
         {"pattern", "NAME", "waffle, or F: the letter, which shows flips and turns",
          .text = &settings->pattern},
-        {"amplitude", "A", "Its largest command; may be negative (2.5% of the range)",
+        {"amplitude", "A", "Its largest command; may be negative (default: 2.5% of the range)",
          .number = &settings->amplitude, .min = -1e12, .max = 1e12},
         {"mirror", "NAME", "Which of several mirrors", .text = &settings->mirror},
         {"frames", "N", "End after so many frames, rather than at Ctrl-C",

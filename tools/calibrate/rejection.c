@@ -284,11 +284,12 @@ static size_t list_options(void *memory, struct command_option *rows)
 {
     struct settings *settings = memory;
     settings->period = USUAL_PERIOD;
-    rows[0] = (struct command_option){"mode", "K", "The column of control.modes to shake (0)",
-                                      .integer = &settings->mode, .max = MAX_ACTUATORS - 1};
+    rows[0] =
+        (struct command_option){"mode", "K", "The column of control.modes to shake (default: 0)",
+                                .integer = &settings->mode, .max = MAX_ACTUATORS - 1};
     rows[1] = (struct command_option){"period",
                                       "N",
-                                      "Frames in a cycle of the slowest sine (512)",
+                                      "Frames in a cycle of the slowest sine (default: 512)",
                                       .integer = &settings->period,
                                       .min = 32,
                                       .max = 65536};

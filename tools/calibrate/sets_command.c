@@ -66,8 +66,9 @@ static void print_list(const struct request *request, json_t *list)
         json_decref(reply);
         return;
     }
-    printf("%zu in %s\n", json_array_size(list), request->sets);
-    for (size_t i = 0; i < json_array_size(list); i++)
+    size_t count = json_array_size(list);
+    printf("%zu set%s in %s\n", count, count == 1 ? "" : "s", request->sets);
+    for (size_t i = 0; i < count; i++)
         print_entry(json_array_get(list, i));
 }
 

@@ -72,6 +72,7 @@ static bool report(struct calibration *run, const struct finding *finding, const
     calibrate_report(run, finding->name, figures, "from %d frames; see %s", run->frames, picture);
     if (!run->options.json)
         survey_describe(survey, "  ", stdout);
+    fflush(stdout); /* ahead of a later step's error, where both go to one log */
     return true;
 }
 
@@ -81,7 +82,7 @@ static bool save(struct calibration *run, const struct finding *finding, struct 
     const char *name = finding->name;
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
-        {"MINLIGHT", "least light, as a part of a well-lit box's",
+        {"LIGHTFRC", "least light, as a fraction of a well-lit box's",
          .number = *(double *)run->settings},
     };
     char table[PATH_MAX], picture[PATH_MAX];

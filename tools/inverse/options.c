@@ -14,7 +14,8 @@ size_t inverse_list_options(void *settings, struct command_option *rows)
     struct inverse_request *request = &options->request;
     request->slaving = SLAVING_UNSET;
     const struct command_option table[] = {
-        {"cutoff", "F", "Keep singular values above this fraction of the largest (0.05 or less)",
+        {"cutoff", "F",
+         "Keep singular values above this fraction of the largest (default: 0.05 or less)",
          .number = &request->cutoff, .min = INVERSE_MIN_CUTOFF, .max = 1},
         {"modes", "N", "Keep this many singular values instead, or modes of --basis",
          .integer = &request->modes, .min = 1, .max = MAX_ACTUATORS},
@@ -24,11 +25,13 @@ size_t inverse_list_options(void *settings, struct command_option *rows)
          .text = &options->basis},
         {"piston", "HOW", "remove, keep, or auto: remove it if the sensor hardly sees it",
          .text = &options->removal[BLIND_PISTON]},
-        {"waffle", "HOW", "Likewise", .text = &options->removal[BLIND_WAFFLE]},
-        {"slave", "F", "Slave actuators that answer with less than this of the median (0.25)",
+        {"waffle", "HOW", "remove, keep or auto, as for piston",
+         .text = &options->removal[BLIND_WAFFLE]},
+        {"slave", "F", "Slave actuators under this fraction of the median response (default: 0.25)",
          .number = &request->slaving, .min = 0, .max = 1},
         {"mask", "LIST", "Actuators to leave alone, such as 3,17-19", .text = &options->mask},
-        {"weights", "LIST", "Of each sensor's slopes (balanced)", .text = &options->weight_list},
+        {"weights", "LIST", "Of each sensor's slopes (default: balanced)",
+         .text = &options->weight_list},
         {"joint", NULL, "Invert several mirrors as one", .flag = &request->joint},
         {"interaction", "FILE", "A (slopes, actuators) matrix of your own",
          .text = &options->interaction},

@@ -15,6 +15,8 @@ struct inverse_options {
     int weight_count;
 };
 
+#define INVERSE_FILE_OPTIONS 5 /* the last rows, from --interaction on */
+
 /* For struct calibrate_step; `settings` is one of the above. */
 size_t inverse_list_options(void *settings, struct command_option *rows);
 bool inverse_check_options(void *settings, bool *offline, struct error *error);

@@ -111,8 +111,8 @@ bool optics_lack_places(const char *mirror, struct error *error)
 {
     return error_input(error,
                        "the places of the actuators are not known, and no interaction matrix "
-                       "shows them; set mirror%s%s.map (without a service, give --map or --boxes), "
-                       "or give modes of your own as a file",
+                       "shows them; set mirror%s%s.map (for a matrix made offline, give --map or "
+                       "--boxes), or give shapes of your own as a file",
                        *mirror ? "." : "", mirror);
 }
 

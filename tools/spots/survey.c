@@ -11,7 +11,7 @@ struct command_option survey_option_light_fraction(double *light_fraction)
     return (struct command_option){
         "light-fraction",
         "F",
-        "Leave out what has less of a well-lit one's light (default 0.4)",
+        "Leave out boxes with less of a well-lit one's light (default: 0.4)",
         .number = light_fraction,
         .min = 0,
         .max = 1};

@@ -213,20 +213,19 @@ static size_t list_options(void *memory, struct command_option *rows)
     struct settings *settings = memory;
     settings->frames = 4096;
     const struct command_option table[] = {
-        {"frames", "N", "Frames of telemetry (4096)", .integer = &settings->frames, .min = 256,
-         .max = 1e6},
+        {"frames", "N", "Frames of telemetry (default: 4096)", .integer = &settings->frames,
+         .min = 256, .max = 1e6},
         {"past", NULL, "Take the frames that have just gone by, and do not wait",
          .flag = &settings->past},
-        {"margin", "DB", "By how much the real gain may be off (6; with a predictor 3)",
+        {"margin", "DB", "By how much the real gain may be off (default: 6; with a predictor 3)",
          .number = &settings->margin_db, .min = 0.5, .max = 40},
         {"predictor", NULL, "Also fit a predictor for each mode; needs control.law = pol",
          .flag = &settings->predictor},
-        {"taps", "N", "Past frames that the predictor weighs (8)", .integer = &settings->taps,
-         .min = 2, .max = TUNE_MAX_TAPS},
+        {"taps", "N", "Past frames that the predictor weighs (default: 8)",
+         .integer = &settings->taps, .min = 2, .max = TUNE_MAX_TAPS},
         {"continuous", NULL, "Tune again and again, until interrupted",
          .flag = &settings->continuous},
-        {"rounds", "N", "Likewise, but so many times", .integer = &settings->rounds, .min = 1,
-         .max = 1e9},
+        {"rounds", "N", "Tune so many times", .integer = &settings->rounds, .min = 1, .max = 1e9},
     };
     memcpy(rows, table, sizeof table);
     return COUNT_OF(table);

@@ -150,9 +150,9 @@ bool command_web(int argc, char **argv, struct error *error)
     const char *socket_path = NULL;
     bool json = false;
     const struct command_option options[] = {
-        {"port", "N", "To listen at (8080); 0 takes a free one", .integer = &place.port, .min = 0,
-         .max = 65535},
-        {"listen", "ADDRESS", "To listen at (127.0.0.1)", .text = &place.address},
+        {"port", "N", "To listen at; 0 takes a free one (default: 8080)", .integer = &place.port,
+         .min = 0, .max = 65535},
+        {"listen", "ADDRESS", "To listen at (default: 127.0.0.1)", .text = &place.address},
         {"host", "NAME", "Another name by which browsers may call this machine; may be repeated",
          .list = &web.gate.hosts},
         option_socket(&socket_path),
