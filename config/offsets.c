@@ -11,7 +11,7 @@ bool offsets_check_name(const char *name, struct error *error)
     if (config_is_name(name))
         return true;
     return error_input(error,
-                       "name an offset with 1 to %d letters, digits, _ and -, as in offset.ncpa",
+                       "name an offset with 1 to %d letters, digits, _ and -, as in offset.focus",
                        CONFIG_LONGEST_NAME);
 }
 
