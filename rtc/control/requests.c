@@ -159,15 +159,23 @@ static bool reopen_mirrors(struct service *service, struct error *error)
     return reopened;
 }
 
+static enum state present_state(struct service *service)
+{
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    return status.state;
+}
+
+/* Closing starts the trips' clocks afresh, so a script that kept asking would hold them off. */
 static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
 {
+    if (request == LOOP_CLOSE && present_state(service) == STATE_CLOSED)
+        return json_pack("{ss}", "state", state_name(STATE_CLOSED));
     if ((request == LOOP_CLOSE && !may_close(service, error)) ||
         (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
         !loop_request(service->loop, request, error))
         return NULL;
-    struct loop_status status;
-    loop_status(service->loop, &status);
-    return json_pack("{ss}", "state", state_name(status.state));
+    return json_pack("{ss}", "state", state_name(present_state(service)));
 }
 
 static json_t *answer_status(const struct call *call)

@@ -38,3 +38,14 @@ def test_a_shutter_holds_the_loop_and_then_parks_it(service, aortc, tmp_path, en
     bench.ask("close")
     bench.wait_for_frames(50)
     assert bench.status()["state"] == "closed"
+
+
+def test_closing_again_and_again_does_not_hold_off_a_trip(udp_bench):
+    with udp_bench.start("camera.timeout_ms=300").connect() as link:
+
+        def refused():
+            link.send("close")
+            return not link.receive()["ok"]
+
+        wait_for(refused, "the fault")
+        assert "no whole frame" in link.ask("status")["fault"]
