@@ -2,6 +2,7 @@
 
 #include "base/array_formats.h"
 #include "base/common.h"
+#include "base/log.h"
 
 #include <math.h>
 #include <stdint.h>
@@ -70,6 +71,8 @@ bool array_allocate(struct array *array, const struct array_source *source, size
     struct shape_text shape = array_shape_text(array->rank, array->shape);
     if (count == 0)
         return error_input(error, "holds no values: its shape is %s", shape.text);
+    if (source->as_frames && source->is_recording && array->rank != 3) /* these are its slopes */
+        return error_input(error, "it is a recording without pixels; make one with --pixels");
     if (source->check && !source->check(array, error))
         return false;
     if (count > source->max_count)
@@ -90,27 +93,38 @@ static size_t most_values(void)
     return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2 / sizeof(float);
 }
 
-bool array_read(struct array *array, const char *path, size_t max_count, struct error *error)
-{
-    return array_read_checked(array, path, max_count, NULL, error);
-}
-
-bool array_read_checked(struct array *array, const char *path, size_t max_count,
-                        array_shape_check *check, struct error *error)
+static bool read_file(struct array *array, const char *path, size_t max_count,
+                      array_shape_check *check, bool as_frames, struct error *error)
 {
     *array = (struct array){0};
     struct array_source source;
     if (!array_source_open(&source, path, LESSER(max_count, most_values()), error))
         return error_prefix(error, "%s: ", path);
     source.check = check;
+    source.as_frames = as_frames;
     bool done = source.kind == ARRAY_FITS  ? array_read_fits(array, &source, error)
                 : source.kind == ARRAY_NPY ? array_read_npy(array, &source, error)
                                            : array_read_text(array, &source, error);
     fclose(source.file);
-    if (done)
-        return true;
-    array_free(array);
-    return error_prefix(error, "%s: ", path);
+    if (!done) {
+        array_free(array);
+        return error_prefix(error, "%s: ", path);
+    }
+    if (source.pixels_lost > 0)
+        log_warning("%s lost the pixels of %ld frames, which are all zeros here", path,
+                    source.pixels_lost);
+    return true;
+}
+
+bool array_read(struct array *array, const char *path, size_t max_count, struct error *error)
+{
+    return read_file(array, path, max_count, NULL, false, error);
+}
+
+bool array_read_checked(struct array *array, const char *path, size_t max_count,
+                        array_shape_check *check, struct error *error)
+{
+    return read_file(array, path, max_count, check, false, error);
 }
 
 static bool check_frames(const struct array *array, struct error *error)
@@ -128,7 +142,7 @@ static bool check_frames(const struct array *array, struct error *error)
 
 bool array_read_frames(struct array *array, const char *path, struct error *error)
 {
-    if (!array_read_checked(array, path, SIZE_MAX, check_frames, error))
+    if (!read_file(array, path, SIZE_MAX, check_frames, true, error))
         return false;
     size_t height = array->shape[array->rank - 2], width = array->shape[array->rank - 1];
     *array = (struct array){.rank = 3,

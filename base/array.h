@@ -27,7 +27,7 @@ typedef bool array_shape_check(const struct array *array, struct error *error);
 bool array_read_checked(struct array *array, const char *path, size_t max_count,
                         array_shape_check *check, struct error *error);
 
-/* One image or a cube of them, as (frames, height, width). */
+/* One image, a cube of them or a recording's pixels, as (frames, height, width). */
 bool array_read_frames(struct array *array, const char *path, struct error *error);
 
 /* Fails with the place of the first NaN or infinity. */

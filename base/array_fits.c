@@ -6,15 +6,18 @@
 #include <string.h>
 
 /* A later recording's first image may be anything. Other programs have FORMAT cards too. */
-static bool check_format(fitsfile *file, struct error *error)
+static bool note_recording(fitsfile *file, struct array_source *source, struct error *error)
 {
     char creator[FLEN_VALUE];
     long format = 0;
     int status = 0;
     fits_read_key_str(file, "CREATOR", creator, NULL, &status);
     fits_read_key_lng(file, "FORMAT", &format, NULL, &status);
-    return status || strncmp(creator, "aortc ", strlen("aortc ")) != 0 ||
-           format <= RECORDING_FORMAT ||
+    source->is_recording = !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0;
+    if (!source->is_recording)
+        return true;
+    fits_read_key_lng(file, "PIXLOST", &source->pixels_lost, NULL, &status);
+    return format <= RECORDING_FORMAT ||
            error_input(error, "a recording of format %ld, but this aortc reads up to %d; update it",
                        format, RECORDING_FORMAT);
 }
@@ -35,11 +38,11 @@ static bool read_primary(struct array *array, struct fits_image *image,
     return true;
 }
 
-bool array_read_fits(struct array *array, const struct array_source *source, struct error *error)
+bool array_read_fits(struct array *array, struct array_source *source, struct error *error)
 {
     struct fits_image image;
     bool done = fits_image_open(&image, fileno(source->file), error) &&
-                check_format(image.file, error) &&
+                note_recording(image.file, source, error) &&
                 (fits_image_is_primary(&image) ? read_primary(array, &image, source, error)
                                                : fits_child_read(array, source, error));
     fits_image_close(&image);

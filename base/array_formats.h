@@ -11,6 +11,9 @@ struct array_source {
     enum { ARRAY_FITS, ARRAY_NPY, ARRAY_TEXT } kind;
     size_t max_count;
     array_shape_check *check; /* or NULL */
+    bool as_frames;
+    bool is_recording; /* these two as array_read_fits() finds them */
+    long pixels_lost;
 };
 
 /* On success, the caller closes `file`. */
@@ -23,6 +26,6 @@ bool array_allocate(struct array *array, const struct array_source *source, size
                     size_t bytes_left, struct error *error);
 
 /* Each takes a zeroed array, which the caller frees after a failure too. */
-bool array_read_fits(struct array *array, const struct array_source *source, struct error *error);
+bool array_read_fits(struct array *array, struct array_source *source, struct error *error);
 bool array_read_npy(struct array *array, const struct array_source *source, struct error *error);
 bool array_read_text(struct array *array, const struct array_source *source, struct error *error);

@@ -2,16 +2,12 @@
 
 #include "base/common.h"
 #include "base/fits_stream.h"
-#include "base/log.h"
 #include "base/pixel.h"
 #include "base/recording_layout.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a greater leap begins a new sequence */
 
@@ -282,37 +278,4 @@ void recording_discard(struct recording *recording)
     if (recording)
         fits_stream_discard(&recording->stream);
     free(recording);
-}
-
-static bool check_pixels(fitsfile *file, const char *path, struct error *error)
-{
-    int status = 0, no_slopes = 0, no_total = 0;
-    LONGLONG lost = 0, planes = 0;
-    fits_read_key_lnglng(file, "PIXLOST", &lost, NULL, &no_total);
-    if (fits_movnam_hdu(file, IMAGE_HDU, "SLOPES", 0, &no_slopes) || no_total)
-        return true;
-    fits_movnam_hdu(file, IMAGE_HDU, "PIXELS", 0, &status);
-    fits_read_key_lnglng(file, "NAXIS3", &planes, NULL, &status);
-    if (lost > 0)
-        log_warning("%s lost the pixels of %lld frames, which are all zeros here", path, lost);
-    return planes > 0 ||
-           error_input(error, "%s is a recording without pixels; make one with --pixels", path);
-}
-
-bool recording_check_pixels(const char *path, struct error *error)
-{
-    struct stat about;
-    int fd = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? open(path, O_CLOEXEC) : -1;
-    if (fd < 0)
-        return true;
-    char first = 0; /* cfitsio would unpack a gzipped file into memory, whatever its size */
-    int status = 0;
-    fitsfile *file = pread(fd, &first, 1, 0) == 1 && first == 'S'
-                         ? fits_from_descriptor(fd, READONLY, &status)
-                         : NULL;
-    bool good = !file || check_pixels(file, path, error);
-    if (file)
-        fits_close_file(file, &status);
-    close(fd);
-    return good;
 }

@@ -48,7 +48,3 @@ struct recording_totals recording_totals(const struct recording *recording);
  * Discarding takes NULL. */
 bool recording_finish(struct recording *recording, struct error *error);
 void recording_discard(struct recording *recording);
-
-/* For a file that is to be read as frames. Refuses a recording that has no pixels, and warns of one
- * that lost some. Any other file passes. */
-bool recording_check_pixels(const char *path, struct error *error);

@@ -1,5 +1,6 @@
 /* aortc replay: the production loop between a camera in memory and the null mirror. */
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/event.h"
 #include "base/log.h"
 #include "base/recording.h"
@@ -7,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define POLL_NS (50 * NS_PER_US)
 #define NEVER_NS (INT64_MAX / 2) /* can still be added to the clock */
@@ -42,22 +42,13 @@ static enum aortc_read_result read_frame(void *camera, struct aortc_frame *frame
 static const struct aortc_camera_driver replay_driver = {AORTC_CAMERA_ABI, sizeof replay_driver,
                                                          "replay", .read = read_frame};
 
-static bool is_same_file(const char *path, const struct stat *file)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
 static bool check_not_input(const char *out_path, const char *frames_path,
                             const struct config *config, struct error *error)
 {
-    struct stat out;
-    if (stat(out_path, &out) != 0)
-        return true;
-    bool input = is_same_file(frames_path, &out) || is_same_file(config_path(config), &out);
+    bool input = draft_is_same_file(frames_path, out_path) ||
+                 draft_is_same_file(config_path(config), out_path);
     FOR_EACH_SLOT (slot, config)
-        input = input || is_same_file(config_text(config, slot_key(config, slot).text), &out);
+        input |= draft_is_same_file(config_text(config, slot_key(config, slot).text), out_path);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);
@@ -164,8 +155,7 @@ bool rtc_replay(const struct rtc_options *options, const char *frames_path, cons
                 size_t *frame_count, struct error *error)
 {
     struct replay replay = {0};
-    if (!recording_check_pixels(frames_path, error) ||
-        !array_read_frames(&replay.frames, frames_path, error))
+    if (!array_read_frames(&replay.frames, frames_path, error))
         return false;
     replay.setup =
         setup_load(options, (int)replay.frames.shape[2], (int)replay.frames.shape[1], error);

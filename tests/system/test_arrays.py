@@ -242,3 +242,19 @@ def test_a_large_matrix_is_in_memory_once(tmp_path, form):
     assert matrix.nbytes < peak_bytes < 1.25 * matrix.nbytes
     for name in ("in", "out"):
         (tmp_path / name).unlink()
+
+
+def test_replay_refuses_a_header_that_would_crash_cfitsio(aortc, tmp_path):
+    (tmp_path / "in").write_bytes(REFUSED["tiles of no size"][0])
+    (tmp_path / "grid.ini").write_text("[sensor]\ngrid = 2\n")
+    assert "damaged FITS" in aortc("replay", "grid.ini", "in", "--out", "o.fits", status=2).stderr
+
+
+def test_the_slopes_of_a_recording_never_pass_for_a_frame(aortc, tmp_path):
+    (tmp_path / "in").write_bytes(FITS)
+    (tmp_path / "grid.ini").write_text("[sensor]\ngrid = 2\n[compute]\nengine = cpu\n")
+    aortc("replay", "grid.ini", "in", "--out", "out.fits")
+    (tmp_path / "out.gz").write_bytes(gzip.compress((tmp_path / "out.fits").read_bytes()))
+    (tmp_path / "file.ini").write_text("[camera]\ndriver = file\npath = out.fits\n")
+    for command in (["check", "file.ini"], ["replay", "grid.ini", "out.gz", "--out", "o.fits"]):
+        assert "a recording without pixels" in aortc(*command, status=2).stderr
