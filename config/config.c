@@ -124,13 +124,24 @@ static bool add_offsets(struct config *config, struct error *error)
     return true;
 }
 
+/* Any other could not be written in a file, or not be told from its section. */
+static bool check_key_name(const char *name, struct error *error)
+{
+    size_t length = strspn(name, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return (length <= INI_MAX_NAME && !name[length]) ||
+           error_input(error,
+                       "the driver declares the key \"%.100s\"; name it with up to %d letters, "
+                       "digits, _ and -",
+                       name, INI_MAX_NAME);
+}
+
 bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
                      struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
         struct config_key key = keys[i];
         key.of_driver = true;
-        if (!add_key(config, &key, error))
+        if (!check_key_name(key.name, error) || !add_key(config, &key, error))
             return false;
     }
     return true;

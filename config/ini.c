@@ -285,7 +285,7 @@ bool ini_override(struct ini *ini, const char *assignment, struct error *error)
 int ini_find(const struct ini *ini, const char *section, const char *key)
 {
     for (size_t i = 0; i < ini->count; i++)
-        if (!strcmp(ini->entries[i].section, section) && !strcmp(ini->entries[i].key, key))
+        if (!strcmp(ini->entries[i].section, section) && !strcasecmp(ini->entries[i].key, key))
             return (int)i;
     return -1;
 }

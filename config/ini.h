@@ -28,7 +28,7 @@ bool ini_read(struct ini *ini, const char *path, struct error *error);
 /* Adds "section.key=value" as an entry of line 0, in place of an earlier one for that key. */
 bool ini_override(struct ini *ini, const char *assignment, struct error *error);
 
-/* The index of a key's entry, or -1. */
+/* The index of a key's entry, or -1. A driver may have spelt the key with capitals. */
 int ini_find(const struct ini *ini, const char *section, const char *key);
 
 void ini_clear(struct ini *ini);

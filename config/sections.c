@@ -16,7 +16,7 @@ _Static_assert(MAX_CAMERAS == MAX_DEVICES && MAX_SENSORS == MAX_DEVICES &&
 
 bool config_is_name(const char *name)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+    size_t length = strspn(name, NAME_CHARACTERS);
     return length > 0 && length <= CONFIG_LONGEST_NAME && !name[length];
 }
 

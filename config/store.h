@@ -5,6 +5,7 @@
 #include "config/ini.h"
 
 #define MAX_KEYS 1024 /* the table's, the drivers' and the offsets' */
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 struct setting {
     struct config_value value;

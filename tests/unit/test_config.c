@@ -140,6 +140,24 @@ static void test_a_driver_cannot_take_a_key_over(void **state)
     config_free(config);
 }
 
+static void test_a_drivers_key_may_have_capitals_but_no_dot(void **state)
+{
+    (void)state;
+    static const char text[] = "[camera]\ndriver = udp\nExposureTime = 7\n";
+    scratch_write("bench.ini", text, strlen(text));
+    struct error error;
+    struct config *config = config_read("bench.ini", NULL, 0, &error);
+    assert_succeeds(config, error);
+    struct config_key key = {"camera", "exposureTime", CONFIG_NUMBER, "1", .max = 9};
+    assert_succeeds(config_add_keys(config, &key, 1, &error), error);
+    assert_succeeds(config_finish(config, &error), error);
+    assert_int_equal(config_integer(config, "camera.exposureTime"), 7);
+    key.name = "roi.x";
+    assert_false(config_add_keys(config, &key, 1, &error));
+    assert_contains(error.text, "declares the key \"roi.x\"");
+    config_free(config);
+}
+
 static void test_a_list_of_cores(void **state)
 {
     (void)state;
@@ -261,6 +279,7 @@ int main(void)
         scratch_test(test_bad_values_and_keys),
         scratch_test(test_the_first_cause_is_named),
         scratch_test(test_a_driver_cannot_take_a_key_over),
+        scratch_test(test_a_drivers_key_may_have_capitals_but_no_dot),
         scratch_test(test_a_list_of_cores),
         scratch_test(test_paths_start_from_the_file_or_the_user),
         scratch_test(test_overrides),
