@@ -97,6 +97,22 @@ bool udp_name_address(const char *text, char *name, size_t size, struct error *e
            error_input(error, "the address %s is too long", text);
 }
 
+/* 0.0.0.0 takes the port on every IPv4 address, and :: on those of both kinds. */
+static bool covers(const char *name, const char *other)
+{
+    bool same_port = strcmp(strrchr(name, ' '), strrchr(other, ' ')) == 0;
+    return strcmp(name, other) == 0 || (same_port && strstr(name, " :: ")) ||
+           (same_port && strstr(name, " 0.0.0.0 ") && !strchr(other, ':'));
+}
+
+bool udp_addresses_clash(const char *one, const char *other)
+{
+    char a[128], b[128];
+    struct error unused;
+    return udp_name_address(one, a, sizeof a, &unused) &&
+           udp_name_address(other, b, sizeof b, &unused) && (covers(a, b) || covers(b, a));
+}
+
 static int open_socket(const char *text, struct udp_address *address, struct error *error)
 {
     if (!resolve(text, address, error))

@@ -20,6 +20,9 @@ bool udp_check_address(const char *text, struct error *error);
 /* The same text for every spelling of one address, such as "udp 127.0.0.1 port 50002". */
 bool udp_name_address(const char *text, char *name, size_t size, struct error *error);
 
+/* Whether one receiver would keep another from its port. False if either cannot be found. */
+bool udp_addresses_clash(const char *one, const char *other);
+
 /* Both return a socket that never blocks, or -1. A name's IPv4 address wins over its IPv6 one. */
 int udp_open_receiver(const char *text, struct error *error);
 int udp_open_sender(const char *text, struct udp_address *destination, struct error *error);

@@ -30,6 +30,22 @@ static uint64_t hash_plugin(const char *path, size_t key_count, const struct aor
     return hash;
 }
 
+bool mirror_identify(struct mirror_identity *identity, const char *source,
+                     const struct aortc_mirror_driver *driver,
+                     const struct aortc_mirror_setup *setup, struct aortc_error *error)
+{
+    *identity = (struct mirror_identity){0};
+    if (driver->identify) {
+        if (driver->identify(setup, identity->device, sizeof identity->device - 1, error) != 0)
+            return false;
+        identity->hash = hash_text(HASH_START, identity->device);
+    } else if (*source == '/') {
+        snprintf(identity->device, sizeof identity->device, "the %s plugin's", driver->name);
+        identity->hash = hash_plugin(source, driver->key_count, setup->values);
+    }
+    return true;
+}
+
 static enum mirror_lock_result bind_name(int lock, uint64_t hash, const char *device,
                                          struct aortc_error *error)
 {
@@ -43,12 +59,10 @@ static enum mirror_lock_result bind_name(int lock, uint64_t hash, const char *de
             return MIRROR_LOCK_FAILED;
         }
         if (clock_now_ns() > end_ns) {
-            plugin_error(
-                error, PLUGIN_NO_KEY,
-                "another service owns this mirror (%s), or two sections name it; stop that "
-                "service first. `ss -xap | grep "
-                "%s` names its processes",
-                device, name);
+            plugin_error(error, PLUGIN_NO_KEY,
+                         "another service owns this mirror (%s); stop that service first. "
+                         "`ss -xap | grep %s` names its processes",
+                         device, name);
             return MIRROR_LOCK_BUSY;
         }
         clock_sleep_until(clock_now_ns() + 10 * NS_PER_MS);
@@ -61,14 +75,9 @@ enum mirror_lock_result mirror_lock_take(int lock, const char *source,
                                          const struct aortc_mirror_setup *setup,
                                          struct aortc_error *error)
 {
-    char device[256] = "";
-    if (!driver->identify)
-        return *source == '/'
-                   ? bind_name(lock, hash_plugin(source, driver->key_count, setup->values),
-                               driver->name, error)
-                   : MIRROR_LOCK_TAKEN;
-    if (driver->identify(setup, device, sizeof device - 1, error) != 0)
+    struct mirror_identity identity;
+    if (!mirror_identify(&identity, source, driver, setup, error))
         return MIRROR_LOCK_FAILED;
-    return *device ? bind_name(lock, hash_text(HASH_START, device), device, error)
-                   : MIRROR_LOCK_TAKEN;
+    return *identity.device ? bind_name(lock, identity.hash, identity.device, error)
+                            : MIRROR_LOCK_TAKEN;
 }

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/group.h"
 #include "base/memory.h"
 #include "base/plugin.h"
 #include "base/ring_foreign.h"
 
-#include <grp.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,13 +67,12 @@ static int prepare(struct shm_mirror *mirror, const struct aortc_mirror_setup *s
         return plugin_error(error, PLUGIN_NO_KEY, "out of memory");
     if (parse_name(setup, &name, error) != 0)
         return -1;
-    const char *group_name = setup->values[KEY_GROUP].text;
-    const struct group *group = *group_name ? getgrnam(group_name) : NULL;
-    if (*group_name && !group)
-        return plugin_error(error, KEY_GROUP, "there is no such group; `id` lists yours");
+    gid_t group;
+    if (!group_find(setup->values[KEY_GROUP].text, &group, &cause))
+        return plugin_error(error, KEY_GROUP, "%s", cause.text);
     mirror->command_bytes = setup->actuators * sizeof(float);
     struct ring_spec spec = {name.text,
-                             group ? group->gr_gid : RING_NO_GROUP,
+                             group,
                              sizeof(struct entry) + mirror->command_bytes,
                              (size_t)setup->values[KEY_CAPACITY].number,
                              {.actuators = setup->actuators}};

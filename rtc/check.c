@@ -1,4 +1,5 @@
 /* aortc check: all that the service checks at start, short of opening devices. */
+#include "base/group.h"
 #include "base/log.h"
 #include "rtc/audit/audit.h"
 #include "rtc/control/report.h"
@@ -12,7 +13,7 @@ static bool check_service(const struct config *config, struct error *error)
     gid_t group;
     if (!endpoint_address(&address, config_text(config, "service.socket"), error))
         return config_blame(config, "service.socket", error);
-    return claim_find_group(config_text(config, "service.group"), &group, error) ||
+    return group_find(config_text(config, "service.group"), &group, error) ||
            config_blame(config, "service.group", error);
 }
 
@@ -33,11 +34,32 @@ static json_t *audit(const struct setup *setup)
     for (int i = 0; i < setup->devices.camera_count; i++) {
         const struct camera_device *camera = &setup->devices.cameras[i];
         const char *listen = listen_of(setup, camera);
-        if (listen)
+        if (listen && !camera->size_guessed)
             streams.each[streams.count++] =
                 (struct audit_stream){listen, camera->width, camera->height};
     }
     return audit_host(&spec, config_switch(setup->config, "realtime.lock_memory"), streams);
+}
+
+static void forget_size(json_t *object)
+{
+    json_object_set_new(object, "width", json_null());
+    json_object_set_new(object, "height", json_null());
+}
+
+static void forget_guesses(json_t *summary, const struct devices *devices)
+{
+    bool guessed = false;
+    for (int i = 0; i < devices->camera_count; i++) {
+        json_t *camera = json_array_get(json_object_get(summary, "cameras"), i);
+        if (guessed)
+            json_object_set_new(camera, "x", json_null());
+        if (devices->cameras[i].size_guessed)
+            forget_size(camera);
+        guessed |= devices->cameras[i].size_guessed;
+    }
+    if (guessed)
+        forget_size(summary);
 }
 
 static json_t *summarise(const struct setup *setup)
@@ -55,6 +77,7 @@ static json_t *summarise(const struct setup *setup)
                                 "engine", config_text(config, "compute.engine"));
     json_object_update_new(summary, report_geometry(&setup->geometry));
     json_object_update_new(summary, report_devices(setup));
+    forget_guesses(summary, &setup->devices);
     json_object_set_new(summary, "arrays", arrays);
     json_object_set_new(summary, "warnings", audit(setup));
     return summary;
@@ -74,7 +97,7 @@ static void warn_of_missing_gpu(const struct config *config)
 
 json_t *rtc_check(const struct rtc_options *options, struct error *error)
 {
-    struct setup *setup = setup_load(options, 0, 0, error);
+    struct setup *setup = setup_check(options, error);
     json_t *summary = NULL;
     if (setup && check_service(setup->config, error) && laws_check_modes(setup, error)) {
         warn_of_missing_gpu(setup->config);

@@ -92,8 +92,9 @@ static void print_device(const char *kind, const json_t *device, int indent, int
 
 static void print_camera(const json_t *camera)
 {
-    printf("%s, %lld x %lld pixels", json_member_text(camera, "driver"), count(camera, "width"),
-           count(camera, "height"));
+    printf("%s", json_member_text(camera, "driver"));
+    if (count(camera, "width") > 0)
+        printf(", %lld x %lld pixels", count(camera, "width"), count(camera, "height"));
     if (json_object_get(camera, "frames"))
         printf("; %lld frames, %lld lost, %lld unmatched; number %+lld, end %+.0f us",
                count(camera, "frames"), count(camera, "frames_lost"),

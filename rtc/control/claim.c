@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
@@ -181,19 +180,4 @@ void claim_release(struct claim *claim)
     if (claim->lock >= 0)
         close(claim->lock);
     claim->listener = claim->lock = -1;
-}
-
-bool claim_find_group(const char *name, gid_t *group, struct error *error)
-{
-    *group = RING_NO_GROUP;
-    if (!name)
-        return true;
-    const struct group *entry = getgrnam(name);
-    char *end;
-    unsigned long number = strtoul(name, &end, 10);
-    if (!entry && (*end || number >= RING_NO_GROUP))
-        return error_input(error, "there is no group \"%s\"; `id -Gn` lists yours", name);
-    *group = entry ? entry->gr_gid : (gid_t)number;
-    return geteuid() == 0 || *group == getegid() || group_member(*group) ||
-           error_input(error, "this user is not in the group \"%s\"; `id -Gn` lists yours", name);
 }

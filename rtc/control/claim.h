@@ -29,6 +29,3 @@ bool claim_listen(struct claim *claim, struct error *error);
 void claim_sweep(const struct claim *claim, bool journal_too);
 
 void claim_release(struct claim *claim);
-
-/* A group's number, by name or number; this process must be able to give files to it. */
-bool claim_find_group(const char *name, gid_t *group, struct error *error);

@@ -3,6 +3,7 @@
 #include "rtc/rtc.h"
 
 #include "base/clock.h"
+#include "base/group.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "mirror/lock.h"
@@ -13,6 +14,7 @@
 #include "rtc/guardian/vigil.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -30,8 +32,19 @@ static bool map_journal(struct ward *ward, struct error *error)
     return ward->handover;
 }
 
+/* Where one was closed, the lock or a mirror would get its number, and with that the log. */
+static void fill_standard_streams(void)
+{
+    int file;
+    while ((file = open("/dev/null", O_RDWR)) >= 0 && file <= STDERR_FILENO)
+        continue;
+    if (file >= 0)
+        close(file);
+}
+
 static bool take_socket(struct ward *ward, const char *path, gid_t group, struct error *error)
 {
+    fill_standard_streams();
     ward_catch_signals(); /* before the first file is made, so that none is left behind */
     if (claim_take(&ward->claim, path, group, error))
         return true;
@@ -42,7 +55,7 @@ static bool take_socket(struct ward *ward, const char *path, gid_t group, struct
 static bool take_claim(struct ward *ward, const struct config *config, struct error *error)
 {
     gid_t group;
-    if (!claim_find_group(config_text(config, "service.group"), &group, error))
+    if (!group_find(config_text(config, "service.group"), &group, error))
         return config_blame(config, "service.group", error);
     if (!take_socket(ward, config_text(config, "service.socket"), group, error))
         return config_blame(config, "service.socket", error);

@@ -2,7 +2,6 @@
 
 #include "base/common.h"
 #include "config/suggest.h"
-#include "mirror/lock.h"
 #include "sim/sim.h"
 
 #include <math.h>
@@ -121,8 +120,8 @@ static bool add_camera(struct camera_device *camera, struct config *config, cons
     *camera = (struct camera_device){
         section,
         {.driver = devices_find_camera(config_text(config, key.text), optional, error)},
-        config_integer(config, CONFIG_KEY(section, "width")),
-        config_integer(config, CONFIG_KEY(section, "height"))};
+        .width = config_integer(config, CONFIG_KEY(section, "width")),
+        .height = config_integer(config, CONFIG_KEY(section, "height"))};
     return camera->camera.driver
                ? add_keys(config, camera_keys(camera), camera->camera.driver->set, error)
                : config_blame(config, key.text, error);
@@ -249,6 +248,17 @@ bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *c
         return blame_driver(config, mirror_keys(mirror), step, &cause, error);
     return take_size(&mirror->actuators, setup.actuators, MAX_ACTUATORS, config,
                      CONFIG_KEY(mirror->section, "actuators"), error);
+}
+
+bool devices_mirror_identity(const struct mirror_device *mirror, const struct config *config,
+                             struct mirror_identity *identity)
+{
+    struct aortc_value values[DEVICES_MAX_KEYS];
+    gather_values(config, mirror_keys(mirror), values);
+    return mirror_identify(identity, config_text(config, CONFIG_KEY(mirror->section, "driver")),
+                           mirror->driver, &(struct aortc_mirror_setup){values, mirror->actuators},
+                           &(struct aortc_error){.key = -1}) &&
+           *identity->device;
 }
 
 struct device_range devices_mirror_range(const struct mirror_device *mirror,

@@ -3,6 +3,7 @@
 
 #include "camera/camera.h"
 #include "config/config.h"
+#include "mirror/lock.h"
 #include "mirror/port.h"
 #include "rtc/setup/recipe.h"
 
@@ -13,6 +14,7 @@ struct camera_device {
     const char *section;
     struct camera camera; /* has a device only while it is open */
     int width, height;    /* 0 while unknown */
+    bool size_guessed;    /* by setup_check() */
 };
 
 struct open_mirror {
@@ -51,6 +53,10 @@ bool devices_prepare_camera(struct camera_device *camera, const struct config *c
                             enum device_step step, struct error *error);
 bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *config,
                             enum device_step step, struct error *error);
+
+/* False for a mirror that has none, or whose driver cannot tell it on this machine. */
+bool devices_mirror_identity(const struct mirror_device *mirror, const struct config *config,
+                             struct mirror_identity *identity);
 
 /* The commands that the device can take at all. */
 struct device_range {

@@ -1,5 +1,7 @@
 #include "rtc/setup/settle.h"
 
+#include "base/log.h"
+#include "rtc/setup/clashes.h"
 #include "rtc/setup/sources.h"
 #include "sim/sim.h"
 
@@ -33,6 +35,44 @@ static bool needs_describing(const struct devices *devices, const struct camera_
     return devices->camera_count > 1 && (camera->width == 0 || camera->height == 0);
 }
 
+/* Of the first image, such as a dark, that one of the camera's sensors names; else 0 x 0. A file
+ * that cannot be read gets its message later. */
+static struct box size_of_images(const struct setup *setup, int camera)
+{
+    FOR_EACH_SLOT (slot, setup->config) {
+        const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
+        struct array image;
+        if (!path || !role_has_side(slot.role, SIDE_WIDTH) ||
+            setup->geometry.sensors[slot.device].camera != camera ||
+            !array_read_frames(&image, path, &(struct error){0}))
+            continue;
+        struct box size = {.width = (int)image.shape[2], .height = (int)image.shape[1]};
+        array_free(&image);
+        return size;
+    }
+    return (struct box){0};
+}
+
+/* Without images the frame is taken to be as large as may be, so that any boxes fit. */
+static void guess_size(struct setup *setup, int index)
+{
+    struct camera_device *camera = &setup->devices.cameras[index];
+    struct box size = size_of_images(setup, index);
+    if (camera->width == 0)
+        camera->width = size.width ? size.width : MAX_FRAME_SIDE / setup->devices.camera_count;
+    if (camera->height == 0)
+        camera->height = size.height ? size.height : MAX_FRAME_SIDE;
+    camera->size_guessed = true;
+    log_warning("[%s] tells its size only once it is opened, so nothing is checked against that; "
+                "add width and height for a full check",
+                camera->section);
+}
+
+static bool is_for_service(enum purpose purpose)
+{
+    return purpose == DEVICES_CHECKED || purpose == DEVICES_OPENED;
+}
+
 static bool settle_camera(struct setup *setup, int index, enum purpose purpose, struct error *error)
 {
     struct devices *devices = &setup->devices;
@@ -40,6 +80,10 @@ static bool settle_camera(struct setup *setup, int index, enum purpose purpose, 
     if ((purpose != FRAMES_SUPPLIED || needs_describing(devices, camera)) &&
         !devices_prepare_camera(camera, setup->config, DEVICE_DESCRIBE, error))
         return false;
+    if (is_for_service(purpose) && !clashes_check_camera(setup, index, error))
+        return false;
+    if (purpose == DEVICES_CHECKED && (camera->width == 0 || camera->height == 0))
+        guess_size(setup, index);
     if (purpose == DEVICES_OPENED &&
         !devices_prepare_camera(camera, setup->config, DEVICE_OPEN, error))
         return false;
@@ -122,16 +166,21 @@ static bool cannot_ask_count(const struct aortc_mirror_driver *driver)
            driver == &mirror_mmap_driver;
 }
 
-static bool settle_mirror(struct setup *setup, struct mirror_device *mirror, enum purpose purpose,
-                          struct error *error)
+static bool settle_mirror(struct setup *setup, int index, enum purpose purpose, struct error *error)
 {
+    struct mirror_device *mirror = &setup->devices.mirrors[index];
     if (!describe_mirror(setup, mirror, error))
         return false;
     if (mirror->actuators == 0 && cannot_ask_count(mirror->driver))
         return refuse_unknown_count(setup, mirror->section, error);
+    if (is_for_service(purpose) && !clashes_check_mirror(setup, index, error))
+        return false;
     if (purpose == DEVICES_OPENED &&
         !devices_prepare_mirror(mirror, setup->config, DEVICE_OPEN, error))
         return false;
+    if (purpose != DEVICES_OPENED && mirror->actuators == 0 &&
+        mirror->driver != &mirror_null_driver)
+        mirror->actuators = (int)array_count(&setup->parts[ROLE_FLAT][index]);
     if (mirror->actuators == 0)
         return (mirror->driver == &mirror_null_driver && setup->devices.mirror_count == 1) ||
                refuse_unknown_count(setup, mirror->section, error);
@@ -144,7 +193,7 @@ bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *err
     struct geometry *geometry = &setup->geometry;
     for (int i = 0; i < setup->devices.mirror_count; i++) {
         struct mirror_device *mirror = &setup->devices.mirrors[i];
-        if (!settle_mirror(setup, mirror, purpose, error))
+        if (!settle_mirror(setup, i, purpose, error))
             return false;
         geometry->mirrors[i] = (struct guard_span){geometry->actuators, mirror->actuators};
         geometry->actuators += mirror->actuators;

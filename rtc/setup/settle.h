@@ -4,10 +4,16 @@
 #include "rtc/setup/setup.h"
 
 /* Where the frames come from, which decides what is done with the devices. */
-enum purpose { FRAMES_SUPPLIED, DEVICES_DESCRIBED, DEVICES_OPENED };
+enum purpose {
+    FRAMES_SUPPLIED,
+    DEVICES_DESCRIBED,
+    DEVICES_CHECKED, /* described, and a size that only the camera could tell is guessed */
+    DEVICES_OPENED,
+};
 
-/* With supplied frames, the geometry has their size already. */
+/* Once the calibration set's files are named. With supplied frames, the geometry has their size
+ * already. */
 bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *error);
 
-/* Once the arrays are read, since a matrix may tell a count. */
+/* Once the arrays are read, since a matrix may tell a count, or for want of the device a flat. */
 bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *error);

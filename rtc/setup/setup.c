@@ -86,7 +86,7 @@ static void warn_of_sensors(const struct setup *setup)
 
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)
 {
-    if (!settle_cameras(setup, purpose, error) || !sources_take_set(setup, error) ||
+    if (!sources_take_set(setup, error) || !settle_cameras(setup, purpose, error) ||
         !read_arrays(setup, error) || !settle_mirrors(setup, purpose, error) ||
         !accept_arrays(setup, error) || !limits_complete(setup, error) ||
         !offloads_check(setup, error) || !laws_complete(setup, NULL, error))
@@ -97,18 +97,29 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
     return true;
 }
 
-struct setup *setup_load(const struct rtc_options *options, int width, int height,
-                         struct error *error)
+static struct setup *load(const struct rtc_options *options, enum purpose purpose, int width,
+                          int height, struct error *error)
 {
-    struct setup *setup = read_setup(options, width > 0, error);
+    struct setup *setup = read_setup(options, purpose == FRAMES_SUPPLIED, error);
     if (!setup)
         return NULL;
     setup->geometry.width = width;
     setup->geometry.height = height;
-    if (complete(setup, width > 0 ? FRAMES_SUPPLIED : DEVICES_DESCRIBED, error))
+    if (complete(setup, purpose, error))
         return setup;
     setup_free(setup);
     return NULL;
+}
+
+struct setup *setup_load(const struct rtc_options *options, int width, int height,
+                         struct error *error)
+{
+    return load(options, width > 0 ? FRAMES_SUPPLIED : DEVICES_DESCRIBED, width, height, error);
+}
+
+struct setup *setup_check(const struct rtc_options *options, struct error *error)
+{
+    return load(options, DEVICES_CHECKED, 0, 0, error);
 }
 
 struct setup *setup_begin(struct config *config, struct error *error)

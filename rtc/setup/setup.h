@@ -37,6 +37,9 @@ static inline struct array *setup_array(struct setup *setup, struct slot slot)
 struct setup *setup_load(const struct rtc_options *options, int width, int height,
                          struct error *error);
 
+/* For a setup that will never run: it does without a size that only the camera could tell. */
+struct setup *setup_check(const struct rtc_options *options, struct error *error);
+
 /* The same in two steps, for the service: the first takes the configuration over, and the second
  * opens the devices. */
 struct setup *setup_begin(struct config *config, struct error *error);

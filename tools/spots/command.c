@@ -2,7 +2,6 @@
 #include "base/common.h"
 #include "base/draft.h"
 #include "base/log.h"
-#include "base/recording.h"
 #include "tools/commands.h"
 #include "tools/spots/survey.h"
 
@@ -21,7 +20,7 @@ struct request {
 static bool read_mean(struct image *image, const char *path, struct error *error)
 {
     struct array frames;
-    if (!recording_check_pixels(path, error) || !array_read_frames(&frames, path, error))
+    if (!array_read_frames(&frames, path, error))
         return false;
     *image = (struct image){(int)frames.shape[2], (int)frames.shape[1], frames.values};
     size_t size = image_size(image), finite = 0;
