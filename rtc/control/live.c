@@ -99,6 +99,8 @@ static void commit(struct service *service, struct revision *revision)
     struct error warnings[MAX_SENSORS];
     int count = 0;
     pthread_mutex_lock(&service->config_lock);
+    if (revision_replaces(revision, ROLE_DISTURBANCE))
+        service->player = -1; /* its sequence had that place in the loop */
     revision_commit(revision, service->setup);
     int sensors = config_device_count(service->setup->config, CONFIG_SENSOR);
     for (int sensor = 0; may_stale && sensor < sensors; sensor++)

@@ -33,15 +33,13 @@ static bool begin(struct service *service, int connection, const char *path, str
     return true;
 }
 
-/* A disturbance that was set meanwhile has replaced the sequence, and stays. */
 static bool end(struct service *service, int connection, struct loop_change *where,
                 struct error *error)
 {
     if (service->player != connection)
         return true;
     service->player = -1;
-    return has_disturbance(service) ||
-           loop_set_disturbance(service->loop, (struct disturbance){0}, where, error);
+    return loop_set_disturbance(service->loop, (struct disturbance){0}, where, error);
 }
 
 bool play_file(struct service *service, int connection, const char *path, struct loop_change *where,

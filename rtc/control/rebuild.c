@@ -61,7 +61,8 @@ bool rebuild_loop(struct service *service, const struct revision *revision, stru
 {
     if (!loop_suspend(service->loop, error))
         return false;
-    history_stop(); /* its last look is at the old rings */
+    service->player = -1; /* its sequence ends with the old loop */
+    history_stop();       /* its last look is at the old rings */
     bool built = build(service, &revision->next, error);
     if (!built && !go_back(service, error))
         return false;

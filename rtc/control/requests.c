@@ -171,6 +171,8 @@ static json_t *change_state(struct service *service, enum loop_request request, 
 {
     if (request == LOOP_CLOSE && present_state(service) == STATE_CLOSED)
         return json_pack("{ss}", "state", state_name(STATE_CLOSED));
+    if (request != LOOP_PARK_MIRROR) /* which must not wait for the log */
+        service_log_trip();          /* before the new state wipes its reason out */
     if ((request == LOOP_CLOSE && !may_close(service, error)) ||
         (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
         !loop_request(service->loop, request, error))

@@ -79,7 +79,8 @@ bool revision_load_set(struct revision *revision, struct error *error)
     struct setup *next = &revision->next;
     revision->loads_set = true;
     sources_current_set(next->config, next->set_folder);
-    if (!calibration_check_set(next->set_folder, error))
+    if (!sources_check_current(next->config, error) ||
+        !calibration_check_set(next->set_folder, error))
         return false;
     FOR_EACH_SLOT (slot, next->config)
         if (!load_from_set(revision, slot, error))

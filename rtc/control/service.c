@@ -13,6 +13,7 @@
 #include "rtc/setup/sources.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -73,7 +74,7 @@ bool service_stop(int connection, struct error *error)
     loop_request(service.loop, LOOP_STOP, error);
     eventfd_write(stop_bell, 1);
     int place = atomic_fetch_add(&stopper_count, 1);
-    if (place >= MAX_STOPPERS || (stoppers[place] = dup(connection)) < 0)
+    if (place >= MAX_STOPPERS || (stoppers[place] = fcntl(connection, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_runtime(error, "the service is stopping");
     return true;
 }
@@ -176,7 +177,26 @@ static bool start(struct config *config, const struct ward *ward, struct error *
            claim_listen(&service.claim, error);
 }
 
-static void log_changes(struct loop_status *last)
+static void log_trip(const struct loop_status *status)
+{
+    static _Atomic uint64_t logged;
+    uint64_t before = logged;
+    if (status->trips <= before || !atomic_compare_exchange_strong(&logged, &before, status->trips))
+        return;
+    if (*status->fault)
+        log_error("fault: %s", status->fault);
+    else if (*status->held)
+        log_warning("on hold: %s", status->held);
+}
+
+void service_log_trip(void)
+{
+    struct loop_status status;
+    loop_status(service.loop, &status);
+    log_trip(&status);
+}
+
+static void log_changes(enum state *last)
 {
     struct loop_status status;
     struct error unused;
@@ -184,13 +204,10 @@ static void log_changes(struct loop_status *last)
         return;
     loop_status(service.loop, &status);
     service_leave();
-    if (*status.fault && strcmp(status.fault, last->fault) != 0)
-        log_error("fault: %s", status.fault);
-    if (*status.held && status.trips != last->trips)
-        log_warning("on hold: %s", status.held);
-    if (status.state != last->state && !*status.fault && !*status.held)
+    log_trip(&status);
+    if (status.state != *last && !*status.fault && !*status.held)
         log_info("the state is now %s", state_name(status.state));
-    *last = status;
+    *last = status.state;
 }
 
 /* Returns whether it ended for the loss of its guardian. */
@@ -201,8 +218,7 @@ static bool serve(const struct ward *ward)
     log_info("idle, with %d x %d pixels, %d slopes and %d actuators; listening at %s",
              geometry->width, geometry->height, geometry->slopes, geometry->actuators,
              service.claim.address.sun_path);
-    struct loop_status last = {0};
-    for (;;) {
+    for (enum state last = STATE_IDLE;;) {
         struct pollfd wanted[] = {{.fd = stop_bell, .events = POLLIN},
                                   {.fd = service.claim.listener, .events = POLLIN},
                                   {.fd = ward->link, .events = POLLIN}};

@@ -27,8 +27,7 @@ bool service_run(struct config *config, const struct ward *ward, struct error *e
 /* A client's thread uses the service only between these two. It leaves while it reads a file, so
  * that stopping need not wait for that. Entering fails once the service is stopping. */
 bool service_enter(struct error *error);
-bool service_enter_alone(
-    struct error *error); /* waits for the others to leave, and keeps them out */
+bool service_enter_alone(struct error *error); /* once the others have left; keeps them out */
 void service_leave(void);
 
 /* What the service's loop is made from, with this setup. */
@@ -36,6 +35,9 @@ struct loop_spec service_loop_spec(const struct service *service, const struct s
 
 /* If the configuration asks for it: locks what has been mapped so far. */
 void service_lock_memory(struct service *service);
+
+/* Entered. Logs the latest trip's reason, once. The log may block. */
+void service_log_trip(void);
 
 /* Entered alone, with a loop that cannot be resumed. The service ends, and its guardian parks. */
 void service_give_up(const struct error *cause);

@@ -7,8 +7,10 @@
 #include "rtc/setup/laws.h"
 #include "rtc/setup/sensors.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void commit(struct config *config, const char *key, const char *text, double number)
@@ -46,6 +48,19 @@ void sources_current_set(const struct config *config, char folder[PATH_MAX])
     if (!sets || snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT, sets) >= PATH_MAX ||
         !realpath(link, folder))
         folder[0] = '\0';
+}
+
+bool sources_check_current(const struct config *config, struct error *error)
+{
+    char link[PATH_MAX + sizeof CALIBRATION_CURRENT];
+    struct stat found;
+    snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT,
+             config_text(config, "service.calibration"));
+    bool absent = lstat(link, &found) != 0 && errno != EACCES;
+    return absent || access(link, X_OK) == 0 ||
+           error_input(error, "the calibration set %s cannot be read (%m); %s", link,
+                       errno == EACCES ? "let the service's user into its folder"
+                                       : "choose another with `aortc calibrate use`");
 }
 
 /* CALIBRATION_KINDS if no set holds it. */
@@ -161,6 +176,8 @@ static void warn_if_tuned_for_less(const struct config *config)
 bool sources_take_set(struct setup *setup, struct error *error)
 {
     struct config *config = setup->config;
+    if (!sources_check_current(config, error))
+        log_warning("going on uncalibrated: %s", error->text);
     sources_current_set(config, setup->set_folder);
     if (!calibration_check_set(setup->set_folder, error))
         return blame_set(setup, error);

@@ -7,6 +7,9 @@
 /* The folder that `<service.calibration>/current` leads to now; "" if there is none. */
 void sources_current_set(const struct config *config, char folder[PATH_MAX]);
 
+/* Fails if that link leads nowhere or may not be followed, which would look like having no set. */
+bool sources_check_current(const struct config *config, struct error *error);
+
 /* Whether sets hold such arrays at all. */
 bool sources_in_sets(enum array_role role);
 

@@ -173,3 +173,12 @@ def test_a_set_that_does_not_fit_says_how_to_go_on(check, tmp_path):
     assert all(words in message for words in ("dark.fits", "(16, 8)", "(8, 16)", "rename"))
     (tmp_path / "calibration" / "current").rename(tmp_path / "calibration" / "old")
     assert "sensor.dark" not in check()["arrays"]
+
+
+def test_a_set_that_has_gone_is_not_passed_over_in_silence(check, udp_bench, tmp_path):
+    assert "uncalibrated" not in check()["log"]
+    (tmp_path / "calibration").mkdir()
+    (tmp_path / "calibration" / "current").symlink_to("removed")
+    assert "going on uncalibrated" in check()["log"]
+    refusal = udp_bench.start().ask("use_calibration", ok=False)["error"]
+    assert "calibration/current cannot be read" in refusal

@@ -5,10 +5,13 @@ import json
 import os
 import socket
 import stat
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import BUILD
+from running import wait_for
 
 CONFIG = "[camera]\ndriver = file\npath = frame.npy\n[compute]\nengine = cpu\n"
 
@@ -184,3 +187,39 @@ def test_a_name_that_is_not_utf8_does_not_break_a_reply(service, tmp_path):
     np.save(tmp_path / name, np.zeros((8, 8)))
     running = service("bench.ini", f"sensor.dark={name}")
     assert running.get("sensor.dark") == f"{tmp_path}/n\ufffde.npy"
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("sensor.boxes", "moved.npy"), ("mirror.disturbance", "")]
+)
+def test_a_sequence_that_a_change_has_ended_is_in_nobodys_way(udp_bench, tmp_path, key, value):
+    np.save(tmp_path / "moved.npy", [[1, 0, 4, 4]])
+    np.save(tmp_path / "steps.npy", np.zeros((2, 3)))
+    running = udp_bench.start()
+    with running.connect() as player:
+        player.ask("play", file=str(tmp_path / "steps.npy"))
+        assert running.status()["poked"]
+        running.set(key, value and tmp_path / value)
+        assert not running.status()["poked"]
+        running.ask("play", file=str(tmp_path / "steps.npy"))
+
+
+def test_a_fault_is_logged_however_soon_it_is_reset(udp_bench):
+    running = udp_bench.start("camera.timeout_ms=1")
+    with running.connect() as script:
+        for trips in range(1, 4):
+            script.ask("close")
+            wait_for(lambda trips=trips: script.ask("status")["trips"] == trips, "the trip")
+            script.ask("reset")
+    wait_for(lambda: running.log.count("error: fault: ") == 3, "each fault in the log")
+
+
+def test_a_closed_standard_error_does_not_send_the_log_into_a_file(tmp_path, socket_path):
+    run = 'exec "$0" run bench.ini --set service.freeze_ms=60000 2>&-'
+    with subprocess.Popen(["sh", "-c", run, BUILD / "aortc"], cwd=tmp_path) as process:
+        try:
+            wait_for(socket_path.exists, "the socket")
+            assert socket_path.with_suffix(".sock.lock").read_text() == ""
+        finally:
+            process.terminate()
+    assert process.returncode == 0
