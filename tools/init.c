@@ -48,8 +48,11 @@ bool command_init(int argc, char **argv, struct error *error)
     const char *path = operands.count ? operands.items[0] : "bench.ini";
     if (lstat(path, &(struct stat){0}) == 0)
         return error_input(error, "%s is there already; name another file", path);
+    bool simulated = strcasecmp(camera, "sim") == 0;
+    if (simulated && strcasecmp(sensor, "pyramid") == 0)
+        return error_input(error, "the sim camera shows no pyramid; name another with --camera");
     if (!mirror)
-        mirror = strcasecmp(camera, "sim") == 0 ? "sim" : "null";
+        mirror = simulated ? "sim" : "null";
     char *text = rtc_template(camera, sensor, mirror, error);
     bool saved = text && draft_save(path, text, strlen(text), error);
     free(text);

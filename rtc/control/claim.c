@@ -52,10 +52,11 @@ static bool take_lock(struct claim *claim, struct error *error)
     while (claim->lock < 0) {
         int file = open(claim->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (file < 0)
-            return error_input(error,
-                               "cannot make %s: %s; name a socket in a folder that exists "
-                               "and that you may write to",
-                               claim->lock_path, strerror(errno));
+            return error_input(
+                error,
+                "cannot make %s: %s; with this key or $AORTC_SOCKET, name a socket in "
+                "a folder that exists and that you may write to",
+                claim->lock_path, strerror(errno));
         struct stat held = {0};
         int failure = lock_bytes(file);
         if (!failure && fstat(file, &held) != 0)

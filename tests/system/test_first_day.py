@@ -31,6 +31,7 @@ def test_from_the_first_frame_to_a_trip_and_back(gige, service, aortc, tmp_path)
         return camera.tell()
 
     assert "calibrate all" in aortc("ctl", "close", status=1).stderr
+    assert "has no dark" in aortc("calibrate", "all", status=1).stderr
     assert "warning" not in aortc("calibrate", "dark").stderr
     assert "check the light" in aortc("calibrate", "all", status=1).stderr
     open_shutter()

@@ -57,6 +57,10 @@ def test_nothing_is_overwritten(aortc, tmp_path):
     assert (tmp_path / "bench.ini").read_text() == "mine"
 
 
+def test_the_simulator_is_no_pyramid(aortc):
+    assert "--camera" in aortc("init", "--sensor", "pyramid", status=2).stderr
+
+
 @pytest.mark.parametrize("option", ["--camera", "--sensor", "--mirror"])
 def test_an_unknown_choice_writes_nothing(aortc, tmp_path, option):
     assert option in aortc("init", option, "nonsense", status=2).stderr

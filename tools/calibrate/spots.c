@@ -1,4 +1,5 @@
 /* The boxes: where each sensor's spots or pupils lie. tools/spots finds them. */
+#include "base/log.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/spots/survey.h"
 
@@ -19,12 +20,24 @@ static size_t spots_options(void *settings, struct command_option *rows)
     return 1;
 }
 
+static bool has_dark(const struct calibration *run, const struct calibrate_sensor *sensor)
+{
+    json_t *dark = calibrate_get(run, "sensor", sensor->name, "dark", &(struct error){0});
+    bool named = json_is_string(dark);
+    json_decref(dark);
+    return named;
+}
+
 static bool choose(struct calibration *run, const struct calibrate_sensor *sensor,
                    struct finding *finding, struct error *error)
 {
     bool own = false;
     if (run->in_all && !calibrate_has_own_boxes(run, sensor, &own, error))
         return false;
+    if (run->in_all && !has_dark(run, sensor))
+        log_warning("the sensor %s%shas no dark, so a bias weakens its slopes and hides a loss of "
+                    "light; run `aortc calibrate dark` first, with the shutter closed",
+                    sensor->name, *sensor->name ? " " : "");
     snprintf(finding->name, sizeof finding->name, "%s", sensor->name);
     finding->wanted = sensor->chosen && !own;
     if (own)
@@ -38,11 +51,9 @@ static bool choose(struct calibration *run, const struct calibrate_sensor *senso
 static bool suspect_dark(const struct calibration *run, const struct calibrate_sensor *sensor,
                          struct error *error)
 {
-    json_t *dark = calibrate_get(run, "sensor", sensor->name, "dark", &(struct error){0});
     struct error cause = *error;
-    if (json_is_string(dark))
+    if (has_dark(run, sensor))
         error_format(error, cause.kind, "%s; and was the dark taken without light?", cause.text);
-    json_decref(dark);
     return false;
 }
 
