@@ -64,6 +64,10 @@ def test_arrays_go_both_ways_and_only_those_in_use_are_kept(udp_bench, scripted)
     for bad in (np.zeros(4), np.zeros(3, complex), [np.nan] * 3, ragged, masked, {}):
         with pytest.raises(aortc.InputError, match="offset.mine"):
             rtc.set("offset.mine", bad)
+    with pytest.raises(aortc.InputError, match="mirror.flat takes an array"):
+        rtc.set("mirror.flat", 0)
+    with pytest.raises(aortc.InputError, match="did you mean"):
+        rtc.set("control.matirx", MATRIX)
     in_use = {running.get("offset.mine"), running.get("control.matrix")}
     assert set(map(str, scripted.iterdir())) == in_use
     assert {os.stat(path).st_mode & 0o777 for path in in_use} == {0o600}
@@ -167,7 +171,7 @@ def test_a_poke_lasts_for_its_block(udp_bench):
     udp_bench.start()
     rtc = aortc.connect()
     rtc.open_loop()
-    with contextlib.suppress(KeyboardInterrupt), rtc.poke([0.5, 0, 0]):
+    with contextlib.suppress(KeyboardInterrupt), rtc.poke([[0.5], [0], [0]]):
         assert_array_equal(udp_bench.step(), FLAT + [0.5, 0, 0])
         raise KeyboardInterrupt
     assert_array_equal(udp_bench.step(), FLAT)

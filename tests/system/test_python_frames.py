@@ -1,6 +1,7 @@
 """The Python package: telemetry."""
 
 import os
+import pickle
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,6 +56,9 @@ def test_the_latest_frame_and_the_first_with_a_change(udp_bench):
     assert_array_equal(frame.commands, command)
     assert_array_equal(rtc.frames(1, start=change.record).slopes, [[1, 1, 1, 1]])
     assert rtc.frames(0).slopes.shape == (0, 4)
+    copy = pickle.loads(pickle.dumps(rtc))
+    udp_bench.step()
+    assert copy.latest().number == 3
 
 
 def test_lost_frames_and_overwritten_pixels_are_reported(udp_bench):

@@ -72,6 +72,10 @@ class Client:
         """Lets go of the telemetry's memory. The loop stays as it is."""
         self._attached = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For multiprocessing. A copy of the rings would show the same frames for ever."""
+        return {**vars(self), "_attached": None}
+
     def __repr__(self) -> str:
         return f"<aortc.Client at {self.socket}>"
 
@@ -145,16 +149,22 @@ class Client:
         array = _arrays.as_numbers(value, key)
         if array.ndim and self._takes_array(key):
             return self._set_array(key, array)
+        if array.ndim:
+            self.request("get", key=key)  # which explains a key that is misspelt
         if array.ndim > 1:
             raise InputError(f"{key} does not take an array of shape {array.shape}")
-        if not array.ndim and array.dtype.kind == "b":
-            return _change(self.request("set", key=key, value=bool(array)))
-        return _change(self.request("set", key=key, value=", ".join(map(str, array.flat))))
+        is_switch = not array.ndim and array.dtype.kind == "b"
+        plain = bool(array) if is_switch else ", ".join(map(str, array.flat))
+        try:
+            return _change(self.request("set", key=key, value=plain))
+        except InputError:
+            if self._takes_array(key):  # the service took the number for a file's name
+                raise InputError(f"{key} takes an array, a file's name or None") from None
+            raise
 
     def _takes_array(self, key: str) -> bool:
-        """True also of a key that is not listed: a new offset, or one that the service refuses."""
         types = {each["key"].lower(): each["type"] for each in self.request("keys")["keys"]}
-        return bool(types.get(key.lower(), "array") == "array")
+        return types.get(key.lower()) == "array" or key.lower().startswith("offset.")
 
     def _set_array(self, key: str, array: np.ndarray[Any, Any]) -> Change:
         pid = self.status()["pid"]
@@ -172,8 +182,8 @@ class Client:
         """Adds a shape to the flat for a `with` block. It also ends if this process is killed."""
         with self._link() as link:
             try:
-                values = _arrays.as_numbers(shape, "the shape").astype(float)
-                yield _change(link.ask("poke", values=values))
+                values = np.atleast_1d(_arrays.as_numbers(shape, "the shape").squeeze())
+                yield _change(link.ask("poke", values=values.astype(float)))
             finally:
                 with contextlib.suppress(Error, OSError):  # then it ends with the connection
                     link.ask("poke", values=None)
