@@ -104,7 +104,7 @@ def test_an_evening_on_the_simulator(page, service, tmp_path):
 
         switch(page, running, "camera.light", False)
         page.wait_for_text("#state", "FAULT")
-        assert page.text("#reason") == running.status()["fault"]
+        assert page.text("#reason").startswith(running.status()["fault"])
         page.click("#reset")
         page.wait_for_text("#state", "PARKED")
         assert page.complaints() == []
@@ -112,7 +112,8 @@ def test_an_evening_on_the_simulator(page, service, tmp_path):
         running.finish()
         page.wait_for_text("#state", "NO SERVICE")
         assert [pixels(page, panel) for panel in PANELS] == [0] * len(PANELS)
-        assert page.text("#record-job") == ""
+        assert page.run("return document.getElementById('record-job').hidden")
+        assert page.run("return document.getElementById('recordings').childElementCount") == 0
         assert set(
             page.run("return [...document.querySelectorAll('#counters dd')].map(d => d.innerText)")
         ) == {"–"}

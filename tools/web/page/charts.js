@@ -2,6 +2,7 @@
 import { field, find, format, furnishPanel, setText } from "./dom.js";
 
 const HISTORY_S = 30;
+const MOST_DECADES = 7; // with labels
 const SMOOTHING = 0.35; // the weight of a new spectrum
 const COLOURS = ["#6cb6ff", "#f0b64a", "#56d38a", "#d2a8ff", "#ff7b72"];
 /** @type {[Percentile, string][]} */
@@ -10,13 +11,19 @@ const PERCENTILES = [["p50", "p50"], ["p99", "p99"], ["p999", "p99.9"], ["max", 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {import("chart.js").ChartDataset<"line", Point[]>} Series */
 
+/** Whether a log axis that spans this ratio has room for a label at this value.
+ * @param {number} value @param {number} ratio */
+function isLabelled(value, ratio) {
+    const [lead, exponent] = value.toExponential(3).split("e").map(Number);
+    if (ratio <= 30) return [1, 2, 5].includes(lead);
+    return lead === 1 && exponent % Math.ceil(Math.log10(ratio) / MOST_DECADES) === 0;
+}
+
 /** @param {string} title @param {"linear" | "logarithmic"} type */
 function axis(title, type) {
     /** @param {string | number} value @param {number} _ @param {{value: number}[]} all */
     const label = (value, _, all) => {
-        const lead = Number(Number(value).toExponential(3).split("e")[0]);
-        const wide = all[all.length - 1].value > 30 * all[0].value;
-        if (type === "logarithmic" && !(wide ? [1] : [1, 2, 5]).includes(lead)) return null;
+        if (type === "logarithmic" && !isLabelled(Number(value), all[all.length - 1].value / all[0].value)) return null;
         const small = value && Math.abs(Number(value)) < 0.001;
         return small ? Number(value).toExponential(0) : String(Number(Number(value).toPrecision(6)));
     };

@@ -35,7 +35,10 @@ function atMostEvery(periodMs, work) {
     };
 }
 
-const listFiles = async () => showFiles(await getJson("api/files"));
+async function listFiles() {
+    const listing = await getJson("api/files");
+    if (latest) showFiles(listing);
+}
 const fetchFiles = atMostEvery(5000, listFiles);
 
 const fetchSetup = atMostEvery(200, async () => {
@@ -51,8 +54,10 @@ const fetchSetup = atMostEvery(200, async () => {
 
 const fetchJobs = atMostEvery(200, async () => {
     const version = latest ? latest.jobs : 0;
-    if (showJobs(await getJson("api/jobs"))) await listFiles();
+    const reports = await getJson("api/jobs");
+    if (!latest) return;
     jobs = version;
+    if (showJobs(reports)) await listFiles();
 });
 
 const fetchSpectra = atMostEvery(1000, async () => {
