@@ -131,6 +131,18 @@ static int set_live(ArvCamera *camera, enum aravis_key key, double number,
     return feature_check(&cause, key, what, error);
 }
 
+/* Some cameras let their present rate limit the exposure, and others the reverse. So the rate goes
+ * first as far as it will, and again last. */
+static int set_live_keys(ArvCamera *camera, const double *numbers, struct aortc_error *error)
+{
+    if (!isnan(numbers[ARAVIS_FRAME_RATE]) && !isnan(numbers[ARAVIS_EXPOSURE]))
+        arv_camera_set_frame_rate(camera, numbers[ARAVIS_FRAME_RATE], NULL);
+    for (int key = ARAVIS_EXPOSURE; key <= ARAVIS_FRAME_RATE; key++)
+        if (!isnan(numbers[key]) && set_live(camera, key, numbers[key], error))
+            return plugin_failed();
+    return 0;
+}
+
 /* Boxes and calibrations are for one place on the sensor, so nothing near it will do. */
 static int check_layout(const struct aravis_settings *settings, const struct accepted *accepted,
                         struct aortc_error *error)
@@ -175,10 +187,8 @@ int configure_camera(ArvCamera *camera, const struct aravis_settings *settings,
     accepted_read_trigger(camera, accepted);
     if (*accepted->trigger && !isnan(numbers[ARAVIS_FRAME_RATE]))
         return refuse_rate(accepted, error); /* Aravis would turn the trigger off */
-    for (int key = ARAVIS_EXPOSURE; key <= ARAVIS_FRAME_RATE; key++)
-        if (!isnan(numbers[key]) && set_live(camera, key, numbers[key], error))
-            return plugin_failed();
-    return accepted_read(camera, numbers[ARAVIS_LINK_MBPS], accepted, error) ||
+    return set_live_keys(camera, numbers, error) ||
+           accepted_read(camera, numbers[ARAVIS_LINK_MBPS], accepted, error) ||
            check_layout(settings, accepted, error);
 }
 

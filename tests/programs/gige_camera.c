@@ -21,6 +21,8 @@
 #define COMMAND_HEADER_BYTES 32
 #define PHOTONS_PER_US 2
 #define MORE_FORMATS "Mono10 Mono12 Mono14 Mono10p Mono12p Mono12Packed"
+#define MONO8 "<EnumEntry Name=\"Mono8\""
+#define LONGEST_EXPOSURE "<Max>10000000.0</Max>"
 #define HEARTBEAT_FEATURE                                                                          \
     "<IntReg Name=\"GevHeartbeatTimeout\"><Address>0x938</Address><Length>4</Length>"              \
     "<AccessMode>RW</AccessMode><pPort>Device</pPort><Endianess>BigEndian</Endianess></IntReg>"
@@ -70,27 +72,31 @@ static void fill(ArvBuffer *buffer, void *unused, guint32 exposure_us, guint32 g
 }
 
 /* Returns a file in memory with the fake camera's description, and more features in it. */
-static int describe_camera(void)
+static int describe_camera(bool rate_bounds_exposure)
 {
     ArvFakeCamera *plain = arv_fake_camera_new("0");
-    const char *xml = arv_fake_camera_get_genicam_xml(plain, NULL);
-    const char *place = strstr(xml, "<EnumEntry Name=\"Mono8\"");
+    GString *xml = g_string_new(arv_fake_camera_get_genicam_xml(plain, NULL));
+    char names[] = MORE_FORMATS, entry[128];
+    for (char *rest = names, *name; (name = strsep(&rest, " "));) {
+        snprintf(entry, sizeof entry, "<EnumEntry Name=\"%s\"><Value>%u</Value></EnumEntry>" MONO8,
+                 name, wire_format_named(name)->code);
+        g_string_replace(xml, MONO8, entry, 1);
+    }
+    g_string_replace(xml, "<Port ", HEARTBEAT_FEATURE "<Port ", 1);
+    if (rate_bounds_exposure)
+        g_string_replace(xml, LONGEST_EXPOSURE, "<pMax>AcquisitionFramePeriod</pMax>", 1);
     int file = memfd_create("genicam", 0);
-    dprintf(file, "%.*s", (int)(place - xml), xml);
-    char names[] = MORE_FORMATS;
-    for (char *rest = names, *name; (name = strsep(&rest, " "));)
-        dprintf(file, "<EnumEntry Name=\"%s\"><Value>%u</Value></EnumEntry>", name,
-                wire_format_named(name)->code);
-    const char *port = strstr(place, "<Port ");
-    dprintf(file, "%.*s" HEARTBEAT_FEATURE "%s", (int)(port - place), place, port);
+    dprintf(file, "%s", xml->str);
+    g_string_free(xml, TRUE);
     g_object_unref(plain);
     return file;
 }
 
-static bool serve(const char *address, const char *serial, double loss, struct error *error)
+static bool serve(const char *address, const char *serial, double loss, int description,
+                  struct error *error)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", describe_camera());
+    snprintf(path, sizeof path, "/proc/self/fd/%d", description);
     g_random_set_seed(1);
     bench.server = arv_gv_fake_camera_new_full(address, serial, path);
     if (!arv_gv_fake_camera_is_running(bench.server))
@@ -181,11 +187,14 @@ static bool run(int argc, char **argv, struct error *error)
 {
     const char *address = "127.0.0.1", *serial = "SIM1", *mirror = "127.0.0.1:50002", *sim = "";
     double loss = 0;
+    bool bounded = false;
     const struct command_option options[] = {
         {"address", "IP", "One of this host's, for the camera (127.0.0.1)", .text = &address},
         {"serial", "TEXT", "Its serial number, of up to 15 characters (SIM1)", .text = &serial},
         {"mirror", "HOST:PORT", "Where commands arrive (127.0.0.1:50002)", .text = &mirror},
         {"loss", "SHARE", "Of the packets, that are never sent (0)", .number = &loss, .max = 1},
+        {"bounded-exposure", NULL, "Refuse an exposure over the frame period, as some cameras do",
+         .flag = &bounded},
         {"sim", "'KEY=VALUE ...'", "Keys of the simulator", .text = &sim},
     };
     const struct usage usage = {
@@ -201,7 +210,8 @@ static bool run(int argc, char **argv, struct error *error)
     char settings[512]; /* the fake camera sets the pace, at up to this rate */
     snprintf(settings, sizeof settings, "frame_rate=1000 %s", sim);
     int socket = udp_open_receiver(mirror, error);
-    if (socket < 0 || !open_bench(settings, error) || !serve(address, serial, loss, error))
+    if (socket < 0 || !open_bench(settings, error) ||
+        !serve(address, serial, loss, describe_camera(bounded), error))
         return false;
     setbuf(stdin, NULL);
     report();

@@ -105,6 +105,15 @@ def test_frames_go_on_after_new_boxes(gige, tmp_path, receiver):
         assert status["light"] > 0
 
 
+def test_the_last_runs_rate_does_not_limit_the_exposure(gige):
+    gige.camera("--bounded-exposure")
+    first = gige.service("frame_rate=500", "exposure_us=1000")
+    assert "maximum" in first.set("camera.exposure_us", 8000, ok=False)["error"]
+    first.finish()
+    figures = readings(gige.service("frame_rate=100", "exposure_us=8000"))
+    assert (figures["frame_rate"], figures["exposure_us"]) == (100, 8000)
+
+
 def test_what_the_camera_refuses_names_the_key(gige, tmp_path):
     gige.camera()
     (tmp_path / "bench.ini").write_text(gige.config(without=["frame_rate"]))
