@@ -24,6 +24,10 @@ def configure(request, interface, value):
         fcntl.ioctl(handle, request, struct.pack("16s24s", interface, value))
 
 
+def add_address(label, address):
+    configure(SIOCSIFADDR, label, struct.pack("HH4s", socket.AF_INET, 0, socket.inet_aton(address)))
+
+
 def isolate():
     """Without the privilege for a network, a user namespace gives it."""
     user, group = os.getuid(), os.getgid()
@@ -33,8 +37,7 @@ def isolate():
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     configure(SIOCSIFFLAGS, b"lo", struct.pack("H", 1))
-    address = struct.pack("HH4s", socket.AF_INET, 0, socket.inet_aton(SECOND_ADDRESS))
-    configure(SIOCSIFADDR, b"lo:1", address)
+    add_address(b"lo:1", SECOND_ADDRESS)
 
 
 class Network:
@@ -55,6 +58,13 @@ class Network:
 
     def inside(self, work):
         subprocess.run(["true"], preexec_fn=lambda: (self.enter(), work()), check=True)
+
+    def plug_in(self, address):
+        """Gives the loopback one more address, which has no route without it."""
+        self.inside(lambda: add_address(b"lo:2", address))
+
+    def unplug(self):
+        self.inside(lambda: configure(SIOCSIFFLAGS, b"lo:2", struct.pack("H", 0)))
 
     def set_mtu(self, mtu):
         self.inside(lambda: configure(SIOCSIFMTU, b"lo", struct.pack("i", mtu)))

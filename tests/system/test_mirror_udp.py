@@ -1,11 +1,11 @@
-"""The `udp` mirror's datagrams fit the MTU."""
+"""The `udp` mirror's datagrams fit the MTU, and a failed send is a trip."""
 
 import struct
 
 import numpy as np
 import pytest
 from mirror_bench import write_bench
-from running import PATIENCE_S
+from running import PATIENCE_S, wait_for
 from udp_bench import bound_socket
 
 FLAT = np.linspace(0, 1, 1000, dtype="f4")
@@ -40,3 +40,15 @@ def test_the_route_sets_the_size(network, service, tmp_path):
     network.set_mtu(2060)
     with network.socket() as mirror:
         assert park(service, tmp_path, mirror, preexec_fn=network.enter) == [2032, 2032]
+
+
+def test_a_link_that_goes_down_is_a_trip_until_reset(network, service, tmp_path):
+    network.plug_in("10.0.0.1")
+    config = write_bench(tmp_path, "driver = udp\naddress = 10.0.0.1:50002")
+    running = service(config, preexec_fn=network.enter)
+    running.ask("open")
+    running.wait_for_frames(2)
+    network.unplug()
+    assert "unreachable" in wait_for(lambda: running.status()["fault"], "the fault")
+    network.plug_in("10.0.0.1")
+    assert running.ask("reset")["state"] == "parked"
