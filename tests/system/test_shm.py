@@ -171,6 +171,18 @@ def test_the_mirror_replaces_no_other_file(rings, aortc):
     assert "/dev/shm" in aortc("check", "bench.ini", "--set", "mirror.ring=a/b", status=2).stderr
 
 
+def test_a_group_may_read_the_commands(rings, aortc):
+    def share_with(group):
+        return "bench.ini", "--set", f"mirror.group={group}"
+
+    assert "no group" in aortc("run", *share_with("no such"), status=1).stderr
+    aortc("check-driver", *share_with(os.getgid()), "--only", "mirror")
+    assert (rings.commands.stat().st_mode & 0o777, rings.commands.stat().st_gid) == (
+        0o640,
+        os.getgid(),
+    )
+
+
 def test_both_keep_the_contract(rings, aortc):
     writer = rings.writer()
     with feeding(lambda: writer.write(FRAME, writer.count + 1)):
