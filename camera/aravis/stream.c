@@ -18,6 +18,7 @@
 #define FEWEST_BUFFERS 6
 #define BUFFERED_BYTES (32 << 20)
 #define KEPT_BACK 3 /* Aravis needs a buffer to call us at all, and has up to two frames open */
+#define BACKLOG_NS NS_PER_S /* in which a full socket is read to its end */
 
 struct arrival {
     int buffer;
@@ -41,7 +42,8 @@ struct stream {
     int socket;        /* Aravis's, or -1 */
     uint64_t returned; /* arrivals whose buffers have gone back */
     uint64_t last_id;
-    uint32_t socket_drops, discards;
+    uint32_t socket_drops, overruns;
+    int64_t backlog_until_ns;
     bool prioritised;
 
     struct arrival ring[MOST_BUFFERS];
@@ -111,16 +113,22 @@ static bool is_whole(struct stream *stream, ArvBuffer *buffer, size_t *padding)
     return ours && received >= wire_bytes(&layout);
 }
 
-/* The socket is asked only where something is missing, which keeps the call off a sound frame. */
+/* The socket is asked only where something is missing, which keeps the call off a sound frame.
+ * Its count includes gaps that still wait in its queue, so it answers for those that follow too. */
 static uint32_t count_drops(struct stream *stream, const struct arrival *arrival)
 {
-    uint32_t figures[SK_MEMINFO_VARS];
-    if ((!arrival->whole || arrival->id != stream->last_id + 1) &&
-        getsockopt(stream->socket, SOL_SOCKET, SO_MEMINFO, figures, &(socklen_t){sizeof figures}) ==
-            0)
-        stream->socket_drops = figures[SK_MEMINFO_DROPS];
+    bool missing = !arrival->whole || arrival->id != stream->last_id + 1;
     stream->last_id = arrival->id;
-    return stream->socket_drops + stream->discards;
+    uint32_t figures[SK_MEMINFO_VARS];
+    if (missing &&
+        getsockopt(stream->socket, SOL_SOCKET, SO_MEMINFO, figures, &(socklen_t){sizeof figures}) ==
+            0 &&
+        figures[SK_MEMINFO_DROPS] != stream->socket_drops) {
+        stream->socket_drops = figures[SK_MEMINFO_DROPS];
+        stream->backlog_until_ns = arrival->time_ns + BACKLOG_NS;
+    }
+    stream->overruns += missing && arrival->time_ns < stream->backlog_until_ns;
+    return stream->overruns;
 }
 
 static void post(struct stream *stream, ArvBuffer *buffer, int64_t now_ns)
@@ -130,7 +138,7 @@ static void post(struct stream *stream, ArvBuffer *buffer, int64_t now_ns)
     bool no_room = stream->posted - stream->returned >= (uint64_t)stream->buffer_count - KEPT_BACK;
     counter_add(&stream->intake.heard, 1);
     if (!led || no_room) { /* the gap in the numbers will show it */
-        stream->discards += led;
+        stream->overruns += led;
         lend(stream, index);
         return;
     }

@@ -86,13 +86,18 @@ def test_a_stall_of_this_host_is_not_blamed_on_the_network(gige, receiver):
     feed.show(bytes(40000))
     pid = service.status()["pid"]
     suspend(pid)
+    feed.block += 1  # truly lost on the way, ahead of the frames that find no room
     for _ in range(int(figures["receive_buffer_bytes"]) // 39000):
         feed.send(bytes(40000))
+    stalled = feed.block
     os.kill(pid, signal.SIGCONT)
 
     def all_counted():
         feed.send(bytes(40000))
         status = service.status()
-        return status["readings"]["lost_overrun"] and status
+        return status["frames"] + status["frames_skipped"] + status["frames_lost"] > stalled
 
-    assert wait_for(all_counted, "the overrun")["readings"]["lost_network"] == 0
+    wait_for(all_counted, "a frame from after the stall")
+    figures = readings(service)
+    assert figures["lost_overrun"] > 1
+    assert figures["lost_network"] == (receiver == "direct")  # which alone can tell that one apart
