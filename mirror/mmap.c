@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -46,6 +47,26 @@ static bool read_uio_number(dev_t device, int map, const char *name, uint64_t *n
     return read;
 }
 
+/* A PCI window smaller than a page may begin within one, and its file maps that page from the
+ * start. The table beside the file has a line for each window, which begins with its address. */
+static uint64_t read_pci_lead(const char *written)
+{
+    char path[PATH_MAX], line[128];
+    char *name = realpath(written, path) ? strrchr(path, '/') : NULL;
+    if (!name || fnmatch("/resource[0-5]?(_wc)", name, FNM_EXTMATCH) != 0)
+        return 0;
+    char *digit = name + strlen("/resource");
+    int lines = *digit - '0' + 1;
+    *digit = '\0';
+    FILE *table = fopen(path, "re");
+    if (!table)
+        return 0;
+    while (lines > 0 && fgets(line, sizeof line, table))
+        lines--;
+    fclose(table);
+    return lines ? 0 : strtoull(line, NULL, 16) % sysconf(_SC_PAGESIZE);
+}
+
 /* A store beyond the window would kill the process, or reach another device. */
 static int measure_window(struct window *window, const struct stat *about,
                           const struct aortc_value *values, uint64_t end, struct aortc_error *error)
@@ -56,7 +77,9 @@ static int measure_window(struct window *window, const struct stat *about,
         read_uio_number(about->st_rdev, map, "offset", &window->lead)) {
         window->file_offset = map * sysconf(_SC_PAGESIZE); /* which is how UIO picks a map */
         window->bytes -= LESSER(window->bytes, window->lead);
-    } else if (!S_ISREG(about->st_mode) || map != 0) {
+    } else if (S_ISREG(about->st_mode) && map == 0) {
+        window->lead = read_pci_lead(values[MMAP_KEY_PATH].text);
+    } else {
         return plugin_error(
             error, MMAP_KEY_PATH,
             "is no window with a map %d; name a PCI device's resource file, such as "

@@ -104,6 +104,16 @@ def test_what_does_not_fit_is_refused(window, aortc, keys, words):
     assert words in aortc("check", "bench.ini", *sets, status=2).stderr
 
 
+@pytest.mark.parametrize("name, start", [("resource0", 0), ("resource2_wc", 32)])
+def test_a_small_pci_window_may_begin_within_its_page(window, aortc, name, start):
+    addresses = [0xF7C00000, 0, 0xF7D00020]
+    lines = [f"{each:#018x} {each + 31:#018x} {0x40200:#018x}\n" for each in addresses]
+    window.with_name("resource").write_text("".join(lines))
+    window.symlink_to(window.rename(window.with_name(name)))
+    aortc("check-driver", "bench.ini", "--only", "mirror", "--move", "--frames", "2")
+    assert window.read_bytes() == expected("<H", {start: 900, start + 2: 400, start + 4: 400})
+
+
 @pytest.mark.slow  # a sanitizer must be the first library
 def test_a_uio_device_gives_each_map_its_size_and_offset(window, aortc, plugins, monkeypatch):
     device, maps = window.with_name("uio"), window.with_name("maps")
