@@ -12,6 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* cuda-launch has no half precision, and is left to say so only if nothing else was asked for. */
 static bool is_left_out(const struct plan *plan, struct variant variant)
@@ -139,15 +140,27 @@ static bool measure_all(struct report *report, struct error *error)
     return done;
 }
 
-/* Before the run, so that a bad path does not cost it. */
-static bool check_path(const char *path, struct error *error)
+/* Before the run, so that a bad path does not cost it. `--csv bench.ini` is an easy slip. */
+static bool check_path(const char *path, const char *ending, struct error *error)
 {
+    if (!path)
+        return true;
+    const char *own = strrchr(path, '.');
+    if (access(path, F_OK) == 0 && (!own || strcasecmp(own, ending) != 0))
+        return error_input(error, "%s exists, and the report would replace it; name a %s file",
+                           path, ending);
     struct draft draft;
-    if (path && !draft_open(&draft, path, error))
+    if (!draft_open(&draft, path, error))
         return false;
-    if (path)
-        draft_discard(&draft);
+    draft_discard(&draft);
     return true;
+}
+
+static bool check_paths(const struct plan *plan, struct error *error)
+{
+    if (draft_is_same_file(plan->csv_path, plan->svg_path))
+        return error_input(error, "--csv and --svg name one file; give each its own");
+    return check_path(plan->csv_path, ".csv", error) && check_path(plan->svg_path, ".svg", error);
 }
 
 static bool save(const struct report *report, const char *path,
@@ -216,8 +229,7 @@ bool command_bench(int argc, char **argv, struct error *error)
         return error_no_memory(error);
     struct plan plan;
     report->plan = &plan;
-    bool done = plan_make(&plan, argc, argv, error) && check_path(plan.csv_path, error) &&
-                check_path(plan.svg_path, error) &&
+    bool done = plan_make(&plan, argc, argv, error) && check_paths(&plan, error) &&
                 (plan.gige ? gige_bench(&plan, error)
                            : measure_all(report, error) && give_out(report, error));
     setup_free(plan.setup);

@@ -125,7 +125,7 @@ static void end(int signal_number)
 
 bool standin_prepare(struct loop_spec *spec, struct error *error)
 {
-    const char *parent = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *wished = getenv("TMPDIR"), *parent = wished && *wished ? wished : "/tmp";
     char folder[PATH_MAX], path[PATH_MAX + 32];
     snprintf(folder, sizeof folder, "%s/aortc-bench-XXXXXX", parent);
     if (!mkdtemp(folder))

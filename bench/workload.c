@@ -286,7 +286,11 @@ bool workload_from_spec(struct workload *workload, const char *name, const struc
         return false;
     if (engine->actuators == 0)
         engine->actuators = LESSER(engine_slope_count(engine) / 2, MAX_ACTUATORS);
-    return make_arrays(workload, cores, error);
+    if (!make_arrays(workload, cores, error))
+        return false;
+    /* A quad cell's few random pixels are sometimes all faint, and the loop would then hold. */
+    workload->spec.settings.trips.light_fraction = 0;
+    return true;
 }
 
 void workload_free(struct workload *workload)

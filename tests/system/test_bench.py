@@ -121,6 +121,21 @@ def test_one_actuator_passes_and_a_matrix_of_zeros_is_refused(aortc, tmp_path, t
     assert "all zeros" in aortc(*command, "--set", "control.matrix=zeros.npy", status=2).stderr
 
 
+def test_one_pixel_passes_though_it_is_often_dark(aortc, tmp_path, taken_port):
+    (tmp_path / "one.ini").write_text(CAMERA.format(port=taken_port))
+    sets = ["--set", "camera.width=1", "--set", "camera.height=1", "--readout", "whole"]
+    (row,) = measure(aortc, "bench", "one.ini", *SHORT, "--engine", "cpu", "--quick", *sets)[
+        "results"
+    ]
+    assert row["error"] < 1e-4
+
+
+def test_a_report_replaces_no_other_kind_of_file(aortc, tmp_path):
+    (tmp_path / "bench.ini").write_text("[camera]")
+    assert "name a .csv file" in aortc("bench", "--csv", "bench.ini", status=2).stderr
+    assert (tmp_path / "bench.ini").read_text() == "[camera]"
+
+
 def test_commands_that_cannot_be_checked_fail_the_run(aortc, tmp_path, taken_port):
     """No box has this much light, so every command is the flat and proves nothing."""
     (tmp_path / "dark.ini").write_text(
@@ -169,6 +184,7 @@ def test_a_first_light_file_with_a_hostile_name_stays_text(aortc, tmp_path, take
         ("missing.ini", "missing.ini"),
         ("--csv missing/rows.csv", "missing/rows.csv"),
         ("--svg missing/plot.svg", "missing/plot.svg"),
+        ("--csv out --svg out", "one file"),
     ],
 )
 def test_bad_options_are_refused_before_any_run(aortc, arguments, message):

@@ -1,6 +1,7 @@
 """Each law's arithmetic through `aortc replay`, and what is refused."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -153,7 +154,8 @@ def test_a_replay_needs_the_whole_law(tmp_path, aortc):
 @pytest.mark.slow
 def test_the_benchmark_checks_each_law_and_its_swaps(aortc):
     laws = ["integrator", "modal", "iir", "pol"]
-    options = "--size lab --engine cpu --readout whole --frames 40 --rate 100 --cores 0 --swap"
+    options = "--size lab --engine cpu --readout whole --frames 40 --rate 100 --swap"
+    options += f" --cores {min(os.sched_getaffinity(0))}"
     done = aortc("bench", "--law", ",".join(laws), *options.split(), "--quick", "--json")
     rows = json.loads(done.stdout)["results"]
     assert [row["law"] for row in rows] == laws
