@@ -117,7 +117,13 @@ static bool check_state(struct service *service, const struct update *update, st
     const struct revision *revision = update->revision;
     if (update->change && revision_replaces(revision, ROLE_BOXES))
         return loop_may_suspend(service->loop, error);
-    return status.state != STATE_CLOSED || sensors_check_ready(&revision->next, error);
+    if (status.state != STATE_CLOSED)
+        return true;
+    if (revision_replaces(revision, ROLE_MATRIX) &&
+        !config_text(revision->next.config, "control.matrix"))
+        return error_runtime(error, "the closed loop would be left without a control matrix; "
+                                    "`aortc ctl open` first");
+    return sensors_check_ready(&revision->next, error);
 }
 
 static bool apply_in_turns(struct service *service, struct update *update, struct error *error)

@@ -81,6 +81,16 @@ def test_an_empty_value_takes_an_array_away(udp_bench, aortc, tmp_path):
     assert_array_equal(udp_bench.drain()[-1].values, FLAT)
 
 
+def test_a_closed_loop_keeps_its_matrix(udp_bench):
+    service = udp_bench.start()
+    service.ask("close")
+    assert "`aortc ctl open` first" in service.set("control.matrix", "", ok=False)["error"]
+    assert_allclose(udp_bench.step() - FLAT, -GAIN * MATRIX @ SLOPES, atol=1e-6)
+    service.ask("open")
+    service.set("control.matrix", "")
+    assert "no control matrix" in service.ask("close", ok=False)["error"]
+
+
 def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
     service = udp_bench.start()
     np.save(tmp_path / "transposed.npy", MATRIX.T)
