@@ -199,6 +199,33 @@ def test_pupils(survey, name, seed):
     assert found["valid_pixels"] == places.shape[1] == pytest.approx(lit, rel=0.15)
 
 
+def test_quad_cells_that_fill_the_chip(survey):
+    light = np.tile(np.outer([5, 100, 100, 5], [5, 100, 100, 5]) / 20, (20, 20))
+    boxes = survey(np.random.default_rng(1).poisson(light + 10))[1]
+    assert boxes.tolist() == [[4 * x, 4 * y, 4, 4] for y in range(20) for x in range(20)]
+
+
+@pytest.mark.parametrize("shape", ["field stop", "planet", "segments"])
+def test_one_box_for_each_image(survey, shape):
+    """Not one for each corner of an extended image, nor one for each segment of the pupil."""
+    y, x = np.indices((240, 240))
+    pitch = 6 if shape == "segments" else 20
+    place, within = x // pitch + 1j * (y // pitch), x % pitch + 1j * (y % pitch)
+    place, within = (place + 0.5 + 0.5j) * pitch, within - (pitch - 1) / 2 * (1 + 1j)
+    segments = 120 + 120j + np.r_[0, 80 * np.exp(1j * np.pi / 3 * np.arange(6))]
+    lit = abs(place - 120 - 120j) < 105
+    if shape == "segments":
+        lit = abs(place[..., None] - segments).min(-1) < 35
+    light = {
+        "field stop": np.maximum(abs(within.real), abs(within.imag)) < 9,
+        "planet": abs(within) < 8,
+        "segments": np.exp(-(abs(within) ** 2) / 2),
+    }[shape]
+    boxes = survey(np.random.default_rng(1).poisson(5000 * light * lit + 10))[1]
+    corners = np.argwhere(lit[::pitch, ::pitch])[:, ::-1] * pitch
+    assert boxes.tolist() == [[*corner, pitch, pitch] for corner in corners.tolist()]
+
+
 def test_a_cube_is_averaged_and_a_dark_subtracted(survey, aortc, tmp_path):
     rng = np.random.default_rng(1)
     light, truth = Lenslets(peak=4, noise=0).expose(0)

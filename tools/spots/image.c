@@ -9,6 +9,7 @@
 
 #define SAMPLES 16384
 #define MAX_BLUR_REACH 12 /* px */
+#define MOST_DETAIL 4 /* times the noise; a pattern of every second pixel still counts as noise */
 
 static int compare_floats(const void *a, const void *b)
 {
@@ -44,26 +45,35 @@ double image_quantile(const struct image *image, double fraction)
 }
 
 /* Second differences along both axes see neither slopes nor rows and columns. Their lower quartile
- * is 0.319 * 6 standard deviations. */
-double image_noise(const struct image *image)
+ * is 0.319 * 6 standard deviations. Clears `*whole` if one is not a whole number. */
+static double noise_at_lag(const struct image *image, int lag, bool *whole)
 {
-    if (image->width < 3 || image->height < 3)
-        return 0;
     float sample[SAMPLES];
     struct random random = {1};
-    bool whole = true;
     for (size_t i = 0; i < SAMPLES; i++) {
-        int x = random_below(&random, image->width - 2);
-        int y = random_below(&random, image->height - 2);
+        int x = random_below(&random, image->width - 2 * lag);
+        int y = random_below(&random, image->height - 2 * lag);
         double sum = 0;
         for (int k = 0; k < 9; k++)
             sum += (k % 3 == 1 ? -2 : 1) * (k / 3 == 1 ? -2.0 : 1.0) *
-                   image_at(image, x + k % 3, y + k / 3);
+                   image_at(image, x + k % 3 * lag, y + k / 3 * lag);
         sample[i] = fabs(sum);
-        whole &= sum == floor(sum);
+        *whole &= sum == floor(sum);
     }
-    double rounding = whole ? 0.5 : 1e-6 * fabs(image_quantile(image, 0.99));
-    return fmax(values_quantile(sample, SAMPLES, 0.25) / (0.319 * 6), rounding);
+    return values_quantile(sample, SAMPLES, 0.25) / (0.319 * 6);
+}
+
+/* The finest lattices leave no neighbouring pixels alike, but pixels a pitch apart are. */
+double image_noise(const struct image *image)
+{
+    int side = LESSER(image->width, image->height);
+    if (side < 3)
+        return 0;
+    bool whole = true;
+    double noise = noise_at_lag(image, 1, &whole), least = noise / MOST_DETAIL;
+    for (int lag = 4; lag <= 5 && side >= 3 * lag; lag++)
+        noise = fmin(noise, fmax(noise_at_lag(image, lag, &whole), least));
+    return fmax(noise, whole ? 0.5 : 1e-6 * fabs(image_quantile(image, 0.99)));
 }
 
 static VECTORISED void add_scaled(float *restrict to, const float *restrict from, float weight,

@@ -160,8 +160,8 @@ static void leap(struct lattice *lattice, const struct peak *from, int reach, do
 void lattice_complete(struct lattice *lattice, double weakest, double weakest_beyond_gap)
 {
     spread(lattice, 0, weakest);
-    int tried[WIDEST_GAP + 1] = {
-        0}; /* members, at each reach; short leaps are safer, so go first */
+    /* Members tried at each reach. Short leaps are safer, so they go first. */
+    int tried[WIDEST_GAP + 1] = {0};
     for (int reach = 1; reach <= WIDEST_GAP;) {
         if (tried[reach] == lattice->count) {
             reach++;

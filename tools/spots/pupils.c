@@ -10,9 +10,7 @@
 #define RAYS 96
 #define RAY_STEP_PX 0.25
 #define SMALLEST_RADIUS_PX 3
-#define ROUNDNESS                                                                                  \
-    0.1 /* of the radius: how far the edge may stray, as a segmented mirror's does                 \
-         */
+#define ROUNDNESS 0.1 /* of the radius: how far the edge may stray, as a segmented one does */
 
 struct circle {
     point centre;

@@ -2,6 +2,8 @@
  * grown from many seeds among the peaks of every size, and the best one is kept. */
 #include "base/common.h"
 #include "tools/spots/defects.h"
+#include "tools/spots/extended.h"
+#include "tools/spots/merit.h"
 #include "tools/spots/survey.h"
 #include "tools/spots/verdict.h"
 
@@ -14,7 +16,7 @@
 #define SEEN_RATIO 0.15 /* of a spot's strength to a bright one's, in the end */
 #define NOISE_PEAKS 4.5 /* standard deviations that noise seldom reaches */
 #define MAX_PITCH_RATIO 2.3
-#define ENOUGH_SEEDS 4  /* that grew into a lattice, in one band */
+#define ENOUGH_SEEDS 6  /* that grew into a lattice, in one band */
 #define SMALLEST_SIDE 8 /* px of a binned frame */
 #define WELL_LIT 0.75   /* quantile */
 #define DISTORTED 0.12  /* of the pitch */
@@ -31,7 +33,7 @@ struct search {
     double noise; /* of its pixels */
 
     /* The best lattice so far grows from this seed, among these peaks of this cleaned frame. */
-    double merit;
+    struct merit merit;
     struct seed seed;
     struct peaks peaks;
     const struct image *cleaned;
@@ -73,20 +75,10 @@ static void grow_in_full(struct lattice *lattice, struct seed seed)
     lattice_settle(lattice);
 }
 
-/* The lower quartile makes a finer lattice that takes in the ghosts between the spots lose, and
- * the noise a band that is too fine for them. */
-static double merit_of(const struct lattice *lattice, double lower_quartile)
-{
-    double sum = 0;
-    for (int k = 0; k < lattice->count; k++)
-        sum += fmin(lattice->members[k]->strength, lower_quartile) - 2.5 * lattice->peaks->noise;
-    return sum;
-}
-
-/* Returns the merit of the first lattice through this peak that is accepted, or 0. It is grown in
+/* Returns the merit of the first lattice through this peak that is accepted, if any. It is grown in
  * full for that, or one that happens to bridge a spider would beat a better one. */
-static double try_peak(struct lattice *lattice, const struct image *frame, struct peak *peak,
-                       struct seed *seed)
+static struct merit try_peak(struct lattice *lattice, const struct image *frame, struct peak *peak,
+                             struct seed *seed)
 {
     point steps[NEIGHBOURS + 1];
     int count = find_neighbours(lattice->peaks, peak, steps);
@@ -101,25 +93,26 @@ static double try_peak(struct lattice *lattice, const struct image *frame, struc
                 continue;
             double lower_quartile = lattice_strength(lattice, 0.25);
             grow_in_full(lattice, *seed);
-            return merit_of(lattice, lower_quartile);
+            return merit_of(lattice, frame, lower_quartile);
         }
-    return 0;
+    return (struct merit){0};
 }
 
 /* Seeds come from every rank of strength, since the strongest peaks may all be defects. */
-static double try_peaks(struct lattice *lattice, const struct image *frame, struct seed *best)
+static struct merit try_peaks(struct lattice *lattice, const struct image *frame, struct seed *best)
 {
     const struct peaks *peaks = lattice->peaks;
-    double most = 0;
+    struct merit most = {0};
     for (int k = 0, grown = 0; k < peaks->count && grown < ENOUGH_SEEDS; k += 1 + k / 8) {
         struct seed seed = {0};
-        double merit = try_peak(lattice, frame, &peaks->all[k], &seed);
-        grown += merit > 0;
-        if (merit > most) {
+        struct merit merit = try_peak(lattice, frame, &peaks->all[k], &seed);
+        grown += merit.peaks > 0;
+        if (merit_beats(merit, most)) {
             most = merit;
             *best = seed;
         }
-        if (merit > 0 && lattice->count > 0.95 * peaks_above(peaks, lattice_strength(lattice, 0)))
+        if (merit.peaks > 0 &&
+            lattice->count > 0.95 * peaks_above(peaks, lattice_strength(lattice, 0)))
             break; /* little is left for another lattice */
     }
     for (int k = 0; k < lattice->count; k++)
@@ -135,9 +128,10 @@ static bool try_band(struct search *search, const struct image *image, int binni
     struct seed seed = {0};
     bool done = peaks_find(&peaks, image, binning, sigma, search->noise) &&
                 lattice_create(&lattice, &peaks);
-    double merit = done ? cleaning->preference * try_peaks(&lattice, search->frame, &seed) : 0;
+    struct merit merit = done ? try_peaks(&lattice, search->frame, &seed) : (struct merit){0};
+    merit.peaks *= cleaning->preference;
     lattice_free(&lattice);
-    if (merit > search->merit) {
+    if (merit_beats(merit, search->merit)) {
         peaks_free(&search->peaks);
         *search =
             (struct search){search->frame, search->noise, merit, seed, peaks, cleaning->image};
@@ -250,8 +244,10 @@ static bool conclude(struct survey *survey, const struct search *search)
 {
     struct lattice lattice;
     bool done = lattice_create(&lattice, &search->peaks);
-    if (done)
+    if (done) {
         grow_in_full(&lattice, search->seed);
+        extended_centre(&lattice, search->frame);
+    }
     done = done && list_spots(survey, &lattice, search->cleaned);
     lattice_free(&lattice);
     return done;

@@ -3,9 +3,8 @@
 
 #include "tools/spots/lattice.h"
 
-#define SPOTS_MIN_PITCH                                                                            \
-    2.8 /* px; finer than promised, lest every second spot pass for a lattice                      \
-         */
+/* In pixels. It is finer than promised, lest every second spot pass for a lattice. */
+#define SPOTS_MIN_PITCH 2.8
 
 /* `weakest` is the strength down to which the lattice was grown. */
 bool verdict_accepts(const struct lattice *lattice, const struct image *frame, double weakest);
