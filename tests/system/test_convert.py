@@ -49,6 +49,10 @@ CONVENTIONS = {
     "stacked": (np.hstack([X, Y]), "stacked", "--subapertures", MASK),
     "two planes": (np.stack([X, Y], 1), "stacked", "--subapertures", MASK),
     "down the columns": (DOWN, "blocks", "--subapertures", MASK, "--by-columns"),
+    "every cell, down the columns": (
+        np.r_[X.T.reshape(-1, 7), Y.T.reshape(-1, 7)],
+        *("blocks", "--subapertures", MASK, "--by-columns"),
+    ),
     "numbered from 1": (DOWN, "blocks", "--subapertures", BY_COLUMNS),
     "numbered from 0": (DOWN, "blocks", "--subapertures", BY_COLUMNS - 1),
 }
@@ -69,6 +73,9 @@ def test_shapes_and_modes_take_the_mirrors_numbering(convert):
     same(convert("shape", pictures[0], "--actuators", MASK, "--scale", -2), -2 * X[0][MASK])
     same(convert("modes", pictures, "--actuators", BY_COLUMNS), DOWN[:9])
     same(convert("array", X[0], "--transpose"), X[0].T)
+    for whole in (X[0], X[0].ravel("F")):
+        same(convert("shape", whole, "--actuators", MASK, "--by-columns"), DOWN[:9, 0])
+    same(convert("modes", DOWN[:, 0], "--first", "actuators"), DOWN[:, :1])
 
 
 def test_boxes_and_slopes_keep_step(convert):

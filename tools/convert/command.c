@@ -118,6 +118,8 @@ static bool change_convention(struct request *request, struct array *result, str
         return false;
     if (input.rank > 2 || conversion->columns == NOTHING)
         array_squeeze(&input);
+    if (input.rank == 1 && conversion->columns != NOTHING) /* as one column of text is read */
+        input.shape[input.rank++] = 1;
     bool done = convert_array(conversion, &input, result, error);
     array_free(&input);
     return done || error_prefix(error, "%s: ", request->input);

@@ -55,7 +55,7 @@ static bool pick_plainly(struct part *part, const struct map *map, struct error 
     if (!make_picks(part, listed ? count : map->count, error))
         return false;
     for (size_t k = 0; k < part->count; k++)
-        part->picks[k] = listed ? k : map->cells[k];
+        part->picks[k] = listed ? k : map_place(map, k, axes->rank > 1);
     return true;
 }
 
@@ -106,7 +106,8 @@ static bool pick_slopes(struct part *part, const struct conversion *conversion, 
     bool done =
         (numbers || !reorder || error_no_memory(error)) && make_picks(part, 2 * used, error);
     for (size_t k = 0; done && k < used; k++) {
-        size_t number = numbers ? numbers[k] : k, cell = listed ? number : map->cells[number];
+        size_t number = numbers ? numbers[k] : k,
+               cell = listed ? number : map_place(map, number, width > 0);
         for (int axis = 0; axis < 2; axis++)
             part->picks[axis * used + k] =
                 place_slope(conversion->layout, count, width, cell, axis != conversion->swap_xy);

@@ -48,6 +48,7 @@ static void number_mask(struct map *map, const struct array *mask, struct map_op
                         bool has_gaps)
 {
     bool doubled = options.of_slopes && has_gaps && is_doubled(mask);
+    map->by_columns = options.by_columns;
     if (doubled)
         map->rows = map->columns = LESSER(map->rows, map->columns);
     for (size_t k = 0; k < map->rows * map->columns; k++) {
@@ -128,6 +129,13 @@ void map_free(struct map *map)
 {
     free(map->cells);
     *map = (struct map){0};
+}
+
+size_t map_place(const struct map *map, size_t number, bool in_picture)
+{
+    size_t cell = map->cells[number];
+    return in_picture || !map->by_columns ? cell
+                                          : cell % map->columns * map->rows + cell / map->columns;
 }
 
 static int compare_cells(const void *a, const void *b, void *cells)

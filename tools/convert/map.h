@@ -7,6 +7,7 @@ struct map {
     size_t rows, columns;
     size_t count;     /* of the cells in use; 0 if there is no map */
     size_t *cells;    /* of each number, from 0, counting row by row */
+    bool by_columns;  /* a list of all its cells also goes down the columns */
     char reading[96]; /* how it was understood, in words */
 };
 
@@ -19,6 +20,9 @@ struct map_options {
 /* Errors begin with the path. map_free() follows either way. */
 bool map_read(struct map *map, const char *path, struct map_options options, struct error *error);
 void map_free(struct map *map);
+
+/* Where the cell with this number lies among all of them: in a picture, or else in a list. */
+size_t map_place(const struct map *map, size_t number, bool in_picture);
 
 /* The numbers of the cells in use, row by row, for the caller to free. NULL for want of memory. */
 size_t *map_numbers_by_rows(const struct map *map);
