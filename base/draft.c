@@ -109,6 +109,17 @@ void draft_discard(struct draft *draft)
         unlink(draft->temporary);
 }
 
+bool draft_check(const char *path, struct error *error)
+{
+    struct draft draft;
+    if (!path)
+        return true;
+    if (!draft_open(&draft, path, error))
+        return false;
+    draft_discard(&draft);
+    return true;
+}
+
 bool draft_save(const char *path, const void *content, size_t bytes, struct error *error)
 {
     struct draft draft;

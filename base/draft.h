@@ -17,6 +17,9 @@ struct draft {
 /* Fails at once, as bad input, where the target cannot be written. Errors begin with the path. */
 bool draft_open(struct draft *draft, const char *path, struct error *error);
 
+/* The same, to find that out before long work. A NULL path passes. */
+bool draft_check(const char *path, struct error *error);
+
 /* Writes all of it, or sets errno. */
 bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at);
 

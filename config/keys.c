@@ -136,7 +136,8 @@ const struct config_key config_keys[] = {
     {"control", "delay", CONFIG_NUMBER, NULL, 0, 64, "frames", .live = true,
      .help = "The command for frame n is first seen in frame n + delay. Calibration measures it"},
     {"control", "interaction", CONFIG_ARRAY, .live = true,
-     .help = "(slopes, actuators): the interaction matrix, for the `pol` law"},
+     .help =
+         "(slopes, actuators): the interaction matrix, for the `pol` law, offloading and tuning"},
 
     {"mirror", "driver", CONFIG_DRIVER, "null",
      .help = "`null`, `sim`, `udp`, `shm`, `mmap`, `alpao`, `bmc`, or the path of a plugin"},

@@ -215,6 +215,14 @@ def test_reference_without_light_fails_at_any_threshold(service, aortc, threshol
     assert running.get("sensor.reference") is None
 
 
+def test_a_darks_own_noise_is_no_scene_to_correlate(play, aortc, tmp_path):
+    frames = np.random.default_rng(1).normal(100, 3, (264, 8, 24)).astype("f4")
+    np.save(tmp_path / "dark.npy", frames[200:].mean(axis=0))
+    running = play(frames[:200], "sensor.dark=dark.npy", "sensor.method=correlation")
+    assert "no light" in aortc("calibrate", "reference", "--frames", 400, status=1).stderr
+    assert saved(running) == []
+
+
 def test_reference_fails_when_the_light_is_too_faint_for_every_box(service, aortc):
     running = service(SIM, "sensor.min_flux=1e9")
     assert "no light" in aortc("calibrate", "reference", status=1).stderr

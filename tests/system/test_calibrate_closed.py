@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from astropy.io import fits
-from calibrating import BARE, saved, three_commands
+from calibrating import BARE, current, saved, three_commands
 
 SEVERAL = """
 [camera.fine]
@@ -133,7 +133,9 @@ def test_calibration_covers_every_camera_sensor_and_mirror(service, calibrate, a
         rows = matrix[sensor["first_slope"] :][: sensor["slopes"]]
         assert abs(rows[:, -2:]).max(axis=0).min() > 10 and abs(rows[:, :-2]).max() > 1
     assert calibrate("rejection", "--period", 128, "--frames", 256)["error"] < 0.05
+    assert (current(running) / "rejection.svg").exists()
     assert set(calibrate("flatten", "--frames", 20)["devices"]) == {"tweeter", "tilt"}
+    assert not (current(running) / "rejection.svg").exists()
 
     running.ask("open")
     assert list(calibrate("reference", "--sensor", "coarse")["devices"]) == ["coarse"]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
+from running import wait_for
 
 CLOSING = ["boxes", "control", "dark", "gain", "interaction", "latency", "reference", "threshold"]
 
@@ -27,6 +28,7 @@ def test_three_commands_close_the_loop_also_after_a_restart(service, calibrate):
     results = three_commands(running, calibrate)
     assert list(results) == ["spots", "reference", "latency", "interaction", "control", "set"]
     assert set(CLOSING) <= set(saved(running))
+    assert running.get("control.interaction") == results["interaction"]["file"]
     geometry = running.status()["geometry"]
     for name in ("reference", "interaction", "control"):
         header = fits.getheader(current(running) / f"{name}.fits")
@@ -95,6 +97,7 @@ def test_new_boxes_leave_the_old_ones_files_behind(service, calibrate, aortc, tm
     assert "other boxes" in aortc("calibrate", "control", status=2).stderr
     calibrate("reference")
     assert not {"control", "interaction", "modes"} & set(saved(running))
+    assert fits.getheader(current(running) / "boxes.fits")["CALVERS"] == 1
     running.finish()
     running = service(BARE)
     assert running.status()["slopes"] == slopes - 2
@@ -202,11 +205,13 @@ def test_a_hangup_leaves_the_users_own_values_in_use(service, calibrate, tmp_pat
 def test_steps_after_a_killed_run_keep_what_it_left_in_use(service, calibrate):
     running = service(SIM)
     with poking(running, "calibrate", "all", "--name", "half", "--settle", 500) as client:
+        wait_for(lambda: running.get("control.delay"), "the delay")
         client.kill()
         client.wait()
-    calibrate("latency")
-    half = current(running).with_name("half")
-    assert contents(current(running))["reference.fits"] == contents(half)["reference.fits"]
+    calibrate("interaction")
+    half, now = contents(current(running).with_name("half")), contents(current(running))
+    for name in ("reference.fits", "latency.fits", "gain.fits"):
+        assert now[name] == half[name]
 
 
 @pytest.mark.slow

@@ -116,6 +116,7 @@ struct calibration {
 
     char sets[PATH_MAX];   /* the folder of all sets */
     char parent[PATH_MAX]; /* the current set's folder, or "" */
+    char source[PATH_MAX]; /* whose files the new set begins with: that, or a killed run's */
     char fresh[PATH_MAX];  /* the new set's, or "" until something is saved */
     json_t *saved_steps;   /* the names of those that have saved into it */
 
@@ -161,6 +162,10 @@ json_t *calibrate_get(const struct calibration *run, const char *section, const 
 /* Leaves `*number` as it is if the key has none. */
 bool calibrate_get_number(const struct calibration *run, const char *section, const char *device,
                           const char *key, double *number, struct error *error);
+
+/* The file that a key names now, or "". */
+bool calibrate_get_file(const struct calibration *run, const char *section, const char *device,
+                        const char *key, char path[PATH_MAX], struct error *error);
 
 /* Whether the user gave the sensor's boxes, as a grid or as a file that is not in a set. `all`
  * leaves such boxes alone. */
@@ -308,8 +313,8 @@ bool calibrate_reload(const struct calibration *run, json_t *before, struct erro
 /* Does so if a file in use was in a set that has been removed since. */
 bool calibrate_follow_removals(struct calibration *run, json_t *in_use, struct error *error);
 
-/* Gives the new set the files that a killed run has left in use. */
-bool calibrate_keep_in_use(const struct calibration *run, struct error *error);
+/* Sets run->source. A killed run leaves an unfinished set in use, which the next one carries on. */
+void calibrate_find_source(struct calibration *run);
 
 /* bias.c. Each makes an (actuators) array for the caller to free, also after a failure. */
 

@@ -1,6 +1,7 @@
 /* The control matrix and its modes, for the running service or from files alone. */
 #include "base/draft.h"
 #include "base/log.h"
+#include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
 #include "tools/inverse/options.h"
 #include "tools/inverse/report.h"
@@ -35,7 +36,7 @@ static bool check_outputs(const struct inverse_options *options, struct error *e
             if (draft_is_same_file(files[output], files[i]))
                 return error_input(error, "%s would be overwritten; give the result another name",
                                    files[i]);
-    return true;
+    return draft_check(options->out, error) && draft_check(options->modes_out, error);
 }
 
 static bool gather_offline(const struct inverse_options *options, struct inputs *inputs,
@@ -85,7 +86,7 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
     for (i = 0; done && i < run->mirror_count; i++) {
         char path[PATH_MAX];
         struct array table = {0};
-        done = optics_ask_file(run, "mirror", run->mirrors[i].name, "slaves", path, error) &&
+        done = calibrate_get_file(run, "mirror", run->mirrors[i].name, "slaves", path, error) &&
                (!*path || (array_read(&table, path, 3 * (size_t)MAX_ACTUATORS, error) &&
                            add_slaves(&inputs->slaves, &table, &run->mirrors[i], error)));
         array_free(&table);
@@ -100,8 +101,9 @@ static bool gather_live(const struct calibration *run, struct inputs *inputs, st
         own ? calibration_check(own, calibrate_geometry(run, CALIBRATION_INTERACTION, ""), error) &&
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
                                      run->size.actuators, SIDES, error)
-            : optics_read_interaction(run, true, &inputs->interaction, error);
-    return done && optics_ask(&inputs->optics, run, error) && gather_limits(run, inputs, error);
+            : calibrate_read_interaction(run, true, &inputs->interaction, error);
+    return done && calibrate_optics(&inputs->optics, run, error) &&
+           gather_limits(run, inputs, error);
 }
 
 static bool complete_request(struct inverse_options *options, struct inputs *inputs,
@@ -176,7 +178,7 @@ static bool save_modes(struct calibration *run, struct calibrate_file modes, str
 {
     const struct inverse_options *options = run->settings;
     char in_use[PATH_MAX];
-    if (!optics_ask_file(run, "control", "", "modes", in_use, error))
+    if (!calibrate_get_file(run, "control", "", "modes", in_use, error))
         return false;
     bool own = *in_use && !sets_contain(run->sets, in_use) && !options->basis;
     return (own ? calibrate_write : calibrate_save)(run, modes, error);

@@ -112,15 +112,22 @@ bool calibrate_get_number(const struct calibration *run, const char *section, co
     return true;
 }
 
+bool calibrate_get_file(const struct calibration *run, const char *section, const char *device,
+                        const char *key, char path[PATH_MAX], struct error *error)
+{
+    json_t *value = calibrate_get(run, section, device, key, error);
+    snprintf(path, PATH_MAX, "%s", json_is_string(value) ? json_string_value(value) : "");
+    json_decref(value);
+    return value;
+}
+
 bool calibrate_has_own_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
                              bool *own, struct error *error)
 {
-    json_t *file = calibrate_get(run, "sensor", sensor->name, "boxes", error);
-    if (!file)
+    char path[PATH_MAX];
+    if (!calibrate_get_file(run, "sensor", sensor->name, "boxes", path, error))
         return false;
-    *own = sensor->box_count &&
-           !(json_is_string(file) && sets_contain(run->sets, json_string_value(file)));
-    json_decref(file);
+    *own = sensor->box_count && !(*path && sets_contain(run->sets, path));
     return true;
 }
 

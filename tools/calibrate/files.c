@@ -25,7 +25,8 @@ bool calibrate_has_saved(const struct calibration *run)
 /* The new set is made only when there is something to put in it. */
 static bool begin_set(struct calibration *run, struct error *error)
 {
-    if (!*run->fresh && !sets_create(run->sets, run->parent, run->options.name, run->fresh, error))
+    if (!*run->fresh &&
+        !sets_create(run->sets, run->parent, run->source, run->options.name, run->fresh, error))
         return false;
     if (calibrate_has_saved(run))
         return true;
@@ -48,7 +49,7 @@ bool calibrate_path(struct calibration *run, const char *name, const char *devic
 bool calibrate_find(const struct calibration *run, enum calibration_kind kind, const char *device,
                     char path[PATH_MAX], struct error *error)
 {
-    const char *set = *run->fresh ? run->fresh : run->parent;
+    const char *set = *run->fresh ? run->fresh : run->source;
     if (!calibration_path(path, set, kind, device))
         return too_long(error);
     if (*set && access(path, F_OK) == 0)

@@ -19,12 +19,9 @@ struct survey {
 static bool check_dark(struct calibration *run, const struct calibrate_sensor *sensor,
                        struct error *error)
 {
-    json_t *file = calibrate_get(run, "sensor", sensor->name, "dark", error);
-    bool known = json_is_string(file);
-    if (file && !known)
-        error_runtime(error, "there is no dark; run `aortc calibrate dark` first");
-    json_decref(file);
-    return known;
+    char path[PATH_MAX];
+    return calibrate_get_file(run, "sensor", sensor->name, "dark", path, error) &&
+           (*path || error_runtime(error, "there is no dark; run `aortc calibrate dark` first"));
 }
 
 static bool find_light(struct calibration *run, const struct calibrate_sensor *sensor,

@@ -1,6 +1,7 @@
 /* The interaction matrix: the least-squares fit of the slopes to the commands that were really
  * sent, one mirror after another. So a clipped pattern still gives true columns. */
 #include "base/log.h"
+#include "tools/calibrate/delay.h"
 #include "tools/calibrate/stage.h"
 
 #include <float.h>
@@ -224,7 +225,7 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
     bool done = stage_open(&survey.stage, run, mirror, error) &&
                 patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns,
                               error) &&
-                (run->lags.last || latency_find_lags(run, error)) && measure(&survey, error) &&
+                (run->lags.last || delay_find_lags(run, error)) && measure(&survey, error) &&
                 fit(&survey, error);
     if (done) {
         add_misfit(&survey);
@@ -259,14 +260,7 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
     };
     struct calibrate_file file = {CALIBRATION_INTERACTION, "", &outcome->matrix, cards,
                                   COUNT_OF(cards)};
-    json_t *in_use = calibrate_get(run, "control", "", "interaction", error);
-    bool wanted = json_is_string(in_use) || !strcmp(json_member_text(run->status, "law"), "pol");
-    size_t index;
-    json_t *mirror;
-    json_array_foreach (json_object_get(run->status, "mirrors"), index, mirror)
-        wanted |= json_is_string(json_object_get(mirror, "offload_to"));
-    json_decref(in_use);
-    return wanted ? calibrate_save(run, file, error) : calibrate_write(run, file, error);
+    return calibrate_save(run, file, error);
 }
 
 static bool run_interaction(struct calibration *run, struct error *error)

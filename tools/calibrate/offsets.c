@@ -1,10 +1,9 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
 #include "tools/commands.h"
 #include "tools/modes/basis.h"
-#include "tools/modes/optics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,7 +76,7 @@ static bool add_terms(struct offsets *offsets, const struct words *lists, term_a
 static bool find_mirror(struct offsets *offsets, struct error *error)
 {
     const char *name = offsets->settings->mirror;
-    if (!optics_ask(&offsets->optics, offsets->run, error))
+    if (!calibrate_optics(&offsets->optics, offsets->run, error))
         return false;
     for (int i = 0; i < offsets->optics.mirror_count; i++) {
         const struct optics_mirror *mirror = &offsets->optics.mirrors[i];
@@ -93,7 +92,7 @@ static bool read_modes(struct offsets *offsets, struct error *error)
 {
     const char *path = offsets->settings->basis;
     char in_use[PATH_MAX];
-    if (!path && !optics_ask_file(offsets->run, "control", "", "modes", in_use, error))
+    if (!path && !calibrate_get_file(offsets->run, "control", "", "modes", in_use, error))
         return false;
     if (!path && !*in_use)
         return error_input(error,
@@ -108,7 +107,7 @@ static bool make_shape(struct offsets *offsets, struct error *error)
     bool zernikes = settings->zernikes.count, modes = settings->modes.count;
     return matrix_zeros(&offsets->shape, 1, (int)offsets->run->size.actuators, error) &&
            (!(zernikes || modes) ||
-            optics_read_interaction(offsets->run, true, &offsets->interaction, error)) &&
+            calibrate_read_interaction(offsets->run, true, &offsets->interaction, error)) &&
            (!zernikes || (find_mirror(offsets, error) &&
                           optics_locate(&offsets->optics, &offsets->interaction, error) &&
                           add_terms(offsets, &settings->zernikes, add_zernike, error))) &&

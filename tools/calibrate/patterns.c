@@ -1,8 +1,8 @@
 /* The patterns that an interaction matrix is measured with, and those for alignment. */
 #include "base/random.h"
+#include "tools/calibrate/optics.h"
 #include "tools/calibrate/stage.h"
 #include "tools/modes/basis.h"
-#include "tools/modes/optics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,10 +62,10 @@ static struct place *find_places(const struct stage *stage, struct error *error)
     struct optics optics = {0};
     struct array interaction = {0};
     struct place *places = calloc(stage->count, sizeof *places);
-    bool done = (places || error_no_memory(error)) && optics_ask(&optics, stage->run, error);
+    bool done = (places || error_no_memory(error)) && calibrate_optics(&optics, stage->run, error);
     if (done && !places_count_known(optics.places + stage->mirror->first_actuator,
                                     (int)stage->mirror->actuators))
-        done = optics_read_interaction(stage->run, false, &interaction, error) &&
+        done = calibrate_read_interaction(stage->run, false, &interaction, error) &&
                (!interaction.values || optics_locate(&optics, &interaction, error));
     for (int i = 0; done && i < stage->count; i++)
         places[i] = optics.places[stage->actuators[i]];
@@ -125,7 +125,7 @@ static bool make_modal(const struct stage *stage, const char *kind, int count,
         return make_basis(stage, *kind == 'z', count, patterns, error);
     if (strcmp(kind, "modal") != 0)
         return read_modes(stage, kind, count, patterns, error);
-    if (!optics_ask_file(stage->run, "control", "", "modes", path, error))
+    if (!calibrate_get_file(stage->run, "control", "", "modes", path, error))
         return false;
     return *path ? read_modes(stage, path, count, patterns, error)
                  : error_input(error, "there are no modes; run `aortc calibrate control`, or set "

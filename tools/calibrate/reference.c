@@ -49,17 +49,15 @@ static void expose_box(struct survey *survey, const struct average *pixels, size
 }
 
 /* Under a low threshold, bias and noise give slopes too. Only the pixels tell them from spots. A
- * pyramid's boxes are evenly lit, so there it is their level that must stand out. */
-static bool has_light(const struct survey *survey, const struct average *pixels,
-                      const struct exposure *exposure)
+ * pyramid's or a scene's boxes are evenly lit, so there it is their level that must stand out. */
+static bool has_light(const struct survey *survey, const struct exposure *exposure)
 {
-    double noise = sqrt(exposure->variance.mean), lowest = INFINITY;
-    if (survey->sensor->method == SENSOR_CENTROID)
-        return exposure->peak - exposure->level.mean > LIGHT_CONTRAST * noise;
+    double least = LIGHT_CONTRAST * sqrt(exposure->variance.mean), darkest = INFINITY;
+    if (exposure->peak - exposure->level.mean > least)
+        return true;
     for (size_t i = 0; i < array_count(&survey->frame); i++)
-        lowest = fmin(lowest, survey->frame.values[i]);
-    return exposure->peak - lowest >
-           5 * LIGHT_CONTRAST * noise / sqrt(fmax(pixels->tallies->count, 1));
+        darkest = fmin(darkest, survey->frame.values[i]);
+    return survey->sensor->method != SENSOR_CENTROID && exposure->level.mean - darkest > least;
 }
 
 static bool check_exposure(struct survey *survey, const struct average *pixels, struct error *error)
@@ -85,9 +83,11 @@ static bool check_exposure(struct survey *survey, const struct average *pixels, 
         exposure.lowest > exposure.threshold + 3 * sqrt(exposure.variance.mean))
         log_warning("even the darkest pixel in the boxes is above the threshold, which weakens the "
                     "slopes; run `aortc calibrate dark`, or raise sensor.threshold");
+    if (!has_light(survey, &exposure))
+        return error_runtime(error, no_light);
     for (size_t i = 0; i < array_count(&survey->frame); i++) /* now it is the engine's p */
         survey->frame.values[i] -= (float)exposure.threshold;
-    return has_light(survey, pixels, &exposure) || error_runtime(error, no_light);
+    return true;
 }
 
 static bool save_correlation_image(struct survey *survey, struct error *error)

@@ -5,6 +5,7 @@
 #include "base/draft.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "tools/calibrate/sets.h"
 #include "tools/calibrate/theory.h"
 #include "tools/modes/optics.h"
 
@@ -41,10 +42,10 @@ static bool read_mode(struct experiment *job, struct error *error)
     char path[PATH_MAX];
     struct array modes = {0};
     size_t actuators = job->run->size.actuators, mode = job->settings->mode;
-    if (!optics_ask_file(job->run, "control", "", "modes", path, error))
+    if (!calibrate_get_file(job->run, "control", "", "modes", path, error))
         return false;
     bool has_modes = *path;
-    bool done = (has_modes || optics_ask_file(job->run, "control", "", "matrix", path, error)) &&
+    bool done = (has_modes || calibrate_get_file(job->run, "control", "", "matrix", path, error)) &&
                 optics_read_matrix(&modes, path, actuators, 0, "(actuators, any)", error) &&
                 calibrate_zeros(&job->shape, actuators, error);
     size_t count = has_modes ? modes.shape[1] : 1;
@@ -233,7 +234,7 @@ static bool save_and_report(struct experiment *job, struct error *error)
     char room[PATH_MAX];
     const char *path = job->settings->out ? job->settings->out : room;
     if (!calibrate_get_number(run, "control", "", "frame_rate", &rejection->rate_hz, error) ||
-        (!job->settings->out && !calibrate_path(run, "rejection", "", ".svg", room, error)) ||
+        (!job->settings->out && !calibrate_path(run, SETS_REJECTION_PLOT, "", "", room, error)) ||
         !rejection_plot(rejection, json_member_text(run->status, "law"), path, error))
         return false;
     double bandwidth_hz = rejection->bandwidth * rejection->rate_hz;
@@ -301,15 +302,10 @@ static size_t list_options(void *memory, struct command_option *rows)
 static bool check_options(void *memory, bool *offline, struct error *error)
 {
     const struct settings *settings = memory;
-    struct draft draft;
     *offline = false;
     if (settings->period % 2)
         return error_input(error, "--period must be even");
-    if (settings->out && !draft_open(&draft, settings->out, error))
-        return false;
-    if (settings->out)
-        draft_discard(&draft);
-    return true;
+    return draft_check(settings->out, error);
 }
 
 const struct calibrate_step calibrate_rejection = {

@@ -80,15 +80,13 @@ bool calibrate_follow_removals(struct calibration *run, json_t *in_use, struct e
     return calibrate_reload(run, in_use, error) && calibrate_attach(run, error);
 }
 
-bool calibrate_keep_in_use(const struct calibration *run, struct error *error)
+void calibrate_find_source(struct calibration *run)
 {
     const char *key;
     json_t *value, *in_use = calibrate_values_in_use(run);
-    bool done = true;
-    json_object_foreach (in_use, key, value) {
-        const char *path = file_of_a_set(run, value);
-        done = done && (!path || sets_take_from_unfinished(path, run->fresh, error));
-    }
+    memcpy(run->source, run->parent, PATH_MAX);
+    json_object_foreach (in_use, key, value)
+        if (file_of_a_set(run, value))
+            sets_prefer_unfinished(json_string_value(value), run->parent, run->source);
     json_decref(in_use);
-    return done;
 }

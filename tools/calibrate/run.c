@@ -91,6 +91,8 @@ static bool run_steps(struct calibration *run, const struct calibrate_plan *plan
                       struct error *error)
 {
     bool opens = false;
+    if (run->client)
+        calibrate_find_source(run);
     for (size_t i = 0; i < plan->count; i++)
         opens |= plan->items[i].step->moves_mirror;
     if (opens && !calibrate_request(run, "open", error))
@@ -141,7 +143,8 @@ static void repeat_warnings(const struct calibration *run, const struct calibrat
     size_t i;
     const json_t *warning;
     json_array_foreach (json_object_get(run->status, "warnings"), i, warning)
-        log_warning("%s", json_is_string(warning) ? json_string_value(warning) : "");
+        if (step != &calibrate_dark)
+            log_warning("%s", json_is_string(warning) ? json_string_value(warning) : "");
     if (step->frames && json_is_true(json_object_get(run->status, "poked")))
         log_warning("another client's pattern is on the mirror, and will be in what is measured; "
                     "end `aortc poke`, and calibrate again");
@@ -185,8 +188,7 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     sets_folder_of(run->status, run->sets);
     if (!check_plan(run, plan, error) || !assume_lags(run, error))
         return false;
-    if (plan->items[0].step != &calibrate_dark)
-        repeat_warnings(run, plan->items[0].step);
+    repeat_warnings(run, plan->items[0].step);
     catch_signals();
     sets_current(run->sets, run->parent);
     json_t *before = calibrate_values_in_use(run);

@@ -153,6 +153,11 @@ static bool copy_file(const char *from, const char *to, struct error *error)
     return false;
 }
 
+static bool describes_its_set(const char *name)
+{
+    return !strcmp(name, CALIBRATION_DESCRIPTION) || !strcmp(name, SETS_REJECTION_PLOT);
+}
+
 /* Hard links take no room, but not every file system has them. */
 static bool inherit_file(const char *parent, const char *set, const char *name, struct error *error)
 {
@@ -160,8 +165,7 @@ static bool inherit_file(const char *parent, const char *set, const char *name, 
     struct stat about;
     if (!join(from, parent, name, error) || !join(to, set, name, error))
         return false;
-    if (*name == '.' || !strcmp(name, CALIBRATION_DESCRIPTION) || stat(from, &about) ||
-        !S_ISREG(about.st_mode))
+    if (*name == '.' || describes_its_set(name) || stat(from, &about) || !S_ISREG(about.st_mode))
         return true;
     return linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0 ||
            copy_file(from, to, error);
@@ -179,14 +183,14 @@ static bool inherit(const char *parent, const char *set, struct error *error)
     return done;
 }
 
-bool sets_create(const char *sets, const char *parent, const char *name, char set[PATH_MAX],
-                 struct error *error)
+bool sets_create(const char *sets, const char *parent, const char *source, const char *name,
+                 char set[PATH_MAX], struct error *error)
 {
     bool done =
         calibration_check_set(parent, error) &&
         (name ? join(set, sets, name, error) : name_by_date(sets, time(NULL), set, error)) &&
         (mkdir(set, 0777) == 0 || error_runtime(error, "cannot make %s: %m", set)) &&
-        sets_describe(set, parent, NULL, false, error) && (!*parent || inherit(parent, set, error));
+        sets_describe(set, parent, NULL, false, error) && (!*source || inherit(source, set, error));
     if (!done)
         set[0] = '\0';
     return done;
@@ -227,20 +231,26 @@ json_t *sets_description(const char *set)
                      "steps", "finished", true);
 }
 
-bool sets_take_from_unfinished(const char *path, const char *set, struct error *error)
+bool sets_is_older(const json_t *description, const json_t *other)
 {
-    char folder[PATH_MAX], own[PATH_MAX];
+    int order = strcmp(json_member_text(description, "date"), json_member_text(other, "date"));
+    return order ? order < 0
+                 : json_member_number(description, "nanoseconds") <
+                       json_member_number(other, "nanoseconds");
+}
+
+void sets_prefer_unfinished(const char *path, const char *parent, char source[PATH_MAX])
+{
+    char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
     cut_last_name(folder);
-    json_t *description = sets_description(folder);
-    bool unfinished = json_is_false(json_object_get(description, "finished"));
+    json_t *description = sets_description(folder), *rival = sets_description(source);
+    if (json_is_false(json_object_get(description, "finished")) &&
+        strcmp(json_member_text(description, "parent"), basename(parent)) == 0 &&
+        (strcmp(source, parent) == 0 || sets_is_older(rival, description)))
+        memcpy(source, folder, PATH_MAX);
     json_decref(description);
-    if (!unfinished || draft_is_same_file(folder, set) || access(path, F_OK) != 0)
-        return true;
-    if (!join(own, set, basename(path), error))
-        return false;
-    unlink(own);
-    return inherit_file(folder, set, basename(path), error);
+    json_decref(rival);
 }
 
 bool sets_adopt(const char *sets, struct error *error)

@@ -4,6 +4,8 @@
 #include "base/calibration.h"
 #include "base/json.h"
 
+#define SETS_REJECTION_PLOT "rejection.svg" /* later sets do not inherit it */
+
 /* sets.c. `sets` is that folder, and `set` the folder of one. */
 
 void sets_folder_of(const json_t *status, char sets[PATH_MAX]);
@@ -23,12 +25,14 @@ void sets_current(const char *sets, char set[PATH_MAX]);
 /* Whether the file lies in one of the sets, or in one that has been removed. */
 bool sets_contain(const char *sets, const char *path);
 
-/* Makes a set with the files of `parent`, which may be "". A NULL name is the date and time. */
-bool sets_create(const char *sets, const char *parent, const char *name, char set[PATH_MAX],
-                 struct error *error);
+/* Makes a set with the files of `source`, which rolls back to `parent`. Either may be "". A NULL
+ * name is the date and time. */
+bool sets_create(const char *sets, const char *parent, const char *source, const char *name,
+                 char set[PATH_MAX], struct error *error);
 
-/* If the file lies in another set, and that is unfinished, it replaces its namesake in `set`. */
-bool sets_take_from_unfinished(const char *path, const char *set, struct error *error);
+/* If the file lies in an unfinished set that was made from `parent`, that becomes `source`, unless
+ * `source` is a later such set. */
+void sets_prefer_unfinished(const char *path, const char *parent, char source[PATH_MAX]);
 
 /* Records what made the set. */
 bool sets_describe(const char *set, const char *parent, json_t *steps, bool finished,
@@ -36,6 +40,7 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
 
 /* That record, for the caller to release; a bare one for a set that was made by hand. */
 json_t *sets_description(const char *set);
+bool sets_is_older(const json_t *description, const json_t *other);
 
 /* If `current` is a folder, as made by hand, it becomes a dated set with a link to it. */
 bool sets_adopt(const char *sets, struct error *error);

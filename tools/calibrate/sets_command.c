@@ -31,18 +31,10 @@ static bool is_set(const struct request *request, const char *name, char set[PAT
            stat(set, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
-static bool is_older(const json_t *entry, const json_t *other)
-{
-    int order = strcmp(json_member_text(entry, "date"), json_member_text(other, "date"));
-    return order ? order < 0
-                 : json_member_number(entry, "nanoseconds") <
-                       json_member_number(other, "nanoseconds");
-}
-
 static void insert_by_date(json_t *list, json_t *entry)
 {
     size_t place = json_array_size(list);
-    while (place && is_older(entry, json_array_get(list, place - 1)))
+    while (place && sets_is_older(entry, json_array_get(list, place - 1)))
         place--;
     json_array_insert_new(list, place, entry);
 }

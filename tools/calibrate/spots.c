@@ -22,10 +22,9 @@ static size_t spots_options(void *settings, struct command_option *rows)
 
 static bool has_dark(const struct calibration *run, const struct calibrate_sensor *sensor)
 {
-    json_t *dark = calibrate_get(run, "sensor", sensor->name, "dark", &(struct error){0});
-    bool named = json_is_string(dark);
-    json_decref(dark);
-    return named;
+    char path[PATH_MAX];
+    return calibrate_get_file(run, "sensor", sensor->name, "dark", path, &(struct error){0}) &&
+           *path;
 }
 
 static bool choose(struct calibration *run, const struct calibrate_sensor *sensor,

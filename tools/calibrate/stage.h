@@ -106,8 +106,3 @@ struct amplitude {
  * or the guard holds the mirror back. */
 bool amplitude_choose(const struct stage *stage, const struct matrix *patterns,
                       struct amplitude *amplitude, struct error *error);
-
-/* latency.c */
-
-/* Measures every mirror's delay, and sets run->lags. */
-bool latency_find_lags(struct calibration *run, struct error *error);

@@ -94,12 +94,10 @@ bool calibrate_save(struct calibration *run, struct calibrate_file file, struct 
 bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error)
 {
     const struct calibration_role *role = &calibration_roles[file.kind];
-    json_t *value = calibrate_get(run, role->section, file.device, role->key, error);
-    if (!value)
+    char path[PATH_MAX];
+    if (!calibrate_get_file(run, role->section, file.device, role->key, path, error))
         return false;
-    bool users = json_is_string(value) && !sets_contain(run->sets, json_string_value(value));
-    json_decref(value);
-    return users || calibrate_save(run, file, error);
+    return (*path && !sets_contain(run->sets, path)) || calibrate_save(run, file, error);
 }
 
 /* One that equals the set's was put there by an earlier calibration. */
@@ -139,12 +137,10 @@ bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const c
 {
     const struct calibration_role *role = &calibration_roles[kind];
     char path[PATH_MAX];
-    if (!calibrate_path(run, role->name, device, ".fits", path, error))
+    if (!calibrate_path(run, role->name, device, ".fits", path, error) ||
+        !calibrate_get_file(run, role->section, device, role->key, path, error))
         return false;
-    json_t *file = calibrate_get(run, role->section, device, role->key, error);
-    bool in_use = json_is_string(file) && sets_contain(run->sets, json_string_value(file));
-    json_decref(file);
-    return !in_use || set_key(run, kind, device, "", error);
+    return !*path || !sets_contain(run->sets, path) || set_key(run, kind, device, "", error);
 }
 
 static bool file_holds(const char *path, const struct array *boxes)
@@ -172,6 +168,8 @@ static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *s
     json_decref(reply);
     if (!done || !sensor->box_count)
         return done;
+    const struct array_card format = {CARD_FORMAT, "version of the calibration format",
+                                      .number = CALIBRATION_FORMAT};
     struct array boxes = {0};
     done = calibrate_boxes(run, sensor, &boxes, error) &&
            calibrate_find(run, CALIBRATION_BOXES, sensor->name, path, error);
@@ -179,7 +177,7 @@ static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *s
         done = calibrate_path(run, "boxes", sensor->name, ".txt", path, error) &&
                calibrate_path(run, "boxes", sensor->name, ".png", path, error) &&
                calibrate_path(run, "boxes", sensor->name, ".fits", path, error) &&
-               (configured || array_write(&boxes, path, NULL, 0, error));
+               (configured || array_write(&boxes, path, &format, 1, error));
     array_free(&boxes);
     return done;
 }
@@ -192,8 +190,6 @@ bool calibrate_commit(struct calibration *run, struct error *error)
     for (size_t i = 0; i < run->sensor_count; i++)
         if (!keep_boxes(run, &run->sensors[i], error))
             return false;
-    if (!calibrate_keep_in_use(run, error))
-        return false;
     drop_all_for_other_boxes(run);
     if (!sets_describe(run->fresh, run->parent, run->saved_steps, true, error) ||
         !sets_make_current(run->sets, name, error))
@@ -202,6 +198,7 @@ bool calibrate_commit(struct calibration *run, struct error *error)
     if (!run->options.json)
         printf("saved and in use: %s\n", run->fresh);
     memcpy(run->parent, run->fresh, PATH_MAX);
+    memcpy(run->source, run->fresh, PATH_MAX);
     run->fresh[0] = '\0';
     run->options.name = NULL;
     json_array_clear(run->saved_steps);

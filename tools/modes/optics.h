@@ -4,10 +4,6 @@
 #include "base/common.h"
 #include "tools/modes/places.h"
 
-#include <linux/limits.h>
-
-struct calibration;
-
 struct optics_mirror {
     const char *name;
     int first, actuators;
@@ -20,7 +16,7 @@ struct optics {
     struct place *places; /* of every actuator, each on its own mirror */
 };
 
-/* optics.c. The caller frees a zeroed struct, whether filling it failed or not. */
+/* The caller frees a zeroed struct, whether filling it failed or not. */
 
 /* One sensor and one mirror, with nothing placed yet. */
 bool optics_begin(struct optics *optics, int slopes, int actuators, struct error *error);
@@ -44,17 +40,3 @@ bool optics_lack_places(const char *mirror, struct error *error);
  * them. One of rank 1 is a column. Errors begin with the path. */
 bool optics_read_matrix(struct array *matrix, const char *path, size_t rows, size_t columns,
                         const char *sides, struct error *error);
-
-/* optics_service.c */
-
-/* The running service's, with the places that its mirrors' maps give. */
-bool optics_ask(struct optics *optics, const struct calibration *run, struct error *error);
-
-/* The user's own control.interaction, or else the set's. The array stays zeroed if there is none,
- * unless it is `needed`. */
-bool optics_read_interaction(const struct calibration *run, bool needed, struct array *interaction,
-                             struct error *error);
-
-/* The file that a key names now, or "". */
-bool optics_ask_file(const struct calibration *run, const char *section, const char *device,
-                     const char *key, char path[PATH_MAX], struct error *error);

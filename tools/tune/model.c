@@ -52,7 +52,7 @@ static bool ask_values(const struct calibration *run, const char *key, size_t co
 {
     char path[PATH_MAX];
     array_free(values);
-    return optics_ask_file(run, "control", "", key, path, error) &&
+    return calibrate_get_file(run, "control", "", key, path, error) &&
            (!*path || (array_read(values, path, count, error) &&
                        (array_count(values) == count ||
                         error_input(error, "%s has changed since the service read it", path))));

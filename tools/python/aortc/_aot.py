@@ -67,8 +67,6 @@ class _Recording:
     def calibration(self, kind: str, name: str, key: str) -> NDArray[np.float32] | None:
         """Only a set's files never change, so no other is sure to be what the loop used."""
         path = Path(self.setting(kind, name, key))
-        if key == "interaction" and not path.name:  # most laws do not load it
-            path = Path(self.setting("control", "", "matrix")).parent / "interaction.fits"
         sets = Path(self.setting("service", "", "calibration")).resolve()
         in_set = path.is_absolute() and path.parent.parent.resolve() == sets
         if not (self.steady and in_set and os.access(path, os.R_OK)) or path.parent.is_symlink():

@@ -127,18 +127,7 @@ class Client:
                     return np.array(sensor["boxes"]) if sensor["boxes"] else None
         if isinstance(value, str) and value.startswith("/") and self._takes_array(key):
             return _arrays.shaped(_arrays.load(value, self._convert), key)
-        if value is None and key.lower() == "control.interaction":
-            return self._measured_interaction()
         return value
-
-    def _measured_interaction(self) -> Any:
-        """Calibration leaves it in the set unless the law needs it."""
-        status = self.status()
-        path = f"{status['calibration']}/interaction.fits"
-        if not os.path.exists(path):
-            return None
-        matrix = _arrays.load(path, self._convert)
-        return matrix if matrix.shape == (status["slopes"], status["actuators"]) else None
 
     def set(self, key: str, value: ArrayLike | FileName | None) -> Change:
         """Returns once the value is in use. An array may be a file's name; None takes it away."""
