@@ -3,6 +3,7 @@
 
 #include "config/value.h"
 #include "rtc/setup/devices.h"
+#include "rtc/setup/settle.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -94,15 +95,6 @@ struct chosen {
     const struct aortc_mirror_driver *mirror;
 };
 
-/* `aortc check` opens no device, so it needs the sizes that only the device would tell. */
-static bool needs_size(const char *driver, bool describes)
-{
-    if (strchr(driver, '/'))
-        return !describes;
-    return strcasecmp(driver, "sim") != 0 && strcasecmp(driver, "file") != 0 &&
-           strcasecmp(driver, "null") != 0;
-}
-
 static void write_file(FILE *file, const struct chosen *chosen)
 {
     fputs("; A bench for aortc. A line that begins with ; is a comment: take that away to use a "
@@ -112,14 +104,12 @@ static void write_file(FILE *file, const struct chosen *chosen)
           file);
     write_heading(file, "camera", "driver", chosen->camera_name.text);
     write_drivers(file, chosen->camera->keys, chosen->camera->key_count);
-    write_common(file, "camera", NAMES("width", "height"),
-                 needs_size(chosen->camera_name.text, chosen->camera->describe));
+    write_common(file, "camera", NAMES("width", "height"), chosen->camera == &camera_udp_driver);
     write_common(file, "camera", NAMES("saturation", "timeout_ms"), false);
     write_heading(file, "sensor", "type", chosen->sensor.text);
     write_heading(file, "mirror", "driver", chosen->mirror_name.text);
     write_drivers(file, chosen->mirror->keys, chosen->mirror->key_count);
-    write_common(file, "mirror", NAMES("actuators"),
-                 needs_size(chosen->mirror_name.text, chosen->mirror->describe));
+    write_common(file, "mirror", NAMES("actuators"), settle_cannot_ask_count(chosen->mirror));
     write_common(file, "mirror", NAMES("min", "max", "flat"), !chosen->mirror->has_default_limits);
     write_common(file, "mirror", NAMES("park", "max_step", "map", "max_difference"), false);
     write_heading(file, "control", "gain", NULL);

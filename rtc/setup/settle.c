@@ -160,7 +160,7 @@ static bool refuse_unknown_count(const struct setup *setup, const char *section,
     return config_blame(setup->config, CONFIG_KEY(section, "actuators"), error);
 }
 
-static bool cannot_ask_count(const struct aortc_mirror_driver *driver)
+bool settle_cannot_ask_count(const struct aortc_mirror_driver *driver)
 {
     return driver == &mirror_udp_driver || driver == &mirror_shm_driver ||
            driver == &mirror_mmap_driver;
@@ -171,7 +171,7 @@ static bool settle_mirror(struct setup *setup, int index, enum purpose purpose, 
     struct mirror_device *mirror = &setup->devices.mirrors[index];
     if (!describe_mirror(setup, mirror, error))
         return false;
-    if (mirror->actuators == 0 && cannot_ask_count(mirror->driver))
+    if (mirror->actuators == 0 && settle_cannot_ask_count(mirror->driver))
         return refuse_unknown_count(setup, mirror->section, error);
     if (is_for_service(purpose) && !clashes_check_mirror(setup, index, error))
         return false;

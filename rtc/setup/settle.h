@@ -17,3 +17,6 @@ bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *err
 
 /* Once the arrays are read, since a matrix may tell a count, or for want of the device a flat. */
 bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *error);
+
+/* Even when it is open, so that the count must come from the file. */
+bool settle_cannot_ask_count(const struct aortc_mirror_driver *driver);

@@ -45,7 +45,7 @@ def test_hardware_has_its_limits_marked(aortc, tmp_path, plugins):
 def test_the_marked_lines_are_all_that_check_needs(aortc, tmp_path):
     aortc("init", "--camera", "shm", "--mirror", "udp")
     path = tmp_path / "bench.ini"
-    values = dict(ring="wfs", width=8, height=8, address="127.0.0.1:50002", actuators=3)
+    values = dict(ring="wfs", address="127.0.0.1:50002", actuators=3)
     assert re.findall(r"^; (\w+) = +; FILL IN", path.read_text(), flags=re.M) == list(values)
     fill_in(path, **values)
     aortc("check", path)
