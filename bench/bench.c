@@ -149,11 +149,7 @@ static bool check_path(const char *path, const char *ending, struct error *error
     if (access(path, F_OK) == 0 && (!own || strcasecmp(own, ending) != 0))
         return error_input(error, "%s exists, and the report would replace it; name a %s file",
                            path, ending);
-    struct draft draft;
-    if (!draft_open(&draft, path, error))
-        return false;
-    draft_discard(&draft);
-    return true;
+    return draft_check(path, error);
 }
 
 static bool check_paths(const struct plan *plan, struct error *error)
