@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from conftest import BUILD, ROOT
@@ -58,6 +59,14 @@ def test_uninstall_leaves_only_what_is_the_users(tmp_path):
 
 def test_the_installed_demo_closes_the_loop(prefix):
     assert re.search(r"^Strehl .* closed", run(prefix / "bin/aortc-demo"), flags=re.M)
+
+
+def test_the_installed_python_package_finds_the_service(prefix, service):
+    service(prefix / "share/aortc/examples/sim.ini")
+    script = "import aortc; print(aortc.__file__, aortc.connect().get('camera.driver'))"
+    packages = prefix / "lib/python3/dist-packages"
+    found = run(sys.executable, "-c", script, PYTHONPATH=str(packages))
+    assert found.split() == [str(packages / "aortc/__init__.py"), "sim"]
 
 
 def test_every_command_has_an_example_and_is_in_the_man_page(prefix):
