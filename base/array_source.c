@@ -4,7 +4,9 @@
 #include "base/fits.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <iconv.h>
+#include <pwd.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -143,19 +145,33 @@ static bool identify(struct array_source *source, struct error *error)
     return refuse_other_formats(source, error);
 }
 
+/* A client's file is read by the service, which may be another user. */
+static bool refuse_to_open(struct error *error)
+{
+    struct passwd entry, *user = NULL;
+    char room[1024];
+    int cause = errno;
+    if (cause == EACCES)
+        getpwuid_r(geteuid(), &entry, room, sizeof room, &user);
+    errno = cause;
+    return user ? error_input(error, "%m; let the user %s read it and enter its folders",
+                              user->pw_name)
+                : error_input(error, "%m");
+}
+
 bool array_source_open(struct array_source *source, const char *path, size_t max_count,
                        struct error *error)
 {
     /* Looked at first: opening a FIFO would wait, and opening a device may act on it. */
     struct stat status;
     if (stat(path, &status) != 0)
-        return error_input(error, "%m");
+        return refuse_to_open(error);
     if (!S_ISREG(status.st_mode))
         return error_input(error, "this is a %s; give a FITS, .npy or text file",
                            S_ISDIR(status.st_mode) ? "directory" : "pipe, socket or device");
     *source = (struct array_source){.file = fopen(path, "rbe"), .max_count = max_count};
     if (!source->file)
-        return error_input(error, "%m");
+        return refuse_to_open(error);
     /* Asked again, since a newer file may have taken the name in between. */
     source->bytes = fstat(fileno(source->file), &status) == 0 ? status.st_size : 0;
     if (identify(source, error))

@@ -3,11 +3,13 @@
 import json
 import shutil
 import signal
+import subprocess
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
+from conftest import BUILD
 from running import wait_for
 
 CLOSING = ["boxes", "control", "dark", "gain", "interaction", "latency", "reference", "threshold"]
@@ -40,6 +42,17 @@ def test_three_commands_close_the_loop_also_after_a_restart(service, calibrate):
     running.ask("close")
     running.wait_for_frames(200)
     assert running.status()["readings"]["residual_nm"] < 0.6 * before
+
+
+@pytest.mark.parametrize("folder_mode, group_rights", [(0o2770, 0o070), (0o770, 0), (0o2750, 0)])
+def test_a_teams_folder_stays_open_to_the_team(service, tmp_path, folder_mode, group_rights):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team").chmod(folder_mode)
+    running = service(SIM, "service.calibration=team/sets", "camera.light=off")
+    subprocess.run([BUILD / "aortc", "calibrate", "dark", "--frames=8"], umask=0o077, check=True)
+    for folder in (tmp_path / "team/sets", current(running)):
+        assert folder.stat().st_mode & 0o077 == group_rights
+    assert (current(running) / "dark.fits").stat().st_mode & 0o077 == group_rights & 0o060
 
 
 def test_list_use_and_roll_back(service, calibrate, aortc):

@@ -143,7 +143,6 @@ rtc.open_loop()
 print(rtc.get("offset.theirs")[5], rtc.frames(3).commands[-1, 5])
 path = rtc.request("get", key="offset.theirs")["value"]
 print(oct(os.stat(path).st_mode & 0o777))
-os.umask(0o022)
 rtc.set("camera.light", False)
 rtc.calibrate("dark", frames=8)
 print(round(float(rtc.get("sensor.dark").mean())))
@@ -157,7 +156,7 @@ print(os.path.exists(path))
 def test_a_service_of_another_user_in_the_group(service, socket_path, monkeypatch):
     home = socket_path.parent
     os.chown(home, 61001, 61000)
-    home.chmod(0o770)
+    home.chmod(0o2770)  # as the unit's StateDirectory
     monkeypatch.delenv("AORTC_ARRAYS")
     program, config = shutil.copy(BUILD / "aortc", home), shutil.copy(SIM, home)
     monkeypatch.setenv("AORTC_PROGRAM", program)

@@ -5,6 +5,10 @@
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 static struct error error;
 static struct array array;
 
@@ -161,6 +165,25 @@ static void the_limit_is_exact(void **state)
     }
 }
 
+static void a_forbidden_file_names_the_user_who_needs_it(void **state)
+{
+    (void)state;
+    scratch_write("private", "1 2", 3);
+    assert_int_equal(chmod("private", 0), 0);
+    uid_t own = geteuid();
+    const struct passwd *reader = own ? getpwuid(own) : getpwnam("nobody");
+    if (!reader || seteuid(reader->pw_uid) != 0) {
+        skip();
+        return;
+    }
+    char advice[128];
+    snprintf(advice, sizeof advice, "Permission denied; let the user %s read", reader->pw_name);
+    bool was_read = array_read(&array, "private", 2, &error);
+    assert_int_equal(seteuid(own), 0);
+    assert_false(was_read);
+    assert_contains(error.text, advice);
+}
+
 static void cards_are_written(void **state)
 {
     (void)state;
@@ -210,6 +233,7 @@ int main(void)
         scratch_test(doubtful_text_is_refused_with_its_line),
         scratch_test(values_that_are_not_finite_are_kept_and_found),
         scratch_test(the_limit_is_exact),
+        scratch_test(a_forbidden_file_names_the_user_who_needs_it),
         scratch_test(cards_are_written),
         scratch_test(a_full_disk_at_any_point_keeps_the_old_file),
     };

@@ -35,6 +35,19 @@ void sets_folder_of(const json_t *status, char sets[PATH_MAX])
     cut_last_name(sets);
 }
 
+/* A folder that hands its group down, and lets it write, is a team's. Whatever this user's umask,
+ * the service must read what is saved there, and the next colleague must add to it. */
+static void share_if_a_teams(const char *sets)
+{
+    char nearest[PATH_MAX];
+    snprintf(nearest, sizeof nearest, "%s", sets);
+    struct stat about = {0};
+    while (stat(nearest, &about) != 0 && strchr(nearest, '/'))
+        cut_last_name(nearest);
+    if ((about.st_mode & S_ISGID) && (about.st_mode & S_IWGRP))
+        umask(umask(S_IRWXO) & ~S_IRWXG);
+}
+
 /* Sets errno on failure. */
 static bool make_folders(const char *folder)
 {
@@ -59,6 +72,7 @@ static bool refuse_folder(const char *sets, struct error *error)
 
 bool sets_make_folder(const char *sets, struct error *error)
 {
+    share_if_a_teams(sets);
     return (make_folders(sets) && access(sets, W_OK) == 0) || refuse_folder(sets, error);
 }
 
