@@ -37,6 +37,13 @@ static bool create_temporary(struct draft *draft)
     return draft->fd >= 0;
 }
 
+/* `--out bench.ini` is an easy slip, and nothing that aortc writes can stand in for that file. */
+static bool is_configuration(const char *path)
+{
+    const char *ending = strrchr(path, '.');
+    return ending && strcasecmp(ending, ".ini") == 0;
+}
+
 bool draft_open(struct draft *draft, const char *path, struct error *error)
 {
     *draft = (struct draft){.fd = -1};
@@ -46,6 +53,8 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
         return error_input(error, "%s: cannot be written: %m", path);
     if (!*path || path[strlen(path) - 1] == '/' || (exists && !S_ISREG(old.st_mode)))
         return error_input(error, "%s: not an ordinary file; give the name of one to write", path);
+    if (exists && is_configuration(path))
+        return error_input(error, "%s: a configuration is never replaced; give another name", path);
     if (!realpath(path, draft->path))
         snprintf(draft->path, sizeof draft->path, "%s", path);
     if (!create_temporary(draft))

@@ -14,7 +14,8 @@ struct draft {
     bool named;               /* whether that name exists yet */
 };
 
-/* Fails at once, as bad input, where the target cannot be written. Errors begin with the path. */
+/* Fails at once, as bad input, where the target cannot be written, or is an INI file that exists.
+ * Errors begin with the path. */
 bool draft_open(struct draft *draft, const char *path, struct error *error);
 
 /* The same, to find that out before long work. A NULL path passes. */

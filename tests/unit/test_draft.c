@@ -26,6 +26,15 @@ static void the_target_changes_only_on_commit(void **state)
     }
 }
 
+static void a_configuration_is_made_but_never_replaced(void **state)
+{
+    (void)state;
+    assert_succeeds(draft_save("Bench.INI", "old", 3, &error), error);
+    assert_false(draft_save("Bench.INI", "new", 3, &error));
+    assert_int_equal(error.kind, ERROR_INPUT);
+    scratch_assert_content("Bench.INI", "old");
+}
+
 static void a_link_and_a_mode_are_kept(void **state)
 {
     (void)state;
@@ -66,6 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(the_target_changes_only_on_commit),
+        scratch_test(a_configuration_is_made_but_never_replaced),
         scratch_test(a_link_and_a_mode_are_kept),
         scratch_test(impossible_targets_are_bad_input),
         scratch_test(a_full_disk_keeps_the_old_file),
