@@ -1,5 +1,6 @@
 /* aortc ctl: one request to the running service. */
 #include "base/common.h"
+#include "base/log.h"
 #include "config/suggest.h"
 #include "tools/client.h"
 #include "tools/commands.h"
@@ -91,6 +92,16 @@ static json_t *ask(struct client *client, const struct action *action, const str
     return client_command(client, action->name, error);
 }
 
+/* Whoever has just changed the loop may never look at its status. */
+static void pass_on_warnings(struct client *client)
+{
+    json_t *status = client_command(client, "status", &(struct error){0});
+    const json_t *warnings = json_object_get(status, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        log_warning("%s", json_string_value(json_array_get(warnings, i)));
+    json_decref(status);
+}
+
 static const char about[] =
     "Shows or changes the running service, and returns once the change has taken effect.\n\n"
     "Actions:\n"
@@ -124,6 +135,8 @@ bool command_ctl(int argc, char **argv, struct error *error)
     const struct action *action = find_action(&words, error);
     struct client *client = action ? client_connect(socket_path, error) : NULL;
     json_t *reply = client ? ask(client, action, &words, error) : NULL;
+    if (reply && (strcmp(action->name, "set") == 0 || strcmp(action->name, "close") == 0))
+        pass_on_warnings(client);
     client_close(client);
     if (!reply)
         return false;

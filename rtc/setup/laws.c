@@ -1,6 +1,7 @@
 #include "rtc/setup/laws.h"
 
 #include "base/hash.h"
+#include "base/theory.h"
 #include "rtc/laws/matrices.h"
 #include "rtc/setup/law_lists.h"
 #include "rtc/setup/offloads.h"
@@ -235,4 +236,22 @@ void laws_spare_cores(const struct config *config)
     int spare = openblas_get_num_procs() - 1 - config_integer(config, "compute.threads");
     if (openblas_get_num_threads() > GREATER(spare, 1))
         openblas_set_num_threads(GREATER(spare, 1));
+}
+
+bool laws_gain_is_unstable(const struct config *config, struct error *warning)
+{
+    if (strcmp(config_text(config, "control.law"), "integrator") != 0 ||
+        !config_given(config, "control.delay") || config_text(config, "control.mode_gains") ||
+        config_text(config, "control.actuator_gains"))
+        return false;
+    double gain = config_number(config, "control.gain");
+    double delay = config_number(config, "control.delay");
+    double largest = theory_largest_gain(delay, config_number(config, "control.leak"));
+    if (gain < largest)
+        return false;
+    error_format(warning, ERROR_INPUT,
+                 "control.gain is %g, but with a delay of %.2f frames the loop is unstable from "
+                 "%.2f; lower it to about half of that",
+                 gain, delay, largest);
+    return true;
 }

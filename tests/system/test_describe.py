@@ -116,6 +116,19 @@ def test_a_mirror_without_a_park_shape_parks_at_its_flat(udp_bench, tmp_path):
     assert_allclose(udp_bench.drain()[-1].values, FLAT / 2)
 
 
+@pytest.mark.parametrize(
+    "delay, largest", [(2, 1), (2.5, 2 * 2**0.5 - 2), (3, (5**0.5 - 1) / 2), (60, 0.0264)]
+)
+def test_an_unstable_gain_gets_a_warning(udp_bench, aortc, delay, largest):
+    service = udp_bench.start("control.leak=0", "control.gain=2", *SMALL)
+    assert service.status()["warnings"] == []  # the delay is not known
+    service.set("control.delay", delay)
+    assert aortc("ctl", "set", "control.gain", 0.99 * largest).stderr == ""
+    warning = f"unstable from {largest:.2f}"
+    assert warning in aortc("ctl", "set", "control.gain", 1.01 * largest).stderr
+    assert warning in aortc("ctl", "close").stderr
+
+
 def test_correlation_cannot_close_without_its_image(udp_bench, tmp_path):
     service = udp_bench.start("sensor.method=correlation", *SMALL)
     assert "no image to look for" in service.status()["warnings"][0]

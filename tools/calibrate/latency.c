@@ -1,7 +1,7 @@
 /* The loop's delay, and the gain that it allows. */
 #include "base/log.h"
+#include "base/theory.h"
 #include "tools/calibrate/delay.h"
-#include "tools/calibrate/theory.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #include "base/draft.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/theory.h"
 #include "tools/calibrate/sets.h"
-#include "tools/calibrate/theory.h"
 #include "tools/modes/optics.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The delay, the loop's true gain and the bandwidth that a measured rejection shows. */
+#include "base/theory.h"
 #include "tools/calibrate/rejection.h"
-#include "tools/calibrate/theory.h"
 
 #define LONGEST_DELAY 200
 #define DELAY_STEP 0.01
