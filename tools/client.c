@@ -129,5 +129,7 @@ json_t *client_set(struct client *client, const char *key, const char *value, st
     /* Without a folder, the service refuses a relative path and takes everything else. */
     if (request && getcwd(folder, sizeof folder))
         json_object_set_new(request, "folder", json_string(folder));
+    if (request && getenv("HOME"))
+        json_object_set_new(request, "home", json_string(getenv("HOME")));
     return client_request(client, request, error);
 }

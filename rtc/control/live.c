@@ -223,7 +223,8 @@ static struct revision *begin(struct service *service, struct error *error)
 }
 
 static bool propose(const struct config *config, const char *name, const char *text,
-                    const char *folder, struct config_change *change, struct error *error)
+                    struct client_folders folders, struct config_change *change,
+                    struct error *error)
 {
     const struct config_key *key = config_find(config, name, error);
     if (!key)
@@ -231,19 +232,22 @@ static bool propose(const struct config *config, const char *name, const char *t
     char path[PATH_MAX];
     if (key->live && (key->type == CONFIG_ARRAY || key->type == CONFIG_PATH) && *text &&
         *text != '/') {
-        if (*folder != '/' || snprintf(path, sizeof path, "%s/%s", folder, text) >= PATH_MAX)
+        bool at_home = strncmp(text, "~/", 2) == 0;
+        const char *folder = at_home ? folders.home : folders.working;
+        if (*folder != '/' ||
+            snprintf(path, sizeof path, "%s/%s", folder, at_home ? text + 2 : text) >= PATH_MAX)
             return error_input(error, "%s: give the file's absolute path", name);
         text = path;
     }
     return config_propose(config, name, text, change, error);
 }
 
-bool live_set(struct service *service, const char *key, const char *text, const char *folder,
-              struct loop_change *where, struct error *error)
+bool live_set(struct service *service, const char *key, const char *text,
+              struct client_folders folders, struct loop_change *where, struct error *error)
 {
     struct revision *revision = begin(service, error);
     struct config_change change;
-    bool done = revision && propose(revision->next.config, key, text, folder, &change, error);
+    bool done = revision && propose(revision->next.config, key, text, folders, &change, error);
     if (done && strcmp(change.key->section, "offset") == 0)
         done = set_offset(service, &change, &revision->next.geometry, where, error);
     else if (done)

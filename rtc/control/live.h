@@ -3,9 +3,14 @@
 
 #include "rtc/control/service.h"
 
-/* Call it without having entered the service. `folder` is where a relative path starts, or "". */
-bool live_set(struct service *service, const char *key, const char *text, const char *folder,
-              struct loop_change *where, struct error *error);
+/* Where a client's paths start: relative ones, and those with "~/". Either may be "". */
+struct client_folders {
+    const char *working, *home;
+};
+
+/* Call it without having entered the service. */
+bool live_set(struct service *service, const char *key, const char *text,
+              struct client_folders folders, struct loop_change *where, struct error *error);
 
 /* Likewise. Loads the current calibration set afresh, all of it or nothing. */
 bool live_use_calibration(struct service *service, struct loop_change *where, struct error *error);

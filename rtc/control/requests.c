@@ -80,8 +80,9 @@ static json_t *answer_set(const struct call *call)
     const char *text =
         key ? value_text(json_object_get(call->request, "value"), room, call->error) : NULL;
     struct loop_change change;
-    return text && live_set(call->service, key, text, json_member_text(call->request, "folder"),
-                            &change, call->error)
+    struct client_folders folders = {json_member_text(call->request, "folder"),
+                                     json_member_text(call->request, "home")};
+    return text && live_set(call->service, key, text, folders, &change, call->error)
                ? change_fields(&change)
                : NULL;
 }

@@ -6,6 +6,8 @@ from astropy.io import fits
 from numpy.testing import assert_allclose
 from udp_bench import BOXES, FLAT, FRAME, GAIN, MATRIX, SLOPES
 
+from aortc import connect
+
 SMALL = ("service.records_mb=1", "service.pixels_mb=1")
 BARE = ("sensor.boxes=", "control.matrix=", *SMALL)
 SWAPPED = [1, 0, 3, 2]
@@ -127,6 +129,20 @@ def test_an_unstable_gain_gets_a_warning(udp_bench, aortc, delay, largest):
     warning = f"unstable from {largest:.2f}"
     assert warning in aortc("ctl", "set", "control.gain", 1.01 * largest).stderr
     assert warning in aortc("ctl", "close").stderr
+
+
+def test_a_tilde_is_the_clients_home(udp_bench, aortc, tmp_path, monkeypatch):
+    service = udp_bench.start(*SMALL)
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for name in "ab":
+        np.save(home / name, FLAT)
+    aortc("ctl", "set", "mirror.flat", "~/a.npy")
+    assert service.get("mirror.flat") == str(home / "a.npy")
+    connect().set("mirror.flat", "~/b.npy")
+    assert service.get("mirror.flat") == str(home / "b.npy")
+    assert "absolute" in service.set("mirror.flat", "~/a.npy", False)["error"]
 
 
 def test_correlation_cannot_close_without_its_image(udp_bench, tmp_path):

@@ -132,7 +132,9 @@ class Client:
     def set(self, key: str, value: ArrayLike | FileName | None) -> Change:
         """Returns once the value is in use. An array may be a file's name; None takes it away."""
         if isinstance(value, os.PathLike):
-            value = os.path.abspath(value)
+            value = os.path.abspath(os.path.expanduser(value))
+        elif isinstance(value, str) and value.startswith("~/") and self._takes_array(key):
+            value = os.path.expanduser(value)
         if value is None or isinstance(value, str):
             return _change(self.request("set", key=key, value=value, folder=_working_folder()))
         array = _arrays.as_numbers(value, key)
