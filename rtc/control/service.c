@@ -196,11 +196,17 @@ void service_log_trip(void)
     log_trip(&status);
 }
 
+static bool log_has_room(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
+/* Neither a log that nobody reads nor new boxes may keep clients unaccepted. */
 static void log_changes(enum state *last)
 {
     struct loop_status status;
     struct error unused;
-    if (!enter(pthread_rwlock_tryrdlock, &unused)) /* new boxes must not keep clients unaccepted */
+    if (!log_has_room() || !enter(pthread_rwlock_tryrdlock, &unused))
         return;
     loop_status(service.loop, &status);
     service_leave();

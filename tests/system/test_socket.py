@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import BUILD
-from running import wait_for
+from running import Connection, wait_for
 
 CONFIG = "[camera]\ndriver = file\npath = frame.npy\n[compute]\nengine = cpu\n"
 
@@ -223,3 +223,34 @@ def test_a_closed_standard_error_does_not_send_the_log_into_a_file(tmp_path, soc
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+def test_a_log_that_nobody_reads_does_not_keep_clients_out(tmp_path, socket_path):
+    """As under a pager, or after Ctrl-S."""
+    os.mkfifo(tmp_path / "log")
+    pipe = os.open(tmp_path / "log", os.O_RDWR | os.O_NONBLOCK)
+    run = [BUILD / "aortc", "run", "bench.ini", "--set", "service.freeze_ms=60000"]
+    heard = bytearray()
+
+    def hear(words):
+        with contextlib.suppress(BlockingIOError):
+            heard.extend(os.read(pipe, 1 << 20))
+        return words in heard
+
+    with (
+        open(tmp_path / "log", "wb") as log,
+        subprocess.Popen(run, cwd=tmp_path, stderr=log) as process,
+    ):
+        try:
+            wait_for(lambda: hear(b"listening at"), "the service")
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    os.write(pipe, b"\n")
+            for request in ("open", "park", "status"):
+                with Connection(socket_path) as client:
+                    client.ask(request)
+            wait_for(lambda: hear(b"state is now parked"), "the log to catch up")
+        finally:
+            hear(b"")
+            process.terminate()
+    os.close(pipe)
