@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define ENTRY_BYTES                                                                                \
-    ((size_t)1 << 20) /* it lists the members, of whom a site may have thousands                   \
-                       */
+/* An entry lists the members, of whom a site may have thousands. */
+#define ENTRY_BYTES ((size_t)1 << 20)
 
 bool group_find(const char *name, gid_t *group, struct error *error)
 {
