@@ -10,12 +10,15 @@ from pathlib import Path
 import pytest
 from gige import SUPPRESSIONS, Gige
 from namespace import Network
-from running import Service
+from running import Service, settings
+from several_bench import SeveralBench
 from udp_bench import UdpBench
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
 FREEZE_MS = 60000  # a loaded machine stalls threads; a test of freezing gives its own
+GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
+ENGINES = ["cpu", *GPU_ENGINES]
 
 
 @pytest.fixture(scope="session")
@@ -71,9 +74,8 @@ def service(tmp_path, socket_path):
             (tmp_path / "bench.ini").write_text(config)
             config = "bench.ini"
         overrides = (f"service.freeze_ms={FREEZE_MS}", *overrides)
-        sets = [word for override in overrides for word in ("--set", override)]
         log = tmp_path / f"service-{len(started)}.log"
-        command = [BUILD / "aortc", "run", config, *sets]
+        command = [BUILD / "aortc", "run", config, *settings(*overrides)]
         started.append(Service(command, socket, log, cwd=cwd, **options))
         started[-1].wait_until_ready()
         return started[-1]
@@ -91,6 +93,16 @@ def udp_bench(tmp_path, service):
         yield bench
         if bench.service:
             bench.service.finish()  # while its mirror is still there
+
+
+@pytest.fixture
+def several(tmp_path, service, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bench = SeveralBench(service)
+    with bench.mirrors["dm"], bench.mirrors["stage"]:
+        yield bench
+        if bench.service:
+            bench.service.finish()
 
 
 def give_up(why):

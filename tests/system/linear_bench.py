@@ -4,8 +4,9 @@ import struct
 
 import numpy as np
 from law_reference import Law
+from ports import bound_socket, free_port
 from running import PATIENCE_S
-from udp_bench import bound_socket
+from udp_bench import pixel_datagram
 
 DELAY = 1.6
 
@@ -113,8 +114,7 @@ class LinearBench:
         self.folder, self.start_service, self.service = folder, start_service, None
         self.plant, self.mirror = Plant(), bound_socket()
         self.mirror.settimeout(PATIENCE_S)
-        with bound_socket() as free:
-            self.camera_address = free.getsockname()
+        self.camera_address = ("127.0.0.1", free_port())
         self.number, self.slopes = 0, None
         self.shapes = [np.zeros(self.plant.actuators)] * 2  # less the flat, for each frame
 
@@ -136,8 +136,7 @@ class LinearBench:
         """The command, less the flat."""
         self.number += 1
         frame = self.plant.frame(slopes)
-        header = struct.pack("<4sHHQII", b"AOPX", 1, 3, self.number, 0, frame.nbytes)
-        self.mirror.sendto(header + frame.tobytes(), self.camera_address)
+        self.mirror.sendto(pixel_datagram(self.number, frame), self.camera_address)
         while struct.unpack_from("<Q", data := self.mirror.recv(65536), 8)[0] != self.number:
             pass
         self.slopes = slopes

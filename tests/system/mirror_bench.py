@@ -24,10 +24,6 @@ def write_bench(folder, mirror, camera="driver = file\npath = frame.npy\nframe_r
     return "bench.ini"
 
 
-def settings(*pairs):
-    return [word for pair in pairs for word in ("--set", pair)]
-
-
 def outcomes(done):
     """Of `aortc check-driver --json`, by section and rule."""
     rules = json.loads(done.stdout)["rules"]

@@ -2,14 +2,14 @@
 
 import contextlib
 import itertools
-import struct
 import threading
 from collections import namedtuple
 
 import numpy as np
 from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
-from udp_bench import bound_socket
+from ports import bound_socket, free_port
+from udp_bench import pixel_datagram
 
 CUBE = np.zeros((101, 8, 16), np.uint16)
 CUBE[:, 2, 1] = 40000
@@ -49,13 +49,10 @@ def udp_camera(start_service, *overrides):
 
     def send():
         for number in itertools.takewhile(lambda _: not stop.wait(1e-4), itertools.count(1)):
-            frame = CUBE[(number - 1) % len(CUBE)].tobytes()
-            header = struct.pack("<4sHHQII", b"AOPX", 1, 2, number, 0, len(frame))
-            sender.sendto(header + frame, address)
+            sender.sendto(pixel_datagram(number, CUBE[(number - 1) % len(CUBE)]), address)
 
     with bound_socket() as sender:
-        with bound_socket() as free:
-            address = free.getsockname()
+        address = ("127.0.0.1", free_port())
         udp = f"driver = udp\nlisten = 127.0.0.1:{address[1]}\nwidth = 16\nheight = 8\n"
         service = start_service(NUMBERED.replace(FILE_CAMERA, udp), *overrides)
         stop, thread = threading.Event(), threading.Thread(target=send)

@@ -20,6 +20,10 @@ def wait_for(condition, what="a condition"):
     return result
 
 
+def settings(*pairs):
+    return [word for pair in pairs for word in ("--set", pair)]
+
+
 def process_state(pid):
     """Its letter as `ps` shows it; "Z" also once it has been reaped."""
     try:

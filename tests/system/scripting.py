@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 from conftest import ROOT
-from udp_bench import bound_socket
+from ports import free_ports
 
 PACKAGE = ROOT / "tools/python"
 SIM = ROOT / "config/examples/sim.ini"
@@ -58,14 +58,6 @@ def calibrate_simulator(rtc):
     rtc.calibrate("dark")
     rtc.set("camera.light", True)
     rtc.calibrate("all")
-
-
-def free_ports(count):
-    sockets = [bound_socket() for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
 
 
 def several(folder):

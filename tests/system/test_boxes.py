@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
-from conftest import BUILD
+from conftest import BUILD, ENGINES
 from failures import PLAN, SPARED, Failures
 from guarded import LIMITED, QUICK_TO_FREEZE, check_parked, check_ramp, drive
 from numpy.testing import assert_allclose
 from running import PATIENCE_S, suspend, wait_for
-from test_replay import ENGINES
 from udp_bench import BOXES, FLAT, FRAME, GAIN, MATRIX, PARK, SLOPES
 
 SMALL = ("service.records_mb=1", "service.pixels_mb=1")

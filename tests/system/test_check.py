@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT, need_aravis
-from udp_bench import bound_socket
+from ports import bound_socket
 
 EXAMPLES = ROOT / "config" / "examples"
 

@@ -3,7 +3,8 @@
 import pytest
 from conftest import BUILD, ROOT
 from gige import RECEIVERS
-from mirror_bench import assert_keeps_contract, feeding, outcomes, settings, write_bench
+from mirror_bench import assert_keeps_contract, feeding, outcomes, write_bench
+from running import settings
 
 
 def test_the_simulator(aortc):

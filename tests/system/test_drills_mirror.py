@@ -7,6 +7,7 @@ import struct
 
 import pytest
 from fake_mirror import FakeMirror
+from running import suspend
 
 RULES = {
     "low": [-1, -1, -0.25, -1, -1],
@@ -61,7 +62,7 @@ def test_it_notices_a_gap_in_the_count():
 
 def test_it_notices_that_the_last_datagrams_were_dropped():
     with FakeMirror(RULES | {"buffer": 4096}) as mirror:
-        mirror.process.send_signal(signal.SIGSTOP)
+        suspend(mirror.process.pid)
         send(mirror, [(count, RULES["park"]) for count in range(1, 1001)])
         mirror.process.send_signal(signal.SIGCONT)
         report = mirror.report()

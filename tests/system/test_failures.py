@@ -7,7 +7,6 @@ when one of its own allocations fails.
 import gzip
 import itertools
 import select
-import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +16,7 @@ from astropy.io import fits
 from conftest import BUILD, FREEZE_MS
 from failures import KINDS, Failures
 from running import PATIENCE_S, Service, wait_for
-from udp_bench import FLAT, FRAME, GAIN, LEAK, MATRIX, PARK, SLOPES, UdpBench
+from udp_bench import FLAT, FRAME, GAIN, LEAK, MATRIX, PARK, SLOPES, UdpBench, pixel_datagram
 
 pytestmark = pytest.mark.slow
 
@@ -149,8 +148,7 @@ class Life(Bench):
         """A failed send ends the correction, which must be right until then."""
         correction = np.zeros(len(FLAT))
         for number in range(1, 4):
-            header = struct.pack("<4sHHQII", b"AOPX", 1, 2, number, 0, FRAME.nbytes)
-            self.udp.mirror.sendto(header + FRAME.tobytes(), self.udp.camera_address)
+            self.udp.mirror.sendto(pixel_datagram(number, FRAME), self.udp.camera_address)
             if not self.wait_until_readable(self.udp.mirror):
                 return False
             self.commands += self.udp.drain()

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from guarded import LIMITED, QUICK_TO_FREEZE, STEP, check_parked, check_ramp, drive
 from numpy.testing import assert_array_equal
-from running import process_state, suspend, wait_for
-from udp_bench import FLAT, PARK, bound_socket
+from ports import free_port
+from running import process_state, settings, suspend, wait_for
+from udp_bench import FLAT, PARK
 
 SIM = "[camera]\ndriver = sim\n[mirror]\ndriver = sim\n[compute]\nengine = cpu\n"
 
@@ -148,11 +149,9 @@ def test_a_freeze_in_mid_park_is_taken_over(udp_bench):
 
 
 def second_service(aortc, bench, socket_path, address):
-    with bound_socket() as free:
-        port = free.getsockname()[1]
-    keys = [f"service.socket={socket_path}2", f"camera.listen=127.0.0.1:{port}"]
+    keys = [f"service.socket={socket_path}2", f"camera.listen=127.0.0.1:{free_port()}"]
     keys += [f"mirror.address={address}:{bench.mirror.getsockname()[1]}"]
-    sets = [word for key in keys for word in ("--set", key)]
+    sets = settings(*keys)
     return aortc("run", "bench.ini", *sets, status=1, timeout=60).stderr
 
 

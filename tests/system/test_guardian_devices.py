@@ -131,10 +131,10 @@ def test_a_stop_that_hangs_is_ended(service, tmp_path):
 
 
 def test_a_long_ramp_is_no_hang(service):
-    running = drive(service, "service.stop_s=1.5")
-    running.set("mirror.ramp_ms", 200)
+    running = drive(service, "service.stop_s=3")  # which is also for a sanitizer's work at exit
+    running.set("mirror.ramp_ms", 350)
     running.finish()
-    assert len(commands()) * 0.2 > 2
+    assert len(commands()) * 0.35 > 4
 
 
 def test_a_plugin_that_names_no_device_is_locked_by_its_keys(service, aortc, socket_path):

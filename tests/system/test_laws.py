@@ -6,11 +6,11 @@ import os
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import GPU_ENGINES
 from law_reference import Controller
 from linear_bench import VARIANTS, Plant
 from reference import assert_commands_match
 
-GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
 WITH_SIDES = ["modal plain", "iir each", "pol plain", "pol predictors"]
 
 

@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 import pytest
+from allocations import AllocationLog
 from astropy.io import fits
 from law_reference import Controller
 from linear_bench import VARIANTS, LinearBench, Plant
-from test_realtime import AllocationLog
 
 PERIOD = 64  # frames, so 62.5 Hz is the fourth harmonic
 HARMONICS = np.array([1, 2, 4, 7, 12, 20, 29])
@@ -233,7 +233,8 @@ def test_a_large_matrix_is_read_again_only_if_it_is_the_same(service, aortc, tmp
     np.save(tmp_path / "matrix.npy", np.full((actuators, 2 * grid**2), 1e-3, "f4"))
     np.save(tmp_path / "gains.npy", np.linspace(0, 1, actuators))
     running = service(
-        "[camera]\ndriver = file\npath = frame.npy\nframe_rate = 50\n[compute]\nengine = cpu\n"
+        "[camera]\ndriver = file\npath = frame.npy\nframe_rate = 50\ntimeout_ms = 60000\n"
+        "[compute]\nengine = cpu\n"
         f"[sensor]\ngrid = {grid}\ngrid_pupil = square\n"
         "[control]\nmatrix = matrix.npy\nleak = 1\ngain = 1\n"
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
+from running import settings
 from udp_bench import FLAT, PARK, configuration, save_arrays
 
 ROW = [[1, 1, 1]]
@@ -107,7 +108,7 @@ def test_a_shape_that_is_set_must_keep_every_limit(udp_bench, aortc, tmp_path):
 def test_limits_that_cannot_be_kept_are_refused_at_start(aortc, tmp_path, keys, culprit, words):
     save_arrays(tmp_path)
     (tmp_path / "bench.ini").write_text(configuration())
-    sets = [word for each in overrides(tmp_path, **keys) for word in ("--set", each)]
+    sets = settings(*overrides(tmp_path, **keys))
     message = aortc("check", "bench.ini", *sets, status=2).stderr
     assert f"mirror.{culprit}: " in message
     assert words in message

@@ -5,8 +5,8 @@ import struct
 
 import numpy as np
 import pytest
-from mirror_bench import FLAT, PARK, assert_keeps_contract, crash, settings, write_bench
-from running import wait_for
+from mirror_bench import FLAT, PARK, assert_keeps_contract, crash, write_bench
+from running import settings, wait_for
 
 BLANK = b"\xee" * 64
 

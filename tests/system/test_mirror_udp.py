@@ -5,8 +5,8 @@ import struct
 import numpy as np
 import pytest
 from mirror_bench import write_bench
+from ports import bound_socket
 from running import PATIENCE_S, wait_for
-from udp_bench import bound_socket
 
 FLAT = np.linspace(0, 1, 1000, dtype="f4")
 

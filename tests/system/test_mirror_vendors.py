@@ -7,15 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import BUILD
-from mirror_bench import (
-    FLAT,
-    assert_keeps_contract,
-    assert_ramped_to_park,
-    crash,
-    settings,
-    write_bench,
-)
-from running import PATIENCE_S, wait_for
+from mirror_bench import FLAT, assert_keeps_contract, assert_ramped_to_park, crash, write_bench
+from running import PATIENCE_S, settings, wait_for
 
 LIBRARIES = {"alpao": "libasdk.so", "bmc": "libBMC.so.3"}
 

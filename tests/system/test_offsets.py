@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from running import settings
 from udp_bench import FLAT, LEAK, MATRIX, PARK, SLOPES
 
 MOST_OFFSETS = 16
@@ -44,7 +45,7 @@ def test_there_is_room_for_so_many_offsets_at_a_time(udp_bench, aortc, tmp_path)
     service.set("offset.more", tmp_path / "focus.npy")
     assert_array_equal(udp_bench.step(), FLAT + 15 / 64 + FOCUS)
     assert service.get("offset.n3") is None
-    sets = [word for each in [*full, "offset.more=small.npy"] for word in ("--set", each)]
+    sets = settings(*full, "offset.more=small.npy")
     assert "offset.more: there is room" in aortc("check", "bench.ini", *sets, status=2).stderr
 
 

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from udp_bench import bound_socket
+from ports import free_port
 
 SEED, SETTLE, FRAMES = 1, 50, 250
 DEAD = 27  # an actuator well inside the pupil
@@ -36,11 +36,6 @@ def outside(shared, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(shared / "optics")
     return importlib.import_module("optics"), importlib.import_module("link")
-
-
-def free_ports():
-    with bound_socket() as first, bound_socket() as second:
-        return dict(camera_port=first.getsockname()[1], mirror_port=second.getsockname()[1])
 
 
 def start_turbulence(bench, link):
@@ -95,7 +90,7 @@ def from_nothing(outside, service, aortc, tmp_path):
 
     @contextlib.contextmanager
     def close_loop(bench, kind, delay):
-        ports = free_ports()
+        ports = {"camera_port": free_port(), "mirror_port": free_port()}
         np.save(tmp_path / "flat.npy", np.zeros(bench.n_act))
         config = CONFIG.format(side=bench.shape[0], kind=kind, actuators=bench.n_act, **ports)
         running = service(config, "compute.engine=cpu")

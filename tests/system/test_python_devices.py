@@ -5,9 +5,10 @@ import struct
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from ports import bound_socket, free_ports
 from running import PATIENCE_S, wait_for
-from scripting import ELSEWHERE, SIM, STILL, free_ports
-from udp_bench import BOXES, FRAME, PARK, bound_socket, configuration, save_arrays
+from scripting import ELSEWHERE, SIM, STILL
+from udp_bench import BOXES, FRAME, PARK, configuration, save_arrays
 
 import aortc
 

@@ -9,7 +9,8 @@ import venv
 import numpy as np
 import pytest
 from conftest import ROOT
-from scripting import ELSEWHERE, SIM, STILL, calibrate_simulator, free_ports, run_python
+from ports import free_ports
+from scripting import ELSEWHERE, SIM, STILL, calibrate_simulator, run_python
 
 import aortc
 

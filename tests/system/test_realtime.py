@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from allocations import AllocationLog
 from running import wait_for
 
 PLUGIN = "[camera]\ndriver = {}/level_camera.so\n[compute]\nengine = cpu\n"
@@ -65,19 +66,6 @@ def test_locked_memory_is_reported_as_the_kernel_has_it(udp_bench):
     assert (report["asked"], report["obtained"]) == (True, granted)
     assert ("warning: the memory was not locked" in service.log) != granted
     udp_bench.show()
-
-
-class AllocationLog:
-    def __init__(self, plugins, folder):
-        self.path = folder / "allocations.log"
-        library = str(plugins / "log_allocations.so")
-        self.environment = {**os.environ, "LD_PRELOAD": library, "ALLOCATION_LOG": str(self.path)}
-
-    def calls(self):
-        return set(self.path.read_text().splitlines())
-
-    def clear(self):
-        self.path.write_text("")
 
 
 @pytest.fixture

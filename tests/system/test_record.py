@@ -22,7 +22,7 @@ from numbered import (
     udp_camera,
 )
 from numpy.testing import assert_array_equal
-from running import PATIENCE_S, wait_for
+from running import PATIENCE_S, suspend, wait_for
 
 
 @pytest.fixture
@@ -37,10 +37,10 @@ def recorder(tmp_path):
 
     def is_ready(process, busy):
         assert process.poll() is None, process.communicate()
-        if not busy:
-            names = [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/comm")]
-            return "aortc-writer\n" in names
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # these come and go
+            if not busy:
+                threads = Path(f"/proc/{process.pid}/task").glob("*/comm")
+                return any(path.read_text() == "aortc-writer\n" for path in threads)
             files = Path(f"/proc/{process.pid}/fd").iterdir()
             drafts = [path for path in files if path.readlink().parent == tmp_path]
             return sum(path.stat().st_size > 0 for path in drafts) >= 3
@@ -128,7 +128,7 @@ def test_a_stopped_camera_leaves_the_frames_so_far(service, recorder, tmp_path):
 def test_a_restart_ends_the_recording(camera, recorder, service, tmp_path, killed):
     first = camera()
     process = recorder()
-    process.send_signal(signal.SIGSTOP)
+    suspend(process.pid)
     first.kill_both() if killed else first.finish()
     service("[camera]\n" + FILE_CAMERA)
     process.send_signal(signal.SIGCONT)
@@ -140,7 +140,7 @@ def test_a_restart_ends_the_recording(camera, recorder, service, tmp_path, kille
 def test_a_full_disk_leaves_the_frames_so_far(camera, recorder, tmp_path):
     camera()
     process = recorder("--pixels")
-    process.send_signal(signal.SIGSTOP)
+    suspend(process.pid)
     files = Path(f"/proc/{process.pid}/fd").iterdir()
     size = max(path.stat().st_size for path in files if path.readlink().parent == tmp_path)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + 100_000,) * 2)
@@ -167,7 +167,7 @@ def test_a_stopped_or_killed_reader_holds_nothing_up(camera, recorder, tmp_path)
     service.ask("close")
     stopped, killed = recorder("--pixels"), recorder()
     killed.kill()
-    stopped.send_signal(signal.SIGSTOP)
+    suspend(stopped.pid)
     service.wait_for_frames(2**20 // 192 + 500)  # more than either ring holds
     stopped.send_signal(signal.SIGCONT)
     written = Path(f"/proc/{stopped.pid}/io")

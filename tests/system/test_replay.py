@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import ENGINES
 from reference import (
     System,
     assert_commands_match,
@@ -21,7 +22,6 @@ from reference import (
     slopes_of,
 )
 
-ENGINES = ["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch"))]
 SECTIONS = {
     "sensor": ["boxes", "dark", "flat_field", "reference", "threshold", "min_flux"],
     "control": ["matrix", "gain", "leak"],

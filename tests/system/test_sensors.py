@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import ENGINES
 from reference import System, assert_commands_match, assert_slopes_match, commands_of
 from sensor_reference import Sensor, slopes_of
-from test_replay import ENGINES
 
 HEIGHT, WIDTH, FRAMES, ACTUATORS = 48, 100, 6, 21
 PITCH = 12

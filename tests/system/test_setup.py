@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from astropy.io import fits
+from running import settings
 from udp_bench import BOXES, FLAT, FRAME, MATRIX, SLOPES, configuration, save_arrays
 
 LINES = configuration().splitlines()
@@ -18,7 +19,7 @@ def check(aortc, tmp_path):
     def run(*overrides, without=(), status=0):
         kept = [";" if line.split(" =")[0] in without else line for line in LINES]
         (tmp_path / "bench.ini").write_text("\n".join(kept) + "\n")
-        sets = [word for override in overrides for word in ("--set", override)]
+        sets = settings(*overrides)
         done = aortc("check", "bench.ini", "--json", *sets, status=status)
         return done.stderr if status else {**json.loads(done.stdout), "log": done.stderr}
 

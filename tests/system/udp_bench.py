@@ -1,10 +1,10 @@
 """A small bench on UDP, which sends one frame at a time and sees every command."""
 
-import socket
 import struct
 from collections import namedtuple
 
 import numpy as np
+from ports import bound_socket, free_port
 from running import PATIENCE_S, wait_for
 
 WIDTH, HEIGHT, ACTUATORS = 16, 8, 3
@@ -54,10 +54,11 @@ engine = cpu
 """
 
 
-def bound_socket():
-    bound = socket.socket(type=socket.SOCK_DGRAM)
-    bound.bind(("127.0.0.1", 0))
-    return bound
+def pixel_datagram(number, frame):
+    """The whole frame in one."""
+    pixel_format = ["u1", "<u2", "<f4"].index(frame.dtype) + 1
+    header = struct.pack("<4sHHQII", b"AOPX", 1, pixel_format, number, 0, frame.nbytes)
+    return header + frame.tobytes()
 
 
 class UdpBench:
@@ -65,8 +66,7 @@ class UdpBench:
         save_arrays(folder)
         self.start_service, self.service = start_service, None
         self.mirror = bound_socket()
-        with bound_socket() as free:
-            self.camera_address = free.getsockname()
+        self.camera_address = ("127.0.0.1", free_port())
         self.config = configuration(self.camera_address[1], self.mirror.getsockname()[1])
         self.number = 0
 
@@ -96,8 +96,7 @@ class UdpBench:
 
     def send_frame(self, frame=FRAME):
         self.number += 1
-        header = struct.pack("<4sHHQII", b"AOPX", 1, 2, self.number, 0, FRAME.nbytes)
-        self.mirror.sendto(header + frame.tobytes(), self.camera_address)
+        self.mirror.sendto(pixel_datagram(self.number, frame), self.camera_address)
 
     def show(self):
         """Sends a frame, and returns once the service has used it."""
