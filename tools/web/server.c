@@ -1,6 +1,7 @@
 #include "tools/web/server.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #define THREADS "32" /* a browser keeps up to six */
 #define LISTENING_THREAD 0
 #define WAKE_US 10000
+
+static _Atomic pid_t listening_thread;
 
 /* Debian's civetweb asks for stacks of 100 KiB, and has no option for more. The thread-local data
  * of OpenBLAS and CUDA alone can fill that, so this stands in for the C library's function. */
@@ -34,14 +37,20 @@ static void mask_alarm(int how)
 static void *begin_thread(const struct mg_context *server, int kind)
 {
     (void)server;
-    if (kind == LISTENING_THREAD)
+    if (kind == LISTENING_THREAD) {
+        listening_thread = gettid();
         mask_alarm(SIG_UNBLOCK);
+    }
     return NULL;
 }
 
+/* OpenBLAS's threads began before the alarm was blocked, and one of them may get it every time. */
 static void wake(int signal_number)
 {
-    (void)signal_number;
+    int cause = errno;
+    if (gettid() != listening_thread)
+        tgkill(getpid(), listening_thread, signal_number);
+    errno = cause;
 }
 
 /* civetweb's listening thread looks at its order to stop only every 2 s, unless it is woken. */
