@@ -149,7 +149,7 @@ static bool create_recording(struct job *job, struct client *client, struct erro
                                       job->pixels ? RECORDING_ALL_PIXELS : RECORDING_NO_PIXELS,
                                   .layout = reply,
                                   .configuration = json_member_text(reply, "configuration"),
-                                  .calibration = json_member_text(reply, "calibration")};
+                                  .calibration = json_member_text(reply, "set")};
     signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
     job->recording = recording_create(job->path, &spec, error);
     json_decref(reply);

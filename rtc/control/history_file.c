@@ -93,7 +93,7 @@ static struct recording *create(const struct history *history, const char *path,
                                   .configuration =
                                       json_member_text(history->origin, "configuration"),
                                   .layout = history->origin,
-                                  .calibration = json_member_text(history->origin, "calibration"),
+                                  .calibration = json_member_text(history->origin, "set"),
                                   .trip = history->reason,
                                   .trip_record = history->trip_record};
     return recording_create(path, &spec, error);

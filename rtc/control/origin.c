@@ -11,8 +11,8 @@ json_t *origin_from_config(const struct config *config)
     char folder[PATH_MAX];
     sources_current_set(config, folder);
     char *text = config_dump(config);
-    json_t *origin = text ? json_pack("{soso}", "configuration", json_from_text(text),
-                                      "calibration", json_from_text(basename(folder)))
+    json_t *origin = text ? json_pack("{soso}", "configuration", json_from_text(text), "set",
+                                      json_from_text(basename(folder)))
                           : NULL;
     free(text);
     return origin;

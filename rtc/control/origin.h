@@ -4,6 +4,6 @@
 #include "base/json.h"
 #include "rtc/control/service.h"
 
-/* `configuration` and `calibration`, as text. NULL if out of memory. */
+/* `configuration` and `set`, as text. NULL if out of memory. */
 json_t *origin_from_config(const struct config *config);
 json_t *origin_from_service(struct service *service);

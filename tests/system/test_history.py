@@ -35,6 +35,8 @@ def saved(folder):
 
 
 def test_each_trip_leaves_its_frames_and_its_reason(closed, tmp_path):
+    (tmp_path / "calibration/night 1").mkdir(parents=True)
+    (tmp_path / "calibration/current").symlink_to("night 1")
     service = closed()
     assert not (tmp_path / "trips").exists()
     reasons = [lose_light(service)]
@@ -48,6 +50,7 @@ def test_each_trip_leaves_its_frames_and_its_reason(closed, tmp_path):
     for path, run in zip(saved(tmp_path), runs, strict=True):
         assert path.name in service.log and "trip.min_light = 1" in unquote(run.header["CONFIG"])
         assert_array_equal(run.frames["RECORD"], np.arange(len(run.frames)))
+        assert run.header["CALIB"] == "night 1"
         trip = run.header["TRIPREC"]
         assert 100 <= trip <= len(run.frames) and len(run.pixels) >= 16
         assert (run.frames["PLANE"][trip - 15 : trip] >= 0).all()
