@@ -10,6 +10,12 @@
 #define SPIKE_RATIO 5 /* of its height to the spread of its neighbours; a spot has under 4.5 */
 #define LARGEST 1e30F /* leaves room for sums */
 #define LINE_SAMPLES 63
+#define FLOOR 0.04 /* the quantile of a line that lies between even the fullest images */
+#define FLOOR_SAMPLES 255
+#define BEND_SAMPLES 2047
+#define SMOOTHER 0.85 /* of the usual bend across three lines, at most, is left */
+#define FEWEST_LINES 16
+#define BANDING_PASSES 3
 
 /* Mirrored at the edges, so that a pixel is never its own neighbour. */
 static void gather_around(const struct image *image, int x, int y, float around[AROUND])
@@ -113,6 +119,16 @@ struct lines {
     size_t across, along; /* strides */
 };
 
+static struct lines columns_of(struct image *image)
+{
+    return (struct lines){image->values, image->width, image->height, 1, image->width};
+}
+
+static struct lines rows_of(struct image *image)
+{
+    return (struct lines){image->values, image->height, image->width, image->width, 1};
+}
+
 /* The usual rise from the line before, and how far the rise usually strays from that. */
 static float usual_rise(struct lines lines, int line, float *spread)
 {
@@ -147,19 +163,86 @@ static void level_lines(struct lines lines)
 }
 
 /* Amplifiers commonly read half a column, or half a row. */
+static struct lines half_of(struct lines lines, bool second)
+{
+    int first_length = lines.length - lines.length / 2;
+    lines.values += second ? first_length * lines.along : 0;
+    lines.length = second ? lines.length / 2 : first_length;
+    return lines;
+}
+
 static void level_halves(struct lines lines)
 {
-    struct lines second = lines;
-    second.length = lines.length / 2;
-    lines.length -= second.length;
-    second.values += lines.length * lines.along;
-    level_lines(lines);
-    if (second.length)
-        level_lines(second);
+    level_lines(half_of(lines, false));
+    if (lines.length > 1)
+        level_lines(half_of(lines, true));
 }
 
 void defects_level_lines(struct image *image)
 {
-    level_halves((struct lines){image->values, image->width, image->height, 1, image->width});
-    level_halves((struct lines){image->values, image->height, image->width, image->width, 1});
+    level_halves(columns_of(image));
+    level_halves(rows_of(image));
+}
+
+static float floor_of(struct lines lines, int line)
+{
+    float sample[FLOOR_SAMPLES];
+    struct random random = {1};
+    int count = LESSER(lines.length, FLOOR_SAMPLES);
+    for (int k = 0; k < count; k++) {
+        int at = count == lines.length ? k : (int)random_below(&random, lines.length);
+        sample[k] = lines.values[line * lines.across + at * lines.along];
+    }
+    return values_quantile(sample, count, FLOOR);
+}
+
+/* Whether the lines are smoother without their floors. Those of a glow or of fringes make no
+ * difference, or a worse one. */
+static bool is_banded(struct lines lines, const float *floors)
+{
+    float before[BEND_SAMPLES], after[BEND_SAMPLES];
+    struct random random = {1};
+    for (int k = 0; k < BEND_SAMPLES; k++) {
+        int line = 1 + random_below(&random, lines.count - 2);
+        const float *at =
+            lines.values + line * lines.across + random_below(&random, lines.length) * lines.along;
+        float bend = 2 * *at - *(at - lines.across) - *(at + lines.across);
+        before[k] = fabsf(bend);
+        after[k] = fabsf(bend - (2 * floors[line] - floors[line - 1] - floors[line + 1]));
+    }
+    return values_quantile(after, BEND_SAMPLES, 0.5) <
+           SMOOTHER * values_quantile(before, BEND_SAMPLES, 0.5);
+}
+
+/* The mean level stays, or half of a line would part from the other. */
+static bool remove_bands(struct lines lines)
+{
+    float floors[MAX_FRAME_SIDE] = {0}, mean = 0;
+    for (int line = 0; line < lines.count; line++) {
+        floors[line] = floor_of(lines, line);
+        mean += floors[line] / lines.count;
+    }
+    if (!is_banded(lines, floors))
+        return false;
+    for (int line = 0; line < lines.count; line++)
+        for (int k = 0; k < lines.length; k++)
+            lines.values[line * lines.across + k * lines.along] -= floors[line] - mean;
+    return true;
+}
+
+/* In turns, since the rows' bands spoil the columns' floors. Halves have worse floors than whole
+ * lines, so they get only what is left. */
+void defects_remove_banding(struct image *image)
+{
+    if (LESSER(image->width, image->height) < FEWEST_LINES)
+        return;
+    const struct lines both[] = {columns_of(image), rows_of(image)};
+    bool changed = true;
+    for (int pass = 0; changed && pass < BANDING_PASSES; pass++) {
+        changed = false;
+        for (int k = 0; k < 2; k++)
+            changed |= remove_bands(both[k]);
+        for (int k = 0; pass > 0 && k < 4; k++)
+            changed |= remove_bands(half_of(both[k / 2], k % 2));
+    }
 }

@@ -14,3 +14,6 @@ bool defects_median(struct image *median, const struct image *image);
 
 /* In place: bad columns and rows, and steps between amplifiers. */
 void defects_level_lines(struct image *image);
+
+/* In place: an offset for each column and row, such as odd-even columns, if the image has them. */
+void defects_remove_banding(struct image *image);

@@ -144,3 +144,20 @@ double image_fall(const struct image *image, point at, point offset)
     return image_sample(image, at) -
            (image_sample(image, at + offset) + image_sample(image, at - offset)) / 2;
 }
+
+double image_light(const struct image *image, point at, int reach)
+{
+    int x = lround(creal(at)), y = lround(cimag(at));
+    int left = GREATER(x - reach, 0), right = LESSER(x + reach, image->width - 1);
+    int top = GREATER(y - reach, 0), bottom = LESSER(y + reach, image->height - 1);
+    float rim[4 * MAX_FRAME_SIDE];
+    size_t count = 0;
+    double sum = 0;
+    for (y = top; y <= bottom; y++)
+        for (x = left; x <= right; x++) {
+            sum += image_at(image, x, y);
+            if (x == left || x == right || y == top || y == bottom)
+                rim[count++] = image_at(image, x, y);
+        }
+    return sum - values_quantile(rim, count, 0.5) * (right - left + 1) * (bottom - top + 1);
+}

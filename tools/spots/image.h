@@ -60,6 +60,9 @@ double image_sample(const struct image *image, point at);
 /* How far the image falls from a place to this far on both sides of it. */
 double image_fall(const struct image *image, point at, point offset);
 
+/* The sum over a square, less the median of its rim. */
+double image_light(const struct image *image, point at, int reach);
+
 /* From a sample of the pixels. */
 double image_quantile(const struct image *image, double fraction);
 

@@ -7,7 +7,8 @@
 
 #define BAND_NOISE_GAIN 0.189 /* of the difference of Gaussians of 1 and 2 pixels */
 #define LEAST_SIGNAL_TO_NOISE 2.5
-#define RIDGE 0.35F /* a summit that keeps less of its height is only part of one */
+#define RIDGE 0.35F   /* a summit that keeps less of its height is only part of one */
+#define DIRECTIONS 12 /* with fewer, a fringe that runs between two of them makes spots */
 #define MAX_PEAKS (2 * MAX_SLOPES)
 
 static bool pass_band(struct image *band, const struct image *image, double sigma)
@@ -43,10 +44,11 @@ static point summit_offset(const float *at, int width)
  * the ridge. */
 static float strength_at(const struct image *band, int x, int y, double sigma)
 {
-    static const point directions[] = {1, I, M_SQRT1_2 * (1 + I), M_SQRT1_2 * (1 - I)};
+    const point turn = cexp(I * M_PI / DIRECTIONS);
+    point offset = 2.5 * sigma;
     double strength = image_at(band, x, y);
-    for (size_t k = 0; k < COUNT_OF(directions); k++)
-        strength = fmin(strength, 3 * image_fall(band, x + I * y, 2.5 * sigma * directions[k]));
+    for (int k = 0; k < DIRECTIONS; k++, offset *= turn)
+        strength = fmin(strength, 3 * image_fall(band, x + I * y, offset));
     return strength;
 }
 

@@ -3,7 +3,9 @@
 #include "base/common.h"
 #include "tools/spots/defects.h"
 #include "tools/spots/extended.h"
+#include "tools/spots/hollow.h"
 #include "tools/spots/merit.h"
+#include "tools/spots/star.h"
 #include "tools/spots/survey.h"
 #include "tools/spots/verdict.h"
 
@@ -16,6 +18,7 @@
 #define SEEN_RATIO 0.15 /* of a spot's strength to a bright one's, in the end */
 #define NOISE_PEAKS 4.5 /* standard deviations that noise seldom reaches */
 #define MAX_PITCH_RATIO 2.3
+#define FEWEST_SPOTS 4
 #define ENOUGH_SEEDS 6  /* that grew into a lattice, in one band */
 #define SMALLEST_SIDE 8 /* px of a binned frame */
 #define WELL_LIT 0.75   /* quantile */
@@ -26,6 +29,12 @@ struct cleaning {
     const struct image *image;
     double smallest_px, largest_px;
     double preference; /* each cleaning costs the spots some strength */
+};
+
+struct views {
+    const struct image *frame;
+    struct image median, despiked;
+    struct image smooth, filled; /* before and after its hollows are filled */
 };
 
 struct search {
@@ -93,7 +102,9 @@ static struct merit try_peak(struct lattice *lattice, const struct image *frame,
                 continue;
             double lower_quartile = lattice_strength(lattice, 0.25);
             grow_in_full(lattice, *seed);
-            return merit_of(lattice, frame, lower_quartile);
+            /* A far brighter member can leave the rest unseen. */
+            if (lattice->count >= FEWEST_SPOTS)
+                return merit_of(lattice, frame, lower_quartile);
         }
     return (struct merit){0};
 }
@@ -165,33 +176,30 @@ static bool try_sizes(struct search *search, struct cleaning cleaning)
     return done;
 }
 
-/* Each cleaning harms some spots: they can be as sharp as hot pixels, or fill their columns. */
-static bool try_cleanings(struct search *search, struct image *median, struct image *despiked)
+static bool make_views(struct views *views, const struct image *frame)
 {
-    if (!defects_median(median, search->frame) || !defects_despike(despiked, search->frame))
+    views->frame = frame;
+    if (!defects_median(&views->median, frame) || !defects_despike(&views->despiked, frame))
         return false;
-    defects_level_lines(despiked);
-    return try_sizes(search, (struct cleaning){median, M_SQRT2, INFINITY, 1.2}) &&
-           try_sizes(search, (struct cleaning){despiked, M_SQRT1_2, 3, 1}) &&
-           try_sizes(search, (struct cleaning){search->frame, M_SQRT1_2, 0.8, 0.75});
+    defects_level_lines(&views->despiked);
+    return image_blur(&views->smooth, &views->despiked, M_SQRT1_2) &&
+           hollow_fill(&views->filled, &views->smooth);
 }
 
-/* The sum over a square, less the median of its rim. */
-static double light_around(const struct image *image, point at, int reach)
+static void free_views(struct views *views)
 {
-    int x = lround(creal(at)), y = lround(cimag(at));
-    int left = GREATER(x - reach, 0), right = LESSER(x + reach, image->width - 1);
-    int top = GREATER(y - reach, 0), bottom = LESSER(y + reach, image->height - 1);
-    float rim[4 * MAX_FRAME_SIDE];
-    size_t count = 0;
-    double sum = 0;
-    for (y = top; y <= bottom; y++)
-        for (x = left; x <= right; x++) {
-            sum += image_at(image, x, y);
-            if (x == left || x == right || y == top || y == bottom)
-                rim[count++] = image_at(image, x, y);
-        }
-    return sum - values_quantile(rim, count, 0.5) * (right - left + 1) * (bottom - top + 1);
+    free(views->median.values);
+    free(views->despiked.values);
+    free(views->smooth.values);
+    free(views->filled.values);
+}
+
+/* Each cleaning harms some spots: they can be as sharp as hot pixels, or fill their columns. */
+static bool try_cleanings(struct search *search, const struct views *views)
+{
+    return try_sizes(search, (struct cleaning){&views->median, M_SQRT2, INFINITY, 1.2}) &&
+           try_sizes(search, (struct cleaning){&views->despiked, M_SQRT1_2, 3, 1}) &&
+           try_sizes(search, (struct cleaning){search->frame, M_SQRT1_2, 0.8, 0.75});
 }
 
 /* A lenslet that is partly lit loses more of its peak than of its sum, so the peak can only vouch
@@ -202,7 +210,7 @@ static void measure_light(struct spot *spots, const struct lattice *lattice,
     double pitch = basis_pitch(&lattice->basis), well_peaked = lattice_strength(lattice, WELL_LIT);
     int reach = fmax(2, fmin(0.5 * pitch + 0.1, 4 * lattice->peaks->size_px + 1));
     for (int k = 0; k < lattice->count; k++)
-        lattice->scratch[k] = spots[k].light = light_around(image, spots[k].at, reach);
+        lattice->scratch[k] = spots[k].light = image_light(image, spots[k].at, reach);
     double well_lit = values_quantile(lattice->scratch, lattice->count, WELL_LIT);
     for (int k = 0; k < lattice->count; k++)
         spots[k].light = fmax(well_lit > 0 ? spots[k].light / well_lit : 0,
@@ -240,31 +248,57 @@ static bool list_spots(struct survey *survey, const struct lattice *lattice,
     return true;
 }
 
-static bool conclude(struct survey *survey, const struct search *search)
+/* The best lattice, which has no members if there is none. It points into the search. */
+static bool grow_best(struct lattice *lattice, const struct search *search)
 {
-    struct lattice lattice;
-    bool done = lattice_create(&lattice, &search->peaks);
-    if (done) {
-        grow_in_full(&lattice, search->seed);
-        extended_centre(&lattice, search->frame);
-    }
-    done = done && list_spots(survey, &lattice, search->cleaned);
-    lattice_free(&lattice);
-    return done;
+    if (!lattice_create(lattice, &search->peaks))
+        return false;
+    if (search->seed.peak)
+        grow_in_full(lattice, search->seed);
+    return true;
 }
 
-bool spots_find(struct survey *survey, const struct image *frame, struct error *error)
+/* Rings are sought first, since the summits along them can form a finer lattice. */
+static bool find_lattice(struct lattice *lattice, struct search *search, const struct views *views,
+                         double noise)
 {
-    struct search search = {.frame = frame, .noise = image_noise(frame)};
-    struct image median = {0}, despiked = {0};
-    bool done = try_cleanings(&search, &median, &despiked) &&
-                (!search.seed.peak || conclude(survey, &search));
+    *search = (struct search){.frame = &views->filled, .noise = noise};
+    if (!try_sizes(search, (struct cleaning){&views->filled, 2, INFINITY, 1}) ||
+        !grow_best(lattice, search))
+        return false;
+    if (hollow_members(lattice, &views->filled, &views->smooth))
+        return true;
+    lattice_free(lattice);
+    peaks_free(&search->peaks);
+    *search = (struct search){.frame = views->frame, .noise = noise};
+    return try_cleanings(search, views) && grow_best(lattice, search);
+}
+
+static bool conclude(struct survey *survey, struct lattice *lattice, const struct search *search,
+                     const struct views *views, struct error *error)
+{
+    if (lattice->count == 0)
+        return error_runtime(error, "no spots: nothing in the frame forms a lattice of at least "
+                                    "2 x 2 of them; check the light, the focus and the exposure");
+    if (star_explains(lattice, search->cleaned == &views->filled ? &views->filled : &views->median))
+        return error_runtime(error, "no spots: the frame shows one star and its side lobes; check "
+                                    "that the lenslets are in the beam, and which camera this is");
+    extended_centre(lattice, search->frame, search->cleaned);
+    return list_spots(survey, lattice, search->cleaned) || error_no_memory(error);
+}
+
+bool spots_find(struct survey *survey, struct image *frame, struct error *error)
+{
+    struct views views = {0};
+    struct search search = {0};
+    struct lattice lattice = {0};
+    double noise = image_noise(frame); /* while its values may still be whole numbers */
+    defects_remove_banding(frame);
+    bool found = make_views(&views, frame) && find_lattice(&lattice, &search, &views, noise)
+                     ? conclude(survey, &lattice, &search, &views, error)
+                     : error_no_memory(error);
+    lattice_free(&lattice);
     peaks_free(&search.peaks);
-    free(median.values);
-    free(despiked.values);
-    if (!done)
-        return error_no_memory(error);
-    return survey->spot_count > 0 ||
-           error_runtime(error, "no spots: nothing in the frame forms a lattice of at least 2 x 2 "
-                                "of them; check the light, the focus and the exposure");
+    free_views(&views);
+    return found;
 }

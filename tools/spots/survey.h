@@ -65,8 +65,8 @@ bool survey_write_table(const struct survey *survey, const char *path, struct er
 bool survey_write_picture(const struct survey *survey, const struct image *frame, const char *path,
                           struct error *error);
 
-/* The parts of survey_frame(), for a frame that is finite. */
-bool spots_find(struct survey *survey, const struct image *frame, struct error *error);
+/* The parts of survey_frame(), for a frame that is finite. spots_find() removes its banding. */
+bool spots_find(struct survey *survey, struct image *frame, struct error *error);
 bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
                        struct error *error);
 bool pupils_find(struct survey *survey, const struct image *frame, double light_fraction,

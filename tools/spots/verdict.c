@@ -9,6 +9,7 @@
 #define MISS_EVIDENCE 0.7
 #define LEAST_SIGNAL_TO_NOISE 4
 #define PROBES 255
+#define FINEST_IN_BAND 3 /* spot sizes; what is finer is a moire of fringes with the binning */
 
 /* Along each axis, in pitches. */
 static double scatter(const struct lattice *lattice)
@@ -139,7 +140,8 @@ static bool spans_a_plane(const struct lattice *lattice)
 
 bool verdict_accepts(const struct lattice *lattice, const struct image *frame, double weakest)
 {
-    if (lattice->count <= SEED_MEMBERS || basis_pitch(&lattice->basis) < SPOTS_MIN_PITCH ||
+    double finest = fmax(SPOTS_MIN_PITCH, FINEST_IN_BAND * lattice->peaks->size_px);
+    if (lattice->count <= SEED_MEMBERS || basis_pitch(&lattice->basis) < finest ||
         !spans_a_plane(lattice))
         return false;
     int rivals = peaks_above(lattice->peaks, weakest);
