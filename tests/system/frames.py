@@ -23,6 +23,7 @@ class Lenslets:
     elongation: float = 1  # radial, at the rim, as a laser guide star's
     stretch: float = 1  # along 30 degrees, for every spot
     donut: float = 0  # radius of a spot that is out of focus, in pitches
+    filled: bool = False  # the donut, which makes a disc
     ghosts: float = 0  # height of the false spots between the true ones
     distortion: float = 0  # cubic, in pitches at the rim
     jitter: float = 0  # in pitches
@@ -62,6 +63,7 @@ class Lenslets:
         for within in np.array([1, 1j, -1, -1j]) * (0.25 + 0.25j):
             z = (x + 1j * y[:, None] + within - at) / axis
             radius = np.hypot(z.real / longer, z.imag) - self.donut * self.pitch
+            radius = radius.clip(0) if self.filled else radius
             image[np.ix_(y, x)] += height / longer / 4 * np.exp(-0.5 * (radius / sigma) ** 2)
 
     def expose(self, seed):
@@ -147,6 +149,28 @@ def rows_and_columns(image, rng):
     image += rng.normal(0, 30, image.shape[1]) + rng.normal(0, 30, (len(image), 1))
 
 
+def odd_even(image, rng):
+    """Columns read by two converters, and rows too on some cameras."""
+    step = 10 ** rng.uniform(1, 2.5)
+    image[:, ::2] += step
+    image[::2] += step * rng.choice([0, 0.5])
+
+
+def banding(image, rng):
+    """An offset for each column and each row, or for each of a few channels that take turns."""
+    for lines in (image, image.T):
+        offsets = rng.normal(0, 10 ** rng.uniform(0.7, 2.2), rng.choice([4, 8, 16, 4096, 4096]))
+        lines += np.resize(offsets, lines.shape[1])
+
+
+def fringes(image, rng):
+    """Of a window or a thinned chip: slightly curved, at any angle."""
+    y, x = np.indices(image.shape)
+    z = (x + 1j * y) * np.exp(2j * np.pi * rng.random())
+    phase = (z.real + 0.2 * rng.random() * z.imag**2 / len(image)) / rng.uniform(5, 30)
+    image += rng.uniform(100, 400) * np.sin(2 * np.pi * phase)
+
+
 def plaid(image, rng):
     y, x = np.indices(image.shape) * 2 * np.pi / rng.uniform(6, 30)
     image += 200 * (np.sin(x) + np.sin(y))
@@ -163,6 +187,23 @@ def nothing(seed, *defects, side=160, noise=3):
     for defect in defects:
         defect(image, rng)
     return image.round().astype("f4")
+
+
+def lone_star(seed, aperture, peak, side=128):
+    """A bright star through a perfect telescope, with its rings, spikes and side lobes."""
+    rng = np.random.default_rng(seed)
+    steps = np.fft.fftfreq(4 * side, 0.5 / rng.uniform(3, 9))
+    z = (steps + 1j * steps[:, None]) * np.exp(2j * np.pi * rng.choice([0, rng.random()]))
+    axes = np.array([(z * np.exp(1j * np.pi / 3 * k)).real for k in range(3)])
+    across = np.sort([abs(z.real), abs(z.imag)], axis=0)
+    pupil = {
+        "square": across[1] < 1,
+        "hexagon": abs(axes).max(0) < 1,
+        "spiders": (abs(z) < 1) & (abs(z) > 0.3) & (across[0] > rng.uniform(0.02, 0.08)),
+    }[aperture]
+    light = np.roll(abs(np.fft.fft2(pupil)) ** 2, rng.integers(side // 3, side // 1.5, 2), (0, 1))
+    light = light[:side, :side] / light.max() * peak
+    return rng.normal(100 + light, np.sqrt(9 + light / 2)).clip(None, 65535).round().astype("f4")
 
 
 @dataclass
