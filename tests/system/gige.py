@@ -60,6 +60,16 @@ class FakeCamera:
         print(line, file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())["residual_nm"]
 
+    @contextlib.contextmanager
+    def in_lockstep(self):
+        """It waits out a stall of the service, whose backlog would be steered by stale frames.
+
+        Each frame that gets no answer is a long wait, so this is not for losses or trips.
+        """
+        self.tell("lockstep=on")
+        yield
+        self.tell("lockstep=off")
+
     def unplug(self):
         if self.process.returncode is None:
             assert self.process.poll() is None, "the camera has ended by itself"

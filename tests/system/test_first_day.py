@@ -35,15 +35,16 @@ def test_from_the_first_frame_to_a_trip_and_back(gige, service, aortc, tmp_path)
     assert "warning" not in aortc("calibrate", "dark").stderr
     assert "check the light" in aortc("calibrate", "all", status=1).stderr
     open_shutter()
-    made = json.loads(aortc("calibrate", "all", "--json").stdout)
-    assert made["spots"]["boxes"] == 76 and made["interaction"]["dead"] == []
+    with camera.in_lockstep():
+        made = json.loads(aortc("calibrate", "all", "--json").stdout)
+        assert made["spots"]["boxes"] == 76 and made["interaction"]["dead"] == []
 
-    camera.tell("turbulence=on")
-    limit = CLOSED_SHARE * residual()
-    aortc("ctl", "close")
-    assert residual() < limit
-    aortc("tune", "--frames", 600)
-    assert running.get("control.mode_gains") and residual() < limit
+        camera.tell("turbulence=on")
+        limit = CLOSED_SHARE * residual()
+        aortc("ctl", "close")
+        assert residual() < limit
+        aortc("tune", "--frames", 600)
+        assert running.get("control.mode_gains") and residual() < limit
     aortc("record", "--frames", 50, "--out", "run.fits")
     assert set(fits.getdata(tmp_path / "run.fits", "FRAMES")["STATE"]) == {"closed"}
 
@@ -53,6 +54,7 @@ def test_from_the_first_frame_to_a_trip_and_back(gige, service, aortc, tmp_path)
     wait_for(lambda: list(tmp_path.glob("trips/trip-*.fits")), "the trip's recording")
     open_shutter()
     assert aortc("ctl", "reset").stdout == "parked\n"
-    aortc("ctl", "close")
-    assert residual() < limit
+    with camera.in_lockstep():
+        aortc("ctl", "close")
+        assert residual() < limit
     wait_for(lambda: running.log.count("state is now closed") == 2, "both closings in the log")
