@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,6 +20,14 @@ BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
 FREEZE_MS = 60000  # a loaded machine stalls threads; a test of freezing gives its own
 GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
 ENGINES = ["cpu", *GPU_ENGINES]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_hear_signals():
+    """`nohup` and `&` ignore these. A child would inherit that, but does not inherit a handler."""
+    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(each) == signal.SIG_IGN:
+            signal.signal(each, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -104,7 +104,6 @@ def test_an_interrupted_contract_parks_it(sdk, tmp_path, ending):
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as trial:
         try:
             sdk.wait_for_flat()

@@ -269,8 +269,7 @@ def test_an_interrupted_step_lets_go_of_the_mirror(service, ending):
     rtc = aortc.connect()
     rtc.open_loop()
     code = ENDLESS.format(0.5 if ending == "timeout" else None)
-    hears = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with start_python("-c", code, start_new_session=True, **hears) as script:
+    with start_python("-c", code, start_new_session=True) as script:
         try:
             if ending != "timeout":
                 wait_for(lambda: rtc.latest().commands.any(), "a pattern")

@@ -77,9 +77,7 @@ def test_parking_needs_no_frames_and_ignores_them(udp_bench):
 
 @pytest.mark.parametrize("how", ["stop", "SIGTERM", "SIGINT", "SIGHUP"])
 def test_it_parks_before_it_ends(udp_bench, aortc, how):
-    service = udp_bench.start(
-        "mirror.max_step=0.1", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    )
+    service = udp_bench.start("mirror.max_step=0.1")
     service.ask("close")
     for _ in range(8):
         udp_bench.step()
