@@ -4,6 +4,7 @@ A port that the kernel chose is anybody's again once it is closed, so these lie 
 range, in a block that no other process of these tests uses.
 """
 
+import atexit
 import contextlib
 import functools
 import itertools
@@ -12,6 +13,7 @@ from pathlib import Path
 
 FIRST_PORT, BLOCK = 10240, 256
 CLAIM = socket.socket(socket.AF_UNIX)  # its name holds the block until this process ends
+atexit.register(CLAIM.close)
 
 
 def bound_socket(port=0):
