@@ -50,6 +50,7 @@ def test_latency_gives_the_delay_and_a_stable_gain(service, calibrate, delay, la
     running = service(SIM, f"camera.delay={delay}", *overrides)
     result = calibrate("latency")
     assert result["delay"] == pytest.approx(delay, abs=0.05)
+    assert 0 < result["error"] < 0.02
     assert result["first_lag"] <= lags[0] and lags[1] <= result["last_lag"] <= lags[1] + 1
     assert result["max_gain"] == pytest.approx(largest_stable_gain(delay), rel=0.03)
     assert result["gain"] == pytest.approx(min(0.4, 0.55 * result["max_gain"]), abs=0.01)
@@ -64,6 +65,14 @@ def test_latency_gives_the_delay_and_a_stable_gain(service, calibrate, delay, la
 def test_latency_on_a_faint_star_in_moving_air(service, calibrate):
     service(SIM, "camera.delay=2.5", "camera.flux=300", "camera.turbulence=on", "camera.r0=0.3")
     assert calibrate("latency")["delay"] == pytest.approx(2.5, abs=0.2)
+
+
+@pytest.mark.slow
+def test_latency_of_a_mirror_that_may_hardly_move(service, calibrate):
+    service(SIM, "camera.delay=3.8", "mirror.max_step=0.0005")
+    result = calibrate("latency")
+    assert result["delay"] == pytest.approx(3.8, abs=0.2)
+    assert 0 < result["error"] < 0.05
 
 
 def test_latency_leaves_the_users_gain_but_warns(service, aortc):

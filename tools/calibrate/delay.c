@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define FRAMES_PER_LAG 5       /* at least */
+#define LONG_FRAMES 1000       /* at most, when the amplitude can grow no further */
 #define FIRST_AMPLITUDE 0.0025 /* of the mirror's range */
 #define GOOD_ERROR 0.008       /* of each lag's share of the response */
 #define WORST_ERROR 0.06
@@ -20,11 +21,12 @@ struct trial {
     const struct stage *stage;
     int lags, frames;
     double amplitude;
-    struct matrix pattern;  /* one row */
-    struct matrix commands; /* (frames, lags): along the pattern, for the frames before each */
-    struct matrix slopes;   /* (frames, slopes) */
-    struct matrix shares;   /* (lags, 1): the impulse response, with a peak of 1 */
-    double error;           /* of a share */
+    struct matrix pattern;    /* one row */
+    struct matrix commands;   /* (frames, lags): along the pattern, for the frames before each */
+    struct matrix slopes;     /* (frames, slopes) */
+    struct matrix shares;     /* (lags, 1): the impulse response, with a peak of 1 */
+    struct matrix covariance; /* (lags, lags): of the shares */
+    double error;             /* of the least certain share */
     double period_s;
 };
 
@@ -124,38 +126,63 @@ static bool project_half(const struct trial *trial, int half, const struct matri
     return done;
 }
 
-/* Sets the shares' error, and scales them by their highest; `signal` becomes the misfit. */
+/* Scales the shares by their highest, and their covariance by the misfit, which `signal` becomes.
+ */
 static void weigh(struct trial *trial, const struct matrix *signal)
 {
     matrix_add_product(signal, -1, &trial->commands, AS_IS, &trial->shares, AS_IS);
-    double misfit = 0, stroke = 0, highest = 0;
-    for (int row = 0; row < trial->frames; row++) {
+    double misfit = 0, highest = 0, variance = 0;
+    for (int row = 0; row < trial->frames; row++)
         misfit += pow(signal->values[row], 2) / (trial->frames - trial->lags - 1);
-        stroke += pow(matrix_row(&trial->commands, row)[0], 2);
-    }
     for (int lag = 0; lag < trial->lags; lag++)
         highest = fmax(highest, trial->shares.values[lag]);
-    trial->error = highest > 0 ? sqrt(misfit / stroke) / highest : INFINITY;
-    for (int lag = 0; highest > 0 && lag < trial->lags; lag++)
+    for (int lag = 0; highest > 0 && lag < trial->lags; lag++) {
         trial->shares.values[lag] /= highest;
+        matrix_scale_row(&trial->covariance, lag, misfit / (highest * highest));
+        variance = fmax(variance, matrix_row(&trial->covariance, lag)[lag]);
+    }
+    trial->error = highest > 0 ? sqrt(variance) : INFINITY;
+}
+
+/* The whole inverse is needed for the errors: the guard's ramps make each command resemble the
+ * last, and neighbouring lags are then hard to tell apart. */
+static bool invert(const struct matrix *gram, const struct matrix *inverse)
+{
+    for (int row = 0; row < gram->rows; row++)
+        for (int column = 0; column < gram->columns; column++)
+            matrix_row(inverse, row)[column] = row == column;
+    return matrix_solve(gram, inverse);
 }
 
 static bool fit(struct trial *trial, struct error *error)
 {
-    struct matrix signal = {0}, gram = {0};
+    struct matrix signal = {0}, gram = {0}, sides = {0};
     remove_means(&trial->commands);
     remove_means(&trial->slopes);
     matrix_free(&trial->shares);
-    bool done = matrix_zeros(&signal, trial->frames, 1, error) &&
+    bool done = matrix_zeros(&trial->shares, trial->lags, 1, error) &&
+                matrix_zeros(&signal, trial->frames, 1, error) &&
                 project_half(trial, 0, &signal, error) && project_half(trial, 1, &signal, error) &&
                 matrix_gram(&gram, &trial->commands, TRANSPOSED, error) &&
-                matrix_product(&trial->shares, &trial->commands, TRANSPOSED, &signal, AS_IS, error);
+                matrix_product(&sides, &trial->commands, TRANSPOSED, &signal, AS_IS, error);
     trial->error = INFINITY;
-    if (done && matrix_solve(&gram, &trial->shares))
+    if (done && invert(&gram, &trial->covariance)) {
+        matrix_add_product(&trial->shares, 1, &trial->covariance, AS_IS, &sides, AS_IS);
         weigh(trial, &signal);
+    }
+    matrix_free(&sides);
     matrix_free(&signal);
     matrix_free(&gram);
     return done;
+}
+
+static bool make_room(struct trial *trial, int frames, struct error *error)
+{
+    trial->frames = 2 * (frames / 2);
+    matrix_free(&trial->commands);
+    matrix_free(&trial->slopes);
+    return matrix_zeros(&trial->commands, trial->frames, trial->lags, error) &&
+           matrix_zeros(&trial->slopes, trial->frames, (int)trial->stage->run->size.slopes, error);
 }
 
 /* The smallest amplitude that will do, since a sensor's bend would shift a fractional delay. It
@@ -175,11 +202,32 @@ static bool try_amplitudes(struct trial *trial, struct error *error)
     return false;
 }
 
+/* A response that is still noisy at the largest amplitude gets one longer round. */
+static bool try_longer(struct trial *trial, struct error *error)
+{
+    double frames = fmin(1.3 * pow(trial->error / GOOD_ERROR, 2) * trial->frames, LONG_FRAMES);
+    bool glimpsed = SIGNIFICANT * trial->error < 1;
+    if (trial->error <= GOOD_ERROR || !glimpsed || frames <= trial->frames)
+        return true;
+    return make_room(trial, (int)frames, error) && record_frames(trial, error) && fit(trial, error);
+}
+
+/* Of the shares' moment about `mean`. It counts a lag more on each side, which may hide a share. */
+static double moment_error(const struct trial *trial, int first, int last, double mean)
+{
+    int from = GREATER(first - 1, 0), to = LESSER(last + 1, trial->lags - 1);
+    double variance = 0;
+    for (int a = from; a <= to; a++)
+        for (int b = from; b <= to; b++)
+            variance += (a - mean) * (b - mean) * matrix_row(&trial->covariance, a)[b];
+    return sqrt(variance);
+}
+
 /* The mean lag, over the run of lags about the highest that stand out. */
 static struct delay delay_of(const struct trial *trial)
 {
     const double *shares = trial->shares.values;
-    double least = fmax(SIGNIFICANT * trial->error, LEAST_SHARE), sum = 0, moment = 0, spread = 0;
+    double least = fmax(SIGNIFICANT * trial->error, LEAST_SHARE), sum = 0, moment = 0;
     int first = 0;
     while (first < trial->lags - 1 && shares[first] < 1)
         first++;
@@ -192,11 +240,9 @@ static struct delay delay_of(const struct trial *trial)
         sum += shares[lag];
         moment += lag * shares[lag];
     }
-    for (int lag = first - 1; lag <= last + 1; lag++)
-        spread += pow(lag - moment / sum, 2);
     int doubt = trial->error > GOOD_ERROR; /* a small share may be hidden on either side */
     return (struct delay){moment / sum,
-                          sqrt(spread) * trial->error / sum,
+                          moment_error(trial, first, last, moment / sum) / sum,
                           trial->period_s,
                           {GREATER(first - doubt, 1), GREATER(last + doubt, 1)}};
 }
@@ -218,20 +264,21 @@ static bool measure_mirror(struct calibration *run, const struct calibrate_mirro
 {
     struct stage stage = {0};
     struct trial trial = {&stage, max_delay + 3, .frames = 0};
-    trial.frames = 2 * (GREATER(frames, FRAMES_PER_LAG * trial.lags) / 2);
     struct random random = {SEED};
     bool done = stage_open(&stage, run, mirror, error) &&
                 matrix_zeros(&trial.pattern, 1, stage.count, error) &&
-                matrix_zeros(&trial.commands, trial.frames, trial.lags, error) &&
-                matrix_zeros(&trial.slopes, trial.frames, (int)run->size.slopes, error);
+                matrix_zeros(&trial.covariance, trial.lags, trial.lags, error) &&
+                make_room(&trial, GREATER(frames, FRAMES_PER_LAG * trial.lags), error);
     for (int i = 0; done && i < stage.count; i++)
         trial.pattern.values[i] = random_below(&random, 2) ? 1 : -1;
-    done = done && stage_stop(run, try_amplitudes(&trial, error), error) &&
+    done = done &&
+           stage_stop(run, try_amplitudes(&trial, error) && try_longer(&trial, error), error) &&
            conclude(&trial, delay, error);
     matrix_free(&trial.pattern);
     matrix_free(&trial.commands);
     matrix_free(&trial.slopes);
     matrix_free(&trial.shares);
+    matrix_free(&trial.covariance);
     stage_close(&stage);
     return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
 }
