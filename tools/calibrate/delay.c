@@ -126,8 +126,7 @@ static bool project_half(const struct trial *trial, int half, const struct matri
     return done;
 }
 
-/* Scales the shares by their highest, and their covariance by the misfit, which `signal` becomes.
- */
+/* Scales the shares by their highest and sets their errors; `signal` becomes the misfit. */
 static void weigh(struct trial *trial, const struct matrix *signal)
 {
     matrix_add_product(signal, -1, &trial->commands, AS_IS, &trial->shares, AS_IS);
