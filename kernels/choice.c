@@ -8,16 +8,22 @@ bool choice_needs_survey(const char *engine_name)
     return strcmp(engine_name, "cpu") != 0;
 }
 
-/* Returns the reason. */
-static const char *pick_device(int *device, const struct gpu_survey *survey)
+int engine_pick_gpu(int named, const struct gpu_info *gpus, int count)
 {
-    if (*device != ENGINE_ANY_DEVICE)
+    if (named != ENGINE_ANY_DEVICE)
+        return named;
+    for (int device = 0; device < count; device++)
+        if (!gpus[device].has_display)
+            return device;
+    return 0;
+}
+
+static const char *why_picked(int named, const struct gpu_info *gpu)
+{
+    if (named != ENGINE_ANY_DEVICE)
         return "the one named by compute.device";
-    for (*device = 0; *device < survey->count; ++*device)
-        if (!survey->gpus[*device].has_display)
-            return "the first without a display";
-    *device = 0;
-    return "the first, as every GPU drives a display";
+    return gpu->has_display ? "the first, as every GPU drives a display"
+                            : "the first without a display";
 }
 
 static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
@@ -26,7 +32,7 @@ static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
     if (spec->device >= survey->count)
         return error_input(error, "compute.device is %d, but the GPUs here are numbered 0 to %d",
                            spec->device, survey->count - 1);
-    const char *why_device = pick_device(&choice->device, survey);
+    choice->device = engine_pick_gpu(spec->device, survey->gpus, survey->count);
     const struct gpu_info *gpu = &survey->gpus[choice->device];
     const char *why_engine = "as configured";
     bool may_stay = !gpu->has_display || spec->max_kernel_ns > 0;
@@ -46,7 +52,8 @@ static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
     snprintf(choice->info.device, sizeof choice->info.device, "GPU %d, %s", choice->device,
              gpu->name);
     snprintf(choice->info.choice, sizeof choice->info.choice, "%s, %s; GPU %d is %s",
-             persistent ? "cuda" : "cuda-launch", why_engine, choice->device, why_device);
+             persistent ? "cuda" : "cuda-launch", why_engine, choice->device,
+             why_picked(spec->device, gpu));
     return true;
 }
 

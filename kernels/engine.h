@@ -162,3 +162,6 @@ struct gpu_info {
 
 /* Returns how many GPUs there are, at most `room`; for none, `why_none` says why. */
 int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none);
+
+/* The one that an engine takes: the one named, else the first without a display, else the first. */
+int engine_pick_gpu(int named, const struct gpu_info *gpus, int count);

@@ -1,7 +1,7 @@
 /* The side matrices, which a control law multiplies by between frames. */
+#include "base/dot.h"
 #include "base/memory.h"
 #include "kernels/backend.h"
-#include "kernels/dot.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,14 +50,9 @@ bool engine_load_side(struct engine *engine, int side, int rows, int columns, co
 VECTORISED static void multiply(const struct side_matrix *matrix, const float *restrict vector,
                                 float *restrict result)
 {
-    size_t columns = matrix->columns, whole = columns / DOT_LANES * DOT_LANES;
-    for (int row = 0; row < matrix->rows; row++) {
-        const float *values = matrix->values + row * columns;
-        float sum = dot_padded(values, vector, whole);
-        for (size_t column = whole; column < columns; column++)
-            sum += values[column] * vector[column];
-        result[row] = sum;
-    }
+    size_t columns = matrix->columns;
+    for (int row = 0; row < matrix->rows; row++)
+        result[row] = dot(matrix->values + row * columns, vector, columns);
 }
 
 bool engine_multiply_side(struct engine *engine, int side, const float *vector, float *result)

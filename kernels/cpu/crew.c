@@ -31,7 +31,8 @@ static bool reached(struct tally *tally, uint32_t stage)
 }
 
 /* The caller may have no core of its own, and be standing on that of the worker it waits for.
- * So when that takes milliseconds, it steps aside. */
+ * So when that takes milliseconds, it steps aside. It never gives up, since a late worker would
+ * still read the banks: a worker that is kept from its core for good is left to the guardian. */
 static void spin_until(const struct member *self, struct tally *tally, uint32_t stage)
 {
     for (uint64_t turns = 0; !reached(tally, stage); turns++)

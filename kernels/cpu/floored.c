@@ -1,30 +1,8 @@
 /* The centre of gravity above a floor that follows the box, with weights. */
+#include "base/quantile.h"
 #include "kernels/cpu/methods.h"
 
 #include <string.h>
-
-/* Quickselect, which reorders the values: the one that has `rank` larger ones before it. */
-static float select_from_top(float *values, int count, int rank)
-{
-    for (int first = 0, last = count - 1; first < last;) {
-        float pivot = values[rank];
-        int up = first, down = last;
-        while (up <= down) {
-            while (values[up] > pivot)
-                up++;
-            while (values[down] < pivot)
-                down--;
-            if (up <= down) {
-                float other = values[up];
-                values[up++] = values[down];
-                values[down--] = other;
-            }
-        }
-        first = down < rank ? up : first;
-        last = rank < up ? down : last;
-    }
-    return values[rank];
-}
 
 static float floor_of(const struct sensor_levels *levels, const struct spot *spot)
 {
@@ -33,7 +11,7 @@ static float floor_of(const struct sensor_levels *levels, const struct spot *spo
     if (levels->brightest == 0 || levels->brightest >= count)
         return floor;
     float *copy = memcpy(spot->light + count, spot->light, count * sizeof(float));
-    return fmaxf(floor, select_from_top(copy, count, levels->brightest));
+    return fmaxf(floor, quantile_at_rank(copy, count, count - 1 - levels->brightest));
 }
 
 bool floored_centroid(const struct exposure *exposure, const struct spot *spot, float place[2])

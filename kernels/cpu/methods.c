@@ -1,6 +1,6 @@
 #include "kernels/cpu/methods.h"
 
-#include "kernels/dot.h"
+#include "base/dot.h"
 
 size_t methods_scratch_floats(const struct engine *engine)
 {

@@ -210,8 +210,7 @@ static void start(struct engine *engine)
 static const char *failure(struct engine *engine)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    cudaError_t status = cuda->launcher.failure;
-    return gpu_failure_text(status ? status : cudaStreamQuery(cuda->shared.gpu.work));
+    return gpu_failure_text(&cuda->shared.gpu, cuda->launcher.failure);
 }
 
 static void destroy(struct engine *engine)

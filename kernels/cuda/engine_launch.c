@@ -262,8 +262,7 @@ static bool multiply_side(struct engine *engine, int side, const float *vector, 
 static const char *failure(struct engine *engine)
 {
     struct launch_engine *launch = (struct launch_engine *)engine;
-    cudaError_t status = launch->status;
-    return gpu_failure_text(status ? status : cudaStreamQuery(launch->shared.gpu.work));
+    return gpu_failure_text(&launch->shared.gpu, launch->status);
 }
 
 static void destroy(struct engine *engine)

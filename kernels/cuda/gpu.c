@@ -160,8 +160,10 @@ cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *bea
     }
 }
 
-const char *gpu_failure_text(cudaError_t status)
+const char *gpu_failure_text(struct gpu *gpu, cudaError_t status)
 {
+    if (status == cudaSuccess)
+        status = cudaStreamQuery(gpu->work);
     if (status == cudaErrorNotReady || status == cudaSuccess)
         return "the GPU did not answer within compute.timeout_ms";
     return cudaGetErrorString(status);

@@ -50,5 +50,5 @@ bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t
  * Advances `beat`, unless it is NULL, meanwhile. */
 cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *beat);
 
-/* A static text for what gpu_await() or a query of the work stream returned. */
-const char *gpu_failure_text(cudaError_t status);
+/* A static text for a failure with this status. If there is none, the work stream is asked. */
+const char *gpu_failure_text(struct gpu *gpu, cudaError_t status);

@@ -168,6 +168,6 @@ bool gpu_engine_drain(struct gpu_engine *shared)
         return true;
     cudaError_t status = gpu_await(&shared->gpu, shared->engine.spec.timeout_ns, NULL);
     if (status != cudaSuccess)
-        log_warning("the GPU's work did not end well: %s", gpu_failure_text(status));
+        log_warning("the GPU's work did not end well: %s", gpu_failure_text(&shared->gpu, status));
     return status != cudaErrorNotReady;
 }

@@ -57,25 +57,15 @@ bool audit_capable(const struct audit *audit, int capability)
     return line && strtoull(line + strlen("CapEff:"), NULL, 16) >> capability & 1;
 }
 
-/* As the engine chooses: the one named, else the first without a display, else the first. */
-static int choose_gpu(const struct audit_subject *subject)
-{
-    if (subject->spec->engine.device != ENGINE_ANY_DEVICE)
-        return subject->spec->engine.device;
-    for (int i = 0; i < subject->gpu_count; i++)
-        if (!subject->gpus[i].has_display)
-            return i;
-    return 0;
-}
-
 json_t *audit_run(const struct audit_subject *subject)
 {
     const struct loop_spec *spec = subject->spec;
-    struct audit audit = {.subject = subject,
-                          .gpu_number = choose_gpu(subject),
-                          .thread_count = 2,
-                          .threads = {spec->ingest, spec->output},
-                          .findings = json_array()};
+    struct audit audit = {
+        .subject = subject,
+        .gpu_number = engine_pick_gpu(spec->engine.device, subject->gpus, subject->gpu_count),
+        .thread_count = 2,
+        .threads = {spec->ingest, spec->output},
+        .findings = json_array()};
     if (audit.gpu_number < subject->gpu_count)
         audit.gpu = &subject->gpus[audit.gpu_number];
     for (int i = 0; i < spec->cameras.count; i++)

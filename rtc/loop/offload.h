@@ -18,7 +18,18 @@ struct offload_spec {
     const float *interaction; /* without it, routes that have no matrix do nothing */
 };
 
-struct offload;
+struct offload_transfer {
+    struct offload_route route;
+    float *gives; /* (to, from): the receiver's command for the giver's shape */
+    float *takes; /* (to, from): the giver's shape for each of the receiver's actuators */
+    int rows_per_frame, next_row;
+};
+
+struct offload {
+    int count, actuators;
+    struct offload_transfer transfers[MAX_MIRRORS];
+    float change[]; /* of the correction; then the matrices */
+};
 
 /* Ordinary threads. `*offload` is NULL if there is nothing to do. Release it with free(). */
 bool offload_create(struct offload **offload, const struct offload_spec *spec, struct error *error);

@@ -1,8 +1,8 @@
 #include "base/common.h"
+#include "base/quantile.h"
 #include "base/random.h"
 #include "tests/support/test.h"
 #include "tools/modes/basis.h"
-#include "tools/modes/quantile.h"
 
 #define SIDE 9
 #define ACTUATORS (SIDE * SIDE)

@@ -1,7 +1,7 @@
 /* The dark: the mean of raw frames without light, and the threshold and bad pixels that follow. */
 #include "base/log.h"
+#include "base/quantile.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/modes/quantile.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The flat field: what evens out the pixels' gains, from frames of uniform light. */
+#include "base/quantile.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/modes/quantile.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Piston and waffle. Noise in the interaction matrix can lift them above any cutoff, and the loop
  * then builds them up unseen, so they are ruled out before the inversion. */
+#include "base/quantile.h"
 #include "tools/inverse/work.h"
 #include "tools/modes/basis.h"
-#include "tools/modes/quantile.h"
 
 #include <cblas.h>
 

@@ -1,6 +1,6 @@
 /* Actuators that are not controlled on their own: masked ones stay, and slaves follow others. */
+#include "base/quantile.h"
 #include "tools/inverse/work.h"
-#include "tools/modes/quantile.h"
 
 #include <cblas.h>
 #include <stdlib.h>

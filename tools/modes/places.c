@@ -1,7 +1,7 @@
 #include "tools/modes/places.h"
 
 #include "base/common.h"
-#include "tools/modes/quantile.h"
+#include "base/quantile.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* aortc tune: each mode's gain and predictor, from the closed loop's telemetry. */
 #include "base/log.h"
+#include "base/quantile.h"
 #include "tools/commands.h"
 #include "tools/modes/background.h"
-#include "tools/modes/quantile.h"
 #include "tools/tune/series.h"
 
 #include <string.h>

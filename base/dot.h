@@ -20,3 +20,13 @@ static inline __attribute__((always_inline)) float dot_padded(const float *a, co
     low += high;
     return ((low[0] + low[4]) + (low[2] + low[6])) + ((low[1] + low[5]) + (low[3] + low[7]));
 }
+
+/* The same for runs of any length. */
+static inline __attribute__((always_inline)) float dot(const float *a, const float *b, size_t count)
+{
+    size_t whole = count / DOT_LANES * DOT_LANES;
+    float sum = dot_padded(a, b, whole);
+    for (size_t i = whole; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
