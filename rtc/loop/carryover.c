@@ -1,4 +1,4 @@
-#include "rtc/loop/legacy.h"
+#include "rtc/loop/carryover.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,69 +9,70 @@ static size_t slot_bytes(const struct output *output)
     return (size_t)size.width * size.height * pixel_bytes(PIXEL_F32);
 }
 
-bool legacy_reserve(struct legacy *legacy, const struct output *output, struct error *error)
+bool carryover_reserve(struct carryover *carryover, const struct output *output,
+                       struct error *error)
 {
-    if (!legacy->frame.pixels)
-        legacy->frame.pixels = malloc(slot_bytes(output));
-    return legacy->frame.pixels || error_no_memory(error);
+    if (!carryover->frame.pixels)
+        carryover->frame.pixels = malloc(slot_bytes(output));
+    return carryover->frame.pixels || error_no_memory(error);
 }
 
-void legacy_free(struct legacy *legacy)
+void carryover_free(struct carryover *carryover)
 {
-    guard_destroy(legacy->guard);
-    free(legacy->frame.pixels);
+    guard_destroy(carryover->guard);
+    free(carryover->frame.pixels);
 }
 
-void legacy_take(struct legacy *legacy, const struct ingest *ingest, const struct output *output,
-                 const struct parameters *parameters)
+void carryover_take(struct carryover *carryover, const struct ingest *ingest,
+                    const struct output *output, const struct parameters *parameters)
 {
-    void *pixels = legacy->frame.pixels;
+    void *pixels = carryover->frame.pixels;
     const struct steering *steering = &output->steering;
-    *legacy = (struct legacy){.guard = steering->guard,
-                              .state = steering->state,
-                              .parking = steering->parking,
-                              .fault = steering->fault,
-                              .cameras_at_fault = steering->culprits.cameras,
-                              .mirrors_at_fault = steering->culprits.mirrors,
-                              .generation = parameters->number,
-                              .last_frame = steering->last_frame,
-                              .trips = steering->trips,
-                              .frames = legacy->frames + ring_count(output->records),
-                              .lost = ingest->lost,
-                              .skipped = ingest->skipped,
-                              .pixels_saturated = output->pixels_saturated,
-                              .commands = steering->commands,
-                              .clipped = steering->clipped,
-                              .refused = steering->refused,
-                              .frame = ingest->frame,
-                              .rows = ingest->rows,
-                              .spoilt = ingest->spoilt};
-    legacy->frame.pixels = memcpy(pixels, ingest->frame.pixels, slot_bytes(output));
+    *carryover = (struct carryover){.guard = steering->guard,
+                                    .state = steering->state,
+                                    .parking = steering->parking,
+                                    .fault = steering->fault,
+                                    .cameras_at_fault = steering->culprits.cameras,
+                                    .mirrors_at_fault = steering->culprits.mirrors,
+                                    .generation = parameters->number,
+                                    .last_frame = steering->last_frame,
+                                    .trips = steering->trips,
+                                    .frames = carryover->frames + ring_count(output->records),
+                                    .lost = ingest->lost,
+                                    .skipped = ingest->skipped,
+                                    .pixels_saturated = output->pixels_saturated,
+                                    .commands = steering->commands,
+                                    .clipped = steering->clipped,
+                                    .refused = steering->refused,
+                                    .frame = ingest->frame,
+                                    .rows = ingest->rows,
+                                    .spoilt = ingest->spoilt};
+    carryover->frame.pixels = memcpy(pixels, ingest->frame.pixels, slot_bytes(output));
 }
 
-void legacy_give(const struct legacy *legacy, struct ingest *ingest, struct output *output,
-                 struct parameters *parameters)
+void carryover_give(const struct carryover *carryover, struct ingest *ingest, struct output *output,
+                    struct parameters *parameters)
 {
     struct steering *steering = &output->steering;
     /* The first generation lies where an odd number finds it. */
-    parameters->number = parameters->generations[1].number = (legacy->generation + 1) | 1;
-    steering->state = legacy->state;
-    steering->parking = legacy->parking;
-    steering->fault = legacy->fault;
-    steering->culprits.cameras = legacy->cameras_at_fault;
-    steering->culprits.mirrors = legacy->mirrors_at_fault;
-    steering->last_frame = legacy->last_frame;
-    steering->trips = legacy->trips;
-    steering->commands = legacy->commands;
-    steering->clipped = legacy->clipped;
-    steering->refused = legacy->refused;
-    output->pixels_saturated = legacy->pixels_saturated;
-    ingest->lost = legacy->lost;
-    ingest->skipped = legacy->skipped;
-    ingest->frame = legacy->frame;
-    ingest->rows = legacy->rows;
-    ingest->spoilt = legacy->spoilt;
-    memcpy(engine_pixels(ingest->engine, pool_free_slot(ingest->pool)), legacy->frame.pixels,
+    parameters->number = parameters->generations[1].number = (carryover->generation + 1) | 1;
+    steering->state = carryover->state;
+    steering->parking = carryover->parking;
+    steering->fault = carryover->fault;
+    steering->culprits.cameras = carryover->cameras_at_fault;
+    steering->culprits.mirrors = carryover->mirrors_at_fault;
+    steering->last_frame = carryover->last_frame;
+    steering->trips = carryover->trips;
+    steering->commands = carryover->commands;
+    steering->clipped = carryover->clipped;
+    steering->refused = carryover->refused;
+    output->pixels_saturated = carryover->pixels_saturated;
+    ingest->lost = carryover->lost;
+    ingest->skipped = carryover->skipped;
+    ingest->frame = carryover->frame;
+    ingest->rows = carryover->rows;
+    ingest->spoilt = carryover->spoilt;
+    memcpy(engine_pixels(ingest->engine, pool_free_slot(ingest->pool)), carryover->frame.pixels,
            slot_bytes(output));
     if (!guard_driven(steering->guard))
         guard_restart(steering->guard, steering->generation->park);

@@ -4,8 +4,8 @@
 #include "rtc/loop/ingest.h"
 #include "rtc/loop/output.h"
 
-/* All zeros until the loop is first suspended. From then on the guard is the legacy's. */
-struct legacy {
+/* All zeros until the loop is first suspended. From then on the guard is the carryover's. */
+struct carryover {
     struct guard *guard;
     enum state state;
     enum parking parking;
@@ -20,11 +20,12 @@ struct legacy {
     bool spoilt;
 };
 
-bool legacy_reserve(struct legacy *legacy, const struct output *output, struct error *error);
-void legacy_free(struct legacy *legacy);
+bool carryover_reserve(struct carryover *carryover, const struct output *output,
+                       struct error *error);
+void carryover_free(struct carryover *carryover);
 
 /* From threads that have stopped, after reserving; and to those that are about to start. */
-void legacy_take(struct legacy *legacy, const struct ingest *ingest, const struct output *output,
-                 const struct parameters *parameters);
-void legacy_give(const struct legacy *legacy, struct ingest *ingest, struct output *output,
-                 struct parameters *parameters);
+void carryover_take(struct carryover *carryover, const struct ingest *ingest,
+                    const struct output *output, const struct parameters *parameters);
+void carryover_give(const struct carryover *carryover, struct ingest *ingest, struct output *output,
+                    struct parameters *parameters);

@@ -1,64 +1,12 @@
-#include "rtc/loop/loop.h"
-
+/* Makes a loop, replaces its engine, and ends it. */
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/memory.h"
-#include "rtc/loop/legacy.h"
+#include "rtc/loop/loop_parts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define USUAL_RING_BYTES ((size_t)24 << 20)
 #define LONGEST_SLEEP_NS (20 * NS_PER_MS)
-#define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
-#define RING_FEWEST_ENTRIES 4
-#define RING_MOST_ENTRIES 65536
-
-struct loop {
-    struct ingest ingest;
-    struct output output;
-    struct pool pool;
-    alignas(CACHE_LINE) struct event news;
-    alignas(CACHE_LINE) struct parameters parameters;
-    pthread_mutex_t requesting;
-    struct engine *engine;
-    struct joined *joined;
-    struct watch *watch, *own_watch;
-    struct legacy legacy;
-};
-
-static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t bytes,
-                                size_t entry_bytes, struct ring_geometry geometry,
-                                struct error *error)
-{
-    bytes = bytes ? bytes : USUAL_RING_BYTES;
-    size_t room = name ? ring_room_bytes() / 4 * 3 : SIZE_MAX; /* a container has only 64 MiB */
-    if (bytes > room) {
-        log_warning("/dev/shm is short of room, so a telemetry ring has %zu MiB rather than %zu",
-                    room >> 20, bytes >> 20);
-        bytes = room;
-    }
-    size_t capacity =
-        LESSER(bytes / ROUND_UP(entry_bytes + CACHE_LINE, CACHE_LINE), RING_MOST_ENTRIES);
-    return ring_create(&(struct ring_spec){name, spec->ring_group, entry_bytes,
-                                           GREATER(capacity, RING_FEWEST_ENTRIES), geometry},
-                       error);
-}
-
-static bool create_rings(struct output *output, const struct loop_spec *spec, struct error *error)
-{
-    struct ring_geometry geometry = {spec->engine.width, spec->engine.height,
-                                     engine_slope_count(&spec->engine), spec->engine.actuators};
-    size_t record_bytes = telemetry_record_bytes(geometry.slopes, geometry.actuators);
-    size_t frame_bytes = telemetry_pixels_bytes(geometry, PIXEL_F32);
-    output->geometry = geometry;
-    output->records =
-        create_ring(spec, spec->records_name, spec->ring_bytes, record_bytes, geometry, error);
-    if (output->records)
-        output->pixels = create_ring(spec, spec->pixels_name, spec->pixel_ring_bytes, frame_bytes,
-                                     geometry, error);
-    return output->pixels;
-}
 
 /* A bounded kernel leaves the GPU only when it is polled. */
 static int64_t longest_sleep_ns(const struct engine_spec *engine)
@@ -89,7 +37,7 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                         .joined = loop->joined,
                         .steering.culprits = {.joined = loop->joined, .sections = spec->sections},
                         .steering.heard_ns = &loop->ingest.heard_ns,
-                        .steering.guard = loop->legacy.guard,
+                        .steering.guard = loop->carryover.guard,
                         .slot = POOL_NO_SLOT};
 }
 
@@ -112,11 +60,11 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
     connect_threads(loop, spec);
     struct output *output = &loop->output;
     if (!parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) ||
-        !create_rings(output, spec, error) ||
+        !output_create_rings(output, spec, error) ||
         !steering_init(&output->steering, spec, &loop->parameters, loop->watch, error))
         return false;
-    if (loop->legacy.guard)
-        legacy_give(&loop->legacy, &loop->ingest, output, &loop->parameters);
+    if (loop->carryover.guard)
+        carryover_give(&loop->carryover, &loop->ingest, output, &loop->parameters);
     return thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
            thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
                         error);
@@ -149,7 +97,7 @@ static void stop_threads(struct loop *loop)
 static void dismantle(struct loop *loop)
 {
     engine_destroy(loop->engine);
-    if (loop->legacy.guard)
+    if (loop->carryover.guard)
         loop->output.steering.guard = NULL;
     steering_free(&loop->output.steering);
     ring_close(loop->output.records);
@@ -167,7 +115,7 @@ void loop_destroy(struct loop *loop)
     stop_threads(loop);
     joined_destroy(loop->joined);
     dismantle(loop);
-    legacy_free(&loop->legacy);
+    carryover_free(&loop->carryover);
     free(loop->own_watch);
     free(loop);
 }
@@ -193,11 +141,12 @@ bool loop_suspend(struct loop *loop, struct error *error)
 {
     if (loop->output.steering.stopping)
         return error_runtime(error, "the service is stopping");
-    if (!loop_may_suspend(loop, error) || !legacy_reserve(&loop->legacy, &loop->output, error))
+    if (!loop_may_suspend(loop, error) ||
+        !carryover_reserve(&loop->carryover, &loop->output, error))
         return false;
     loop->watch->suspended = true;
     stop_threads(loop);
-    legacy_take(&loop->legacy, &loop->ingest, &loop->output, &loop->parameters);
+    carryover_take(&loop->carryover, &loop->ingest, &loop->output, &loop->parameters);
     return true;
 }
 
@@ -215,97 +164,4 @@ bool loop_resume(struct loop *loop, const struct loop_spec *spec, struct error *
     else
         stop_threads(loop);
     return resumed;
-}
-
-const struct ring *loop_records(const struct loop *loop)
-{
-    return loop->output.records;
-}
-
-const struct ring *loop_pixels(const struct loop *loop)
-{
-    return loop->output.pixels;
-}
-
-const struct engine_info *loop_engine(const struct loop *loop)
-{
-    return engine_info(loop->engine);
-}
-
-/* A driver may fail for a moment. Giving up at once would leave the mirror half way. */
-static bool await_parking(struct loop *loop, enum loop_request request, struct error *error)
-{
-    const struct steering *steering = &loop->output.steering;
-    enum parking parking;
-    uint64_t commands = steering->commands;
-    int64_t progress_ns = clock_now_ns();
-    while ((parking = steering->parking) == PARKING_UNDER_WAY ||
-           (parking == PARKING_BLOCKED && clock_now_ns() - progress_ns < BLOCKED_PATIENCE_NS)) {
-        clock_sleep_until(clock_now_ns() + 200 * NS_PER_US);
-        if (steering->commands != commands) {
-            commands = steering->commands;
-            progress_ns = clock_now_ns();
-        }
-    }
-    if (parking == PARKING_BLOCKED)
-        return error_runtime(error, "the mirror is not parked: its driver cannot send");
-    if (parking == PARKING_NOT_ASKED && request == LOOP_PARK_MIRROR)
-        return error_runtime(error, "another request came before the mirror was parked");
-    return true;
-}
-
-bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
-{
-    struct output_request letter = {.request = request};
-    pthread_mutex_lock(&loop->requesting);
-    mailbox_send(&loop->output.requests, &letter);
-    pthread_mutex_unlock(&loop->requesting);
-    if (letter.refusal)
-        return error_runtime(error, "%s", letter.refusal);
-    bool parks = request == LOOP_PARK_MIRROR || request == LOOP_RESET || request == LOOP_STOP;
-    return !parks || await_parking(loop, request, error);
-}
-
-bool loop_update(struct loop *loop, const struct loop_update *update, struct loop_change *change,
-                 struct error *error)
-{
-    struct loop_change unwanted;
-    return parameters_update(&loop->parameters, update, change ? change : &unwanted, error);
-}
-
-void loop_status(struct loop *loop, struct loop_status *status)
-{
-    struct output *output = &loop->output;
-    uint64_t trips = output->steering.trips; /* first: a trip is counted once all else is set */
-    *status = (struct loop_status){.state = output->steering.state,
-                                   .trips = trips,
-                                   .trip_record = output->steering.trip_record,
-                                   .light = output->light,
-                                   .pixels_saturated = output->pixels_saturated,
-                                   .generation = loop->parameters.number,
-                                   .last_frame = output->steering.last_frame,
-                                   .frames = loop->legacy.frames + ring_count(output->records),
-                                   .frames_lost = loop->ingest.lost,
-                                   .frames_skipped = loop->ingest.skipped,
-                                   .commands = output->steering.commands,
-                                   .commands_clipped = output->steering.clipped,
-                                   .commands_refused = output->steering.refused,
-                                   .ingest = loop->ingest.thread.report,
-                                   .output = output->thread.report};
-    status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
-    status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
-    status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
-    status->latency_us.max = latency_percentile_us(&output->latency, 1);
-    status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
-    if (status->state == STATE_FAULT) {
-        trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
-        culprits_name(&output->steering.culprits, status->fault, sizeof status->fault);
-    }
-    if (status->state == STATE_HOLD)
-        trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
-}
-
-uint64_t loop_trips(const struct loop *loop)
-{
-    return loop->output.steering.trips;
 }

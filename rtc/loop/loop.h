@@ -129,12 +129,6 @@ bool loop_update(struct loop *loop, const struct loop_update *update, struct loo
 
 /* The same for one value. */
 
-static inline bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
-                                     struct loop_change *change, struct error *error)
-{
-    return loop_update(loop, &(struct loop_update){.settings = settings}, change, error);
-}
-
 static inline bool loop_set_shape(struct loop *loop, enum loop_shape which, const float *shape,
                                   struct loop_change *change, struct error *error)
 {
@@ -150,24 +144,11 @@ static inline bool loop_set_disturbance(struct loop *loop, struct disturbance di
     return loop_update(loop, &(struct loop_update){.disturbance = &disturbance}, change, error);
 }
 
-static inline bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
-                                   struct loop_change *change, struct error *error)
-{
-    return loop_update(loop, &(struct loop_update){.sensor = sensor}, change, error);
-}
-
 static inline bool loop_set_law(struct loop *loop, const struct law_spec *law, const float *matrix,
                                 unsigned news, struct loop_change *change, struct error *error)
 {
     return loop_update(loop, &(struct loop_update){.law = law, .matrix = matrix, .news = news},
                        change, error);
-}
-
-/* For the plain integrator, which has nothing but a matrix. */
-static inline bool loop_set_matrix(struct loop *loop, const float *matrix,
-                                   struct loop_change *change, struct error *error)
-{
-    return loop_set_law(loop, &(struct law_spec){0}, matrix, NEW_MATRIX, change, error);
 }
 
 struct loop_status {

@@ -3,17 +3,12 @@
 #include "base/clock.h"
 #include "base/counter.h"
 #include "base/denormals.h"
-#include "base/memory.h"
 
 #include <math.h>
-#include <string.h>
 
 /* New parameters are taken up just after a frame, where they cost nothing. When frames are further
  * apart than this, the job in hand starts again with them instead. */
 #define BETWEEN_FRAMES_NS (5 * NS_PER_MS)
-
-/* So much of a frame is still in the first cache when it has been counted. */
-#define BAND_BYTES 8192
 
 static struct engine_job wanted_job(const struct output *output)
 {
@@ -101,50 +96,6 @@ static int64_t keep_house(struct output *output, int64_t now_ns)
     return LESSER(due_ns, tick_ns);
 }
 
-static uint32_t count_saturated(const struct output *output, const char *pixels,
-                                enum pixel_format format, int first_row, int end_row)
-{
-    const float *levels = output->steering.generation->settings.pixel_saturation;
-    size_t width = output->geometry.width;
-    if (output->joined)
-        return joined_count_saturated(output->joined, pixels, format, levels, first_row, end_row);
-    return pixels_count_saturated(pixels + first_row * width * pixel_bytes(format), format,
-                                  (end_row - first_row) * width, *levels);
-}
-
-/* Band by band, so that memory is read once. Returns how many are saturated. */
-static uint32_t write_pixels(struct output *output, const struct pool_frame *frame)
-{
-    struct telemetry_pixels *entry = ring_begin(output->pixels);
-    *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
-    const char *pixels = engine_pixels(output->engine, output->slot);
-    size_t row_bytes = output->geometry.width * pixel_bytes(frame->format), copied = 0;
-    int height = (int)output->geometry.height, band = (int)DIVIDE_UP(BAND_BYTES, row_bytes);
-    uint32_t saturated = 0;
-    for (int row = 0; row < height; row += band) {
-        int end = LESSER(row + band, height);
-        saturated += count_saturated(output, pixels, frame->format, row, end);
-        size_t ready = end * row_bytes - (end < height ? end * row_bytes % CACHE_LINE : 0);
-        memory_copy_past_cache(entry->pixels + copied, pixels + copied, ready - copied);
-        copied = ready;
-    }
-    memory_end_copies();
-    ring_commit(output->pixels);
-    counter_add(&output->pixels_saturated, saturated);
-    return saturated;
-}
-
-static void write_record(struct output *output, const struct telemetry_record *heading)
-{
-    struct telemetry_record *record = ring_begin(output->records);
-    *record = *heading;
-    size_t slopes = output->geometry.slopes, actuators = output->geometry.actuators;
-    memcpy(record->values, engine_slopes(output->engine), slopes * sizeof(float));
-    memcpy(record->values + slopes, guard_command(output->steering.guard),
-           actuators * sizeof(float));
-    ring_commit(output->records);
-}
-
 /* Returns the faintest, or one that is not a number. A sensor without boxes has no say. */
 static float measure_lights(const struct output *output, float lights[MAX_SENSORS])
 {
@@ -177,20 +128,21 @@ static void answer_frame(struct output *output)
     latency_add(&output->latency, answer.sent_ns - frame->pixel_ns);
     output->light = light;
     /* The pixels first, so that whoever sees a record finds them. */
-    uint32_t saturated = write_pixels(output, frame);
-    write_record(output, &(struct telemetry_record){
-                             .frame = frame->number,
-                             .generation = steering->generation->number,
-                             .time_s = clock_unix_s(frame->pixel_ns),
-                             .pixel_ns = frame->pixel_ns,
-                             .latency_us = (float)(answer.sent_ns - frame->pixel_ns) / NS_PER_US,
-                             .ingest_us = (float)(frame->ingested_ns - frame->pixel_ns) / NS_PER_US,
-                             .product_us = (float)(product_ns - frame->pixel_ns) / NS_PER_US,
-                             .state = answer.state,
-                             .sent = answer.sent,
-                             .clipped = answer.clipped,
-                             .light = light,
-                             .saturated = saturated});
+    uint32_t saturated = output_write_pixels(output, frame);
+    output_write_record(output,
+                        &(struct telemetry_record){
+                            .frame = frame->number,
+                            .generation = steering->generation->number,
+                            .time_s = clock_unix_s(frame->pixel_ns),
+                            .pixel_ns = frame->pixel_ns,
+                            .latency_us = (float)(answer.sent_ns - frame->pixel_ns) / NS_PER_US,
+                            .ingest_us = (float)(frame->ingested_ns - frame->pixel_ns) / NS_PER_US,
+                            .product_us = (float)(product_ns - frame->pixel_ns) / NS_PER_US,
+                            .state = answer.state,
+                            .sent = answer.sent,
+                            .clipped = answer.clipped,
+                            .light = light,
+                            .saturated = saturated});
     output->slot = POOL_NO_SLOT;
     if (!steering_learn(steering, product))
         fail_engine(output);

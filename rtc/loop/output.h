@@ -37,3 +37,8 @@ struct output {
 };
 
 void output_run(void *output);
+
+/* output_rings.c. The pixels are those of the slot in hand; it returns how many are saturated. */
+bool output_create_rings(struct output *output, const struct loop_spec *spec, struct error *error);
+uint32_t output_write_pixels(struct output *output, const struct pool_frame *frame);
+void output_write_record(struct output *output, const struct telemetry_record *heading);

@@ -1,14 +1,10 @@
-#include "rtc/loop/steering.h"
+/* The states: what enters each, and what is refused in it. */
+#include "rtc/loop/steering_parts.h"
 
 #include "base/clock.h"
 #include "base/common.h"
-#include "base/counter.h"
 
 #include <string.h>
-
-/* While frames come, they alone carry the commands of `open` and `hold`. After so long without one,
- * the clock takes over. */
-#define NO_FRAMES_NS (500 * NS_PER_MS)
 
 static void use_generation(struct steering *steering, const struct generation *generation)
 {
@@ -61,16 +57,11 @@ void steering_free(struct steering *steering)
     law_free(&steering->law);
 }
 
-static bool holds_for_light(const struct steering *steering)
-{
-    struct trip held = steering->held;
-    return held.kind != TRIP_NONE;
-}
-
 void steering_take_generation(struct steering *steering, const struct generation *generation)
 {
     /* Another dark or threshold gives another level, but does not excuse a loss. */
-    if (generation->light_scale != steering->generation->light_scale && !holds_for_light(steering))
+    if (generation->light_scale != steering->generation->light_scale &&
+        !steering_holds_for_light(steering))
         for (int i = 0; i < steering->sensors; i++)
             steering->lights[i].known = false;
     use_generation(steering, generation);
@@ -118,6 +109,13 @@ void steering_trip(struct steering *steering, struct trip trip)
     count_trip(steering);
 }
 
+void steering_hold_for(struct steering *steering, struct trip loss)
+{
+    enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
+    steering->held = loss;
+    count_trip(steering);
+}
+
 void steering_note_damage(struct steering *steering, int run)
 {
     int limit = steering->generation->settings.trips.damaged_frames;
@@ -130,28 +128,6 @@ void steering_note_outages(struct steering *steering, unsigned outages)
     if (outages != steering->outages && steering->state == STATE_CLOSED)
         steering_trip(steering, (struct trip){TRIP_CAMERA_RETURNED, 0});
     steering->outages = outages;
-}
-
-/* Before the frame is answered, so that not one command is made from noise. */
-static void watch_light(struct steering *steering, const struct steering_frame *frame)
-{
-    bool closed = steering->state == STATE_CLOSED;
-    bool guarding = closed || steering->state == STATE_HOLD;
-    struct trip loss = {TRIP_NONE, 0};
-    for (int i = 0; i < steering->sensors; i++) {
-        struct trip own =
-            light_watch_frame(&steering->lights[i], &steering->generation->settings.trips,
-                              frame->lights[i], guarding, frame->now_ns);
-        if (closed && own.kind != TRIP_NONE) {
-            steering->lights[i].lost_since_ns = frame->now_ns;
-            loss = own;
-        }
-    }
-    if (loss.kind != TRIP_NONE) {
-        enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
-        steering->held = loss;
-        count_trip(steering);
-    }
 }
 
 static const char *refusal(const struct steering *steering, enum loop_request request)
@@ -195,142 +171,4 @@ const char *steering_request(struct steering *steering, enum loop_request reques
     else
         enter_safely(steering, safe, latched ? STATE_FAULT : STATE_IDLE);
     return NULL;
-}
-
-static struct guard_outcome note_sent(struct steering *steering, struct guard_outcome outcome)
-{
-    if (outcome.send_errno)
-        steering_trip(steering, (struct trip){TRIP_SEND, outcome.send_errno});
-    if (!outcome.taken)
-        return outcome;
-    counter_add(&steering->clipped, outcome.clipped && !outcome.refused);
-    counter_add(&steering->refused, outcome.refused);
-    counter_add(&steering->commands, 1);
-    return outcome;
-}
-
-static struct guard_outcome send(struct steering *steering, struct demand demand)
-{
-    return note_sent(steering, guard_send(steering->guard, demand, steering->last_frame));
-}
-
-static struct guard_outcome correct(struct steering *steering, const struct steering_frame *frame)
-{
-    struct guard_outcome outcome = send(steering, law_demand(&steering->law, frame->product));
-    if (outcome.send_errno)
-        return outcome;
-    steering->refused_run = outcome.refused ? steering->refused_run + 1 : 0;
-    if (outcome.refused) {
-        steering_note_damage(steering, steering->refused_run);
-        return outcome;
-    }
-    steering->corrected = true;
-    struct guard_saturation worst = guard_saturation(steering->guard);
-    steering_trip(steering, saturation_watch_command(
-                                &steering->saturation, &steering->generation->settings.trips,
-                                worst.saturated, worst.actuators, frame->now_ns));
-    return outcome;
-}
-
-struct steering_answer steering_answer(struct steering *steering,
-                                       const struct steering_frame *frame)
-{
-    atomic_store_explicit(&steering->last_frame, frame->number, memory_order_relaxed);
-    steering->answered++;
-    law_begin_frame(&steering->law, frame->number);
-    watch_light(steering, frame);
-    enum state state = steering->state;
-    if (!steering_drives(steering))
-        return (struct steering_answer){.state = state, .sent_ns = clock_now_ns()};
-    struct guard_outcome outcome = state == STATE_CLOSED
-                                       ? correct(steering, frame)
-                                       : send(steering, law_held_demand(&steering->law));
-    steering->quiet_since_ns = outcome.sent_ns;
-    return (struct steering_answer){state, !outcome.send_errno, outcome.clipped, outcome.sent_ns};
-}
-
-bool steering_learn(struct steering *steering, const float *product)
-{
-    if (!steering->corrected)
-        return true;
-    steering->corrected = false;
-    const struct generation *generation = steering->generation;
-    if (!law_advance(&steering->law, product, steering->guard))
-        return false;
-    if (generation->offload)
-        offload_step(generation->offload, generation->settings.offload_rates, &steering->law,
-                     guard_command(steering->guard));
-    return true;
-}
-
-void steering_rehearse(struct steering *steering)
-{
-    guard_rehearse(steering->guard, law_demand(&steering->law, steering->law.past));
-}
-
-/* Sends the next command of a ramp to `shape`, unless the mirror has it. False if that failed. */
-static bool ramp(struct steering *steering, struct demand shape, int64_t now_ns)
-{
-    if (guard_arrived(steering->guard, shape)) {
-        steering->settled = true;
-        return true;
-    }
-    struct guard_outcome outcome =
-        note_sent(steering, guard_ramp(steering->guard, shape, steering->last_frame));
-    steering->next_ramp_ns = now_ns + steering->generation->settings.ramp_ns;
-    if (!outcome.send_errno)
-        steering->settled = outcome.refused || guard_arrived(steering->guard, shape);
-    return !outcome.send_errno;
-}
-
-static int64_t tick_parking(struct steering *steering, int64_t now_ns)
-{
-    if (!steering->settled && now_ns >= steering->next_ramp_ns) {
-        if (!ramp(steering, demand_of_shape(steering->generation->park), now_ns))
-            steering->parking = PARKING_BLOCKED;
-        else
-            steering->parking = steering->settled ? PARKING_DONE : PARKING_UNDER_WAY;
-    }
-    return steering->settled ? INT64_MAX : steering->next_ramp_ns;
-}
-
-static int64_t tick_without_frames(struct steering *steering, int64_t now_ns)
-{
-    int64_t due_ns = GREATER(steering->quiet_since_ns + NO_FRAMES_NS, steering->next_ramp_ns);
-    if (steering->settled || now_ns < due_ns)
-        return steering->settled ? INT64_MAX : due_ns;
-    ramp(steering, law_held_demand(&steering->law), now_ns);
-    return steering->next_ramp_ns;
-}
-
-static int64_t watch_camera(struct steering *steering, int64_t now_ns)
-{
-    int64_t timeout_ns = steering->generation->settings.camera_timeout_ns;
-    int64_t left_ns = timeout_ns - (now_ns - steering->quiet_since_ns);
-    if (left_ns <= 0) /* unless it is this thread that was held up */
-        left_ns = timeout_ns - (now_ns - *steering->heard_ns);
-    if (left_ns <= 0)
-        steering_trip(steering, (struct trip){TRIP_CAMERA_SILENT, (int)(timeout_ns / NS_PER_MS)});
-    return now_ns + LESSER(left_ns, NS_PER_S);
-}
-
-static bool light_stays_lost(const struct steering *steering, int64_t now_ns)
-{
-    for (int i = 0; holds_for_light(steering) && i < steering->sensors; i++)
-        if (steering->lights[i].lost && now_ns - steering->lights[i].lost_since_ns >=
-                                            steering->generation->settings.trips.light_ns)
-            return true;
-    return false;
-}
-
-int64_t steering_tick(struct steering *steering, int64_t now_ns)
-{
-    if (light_stays_lost(steering, now_ns))
-        steering_trip(steering, steering->held);
-    enum state state = steering->state;
-    if (state == STATE_CLOSED)
-        return watch_camera(steering, now_ns);
-    if (state == STATE_OPEN || state == STATE_HOLD)
-        return tick_without_frames(steering, now_ns);
-    return steering->parking == PARKING_NOT_ASKED ? INT64_MAX : tick_parking(steering, now_ns);
 }

@@ -91,3 +91,24 @@ struct loop_change loop_rig_apply_settings(struct loop_rig *rig);
 /* Takes a frame into a float64 correction by the control law, with no limits. */
 void loop_rig_integrate(const struct loop_rig *rig, double *correction,
                         const struct scene_frame *frame, const struct loop_settings *settings);
+
+/* loop_update() for one value. */
+
+static inline bool loop_set_settings(struct loop *loop, const struct loop_settings *settings,
+                                     struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.settings = settings}, change, error);
+}
+
+static inline bool loop_set_sensor(struct loop *loop, const struct engine_sensor *sensor,
+                                   struct loop_change *change, struct error *error)
+{
+    return loop_update(loop, &(struct loop_update){.sensor = sensor}, change, error);
+}
+
+/* For the plain integrator, which has nothing but a matrix. */
+static inline bool loop_set_matrix(struct loop *loop, const float *matrix,
+                                   struct loop_change *change, struct error *error)
+{
+    return loop_set_law(loop, &(struct law_spec){0}, matrix, NEW_MATRIX, change, error);
+}

@@ -1,0 +1,98 @@
+/* What ordinary threads ask of a running loop. */
+#include "base/clock.h"
+#include "rtc/loop/loop_parts.h"
+
+#define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
+
+const struct ring *loop_records(const struct loop *loop)
+{
+    return loop->output.records;
+}
+
+const struct ring *loop_pixels(const struct loop *loop)
+{
+    return loop->output.pixels;
+}
+
+const struct engine_info *loop_engine(const struct loop *loop)
+{
+    return engine_info(loop->engine);
+}
+
+/* A driver may fail for a moment. Giving up at once would leave the mirror half way. */
+static bool await_parking(struct loop *loop, enum loop_request request, struct error *error)
+{
+    const struct steering *steering = &loop->output.steering;
+    enum parking parking;
+    uint64_t commands = steering->commands;
+    int64_t progress_ns = clock_now_ns();
+    while ((parking = steering->parking) == PARKING_UNDER_WAY ||
+           (parking == PARKING_BLOCKED && clock_now_ns() - progress_ns < BLOCKED_PATIENCE_NS)) {
+        clock_sleep_until(clock_now_ns() + 200 * NS_PER_US);
+        if (steering->commands != commands) {
+            commands = steering->commands;
+            progress_ns = clock_now_ns();
+        }
+    }
+    if (parking == PARKING_BLOCKED)
+        return error_runtime(error, "the mirror is not parked: its driver cannot send");
+    if (parking == PARKING_NOT_ASKED && request == LOOP_PARK_MIRROR)
+        return error_runtime(error, "another request came before the mirror was parked");
+    return true;
+}
+
+bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
+{
+    struct output_request letter = {.request = request};
+    pthread_mutex_lock(&loop->requesting);
+    mailbox_send(&loop->output.requests, &letter);
+    pthread_mutex_unlock(&loop->requesting);
+    if (letter.refusal)
+        return error_runtime(error, "%s", letter.refusal);
+    bool parks = request == LOOP_PARK_MIRROR || request == LOOP_RESET || request == LOOP_STOP;
+    return !parks || await_parking(loop, request, error);
+}
+
+bool loop_update(struct loop *loop, const struct loop_update *update, struct loop_change *change,
+                 struct error *error)
+{
+    struct loop_change unwanted;
+    return parameters_update(&loop->parameters, update, change ? change : &unwanted, error);
+}
+
+void loop_status(struct loop *loop, struct loop_status *status)
+{
+    struct output *output = &loop->output;
+    uint64_t trips = output->steering.trips; /* first: a trip is counted once all else is set */
+    *status = (struct loop_status){.state = output->steering.state,
+                                   .trips = trips,
+                                   .trip_record = output->steering.trip_record,
+                                   .light = output->light,
+                                   .pixels_saturated = output->pixels_saturated,
+                                   .generation = loop->parameters.number,
+                                   .last_frame = output->steering.last_frame,
+                                   .frames = loop->carryover.frames + ring_count(output->records),
+                                   .frames_lost = loop->ingest.lost,
+                                   .frames_skipped = loop->ingest.skipped,
+                                   .commands = output->steering.commands,
+                                   .commands_clipped = output->steering.clipped,
+                                   .commands_refused = output->steering.refused,
+                                   .ingest = loop->ingest.thread.report,
+                                   .output = output->thread.report};
+    status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
+    status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
+    status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
+    status->latency_us.max = latency_percentile_us(&output->latency, 1);
+    status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
+    if (status->state == STATE_FAULT) {
+        trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
+        culprits_name(&output->steering.culprits, status->fault, sizeof status->fault);
+    }
+    if (status->state == STATE_HOLD)
+        trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
+}
+
+uint64_t loop_trips(const struct loop *loop)
+{
+    return loop->output.steering.trips;
+}

@@ -1,0 +1,17 @@
+/* What loop.c and loop_access.c share. */
+#pragma once
+
+#include "rtc/loop/carryover.h"
+
+struct loop {
+    struct ingest ingest;
+    struct output output;
+    struct pool pool;
+    alignas(CACHE_LINE) struct event news;
+    alignas(CACHE_LINE) struct parameters parameters;
+    pthread_mutex_t requesting;
+    struct engine *engine;
+    struct joined *joined;
+    struct watch *watch, *own_watch;
+    struct carryover carryover;
+};
