@@ -112,6 +112,14 @@ static bool check_complete(const struct law_upload *next, const struct law_uploa
            error_input(error, "%s", next->design->lack);
 }
 
+/* Without it, zeros would take the place of the matrix in use. */
+static bool check_matrix_at_hand(const struct job *job, struct error *error)
+{
+    bool needed = law_uses_matrix(job->spec) || !design_folds_alike(job->next->design, job->old);
+    return job->matrix || !job->next->has_matrix || !needed ||
+           error_runtime(error, "this change needs the control matrix; set control.matrix again");
+}
+
 bool upload_law(struct law_upload *next, const struct law_upload *now,
                 const struct law_target *target, const struct law_spec *spec, const float *matrix,
                 unsigned news, struct error *error)
@@ -126,8 +134,8 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
     struct job job = {next, now->design ? now->design : &none, target, spec, matrix, news, NULL};
     for (int role = 0; role < LAW_SIDES; role++)
         next->design->sides[role] = job.old->sides[role];
-    bool done = check_complete(next, now, error) && upload_modes(&job, error) &&
-                upload_seen(&job, error) && upload_matrix(&job, error);
+    bool done = check_complete(next, now, error) && check_matrix_at_hand(&job, error) &&
+                upload_modes(&job, error) && upload_seen(&job, error) && upload_matrix(&job, error);
     free(job.modal_matrix);
     if (!done)
         upload_free(next, now);

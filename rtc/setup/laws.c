@@ -189,6 +189,28 @@ static bool blame(const struct setup *setup, const char *key, struct error *erro
     return sources_blame(setup, slot, error);
 }
 
+/* Unlike an integrator's gain, which the optics may make up for, this one is unstable whatever the
+ * sensor sees. */
+bool laws_check_gain(const struct setup *setup, struct error *error)
+{
+    const struct config *config = setup->config;
+    if (config_integer(config, "control.law") != LAW_POL)
+        return true;
+    const struct array *mode_gains = &setup->arrays[ROLE_MODE_GAINS];
+    double largest = mode_gains->values ? 0 : 1;
+    for (size_t i = 0; mode_gains->values && i < array_count(mode_gains); i++)
+        largest = GREATER(largest, mode_gains->values[i]);
+    double gain = config_number(config, "control.gain");
+    double leak = config_number(config, "control.leak");
+    if (gain * largest + leak < 2)
+        return true;
+    return error_input(
+        error,
+        "the pol law is unstable unless control.gain (%g) x the largest mode gain (%g) + "
+        "control.leak (%g) is below 2; lower one of them",
+        gain, largest, leak);
+}
+
 bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error)
 {
     if (!recall_needed(setup, recalled, error))
@@ -201,7 +223,10 @@ bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *erro
             : NULL;
     bool sound = design;
     design_destroy(design);
-    return sound || blame(setup, key, error);
+    if (!sound)
+        return blame(setup, key, error);
+    return laws_check_gain(setup, error) ||
+           (!setup->running && blame(setup, "control.gain", error));
 }
 
 bool laws_check_modes(const struct setup *setup, struct error *error)

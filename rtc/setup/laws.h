@@ -8,6 +8,9 @@
  * unless that is NULL, and checks the whole law. */
 bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error);
 
+/* The part of that check which a new gain or leak calls for. */
+bool laws_check_gain(const struct setup *setup, struct error *error);
+
 /* Of a setup that is complete. Its arrays are the setup's. */
 struct law_spec laws_spec(const struct setup *setup);
 

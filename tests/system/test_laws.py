@@ -123,6 +123,8 @@ REFUSED = [
     ("integrator", {"mode_gains": np.ones(5)}, "for 5 modes, but control.modes has 4"),
     ("modal", {"modes": np.eye(6)[:, [0, 1, 0]]}, "mode 2 (counting from 0)"),
     ("modal", {"modes": np.ones((6, 7))}, "cannot be independent"),
+    ("pol", {"gain": 1.5, "leak": 0.5}, "control.gain (1.5) x the largest mode gain (1)"),
+    ("pol", {"gain": 0.5, "mode_gains": np.array([1, 4, 1, 1])}, "the largest mode gain (4)"),
     ("pol", {"interaction": np.ones((6, 12))}, "it is transposed"),
 ]
 

@@ -97,6 +97,16 @@ def test_pol_counts_its_delay_through_missed_and_refused_frames(bench, name):
     assert service.status()["commands_refused"] == 1
 
 
+def test_no_live_change_makes_pol_unstable(bench):
+    service = bench.start(bench.plant.law("pol plain", gain=0.5, leak=0))
+    bench.set("mode_gains", np.array([1, 3.0, 1, 1]))
+    generation = service.status()["generation"]
+    for key, value in [("gain", 0.7), ("leak", 0.5), ("mode_gains", np.full(4, 4.0))]:
+        assert "the pol law is unstable" in bench.set(key, value, ok=False)["error"]
+    assert service.status()["generation"] == generation
+    bench.set("gain", 0.6)
+
+
 def smooth_changes(plant):
     """For each law, changes that leave a settled loop without a leak where it is."""
     mixed = plant.modes @ (np.eye(4) + np.eye(4, k=1))
