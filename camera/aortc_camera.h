@@ -73,7 +73,8 @@ struct aortc_frame {
     /* Set by the driver. */
     enum aortc_pixel_format format;
     uint64_t number; /* the camera's own count; a gap is counted as lost frames */
-    int64_t time_ns; /* CLOCK_MONOTONIC at the last pixel; left at 0, the host reads the clock */
+    int64_t time_ns; /* CLOCK_MONOTONIC at the last pixel; if that is 0, in the future or over a
+                        minute old, the host reads the clock */
 };
 
 enum aortc_read_result {

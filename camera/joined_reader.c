@@ -52,7 +52,7 @@ static void finish_whole(struct reader *reader)
 {
     struct shot *shot = filling(reader);
     shot->number = reader->frame.number;
-    shot->time_ns = reader->frame.time_ns ? reader->frame.time_ns : clock_now_ns();
+    shot->time_ns = camera_frame_ns(&reader->frame, clock_now_ns());
     uint64_t missing = shot->number - reader->number - 1;
     shot->restarted = reader->frames == 0 || reader->gone || missing >= CAMERA_LONGEST_GAP;
     if (!shot->restarted) {

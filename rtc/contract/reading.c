@@ -11,7 +11,6 @@
 #define PATIENCE_S 10                     /* for each frame */
 #define LATE_NS NS_PER_S                  /* beyond a timeout; a busy machine explains less */
 #define SHORT_TIMEOUT_NS (50 * NS_PER_US) /* so that reads also end within a frame */
-#define QUEUED_NS (60 * NS_PER_S)         /* no frame waits longer than this to be read */
 #define TELLING_BYTES 8                   /* so many never match the filler by chance */
 
 #define NOTE(reading, kind, ...)                                                                   \
@@ -115,8 +114,8 @@ static void check_frame(struct reading *reading)
         NOTE(reading, BREACH_NUMBERS,
              "frame %" PRIu64 " followed frame %" PRIu64 "; `number` must rise", frame->number,
              reading->number);
-    if (frame->time_ns &&
-        (frame->time_ns > clock_now_ns() || frame->time_ns < reading->began_ns - QUEUED_NS))
+    if (frame->time_ns && (frame->time_ns > clock_now_ns() ||
+                           frame->time_ns < reading->began_ns - CAMERA_LONGEST_WAIT_NS))
         NOTE(reading, BREACH_TIMES,
              "`time_ns` is not a recent time of CLOCK_MONOTONIC; leave it at 0");
     reading->numbered = true;

@@ -63,7 +63,7 @@ static void end_whole_frame(struct ingest *ingest)
     int64_t now_ns = clock_now_ns();
     struct pool_frame frame = {.number = ingest->frame.number,
                                .format = ingest->format,
-                               .pixel_ns = ingest->frame.time_ns ? ingest->frame.time_ns : now_ns,
+                               .pixel_ns = camera_frame_ns(&ingest->frame, now_ns),
                                .ingested_ns = now_ns,
                                .damaged_before = ingest->damaged_run,
                                .outages = ingest->outages};
@@ -86,6 +86,7 @@ static void read_frame(struct ingest *ingest)
         bool frame_lost = result != AORTC_READ_LOST || ingest->rows > 0;
         counter_add(&ingest->lost, frame_lost);
         ingest->outages += result == AORTC_READ_LOST;
+        ingest->numbered &= result != AORTC_READ_LOST; /* it may come back with any number */
         ingest->damaged_run += frame_lost && ingest->damaged_run < INT_MAX;
         pool_end(ingest->pool, ingest->slot, NULL);
     }

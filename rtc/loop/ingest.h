@@ -23,7 +23,7 @@ struct ingest {
     int slot, rows;
     enum pixel_format format; /* of those rows */
     bool spoilt;              /* the driver has named a format that is unknown, or another */
-    bool numbered;            /* there has been a whole frame */
+    bool numbered;            /* a whole frame has come since the last outage */
     unsigned outages;         /* reads that found the camera gone */
     uint64_t number;          /* of the last whole frame */
 

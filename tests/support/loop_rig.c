@@ -14,6 +14,7 @@ static enum aortc_read_result play(struct scripted_camera *camera, const struct 
     }
     frame->format = (enum aortc_pixel_format)(cue->format ? cue->format : (int)cue->frame->format);
     frame->number = camera->number;
+    frame->time_ns = camera->time_ns;
     if (cue->claimed_rows)
         frame->rows_ready(frame, cue->claimed_rows);
     if (cue->result != AORTC_READ_TIMEOUT) {

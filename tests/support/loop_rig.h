@@ -32,6 +32,7 @@ struct scripted_camera {
     const struct cue *_Atomic cue;
     struct event cued, played;
     uint64_t number; /* of the next frame; a test may change it between cues */
+    int64_t time_ns; /* likewise */
     bool playing;
     int rows;
 };

@@ -38,6 +38,25 @@ static void a_lost_frame_is_counted_once(void **state)
     rig->camera.number = 1; /* the camera was unplugged between frames, and starts again */
     loop_rig_answer(rig, frame);
     assert_counts(rig, 4, 5, 0);
+    loop_rig_play(rig, (struct cue){frame, .result = AORTC_READ_LOST});
+    rig->camera.number = 40000; /* or with any other number */
+    loop_rig_answer(rig, frame);
+    assert_counts(rig, 5, 5, 0);
+}
+
+static void a_time_from_another_clock_is_replaced(void **state)
+{
+    struct loop_rig *rig = loop_small_start_closed(loop_small_prepare(state));
+    const int64_t wrong_ns[] = {time(NULL) * NS_PER_S, INT64_MAX, INT64_MIN, -1,
+                                clock_now_ns() - 2 * CAMERA_LONGEST_WAIT_NS};
+    for (size_t i = 0; i < COUNT_OF(wrong_ns); i++) {
+        int64_t before_ns = clock_now_ns();
+        rig->camera.time_ns = wrong_ns[i];
+        int64_t pixel_ns = loop_rig_answer(rig, rig->frames[0])->pixel_ns;
+        assert_in_range(pixel_ns, before_ns, clock_now_ns());
+    }
+    rig->camera.time_ns = clock_now_ns();
+    assert_int_equal(loop_rig_answer(rig, rig->frames[0])->pixel_ns, rig->camera.time_ns);
 }
 
 static void a_late_loop_skips_to_the_newest_frame(void **state)
@@ -124,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         loop_rig_test(a_lost_frame_is_counted_once, "cpu"),
+        loop_rig_test(a_time_from_another_clock_is_replaced, "cpu"),
         loop_rig_test(a_late_loop_skips_to_the_newest_frame, "cpu"),
         loop_rig_test(an_abandoned_frame_leaves_no_trace, "cpu"),
         loop_rig_test(a_camera_that_returns_finds_the_loop_no_longer_closed, "cpu"),
