@@ -167,11 +167,8 @@ static enum state present_state(struct service *service)
     return status.state;
 }
 
-/* Closing starts the trips' clocks afresh, so a script that kept asking would hold them off. */
 static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
 {
-    if (request == LOOP_CLOSE && present_state(service) == STATE_CLOSED)
-        return json_pack("{ss}", "state", state_name(STATE_CLOSED));
     if (request != LOOP_PARK_MIRROR) /* which must not wait for the log */
         service_log_trip();          /* before the new state wipes its reason out */
     if ((request == LOOP_CLOSE && !may_close(service, error)) ||

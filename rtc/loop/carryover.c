@@ -32,8 +32,7 @@ void carryover_take(struct carryover *carryover, const struct ingest *ingest,
                                     .state = steering->state,
                                     .parking = steering->parking,
                                     .fault = steering->fault,
-                                    .cameras_at_fault = steering->culprits.cameras,
-                                    .mirrors_at_fault = steering->culprits.mirrors,
+                                    .culprits = steering->culprits,
                                     .generation = parameters->number,
                                     .last_frame = steering->last_frame,
                                     .trips = steering->trips,
@@ -59,8 +58,7 @@ void carryover_give(const struct carryover *carryover, struct ingest *ingest, st
     steering->state = carryover->state;
     steering->parking = carryover->parking;
     steering->fault = carryover->fault;
-    steering->culprits.cameras = carryover->cameras_at_fault;
-    steering->culprits.mirrors = carryover->mirrors_at_fault;
+    steering->culprits = carryover->culprits;
     steering->last_frame = carryover->last_frame;
     steering->trips = carryover->trips;
     steering->commands = carryover->commands;

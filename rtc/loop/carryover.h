@@ -10,7 +10,7 @@ struct carryover {
     enum state state;
     enum parking parking;
     struct trip fault;
-    unsigned cameras_at_fault, mirrors_at_fault;
+    struct culprits culprits;
     uint64_t generation, last_frame, trips;
     uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
 

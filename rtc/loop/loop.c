@@ -125,12 +125,11 @@ bool loop_may_suspend(struct loop *loop, struct error *error)
     const struct steering *steering = &loop->output.steering;
     enum state state = steering->state;
     enum parking parking = steering->parking;
-    struct trip fault = steering->fault;
     if (state == STATE_CLOSED || state == STATE_HOLD)
         return error_runtime(error,
                              "the boxes cannot change while the loop is %s; `aortc ctl open` first",
                              state == STATE_HOLD ? "on hold" : "closed");
-    if (state == STATE_FAULT && fault.kind == TRIP_ENGINE)
+    if (steering->engine_failed)
         return error_runtime(error, "the engine has failed; restart the service");
     if (parking == PARKING_UNDER_WAY || parking == PARKING_BLOCKED)
         return error_runtime(error, "the boxes cannot change until the mirror is parked");

@@ -100,7 +100,8 @@ enum loop_request {
     LOOP_STOP, /* parks a mirror that was ever driven, and refuses every later request */
 };
 
-/* Returns once it has taken effect; for parking, once the mirror has the park shape. */
+/* Returns once it has taken effect; for parking, once the mirror has the park shape. To open,
+ * close or hold a loop that is so already changes nothing. */
 bool loop_request(struct loop *loop, enum loop_request request, struct error *error);
 
 /* Where a change took effect. No frame mixes two generations. */
@@ -151,12 +152,14 @@ static inline bool loop_set_law(struct loop *loop, const struct law_spec *law, c
                        change, error);
 }
 
+#define LOOP_CAUSE_BYTES 256
+
 struct loop_status {
     enum state state;
-    char fault[256];      /* the first cause, or "" */
-    char held[256];       /* why the loop put itself on hold, or "" */
-    uint64_t trips;       /* faults and such holds so far */
-    uint64_t trip_record; /* the ring index of the first frame after the latest began */
+    char fault[LOOP_CAUSE_BYTES]; /* the first cause, or "" */
+    char held[LOOP_CAUSE_BYTES];  /* why the loop put itself on hold, or "" */
+    uint64_t trips;               /* faults and such holds so far */
+    uint64_t trip_record;         /* the ring index of the first frame after the latest began */
     uint64_t generation;
     uint64_t last_frame;       /* the camera's number of the latest used */
     double light;              /* of the latest frame: the faintest sensor's mean of a box */

@@ -41,6 +41,21 @@ static bool await_parking(struct loop *loop, enum loop_request request, struct e
     return true;
 }
 
+static void describe_fault(struct loop *loop, char *text, size_t size)
+{
+    trip_describe(loop->output.steering.fault, loop->engine, text, size);
+    culprits_name(&loop->output.steering.culprits, text, size);
+}
+
+static bool refuse(struct loop *loop, const char *refusal, struct error *error)
+{
+    if (refusal != steering_in_fault)
+        return error_runtime(error, "%s", refusal);
+    char cause[LOOP_CAUSE_BYTES];
+    describe_fault(loop, cause, sizeof cause);
+    return error_runtime(error, "%s: %s; mend that, then `aortc ctl reset`", refusal, cause);
+}
+
 bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
 {
     struct output_request letter = {.request = request};
@@ -48,7 +63,7 @@ bool loop_request(struct loop *loop, enum loop_request request, struct error *er
     mailbox_send(&loop->output.requests, &letter);
     pthread_mutex_unlock(&loop->requesting);
     if (letter.refusal)
-        return error_runtime(error, "%s", letter.refusal);
+        return refuse(loop, letter.refusal, error);
     bool parks = request == LOOP_PARK_MIRROR || request == LOOP_RESET || request == LOOP_STOP;
     return !parks || await_parking(loop, request, error);
 }
@@ -84,10 +99,8 @@ void loop_status(struct loop *loop, struct loop_status *status)
     status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
     status->latency_us.max = latency_percentile_us(&output->latency, 1);
     status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
-    if (status->state == STATE_FAULT) {
-        trip_describe(output->steering.fault, loop->engine, status->fault, sizeof status->fault);
-        culprits_name(&output->steering.culprits, status->fault, sizeof status->fault);
-    }
+    if (status->state == STATE_FAULT)
+        describe_fault(loop, status->fault, sizeof status->fault);
     if (status->state == STATE_HOLD)
         trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
 }

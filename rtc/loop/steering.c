@@ -100,7 +100,8 @@ static void count_trip(struct steering *steering)
 
 void steering_trip(struct steering *steering, struct trip trip)
 {
-    steering->engine_failed |= trip.kind == TRIP_ENGINE;
+    if (trip.kind == TRIP_ENGINE)
+        steering->engine_failed = true;
     if (trip.kind == TRIP_NONE || steering->state == STATE_FAULT)
         return;
     steering->fault = trip;
@@ -130,6 +131,8 @@ void steering_note_outages(struct steering *steering, unsigned outages)
     steering->outages = outages;
 }
 
+const char steering_in_fault[] = "there is a fault";
+
 static const char *refusal(const struct steering *steering, enum loop_request request)
 {
     enum state state = steering->state;
@@ -139,7 +142,7 @@ static const char *refusal(const struct steering *steering, enum loop_request re
     if (steering->engine_failed && (drives || request == LOOP_RESET))
         return "the engine has failed; restart the service";
     if (drives && state == STATE_FAULT)
-        return "there is a fault; see `aortc ctl status`, then `aortc ctl reset`";
+        return steering_in_fault;
     if (request == LOOP_CLOSE && !steering->generation->has_matrix)
         return "there is no control matrix; run `aortc calibrate all`, or set control.matrix";
     if (request == LOOP_CLOSE && steering->generation->law.design->lack)
@@ -149,10 +152,19 @@ static const char *refusal(const struct steering *steering, enum loop_request re
     return NULL;
 }
 
+/* Entering a state starts the trips' clocks afresh, so a script that kept asking for the present
+ * one would hold them off. */
+static bool is_met(enum state state, enum loop_request request)
+{
+    return (request == LOOP_OPEN && state == STATE_OPEN) ||
+           (request == LOOP_CLOSE && state == STATE_CLOSED) ||
+           (request == LOOP_HOLD && state == STATE_HOLD);
+}
+
 const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns)
 {
     const char *why_not = refusal(steering, request);
-    if (why_not)
+    if (why_not || is_met(steering->state, request))
         return why_not;
     bool latched = steering->state == STATE_FAULT && request != LOOP_RESET;
     enum state safe = latched ? STATE_FAULT : STATE_PARKED;

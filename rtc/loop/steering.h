@@ -38,7 +38,7 @@ struct steering {
     int refused_run;   /* of frames that were not finite */
     unsigned outages;  /* of the camera, before the last frame */
     bool corrected;    /* the law has yet to take in the frame that it answered */
-    bool stopping, engine_failed;
+    atomic_bool stopping, engine_failed;
     bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
     _Atomic uint64_t last_frame;
     int64_t quiet_since_ns; /* the last frame or change of state */
@@ -52,7 +52,8 @@ void steering_free(struct steering *steering);
 
 void steering_take_generation(struct steering *steering, const struct generation *generation);
 
-/* Returns NULL, or a static text saying why not. */
+/* Returns NULL, or a static text saying why not: this one where the fault has to say the rest. */
+extern const char steering_in_fault[];
 const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns);
 
 /* Latches a fault, unless there is one already. */

@@ -120,6 +120,16 @@ static void a_change_names_its_first_record_and_a_bad_one_changes_nothing(void *
     assert_int_equal(rig->record->generation, change.generation);
 }
 
+static void gains_are_not_folded_into_a_matrix_that_is_missing(void **state)
+{
+    struct loop_rig *rig = loop_small_start_closed(loop_small_prepare(state));
+    struct law_spec law = {.actuator_gains = (float[ACTUATORS]){1, 2}};
+    struct error error;
+    assert_false(loop_set_law(rig->loop, &law, NULL, 0, NULL, &error));
+    assert_contains(error.text, "needs the control matrix");
+    assert_answered(rig, rig->frames[0], (double[ACTUATORS]){0});
+}
+
 static void ramps_need_no_frames(void **state)
 {
     struct loop_rig *rig = loop_small_prepare(state);
@@ -143,7 +153,7 @@ static void assert_latched_until_reset(struct loop_rig *rig, const char *cause)
     assert_state_after(rig, LOOP_PARK_MIRROR, STATE_FAULT);
     assert_false(loop_rig_answer(rig, rig->frames[0])->sent);
     for (enum loop_request request = LOOP_OPEN; request <= LOOP_HOLD; request++)
-        assert_refused(rig, request, "there is a fault");
+        assert_refused(rig, request, cause);
     struct loop_status status = loop_rig_status(rig);
     assert_contains(status.fault, cause);
     assert_state_after(rig, LOOP_RESET, STATE_PARKED);
@@ -234,6 +244,7 @@ int main(void)
         loop_rig_test(requests_lead_to_their_states_or_say_why_not, "cpu"),
         loop_rig_test(each_frame_gets_exactly_one_command, "cpu"),
         loop_rig_test(a_change_names_its_first_record_and_a_bad_one_changes_nothing, "cpu"),
+        loop_rig_test(gains_are_not_folded_into_a_matrix_that_is_missing, "cpu"),
         loop_rig_test(ramps_need_no_frames, "cpu"),
         loop_rig_test(a_failed_send_latches_a_fault_and_parks, "cpu"),
         loop_rig_test(a_silent_camera_latches_a_fault_and_parks, "cpu"),

@@ -100,6 +100,18 @@ static void lasting_darkness_parks_and_cannot_be_closed_on(void **state)
     assert_int_equal(show(rig, 5)->state, STATE_CLOSED);
 }
 
+static void asking_to_hold_does_not_excuse_lost_light(void **state)
+{
+    struct loop_rig *rig = close_on(prepare(state), 100);
+    assert_int_equal(show(rig, 1)->state, STATE_HOLD);
+    loop_rig_request(rig, LOOP_HOLD);
+    struct loop_status status = loop_rig_status(rig);
+    assert_contains(status.held, "light lost");
+    rig->spec.settings.trips.light_ns = 0;
+    loop_rig_apply_settings(rig);
+    assert_trips_and_parks(rig, "light lost");
+}
+
 static void a_slow_fade_trips_and_a_flash_does_not(void **state)
 {
     struct loop_rig *rig = close_on(prepare(state), 100);
@@ -219,6 +231,7 @@ static void a_run_of_infinite_frames_trips(void **state)
     rig->spec.settings.trips.damaged_frames = 3;
     close_on(rig, 100);
     for (int i = 0; i < 3; i++) {
+        loop_rig_request(rig, LOOP_CLOSE); /* which must not start the count afresh */
         assert_true(mirror_has(rig, loop_rig_command(rig, 0)));
         assert_int_equal(show(rig, INFINITY)->state, STATE_CLOSED);
     }
@@ -263,17 +276,22 @@ static enum engine_progress give_up(struct engine *engine)
     return ENGINE_FAILED;
 }
 
-static void assert_engine_trips(void **state, enum engine_progress (*poll)(struct engine *))
+static void break_engine(struct loop_rig *rig, enum engine_progress (*poll)(struct engine *))
 {
     static struct engine_backend broken;
-    struct loop_rig *rig = prepare(state);
-    rig->spec.engine.timeout_ns = 20 * NS_PER_MS;
-    stall_in_send(close_on(rig, 100));
     struct engine *engine =
         (void *)((char *)loop_engine(rig->loop) - offsetof(struct engine, info));
     broken = *engine->backend;
     broken.poll = poll;
     engine->backend = &broken;
+}
+
+static void assert_engine_trips(void **state, enum engine_progress (*poll)(struct engine *))
+{
+    struct loop_rig *rig = prepare(state);
+    rig->spec.engine.timeout_ns = 20 * NS_PER_MS;
+    stall_in_send(close_on(rig, 100));
+    break_engine(rig, poll);
     rig->mirror.stalled = false;
     assert_trips_and_parks(rig, "the cpu engine failed");
     struct error error;
@@ -290,6 +308,44 @@ static void a_hung_engine_trips(void **state)
 static void a_failed_engine_trips(void **state)
 {
     assert_engine_trips(state, give_up);
+}
+
+static void an_engine_that_fails_second_is_not_replaced(void **state)
+{
+    struct loop_rig *rig = prepare(state);
+    stall_in_send(close_on(rig, 100));
+    break_engine(rig, give_up);
+    rig->mirror.send_errno = EIO;
+    rig->mirror.stalled = false;
+    loop_rig_await(loop_rig_status(rig).state == STATE_FAULT);
+    rig->mirror.send_errno = 0;
+    assert_trips_and_parks(rig, "could not send");
+    struct error error;
+    loop_rig_await(!loop_may_suspend(rig->loop, &error) && strstr(error.text, "engine has failed"));
+}
+
+static const char *explain_failure(void *mirror)
+{
+    (void)mirror;
+    return "the amplifier is off";
+}
+
+static void a_fault_keeps_its_words_through_new_boxes(void **state)
+{
+    static struct aortc_mirror_driver talking;
+    struct loop_rig *rig = prepare(state);
+    talking = *rig->spec.mirrors[0].driver;
+    talking.explain = explain_failure;
+    rig->spec.mirrors[0].driver = &talking;
+    close_on(rig, 100)->mirror.send_errno = EIO;
+    show(rig, 100);
+    rig->mirror.send_errno = 0;
+    loop_rig_request(rig, LOOP_PARK_MIRROR);
+    struct error error;
+    assert_succeeds(loop_suspend(rig->loop, &error), error);
+    assert_succeeds(loop_resume(rig->loop, &rig->spec, &error), error);
+    assert_false(loop_request(rig->loop, LOOP_CLOSE, &error));
+    assert_contains(error.text, "the amplifier is off");
 }
 
 static void a_slow_mirror_is_not_blamed_on_the_camera(void **state)
@@ -339,6 +395,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         loop_rig_test(lost_light_holds_at_once_and_nothing_closes_again, "cpu"),
         loop_rig_test(lasting_darkness_parks_and_cannot_be_closed_on, "cpu"),
+        loop_rig_test(asking_to_hold_does_not_excuse_lost_light, "cpu"),
         loop_rig_test(a_slow_fade_trips_and_a_flash_does_not, "cpu"),
         loop_rig_test(a_new_threshold_is_a_new_level, "cpu"),
         loop_rig_test(a_new_reference_keeps_the_level, "cpu"),
@@ -352,6 +409,8 @@ int main(void)
         loop_rig_test(saturated_pixels_are_counted, "cpu"),
         loop_rig_test(a_hung_engine_trips, "cpu"),
         loop_rig_test(a_failed_engine_trips, "cpu"),
+        loop_rig_test(an_engine_that_fails_second_is_not_replaced, "cpu"),
+        loop_rig_test(a_fault_keeps_its_words_through_new_boxes, "cpu"),
         loop_rig_test(a_slow_mirror_is_not_blamed_on_the_camera, "cpu"),
         loop_rig_test(a_stop_outlasts_a_driver_that_fails_for_a_while, "cpu"),
         loop_rig_test(a_frame_that_changes_its_format_is_damaged, "cpu"),
