@@ -18,7 +18,9 @@ PYTHON ?= $(VENV_BIN)python3
 
 CFLAGS ?= -O3 -g
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DAORTC_CUDA=$(CUDA) -I.
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# Another compiler's new warning stops the tests, but not a user's build.
+WERROR := $(if $(CI)$(filter test%,$(MAKECMDGOALS)),-Werror)
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Whatever `setup` may yet install is looked for late, by a recipe.
 CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)

@@ -49,8 +49,8 @@ static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
                            "compute.engine = cuda-launch, or name another GPU with compute.device",
                            choice->device, gpu->name);
     choice->kind = persistent ? CHOICE_CUDA : CHOICE_CUDA_LAUNCH;
-    snprintf(choice->info.device, sizeof choice->info.device, "GPU %d, %s", choice->device,
-             gpu->name);
+    snprintf(choice->info.device, sizeof choice->info.device, "GPU %d, %.*s", choice->device,
+             (int)sizeof gpu->name, gpu->name);
     snprintf(choice->info.choice, sizeof choice->info.choice, "%s, %s; GPU %d is %s",
              persistent ? "cuda" : "cuda-launch", why_engine, choice->device,
              why_picked(spec->device, gpu));

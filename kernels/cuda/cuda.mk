@@ -12,8 +12,9 @@ CUDA_ARCHS := $(shell $(NVCC) --list-gpu-code | sed 's/sm_//' | sort -n | \
 	awk '$$1 >= 60 && !seen[int($$1 / 10)]++')
 endif
 NEWEST_ARCH := $(lastword $(CUDA_ARCHS))
-NVCCFLAGS := -O3 -std=c++17 -lineinfo -I. -Werror all-warnings -Wno-deprecated-gpu-targets \
-	-Xcompiler -Wall,-Wextra,-Werror $(CPPFLAGS) \
+NVCC_WARNINGS := -Wno-deprecated-gpu-targets -Xcompiler -Wall,-Wextra \
+	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror)
+NVCCFLAGS := -O3 -std=c++17 -lineinfo -I. $(CPPFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(NEWEST_ARCH),code=compute_$(NEWEST_ARCH)
 
@@ -26,4 +27,4 @@ CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	@echo "  NVCC  $<"
-	@$(NVCC) $(NVCCFLAGS) -MMD -MP -c -o $@ $<
+	@$(NVCC) $(NVCCFLAGS) $(NVCC_WARNINGS) -MMD -MP -c -o $@ $<
