@@ -114,7 +114,7 @@ static json_t *report_warnings(const struct setup *setup)
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
         if (sources_dark_is_stale(setup, sensor, &warning))
             json_array_append_new(list, json_from_text(warning.text));
-    if (laws_gain_is_unstable(setup->config, &warning))
+    if (laws_gain_is_risky(setup, &warning))
         json_array_append_new(list, json_from_text(warning.text));
     if (offloads_wait(setup->config, &warning))
         json_array_append_new(list, json_from_text(warning.text));

@@ -150,6 +150,8 @@ static void copy_slot(struct setup *to, struct setup *from, struct slot slot)
     *setup_array(to, slot) = *setup_array(from, slot);
     to->stamped[slot.role][slot.device] = from->stamped[slot.role][slot.device];
     to->identities[slot.role] = from->identities[slot.role];
+    if (slot.role == ROLE_MODE_GAINS)
+        to->tuned_gain = from->tuned_gain;
     if (slot.role == ROLE_DARK)
         memcpy(to->dark_settings[slot.device], from->dark_settings[slot.device],
                DARK_SETTINGS_BYTES);

@@ -263,7 +263,20 @@ void laws_spare_cores(const struct config *config)
         openblas_set_num_threads(GREATER(spare, 1));
 }
 
-bool laws_gain_is_unstable(const struct config *config, struct error *warning)
+/* Tuned gains are multiples of control.gain, so a higher one eats their margin of stability. */
+static bool exceeds_tuning(const struct setup *setup, struct error *warning)
+{
+    double gain = config_number(setup->config, "control.gain");
+    if (!(setup->tuned_gain > 0 && gain > 1.001 * setup->tuned_gain))
+        return false;
+    error_format(warning, ERROR_INPUT,
+                 "control.mode_gains was tuned for control.gain = %g, so at %g the loop may be "
+                 "unstable; lower it, or run `aortc tune` again",
+                 setup->tuned_gain, gain);
+    return true;
+}
+
+static bool exceeds_theory(const struct config *config, struct error *warning)
 {
     if (strcmp(config_text(config, "control.law"), "integrator") != 0 ||
         !config_given(config, "control.delay") || config_text(config, "control.mode_gains") ||
@@ -279,4 +292,9 @@ bool laws_gain_is_unstable(const struct config *config, struct error *warning)
                  "%.2f; lower it to about half of that",
                  gain, delay, largest);
     return true;
+}
+
+bool laws_gain_is_risky(const struct setup *setup, struct error *warning)
+{
+    return exceeds_tuning(setup, warning) || exceeds_theory(setup->config, warning);
 }

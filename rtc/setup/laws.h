@@ -29,8 +29,9 @@ bool laws_take_from_set(const struct config *config, const struct config_key *ke
 /* Whether a change of this key needs a new design, unlike the gain and the leak. */
 bool laws_own_key(const struct config_key *key);
 
-/* Whether a plain integrator cannot be stable at the known delay, and a warning. */
-bool laws_gain_is_unstable(const struct config *config, struct error *warning);
+/* Whether the gain is more than the mode gains were tuned for, or than a plain integrator stands at
+ * the known delay; and a warning. */
+bool laws_gain_is_risky(const struct setup *setup, struct error *warning);
 
 /* For the table of roles. */
 bool laws_check_filter(const struct array *filter, struct error *error);

@@ -74,13 +74,15 @@ static bool accept_arrays(struct setup *setup, struct error *error)
     return joining_boxes(setup, error);
 }
 
-static void warn_of_sensors(const struct setup *setup)
+static void warn_of_calibration(const struct setup *setup)
 {
     struct error warning;
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
         if (sources_dark_is_stale(setup, sensor, &warning))
             log_warning("%s", warning.text);
     if (!sensors_check_ready(setup, &warning))
+        log_warning("%s", warning.text);
+    if (laws_gain_is_risky(setup, &warning))
         log_warning("%s", warning.text);
 }
 
@@ -93,7 +95,7 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
         return false;
     if (purpose == FRAMES_SUPPLIED)
         return sensors_check_ready(setup, error);
-    warn_of_sensors(setup);
+    warn_of_calibration(setup);
     return true;
 }
 

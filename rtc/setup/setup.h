@@ -20,6 +20,7 @@ struct setup {
     bool stamped[ROLES][MAX_DEVICES]; /* its file says that it suits only these boxes */
     uint64_t identities[ROLES];       /* of the files when they were loaded; see laws.h */
     char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
+    double tuned_gain; /* the control.gain that the mode gains were tuned for, or 0 */
 
     char set_folder[PATH_MAX]; /* of the calibration set that was last loaded, or "" */
     bool running;              /* this is a draft of a change to the running service */

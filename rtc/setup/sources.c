@@ -160,19 +160,6 @@ bool sources_take_numbers(struct setup *setup, struct error *error)
     return true;
 }
 
-/* Tuned gains are multiples of control.gain, so a higher one eats their margin of stability. */
-static void warn_if_tuned_for_less(const struct config *config)
-{
-    const char *path = config_text(config, "control.mode_gains");
-    char *tuned = path ? calibration_card(path, CARD_LOOP_GAIN) : NULL;
-    double gain = config_number(config, "control.gain");
-    if (tuned && gain > 1.001 * strtod(tuned, NULL))
-        log_warning("%s was tuned for control.gain = %g, so at %g the loop may be unstable; lower "
-                    "it, or run `aortc tune` again",
-                    path, strtod(tuned, NULL), gain);
-    free(tuned);
-}
-
 bool sources_take_set(struct setup *setup, struct error *error)
 {
     struct config *config = setup->config;
@@ -194,10 +181,7 @@ bool sources_take_set(struct setup *setup, struct error *error)
                         key.text, path);
         sources_note_text(config, key.text, path);
     }
-    if (!sources_take_numbers(setup, error))
-        return false;
-    warn_if_tuned_for_less(config);
-    return true;
+    return sources_take_numbers(setup, error);
 }
 
 static const char *path_of(const struct setup *setup, struct slot slot)
@@ -224,12 +208,22 @@ static const char *wanted_hash(const struct geometry *geometry, struct slot slot
                                                   : geometry->hash.text;
 }
 
+static double read_tuned_gain(const char *path)
+{
+    char *card = path ? calibration_card(path, CARD_LOOP_GAIN) : NULL;
+    double gain = card ? strtod(card, NULL) : 0;
+    free(card);
+    return gain;
+}
+
 static void read_cards(struct setup *setup, struct slot slot, const char *path)
 {
     char *stamp =
         path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
     setup->stamped[slot.role][slot.device] = stamp;
     free(stamp);
+    if (slot.role == ROLE_MODE_GAINS)
+        setup->tuned_gain = read_tuned_gain(path);
     if (slot.role != ROLE_DARK)
         return;
     char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;

@@ -151,7 +151,7 @@ def test_a_static_error_raises_its_modes_gain(bench):
 
 
 @pytest.mark.parametrize("ending", ["--rounds=2", "interrupt"])
-def test_continuous_tuning_saves_one_set(bench, tmp_path, ending):
+def test_continuous_tuning_saves_one_set(bench, aortc, tmp_path, ending):
     running = bench.open_up()
     running.ask("close")
     options = ["--continuous" if ending == "interrupt" else ending, "--frames=300", "--json"]
@@ -173,6 +173,9 @@ def test_continuous_tuning_saves_one_set(bench, tmp_path, ending):
     sets = tmp_path / "calibration"
     assert len(list(sets.glob("2*/mode_gains.fits"))) == 1
     assert running.get("control.mode_gains") == str((sets / "current/mode_gains.fits").resolve())
+    assert "was tuned for control.gain = 0.4" in aortc("ctl", "set", "control.gain", 0.5).stderr
+    running.set("control.gain", 0.4)
+    assert running.status()["warnings"] == []
     running.finish()
     log = bench.open_up("control.gain=0.8", calibrate=False).log
     assert "was tuned for control.gain = 0.4" in log
