@@ -182,7 +182,8 @@ static bool check_again(struct rules *rules, struct error *error)
     if (rules->setup->devices.mirrors[rules->mirror].driver->has_default_limits ||
         array_of(rules, ROLE_FLAT)->values)
         return check_shapes(rules, error);
-    error_input(error, "this mirror cannot do without a flat; name another file");
+    error_input(error, "this mirror cannot do without a flat; name one in the configuration, or "
+                       "use a calibration set that has one");
     return sources_blame(rules->setup, (struct slot){ROLE_FLAT, rules->mirror}, error);
 }
 

@@ -57,7 +57,12 @@ def test_flatten_takes_a_static_error_into_the_flat_but_no_offset(
     running.ask("open")
     assert "aortc ctl close" in aortc("calibrate", "flatten", status=1).stderr
     running.finish()
-    assert service(BARE).get("mirror.flat") == result["file"]
+    running = service(BARE)
+    assert running.get("mirror.flat") == result["file"]
+    assert "has no flat" not in aortc("calibrate", "rollback").stderr
+    np.testing.assert_allclose(fits.getdata(running.get("mirror.flat")), error, rtol=1e-6)
+    assert "has no flat.fits" in aortc("calibrate", "rollback").stderr
+    assert running.get("mirror.flat") is None
 
 
 def integrator_rejection(frequency, gain, leak, delay):

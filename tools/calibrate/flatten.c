@@ -1,5 +1,6 @@
 /* A new flat: the mean shape with which the closed loop holds the wavefront flat. */
 #include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,38 @@ static bool average_commands(struct calibration *run, struct tally *shape, struc
         calibrate_progress(run, (double)frame / run->frames);
     }
     return true;
+}
+
+static bool copy_own_flat(struct calibration *run, const struct calibrate_mirror *mirror,
+                          struct error *error)
+{
+    char path[PATH_MAX];
+    if (!calibrate_get_file(run, "mirror", mirror->name, "flat", path, error))
+        return false;
+    if (!*path || sets_contain(run->sets, path))
+        return true;
+    struct array flat = {0};
+    bool done =
+        calibrate_read_in_use(run, CALIBRATION_FLAT, mirror->name, mirror->actuators, &flat,
+                              error) &&
+        calibrate_write(
+            run, (struct calibrate_file){CALIBRATION_FLAT, mirror->name, &flat, NULL, 0}, error);
+    array_free(&flat);
+    return done;
+}
+
+/* The user's own flats get a set first. They leave the configuration to make way for the new ones,
+ * and a rollback must still find them. */
+static bool keep_own_flats(struct calibration *run, struct error *error)
+{
+    const char *name = run->options.name; /* which is for the result */
+    run->options.name = NULL;
+    bool done = true;
+    for (size_t i = 0; done && i < run->mirror_count; i++)
+        done = copy_own_flat(run, &run->mirrors[i], error);
+    done = done && calibrate_commit(run, error);
+    run->options.name = name;
+    return done;
 }
 
 static bool save_flat(struct calibration *run, const struct calibrate_mirror *mirror,
@@ -65,7 +98,8 @@ static bool run_flatten(struct calibration *run, struct error *error)
 {
     struct tally *shape = calloc(run->size.actuators, sizeof *shape);
     bool done = (shape || error_no_memory(error)) && average_commands(run, shape, error) &&
-                take_off_offsets(run, shape, error) && calibrate_request(run, "open", error);
+                take_off_offsets(run, shape, error) && keep_own_flats(run, error) &&
+                calibrate_request(run, "open", error);
     for (size_t i = 0; done && i < run->mirror_count; i++)
         done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error) ||
                error_prefix(error, "the loop is left open: ");

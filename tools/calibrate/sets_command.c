@@ -1,5 +1,6 @@
 /* aortc calibrate list, use and rollback. */
 #include "base/common.h"
+#include "base/log.h"
 #include "tools/calibrate/sets.h"
 #include "tools/client.h"
 #include "tools/options.h"
@@ -97,6 +98,24 @@ static void restore_link(const struct request *request)
         unlink(link);
 }
 
+/* The configuration may have lost its flat since the set was made. */
+static void warn_of_flats_left(const char *old_set, const char *set)
+{
+    const char *flat = calibration_roles[CALIBRATION_FLAT].name;
+    DIR *folder = opendir(old_set);
+    for (const struct dirent *file; folder && (file = readdir(folder));) {
+        char path[PATH_MAX];
+        if (strncmp(file->d_name, flat, strlen(flat)) == 0 && file->d_name[strlen(flat)] == '.' &&
+            snprintf(path, sizeof path, "%s/%s", set, file->d_name) < PATH_MAX &&
+            access(path, F_OK) != 0)
+            log_warning("the set %s has no %s; without a flat in the configuration, the mirror's "
+                        "is zeros, or a real mirror is refused",
+                        basename(set), file->d_name);
+    }
+    if (folder)
+        closedir(folder);
+}
+
 static bool switch_to(struct request *request, const char *name, struct error *error)
 {
     char set[PATH_MAX];
@@ -111,6 +130,7 @@ static bool switch_to(struct request *request, const char *name, struct error *e
         restore_link(request);
         return error_prefix(error, "the set %s was refused, and nothing has changed: ", name);
     }
+    warn_of_flats_left(request->current, set);
     json_object_clear(reply);
     json_object_set_new(reply, "set", json_from_text(name));
     if (request->json)
