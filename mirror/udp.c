@@ -100,7 +100,8 @@ static void *udp_open(struct aortc_mirror_setup *setup, struct aortc_error *erro
 static int udp_send(void *device, const struct aortc_command *command)
 {
     struct udp_mirror *mirror = device;
-    struct header header = {"AODM", 1, 0, command->frame, command->count, 0, mirror->actuators};
+    struct header header = {{'A', 'O', 'D', 'M'}, 1, 0, command->frame, command->count, 0,
+                            mirror->actuators};
     for (; header.first < header.actuators; header.first += mirror->share) {
         size_t count = LESSER(header.actuators - header.first, mirror->share);
         struct iovec parts[] = {

@@ -4,6 +4,8 @@
 #include "config/suggest.h"
 #include "sim/sim.h"
 
+#include <float.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +84,15 @@ const struct aortc_mirror_driver *devices_find_mirror(const char *name, struct e
     return index < 0 ? NULL : mirrors[index];
 }
 
+static void widen_missing_range(struct config_key *key)
+{
+    bool whole = key->type == CONFIG_INTEGER;
+    if (key->min != 0 || key->max != 0 || !(whole || key->type == CONFIG_NUMBER))
+        return;
+    key->min = whole ? (double)INT_MIN : -FLT_MAX;
+    key->max = whole ? (double)INT_MAX : FLT_MAX;
+}
+
 static bool add_keys(struct config *config, struct key_list list, bool can_set, struct error *error)
 {
     static const enum config_type types[] = {[AORTC_KEY_INTEGER] = CONFIG_INTEGER,
@@ -107,6 +118,7 @@ static bool add_keys(struct config *config, struct key_list list, bool can_set, 
                                    .required = !key->fallback,
                                    .live = key->live && can_set,
                                    .help = key->help};
+        widen_missing_range(&entry);
         if (!config_add_keys(config, &entry, 1, error))
             return false;
     }

@@ -2,11 +2,10 @@
 #include "camera/aortc_camera.h"
 #include "mirror/aortc_mirror.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 static const struct aortc_key keys[] = {
-    {"claim", AORTC_KEY_INTEGER, 0, NULL, INT_MIN, INT_MAX, NULL, "The side, or the actuators"},
+    {"claim", AORTC_KEY_INTEGER, .help = "The side, or the actuators"},
 };
 
 static void *open_camera(struct aortc_camera_setup *setup, struct aortc_error *error)
