@@ -285,6 +285,10 @@ def test_poke_holds_a_pattern_until_it_ends(service, aortc, tmp_path):
     assert "0 to 20" in aortc("poke", "--actuator", 21, status=2).stderr
     assert "mirror.map" in aortc("poke", "--pattern", "F", status=2).stderr
     assert "give one of" in aortc("poke", status=2).stderr
+    running.ask("park")
+    assert "state is parked" in aortc("poke", "--actuator", 7, status=1).stderr
+    aortc("poke", "--actuator", 7, "--out", "saved.npy")
+    assert np.load(tmp_path / "saved.npy").argmax() == 7 and running.status()["state"] == "parked"
 
 
 def test_the_test_patterns(service, aortc, tmp_path):

@@ -140,6 +140,9 @@ struct calibrate_plan {
 
 bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error);
 
+/* Whether the service was in one of these states when the run began. */
+bool calibrate_check_state(const struct calibration *run, unsigned states, struct error *error);
+
 /* Set by SIGINT, SIGTERM and SIGHUP. calibrate_next_frame() then fails. */
 extern atomic_bool calibrate_interrupted;
 

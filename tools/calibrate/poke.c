@@ -115,7 +115,8 @@ static bool show(struct calibration *run, const struct array *shape, struct erro
     if (settings->out)
         return array_save(shape, settings->out, NULL, error);
     run->states = STATE_BIT(STATE_OPEN);
-    return calibrate_request(run, "open", error) &&
+    return calibrate_check_state(run, STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN), error) &&
+           calibrate_request(run, "open", error) &&
            (settings->blink ? send_blinking(run, shape, settings->blink, error)
                             : send_poke(run, shape, error)) &&
            hold(run, settings->frames, error);
@@ -194,7 +195,7 @@ const struct calibrate_step calibrate_poke = {
              "ends with this command, however that ends. All but --actuator and --mode need\n"
              "mirror.map, or an interaction matrix that shows where the actuators lie.",
     .example = "aortc poke --pattern F --amplitude 0.05",
-    .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),
+    .states = ANY_STATE, /* for --out */
     .needs_mirror = true,
     .saves_nothing = true,
     .settings_bytes = sizeof(struct settings),

@@ -28,18 +28,23 @@ static void catch_signals(void)
     signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
 }
 
+bool calibrate_check_state(const struct calibration *run, unsigned states, struct error *error)
+{
+    const char *state = json_member_text(run->status, "state");
+    for (enum state other = STATE_IDLE; other <= STATE_FAULT; other++)
+        if (strcmp(state, state_name(other)) == 0 && !(states & STATE_BIT(other)))
+            return error_runtime(error, "refused while the state is %s; run %s`aortc ctl %s` first",
+                                 state, other == STATE_FAULT ? "`aortc ctl reset` and " : "",
+                                 states & STATE_BIT(STATE_OPEN) ? "open" : "close");
+    return true;
+}
+
 static bool check_step(const struct calibration *run, const struct calibrate_step *step,
                        struct error *error)
 {
-    const char *state = json_member_text(run->status, "state");
     if (step->needs_mirror && !run->size.actuators)
         return error_runtime(error, "there is no mirror; set mirror.driver and mirror.actuators");
-    for (enum state other = STATE_IDLE; other <= STATE_FAULT; other++)
-        if (strcmp(state, state_name(other)) == 0 && !(step->states & STATE_BIT(other)))
-            return error_runtime(error, "refused while the state is %s; run %s`aortc ctl %s` first",
-                                 state, other == STATE_FAULT ? "`aortc ctl reset` and " : "",
-                                 step->states & STATE_BIT(STATE_OPEN) ? "open" : "close");
-    return true;
+    return calibrate_check_state(run, step->states, error);
 }
 
 static bool check_boxes(const struct calibration *run, const struct calibrate_step *step,
