@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from conftest import BUILD, ROOT
+from test_manual import check_links
 
 pytestmark = pytest.mark.slow  # a sanitizer would see nothing new
 
@@ -61,6 +62,10 @@ def test_the_installed_demo_closes_the_loop(prefix):
     assert re.search(r"^Strehl .* closed", run(prefix / "bin/aortc-demo"), flags=re.M)
 
 
+def test_the_installed_manual_has_no_dead_link(prefix):
+    check_links(prefix / "share/doc/aortc")
+
+
 def test_the_installed_python_package_finds_the_service(prefix, service):
     service(prefix / "share/aortc/examples/sim.ini")
     script = "import aortc; print(aortc.__file__, aortc.connect().get('camera.driver'))"
@@ -86,14 +91,20 @@ def complete(prefix, *words):
     return run("bash", "-c", script, completion, prefix / "bin/aortc", *words).split()
 
 
-def test_completion(prefix, service):
+def test_completion(prefix, service, aortc):
     assert complete(prefix, "") == commands()
     assert complete(prefix, "ctl", "cl") == ["close"]
     assert complete(prefix, "calibrate", "da") == ["dark"]
     assert complete(prefix, "calibrate", "dark", "--fr") == ["--frames"]
     assert complete(prefix, "run", "") == []
-    service(prefix / "share/aortc/examples/sim.ini")
+    assert complete(prefix, "--v") == ["--version"]
+    assert complete(prefix, "ctl", "--json", "sta") == ["status"]
+    assert complete(prefix, "init", "--camera", "s") == ["sim", "shm"]
+    assert complete(prefix, "init", "--sensor", "") == ["shack-hartmann", "pyramid"]
+    service("[camera]\ndriver = sim\n")
     assert complete(prefix, "ctl", "set", "control.ga") == ["control.gain"]
+    aortc("calibrate", "spots", "--name", "tuesday")
+    assert complete(prefix, "calibrate", "use", "") == ["tuesday"]
 
 
 def test_the_package_names_its_libraries_and_runs(tmp_path):

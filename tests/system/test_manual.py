@@ -14,11 +14,15 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_link_leads_to_a_file_and_its_heading():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+def check_links(folder):
+    pages = [folder / "README.md", *folder.glob("docs/*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):]+)\)", prose(page))]
     assert len(links) > len(pages)
     for page, link in links:
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, link)
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    check_links(ROOT)
