@@ -1,5 +1,8 @@
 #include "base/draft.h"
 
+#include "base/calibration.h"
+#include "base/json.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -44,6 +47,17 @@ static bool is_configuration(const char *path)
     return ending && strcasecmp(ending, ".ini") == 0;
 }
 
+/* A rollback counts on finding such a set as it was made. */
+static bool is_in_finished_set(const char *path)
+{
+    char copy[PATH_MAX], description[PATH_MAX + sizeof CALIBRATION_DESCRIPTION];
+    snprintf(description, sizeof description, "%s/" CALIBRATION_DESCRIPTION, folder_of(path, copy));
+    json_t *set = strcmp(path, description) ? json_load_file(description, 0, NULL) : NULL;
+    bool finished = json_is_true(json_object_get(set, "finished"));
+    json_decref(set);
+    return finished;
+}
+
 bool draft_open(struct draft *draft, const char *path, struct error *error)
 {
     *draft = (struct draft){.fd = -1};
@@ -57,6 +71,9 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
         return error_input(error, "%s: a configuration is never replaced; give another name", path);
     if (!realpath(path, draft->path))
         snprintf(draft->path, sizeof draft->path, "%s", path);
+    if (exists && is_in_finished_set(draft->path))
+        return error_input(error, "%s: a calibration set is never changed; give another name",
+                           path);
     if (!create_temporary(draft))
         return error_input(error, "%s: cannot be written in that folder: %m", path);
     if (exists)

@@ -1,6 +1,7 @@
 /* aortc record: from the running service's telemetry rings to a FITS file. */
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/draft.h"
 #include "base/log.h"
 #include "tools/aside.h"
 #include "tools/commands.h"
@@ -139,6 +140,19 @@ static bool record(struct job *job, struct error *error)
                                      totals.frames, job->frames, job->path, cause.text);
 }
 
+/* The configuration has lines of `key = value`, whose paths are absolute. */
+static bool check_unused(const char *path, const char *configuration, struct error *error)
+{
+    for (const char *value = configuration; (value = strstr(value, " = /"));) {
+        char file[PATH_MAX];
+        value += strlen(" = ");
+        snprintf(file, sizeof file, "%.*s", (int)strcspn(value, "\n"), value);
+        if (draft_is_same_file(file, path))
+            return error_input(error, "%s: the service uses this file; give another name", path);
+    }
+    return true;
+}
+
 static bool create_recording(struct job *job, struct client *client, struct error *error)
 {
     json_t *reply = client_command(client, "configuration", error);
@@ -151,7 +165,8 @@ static bool create_recording(struct job *job, struct client *client, struct erro
                                   .configuration = json_member_text(reply, "configuration"),
                                   .calibration = json_member_text(reply, "set")};
     signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
-    job->recording = recording_create(job->path, &spec, error);
+    if (check_unused(job->path, spec.configuration, error))
+        job->recording = recording_create(job->path, &spec, error);
     json_decref(reply);
     return job->recording;
 }
