@@ -126,18 +126,53 @@ static bool check_state(struct service *service, const struct update *update, st
     return sensors_check_ready(&revision->next, error);
 }
 
+/* The gain and the mode gains have different turns, so that neither waits for the other. A change
+ * is therefore checked against what the other may be about to become, too. */
+static bool claim_gains(struct service *service, const struct setup *next, const bool turns[TURNS],
+                        struct error *error)
+{
+    pthread_mutex_lock(&service->config_lock);
+    struct gains now = gains_of(service->setup), *claimed = &service->claimed_gains;
+    struct gains worst = {GREATER(now.gain, claimed->gain), GREATER(now.leak, claimed->leak),
+                          GREATER(now.mode_gain, claimed->mode_gain)};
+    bool raises = false;
+    if (turns[TURN_SETTINGS]) {
+        worst.gain = claimed->gain = config_number(next->config, "control.gain");
+        worst.leak = claimed->leak = config_number(next->config, "control.leak");
+        raises = worst.gain > now.gain || worst.leak > now.leak;
+    }
+    if (turns[TURN_MATRIX]) {
+        worst.mode_gain = claimed->mode_gain = gains_largest_of_modes(next);
+        raises |= worst.mode_gain > now.mode_gain;
+    }
+    pthread_mutex_unlock(&service->config_lock);
+    return !raises || gains_check(next, worst, error);
+}
+
+static void release_gains(struct service *service, const bool turns[TURNS])
+{
+    pthread_mutex_lock(&service->config_lock);
+    if (turns[TURN_SETTINGS])
+        service->claimed_gains.gain = service->claimed_gains.leak = 0;
+    if (turns[TURN_MATRIX])
+        service->claimed_gains.mode_gain = 0;
+    pthread_mutex_unlock(&service->config_lock);
+}
+
 static bool apply_in_turns(struct service *service, struct update *update, struct error *error)
 {
     bool needed[TURNS];
     for (enum turn turn = 0; turn < TURNS; turn++)
         if ((needed[turn] = revision_needs_turn(update->revision, turn)))
             pthread_mutex_lock(&service->turns[turn]);
-    bool applied =
-        complete(service, update, error) &&
-        ((check_state(service, update, error) && put_into_use(service, update, needed, error)) ||
-         blame_update(update, error));
+    bool applied = complete(service, update, error) &&
+                   ((check_state(service, update, error) &&
+                     claim_gains(service, &update->revision->next, needed, error) &&
+                     put_into_use(service, update, needed, error)) ||
+                    blame_update(update, error));
     if (applied)
         commit(service, update->revision);
+    release_gains(service, needed);
     for (enum turn turn = 0; turn < TURNS; turn++)
         if (needed[turn])
             pthread_mutex_unlock(&service->turns[turn]);

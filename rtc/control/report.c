@@ -1,7 +1,7 @@
 #include "rtc/control/report.h"
 
 #include "base/common.h"
-#include "rtc/setup/laws.h"
+#include "rtc/setup/gains.h"
 #include "rtc/setup/offloads.h"
 #include "rtc/setup/sensors.h"
 #include "rtc/setup/sources.h"
@@ -114,7 +114,7 @@ static json_t *report_warnings(const struct setup *setup)
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
         if (sources_dark_is_stale(setup, sensor, &warning))
             json_array_append_new(list, json_from_text(warning.text));
-    if (laws_gain_is_risky(setup, &warning))
+    if (gains_are_risky(setup, &warning))
         json_array_append_new(list, json_from_text(warning.text));
     if (offloads_wait(setup->config, &warning))
         json_array_append_new(list, json_from_text(warning.text));

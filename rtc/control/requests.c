@@ -7,6 +7,7 @@
 #include "rtc/control/report.h"
 #include "rtc/control/science.h"
 #include "rtc/control/transfer.h"
+#include "rtc/setup/gains.h"
 #include "rtc/setup/sensors.h"
 
 #include <float.h>
@@ -145,7 +146,8 @@ static json_t *answer_play(const struct call *call)
 static bool may_close(struct service *service, struct error *error)
 {
     pthread_mutex_lock(&service->config_lock);
-    bool ready = sensors_check_ready(service->setup, error);
+    bool ready = sensors_check_ready(service->setup, error) &&
+                 gains_check(service->setup, gains_of(service->setup), error);
     pthread_mutex_unlock(&service->config_lock);
     if (!ready)
         error->kind = ERROR_RUNTIME; /* as without a matrix */

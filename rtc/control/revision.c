@@ -201,8 +201,7 @@ static bool touches_law(const struct revision *revision)
 static bool complete_law(struct revision *revision, struct error *error)
 {
     bool recalled[ROLES] = {0};
-    bool complete = touches_law(revision) ? laws_complete(&revision->next, recalled, error)
-                                          : laws_check_gain(&revision->next, error);
+    bool complete = !touches_law(revision) || laws_complete(&revision->next, recalled, error);
     for (enum array_role role = 0; role < ROLES; role++)
         revision->replaced[role][0] |= recalled[role];
     return complete;

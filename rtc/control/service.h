@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rtc/guardian/ward.h"
-#include "rtc/setup/setup.h"
+#include "rtc/setup/gains.h"
 
 struct service {
     struct setup *setup;
@@ -14,6 +14,7 @@ struct service {
     int memory_errno; /* of locking it */
 
     pthread_mutex_t config_lock; /* held only briefly, and taken after a turn */
+    struct gains claimed_gains;  /* of changes on their way, or zeros; under that lock */
     pthread_mutex_t turns[TURNS];
     pthread_mutex_t reopening; /* of mirrors */
     atomic_int poker;  /* the connection whose poke is on the mirror, or -1; set in TURN_SHAPES */

@@ -1,7 +1,6 @@
 #include "rtc/setup/laws.h"
 
 #include "base/hash.h"
-#include "base/theory.h"
 #include "rtc/laws/matrices.h"
 #include "rtc/setup/law_lists.h"
 #include "rtc/setup/offloads.h"
@@ -189,28 +188,6 @@ static bool blame(const struct setup *setup, const char *key, struct error *erro
     return sources_blame(setup, slot, error);
 }
 
-/* Unlike an integrator's gain, which the optics may make up for, this one is unstable whatever the
- * sensor sees. */
-bool laws_check_gain(const struct setup *setup, struct error *error)
-{
-    const struct config *config = setup->config;
-    if (config_integer(config, "control.law") != LAW_POL)
-        return true;
-    const struct array *mode_gains = &setup->arrays[ROLE_MODE_GAINS];
-    double largest = mode_gains->values ? 0 : 1;
-    for (size_t i = 0; mode_gains->values && i < array_count(mode_gains); i++)
-        largest = GREATER(largest, mode_gains->values[i]);
-    double gain = config_number(config, "control.gain");
-    double leak = config_number(config, "control.leak");
-    if (gain * largest + leak < 2)
-        return true;
-    return error_input(
-        error,
-        "the pol law is unstable unless control.gain (%g) x the largest mode gain (%g) + "
-        "control.leak (%g) is below 2; lower one of them",
-        gain, largest, leak);
-}
-
 bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error)
 {
     if (!recall_needed(setup, recalled, error))
@@ -223,10 +200,7 @@ bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *erro
             : NULL;
     bool sound = design;
     design_destroy(design);
-    if (!sound)
-        return blame(setup, key, error);
-    return laws_check_gain(setup, error) ||
-           (!setup->running && blame(setup, "control.gain", error));
+    return sound || blame(setup, key, error);
 }
 
 bool laws_check_modes(const struct setup *setup, struct error *error)
@@ -261,40 +235,4 @@ void laws_spare_cores(const struct config *config)
     int spare = openblas_get_num_procs() - 1 - config_integer(config, "compute.threads");
     if (openblas_get_num_threads() > GREATER(spare, 1))
         openblas_set_num_threads(GREATER(spare, 1));
-}
-
-/* Tuned gains are multiples of control.gain, so a higher one eats their margin of stability. */
-static bool exceeds_tuning(const struct setup *setup, struct error *warning)
-{
-    double gain = config_number(setup->config, "control.gain");
-    if (!(setup->tuned_gain > 0 && gain > 1.001 * setup->tuned_gain))
-        return false;
-    error_format(warning, ERROR_INPUT,
-                 "control.mode_gains was tuned for control.gain = %g, so at %g the loop may be "
-                 "unstable; lower it, or run `aortc tune` again",
-                 setup->tuned_gain, gain);
-    return true;
-}
-
-static bool exceeds_theory(const struct config *config, struct error *warning)
-{
-    if (strcmp(config_text(config, "control.law"), "integrator") != 0 ||
-        !config_given(config, "control.delay") || config_text(config, "control.mode_gains") ||
-        config_text(config, "control.actuator_gains"))
-        return false;
-    double gain = config_number(config, "control.gain");
-    double delay = config_number(config, "control.delay");
-    double largest = theory_largest_gain(delay, config_number(config, "control.leak"));
-    if (gain < largest)
-        return false;
-    error_format(warning, ERROR_INPUT,
-                 "control.gain is %g, but with a delay of %.2f frames the loop is unstable from "
-                 "%.2f; lower it to about half of that",
-                 gain, delay, largest);
-    return true;
-}
-
-bool laws_gain_is_risky(const struct setup *setup, struct error *warning)
-{
-    return exceeds_tuning(setup, warning) || exceeds_theory(setup->config, warning);
 }

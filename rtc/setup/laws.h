@@ -8,9 +8,6 @@
  * unless that is NULL, and checks the whole law. */
 bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error);
 
-/* The part of that check which a new gain or leak calls for. */
-bool laws_check_gain(const struct setup *setup, struct error *error);
-
 /* Of a setup that is complete. Its arrays are the setup's. */
 struct law_spec laws_spec(const struct setup *setup);
 
@@ -28,10 +25,6 @@ bool laws_take_from_set(const struct config *config, const struct config_key *ke
 
 /* Whether a change of this key needs a new design, unlike the gain and the leak. */
 bool laws_own_key(const struct config_key *key);
-
-/* Whether the gain is more than the mode gains were tuned for, or than a plain integrator stands at
- * the known delay; and a warning. */
-bool laws_gain_is_risky(const struct setup *setup, struct error *warning);
 
 /* For the table of roles. */
 bool laws_check_filter(const struct array *filter, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "base/log.h"
+#include "rtc/setup/gains.h"
 #include "rtc/setup/joining.h"
 #include "rtc/setup/laws.h"
 #include "rtc/setup/limits.h"
@@ -82,7 +83,7 @@ static void warn_of_calibration(const struct setup *setup)
             log_warning("%s", warning.text);
     if (!sensors_check_ready(setup, &warning))
         log_warning("%s", warning.text);
-    if (laws_gain_is_risky(setup, &warning))
+    if (gains_are_risky(setup, &warning))
         log_warning("%s", warning.text);
 }
 
@@ -94,7 +95,7 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
         !offloads_check(setup, error) || !laws_complete(setup, NULL, error))
         return false;
     if (purpose == FRAMES_SUPPLIED)
-        return sensors_check_ready(setup, error);
+        return sensors_check_ready(setup, error) && gains_check(setup, gains_of(setup), error);
     warn_of_calibration(setup);
     return true;
 }

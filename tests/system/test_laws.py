@@ -123,8 +123,6 @@ REFUSED = [
     ("integrator", {"mode_gains": np.ones(5)}, "for 5 modes, but control.modes has 4"),
     ("modal", {"modes": np.eye(6)[:, [0, 1, 0]]}, "mode 2 (counting from 0)"),
     ("modal", {"modes": np.ones((6, 7))}, "cannot be independent"),
-    ("pol", {"gain": 1.5, "leak": 0.5}, "control.gain (1.5) x the largest mode gain (1)"),
-    ("pol", {"gain": 0.5, "mode_gains": np.array([1, 4, 1, 1])}, "the largest mode gain (4)"),
     ("pol", {"interaction": np.ones((6, 12))}, "it is transposed"),
 ]
 
@@ -151,6 +149,9 @@ def test_a_replay_needs_the_whole_law(tmp_path, aortc):
     np.save(tmp_path / "frames.npy", plant.frame(np.zeros(12)))
     done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", status=2)
     assert "needs control.delay" in done.stderr
+    sets = ["--set", "control.delay=1", "--set", "control.gain=2"]
+    done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", *sets, status=2)
+    assert "the pol law is unstable" in done.stderr
 
 
 @pytest.mark.slow

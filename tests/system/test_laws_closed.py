@@ -107,6 +107,28 @@ def test_no_live_change_makes_pol_unstable(bench):
     bench.set("gain", 0.6)
 
 
+def test_two_clients_cannot_make_pol_unstable_between_them(bench):
+    service = bench.start(bench.plant.law("pol plain", leak=0), request=None)
+    np.save(bench.folder / "large.npy", np.full(4, 4.0))
+    changes = {"control.mode_gains": str(bench.folder / "large.npy"), "control.gain": 0.9}
+    with service.connect() as one, service.connect() as other:
+        for _ in range(100):
+            bench.set("gain", 0.2)
+            bench.set("mode_gains", "")
+            for client, (key, value) in zip((one, other), changes.items(), strict=True):
+                client.send("set", key=key, value=value)
+            assert not all([one.receive()["ok"], other.receive()["ok"]])
+
+
+def test_an_unstable_pol_starts_but_does_not_close(bench):
+    service = bench.start(bench.plant.law("pol plain", gain=1.9, leak=0.5), request=None)
+    assert "the pol law is unstable" in service.status()["warnings"][0]
+    assert "control.gain (1.9)" in service.ask("close", ok=False)["error"]
+    bench.set("gain", 1.6)  # not enough, but lower
+    bench.set("leak", 0)
+    service.ask("close")
+
+
 def smooth_changes(plant):
     """For each law, changes that leave a settled loop without a leak where it is."""
     mixed = plant.modes @ (np.eye(4) + np.eye(4, k=1))
