@@ -52,7 +52,7 @@ static bool is_in_finished_set(const char *path)
 {
     char copy[PATH_MAX], description[PATH_MAX + sizeof CALIBRATION_DESCRIPTION];
     snprintf(description, sizeof description, "%s/" CALIBRATION_DESCRIPTION, folder_of(path, copy));
-    json_t *set = strcmp(path, description) ? json_load_file(description, 0, NULL) : NULL;
+    json_t *set = json_load_file(description, 0, NULL);
     bool finished = json_is_true(json_object_get(set, "finished"));
     json_decref(set);
     return finished;
@@ -71,7 +71,7 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
         return error_input(error, "%s: a configuration is never replaced; give another name", path);
     if (!realpath(path, draft->path))
         snprintf(draft->path, sizeof draft->path, "%s", path);
-    if (exists && is_in_finished_set(draft->path))
+    if (is_in_finished_set(draft->path))
         return error_input(error, "%s: a calibration set is never changed; give another name",
                            path);
     if (!create_temporary(draft))

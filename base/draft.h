@@ -14,8 +14,8 @@ struct draft {
     bool named;               /* whether that name exists yet */
 };
 
-/* Fails at once, as bad input, where the target cannot be written, or exists and is an INI file
- * or part of a finished calibration set. Errors begin with the path. */
+/* Fails at once, as bad input, where the target cannot be written, is an INI file that exists, or
+ * lies in a finished calibration set. Errors begin with the path. */
 bool draft_open(struct draft *draft, const char *path, struct error *error);
 
 /* The same, to find that out before long work. A NULL path passes. */

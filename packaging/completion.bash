@@ -29,6 +29,7 @@ _aortc() {
     fi
     COMPREPLY=()
     while IFS= read -r word; do
+        [ -z "$word" ] || printf -v word %q "$word"
         [[ -z $word || $word != "$typed"* ]] || COMPREPLY+=("$word")
     done <<<"$words"
 }

@@ -103,8 +103,8 @@ def test_completion(prefix, service, aortc):
     assert complete(prefix, "init", "--sensor", "") == ["shack-hartmann", "pyramid"]
     service("[camera]\ndriver = sim\n")
     assert complete(prefix, "ctl", "set", "control.ga") == ["control.gain"]
-    aortc("calibrate", "spots", "--name", "tuesday")
-    assert complete(prefix, "calibrate", "use", "") == ["tuesday"]
+    aortc("calibrate", "spots", "--name", "tue;$day")
+    assert complete(prefix, "calibrate", "use", "") == [r"tue\;\$day"]
 
 
 def test_the_package_names_its_libraries_and_runs(tmp_path):

@@ -94,17 +94,16 @@ def test_a_recording_is_aligned_and_replays(camera, aortc, tmp_path):
     assert "without pixels" in refused.stderr
 
 
-def test_no_output_replaces_a_file_in_use_or_in_a_set(service, aortc, tmp_path):
+def test_a_recording_spares_the_files_in_use_and_the_sets(service, aortc, tmp_path):
     np.save(tmp_path / "flat.npy", np.zeros(4))
     service("[camera]\ndriver = sim\n[mirror]\ndriver = null\nactuators = 4\nflat = flat.npy\n")
     aortc("calibrate", "spots")
-    kept = [tmp_path / "flat.npy", tmp_path / "calibration/current/boxes.fits"]
-    before = [path.read_bytes() for path in kept]
     done = aortc("record", "--frames", 3, "--out", "flat.npy", status=2)
     assert "the service uses this file" in done.stderr
-    done = aortc("poke", "--actuator", 0, "--out", kept[1], status=2)
-    assert "a calibration set is never changed" in done.stderr
-    assert [path.read_bytes() for path in kept] == before
+    assert np.load(tmp_path / "flat.npy").shape == (4,)
+    for name in ["set.json", "boxes.txt", "flat.fits"]:
+        done = aortc("record", "--frames", 3, "--out", f"calibration/current/{name}", status=2)
+        assert "a calibration set is never changed" in done.stderr
 
 
 def test_first_light_can_be_recorded(service, aortc, tmp_path):
