@@ -31,7 +31,7 @@ struct aortc_key {
     enum aortc_key_type type;
     int live;             /* may change while running, through a camera driver's `set` */
     const char *fallback; /* the default, as it would be written; NULL if the key is required */
-    double min, max;      /* for integers and numbers */
+    double min, max;      /* for integers and numbers; both 0 for any int or float */
     const char *unit, *help;
 };
 
@@ -73,7 +73,8 @@ struct aortc_frame {
     /* Set by the driver. */
     enum aortc_pixel_format format;
     uint64_t number; /* the camera's own count; a gap is counted as lost frames */
-    int64_t time_ns; /* CLOCK_MONOTONIC at the last pixel; left at 0, the host reads the clock */
+    int64_t time_ns; /* CLOCK_MONOTONIC at the last pixel; if that is 0, in the future or over a
+                        minute old, the host reads the clock */
 };
 
 enum aortc_read_result {

@@ -33,7 +33,7 @@ struct aortc_key {
     enum aortc_key_type type;
     int live;             /* may change while running, through a camera driver's `set` */
     const char *fallback; /* the default, as it would be written; NULL if the key is required */
-    double min, max;      /* for integers and numbers */
+    double min, max;      /* for integers and numbers; both 0 for any int or float */
     const char *unit, *help;
 };
 
