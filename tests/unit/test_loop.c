@@ -152,8 +152,10 @@ static void assert_latched_until_reset(struct loop_rig *rig, const char *cause)
 {
     assert_state_after(rig, LOOP_PARK_MIRROR, STATE_FAULT);
     assert_false(loop_rig_answer(rig, rig->frames[0])->sent);
-    for (enum loop_request request = LOOP_OPEN; request <= LOOP_HOLD; request++)
+    for (enum loop_request request = LOOP_OPEN; request <= LOOP_HOLD; request++) {
+        assert_refused(rig, request, "there is a fault");
         assert_refused(rig, request, cause);
+    }
     struct loop_status status = loop_rig_status(rig);
     assert_contains(status.fault, cause);
     assert_state_after(rig, LOOP_RESET, STATE_PARKED);
