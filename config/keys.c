@@ -75,6 +75,8 @@ const struct config_key config_keys[] = {
      .help = "Diameter of their central obscuration, as a fraction of theirs"},
     {"sensor", "dark", CONFIG_ARRAY, .unit = "counts", .live = true,
      .help = "(height, width): subtracted from each frame"},
+    {"sensor", "noise", CONFIG_NUMBER, NULL, 0, FLT_MAX, "counts", .live = true,
+     .help = "The rms of a pixel without light, less the dark. Calibration measures it"},
     {"sensor", "flat_field", CONFIG_ARRAY, .live = true,
      .help = "(height, width): multiplies each frame, after the dark"},
     {"sensor", "bad_pixels", CONFIG_ARRAY, .live = true,
@@ -191,6 +193,9 @@ const struct config_key config_keys[] = {
      .help = "The mirror is saturated when this part of its actuators is at a limit; 0 for never"},
     {"trip", "saturation_ms", CONFIG_NUMBER, "2000", 0, HOUR_MS, "ms", .live = true,
      .help = "A mirror that is saturated for this long is a fault"},
+    {"trip", "divergence", CONFIG_SWITCH, "on", .live = true,
+     .help =
+         "A loop that does harm, or nothing, is a fault. Off only where no sensor sees the mirror"},
     {"trip", "damaged_frames", CONFIG_INTEGER, "20", 0, 1000000, .live = true,
      .help = "So many damaged frames in a row are a fault; 0 for never"},
 
