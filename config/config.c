@@ -78,18 +78,25 @@ static const struct ini_entry *find_entry(const struct ini *ini, const struct co
     return index < 0 ? NULL : &ini->entries[index];
 }
 
-bool config_convert_entry(struct config *config, size_t index, struct error *error)
+/* Without an entry the value is the default, and is left alone if there is none. */
+static bool convert_entry(const struct config *config, const struct config_key *key,
+                          const struct ini_entry *entry, struct config_value *value,
+                          struct error *error)
 {
-    const struct config_key *key = &config->keys[index];
-    const struct ini_entry *entry = find_entry(&config->ini, key);
-    config->settings[index].entry = entry;
     if (!entry && !(key->fallback && *key->fallback))
         return true;
     char path[PATH_MAX];
     const char *folder =
         entry && !entry->line ? "." : dirname(memcpy(path, config->path, sizeof path));
-    if (value_convert(key, entry ? entry->value : key->fallback, folder,
-                      &config->settings[index].value, error))
+    return value_convert(key, entry ? entry->value : key->fallback, folder, value, error);
+}
+
+bool config_convert_entry(struct config *config, size_t index, struct error *error)
+{
+    const struct config_key *key = &config->keys[index];
+    const struct ini_entry *entry = find_entry(&config->ini, key);
+    config->settings[index].entry = entry;
+    if (convert_entry(config, key, entry, &config->settings[index].value, error))
         return true;
     if (!entry && key->of_driver)
         error_prefix(error, "the default in its driver's table of keys is bad: ");
@@ -279,6 +286,10 @@ bool config_propose(const struct config *config, const char *name, const char *t
     if (!key->live)
         return error_input(error, "%s.%s: cannot change while running; edit %s and start again",
                            key->section, key->name, config->path);
-    return value_convert(key, text, ".", &change->value, error) ||
-           error_prefix(error, "%s: ", change->name);
+    bool unsets = !*text && !key->required;
+    change->value = (struct config_value){0};
+    bool converted = unsets ? convert_entry(config, key, NULL, &change->value, error)
+                            : value_convert(key, text, ".", &change->value, error);
+    change->value.unset = unsets;
+    return converted || error_prefix(error, "%s: ", change->name);
 }

@@ -96,6 +96,7 @@ void config_format_prefix(const struct config *config, const char *name, struct 
 struct config_value {
     double number;
     char text[PATH_MAX]; /* "" for no value: an array that is taken away */
+    bool unset;          /* by a live change: this is the default, or no value */
 };
 
 struct config_change {
@@ -106,7 +107,7 @@ struct config_change {
 
 /* A live change takes two steps, so that one which the loop refuses leaves the old value.
  * This refuses a key that is unknown or not live, and a bad value. A path is relative to the
- * working directory. */
+ * working directory. An empty text unsets a key that may be left out. */
 bool config_propose(const struct config *config, const char *name, const char *text,
                     struct config_change *change, struct error *error);
 void config_commit(struct config *config, const struct config_change *change);

@@ -19,7 +19,7 @@ const struct config_key *config_all_keys(const struct config *config, size_t *co
 bool config_given(const struct config *config, const char *name)
 {
     const struct setting *setting = &config->settings[config_index_of(config, name)];
-    return (setting->entry || setting->changed) && *setting->value.text;
+    return (setting->entry || setting->changed) && *setting->value.text && !setting->value.unset;
 }
 
 bool config_written(const struct config *config, const char *name)

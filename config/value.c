@@ -297,6 +297,7 @@ bool value_convert(const struct config_key *key, const char *text, const char *f
         return error_no_memory(error);
     locale_t before = uselocale(plain);
     value->number = 0;
+    value->unset = false;
     snprintf(value->text, sizeof value->text, "%s", text);
     bool converted = check_text(key, text, error) && convert(key, text, folder, value, error);
     uselocale(before);

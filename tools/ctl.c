@@ -114,8 +114,9 @@ static const char about[] =
     "  stop            Park the mirror and end the service\n"
     "  keys            List every key with its value, and say which are live\n"
     "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"
-    "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name,\n"
-    "                  and taken away by \"\". Prints the first frame that can have it";
+    "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name.\n"
+    "                  \"\" gives the default, or no value. Prints the first frame that can have "
+    "it";
 
 bool command_ctl(int argc, char **argv, struct error *error)
 {

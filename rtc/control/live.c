@@ -67,13 +67,25 @@ static bool apply_to_loop(struct service *service, struct update *update, const 
     return loop_update(service->loop, &values, update->where, error);
 }
 
+/* An emptied key comes with its last number, so that a driver which reads only that keeps it. */
+static bool tell_driver(struct service *service, struct config_change change, struct error *error)
+{
+    pthread_mutex_lock(&service->config_lock);
+    bool had_value = config_text(service->setup->config, change.name);
+    if (!*change.value.text)
+        change.value.number = config_number(service->setup->config, change.name);
+    pthread_mutex_unlock(&service->config_lock);
+    return (!had_value && !*change.value.text) ||
+           devices_set(&service->setup->devices, &change, error);
+}
+
 /* A driver's key always comes alone. */
 static bool put_into_use(struct service *service, struct update *update, const bool turns[TURNS],
                          struct error *error)
 {
     if (!turns[TURN_CAMERA] && memchr(turns, true, TURNS))
         return apply_to_loop(service, update, turns, error);
-    if (turns[TURN_CAMERA] && !devices_set(&service->setup->devices, update->change, error))
+    if (turns[TURN_CAMERA] && !tell_driver(service, *update->change, error))
         return false;
     *update->where = next_frame(service);
     return true;

@@ -40,8 +40,7 @@ bool revision_set(struct revision *revision, const struct config_change *change,
                   struct error *error)
 {
     struct config *config = revision->next.config;
-    bool takes_away = !*change->value.text;
-    if (!takes_away && !sensors_check_key(&revision->next, change->key, error))
+    if (!change->value.unset && !sensors_check_key(&revision->next, change->key, error))
         return error_prefix(error, "%s: ", change->name);
     config_commit(config, change);
     struct slot slot = slot_find(config, change->name);

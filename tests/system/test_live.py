@@ -99,7 +99,6 @@ def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
     for key, value, words in [
         ("control.gain", "7", "0 to 2"),
         ("control.gain", "nan", "number"),
-        ("control.gain", "", "control.gain"),
         ("control.matrix", "transposed.npy", "(4, 3), but (3, 4)"),
         ("control.matrix", "nan.npy", "nan.npy"),
         ("control.matrix", "absent.npy", "absent.npy"),

@@ -130,7 +130,7 @@ class Client:
         return value
 
     def set(self, key: str, value: ArrayLike | FileName | None) -> Change:
-        """Returns once the value is in use. An array may be a file's name; None takes it away."""
+        """Returns once the value is in use. An array may be a file's name; None unsets a key."""
         if isinstance(value, os.PathLike):
             value = os.path.abspath(os.path.expanduser(value))
         elif isinstance(value, str) and value.startswith("~/") and self._takes_array(key):

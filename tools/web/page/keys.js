@@ -12,9 +12,10 @@ let folder = ""; // of the calibrations, with its last slash
 let controls = [];
 
 /** @param {Key} key */
-function explain({ help, min, max, type }) {
+function explain({ help, min, max, type, default: fallback }) {
     const range = min !== null && max !== null ? ` (${min} to ${max})` : "";
-    return help + (isFile(type) ? ". A file in the calibration folder; empty for none" : range);
+    const empty = type === "switch" || type === "choice" ? "" : `; empty for ${fallback ?? "none"}`;
+    return help + (isFile(type) ? ". A file in the calibration folder" : range) + empty;
 }
 
 /** @param {string} type */

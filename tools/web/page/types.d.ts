@@ -58,6 +58,7 @@ interface Key {
     choices: string[] | null;
     live: boolean;
     help: string;
+    default: string | null;
     value: string | number | boolean | null;
 }
 
