@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
     [CALIBRATION_FLAT_FIELD] = {"flat_field", "sensor", .key = "flat_field"},
     [CALIBRATION_BAD_PIXELS] = {"bad_pixels", "sensor", .key = "bad_pixels"},
     [CALIBRATION_THRESHOLD] = {"threshold", "sensor", "threshold", .is_number = true},
+    [CALIBRATION_NOISE] = {"noise", "sensor", "noise", .is_number = true},
     [CALIBRATION_CORRELATION_IMAGE] = {"correlation_image", "sensor", "correlation_image",
                                        .needs_geometry = true},
     [CALIBRATION_REFERENCE] = {"reference", "sensor", "reference", .needs_geometry = true},
@@ -86,6 +88,14 @@ char *calibration_card(const char *path, const char *name)
     return text;
 }
 
+double calibration_card_number(const char *path, const char *name)
+{
+    char *card = calibration_card(path, name);
+    double number = card ? strtod(card, NULL) : NAN;
+    free(card);
+    return number;
+}
+
 bool calibration_check(const char *path, const char *geometry, struct error *error)
 {
     char *format = calibration_card(path, CARD_FORMAT);
@@ -118,18 +128,34 @@ bool calibration_check_set(const char *folder, struct error *error)
                        format, CALIBRATION_FORMAT);
 }
 
-bool calibration_read_number(const char *path, double *number, struct error *error)
+static bool read_number(const char *path, double *number, struct error *error)
 {
     struct array array = {0};
     bool done = calibration_check(path, NULL, error) && array_read(&array, path, 1, error) &&
                 (array_check_finite(&array, error) || error_prefix(error, "%s: ", path));
-    if (done) { /* the decimal that was meant, rather than its nearest float */
-        char text[32];
-        snprintf(text, sizeof text, "%.6g", array.values[0]);
-        *number = strtod(text, NULL);
-    }
+    if (done)
+        *number = array.values[0];
     array_free(&array);
     return done;
+}
+
+bool calibration_read_number(const char *folder, enum calibration_kind kind, const char *device,
+                             double *number, struct error *error)
+{
+    char path[PATH_MAX], text[32];
+    *number = NAN;
+    if (!*folder)
+        return true;
+    if (calibration_path(path, folder, kind, device) && access(path, F_OK) == 0) {
+        if (!read_number(path, number, error))
+            return false;
+    } else if (kind == CALIBRATION_NOISE &&
+               calibration_path(path, folder, CALIBRATION_DARK, device)) {
+        *number = calibration_card_number(path, CARD_NOISE);
+    }
+    snprintf(text, sizeof text, "%.6g", *number); /* as it was meant, not its nearest float */
+    *number = strtod(text, NULL);
+    return true;
 }
 
 /* A plugin's keys are not known here, so their names have to tell. */

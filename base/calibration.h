@@ -15,6 +15,7 @@
 #define CARD_FORMAT "CALVERS"     /* in every file */
 #define CARD_GEOMETRY "GEOMETRY"  /* the hash of a sensor's boxes; in a joined file, of all */
 #define CARD_LOOP_GAIN "LOOPGAIN" /* in tuned gains: the control.gain that they multiply */
+#define CARD_NOISE "NOISE"        /* in a dark: a pixel's rms from frame to frame */
 #define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
 /* In an order in which they can be put into use. */
@@ -24,6 +25,7 @@ enum calibration_kind {
     CALIBRATION_FLAT_FIELD,
     CALIBRATION_BAD_PIXELS,
     CALIBRATION_THRESHOLD,
+    CALIBRATION_NOISE,
     CALIBRATION_CORRELATION_IMAGE,
     CALIBRATION_REFERENCE,
     CALIBRATION_SLOPE_OFFSETS,
@@ -69,8 +71,13 @@ bool calibration_check(const char *path, const char *geometry, struct error *err
  * without a description passes, as does "". */
 bool calibration_check_set(const char *folder, struct error *error);
 
-/* Reads the file of a role that `is_number`. Errors begin with the path. */
-bool calibration_read_number(const char *path, double *number, struct error *error);
+/* A set's value for a role that `is_number`, or NaN if it has none. Without a file for the noise,
+ * the dark's card gives it. Errors begin with the path. */
+bool calibration_read_number(const char *folder, enum calibration_kind kind, const char *device,
+                             double *number, struct error *error);
+
+/* A card that holds a number, or NaN. */
+double calibration_card_number(const char *path, const char *name);
 
 /* What a dark depends on, as lines of "key = value": those of a camera's keys whose names speak of
  * exposure, gain, format and the like. `configuration` is config_dump()'s text. The caller frees

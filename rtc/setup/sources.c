@@ -8,6 +8,7 @@
 #include "rtc/setup/sensors.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -80,21 +81,16 @@ bool sources_in_sets(enum array_role role)
     return kind_in_set(role) != CALIBRATION_KINDS;
 }
 
-static const char *device_name(const struct config *config, enum config_kind owner, int device)
+static const char *device_name(const struct config *config, enum calibration_kind kind, int device)
 {
+    enum config_kind owner = config_kind_of(calibration_roles[kind].section);
     return owner == CONFIG_KINDS ? "" : config_device_name(config, owner, device);
 }
 
-/* Returns the key that the file is for, or NULL if there is no file or no use for it. */
-static const struct config_key *find_in_set(const struct setup *setup, enum calibration_kind kind,
-                                            int device, char path[PATH_MAX])
+/* The key that a set's file is for, or NULL if there is no use for it. */
+static const struct config_key *key_for(const struct setup *setup, enum calibration_kind kind,
+                                        const char *name)
 {
-    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
-        return NULL;
-    const char *name =
-        device_name(setup->config, config_kind_of(calibration_roles[kind].section), device);
-    if (!calibration_path(path, setup->set_folder, kind, name) || access(path, F_OK) != 0)
-        return NULL;
     struct error unused;
     char key_name[CALIBRATION_KEY_BYTES];
     calibration_key(key_name, kind, name);
@@ -106,7 +102,12 @@ static const struct config_key *find_in_set(const struct setup *setup, enum cali
 
 bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
 {
-    return find_in_set(setup, kind_in_set(slot.role), slot.device, path);
+    enum calibration_kind kind = kind_in_set(slot.role);
+    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
+        return false;
+    const char *name = device_name(setup->config, kind, slot.device);
+    return calibration_path(path, setup->set_folder, kind, name) && access(path, F_OK) == 0 &&
+           key_for(setup, kind, name);
 }
 
 static bool blame_set(const struct setup *setup, struct error *error)
@@ -133,17 +134,23 @@ bool sources_blame(const struct setup *setup, struct slot slot, struct error *er
 static bool take_number(struct setup *setup, enum calibration_kind kind, int device,
                         struct error *error)
 {
-    char path[PATH_MAX], text[32];
-    const struct config_key *key = find_in_set(setup, kind, device, path);
+    char text[32];
+    const char *name = device_name(setup->config, kind, device);
+    const struct config_key *key = key_for(setup, kind, name);
     if (!key || config_written(setup->config, CONFIG_KEY(key->section, key->name)))
         return true;
     double number;
-    if (!calibration_read_number(path, &number, error))
+    if (!calibration_read_number(setup->set_folder, kind, name, &number, error))
         return false;
+    if (isnan(number)) /* the others keep their values, since the defaults may be less safe */
+        return kind != CALIBRATION_NOISE ||
+               !config_given(setup->config, CONFIG_KEY(key->section, key->name)) ||
+               config_revert(setup->config, CONFIG_KEY(key->section, key->name), error);
     snprintf(text, sizeof text, "%.15g", number);
     struct config_change change = {.key = key};
     if (!value_convert(key, text, "", &change.value, error))
-        return error_prefix(error, "%s: ", path);
+        return error_prefix(error, "%s/%s%s%s.fits: ", setup->set_folder,
+                            calibration_roles[kind].name, *name ? "." : "", name);
     config_commit(setup->config, &change);
     return true;
 }
@@ -208,14 +215,6 @@ static const char *wanted_hash(const struct geometry *geometry, struct slot slot
                                                   : geometry->hash.text;
 }
 
-static double read_tuned_gain(const char *path)
-{
-    char *card = path ? calibration_card(path, CARD_LOOP_GAIN) : NULL;
-    double gain = card ? strtod(card, NULL) : 0;
-    free(card);
-    return gain;
-}
-
 static void read_cards(struct setup *setup, struct slot slot, const char *path)
 {
     char *stamp =
@@ -223,7 +222,7 @@ static void read_cards(struct setup *setup, struct slot slot, const char *path)
     setup->stamped[slot.role][slot.device] = stamp;
     free(stamp);
     if (slot.role == ROLE_MODE_GAINS)
-        setup->tuned_gain = read_tuned_gain(path);
+        setup->tuned_gain = path ? fmax(calibration_card_number(path, CARD_LOOP_GAIN), 0) : 0;
     if (slot.role != ROLE_DARK)
         return;
     char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;

@@ -73,7 +73,7 @@ def test_dark_averages_the_noise_and_remembers_the_camera(service, calibrate, ao
     assert result["mean"] == pytest.approx(100, abs=0.1)
     assert result["noise"] == pytest.approx(4, rel=0.03)
     assert data(result).std() == pytest.approx(4 / 8, rel=0.1)
-    assert saved(running) == ["dark", "threshold"]
+    assert saved(running) == ["dark", "noise", "threshold"]
     header = fits.getheader(result["file"])
     assert (header["CALVERS"], header["CALSTEP"], header["FRAMES"]) == (1, "dark", 64)
     assert np.datetime64(header["DATE"]) <= np.datetime64("now")

@@ -249,6 +249,12 @@ bool calibrate_find_ceiling(struct calibration *run, const struct average *avera
                             struct error *error);
 bool calibrate_is_saturated(struct ceiling ceiling, const struct tally *pixel);
 
+/* noise.c */
+
+/* Offers sensor.noise: the dark's if that was measured, or else that of the unlit pixels. */
+bool calibrate_offer_lit_noise(struct calibration *run, const struct average *pixels,
+                               const struct calibrate_sensor *sensor, struct error *error);
+
 /* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
 
 struct calibrate_file {

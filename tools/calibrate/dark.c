@@ -110,7 +110,7 @@ static bool save_dark(const struct survey *survey, double noise, struct error *e
                                                  survey->sensor->camera);
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
-        {"NOISE", "[counts] rms of a pixel from frame to frame", .number = noise},
+        {CARD_NOISE, "[counts] rms of a pixel from frame to frame", .number = noise},
         {CARD_CAMERA, "the camera's settings", .text = settings},
     };
     struct calibrate_file file = {CALIBRATION_DARK, survey->sensor->name, &survey->dark, cards,
@@ -130,6 +130,7 @@ static bool save_and_report(const struct survey *survey, struct error *error)
     double threshold = survey->sensor->method == SENSOR_CENTROID ? THRESHOLD_OF_NOISE * noise : 0;
     if (!save_bad_pixels(survey, error) ||
         !calibrate_offer_number(run, CALIBRATION_THRESHOLD, name, &threshold, error) ||
+        !calibrate_offer_number(run, CALIBRATION_NOISE, name, &(double){noise}, error) ||
         !save_dark(survey, noise, error))
         return false;
     calibrate_report(run, name,

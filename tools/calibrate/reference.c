@@ -191,7 +191,8 @@ static bool measure(struct calibration *run, struct survey *surveys, size_t coun
     for (size_t i = 0; done && i < count; i++)
         done = check_exposure(&surveys[i], &pixels, error) || blame(&surveys[i], error);
     for (size_t i = 0; done && i < count; i++)
-        done = save_correlation_image(&surveys[i], error);
+        done = calibrate_offer_lit_noise(run, &pixels, surveys[i].sensor, error) &&
+               save_correlation_image(&surveys[i], error);
     feed_catch_up(run->feed);
     done = done && calibrate_average_slopes(run, run->frames, true, &slopes, error);
     for (size_t i = 0; done && i < count; i++)

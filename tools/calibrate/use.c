@@ -71,7 +71,7 @@ bool calibrate_use(struct calibration *run, enum calibration_kind kind, const ch
     double number = 0;
     bool is_number = calibration_roles[kind].is_number;
     if (!calibrate_find(run, kind, device, path, error) ||
-        (is_number && !calibration_read_number(path, &number, error)))
+        (is_number && !calibration_read_number(run->fresh, kind, device, &number, error)))
         return false;
     snprintf(text, sizeof text, "%g", number);
     warn_if_configured(run, kind, device);
@@ -104,14 +104,15 @@ bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct
 static bool is_users_number(const struct calibration *run, enum calibration_kind kind,
                             const char *device, const json_t *reply)
 {
-    char path[PATH_MAX];
     struct error unused;
     double saved;
     const char *source = json_member_text(reply, "source");
+    if (json_is_null(json_object_get(reply, "value")))
+        return false;
     if (strcmp(source, "later") != 0)
         return strcmp(source, "configuration") == 0;
-    return !(calibrate_find(run, kind, device, path, &unused) && *path &&
-             calibration_read_number(path, &saved, &unused) &&
+    return !(calibration_read_number(*run->fresh ? run->fresh : run->source, kind, device, &saved,
+                                     &unused) &&
              saved == json_member_number(reply, "value"));
 }
 
