@@ -148,7 +148,7 @@ def test_half_of_all_loses_nothing(service, calibrate, ending):
 def test_without_a_working_set_the_finished_steps_stay(service, aortc):
     running = service(BARE, "mirror.driver=null", "mirror.actuators=3", "sensor.threshold=104")
     assert "stay in use" in aortc("calibrate", "all", status=1).stderr
-    assert saved(running) == ["boxes", "reference"]
+    assert saved(running) == ["boxes", "noise", "reference"]
 
 
 def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, aortc, tmp_path):
@@ -159,7 +159,7 @@ def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, aortc, tmp_path
     np.save(tmp_path / "own.npy", np.zeros(24))
     running = service(SIM, "sensor.reference=own.npy")
     assert "will win at the next start" in aortc("calibrate", "reference").stderr
-    assert saved(running) == ["dark", "reference"]
+    assert saved(running) == ["dark", "noise", "reference"]
     calibrate("rollback")
     assert saved(running) == ["dark"] and (by_hand / "notes.txt").read_text() == "mine"
 
@@ -185,7 +185,7 @@ def test_a_set_holds_no_boxes_but_those_it_was_made_with(service, calibrate):
     running = service(SIM)  # the grid wins
     calibrate("reference", "--name", "grid")
     calibrate("use", "grid")
-    assert (saved(running), running.status()["slopes"]) == (["reference"], 24)
+    assert (saved(running), running.status()["slopes"]) == (["noise", "reference"], 24)
 
 
 @pytest.mark.slow
