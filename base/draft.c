@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool draft_force;
+
 static const char *folder_of(const char *path, char copy[PATH_MAX])
 {
     snprintf(copy, PATH_MAX, "%s", path);
@@ -21,10 +23,8 @@ static const char *folder_of(const char *path, char copy[PATH_MAX])
 }
 
 /* A file without a name leaves nothing behind if the program is killed. NFS has no such files. */
-static bool create_temporary(struct draft *draft)
+static bool create_temporary(struct draft *draft, const char *folder)
 {
-    char copy[PATH_MAX];
-    const char *folder = folder_of(draft->path, copy);
     uint64_t tag;
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return false;
@@ -47,21 +47,58 @@ static bool is_configuration(const char *path)
     return ending && strcasecmp(ending, ".ini") == 0;
 }
 
-/* A rollback counts on finding such a set as it was made. */
-static bool is_in_finished_set(const char *path)
+enum set_state { NO_SET, SET_UNFINISHED, SET_FINISHED };
+
+static enum set_state set_around(const char *path)
 {
     char copy[PATH_MAX], description[PATH_MAX + sizeof CALIBRATION_DESCRIPTION];
     snprintf(description, sizeof description, "%s/" CALIBRATION_DESCRIPTION, folder_of(path, copy));
     json_t *set = json_load_file(description, 0, NULL);
-    bool finished = json_is_true(json_object_get(set, "finished"));
+    const json_t *finished = json_object_get(set, "finished");
+    enum set_state state = json_is_true(finished)    ? SET_FINISHED
+                           : json_is_false(finished) ? SET_UNFINISHED
+                                                     : NO_SET;
     json_decref(set);
-    return finished;
+    return state;
+}
+
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "/dev/stdout") == 0;
+}
+
+/* No other device: it might be a mirror's. */
+bool draft_is_stream(const char *path)
+{
+    struct stat target;
+    return is_standard_output(path) || draft_is_same_file(path, "/dev/null") ||
+           (stat(path, &target) == 0 && S_ISFIFO(target.st_mode));
+}
+
+/* Writers go back to their headers, which a stream does not allow. */
+static bool open_for_stream(struct draft *draft, const char *path, struct error *error)
+{
+    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir;
+    snprintf(draft->path, sizeof draft->path, "%s", path);
+    if (!create_temporary(draft, folder))
+        return error_input(error, "%s: cannot be prepared in %s: %m", path, folder);
+    /* Opened afresh, a file behind standard output would be written from its start. */
+    draft->stream = is_standard_output(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                             : open(path, O_WRONLY | O_CLOEXEC);
+    if (draft->stream >= 0)
+        return true;
+    error_format(error, ERROR_INPUT, "%s: cannot be written: %m", path);
+    draft_discard(draft);
+    return false;
 }
 
 bool draft_open(struct draft *draft, const char *path, struct error *error)
 {
-    *draft = (struct draft){.fd = -1};
+    *draft = (struct draft){.fd = -1, .stream = -1};
+    if (draft_is_stream(path))
+        return open_for_stream(draft, path, error);
     struct stat old;
+    char copy[PATH_MAX];
     bool exists = stat(path, &old) == 0;
     if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
         return error_input(error, "%s: cannot be written: %m", path);
@@ -71,10 +108,15 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
         return error_input(error, "%s: a configuration is never replaced; give another name", path);
     if (!realpath(path, draft->path))
         snprintf(draft->path, sizeof draft->path, "%s", path);
-    if (is_in_finished_set(draft->path))
+    enum set_state set = set_around(draft->path);
+    if (set == SET_FINISHED) /* a rollback counts on finding it as it was made */
         return error_input(error, "%s: a calibration set is never changed; give another name",
                            path);
-    if (!create_temporary(draft))
+    draft->replaces = draft_force || set == SET_UNFINISHED;
+    if (!draft->replaces && lstat(path, &(struct stat){0}) == 0)
+        return error_input(error, "%s: exists already; give another name, or --force to replace it",
+                           path);
+    if (!create_temporary(draft, folder_of(draft->path, copy)))
         return error_input(error, "%s: cannot be written in that folder: %m", path);
     if (exists)
         fchmod(draft->fd, old.st_mode & 0777); /* a wish: not every file system has modes */
@@ -119,18 +161,50 @@ static bool fail(struct draft *draft, struct error *error)
     return false;
 }
 
+/* NFS cannot rename on a condition, but it can link. */
+static bool move_into_place(const struct draft *draft)
+{
+    if (renameat2(AT_FDCWD, draft->temporary, AT_FDCWD, draft->path,
+                  draft->replaces ? 0 : RENAME_NOREPLACE) == 0)
+        return true;
+    if (errno != EINVAL || link(draft->temporary, draft->path) != 0)
+        return false;
+    unlink(draft->temporary);
+    return true;
+}
+
+static bool commit_to_stream(struct draft *draft, struct error *error)
+{
+    char block[1 << 14];
+    ssize_t bytes;
+    fflush(stdout);
+    for (off_t at = 0; (bytes = pread(draft->fd, block, sizeof block, at)) != 0; at += bytes)
+        if (bytes < 0 || (bytes = write(draft->stream, block, bytes)) < 0)
+            return fail(draft, error);
+    draft_discard(draft);
+    return true;
+}
+
 bool draft_commit(struct draft *draft, struct error *error)
 {
-    if (fsync(draft->fd) != 0 || !give_name(draft) || rename(draft->temporary, draft->path) != 0)
+    if (draft->stream >= 0)
+        return commit_to_stream(draft, error);
+    if (fsync(draft->fd) != 0 || !give_name(draft))
+        return fail(draft, error);
+    bool moved = move_into_place(draft);
+    if (!moved && errno != EEXIST)
         return fail(draft, error);
     close(draft->fd);
     sync_folder(draft->path);
-    return true;
+    return moved || error_input(error, "%s: has appeared meanwhile, and is kept; the result is %s",
+                                draft->path, draft->temporary);
 }
 
 void draft_discard(struct draft *draft)
 {
     close(draft->fd);
+    if (draft->stream >= 0)
+        close(draft->stream);
     if (draft->named)
         unlink(draft->temporary);
 }
@@ -138,7 +212,7 @@ void draft_discard(struct draft *draft)
 bool draft_check(const char *path, struct error *error)
 {
     struct draft draft;
-    if (!path)
+    if (!path || draft_is_stream(path)) /* closing a pipe would send its reader away */
         return true;
     if (!draft_open(&draft, path, error))
         return false;

@@ -140,23 +140,12 @@ static bool measure_all(struct report *report, struct error *error)
     return done;
 }
 
-/* Before the run, so that a bad path does not cost it. `--csv bench.ini` is an easy slip. */
-static bool check_path(const char *path, const char *ending, struct error *error)
-{
-    if (!path)
-        return true;
-    const char *own = strrchr(path, '.');
-    if (access(path, F_OK) == 0 && (!own || strcasecmp(own, ending) != 0))
-        return error_input(error, "%s exists, and the report would replace it; name a %s file",
-                           path, ending);
-    return draft_check(path, error);
-}
-
+/* Before the run, so that a bad path does not cost it. */
 static bool check_paths(const struct plan *plan, struct error *error)
 {
     if (draft_is_same_file(plan->csv_path, plan->svg_path))
         return error_input(error, "--csv and --svg name one file; give each its own");
-    return check_path(plan->csv_path, ".csv", error) && check_path(plan->svg_path, ".svg", error);
+    return draft_check(plan->csv_path, error) && draft_check(plan->svg_path, error);
 }
 
 static bool save(const struct report *report, const char *path,

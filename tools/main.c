@@ -1,4 +1,5 @@
 #include "base/common.h"
+#include "base/draft.h"
 #include "base/log.h"
 #include "config/suggest.h"
 #include "tools/commands.h"
@@ -88,6 +89,7 @@ int main(int argc, char **argv)
     }
     if (strcmp(argv[1], "calibrate") == 0 || strcmp(argv[1], "tune") == 0)
         background_choose_kernels(argv);
+    draft_force = argc > 2 && strcmp(argv[1], "calibrate") == 0 && strcmp(argv[2], "offsets") == 0;
     struct error error = {.kind = ERROR_RUNTIME};
     if (!dispatch(argc - 1, argv + 1, &error) && error.kind != ERROR_NONE) {
         if (*error.text)

@@ -1,5 +1,6 @@
 #include "tools/options.h"
 
+#include "base/draft.h"
 #include "config/suggest.h"
 
 #include <assert.h>
@@ -143,6 +144,12 @@ struct command_option option_socket(const char **path)
 struct command_option option_json(bool *json)
 {
     return (struct command_option){"json", NULL, "Print one JSON object", .flag = json};
+}
+
+struct command_option option_force(void)
+{
+    return (struct command_option){"force", NULL, "Replace a file that exists",
+                                   .flag = &draft_force};
 }
 
 struct command_option option_set(struct words *overrides)

@@ -44,4 +44,5 @@ bool options_parse(const struct usage *usage, int argc, char **argv, struct word
 /* Rows that several commands share. */
 struct command_option option_socket(const char **path);
 struct command_option option_json(bool *json);
+struct command_option option_force(void);
 struct command_option option_set(struct words *overrides);

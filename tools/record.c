@@ -191,7 +191,8 @@ bool command_record(int argc, char **argv, struct error *error)
     struct job job = {0};
     const struct command_option options[] = {
         {"frames", "N", "Frames to record", .integer = &job.frames, .min = 1, .max = INT32_MAX},
-        {"out", "FILE.fits", "The recording to write, or replace", .text = &job.path},
+        {"out", "FILE.fits", "The recording to write", .text = &job.path},
+        option_force(),
         {"pixels", NULL, "Record the raw frames too", .flag = &job.pixels},
         {"progress", "json", "Write progress as JSON on standard error", .text = &job.progress},
         option_socket(&socket_path),

@@ -41,7 +41,8 @@ bool command_replay(int argc, char **argv, struct error *error)
     const char *out_path = NULL;
     bool json = false;
     const struct command_option options[] = {
-        {"out", "FILE.fits", "The recording to write, or replace", .text = &out_path},
+        {"out", "FILE.fits", "The recording to write", .text = &out_path},
+        option_force(),
         option_set(&overrides),
         option_json(&json)};
     const struct usage usage = {

@@ -61,7 +61,7 @@ def record(folder, service):
     service.wait_for_frames(3)
     frames = service.status()["frames"]
     service.ask("close")
-    program(folder, "record", "--frames", FRAMES, "--pixels", "--out", "recording.fits")
+    program(folder, "record", "--frames", FRAMES, "--pixels", "--out", "recording.fits", "--force")
     rows = fits.getdata(folder / "recording.fits", "FRAMES")
     whole = rows["RECORD"].tolist() == list(range(frames, frames + FRAMES))
     return whole and set(rows["STATE"]) == {"closed"} and not rows["MISSED"].any()

@@ -2,6 +2,7 @@
  * usage: array_copy IN OUT.fits [TEXT]     The header gets the pixel format, and the text. */
 #include "base/array.h"
 #include "base/common.h"
+#include "base/draft.h"
 
 #include <signal.h>
 #include <stdint.h>
@@ -20,6 +21,7 @@ int main(int count, char **arguments)
     /* A reader must carry on through signals that interrupt its waits. */
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    draft_force = true;
     struct array array;
     struct error error = {0};
     if (array_read(&array, arguments[1], SIZE_MAX, &error)) {

@@ -38,7 +38,9 @@ def survey(aortc, tmp_path):
         if isinstance(frame, np.ndarray):
             np.save(tmp_path / "frame.npy", frame)
             frame = "frame.npy"
-        found = json.loads(aortc("spots", frame, "--json", "--out", "boxes.txt", *options).stdout)
+        found = json.loads(
+            aortc("spots", frame, "--json", "--out", "boxes.txt", "--force", *options).stdout
+        )
         return found, np.loadtxt(tmp_path / "boxes.txt", int, ndmin=2)
 
     return run

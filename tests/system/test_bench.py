@@ -132,7 +132,7 @@ def test_one_pixel_passes_though_it_is_often_dark(aortc, tmp_path, taken_port):
 
 def test_a_report_replaces_no_other_kind_of_file(aortc, tmp_path):
     (tmp_path / "bench.ini").write_text("[camera]")
-    assert "name a .csv file" in aortc("bench", "--csv", "bench.ini", status=2).stderr
+    assert "bench.ini" in aortc("bench", "--csv", "bench.ini", status=2).stderr
     assert (tmp_path / "bench.ini").read_text() == "[camera]"
 
 

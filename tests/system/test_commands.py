@@ -92,7 +92,7 @@ def test_a_replay_refuses_other_frames_and_spares_its_input(udp_bench, aortc, tm
     (tmp_path / "link.fits").symlink_to("frame.npy")
     for name in ("frame.npy", "link.fits", "matrix.npy", "bench.ini"):
         before = (tmp_path / name).read_bytes()
-        done = aortc("replay", "bench.ini", "frame.npy", "--out", name, status=2)
+        done = aortc("replay", "bench.ini", "frame.npy", "--out", name, "--force", status=2)
         assert "is an input" in done.stderr and (tmp_path / name).read_bytes() == before
     np.save(tmp_path / "other.npy", FRAME.T)
     done = aortc("replay", "bench.ini", "other.npy", "--out", "out.fits", status=2)

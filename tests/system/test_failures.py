@@ -86,7 +86,7 @@ class Replay(Bench):
         out = self.folder / "out.fits"
         out.write_text("last night")
         files = set(self.folder.iterdir())
-        done = self.run("replay", "bench.ini", "cube.npy", "--out", out)
+        done = self.run("replay", "bench.ini", "cube.npy", "--out", out, "--force")
         self.check_ending(done.returncode, done.stderr)
         assert set(self.folder.iterdir()) == files
         if done.returncode:

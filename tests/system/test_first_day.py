@@ -19,7 +19,7 @@ def test_from_the_first_frame_to_a_trip_and_back(gige, service, aortc, tmp_path)
     gige.endings.callback(running.finish)
 
     def is_lit():
-        aortc("record", "--frames", 1, "--pixels", "--out", "look.fits")
+        aortc("record", "--frames", 1, "--pixels", "--out", "look.fits", "--force")
         return fits.getdata(tmp_path / "look.fits", "PIXELS").max() > 200
 
     def open_shutter():

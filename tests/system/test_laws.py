@@ -24,7 +24,7 @@ def compare(tmp_path, aortc):
         (tmp_path / "bench.ini").write_text(plant.configuration(tmp_path, law, limit))
         np.save(tmp_path / "frames.npy", [plant.frame(each) for each in slopes])
         choice = ("--set", f"compute.engine={engine}")
-        done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", *choice)
+        done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", "--force", *choice)
         assert f"engine {engine} " in done.stderr.replace(":", " ").replace(",", " ")
         controller = Controller(law, limit)
         expected = np.array([controller.step(each) for each in slopes])

@@ -272,7 +272,7 @@ def test_a_large_matrix_is_read_again_only_if_it_is_the_same(service, aortc, tmp
     )
 
     def commands_become(expected):
-        aortc("record", "--frames", 2, "--out", "last.fits")
+        aortc("record", "--frames", 2, "--out", "last.fits", "--force")
         commands = fits.getdata(tmp_path / "last.fits", "COMMANDS", memmap=False)
         (tmp_path / "last.fits").unlink()
         assert commands[-1] == pytest.approx(expected, abs=1e-5)

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scripted")]
 def exported(recording, **options):
     import aotpy
 
-    aortc.export_aot(recording, "aot.fits", **options)
+    aortc.export_aot(recording, "aot.fits", overwrite=True, **options)
     return aotpy.AOSystem.read_from_file("aot.fits")
 
 
@@ -74,7 +74,10 @@ def test_a_calibrated_loop_has_its_matrices_and_a_trip_its_last_pixels(service):
     rtc = aortc.connect()
     calibrate_simulator(rtc)
     rtc.close_loop()
-    rtc.run("record", frames=30, out="run.fits")
+    Path("run.fits").write_text("old")
+    with pytest.raises(aortc.InputError, match="run.fits"):
+        rtc.run("record", frames=30, out="run.fits")
+    rtc.run("record", frames=30, out="run.fits", overwrite=True)
     (loop,) = exported("run.fits", metres_per_command=3.5e-6).loops
     slopes, commands = loop.input_sensor.measurements.data, loop.commands.data.astype(float)
     steps = commands[1:] + loop.time_filter_den.data[0, 1] * commands[:-1]
@@ -97,7 +100,18 @@ def test_a_calibrated_loop_has_its_matrices_and_a_trip_its_last_pixels(service):
     before = Path("aot.fits").read_bytes()
     for bad in ("missing.fits", SIM, "calibration/current/control.fits", "short.fits", "aot.fits"):
         with pytest.raises(aortc.InputError):
-            aortc.export_aot(bad, "aot.fits")
+            aortc.export_aot(bad, "aot.fits", overwrite=True)
     with pytest.raises(aortc.InputError, match="metres_per_command"):
-        aortc.export_aot("run.fits", "aot.fits", metres_per_command={"woofer": 1})
+        aortc.export_aot("run.fits", "new.fits", metres_per_command={"woofer": 1})
+    with pytest.raises(aortc.InputError, match="overwrite=True"):
+        aortc.export_aot("run.fits", "aot.fits")
+    with pytest.raises(aortc.InputError, match="calibration set"):
+        aortc.export_aot("run.fits", "calibration/current/dark.fits", overwrite=True)
+    damaged = Path("damaged.fits")
+    with fits.open("run.fits") as run:
+        run.writeto(damaged, checksum=True)
+    aortc.export_aot(damaged, "intact.fits")
+    damaged.write_bytes(damaged.read_bytes().replace(b"closed", b"closef", 1))
+    with pytest.raises(aortc.InputError, match="checksum"):
+        aortc.export_aot(damaged, "new.fits")
     assert Path("aot.fits").read_bytes() == before

@@ -98,11 +98,12 @@ def test_a_recording_spares_the_files_in_use_and_the_sets(service, aortc, tmp_pa
     np.save(tmp_path / "flat.npy", np.zeros(4))
     service("[camera]\ndriver = sim\n[mirror]\ndriver = null\nactuators = 4\nflat = flat.npy\n")
     aortc("calibrate", "spots")
-    done = aortc("record", "--frames", 3, "--out", "flat.npy", status=2)
+    done = aortc("record", "--frames", 3, "--out", "flat.npy", "--force", status=2)
     assert "the service uses this file" in done.stderr
     assert np.load(tmp_path / "flat.npy").shape == (4,)
     for name in ["set.json", "boxes.txt", "flat.fits"]:
-        done = aortc("record", "--frames", 3, "--out", f"calibration/current/{name}", status=2)
+        out = f"calibration/current/{name}"
+        done = aortc("record", "--frames", 3, "--out", out, "--force", status=2)
         assert "a calibration set is never changed" in done.stderr
 
 
@@ -168,7 +169,7 @@ def test_a_recording_of_nothing_keeps_the_old_file(udp_bench, recorder, aortc, t
     service = udp_bench.start()
     for arguments in (["--frames", 1], ["--out", "a"], ["--frames", 1, "--out", "absent/a"]):
         aortc("record", *arguments, status=2)
-    process = recorder(busy=False)
+    process = recorder("--force", busy=False)
     service.finish()
     assert "nothing was recorded" in ending(process)[1]
     assert (tmp_path / "out.fits").read_text() == "old"

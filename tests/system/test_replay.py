@@ -53,7 +53,7 @@ def replay(tmp_path, aortc):
     def run(system, frames, engine="cpu", path=None):
         write_system(tmp_path, system, frames.shape[1:], engine)
         np.save(tmp_path / "frames.npy", frames)
-        done = aortc("replay", "bench.ini", path or "frames.npy", "--out", "out.fits")
+        done = aortc("replay", "bench.ini", path or "frames.npy", "--out", "out.fits", "--force")
         assert f"engine {engine} " in done.stderr.replace(":", " ").replace(",", " ")
         (tmp_path / "matrix.npy").unlink()  # pytest keeps its folders, and this can be 300 MB
         with fits.open(tmp_path / "out.fits", memmap=False) as hdus:

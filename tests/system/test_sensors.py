@@ -96,7 +96,7 @@ def compare(tmp_path, aortc):
         text += write_section(tmp_path, "control", {"matrix": matrix})
         (tmp_path / "bench.ini").write_text(text + f"[compute]\nengine = {engine}\n")
         np.save(tmp_path / "frames.npy", FRAMES_SEEN)
-        aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits")
+        aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", "--force")
         with fits.open(tmp_path / "out.fits", memmap=False) as hdus:
             slopes, commands = hdus["SLOPES"].data, hdus["COMMANDS"].data
         assert_slopes_match(slopes, expected)

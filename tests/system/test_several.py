@@ -109,7 +109,7 @@ def test_offloading_by_a_matrix_follows_its_formula_and_never_winds_up(several, 
 
     def replay(*more):
         sets = settings(*keys, *more)
-        aortc("replay", "bench.ini", "frames.npy", "--out", "r.fits", *sets)
+        aortc("replay", "bench.ini", "frames.npy", "--out", "r.fits", "--force", *sets)
         return fits.getdata("r.fits", "COMMANDS") - np.r_[FLAT, STAGE_FLAT]
 
     correction, expected = np.zeros(5), []

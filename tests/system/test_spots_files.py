@@ -28,7 +28,7 @@ def test_the_files_that_it_writes(survey, aortc, tmp_path):
     frame, _ = Lenslets().expose(0)
     found, boxes = survey(frame)
     for name, read in [("b.npy", np.load), ("b.fits", fits.getdata)]:
-        aortc("spots", "frame.npy", "--out", name)
+        aortc("spots", "frame.npy", "--out", name, "--force")
         np.testing.assert_array_equal(read(tmp_path / name), boxes)
     picture = (tmp_path / found["picture"]).read_bytes()
     zoom = 1024 // frame.shape[1]
@@ -38,12 +38,21 @@ def test_the_files_that_it_writes(survey, aortc, tmp_path):
     assert np.ptp(palette[pixels[0]], axis=1).max() == 0
 
 
-def test_an_edited_table_and_the_frame_are_never_lost(survey, aortc, tmp_path):
+def test_an_edited_table_and_the_frame_are_never_lost(aortc, tmp_path):
     (tmp_path / "boxes.txt").write_text("1 2 3 4\n")
-    survey(Lenslets().expose(0)[0])
-    assert (tmp_path / "boxes.txt~").read_text() == "1 2 3 4\n"
+    (tmp_path / "notes.png").write_text("old")
+    np.save(tmp_path / "frame.npy", Lenslets().expose(0)[0])
+    for out, kept in [("boxes.txt", "boxes.txt"), ("notes.txt", "notes.png")]:
+        assert kept in aortc("spots", "frame.npy", "--out", out, status=2).stderr
+    assert (tmp_path / "boxes.txt").read_text() == "1 2 3 4\n"
+    assert (tmp_path / "notes.png").read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 3
+    piped = aortc("spots", "frame.npy", "--out", "/dev/stdout", "--png", "/dev/null").stdout
+    aortc("spots", "frame.npy", "--out", "boxes.txt", "--force")
+    assert piped.startswith((tmp_path / "boxes.txt").read_text())
     before = (tmp_path / "frame.npy").read_bytes()
-    assert "two things" in aortc("spots", "frame.npy", "--out", "./frame.npy", status=2).stderr
+    done = aortc("spots", "frame.npy", "--out", "./frame.npy", "--force", status=2)
+    assert "two things" in done.stderr
     assert (tmp_path / "frame.npy").read_bytes() == before
 
 

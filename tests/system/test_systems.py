@@ -34,7 +34,7 @@ def watch(running, aortc, tmp_path, state, settle=150):
     """The Strehl ratio, the slopes and the commands, once the loop has settled in this state."""
     running.ask(state)
     running.wait_for_frames(settle)
-    aortc("record", "--frames", 300, "--out", "r.fits")
+    aortc("record", "--frames", 300, "--out", "r.fits", "--force")
     data = [fits.getdata(tmp_path / "r.fits", name) for name in ("SLOPES", "COMMANDS")]
     return running.status()["readings"]["strehl"], *data
 

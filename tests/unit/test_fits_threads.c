@@ -1,6 +1,7 @@
 /* Trips are saved, and arrays read, by several threads at once. TSan's build is the sharp judge. */
 #include "base/array.h"
 #include "base/date.h"
+#include "base/draft.h"
 #include "base/recording.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
@@ -91,5 +92,6 @@ int main(void)
         scratch_test(threads_keep_to_their_own_files),
         scratch_test(writing_leaves_the_shared_date_of_libc_alone),
     };
+    draft_force = true;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "base/fits.h"
 #include "base/pixel.h"
+#include "base/draft.h"
 #include "base/recording.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
@@ -223,5 +224,6 @@ int main(void)
         scratch_test(a_full_disk_keeps_the_frames_that_fitted),
         scratch_test(no_room_for_a_frame_keeps_the_old_file),
     };
+    draft_force = true;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

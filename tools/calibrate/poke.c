@@ -1,5 +1,6 @@
 /* aortc poke: holds a test pattern on the mirror, for alignment. */
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/log.h"
 #include "tools/calibrate/stage.h"
 #include "tools/commands.h"
@@ -172,6 +173,7 @@ static size_t list_options(void *memory, struct command_option *rows)
         {"blink", "N", "Change its sign every N frames", .integer = &settings->blink, .min = 1,
          .max = 2000},
         {"out", "FILE", "Only save it, for use as an offset", .text = &settings->out},
+        {"force", NULL, "Replace the file of --out, if it exists", .flag = &draft_force},
     };
     memcpy(rows, own, sizeof own);
     return COUNT_OF(own);
@@ -184,8 +186,9 @@ static bool check_options(void *memory, bool *offline, struct error *error)
     *offline = false;
     if ((settings->actuator >= 0) + (settings->mode >= 0) + (settings->zernike >= 0) + !!name != 1)
         return error_input(error, "give one of --actuator, --mode, --zernike and --pattern");
-    return !name || !strcasecmp(name, "waffle") || !strcasecmp(name, "F") ||
-           error_input(error, "--pattern takes waffle or F, not \"%s\"", name);
+    if (name && strcasecmp(name, "waffle") != 0 && strcasecmp(name, "F") != 0)
+        return error_input(error, "--pattern takes waffle or F, not \"%s\"", name);
+    return draft_check(settings->out, error);
 }
 
 const struct calibrate_step calibrate_poke = {

@@ -1,5 +1,6 @@
 /* aortc convert */
 #include "base/common.h"
+#include "base/draft.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "tools/commands.h"
@@ -10,7 +11,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct request;
 typedef bool converter(struct request *request, struct array *result, struct error *error);
@@ -46,7 +46,7 @@ struct request {
     double scale;
     struct box_grid grid;
     struct map_options map_options;
-    bool transpose, force, json;
+    bool transpose, json;
     struct conversion conversion;
 };
 
@@ -139,9 +139,7 @@ static bool check_output(const struct request *request, struct error *error)
 {
     if (array_file_kind(request->output) == ARRAY_FILE_OTHER)
         return error_input(error, "%s: end the name in .fits, .npy, .txt or .csv", request->output);
-    return request->force || lstat(request->output, &(struct stat){0}) != 0 ||
-           error_input(error, "%s: exists already; give another name, or --force to replace it",
-                       request->output);
+    return draft_check(request->output, error);
 }
 
 static bool scale(struct array *array, double factor, struct error *error)
@@ -242,7 +240,7 @@ static size_t list_options(struct request *request, struct command_option rows[O
         {!boxes,
          {"scale", "FACTOR", "Multiply every value, for other units or signs",
           .number = &request->scale, .min = -1e30, .max = 1e30}},
-        {true, {"force", NULL, "Replace OUT if it exists", .flag = &request->force}},
+        {true, option_force()},
         {true, option_json(&request->json)},
     };
     size_t count = 0;

@@ -1,14 +1,12 @@
 /* aortc spots */
 #include "base/common.h"
 #include "base/draft.h"
-#include "base/log.h"
 #include "tools/commands.h"
 #include "tools/spots/survey.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct request {
     const char *frame, *dark, *sensor, *table, *picture;
@@ -60,21 +58,7 @@ static bool check_outputs(const struct request *request, struct error *error)
                                    "%s: is named for two things; give --out and --png names "
                                    "of their own",
                                    paths[output]);
-    return true;
-}
-
-/* A table may hold someone's edits. */
-static bool keep_old(const char *path, struct error *error)
-{
-    struct stat old;
-    char real[PATH_MAX], kept[PATH_MAX + 1];
-    if (stat(path, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size || !realpath(path, real))
-        return true;
-    snprintf(kept, sizeof kept, "%s~", real);
-    if (rename(real, kept) != 0)
-        return error_input(error, "%s: exists, and cannot be kept as %s: %m", path, kept);
-    log_warning("%s was there already, and is kept as %s", path, kept);
-    return true;
+    return draft_check(request->table, error) && draft_check(request->picture, error);
 }
 
 static bool report(const struct survey *survey, const struct request *request, struct error *error)
@@ -106,9 +90,8 @@ static bool find_and_save(const struct request *request, struct error *error)
                 (!request->dark || subtract_dark(&frame, request->dark, error)) &&
                 (survey_frame(&survey, &frame, request->options, error) ||
                  error_prefix(error, "%s: ", request->frame)) &&
-                (!table || (keep_old(table, error) && survey_write_table(&survey, table, error))) &&
-                (!picture || (keep_old(picture, error) &&
-                              survey_write_picture(&survey, &frame, picture, error))) &&
+                (!table || survey_write_table(&survey, table, error)) &&
+                (!picture || survey_write_picture(&survey, &frame, picture, error)) &&
                 report(&survey, request, error);
     survey_free(&survey);
     free(frame.values);
@@ -132,6 +115,7 @@ bool command_spots(int argc, char **argv, struct error *error)
         {"out", "BOXES", "Write the boxes: as text, unless the name ends in .fits or .npy",
          .text = &request.table},
         {"png", "FILE", "Draw them on the frame (default: beside BOXES)", .text = &request.picture},
+        option_force(),
         survey_option_light_fraction(&request.options.light_fraction),
         option_json(&request.json),
     };
@@ -153,7 +137,7 @@ bool command_spots(int argc, char **argv, struct error *error)
     if (!request.options.pyramid && strcmp(request.sensor, "shack-hartmann") != 0)
         return error_input(error, "--sensor takes shack-hartmann or pyramid, not \"%s\"",
                            request.sensor);
-    if (request.table && !request.picture)
+    if (request.table && !request.picture && !draft_is_stream(request.table))
         request.picture = picture_beside(request.table, beside);
     return find_and_save(&request, error);
 }

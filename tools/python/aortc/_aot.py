@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import tempfile
 import warnings
 from collections.abc import Mapping
 from datetime import datetime, timezone
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from ._errors import Error, InputError
 from ._feed import device_key
+from ._files import draft, verify_checksums
 
 FORMAT = 1
 AO_MODES = ("SCAO", "SLAO", "GLAO", "MOAO", "LTAO", "MCAO")
@@ -71,7 +71,9 @@ class _Recording:
         in_set = path.is_absolute() and path.parent.parent.resolve() == sets
         if not (self.steady and in_set and os.access(path, os.R_OK)) or path.parent.is_symlink():
             return None
-        return np.asarray(_library("astropy.io.fits").getdata(path), np.float32)
+        with _library("astropy.io.fits").open(path, memmap=False) as hdus:
+            verify_checksums(hdus, path)
+            return np.asarray(hdus[0].data, np.float32) if len(hdus) == 1 else None
 
 
 class _Export:
@@ -234,6 +236,7 @@ def _read(hdus: Any, path: Path) -> _Recording:
         )
     if version != FORMAT or "FRAMES" not in hdus:
         raise InputError(f"{path} is not a whole aortc recording of format {FORMAT}")
+    verify_checksums(hdus, path)
     recording = _Recording(hdus)
     if not (len(recording.table) and recording.sensors):
         raise InputError(f"{path} has no slopes; record with a sensor that has boxes")
@@ -247,11 +250,13 @@ def export_aot(
     metres_per_command: float | Mapping[str, float] | None = None,
     name: str = "aortc",
     ao_mode: str = "SCAO",
+    overwrite: bool = False,
 ) -> None:
     """Writes a file of `aortc record`, `aortc replay` or a trip as an AOT FITS file.
 
     AOT wants commands in metres, so give `metres_per_command`: one number, or a dict by mirror.
     Without it they stay in command units, and are written with no unit.
+    A file at `out` is replaced only with `overwrite=True`.
     """
     _library("aotpy")
     source, target = Path(recording), Path(out)
@@ -264,11 +269,10 @@ def export_aot(
             raise InputError(f"{target} is the recording itself; name another file")
         with (
             _library("astropy.io.fits").open(source) as hdus,
-            tempfile.TemporaryDirectory(prefix=".aortc-", dir=target.parent) as scratch,
+            draft(target, overwrite) as written,
         ):
             read = _read(hdus, source)
             system = _Export(read, _scales(metres_per_command, read.mirrors)).system(name, ao_mode)
-            system.write_to_file(f"{scratch}/aot.fits")
-            os.replace(f"{scratch}/aot.fits", target)
+            system.write_to_file(written)
     except (OSError, KeyError, TypeError) as cause:  # the last two for a file that is cut short
         raise InputError(f"cannot export {source} to {target}: {cause}") from cause

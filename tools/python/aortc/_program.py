@@ -64,7 +64,9 @@ def _is_empty_list(value: object) -> bool:
 
 def option_words(options: Mapping[str, object], scratch: str) -> Iterator[str]:
     for name, value in options.items():
-        word = "--" + name.replace("_", "-")
+        # Without a file to write, --force would only take a calibration that was judged bad.
+        replaces = name == "overwrite" and options.get("out")
+        word = "--force" if replaces else "--" + name.replace("_", "-")
         if isinstance(value, bool | np.bool_):
             yield from [word] if value else []
         elif value is not None and not _is_empty_list(value):
