@@ -42,6 +42,8 @@ def invert(aortc, tmp_path):
                 words[i] = f"{words[i - 1][2:]}.npy"
                 np.save(tmp_path / words[i], word)
         files = "--out", "out.fits", "--modes-out", "modes.fits"
+        for name in files[1::2]:
+            (tmp_path / name).unlink(missing_ok=True)
         done = aortc("calibrate", "control", *files, "--json", *words, status=status)
         if status:
             assert not (tmp_path / "out.fits").exists()

@@ -11,14 +11,20 @@ from typing import Any
 from ._errors import InputError
 
 
+def _is_in_finished_set(target: Path) -> bool:
+    try:
+        return json.loads(target.with_name("set.json").read_bytes())["finished"] is True
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def _refuse_protected(target: Path) -> None:
     if target.exists() and not target.is_file():
         raise InputError(f"{target} is not an ordinary file; give the name of one to write")
     if target.exists() and target.suffix.lower() == ".ini":
         raise InputError(f"{target}: a configuration is never replaced; give another name")
-    with contextlib.suppress(OSError, ValueError, AttributeError):  # then it is no set
-        if json.loads(target.with_name("set.json").read_bytes()).get("finished") is True:
-            raise InputError(f"{target}: a calibration set is never changed; give another name")
+    if _is_in_finished_set(target):
+        raise InputError(f"{target}: a calibration set is never changed; give another name")
 
 
 @contextlib.contextmanager
