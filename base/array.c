@@ -1,12 +1,14 @@
 #include "base/array.h"
 
 #include "base/array_formats.h"
+#include "base/array_name.h"
 #include "base/common.h"
 #include "base/log.h"
 
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 size_t array_count(const struct array *array)
@@ -71,7 +73,8 @@ bool array_allocate(struct array *array, const struct array_source *source, size
     struct shape_text shape = array_shape_text(array->rank, array->shape);
     if (count == 0)
         return error_input(error, "holds no values: its shape is %s", shape.text);
-    if (source->as_frames && source->is_recording && array->rank != 3) /* these are its slopes */
+    if (source->as_frames && source->is_recording && array->rank != 3 &&
+        !*source->member) /* its slopes */
         return error_input(error, "it is a recording without pixels; make one with --pixels");
     if (source->check && !source->check(array, error))
         return false;
@@ -93,16 +96,35 @@ static size_t most_values(void)
     return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2 / sizeof(float);
 }
 
+/* A recording has zeros in their place, which would pass for darkness. */
+static void drop_lost_frames(struct array *frames, size_t lost)
+{
+    size_t size = frames->shape[1] * frames->shape[2], kept = 0;
+    for (size_t i = 0; i < frames->shape[0]; i++) {
+        const float *frame = frames->values + i * size;
+        size_t zeros = 0;
+        while (zeros < size && frame[zeros] == 0)
+            zeros++;
+        if (zeros < size || i - kept == lost || i == 0) /* the first is never lost */
+            memmove(frames->values + kept++ * size, frame, size * sizeof *frame);
+    }
+    frames->shape[0] = kept;
+}
+
 static bool read_file(struct array *array, const char *path, size_t max_count,
                       array_shape_check *check, bool as_frames, struct error *error)
 {
     *array = (struct array){0};
+    struct array_name name = array_name_split(path);
     struct array_source source;
-    if (!array_source_open(&source, path, LESSER(max_count, most_values()), error))
+    if (!array_source_open(&source, name.file, LESSER(max_count, most_values()), error))
         return error_prefix(error, "%s: ", path);
     source.check = check;
     source.as_frames = as_frames;
-    bool done = source.kind == ARRAY_FITS  ? array_read_fits(array, &source, error)
+    source.member = name.member;
+    bool done = source.kind == ARRAY_FITS ? array_read_fits(array, &source, error)
+                : *name.member
+                    ? error_input(error, "the file has one array; leave out the brackets")
                 : source.kind == ARRAY_NPY ? array_read_npy(array, &source, error)
                                            : array_read_text(array, &source, error);
     fclose(source.file);
@@ -110,9 +132,12 @@ static bool read_file(struct array *array, const char *path, size_t max_count,
         array_free(array);
         return error_prefix(error, "%s: ", path);
     }
-    if (source.pixels_lost > 0)
-        log_warning("%s lost the pixels of %ld frames, which are all zeros here", path,
-                    source.pixels_lost);
+    if (source.pixels_lost > 0 && array->rank == 3) {
+        if (as_frames)
+            drop_lost_frames(array, source.pixels_lost);
+        log_warning("%s lost the pixels of %ld frames, which are %s here", path, source.pixels_lost,
+                    as_frames ? "left out" : "all zeros");
+    }
     return true;
 }
 

@@ -15,9 +15,10 @@ struct array {
     enum pixel_format format;     /* the narrowest that holds the file's own type, else PIXEL_F32 */
 };
 
-/* Tells the format from the content. Errors begin with the path. Values that are not finite are
- * kept, since frames may hold them. A file of more than `max_count` values is refused from its
- * header, or in text on reaching that count. One row or column of text, or a scalar, has rank 1. */
+/* Tells the format from the content, and takes a path as base/array_name.h does. Errors begin with
+ * the path. Values that are not finite are kept, since frames may hold them. A file of more than
+ * `max_count` values is refused from its header, or in text on reaching that count. One row or
+ * column of text, or a scalar, has rank 1. */
 bool array_read(struct array *array, const char *path, size_t max_count, struct error *error);
 
 /* Sees an array's rank and shape, and refuses them or not. */

@@ -1,22 +1,20 @@
 #include "base/common.h"
-#include "base/fits_image.h"
+#include "base/fits_hdu.h"
 #include "base/recording.h"
 
 #include <math.h>
-#include <string.h>
 
-/* A later recording's first image may be anything. Other programs have FORMAT cards too. */
-static bool note_recording(fitsfile *file, struct array_source *source, struct error *error)
+/* A later recording's first image may be anything. */
+static bool note_recording(const struct fits_image *image, struct array_source *source,
+                           struct error *error)
 {
-    char creator[FLEN_VALUE];
-    long format = 0;
-    int status = 0;
-    fits_read_key_str(file, "CREATOR", creator, NULL, &status);
-    fits_read_key_lng(file, "FORMAT", &format, NULL, &status);
-    source->is_recording = !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0;
+    source->is_recording = image->is_recording;
     if (!source->is_recording)
         return true;
-    fits_read_key_lng(file, "PIXLOST", &source->pixels_lost, NULL, &status);
+    long format = 0;
+    int status = 0;
+    fits_read_key_lng(image->file, "FORMAT", &format, NULL, &status);
+    fits_read_key_lng(image->file, "PIXLOST", &source->pixels_lost, NULL, &status);
     return format <= RECORDING_FORMAT ||
            error_input(error, "a recording of format %ld, but this aortc reads up to %d; update it",
                        format, RECORDING_FORMAT);
@@ -25,7 +23,7 @@ static bool note_recording(fitsfile *file, struct array_source *source, struct e
 static bool read_primary(struct array *array, struct fits_image *image,
                          const struct array_source *source, struct error *error)
 {
-    if (!fits_image_find(image, source->bytes, error))
+    if (!fits_image_find(image, source->member, source->bytes, error))
         return false;
     *array = image->array;
     if (!array_allocate(array, source, image->value_bytes, image->bytes_left, error))
@@ -35,14 +33,14 @@ static bool read_primary(struct array *array, struct fits_image *image,
                              array->values + done, error))
             return false;
     array->format = image->array.format;
-    return true;
+    return fits_hdu_verify(image, error);
 }
 
 bool array_read_fits(struct array *array, struct array_source *source, struct error *error)
 {
     struct fits_image image;
     bool done = fits_image_open(&image, fileno(source->file), error) &&
-                note_recording(image.file, source, error) &&
+                note_recording(&image, source, error) &&
                 (fits_image_is_primary(&image) ? read_primary(array, &image, source, error)
                                                : fits_child_read(array, source, error));
     fits_image_close(&image);

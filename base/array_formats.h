@@ -10,6 +10,7 @@ struct array_source {
     size_t bytes; /* of its content */
     enum { ARRAY_FITS, ARRAY_NPY, ARRAY_TEXT } kind;
     size_t max_count;
+    const char *member;       /* of the file's arrays, or "" */
     array_shape_check *check; /* or NULL */
     bool as_frames;
     bool is_recording; /* these two as array_read_fits() finds them */

@@ -43,8 +43,8 @@ static void print_npy(const struct array *array, FILE *stream)
     }
 }
 
-/* Nine digits restore any float. The comment keeps a first row of 0, 1, 2 from passing for the
- * columns' names, as the space after a comma keeps it from passing for a decimal one. */
+/* Nine digits restore any float. The comment keeps numbers that count from passing for
+ * labels, as the space after a comma keeps it from passing for a decimal one. */
 static void print_text(const struct array *array, const char *separator, const char *comment,
                        FILE *stream)
 {

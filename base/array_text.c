@@ -1,6 +1,7 @@
 /* A table of numbers in text. A first look finds the separator; then every line must agree. */
 #include "base/array_formats.h"
 #include "base/common.h"
+#include "base/text_labels.h"
 #include "base/text_lines.h"
 
 #include <ctype.h>
@@ -21,6 +22,7 @@ struct table {
     size_t rows, columns, indent, first_line;
     size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
     bool mark_is_decimal;          /* some number's point or comma cannot be marking thousands */
+    bool indexed; /* the names above it show that the first column is pandas' index */
 };
 
 enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */
@@ -63,6 +65,8 @@ static bool find_separator(struct table *table, struct error *error)
          evidence <= ONE_COMMA && seen <= table->max_count && text_lines_next(&table->lines);
          seen++) {
         evidence = judge_line(table->lines.text);
+        if (evidence == ONE_COMMA && table->lines.corner == ',')
+            evidence = ',';
         if (evidence == ONE_COMMA && !doubtful_line)
             doubtful_line = table->lines.number;
     }
@@ -158,15 +162,22 @@ static bool note_decimal_mark(struct table *table, const char *cell, struct erro
     return true;
 }
 
+static bool refuse_size(const struct table *table, struct error *error)
+{
+    return error_input(error, "too large: the limit here is %zu values", table->max_count);
+}
+
 static bool add_value(struct table *table, char *cell, struct error *error)
 {
     float value;
     if (!parse_number(cell, table->c_locale, &value))
         return refuse_cell(table, cell, error);
-    if (table->count == table->max_count)
-        return error_input(error, "too large: the limit here is %zu values", table->max_count);
+    /* Only the second row shows whether there are labels, which do not count. */
+    size_t most = table->indexed || table->rows < 2 ? 2 * table->max_count + 1 : table->max_count;
+    if (table->count >= most)
+        return refuse_size(table, error);
     if (table->count == table->capacity) {
-        table->capacity = LESSER(2 * table->capacity + 1024, table->max_count);
+        table->capacity = LESSER(2 * table->capacity + 1024, most);
         float *grown = realloc(table->array->values, table->capacity * sizeof *grown);
         if (!grown)
             return error_no_memory(error);
@@ -174,6 +185,26 @@ static bool add_value(struct table *table, char *cell, struct error *error)
     }
     table->array->values[table->count++] = value;
     return note_decimal_mark(table, cell, error);
+}
+
+/* Columns without names get ",0,1,2" from pandas, which has been read as a row. */
+static bool is_below_numbered_names(const struct table *table, size_t columns)
+{
+    return table->indent == 1 && columns == table->columns + 1 &&
+           text_labels_are_counting(table->array->values, table->columns, 1);
+}
+
+static bool check_row(const struct table *table, size_t columns, size_t indent, struct error *error)
+{
+    if (indent != table->indent)
+        return error_input(error,
+                           "begins in column %zu, but line %zu in column %zu; fill in the cell",
+                           indent + 1, table->first_line, table->indent + 1);
+    return columns == table->columns ||
+           error_input(
+               error, "%zu value%s, but line %zu has %zu; make every row the same length%s",
+               columns, columns == 1 ? "" : "s", table->first_line, table->columns,
+               table->rows == 2 ? ", or begin that line with # if it is a count or a heading" : "");
 }
 
 /* Empty cells may lie to the left and the right of the table, but not within it. */
@@ -193,29 +224,37 @@ static bool add_row(struct table *table, struct error *error)
     }
     if (columns == 0)
         return error_input(error, "the value is missing; fill it in");
+    if (table->rows == 1 && indent == 0 && is_below_numbered_names(table, columns)) {
+        table->count = columns;
+        memmove(table->array->values, table->array->values + table->columns,
+                columns * sizeof(float));
+        table->rows = 0;
+        table->indexed = true;
+    }
     if (table->rows++ == 0) {
         table->columns = columns;
         table->indent = indent;
         table->first_line = table->lines.number;
+        table->indexed |= table->lines.corner && indent == 0 && table->lines.names == columns - 1;
     }
-    if (columns != table->columns)
-        return error_input(error,
-                           "%zu value%s, but line %zu has %zu; make every row the same length",
-                           columns, columns == 1 ? "" : "s", table->first_line, table->columns);
-    return indent == table->indent ||
-           error_input(error, "begins in column %zu, but line %zu in column %zu; fill in the cell",
-                       indent + 1, table->first_line, table->indent + 1);
+    return check_row(table, columns, indent, error);
 }
 
-/* pandas names columns 0, 1, 2... Numbers that go on counting in the next row are data. */
-static bool begins_with_column_numbers(const struct table *table)
+static bool settle_labels(struct table *table, struct error *error)
 {
-    const float *values = table->array->values;
-    size_t counted = 0;
-    while (counted < table->count && values[counted] == counted)
-        counted++;
-    return table->separator == ',' && table->first_line == 1 && table->rows > 1 &&
-           table->columns > 2 && counted == table->columns;
+    struct text_table numbers = {table->array->values,
+                                 table->rows,
+                                 table->columns,
+                                 table->first_line,
+                                 table->lines.names == table->columns,
+                                 table->separator == ','};
+    if (table->indexed && !text_labels_drop_index(&numbers, error))
+        return false;
+    table->columns = numbers.columns;
+    table->count = numbers.rows * numbers.columns;
+    if (table->count > table->max_count)
+        return refuse_size(table, error);
+    return table->indexed || table->lines.has_shape || text_labels_refuse(&numbers, error);
 }
 
 static bool read_rows(struct table *table, struct error *error)
@@ -237,11 +276,7 @@ static bool read_rows(struct table *table, struct error *error)
                            "line %zu: between semicolons, the point may be a decimal point or "
                            "mark thousands; part the columns with commas, and mark no thousands",
                            table->point_line);
-    if (begins_with_column_numbers(table))
-        return error_input(error, "line 1: 0,1,2... may be column numbers or data; "
-                                  "begin it with # if they are names, or put a comment line "
-                                  "above it if they are data");
-    return true;
+    return settle_labels(table, error);
 }
 
 bool array_read_text(struct array *array, const struct array_source *source, struct error *error)

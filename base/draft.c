@@ -1,5 +1,6 @@
 #include "base/draft.h"
 
+#include "base/array_name.h"
 #include "base/calibration.h"
 #include "base/json.h"
 
@@ -233,6 +234,7 @@ bool draft_is_same_file(const char *one, const char *other)
 {
     struct stat a, b;
     return one && other &&
-           (strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
+           (strcmp(one, other) == 0 || (stat(array_name_split(one).file, &a) == 0 &&
+                                        stat(array_name_split(other).file, &b) == 0 &&
                                         a.st_dev == b.st_dev && a.st_ino == b.st_ino));
 }

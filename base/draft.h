@@ -42,5 +42,5 @@ void draft_discard(struct draft *draft);
 /* All three steps, for content that is in memory. */
 bool draft_save(const char *path, const void *content, size_t bytes, struct error *error);
 
-/* Whether writing one would replace the other. Either may be NULL. */
+/* Whether writing one would replace the other. Either may be NULL, or an array in a file. */
 bool draft_is_same_file(const char *one, const char *other);

@@ -4,7 +4,7 @@
  *
  * The child has the file as its input. It writes a report, the values, and another report. */
 #include "base/common.h"
-#include "base/fits_image.h"
+#include "base/fits_hdu.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,19 +51,22 @@ static bool tell_values(struct report *report)
             !tell(values, part * sizeof *values))
             return false;
     }
+    allow_more_time();
+    fits_hdu_verify(&report->image, &report->error); /* the last report has the verdict */
     return true;
 }
 
 /* Before main(), so that every program that reads arrays can be its own child. */
 __attribute__((constructor)) static void serve_if_child(int count, char **arguments)
 {
-    if (count != 2 || strcmp(arguments[0], CHILD_NAME) != 0)
+    if (count != 3 || strcmp(arguments[0], CHILD_NAME) != 0)
         return;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     allow_more_time();
     struct report report = {0};
     bool found = fits_image_open(&report.image, STDIN_FILENO, &report.error) &&
-                 fits_image_find(&report.image, strtoull(arguments[1], NULL, 10), &report.error);
+                 fits_image_find(&report.image, arguments[2], strtoull(arguments[1], NULL, 10),
+                                 &report.error);
     _exit(!(tell(&report, sizeof report) && found && tell_values(&report) &&
             tell(&report, sizeof report)));
 }
@@ -75,7 +78,7 @@ static int spawn(pid_t *child, const struct array_source *source, int output)
     const char *library_path = getenv("LD_LIBRARY_PATH");
     snprintf(bytes, sizeof bytes, "%zu", source->bytes);
     snprintf(libraries, sizeof libraries, "LD_LIBRARY_PATH=%s", library_path ? library_path : "");
-    char *arguments[] = {CHILD_NAME, bytes, NULL};
+    char *arguments[] = {CHILD_NAME, bytes, (char *)source->member, NULL};
     char *environment[] = {"OPENBLAS_NUM_THREADS=1", library_path ? libraries : NULL, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

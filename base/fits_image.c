@@ -1,40 +1,19 @@
 #include "base/fits_image.h"
 
 #include "base/common.h"
+#include "base/fits_hdu.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-static bool refuse(int status, struct error *error)
+bool fits_image_refuse(int status, struct error *error)
 {
     if (status == MEMORY_ALLOCATION || status == ARRAY_TOO_BIG || status == FILE_NOT_OPENED)
         return error_input(error, "damaged FITS, or there is no memory or descriptor left for it");
     char cause[FLEN_STATUS];
     fits_get_errstatus(status, cause);
     return error_input(error, "truncated or damaged FITS (%s); copy or save it again", cause);
-}
-
-static bool holds_image(fitsfile *file, int *status)
-{
-    int type = ANY_HDU, bitpix, rank = 0;
-    LONGLONG axes[ARRAY_MAX_RANK];
-    if (fits_get_hdu_type(file, &type, status) || type != IMAGE_HDU ||
-        fits_get_img_paramll(file, ARRAY_MAX_RANK, &bitpix, &rank, axes, status))
-        return false;
-    for (int axis = 0; axis < LESSER(rank, ARRAY_MAX_RANK); axis++)
-        if (axes[axis] == 0)
-            return false;
-    return rank > 0;
-}
-
-static bool find_image(fitsfile *file, struct error *error)
-{
-    int status = 0;
-    while (!holds_image(file, &status) && !status)
-        fits_movrel_hdu(file, 1, NULL, &status);
-    if (status == END_OF_FILE)
-        return error_input(error, "no HDU holds an image; save the array as one, not as a table");
-    return !status || refuse(status, error);
 }
 
 static enum pixel_format format_of(int type)
@@ -45,12 +24,25 @@ static enum pixel_format format_of(int type)
                                                     : PIXEL_F32;
 }
 
+/* Other programs have FORMAT cards too. */
+static bool is_recording(fitsfile *file)
+{
+    char creator[FLEN_VALUE];
+    int status = 0;
+    fits_read_key_str(file, "CREATOR", creator, NULL, &status);
+    fits_read_key_lng(file, "FORMAT", &(long){0}, NULL, &status);
+    return !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0;
+}
+
 bool fits_image_open(struct fits_image *image, int fd, struct error *error)
 {
-    *image = (struct fits_image){0};
+    *image = (struct fits_image){.fd = fd};
     int status = 0;
     image->file = fits_from_descriptor(fd, READONLY, &status);
-    return !status || refuse(status, error);
+    if (status)
+        return fits_image_refuse(status, error);
+    image->is_recording = is_recording(image->file);
+    return true;
 }
 
 void fits_image_close(struct fits_image *image)
@@ -62,13 +54,14 @@ void fits_image_close(struct fits_image *image)
 
 bool fits_image_is_primary(const struct fits_image *image)
 {
-    return holds_image(image->file, &(int){0});
+    return fits_hdu_holds_image(image->file) && !fits_hdu_has_next(image);
 }
 
-bool fits_image_find(struct fits_image *image, size_t file_bytes, struct error *error)
+bool fits_image_find(struct fits_image *image, const char *member, size_t file_bytes,
+                     struct error *error)
 {
     fitsfile *file = image->file;
-    if (!find_image(file, error))
+    if (!fits_hdu_choose(image, member, error))
         return false;
     int status = 0, bitpix, scaled_type, rank;
     LONGLONG axes[ARRAY_MAX_RANK], start, end;
@@ -77,11 +70,11 @@ bool fits_image_find(struct fits_image *image, size_t file_bytes, struct error *
     fits_get_hduaddrll(file, NULL, &start, &end, &status);
     bool compressed = fits_is_compressed_image(file, &status);
     if (status)
-        return refuse(status, error);
+        return fits_image_refuse(status, error);
     if (rank > ARRAY_MAX_RANK)
         return error_input(error, "it has %d axes, and the limit is %d", rank, ARRAY_MAX_RANK);
     if (compressed && (size_t)end > file_bytes)
-        return refuse(END_OF_FILE, error);
+        return fits_image_refuse(END_OF_FILE, error);
     image->array = (struct array){.rank = rank, .format = format_of(scaled_type)};
     for (int axis = 0; axis < rank; axis++)
         image->array.shape[axis] = axes[rank - 1 - axis];
@@ -111,7 +104,7 @@ bool fits_image_read(struct fits_image *image, size_t first, size_t count, float
     int status = 0, any_blank = 0;
     if (fits_read_img(image->file, TDOUBLE, first + 1, count, &blank, image->chunk, &any_blank,
                       &status))
-        return refuse(status, error);
+        return fits_image_refuse(status, error);
     for (size_t i = 0; i < count; i++)
         values[i] = image->chunk[i];
     if (any_blank)

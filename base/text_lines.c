@@ -189,6 +189,28 @@ static bool names_box_columns_out_of_order(const char *title)
     return place == COUNT_OF(names) && named == place && misplaced;
 }
 
+/* pandas and R leave the name of their index empty: ",flat" or "","V1". */
+static void note_names(struct text_lines *lines)
+{
+    const char *text = lines->text + (begins_with(lines->text, "\"\"") ? 2 : 0);
+    lines->corner = *text && strchr(",;\t", *text) ? *text : '\0';
+    lines->names = 0;
+    bool quoted = false;
+    for (const char *c = text; lines->corner && *c; c++) {
+        quoted ^= *c == '"';
+        if (!quoted && *c == lines->corner) {
+            lines->names++;
+            if (!c[1] || c[1] == *c)
+                lines->corner = '\0';
+        }
+    }
+    if (lines->corner)
+        return;
+    lines->names = 0;
+    for (const char *word = first_word(text); *word; word = next_word(word))
+        lines->names++;
+}
+
 /* A spreadsheet saves an empty row as separators alone, or in a single column as "". Unless a
  * title follows, that "" is a missing value. */
 bool text_lines_next(struct text_lines *lines)
@@ -198,11 +220,13 @@ bool text_lines_next(struct text_lines *lines)
         make_plain(lines->text);
         if (!lines->begun && names_box_columns_out_of_order(lines->text))
             return stop(lines, "put the columns in the order x, y, width, height");
+        lines->has_shape |= !lines->begun && begins_with(lines->text, "# shape (");
         cut_comment(lines->text);
         if (!*first_word(lines->text)) {
             if (strcmp(lines->text, "\"\"") == 0)
                 empty_cell_line = lines->number;
         } else if (!lines->begun && is_title(lines->text)) {
+            note_names(lines);
             empty_cell_line = 0;
         } else if (empty_cell_line) {
             lines->number = empty_cell_line;

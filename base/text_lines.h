@@ -13,6 +13,9 @@ struct text_lines {
     bool begun;    /* the titles are past */
     bool failed;   /* `error` says why text_lines_next() stopped */
     struct error *error;
+    bool has_shape; /* a comment above the table begins "# shape (" */
+    size_t names;   /* in the last title, if it has the look of column names */
+    char corner;    /* the separator after its first cell, if only that one is empty */
 };
 
 bool text_lines_open(struct text_lines *lines, FILE *file, struct error *error);

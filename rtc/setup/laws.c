@@ -1,5 +1,6 @@
 #include "rtc/setup/laws.h"
 
+#include "base/array_name.h"
 #include "base/hash.h"
 #include "rtc/laws/matrices.h"
 #include "rtc/setup/law_lists.h"
@@ -143,7 +144,7 @@ bool laws_defer(const struct setup *setup, enum array_role role, const char *pat
 uint64_t laws_file_identity(const char *path)
 {
     struct stat file;
-    if (stat(path, &file) != 0)
+    if (stat(array_name_split(path).file, &file) != 0)
         return 0;
     uint64_t hash = hash_bytes(HASH_START, &file.st_ino, sizeof file.st_ino);
     hash = hash_bytes(hash, &file.st_size, sizeof file.st_size);

@@ -24,6 +24,8 @@ def saved(write, *arguments):
 
 def text():
     tables = ["1 2\n3 4\n", "# a\r\nx,y\r\n1.5,2\r\n", '"1,5";2\r-3;4,25', "1D3|nan\n", "a\n1\t2\n"]
+    tables += [",0,1\n0,1.5,2\n1,3,4\n", ",a\n0,5\n2,6\n", "1 2 3 4\n0 0 8 8\n", "2\n.5\n.5\n"]
+    tables += ["0 .5\n1 .5\n", "1 2 3 4 5\n9 8 0 6 -1\n", "# shape (2, 2)\n0 1\n.5 .5\n"]
     seeds = [table.encode(code) for table in tables for code in ("utf-8", "utf-16")]
     marks = ["\ufeff", "\u2212", "\u00a0", "#N/A", "1.#INF", '""', "//", "x y width height"]
     return [*seeds, gzip.compress(seeds[0], mtime=0)], NUMBERS + marks
@@ -39,6 +41,8 @@ def primary():
     hdus = [fits.PrimaryHDU(IMAGE.astype(kind)) for kind in ["u1", "i1", "u2", "i2", "i8", "f4"]]
     hdus[3].header.update(BLANK=7, BSCALE=2, BZERO=-3, PCOUNT=0, GCOUNT=1)
     seeds = [saved(hdu.writeto)[: 2880 + hdu.data.nbytes] for hdu in hdus]
+    hdus[5].add_checksum(when="")
+    seeds.append(saved(hdus[5].writeto)[: 2880 + hdus[5].data.nbytes])
     cards = ["NAXIS3  =", "BLANK   =", "BZERO   =", "BSCALE  =", "GROUPS  = T", "END     "]
     return [*seeds, gzip.compress(seeds[2], mtime=0)], NUMBERS + cards
 
@@ -47,6 +51,9 @@ def extension():
     methods = ["RICE_1", "HCOMPRESS_1", "PLIO_1", "GZIP_2"]
     hdus = [fits.CompImageHDU(IMAGE.astype("i2"), compression_type=each) for each in methods]
     hdus += [fits.CompImageHDU(IMAGE.astype("f4"), dither_seed=1), fits.ImageHDU(IMAGE)]
+    summed = fits.ImageHDU(IMAGE, name="A")
+    summed.add_checksum(when="")
+    hdus += [fits.HDUList([fits.PrimaryHDU(first), summed]) for first in (np.zeros(2), IMAGE)]
     return [saved(hdu.writeto).rstrip(b"\0") + bytes(8) for hdu in hdus], NUMBERS
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from conftest import BUILD
+
+import aortc as package
 
 PROGRAM = BUILD / "tests/programs/array_copy"
 U8, U16, F32, I16 = 1, 2, 3, 4
@@ -65,8 +68,12 @@ def as_npy(values):
     return saved(lambda file: np.save(file, values))
 
 
-def as_fits(*hdus):
-    return saved(fits.HDUList(list(hdus)).writeto)
+def as_fits(*hdus, **options):
+    return saved(lambda file: fits.HDUList(list(hdus)).writeto(file, **options))
+
+
+def flipped(content, at):
+    return content[:at] + bytes([content[at] ^ 2]) + content[at + 1 :]
 
 
 def test_every_sample(shared, copy):
@@ -135,10 +142,28 @@ TABLE = fits.BinTableHDU.from_columns([fits.Column("A", "E", array=[1, 2])])
 NPY = as_npy(IMAGE)
 FITS = as_fits(fits.PrimaryHDU(IMAGE, fits.Header({"OBSERVER": "nobody"})))
 TILED = as_fits(fits.PrimaryHDU(), fits.CompImageHDU(IMAGE.astype("i2")))
+PLACEHOLDER = as_fits(fits.PrimaryHDU(np.zeros(2)), fits.ImageHDU(IMAGE))
+SUMMED = as_fits(fits.PrimaryHDU(IMAGE, fits.Header({"BSCALE": 1, "A": "nobody"})), checksum=True)
+SUMMED_EXTENSION = as_fits(fits.PrimaryHDU(), fits.ImageHDU(IMAGE), checksum=True)
+SEVERAL = as_fits(
+    fits.PrimaryHDU(IMAGE),
+    TABLE,
+    *(fits.ImageHDU(n * IMAGE, name=name) for n, name in [(2, "DARK 1"), (3, "SCI"), (4, "SCI")]),
+)
 READABLE = {
-    "extension": as_fits(
-        fits.PrimaryHDU(), TABLE, fits.ImageHDU(), fits.ImageHDU(IMAGE), fits.ImageHDU(-IMAGE)
+    "extension": as_fits(fits.PrimaryHDU(), TABLE, fits.ImageHDU(), fits.ImageHDU(IMAGE)),
+    "placeholder": PLACEHOLDER,
+    "placeholder before tiles": as_fits(
+        fits.PrimaryHDU(np.zeros(1, "u1")), fits.CompImageHDU(IMAGE.astype("i2"))
     ),
+    "a table behind": as_fits(fits.PrimaryHDU(IMAGE), TABLE),
+    "rubbish behind": FITS + b"rubbish" * 999,
+    "checksums": SUMMED,
+    "checksums in an extension": SUMMED_EXTENSION,
+    "checksums of tiles": as_fits(
+        fits.PrimaryHDU(), fits.CompImageHDU(IMAGE.astype("i2")), checksum=True
+    ),
+    "an MD5": as_fits(fits.PrimaryHDU(IMAGE, fits.Header({"CHECKSUM": "0f" * 16}))),
     "gzipped fits": gzip.compress(FITS),
     "gzipped npy": gzip.compress(NPY),
     "gzipped text": gzip.compress(saved(lambda file: np.savetxt(file, IMAGE))),
@@ -163,6 +188,15 @@ REFUSED = {
     "five axes npy": (as_npy(np.zeros((2,) * 5)), "axes"),
     "five axes fits": (as_fits(fits.PrimaryHDU(np.zeros((2,) * 5))), "5 axes"),
     "table": (as_fits(fits.PrimaryHDU(), TABLE), "no HDU holds an image"),
+    "several": (SEVERAL, "[0] PRIMARY (50, 60), [2] DARK 1 (50, 60), [3] SCI"),
+    "very many": (as_fits(fits.PrimaryHDU(), *map(fits.ImageHDU, IMAGE.T)), "...; put the name"),
+    "small but not zero": (as_fits(fits.PrimaryHDU(np.ones(2)), fits.ImageHDU(IMAGE)), "[1]"),
+    "two as small": (as_fits(fits.PrimaryHDU(np.zeros(2)), fits.ImageHDU(np.ones(2))), "[1]"),
+    "placeholder and table": (as_fits(fits.PrimaryHDU(np.zeros(2)), TABLE), "table"),
+    "cut behind a placeholder": (PLACEHOLDER[: 2 * 2880 + 300], "truncated"),
+    "flipped value": (flipped(SUMMED, 2888), "DATASUM"),
+    "flipped value in an extension": (flipped(SUMMED_EXTENSION, 2 * 2880 + 8), "DATASUM"),
+    "flipped card": (flipped(SUMMED, SUMMED.index(b"nobody")), "CHECKSUM"),
     "cut npy": (NPY[:-1], "truncated"),
     "cut npy header": (NPY[:40], "truncated"),
     "cut fits": (FITS[: 2880 + IMAGE.nbytes - 1], "truncated"),
@@ -189,6 +223,57 @@ def test_refusals_name_file_and_cause(tmp_path, copy, case):
     (tmp_path / "in").write_bytes(content)
     message = copy("in", status=2)
     assert message.startswith("in: ") and cause in message
+
+
+def test_brackets_name_one_array_of_several(tmp_path, copy):
+    (tmp_path / "a[b]").write_bytes(gzip.compress(SEVERAL))
+    for member, factor in [("0", 1), ("primary", 1), ("Dark 1", 2), ("4", 4)]:
+        assert_same(copy(f"a[b][{member}]")[0], factor * IMAGE)
+    for member in ["SCI", "FLAT", "1", "5", "2;1", "1:2,1:2"]:
+        assert "[3] SCI" in copy(f"a[b][{member}]", status=2)
+    (tmp_path / "a[b][0]").write_bytes(as_npy(-IMAGE))
+    assert_same(copy("a[b][0]")[0], -IMAGE)
+    assert "one array" in copy("a[b][0][0]", status=2)
+
+
+def test_a_named_array_goes_from_the_ini_file_through_a_recording_and_its_replay(
+    tmp_path, service, aortc
+):
+    rng = np.random.default_rng(4)
+    arrays = {"FRAME": rng.uniform(9, 99, (8, 8)), "A": np.eye(2, 8), "B": rng.normal(size=(2, 8))}
+    hdus = [fits.ImageHDU(array, name=name) for name, array in arrays.items()]
+    (tmp_path / "lab.fits").write_bytes(as_fits(fits.PrimaryHDU(), *hdus))
+    running = service(
+        "[camera]\ndriver = file\npath = lab.fits[FRAME]\n[sensor]\ngrid = 2\n"
+        "[control]\nmatrix = lab.fits[A] ; a comment\n[compute]\nengine = cpu\n"
+    )
+    aortc("ctl", "set", "control.matrix", "lab.fits[3]")
+    assert_same(package.connect(running.socket_path).get("control.matrix"), arrays["B"])
+    aortc("record", "--frames", 2, "--pixels", "--out", "run.fits")
+    config = unquote(fits.getval(tmp_path / "run.fits", "CONFIG")).splitlines()
+    matrix = next(line for line in config if line.startswith("control.matrix")).replace(" = ", "=")
+    assert matrix.endswith("/lab.fits[3]")
+    aortc("replay", "bench.ini", "run.fits", "--set", matrix, "--out", "again.fits")
+    aortc("convert", "array", "again.fits[COMMANDS]", "commands.npy")
+    product = arrays["B"] @ fits.getdata(tmp_path / "run.fits", "SLOPES")[0]
+    gain = running.ask("get", key="control.gain")["value"]
+    np.testing.assert_allclose(np.load(tmp_path / "commands.npy")[0], -gain * product, atol=1e-5)
+    for command in (["record", "--frames", 1], ["replay", "bench.ini", "run.fits"]):
+        assert "lab.fits" in aortc(*command, "--out", "lab.fits", "--force", status=2).stderr
+
+    with fits.open(tmp_path / "run.fits") as run:
+        run[0].header["PIXLOST"] = 1
+        run["PIXELS"].data[1] = 0
+        run.writeto(tmp_path / "lossy.fits")
+    done = aortc("replay", "bench.ini", "lossy.fits", "--out", "/dev/null", "--json")
+    assert json.loads(done.stdout)["frames"] == 1
+
+
+def test_a_real_control_matrix_behind_two_zeros(tmp_path, aortc):
+    matrix = np.random.default_rng(5).normal(size=(54, 1464))
+    (tmp_path / "in").write_bytes(as_fits(fits.PrimaryHDU(np.zeros(2)), fits.ImageHDU(matrix)))
+    aortc("convert", "array", "in", "out.npy")
+    assert_same(np.load(tmp_path / "out.npy"), matrix)
 
 
 @pytest.mark.parametrize("method", ["RICE_1", "HCOMPRESS_1", "PLIO_1"])

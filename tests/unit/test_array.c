@@ -73,6 +73,51 @@ static void one_row_or_column_has_rank_1(void **state)
     assert_text_gives("x,y,width,height\n0,1,2,3\n", "(4,)", (float[]){0, 1, 2, 3});
 }
 
+static void the_index_of_pandas_is_left_out(void **state)
+{
+    (void)state;
+    static const char *const tables[] = {
+        ",0,1,2\n0,1,-0.5,30\n1,4.25,5,0.006\n",
+        ",a,b [V],\"c, d\"\r\n3,1,-0.5,30\r\n7,4.25,5,0.006\r\n",
+        "\t0\t1\t2\n0\t1\t-0.5\t30\n1\t4.25\t5\t0.006\n",
+        "\"\";\"V1\";\"V2\";\"V3\"\n\"1\";1;-0,5;30\n\"2\";4,25;5;0,006\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        assert_text_gives(tables[i], "(2, 3)", table);
+    assert_text_gives(",0\n0,1\n1,-0.5\n2,30\n", "(3,)", table);
+    assert_text_gives(",flat\n0,1\n1,-0.5\n2,30\n", "(3,)", table);
+    assert_text_gives(",flat\n0,7\n1,5\n", "(2,)", (float[]){7, 5});
+    assert_succeeds(array_read(&array, "in", 2, &error), error);
+    array_free(&array);
+    assert_false(array_read(&array, "in", 1, &error));
+}
+
+static void numbers_that_only_look_like_labels_are_data(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"1,2,3,4,5\n10,9,8,7,6\n", "(2, 5)"}, /* maps */
+        {"1 2 3 4 5\n0 6 -1 8 0\n", "(2, 5)"},
+        {"1 6\n2 7\n3 8\n4 9\n5 10\n", "(5, 2)"},
+        {"5\n4\n3\n2\n1\n0\n", "(6,)"},   /* an order */
+        {"1 2 3 4\n4 2 3 4\n", "(2, 4)"}, /* boxes */
+        {"x,y,width,height\n0,1,2,3\n8,8,4,4\n", "(2, 4)"},
+        {"0 0 1 1\n1 0 1 1\n2 0 1 1\n3 0 1 1\n4 0 1 1\n", "(5, 4)"},
+        {"3 0 8 8\n", "(4,)"},
+        {"0 5 0.5\n1 0 0.5\n2 0 0.5\n3 5 0.5\n4 5 1\n", "(5, 3)"}, /* slaves */
+        {"2 0 0.5\n", "(3,)"},
+        {"1\n0.5\n", "(2,)"},
+        {"1 0\n0 1\n", "(2, 2)"},
+        {",A title,\n0.5,1.5,2\n3,4,5\n", "(2, 3)"},
+        {"# shape (2, 3)\n1,2,3\n0.5,0.25,0.5\n", "(2, 3)"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        require(read_bytes(cases[i][0], strlen(cases[i][0])), "%s: %s", cases[i][0], error.text);
+        assert_string_equal(array_shape_text(array.rank, array.shape).text, cases[i][1]);
+    }
+    array_free(&array);
+}
+
 static void utf16_in_both_byte_orders(void **state)
 {
     (void)state;
@@ -110,6 +155,21 @@ static void doubtful_text_is_refused_with_its_line(void **state)
         {"1.5;2\n3;4,5\n", "a point on line 1 and a comma on line 2"},
         {"1\u00a0234\n", "line 1: \"1??234\""},
         {"0,1,2\n0.5,0.25,1\n", "column numbers"},
+        {"# flat\n1 2 3\n0.5 0 0.25\n", "line 2: this row may be column numbers"},
+        {"0,1\n0.5,0.25\n", "column numbers"},
+        {"1\t2\t3\t4\t5\n0\t0\t0\t0\t0\n", "column numbers"},
+        {"1,2,3,4,5\n0,1,2,3,0\n4,5,6,7,8\n", "column numbers"},
+        {"0,1,2,3\n0,0,8,8\n8,0,8,8\n", "column numbers"},
+        {"0,0.5\n1,0.25\n2,0\n", "index"},
+        {"actuator,flat\n1,0.5\n2,0.25\n", "index"},
+        {"0,0.0\n1,0.0\n2,0.0\n3,0.0\n4,0.0\n", "index"},
+        {"0,0,0,8,8\n1,8,0,8,8\n2,0,8,8,8\n3,8,8,8,8\n4,16,8,8,8\n", "index"},
+        {",flat\n1,0.5\n0,0.25\n", "index"},
+        {"3\n0.5\n0\n0.25\n", "count"},
+        {"2 0.5 0.25\n", "count"},
+        {"5\n900\n901\n900\n899\n900\n", "count"},
+        {"3 2\n0.5 1.5\n2.5 3\n4 5.5\n", "count"},
+        {"2\n0.5 1 2\n3 4 5\n", "count"},
         {"Y,X,width,height\n0,8,8,8\n", "line 1: put the columns in the order"},
         {"0x10\n", "line 1"},
         {"50%\n", "line 1"},
@@ -229,6 +289,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(tables_as_people_save_them),
         scratch_test(one_row_or_column_has_rank_1),
+        scratch_test(the_index_of_pandas_is_left_out),
+        scratch_test(numbers_that_only_look_like_labels_are_data),
         scratch_test(utf16_in_both_byte_orders),
         scratch_test(doubtful_text_is_refused_with_its_line),
         scratch_test(values_that_are_not_finite_are_kept_and_found),

@@ -1,5 +1,6 @@
 #include "tools/inverse/options.h"
 
+#include "base/array_name.h"
 #include "config/value.h"
 
 #include <stdlib.h>
@@ -56,7 +57,7 @@ static bool read_basis(struct inverse_options *options, struct error *error)
         return true;
     while (*basis < BASIS_OWN && strcasecmp(options->basis, names[*basis]) != 0)
         ++*basis;
-    return *basis != BASIS_OWN || access(options->basis, F_OK) == 0 ||
+    return *basis != BASIS_OWN || access(array_name_split(options->basis).file, F_OK) == 0 ||
            error_input(error,
                        "--basis takes zernike, kl, svd or a file, and there is no file \"%s\"",
                        options->basis);

@@ -1,5 +1,6 @@
 #include "tools/monitor/system.h"
 
+#include "base/array_name.h"
 #include "base/geometry.h"
 #include "base/hash.h"
 
@@ -144,13 +145,13 @@ uint64_t system_file_stamp(const json_t *value)
 {
     struct stat about;
     const char *path = json_string_value(value);
-    if (!path || stat(path, &about) != 0 || !S_ISREG(about.st_mode))
+    if (!path || stat(array_name_split(path).file, &about) != 0 || !S_ISREG(about.st_mode))
         return 0;
     char facts[128];
     snprintf(facts, sizeof facts, "%ju %ju %jd %jd.%ld", (uintmax_t)about.st_dev,
              (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
              about.st_mtim.tv_nsec);
-    return hash_text(HASH_START, facts) | 1;
+    return hash_text(hash_text(HASH_START, path), facts) | 1;
 }
 
 const float *system_keep_array(struct kept_array *kept, const json_t *value, size_t count)

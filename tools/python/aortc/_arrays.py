@@ -131,9 +131,10 @@ def shaped(array: NDArray[np.float32], key: str) -> NDArray[np.float32]:
 def load(path: str, convert: Callable[[str, str], object]) -> NDArray[np.float32]:
     """As the service would. `convert` makes a .npy file of any other."""
     try:
-        with open(path, "rb") as stream:
-            if stream.peek().startswith(np.lib.format.MAGIC_PREFIX):
-                return np.asarray(np.load(stream), np.float32)
+        if os.path.lexists(path) or not path.endswith("]"):  # else it is one array of a file
+            with open(path, "rb") as stream:
+                if stream.peek().startswith(np.lib.format.MAGIC_PREFIX):
+                    return np.asarray(np.load(stream), np.float32)
     except (OSError, ValueError, EOFError) as cause:
         raise Error(f"cannot read {path}, from which the service took it: {cause}") from None
     with tempfile.TemporaryDirectory(prefix="aortc-") as scratch:
