@@ -1,9 +1,10 @@
 """Every live key that may be left out can be unset again."""
 
-import aortc as package
 import numpy as np
 import pytest
 from conftest import ROOT
+
+import aortc as package
 
 SIM = ROOT / "config/examples/sim.ini"
 
