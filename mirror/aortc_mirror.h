@@ -97,6 +97,10 @@ struct aortc_mirror_driver {
     /* Output thread, straight after a failed `send`, and as real time; optional. The device's own
      * words for the failure, or NULL. The host copies them at once. */
     const char *(*explain)(void *mirror);
+
+    /* A command may be lost although `send` succeeded, as on a network. The host then sends the
+     * commands that park the mirror again and again, each with the count that it had. */
+    int may_lose_commands;
 };
 
 #ifdef __cplusplus

@@ -141,6 +141,25 @@ bool guard_arrived(const struct guard *guard, struct demand demand)
     return on_their_way(guard, demand) == 0;
 }
 
+struct guard_repeats guard_repeat(struct guard *guard, int64_t now_ns)
+{
+    struct guard_repeats all = {true, INT64_MAX};
+    FOR_EACH_GATE (gate, guard) {
+        if (!gate->mirror.driver->may_lose_commands || !gate->delivered)
+            continue;
+        int64_t due_ns = gate_repeat(gate, now_ns);
+        all.due_ns = LESSER(all.due_ns, due_ns);
+        all.done &= gate->repeats >= GUARD_REPEATS;
+    }
+    return all;
+}
+
+void guard_repeat_afresh(struct guard *guard)
+{
+    FOR_EACH_GATE (gate, guard)
+        gate->repeats = 0;
+}
+
 void guard_rehearse(struct guard *guard, struct demand demand)
 {
     FOR_EACH_GATE (gate, guard)

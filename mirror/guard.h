@@ -52,6 +52,21 @@ struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint6
 /* The same, but only to the mirrors that have not arrived. */
 struct guard_outcome guard_ramp(struct guard *guard, struct demand demand, uint64_t frame);
 
+/* Called while a mirror is parked or on its way there. Where its driver may lose commands, sends
+ * the last one again if that is due: GUARD_REPEATS times at short intervals, then ever more rarely.
+ * A repeat is no new command, and keeps its count. */
+#define GUARD_REPEATS 20
+
+struct guard_repeats {
+    bool done;      /* with those at short intervals */
+    int64_t due_ns; /* the next; INT64_MAX for none */
+};
+
+struct guard_repeats guard_repeat(struct guard *guard, int64_t now_ns);
+
+/* Starts the repeats over, as each command does. */
+void guard_repeat_afresh(struct guard *guard);
+
 /* Limits a demand and throws the result away, to warm the cache. */
 void guard_rehearse(struct guard *guard, struct demand demand);
 

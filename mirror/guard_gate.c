@@ -14,6 +14,8 @@
 /* Against a coupled limit a ramp can creep on for ever. It ends below this part of a step. */
 #define CREEP 1e-4
 
+#define REPEAT_NS (10 * NS_PER_MS)
+
 /* Shrinks the window to what lies within a step of `shape`. */
 VECTORISED static void narrow(float *restrict low, float *restrict high,
                               const float *restrict shape, double step, int count)
@@ -168,8 +170,17 @@ static void record(struct gate *gate, const struct aortc_command *command)
     atomic_store_explicit(&journal->frame, command->frame, memory_order_relaxed);
     atomic_store_explicit(&journal->count, command->count, memory_order_relaxed);
     atomic_store_explicit(&journal->newest, 1 - before, memory_order_release);
-    atomic_store_explicit(&journal->attempts, journal->attempts + 1, memory_order_release);
     gate->next = journal->commands[before];
+}
+
+static int call_driver(struct gate *gate, const struct aortc_command *command)
+{
+    struct journal *journal = gate->journal;
+    atomic_store_explicit(&journal->attempts, journal->attempts + 1, memory_order_release);
+    gate->called_ns = clock_now_ns();
+    int failure = gate->mirror.driver->send(gate->mirror.device, command);
+    atomic_store_explicit(&journal->returns, journal->attempts, memory_order_release);
+    return failure;
 }
 
 /* Every gate does this once for each command, so all keep to the same one of the joined arrays. */
@@ -190,10 +201,28 @@ int64_t gate_transmit(struct gate *gate, uint64_t frame)
     struct aortc_command command = {gate->next, frame, gate->count + 1};
     gate->sent = gate->next;
     record(gate, &command);
-    int64_t sent_ns = clock_now_ns();
-    gate->send_errno = gate->mirror.driver->send(gate->mirror.device, &command);
-    atomic_store_explicit(&gate->journal->returns, gate->journal->attempts, memory_order_release);
-    return sent_ns;
+    gate->send_errno = call_driver(gate, &command);
+    gate->repeats = 0;
+    return gate->called_ns;
+}
+
+/* The pauses grow so that a mirror behind a link that was down for long is parked soon after it is
+ * back, and yet a day's repeats do not fill the socket of a program that reads none meanwhile. */
+static int64_t next_pause_ns(const struct gate *gate)
+{
+    return gate->repeats < GUARD_REPEATS ? REPEAT_NS : gate->pause_ns + gate->pause_ns / 8;
+}
+
+int64_t gate_repeat(struct gate *gate, int64_t now_ns)
+{
+    if (now_ns >= gate->called_ns + next_pause_ns(gate)) {
+        /* One that fails is as one that is lost. */
+        call_driver(gate,
+                    &(struct aortc_command){gate->command, gate->journal->frame, gate->count});
+        gate->pause_ns = next_pause_ns(gate);
+        gate->repeats++;
+    }
+    return gate->called_ns + next_pause_ns(gate);
 }
 
 int gate_settle(struct gate *gate, struct demand demand)

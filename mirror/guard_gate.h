@@ -25,6 +25,8 @@ struct gate {
     const float *sent;
     int send_errno;
     uint64_t count;
+    int repeats;                 /* of `command` */
+    int64_t called_ns, pause_ns; /* the last call of the driver, and the pause before that repeat */
     int saturated;
     bool delivered; /* the last send succeeded, so the mirror is known to hold `command` */
     bool has_failed;
@@ -41,6 +43,9 @@ void gate_restart(struct gate *gate, const float *start);
 bool gate_limit(struct gate *gate, struct demand demand);
 int64_t gate_transmit(struct gate *gate, uint64_t frame); /* returns when the driver was called */
 int gate_settle(struct gate *gate, struct demand demand);
+
+/* Sends the delivered command once more if that is due. Returns when it next is. */
+int64_t gate_repeat(struct gate *gate, int64_t now_ns);
 
 /* The last command goes again. */
 void gate_refuse(struct gate *gate);

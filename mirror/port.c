@@ -48,9 +48,10 @@ static const char *port_explain(void *device)
 
 struct mirror port_mirror(struct port *port)
 {
-    static const struct aortc_mirror_driver driver = {
-        .name = "port", .send = port_send, .explain = port_explain};
-    return (struct mirror){&driver, port};
+    static const struct aortc_mirror_driver drivers[] = {
+        {.name = "port", .send = port_send, .explain = port_explain},
+        {.name = "port", .send = port_send, .explain = port_explain, .may_lose_commands = 1}};
+    return (struct mirror){&drivers[port->driver->may_lose_commands != 0], port};
 }
 
 void port_close(struct port *port)

@@ -139,4 +139,5 @@ const struct aortc_mirror_driver mirror_udp_driver = {
     .send = udp_send,
     .close = udp_close,
     .identify = udp_identify,
+    .may_lose_commands = 1,
 };

@@ -49,7 +49,7 @@ class Surface:
     def __init__(self, rules):
         self.rules, self.shape = rules, rules["park"]
         self.commands = self.count = self.gaps = 0
-        self.breaches = []
+        self.breaches, self.last = [], None
         self.link = socket.socket(type=socket.SOCK_DGRAM)
         self.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, rules.get("buffer", 1 << 22))
         self.link.bind(("127.0.0.1", 0))
@@ -71,7 +71,10 @@ class Surface:
         for _ in range(self.meminfo()[0] // LEAST_DATAGRAM_BYTES + 1):
             if not select.select([self.link], [], [], 0)[0]:
                 return
-            self.take(self.link.recv(65536))
+            arrived = self.link.recvfrom(65536)
+            if arrived != self.last:  # which would be a repeat, and no command
+                self.take(arrived[0])
+            self.last = arrived
 
     def meminfo(self):
         """The bytes that are waiting come first, and the count of drops last."""

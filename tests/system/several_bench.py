@@ -69,6 +69,7 @@ class SeveralBench:
             np.save(f"{name}.npy", array)
         self.start_service, self.service = start_service, None
         self.mirrors = {"dm": bound_socket(), "stage": bound_socket()}
+        self.last = {}
         self.ports = {"big": free_port(), "small": free_port()}
         self.ports |= {name: link.getsockname()[1] for name, link in self.mirrors.items()}
         self.number = self.read = 0
@@ -104,7 +105,10 @@ class SeveralBench:
         link.setblocking(False)
         try:
             while True:
-                shapes.append(np.frombuffer(link.recv(65536), "<f4", offset=32))
+                arrived = link.recvfrom(65536)
+                if arrived != self.last.get(mirror):  # which would be a repeat
+                    shapes.append(np.frombuffer(arrived[0], "<f4", offset=32))
+                self.last[mirror] = arrived
         except BlockingIOError:
             return shapes
 

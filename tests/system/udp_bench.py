@@ -69,6 +69,7 @@ class UdpBench:
         self.camera_address = ("127.0.0.1", free_port())
         self.config = configuration(self.camera_address[1], self.mirror.getsockname()[1])
         self.number = 0
+        self._last = None
 
     def start(self, *overrides, **options):
         self.service = self.start_service(self.config, *overrides, **options)
@@ -79,7 +80,10 @@ class UdpBench:
         return self._read()
 
     def _read(self):
-        data = self.mirror.recv(65536)
+        """Passes over the repeats of a command."""
+        while (arrived := self.mirror.recvfrom(65536)) == self._last:
+            pass
+        self._last, data = arrived, arrived[0]
         magic, _, _, frame, count, first, total = struct.unpack_from("<4sHHQQII", data)
         assert (magic, first, total) == (b"AODM", 0, ACTUATORS)
         return Command(frame, count, np.frombuffer(data, "<f4", offset=32).astype(float))
