@@ -38,6 +38,9 @@ const struct aortc_key aravis_keys[ARAVIS_KEYS] = {
                           "What the path carries, if that is less than either end says"},
     [ARAVIS_FEATURES] = {"features", TEXT, 0, "",
                          .help = "Other GenICam features, as Name=Value, Name=Value"},
+    [ARAVIS_BYTE_ORDER] =
+        {"byte_order", TEXT, 0, "auto",
+         .help = "Of 16-bit pixels: little, big, or auto to go by the camera and its frames"},
 };
 
 static const char *text_of(const struct aortc_camera_setup *setup, enum aravis_key key)
@@ -121,7 +124,7 @@ static int read_choices(struct aravis_settings *settings, const struct aortc_cam
                             receiver);
     const char *format = text_of(setup, ARAVIS_PIXEL_FORMAT);
     settings->layout =
-        (struct wire_layout){wire_format_named(format), setup->width, setup->height, 0};
+        (struct wire_layout){wire_format_named(format), setup->width, .height = setup->height};
     if (*format && !settings->layout.format)
         return plugin_error(error, ARAVIS_PIXEL_FORMAT, "\"%.60s\" is not " WIRE_FORMAT_NAMES,
                             format);
@@ -134,6 +137,18 @@ static int read_choices(struct aravis_settings *settings, const struct aortc_cam
     return 0;
 }
 
+static int read_byte_order(struct aravis_settings *settings, const char *text,
+                           struct aortc_error *error)
+{
+    if (strcasecmp(text, "little") == 0)
+        settings->byte_order = BYTE_ORDER_LITTLE;
+    else if (strcasecmp(text, "big") == 0)
+        settings->byte_order = BYTE_ORDER_BIG;
+    else if (*text && strcasecmp(text, "auto") != 0)
+        return plugin_error(error, ARAVIS_BYTE_ORDER, "\"%.60s\" is not auto, little or big", text);
+    return 0;
+}
+
 int aravis_read_settings(struct aravis_settings *settings, const struct aortc_camera_setup *setup,
                          struct aortc_error *error)
 {
@@ -142,6 +157,7 @@ int aravis_read_settings(struct aravis_settings *settings, const struct aortc_ca
         settings->numbers[key] = *text_of(setup, key) ? setup->values[key].number : NAN;
     return read_address(settings, text_of(setup, ARAVIS_ADDRESS), error) ||
            read_choices(settings, setup, error) ||
+           read_byte_order(settings, text_of(setup, ARAVIS_BYTE_ORDER), error) ||
            read_features(settings, text_of(setup, ARAVIS_FEATURES), error);
 }
 

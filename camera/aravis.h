@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "camera/byte_order.h"
 #include "camera/unpack.h"
 
 #define ARAVIS_ABSENT                                                                              \
@@ -23,6 +24,7 @@ enum aravis_key {
     ARAVIS_PACKET_SIZE,
     ARAVIS_LINK_MBPS,
     ARAVIS_FEATURES,
+    ARAVIS_BYTE_ORDER,
     ARAVIS_KEYS,
 };
 
@@ -41,6 +43,7 @@ struct aravis_feature {
 struct aravis_settings {
     char address[ARAVIS_NAME_BYTES], trigger[ARAVIS_NAME_BYTES];
     bool direct;
+    enum byte_order byte_order;
     struct wire_layout layout;
     double numbers[ARAVIS_KEYS];
     int feature_count;

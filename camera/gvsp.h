@@ -2,6 +2,7 @@
  * whole. It knows no socket and no clock. docs/cameras.md has the rules. */
 #pragma once
 
+#include "camera/chunks.h"
 #include "camera/coverage.h"
 #include "camera/unpack.h"
 
@@ -17,7 +18,7 @@ enum gvsp_count {
     GVSP_USED,
     GVSP_FOREIGN,      /* from another sender, which only the caller can tell */
     GVSP_MALFORMED,    /* or of an unknown kind, or marked as an error by the camera */
-    GVSP_WRONG_LAYOUT, /* the leader of another size or format */
+    GVSP_WRONG_LAYOUT, /* the leader of another size or format, or the end of such chunks */
     GVSP_LATE,         /* of a frame that is finished or abandoned, or far from the sequence */
     GVSP_COUNTS,
 };
@@ -30,16 +31,28 @@ struct gvsp_sequence {
 /* Goes on to this id, and returns its number. An id that does not rise starts again. */
 uint64_t gvsp_sequence_advance(struct gvsp_sequence *sequence, uint64_t id, bool extended);
 
+/* What a leader says of its frame. */
+struct gvsp_leader {
+    uint64_t id; /* 0 for no leader */
+    size_t padding;
+    bool chunked; /* the image is one of the payload's chunks */
+};
+
 struct gvsp {
     struct wire_layout layout; /* with the padding of the last leader */
     size_t packet_size, room;
-    uint8_t *bytes; /* the open frame, as on the wire */
+    size_t step; /* bytes in each payload but a frame's last, as the latest first one had */
+    struct image_chunk chunk; /* where the last payload of chunks had its image */
+    struct gvsp_leader early; /* of the next frame, if it has overtaken the end of the open one */
+    uint8_t *bytes;           /* the open frame, as on the wire */
     struct coverage coverage;
     struct gvsp_sequence sequence; /* of sound leaders, since any other packet may be a stray */
 
     bool underway, led; /* frame `id` is open; its leader has come */
-    bool extended;
+    bool extended, chunked;
+    bool filling, spoilt; /* a payload has come; it can no longer become whole */
     uint64_t id;
+    uint32_t payloads; /* as its trailer says; 0 before that */
     int rows;
     int64_t used_ns;
 

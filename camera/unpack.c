@@ -18,6 +18,14 @@ static void copy_16(void *pixels, const uint8_t *bytes, size_t first, size_t cou
     memcpy(pixels, bytes + 2 * first, 2 * count);
 }
 
+static void swap_16(void *pixels, const uint8_t *bytes, size_t first, size_t count)
+{
+    uint16_t *restrict out = pixels;
+    const uint8_t *restrict in = bytes + 2 * first;
+    for (size_t i = 0; i < count; i++)
+        out[i] = in[2 * i] << 8 | in[2 * i + 1];
+}
+
 /* Lowest bit first. A pixel of 10 or 12 bits always lies in exactly two bytes. */
 static inline uint16_t pick_bits(const uint8_t *bytes, size_t pixel, int bits)
 {
@@ -67,14 +75,14 @@ static void unpack_12_packed(void *pixels, const uint8_t *bytes, size_t first, s
 }
 
 static const struct wire_format formats[] = {
-    {"Mono8", 0x01080001, 8, AORTC_PIXEL_U8, copy_8},
-    {"Mono10", 0x01100003, 16, AORTC_PIXEL_U16, copy_16},
-    {"Mono12", 0x01100005, 16, AORTC_PIXEL_U16, copy_16},
-    {"Mono14", 0x01100025, 16, AORTC_PIXEL_U16, copy_16},
-    {"Mono16", 0x01100007, 16, AORTC_PIXEL_U16, copy_16},
-    {"Mono10p", 0x010a0046, 10, AORTC_PIXEL_U16, unpack_10p},
-    {"Mono12p", 0x010c0047, 12, AORTC_PIXEL_U16, unpack_12p},
-    {"Mono12Packed", 0x010c0006, 12, AORTC_PIXEL_U16, unpack_12_packed},
+    {"Mono8", 0x01080001, 8, 8, AORTC_PIXEL_U8, copy_8},
+    {"Mono10", 0x01100003, 10, 16, AORTC_PIXEL_U16, copy_16},
+    {"Mono12", 0x01100005, 12, 16, AORTC_PIXEL_U16, copy_16},
+    {"Mono14", 0x01100025, 14, 16, AORTC_PIXEL_U16, copy_16},
+    {"Mono16", 0x01100007, 16, 16, AORTC_PIXEL_U16, copy_16},
+    {"Mono10p", 0x010a0046, 10, 10, AORTC_PIXEL_U16, unpack_10p},
+    {"Mono12p", 0x010c0047, 12, 12, AORTC_PIXEL_U16, unpack_12p},
+    {"Mono12Packed", 0x010c0006, 12, 12, AORTC_PIXEL_U16, unpack_12_packed},
 };
 
 const struct wire_format *wire_format_named(const char *name)
@@ -116,12 +124,12 @@ void wire_unpack(const struct wire_layout *layout, const uint8_t *bytes, int fir
     const struct wire_format *format = layout->format;
     size_t width = layout->width;
     size_t row_bytes = width * pixel_bytes((enum pixel_format)format->unpacked);
+    wire_unpacker *unpack = layout->big_endian && format->bits == 16 ? swap_16 : format->unpack;
     char *out = pixels;
     if (!layout->padding)
-        format->unpack(out + first_row * row_bytes, bytes, first_row * width,
-                       (end_row - first_row) * width);
+        unpack(out + first_row * row_bytes, bytes, first_row * width,
+               (end_row - first_row) * width);
     else
         for (int row = first_row; row < end_row; row++)
-            format->unpack(out + row * row_bytes, bytes + row * (stride_bits(layout) / 8), 0,
-                           width);
+            unpack(out + row * row_bytes, bytes + row * (stride_bits(layout) / 8), 0, width);
 }

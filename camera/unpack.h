@@ -5,12 +5,14 @@
 
 #include <stdbool.h>
 
+typedef void wire_unpacker(void *pixels, const uint8_t *bytes, size_t first, size_t count);
+
 struct wire_format {
     const char *name;
     uint32_t code;
-    int bits; /* that a pixel takes on the wire */
+    int depth, bits; /* that a pixel has, and that it takes on the wire */
     enum aortc_pixel_format unpacked;
-    void (*unpack)(void *pixels, const uint8_t *bytes, size_t first, size_t count);
+    wire_unpacker *unpack;
 };
 
 #define WIRE_FORMAT_NAMES "Mono8, Mono10, Mono12, Mono14, Mono16, Mono10p, Mono12p or Mono12Packed"
@@ -24,7 +26,8 @@ const struct wire_format *wire_format_coded(uint32_t code);
 struct wire_layout {
     const struct wire_format *format;
     int width, height;
-    size_t padding; /* bytes after each row */
+    size_t padding;  /* bytes after each row */
+    bool big_endian; /* of the formats that take 16 bits */
 };
 
 /* The frame's bytes, with all its padding. */

@@ -1,5 +1,6 @@
 #include "camera/aravis/accepted.h"
 
+#include "base/common.h"
 #include "base/plugin.h"
 #include "base/text.h"
 #include "camera/aravis/feature.h"
@@ -20,19 +21,56 @@ static double read_live(ArvCamera *camera, double (*get)(ArvCamera *, GError **)
     return number;
 }
 
+/* On some cameras the rate that was set is only a ceiling, and another feature has the real one. */
+static double get_real_rate(ArvCamera *camera, GError **cause)
+{
+    static const char *const names[] = {"BslResultingAcquisitionFrameRate", "ResultingFrameRate",
+                                        "ResultingFrameRateAbs", "AcquisitionResultingFrameRate"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (ARV_IS_GC_FLOAT(feature_node(camera, names[i])) && feature_exists(camera, names[i]))
+            return arv_camera_get_float(camera, names[i], cause);
+    return arv_camera_get_frame_rate(camera, cause);
+}
+
 void accepted_read_live(ArvCamera *camera, struct accepted *accepted)
 {
     accepted->numbers[ARAVIS_EXPOSURE] = read_live(camera, arv_camera_get_exposure_time);
     accepted->numbers[ARAVIS_GAIN] = read_live(camera, arv_camera_get_gain);
     accepted->numbers[ARAVIS_FRAME_RATE] =
-        *accepted->trigger ? NAN : read_live(camera, arv_camera_get_frame_rate);
+        *accepted->trigger ? NAN : read_live(camera, get_real_rate);
 }
 
-void accepted_read_trigger(ArvCamera *camera, struct accepted *accepted)
+static void read_selected_trigger(ArvCamera *camera, struct accepted *accepted)
 {
-    if (strcmp(feature_text(camera, "TriggerMode"), "On") == 0)
+    if (!*accepted->trigger && strcmp(feature_text(camera, "TriggerMode"), "On") == 0)
         text_append(accepted->trigger, sizeof accepted->trigger, "%s",
                     feature_text(camera, "TriggerSource"));
+}
+
+/* A user set or a feature may have left any trigger selected. */
+void accepted_read_trigger(ArvCamera *camera, struct accepted *accepted)
+{
+    read_selected_trigger(camera, accepted);
+    if (*accepted->trigger || !feature_exists(camera, "TriggerSelector"))
+        return;
+    guint count = 0;
+    const char **names = arv_camera_dup_available_triggers(camera, &count, NULL);
+    for (guint i = 0; i < count && !*accepted->trigger; i++) {
+        arv_camera_set_string(camera, "TriggerSelector", names[i], NULL);
+        read_selected_trigger(camera, accepted);
+    }
+    g_free((void *)names);
+}
+
+/* The last is Aravis's name for the bit that every GigE Vision camera has for it. */
+static bool claims_big_endian(ArvCamera *camera, const struct wire_format *format)
+{
+    static const char *const names[] = {"PixelBigEndian", "pgrPixelBigEndian",
+                                        "ArvGevSCPSBigEndian"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (feature_exists(camera, names[i]) && arv_camera_get_boolean(camera, names[i], NULL))
+            return true;
+    return format->depth == 16 && byte_order_model_is_big(feature_text(camera, "DeviceModelName"));
 }
 
 static void read_identity(ArvCamera *camera, struct accepted *accepted)
@@ -80,6 +118,7 @@ static int read_layout(ArvCamera *camera, struct accepted *accepted, struct aort
         return plugin_error(error, ARAVIS_PIXEL_FORMAT,
                             "the camera sends %s; set pixel_format to " WIRE_FORMAT_NAMES,
                             feature_text(camera, "PixelFormat"));
+    layout->big_endian = claims_big_endian(camera, layout->format);
     if (accepted->numbers[ARAVIS_PACKET_SIZE] < GVSP_SMALLEST_PACKET)
         return plugin_error(error, ARAVIS_PACKET_SIZE, "the camera has %.0f; set it to the MTU",
                             accepted->numbers[ARAVIS_PACKET_SIZE]);

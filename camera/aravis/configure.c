@@ -4,8 +4,10 @@
 #include "base/plugin.h"
 #include "base/text.h"
 #include "camera/aravis/feature.h"
+#include "camera/aravis/live.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Many cameras lack or lock what they cannot change, so a value that is there is not written. */
 static int set_integer(ArvCamera *camera, const char *feature, double number, int key,
@@ -13,6 +15,8 @@ static int set_integer(ArvCamera *camera, const char *feature, double number, in
 {
     if (isnan(number) || feature_integer(camera, feature) == number)
         return 0;
+    if (feature_check_step(camera, feature, (gint64)number, key, error))
+        return plugin_failed();
     GError *cause = NULL;
     arv_camera_set_integer(camera, feature, (gint64)number, &cause);
     char what[64];
@@ -54,15 +58,12 @@ static int set_geometry(ArvCamera *camera, const struct aravis_settings *setting
                     ARAVIS_OFFSET_Y, error);
 }
 
-/* A camera without these features runs freely anyway. */
 static int set_trigger(ArvCamera *camera, const char *source, struct aortc_error *error)
 {
     arv_camera_set_acquisition_mode(camera, ARV_ACQUISITION_MODE_CONTINUOUS, NULL);
     GError *cause = NULL;
     if (*source)
         arv_camera_set_trigger(camera, source, &cause);
-    else
-        arv_camera_clear_triggers(camera, NULL);
     return feature_check_choice(camera, "TriggerSource", &cause, ARAVIS_TRIGGER, "the trigger",
                                 error);
 }
@@ -72,7 +73,7 @@ static int set_packet_size(ArvCamera *camera, double size, int mtu, struct aortc
 {
     GError *cause = NULL;
     if (isnan(size) && mtu && arv_camera_gv_get_packet_size(camera, NULL) > (guint)mtu)
-        size = mtu;
+        size = (double)feature_round_down(camera, "GevSCPSPacketSize", mtu, &(gint64){0});
     if (!isnan(size))
         arv_camera_gv_set_packet_size(camera, (gint)size, &cause);
     return feature_check(&cause, ARAVIS_PACKET_SIZE, "the packet size", error);
@@ -82,7 +83,7 @@ static int set_packet_size(ArvCamera *camera, double size, int mtu, struct aortc
 static int set_feature(ArvCamera *camera, const struct aravis_feature *feature,
                        struct accepted *accepted, struct aortc_error *error)
 {
-    ArvGcNode *node = arv_device_get_feature(arv_camera_get_device(camera), feature->name);
+    ArvGcNode *node = feature_node(camera, feature->name);
     if (!ARV_IS_GC_FEATURE_NODE(node))
         return plugin_error(error, ARAVIS_FEATURES,
                             "the camera has no feature %s; mind the capitals, and see "
@@ -92,6 +93,10 @@ static int set_feature(ArvCamera *camera, const struct aravis_feature *feature,
         return plugin_error(error, ARAVIS_FEATURES, "%s %s", feature->name,
                             feature->valued ? "is a command; give its name alone"
                                             : "needs a value; write it as Name=Value");
+    if (ARV_IS_GC_INTEGER_NODE(node) &&
+        feature_check_step(camera, feature->name, g_ascii_strtoll(feature->value, NULL, 0),
+                           ARAVIS_FEATURES, error))
+        return plugin_failed();
     GError *cause = NULL;
     arv_camera_set_access_check_policy(camera, ARV_ACCESS_CHECK_POLICY_ENABLE);
     if (feature->valued)
@@ -109,37 +114,6 @@ static int set_feature(ArvCamera *camera, const struct aravis_feature *feature,
                 *accepted->features ? ", " : "", feature->name, value && !cause ? "=" : "",
                 value && !cause ? value : "");
     g_clear_error(&cause);
-    return 0;
-}
-
-/* An automatic exposure or gain would undo the value. */
-static int set_live(ArvCamera *camera, enum aravis_key key, double number,
-                    struct aortc_error *error)
-{
-    GError *cause = NULL;
-    if (key == ARAVIS_EXPOSURE) {
-        arv_camera_set_exposure_time_auto(camera, ARV_AUTO_OFF, NULL);
-        arv_camera_set_exposure_time(camera, number, &cause);
-    } else if (key == ARAVIS_GAIN) {
-        arv_camera_set_gain_auto(camera, ARV_AUTO_OFF, NULL);
-        arv_camera_set_gain(camera, number, &cause);
-    } else {
-        arv_camera_set_frame_rate(camera, number, &cause);
-    }
-    char what[32];
-    snprintf(what, sizeof what, "%g", number);
-    return feature_check(&cause, key, what, error);
-}
-
-/* Some cameras let their present rate limit the exposure, and others the reverse. So the rate goes
- * first as far as it will, and again last. */
-static int set_live_keys(ArvCamera *camera, const double *numbers, struct aortc_error *error)
-{
-    if (!isnan(numbers[ARAVIS_FRAME_RATE]) && !isnan(numbers[ARAVIS_EXPOSURE]))
-        arv_camera_set_frame_rate(camera, numbers[ARAVIS_FRAME_RATE], NULL);
-    for (int key = ARAVIS_EXPOSURE; key <= ARAVIS_FRAME_RATE; key++)
-        if (!isnan(numbers[key]) && set_live(camera, key, numbers[key], error))
-            return plugin_failed();
     return 0;
 }
 
@@ -166,56 +140,61 @@ static int check_layout(const struct aravis_settings *settings, const struct acc
     return 0;
 }
 
-static int refuse_rate(const struct accepted *accepted, struct aortc_error *error)
+static int set_features(ArvCamera *camera, const struct aravis_settings *settings, int first,
+                        int end, struct accepted *accepted, struct aortc_error *error)
 {
-    return plugin_error(error, ARAVIS_FRAME_RATE, "the trigger on %s sets the rate",
-                        accepted->trigger);
+    for (int i = first; i < end; i++)
+        if (set_feature(camera, &settings->features[i], accepted, error))
+            return plugin_failed();
+    return 0;
+}
+
+/* A user set overwrites everything, so the features that lead up to it go before the keys. */
+static int count_early_features(const struct aravis_settings *settings)
+{
+    int count = settings->feature_count;
+    while (count > 0 && strcmp(settings->features[count - 1].name, "UserSetLoad") != 0)
+        count--;
+    return count;
+}
+
+static int check_trigger(const struct aravis_settings *settings, const struct accepted *accepted,
+                         struct aortc_error *error)
+{
+    if (*settings->trigger && !*accepted->trigger)
+        return plugin_error(error, ARAVIS_TRIGGER,
+                            "the camera has it off again; look at `features`");
+    return 0;
+}
+
+/* A crashed run leaves it streaming and locked, and a trigger that is on may lock the rate, which
+ * Aravis turns off before it sets one. A camera without these features runs freely anyway. */
+static void release(ArvCamera *camera)
+{
+    arv_camera_stop_acquisition(camera, NULL);
+    feature_lock_transport(camera, false, NULL);
+    arv_camera_clear_triggers(camera, NULL);
 }
 
 int configure_camera(ArvCamera *camera, const struct aravis_settings *settings,
                      struct accepted *accepted, struct aortc_error *error)
 {
     const double *numbers = settings->numbers;
-    arv_camera_stop_acquisition(camera, NULL); /* a crashed run leaves it on, and the size locked */
+    int early = count_early_features(settings);
+    release(camera);
     arv_camera_set_range_check_policy(camera, ARV_RANGE_CHECK_POLICY_ENABLE);
-    if (set_geometry(camera, settings, error) || set_trigger(camera, settings->trigger, error) ||
-        set_packet_size(camera, numbers[ARAVIS_PACKET_SIZE], accepted->link.mtu, error))
+    if (set_features(camera, settings, 0, early, accepted, error))
         return plugin_failed();
-    for (int i = 0; i < settings->feature_count; i++)
-        if (set_feature(camera, &settings->features[i], accepted, error))
-            return plugin_failed();
+    if (early && (*settings->trigger || !isnan(numbers[ARAVIS_FRAME_RATE])))
+        release(camera);
+    if (set_geometry(camera, settings, error) || set_trigger(camera, settings->trigger, error) ||
+        set_packet_size(camera, numbers[ARAVIS_PACKET_SIZE], accepted->link.mtu, error) ||
+        live_stop_automatics(camera, error) ||
+        set_features(camera, settings, early, settings->feature_count, accepted, error))
+        return plugin_failed();
     accepted_read_trigger(camera, accepted);
-    if (*accepted->trigger && !isnan(numbers[ARAVIS_FRAME_RATE]))
-        return refuse_rate(accepted, error); /* Aravis would turn the trigger off */
-    return set_live_keys(camera, numbers, error) ||
+    return check_trigger(settings, accepted, error) ||
+           live_set_all(camera, numbers, accepted, error) ||
            accepted_read(camera, numbers[ARAVIS_LINK_MBPS], accepted, error) ||
            check_layout(settings, accepted, error);
-}
-
-/* Aravis would take the nearest rate without a word. */
-static int check_rate(ArvCamera *camera, double rate_hz, const struct accepted *accepted,
-                      struct aortc_error *error)
-{
-    if (*accepted->trigger)
-        return refuse_rate(accepted, error);
-    GError *cause = NULL;
-    double least = 0, most = 0;
-    arv_camera_get_frame_rate_bounds(camera, &least, &most, &cause);
-    if (feature_check(&cause, ARAVIS_FRAME_RATE, "a question about its rates", error))
-        return plugin_failed();
-    if (rate_hz < least || rate_hz > most)
-        return plugin_error(error, ARAVIS_FRAME_RATE,
-                            "with this exposure and region the camera takes %g to %g Hz", least,
-                            most);
-    return 0;
-}
-
-int configure_live(ArvCamera *camera, enum aravis_key key, double number, struct accepted *accepted,
-                   struct aortc_error *error)
-{
-    if ((key == ARAVIS_FRAME_RATE && check_rate(camera, number, accepted, error)) ||
-        set_live(camera, key, number, error))
-        return plugin_failed();
-    accepted_read_live(camera, accepted);
-    return 0;
 }

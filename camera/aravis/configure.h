@@ -7,7 +7,3 @@
 /* `accepted` has its link already. */
 int configure_camera(ArvCamera *camera, const struct aravis_settings *settings,
                      struct accepted *accepted, struct aortc_error *error);
-
-/* Changes a live key, and reads them all again, since each may limit another. */
-int configure_live(ArvCamera *camera, enum aravis_key key, double number, struct accepted *accepted,
-                   struct aortc_error *error);

@@ -1,6 +1,7 @@
 #include "camera/aravis/connection.h"
 
 #include "base/plugin.h"
+#include "camera/aravis/busy.h"
 #include "camera/aravis/feature.h"
 #include "camera/aravis/registers.h"
 
@@ -40,6 +41,7 @@ static ArvDevice *open_device(const char *address, GError **cause)
 int connection_begin(struct connection *connection, const char *address, struct aortc_error *error)
 {
     *connection = (struct connection){0};
+    busy_install_retries();
     GError *cause = NULL;
     ArvDevice *device = open_device(address, &cause);
     if (device) {
@@ -83,6 +85,8 @@ int connection_stream(struct connection *connection, struct intake *intake,
     connection->intake = intake;
     accepted->port = intake->receiver->attach(intake, &channel, &cause);
     if (!cause)
+        feature_lock_transport(connection->camera, true, &cause);
+    if (!cause)
         arv_camera_start_acquisition(connection->camera, &cause);
     return feature_check(&cause, PLUGIN_NO_KEY, "the start of its stream", error);
 }
@@ -95,9 +99,12 @@ enum connection_standing connection_probe(struct connection *connection)
     if (arv_device_read_register(device, REGISTER_PRIVILEGE, &privilege, &cause))
         arv_device_read_register(device, REGISTER_STREAM_PORT, &port, &cause);
     bool silent = g_error_matches(cause, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_TIMEOUT);
+    bool busy = g_error_matches(cause, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_PROTOCOL_ERROR_BUSY);
     g_clear_error(&cause);
     if (silent)
         return CONNECTION_SILENT;
+    if (busy) /* that says nothing either way; the next look will */
+        return CONNECTION_OURS;
     return privilege & PRIVILEGE_HELD && (int)(port & UINT16_MAX) == connection->accepted.port
                ? CONNECTION_OURS
                : CONNECTION_NOT_OURS;
@@ -108,6 +115,7 @@ void connection_end(struct connection *connection, bool ours)
     struct intake *intake = connection->intake;
     if (intake && ours) {
         arv_camera_stop_acquisition(connection->camera, NULL);
+        feature_lock_transport(connection->camera, false, NULL);
         arv_device_write_register(arv_camera_get_device(connection->camera), REGISTER_STREAM_PORT,
                                   0, NULL);
     }

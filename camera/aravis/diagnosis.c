@@ -80,7 +80,8 @@ static bool explain_overload(struct diagnosis *diagnosis, const struct accepted 
     return true;
 }
 
-static void explain_damage(struct diagnosis *diagnosis, const struct accepted *accepted)
+static void explain_damage(struct diagnosis *diagnosis, const struct accepted *accepted,
+                           bool direct)
 {
     const struct wire_layout *layout = &accepted->layout;
     if (diagnosis->misshapen)
@@ -91,8 +92,26 @@ static void explain_damage(struct diagnosis *diagnosis, const struct accepted *a
     else if (!explain_overload(diagnosis, accepted))
         SAY(diagnosis,
             "packets come, but no whole frame; likely causes: %s; the link loses packets, or is "
-            "full",
-            about_mtu(accepted).text);
+            "full%s",
+            about_mtu(accepted).text,
+            direct ? ""
+                   : "; the camera's packets are under half full, or its frames overlap, which "
+                     "takes receiver = direct");
+}
+
+static void explain_byte_order(struct diagnosis *diagnosis, struct intake *intake)
+{
+    const char *order = intake->big_endian ? "big" : "little";
+    if (intake->swapped_frames)
+        SAY(diagnosis,
+            "its pixels turned out to be %s-endian after %llu frames; set byte_order = %s, and "
+            "repeat any calibration taken from those",
+            order, (unsigned long long)intake->swapped_frames, order);
+    else if (intake->order_verdict == BYTE_ORDER_DOUBTFUL)
+        SAY(diagnosis,
+            "read as %s-endian, every pixel is a multiple of 256; give it more light, or set "
+            "byte_order",
+            order);
 }
 
 void diagnosis_update(struct diagnosis *diagnosis, struct intake *intake,
@@ -108,7 +127,7 @@ void diagnosis_update(struct diagnosis *diagnosis, struct intake *intake,
     else if (diagnosis->silent_ns > patience_ns(accepted))
         explain_silence(diagnosis, accepted);
     else if (diagnosis->broken_ns > 2 * patience_ns(accepted))
-        explain_damage(diagnosis, accepted);
-    else
-        explain_overload(diagnosis, accepted);
+        explain_damage(diagnosis, accepted, intake->receiver == &receiver_direct);
+    else if (!explain_overload(diagnosis, accepted))
+        explain_byte_order(diagnosis, intake);
 }

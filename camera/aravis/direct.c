@@ -112,6 +112,7 @@ static struct receipt direct_read(struct intake *intake, struct aortc_frame *fra
                                   int64_t timeout_ns)
 {
     struct direct *direct = (struct direct *)intake;
+    direct->gvsp.layout.big_endian = intake->big_endian;
     enum aortc_read_result result = inbox_read(&direct->inbox, take, direct, frame, timeout_ns);
     return (struct receipt){result, direct->drops};
 }

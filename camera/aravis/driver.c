@@ -25,6 +25,7 @@ struct aravis_camera {
     struct event quitting;
     uint64_t logged_network, logged_overrun;
     int64_t next_loss_log_ns;
+    bool logged_big_endian;
 
     pthread_mutex_t lock; /* for the diagnosis */
     struct diagnosis diagnosis;
@@ -41,6 +42,15 @@ static void log_losses(struct aravis_camera *camera, int64_t now_ns)
     camera->logged_network = network;
     camera->logged_overrun = overrun;
     camera->next_loss_log_ns = now_ns + LOSS_LOG_NS;
+}
+
+static void log_byte_order(struct aravis_camera *camera)
+{
+    bool big = camera->intake->big_endian;
+    if (big != camera->logged_big_endian)
+        log_info("camera %s: its pixels are read as %s-endian", camera->address,
+                 big ? "big" : "little");
+    camera->logged_big_endian = big;
 }
 
 static void diagnose(struct aravis_camera *camera)
@@ -61,6 +71,7 @@ static void watch(void *argument)
 {
     struct aravis_camera *camera = argument;
     for (uint32_t seen; seen = event_read(&camera->quitting), !camera->quit;) {
+        log_byte_order(camera);
         diagnose(camera);
         log_losses(camera, clock_now_ns());
         event_wait(&camera->quitting, seen, clock_now_ns() + WATCH_NS);
@@ -133,7 +144,7 @@ static size_t aravis_report(void *device, struct aortc_reading *readings, size_t
     struct keeper_view view;
     keeper_look(camera->keeper, &view);
     const double *numbers = view.accepted.numbers;
-    enum { COMMON = 12 };
+    enum { COMMON = 13 };
     struct aortc_reading all[COMMON + GVSP_COUNTS] = {
         {"connected", view.connected && intake_is_live(intake)},
         {"reconnections", view.reconnections},
@@ -147,6 +158,7 @@ static size_t aravis_report(void *device, struct aortc_reading *readings, size_t
         {"stream_port", view.accepted.port},
         {"receive_buffer_bytes", intake->buffer_bytes},
         {"ignored_wrong_size", intake->wrong_layout},
+        {"big_endian", intake->big_endian},
     };
     size_t count = COMMON;
     if (intake->receiver->report)

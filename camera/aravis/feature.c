@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+ArvGcNode *feature_node(ArvCamera *camera, const char *feature)
+{
+    return arv_device_get_feature(arv_camera_get_device(camera), feature);
+}
+
 bool feature_exists(ArvCamera *camera, const char *feature)
 {
     return arv_camera_is_feature_available(camera, feature, NULL);
@@ -23,6 +28,34 @@ const char *feature_text(ArvCamera *camera, const char *feature)
     return text ? text : "";
 }
 
+/* Steps count from the minimum, but descriptions with a minimum of 1 mean multiples. */
+gint64 feature_round_down(ArvCamera *camera, const char *feature, gint64 value, gint64 *step)
+{
+    gint64 least = 0;
+    arv_camera_get_integer_bounds(camera, feature, &least, NULL, NULL);
+    *step = arv_camera_get_integer_increment(camera, feature, NULL);
+    if (*step <= 1 || value < least || (least == 1 && value % *step == 0))
+        return value;
+    return value - (gint64)(((guint64)value - (least == G_MININT64 ? 0 : least)) % *step);
+}
+
+int feature_check_step(ArvCamera *camera, const char *feature, gint64 value, int key,
+                       struct aortc_error *error)
+{
+    gint64 step = 0, below = feature_round_down(camera, feature, value, &step);
+    if (below == value)
+        return 0;
+    return plugin_error(
+        error, key, "the camera's %s goes in steps of %lld; ask for %lld or %lld, not %lld",
+        feature, (long long)step, (long long)below, (long long)below + step, (long long)value);
+}
+
+void feature_lock_transport(ArvCamera *camera, bool locked, GError **cause)
+{
+    if (ARV_IS_GC_INTEGER(feature_node(camera, "TLParamsLocked")))
+        arv_camera_set_integer(camera, "TLParamsLocked", locked, cause);
+}
+
 int feature_check(GError **cause, int key, const char *what, struct aortc_error *error)
 {
     if (!*cause)
@@ -39,7 +72,7 @@ int feature_check_choice(ArvCamera *camera, const char *feature, GError **cause,
 {
     if (feature_check(cause, key, what, error) == 0)
         return 0;
-    ArvGcNode *node = arv_device_get_feature(arv_camera_get_device(camera), feature);
+    ArvGcNode *node = feature_node(camera, feature);
     if (error->key == PLUGIN_NO_KEY || !ARV_IS_GC_ENUMERATION(node))
         return plugin_failed();
     guint count = 0;

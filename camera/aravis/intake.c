@@ -35,8 +35,27 @@ static bool join_session(struct intake *intake)
     }
     intake->receiver->restart(intake);
     intake->numbered = false;
+    intake->order_verdict = BYTE_ORDER_UNTOLD;
     intake->joined = session;
     return session % 2;
+}
+
+/* Frames are judged until one tells. If it was read wrongly it is dropped; and if others were used
+ * before it, the camera counts as lost, so that no loop stays closed across the change. */
+static enum aortc_read_result check_byte_order(struct intake *intake, struct aortc_frame *frame)
+{
+    if (!intake->judges_order || intake->order_verdict == BYTE_ORDER_RIGHT)
+        return AORTC_READ_FRAME;
+    enum byte_order_verdict verdict = byte_order_judge(&intake->layout, frame->pixels);
+    if (verdict != BYTE_ORDER_SWAPPED) {
+        if (verdict != BYTE_ORDER_UNTOLD)
+            intake->order_verdict = verdict;
+        return AORTC_READ_FRAME;
+    }
+    intake->swapped_frames = intake->whole - 1;
+    intake->big_endian = !intake->big_endian;
+    intake->order_verdict = BYTE_ORDER_RIGHT;
+    return intake->swapped_frames ? AORTC_READ_LOST : AORTC_READ_DAMAGED;
 }
 
 enum aortc_read_result intake_read(struct intake *intake, struct aortc_frame *frame,
@@ -48,7 +67,9 @@ enum aortc_read_result intake_read(struct intake *intake, struct aortc_frame *fr
     struct receipt receipt = intake->receiver->read(intake, frame, timeout_ns);
     if (receipt.result == AORTC_READ_FRAME) {
         count_whole_frame(intake, frame->number, receipt.drops);
-    } else if (receipt.result == AORTC_READ_DAMAGED) {
+        return check_byte_order(intake, frame);
+    }
+    if (receipt.result == AORTC_READ_DAMAGED) {
         count_loss(intake, 1, receipt.drops);
         intake->damaged++;
     }

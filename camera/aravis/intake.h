@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/common.h"
+#include "camera/byte_order.h"
 #include "camera/gvsp.h"
 
 #include <arv.h>
@@ -44,6 +45,8 @@ extern const struct receiver receiver_direct, receiver_aravis;
 
 struct intake {
     const struct receiver *receiver;
+    struct wire_layout layout;
+    bool judges_order; /* the frames may overrule `big_endian` */
     _Atomic unsigned
         session; /* the keeper counts each start and end, so it is odd while streaming */
     _Atomic int buffer_bytes; /* of the socket */
@@ -54,6 +57,9 @@ struct intake {
     /* The ingest thread's. */
     alignas(CACHE_LINE) _Atomic unsigned joined; /* the session that it reads */
     _Atomic uint64_t reads, whole, lost_network, lost_overrun;
+    _Atomic bool big_endian;
+    _Atomic enum byte_order_verdict order_verdict; /* on this session's frames */
+    _Atomic uint64_t swapped_frames; /* that were used before the byte order was changed */
     bool numbered;
     uint64_t number, damaged; /* of the last whole frame; frames since then, already counted */
     uint32_t drops;           /* that earlier losses account for */

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "camera/aravis/configure.h"
 #include "camera/aravis/connection.h"
+#include "camera/aravis/live.h"
 
 #include <math.h>
 #include <string.h>
@@ -106,10 +107,17 @@ static int create_intake(struct keeper *keeper, struct aortc_error *error)
     padded.padding = SPARE_PADDING;
     size_t room = GREATER(LESSER(accepted->payload_bytes, MOST_PAYLOAD_BYTES), wire_bytes(&padded));
     const struct receiver *receiver = settings->direct ? &receiver_direct : &receiver_aravis;
-    keeper->intake = receiver->create(accepted->layout, ROUND_UP(room, CACHE_LINE));
-    if (!keeper->intake)
+    struct intake *intake = keeper->intake =
+        receiver->create(accepted->layout, ROUND_UP(room, CACHE_LINE));
+    if (!intake)
         return plugin_error(error, PLUGIN_NO_KEY, "out of memory, or of sockets");
-    keeper->intake->receiver = receiver;
+    intake->receiver = receiver;
+    intake->layout = accepted->layout;
+    bool given = settings->byte_order != BYTE_ORDER_AUTO,
+         wide = accepted->layout.format->bits == 16;
+    intake->judges_order = wide && !given;
+    intake->big_endian =
+        wide && (given ? settings->byte_order == BYTE_ORDER_BIG : accepted->layout.big_endian);
     return 0;
 }
 
@@ -128,14 +136,29 @@ static void log_settings(const struct keeper *keeper, const char *occasion)
     }
 }
 
+/* A camera that cannot have them is still better than none, and the loop does not close by itself.
+ */
+static void restore_live_keys(struct keeper *keeper)
+{
+    struct connection *connection = &keeper->connection;
+    struct aortc_error error = {.key = PLUGIN_NO_KEY};
+    if (live_restore(connection->camera, keeper->settings.numbers, &keeper->view.accepted,
+                     &connection->accepted, &error))
+        log_warning("camera %s: its exposure, gain or rate is not what it was: %s",
+                    keeper->settings.address, error.text);
+}
+
 static int connect_camera(struct keeper *keeper, struct aortc_error *error)
 {
     struct connection *connection = &keeper->connection;
     bool again = keeper->intake;
     if (connection_begin(connection, keeper->settings.address, error) || claim(keeper, error) ||
         configure_camera(connection->camera, &keeper->settings, &connection->accepted, error) ||
-        (!again && create_intake(keeper, error)) ||
-        connection_stream(connection, keeper->intake, error))
+        (!again && create_intake(keeper, error)))
+        return plugin_failed();
+    if (again)
+        restore_live_keys(keeper);
+    if (connection_stream(connection, keeper->intake, error))
         return plugin_failed();
     log_settings(keeper, again ? "connected again to" : "connected to");
     keeper->intake->session++;
@@ -162,7 +185,7 @@ static void run_errand(struct keeper *keeper)
     struct connection *connection = &keeper->connection;
     struct aortc_error error = {.key = PLUGIN_NO_KEY};
     double before = connection->accepted.numbers[key];
-    int status = configure_live(connection->camera, key, number, &connection->accepted, &error);
+    int status = live_change(connection->camera, key, number, &connection->accepted, &error);
 
     pthread_mutex_lock(&keeper->lock);
     bool awaited = keeper->errand.state == ERRAND_BEGUN;
@@ -178,7 +201,7 @@ static void run_errand(struct keeper *keeper)
     }
     announce_and_unlock(keeper);
     if (!awaited && status == 0 && !isnan(before))
-        configure_live(connection->camera, key, before, &connection->accepted, &error);
+        live_change(connection->camera, key, before, &connection->accepted, &error);
 }
 
 /* Returns CONNECTION_OURS when told to go. A full link can lose every answer while frames come. */

@@ -7,31 +7,35 @@
 #include "base/event.h"
 #include "base/memory.h"
 #include "base/udp.h"
+#include "camera/chunks.h"
+#include "camera/gaps.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <linux/sock_diag.h>
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MOST_BUFFERS 64
 #define FEWEST_BUFFERS 6
 #define BUFFERED_BYTES (32 << 20)
 #define KEPT_BACK 3 /* Aravis needs a buffer to call us at all, and has up to two frames open */
+#define LARGEST_PACKET (64 << 10)
 #define BACKLOG_NS NS_PER_S /* in which a full socket is read to its end */
 
 struct arrival {
     int buffer;
     bool whole;
     uint64_t id;
-    size_t padding;
+    size_t start, padding; /* of the image in its buffer; of its rows */
     int64_t time_ns;
     uint32_t drops;
 };
 
 struct stream {
     struct intake intake;
-    struct wire_layout layout;
     size_t room;
     int buffer_count;
     uint8_t *bytes;
@@ -41,6 +45,8 @@ struct stream {
     ArvStream *stream;
     int socket;        /* Aravis's, or -1 */
     uint64_t returned; /* arrivals whose buffers have gone back */
+    struct gaps gaps;
+    struct gaps_stain stains[MOST_BUFFERS];
     uint64_t last_id;
     uint32_t socket_drops, overruns;
     int64_t backlog_until_ns;
@@ -60,19 +66,24 @@ static void stream_destroy(struct intake *intake)
     struct stream *stream = (struct stream *)intake;
     for (int i = 0; i < stream->buffer_count; i++)
         g_object_unref(stream->buffers[i]);
+    gaps_destroy(&stream->gaps);
     free(stream->bytes);
     free(stream);
 }
 
-static struct intake *stream_create(struct wire_layout layout, size_t room)
+/* There is room for packets that are only half full. */
+static struct intake *stream_create(struct wire_layout layout, size_t frame_room)
 {
+    (void)layout;
+    size_t room = 2 * frame_room + LARGEST_PACKET;
     int count = (int)LESSER(GREATER(BUFFERED_BYTES / room, FEWEST_BUFFERS), MOST_BUFFERS);
     struct stream *stream = memory_zeroed(1, sizeof *stream);
-    if (!stream || !(stream->bytes = memory_zeroed(count, room))) {
-        free(stream);
+    if (!stream)
+        return NULL;
+    if (!(stream->bytes = memory_zeroed(count, room)) || !gaps_create(&stream->gaps, room)) {
+        stream_destroy(&stream->intake);
         return NULL;
     }
-    stream->layout = layout;
     stream->room = room;
     stream->buffer_count = count;
     pthread_mutex_init(&stream->lock, NULL);
@@ -82,35 +93,56 @@ static struct intake *stream_create(struct wire_layout layout, size_t room)
     return &stream->intake;
 }
 
+static uint8_t *bytes_of(const struct stream *stream, int index)
+{
+    return stream->bytes + index * stream->room;
+}
+
 /* A buffer keeps its last frame's description until a leader comes, and a stray packet can make
  * Aravis hand one back untouched, still marked a success. Only a leader sets the timestamp. */
 static void lend(struct stream *stream, int index)
 {
+    gaps_wipe(&stream->gaps, bytes_of(stream, index), stream->stains[index]);
+    stream->stains[index] = (struct gaps_stain){0, stream->room};
     arv_buffer_set_system_timestamp(stream->buffers[index], 0);
     arv_stream_push_buffer(stream->stream, g_object_ref(stream->buffers[index]));
 }
 
-/* Aravis also calls it a success if the buffer was too small, or a packet too short. */
-static bool is_whole(struct stream *stream, ArvBuffer *buffer, size_t *padding)
+/* Takes the padding from the leader. False if that describes other frames. */
+static bool read_leader(ArvBuffer *buffer, struct wire_layout *layout)
+{
+    ArvBufferPayloadType type = arv_buffer_get_payload_type(buffer);
+    if (type != ARV_BUFFER_PAYLOAD_TYPE_IMAGE &&
+        type != ARV_BUFFER_PAYLOAD_TYPE_EXTENDED_CHUNK_DATA)
+        return type == ARV_BUFFER_PAYLOAD_TYPE_CHUNK_DATA;
+    gint padding = 0;
+    arv_buffer_get_image_padding(buffer, &padding, NULL);
+    layout->padding = (size_t)padding;
+    return arv_buffer_get_image_pixel_format(buffer) == layout->format->code &&
+           arv_buffer_get_image_width(buffer) == layout->width &&
+           arv_buffer_get_image_height(buffer) == layout->height;
+}
+
+/* Aravis also calls it a success if the buffer was too small, or the packets too short. */
+static bool is_whole(struct stream *stream, ArvBuffer *buffer, struct arrival *arrival)
 {
     if (arv_buffer_get_status(buffer) != ARV_BUFFER_STATUS_SUCCESS)
         return false;
-    ArvBufferPayloadType type = arv_buffer_get_payload_type(buffer);
-    struct wire_layout layout = stream->layout;
-    bool ours = (type == ARV_BUFFER_PAYLOAD_TYPE_IMAGE ||
-                 type == ARV_BUFFER_PAYLOAD_TYPE_EXTENDED_CHUNK_DATA) &&
-                arv_buffer_get_image_pixel_format(buffer) == layout.format->code &&
-                arv_buffer_get_image_width(buffer) == layout.width &&
-                arv_buffer_get_image_height(buffer) == layout.height;
-    gint row_padding = 0;
-    if (ours)
-        arv_buffer_get_image_padding(buffer, &row_padding, NULL);
-    *padding = layout.padding = (size_t)row_padding;
-    ours = ours && wire_bytes(&layout) <= stream->room;
+    struct wire_layout layout = stream->intake.layout;
+    bool ours = read_leader(buffer, &layout) && wire_bytes(&layout) <= stream->room;
+    uint8_t *bytes = bytes_of(stream, arrival->buffer);
+    size_t size = 0;
+    arv_buffer_get_data(buffer, &size);
+    bool whole = ours && gaps_close(&stream->gaps, bytes, size, wire_bytes(&layout),
+                                    &stream->stains[arrival->buffer]);
+    if (ours && arv_buffer_get_payload_type(buffer) == ARV_BUFFER_PAYLOAD_TYPE_CHUNK_DATA) {
+        struct image_chunk image = chunks_find_image(&layout, bytes, whole ? size : 0);
+        arrival->start = image.start;
+        ours = image.length || (!whole && size >= wire_bytes(&layout));
+    }
+    arrival->padding = layout.padding;
     counter_add(&stream->intake.wrong_layout, !ours);
-    size_t received = 0;
-    arv_buffer_get_data(buffer, &received);
-    return ours && received >= wire_bytes(&layout);
+    return whole && ours;
 }
 
 /* The socket is asked only where something is missing, which keeps the call off a sound frame.
@@ -144,7 +176,7 @@ static void post(struct stream *stream, ArvBuffer *buffer, int64_t now_ns)
     }
     struct arrival *arrival = &stream->ring[stream->posted % MOST_BUFFERS];
     *arrival = (struct arrival){index, .id = arv_buffer_get_frame_id(buffer), .time_ns = now_ns};
-    arrival->whole = is_whole(stream, buffer, &arrival->padding);
+    arrival->whole = is_whole(stream, buffer, arrival);
     arrival->drops = count_drops(stream, arrival);
     counter_add(&stream->posted, 1);
     event_signal(&stream->news);
@@ -210,13 +242,16 @@ static void lend_free_buffers(struct stream *stream)
     bool posted[MOST_BUFFERS] = {false};
     for (uint64_t i = stream->returned; i < stream->posted; i++)
         posted[stream->ring[i % MOST_BUFFERS].buffer] = true;
-    for (int i = 0; i < stream->buffer_count; i++)
+    for (int i = 0; i < stream->buffer_count; i++) {
+        stream->stains[i] = (struct gaps_stain){0, stream->room};
         if (!posted[i])
             lend(stream, i);
+    }
 }
 
 /* The packet socket, which root gets by default, holds packets back for milliseconds; a request to
- * resend holds back every later frame; and the default socket buffer is less than a frame. */
+ * resend holds back every later frame; and the default socket buffer is less than a frame.
+ * A leader may come long before its pixels, so only the next frame ends an incomplete one. */
 static int stream_attach(struct intake *intake, const struct channel *channel, GError **error)
 {
     struct stream *stream = (struct stream *)intake;
@@ -227,10 +262,17 @@ static int stream_attach(struct intake *intake, const struct channel *channel, G
         return 0;
     int port = arv_gv_stream_get_port(ARV_GV_STREAM(source));
     int socket = find_socket(channel->host, port);
+    struct sockaddr_in any_port = {AF_INET, .sin_addr = channel->sender};
+    if (connect(socket, (struct sockaddr *)&any_port, sizeof any_port) != 0) {
+        g_set_error(error, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_UNKNOWN,
+                    "cannot keep other senders out: %s", strerror(errno));
+        g_object_unref(source);
+        return 0;
+    }
     udp_enlarge_receive_buffer(socket);
     intake->buffer_bytes = udp_receive_buffer(socket);
-    g_object_set(source, "packet-resend", ARV_GV_STREAM_PACKET_RESEND_NEVER, "emit-signals", TRUE,
-                 NULL);
+    g_object_set(source, "packet-resend", ARV_GV_STREAM_PACKET_RESEND_NEVER, "frame-retention",
+                 G_MAXUINT, "emit-signals", TRUE, NULL);
     g_signal_connect(source, "new-buffer", G_CALLBACK(on_buffer), stream);
 
     pthread_mutex_lock(&stream->lock);
@@ -238,6 +280,7 @@ static int stream_attach(struct intake *intake, const struct channel *channel, G
     stream->socket = socket;
     stream->socket_drops = 0;
     stream->prioritised = false;
+    gaps_restart(&stream->gaps, channel->packet_size);
     lend_free_buffers(stream);
     pthread_mutex_unlock(&stream->lock);
     return port;
@@ -286,12 +329,13 @@ static struct receipt stream_read(struct intake *intake, struct aortc_frame *fra
     struct arrival arrival = stream->ring[stream->taken % MOST_BUFFERS];
     bool extended = GREATER(arrival.id, stream->sequence.id) > UINT16_MAX;
     frame->number = gvsp_sequence_advance(&stream->sequence, arrival.id, extended);
-    frame->format = stream->layout.format->unpacked;
+    frame->format = intake->layout.format->unpacked;
     frame->time_ns = arrival.time_ns;
-    struct wire_layout layout = stream->layout;
+    struct wire_layout layout = intake->layout;
     layout.padding = arrival.padding;
+    layout.big_endian = intake->big_endian;
     if (arrival.whole)
-        wire_unpack(&layout, stream->bytes + arrival.buffer * stream->room, 0, layout.height,
+        wire_unpack(&layout, bytes_of(stream, arrival.buffer) + arrival.start, 0, layout.height,
                     frame->pixels);
     counter_add(&stream->taken, 1);
     return (struct receipt){arrival.whole ? AORTC_READ_FRAME : AORTC_READ_DAMAGED, arrival.drops};

@@ -4,6 +4,7 @@
 #include "tests/support/datagram.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 enum { PACKET_LEADER = 1, PACKET_TRAILER = 2, PACKET_PAYLOAD = 3 };
 
@@ -16,12 +17,20 @@ struct block {
     size_t step; /* bytes of a full payload */
     const uint8_t *bytes;
     size_t size;
+    bool chunked; /* its leader then describes no image */
 };
 
 static inline void packet_put(struct datagram *packet, int bytes, uint64_t value)
 {
     for (int i = bytes - 1; i >= 0; i--)
         packet->bytes[packet->size++] = value >> 8 * i;
+}
+
+/* Writes the tag that follows a chunk of this length, and returns where the next begins. */
+static inline uint8_t *chunk_close(uint8_t *start, size_t length)
+{
+    const uint8_t tag[8] = {0xa5, 0xa5, 0xa5, 0xa5, 0, 0, length >> 8, length};
+    return (uint8_t *)memcpy(start + length, tag, sizeof tag) + sizeof tag;
 }
 
 static inline size_t block_packet_size(const struct block *block)
@@ -53,8 +62,10 @@ static inline void block_packet(const struct block *block, size_t index, struct 
 {
     if (index == 0) {
         packet_put_header(packet, block, PACKET_LEADER, index);
-        packet_put(packet, 4, 1); /* an image */
+        packet_put(packet, 4, block->chunked ? 4 : 1); /* the payload's type */
         packet_put(packet, 8, 0);
+        if (block->chunked)
+            return;
         packet_put(packet, 4, block->code);
         packet_put(packet, 4, block->width);
         packet_put(packet, 4, block->height);

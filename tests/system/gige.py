@@ -4,10 +4,13 @@ import contextlib
 import json
 import struct
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from astropy.io import fits
+from genicam_camera import GenicamCamera
 from running import wait_for
 
 RECEIVERS = pytest.mark.parametrize("receiver", ["aravis", "direct"])
@@ -107,6 +110,22 @@ class Gige:
         self.endings.callback(camera.unplug)
         return camera
 
+    def stand_in(self, **features):
+        camera = GenicamCamera(self.network.socket(port=3956), features)
+        self.endings.callback(camera.unplug)
+        return camera
+
+    def film(self, feed, data):
+        """Two frames' pixels, as the service records them."""
+        path = self.folder / "film.fits"
+        path.unlink(missing_ok=True)
+        options = ["--frames", "2", "--pixels", "--out", path]
+        with ThreadPoolExecutor() as pool:
+            recording = pool.submit(self.aortc, "record", *options)
+            wait_for(lambda: feed.show(data) or recording.done(), "the recording")
+            recording.result()
+        return np.array(fits.getdata(path, "PIXELS"))
+
     def config(self, without=()):
         lines = CONFIG.splitlines(keepends=True)
         return "".join(line for line in lines if not line.startswith(tuple(without)))
@@ -160,7 +179,9 @@ def wait_for_problem(service, words):
     return text
 
 
-def stream_packets(block, code, width, height, data, padding=0, size=1400, extended=False):
+def stream_packets(
+    block, code, width, height, data, padding=0, size=1400, extended=False, payload_type=1
+):
     """A frame's leader, payloads and trailer. `size` counts the IP and UDP headers."""
 
     def packet(kind, index, body):
@@ -170,9 +191,9 @@ def stream_packets(block, code, width, height, data, padding=0, size=1400, exten
 
     step = size - 28 - len(packet(3, 0, b""))
     pieces = [data[start : start + step] for start in range(0, len(data), step)]
-    leader = struct.pack(">HHQIIIIIHH", 0, 1, 0, code, width, height, 0, 0, padding, 0)
+    leader = struct.pack(">HHQIIIIIHH", 0, payload_type, 0, code, width, height, 0, 0, padding, 0)
     return [
-        packet(1, 0, leader),
+        packet(1, 0, leader[:12] if payload_type == 4 else leader),
         *(packet(3, index, piece) for index, piece in enumerate(pieces, 1)),
-        packet(2, len(pieces) + 1, struct.pack(">II", 1, height)),
+        packet(2, len(pieces) + 1, struct.pack(">II", payload_type, height)),
     ]

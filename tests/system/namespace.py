@@ -69,12 +69,12 @@ class Network:
     def set_mtu(self, mtu):
         self.inside(lambda: configure(SIOCSIFMTU, b"lo", struct.pack("i", mtu)))
 
-    def socket(self, address="127.0.0.1"):
+    def socket(self, address="127.0.0.1", port=0):
         """A UDP socket of that network, for use by this process."""
 
         def hand_over():
             with socket.socket(type=socket.SOCK_DGRAM) as made:
-                made.bind((address, 0))
+                made.bind((address, port))
                 socket.send_fds(theirs, [b"."], [made.fileno()])
 
         ours, theirs = socket.socketpair()

@@ -140,6 +140,7 @@ def test_what_the_camera_refuses_names_the_key(gige, tmp_path):
         ("address=192.168.010.2", "neither an IP address"),
         ("address=10.0.0.2:3956", "without a port"),
         ("receiver=fast", "neither aravis nor direct"),
+        ("byte_order=network", "auto, little or big"),
         ("pixel_format=RGB8", "Mono12Packed"),
         ("trigger=Line1", "leave out frame_rate or trigger"),
         ("features=Gain=1, Name='open", 'cannot read "Name=\'open"'),

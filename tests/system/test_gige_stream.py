@@ -1,10 +1,10 @@
 """Known bytes through both receivers. The fake camera waits for a trigger, and the test sends."""
 
-from concurrent.futures import ThreadPoolExecutor
+import struct
+import time
 
 import numpy as np
 import pytest
-from astropy.io import fits
 from gige import RECEIVERS, readings, stream_packets, wait_for_problem
 from namespace import SECOND_ADDRESS
 from running import wait_for
@@ -24,11 +24,11 @@ FORMATS = {
 }
 
 
-def start(gige, receiver, name="Mono8", **options):
+def start(gige, receiver, name="Mono8", *more, **options):
     gige.camera()
     keys = [f"width={WIDTH}", f"height={HEIGHT}", f"packet_size={PACKET_SIZE}", "trigger=Line0"]
     service = gige.service(
-        f"receiver={receiver}", f"pixel_format={name}", *keys, without=["frame_rate"]
+        f"receiver={receiver}", f"pixel_format={name}", *keys, *more, without=["frame_rate"]
     )
     options |= {"code": FORMATS[name][0], "size": PACKET_SIZE}
     return service, gige.feed(service, WIDTH, HEIGHT, **options)
@@ -39,18 +39,14 @@ def start(gige, receiver, name="Mono8", **options):
     "name",
     [name if "Packed" in name else pytest.param(name, marks=pytest.mark.slow) for name in FORMATS],
 )
-def test_known_bytes_with_row_padding(gige, aortc, tmp_path, receiver, name):
+def test_known_bytes_with_row_padding(gige, receiver, name):
     _, pixels, group = FORMATS[name]
     group = bytes.fromhex(group)
     lit = np.random.default_rng(1).integers(0, 2, (HEIGHT, WIDTH // 4))
     rows = (b"".join(group if on else bytes(len(group)) for on in row) for row in lit)
     data = b"".join(row + b"\xee" * PADDING for row in rows)
     _, feed = start(gige, receiver, name, padding=PADDING, extended=name.endswith("p"))
-    with ThreadPoolExecutor() as pool:
-        recording = pool.submit(aortc, "record", "--frames", 2, "--pixels", "--out", "run.fits")
-        wait_for(lambda: feed.show(data) or recording.done(), "the recording")
-        recording.result()
-    for frame in fits.getdata(tmp_path / "run.fits", "PIXELS"):
+    for frame in gige.film(feed, data):
         np.testing.assert_array_equal(frame, np.kron(lit, pixels))
 
 
@@ -91,12 +87,79 @@ def test_frames_of_another_size_are_never_used(gige, receiver):
     assert service.status()["frames"] == 0 and readings(service)["ignored_wrong_size"] > 0
 
 
-def test_the_direct_receiver_ignores_other_senders(gige):
-    service, feed = start(gige, "direct")
+@RECEIVERS
+def test_other_senders_are_ignored(gige, receiver):
+    service, feed = start(gige, receiver)
     data = bytes(WIDTH * HEIGHT)
     foreign = stream_packets(9, width=WIDTH, height=HEIGHT, data=data, code=0x01080001, size=131)
     with gige.network.socket(SECOND_ADDRESS) as stranger:
         for packet in foreign:
             stranger.sendto(packet, feed.address)
     feed.show(data)
-    assert (service.status()["frames"], readings(service)["ignored_foreign"]) == (1, len(foreign))
+    status = service.status()
+    assert (status["frames"], status["frames_skipped"], status["frames_lost"]) == (1, 0, 0)
+    assert status["readings"].get("ignored_foreign", len(foreign)) == len(foreign)
+
+
+def noisy(level):
+    return np.random.default_rng(2).poisson(level, (HEIGHT, WIDTH)).astype("<u2")
+
+
+def chunk(identifier, data):
+    return data + struct.pack(">II", identifier, len(data))
+
+
+@RECEIVERS
+def test_short_packets_chunks_and_early_leaders_give_the_true_pixels(gige, receiver):
+    service, feed = start(gige, receiver, "Mono16")
+    picture = noisy(500)
+    image, stamp = picture.tobytes(), chunk(9, b"12345678")
+
+    def leader_first(packets):
+        feed.socket.sendto(packets[0], feed.address)
+        time.sleep(0.2)  # Aravis's own patience is half of that
+        return packets[1:]
+
+    feed.options |= {"size": PACKET_SIZE - 4}
+    feed.show(image, leader_first)
+    for options, data in [
+        ({"payload_type": 4}, stamp + chunk(1, image) + stamp),
+        ({"payload_type": 0x4001, "size": 92, "extended": True}, chunk(1, image) + stamp),
+    ]:
+        feed.options |= options
+        assert (gige.film(feed, data) == picture).all()
+    assert service.status()["frames_lost"] == 0
+
+
+@RECEIVERS
+def test_the_first_frame_shows_the_byte_order_and_is_not_used(gige, receiver):
+    service, feed = start(gige, receiver, "Mono16")
+    picture = noisy(500)
+    feed.send(picture.byteswap().tobytes())
+    wait_for(lambda: readings(service)["big_endian"], "the verdict")
+    assert service.status()["frames"] == 0
+    assert (gige.film(feed, picture.byteswap().tobytes()) == picture).all()
+    assert "problem" not in service.status()["notes"]
+
+
+def test_a_byte_order_that_shows_late_opens_the_loop(gige):
+    service, feed = start(gige, "direct", "Mono16", gige.idle_matrix())
+    feed.show(noisy(100).byteswap().tobytes())
+    wait_for(
+        lambda: feed.send(noisy(100).byteswap().tobytes()) or "byte_order" in service.log, "a doubt"
+    )
+    service.ask("close")
+    wait_for(
+        lambda: feed.send(noisy(500).byteswap().tobytes()) or service.status()["fault"], "the fault"
+    )
+    assert "camera was lost" in service.status()["fault"] and readings(service)["big_endian"]
+    wait_for(
+        lambda: feed.send(bytes(2 * WIDTH * HEIGHT)) or "byte_order = big" in service.log, "advice"
+    )
+
+
+@pytest.mark.parametrize("order, kind", [("big", ">u2"), ("little", "<u2")])
+def test_the_key_overrules_the_frames(gige, order, kind):
+    _, feed = start(gige, "aravis", "Mono16", f"byte_order={order}")
+    picture = noisy(500).byteswap()
+    assert (gige.film(feed, picture.astype(kind).tobytes()) == picture).all()

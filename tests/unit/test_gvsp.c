@@ -76,7 +76,7 @@ static void begin(const char *name, struct block block)
     end(NULL);
     rig.block = block;
     rig.block.bytes = rig.bytes;
-    struct wire_layout layout = {wire_format_named(name), block.width, block.height, 0};
+    struct wire_layout layout = {wire_format_named(name), block.width, .height = block.height};
     require(gvsp_create(&rig.gvsp, layout, ROOM), "out of memory");
     gvsp_restart(&rig.gvsp, block_packet_size(&block));
     renew_frame();
@@ -313,6 +313,105 @@ static void a_fresh_frame_in_mid_readout_gets_every_row(void **state)
     assert_memory_equal(rig.pixels, rig.bytes, 80);
 }
 
+static void packets_shorter_than_agreed_stream_from_the_first_frame(void **state)
+{
+    (void)state;
+    for (size_t more = 1; more < 300; more += 7) {
+        begin_plain(1, more % 2);
+        gvsp_restart(&rig.gvsp, block_packet_size(&rig.block) + more);
+        send_range(1, 0, 4);
+        assert_int_equal(rig.rows, 5);
+        assert_int_equal(send_range(1, 5, 9), 1);
+        assert_memory_equal(rig.pixels, rig.bytes, 80);
+        memset(rig.pixels, 0, sizeof rig.pixels);
+        assert_int_equal(send_range(2, 4, 9) + send_range(2, 0, 3), 2);
+        assert_memory_equal(rig.pixels, rig.bytes, 80);
+    }
+}
+
+static void packets_that_were_put_by_a_wrong_step_are_not_used(void **state)
+{
+    (void)state;
+    begin_plain(1, false);
+    gvsp_restart(&rig.gvsp, block_packet_size(&rig.block) + 10);
+    assert_int_equal(send_range(1, 2, 4) + send_range(1, 0, 2) + send_range(1, 4, 9), 0);
+    assert_int_equal(rig.rows, 2);
+    assert_int_equal(send_range(1, 3, 3), 1);
+    assert_memory_equal(rig.pixels, rig.bytes, 80);
+}
+
+static void a_leader_may_come_long_before_its_pixels_or_within_the_frame_before(void **state)
+{
+    (void)state;
+    begin_plain(1, false);
+    offer(make(1, 0));
+    rig.now_ns += 3600 * NS_PER_S;
+    for (uint64_t id = 1; id <= 4; id++) {
+        memset(rig.pixels, 0, sizeof rig.pixels);
+        send_range(id, 1, 6);
+        offer(make(id + 1, 0));
+        assert_int_equal(send_range(id, 7, 9), id);
+        assert_memory_equal(rig.pixels, rig.bytes, 80);
+    }
+    assert_int_equal(rig.damaged, 0);
+}
+
+/* A chunk of `before` bytes, unless that is 0, then one of `length`, then one of 4. */
+static const uint8_t *lay_chunks(size_t before, size_t length)
+{
+    for (size_t i = 0; i < ROOM; i++)
+        rig.bytes[i] = i + 1;
+    uint8_t *image = before ? chunk_close(rig.bytes, before) : rig.bytes;
+    rig.block.size = chunk_close(chunk_close(image, length), 4) - rig.bytes;
+    rig.block.chunked = true;
+    return image;
+}
+
+static void the_image_among_chunks_is_found_and_then_streams(void **state)
+{
+    (void)state;
+    for (size_t before = 0; before <= 24; before += 12) {
+        begin_plain(1, false);
+        const uint8_t *image = lay_chunks(before, 80);
+        size_t last = block_last(&rig.block);
+        assert_int_equal(send_range(1, 0, last - 1) + rig.rows, 0);
+        assert_int_equal(offer(make(1, last)), 1);
+        assert_memory_equal(rig.pixels, image, 80);
+        memset(rig.pixels, 0, sizeof rig.pixels);
+        send_range(2, 0, 6);
+        assert_int_equal(rig.rows, (60 - (image - rig.bytes)) / 8);
+        assert_int_equal(send_range(2, 7, last - 1), 2);
+        assert_memory_equal(rig.pixels, image, 80);
+    }
+}
+
+static void an_image_that_moves_among_its_chunks_costs_one_frame(void **state)
+{
+    (void)state;
+    begin_plain(1, false);
+    rig.block.chunked = true;
+    assert_int_equal(send_whole(1), 1); /* a bare image */
+    gvsp_restart(&rig.gvsp, block_packet_size(&rig.block));
+    lay_chunks(0, 80);
+    assert_int_equal(send_whole(2), 2);
+    const uint8_t *image = lay_chunks(12, 80);
+    assert_int_equal(send_whole(3), 0);
+    assert_int_equal(send_whole(4), 4);
+    assert_memory_equal(rig.pixels, image, 80);
+}
+
+static void chunks_without_exactly_one_image_are_not_used(void **state)
+{
+    (void)state;
+    static const size_t lengths[][2] = {{0, 76}, {0, 100}, {80, 80}};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        begin_plain(1, false);
+        lay_chunks(lengths[i][0], lengths[i][1]);
+        assert_int_equal(send_whole(1) + send_whole(2), 0);
+        assert_int_equal(rig.gvsp.counts[GVSP_WRONG_LAYOUT], 2);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -326,6 +425,12 @@ int main(void)
         cmocka_unit_test(malformed_packets_are_counted_and_change_nothing),
         cmocka_unit_test(a_payload_that_is_cut_short_leaves_its_frame_incomplete),
         cmocka_unit_test(a_fresh_frame_in_mid_readout_gets_every_row),
+        cmocka_unit_test(packets_shorter_than_agreed_stream_from_the_first_frame),
+        cmocka_unit_test(packets_that_were_put_by_a_wrong_step_are_not_used),
+        cmocka_unit_test(a_leader_may_come_long_before_its_pixels_or_within_the_frame_before),
+        cmocka_unit_test(the_image_among_chunks_is_found_and_then_streams),
+        cmocka_unit_test(an_image_that_moves_among_its_chunks_costs_one_frame),
+        cmocka_unit_test(chunks_without_exactly_one_image_are_not_used),
     };
     return cmocka_run_group_tests(tests, NULL, end);
 }

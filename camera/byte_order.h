@@ -1,0 +1,20 @@
+/* The byte order of 16-bit pixels. GenICam says little-endian, and some cameras send big-endian
+ * without a word. */
+#pragma once
+
+#include "camera/unpack.h"
+
+enum byte_order { BYTE_ORDER_AUTO, BYTE_ORDER_LITTLE, BYTE_ORDER_BIG };
+
+/* Whether this model is known to send its Mono16 big-endian. */
+bool byte_order_model_is_big(const char *model);
+
+enum byte_order_verdict {
+    BYTE_ORDER_UNTOLD, /* the frame is too plain, or too rough */
+    BYTE_ORDER_RIGHT,
+    BYTE_ORDER_SWAPPED,
+    BYTE_ORDER_DOUBTFUL, /* all are multiples of 256: dim and swapped, or 8 bits scaled up */
+};
+
+/* Of pixels as they were unpacked. It looks at a few thousand at most, and is real-time safe. */
+enum byte_order_verdict byte_order_judge(const struct wire_layout *layout, const uint16_t *pixels);
