@@ -248,6 +248,10 @@ static bool settle_labels(struct table *table, struct error *error)
                                  table->first_line,
                                  table->lines.names == table->columns,
                                  table->separator == ','};
+    if (table->lines.corner && table->indent == 0 && table->lines.names >= table->columns &&
+        text_labels_are_counting(numbers.values, numbers.rows, numbers.columns))
+        return error_input(error, "line %zu: a column after the index is empty; fill it in",
+                           table->first_line);
     if (table->indexed && !text_labels_drop_index(&numbers, error))
         return false;
     table->columns = numbers.columns;

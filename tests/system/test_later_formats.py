@@ -28,7 +28,7 @@ def test_a_later_recording(service, aortc, tmp_path):
     with pytest.raises(package.InputError, match="format 2, but this package reads up to 1"):
         package.export_aot(later, tmp_path / "aot.fits")
     fits.setval(later, "CREATOR", value="the lab's grabber")
-    aortc("replay", "bench.ini", "later.fits", "--out", "out.fits")
+    aortc("replay", "bench.ini", "later.fits[PIXELS]", "--out", "out.fits")
 
 
 def test_a_later_calibration_set(service, calibrate, aortc):

@@ -165,6 +165,7 @@ static void doubtful_text_is_refused_with_its_line(void **state)
         {"0,0.0\n1,0.0\n2,0.0\n3,0.0\n4,0.0\n", "index"},
         {"0,0,0,8,8\n1,8,0,8,8\n2,0,8,8,8\n3,8,8,8,8\n4,16,8,8,8\n", "index"},
         {",flat\n1,0.5\n0,0.25\n", "index"},
+        {",flat\n0,\n1,\n", "empty"},
         {"3\n0.5\n0\n0.25\n", "count"},
         {"2 0.5 0.25\n", "count"},
         {"5\n900\n901\n900\n899\n900\n", "count"},
