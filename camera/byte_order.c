@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_SAMPLES 2048
-#define FEWEST_STEPS 64 /* between neighbours, on which a verdict may rest */
+#define FEWEST_STEPS 48 /* between neighbours, on which a verdict may rest */
 /* Ten bits at the top of the word, in a frame as rough as can be, look 3.2 times smoother when
  * swapped, since their low byte has only four values. */
 #define SMOOTHER 4
@@ -36,11 +35,12 @@ static void add_step(struct roughness *roughness, uint16_t from, uint16_t to)
 }
 
 /* Neighbours differ mostly in their low bytes, so the wrong order makes a picture far rougher. */
-enum byte_order_verdict byte_order_judge(const struct wire_layout *layout, const uint16_t *pixels)
+enum byte_order_verdict byte_order_judge(const struct wire_layout *layout, const uint16_t *pixels,
+                                         size_t samples)
 {
     struct roughness roughness = {0};
     size_t width = layout->width, count = width * (layout->height - 1);
-    size_t stride = count / MOST_SAMPLES + 1;
+    size_t stride = count / samples + 1;
     stride += stride > 1 && width % stride == 0; /* or only a few columns would be seen */
     for (size_t i = 0; i < count; i += stride) {
         add_step(&roughness, pixels[i], pixels[i + 1]);

@@ -16,5 +16,9 @@ enum byte_order_verdict {
     BYTE_ORDER_DOUBTFUL, /* all are multiples of 256: dim and swapped, or 8 bits scaled up */
 };
 
-/* Of pixels as they were unpacked. It looks at a few thousand at most, and is real-time safe. */
-enum byte_order_verdict byte_order_judge(const struct wire_layout *layout, const uint16_t *pixels);
+#define BYTE_ORDER_SAMPLES 2048 /* for a verdict to act on */
+#define BYTE_ORDER_GLANCE 64    /* for whether a frame is worth that */
+
+/* Of pixels as they were unpacked, from about so many of them. Real-time safe. */
+enum byte_order_verdict byte_order_judge(const struct wire_layout *layout, const uint16_t *pixels,
+                                         size_t samples);

@@ -3,6 +3,8 @@
 #include "base/counter.h"
 #include "camera/camera.h"
 
+#define FULL_LOOK_FRAMES 256
+
 /* A loss is ours if this host has dropped something since the loss before it. */
 static void count_loss(struct intake *intake, uint64_t frames, uint32_t drops)
 {
@@ -40,13 +42,22 @@ static bool join_session(struct intake *intake)
     return session % 2;
 }
 
+/* A faint star may never tell, and this lies on the latency path, so most frames get a glance. */
+static enum byte_order_verdict judge(const struct intake *intake, const uint16_t *pixels)
+{
+    if (intake->whole % FULL_LOOK_FRAMES != 1 &&
+        byte_order_judge(&intake->layout, pixels, BYTE_ORDER_GLANCE) != BYTE_ORDER_SWAPPED)
+        return BYTE_ORDER_UNTOLD;
+    return byte_order_judge(&intake->layout, pixels, BYTE_ORDER_SAMPLES);
+}
+
 /* Frames are judged until one tells. If it was read wrongly it is dropped; and if others were used
  * before it, the camera counts as lost, so that no loop stays closed across the change. */
 static enum aortc_read_result check_byte_order(struct intake *intake, struct aortc_frame *frame)
 {
     if (!intake->judges_order || intake->order_verdict == BYTE_ORDER_RIGHT)
         return AORTC_READ_FRAME;
-    enum byte_order_verdict verdict = byte_order_judge(&intake->layout, frame->pixels);
+    enum byte_order_verdict verdict = judge(intake, frame->pixels);
     if (verdict != BYTE_ORDER_SWAPPED) {
         if (verdict != BYTE_ORDER_UNTOLD)
             intake->order_verdict = verdict;

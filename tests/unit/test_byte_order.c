@@ -15,6 +15,7 @@ struct scene {
 };
 
 static struct random chance = {1};
+static size_t samples = BYTE_ORDER_SAMPLES;
 
 static enum byte_order_verdict judge(const char *format, struct scene scene, bool swapped)
 {
@@ -30,7 +31,7 @@ static enum byte_order_verdict judge(const char *format, struct scene scene, boo
     struct wire_layout layout = {wire_format_named(format), SIDE, SIDE, 0, swapped};
     wire_unpack(&layout, (const uint8_t *)sent, 0, SIDE, read);
     assert_int_equal(read[7], swapped ? (uint16_t)(sent[7] << 8 | sent[7] >> 8) : sent[7]);
-    return byte_order_judge(&layout, read);
+    return byte_order_judge(&layout, read, samples);
 }
 
 static void no_scene_gets_the_wrong_verdict(void **state)
@@ -60,6 +61,9 @@ static void usual_scenes_tell(void **state)
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
         assert_int_equal(judge("Mono16", scenes[i], false), BYTE_ORDER_RIGHT);
         assert_int_equal(judge("Mono16", scenes[i], true), BYTE_ORDER_SWAPPED);
+        samples = BYTE_ORDER_GLANCE;
+        assert_int_equal(judge("Mono16", scenes[i], true), BYTE_ORDER_SWAPPED);
+        samples = BYTE_ORDER_SAMPLES;
     }
 }
 
