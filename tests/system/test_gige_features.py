@@ -116,3 +116,10 @@ def test_the_transport_is_locked_just_while_it_streams(gige, receiver):
 def test_the_byte_order_is_known_before_any_frame(gige, features, big):
     gige.stand_in(**features)
     assert readings(gige.service())["big_endian"] == big
+
+
+def test_a_trigger_is_seen_whichever_is_selected(gige):
+    gige.camera()
+    features = "TriggerSelector=FrameStart, TriggerMode=On, TriggerSelector=AcquisitionStart"
+    service = gige.service(f"features={features}", **FREE)
+    assert "trigger Line0," in service.status()["notes"]["accepted"]
