@@ -68,6 +68,15 @@ static bool is_standard_output(const char *path)
     return strcmp(path, "/dev/stdout") == 0;
 }
 
+/* What the command prints would spoil the file, so from here on that goes to standard error. */
+static int take_standard_output(void)
+{
+    static int taken = -1;
+    if (taken < 0 && (taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    return taken;
+}
+
 /* No other device: it might be a mirror's. */
 bool draft_is_stream(const char *path)
 {
@@ -79,12 +88,11 @@ bool draft_is_stream(const char *path)
 /* Writers go back to their headers, which a stream does not allow. */
 static bool open_for_stream(struct draft *draft, const char *path, struct error *error)
 {
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir;
+    const char *named = getenv("TMPDIR"), *folder = named && *named ? named : P_tmpdir;
     snprintf(draft->path, sizeof draft->path, "%s", path);
     if (!create_temporary(draft, folder))
         return error_input(error, "%s: cannot be prepared in %s: %m", path, folder);
-    /* Opened afresh, a file behind standard output would be written from its start. */
-    draft->stream = is_standard_output(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+    draft->stream = is_standard_output(path) ? fcntl(take_standard_output(), F_DUPFD_CLOEXEC, 0)
                                              : open(path, O_WRONLY | O_CLOEXEC);
     if (draft->stream >= 0)
         return true;
@@ -178,7 +186,6 @@ static bool commit_to_stream(struct draft *draft, struct error *error)
 {
     char block[1 << 14];
     ssize_t bytes;
-    fflush(stdout);
     for (off_t at = 0; (bytes = pread(draft->fd, block, sizeof block, at)) != 0; at += bytes)
         if (bytes < 0 || (bytes = write(draft->stream, block, bytes)) < 0)
             return fail(draft, error);
@@ -213,6 +220,8 @@ void draft_discard(struct draft *draft)
 bool draft_check(const char *path, struct error *error)
 {
     struct draft draft;
+    if (path && is_standard_output(path))
+        take_standard_output();
     if (!path || draft_is_stream(path)) /* closing a pipe would send its reader away */
         return true;
     if (!draft_open(&draft, path, error))

@@ -35,7 +35,7 @@ static bool has_fractions(const struct text_table *table, size_t labels)
 /* A map or an order of actuators has each number once, and more of them than the labels. */
 static bool is_numbering(const struct text_table *table, size_t labels)
 {
-    size_t count = table->rows * table->columns, limit = 2 * count, numbers = 0;
+    size_t count = table->rows * table->columns, limit = 2 * count + 1, numbers = 0;
     bool *seen = calloc(limit, sizeof *seen), once = seen;
     for (size_t i = 0; once && i < count; i++) {
         float value = table->values[i];

@@ -49,7 +49,7 @@ def test_an_edited_table_and_the_frame_are_never_lost(aortc, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
     piped = aortc("spots", "frame.npy", "--out", "/dev/stdout", "--png", "/dev/null").stdout
     aortc("spots", "frame.npy", "--out", "boxes.txt", "--force")
-    assert piped.startswith((tmp_path / "boxes.txt").read_text())
+    assert piped == (tmp_path / "boxes.txt").read_text()
     before = (tmp_path / "frame.npy").read_bytes()
     done = aortc("spots", "frame.npy", "--out", "./frame.npy", "--force", status=2)
     assert "two things" in done.stderr
