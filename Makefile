@@ -24,7 +24,7 @@ WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-proto
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Whatever `setup` may yet install is looked for late, by a recipe.
 CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
-LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lcivetweb \
+LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lmicrohttpd \
 	$(CURSES) -lpng -lm -ldl -lrt
 
 FOLDERS := base config camera mirror kernels kernels/cpu sim rtc bench tools \

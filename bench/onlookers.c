@@ -4,9 +4,9 @@
 #include "base/json.h"
 #include "bench/standin.h"
 
-#include <civetweb.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -64,33 +64,40 @@ static void dismiss(struct onlooker *onlooker)
         fclose(onlooker->output);
 }
 
-/* `wanted` is NULL, or text that the start of the body must hold. */
-static bool fetch(int port, const char *path, const char *wanted)
+/* `wanted` is NULL, or text that the start of the reply must hold. With HTTP/1.0 the server closes
+ * the connection at the reply's end. */
+static bool fetch(const struct onlookers *onlookers, const char *path, const char *wanted)
 {
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons(onlookers->port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     char block[65536];
-    struct mg_connection *link = mg_download("127.0.0.1", port, 0, block, sizeof block,
-                                             "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", path);
-    if (!link)
+    int length =
+        snprintf(block, sizeof block, "GET %s?token=%s HTTP/1.0\r\nHost: localhost\r\n\r\n", path,
+                 onlookers->token);
+    int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link < 0)
         return false;
-    int got = mg_read(link, block, sizeof block);
-    bool good = mg_get_response_info(link)->status_code == 200 && got > 0 &&
+    bool asked = connect(link, (const void *)&address, sizeof address) == 0 &&
+                 send(link, block, length, MSG_NOSIGNAL) == length;
+    ssize_t got = asked ? recv(link, block, sizeof block, MSG_WAITALL) : 0;
+    bool good = got > 16 && memmem(block, 16, " 200 ", 5) &&
                 (!wanted || memmem(block, got, wanted, strlen(wanted)));
     while (got > 0)
-        got = mg_read(link, block, sizeof block);
-    mg_close_connection(link);
+        got = recv(link, block, sizeof block, 0);
+    close(link);
     return good;
 }
 
 static void keep_asking(void *argument)
 {
     struct onlookers *onlookers = argument;
-    bool good = fetch(onlookers->port, "/api/setup", NULL);
+    bool good = fetch(onlookers, "/api/setup", NULL);
     for (int64_t due_ns = clock_now_ns(); good && !onlookers->stopping; onlookers->updates++) {
         clock_sleep_until(due_ns);
         due_ns = GREATER(due_ns + UPDATE_NS, clock_now_ns());
-        good = fetch(onlookers->port, "/api/update", "\"residuals\"") &&
-               (onlookers->updates % UPDATES_PER_SPECTRA ||
-                fetch(onlookers->port, "/api/spectra", NULL));
+        good = fetch(onlookers, "/api/update", "\"residuals\"") &&
+               (onlookers->updates % UPDATES_PER_SPECTRA || fetch(onlookers, "/api/spectra", NULL));
     }
     onlookers->failed = !good;
 }
@@ -102,6 +109,7 @@ static bool start_dashboard(struct onlookers *onlookers, struct error *error)
     json_t *address =
         spawn(&onlookers->web, arguments, error) ? hear(&onlookers->web, "dashboard", error) : NULL;
     onlookers->port = (int)json_member_number(address, "port");
+    snprintf(onlookers->token, sizeof onlookers->token, "%s", json_member_text(address, "token"));
     json_decref(address);
     onlookers->start_ns = clock_now_ns();
     return onlookers->port &&
@@ -112,7 +120,6 @@ static bool start_dashboard(struct onlookers *onlookers, struct error *error)
 bool onlookers_start(struct onlookers *onlookers, struct error *error)
 {
     *onlookers = (struct onlookers){0};
-    mg_init_library(0);
     unsigned recorders = standin_recorders();
     const char *arguments[] = {
         "aortc",    "record",         "--json", "--frames=2000000000", "--out", standin_recording(),
@@ -154,6 +161,5 @@ bool onlookers_stop(struct onlookers *onlookers, struct onlooking *seen, struct 
     dismiss(&onlookers->web);
     dismiss(&onlookers->recorder);
     unlink(standin_recording());
-    mg_exit_library();
     return done;
 }

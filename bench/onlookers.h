@@ -15,6 +15,7 @@ struct onlooker {
 struct onlookers {
     struct onlooker web, recorder;
     int port;
+    char token[64];
     struct thread client;
     atomic_bool stopping, failed;
     atomic_size_t updates;

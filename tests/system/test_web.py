@@ -115,7 +115,7 @@ def test_it_keeps_off_the_loops_core_at_low_priority(service, web, tmp_path):
     web.wait_for_update()
     assert os.getpriority(os.PRIO_PROCESS, web.process.pid) >= 10
     for status in Path(f"/proc/{web.process.pid}/task").glob("*/status"):
-        if "civetweb" in status.read_text() or status.parent.name == str(web.process.pid):
+        if "MHD" in status.read_text() or status.parent.name == str(web.process.pid):
             assert max(cores) not in os.sched_getaffinity(int(status.parent.name))
 
 

@@ -34,21 +34,24 @@ def check_untouched(running, web):
     assert web.ask("jobs") == {}
 
 
-def test_every_change_and_file_needs_the_token(bench):
+def test_every_route_needs_the_token(bench):
     running, web = bench
+    table = (ROOT / "tools/web/routes.c").read_text()
+    looks = [(name, None) for name in re.findall(r'"GET", "/api/(\w+)"', table)]
+    assert len(looks) + len(CHANGES) == table.count('"/api/')
     near = web.token[:-1] + ("0" if web.token[-1] != "0" else "1")
     for wrong in (
         None,
         "Bearer ",
         *(f"Bearer {t}" for t in (near, web.token[:8], web.token + "0")),
     ):
-        for name, body in [*CHANGES, ("jobs", None), ("files", None), ("file?path=x", None)]:
+        for name, body in [*CHANGES, *looks, ("update?token=", None)]:
             assert "token" in web.ask(name, body, 403, Authorization=wrong)["error"]
-        assert not web.update(Authorization=wrong)["authorised"]
     for name, body in CHANGES:
         web.request(f"/api/{name}?token={web.token}", body, 405, method="GET")
     for path in ("/", "/main.js", "/api/setup", "/api/update"):
         assert web.token.encode() not in web.request(path).body
+    web.request("/", Authorization=None)
     check_untouched(running, web)
     assert web.update()["authorised"]
     web.ask("state", {"command": "open"})

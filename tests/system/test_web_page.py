@@ -122,10 +122,34 @@ def test_an_evening_on_the_simulator(page, service, tmp_path):
         page.click("#close")
         page.wait_for_text("#strehl", r"Strehl 0\.[789]")
     page.wait_for_text("#state", "NO CONNECTION")
-    with Dashboard(port=web.port):
-        page.wait_for_text("#state", "CLOSED")
-        assert "Looking only" in page.text("#read-only")
+    with Dashboard(port=web.port) as restarted:
+        page.wait_for_text("#state", "NO ACCESS")
+        assert page.text("#no-token") and pixels(page, "sensor") == 0
         assert page.run("return document.getElementById('open').disabled")
+        page.open(restarted.url)
+        page.wait_for_text("#state", "CLOSED")
+        assert not page.text("#no-token")
+
+
+def test_park_passes_downloads_that_fill_the_browsers_connections(page, service, tmp_path):
+    running = service(still_bench(tmp_path))
+    with open(tmp_path / "calibration/large", "wb") as large:
+        large.truncate(1 << 36)
+    running.ask("open")
+    with Dashboard() as web:
+        page.open(web.url)
+        page.wait_for_text("#state", "OPEN")
+        page.run(
+            """window.held = [];
+            for (let i = 0; i < 12; i++)
+                fetch(arguments[0] + i, {cache: "no-store"}).then((reply) => held.push(reply))""",
+            f"api/file?path=large&token={web.token}&copy=",
+        )
+        wait_for(lambda: page.run("return held.length") == 6, "six downloads")
+        page.click("#park")
+        wait_for(lambda: running.status()["state"] == "parked", "the mirror to be parked")
+        assert page.run("return held.length") == 6
+        page.open("about:blank")
 
 
 def test_markup_stays_text_and_the_keyboard_reads_a_pixel(page, service, tmp_path):

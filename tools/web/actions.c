@@ -1,4 +1,4 @@
-/* The requests that need the token. Each has a connection of its own to the service. */
+/* The requests for changes and files. Each has a connection of its own to the service. */
 #include "tools/web/web.h"
 
 #include <fcntl.h>
@@ -8,16 +8,16 @@
 typedef json_t *action(struct web *web, struct client *client, const json_t *request,
                        struct error *error);
 
-static int act(struct web *web, struct mg_connection *connection, action *carry_out)
+static bool act(struct web *web, struct exchange *exchange, action *carry_out)
 {
     struct error error = {ERROR_RUNTIME, "out of memory"};
-    json_t *request = http_read_json(connection, &error);
+    json_t *request = http_read_json(exchange, &error);
     struct client *client = request ? client_connect(NULL, &error) : NULL;
     json_t *reply = client ? carry_out(web, client, request, &error) : NULL;
     client_close(client);
     json_decref(request);
     web->changed = true;
-    return http_send_json(connection, reply, &error);
+    return http_send_json(exchange, reply, &error);
 }
 
 static json_t *change_state(struct web *web, struct client *client, const json_t *request,
@@ -83,40 +83,40 @@ static json_t *start_task(struct web *web, struct client *client, const json_t *
     return started ? job_report(job) : NULL;
 }
 
-int web_state(struct web *web, struct mg_connection *connection)
+bool web_state(struct web *web, struct exchange *exchange)
 {
-    return act(web, connection, change_state);
+    return act(web, exchange, change_state);
 }
 
-int web_set(struct web *web, struct mg_connection *connection)
+bool web_set(struct web *web, struct exchange *exchange)
 {
-    return act(web, connection, set_key);
+    return act(web, exchange, set_key);
 }
 
-int web_start(struct web *web, struct mg_connection *connection)
+bool web_start(struct web *web, struct exchange *exchange)
 {
-    return act(web, connection, start_task);
+    return act(web, exchange, start_task);
 }
 
-int web_cancel(struct web *web, struct mg_connection *connection)
+bool web_cancel(struct web *web, struct exchange *exchange)
 {
-    json_t *request = http_read_json(connection, &(struct error){0});
+    json_t *request = http_read_json(exchange, &(struct error){0});
     enum task_group group = task_find_group(json_member_text(request, "group"));
     bool force = json_is_true(json_object_get(request, "force"));
     json_decref(request);
     if (group == GROUPS)
-        return http_refuse(connection, HTTP_BAD_REQUEST,
+        return http_refuse(exchange, HTTP_BAD_REQUEST,
                            "\"group\" must be calibrate, record or sets");
     job_cancel(&web->jobs[group], force);
-    return web_jobs(web, connection);
+    return web_jobs(web, exchange);
 }
 
-int web_jobs(struct web *web, struct mg_connection *connection)
+bool web_jobs(struct web *web, struct exchange *exchange)
 {
     json_t *jobs = json_object();
     for (int group = 0; group < GROUPS; group++)
         json_object_set_new(jobs, task_group_names[group], job_report(&web->jobs[group]));
-    return http_send_json(connection, jobs, &(struct error){ERROR_RUNTIME, "out of memory"});
+    return http_send_json(exchange, jobs, &(struct error){ERROR_RUNTIME, "out of memory"});
 }
 
 static bool find_folder(struct folder *folder, struct error *error)
@@ -129,30 +129,28 @@ static bool find_folder(struct folder *folder, struct error *error)
     return found;
 }
 
-int web_files(struct web *web, struct mg_connection *connection)
+bool web_files(struct web *web, struct exchange *exchange)
 {
     (void)web;
     struct error error = {ERROR_RUNTIME, "out of memory"};
     struct folder folder;
-    return http_send_json(connection, find_folder(&folder, &error) ? folder_list(&folder) : NULL,
+    return http_send_json(exchange, find_folder(&folder, &error) ? folder_list(&folder) : NULL,
                           &error);
 }
 
-int web_file(struct web *web, struct mg_connection *connection)
+bool web_file(struct web *web, struct exchange *exchange)
 {
     (void)web;
     struct error error;
     struct folder folder;
-    char name[PATH_MAX], path[PATH_MAX];
+    char path[PATH_MAX];
     if (!find_folder(&folder, &error) ||
-        !folder_resolve(&folder, http_query(connection, "path", name, sizeof name), path, &error))
-        return http_send_json(connection, NULL, &error);
+        !folder_resolve(&folder, http_query(exchange, "path"), path, &error))
+        return http_send_json(exchange, NULL, &error);
     int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0) {
         error_runtime(&error, "cannot read %s: %m", path);
-        return http_send_json(connection, NULL, &error);
+        return http_send_json(exchange, NULL, &error);
     }
-    int status = http_send_file(connection, file, basename(path));
-    close(file);
-    return status;
+    return http_send_file(exchange, file, basename(path));
 }

@@ -58,25 +58,25 @@ void assets_check(void)
         log_warning(NO_CHARTS);
 }
 
-static int send_library(struct mg_connection *connection)
+static bool send_library(struct exchange *exchange)
 {
     FILE *file = open_library();
     char *text = NULL;
     ssize_t length = file ? getdelim(&text, &(size_t){0}, '\0', file) : -1;
-    int status = length > 0 ? http_send(connection, SCRIPT, text, length)
-                            : http_refuse(connection, HTTP_NOT_FOUND, NO_CHARTS);
+    bool queued = length > 0 ? http_send(exchange, SCRIPT, text, length)
+                             : http_refuse(exchange, HTTP_NOT_FOUND, NO_CHARTS);
     free(text);
     if (file)
         fclose(file);
-    return status;
+    return queued;
 }
 
-int assets_send(struct mg_connection *connection, const char *path)
+bool assets_send(struct exchange *exchange, const char *path)
 {
     if (strcmp(path, "/chart.js") == 0)
-        return send_library(connection);
+        return send_library(exchange);
     for (size_t i = 0; i < COUNT_OF(assets); i++)
         if (strcmp(assets[i].path, strcmp(path, "/") == 0 ? "/index.html" : path) == 0)
-            return http_send(connection, assets[i].type, assets[i].text, strlen(assets[i].text));
-    return http_refuse(connection, HTTP_NOT_FOUND, "there is no such page");
+            return http_send(exchange, assets[i].type, assets[i].text, strlen(assets[i].text));
+    return http_refuse(exchange, HTTP_NOT_FOUND, "there is no such page");
 }

@@ -3,7 +3,7 @@
 
 #include "tools/web/http.h"
 
-int assets_send(struct mg_connection *connection, const char *path);
+bool assets_send(struct exchange *exchange, const char *path);
 
 /* Warns if Chart.js is not installed. */
 void assets_check(void);

@@ -18,6 +18,7 @@
 struct place_to_listen {
     const char *address;
     int port;
+    union server_address binary;
     char host[INET6_ADDRSTRLEN + 2]; /* the address as a URL has it */
     bool anywhere;
 };
@@ -29,12 +30,16 @@ static bool check_address(struct place_to_listen *place, struct error *error)
     bool is_four = inet_pton(AF_INET, place->address, &four) == 1;
     if (!is_four && inet_pton(AF_INET6, place->address, &six) != 1)
         return error_input(error, "--listen takes an IP address, not \"%s\"", place->address);
+    if (is_four)
+        place->binary.four = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = four};
+    else
+        place->binary.six = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_addr = six};
     snprintf(place->host, sizeof place->host, is_four ? "%s" : "[%s]", place->address);
     place->anywhere = is_four ? four.s_addr == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&six);
     if (is_four ? ntohl(four.s_addr) >> 24 != IN_LOOPBACKNET : !IN6_IS_ADDR_LOOPBACK(&six))
-        log_warning("whoever reaches %s can watch, and the token travels unencrypted; an ssh "
-                    "tunnel to loopback is safer",
-                    place->address);
+        log_warning(
+            "the token and all else travel to %s unencrypted; an ssh tunnel to loopback is safer",
+            place->address);
     return true;
 }
 
@@ -113,7 +118,8 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
     openblas_set_num_threads(1);
     assets_check();
     sigset_t endings = block_endings();
-    struct mg_context *server = server_start(web, place->host, &place->port, error);
+    sem_init(&web->turns, 0, WEB_TURNS);
+    struct MHD_Daemon *server = server_start(web, place->binary, &place->port);
     if (server) {
         signal(SIGCHLD, SIG_DFL); /* or the children's exit statuses would be lost */
         announce(web, place, json);
@@ -125,7 +131,11 @@ static bool serve(struct web *web, struct place_to_listen *place, bool json, str
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
         server_stop(server);
     }
-    return server;
+    return server ||
+           error_runtime(error,
+                         "cannot listen at %s:%d: the port is taken or not allowed, or the address "
+                         "is not this machine's; try `--port 0`, which takes a free one",
+                         place->host, place->port);
 }
 
 static void release(struct web *web)
@@ -161,7 +171,7 @@ bool command_web(int argc, char **argv, struct error *error)
     const struct usage usage = {
         "aortc web [options]",
         "Serves the dashboard until Ctrl-C, and prints its address. That holds a token, without\n"
-        "which the page can only look. It may be started before the service, and outlasts it.",
+        "which the page shows nothing. It may be started before the service, and outlasts it.",
         "aortc web --port 8080",
         0,
         0,

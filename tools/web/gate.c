@@ -45,10 +45,10 @@ static bool is_origin_of(const char *origin, const char *host)
     return false;
 }
 
-const char *gate_objection(const struct gate *gate, const struct mg_connection *connection)
+const char *gate_objection(const struct gate *gate, const struct exchange *exchange)
 {
-    const char *host = mg_get_header(connection, "Host");
-    const char *origin = mg_get_header(connection, "Origin");
+    const char *host = http_header(exchange, "Host");
+    const char *origin = http_header(exchange, "Origin");
     if (!host || !knows_host(gate, host))
         return "the Host header is not a name of this server; use localhost, or start it with "
                "`aortc web --host NAME`";
@@ -67,11 +67,10 @@ static bool is_token(const struct gate *gate, const char *text)
     return !difference;
 }
 
-bool gate_has_token(const struct gate *gate, const struct mg_connection *connection)
+bool gate_has_token(const struct gate *gate, const struct exchange *exchange)
 {
-    const char *header = mg_get_header(connection, "Authorization");
-    char given[2 * sizeof gate->token];
+    const char *header = http_header(exchange, "Authorization");
     if (header && strncasecmp(header, BEARER, strlen(BEARER)) == 0)
         return is_token(gate, header + strlen(BEARER));
-    return is_token(gate, http_query(connection, "token", given, sizeof given));
+    return is_token(gate, http_query(exchange, "token"));
 }

@@ -1,4 +1,4 @@
-/* Who may look, and who may change anything. */
+/* Who may ask. */
 #pragma once
 
 #include "tools/options.h"
@@ -14,7 +14,7 @@ struct gate {
 bool gate_make_token(struct gate *gate, struct error *error);
 
 /* Why a request that another site's page may have made is refused, or NULL. */
-const char *gate_objection(const struct gate *gate, const struct mg_connection *connection);
+const char *gate_objection(const struct gate *gate, const struct exchange *exchange);
 
 /* It comes as "Authorization: Bearer TOKEN", or in a link as "token=TOKEN". */
-bool gate_has_token(const struct gate *gate, const struct mg_connection *connection);
+bool gate_has_token(const struct gate *gate, const struct exchange *exchange);

@@ -1,5 +1,7 @@
 #include "tools/web/http.h"
 
+#include "base/common.h"
+
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -7,67 +9,76 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BODY_BYTES 16384
-
 #define PAGE_POLICY                                                                                \
-    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; "           \
-    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "                    \
-    "frame-ancestors 'none'; require-trusted-types-for 'script'\r\n"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
+    "require-trusted-types-for 'script'"
 
 /* An SVG may have styles of its own. */
-#define FILE_POLICY                                                                                \
-    "Content-Security-Policy: sandbox; default-src 'none'; style-src 'unsafe-inline'; "            \
-    "frame-ancestors 'none'\r\n"
+#define FILE_POLICY "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
-static void send_head(struct mg_connection *connection, int status, const char *type, size_t bytes,
-                      const char *more_headers)
+struct reply {
+    enum http_status status;
+    const char *type, *policy, *disposition; /* the last may be NULL */
+};
+
+static bool queue(struct exchange *exchange, struct MHD_Response *response, struct reply reply)
 {
-    mg_printf(connection,
-              "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-              "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
-              "Referrer-Policy: same-origin\r\nCross-Origin-Resource-Policy: same-origin\r\n"
-              "Cross-Origin-Opener-Policy: same-origin\r\n%s\r\n",
-              status, mg_get_response_code_text(connection, status), type, bytes, more_headers);
+    const char *const headers[][2] = {
+        {"Content-Type", reply.type},
+        {"Content-Security-Policy", reply.policy},
+        {"Content-Disposition", reply.disposition},
+        {"Connection", reply.status == HTTP_OK ? NULL : "close"},
+        {"Cache-Control", "no-store"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "same-origin"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Cross-Origin-Opener-Policy", "same-origin"},
+    };
+    if (!response)
+        return false;
+    bool whole = true;
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        whole &= !headers[i][1] || MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    bool queued = whole && MHD_queue_response(exchange->connection, reply.status, response);
+    MHD_destroy_response(response);
+    return queued;
 }
 
-static int send_all(struct mg_connection *connection, int status, const char *type,
-                    const void *body, size_t bytes)
+static bool send_all(struct exchange *exchange, enum http_status status, const char *type,
+                     const void *body, size_t bytes)
 {
-    /* A refused request's body may be unread, and must not pass for the next request. */
-    if (status != HTTP_OK)
-        mg_disable_keep_alive(connection);
-    send_head(connection, status, type, bytes,
-              status == HTTP_OK ? PAGE_POLICY : PAGE_POLICY "Connection: close\r\n");
-    mg_write(connection, body, bytes);
-    return status;
+    return queue(exchange,
+                 MHD_create_response_from_buffer(bytes, (void *)body, MHD_RESPMEM_MUST_COPY),
+                 (struct reply){status, type, PAGE_POLICY, NULL});
 }
 
-int http_send(struct mg_connection *connection, const char *type, const void *body, size_t bytes)
+bool http_send(struct exchange *exchange, const char *type, const void *body, size_t bytes)
 {
-    return send_all(connection, HTTP_OK, type, body, bytes);
+    return send_all(exchange, HTTP_OK, type, body, bytes);
 }
 
-static int send_object(struct mg_connection *connection, int status, json_t *object)
+static bool send_object(struct exchange *exchange, enum http_status status, json_t *object)
 {
     char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(15));
     const char *body = text ? text : "{\"error\": \"out of memory\"}";
-    status =
-        send_all(connection, text ? status : HTTP_CONFLICT, "application/json", body, strlen(body));
+    bool queued =
+        send_all(exchange, text ? status : HTTP_CONFLICT, "application/json", body, strlen(body));
     free(text);
     json_decref(object);
-    return status;
+    return queued;
 }
 
-int http_refuse(struct mg_connection *connection, enum http_status status, const char *reason)
+bool http_refuse(struct exchange *exchange, enum http_status status, const char *reason)
 {
-    return send_object(connection, status, json_pack("{so}", "error", json_from_text(reason)));
+    return send_object(exchange, status, json_pack("{so}", "error", json_from_text(reason)));
 }
 
-int http_send_json(struct mg_connection *connection, json_t *object, const struct error *error)
+bool http_send_json(struct exchange *exchange, json_t *object, const struct error *error)
 {
     if (object)
-        return send_object(connection, HTTP_OK, object);
-    return http_refuse(connection, error->kind == ERROR_INPUT ? HTTP_BAD_REQUEST : HTTP_CONFLICT,
+        return send_object(exchange, HTTP_OK, object);
+    return http_refuse(exchange, error->kind == ERROR_INPUT ? HTTP_BAD_REQUEST : HTTP_CONFLICT,
                        error->text);
 }
 
@@ -79,53 +90,48 @@ static const char *picture_type(const char *name)
     return ending && strcmp(ending, ".svg") == 0 ? "image/svg+xml" : NULL;
 }
 
-int http_send_file(struct mg_connection *connection, int file, const char *name)
+bool http_send_file(struct exchange *exchange, int file, const char *name)
 {
     struct stat about;
-    if (fstat(file, &about) != 0)
-        return http_refuse(connection, HTTP_CONFLICT, "the file cannot be read");
+    struct MHD_Response *response =
+        fstat(file, &about) == 0 ? MHD_create_response_from_fd64(about.st_size, file) : NULL;
+    if (!response) {
+        close(file);
+        return http_refuse(exchange, HTTP_CONFLICT, "the file cannot be read");
+    }
     const char *type = picture_type(name);
-    char headers[sizeof FILE_POLICY + 64 + 3 * (size_t)NAME_MAX], block[16384];
-    char *end = headers + sprintf(headers, FILE_POLICY "Content-Disposition: %s; filename*=UTF-8''",
-                                  type ? "inline" : "attachment");
+    char disposition[64 + 3 * (size_t)NAME_MAX];
+    char *end =
+        disposition + sprintf(disposition, "%s; filename*=UTF-8''", type ? "inline" : "attachment");
     for (size_t i = 0; name[i] && i < NAME_MAX; i++) {
         unsigned char letter = name[i];
         end += sprintf(end, isalnum(letter) || strchr(".-_", letter) ? "%c" : "%%%02X", letter);
     }
-    memcpy(end, "\r\n", sizeof "\r\n");
-    send_head(connection, HTTP_OK, type ? type : "application/octet-stream", about.st_size,
-              headers);
-    for (off_t left = about.st_size; left > 0;) {
-        ssize_t got = read(file, block, left < (off_t)sizeof block ? (size_t)left : sizeof block);
-        if (got <= 0 || mg_write(connection, block, got) != got) {
-            mg_disable_keep_alive(connection);
-            break;
-        }
-        left -= got;
-    }
-    return HTTP_OK;
+    return queue(exchange, response,
+                 (struct reply){HTTP_OK, type ? type : "application/octet-stream", FILE_POLICY,
+                                disposition});
 }
 
-json_t *http_read_json(struct mg_connection *connection, struct error *error)
+json_t *http_read_json(const struct exchange *exchange, struct error *error)
 {
-    char body[BODY_BYTES];
-    long long length = mg_get_request_info(connection)->content_length;
-    int got = length > 0 && length <= BODY_BYTES ? mg_read(connection, body, length) : 0;
-    json_t *object = got > 0 ? json_loadb(body, got, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    json_t *object = json_loadb(exchange->body, exchange->body_bytes, JSON_REJECT_DUPLICATES, NULL);
     if (json_is_object(object))
         return object;
     json_decref(object);
-    error_input(error, "the body must be one JSON object of at most %d bytes, with its length",
-                BODY_BYTES);
+    error_input(error, "the body must be one JSON object of at most %d bytes", HTTP_BODY_BYTES);
     return NULL;
 }
 
-const char *http_query(const struct mg_connection *connection, const char *name, char *value,
-                       size_t room)
+const char *http_header(const struct exchange *exchange, const char *name)
 {
-    const char *query = mg_get_request_info(connection)->query_string;
-    int length = query ? mg_get_var(query, strlen(query), name, value, room) : -1;
-    if (length < 0 || strlen(value) != (size_t)length)
-        *value = '\0';
-    return value;
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *http_query(const struct exchange *exchange, const char *name)
+{
+    const char *value = NULL;
+    size_t bytes = 0;
+    MHD_lookup_connection_value_n(exchange->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name),
+                                  &value, &bytes);
+    return value && strlen(value) == bytes ? value : "";
 }

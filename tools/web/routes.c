@@ -2,17 +2,20 @@
 #include "tools/web/web.h"
 
 #include <string.h>
+#include <time.h>
 
+#define PATIENCE_S 4 /* for a turn */
+
+/* All need the token. The page's own files, which say nothing of the system, do not. */
 static const struct route {
     const char *method, *path;
     web_handler *answer;
-    bool needs_token;
 } routes[] = {
-    {"GET", "/api/update", web_update, false},   {"GET", "/api/setup", web_setup, false},
-    {"GET", "/api/spectra", web_spectra, false}, {"GET", "/api/jobs", web_jobs, true},
-    {"GET", "/api/files", web_files, true},      {"GET", "/api/file", web_file, true},
-    {"POST", "/api/state", web_state, true},     {"POST", "/api/set", web_set, true},
-    {"POST", "/api/start", web_start, true},     {"POST", "/api/cancel", web_cancel, true},
+    {"GET", "/api/update", web_update},   {"GET", "/api/setup", web_setup},
+    {"GET", "/api/spectra", web_spectra}, {"GET", "/api/jobs", web_jobs},
+    {"GET", "/api/files", web_files},     {"GET", "/api/file", web_file},
+    {"POST", "/api/state", web_state},    {"POST", "/api/set", web_set},
+    {"POST", "/api/start", web_start},    {"POST", "/api/cancel", web_cancel},
 };
 
 static const struct route *find_route(const char *path)
@@ -23,20 +26,28 @@ static const struct route *find_route(const char *path)
     return NULL;
 }
 
-int web_route(struct web *web, struct mg_connection *connection)
+static bool answer_in_turn(struct web *web, const struct route *route, struct exchange *exchange)
 {
-    const struct mg_request_info *request = mg_get_request_info(connection);
-    const char *objection = gate_objection(&web->gate, connection);
+    if (sem_timedwait(&web->turns, &(struct timespec){.tv_sec = time(NULL) + PATIENCE_S}) != 0)
+        return http_refuse(exchange, HTTP_CONFLICT, "too many requests are under way; try again");
+    bool queued = route->answer(web, exchange);
+    sem_post(&web->turns);
+    return queued;
+}
+
+bool web_route(struct web *web, struct exchange *exchange)
+{
+    const char *objection = gate_objection(&web->gate, exchange);
     if (objection)
-        return http_refuse(connection, HTTP_FORBIDDEN, objection);
-    const char *path = request->local_uri ? request->local_uri : "";
-    const struct route *route = find_route(path);
-    if (strcmp(request->request_method, route ? route->method : "GET") != 0)
-        return http_refuse(connection, HTTP_WRONG_METHOD, "that address takes another method");
+        return http_refuse(exchange, HTTP_FORBIDDEN, objection);
+    const struct route *route = find_route(exchange->path);
+    if (strcmp(exchange->method, route ? route->method : "GET") != 0)
+        return http_refuse(exchange, HTTP_WRONG_METHOD, "that address takes another method");
     if (!route)
-        return assets_send(connection, path);
-    if (route->needs_token && !gate_has_token(&web->gate, connection))
-        return http_refuse(connection, HTTP_FORBIDDEN,
+        return assets_send(exchange, exchange->path);
+    if (!gate_has_token(&web->gate, exchange))
+        return http_refuse(exchange, HTTP_FORBIDDEN,
                            "this needs the token; open the address that `aortc web` printed");
-    return route->answer(web, connection);
+    return route->answer == web_state ? web_state(web, exchange)
+                                      : answer_in_turn(web, route, exchange);
 }

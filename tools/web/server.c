@@ -1,90 +1,97 @@
 #include "tools/web/server.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <unistd.h>
+#include "tools/web/seats.h"
 
-#define LEAST_STACK_BYTES ((size_t)8 << 20)
-#define THREADS "32" /* a browser keeps up to six */
-#define LISTENING_THREAD 0
-#define WAKE_US 10000
+#include <stdlib.h>
+#include <string.h>
 
-static _Atomic pid_t listening_thread;
+#define STACK_BYTES                                                                                \
+    ((size_t)8 << 20) /* the thread-local data of OpenBLAS and CUDA lie there too                  \
+                       */
+#define SILENCE_S 20U
+#define MOST_CONNECTIONS                                                                           \
+    4096U /* far above the seats: those that lost theirs take a moment to go                       \
+           */
 
-/* Debian's civetweb asks for stacks of 100 KiB, and has no option for more. The thread-local data
- * of OpenBLAS and CUDA alone can fill that, so this stands in for the C library's function. */
-int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t bytes)
+static void note_connection(void *unused, struct MHD_Connection *connection, void **seat,
+                            enum MHD_ConnectionNotificationCode event)
 {
-    int (*real)(pthread_attr_t *, size_t) = dlsym(RTLD_NEXT, "pthread_attr_setstacksize");
-    return real(attributes, GREATER(bytes, LEAST_STACK_BYTES));
+    (void)unused;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *seat = seat_take(
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        seat_leave(*seat);
 }
 
-static int begin_request(struct mg_connection *connection)
+static void move_seat(struct MHD_Connection *connection, enum seat_row row)
 {
-    return web_route(mg_get_request_info(connection)->user_data, connection);
+    seat_move(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        row);
 }
 
-static void mask_alarm(int how)
+static void end_request(void *unused, struct MHD_Connection *connection, void **exchange,
+                        enum MHD_RequestTerminationCode why)
 {
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(how, &alarm, NULL);
+    (void)unused, (void)why;
+    free(*exchange);
+    *exchange = NULL;
+    move_seat(connection, SEATS_WAITING);
 }
 
-static void *begin_thread(const struct mg_context *server, int kind)
+static bool announces_too_much(const struct exchange *exchange)
 {
-    (void)server;
-    if (kind == LISTENING_THREAD) {
-        listening_thread = gettid();
-        mask_alarm(SIG_UNBLOCK);
+    const char *length = http_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return length && strtoull(length, NULL, 10) > HTTP_BODY_BYTES;
+}
+
+/* Called for the headers, then for each piece of the body, and once more at its end. */
+static enum MHD_Result take_request(void *web, struct MHD_Connection *connection, const char *path,
+                                    const char *method, const char *version, const char *piece,
+                                    size_t *piece_bytes, void **kept)
+{
+    (void)version;
+    struct exchange *exchange = *kept;
+    if (!exchange) {
+        if (!(exchange = *kept = malloc(sizeof *exchange)))
+            return MHD_NO;
+        *exchange = (struct exchange){.connection = connection, .method = method, .path = path};
+        if (!announces_too_much(exchange))
+            return MHD_YES;
+    } else if (*piece_bytes) {
+        if (*piece_bytes > HTTP_BODY_BYTES - exchange->body_bytes)
+            return MHD_NO;
+        memcpy(exchange->body + exchange->body_bytes, piece, *piece_bytes);
+        exchange->body_bytes += *piece_bytes;
+        *piece_bytes = 0;
+        return MHD_YES;
     }
-    return NULL;
+    if (gate_has_token(&((struct web *)web)->gate, exchange))
+        move_seat(connection, SEATS_SERVED);
+    return web_route(web, exchange) ? MHD_YES : MHD_NO;
 }
 
-/* OpenBLAS's threads began before the alarm was blocked, and one of them may get it every time. */
-static void wake(int signal_number)
+struct MHD_Daemon *server_start(struct web *web, union server_address address, int *port)
 {
-    int cause = errno;
-    if (gettid() != listening_thread)
-        tgkill(getpid(), listening_thread, signal_number);
-    errno = cause;
-}
-
-/* civetweb's listening thread looks at its order to stop only every 2 s, unless it is woken. */
-void server_stop(struct mg_context *server)
-{
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
-    ualarm(WAKE_US, WAKE_US);
-    mg_stop(server);
-    ualarm(0, 0);
-    mg_exit_library();
-}
-
-struct mg_context *server_start(struct web *web, const char *host, int *port, struct error *error)
-{
-    char where[128];
-    snprintf(where, sizeof where, "%.100s:%d", host, *port);
-    const char *options[] = {"listening_ports",    where,   "num_threads", THREADS,
-                             "enable_keep_alive",  "yes",   "tcp_nodelay", "1",
-                             "request_timeout_ms", "20000", NULL};
-    mask_alarm(SIG_BLOCK);
-    mg_init_library(MG_FEATURES_IPV6);
-    struct mg_context *server = mg_start(
-        &(struct mg_callbacks){.begin_request = begin_request, .init_thread = begin_thread}, web,
-        options);
-    if (!server) {
-        mg_exit_library();
-        error_runtime(error,
-                      "cannot listen at %s: the port is taken or not allowed, or the address is "
-                      "not this machine's; try `--port 0`, which takes a free one",
-                      where);
-        return NULL;
-    }
-    struct mg_server_port bound;
-    if (mg_get_server_ports(server, 1, &bound) == 1)
-        *port = bound.port;
+    bool six = address.any.sa_family == AF_INET6;
+    *(six ? &address.six.sin6_port : &address.four.sin_port) = htons(*port);
+    struct MHD_Daemon *server =
+        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                             MHD_USE_ITC | (six ? MHD_USE_IPv6 : 0),
+                         *port, NULL, NULL, take_request, web,                //
+                         MHD_OPTION_SOCK_ADDR, &address.any,                  //
+                         MHD_OPTION_THREAD_STACK_SIZE, STACK_BYTES,           //
+                         MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,       //
+                         MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_S,            //
+                         MHD_OPTION_NOTIFY_CONNECTION, note_connection, NULL, //
+                         MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL, MHD_OPTION_END);
+    if (server)
+        *port = MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port;
     return server;
+}
+
+void server_stop(struct MHD_Daemon *server)
+{
+    MHD_stop_daemon(server);
 }

@@ -139,10 +139,9 @@ static json_t *describe(const struct projection *projection, const struct ring *
                      enough ? window.rate_hz / window.frames : 0, "series", list);
 }
 
-int web_spectra(struct web *web, struct mg_connection *connection)
+bool web_spectra(struct web *web, struct exchange *exchange)
 {
-    char text[16];
-    long mode = strtol(http_query(connection, "mode", text, sizeof text), NULL, 10);
+    long mode = strtol(http_query(exchange, "mode"), NULL, 10);
     struct error error = {ERROR_RUNTIME, "out of memory"};
     struct monitor *monitor = &web->spectra.monitor;
     json_t *spectra = NULL;
@@ -152,5 +151,5 @@ int web_spectra(struct web *web, struct mg_connection *connection)
         spectra = describe(&web->spectra.projection, monitor->records, mode);
     }
     pthread_mutex_unlock(&web->spectra.lock);
-    return http_send_json(connection, spectra, &error);
+    return http_send_json(exchange, spectra, &error);
 }

@@ -149,14 +149,14 @@ static void put_service(struct update *update, struct web *web)
         put_science(update, &web->frames.science, monitor);
 }
 
-int web_update(struct web *web, struct mg_connection *connection)
+bool web_update(struct web *web, struct exchange *exchange)
 {
     unsigned job_changes = 0;
     for (int group = 0; group < GROUPS; group++)
         job_changes += web->jobs[group].changes;
     struct update update = {.parts = json_object()};
-    update.head = json_pack("{sb sI sO}", "authorised", gate_has_token(&web->gate, connection),
-                            "jobs", (json_int_t)job_changes, "parts", update.parts);
+    update.head = json_pack("{sb sI sO}", "authorised", true, "jobs", (json_int_t)job_changes,
+                            "parts", update.parts);
     size_t bytes;
     pthread_mutex_lock(&web->frames.lock);
     put_service(&update, web);
@@ -164,10 +164,10 @@ int web_update(struct web *web, struct mg_connection *connection)
     json_decref(update.head);
     pthread_mutex_unlock(&web->frames.lock);
     json_decref(update.parts);
-    int status = packed ? http_send(connection, "application/octet-stream", packed, bytes)
-                        : http_refuse(connection, HTTP_CONFLICT, "out of memory");
+    bool queued = packed ? http_send(exchange, "application/octet-stream", packed, bytes)
+                         : http_refuse(exchange, HTTP_CONFLICT, "out of memory");
     free(packed);
-    return status;
+    return queued;
 }
 
 static json_t *describe_box(struct box box, struct box within)
@@ -225,12 +225,12 @@ static json_t *describe_setup(const struct monitor *monitor, const json_t *tasks
                      sensors, "mirrors", mirrors, "tasks", json_deep_copy(tasks));
 }
 
-int web_setup(struct web *web, struct mg_connection *connection)
+bool web_setup(struct web *web, struct exchange *exchange)
 {
     struct error error = {ERROR_RUNTIME, "out of memory"};
     struct monitor *monitor = &web->frames.monitor;
     pthread_mutex_lock(&web->frames.lock);
     json_t *setup = monitor_refresh(monitor, &error) ? describe_setup(monitor, web->tasks) : NULL;
     pthread_mutex_unlock(&web->frames.lock);
-    return http_send_json(connection, setup, &error);
+    return http_send_json(exchange, setup, &error);
 }

@@ -8,6 +8,12 @@
 #include "tools/web/projection.h"
 #include "tools/web/tasks.h"
 
+#include <semaphore.h>
+
+/* Requests that are worked on at once, but for changes of state, which never wait. It leaves the
+ * service, which takes 64 clients, room for a Park. */
+#define WEB_TURNS 32
+
 struct science {
     int64_t attached_ns, due_ns;
     json_t *size; /* NULL while there is no image */
@@ -17,6 +23,7 @@ struct science {
 
 struct web {
     struct gate gate;
+    sem_t turns;
     json_t *tasks;
     struct job jobs[GROUPS];
     atomic_bool changed; /* by a request, since the last update */
@@ -38,8 +45,8 @@ struct web {
     } spectra;
 };
 
-/* Each answers one request, and returns its status. */
-typedef int web_handler(struct web *web, struct mg_connection *connection);
+/* Each answers one request, as http_send() does. */
+typedef bool web_handler(struct web *web, struct exchange *exchange);
 
 web_handler web_route;                                 /* routes.c */
 web_handler web_update, web_setup;                     /* update.c */

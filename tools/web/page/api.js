@@ -13,18 +13,31 @@ if (given) {
 const token = encodeURIComponent(sessionStorage.getItem("token") || "");
 const headers = { Authorization: `Bearer ${token}` };
 
+/** The server wants another token. */
+export class Forbidden extends Error {}
+
+/** @param {Response} response */
+async function accept(response) {
+    if (response.ok) return response;
+    throw new (response.status === 403 ? Forbidden : Error)((await response.json()).error);
+}
+
 /** @param {string} path @param {RequestInit} options */
-async function request(path, options) {
-    const response = await fetch(path, { headers, ...options });
-    if (!response.ok) throw new Error((await response.json()).error);
-    return response;
+const send = (path, options) => fetch(path, { headers, ...options });
+
+/** A browser keeps six connections to a server, which downloads and other tabs can fill. Requests without
+ * credentials have six of their own. A proxy may insist on its cookie, so the ordinary way comes second.
+ * @param {string} path @param {RequestInit} options */
+async function sendAhead(path, options) {
+    const response = await send(path, { ...options, credentials: "omit", redirect: "error" }).catch(() => undefined);
+    return response && ![401, 403].includes(response.status) ? response : send(path, options);
 }
 
 /** @param {string} path */
 function look(path) {
     const controller = new AbortController();
     setTimeout(() => controller.abort(), PATIENCE_MS);
-    return request(path, { signal: controller.signal });
+    return send(path, { signal: controller.signal }).then(accept);
 }
 
 /** @param {string} path */
@@ -48,7 +61,8 @@ export async function getUpdate() {
  * @param {string} action @param {object} body */
 export async function change(action, body) {
     try {
-        await request(`api/${action}`, { method: "POST", body: JSON.stringify(body) });
+        const options = { method: "POST", body: JSON.stringify(body) };
+        await accept(await (action === "state" ? sendAhead : send)(`api/${action}`, options));
         showRefusal("");
         return true;
     } catch (error) {

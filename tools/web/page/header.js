@@ -74,7 +74,7 @@ export function showOffline(heading, reason) {
 }
 
 /** @param {Update} update @param {Status} status */
-export function showState({ frame, authorised }, { state, fault, held, poked, warnings, cameras }) {
+export function showState({ frame }, { state, fault, held, poked, warnings, cameras }) {
     const problems = cameras.flatMap(({ name, notes }) => (notes.problem ? `${name || "Camera"}: ${notes.problem}` : []));
     const notice = [...problems, ...warnings].join(". ");
     setText(find("warnings"), notice);
@@ -83,7 +83,7 @@ export function showState({ frame, authorised }, { state, fault, held, poked, wa
         : frame.stale && `No frame for ${frame.age_s.toFixed(0)} s`;
     const pattern = poked && ["open", "closed", "hold"].includes(state) && "A client has a pattern on the mirror";
     showBanner(state, state, [fault || held, silence, pattern].filter(Boolean).join(". ") || MEANINGS[state]);
-    showButtons(state, authorised);
+    showButtons(state, true);
 }
 
 /** @param {Update} update @param {Status} status @param {number} shown updates in the last second */

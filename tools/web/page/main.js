@@ -1,5 +1,5 @@
 // Asks the server for updates, and hands each part to the panel that shows it.
-import { getJson, getUpdate } from "./api.js";
+import { Forbidden, getJson, getUpdate } from "./api.js";
 import { blankCharts, noteResidual, showLatency, showResidual, showSpectra } from "./charts.js";
 import { field, find, showRefusal, wireTabs } from "./dom.js";
 import { blankFiles, showFiles } from "./files.js";
@@ -49,7 +49,7 @@ const fetchSetup = atMostEvery(200, async () => {
     if (!latest || !latest.status) return; // it went meanwhile
     showKeys(Object.values(fresh.keys), latest.status.calibration.replace(/[^/]*$/, ""));
     setup = fresh;
-    if (latest.authorised) listFiles().catch(console.warn); // a calibration or a new service changes them too
+    listFiles().catch(console.warn); // a calibration or a new service changes them too
 });
 
 const fetchJobs = atMostEvery(200, async () => {
@@ -109,18 +109,17 @@ function showFrame(update, status) {
 
 /** @param {Update} update */
 function show(update) {
-    const { status, authorised } = update;
-    find("read-only").hidden = authorised;
+    const { status } = update;
     if (!status) return goOffline("No service", update.message);
     latest = update;
     showState(update, status);
     if (!setup || setup.version !== update.setup) fetchSetup();
     if (setup && setup.version.split("/")[0] === update.setup.split("/")[0]) showFrame(update, status);
-    allowKeys(authorised);
-    allowTasks(authorised);
+    allowKeys(true);
+    allowTasks(true);
     drawCounts();
-    if (authorised && update.jobs !== jobs) fetchJobs();
-    if (authorised && !document.hidden) fetchFiles();
+    if (update.jobs !== jobs) fetchJobs();
+    if (!document.hidden) fetchFiles();
 }
 
 function loseServer() {
@@ -131,11 +130,13 @@ async function poll() {
     const number = ++asked;
     askedAt = performance.now();
     inFlight++;
-    const update = await getUpdate().catch(() => undefined);
+    const update = await getUpdate().catch((/** @type {Error} */ error) => error);
     inFlight--;
     if (number < answered) return;
     answered = number;
-    if (!update) return loseServer();
+    find("no-token").hidden = !(update instanceof Forbidden);
+    if (update instanceof Forbidden) return goOffline("No access", update.message);
+    if (update instanceof Error) return loseServer();
     waitingSince = performance.now();
     show(update);
 }

@@ -36,7 +36,7 @@ interface Frame {
 
 interface Update {
     message: string;
-    authorised: boolean;
+    authorised: true;
     setup: string;
     jobs: number;
     status?: Status;
