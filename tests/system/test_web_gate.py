@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from conftest import BUILD, ROOT
 from dashboard import NAMED_CAMERA, Dashboard, still_bench
 
@@ -143,6 +144,15 @@ def test_no_path_leaves_the_calibration_folder(bench, tmp_path):
     for key in ("mirror.flat", "offset.new", "camera.table"):
         web.ask("set", {"key": key, "value": "own.npy"})
         assert running.get(key) == str(folder / "own.npy")
+    images = [fits.ImageHDU(np.zeros(3), name=name) for name in "AB"]
+    fits.HDUList([fits.PrimaryHDU(), *images]).writeto(folder / "two.fits")
+    web.ask("set", {"key": "offset.new", "value": "two.fits[B]"})
+    assert running.get("offset.new") == str(folder / "two.fits[B]")
+    (folder / "alias.fits").symlink_to("two.fits")
+    (folder / "two.fits[A]").symlink_to(outside)
+    for path in ("link.npy[0]", "two.fits[A]", "alias.fits[A]"):
+        refusal = web.ask("set", {"key": "offset.new", "value": path}, 400)
+        assert "calibration folder" in refusal["error"]
     web.ask("set", {"key": "offset.new", "value": ""})
     assert running.get("offset.new") is None
 

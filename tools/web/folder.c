@@ -1,5 +1,6 @@
 #include "tools/web/folder.h"
 
+#include "base/array_name.h"
 #include "tools/calibrate/sets.h"
 
 #include <dirent.h>
@@ -40,6 +41,15 @@ static bool join(char path[PATH_MAX], const char *first, const char *second)
     return snprintf(path, PATH_MAX, "%s%s%s", first, *first ? "/" : "", second) < PATH_MAX;
 }
 
+/* With the brackets put back, the path must not be that of some other file. */
+static bool keep_member(char path[PATH_MAX], const char *named)
+{
+    struct array_name name = array_name_split(named);
+    size_t length = strlen(path), room = PATH_MAX - length;
+    return !*name.member || ((size_t)snprintf(path + length, room, "[%s]", name.member) < room &&
+                             strlen(array_name_split(path).file) == length);
+}
+
 /* One message for all, which does not tell what there is elsewhere. */
 bool folder_resolve(const struct folder *folder, const char *name, char path[PATH_MAX],
                     struct error *error)
@@ -47,9 +57,10 @@ bool folder_resolve(const struct folder *folder, const char *name, char path[PAT
     char joined[PATH_MAX];
     struct stat about;
     size_t length = strlen(folder->path);
-    return (join(joined, *name == '/' ? "" : folder->path, name) && realpath(joined, path) &&
+    return (join(joined, *name == '/' ? "" : folder->path, name) &&
+            realpath(array_name_split(joined).file, path) &&
             strncmp(path, folder->path, length) == 0 && path[length] == '/' &&
-            stat(path, &about) == 0 && S_ISREG(about.st_mode)) ||
+            stat(path, &about) == 0 && S_ISREG(about.st_mode) && keep_member(path, joined)) ||
            error_input(error,
                        "\"%.200s\" is not a file within the calibration folder, and the dashboard "
                        "takes no others; copy it to %s",
@@ -60,7 +71,8 @@ bool folder_has(const struct folder *folder, const char *name)
 {
     char path[PATH_MAX];
     struct stat about;
-    return !join(path, folder->path, name) || (lstat(path, &about) == 0 && !S_ISDIR(about.st_mode));
+    return !join(path, folder->path, name) ||
+           (lstat(array_name_split(path).file, &about) == 0 && !S_ISDIR(about.st_mode));
 }
 
 bool folder_is_path(const char *text)

@@ -14,7 +14,7 @@ let controls = [];
 /** @param {Key} key */
 function explain({ help, min, max, type, default: fallback }) {
     const range = min !== null && max !== null ? ` (${min} to ${max})` : "";
-    const empty = type === "switch" || type === "choice" ? "" : `; empty for ${fallback ?? "none"}`;
+    const empty = type === "switch" || type === "choice" ? "" : `; empty for ${fallback || "none"}`;
     return help + (isFile(type) ? ". A file in the calibration folder" : range) + empty;
 }
 
