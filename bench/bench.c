@@ -132,8 +132,8 @@ static bool measure_all(struct report *report, struct error *error)
     done = done && (!plan->setup || measure_section(report, NULL, NULL, &neighbour, error));
     for (int i = 0; done && i < plan->sizes.count; i++)
         for (int j = 0; done && j < plan->sensors.count; j++)
-            done = measure_section(report, &sizes[plan->sizes.items[i]],
-                                   &sensor_kinds[plan->sensors.items[j]], &neighbour, error);
+            done = measure_section(report, &plan->sizes.items[i],
+                                   &plan->kinds[plan->sensors.items[j]], &neighbour, error);
     neighbour_dismiss(&neighbour);
     done = done && (plan->quick || measure_jitter(plan, &report->jitter, error));
     measure_progress("%s", "");

@@ -23,7 +23,7 @@ const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbo
 /* The options that need more work, as they were typed. */
 struct typed {
     const char *sizes, *sensors, *laws, *engines, *readouts, *precisions, *threads, *cores;
-    int priority;
+    int priority, search, brightest;
     struct words overrides;
 };
 
@@ -39,12 +39,16 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
                          struct error *error)
 {
     const struct command_option options[] = {
-        {"size", "S,...", "lab, xao, elt, mcao or morfeo (default: all but morfeo)",
+        {"size", "S,...", "lab, xao, elt, mcao (by default those), morfeo, or a shape: 43x20x1600",
          .text = &typed->sizes},
         {"sensor", "S,...",
          "centroid (the default), relative, brightest, weighted, correlation, pyramid or "
          "pyramid-pixels",
          .text = &typed->sensors},
+        {"search", "PX", "Of correlation (default: 2)", .integer = &typed->search, .min = 1,
+         .max = CORRELATION_MAX_SEARCH},
+        {"brightest", "N", "Pixels that the sensor brightest counts (default: 12)",
+         .integer = &typed->brightest, .min = 1, .max = MAX_FRAME_SIDE},
         {"law", "L,...", "integrator (the default), modal, iir or pol", .text = &typed->laws},
         {"engine", "E,...", "cuda, cuda-launch or cpu (default: all that can run)",
          .text = &typed->engines},
@@ -118,12 +122,18 @@ static bool refuse_name(const char *option, const char *word, size_t length,
                        word, list);
 }
 
+/* Of a list with commas. Returns its length. */
+static size_t next_word(const char **text)
+{
+    *text += strspn(*text, " ");
+    return strcspn(*text, ",");
+}
+
 static bool pick_names(struct picks *picks, const char *option, const char *text,
                        const char *const *names, int count, struct error *error)
 {
     for (size_t length; text; text = text[length] ? text + length + 1 : NULL) {
-        text += strspn(text, " ");
-        length = strcspn(text, ",");
+        length = next_word(&text);
         int i = 0;
         while (i < count &&
                (strlen(names[i]) != length || strncasecmp(names[i], text, length) != 0))
@@ -149,25 +159,59 @@ static bool pick_threads(struct picks *picks, const char *text, struct error *er
     return true;
 }
 
-static bool pick_sizes(struct plan *plan, const char *text, struct error *error)
+static bool pick_size(struct plan *plan, const struct size *size, struct error *error)
 {
-    const char *names[SIZE_COUNT];
-    for (int i = 0; i < SIZE_COUNT; i++) {
-        names[i] = sizes[i].name;
-        if (!text && !plan->config_path && sizes[i].by_default)
-            pick(&plan->sizes, i);
-    }
-    return pick_names(&plan->sizes, "size", text, names, SIZE_COUNT, error);
+    for (int i = 0; i < plan->sizes.count; i++)
+        if (strcmp(plan->sizes.items[i].name, size->name) == 0)
+            return true;
+    if (plan->sizes.count == PLAN_MAX_LIST)
+        return error_input(error, "--size takes up to %d sizes", PLAN_MAX_LIST);
+    plan->sizes.items[plan->sizes.count++] = *size;
+    return true;
 }
 
-static bool pick_sensors(struct plan *plan, const char *text, struct error *error)
+static bool pick_sizes(struct plan *plan, const char *text, struct error *error)
 {
-    const char *names[SENSOR_KINDS];
+    for (int i = 0; !text && !plan->config_path && i < SIZE_COUNT; i++)
+        if (sizes[i].by_default)
+            plan->sizes.items[plan->sizes.count++] = sizes[i];
+    for (size_t length; text; text = text[length] ? text + length + 1 : NULL) {
+        struct size size;
+        length = next_word(&text);
+        if (!size_read(&size, text, (int)length, error) || !pick_size(plan, &size, error))
+            return false;
+    }
+    return true;
+}
+
+/* Gives a level that was typed to the sensor that has one. */
+static bool set_level(int *level, int typed, bool picked)
+{
+    if (*level && typed)
+        *level = typed;
+    return *level && picked;
+}
+
+static bool pick_sensors(struct plan *plan, const struct typed *typed, struct error *error)
+{
+    const char *names[SENSOR_KINDS], *text = typed->sensors;
     for (int i = 0; i < SENSOR_KINDS; i++)
         names[i] = sensor_kinds[i].name;
     if (text && plan->sizes.count == 0)
         return error_input(error, "--sensor is for a --size; a CONFIG has its own sensors");
-    return pick_names(&plan->sensors, "sensor", text ? text : names[0], names, SENSOR_KINDS, error);
+    if (!pick_names(&plan->sensors, "sensor", text ? text : names[0], names, SENSOR_KINDS, error))
+        return false;
+    bool searches = false, counts = false;
+    for (int i = 0; i < SENSOR_KINDS; i++) {
+        bool picked = picks_has(&plan->sensors, i);
+        plan->kinds[i] = sensor_kinds[i];
+        searches |= set_level(&plan->kinds[i].levels.search, typed->search, picked);
+        counts |= set_level(&plan->kinds[i].levels.brightest, typed->brightest, picked);
+    }
+    if (typed->search && !searches)
+        return error_input(error, "--search is for --sensor correlation");
+    return !typed->brightest || counts ||
+           error_input(error, "--brightest is for --sensor brightest");
 }
 
 /* `asked` is "auto" for all that can run. */
@@ -277,7 +321,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
     *plan = (struct plan){.strips = 16, .loads[LOAD_NONE] = true, .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
-        !pick_sizes(plan, typed.sizes, error) || !pick_sensors(plan, typed.sensors, error) ||
+        !pick_sizes(plan, typed.sizes, error) || !pick_sensors(plan, &typed, error) ||
         !pick_names(&plan->laws, "law", typed.laws, law_names, LAW_KINDS, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,

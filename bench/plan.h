@@ -29,7 +29,12 @@ struct picks {
 struct plan {
     const char *config_path; /* or NULL, like its setup */
     struct setup *setup;
-    struct picks sizes, sensors, laws, engines, readouts, precisions, threads;
+    struct {
+        int count;
+        struct size items[PLAN_MAX_LIST];
+    } sizes;
+    struct sensor_kind kinds[SENSOR_KINDS]; /* with the levels that were asked for */
+    struct picks sensors, laws, engines, readouts, precisions, threads;
     int frames;     /* for each row, or 0 for a second's worth */
     double rate_hz; /* or 0 for the size's own, lowered where an engine needs it */
     int strips;

@@ -2,19 +2,24 @@
 #pragma once
 
 #include "base/box.h"
+#include "base/error.h"
 
 #include <stdbool.h>
 
 struct size {
-    const char *name;
+    char name[24];
     int side, box_side; /* of the square frame and of a box, in pixels */
-    int slopes, actuators;
+    int slopes;         /* or 0 for what fits */
+    int actuators;
     double rate_hz;
     bool by_default;
 };
 
 #define SIZE_COUNT 5
 extern const struct size sizes[SIZE_COUNT];
+
+/* From the first `length` bytes of `word`: a name, or a shape such as 43x20x1600. */
+bool size_read(struct size *size, const char *word, int length, struct error *error);
 
 /* `count` square boxes in raster order, in the largest circle that the frame holds, less as much of
  * its centre as is left over. Returns how many there are, which is fewer if the circle is too

@@ -74,7 +74,7 @@ struct report {
     const struct plan *plan;
     struct machine machine;
     struct stats jitter, neighbour_alone;
-    struct section sections[1 + SIZE_COUNT * SENSOR_KINDS];
+    struct section sections[1 + PLAN_MAX_LIST * SENSOR_KINDS];
     int section_count;
 };
 

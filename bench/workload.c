@@ -307,11 +307,11 @@ VECTORISED static void copy_scrambled(uint16_t *restrict to, const uint16_t *res
         to[i] = from[i] ^ key;
 }
 
-VECTORISED static void add_scene(uint16_t *restrict pixels, const uint16_t *restrict scene,
-                                 size_t count)
+VECTORISED static void copy_over_scene(uint16_t *restrict to, const uint16_t *restrict from,
+                                       const uint16_t *restrict scene, size_t count, uint16_t key)
 {
     for (size_t i = 0; i < count; i++)
-        pixels[i] = pixels[i] / 4 + scene[i];
+        to[i] = (from[i] ^ key) / 4 + scene[i];
 }
 
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
@@ -320,7 +320,9 @@ void workload_draw(const struct workload *workload, uint64_t frame, int first_ro
     size_t width = workload->spec.engine.width, first = first_row * width;
     const uint16_t *source = workload->noise + frame * NOISE_STRIDE % NOISE_OFFSETS;
     uint16_t key = (uint16_t)random_bits(&(struct random){frame});
-    copy_scrambled(pixels + first, source + first, (end_row - first_row) * width, key);
+    size_t count = (end_row - first_row) * width;
     if (workload->scene)
-        add_scene(pixels + first, workload->scene + first, (end_row - first_row) * width);
+        copy_over_scene(pixels + first, source + first, workload->scene + first, count, key);
+    else
+        copy_scrambled(pixels + first, source + first, count, key);
 }

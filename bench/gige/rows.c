@@ -201,7 +201,7 @@ static bool measure_size(const struct plan *plan, const struct size *size, struc
 {
     struct workload workload;
     struct schedule schedule;
-    bool done = workload_from_size(&workload, size, &sensor_kinds[plan->sensors.items[0]],
+    bool done = workload_from_size(&workload, size, &plan->kinds[plan->sensors.items[0]],
                                    plan->shuffle, &plan->all_cores, error) &&
                 plan_schedule(plan, &workload, &schedule, error);
     for (int i = 0; done && i < GIGE_RECEIVERS; i++) {
@@ -215,12 +215,11 @@ static bool measure_size(const struct plan *plan, const struct size *size, struc
 
 bool gige_measure_and_print(const struct plan *plan, struct error *error)
 {
-    static struct gige_row rows[SIZE_COUNT * GIGE_RECEIVERS];
+    static struct gige_row rows[PLAN_MAX_LIST * GIGE_RECEIVERS];
     openblas_set_num_threads(1);
     bool done = true;
     for (int i = 0; done && i < plan->sizes.count; i++)
-        done = measure_size(plan, &sizes[plan->sizes.items[i]], rows + (size_t)i * GIGE_RECEIVERS,
-                            error);
+        done = measure_size(plan, &plan->sizes.items[i], rows + (size_t)i * GIGE_RECEIVERS, error);
     measure_progress("%s", "");
     if (done)
         gige_print(plan, rows, plan->sizes.count * GIGE_RECEIVERS);

@@ -23,3 +23,27 @@ def test_a_pyramid_without_pupils_is_measured_as_one(aortc, tmp_path):
     done = aortc("bench", "own.ini", *options.split())
     assert json.loads(done.stdout)["sizes"][0]["slopes"] == 16
     assert "sensor 2 of 2 has no boxes" in done.stderr
+
+
+def test_a_shape_is_measured_with_its_levels(aortc):
+    options = "--size 5x20x30,5x20x30 --engine cpu --readout whole --frames 100 --quick --json"
+    levels = "--sensor brightest,correlation --brightest 40 --search 4"
+    report = json.loads(aortc("bench", *options.split(), *levels.split()).stdout)
+    assert [(size["width"], size["actuators"]) for size in report["sizes"]] == [(100, 30)] * 2
+    assert [row["size"] for row in report["results"]] == ["5x20x30"] * 2
+    assert all(0 < row["error"] < 1e-5 for row in report["results"])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--size 43x20", "43x20"),
+        ("--size 43x20x1600x2", "43x20x1600x2"),
+        ("--size 256x17x10", "4096"),
+        ("--size 4x4x99999999999999999999", "16384"),
+        ("--size lab --search 4", "correlation"),
+        ("--size lab --sensor correlation --brightest 4", "--sensor brightest"),
+    ],
+)
+def test_a_bad_shape_or_a_level_without_its_sensor_is_refused(aortc, options, cause):
+    assert cause in aortc("bench", *options.split(), status=2).stderr
