@@ -91,7 +91,7 @@ static bool await(struct cuda_engine *cuda, bool (*reached)(struct cuda_engine *
 static bool job_finished(struct cuda_engine *cuda)
 {
     /* Pairs with the release in the kernel's finish_job(). */
-    return __atomic_load_n(cuda->launcher.arguments.finished, __ATOMIC_ACQUIRE) == cuda->job;
+    return polled_acquire(cuda->launcher.arguments.finished, 0) == cuda->job;
 }
 
 static bool reference_multiplied(struct cuda_engine *cuda)

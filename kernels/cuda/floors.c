@@ -38,10 +38,9 @@ static int64_t time_echo_ns(const struct echo *echo, uint32_t job)
     while (clock_now_ns() < start_ns) {
     }
     ring(echo, job);
-    const uint32_t *out = echo->arguments.out;
-    size_t words = (size_t)echo->arguments.out_vectors * VECTOR_BYTES / sizeof *out;
-    for (size_t word = 0; word < words; word += CACHE_LINE / sizeof *out)
-        while (__atomic_load_n(&out[word], __ATOMIC_ACQUIRE) != job)
+    size_t words = (size_t)echo->arguments.out_vectors * VECTOR_BYTES / sizeof job;
+    for (size_t word = 0; word < words; word += CACHE_LINE / sizeof job)
+        while (polled_acquire(echo->arguments.out, word) != job)
             if (clock_now_ns() - start_ns > TIMEOUT_NS)
                 return -1;
     return clock_now_ns() - start_ns;

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(ECHO_THREADS) echo_kernel(echo_arguments a)
             !wait_as_block([&] { return atomicInc(a.arrivals, gridDim.x - 1) == gridDim.x - 1; }))
             continue;
         for (int i = threadIdx.x; i < a.out_vectors; i += ECHO_THREADS)
-            __stwt(static_cast<uint4 *>(a.out) + i, make_uint4(job, job, job, job));
+            store_to_host(a.out, i, make_uint4(job, job, job, job));
     }
 }
 

@@ -11,7 +11,7 @@
 struct echo_arguments {
     const struct doorbell *doorbells;
     const void *in;
-    void *out;
+    struct polled_words *out;
     int in_vectors, out_vectors; /* of 16 bytes */
     uint32_t *arrivals;          /* on the GPU, starting at 0 */
 };

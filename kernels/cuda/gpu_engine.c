@@ -79,7 +79,7 @@ bool gpu_engine_create_inboxes(struct gpu_engine *shared, struct error *error)
         return error_no_memory(error);
     if (!gpu_allocate_pinned(&shared->gpu, &product->words, gpu_engine_inbox_bytes(shared), error))
         return false;
-    shared->flux.words = product->words + (size_t)product->pieces * product->piece_words;
+    shared->flux.words = (void *)((char *)product->words + product_inbox_bytes(product));
     shared->engine.product = product->values;
     return true;
 }

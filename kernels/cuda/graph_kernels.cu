@@ -1,5 +1,6 @@
 #include "kernels/cuda/graph_kernels.h"
 
+#include "kernels/cuda/ordering.cuh"
 #include "kernels/cuda/pyramid.cuh"
 #include "kernels/cuda/side.cuh"
 #include "kernels/cuda/spot.cuh"
@@ -104,17 +105,18 @@ cudaError_t idle_launch(cudaStream_t stream)
     return cudaGetLastError();
 }
 
-__global__ void copy_back_kernel(float *pinned, const float *source, unsigned count)
+__global__ void copy_back_kernel(polled_words *pinned, const float *source, unsigned count)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count)
-        pinned[i] = source[i];
+        store_to_host(pinned, i, __float_as_uint(source[i]));
 }
 
-cudaError_t copy_back_launch(void *pinned, const void *source, size_t bytes, cudaStream_t stream)
+cudaError_t copy_back_launch(polled_words *pinned, const void *source, size_t bytes,
+                             cudaStream_t stream)
 {
     const unsigned threads = 256, count = bytes / sizeof(float);
     copy_back_kernel<<<(count + threads - 1) / threads, threads, 0, stream>>>(
-        static_cast<float *>(pinned), static_cast<const float *>(source), count);
+        pinned, static_cast<const float *>(source), count);
     return cudaGetLastError();
 }

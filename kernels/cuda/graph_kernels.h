@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/box.h"
+#include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
 #include "kernels/cuda/side.h"
 
@@ -50,7 +51,8 @@ cudaError_t side_launch(const struct device_sides *sides, int rows, cudaStream_t
 cudaError_t idle_launch(cudaStream_t stream);
 
 /* Copies whole cache lines to pinned memory. For so few, it is sooner than the copy engine. */
-cudaError_t copy_back_launch(void *pinned, const void *source, size_t bytes, cudaStream_t stream);
+cudaError_t copy_back_launch(struct polled_words *pinned, const void *source, size_t bytes,
+                             cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -58,10 +58,7 @@ __device__ inline void await_slopes(const tagged_slope *tagged, int box, uint32_
 #pragma unroll
         for (int k = 0; k < 2; k++)
             if (box + k >= 0)
-                asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                             : "=l"(words[2 * k]), "=l"(words[2 * k + 1])
-                             : "l"(tagged + 2 * (box + k))
-                             : "memory");
+                load_from_device(tagged + 2 * (box + k), words[2 * k], words[2 * k + 1]);
         ready = true;
 #pragma unroll
         for (uint64_t word : words)
@@ -169,9 +166,9 @@ __device__ inline void multiply_panel(const persistent_arguments &a, const panel
     __syncthreads();
     if (thread < layout.product_quads) {
         float4 total = thread < layout.quads ? space.totals[thread] : make_float4(0, 0, 0, 0);
-        __stwt(reinterpret_cast<uint4 *>(a.product) + panel * layout.product_quads + thread,
-               make_uint4(result_word(total.x * scale.x), result_word(total.y * scale.y),
-                          result_word(total.z * scale.z), result_word(total.w * scale.w)));
+        store_to_host(a.product, panel * layout.product_quads + thread,
+                      make_uint4(result_word(total.x * scale.x), result_word(total.y * scale.y),
+                                 result_word(total.z * scale.z), result_word(total.w * scale.w)));
     }
 }
 

@@ -114,9 +114,9 @@ struct persistent_arguments {
     /* On the host. */
     struct doorbell *doorbells;
     const void *pixels[PERSISTENT_SLOTS];
-    uint32_t *product, *fluxes;
+    struct polled_words *product, *fluxes;
     float *slopes;
-    uint32_t *finished; /* the last job whose slopes have arrived too */
+    struct polled_words *finished; /* the last job whose slopes have arrived too */
 
     /* On the GPU. */
     const struct tile *tiles; /* the last of a frame first */

@@ -71,7 +71,7 @@ static bool allocate_buffers(struct launcher *launcher, struct error *error)
     bool made =
         gpu_engine_create_inboxes(shared, error) &&
         gpu_allocate_pinned(gpu, &to->doorbells, to->readers * sizeof *to->doorbells, error) &&
-        gpu_allocate_pinned(gpu, &to->finished, sizeof *to->finished, error) &&
+        gpu_allocate_pinned(gpu, &to->finished, sizeof(uint32_t), error) &&
         gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
         gpu_allocate(gpu, &to->tagged, sizeof *to->tagged * to->tagged_stride * TAGGED_COPIES,
                      error);

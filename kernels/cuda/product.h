@@ -9,17 +9,26 @@
 
 #define PRODUCT_PENDING 0xffffffffU
 
+/* Pinned words that the host polls. The type is never completed, so a kernel can write them only
+ * through ordering.cuh: a plain store may be split, repeated or held back. */
+struct polled_words;
+
 /* Values come in pieces, each padded to whole cache lines. */
 struct product_inbox {
-    uint32_t *words; /* pinned */
-    float *values;   /* the pieces without their padding, with room for the last one's */
+    struct polled_words *words;
+    float *values; /* the pieces without their padding, with room for the last one's */
     int pieces, piece_values, piece_words;
     int taken; /* pieces */
 };
 
 static inline size_t product_inbox_bytes(const struct product_inbox *inbox)
 {
-    return (size_t)inbox->pieces * inbox->piece_words * sizeof *inbox->words;
+    return (size_t)inbox->pieces * inbox->piece_words * sizeof(uint32_t);
+}
+
+static inline uint32_t polled_acquire(const struct polled_words *words, size_t index)
+{
+    return __atomic_load_n((const uint32_t *)words + index, __ATOMIC_ACQUIRE);
 }
 
 void product_expect(struct product_inbox *inbox);

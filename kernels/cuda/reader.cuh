@@ -22,7 +22,7 @@ __device__ inline void for_my_tiles(const persistent_arguments &a, Read read)
 __device__ inline void report_flux(const persistent_arguments &a, float flux)
 {
     if (threadIdx.x < FLUX_WORDS)
-        __stwt(a.fluxes + blockIdx.x * FLUX_WORDS + threadIdx.x, result_word(flux));
+        store_to_host(a.fluxes, blockIdx.x * FLUX_WORDS + threadIdx.x, result_word(flux));
 }
 
 __device__ inline void read_plain_frame(const persistent_arguments &a, uint32_t word, float *staged)

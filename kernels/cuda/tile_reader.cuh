@@ -76,10 +76,8 @@ __device__ inline void publish(const persistent_arguments &a, reader_job &job, i
     job.flux += found.flux;
     uint64_t tag = static_cast<uint64_t>(job.word) << 32;
     for (int copy = 0; copy < TAGGED_COPIES; copy++)
-        asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(
-                         a.tagged + copy * a.tagged_stride + 2 * box),
-                     "l"(tag | __float_as_uint(slopes.x)), "l"(tag | __float_as_uint(slopes.y))
-                     : "memory");
+        store_to_device(a.tagged + copy * a.tagged_stride + 2 * box,
+                        tag | __float_as_uint(slopes.x), tag | __float_as_uint(slopes.y));
 }
 
 /* A float with these top bits is 2^23 plus its low bits, which is quicker than a conversion. */
