@@ -183,9 +183,28 @@ struct ring *ring_resume(const struct ring_spec *spec, struct error *error)
     return ring;
 }
 
+struct ring_path {
+    char text[sizeof "/dev/shm/" + NAME_MAX];
+};
+
+static struct ring_path path_of(const struct ring *ring)
+{
+    struct ring_path path;
+    snprintf(path.text, sizeof path.text, "/dev/shm/%s", ring->name);
+    return path;
+}
+
+/* A removed file cannot be linked again, and a new one would end its readers. */
+void ring_restore_name(const struct ring *ring)
+{
+    char open_file[64];
+    snprintf(open_file, sizeof open_file, "/proc/%d/fd/%d", getpid(), ring->file);
+    (void)!symlink(open_file, path_of(ring).text);
+}
+
 static bool map_existing_file(struct ring *ring, struct error *error)
 {
-    ring->file = shm_open(ring->name, O_RDONLY | O_CLOEXEC, 0);
+    ring->file = open(path_of(ring).text, O_RDONLY | O_CLOEXEC); /* shm_open() follows no link */
     if (ring->file < 0)
         return error_runtime(error, "%s", strerror(errno));
     struct stat about;

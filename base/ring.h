@@ -36,6 +36,9 @@ void ring_close(struct ring *ring); /* the writer also marks it closed and remov
  * so that readers need not attach again. Closing leaves the name. */
 struct ring *ring_resume(const struct ring_spec *spec, struct error *error);
 
+/* The writer's process. If the name has been removed, it leads to the ring again, for this user. */
+void ring_restore_name(const struct ring *ring);
+
 /* The writer, before closing: it goes on in a new ring of the same name. */
 void ring_mark_replaced(struct ring *ring);
 bool ring_replaced(const struct ring *ring);

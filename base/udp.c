@@ -82,16 +82,32 @@ static bool resolve(const char *text, struct udp_address *address, struct error 
     return true;
 }
 
+static bool find_numbers(const char *text, char host[NI_MAXHOST], char port[NI_MAXSERV],
+                         struct error *error)
+{
+    struct udp_address address;
+    return resolve(text, &address, error) &&
+           (getnameinfo((const void *)&address.storage, address.size, host, NI_MAXHOST, port,
+                        NI_MAXSERV, NI_NUMERICHOST | NI_NUMERICSERV) == 0 ||
+            error_runtime(error, "cannot write %s as numbers", text));
+}
+
+const char *udp_numeric_address(const char *text, char *room, size_t size)
+{
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    return find_numbers(text, host, port, &(struct error){0}) &&
+                   snprintf(room, size, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port) <
+                       (int)size
+               ? room
+               : text;
+}
+
 bool udp_name_address(const char *text, char *name, size_t size, struct error *error)
 {
     static const char mapped[] = "::ffff:"; /* an IPv4 address in IPv6's clothes */
-    struct udp_address address;
     char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (!resolve(text, &address, error))
+    if (!find_numbers(text, host, port, error))
         return false;
-    if (getnameinfo((const void *)&address.storage, address.size, host, sizeof host, port,
-                    sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        return error_runtime(error, "cannot write %s as numbers", text);
     size_t skip = strncmp(host, mapped, strlen(mapped)) == 0 ? strlen(mapped) : 0;
     return snprintf(name, size, "udp %s port %s", host + skip, port) < (int)size ||
            error_input(error, "the address %s is too long", text);

@@ -17,6 +17,9 @@ struct udp_address {
 /* Checks the form alone: it opens no socket and looks no name up. */
 bool udp_check_address(const char *text, struct error *error);
 
+/* The address with its name looked up, in `room`; or `text` itself if that fails. */
+const char *udp_numeric_address(const char *text, char *room, size_t size);
+
 /* The same text for every spelling of one address, such as "udp 127.0.0.1 port 50002". */
 bool udp_name_address(const char *text, char *name, size_t size, struct error *error);
 

@@ -1,12 +1,12 @@
 #include "camera/assembly.h"
 
-#include "base/clock.h"
 #include "base/common.h"
 #include "base/pixel.h"
 
 #include <string.h>
 
-#define SILENCE_NS (100 * NS_PER_MS)
+/* A stream may skip so many frames as it moves to another socket. */
+#define LONGEST_SKIP 3
 
 /* Late frames that count up this often in a row, while nothing is used, are the real stream. */
 #define RISES_OF_A_STREAM 3
@@ -50,6 +50,22 @@ static enum assembly_count inspect(struct assembly *assembly, struct header *hea
     return ASSEMBLY_USED;
 }
 
+enum assembly_fit assembly_fit(struct assembly *assembly, const void *datagram, size_t size)
+{
+    struct header header;
+    if (inspect(assembly, &header, datagram, size) != ASSEMBLY_USED)
+        return ASSEMBLY_UNSOUND;
+    bool missing = assembly->underway && header.number == assembly->number &&
+                   !coverage_has(&assembly->coverage, header.offset);
+    return missing || header.number - assembly->number - 1 <= LONGEST_SKIP ? ASSEMBLY_CONTINUES
+                                                                           : ASSEMBLY_APART;
+}
+
+void assembly_restart(struct assembly *assembly)
+{
+    assembly->underway = assembly->sequenced = false;
+}
+
 /* After a silence, a piece that the open frame still lacks is a slow sender carrying on; one that
  * it already has is a sender that started again with the same number. */
 static bool continues_frame(const struct assembly *assembly, const struct header *header,
@@ -70,7 +86,7 @@ static bool outlasts_stray(struct assembly *assembly, uint64_t number, int64_t a
     assembly->late_number = number;
     assembly->late_rises = LESSER(assembly->late_rises + rose, RISES_OF_A_STREAM);
     return rose && assembly->late_rises == RISES_OF_A_STREAM &&
-           arrival_ns - assembly->used_ns >= SILENCE_NS;
+           arrival_ns - assembly->used_ns >= ASSEMBLY_SILENCE_NS;
 }
 
 static void begin_frame(struct assembly *assembly, const struct header *header)
@@ -118,7 +134,7 @@ enum aortc_read_result assembly_take(struct assembly *assembly, struct aortc_fra
     enum assembly_count verdict = inspect(assembly, &header, datagram, size);
     if (verdict != ASSEMBLY_USED)
         return tally(assembly, verdict);
-    bool after_silence = arrival_ns - assembly->heard_ns >= SILENCE_NS;
+    bool after_silence = arrival_ns - assembly->heard_ns >= ASSEMBLY_SILENCE_NS;
     assembly->heard_ns = arrival_ns;
 
     if (!continues_frame(assembly, &header, after_silence)) {
@@ -127,7 +143,7 @@ enum aortc_read_result assembly_take(struct assembly *assembly, struct aortc_fra
             !outlasts_stray(assembly, header.number, arrival_ns))
             return tally(assembly, ASSEMBLY_LATE);
         if (assembly->underway) {
-            assembly->underway = assembly->sequenced = false;
+            assembly_restart(assembly);
             return AORTC_READ_DAMAGED;
         }
         begin_frame(assembly, &header);

@@ -2,10 +2,13 @@
  * docs/cameras.md has the wire format and the rules. */
 #pragma once
 
+#include "base/clock.h"
 #include "camera/aortc_camera.h"
 #include "camera/coverage.h"
 
 #include <stdatomic.h>
+
+#define ASSEMBLY_SILENCE_NS (100 * NS_PER_MS) /* after which a sender may have started again */
 
 enum assembly_count {
     ASSEMBLY_USED,
@@ -36,6 +39,14 @@ struct assembly {
 /* False if out of memory. Nothing else allocates. */
 bool assembly_create(struct assembly *assembly, int width, int height);
 void assembly_destroy(struct assembly *assembly);
+
+/* How a datagram stands to the stream so far, without taking it. */
+enum assembly_fit { ASSEMBLY_UNSOUND, ASSEMBLY_APART, ASSEMBLY_CONTINUES };
+
+enum assembly_fit assembly_fit(struct assembly *assembly, const void *datagram, size_t size);
+
+/* Abandons the open frame, and takes any number next. */
+void assembly_restart(struct assembly *assembly);
 
 /* Takes one datagram into `frame`, which must stay the same while the result is a timeout.
  * A damaged frame was ended by this datagram, which is not taken: offer it again with a new one. */

@@ -70,7 +70,7 @@ static enum aortc_read_result take_batch(struct inbox *inbox, inbox_taker *take,
     while (result == AORTC_READ_TIMEOUT && inbox->taken < inbox->received) {
         struct inbox_datagram datagram = next_datagram(inbox);
         result = take(context, frame, &datagram);
-        inbox->taken += result != AORTC_READ_DAMAGED;
+        inbox->taken += result != AORTC_READ_DAMAGED && result != AORTC_READ_LOST;
     }
     return result;
 }

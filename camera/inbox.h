@@ -38,7 +38,7 @@ struct inbox {
 /* The inbox is zeroed. The socket never blocks, and stays the caller's. */
 void inbox_attach(struct inbox *inbox, int socket);
 
-/* A datagram for which this returns AORTC_READ_DAMAGED is offered again. */
+/* A datagram for which this returns AORTC_READ_DAMAGED or AORTC_READ_LOST is offered again. */
 typedef enum aortc_read_result inbox_taker(void *context, struct aortc_frame *frame,
                                            const struct inbox_datagram *datagram);
 

@@ -27,6 +27,12 @@ enum link {
     LINK_DROPPED, /* and has */
 };
 
+/* Of the frames in one ring. */
+struct numbering {
+    bool begun, broken;
+    uint64_t last, broken_at; /* the latest number, and the one before the latest break */
+};
+
 struct shm_camera {
     struct ring_name name;
     uint32_t width, height;
@@ -34,7 +40,8 @@ struct shm_camera {
     _Atomic enum link link;
     struct foreign_ring ring;
     uint64_t next; /* the index to read */
-    _Atomic uint64_t attachments, overwritten, malformed;
+    struct numbering numbering;
+    _Atomic uint64_t attachments, overwritten, malformed, interruptions;
 
     struct thread keeper;
     struct event news;
@@ -86,6 +93,7 @@ static void attach(struct shm_camera *camera, struct foreign_ring *ring, bool st
     uint64_t count;
     foreign_ring_count(ring, &count);
     camera->ring = *ring;
+    camera->numbering = (struct numbering){0};
     camera->next = count - (count > 0 && !starting && !ring->closed);
     counter_add(&camera->attachments, 1);
     camera->link = LINK_READING;
@@ -129,6 +137,19 @@ static enum aortc_read_result count_damaged(_Atomic uint64_t *counter)
     return AORTC_READ_DAMAGED;
 }
 
+/* Numbers may skip, wrap or stand still. Those that go back to where they broke off are a writer's
+ * that another has interrupted. */
+static bool shows_two_writers(struct numbering *numbering, uint64_t number)
+{
+    bool breaks = numbering->begun && number - numbering->last > 1;
+    bool resumes = breaks && numbering->broken && number == numbering->broken_at + 1;
+    if (breaks)
+        *numbering = (struct numbering){.broken = true, .broken_at = numbering->last};
+    numbering->begun = true;
+    numbering->last = number;
+    return resumes;
+}
+
 static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame *frame,
                                    uint64_t count)
 {
@@ -147,6 +168,11 @@ static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame
         return count_damaged(&camera->malformed);
     if (!foreign_ring_read(ring, index, sizeof heading, frame->pixels, bytes - sizeof heading))
         return count_damaged(&camera->overwritten);
+    if (shows_two_writers(&camera->numbering, heading.frame)) {
+        counter_add(&camera->interruptions, 1);
+        camera->next = index; /* to be read again, once the loop knows */
+        return AORTC_READ_LOST;
+    }
     bool timed = heading.pixel_ns <= now_ns && heading.pixel_ns > now_ns - OLDEST_TIME_NS;
     frame->format = heading.format;
     frame->number = heading.frame;
@@ -265,6 +291,7 @@ static size_t shm_report(void *device, struct aortc_reading *readings, size_t ro
         {"reconnections", GREATER(camera->attachments, 1) - 1},
         {"lost_overwritten", camera->overwritten},
         {"ignored_malformed", camera->malformed},
+        {"other_writer", camera->interruptions},
     };
     size_t count = LESSER(room, COUNT_OF(all));
     memcpy(readings, all, count * sizeof *all);

@@ -3,11 +3,14 @@
 #include "mirror/vendor.h"
 
 #include "base/common.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/plugin.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MOST_ERRORS 64 /* taken off the SDK's stack in one go */
 
@@ -49,6 +52,22 @@ static int refuse(const struct alpao *mirror, const char *call, uint32_t code,
                         call, code ? mirror->words : "the SDK gives no reason", code);
 }
 
+/* An SDK that lacks the parameter refuses it. The guardian opens the mirror too, and must not wait
+ * for a log that nobody reads. */
+static void keep_shape_on_close(struct alpao *mirror)
+{
+    if (mirror->set && mirror->set(mirror->handle, "ResetOnClose", 0) == 0)
+        return;
+    const char *why = !mirror->set        ? "it has no asdkSet"
+                      : pop_error(mirror) ? mirror->words
+                                          : "it gives no reason";
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        log_warning("ALPAO's SDK does not turn ResetOnClose off (%s), so the mirror may jump to "
+                    "zero when it is closed; make mirror.park zeros, and it is ramped there first",
+                    why);
+    forget_errors(mirror);
+}
+
 static int prepare(struct alpao *mirror, struct aortc_mirror_setup *setup,
                    struct aortc_error *error)
 {
@@ -64,9 +83,7 @@ static int prepare(struct alpao *mirror, struct aortc_mirror_setup *setup,
     uint32_t code = pop_error(mirror); /* a handle is no proof of success */
     if (code || !mirror->handle)
         return refuse(mirror, "asdkInit", code, error);
-    /* So that the park shape outlasts the handle. An SDK that lacks the parameter refuses it. */
-    if (mirror->set && mirror->set(mirror->handle, "ResetOnClose", 0) != 0)
-        forget_errors(mirror);
+    keep_shape_on_close(mirror);
     double count = 0;
     if (mirror->get(mirror->handle, "NbOfActuator", &count) != 0)
         return refuse(mirror, "asdkGet", pop_error(mirror), error);

@@ -1,5 +1,6 @@
 #include "mirror/guard.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "mirror/guard_gate.h"
 
@@ -152,6 +153,12 @@ struct guard_repeats guard_repeat(struct guard *guard, int64_t now_ns)
         all.done &= gate->repeats >= GUARD_REPEATS;
     }
     return all;
+}
+
+void guard_finish_repeats(struct guard *guard)
+{
+    for (struct guard_repeats repeats; !(repeats = guard_repeat(guard, clock_now_ns())).done;)
+        clock_sleep_until(repeats.due_ns);
 }
 
 void guard_repeat_afresh(struct guard *guard)

@@ -64,6 +64,9 @@ struct guard_repeats {
 
 struct guard_repeats guard_repeat(struct guard *guard, int64_t now_ns);
 
+/* Makes those at short intervals, sleeping between them. Not for a real-time thread. */
+void guard_finish_repeats(struct guard *guard);
+
 /* Starts the repeats over, as each command does. */
 void guard_repeat_afresh(struct guard *guard);
 

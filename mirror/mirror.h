@@ -15,6 +15,8 @@ struct mirror {
 extern const struct aortc_mirror_driver mirror_alpao_driver, mirror_bmc_driver, mirror_mmap_driver,
     mirror_null_driver, mirror_shm_driver, mirror_udp_driver;
 
+#define MIRROR_UDP_ADDRESS 0 /* that key's index */
+
 /* Straight after a failed send, on its thread: the device's own words, or "". */
 static inline const char *mirror_explain(struct mirror mirror)
 {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/plugin.h"
+#include "mirror/mmap_bytes.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -219,26 +220,18 @@ static void mmap_close(void *device)
     free(mirror);
 }
 
-/* One card may serve several mirrors, at different offsets. resource0_wc is resource0. */
+/* One card may serve several mirrors, at different offsets. mirror/lock.c sees to the other bytes.
+ */
 static int mmap_identify(const struct aortc_mirror_setup *setup, char *name, size_t size,
                          struct aortc_error *error)
 {
-    char path[PATH_MAX];
-    if (!realpath(setup->values[MMAP_KEY_PATH].text, path))
+    if (access(setup->values[MMAP_KEY_PATH].text, F_OK) != 0)
         return refuse_window(setup->values[MMAP_KEY_PATH].text, error);
-    struct mmap_mirror *mirror =
-        parse(&(struct aortc_mirror_setup){setup->values, setup->actuators}, error);
-    if (!mirror)
+    struct mmap_bytes *bytes = mmap_find_bytes(setup, error);
+    if (!bytes)
         return -1;
-    uint64_t first = mirror->layout.end;
-    for (int i = 0; i < mirror->layout.actuators; i++)
-        first = LESSER(first, mirror->layout.places[i]);
-    free(mirror);
-    size_t length = strlen(path);
-    if (length > 3 && strcmp(path + length - 3, "_wc") == 0)
-        path[length - 3] = '\0';
-    plugin_format(name, size, "mmap %#" PRIx64 " in map %g of %s", first,
-                  setup->values[MMAP_KEY_UIO_MAP].number, path);
+    plugin_format(name, size, "mmap %#" PRIx64 " of %s", bytes->spans[0].first, bytes->path);
+    free(bytes);
     return 0;
 }
 

@@ -32,7 +32,7 @@ struct udp_mirror {
     uint32_t actuators, share; /* in all, and in one datagram */
 };
 
-enum { KEY_ADDRESS, KEY_MTU };
+enum { KEY_ADDRESS = MIRROR_UDP_ADDRESS, KEY_MTU };
 
 static const struct aortc_key keys[] = {
     [KEY_ADDRESS] = {"address", AORTC_KEY_TEXT, .help = "Where commands go, as HOST:PORT"},

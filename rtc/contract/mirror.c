@@ -164,7 +164,9 @@ static bool check_sending(void *argument, struct error *detail)
     put_off_endings(before);
     bool sent = visit_flat(subject, detail);
     bool parked = ramp_to_park(subject, sent ? detail : &unused);
-    if (!parked)
+    if (parked)
+        guard_finish_repeats(subject->guard);
+    else
         error_format_prefix(detail, "the mirror is NOT parked: ");
     if (ending && !parked)
         log_error("%s", detail->text);

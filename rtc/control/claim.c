@@ -157,6 +157,31 @@ static bool still_held(const struct claim *claim)
     return claim->lock >= 0 && fstat(claim->lock, &lock) == 0 && lock.st_nlink > 0;
 }
 
+static void move_descriptor(int *to, int from)
+{
+    close(*to);
+    *to = from;
+}
+
+bool claim_restore(struct claim *claim)
+{
+    struct error unused;
+    struct claim fresh = *claim;
+    fresh.lock = fresh.listener = -1;
+    if (still_held(claim) && access(claim->address.sun_path, F_OK) == 0)
+        return true;
+    if (!still_held(claim)) {
+        if (!take_lock(&fresh, &unused))
+            return false;
+        move_descriptor(&claim->lock, fresh.lock);
+    }
+    if (claim_listen(&fresh, &unused))
+        move_descriptor(&claim->listener, fresh.listener);
+    else if (fresh.listener >= 0)
+        close(fresh.listener);
+    return true;
+}
+
 void claim_sweep(const struct claim *claim, bool journal_too)
 {
     struct stat found;

@@ -24,6 +24,10 @@ bool claim_take(struct claim *claim, const char *path, gid_t group, struct error
 /* Makes the socket, in place of a stale one. */
 bool claim_listen(struct claim *claim, struct error *error);
 
+/* Makes the lock and the socket again if they have been removed. False while their folder is
+ * missing, or another service has the path. */
+bool claim_restore(struct claim *claim);
+
 /* Removes the socket and the rings, whichever process made them, and the journal if asked. It does
  * nothing once a process that shares the claim has released it. */
 void claim_sweep(const struct claim *claim, bool journal_too);

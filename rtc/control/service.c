@@ -216,6 +216,17 @@ static void log_changes(enum state *last)
     *last = status.state;
 }
 
+/* At a user's last logout systemd removes their runtime folder, and their files in /dev/shm. */
+static void restore_names(void)
+{
+    struct error unused;
+    if (!claim_restore(&service.claim) || !enter(pthread_rwlock_tryrdlock, &unused))
+        return;
+    ring_restore_name(loop_records(service.loop));
+    ring_restore_name(loop_pixels(service.loop));
+    service_leave();
+}
+
 /* Returns whether it ended for the loss of its guardian. */
 static bool serve(const struct ward *ward)
 {
@@ -234,6 +245,7 @@ static bool serve(const struct ward *ward)
             return wanted[2].revents;
         if (wanted[1].revents)
             server_accept(service.claim.listener, &handlers);
+        restore_names();
     }
 }
 

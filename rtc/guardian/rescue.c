@@ -83,9 +83,8 @@ static bool ramp(struct rescue *rescue, struct mirror mirror, struct error *erro
         clock_sleep_until(clock_now_ns() + rescue->ramp_ns);
         sent = send_step(rescue, guard, rescue->park, error);
     }
-    for (struct guard_repeats repeats;
-         sent && !(repeats = guard_repeat(guard, clock_now_ns())).done;)
-        clock_sleep_until(repeats.due_ns);
+    if (sent)
+        guard_finish_repeats(guard);
     guard_destroy(guard);
     return sent;
 }

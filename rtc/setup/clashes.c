@@ -2,6 +2,8 @@
 
 #include "base/udp.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 /* The key by which two cameras clash, or NULL. Files and rings may have several readers. */
@@ -32,10 +34,33 @@ bool clashes_check_camera(const struct setup *setup, int index, struct error *er
     return true;
 }
 
+static bool check_windows(const struct config *config, const struct mirror_device *earlier,
+                          const struct mirror_device *mirror, struct error *error)
+{
+    if (earlier->driver != &mirror_mmap_driver || mirror->driver != &mirror_mmap_driver)
+        return true;
+    struct mmap_bytes *one = devices_mirror_bytes(earlier, config);
+    struct mmap_bytes *other = devices_mirror_bytes(mirror, config);
+    uint64_t byte;
+    bool known = one && other, shared = known && mmap_share_byte(one, other, &byte);
+    free(one);
+    free(other);
+    if (!shared)
+        return known || error_no_memory(error);
+    error_input(error,
+                "[%s] writes byte %#" PRIx64 " of this window too; give each mirror its own "
+                "samples and strobe, with offset, stride, order and strobe",
+                earlier->section, byte);
+    return config_blame(config, CONFIG_KEY(mirror->section, "path"), error);
+}
+
 bool clashes_check_mirror(const struct setup *setup, int index, struct error *error)
 {
     const struct mirror_device *mirrors = setup->devices.mirrors;
     struct mirror_identity own, earlier;
+    for (int i = 0; i < index; i++)
+        if (!check_windows(setup->config, &mirrors[i], &mirrors[index], error))
+            return false;
     if (index == 0 || !devices_mirror_identity(&mirrors[index], setup->config, &own))
         return true;
     for (int i = 0; i < index; i++) {

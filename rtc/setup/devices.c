@@ -1,6 +1,7 @@
 #include "rtc/setup/devices.h"
 
 #include "base/common.h"
+#include "base/udp.h"
 #include "config/suggest.h"
 #include "sim/sim.h"
 
@@ -251,6 +252,11 @@ bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *c
 {
     struct aortc_value values[DEVICES_MAX_KEYS];
     gather_values(config, mirror_keys(mirror), values);
+    /* So that the guardian parks the same mirror, whatever becomes of the name server. */
+    char numeric[128];
+    if (step == DEVICE_OPEN && mirror->driver == &mirror_udp_driver)
+        values[MIRROR_UDP_ADDRESS].text =
+            udp_numeric_address(values[MIRROR_UDP_ADDRESS].text, numeric, sizeof numeric);
     struct aortc_mirror_setup setup = {values, mirror->actuators};
     struct aortc_error cause = {.key = -1};
     if (step == DEVICE_OPEN && !open_mirror(mirror, config, &setup, error))
@@ -271,6 +277,15 @@ bool devices_mirror_identity(const struct mirror_device *mirror, const struct co
                            mirror->driver, &(struct aortc_mirror_setup){values, mirror->actuators},
                            &(struct aortc_error){.key = -1}) &&
            *identity->device;
+}
+
+struct mmap_bytes *devices_mirror_bytes(const struct mirror_device *mirror,
+                                        const struct config *config)
+{
+    struct aortc_value values[DEVICES_MAX_KEYS];
+    gather_values(config, mirror_keys(mirror), values);
+    return mmap_find_bytes(&(struct aortc_mirror_setup){values, mirror->actuators},
+                           &(struct aortc_error){.key = -1});
 }
 
 struct device_range devices_mirror_range(const struct mirror_device *mirror,

@@ -4,6 +4,7 @@
 #include "camera/camera.h"
 #include "config/config.h"
 #include "mirror/lock.h"
+#include "mirror/mmap_bytes.h"
 #include "mirror/port.h"
 #include "rtc/setup/recipe.h"
 
@@ -57,6 +58,10 @@ bool devices_prepare_mirror(struct mirror_device *mirror, const struct config *c
 /* False for a mirror that has none, or whose driver cannot tell it on this machine. */
 bool devices_mirror_identity(const struct mirror_device *mirror, const struct config *config,
                              struct mirror_identity *identity);
+
+/* Of an `mmap` mirror that has been described. The caller frees them; NULL if out of memory. */
+struct mmap_bytes *devices_mirror_bytes(const struct mirror_device *mirror,
+                                        const struct config *config);
 
 /* The commands that the device can take at all. */
 struct device_range {

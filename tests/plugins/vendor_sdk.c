@@ -1,6 +1,6 @@
 /* Stands in for libasdk.so and libBMC.so.3, with three actuators. Each call that opens, moves or
  * closes is a line of $SDK_LOG. Once the file $SDK_BREAK has been seen, sends fail until the next
- * opening. The serial number "absent" is no mirror's. */
+ * opening. The serial number "absent" is no mirror's. With $SDK_OLD it lacks ResetOnClose. */
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -72,8 +72,10 @@ int asdkGet(void *handle, const char *name, double *value)
 
 int asdkSet(void *handle, const char *name, double value)
 {
-    if (handle != &last_error || strcmp(name, "ResetOnClose") != 0)
+    if (handle != &last_error || strcmp(name, "ResetOnClose") != 0 || getenv("SDK_OLD")) {
+        last_error = "unknown parameter";
         return -1;
+    }
     resets_on_close = value != 0;
     return 0;
 }

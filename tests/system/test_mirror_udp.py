@@ -1,6 +1,7 @@
 """The `udp` mirror's datagrams fit the MTU, and a failed send is a trip."""
 
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,3 +53,11 @@ def test_a_link_that_goes_down_is_a_trip_until_reset(network, service, tmp_path)
     assert "unreachable" in wait_for(lambda: running.status()["fault"], "the fault")
     network.plug_in("10.0.0.1")
     assert running.ask("reset")["state"] == "parked"
+
+
+def test_the_guardian_is_given_the_address_as_numbers(udp_bench):
+    port = udp_bench.mirror.getsockname()[1]
+    running = udp_bench.start(f"mirror.address=localhost:{port}")
+    files = Path(f"/proc/{running.status()['guardian_pid']}/maps").read_text().split()
+    journal = Path(next(name for name in files if name.endswith("journal"))).read_bytes()
+    assert f"127.0.0.1:{port}".encode() in journal and b"localhost" not in journal

@@ -123,3 +123,12 @@ def test_the_contract_does_not_jump_from_where_a_killed_service_left_it(sdk, ser
     aortc("park", sdk.config)
     aortc(*words)
     assert_ramped_to_park(sdk.deflections())
+
+
+@pytest.mark.parametrize("sdk", ["alpao"], indirect=True)
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_refusal_of_reset_on_close_is_logged(sdk, service, monkeypatch, refused):
+    if refused:
+        monkeypatch.setenv("SDK_OLD", "1")
+    log = service(sdk.config).log
+    assert ("ResetOnClose" in log, "unknown parameter" in log) == (refused, refused)

@@ -187,3 +187,20 @@ def test_both_keep_the_contract(rings, aortc):
     writer = rings.writer()
     with feeding(lambda: writer.write(FRAME, writer.count + 1)):
         assert_keeps_contract(aortc, "bench.ini")
+
+
+def test_a_second_writer_in_the_ring_trips_but_numbers_that_wrap_or_skip_do_not(rings, service):
+    writer = rings.writer()
+    running = service("bench.ini", *LOOP)
+    running.ask("close")
+
+    def state_after(*numbers):
+        for number in numbers:
+            used = running.status()["frames"]
+            writer.write(FRAME, number)
+            wait_for(lambda used=used: running.status()["frames"] > used, "the frame to be used")
+        return running.status()["state"]
+
+    assert state_after(254, 255, 0, 1, 1, 5, 255, 0, 3) == "closed"
+    assert state_after(9000, 4) == "fault"
+    assert readings(running)["other_writer"] == 1

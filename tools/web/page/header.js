@@ -74,7 +74,7 @@ export function showOffline(heading, reason) {
 }
 
 /** @param {Update} update @param {Status} status */
-export function showState({ frame }, { state, fault, held, poked, warnings, cameras }) {
+export function showState({ frame }, { state, fault, held, in_doubt: inDoubt, poked, warnings, cameras }) {
     const problems = cameras.flatMap(({ name, notes }) => (notes.problem ? `${name || "Camera"}: ${notes.problem}` : []));
     const notice = [...problems, ...warnings].join(". ");
     setText(find("warnings"), notice);
@@ -82,7 +82,8 @@ export function showState({ frame }, { state, fault, held, poked, warnings, came
     const silence = !frame ? "No frame has come from the camera"
         : frame.stale && `No frame for ${frame.age_s.toFixed(0)} s`;
     const pattern = poked && ["open", "closed", "hold"].includes(state) && "A client has a pattern on the mirror";
-    showBanner(state, state, [fault || held, silence, pattern].filter(Boolean).join(". ") || MEANINGS[state]);
+    const doubt = inDoubt && "The loop may have diverged, and is being checked";
+    showBanner(state, state, [fault || held || doubt, silence, pattern].filter(Boolean).join(". ") || MEANINGS[state]);
     showButtons(state, true);
 }
 

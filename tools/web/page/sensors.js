@@ -4,6 +4,14 @@ import { field, format } from "./dom.js";
 
 const ZOOM_FOR_VALUES = 34;
 const TOPS = new Map([["Uint8Array", 255], ["Uint16Array", 65535], ["Int16Array", 32767]]);
+
+/** The top of 10 to 16 bits, at either end of a 16-bit word, if several pixels have it and none passes it.
+ * @param {Values[]} rows */
+function fullScale(rows) {
+    const high = Math.max(...rows.map((row) => extremes(row).high));
+    const isTop = [10, 11, 12, 13, 14, 15, 16].some((bits) => high === 2 ** bits - 1 || high === 65536 - 2 ** (16 - bits));
+    return isTop && rows.flatMap((row) => [...row.filter((value) => value === high)]).length > 1 ? high : Infinity;
+}
 const pixelRaster = new Raster(), lightRaster = new Raster();
 
 /** @param {Box} box @param {number} x @param {number} y */
@@ -77,7 +85,8 @@ export class Sensors {
     markSaturated(pixels, width, colours) {
         let count = 0;
         for (const { area: [left, top, across, down], saturation } of this.cameras) {
-            const level = Math.min(saturation || Infinity, TOPS.get(pixels.constructor.name) || Infinity);
+            const rows = Array.from({ length: down }, (_, y) => pixels.subarray((top + y) * width + left).subarray(0, across));
+            const level = Math.min(saturation || fullScale(rows), TOPS.get(pixels.constructor.name) || Infinity);
             for (let y = top; y < top + down; y++)
                 for (let i = y * width + left; i < y * width + left + across; i++)
                     if (pixels[i] >= level) {

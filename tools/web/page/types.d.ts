@@ -10,6 +10,7 @@ interface Status {
     state: string;
     fault: string | null;
     held: string | null;
+    in_doubt: boolean;
     poked: boolean;
     warnings: string[];
     calibration: string;
