@@ -1,8 +1,5 @@
 #include "base/pixel.h"
 
-#include "base/common.h"
-
-#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -34,39 +31,4 @@ void pixels_from_float(void *pixels, enum pixel_format format, const float *valu
     else
         for (size_t i = 0; i < count; i++)
             ((int16_t *)pixels)[i] = (int16_t)values[i];
-}
-
-#define COUNT_FROM(type, level)                                                                    \
-    for (size_t i = 0; i < count; i++)                                                             \
-    saturated += ((const type *)pixels)[i] >= (type)(level)
-
-VECTORISED static unsigned count_from(const void *pixels, enum pixel_format format, size_t count,
-                                      float level)
-{
-    unsigned saturated = 0;
-    if (format == PIXEL_F32)
-        COUNT_FROM(float, level);
-    else if (format == PIXEL_U8)
-        COUNT_FROM(uint8_t, level);
-    else if (format == PIXEL_U16)
-        COUNT_FROM(uint16_t, level);
-    else
-        COUNT_FROM(int16_t, level);
-    return saturated;
-}
-
-float pixel_saturation(enum pixel_format format, float level)
-{
-    static const float tops[] = {[PIXEL_U8] = UINT8_MAX,
-                                 [PIXEL_U16] = UINT16_MAX,
-                                 [PIXEL_F32] = INFINITY,
-                                 [PIXEL_I16] = INT16_MAX};
-    level = format == PIXEL_F32 ? level : ceilf(level);
-    return level > 0 ? LESSER(level, tops[format]) : tops[format];
-}
-
-unsigned pixels_count_saturated(const void *pixels, enum pixel_format format, size_t count,
-                                float level)
-{
-    return count_from(pixels, format, count, pixel_saturation(format, level));
 }

@@ -18,10 +18,3 @@ void pixels_to_float(float *values, const void *pixels, enum pixel_format format
 
 /* Every value must be one that the format can hold. */
 void pixels_from_float(void *pixels, enum pixel_format format, const float *values, size_t count);
-
-/* `level`, or the top of the format if that is lower or the level is 0. */
-float pixel_saturation(enum pixel_format format, float level);
-
-/* How many pixels reach that. */
-unsigned pixels_count_saturated(const void *pixels, enum pixel_format format, size_t count,
-                                float level);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/counter.h"
 #include "base/memory.h"
+#include "base/saturation.h"
 #include "camera/joined_reader.h"
 
 #include <stdio.h>
@@ -17,6 +18,7 @@ struct member {
     int64_t lag_ns;
     int copied; /* rows, into the frame in hand */
     int broken; /* shots since the last joined frame */
+    struct saturation saturation;
     _Atomic enum pixel_format format;
     _Atomic uint64_t unmatched, saturated;
     _Atomic uint64_t heard, heard_at_match; /* whole shots taken */
@@ -297,17 +299,19 @@ void joined_destroy(struct joined *joined)
 }
 
 unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum pixel_format format,
-                                const float *levels, int first_row, int end_row)
+                                const float *levels)
 {
     unsigned total = 0;
     for (int i = 0; i < joined->count; i++) {
         struct member *member = &joined->members[i];
-        float level = pixel_saturation(member->format, levels[i]);
-        unsigned count = 0;
-        for (int row = first_row; row < LESSER(end_row, member->reader.height); row++)
-            count +=
-                pixels_count_saturated((const char *)pixels + place_of(joined, member, format, row),
-                                       format, member->reader.width, level);
+        struct pixel_rows rows = {(const char *)pixels + place_of(joined, member, format, 0),
+                                  format,
+                                  member->format,
+                                  member->reader.width,
+                                  joined->width,
+                                  member->reader.height};
+        unsigned count =
+            saturation_count(&member->saturation, rows, saturation_brightest(rows), levels[i]);
         counter_add(&member->saturated, count);
         total += count;
     }

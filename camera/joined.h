@@ -33,7 +33,7 @@ struct camera joined_camera(struct joined *joined);
 /* One thread, for each row of each frame that it uses. `levels` are as for
  * pixels_count_saturated(). */
 unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum pixel_format format,
-                                const float *levels, int first_row, int end_row);
+                                const float *levels);
 
 /* The rest is for any thread. */
 

@@ -1,6 +1,7 @@
 /* The output thread: drives the engine, answers each frame, then writes its telemetry. */
 #pragma once
 
+#include "base/saturation.h"
 #include "rtc/loop/latency.h"
 #include "rtc/loop/pool.h"
 #include "rtc/loop/steering.h"
@@ -30,6 +31,7 @@ struct output {
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
     struct engine_job job;
     _Atomic float light;
+    struct saturation saturation;
     _Atomic uint64_t pixels_saturated;
     int64_t last_frame_ns;
     int64_t busy_since_ns; /* or 0 */

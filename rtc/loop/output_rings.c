@@ -4,13 +4,14 @@
 #include "base/memory.h"
 #include "rtc/loop/output.h"
 
+#include <math.h>
 #include <string.h>
 
 #define USUAL_RING_BYTES ((size_t)24 << 20)
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
 
-/* So much of a frame is still in the first cache when it has been counted. */
+/* So much of a frame is still in the first cache when it has been searched. */
 #define BAND_BYTES 8192
 
 static struct ring *create_ring(const struct loop_spec *spec, const char *name, size_t bytes,
@@ -46,15 +47,21 @@ bool output_create_rings(struct output *output, const struct loop_spec *spec, st
     return output->pixels;
 }
 
-static uint32_t count_saturated(const struct output *output, const char *pixels,
-                                enum pixel_format format, int first_row, int end_row)
+static struct pixel_rows rows_of(const struct output *output, enum pixel_format format, int first,
+                                 int end)
+{
+    size_t width = output->geometry.width;
+    const char *pixels = engine_pixels(output->engine, output->slot);
+    return (struct pixel_rows){
+        pixels + first * width * pixel_bytes(format), format, format, width, width, end - first};
+}
+
+static uint32_t count_saturated(struct output *output, enum pixel_format format, float brightest)
 {
     const float *levels = output->steering.generation->settings.pixel_saturation;
-    size_t width = output->geometry.width;
-    if (output->joined)
-        return joined_count_saturated(output->joined, pixels, format, levels, first_row, end_row);
-    return pixels_count_saturated(pixels + first_row * width * pixel_bytes(format), format,
-                                  (end_row - first_row) * width, *levels);
+    struct pixel_rows frame = rows_of(output, format, 0, (int)output->geometry.height);
+    return output->joined ? joined_count_saturated(output->joined, frame.pixels, format, levels)
+                          : saturation_count(&output->saturation, frame, brightest, *levels);
 }
 
 /* Band by band, so that memory is read once. */
@@ -65,16 +72,19 @@ uint32_t output_write_pixels(struct output *output, const struct pool_frame *fra
     const char *pixels = engine_pixels(output->engine, output->slot);
     size_t row_bytes = output->geometry.width * pixel_bytes(frame->format), copied = 0;
     int height = (int)output->geometry.height, band = (int)DIVIDE_UP(BAND_BYTES, row_bytes);
-    uint32_t saturated = 0;
+    float brightest = -INFINITY;
     for (int row = 0; row < height; row += band) {
         int end = LESSER(row + band, height);
-        saturated += count_saturated(output, pixels, frame->format, row, end);
+        if (!output->joined)
+            brightest =
+                fmaxf(brightest, saturation_brightest(rows_of(output, frame->format, row, end)));
         size_t ready = end * row_bytes - (end < height ? end * row_bytes % CACHE_LINE : 0);
         memory_copy_past_cache(entry->pixels + copied, pixels + copied, ready - copied);
         copied = ready;
     }
     memory_end_copies();
     ring_commit(output->pixels);
+    uint32_t saturated = count_saturated(output, frame->format, brightest);
     counter_add(&output->pixels_saturated, saturated);
     return saturated;
 }

@@ -311,8 +311,7 @@ static void test_each_camera_saturates_at_its_own_level(void **state)
     play(&tall, 223, HEIGHT);
     play(&small, 223, 4);
     expect_frame(223);
-    assert_int_equal(
-        joined_count_saturated(joined, room, PIXEL_U16, (float[]){275, 0}, 0, MAX_FRAME_SIDE), 4);
+    assert_int_equal(joined_count_saturated(joined, room, PIXEL_U16, (float[]){275, 0}), 4);
     assert_int_equal(report_of(0).saturated, 3);
     assert_int_equal(report_of(1).saturated, 1);
     joined_destroy(joined);
