@@ -26,6 +26,7 @@ struct sensor_layout {
 struct sensor_levels {
     float threshold;
     float min_flux; /* not negative; no more light than this gives slopes of 0 */
+    float noise;    /* rms of a pixel without light; 0 where it is not known. Engines ignore it */
     float relative; /* centroid: this part of the box's peak is taken off too; 0 to 1 */
     int brightest;  /* centroid: only so many pixels of a box count; 0 for all */
     int search;     /* correlation: the furthest whole shift, 1 to CORRELATION_MAX_SEARCH */
@@ -47,4 +48,10 @@ static inline int sensor_slope_count(struct sensor_layout layout)
     return layout.method == SENSOR_PYRAMID_SLOPES   ? layout.box_count / 2
            : layout.method == SENSOR_PYRAMID_PIXELS ? layout.box_count
                                                     : layout.box_count * 2;
+}
+
+/* Its light is the mean over these: boxes, or a pyramid's one pixel in each pupil. */
+static inline int sensor_place_count(struct sensor_layout layout)
+{
+    return layout.box_count / (sensor_is_pyramid(layout.method) ? PYRAMID_PUPILS : 1);
 }

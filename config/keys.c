@@ -38,7 +38,7 @@ const struct config_key config_keys[] = {
     {"camera", "timeout_ms", CONFIG_NUMBER, "2000", 1, HOUR_MS, "ms", .live = true,
      .help = "Silence for this long is a fault while the loop is closed"},
     {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,
-     .help = "A raw pixel this bright counts as saturated. Left out: the top of its format"},
+     .help = "A raw pixel this bright counts as saturated. Left out: the camera's full scale"},
     {"camera", "match", CONFIG_CHOICE, "auto", .choices = "auto|number|time", .joint = true,
      .help = "How the frames of several cameras are [matched](systems.md#matching-frames)"},
     {"camera", "lag_ms", CONFIG_NUMBER, "0", 0, 1000, "ms",
@@ -184,7 +184,8 @@ const struct config_key config_keys[] = {
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},
 
     {"trip", "light_fraction", CONFIG_NUMBER, "0.2", 0, 1, .live = true,
-     .help = "Light is lost below this part of its level when the loop closed; 0 for never"},
+     .help = "Light is lost below this part of its level. Left out: unless it stands out of the "
+             "noise. 0 turns off all [judging of light](trips.md#light)"},
     {"trip", "min_light", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
      .help = "Light is lost when the mean box has less than this, too"},
     {"trip", "light_ms", CONFIG_NUMBER, "500", 0, HOUR_MS, "ms", .live = true,

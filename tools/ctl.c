@@ -4,6 +4,7 @@
 #include "config/suggest.h"
 #include "tools/client.h"
 #include "tools/commands.h"
+#include "tools/health.h"
 #include "tools/options.h"
 #include "tools/status.h"
 
@@ -107,7 +108,7 @@ static const char about[] =
     "Actions:\n"
     "  status          The state, counts and latency (the default)\n"
     "  open            Drive the mirror to the flat plus offsets, and empty the integrator\n"
-    "  close           Close the loop\n"
+    "  close           Close the loop; fails in the dark, or if the loop diverges at once\n"
     "  hold            Keep the last correction\n"
     "  park            Ramp the mirror to its safe shape\n"
     "  reset           Clear a fault, and park a mirror that has been driven\n"
@@ -136,15 +137,15 @@ bool command_ctl(int argc, char **argv, struct error *error)
     const struct action *action = find_action(&words, error);
     struct client *client = action ? client_connect(socket_path, error) : NULL;
     json_t *reply = client ? ask(client, action, &words, error) : NULL;
-    if (reply && (strcmp(action->name, "set") == 0 || strcmp(action->name, "close") == 0))
+    bool closes = reply && strcmp(action->name, "close") == 0;
+    if (closes || (reply && strcmp(action->name, "set") == 0))
         pass_on_warnings(client);
+    bool done = reply && (!closes || health_watch_close(client, error));
     client_close(client);
-    if (!reply)
-        return false;
-    if (json)
+    if (done && json)
         json_print(reply);
-    else if (action->print)
+    else if (done && action->print)
         action->print(reply);
     json_decref(reply);
-    return true;
+    return done;
 }

@@ -166,6 +166,8 @@ void status_print(const json_t *status)
     print_text(status, "state");
     print_text(status, "fault");
     print_text(status, "held");
+    if (json_is_true(json_object_get(status, "in_doubt")))
+        printf(LABEL "the loop may have diverged, and is being checked\n", "in doubt");
     print_warnings(json_object_get(status, "warnings"));
     printf(LABEL "%s (%s)\n", "engine", json_member_text(status, "engine"),
            json_member_text(status, "device"));

@@ -81,6 +81,7 @@ static void add_counts(json_t *object, const struct loop_status *status)
         {"frames_skipped", status->frames_skipped},
         {"pixels_saturated", status->pixels_saturated},
         {"trips", status->trips},
+        {"divergence_checks", status->divergence_checks},
         {"commands", status->commands},
         {"commands_clipped", status->commands_clipped},
         {"commands_refused", status->commands_refused},
@@ -145,6 +146,8 @@ json_t *report_status(struct service *service)
                                engine->name, "device", json_from_text(engine->device), "choice",
                                json_from_text(engine->choice));
     json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
+    json_object_set_new(object, "in_doubt", json_boolean(status.in_doubt));
+    json_object_set_new(object, "slope_ratio", json_from_number(status.slope_ratio));
     json_object_set_new(object, "poked", json_boolean(service->poker >= 0 || service->player >= 0));
     json_object_set_new(object, "light", json_from_number(status.light));
     add_counts(object, &status);

@@ -8,6 +8,7 @@
 
 /* Below this part of the largest weight, a mode is lost in the rounding of the product. */
 #define LEAST_WEIGHT 1e-6
+#define ASSUMED_DELAY 8 /* frames; longer than most */
 
 static const struct law_piece *const pieces[LAW_KINDS] = {[LAW_INTEGRATOR] = &law_integrator,
                                                           [LAW_MODAL] = &law_modal,
@@ -62,6 +63,14 @@ static void choose_folding(struct law_design *design, const struct law_spec *spe
     }
 }
 
+static double mean_size(const float *values, int count)
+{
+    double sum = 0;
+    for (int i = 0; values && i < count; i++)
+        sum += fabsf(values[i]);
+    return sum > 0 ? sum / count : 1;
+}
+
 static bool build(struct law_design *design, const struct law_spec *spec, bool has_matrix,
                   const char **key, struct error *error)
 {
@@ -77,6 +86,9 @@ static bool build(struct law_design *design, const struct law_spec *spec, bool h
         choose_folding(design, spec);
         design->piece->create(design, spec);
     }
+    design->folded_gain = (float)fmin(mean_size(design->weights, design->mode_count) *
+                                          mean_size(design->actuator_gains, design->actuators),
+                                      1);
     if (design->out_of_memory)
         return error_no_memory(error);
     return !design->piece->has_filter ||
@@ -94,6 +106,8 @@ struct law_design *design_create(const struct law_spec *spec, int actuators, boo
         return NULL;
     }
     design->actuators = design->lanes = actuators;
+    /* The delay is the mean lag of a response that may have a long tail. */
+    design->settling_frames = 4 + (int)ceil(3 * (spec->has_delay ? spec->delay : ASSUMED_DELAY));
     if (build(design, spec, has_matrix, key, error))
         return design;
     design_destroy(design);

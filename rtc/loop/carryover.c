@@ -36,6 +36,7 @@ void carryover_take(struct carryover *carryover, const struct ingest *ingest,
                                     .generation = parameters->number,
                                     .last_frame = steering->last_frame,
                                     .trips = steering->trips,
+                                    .divergence_checks = steering->divergence.checks,
                                     .frames = carryover->frames + ring_count(output->records),
                                     .lost = ingest->lost,
                                     .skipped = ingest->skipped,
@@ -61,6 +62,7 @@ void carryover_give(const struct carryover *carryover, struct ingest *ingest, st
     steering->culprits = carryover->culprits;
     steering->last_frame = carryover->last_frame;
     steering->trips = carryover->trips;
+    steering->divergence.checks = carryover->divergence_checks;
     steering->commands = carryover->commands;
     steering->clipped = carryover->clipped;
     steering->refused = carryover->refused;

@@ -11,7 +11,7 @@ struct carryover {
     enum parking parking;
     struct trip fault;
     struct culprits culprits;
-    uint64_t generation, last_frame, trips;
+    uint64_t generation, last_frame, trips, divergence_checks;
     uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
 
     /* The frame that the camera driver was filling. */

@@ -43,12 +43,18 @@ VECTORISED static void sum_past(float *restrict past, const float *bias, const f
 
 static void assemble(struct law *law)
 {
-    law->bias = law->playing ? law->moving : law->still;
+    law->bias = law->still;
+    law->played = NULL;
     if (law->playing) {
         size_t step = (law->frame - law->first_frame) % law->disturbance.steps;
-        add(law->moving, law->still, law->disturbance.shapes + step * law->actuators,
-            law->actuators);
+        law->played = law->disturbance.shapes + step * law->actuators;
     }
+    const float *added[] = {law->played, law->nudge};
+    for (size_t i = 0; i < COUNT_OF(added); i++)
+        if (added[i]) {
+            add(law->moving, law->bias, added[i], law->actuators);
+            law->bias = law->moving;
+        }
     sum_past(law->past, law->bias, law->core.correction, law->core.drift, law->actuators);
 }
 
@@ -95,6 +101,14 @@ void law_begin_frame(struct law *law, uint64_t frame)
     law->first_frame = LESSER(law->first_frame, frame);
     law->frame = frame;
     law->playing = true;
+    assemble(law);
+}
+
+void law_nudge(struct law *law, const float *nudge)
+{
+    if (nudge == law->nudge)
+        return;
+    law->nudge = nudge;
     assemble(law);
 }
 

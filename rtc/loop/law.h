@@ -30,9 +30,10 @@ struct law {
     bool playing;
     uint64_t first_frame, frame;
 
-    const float *bias;  /* `still`, or `moving` while a disturbance plays */
-    const float *still; /* the flat and the offsets */
-    float *moving;      /* with the disturbance's shape for `frame` */
+    const float *bias;           /* `still`, or `moving` while there is more */
+    const float *still;          /* the flat and the offsets */
+    float *moving;               /* with the disturbance's shape for `frame`, and the nudge */
+    const float *played, *nudge; /* those two, or NULL */
 
     struct law_core core;
     bool prepared;          /* the drift suits the state and the setting */
@@ -50,6 +51,9 @@ void law_configure(struct law *law, struct law_setting setting, const float *bia
 /* Comes before each frame's demand. The disturbance goes by the camera's numbers, so that it stays
  * in step when frames are lost. */
 void law_begin_frame(struct law *law, uint64_t frame);
+
+/* Adds a shape to the bias from the next frame on, or with NULL takes it away. It is kept. */
+void law_nudge(struct law *law, const float *nudge);
 
 void law_empty(struct law *law);
 

@@ -15,10 +15,12 @@
 /* docs/trips.md explains them. Zeros switch each trip off. */
 struct trip_settings {
     float light_fraction, min_light;
+    bool light_fraction_yields; /* to a signal that still stands out of the noise */
     int64_t light_ns;
     float saturation_fraction;
     int64_t saturation_ns;
     int damaged_frames;
+    bool divergence;
 };
 
 /* The small parameters. */
@@ -160,6 +162,9 @@ struct loop_status {
     char held[LOOP_CAUSE_BYTES];  /* why the loop put itself on hold, or "" */
     uint64_t trips;               /* faults and such holds so far */
     uint64_t trip_record;         /* the ring index of the first frame after the latest began */
+    bool in_doubt;                /* the loop may have diverged, and will be checked */
+    uint64_t divergence_checks;
+    double slope_ratio; /* their rms now over that at the close; NaN without a correction */
     uint64_t generation;
     uint64_t last_frame;       /* the camera's number of the latest used */
     double light;              /* of the latest frame: the faintest sensor's mean of a box */

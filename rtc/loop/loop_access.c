@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "rtc/loop/loop_parts.h"
 
+#include <math.h>
+
 #define BLOCKED_PATIENCE_NS (2 * NS_PER_S) /* longer than the slowest ramp's step */
 
 const struct ring *loop_records(const struct loop *loop)
@@ -49,21 +51,42 @@ static void describe_fault(struct loop *loop, char *text, size_t size)
 
 static bool refuse(struct loop *loop, const char *refusal, struct error *error)
 {
+    char cause[LOOP_CAUSE_BYTES];
+    if (refusal == steering_in_darkness) {
+        trip_describe(loop->output.steering.darkness, loop->engine, cause, sizeof cause);
+        return error_runtime(error, "%s: %s", refusal, cause);
+    }
     if (refusal != steering_in_fault)
         return error_runtime(error, "%s", refusal);
-    char cause[LOOP_CAUSE_BYTES];
     describe_fault(loop, cause, sizeof cause);
     return error_runtime(error, "%s: %s; mend that, then `aortc ctl reset`", refusal, cause);
 }
 
-bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
+/* A shutter that has just opened does not show in the last frame, so a close in the dark waits a
+ * little. It gives way to any request that comes meanwhile, which may be a park. */
+static const char *ask(struct loop *loop, enum loop_request request)
 {
     struct output_request letter = {.request = request};
+    int64_t until_ns = clock_now_ns() + STEERING_FRESH_NS;
     pthread_mutex_lock(&loop->requesting);
-    mailbox_send(&loop->output.requests, &letter);
+    for (uint64_t own = ++loop->requests; own == loop->requests;) {
+        bool last = clock_now_ns() > until_ns;
+        mailbox_send(&loop->output.requests, &letter);
+        if (letter.refusal != steering_in_darkness || last)
+            break;
+        pthread_mutex_unlock(&loop->requesting);
+        clock_sleep_until(clock_now_ns() + 2 * NS_PER_MS);
+        pthread_mutex_lock(&loop->requesting);
+    }
     pthread_mutex_unlock(&loop->requesting);
-    if (letter.refusal)
-        return refuse(loop, letter.refusal, error);
+    return letter.refusal;
+}
+
+bool loop_request(struct loop *loop, enum loop_request request, struct error *error)
+{
+    const char *refusal = ask(loop, request);
+    if (refusal)
+        return refuse(loop, refusal, error);
     bool parks = request == LOOP_PARK_MIRROR || request == LOOP_RESET || request == LOOP_STOP;
     return !parks || await_parking(loop, request, error);
 }
@@ -82,6 +105,9 @@ void loop_status(struct loop *loop, struct loop_status *status)
     *status = (struct loop_status){.state = output->steering.state,
                                    .trips = trips,
                                    .trip_record = output->steering.trip_record,
+                                   .in_doubt = output->steering.divergence.in_doubt,
+                                   .slope_ratio = sqrtf(output->steering.divergence.growth),
+                                   .divergence_checks = output->steering.divergence.checks,
                                    .light = output->light,
                                    .pixels_saturated = output->pixels_saturated,
                                    .generation = loop->parameters.number,

@@ -10,6 +10,7 @@ struct loop {
     alignas(CACHE_LINE) struct event news;
     alignas(CACHE_LINE) struct parameters parameters;
     pthread_mutex_t requesting;
+    uint64_t requests; /* so far; under that lock */
     struct engine *engine;
     struct joined *joined;
     struct watch *watch, *own_watch;

@@ -102,8 +102,9 @@ static float measure_lights(const struct output *output, float lights[MAX_SENSOR
     const struct steering *steering = &output->steering;
     float faintest = 0;
     for (int i = 0, counted = 0; i < steering->sensors; i++) {
-        lights[i] = engine_flux(output->engine, i) / (float)GREATER(steering->places[i], 1);
-        if (steering->places[i] > 0 && (!counted++ || lights[i] < faintest || isnan(lights[i])))
+        int places = steering->samples[i].place_count;
+        lights[i] = engine_flux(output->engine, i) / (float)GREATER(places, 1);
+        if (places > 0 && (!counted++ || lights[i] < faintest || isnan(lights[i])))
             faintest = lights[i];
     }
     return faintest;
@@ -114,12 +115,13 @@ static void answer_frame(struct output *output)
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
     struct steering *steering = &output->steering;
     int64_t product_ns = clock_now_ns();
-    const float *product = engine_product(output->engine);
     float lights[MAX_SENSORS], light = measure_lights(output, lights);
     steering_note_damage(steering, frame->damaged_before);
     steering_note_outages(steering, frame->outages);
-    struct steering_answer answer = steering_answer(
-        steering, &(struct steering_frame){frame->number, product, lights, product_ns});
+    const struct steering_frame seen = {frame->number, engine_pixels(output->engine, output->slot),
+                                        frame->format, engine_product(output->engine),
+                                        lights,        product_ns};
+    struct steering_answer answer = steering_answer(steering, &seen);
 
     /* The mirror has its command: from here on nothing adds to the latency. */
     output->last_frame_ns = answer.sent_ns;
@@ -144,7 +146,7 @@ static void answer_frame(struct output *output)
                             .light = light,
                             .saturated = saturated});
     output->slot = POOL_NO_SLOT;
-    if (!steering_learn(steering, product))
+    if (!steering_learn(steering, &seen, engine_slopes(output->engine)))
         fail_engine(output);
 }
 

@@ -71,6 +71,14 @@ static uint64_t light_scale_of(const struct parameters *parameters,
     return hash;
 }
 
+static bool load_sensor(struct parameters *parameters, int bank, const struct engine_sensor *sensor,
+                        struct error *error)
+{
+    for (int i = 0; i < parameters->sensors; i++)
+        snr_load(&parameters->samples[i], bank, sensor, i);
+    return engine_load_sensor(parameters->engine, bank, sensor, error);
+}
+
 /* With the filter that the output thread is not using. */
 static void tune_law(struct generation *generation)
 {
@@ -150,7 +158,8 @@ bool parameters_init(struct parameters *parameters, const struct loop_spec *spec
     first->light_scale = light_scale_of(parameters, &spec->sensor);
     fill_shapes(parameters, first);
     return offload_create(&first->offload, &spec->offload, error) &&
-           engine_load_sensor(engine, 0, &spec->sensor, error) &&
+           snr_create(parameters->samples, &spec->engine, error) &&
+           load_sensor(parameters, 0, &spec->sensor, error) &&
            load_first_law(parameters, spec, error);
 }
 
@@ -159,6 +168,8 @@ void parameters_free(struct parameters *parameters)
     free(parameters->generations[parameters->number % 2].disturbance.shapes);
     free(parameters->generations[parameters->number % 2].offload);
     upload_free(&parameters->law, NULL);
+    for (int i = 0; i < parameters->sensors; i++)
+        snr_free(&parameters->samples[i]);
     for (int which = 0; which < LOOP_SHAPES; which++)
         free(parameters->shapes[which]);
     for (int copy = 0; copy < 2; copy++) {
@@ -213,7 +224,7 @@ static bool check_update(const struct parameters *parameters, const struct loop_
 }
 
 /* Into the engine's spare banks. The law comes last, since it may consume its matrix. */
-static bool make(struct makings *made, const struct parameters *parameters,
+static bool make(struct makings *made, struct parameters *parameters,
                  const struct loop_update *update, struct error *error)
 {
     struct disturbance copy = update->disturbance ? *update->disturbance : (struct disturbance){0};
@@ -223,8 +234,8 @@ static bool make(struct makings *made, const struct parameters *parameters,
     if (update->sensor)
         made->light_scale = light_scale_of(parameters, update->sensor);
     return (!update->offload || offload_create(&made->offload, update->offload, error)) &&
-           (!update->sensor || engine_load_sensor(parameters->engine, 1 - parameters->sensor_bank,
-                                                  update->sensor, error)) &&
+           (!update->sensor ||
+            load_sensor(parameters, 1 - parameters->sensor_bank, update->sensor, error)) &&
            (!update->law || upload_law(&made->law, &parameters->law, &parameters->target,
                                        update->law, update->matrix, update->news, error));
 }

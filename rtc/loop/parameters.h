@@ -4,6 +4,7 @@
 
 #include "rtc/loop/loop.h"
 #include "rtc/loop/mailbox.h"
+#include "rtc/loop/snr.h"
 
 struct generation {
     uint64_t number;
@@ -25,6 +26,7 @@ struct parameters {
     int actuators;
     size_t pixels;
     int sensors;
+    struct snr_sample samples[MAX_SENSORS]; /* with the engine's sensor banks */
     struct guard_limits limits;
 
     /* An upload holds its own lock throughout, and `drafting` only for the switch. */

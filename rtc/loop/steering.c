@@ -19,17 +19,6 @@ static void use_generation(struct steering *steering, const struct generation *g
     atomic_store_explicit(&watch->ramp_ns, generation->settings.ramp_ns, memory_order_relaxed);
 }
 
-/* A sensor's light is the mean of a box, or of a pyramid's place: one pixel in each pupil. */
-static void count_places(struct steering *steering, const struct engine_spec *engine)
-{
-    struct sensor_layout only = {SENSOR_CENTROID, engine->box_count};
-    for (int i = 0; i < steering->sensors; i++) {
-        struct sensor_layout layout = engine->sensor_count ? engine->sensors[i] : only;
-        steering->places[i] =
-            layout.box_count / (sensor_is_pyramid(layout.method) ? PYRAMID_PUPILS : 1);
-    }
-}
-
 bool steering_init(struct steering *steering, const struct loop_spec *spec,
                    const struct parameters *parameters, struct watch *watch, struct error *error)
 {
@@ -39,11 +28,13 @@ bool steering_init(struct steering *steering, const struct loop_spec *spec,
     if (!steering->guard) /* a resumed loop has its own */
         steering->guard =
             guard_create(spec->mirrors, actuators, &spec->limits, start, watch->journals, error);
-    if (!steering->guard || !law_init(&steering->law, actuators, parameters->engine, error))
+    if (!steering->guard || !law_init(&steering->law, actuators, parameters->engine, error) ||
+        !divergence_init(&steering->divergence, engine_slope_count(&spec->engine), actuators,
+                         &spec->limits, error))
         return false;
     steering->actuators = actuators;
     steering->sensors = parameters->sensors;
-    count_places(steering, &spec->engine);
+    steering->samples = parameters->samples;
     steering->watch = watch;
     use_generation(steering, generation);
     steering->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
@@ -55,6 +46,7 @@ void steering_free(struct steering *steering)
 {
     guard_destroy(steering->guard);
     law_free(&steering->law);
+    divergence_free(&steering->divergence);
 }
 
 void steering_take_generation(struct steering *steering, const struct generation *generation)
@@ -63,7 +55,7 @@ void steering_take_generation(struct steering *steering, const struct generation
     if (generation->light_scale != steering->generation->light_scale &&
         !steering_holds_for_light(steering))
         for (int i = 0; i < steering->sensors; i++)
-            steering->lights[i].known = false;
+            steering->lights[i] = (struct light_watch){0};
     use_generation(steering, generation);
     steering->settled = false;
     if (!guard_driven(steering->guard))
@@ -72,13 +64,17 @@ void steering_take_generation(struct steering *steering, const struct generation
 
 static void enter(struct steering *steering, enum state state, enum parking parking)
 {
-    if (state != STATE_CLOSED && state != STATE_HOLD)
+    bool keeps_correction = state == STATE_CLOSED || state == STATE_HOLD;
+    if (!keeps_correction)
         law_empty(&steering->law);
+    divergence_reset(&steering->divergence, keeps_correction);
+    law_nudge(&steering->law, NULL);
     steering->corrected = false;
     steering->held = (struct trip){0};
     steering->saturation = (struct saturation_watch){0};
     steering->refused_run = 0;
     steering->settled = false;
+    guard_repeat_afresh(steering->guard);
     steering->parking = parking;
     steering->state = state;
 }
@@ -132,8 +128,20 @@ void steering_note_outages(struct steering *steering, unsigned outages)
 }
 
 const char steering_in_fault[] = "there is a fault";
+const char steering_in_darkness[] = "the loop cannot close";
 
-static const char *refusal(const struct steering *steering, enum loop_request request)
+/* An old frame says nothing of the next, which is judged before it is answered. */
+static bool is_dark(struct steering *steering, int64_t now_ns)
+{
+    for (int i = 0; now_ns - steering->lit_ns < STEERING_FRESH_NS && i < steering->sensors; i++)
+        if (steering->lights[i].verdict.kind != TRIP_NONE) {
+            steering->darkness = steering->lights[i].verdict;
+            return true;
+        }
+    return false;
+}
+
+static const char *refusal(struct steering *steering, enum loop_request request, int64_t now_ns)
 {
     enum state state = steering->state;
     bool drives = request == LOOP_OPEN || request == LOOP_CLOSE || request == LOOP_HOLD;
@@ -147,6 +155,8 @@ static const char *refusal(const struct steering *steering, enum loop_request re
         return "there is no control matrix; run `aortc calibrate all`, or set control.matrix";
     if (request == LOOP_CLOSE && steering->generation->law.design->lack)
         return steering->generation->law.design->lack;
+    if (request == LOOP_CLOSE && state != STATE_CLOSED && is_dark(steering, now_ns))
+        return steering_in_darkness;
     if (request == LOOP_HOLD && (state == STATE_IDLE || state == STATE_PARKED))
         return "there is no correction to hold; open or close the loop first";
     return NULL;
@@ -163,7 +173,7 @@ static bool is_met(enum state state, enum loop_request request)
 
 const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns)
 {
-    const char *why_not = refusal(steering, request);
+    const char *why_not = refusal(steering, request, now_ns);
     if (why_not || is_met(steering->state, request))
         return why_not;
     bool latched = steering->state == STATE_FAULT && request != LOOP_RESET;

@@ -2,10 +2,15 @@
  * Runs on the output thread; its atomic fields may be read from any. */
 #pragma once
 
+#include "base/clock.h"
 #include "rtc/loop/culprits.h"
+#include "rtc/loop/divergence.h"
 #include "rtc/loop/law.h"
+#include "rtc/loop/light.h"
 #include "rtc/loop/parameters.h"
-#include "rtc/loop/trips.h"
+
+/* For so long, a dark frame is a reason not to close. */
+#define STEERING_FRESH_NS (250 * NS_PER_MS)
 
 enum parking {
     PARKING_NOT_ASKED,
@@ -31,9 +36,13 @@ struct steering {
     _Atomic uint64_t commands, clipped, refused;
 
     int sensors;
-    int places[MAX_SENSORS]; /* over which a sensor's light is the mean */
+    const struct snr_sample *samples;
     struct light_watch lights[MAX_SENSORS];
+    uint64_t looked_at[MAX_SENSORS]; /* the count of frames answered, at the last look at pixels */
+    _Atomic struct trip darkness;    /* why the last request to close was refused */
+    int64_t lit_ns;                  /* when the lights were last judged */
     struct saturation_watch saturation;
+    struct divergence_watch divergence;
     uint64_t answered; /* frames */
     int refused_run;   /* of frames that were not finite */
     unsigned outages;  /* of the camera, before the last frame */
@@ -52,8 +61,9 @@ void steering_free(struct steering *steering);
 
 void steering_take_generation(struct steering *steering, const struct generation *generation);
 
-/* Returns NULL, or a static text saying why not: this one where the fault has to say the rest. */
-extern const char steering_in_fault[];
+/* Returns NULL, or a static text saying why not: these where the fault, or the darkness, has to
+ * say the rest. */
+extern const char steering_in_fault[], steering_in_darkness[];
 const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns);
 
 /* Latches a fault, unless there is one already. */
@@ -75,6 +85,8 @@ static inline bool steering_drives(const struct steering *steering)
 
 struct steering_frame {
     uint64_t number;
+    const void *pixels;
+    enum pixel_format format;
     const float *product;
     const float *lights; /* of each sensor */
     int64_t now_ns;
@@ -92,7 +104,8 @@ struct steering_answer steering_answer(struct steering *steering,
                                        const struct steering_frame *frame);
 
 /* Follows an answer, once the engine has finished. False if the engine has failed. */
-bool steering_learn(struct steering *steering, const float *product);
+bool steering_learn(struct steering *steering, const struct steering_frame *frame,
+                    const float *slopes);
 
 /* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
  * it leaves the code and its arrays in the cache for the real one. */

@@ -24,12 +24,13 @@ static bool ramp(struct steering *steering, struct demand shape, int64_t now_ns)
 static int64_t tick_parking(struct steering *steering, int64_t now_ns)
 {
     if (!steering->settled && now_ns >= steering->next_ramp_ns) {
-        if (!ramp(steering, demand_of_shape(steering->generation->park), now_ns))
-            steering->parking = PARKING_BLOCKED;
-        else
-            steering->parking = steering->settled ? PARKING_DONE : PARKING_UNDER_WAY;
+        bool sent = ramp(steering, demand_of_shape(steering->generation->park), now_ns);
+        steering->parking = sent ? PARKING_UNDER_WAY : PARKING_BLOCKED;
     }
-    return steering->settled ? INT64_MAX : steering->next_ramp_ns;
+    struct guard_repeats repeats = guard_repeat(steering->guard, now_ns);
+    if (steering->settled && repeats.done && steering->parking != PARKING_DONE)
+        steering->parking = PARKING_DONE;
+    return steering->settled ? repeats.due_ns : LESSER(steering->next_ramp_ns, repeats.due_ns);
 }
 
 static int64_t tick_without_frames(struct steering *steering, int64_t now_ns)

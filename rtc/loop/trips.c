@@ -1,80 +1,26 @@
 #include "rtc/loop/trips.h"
 
-#include "base/common.h"
-
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-/* How much of each frame goes into a level. */
-#define FOLLOWING 0.25F
-#define RISING (1.0F / 256)
 
 /* On a slow camera, a frame or two at the limits are not yet a habit. */
 #define FEWEST_SATURATED_FRAMES 10
 
-static struct trip judge_light(const struct light_watch *watch,
-                               const struct trip_settings *settings, float light)
-{
-    if (light < settings->light_fraction * watch->level)
-        return (struct trip){TRIP_LIGHT_FADED, (int32_t)(100 * (light / watch->level))};
-    return (struct trip){light < settings->min_light ? TRIP_LIGHT_TOO_LOW : TRIP_NONE, 0};
-}
-
-static void note_loss(struct light_watch *watch, float light, int64_t now_ns)
-{
-    if (!watch->lost) {
-        watch->lost = true;
-        watch->lost_since_ns = now_ns;
-        watch->floor = light;
-    }
-    watch->floor += FOLLOWING * (light - watch->floor);
-}
-
-/* Slowly, and deaf to a single flash, which would otherwise make ordinary light look lost. */
-static void raise_level(struct light_watch *watch, float light)
-{
-    float heard = watch->level > 0 ? LESSER(light, 2 * watch->level) : light;
-    watch->level += RISING * GREATER(heard - watch->level, 0);
-}
-
-struct trip light_watch_frame(struct light_watch *watch, const struct trip_settings *settings,
-                              float light, bool guarding, int64_t now_ns)
-{
-    if (!isfinite(light)) /* the guard refuses such a frame */
-        return (struct trip){TRIP_NONE, 0};
-    if (!watch->known)
-        *watch = (struct light_watch){.known = true, .level = light, .last = light};
-    float lasting = LESSER(light, watch->last); /* without a single flash */
-    watch->last = light;
-    struct trip trip = judge_light(watch, settings, light);
-    if (guarding && trip.kind) {
-        note_loss(watch, light, now_ns);
-        return trip;
-    }
-    /* After a loss the level is kept until some light is back, so that a reset and a close in the
-     * dark cannot make the dark the level. */
-    watch->lost = watch->lost && trip.kind && light <= 2 * watch->floor;
-    if (guarding)
-        raise_level(watch, light);
-    else if (!watch->lost)
-        watch->level += FOLLOWING * (lasting - watch->level);
-    return (struct trip){TRIP_NONE, 0};
-}
-
+/* By the mean share since it began, so that a dip does not start the clock again. */
 struct trip saturation_watch_command(struct saturation_watch *watch,
                                      const struct trip_settings *settings, int saturated,
                                      int actuators, int64_t now_ns)
 {
-    if (settings->saturation_fraction == 0 || saturated == 0 ||
-        (float)saturated < settings->saturation_fraction * (float)actuators) {
-        watch->frames = 0;
+    float excess = (float)saturated - settings->saturation_fraction * (float)actuators;
+    watch->excess += excess;
+    if (settings->saturation_fraction == 0 || actuators == 0 || watch->excess < 0) {
+        *watch = (struct saturation_watch){0};
         return (struct trip){TRIP_NONE, 0};
     }
     if (watch->frames == 0)
         watch->since_ns = now_ns;
     watch->frames += watch->frames < FEWEST_SATURATED_FRAMES;
-    bool sustained = watch->frames == FEWEST_SATURATED_FRAMES &&
+    bool sustained = excess >= 0 && watch->frames == FEWEST_SATURATED_FRAMES &&
                      now_ns - watch->since_ns >= settings->saturation_ns;
     return (struct trip){sustained ? TRIP_SATURATION : TRIP_NONE, saturated};
 }
@@ -88,6 +34,25 @@ void trip_describe(struct trip trip, struct engine *engine, char *text, size_t s
         break;
     case TRIP_LIGHT_TOO_LOW:
         snprintf(text, size, "light lost: the mean box has less than trip.min_light");
+        break;
+    case TRIP_LIGHT_IN_NOISE:
+        snprintf(text, size, "light lost: the boxes hold nothing that stands out of the noise");
+        break;
+    case TRIP_LIGHT_IN_PART:
+        snprintf(text, size,
+                 "light lost in part of the pupil, which still gives slopes; take a new dark, or "
+                 "find the boxes again");
+        break;
+    case TRIP_DIVERGED:
+        snprintf(text, size,
+                 "the loop diverged: its slopes were %.1f times those of the open loop; check the "
+                 "gain, the control matrix and the pupil's alignment (trip.divergence)",
+                 trip.detail / 10.0);
+        break;
+    case TRIP_NO_EFFECT:
+        snprintf(text, size,
+                 "the loop diverged: a large correction did not make the slopes smaller; check the "
+                 "mirror's power, the control matrix and the pupil's alignment (trip.divergence)");
         break;
     case TRIP_SATURATION:
         snprintf(text, size,

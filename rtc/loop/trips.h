@@ -1,5 +1,4 @@
-/* Watches for what makes a closed loop harmful. It only judges; steering.c acts.
- * docs/trips.md has the rules. */
+/* The causes of trips, and the watch on a saturated mirror. docs/trips.md has the rules. */
 #pragma once
 
 #include "rtc/loop/loop.h"
@@ -8,6 +7,10 @@ enum trip_kind {
     TRIP_NONE,
     TRIP_LIGHT_FADED,   /* detail: what is left, in per cent */
     TRIP_LIGHT_TOO_LOW, /* below trip.min_light */
+    TRIP_LIGHT_IN_NOISE,
+    TRIP_LIGHT_IN_PART,
+    TRIP_DIVERGED, /* detail: the slopes over those of the open loop, in tenths */
+    TRIP_NO_EFFECT,
     TRIP_SATURATION,    /* detail: actuators */
     TRIP_DAMAGED,       /* detail: frames */
     TRIP_CAMERA_SILENT, /* detail: milliseconds */
@@ -22,20 +25,9 @@ struct trip {
     int32_t detail;
 };
 
-struct light_watch {
-    bool known, lost;
-    float level;           /* what the light should be */
-    float last;            /* of the frame before */
-    float floor;           /* what it is while lost */
-    int64_t lost_since_ns; /* while lost */
-};
-
-/* Takes a frame's light. While `guarding`, the level cannot sink and a loss is returned. */
-struct trip light_watch_frame(struct light_watch *watch, const struct trip_settings *settings,
-                              float light, bool guarding, int64_t now_ns);
-
 struct saturation_watch {
     int frames;
+    double excess; /* saturated actuators beyond those allowed, summed over the commands */
     int64_t since_ns;
 };
 

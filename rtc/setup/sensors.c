@@ -3,6 +3,8 @@
 #include "rtc/setup/boxes.h"
 #include "rtc/setup/sources.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -154,12 +156,54 @@ bool sensors_check_ready(const struct setup *setup, struct error *error)
     return true;
 }
 
-struct sensor_levels sensors_levels(const struct config *config, int sensor)
+static int largest_box(const struct array *table)
 {
+    int pixels = 0;
+    for (int row = 0; row < boxes_count(table); row++)
+        pixels = GREATER(pixels, boxes_row(table, row).width * boxes_row(table, row).height);
+    return pixels;
+}
+
+static double rms_gain(const struct array *flat_field)
+{
+    double squares = 0, lit = 0;
+    for (size_t i = 0; flat_field->values && i < array_count(flat_field); i++) {
+        squares += pow(flat_field->values[i], 2);
+        lit += flat_field->values[i] != 0;
+    }
+    return lit ? sqrt(squares / lit) : 1;
+}
+
+/* What noise alone hardly ever gives a box, or a pyramid's mean place: five standard deviations
+ * above the mean of the clipped pixels' sum, and room for the one pixel that a high threshold lets
+ * through. */
+static double noise_flux(const struct setup *setup, int sensor, double noise, double threshold)
+{
+    struct sensor_layout layout = setup->geometry.sensors[sensor].layout;
+    bool pyramid = sensor_is_pyramid(layout.method);
+    double pixels = pyramid ? layout.box_count : largest_box(&setup->parts[ROLE_BOXES][sensor]);
+    noise *= rms_gain(&setup->parts[ROLE_FLAT_FIELD][sensor]);
+    if (!(noise > 0) || pixels == 0)
+        return 0;
+    double cut = threshold / noise;
+    double above = erfc(cut / M_SQRT2) / 2, density = exp(-cut * cut / 2) / sqrt(2 * M_PI);
+    double mean = density - cut * above;
+    double variance = fmax((1 + cut * cut) * above - cut * density - mean * mean, 0);
+    double flux = noise * (pixels * mean + 5 * sqrt(pixels * variance) + 2);
+    return fmin(flux / (pyramid ? sensor_place_count(layout) : 1), FLT_MAX);
+}
+
+struct sensor_levels sensors_levels(const struct setup *setup, int sensor)
+{
+    const struct config *config = setup->config;
     const char *section = config_section(config, CONFIG_SENSOR, sensor);
+    double threshold = config_number(config, CONFIG_KEY(section, "threshold"));
+    double noise = config_number(config, CONFIG_KEY(section, "noise"));
     return (struct sensor_levels){
-        .threshold = config_number(config, CONFIG_KEY(section, "threshold")),
-        .min_flux = config_number(config, CONFIG_KEY(section, "min_flux")),
+        .threshold = (float)threshold,
+        .min_flux = fmax(config_number(config, CONFIG_KEY(section, "min_flux")),
+                         noise_flux(setup, sensor, noise, threshold)),
+        .noise = config_text(config, CONFIG_KEY(section, "noise")) ? fmax(noise, FLT_MIN) : 0,
         .relative = config_number(config, CONFIG_KEY(section, "relative_threshold")),
         .brightest = config_integer(config, CONFIG_KEY(section, "brightest")),
         .search = config_integer(config, CONFIG_KEY(section, "search")),

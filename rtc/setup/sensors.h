@@ -16,4 +16,4 @@ bool sensors_lay_out(struct setup *setup, int sensor, struct error *error);
 /* Refuses sensors that have boxes but could give no slopes yet. */
 bool sensors_check_ready(const struct setup *setup, struct error *error);
 
-struct sensor_levels sensors_levels(const struct config *config, int sensor);
+struct sensor_levels sensors_levels(const struct setup *setup, int sensor);

@@ -35,11 +35,13 @@ struct loop_settings setup_settings(const struct config *config)
         .ramp_ns = extreme(config, CONFIG_MIRROR, "ramp_ms", fmax) * NS_PER_MS,
         .camera_timeout_ns = extreme(config, CONFIG_CAMERA, "timeout_ms", fmin) * NS_PER_MS,
         .trips = {.light_fraction = config_number(config, "trip.light_fraction"),
+                  .light_fraction_yields = !config_given(config, "trip.light_fraction"),
                   .min_light = config_number(config, "trip.min_light"),
                   .light_ns = duration_ns(config, "trip.light_ms"),
                   .saturation_fraction = config_number(config, "trip.saturation_fraction"),
                   .saturation_ns = duration_ns(config, "trip.saturation_ms"),
-                  .damaged_frames = config_integer(config, "trip.damaged_frames")},
+                  .damaged_frames = config_integer(config, "trip.damaged_frames"),
+                  .divergence = config_integer(config, "trip.divergence")},
     };
     for (int i = 0; i < config_device_count(config, CONFIG_CAMERA); i++)
         settings.pixel_saturation[i] = config_number(
@@ -61,7 +63,7 @@ struct engine_sensor setup_sensor(const struct setup *setup)
         .reference = setup->arrays[ROLE_REFERENCE].values,
     };
     for (int i = 0; i < config_device_count(setup->config, CONFIG_SENSOR); i++)
-        sensor.levels[i] = sensors_levels(setup->config, i);
+        sensor.levels[i] = sensors_levels(setup, i);
     return sensor;
 }
 

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/quantile.h"
 #include "tools/commands.h"
+#include "tools/health.h"
 #include "tools/modes/background.h"
 #include "tools/tune/series.h"
 
@@ -161,7 +162,9 @@ static bool check_series(const struct tune_series *series, struct error *error)
     return power > 0 || error_runtime(error, "every slope was 0; check the light");
 }
 
-/* `*rounds` counts those that were saved. In a continuous run, poor telemetry only skips one. */
+/* `*rounds` counts those that were saved. In a continuous run, poor telemetry only skips one.
+ * A loop that has diverged looks as if it needed more gain, so the service's verdict comes first.
+ */
 static bool tune_once(struct calibration *run, struct tune_model *model, int *rounds,
                       struct error *error)
 {
@@ -173,7 +176,8 @@ static bool tune_once(struct calibration *run, struct tune_model *model, int *ro
     struct tuning tuning = {0};
     bool done = tune_model_update(model, run, error) &&
                 tune_series_take(&series, run, model, settings->frames, source, error);
-    if (done && check_series(&series, error)) {
+    if (done && check_series(&series, error) &&
+        health_await_verdict(run->client, &calibrate_interrupted, error)) {
         done = calibrate_get_number(run, "control", "", "gain", &model->gain, error) &&
                tune_modes(&tuning, settings, model, &series, error) &&
                save(run, model, &tuning, series.counted, error);

@@ -1,0 +1,140 @@
+#include "rtc/loop/snr.h"
+
+#include "base/quantile.h"
+
+#include <float.h>
+#include <math.h>
+
+#define SIGMAS 3       /* of its own scatter, by which a patch must beat the noise */
+#define CLEAR 25       /* times the noise's power */
+#define ROUNDING 1e-4F /* of a level: differences below this are not light */
+#define FEWEST_BETWEEN 8
+
+/* Of the half of normal noise that lies below its mean. */
+#define HALF_VARIANCE 0.363F
+#define HALF_MEAN 0.798F
+
+struct moments {
+    float count, mean, variance;
+};
+
+#define GATHER(type)                                                                               \
+    for (int i = 0; i < sample->count; i++)                                                        \
+    values[i] = (float)((const type *)pixels)[places[i]] - dark[i]
+
+static void gather(const struct snr_sample *sample, int bank, const void *pixels,
+                   enum pixel_format format)
+{
+    float *restrict values = sample->values;
+    const float *dark = sample->darks[bank];
+    const int *places = sample->pixels;
+    if (format == PIXEL_F32)
+        GATHER(float);
+    else if (format == PIXEL_U8)
+        GATHER(uint8_t);
+    else if (format == PIXEL_U16)
+        GATHER(uint16_t);
+    else
+        GATHER(int16_t);
+}
+
+typedef float lanes __attribute__((vector_size(32), aligned(4), may_alias));
+typedef int32_t lane_mask __attribute__((vector_size(32)));
+_Static_assert(sizeof(lanes) / sizeof(float) == SNR_LANES, "the values are padded for this");
+
+#define WHERE(mask, values) ((lanes)((mask) & (lane_mask)(values)))
+#define TOTAL(v) ((((v)[0] + (v)[4]) + ((v)[2] + (v)[6])) + (((v)[1] + (v)[5]) + ((v)[3] + (v)[7])))
+
+/* Of the values from `low` to `high`, which a NaN is not. Sums are about `origin`, so that a large
+ * bias does not cancel. */
+VECTORISED static struct moments moments_of(const float *values, int count, float low, float high,
+                                            float origin)
+{
+    const lane_mask lane = {0, 1, 2, 3, 4, 5, 6, 7};
+    lanes taken = {0}, sum = {0}, squares = {0};
+    for (int i = 0; i < count; i += SNR_LANES) {
+        lanes value = *(const lanes *)(values + i);
+        lane_mask wanted = (lane < count - i) & (value >= low) & (value <= high);
+        lanes offset = WHERE(wanted, value - origin);
+        taken += WHERE(wanted, (lanes){0} + 1);
+        sum += offset;
+        squares += offset * offset;
+    }
+    float n = TOTAL(taken), mean = TOTAL(sum) / GREATER(n, 1);
+    float deviations = TOTAL(squares) - n * mean * mean;
+    return (struct moments){n, origin + mean, GREATER(deviations, 0) / GREATER(n - 1, 1)};
+}
+
+/* The mean and variance that noise would have whose darker half these values share. */
+static struct moments darker_half(const float *values, int count, struct moments all)
+{
+    struct moments half = moments_of(values, count, -FLT_MAX, all.mean, all.mean);
+    half.variance /= HALF_VARIANCE;
+    half.mean += HALF_MEAN * sqrtf(half.variance);
+    return half;
+}
+
+static struct moments whole(const float *values, int count)
+{
+    return moments_of(values, count, -FLT_MAX, FLT_MAX, isfinite(*values) ? *values : 0);
+}
+
+static float power_of(const struct snr_sample *sample, struct moments patch, struct moments between)
+{
+    float rounding = ROUNDING * fabsf(patch.mean);
+    if (patch.count < 1)
+        return 0;
+    if (sample->by_contrast)
+        return GREATER(patch.variance - rounding * rounding, 0) /
+               (1 + SIGMAS * sqrtf(2 / patch.count));
+    float excess = GREATER(patch.mean - between.mean - rounding, 0) / SIGMAS;
+    return excess * excess / (1 / patch.count + (between.count ? 1 / between.count : 0));
+}
+
+/* Whether the engine takes the patch for lit. A pyramid's places have no say of their own. */
+static bool gives_slopes(const struct snr_sample *sample, const struct sensor_levels *levels,
+                         const float *values, int count)
+{
+    struct moments lit = moments_of(values, count, levels->threshold, FLT_MAX, levels->threshold);
+    float flux = lit.count * (lit.mean - levels->threshold);
+    return sample->is_pyramid || flux > levels->min_flux * (float)sample->run;
+}
+
+struct snr snr_measure(const struct snr_sample *sample, int bank, const void *pixels,
+                       enum pixel_format format)
+{
+    const struct sensor_levels *levels = &sample->levels[bank];
+    struct snr snr = {.noise =
+                          levels->noise > 0 ? fmaxf(levels->noise * levels->noise, FLT_MIN) : 0,
+                      .patch_count = sample->patch_count};
+    gather(sample, bank, pixels, format);
+    const int *starts = sample->starts;
+    const float *rest = sample->values + starts[snr.patch_count];
+    int rest_count = sample->count - starts[snr.patch_count];
+    struct moments between = {0};
+    if (rest_count >= FEWEST_BETWEEN)
+        between = darker_half(rest, rest_count, whole(rest, rest_count));
+    if (!sample->by_contrast)
+        snr.variance = between.count ? between.variance : INFINITY;
+    if (!sample->by_contrast && !between.count && !sample->has_dark[bank])
+        snr.noise = 0; /* nothing tells their level from the bias */
+
+    float powers[SNR_MAX_PATCHES];
+    for (int i = 0; i < snr.patch_count; i++) {
+        const float *values = sample->values + starts[i];
+        int count = starts[i + 1] - starts[i];
+        struct moments patch = whole(values, count);
+        powers[i] = power_of(sample, patch, between);
+        if (sample->by_contrast)
+            snr.variance += darker_half(values, count, patch).variance / (float)snr.patch_count;
+    }
+    float noise = snr.noise > 0 ? snr.noise : snr.variance;
+    for (int i = 0; i < snr.patch_count; i++) {
+        bool noisy = powers[i] <= noise && gives_slopes(sample, levels, sample->values + starts[i],
+                                                        starts[i + 1] - starts[i]);
+        snr.clear |= (uint32_t)(powers[i] > CLEAR * noise) << i;
+        snr.noisy |= (uint32_t)noisy << i;
+    }
+    snr.power = quantile_at_rank(powers, snr.patch_count, 3 * snr.patch_count / 4);
+    return snr;
+}

@@ -1,0 +1,133 @@
+"""What protects the mirror of a user who calibrates and sets no key, on the simulator."""
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from running import wait_for
+
+CONFIG = """\
+[camera]
+driver = sim
+turbulence = off
+lenslets = 6
+[mirror]
+driver = sim
+[compute]
+engine = cpu
+"""
+ENGINES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def calibrated(service, aortc):
+    def start(*overrides, dark=True):
+        bench = service(CONFIG, *overrides)
+        if dark:
+            bench.set("camera.light", "off")
+            aortc("calibrate", "dark")
+            bench.set("camera.light", "on")
+        aortc("calibrate", "all")
+        return bench
+
+    return start
+
+
+def fault_of(bench):
+    return wait_for(lambda: bench.status()["fault"], "a fault")
+
+
+def recorded(aortc, folder, name):
+    aortc("record", "--frames", 50, "--out", "seen.fits", "--force")
+    return fits.getdata(folder / "seen.fits", name)
+
+
+@pytest.mark.parametrize("dark", [True, False])
+def test_a_loss_is_seen_and_no_close_follows_in_the_dark(calibrated, service, aortc, dark):
+    bench = calibrated(dark=dark)
+    bench.ask("close")
+    bench.wait_for_frames(10)
+    bench.set("camera.light", "off")
+    assert "light lost" in fault_of(bench)
+    bench.ask("reset")
+    for restarted in (False, True):
+        if restarted:
+            bench.finish()
+            bench = service(CONFIG, "camera.light=off")
+        bench.wait_for_frames(20)
+        commands = bench.status()["commands"]
+        assert "light lost" in aortc("ctl", "close", status=1).stderr
+        assert bench.status()["commands"] == commands
+    bench.set("camera.light", "on")
+    bench.ask("close")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("method", ["centroid", "correlation"])
+def test_noise_gives_no_slopes_once_it_is_measured(calibrated, aortc, tmp_path, method, engine):
+    bench = calibrated(f"sensor.method={method}", f"compute.engine={engine}")
+    bench.set("camera.light", "off")
+    bench.wait_for_frames(5)
+    assert np.mean(recorded(aortc, tmp_path, "SLOPES") != 0) < 0.002
+    bench.set("sensor.noise", "")
+    assert np.mean(recorded(aortc, tmp_path, "SLOPES") != 0) > 0.02
+
+
+def test_a_cloud_is_a_loss_only_by_a_fraction_of_the_users_own(calibrated):
+    bench = calibrated()
+    bench.ask("close")
+    bench.wait_for_frames(10)
+    bench.set("camera.flux", 0.05 * bench.get("camera.flux"))
+    bench.wait_for_frames(100)
+    assert (bench.status()["state"], bench.status()["trips"]) == ("closed", 0)
+    bench.set("trip.light_fraction", 0.2)
+    assert "trip.light_fraction" in fault_of(bench)
+
+
+@pytest.mark.parametrize(
+    "law, engine",
+    [
+        *((law, "cpu") for law in ("integrator", "modal", "iir", "pol")),
+        pytest.param("pol", "cuda", marks=pytest.mark.gpu),
+    ],
+)
+def test_abrupt_turbulence_passes_its_check_and_a_shifted_matrix_does_not(
+    calibrated, aortc, tmp_path, law, engine
+):
+    bench = calibrated(f"control.law={law}", f"compute.engine={engine}")
+    bench.set("trip.saturation_fraction", 0)
+    aortc("ctl", "close")
+    bench.set("camera.turbulence", "on")
+    wait_for(lambda: bench.status()["divergence_checks"], "a check")
+    wait_for(lambda: not bench.status()["in_doubt"], "its end")
+    assert bench.status()["state"] == "closed"
+
+    np.save(tmp_path / "shifted.npy", np.roll(fits.getdata(bench.get("control.matrix")), 2, 0))
+    bench.set("control.matrix", tmp_path / "shifted.npy")
+    assert "trip.divergence" in fault_of(bench)
+
+
+def test_close_and_tune_refuse_a_loop_that_diverges(calibrated, aortc, tmp_path):
+    bench = calibrated("control.gain=1.3", "trip.saturation_fraction=0")
+    bench.set("camera.turbulence", "on")
+    assert "trip.divergence" in aortc("ctl", "close", status=1).stderr
+
+    current = (tmp_path / "calibration/current").readlink()
+    bench.ask("reset")
+    bench.ask("close")
+    aortc("tune", "--frames", 256, status=1)
+    assert bench.get("control.mode_gains") is None
+    assert (tmp_path / "calibration/current").readlink() == current
+
+
+def test_a_mirror_without_power_trips_unless_the_loop_is_meant_to_be_open(calibrated, service):
+    bench = calibrated()
+    actuators = bench.status()["actuators"]
+    bench.finish()
+    dead = "mirror.driver=null", f"mirror.actuators={actuators}", "camera.turbulence=on"
+    bench = service(CONFIG, *dead, "trip.saturation_fraction=0", "trip.divergence=off")
+    bench.ask("close")
+    bench.wait_for_frames(200)
+    assert not bench.status()["in_doubt"]
+    bench.set("trip.divergence", "on")
+    assert "trip.divergence" in fault_of(bench)

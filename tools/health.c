@@ -1,0 +1,63 @@
+#include "tools/health.h"
+
+#include "base/clock.h"
+#include "base/telemetry.h"
+
+#include <string.h>
+
+#define POLL_NS (10 * NS_PER_MS)
+#define FIRST_FRAMES 64
+#define FIRST_POLLS 50
+#define SILENT_POLLS 5 /* the frames may be the caller's to send */
+#define BLOWN_UP 2     /* times the slopes at the close */
+
+static bool is_closed(const json_t *status)
+{
+    return strcmp(json_member_text(status, "state"), state_name(STATE_CLOSED)) == 0;
+}
+
+static bool is_in_doubt(const json_t *status)
+{
+    return json_is_true(json_object_get(status, "in_doubt"));
+}
+
+bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
+                          struct error *error)
+{
+    for (bool waited = false; !interrupted || !*interrupted; waited = true) {
+        json_t *status = client_command(client, "status", error);
+        if (!status)
+            return false;
+        const char *fault = json_member_text(status, "fault");
+        bool in_doubt = is_in_doubt(status), well = !*fault && (!waited || is_closed(status));
+        if (!well)
+            error_runtime(error, "the state changed to %s%s%s", json_member_text(status, "state"),
+                          *fault ? ": " : "", fault);
+        json_decref(status);
+        if (!well || !in_doubt)
+            return well;
+        clock_sleep_until(clock_now_ns() + POLL_NS);
+    }
+    return error_runtime(error, "interrupted");
+}
+
+bool health_watch_close(struct client *client, struct error *error)
+{
+    double first = 0, latest = 0;
+    for (int polls = 0, silent = 0; polls < FIRST_POLLS && silent < SILENT_POLLS; polls++) {
+        json_t *status = client_command(client, "status", &(struct error){0});
+        double frames = json_member_number(status, "frames");
+        bool closed = is_closed(status);
+        bool blown_up = is_in_doubt(status) && json_member_number(status, "slope_ratio") > BLOWN_UP;
+        json_decref(status);
+        first = polls ? first : frames;
+        silent = frames == latest ? silent + 1 : 0;
+        latest = frames;
+        if (blown_up)
+            return health_await_verdict(client, NULL, error);
+        if (!closed || frames - first >= FIRST_FRAMES)
+            break;
+        clock_sleep_until(clock_now_ns() + POLL_NS);
+    }
+    return true;
+}

@@ -1,0 +1,15 @@
+/* For clients that must not go on with a loop that has diverged. */
+#pragma once
+
+#include "tools/client.h"
+
+#include <stdatomic.h>
+
+/* Waits while the service doubts its loop. Fails if there is a fault, or the check was cut short.
+ */
+bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
+                          struct error *error);
+
+/* Watches the first frames of a loop that has just closed, and if its slopes blow up does the same.
+ */
+bool health_watch_close(struct client *client, struct error *error);
