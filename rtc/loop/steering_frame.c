@@ -125,7 +125,7 @@ bool steering_learn(struct steering *steering, const struct steering_frame *fram
     /* Large boxes are looked at less often, so that a frame's cost stays the same. */
     for (int i = 0; i < steering->sensors; i++)
         if (steering->answered - steering->looked_at[i] >
-            (uint64_t)steering->samples[i].count / (2 * SNR_PIXELS))
+            (uint64_t)steering->samples[i].count / SNR_PIXELS / 2)
             look_at_pixels(steering, frame, i);
     bool corrected = steering->corrected;
     steering->corrected = false;
