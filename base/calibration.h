@@ -16,6 +16,7 @@
 #define CARD_GEOMETRY "GEOMETRY"  /* the hash of a sensor's boxes; in a joined file, of all */
 #define CARD_LOOP_GAIN "LOOPGAIN" /* in tuned gains: the control.gain that they multiply */
 #define CARD_NOISE "NOISE"        /* in a dark: a pixel's rms from frame to frame */
+#define CARD_SNR "SNR"            /* in an interaction matrix */
 #define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
 /* In an order in which they can be put into use. */

@@ -1,5 +1,4 @@
 #include "base/common.h"
-#include "base/draft.h"
 #include "base/log.h"
 #include "config/suggest.h"
 #include "tools/commands.h"
@@ -89,7 +88,6 @@ int main(int argc, char **argv)
     }
     if (strcmp(argv[1], "calibrate") == 0 || strcmp(argv[1], "tune") == 0)
         background_choose_kernels(argv);
-    draft_force = strcmp(argv[1], "offsets") == 0; /* it writes only its own trial file */
     struct error error = {.kind = ERROR_RUNTIME};
     if (!dispatch(argc - 1, argv + 1, &error) && error.kind != ERROR_NONE) {
         if (*error.text)

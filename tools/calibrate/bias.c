@@ -46,6 +46,24 @@ bool calibrate_read_bias(struct calibration *run, struct array *sum, struct erro
     return done;
 }
 
+/* An idle mirror is not driven, so that only a flat of zeros can be on it. */
+bool calibrate_check_on_flat(struct calibration *run, const float *command, struct error *error)
+{
+    const char *state = json_member_text(run->status, "state");
+    if (run->in_all || !run->size.actuators || strcmp(state, state_name(STATE_OPEN)) == 0)
+        return true;
+    struct array bias = {0};
+    bool done = calibrate_read_bias(run, &bias, error), flat = true;
+    bool driven = strcmp(state, state_name(STATE_IDLE)) != 0;
+    for (size_t i = 0; done && i < run->size.actuators; i++)
+        flat = flat && bias.values[i] == (driven ? command[i] : 0);
+    array_free(&bias);
+    return done && (flat || calibrate_doubt(run, error,
+                                            "the state is %s, so the mirror is not at its flat; "
+                                            "run `aortc ctl open` first",
+                                            state));
+}
+
 bool calibrate_check_undisturbed(const struct calibration *run, struct error *error)
 {
     bool still = true;

@@ -9,6 +9,7 @@
 #include "base/calibration.h"
 #include "base/common.h"
 #include "base/geometry.h"
+#include "tools/calibrate/wander.h"
 #include "tools/feed.h"
 #include "tools/options.h"
 #include "tools/tally.h"
@@ -74,7 +75,7 @@ struct calibrate_options {
     int settle;       /* or -1 to go by the delay */
     double amplitude; /* or 0 for the step's choice */
     const char *socket, *sensor, *name, *progress;
-    bool json;
+    bool json, force;
 };
 
 /* Their texts last until the boxes change. */
@@ -100,6 +101,10 @@ struct lags {
 struct calibration {
     struct calibrate_options options;
     bool in_all;
+    bool judges;      /* it is `aortc calibrate`, which refuses what it knows to be bad */
+    bool doubted;     /* and it has */
+    bool forced_poke; /* --force has accepted another client's pattern */
+    json_t *before;   /* calibrate_values_in_use() when the run began */
     struct client *client;
     json_t *results; /* by step */
 
@@ -187,8 +192,9 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
                                                     struct error *error);
 
 struct average {
-    struct tally *tallies; /* for each pixel of the joined frame, or each slope */
-    float *command;        /* that the mirror held throughout */
+    struct tally *tallies;  /* for each pixel of the joined frame, or each slope */
+    struct wander *wanders; /* for each slope */
+    float *command;         /* that the mirror held throughout */
 };
 
 /* Each first waits until the mirror has stood still for the loop's delay, and gives an average for
@@ -203,14 +209,30 @@ void calibrate_free_average(struct average *average); /* also a zeroed one */
 void calibrate_add_slopes(const struct calibration *run, struct tally *tallies,
                           const float *slopes);
 
+/* air.c */
+
+/* Averages run->frames, which it may raise, and doubts them if the air moves. */
+bool calibrate_average_still_slopes(struct calibration *run, struct average *slopes,
+                                    struct error *error);
+
+/* doubt.c */
+
+/* For a result that is known to be bad. It fails, or with --force warns and yields true. */
+bool calibrate_doubt(struct calibration *run, struct error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Doubts the run if another client has a pattern on the mirror. The run's own must have ended. */
+bool calibrate_check_unpoked(struct calibration *run, struct error *error);
+
 /* pixels.c */
 
 typedef bool calibrate_sensor_work(struct calibration *run, const struct calibrate_sensor *sensor,
                                    const struct average *pixels, struct error *error);
 
-/* Averages run->frames raw frames, and gives them to `work` for each chosen sensor. */
-bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *work,
-                           struct error *error);
+/* Averages run->frames raw frames, and gives them to `work` for each chosen sensor, once `check`
+ * has passed them all. */
+bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check,
+                           calibrate_sensor_work *work, struct error *error);
 
 static inline size_t calibrate_pixel_count(const struct calibrate_sensor *sensor)
 {
@@ -330,6 +352,9 @@ void calibrate_find_source(struct calibration *run);
 bool calibrate_read_offsets(struct calibration *run, struct array *sum, struct error *error);
 bool calibrate_read_bias(struct calibration *run, struct array *sum,
                          struct error *error); /* and flats */
+
+/* Doubts a measurement for which the mirror, which held `command`, was not at that bias. */
+bool calibrate_check_on_flat(struct calibration *run, const float *command, struct error *error);
 
 /* Fails while mirror.disturbance plays. */
 bool calibrate_check_undisturbed(const struct calibration *run, struct error *error);

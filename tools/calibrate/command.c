@@ -1,4 +1,5 @@
 /* aortc calibrate: from the command line to a plan of steps. */
+#include "base/draft.h"
 #include "config/suggest.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
@@ -48,7 +49,7 @@ static void add_row(struct rows *rows, bool wanted, struct command_option row)
         rows->items[rows->count++] = row;
 }
 
-static void add_common_rows(struct rows *rows, const struct calibrate_plan *plan,
+static void add_common_rows(struct rows *rows, const struct calibrate_plan *plan, bool judges,
                             struct calibrate_options *options)
 {
     bool measures = false, pokes = false, saves = false;
@@ -77,6 +78,11 @@ static void add_common_rows(struct rows *rows, const struct calibrate_plan *plan
             (struct command_option){"name", "NAME",
                                     "Of the new calibration set (default: the date and time)",
                                     .text = &options->name});
+    add_row(rows, judges,
+            (struct command_option){
+                "force", NULL,
+                "Take a result that is known to be bad, and let --out replace a file",
+                .flag = &options->force});
     add_row(rows, true,
             (struct command_option){"progress", "json", "Write progress as JSON on standard error",
                                     .text = &options->progress});
@@ -103,6 +109,7 @@ static bool add_own_rows(struct rows *rows, struct calibrate_plan *plan, struct 
 static bool check_options(const struct calibrate_options *options, struct calibrate_plan *plan,
                           struct error *error)
 {
+    draft_force |= options->force;
     if (options->progress && strcmp(options->progress, "json") != 0)
         return error_input(error, "--progress takes json, not \"%s\"", options->progress);
     if (options->name && !sets_check_name(options->name, error))
@@ -119,14 +126,15 @@ static bool check_options(const struct calibrate_options *options, struct calibr
 static bool parse_and_run(const struct calibrate_step *title, struct calibrate_plan *plan,
                           size_t operands, int argc, char **argv, struct error *error)
 {
-    struct calibration run = {.options.settle = -1, .percent_shown = -1, .in_all = title == &all};
+    struct calibration run = {
+        .options.settle = -1, .percent_shown = -1, .in_all = title == &all, .judges = operands};
     struct rows rows = {0};
     struct words words;
     char synopsis[64];
     snprintf(synopsis, sizeof synopsis, "aortc %s%s [options]", operands ? "calibrate " : "",
              title->name);
     bool done = add_own_rows(&rows, plan, error);
-    add_common_rows(&rows, plan, &run.options);
+    add_common_rows(&rows, plan, run.judges, &run.options);
     const struct usage usage = {synopsis, title->about, title->example, operands,
                                 operands, rows.items,   rows.count};
     done = done && options_parse(&usage, argc, argv, &words, error) &&
@@ -159,7 +167,8 @@ size_t calibrate_list_options(const struct calibrate_step *step,
         if (table[i].in_all)
             plan.items[plan.count++].step = table[i].step;
     struct rows rows = {0};
-    add_common_rows(&rows, &plan, &(struct calibrate_options){0});
+    add_common_rows(&rows, &plan, step != &calibrate_tune && step != &calibrate_poke,
+                    &(struct calibrate_options){0});
     add_own_rows(&rows, &plan, &(struct error){0});
     for (size_t i = 0; i < plan.count; i++)
         free(plan.items[i].settings);
@@ -185,7 +194,8 @@ static const char *step_name(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (argv[i][0] != '-' || !strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
             return argv[i];
-        i += strcmp(argv[i], "--json") != 0 && !strchr(argv[i], '=');
+        i += strcmp(argv[i], "--json") != 0 && strcmp(argv[i], "--force") != 0 &&
+             !strchr(argv[i], '=');
     }
     return NULL;
 }

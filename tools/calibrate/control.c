@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
+#include "tools/calibrate/stage.h"
 #include "tools/inverse/options.h"
 #include "tools/inverse/report.h"
 #include "tools/modes/background.h"
@@ -94,7 +95,22 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
     return done;
 }
 
-static bool gather_live(const struct calibration *run, struct inputs *inputs, struct error *error)
+/* One that was forced, or that 0.1.0 only warned of, says so itself. */
+static bool check_snr(struct calibration *run, const char *own, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!own && !(calibrate_get_file(run, "control", "", "interaction", path, error) &&
+                  (*path || calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))))
+        return false;
+    double snr = run->in_all ? NAN : calibration_card_number(own ? own : path, CARD_SNR);
+    return isnan(snr) || snr >= STAGE_LEAST_SNR ||
+           calibrate_doubt(
+               run, error,
+               "the interaction matrix is too noisy: its signal-to-noise is %.1f; measure it again",
+               snr);
+}
+
+static bool gather_live(struct calibration *run, struct inputs *inputs, struct error *error)
 {
     const char *own = ((const struct inverse_options *)run->settings)->interaction;
     bool done =
@@ -102,7 +118,7 @@ static bool gather_live(const struct calibration *run, struct inputs *inputs, st
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
                                      run->size.actuators, SIDES, error)
             : calibrate_read_interaction(run, true, &inputs->interaction, error);
-    return done && calibrate_optics(&inputs->optics, run, error) &&
+    return done && check_snr(run, own, error) && calibrate_optics(&inputs->optics, run, error) &&
            gather_limits(run, inputs, error);
 }
 

@@ -2,6 +2,8 @@
 #include "base/log.h"
 #include "base/quantile.h"
 #include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/sets.h"
+#include "tools/calibrate/stray.h"
 
 #include <stdlib.h>
 
@@ -10,7 +12,6 @@
 #define NOISY_EXCESS 5  /* a pixel's rms over the usual one */
 #define NOISY_FRAMES 10 /* fewer do not tell a pixel's own noise */
 #define LEAST_NOISE 0.3 /* counts: that of rounding */
-#define SUSPICIOUS 0.01 /* of the pixels */
 
 struct survey {
     struct calibration *run;
@@ -121,6 +122,33 @@ static bool save_dark(const struct survey *survey, double noise, struct error *e
     return done;
 }
 
+/* Without a dark, the bias above the threshold weakened the slopes. What a set measured then would
+ * now give the loop a gain several times too high. A correlation does not see a bias. */
+static bool drop_biased(const struct survey *survey, double noise, struct error *error)
+{
+    static const enum calibration_kind joined[] = {CALIBRATION_FILTER, CALIBRATION_MODE_GAINS,
+                                                   CALIBRATION_CONTROL, CALIBRATION_MODES,
+                                                   CALIBRATION_INTERACTION};
+    struct calibration *run = survey->run;
+    const char *name = survey->sensor->name;
+    char dark[PATH_MAX], reference[PATH_MAX];
+    double threshold = 0;
+    if (!calibrate_get_file(run, "sensor", name, "dark", dark, error) ||
+        !calibrate_get_file(run, "sensor", name, "reference", reference, error) ||
+        !calibrate_get_number(run, "sensor", name, "threshold", &threshold, error))
+        return false;
+    if (*dark || !*reference || !sets_contain(run->sets, reference) ||
+        survey->sensor->method == SENSOR_CORRELATION ||
+        survey->level.mean - threshold <= THRESHOLD_OF_NOISE * noise)
+        return true;
+    log_warning("the reference and the matrices were measured with the bias in the frames, and "
+                "stay behind in the old set; run `aortc calibrate all`");
+    for (size_t i = 0; i < COUNT_OF(joined); i++)
+        if (!calibrate_drop(run, joined[i], "", error))
+            return false;
+    return calibrate_drop(run, CALIBRATION_REFERENCE, name, error);
+}
+
 /* Only a centroid needs a threshold; it would bend the other methods' response. */
 static bool save_and_report(const struct survey *survey, struct error *error)
 {
@@ -128,7 +156,7 @@ static bool save_and_report(const struct survey *survey, struct error *error)
     const char *name = survey->sensor->name;
     double noise = sqrt(survey->variance.mean);
     double threshold = survey->sensor->method == SENSOR_CENTROID ? THRESHOLD_OF_NOISE * noise : 0;
-    if (!save_bad_pixels(survey, error) ||
+    if (!drop_biased(survey, noise, error) || !save_bad_pixels(survey, error) ||
         !calibrate_offer_number(run, CALIBRATION_THRESHOLD, name, &threshold, error) ||
         !calibrate_offer_number(run, CALIBRATION_NOISE, name, &(double){noise}, error) ||
         !save_dark(survey, noise, error))
@@ -143,9 +171,6 @@ static bool save_and_report(const struct survey *survey, struct error *error)
                      survey->level.mean, noise, survey->hot, survey->noisy, run->frames, threshold);
     if (survey->blind)
         log_warning("pixels that were never finite have a dark of 0: %d", survey->blind);
-    if (survey->hot + survey->noisy > SUSPICIOUS * survey->count)
-        log_warning("so many hot and noisy pixels look like light; if the shutter was open, close "
-                    "it and take the dark again");
     return true;
 }
 
@@ -167,9 +192,40 @@ static bool survey_sensor(struct calibration *run, const struct calibrate_sensor
     return done;
 }
 
+static bool check_unlit(struct calibration *run, const struct calibrate_sensor *sensor,
+                        const struct average *average, struct error *error)
+{
+    size_t count = calibrate_pixel_count(sensor);
+    struct array mean = {0}, variance = {0}, earlier = {0};
+    char path[PATH_MAX];
+    bool done = calibrate_zeros(&mean, count, error) && calibrate_zeros(&variance, count, error) &&
+                calibrate_get_file(run, "sensor", sensor->name, "dark", path, error);
+    /* A dark that has gone is a reason to take another. */
+    bool compares = done && *path &&
+                    calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count, &earlier,
+                                          &(struct error){0});
+    for (size_t i = 0; done && i < count; i++) {
+        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        mean.values[i] = pixel->count ? (float)pixel->mean : NAN;
+        variance.values[i] = pixel->count ? (float)tally_variance(pixel) : NAN;
+    }
+    struct stray_frames frames = {sensor->area.width, sensor->area.height,
+                                  run->frames,        mean.values,
+                                  variance.values,    compares ? earlier.values : NULL};
+    int lit = 0;
+    done = done && stray_find(frames, &lit, error);
+    array_free(&mean);
+    array_free(&variance);
+    array_free(&earlier);
+    return done &&
+           (!lit ||
+            calibrate_doubt(run, error, "there is light on %d of the %zu pixels; close the shutter",
+                            lit, count));
+}
+
 static bool run_dark(struct calibration *run, struct error *error)
 {
-    return calibrate_each_sensor(run, survey_sensor, error);
+    return calibrate_each_sensor(run, check_unlit, survey_sensor, error);
 }
 
 const struct calibrate_step calibrate_dark = {

@@ -8,6 +8,8 @@
 #define DEAD_BELOW 0.3 /* of the usual response */
 #define MOST_DEAD 0.2  /* of the pixels */
 #define MOST_SATURATED 0.01
+#define MOST_SPREAD 0.25 /* rms of the gains; more is an image, not a detector */
+#define WORST_ACCURACY 0.05
 
 struct survey {
     struct array gains;  /* first the dark, then the light, and at last the flat field */
@@ -69,11 +71,16 @@ static bool invert(struct survey *survey, struct error *error)
                          survey->dead, count);
 }
 
+static double accuracy_of(const struct calibration *run, const struct survey *survey)
+{
+    return survey->noise / survey->level / sqrt(run->frames);
+}
+
 static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
                  const struct survey *survey, struct error *error)
 {
     double spread = sqrt(tally_variance(&survey->response));
-    double accuracy = survey->noise / survey->level / sqrt(run->frames);
+    double accuracy = accuracy_of(run, survey);
     struct array gains = {
         2, {sensor->area.height, sensor->area.width}, survey->gains.values, PIXEL_F32};
     const struct array_card cards[] = {
@@ -93,22 +100,46 @@ static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
     return true;
 }
 
+static bool judge(struct calibration *run, const struct survey *survey, struct error *error)
+{
+    double spread = sqrt(tally_variance(&survey->response)), accuracy = accuracy_of(run, survey);
+    if (accuracy > WORST_ACCURACY)
+        return calibrate_doubt(
+            run, error, "the gains are known only to %.0f%%; give more light or more --frames",
+            100 * accuracy);
+    return spread <= MOST_SPREAD ||
+           calibrate_doubt(run, error, "the light is not even: the pixels differ by %.0f%% rms",
+                           100 * spread);
+}
+
 static bool survey_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
-                          const struct average *average, struct error *error)
+                          const struct average *average, bool saves, struct error *error)
 {
     struct survey survey = {0};
     bool done = check_dark(run, sensor, error) &&
                 calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name,
                                       calibrate_pixel_count(sensor), &survey.gains, error) &&
                 find_light(run, sensor, average, &survey, error) && invert(&survey, error) &&
-                save(run, sensor, &survey, error);
+                (saves ? save(run, sensor, &survey, error) : judge(run, &survey, error));
     array_free(&survey.gains);
     return done;
 }
 
+static bool check_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+                         const struct average *average, struct error *error)
+{
+    return survey_sensor(run, sensor, average, false, error);
+}
+
+static bool save_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+                        const struct average *average, struct error *error)
+{
+    return survey_sensor(run, sensor, average, true, error);
+}
+
 static bool run_flat_field(struct calibration *run, struct error *error)
 {
-    return calibrate_each_sensor(run, survey_sensor, error);
+    return calibrate_each_sensor(run, check_sensor, save_sensor, error);
 }
 
 const struct calibrate_step calibrate_flat_field = {

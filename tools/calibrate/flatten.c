@@ -5,6 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define STILL 0.005      /* the wander of the mean commands, as a part of the mirror's range */
+#define MOST_CLIPPED 0.1 /* of the actuators, in the mean frame */
+
+struct mean_shape {
+    struct tally *shape;
+    struct wander *wanders;
+    struct tally clipped;
+};
+
 /* They stay in use, and would otherwise count twice. */
 static bool take_off_offsets(struct calibration *run, struct tally *shape, struct error *error)
 {
@@ -16,17 +25,57 @@ static bool take_off_offsets(struct calibration *run, struct tally *shape, struc
     return done;
 }
 
-static bool average_commands(struct calibration *run, struct tally *shape, struct error *error)
+/* A new generation may be a poke. */
+static bool average_commands(struct calibration *run, struct mean_shape *mean, struct error *error)
 {
+    size_t actuators = run->size.actuators;
+    memset(mean->shape, 0, actuators * sizeof *mean->shape);
+    memset(mean->wanders, 0, actuators * sizeof *mean->wanders);
+    uint64_t generation = 0;
     for (int frame = 0; frame < run->frames; frame++) {
         const struct telemetry_record *record = calibrate_next_frame(run, NULL, error);
         if (!record)
             return false;
-        for (size_t i = 0; i < run->size.actuators; i++)
-            tally_add(&shape[i], record->values[run->size.slopes + i]);
+        for (size_t i = 0; i < actuators; i++) {
+            tally_add(&mean->shape[i], record->values[run->size.slopes + i]);
+            wander_add(&mean->wanders[i], frame, run->frames, record->values[run->size.slopes + i]);
+        }
+        tally_add(&mean->clipped, (double)record->clipped / actuators);
+        if (record->generation != generation && !calibrate_check_unpoked(run, error))
+            return false;
+        generation = record->generation;
         calibrate_progress(run, (double)frame / run->frames);
     }
-    return true;
+    return calibrate_check_unpoked(run, error);
+}
+
+static double worst_wander(const struct calibration *run, const struct mean_shape *mean)
+{
+    double worst = 0;
+    for (const struct calibrate_mirror *mirror = run->mirrors;
+         mirror < run->mirrors + run->mirror_count; mirror++)
+        worst = fmax(worst, wander_rms(mean->wanders + mirror->first_actuator, mirror->actuators) /
+                                (mirror->max - mirror->min));
+    return worst;
+}
+
+/* A loop that has only just closed gets a second try. */
+static bool measure(struct calibration *run, struct mean_shape *mean, struct error *error)
+{
+    if (!average_commands(run, mean, error) ||
+        (worst_wander(run, mean) > STILL && !average_commands(run, mean, error)))
+        return false;
+    if (worst_wander(run, mean) > STILL)
+        return calibrate_doubt(
+            run, error,
+            "the wavefront is moving: the mean commands wander by %.2g%% of the "
+            "mirror's range; use the calibration source in still air, or give many more --frames",
+            100 * worst_wander(run, mean));
+    return mean->clipped.mean <= MOST_CLIPPED ||
+           calibrate_doubt(
+               run, error,
+               "the guard holds %.0f%% of the actuators back, so the wavefront is not flat",
+               100 * mean->clipped.mean);
 }
 
 static bool copy_own_flat(struct calibration *run, const struct calibrate_mirror *mirror,
@@ -97,13 +146,15 @@ static bool save_flat(struct calibration *run, const struct calibrate_mirror *mi
 static bool run_flatten(struct calibration *run, struct error *error)
 {
     struct tally *shape = calloc(run->size.actuators, sizeof *shape);
-    bool done = (shape || error_no_memory(error)) && average_commands(run, shape, error) &&
+    struct mean_shape mean = {shape, .wanders = calloc(run->size.actuators, sizeof(struct wander))};
+    bool done = ((shape && mean.wanders) || error_no_memory(error)) && measure(run, &mean, error) &&
                 take_off_offsets(run, shape, error) && keep_own_flats(run, error) &&
                 calibrate_request(run, "open", error);
     for (size_t i = 0; done && i < run->mirror_count; i++)
         done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error) ||
                error_prefix(error, "the loop is left open: ");
     free(shape);
+    free(mean.wanders);
     return done && calibrate_request(run, "close", error);
 }
 

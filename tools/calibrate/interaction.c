@@ -1,6 +1,6 @@
 /* The interaction matrix: the least-squares fit of the slopes to the commands that were really
  * sent, one mirror after another. So a clipped pattern still gives true columns. */
-#include "base/log.h"
+#include "base/array_name.h"
 #include "tools/calibrate/delay.h"
 #include "tools/calibrate/stage.h"
 
@@ -17,6 +17,7 @@
 #define CHANCE_ONE_IN 50 /* actuators, at most, seem to answer through noise alone */
 #define RIDGE 1e-6       /* makes what no pattern moved come out as 0 */
 #define POOR_LINEARITY 0.2
+#define REPEATS 6 /* patterns that are measured again, where none is spare */
 
 struct settings {
     const char *patterns;
@@ -35,6 +36,7 @@ struct survey {
     bool by_modes;         /* so that an actuator's own column says little */
     json_t *clipped, *dead;
     double snr, noise;
+    double repeatability; /* the variance of a response's slopes when it is measured again, or 0 */
 };
 
 static int frames_for(const struct survey *survey, double snr)
@@ -55,6 +57,23 @@ static int choose_frames(const struct survey *survey)
     return GREATER(frames, PUSHPULL_LEAST_FRAMES);
 }
 
+/* From frame to frame, moving air changes less than from a push to its pull. */
+static bool repeat_some(struct survey *survey, struct pushpull job, struct error *error)
+{
+    const struct matrix some =
+        matrix_rows(&survey->patterns, 0, LESSER(survey->patterns.rows, REPEATS));
+    struct response again = {0};
+    job.patterns = &some;
+    job.progress_from = job.progress_to;
+    bool done = pushpull_measure(&survey->stage, job, &again, error);
+    size_t count = (size_t)some.rows * again.slopes.columns;
+    for (size_t i = 0; done && i < count; i++)
+        survey->repeatability +=
+            pow(again.slopes.values[i] - survey->response.slopes.values[i], 2) / 2 / count;
+    pushpull_free(&again);
+    return done;
+}
+
 static bool measure(struct survey *survey, struct error *error)
 {
     struct calibration *run = survey->stage.run;
@@ -65,7 +84,9 @@ static bool measure(struct survey *survey, struct error *error)
                            (double)mirror->first_actuator / run->size.actuators,
                            (double)(mirror->first_actuator + mirror->actuators) /
                                run->size.actuators};
-    done = done && pushpull_measure(&survey->stage, job, &survey->response, error);
+    done = done && pushpull_measure(&survey->stage, job, &survey->response, error) &&
+           (survey->by_modes || survey->patterns.rows > survey->stage.count ||
+            repeat_some(survey, job, error));
     return stage_stop(run, done, error);
 }
 
@@ -132,6 +153,7 @@ static void inspect(struct survey *survey)
     int slopes = survey->columns.columns, seen = 0;
     for (int i = 0; i < slopes; i++)
         variance += survey->response.variance.values[i];
+    variance = fmax(variance, slopes * survey->repeatability);
     for (int i = 0; i < survey->stage.count; i++) {
         json_int_t number = survey->stage.actuators[i] - survey->stage.mirror->first_actuator;
         if (is_clipped(survey, i))
@@ -162,6 +184,24 @@ static bool check_seen(const struct survey *survey, struct error *error)
                          survey->amplitude.value);
 }
 
+static bool judge(const struct survey *survey, struct error *error)
+{
+    struct calibration *run = survey->stage.run;
+    struct amplitude amplitude = survey->amplitude;
+    if (survey->snr < STAGE_LEAST_SNR)
+        return calibrate_doubt(
+            run, error,
+            "the matrix is too noisy: its signal-to-noise is %.1f, and must be %d; "
+            "still the air, or give more light, more --frames or a larger --amplitude",
+            survey->snr, STAGE_LEAST_SNR);
+    bool bends = amplitude.snr >= STAGE_LEAST_SNR && fabs(amplitude.linearity - 1) > POOR_LINEARITY;
+    return !bends || calibrate_doubt(
+                         run, error,
+                         "the sensor is far from linear: its gain at an amplitude of %g is %.2f of "
+                         "that at half of it; lower --amplitude",
+                         amplitude.value, amplitude.linearity);
+}
+
 static void report(const struct survey *survey, const char *kind)
 {
     struct calibration *run = survey->stage.run;
@@ -185,11 +225,6 @@ static void report(const struct survey *survey, const char *kind)
     calibrate_warn_of(survey->dead, "dead actuators",
                       "the sensor did not see them move, so their columns are 0; they are stuck, "
                       "outside the beam, or need more --frames");
-    if (fabs(amplitude.linearity - 1) > POOR_LINEARITY)
-        log_warning("the sensor is far from linear at this amplitude; lower --amplitude");
-    if (survey->snr < FAIR_SNR / 2.0)
-        log_warning(
-            "the interaction matrix is noisy; still the air, or give more light or more --frames");
 }
 
 /* All mirrors'. The cards' figures are those of the mirror with the most actuators. */
@@ -231,7 +266,7 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
         add_misfit(&survey);
         inspect(&survey);
     }
-    done = done && check_seen(&survey, error);
+    done = done && check_seen(&survey, error) && judge(&survey, error);
     if (done) {
         keep(&survey, outcome);
         report(&survey, settings->patterns);
@@ -254,7 +289,7 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
         {"AMPLITUD", "[command units] of a push or a pull", .number = outcome->amplitude},
         {"FRAMES", "frames averaged for each", .number = outcome->frames},
         {"DISCARD", "frames discarded between them", .number = run->lags.last - run->lags.first},
-        {"SNR", "of a column", .number = outcome->snr},
+        {CARD_SNR, "of a column", .number = outcome->snr},
         {"NOISE", "rms error of an element", .number = outcome->noise},
         {"LINEAR", "gain at the amplitude over that at half", .number = outcome->linearity},
     };
@@ -301,7 +336,7 @@ static bool check_options(void *memory, bool *offline, struct error *error)
     if (!patterns_are_modes(kind))
         return !settings->count || error_input(error, "--pattern-count is for modes, not %s", kind);
     return !strcmp(kind, "zernike") || !strcmp(kind, "kl") || !strcmp(kind, "modal") ||
-           access(kind, R_OK) == 0 ||
+           access(array_name_split(kind).file, R_OK) == 0 ||
            error_input(error,
                        "--patterns takes hadamard, zonal, zernike, kl, modal or a file; %s: %m",
                        kind);

@@ -45,29 +45,36 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
     return NULL;
 }
 
+/* `job` is NULL, or follows the slopes' wander too. */
 static void add_sensor(struct tally *tallies, const float *slopes,
-                       const struct calibrate_sensor *sensor)
+                       const struct calibrate_sensor *sensor, const struct measurement *job,
+                       int frame)
 {
+    tallies += sensor->first_slope;
+    slopes += sensor->first_slope;
     bool pyramid = sensor_is_pyramid(sensor->method), any = false;
     for (size_t i = 0; pyramid && !any && i < sensor->slopes; i++)
         any = slopes[i] != 0;
-    for (size_t i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++)
-        if (pyramid ? any : slopes[i] != 0 || slopes[i < half ? i + half : i - half] != 0)
-            tally_add(&tallies[i], slopes[i]);
+    for (size_t i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++) {
+        if (pyramid ? !any : slopes[i] == 0 && slopes[i < half ? i + half : i - half] == 0)
+            continue;
+        tally_add(&tallies[i], slopes[i]);
+        if (job)
+            wander_add(&job->average->wanders[sensor->first_slope + i], frame, job->frames,
+                       slopes[i]);
+    }
 }
 
 void calibrate_add_slopes(const struct calibration *run, struct tally *tallies, const float *slopes)
 {
-    for (size_t i = 0; i < run->sensor_count; i++) {
-        const struct calibrate_sensor *sensor = &run->sensors[i];
-        add_sensor(tallies + sensor->first_slope, slopes + sensor->first_slope, sensor);
-    }
+    for (size_t i = 0; i < run->sensor_count; i++)
+        add_sensor(tallies, slopes, &run->sensors[i], NULL, 0);
 }
 
-static void add_frame(const struct measurement *job, const float *slopes)
+static void add_frame(const struct measurement *job, const float *slopes, int frame)
 {
-    if (!job->pixels)
-        calibrate_add_slopes(job->run, job->average->tallies, slopes);
+    for (size_t i = 0; !job->pixels && i < job->run->sensor_count; i++)
+        add_sensor(job->average->tallies, slopes, &job->run->sensors[i], job, frame);
     for (size_t i = 0; job->pixels && i < job->count; i++)
         tally_add(&job->average->tallies[i], job->pixels[i]);
 }
@@ -75,6 +82,14 @@ static void add_frame(const struct measurement *job, const float *slopes)
 static int frames_to_settle(const struct calibration *run)
 {
     return run->lags.last ? run->lags.last - 1 : UNKNOWN_DELAY_FRAMES;
+}
+
+/* A poke may have ended already, while its frames are still to be read. */
+static bool check_move(struct calibration *run, struct error *error)
+{
+    bool unpoked = calibrate_check_unpoked(run, error);
+    feed_catch_up(run->feed);
+    return unpoked;
 }
 
 /* A ramp moves at every frame, so a command that repeats has arrived, or has met a limit. */
@@ -91,15 +106,18 @@ static bool accumulate(const struct measurement *job, struct error *error)
         if (first || memcmp(command, job->average->command, command_bytes) != 0) {
             memcpy(job->average->command, command, command_bytes);
             memset(job->average->tallies, 0, job->count * sizeof(struct tally));
+            memset(job->average->wanders, 0, size.slopes * sizeof(struct wander));
             moved_ns = record->pixel_ns + (int64_t)(record->latency_us * NS_PER_US);
             taken = -frames_to_settle(job->run);
+            if (!first && !check_move(job->run, error))
+                return false;
         } else if (record->pixel_ns > moved_ns && ++taken > 0) { /* not one that lay waiting */
-            add_frame(job, record->values);
+            add_frame(job, record->values, taken - 1);
             if (job->show_progress)
                 calibrate_progress(job->run, (double)taken / job->frames);
         }
     }
-    return true;
+    return calibrate_check_unpoked(job->run, error);
 }
 
 static bool measure(const struct measurement *job, struct error *error)
@@ -107,7 +125,9 @@ static bool measure(const struct measurement *job, struct error *error)
     struct average *average = job->average;
     average->tallies = calloc(job->count, sizeof *average->tallies);
     average->command = calloc(job->run->size.actuators + 1, sizeof(float)); /* there may be none */
-    return average->tallies && average->command ? accumulate(job, error) : error_no_memory(error);
+    average->wanders = calloc(job->run->size.slopes + 1, sizeof *average->wanders);
+    return average->tallies && average->command && average->wanders ? accumulate(job, error)
+                                                                    : error_no_memory(error);
 }
 
 bool calibrate_average_slopes(struct calibration *run, int frames, bool show_progress,
@@ -131,6 +151,7 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
 void calibrate_free_average(struct average *average)
 {
     free(average->tallies);
+    free(average->wanders);
     free(average->command);
     *average = (struct average){0};
 }

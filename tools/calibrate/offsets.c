@@ -1,5 +1,6 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
+#include "base/draft.h"
 #include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
 #include "tools/commands.h"
@@ -146,6 +147,7 @@ static bool put_on_trial(struct calibration *run, const char *sensor, const stru
     calibration_key(key, CALIBRATION_SLOPE_OFFSETS, sensor);
     if (!calibration_path(path, run->sets, CALIBRATION_SLOPE_OFFSETS, sensor))
         return error_input(error, "the path of service.calibration is too long");
+    draft_force = true; /* the trial before */
     if (!sets_make_folder(run->sets, error) || !array_write(slopes, path, NULL, 0, error))
         return false;
     json_t *reply = client_set(run->client, key, path, error);

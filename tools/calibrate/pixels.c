@@ -5,14 +5,15 @@
 
 #define STUCK_FRAMES 8 /* that tell a clipped pixel from a lucky one */
 
-bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *work,
-                           struct error *error)
+bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check,
+                           calibrate_sensor_work *work, struct error *error)
 {
     struct average average = {0};
     bool done = calibrate_average_pixels(run, run->frames, true, &average, error);
-    for (size_t i = 0; done && i < run->sensor_count; i++) {
-        const struct calibrate_sensor *sensor = &run->sensors[i];
-        done = !sensor->chosen || work(run, sensor, &average, error) ||
+    for (size_t i = 0; done && i < 2 * run->sensor_count; i++) {
+        const struct calibrate_sensor *sensor = &run->sensors[i % run->sensor_count];
+        done = !sensor->chosen ||
+               (i < run->sensor_count ? check : work)(run, sensor, &average, error) ||
                (*sensor->name && error_prefix(error, "%s: ", sensor->name));
     }
     calibrate_free_average(&average);

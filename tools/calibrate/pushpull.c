@@ -171,6 +171,8 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
         outcome = play(batch, error);
         if (outcome == FAILED || outcome == MEASURED)
             break;
+        if (outcome == DISTURBED && !stage_stop(batch->stage->run, true, error))
+            return false;
         batch->hold *= outcome == TOO_BRIEF ? 2 : 1;
         batch->lenient |= outcome == TOO_BRIEF;
     }

@@ -187,17 +187,19 @@ static bool measure(struct calibration *run, struct survey *surveys, size_t coun
         if (surveys[i].sensor->method == SENSOR_CORRELATION)
             frames = GREATER(frames, run->frames);
     struct average pixels = {0}, slopes = {0};
-    bool done = calibrate_average_pixels(run, frames, false, &pixels, error);
+    bool done = calibrate_average_pixels(run, frames, false, &pixels, error) &&
+                calibrate_check_on_flat(run, pixels.command, error);
     for (size_t i = 0; done && i < count; i++)
         done = check_exposure(&surveys[i], &pixels, error) || blame(&surveys[i], error);
     for (size_t i = 0; done && i < count; i++)
-        done = calibrate_offer_lit_noise(run, &pixels, surveys[i].sensor, error) &&
-               save_correlation_image(&surveys[i], error);
+        done = save_correlation_image(&surveys[i], error);
     feed_catch_up(run->feed);
-    done = done && calibrate_average_slopes(run, run->frames, true, &slopes, error);
+    done = done && calibrate_average_still_slopes(run, &slopes, error);
     for (size_t i = 0; done && i < count; i++)
         done = add_means(&surveys[i], &slopes, is_noiseless(&surveys[i], &pixels), error) ||
                blame(&surveys[i], error);
+    for (size_t i = 0; done && i < count; i++)
+        done = calibrate_offer_lit_noise(run, &pixels, surveys[i].sensor, error);
     calibrate_free_average(&pixels);
     calibrate_free_average(&slopes);
     return done;

@@ -13,6 +13,9 @@
 #include <string.h>
 
 #define POOR_MATCH 0.2 /* rms, relative to the theory */
+#define MOST_UNEXPLAINED 0.1
+#define WORST_GAIN_ERROR 0.1
+#define WORST_DELAY_ERROR 0.25 /* frames, or a tenth of a long delay */
 #define USUAL_PERIOD 512
 #define USUAL_AMPLITUDE 0.01 /* of the mirror's range */
 #define MOST_BOOST 8         /* of a sine that the loop will mostly take away */
@@ -212,6 +215,19 @@ static void analyse(struct experiment *job)
     rejection_fit(&job->rejection);
 }
 
+static bool judge(const struct experiment *job, struct error *error)
+{
+    const struct rejection *fit = &job->rejection;
+    if (fit->unexplained <= MOST_UNEXPLAINED && fit->gain_error <= WORST_GAIN_ERROR &&
+        fit->delay_error <= fmax(WORST_DELAY_ERROR, fit->delay / 10))
+        return true;
+    return calibrate_doubt(
+        job->run, error, "no delay and gain fit what was measured (%.0f%% of it is left over); %s",
+        100 * fmin(fit->unexplained, 1),
+        job->clipped ? "the guard limited commands, so lower --amplitude"
+                     : "still the air, or raise --amplitude or --frames");
+}
+
 static json_t *list_tones(const struct rejection *rejection)
 {
     json_t *list = json_array();
@@ -256,8 +272,8 @@ static bool save_and_report(struct experiment *job, struct error *error)
         log_warning("the guard limited %d commands, which the theory leaves out; lower --amplitude",
                     job->clipped);
     else if (rejection->error > POOR_MATCH)
-        log_warning("this is far from the theory; in moving air, raise --amplitude or --frames; in "
-                    "still air, run `aortc calibrate all` again");
+        log_warning("this is far from the theory; if the delay or the gain is not as expected, run "
+                    "`aortc calibrate all` again");
     return true;
 }
 
@@ -274,7 +290,7 @@ static bool run_rejection(struct calibration *run, struct error *error)
                 stage_stop(run, take_echoes(&job, &playing, error), error);
     if (done)
         analyse(&job);
-    done = done && save_and_report(&job, error);
+    done = done && judge(&job, error) && save_and_report(&job, error);
     free(job.echoes);
     array_free(&job.shape);
     array_free(&job.wave);

@@ -22,9 +22,11 @@ struct rejection {
     double rate_hz;
     double stated_delay; /* control.delay, or else the fitted one: that of the theory */
 
-    double delay, loop_gain; /* fitted; the latter is 1 if the control matrix is exact */
-    double bandwidth, peak;  /* where it first reaches 1 (NaN for never), and its highest */
-    double error, worst;     /* rms and largest relative difference from the theory */
+    double delay, loop_gain;        /* fitted; the latter is 1 if the control matrix is exact */
+    double delay_error, gain_error; /* their standard errors; the latter is relative */
+    double unexplained;     /* the part of what the loop did that the fit leaves, as a power */
+    double bandwidth, peak; /* where it first reaches 1 (NaN for never), and its highest */
+    double error, worst;    /* rms and largest relative difference from the theory */
 };
 
 static inline double complex rejection_of(const struct tone *tone, double complex plant)

@@ -45,6 +45,23 @@ static void fit_plant(struct rejection *rejection)
     }
 }
 
+static void find_errors(struct rejection *rejection)
+{
+    double gain, misfit = fmax(misfit_at(rejection, rejection->delay, &gain), 0);
+    double square = 0, turning = 0, left = 0;
+    for (const struct tone *tone = rejection->tones;
+         tone < rejection->tones + rejection->tone_count; tone++) {
+        double power = pow(gain * cabs(tone->measured * tone->law), 2);
+        square += power;
+        turning += power * pow(2 * M_PI * tone->frequency, 2);
+        left += pow(cabs(1 - tone->measured), 2);
+    }
+    double variance = misfit / (2 * rejection->tone_count - 2);
+    rejection->gain_error = sqrt(variance / square);
+    rejection->delay_error = sqrt(variance / turning);
+    rejection->unexplained = misfit / left;
+}
+
 /* From the fitted curve, since the tones are too far apart to show either. */
 static void find_bandwidth(struct rejection *rejection)
 {
@@ -64,6 +81,7 @@ static void find_bandwidth(struct rejection *rejection)
 void rejection_fit(struct rejection *rejection)
 {
     fit_plant(rejection);
+    find_errors(rejection);
     if (rejection->stated_delay < 0)
         rejection->stated_delay = rejection->delay;
     find_bandwidth(rejection);

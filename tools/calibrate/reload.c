@@ -62,6 +62,9 @@ bool calibrate_reload(const struct calibration *run, json_t *before, struct erro
     json_object_foreach (before, key, value)
         if (!file_of_a_set(run, value) && !json_equal(value, json_object_get(now, key)))
             put_back(run, key, value);
+    json_object_foreach (now, key, value)
+        if (json_is_number(value) && !json_object_get(before, key))
+            json_decref(client_set(run->client, key, "", &(struct error){0}));
     json_decref(now);
     return true;
 }

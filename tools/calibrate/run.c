@@ -84,7 +84,9 @@ static bool run_step(struct calibration *run, struct error *error)
     if (run->feed)
         feed_catch_up(run->feed);
     bool done = (!calibrate_interrupted || error_runtime(error, "interrupted")) &&
-                check_boxes(run, run->step, error) && run->step->run(run, error);
+                check_boxes(run, run->step, error) &&
+                (!run->client || !run->step->frames || calibrate_check_unpoked(run, error)) &&
+                run->step->run(run, error);
     if (done)
         calibrate_progress(run, 1);
     calibrate_end_progress(run);
@@ -112,31 +114,32 @@ static bool run_steps(struct calibration *run, const struct calibrate_plan *plan
     return true;
 }
 
-static bool can_close_the_loop(const char *set)
+static bool could_close_the_loop(const struct calibration *run)
 {
     char control[PATH_MAX];
-    return *set && calibration_path(control, set, CALIBRATION_CONTROL, "") &&
-           access(control, F_OK) == 0;
+    return json_object_get(run->before, "control.matrix") ||
+           (*run->parent && calibration_path(control, run->parent, CALIBRATION_CONTROL, "") &&
+            access(control, F_OK) == 0);
 }
 
 /* A set that can close the loop is worth more than half of a new one, and a step that failed while
- * saving may have left a file that the service refuses. Nothing is deleted. */
-static void salvage(struct calibration *run, json_t *before)
+ * saving may have left a file that the service refuses. What spoilt one step may have spoilt those
+ * before it. Nothing is deleted. */
+static void salvage(struct calibration *run)
 {
     struct error error;
     if (!*run->fresh)
         return;
-    bool whole = !calibrate_has_saved(run);
-    if (whole && !can_close_the_loop(run->parent)) {
+    bool whole = !calibrate_has_saved(run) && !run->doubted;
+    if (whole && !could_close_the_loop(run)) {
         if (calibrate_commit(run, &error))
             log_warning("the steps that were finished are saved, and stay in use");
         return;
     }
-    if (*run->parent && calibrate_reload(run, before, &error))
-        log_warning("the set %s is in use again", basename(run->parent));
+    if (!calibrate_reload(run, run->before, &error))
+        log_warning("the current set has not changed, but was not loaded again: %s", error.text);
     else if (*run->parent)
-        log_warning("the set %s is still the current one, but was not loaded again: %s",
-                    basename(run->parent), error.text);
+        log_warning("the set %s is in use again", basename(run->parent));
     if (whole)
         log_warning("to go on from the steps that were finished, run `aortc calibrate use %s`",
                     basename(run->fresh));
@@ -150,9 +153,6 @@ static void repeat_warnings(const struct calibration *run, const struct calibrat
     json_array_foreach (json_object_get(run->status, "warnings"), i, warning)
         if (step != &calibrate_dark)
             log_warning("%s", json_is_string(warning) ? json_string_value(warning) : "");
-    if (step->frames && json_is_true(json_object_get(run->status, "poked")))
-        log_warning("another client's pattern is on the mirror, and will be in what is measured; "
-                    "end `aortc poke`, and calibrate again");
 }
 
 /* A delay that this run has not measured may be out of date, so it gets a frame to spare. */
@@ -168,7 +168,7 @@ static bool assume_lags(struct calibration *run, struct error *error)
     return true;
 }
 
-static bool run_into_set(struct calibration *run, const struct calibrate_plan *plan, json_t *before,
+static bool run_into_set(struct calibration *run, const struct calibrate_plan *plan,
                          struct error *error)
 {
     int claim = sets_claim(run->sets, error);
@@ -176,10 +176,10 @@ static bool run_into_set(struct calibration *run, const struct calibrate_plan *p
         return false;
     bool done = sets_adopt(run->sets, error);
     sets_current(run->sets, run->parent); /* again, now that it cannot change */
-    done = done && calibrate_follow_removals(run, before, error) && run_steps(run, plan, error) &&
-           calibrate_commit(run, error);
+    done = done && calibrate_follow_removals(run, run->before, error) &&
+           run_steps(run, plan, error) && calibrate_commit(run, error);
     if (!done)
-        salvage(run, before);
+        salvage(run);
     close(claim);
     return done;
 }
@@ -196,11 +196,12 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     repeat_warnings(run, plan->items[0].step);
     catch_signals();
     sets_current(run->sets, run->parent);
-    json_t *before = calibrate_values_in_use(run);
-    bool done = plan->items[0].step->saves_nothing
-                    ? calibrate_follow_removals(run, before, error) && run_steps(run, plan, error)
-                    : run_into_set(run, plan, before, error);
-    json_decref(before);
+    run->before = calibrate_values_in_use(run);
+    bool done =
+        plan->items[0].step->saves_nothing
+            ? calibrate_follow_removals(run, run->before, error) && run_steps(run, plan, error)
+            : run_into_set(run, plan, error);
+    json_decref(run->before);
     return done;
 }
 

@@ -34,8 +34,8 @@ static bool choose(struct calibration *run, const struct calibrate_sensor *senso
     if (run->in_all && !calibrate_has_own_boxes(run, sensor, &own, error))
         return false;
     if (run->in_all && !has_dark(run, sensor))
-        log_warning("the sensor %s%shas no dark, so a bias weakens its slopes and hides a loss of "
-                    "light; run `aortc calibrate dark` first, with the shutter closed",
+        log_warning("the sensor %s%shas no dark, so a bias weakens its slopes; run `aortc "
+                    "calibrate dark` first, with the shutter closed",
                     sensor->name, *sensor->name ? " " : "");
     snprintf(finding->name, sizeof finding->name, "%s", sensor->name);
     finding->wanted = sensor->chosen && !own;

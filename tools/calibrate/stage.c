@@ -89,7 +89,7 @@ bool stage_stop(struct calibration *run, bool done, struct error *error)
 {
     json_t *reply = ask_to_play(run, NULL, done ? error : &(struct error){0});
     json_decref(reply);
-    return done && reply;
+    return done && reply && calibrate_check_unpoked(run, error);
 }
 
 const struct telemetry_record *stage_next_frame(struct calibration *run,

@@ -7,6 +7,7 @@
 
 #define STAGE_USUAL_POKE 0.05     /* of the mirror's range; more only for want of signal */
 #define STAGE_LARGEST_POKE 0.16   /* unless the user asks for more */
+#define STAGE_LEAST_SNR 4         /* of an interaction matrix that may go into use */
 #define STAGE_SLOPE_ACCURACY 1e-4 /* the noise of a camera that has none */
 
 /* Shapes have a value for each *free* actuator, one that is neither disabled nor a slave. */
