@@ -1,6 +1,7 @@
 #include "base/calibration.h"
 
 #include "base/array.h"
+#include "base/array_name.h"
 #include "base/common.h"
 #include "base/fits.h"
 #include "base/json.h"
@@ -77,7 +78,7 @@ static char *read_card(int fd, const char *name)
 
 char *calibration_card(const char *path, const char *name)
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(array_name_split(path).file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return NULL;
     /* cfitsio would unpack a compressed file, whatever its size. */

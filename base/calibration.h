@@ -10,6 +10,8 @@
 #define CALIBRATION_FORMAT 1
 #define CALIBRATION_CURRENT "current"
 #define CALIBRATION_DESCRIPTION "set.json"
+#define CALIBRATION_NOTES ".replaced" /* a folder beside the sets; see rtc/setup/replaced.h */
+#define CALIBRATION_CHOSEN "chosen"
 #define CALIBRATION_KEY_BYTES 128
 
 #define CARD_FORMAT "CALVERS"     /* in every file */

@@ -28,6 +28,12 @@ bool config_written(const struct config *config, const char *name)
     return entry && *entry->value;
 }
 
+const char *config_in_file(const struct config *config, const char *name)
+{
+    const struct ini_entry *entry = config->settings[config_index_of(config, name)].entry;
+    return entry && entry->line && *entry->value ? entry->value : NULL;
+}
+
 const char *config_text(const struct config *config, const char *name)
 {
     const char *text = config->settings[config_index_of(config, name)].value.text;

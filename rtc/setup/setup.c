@@ -89,6 +89,7 @@ static void warn_of_calibration(const struct setup *setup)
 
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)
 {
+    setup->serves = purpose == DEVICES_OPENED;
     if (!sources_take_set(setup, error) || !settle_cameras(setup, purpose, error) ||
         !read_arrays(setup, error) || !settle_mirrors(setup, purpose, error) ||
         !accept_arrays(setup, error) || !limits_complete(setup, error) ||
@@ -147,6 +148,8 @@ void setup_free(struct setup *setup)
     if (!setup)
         return;
     devices_close(&setup->devices);
+    json_decref(setup->configured);
+    json_decref(setup->outdated);
     for (enum array_role role = 0; role < ROLES; role++) {
         array_free(&setup->arrays[role]);
         for (int device = 0; device < MAX_DEVICES; device++)

@@ -5,6 +5,7 @@
 #include "config/value.h"
 #include "rtc/setup/boxes.h"
 #include "rtc/setup/laws.h"
+#include "rtc/setup/replaced.h"
 #include "rtc/setup/sensors.h"
 
 #include <errno.h>
@@ -126,7 +127,10 @@ static bool blame_set(const struct setup *setup, struct error *error)
 bool sources_blame(const struct setup *setup, struct slot slot, struct error *error)
 {
     struct config_name key = slot_key(setup->config, slot);
-    if (setup->running || config_written(setup->config, key.text))
+    const char *path = config_text(setup->config, key.text);
+    bool of_set =
+        path && *setup->set_folder && !strncmp(path, setup->set_folder, strlen(setup->set_folder));
+    if (setup->running || (config_written(setup->config, key.text) && !of_set))
         return config_blame(setup->config, key.text, error);
     return blame_set(setup, error);
 }
@@ -137,15 +141,20 @@ static bool take_number(struct setup *setup, enum calibration_kind kind, int dev
     char text[32];
     const char *name = device_name(setup->config, kind, device);
     const struct config_key *key = key_for(setup, kind, name);
-    if (!key || config_written(setup->config, CONFIG_KEY(key->section, key->name)))
+    if (!key)
+        return true;
+    struct config_name full = config_name(key->section, key->name);
+    bool written = config_written(setup->config, full.text);
+    if (!written)
+        replaced_forget(setup, full.text);
+    else if (!replaced_by_set(setup, full.text, false))
         return true;
     double number;
     if (!calibration_read_number(setup->set_folder, kind, name, &number, error))
         return false;
     if (isnan(number)) /* the others keep their values, since the defaults may be less safe */
-        return kind != CALIBRATION_NOISE ||
-               !config_given(setup->config, CONFIG_KEY(key->section, key->name)) ||
-               config_revert(setup->config, CONFIG_KEY(key->section, key->name), error);
+        return kind != CALIBRATION_NOISE || !config_given(setup->config, full.text) ||
+               config_revert(setup->config, full.text, error);
     snprintf(text, sizeof text, "%.15g", number);
     struct config_change change = {.key = key};
     if (!value_convert(key, text, "", &change.value, error))
@@ -167,6 +176,52 @@ bool sources_take_numbers(struct setup *setup, struct error *error)
     return true;
 }
 
+/* New boxes took it out of use, and their set has nothing in its place yet. */
+static bool is_for_older_boxes(const struct setup *setup, struct slot slot, const char *key)
+{
+    bool joined = role_owner(slot.role) == CONFIG_KINDS, older = false;
+    for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++) {
+        char boxes[PATH_MAX];
+        older |= (joined || sensor == slot.device) &&
+                 sources_set_has(setup, (struct slot){ROLE_BOXES, sensor}, boxes) &&
+                 replaced_is_older(setup, key, boxes);
+    }
+    return older && calibration_roles[kind_in_set(slot.role)].needs_geometry;
+}
+
+/* `calibrate control` saves modes even where it leaves the user's own in use. */
+static void keep_configured(struct setup *setup, struct slot slot, const char *key,
+                            const char *path)
+{
+    log_warning("%s is named in the configuration, so the calibration set's %s is not used", key,
+                path);
+    if (slot.role != ROLE_MODES && replaced_is_older(setup, key, path))
+        json_object_set_new(setup->outdated, key, json_from_text(config_text(setup->config, key)));
+}
+
+static void take_array(struct setup *setup, struct slot slot)
+{
+    struct config *config = setup->config;
+    struct config_name key = slot_key(config, slot), giver = key;
+    const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
+    if (drawn)
+        giver = config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn);
+    char path[PATH_MAX];
+    bool in_set = sources_set_has(setup, slot, path);
+    if (!config_given(config, giver.text)) {
+        replaced_forget(setup, key.text);
+        if (in_set)
+            sources_name_file(config, slot, path);
+    } else if (config_in_file(config, giver.text) && replaced_by_set(setup, key.text, drawn)) {
+        if (!in_set && !is_for_older_boxes(setup, slot, key.text))
+            return;
+        log_info("a later calibration has replaced the configuration's %s", giver.text);
+        sources_name_file(config, slot, in_set ? path : "");
+    } else if (in_set) {
+        keep_configured(setup, slot, giver.text, path);
+    }
+}
+
 bool sources_take_set(struct setup *setup, struct error *error)
 {
     struct config *config = setup->config;
@@ -175,20 +230,28 @@ bool sources_take_set(struct setup *setup, struct error *error)
     sources_current_set(config, setup->set_folder);
     if (!calibration_check_set(setup->set_folder, error))
         return blame_set(setup, error);
-    FOR_EACH_SLOT (slot, config) {
-        char path[PATH_MAX];
-        if (!sources_set_has(setup, slot, path))
-            continue;
-        const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
-        struct config_name key =
-            drawn ? config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn)
-                  : slot_key(config, slot);
-        if (config_given(config, key.text))
-            log_warning("%s is named in the configuration, so the calibration set's %s is not used",
-                        key.text, path);
-        sources_note_text(config, key.text, path);
-    }
+    setup->configured = json_object();
+    setup->outdated = json_object();
+    FOR_EACH_SLOT (slot, config)
+        if (sources_in_sets(slot.role))
+            take_array(setup, slot);
     return sources_take_numbers(setup, error);
+}
+
+void sources_list_outdated(const struct setup *setup, json_t *warnings)
+{
+    const char *key;
+    json_t *file;
+    json_object_foreach (setup->outdated, key, file) {
+        const char *in_use = config_text(setup->config, key);
+        if (in_use && strcmp(in_use, json_string_value(file)) == 0)
+            json_array_append_new(
+                warnings,
+                json_sprintf(
+                    "%s is the configuration's, and older than the calibration set's; `aortc "
+                    "calibrate use current` takes the set's",
+                    key));
+    }
 }
 
 static const char *path_of(const struct setup *setup, struct slot slot)

@@ -16,10 +16,11 @@ bool sources_in_sets(enum array_role role);
 /* Whether the setup's set has a file for this array, and its sensor a use for it. */
 bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX]);
 
-/* At start: gives keys that were left out the current set's files and numbers. */
+/* At start: gives the current set's files and numbers to keys that were left out, or whose values a
+ * calibration has replaced. */
 bool sources_take_set(struct setup *setup, struct error *error);
 
-/* Gives keys that are not in the INI file the set's numbers. */
+/* The same for the numbers alone. */
 bool sources_take_numbers(struct setup *setup, struct error *error);
 
 /* Reads the file that the slot's key names, if any, and then checks it against the geometry.
@@ -33,6 +34,9 @@ bool sources_blame(const struct setup *setup, struct slot slot, struct error *er
 
 /* Whether the camera's settings have changed since the sensor's dark was taken, and a warning. */
 bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning);
+
+/* Adds a warning for each array of the configuration that is in use, and older than the set's. */
+void sources_list_outdated(const struct setup *setup, json_t *warnings);
 
 /* Changes the key of an array; "" takes its file away. */
 void sources_name_file(struct config *config, struct slot slot, const char *path);

@@ -119,11 +119,6 @@ def test_dark_finds_hot_and_noisy_pixels_but_no_slope_or_column(play, calibrate)
     assert running.get("sensor.bad_pixels") is None and "bad_pixels" not in saved(running)
 
 
-def test_a_dark_with_light_in_it_is_suspected(service, aortc):
-    service(BARE)
-    assert "shutter" in aortc("calibrate", "dark", "--frames", 20).stderr
-
-
 def test_flat_field_evens_out_the_gains(play, calibrate, aortc, tmp_path):
     random = np.random.default_rng(1)
     gains = random.uniform(0.8, 1.2, (8, 24))

@@ -110,7 +110,9 @@ def test_interaction_waits_for_ramps_and_delays(measure):
     ]:
         matrix, result = measure(overrides, *options)
         assert difference(matrix, expected) < 0.05 and result["clipped"] == []
-    too_soon, _ = measure(["camera.delay=7"], "--settle", 5, "--amplitude", 0.05, "--frames", 4)
+    too_soon, _ = measure(
+        ["camera.delay=7"], "--settle", 5, "--amplitude", 0.05, "--frames", 4, "--force"
+    )
     assert difference(too_soon, expected) > 0.1
 
 
@@ -139,7 +141,7 @@ def test_the_amplitude_suits_the_sensors_range_and_the_snr_is_true(measure):
     strong, second = measure(["camera.stroke=250000"])
     assert second["amplitude"] < first["amplitude"] / 30
     assert difference(strong / 100, usual) < 0.1
-    _, bent = measure(["camera.stroke=250000"], "--amplitude", 0.005)
+    _, bent = measure(["camera.stroke=250000"], "--amplitude", 0.005, "--force")
     assert bent["linearity"] < 0.8
     noisy, faint = measure(["camera.flux=1000"], "--amplitude", 0.04)
     assert faint["frames"] > first["frames"]
@@ -223,7 +225,7 @@ def test_a_killed_client_leaves_no_poke_and_no_lock(service, aortc):
     with poking(running):
         assert "another calibration" in aortc("calibrate", "dark", status=1).stderr
     wait_for(lambda: not is_poked(running), "the poke to be cleared")
-    aortc("calibrate", "dark")
+    aortc("calibrate", "reference")
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
@@ -264,7 +266,7 @@ def test_one_client_plays_at_a_time_and_not_over_a_disturbance(service, tmp_path
 
 
 def commands(aortc, tmp_path, frames):
-    aortc("record", "--frames", frames, "--out", "poked.fits")
+    aortc("record", "--frames", frames, "--force", "--out", "poked.fits")
     values = fits.getdata(tmp_path / "poked.fits", "COMMANDS").copy()
     (tmp_path / "poked.fits").unlink()
     return values
@@ -298,7 +300,7 @@ def test_the_test_patterns(service, aortc, tmp_path):
     running = service(SIM, "camera.lenslets=10", "camera.frame_rate=10", "mirror.map=map.npy")
 
     def drawn(*options):
-        aortc("poke", *options, "--amplitude", 1, "--out", "pattern.npy")
+        aortc("poke", *options, "--amplitude", 1, "--out", "pattern.npy", "--force")
         picture = np.zeros(mask.shape)
         picture[mask] = np.load(tmp_path / "pattern.npy")
         return picture
@@ -310,11 +312,3 @@ def test_the_test_patterns(service, aortc, tmp_path):
     assert abs((drawn("--pattern", "waffle") * (-1) ** abs(x + y)).sum()) == 97
     np.testing.assert_allclose(drawn("--zernike", 2), mask * x / 5, atol=1e-6)
     assert running.status()["state"] == "idle"
-
-
-def test_a_forgotten_poke_is_warned_of(service, aortc):
-    running = service(SIM)
-    with poking(running, "poke", "--actuator", 10):
-        assert "pattern is on the mirror" in aortc("calibrate", "reference").stderr
-    wait_for(lambda: not running.status()["poked"], "the poke's end")
-    assert aortc("calibrate", "reference").stderr == ""

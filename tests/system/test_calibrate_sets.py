@@ -151,14 +151,14 @@ def test_without_a_working_set_the_finished_steps_stay(service, aortc):
     assert saved(running) == ["boxes", "noise", "reference"]
 
 
-def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, aortc, tmp_path):
+def test_a_folder_made_by_hand_becomes_a_set(service, calibrate, tmp_path):
     by_hand = tmp_path / "calibration" / "current"
     by_hand.mkdir(parents=True)
     fits.writeto(by_hand / "dark.fits", np.zeros((48, 48)))
     (by_hand / "notes.txt").write_text("mine")
     np.save(tmp_path / "own.npy", np.zeros(24))
     running = service(SIM, "sensor.reference=own.npy")
-    assert "will win at the next start" in aortc("calibrate", "reference").stderr
+    calibrate("reference")
     assert saved(running) == ["dark", "noise", "reference"]
     calibrate("rollback")
     assert saved(running) == ["dark"] and (by_hand / "notes.txt").read_text() == "mine"
@@ -182,7 +182,7 @@ def test_a_set_holds_no_boxes_but_those_it_was_made_with(service, calibrate):
     running = service(SIM)
     assert calibrate("spots", "--light-fraction", 0.1)["boxes"] > 12
     running.finish()
-    running = service(SIM)  # the grid wins
+    running = service(SIM, "sensor.grid=4")  # which wins, as it is given anew
     calibrate("reference", "--name", "grid")
     calibrate("use", "grid")
     assert (saved(running), running.status()["slopes"]) == (["noise", "reference"], 24)

@@ -146,8 +146,7 @@ const struct calibrate_step calibrate_flat_field = {
     .name = "flat-field",
     .summary = "The gain of each pixel",
     .about =
-        "Averages 200 frames of even light on the whole detector, after the dark. Measure the\n"
-        "reference again afterwards.",
+        "Averages 200 frames of even light on the whole detector, after the dark.",
     .example = "aortc calibrate flat-field",
     .frames = 200,
     .states = ~STATE_BIT(STATE_CLOSED),

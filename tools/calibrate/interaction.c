@@ -191,7 +191,7 @@ static bool judge(const struct survey *survey, struct error *error)
     if (survey->snr < STAGE_LEAST_SNR)
         return calibrate_doubt(
             run, error,
-            "the matrix is too noisy: its signal-to-noise is %.1f, and must be %d; "
+            "the matrix is too noisy: its signal-to-noise is %.2f, and must be %d; "
             "still the air, or give more light, more --frames or a larger --amplitude",
             survey->snr, STAGE_LEAST_SNR);
     bool bends = amplitude.snr >= STAGE_LEAST_SNR && fabs(amplitude.linearity - 1) > POOR_LINEARITY;

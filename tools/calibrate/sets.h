@@ -48,6 +48,16 @@ bool sets_adopt(const char *sets, struct error *error);
 /* Makes `current` a link to a set, in one step. */
 bool sets_make_current(const char *sets, const char *name, struct error *error);
 
+/* notes.c */
+
+struct client;
+
+/* Notes which values of the service's INI file the sets have taken the place of, for its next
+ * start. `before` has the values by key before a run, or is NULL. Without a client, it is every
+ * array. */
+bool sets_note_replaced(const char *sets, struct client *client, const json_t *before,
+                        struct error *error);
+
 /* sets_command.c: list, use and rollback */
 
 extern const char sets_summary[];

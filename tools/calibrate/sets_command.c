@@ -130,6 +130,10 @@ static bool switch_to(struct request *request, const char *name, struct error *e
         restore_link(request);
         return error_prefix(error, "the set %s was refused, and nothing has changed: ", name);
     }
+    if (!sets_note_replaced(request->sets, request->client, NULL, error)) {
+        json_decref(reply);
+        return error_prefix(error, "the set %s is current, but may not outlast a restart: ", name);
+    }
     warn_of_flats_left(request->current, set);
     json_object_clear(reply);
     json_object_set_new(reply, "set", json_from_text(name));

@@ -46,24 +46,6 @@ static void drop_all_for_other_boxes(struct calibration *run)
     }
 }
 
-/* Boxes that have no file are a grid's. */
-static void warn_if_configured(const struct calibration *run, enum calibration_kind kind,
-                               const char *device)
-{
-    char key[CALIBRATION_KEY_BYTES];
-    calibration_key(key, kind, device);
-    json_t *reply = client_get(run->client, key, &(struct error){0});
-    bool configured = strcmp(json_member_text(reply, "source"), "configuration") == 0;
-    for (size_t i = 0; kind == CALIBRATION_BOXES && i < run->sensor_count; i++)
-        configured |= strcmp(run->sensors[i].name, device) == 0 && run->sensors[i].box_count &&
-                      json_is_null(json_object_get(reply, "value"));
-    if (configured)
-        log_warning("the configuration gives %s, which will win at the next start; take it out to "
-                    "keep the new one",
-                    key);
-    json_decref(reply);
-}
-
 bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
                    struct error *error)
 {
@@ -74,7 +56,6 @@ bool calibrate_use(struct calibration *run, enum calibration_kind kind, const ch
         (is_number && !calibration_read_number(run->fresh, kind, device, &number, error)))
         return false;
     snprintf(text, sizeof text, "%g", number);
-    warn_if_configured(run, kind, device);
     if (!set_key(run, kind, device, is_number ? text : path, error))
         return error_prefix(error, "%s is saved but not in use: ", path);
     if (kind != CALIBRATION_BOXES)
@@ -164,8 +145,10 @@ static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *s
     char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
     calibration_key(key, CALIBRATION_BOXES, sensor->name);
     json_t *reply = client_get(run->client, key, error);
-    bool done = reply, configured = !json_is_string(json_object_get(reply, "value")) ||
-                                    strcmp(json_member_text(reply, "source"), "configuration") == 0;
+    const char *in_use = json_member_text(reply, "value");
+    bool done = reply,
+         configured = !*in_use || (!sets_contain(run->sets, in_use) &&
+                                   strcmp(json_member_text(reply, "source"), "configuration") == 0);
     json_decref(reply);
     if (!done || !sensor->box_count)
         return done;
@@ -193,6 +176,7 @@ bool calibrate_commit(struct calibration *run, struct error *error)
             return false;
     drop_all_for_other_boxes(run);
     if (!sets_describe(run->fresh, run->parent, run->saved_steps, true, error) ||
+        !sets_note_replaced(run->sets, run->client, run->before, error) ||
         !sets_make_current(run->sets, name, error))
         return false;
     json_object_set_new(run->results, "set", json_from_text(name));
