@@ -8,6 +8,7 @@ import pytest
 from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
 from conftest import BUILD
+from running import wait_for
 
 PLAYED = "[camera]\ndriver = file\npath = frames.npy\nframe_rate = 2000\n[compute]\nengine = cpu\n"
 KEYS = ("sensor.dark", "sensor.reference", "control.interaction", "control.matrix", "mirror.flat")
@@ -87,7 +88,7 @@ def test_bad_results_leave_the_old_set(service, calibrate, aortc):
     for step in ["dark"], ["reference"], ["all"], ["interaction", "--amplitude", 0.004]:
         aortc("calibrate", *step, status=1)
         assert in_use(running) == good
-    assert calibrate("interaction", "--amplitude", 0.02, "--frames", 2, "--force")["snr"] < 4
+    assert calibrate("interaction", "--amplitude", 0.008, "--frames", 2, "--force")["snr"] < 4
     aortc("calibrate", "control", status=1)
 
 
@@ -125,9 +126,10 @@ def test_a_poke_is_refused_unless_forced(service, aortc):
 def test_a_poke_that_begins_during_a_step_ends_it(service, step):
     running = service(SIM, "control.delay=2")
     running.ask("open")
-    command = [BUILD / "aortc", "calibrate", *step, "--frames", "3000", "--progress", "json"]
+    command = [BUILD / "aortc", "calibrate", *step, "--frames", "100000", "--progress", "json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
         assert json.loads(client.stderr.readline())["step"] == step[0]
+        wait_for(lambda: step == ["reference"] or running.status()["poked"], "its own patterns")
         with poking(running, "poke", "--actuator", 10):
             assert "aortc poke" in failure_of(client)
     assert saved(running) == []
