@@ -8,7 +8,6 @@ import pytest
 from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
 from conftest import BUILD
-from running import wait_for
 
 PLAYED = "[camera]\ndriver = file\npath = frames.npy\nframe_rate = 2000\n[compute]\nengine = cpu\n"
 KEYS = ("sensor.dark", "sensor.reference", "control.interaction", "control.matrix", "mirror.flat")
@@ -128,10 +127,12 @@ def test_a_poke_that_begins_during_a_step_ends_it(service, step):
     running.ask("open")
     command = [BUILD / "aortc", "calibrate", *step, "--frames", "100000", "--progress", "json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
-        assert json.loads(client.stderr.readline())["step"] == step[0]
-        wait_for(lambda: step == ["reference"] or running.status()["poked"], "its own patterns")
-        with poking(running, "poke", "--actuator", 10):
-            assert "aortc poke" in failure_of(client)
+        try:
+            assert json.loads(client.stderr.readline())["step"] == step[0]
+            with poking(running, "poke", "--actuator", 10):
+                assert "aortc poke" in failure_of(client)
+        finally:
+            client.kill()
     assert saved(running) == []
 
 

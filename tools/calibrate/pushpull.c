@@ -168,11 +168,11 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
         if (2.0 * batch->hold * batch->stage->run->size.actuators > MAX_DISTURBANCE_VALUES)
             return error_input(error, "a shape would be held for %d frames; give fewer --frames",
                                batch->hold);
+        if (!stage_stop(batch->stage->run, true, error)) /* which shows another client's poke */
+            return false;
         outcome = play(batch, error);
         if (outcome == FAILED || outcome == MEASURED)
             break;
-        if (outcome == DISTURBED && !stage_stop(batch->stage->run, true, error))
-            return false;
         batch->hold *= outcome == TOO_BRIEF ? 2 : 1;
         batch->lenient |= outcome == TOO_BRIEF;
     }
