@@ -112,9 +112,9 @@ bool replaced_by_set(struct setup *setup, const char *key, bool drawn)
         return false; /* --set is a choice for this very start */
     struct mark mark = mark_of(config, key, drawn);
     if (setup->configured)
-        json_object_set_new(
-            setup->configured, key,
-            json_pack("{soss}", "note", json_from_text(basename(note)), "mark", mark.text));
+        json_array_append_new(setup->configured,
+                              json_pack("{sssoss}", "key", key, "note",
+                                        json_from_text(basename(note)), "mark", mark.text));
     if (note_holds(note, mark))
         return true;
     replaced_forget(setup, key);

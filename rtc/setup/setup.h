@@ -24,10 +24,10 @@ struct setup {
     double tuned_gain; /* the control.gain that the mode gains were tuned for, or 0 */
 
     char set_folder[PATH_MAX]; /* of the calibration set that was last loaded, or "" */
-    json_t *configured; /* by key, the marks of the INI file's values that a set could give */
-    json_t *outdated;   /* by key, its files that won at start over a set's newer ones */
-    bool serves;        /* it is the service's own */
-    bool running;       /* this is a draft of a change to the running service */
+    json_t *configured;        /* the marks of the INI file's values that a set could give */
+    json_t *outdated;          /* by key, its files that won at start over a set's newer ones */
+    bool serves;               /* it is the service's own */
+    bool running;              /* this is a draft of a change to the running service */
 };
 
 static inline struct array *setup_array(struct setup *setup, struct slot slot)

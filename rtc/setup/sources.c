@@ -230,7 +230,7 @@ bool sources_take_set(struct setup *setup, struct error *error)
     sources_current_set(config, setup->set_folder);
     if (!calibration_check_set(setup->set_folder, error))
         return blame_set(setup, error);
-    setup->configured = json_object();
+    setup->configured = json_array();
     setup->outdated = json_object();
     FOR_EACH_SLOT (slot, config)
         if (sources_in_sets(slot.role))

@@ -121,14 +121,15 @@ def test_a_poke_is_refused_unless_forced(service, aortc):
     assert "reference" in saved(running)
 
 
-@pytest.mark.parametrize("step", [["reference"], ["interaction", "--amplitude", "0.05"]])
+@pytest.mark.parametrize("step", [["reference", "--frames=40000"], ["interaction", "--frames=600"]])
 def test_a_poke_that_begins_during_a_step_ends_it(service, step):
     running = service(SIM, "control.delay=2")
     running.ask("open")
-    command = [BUILD / "aortc", "calibrate", *step, "--frames", "100000", "--progress", "json"]
+    command = [BUILD / "aortc", "calibrate", *step, "--progress", "json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
         try:
-            assert json.loads(client.stderr.readline())["step"] == step[0]
+            while json.loads(client.stderr.readline())["fraction"] == 0:
+                pass
             with poking(running, "poke", "--actuator", 10):
                 assert "aortc poke" in failure_of(client)
         finally:

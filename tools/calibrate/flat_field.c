@@ -145,8 +145,7 @@ static bool run_flat_field(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_flat_field = {
     .name = "flat-field",
     .summary = "The gain of each pixel",
-    .about =
-        "Averages 200 frames of even light on the whole detector, after the dark.",
+    .about = "Averages 200 frames of even light on the whole detector, after the dark.",
     .example = "aortc calibrate flat-field",
     .frames = 200,
     .states = ~STATE_BIT(STATE_CLOSED),

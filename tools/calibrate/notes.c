@@ -33,8 +33,9 @@ bool sets_note_replaced(const char *sets, struct client *client, const json_t *b
         return write_note(sets, CALIBRATION_CHOSEN, "", error);
     json_t *origin = client_command(client, "configuration", error), *entry;
     bool done = origin;
-    const char *key;
-    json_object_foreach (json_object_get(origin, "configured"), key, entry) {
+    size_t i;
+    json_array_foreach (json_object_get(origin, "configured"), i, entry) {
+        const char *key = json_member_text(entry, "key");
         json_t *reply = done ? client_get(client, key, error) : NULL;
         done = reply &&
                (!is_replaced(sets, json_object_get(reply, "value"), json_object_get(before, key)) ||
