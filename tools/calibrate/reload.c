@@ -1,5 +1,6 @@
 /* Keeps what the service has in use and what the current set holds the same. The service's keys
  * name each file in the set where it was made, which need not be the current one. */
+#include "base/array_name.h"
 #include "base/log.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
@@ -75,7 +76,8 @@ bool calibrate_follow_removals(struct calibration *run, json_t *in_use, struct e
     json_t *value;
     bool removed = false;
     json_object_foreach (in_use, key, value)
-        removed |= file_of_a_set(run, value) && access(json_string_value(value), F_OK) != 0;
+        removed |= file_of_a_set(run, value) &&
+                   access(array_name_split(json_string_value(value)).file, F_OK) != 0;
     if (!removed || !*run->parent)
         return true;
     log_info("a set whose files were in use has been removed, so %s is loaded again",
