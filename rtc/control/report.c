@@ -121,6 +121,7 @@ static json_t *report_warnings(const struct setup *setup)
         json_array_append_new(list, json_from_text(warning.text));
     if (!sensors_check_ready(setup, &warning))
         json_array_append_new(list, json_from_text(warning.text));
+    sources_list_outdated(setup, list);
     return list;
 }
 

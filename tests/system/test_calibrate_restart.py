@@ -54,3 +54,12 @@ def test_new_boxes_outlast_a_grid_and_take_its_matrix_away(restart, calibrate):
     boxes = calibrate("spots", "--light-fraction", 0.1)["boxes"]
     running = restart(NAMED)
     assert (running.status()["slopes"], running.get("control.matrix")) == (2 * boxes, None)
+
+
+def test_an_older_array_that_wins_is_warned_of_at_the_close(restart, calibrate, aortc):
+    restart(SIM)
+    calibrate("all")
+    restart(NAMED)
+    assert "control.matrix" in aortc("ctl", "close").stderr
+    calibrate("use", "current")
+    assert "control.matrix" not in aortc("ctl", "close").stderr
