@@ -27,9 +27,9 @@ CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && ec
 LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lmicrohttpd \
 	$(CURSES) -lpng -lm -ldl -lrt
 
-FOLDERS := base config camera mirror kernels kernels/cpu sim rtc bench tools \
-	$(addprefix rtc/,laws loop setup control audit contract guardian) \
-	$(addprefix tools/,calibrate convert inverse modes monitor spots top tune web)
+FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench tools \
+	$(patsubst %/,%,$(wildcard base/*/ ao/*/ rtc/*/ rtc/*/*/)) \
+	$(addprefix tools/,calibrate convert monitor spots top tune web)
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda
 include kernels/cuda/cuda.mk
@@ -151,4 +151,4 @@ include packaging/install.mk
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/tests/plugins/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d $(BUILD)/tests/plugins/*.d)

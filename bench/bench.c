@@ -1,9 +1,9 @@
 /* aortc bench: measures what the plan asks for, size by size, and gives out the report. */
 #include "tools/commands.h"
 
-#include "base/common.h"
-#include "base/draft.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/files/atomic_file.h"
 #include "bench/gige.h"
 #include "bench/laws.h"
 #include "bench/measure.h"

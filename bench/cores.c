@@ -1,6 +1,6 @@
 #include "bench/cores.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "bench/machine.h"
 
 #include <limits.h>

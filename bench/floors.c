@@ -1,10 +1,10 @@
 /* What this machine allows at best, with no arithmetic. */
 #include "bench/measure.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/pace.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
 
 #include <math.h>
 #include <stdlib.h>

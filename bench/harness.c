@@ -1,10 +1,10 @@
 #include "bench/harness.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/event.h"
-#include "base/memory.h"
-#include "base/pace.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "bench/measure.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "bench/harness.h"
 #include "bench/laws.h"
 #include "bench/standin.h"

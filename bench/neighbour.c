@@ -2,8 +2,8 @@
  * or ends a spell of work. It answers when it is ready, after each spell, and when it fails. */
 #include "bench/neighbour.h"
 
-#include "base/clock.h"
-#include "base/pace.h"
+#include "base/os/clock.h"
+#include "base/os/pace.h"
 #include "kernels/engine.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A second process that uses the same GPU as a desktop would, and times its own kernels. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 #include "bench/stats.h"
 
 #include <sys/types.h>

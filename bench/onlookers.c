@@ -1,7 +1,7 @@
 #include "bench/onlookers.h"
 
-#include "base/clock.h"
-#include "base/json.h"
+#include "base/core/json.h"
+#include "base/os/clock.h"
 #include "bench/standin.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * page does and as often, and a real `aortc record`. They attach through the stand-in. */
 #pragma once
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 #include <stdio.h>
 #include <sys/types.h>

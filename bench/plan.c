@@ -1,7 +1,7 @@
 #include "bench/plan.h"
 
-#include "base/common.h"
-#include "base/text.h"
+#include "base/core/common.h"
+#include "base/core/text.h"
 #include "config/value.h"
 #include "kernels/choice.h"
 #include "tools/options.h"

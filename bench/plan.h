@@ -1,10 +1,10 @@
 /* What the command line asks the benchmark to measure, checked before anything runs. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "bench/cores.h"
 #include "bench/sensors.h"
-#include "rtc/setup/setup.h"
+#include "rtc/parameters/setup.h"
 
 #define PLAN_MAX_LIST 16
 

@@ -1,6 +1,6 @@
 #include "bench/pupil.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 /* The named sizes and their pupils. */
 #pragma once
 
-#include "base/box.h"
-#include "base/error.h"
+#include "base/core/error.h"
+#include "base/layout/box.h"
 
 #include <stdbool.h>
 

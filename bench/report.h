@@ -1,7 +1,7 @@
 /* All that a run of the benchmark found, and the forms in which it is given out. */
 #pragma once
 
-#include "base/json.h"
+#include "base/core/json.h"
 #include "bench/machine.h"
 #include "bench/onlookers.h"
 #include "bench/plan.h"

@@ -1,8 +1,8 @@
 /* The report for programs: JSON, and its `results` as CSV. docs/benchmark.md has the fields. */
 #include "bench/report.h"
 
-#include "base/common.h"
-#include "base/json.h"
+#include "base/core/common.h"
+#include "base/core/json.h"
 
 #include <cblas.h>
 #include <math.h>

@@ -2,8 +2,8 @@
  * logarithmic axes, since the tail matters as much as the median. */
 #include "bench/report.h"
 
-#include "base/common.h"
-#include "base/svg.h"
+#include "base/core/common.h"
+#include "base/files/svg.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The report for a terminal, 100 columns wide. */
 #include "bench/report.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "bench/neighbour.h"
 
 #include <cblas.h>

@@ -1,7 +1,7 @@
 #include "bench/schedule.h"
 
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 
 #include <math.h>
 

@@ -2,11 +2,11 @@
  * or guard, and is timed from call to return, so that a late start does not count against it. */
 #include "bench/measure.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/pace.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
 
 #include <cblas.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "bench/standin.h"
 
-#include "base/endpoint.h"
-#include "base/geometry.h"
-#include "rtc/control/report.h"
-#include "rtc/control/server.h"
+#include "base/layout/geometry.h"
+#include "base/os/endpoint.h"
+#include "rtc/service/report.h"
+#include "rtc/service/server.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "bench/stats.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "bench/swapper.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "bench/laws.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "bench/take.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

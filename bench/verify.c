@@ -1,7 +1,7 @@
 #include "bench/verify.h"
 
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
 #include "bench/laws.h"
 #include "bench/oracle.h"
 

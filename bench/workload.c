@@ -1,11 +1,11 @@
 #include "bench/workload.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/json.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/json.h"
+#include "base/core/log.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <cblas.h>
 #include <ctype.h>

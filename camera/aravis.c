@@ -1,7 +1,7 @@
 /* The `aravis` camera as the INI file sees it. The driver itself is in camera/aravis/. */
 #include "camera/aravis.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 #include "camera/camera.h"
 
 #include <arpa/inet.h>

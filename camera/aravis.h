@@ -1,8 +1,8 @@
 /* The `aravis` camera's keys, and what they ask for. This much is built without Aravis too. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
 #include "camera/byte_order.h"
 #include "camera/unpack.h"
 

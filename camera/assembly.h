@@ -2,7 +2,7 @@
  * docs/cameras.md has the wire format and the rules. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "camera/aortc_camera.h"
 #include "camera/coverage.h"
 

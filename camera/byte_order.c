@@ -1,6 +1,6 @@
 #include "camera/byte_order.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <byteswap.h>
 #include <stdlib.h>

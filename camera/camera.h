@@ -1,8 +1,8 @@
 /* The host's side of the camera interface. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/error.h"
+#include "base/core/error.h"
+#include "base/os/clock.h"
 #include "camera/aortc_camera.h"
 
 #define CAMERA_READ_TIMEOUT_NS (20 * NS_PER_MS)

@@ -1,6 +1,6 @@
 #include "camera/chunks.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <endian.h>
 #include <string.h>

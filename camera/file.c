@@ -1,12 +1,12 @@
 /* The `file` camera plays an image or a cube from memory at a set rate. */
 #include "camera/camera.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/pace.h"
-#include "base/plugin.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
+#include "base/os/plugin.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "camera/gaps.h"
 
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/os/memory.h"
 #include "camera/gvsp.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "camera/gvsp.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/counter.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "camera/inbox.h"
 
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 
 #include <errno.h>
 #include <poll.h>

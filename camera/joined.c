@@ -2,10 +2,10 @@
  * the guess that they belong together, and are dropped as damaged if they prove not to. */
 #include "camera/joined.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/memory.h"
-#include "base/saturation.h"
+#include "base/core/counter.h"
+#include "base/core/saturation.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "camera/joined_reader.h"
 
 #include <stdio.h>

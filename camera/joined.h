@@ -2,8 +2,8 @@
  * frames and lays them side by side, tops aligned, row by row as all of them deliver. */
 #pragma once
 
-#include "base/pixel.h"
-#include "base/thread.h"
+#include "base/core/pixel.h"
+#include "base/os/thread.h"
 #include "camera/camera.h"
 #include "camera/joined_match.h"
 

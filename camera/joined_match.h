@@ -1,7 +1,7 @@
 /* Which frames of several cameras belong together. docs/systems.md states the rule. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 #include "camera/joined_reader.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/memory.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <stdlib.h>
 

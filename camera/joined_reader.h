@@ -1,10 +1,10 @@
 /* The real-time thread that reads one camera of several, into a short queue of its own. */
 #pragma once
 
-#include "base/common.h"
-#include "base/event.h"
-#include "base/pixel.h"
-#include "base/thread.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
+#include "base/os/event.h"
+#include "base/os/thread.h"
 #include "camera/camera.h"
 
 #include <stdalign.h>

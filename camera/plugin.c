@@ -1,6 +1,6 @@
 #include "camera/camera.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 
 static const char *missing_function(const void *descriptor)
 {

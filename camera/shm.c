@@ -2,16 +2,16 @@
  * keeper, finds and maps the ring, and hands it to the ingest thread, which may not open files. */
 #include "camera/camera.h"
 
-#include "base/common.h"
-#include "base/counter.h"
-#include "base/event.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/pixel.h"
-#include "base/plugin.h"
-#include "base/ring_foreign.h"
-#include "base/telemetry.h"
-#include "base/thread.h"
+#include "base/core/common.h"
+#include "base/core/counter.h"
+#include "base/core/log.h"
+#include "base/core/pixel.h"
+#include "base/os/event.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
+#include "base/os/thread.h"
+#include "base/telemetry/ring_foreign.h"
+#include "base/telemetry/telemetry.h"
 
 #include <stdio.h>
 #include <stdlib.h>

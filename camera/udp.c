@@ -1,11 +1,11 @@
 /* The `udp` camera receives datagrams; camera/assembly.c makes frames of them. */
 #include "camera/camera.h"
 
-#include "base/common.h"
-#include "base/counter.h"
-#include "base/memory.h"
-#include "base/plugin.h"
-#include "base/udp.h"
+#include "base/core/common.h"
+#include "base/core/counter.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
+#include "base/os/udp.h"
 #include "camera/assembly.h"
 #include "camera/inbox.h"
 #include "camera/senders.h"

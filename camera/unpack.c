@@ -1,7 +1,7 @@
 #include "camera/unpack.h"
 
-#include "base/common.h"
-#include "base/pixel.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 #include "config/blank.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <string.h>
 

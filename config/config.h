@@ -8,8 +8,8 @@
  * keeps other threads out meanwhile. */
 #pragma once
 
-#include "base/common.h"
-#include "base/error.h"
+#include "base/core/common.h"
+#include "base/core/error.h"
 #include "config/keys.h"
 
 #include <linux/limits.h>

@@ -1,7 +1,7 @@
 /* The syntax of an INI file: from its bytes to sections, keys and values with their lines. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 #include <stddef.h>
 

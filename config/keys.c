@@ -1,7 +1,7 @@
 #include "config/keys.h"
 
-#include "base/common.h"
-#include "base/sensor.h"
+#include "base/core/common.h"
+#include "base/layout/sensor.h"
 
 #include <float.h>
 

@@ -1,7 +1,7 @@
 /* What to tell someone who typed a name that does not exist. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 #include "config/keys.h"
 
 /* Start with `typed` alone, and offer it each name that there is. */

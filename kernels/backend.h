@@ -1,7 +1,7 @@
 /* What the engines share. Each begins its own structure with a `struct engine`. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "kernels/engine.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "kernels/backend.h"
 #include "kernels/choice.h"
 

@@ -3,12 +3,12 @@
  * state. docs/architecture.md has the arithmetic. */
 #pragma once
 
-#include "base/box.h"
-#include "base/common.h"
-#include "base/error.h"
-#include "base/pixel.h"
-#include "base/sensor.h"
-#include "base/thread.h"
+#include "base/core/common.h"
+#include "base/core/error.h"
+#include "base/core/pixel.h"
+#include "base/layout/box.h"
+#include "base/layout/sensor.h"
+#include "base/os/thread.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 #include "kernels/half.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <float.h>
 #include <math.h>

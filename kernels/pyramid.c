@@ -1,6 +1,6 @@
 /* Divides a lone pyramid by its flux F after the product:
  * matrix . (values / F - reference) = (matrix . values) / F - matrix . reference. */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "kernels/backend.h"
 
 #include <stdlib.h>

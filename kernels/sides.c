@@ -1,6 +1,6 @@
 /* The side matrices, which a control law multiplies by between frames. */
-#include "base/dot.h"
-#include "base/memory.h"
+#include "base/core/dot.h"
+#include "base/os/memory.h"
 #include "kernels/backend.h"
 
 #include <stdlib.h>

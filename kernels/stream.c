@@ -1,5 +1,5 @@
 /* Puts every sensor's pairs of slopes in the order in which a readout completes them. */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "kernels/backend.h"
 
 #include <stdlib.h>

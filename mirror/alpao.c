@@ -2,10 +2,10 @@
  * past the guard. */
 #include "mirror/vendor.h"
 
-#include "base/common.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/plugin.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
 
 #include <errno.h>
 #include <poll.h>

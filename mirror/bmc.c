@@ -2,9 +2,9 @@
  * square of the voltage that the SDK takes. */
 #include "mirror/vendor.h"
 
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/plugin.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
 
 #include <errno.h>
 #include <math.h>

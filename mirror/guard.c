@@ -1,7 +1,7 @@
 #include "mirror/guard.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "mirror/guard_gate.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * vector, in which each has its own range and its own limits. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 #include "mirror/guard_limits.h"
 #include "mirror/journal.h"
 #include "mirror/mirror.h"

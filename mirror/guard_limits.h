@@ -2,8 +2,8 @@
  * as 64-bit arithmetic reads it. */
 #pragma once
 
-#include "base/common.h"
-#include "base/error.h"
+#include "base/core/common.h"
+#include "base/core/error.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* From an actuator map to runs of neighbours. */
 #include "mirror/guard_limits.h"
 
-#include "base/actuator_map.h"
+#include "base/layout/actuator_map.h"
 
 #include <stdlib.h>
 

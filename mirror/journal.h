@@ -5,7 +5,7 @@
  * permitted step either way, and goes on from there. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #include "mirror/lock.h"
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/plugin.h"
+#include "base/core/hash.h"
+#include "base/os/clock.h"
+#include "base/os/plugin.h"
 #include "mirror/mmap_bytes.h"
 #include "mirror/mmap_layout.h"
 

@@ -1,7 +1,7 @@
 /* The host's side of the mirror interface. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 #include "mirror/aortc_mirror.h"
 
 /* An open mirror. */

@@ -1,8 +1,8 @@
 /* The `mmap` mirror stores its commands straight into another device's memory window. */
 #include "mirror/mmap_layout.h"
 
-#include "base/memory.h"
-#include "base/plugin.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
 #include "mirror/mmap_bytes.h"
 
 #include <endian.h>

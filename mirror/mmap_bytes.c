@@ -1,6 +1,6 @@
 #include "mirror/mmap_bytes.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 #include "mirror/mmap_layout.h"
 
 #include <errno.h>

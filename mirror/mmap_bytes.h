@@ -1,7 +1,7 @@
 /* The bytes that an `mmap` mirror writes, none of which another mirror may have. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "mirror/mirror.h"
 
 #include <limits.h>

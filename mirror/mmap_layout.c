@@ -1,7 +1,7 @@
 #include "mirror/mmap_layout.h"
 
-#include "base/array.h"
-#include "base/plugin.h"
+#include "base/files/array_file.h"
+#include "base/os/plugin.h"
 
 #include <ctype.h>
 #include <float.h>

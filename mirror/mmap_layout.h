@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "mirror/mirror.h"
 
 enum {

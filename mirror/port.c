@@ -1,6 +1,6 @@
 #include "mirror/port.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <errno.h>
 #include <string.h>

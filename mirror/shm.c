@@ -2,12 +2,12 @@
  * driver, so that a reader also sees the guardian's commands. docs/mirrors.md has the entry. */
 #include "mirror/mirror.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/group.h"
-#include "base/memory.h"
-#include "base/plugin.h"
-#include "base/ring_foreign.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
+#include "base/telemetry/group.h"
+#include "base/telemetry/ring_foreign.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

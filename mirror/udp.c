@@ -1,10 +1,10 @@
 /* The `udp` mirror sends each command as datagrams. docs/mirrors.md has the wire format. */
 #include "mirror/mirror.h"
 
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/plugin.h"
-#include "base/udp.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
+#include "base/os/udp.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "mirror/vendor.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 # Installing, and the Debian package.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^.define AORTC_VERSION "\(.*\)"/\1/p' base/common.h)
+VERSION := $(shell sed -n 's/^.define AORTC_VERSION "\(.*\)"/\1/p' base/core/common.h)
 
 .PHONY: install uninstall deb
 

@@ -1,10 +1,11 @@
 /* aortc replay: the production loop between a camera in memory and the null mirror. */
-#include "base/clock.h"
-#include "base/draft.h"
-#include "base/event.h"
-#include "base/log.h"
-#include "base/recording.h"
-#include "rtc/control/report.h"
+#include "base/core/log.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/recording.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "rtc/service/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What the command line may ask of the controller. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
 
 #include <stddef.h>
 

@@ -2,8 +2,8 @@
 #include "rtc/rtc.h"
 
 #include "config/value.h"
-#include "rtc/setup/devices.h"
-#include "rtc/setup/settle.h"
+#include "rtc/devices/devices.h"
+#include "rtc/parameters/probe.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
  * scales that are too large for the screen. */
 #include "sim/atmosphere.h"
 
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
 #include "sim/noise.h"
 
 #include <complex.h>

@@ -1,11 +1,11 @@
 #include "sim/bench.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/event.h"
-#include "base/memory.h"
-#include "base/pace.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
 #include "sim/atmosphere.h"
 #include "sim/sim.h"
 

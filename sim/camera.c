@@ -1,10 +1,10 @@
 /* The `sim` camera: a Shack-Hartmann sensor and its detector, looking at the bench. */
 #include "sim/sim.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/plugin.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/plugin.h"
 #include "sim/bench.h"
 #include "sim/sensor.h"
 

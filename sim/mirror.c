@@ -1,7 +1,7 @@
 /* The `sim` mirror hands its commands to the bench. */
 #include "sim/sim.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 #include "sim/bench.h"
 
 #include <stdlib.h>

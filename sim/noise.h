@@ -1,7 +1,7 @@
 /* The random variables that the simulator needs. */
 #pragma once
 
-#include "base/random.h"
+#include "base/core/random.h"
 
 /* With mean 0 and variance 1. */
 float noise_normal(struct random *random);

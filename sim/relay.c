@@ -1,9 +1,9 @@
 #include "sim/relay.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/event.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "base/os/memory.h"
 
 #include <stdlib.h>
 

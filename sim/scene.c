@@ -1,6 +1,6 @@
 #include "sim/scene.h"
 
-#include "base/random.h"
+#include "base/core/random.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "sim/science.h"
 
-#include "base/common.h"
-#include "base/ring.h"
+#include "base/core/common.h"
+#include "base/telemetry/ring.h"
 
 #include <complex.h>
 #include <math.h>

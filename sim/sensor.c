@@ -1,6 +1,6 @@
 #include "sim/sensor.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "sim/noise.h"
 
 #include <math.h>

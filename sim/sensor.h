@@ -1,7 +1,7 @@
 /* A Shack-Hartmann sensor and its detector. The lenslets are centred in the frame. */
 #pragma once
 
-#include "base/random.h"
+#include "base/core/random.h"
 #include "sim/pupil.h"
 #include "sim/scene.h"
 

@@ -1,7 +1,7 @@
 #include "sim/surface.h"
 
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

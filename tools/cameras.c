@@ -1,5 +1,5 @@
 /* aortc cameras */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "rtc/rtc.h"
 #include "tools/commands.h"
 #include "tools/options.h"

@@ -1,7 +1,7 @@
 #include "tools/client.h"
 
-#include "base/clock.h"
-#include "base/endpoint.h"
+#include "base/os/clock.h"
+#include "base/os/endpoint.h"
 
 #include <errno.h>
 #include <linux/limits.h>

@@ -1,8 +1,8 @@
 /* A connection to the running service. docs/control.md has the protocol. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
  * main() prints the error and exits with its kind. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 bool command_init(int argc, char **argv, struct error *error);
 bool command_run(int argc, char **argv, struct error *error);

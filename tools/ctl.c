@@ -1,6 +1,6 @@
 /* aortc ctl: one request to the running service. */
-#include "base/common.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
 #include "config/suggest.h"
 #include "tools/client.h"
 #include "tools/commands.h"

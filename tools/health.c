@@ -1,7 +1,7 @@
 #include "tools/health.h"
 
-#include "base/clock.h"
-#include "base/telemetry.h"
+#include "base/os/clock.h"
+#include "base/telemetry/telemetry.h"
 
 #include <string.h>
 

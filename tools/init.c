@@ -1,6 +1,6 @@
 /* aortc init */
-#include "base/common.h"
-#include "base/draft.h"
+#include "base/core/common.h"
+#include "base/files/atomic_file.h"
 #include "rtc/rtc.h"
 #include "tools/commands.h"
 #include "tools/options.h"

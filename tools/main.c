@@ -1,8 +1,8 @@
-#include "base/common.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
 #include "config/suggest.h"
+#include "tools/background.h"
 #include "tools/commands.h"
-#include "tools/modes/background.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "tools/options.h"
 
-#include "base/draft.h"
+#include "base/files/atomic_file.h"
 #include "config/suggest.h"
 
 #include <assert.h>

@@ -1,7 +1,7 @@
 /* A command's options and its --help, from one table. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 #include <stddef.h>
 

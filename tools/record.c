@@ -1,13 +1,13 @@
 /* aortc record: from the running service's telemetry rings to a FITS file. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/draft.h"
-#include "base/log.h"
-#include "tools/aside.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/files/atomic_file.h"
+#include "base/os/clock.h"
+#include "tools/affinity.h"
 #include "tools/commands.h"
-#include "tools/feed.h"
 #include "tools/options.h"
 #include "tools/record_queue.h"
+#include "tools/telemetry_reader.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "tools/record_queue.h"
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 #include <stdlib.h>
 #include <string.h>

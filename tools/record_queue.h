@@ -2,7 +2,7 @@
  * keep the reader from the rings. Memory is taken only for the frames that wait. */
 #pragma once
 
-#include "base/recording.h"
+#include "base/files/recording.h"
 
 struct record_limits {
     size_t record_bytes; /* beyond this, the reader waits for the disk */

@@ -1,5 +1,5 @@
 /* aortc run, park and replay: the loop on a live bench, or on recorded frames. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "rtc/rtc.h"
 #include "tools/commands.h"
 #include "tools/options.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #define LABEL "%-12s "
 

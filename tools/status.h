@@ -1,7 +1,7 @@
 /* The service's status, for people. */
 #pragma once
 
-#include "base/json.h"
+#include "base/core/json.h"
 
 void status_print(const json_t *status);
 

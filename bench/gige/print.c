@@ -1,6 +1,6 @@
 #include "bench/gige/rows.h"
 
-#include "base/json.h"
+#include "base/core/json.h"
 
 static json_t *describe_row(const struct plan *plan, const struct gige_row *row, bool direct)
 {

@@ -1,6 +1,6 @@
 #include "bench/gige/rows.h"
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "bench/gige/sender.h"
 #include "bench/measure.h"
 #include "bench/take.h"

@@ -1,8 +1,8 @@
 #include "bench/gige/sender.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/pace.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/pace.h"
 #include "camera/aravis/link.h"
 #include "camera/gvsp.h"
 

@@ -2,7 +2,7 @@
  * the device of a camera found by name, so they are replaced in the class itself. */
 #include "camera/aravis/busy.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <arv.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "camera/aravis/configure.h"
 
-#include "base/common.h"
-#include "base/plugin.h"
-#include "base/text.h"
+#include "base/core/common.h"
+#include "base/core/text.h"
+#include "base/os/plugin.h"
 #include "camera/aravis/feature.h"
 #include "camera/aravis/live.h"
 

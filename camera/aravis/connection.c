@@ -1,6 +1,6 @@
 #include "camera/aravis/connection.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 #include "camera/aravis/busy.h"
 #include "camera/aravis/feature.h"
 #include "camera/aravis/registers.h"

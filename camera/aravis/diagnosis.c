@@ -1,6 +1,6 @@
 #include "camera/aravis/diagnosis.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <math.h>
 

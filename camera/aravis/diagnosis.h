@@ -1,7 +1,7 @@
 /* Says what is wrong with a camera's stream, from looks at it some tenths of a second apart. */
 #pragma once
 
-#include "camera/aravis/keeper.h"
+#include "camera/aravis/connection_thread.h"
 
 struct diagnosis {
     char problem[sizeof((struct aortc_note *)0)->text]; /* "" for none */

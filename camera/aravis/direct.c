@@ -1,10 +1,10 @@
 /* `receiver = direct`: the ingest thread reads the stream's socket itself. */
 #include "camera/aravis/intake.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/memory.h"
-#include "base/udp.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/udp.h"
 #include "camera/aravis/registers.h"
 #include "camera/inbox.h"
 

@@ -2,11 +2,11 @@
  * which nothing can hold up, says what is wrong. */
 #include "camera/camera.h"
 
-#include "base/clock.h"
-#include "base/event.h"
-#include "base/log.h"
-#include "base/plugin.h"
-#include "base/thread.h"
+#include "base/core/log.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "base/os/plugin.h"
+#include "base/os/thread.h"
 #include "camera/aravis/diagnosis.h"
 
 #include <math.h>

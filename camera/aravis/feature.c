@@ -1,7 +1,7 @@
 #include "camera/aravis/feature.h"
 
-#include "base/plugin.h"
-#include "base/text.h"
+#include "base/core/text.h"
+#include "base/os/plugin.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "camera/aravis/intake.h"
 
-#include "base/counter.h"
+#include "base/core/counter.h"
 #include "camera/camera.h"
 
 #define FULL_LOOK_FRAMES 256

@@ -2,7 +2,7 @@
  * as the driver, while connections come and go. The ingest thread calls nothing of Aravis's. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "camera/byte_order.h"
 #include "camera/gvsp.h"
 

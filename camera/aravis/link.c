@@ -1,6 +1,6 @@
 #include "camera/aravis/link.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "camera/aravis/registers.h"
 #include "camera/gvsp.h"
 

@@ -1,6 +1,6 @@
 #include "camera/aravis/live.h"
 
-#include "base/plugin.h"
+#include "base/os/plugin.h"
 #include "camera/aravis/feature.h"
 
 #include <math.h>

@@ -2,11 +2,11 @@
  * alone uses them, and passes frames to the ingest thread through a ring that does not. */
 #include "camera/aravis/intake.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/event.h"
-#include "base/memory.h"
-#include "base/udp.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
+#include "base/os/memory.h"
+#include "base/os/udp.h"
 #include "camera/chunks.h"
 #include "camera/gaps.h"
 

@@ -1,6 +1,6 @@
 #include "kernels/cpu/banks.h"
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "kernels/half.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The shift of a spot against its pattern. Both are laid out with the same pitch, the spot padded
  * with zeros and the pattern wrapped round, so each shift is a single run of products. */
-#include "base/dot.h"
+#include "base/core/dot.h"
 #include "kernels/cpu/methods.h"
 #include "kernels/peak.h"
 

@@ -1,5 +1,5 @@
 /* The CPU engine. Each poll does all the work that the rows announced so far allow. */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "kernels/cpu/banks.h"
 #include "kernels/cpu/crew.h"
 

@@ -1,8 +1,8 @@
 #include "kernels/cpu/crew.h"
 
-#include "base/clock.h"
-#include "base/denormals.h"
-#include "base/memory.h"
+#include "base/os/clock.h"
+#include "base/os/denormals.h"
+#include "base/os/memory.h"
 #include "kernels/cpu/banks.h"
 
 #include <math.h>

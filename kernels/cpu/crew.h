@@ -1,7 +1,7 @@
 /* The threads of the CPU engine: its caller, who is member 0, and the workers. */
 #pragma once
 
-#include "base/event.h"
+#include "base/os/event.h"
 #include "kernels/cpu/methods.h"
 #include "kernels/cpu/warm.h"
 

@@ -1,5 +1,5 @@
 /* The centre of gravity above a floor that follows the box, with weights. */
-#include "base/quantile.h"
+#include "base/core/quantile.h"
 #include "kernels/cpu/methods.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "kernels/cpu/methods.h"
 
-#include "base/dot.h"
+#include "base/core/dot.h"
 
 size_t methods_scratch_floats(const struct engine *engine)
 {

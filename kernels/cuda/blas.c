@@ -1,6 +1,6 @@
 #include "kernels/cuda/blas.h"
 
-#include "base/log.h"
+#include "base/core/log.h"
 
 #include <cublas_v2.h>
 #include <dlfcn.h>

@@ -1,8 +1,8 @@
 /* Pixel calibration and the centre of gravity, for the kernels of both engines. */
 #pragma once
 
-#include "base/box.h"
-#include "base/pixel.h"
+#include "base/core/pixel.h"
+#include "base/layout/box.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* The host's side of the persistent kernel. For a frame it makes no CUDA call: it writes doorbells
  * and watches pinned memory. */
-#include "base/clock.h"
-#include "base/counter.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/plan.h"
 

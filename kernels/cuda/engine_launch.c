@@ -1,6 +1,6 @@
 /* The conventional design: once a frame is there, one CUDA graph copies it in, makes slopes, calls
  * cuBLAS and copies the product out. Between frames the GPU is free, as a display needs. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/gpu_engine.h"
 #include "kernels/cuda/graph_kernels.h"

@@ -1,8 +1,8 @@
 /* Measures what the bus and the GPU's memory allow at best. */
 #include "kernels/cuda/floors.h"
 
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/engine.h"
 

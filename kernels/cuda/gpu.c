@@ -1,9 +1,9 @@
 #include "kernels/cuda/gpu.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/counter.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/counter.h"
+#include "base/core/log.h"
+#include "base/os/clock.h"
 #include "kernels/engine.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
  * need no multiprocessor, so that they get past a persistent kernel. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 #include <cuda_runtime_api.h>
 #include <stdint.h>

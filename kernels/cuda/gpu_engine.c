@@ -1,7 +1,7 @@
 #include "kernels/cuda/gpu_engine.h"
 
-#include "base/log.h"
-#include "base/memory.h"
+#include "base/core/log.h"
+#include "base/os/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The kernels of the cuda-launch engine's graph, beside cuBLAS's. */
 #pragma once
 
-#include "base/box.h"
+#include "base/layout/box.h"
 #include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
 #include "kernels/cuda/side.h"

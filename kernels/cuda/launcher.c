@@ -1,6 +1,6 @@
 #include "kernels/cuda/launcher.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 /* Work that another process has queued starts as soon as the GPU is free, and may then take longer.
  * The gap only has to let that happen. */

@@ -3,7 +3,7 @@
  * time, it has nothing to do. */
 #pragma once
 
-#include "base/event.h"
+#include "base/os/event.h"
 #include "kernels/cuda/gpu_engine.h"
 #include "kernels/cuda/persistent.h"
 

@@ -1,8 +1,8 @@
 /* Another user of the GPU, such as a desktop. */
 #include "kernels/cuda/neighbour.h"
 
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/engine.h"
 

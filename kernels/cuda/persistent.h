@@ -5,7 +5,7 @@
  * as they appear, and writes its part of the product to the host. */
 #pragma once
 
-#include "base/box.h"
+#include "base/layout/box.h"
 #include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
 #include "kernels/cuda/side.h"

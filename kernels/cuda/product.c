@@ -1,6 +1,6 @@
 #include "kernels/cuda/product.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A bank of sensor parameters on the GPU, as both CUDA engines' kernels read it. */
 #pragma once
 
-#include "base/common.h"
-#include "base/sensor.h"
+#include "base/core/common.h"
+#include "base/layout/sensor.h"
 
 struct device_levels {
     struct sensor_levels of_sensor[MAX_SENSORS];

@@ -1,6 +1,6 @@
 #include "rtc/guardian/child.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,16 +2,16 @@
  * touched. OpenBLAS ends its threads at a fork, so both processes go on with one. */
 #include "rtc/rtc.h"
 
-#include "base/clock.h"
-#include "base/group.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "base/core/log.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/telemetry/group.h"
 #include "mirror/lock.h"
-#include "rtc/control/history.h"
-#include "rtc/control/service.h"
 #include "rtc/guardian/child.h"
 #include "rtc/guardian/notify.h"
-#include "rtc/guardian/vigil.h"
+#include "rtc/guardian/watchdog.h"
+#include "rtc/service/history.h"
+#include "rtc/service/service.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "rtc/guardian/notify.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <stddef.h>
 #include <stdlib.h>

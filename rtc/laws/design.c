@@ -1,6 +1,6 @@
 #include "rtc/laws/design.h"
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

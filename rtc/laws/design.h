@@ -1,7 +1,7 @@
 /* From a law's spec to what the output thread runs. For ordinary threads. */
 #pragma once
 
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
 
 /* All but the matrices. `key` names the culprit of a refusal. A law that uses the control matrix
  * gets a stand-in while there is none. */

@@ -1,8 +1,8 @@
 /* From a law's spec to the table of its filter. */
 #include "rtc/laws/filter.h"
 
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
 #include "rtc/laws/notch.h"
 #include "rtc/laws/poles.h"
 

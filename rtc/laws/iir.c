@@ -1,6 +1,6 @@
 /* A general filter of the residual. Its input already has the gains in it, so that its state is in
  * the mirror's units and a new gain acts only on new frames. */
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
 
 struct iir {
     double *scales; /* from the product's lanes to the input, but for the one gain */

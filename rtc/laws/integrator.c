@@ -1,6 +1,6 @@
 /* The leaky integrator, with a leak and a limit for each actuator. */
-#include "rtc/laws/fading.h"
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
+#include "rtc/laws/leak.h"
 
 static void create(struct law_design *design, const struct law_spec *spec)
 {

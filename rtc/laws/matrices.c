@@ -1,6 +1,6 @@
 #include "rtc/laws/matrices.h"
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 
 #include <cblas.h>
 #include <lapacke.h>

@@ -2,7 +2,7 @@
  * caller to free, or NULL. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 /* The pseudo-inverse, (count, actuators), of modes that are (actuators, count). Refuses modes that
  * are not independent. */

@@ -1,7 +1,7 @@
 /* The integrator with a leak and a limit for each mode. The modes are taken from the correction
  * afresh at each frame, so they know what the guard took, and new modes find the state ready. */
-#include "rtc/laws/fading.h"
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
+#include "rtc/laws/leak.h"
 
 struct modal {
     struct fading modes, actuators;

@@ -1,6 +1,6 @@
 /* Pseudo-open-loop control: what the sensor saw of the commands is taken off the residual, and the
  * rest is filtered. Nothing integrates, so its state needs no anti-windup. */
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
 
 #include <math.h>
 #include <string.h>

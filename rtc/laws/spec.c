@@ -1,6 +1,6 @@
 #include "rtc/laws/spec.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <float.h>
 

@@ -2,7 +2,7 @@
  * after its key. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 enum law_kind { LAW_INTEGRATOR, LAW_MODAL, LAW_IIR, LAW_POL, LAW_KINDS };
 

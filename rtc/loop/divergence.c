@@ -1,9 +1,9 @@
 #include "rtc/loop/divergence.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/dot.h"
-#include "base/memory.h"
+#include "base/core/counter.h"
+#include "base/core/dot.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,13 +1,13 @@
 #include "rtc/loop/ingest.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
 
 #include <limits.h>
 
 _Static_assert((int)AORTC_PIXEL_U8 == PIXEL_U8 && (int)AORTC_PIXEL_U16 == PIXEL_U16 &&
                    (int)AORTC_PIXEL_F32 == PIXEL_F32 && (int)AORTC_PIXEL_I16 == PIXEL_I16,
-               "the plugin header and base/pixel.h number the formats alike");
+               "the plugin header and base/core/pixel.h number the formats alike");
 
 /* The driver may be anybody's, so nothing that it says is passed on unchecked. */
 static void announce(struct ingest *ingest, int rows)

@@ -1,7 +1,7 @@
 /* The ingest thread: lets the camera driver fill the pool, and tells the engine of its rows. */
 #pragma once
 
-#include "base/event.h"
+#include "base/os/event.h"
 #include "camera/camera.h"
 #include "rtc/loop/pool.h"
 

@@ -1,8 +1,8 @@
 #include "rtc/loop/latency.h"
 
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/counter.h"
+#include "base/core/common.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
 
 #define FINE_BINS (1 << LATENCY_FINE_BITS)
 

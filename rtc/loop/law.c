@@ -1,7 +1,7 @@
 #include "rtc/loop/law.h"
 
-#include "base/common.h"
-#include "base/memory.h"
+#include "base/core/common.h"
+#include "base/os/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* The correction c under any law, and the demand that it makes: bias + c. All but one multiply-add
- * is worked out between frames, by the law's piece (rtc/laws/piece.h). A closed frame is
+ * is worked out between frames, by the law's piece (rtc/laws/controller.h). A closed frame is
  *
  *     law_prepare()  law_begin_frame()  guard_send(law_demand())  law_advance()
  */
 #pragma once
 
 #include "mirror/guard.h"
-#include "rtc/laws/piece.h"
+#include "rtc/laws/controller.h"
 
 /* Shapes that join the bias, one for each camera frame, over and over. */
 struct disturbance {

@@ -1,6 +1,6 @@
 /* Makes a loop, replaces its engine, and ends it. */
-#include "base/clock.h"
-#include "base/memory.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "rtc/loop/loop_parts.h"
 
 #include <stdlib.h>

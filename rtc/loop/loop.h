@@ -2,8 +2,8 @@
  * The service, a replay and the benchmark all run this one loop. */
 #pragma once
 
-#include "base/ring.h"
-#include "base/telemetry.h"
+#include "base/telemetry/ring.h"
+#include "base/telemetry/telemetry.h"
 #include "camera/joined.h"
 #include "kernels/engine.h"
 #include "mirror/guard.h"

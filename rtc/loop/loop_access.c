@@ -1,5 +1,5 @@
 /* What ordinary threads ask of a running loop. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "rtc/loop/loop_parts.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* What loop.c and loop_access.c share. */
 #pragma once
 
-#include "rtc/loop/carryover.h"
+#include "rtc/loop/retained_state.h"
 
 struct loop {
     struct ingest ingest;

@@ -2,7 +2,7 @@
  * does not. Senders take turns by a lock of their own. */
 #pragma once
 
-#include "base/event.h"
+#include "base/os/event.h"
 
 #include <stddef.h>
 

@@ -1,7 +1,7 @@
 #include "rtc/loop/offload.h"
 
-#include "base/common.h"
-#include "base/dot.h"
+#include "base/core/common.h"
+#include "base/core/dot.h"
 
 #include <string.h>
 

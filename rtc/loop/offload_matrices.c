@@ -1,5 +1,5 @@
 /* Works out an offload's matrices, on an ordinary thread. */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "rtc/loop/offload.h"
 
 #include <cblas.h>

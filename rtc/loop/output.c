@@ -1,8 +1,8 @@
 #include "rtc/loop/output.h"
 
-#include "base/clock.h"
-#include "base/counter.h"
-#include "base/denormals.h"
+#include "base/core/counter.h"
+#include "base/os/clock.h"
+#include "base/os/denormals.h"
 
 #include <math.h>
 

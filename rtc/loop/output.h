@@ -1,10 +1,10 @@
 /* The output thread: drives the engine, answers each frame, then writes its telemetry. */
 #pragma once
 
-#include "base/saturation.h"
+#include "base/core/saturation.h"
 #include "rtc/loop/latency.h"
 #include "rtc/loop/pool.h"
-#include "rtc/loop/steering.h"
+#include "rtc/loop/state_machine.h"
 
 /* A letter for the `requests` mailbox. */
 struct output_request {

@@ -1,7 +1,7 @@
 /* The output thread's two telemetry rings. */
-#include "base/counter.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "base/core/counter.h"
+#include "base/core/log.h"
+#include "base/os/memory.h"
 #include "rtc/loop/output.h"
 
 #include <math.h>

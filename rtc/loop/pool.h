@@ -3,7 +3,7 @@
  * a slot, and of the whole frames that nobody has claimed only the newest is kept. */
 #pragma once
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "kernels/engine.h"
 
 #include <stdalign.h>

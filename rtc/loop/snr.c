@@ -1,6 +1,6 @@
 #include "rtc/loop/snr.h"
 
-#include "base/quantile.h"
+#include "base/core/quantile.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Chooses the pixels that snr.c looks at. */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "rtc/loop/snr.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The array readers. A file is refused with its name and a cause, or gives an array within the
  * limit, which is the same once the file is gzipped and is refused by a limit of one value less. */
-#include "base/array.h"
+#include "base/files/array_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. scripts/fuzz runs each in a scratch folder of its own. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 #include <stdint.h>
 #include <stdio.h>

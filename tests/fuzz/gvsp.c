@@ -5,10 +5,10 @@
  *
  * The input is a setting, then a series of steps, of which each makes one packet. */
 #include "camera/gvsp.h"
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/pixel.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
 #include "camera/gaps.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/gvsp_packet.h"

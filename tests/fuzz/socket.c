@@ -3,11 +3,11 @@
  * meanwhile, and no command leaves the limits.
  *
  * In the input, @ stands for the working folder, and no other folder can be named. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/ring.h"
-#include "base/telemetry.h"
-#include "rtc/control/service.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/telemetry/ring.h"
+#include "base/telemetry/telemetry.h"
+#include "rtc/service/service.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <linux/limits.h>

@@ -3,9 +3,9 @@
  * counted once, and after any noise a sound frame gets through.
  *
  * The input is a series of steps, of which each makes one datagram. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/pixel.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
+#include "base/os/clock.h"
 #include "camera/assembly.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/datagram.h"

@@ -1,6 +1,6 @@
 /* The engine contract on a GPU. The argument `quick` suits compute-sanitizer. */
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 #include "tests/support/contract.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* A million frames through one launch of the persistent kernel, every one of them checked.
  * An argument sets another count, as compute-sanitizer needs. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tests/support/scene.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
 /* Lets the system tests compare the array readers with numpy and astropy.
  * usage: array_copy IN OUT.fits [TEXT]     The header gets the pixel format, and the text. */
-#include "base/array.h"
-#include "base/common.h"
-#include "base/draft.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
 
 #include <signal.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 /* A GigE Vision camera that shows the simulated bench, whose mirror takes commands over UDP.
  * It is Aravis's fake camera, with every format that aortc takes. docs/cameras.md shows its use. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/log.h"
-#include "base/udp.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/os/clock.h"
+#include "base/os/udp.h"
 #include "camera/unpack.h"
 #include "sim/sim.h"
 #include "tests/support/datagram.h"

@@ -1,9 +1,9 @@
 /* Prints, as JSON, the part of the public surface that only C knows: every built-in driver's keys,
  * and the layouts of the plugin interface and the rings. tests/system/surface.py reads it. */
-#include "base/json.h"
-#include "base/ring_layout.h"
-#include "base/telemetry.h"
-#include "rtc/setup/devices.h"
+#include "base/core/json.h"
+#include "base/telemetry/ring_layout.h"
+#include "base/telemetry/telemetry.h"
+#include "rtc/devices/devices.h"
 
 static json_t *layouts;
 

@@ -1,6 +1,6 @@
 #include "tests/support/configs.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 

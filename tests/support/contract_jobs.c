@@ -1,5 +1,5 @@
 /* Jobs, slots and banks, in every order that engine.h allows. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tests/support/contract.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"

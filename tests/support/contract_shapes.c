@@ -1,5 +1,5 @@
 /* Any geometry gives the right answer. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/contract.h"
 #include "tests/support/rig.h"
 

@@ -1,5 +1,5 @@
 /* The arithmetic at its edges. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/contract.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"

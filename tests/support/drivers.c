@@ -1,8 +1,8 @@
 #include "tests/support/drivers.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/pixel.h"
+#include "base/core/pixel.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 #include "tests/support/test.h"
 
 #include <netdb.h>

@@ -1,6 +1,6 @@
 #include "tests/support/layout.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/test.h"
 
 void *must_allocate(size_t count, size_t size)

@@ -1,10 +1,10 @@
 /* Frames and tables of boxes to test on. */
 #pragma once
 
-#include "base/box.h"
-#include "base/common.h"
-#include "base/random.h"
-#include "base/sensor.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/layout/box.h"
+#include "base/layout/sensor.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 #include "tests/support/loop_churn.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <inttypes.h>
 

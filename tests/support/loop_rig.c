@@ -1,6 +1,6 @@
 #include "tests/support/loop_rig.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #define FAR_LIMIT 1000
 

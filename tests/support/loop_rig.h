@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/clock.h"
-#include "base/event.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
 #include "rtc/loop/loop.h"
 #include "tests/support/scene.h"
 #include "tests/support/test.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/random.h"
+#include "base/core/random.h"
 
 #include <math.h>
 

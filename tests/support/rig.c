@@ -1,7 +1,7 @@
 #include "tests/support/rig.h"
 
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 #include "tests/support/test.h"
 
 /* Under AddressSanitizer, even a read of the poison whose result is thrown away fails. */

@@ -1,6 +1,6 @@
 #include "tests/support/scene.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 #include "bench/oracle.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/sim_rig.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 struct test_camera sim_rig_camera;
 static void *mirror;

@@ -25,7 +25,7 @@ def run(*command):
 
 
 def test_the_version_is_the_programs():
-    assert f'#define AORTC_VERSION "{aortc.__version__}"' in (ROOT / "base/common.h").read_text()
+    assert f'#define AORTC_VERSION "{aortc.__version__}"' in (ROOT / "base/core/common.h").read_text()
 
 
 def test_the_manual_has_every_public_name():

@@ -1,7 +1,7 @@
 /* Text, limits and writing. tests/system/test_arrays.py has the files of numpy and astropy. */
-#include "base/array.h"
-#include "base/common.h"
-#include "base/fits.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
+#include "base/files/fits.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 

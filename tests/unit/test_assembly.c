@@ -1,8 +1,8 @@
 /* The rules of UDP reassembly, on a clock that the test sets. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/pixel.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
 #include "camera/assembly.h"
 #include "tests/support/datagram.h"
 #include "tests/support/test.h"

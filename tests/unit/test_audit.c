@@ -1,6 +1,6 @@
 /* The host audit, on a made-up machine. Each test starts from one that is well prepared, spoils one
  * thing, and expects exactly that finding. */
-#include "rtc/audit/audit.h"
+#include "rtc/check/audit/audit.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
-#include "base/common.h"
-#include "base/quantile.h"
-#include "base/random.h"
+#include "ao/modes/basis.h"
+#include "base/core/common.h"
+#include "base/core/quantile.h"
+#include "base/core/random.h"
 #include "tests/support/test.h"
-#include "tools/modes/basis.h"
 
 #define SIDE 9
 #define ACTUATORS (SIDE * SIDE)

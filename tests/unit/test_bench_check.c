@@ -1,6 +1,6 @@
 /* The benchmark's pupils and frames, and that its check of the commands catches faults. */
-#include "base/clock.h"
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
 #include "bench/harness.h"
 #include "bench/stats.h"
 #include "tests/support/test.h"

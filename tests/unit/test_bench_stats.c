@@ -1,5 +1,5 @@
 /* The benchmark's statistics, its schedule and its placing of threads. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "bench/cores.h"
 #include "bench/schedule.h"
 #include "bench/stats.h"

@@ -1,6 +1,6 @@
 /* What a frame says of its byte order, over the scenes and converters of wavefront sensors. */
-#include "base/common.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
 #include "camera/byte_order.h"
 #include "tests/support/test.h"
 

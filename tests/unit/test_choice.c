@@ -1,4 +1,4 @@
-#include "base/common.h"
+#include "base/core/common.h"
 #include "kernels/choice.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* Keys and their values. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/configs.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"

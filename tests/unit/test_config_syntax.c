@@ -1,5 +1,5 @@
 /* INI files as people save them: each gives the clean file's result, or a message. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "config/ini.h"
 #include "tests/support/configs.h"
 #include "tests/support/scratch.h"

@@ -1,5 +1,5 @@
 /* The watch on divergence, around an integrator on a plant whose faults are known. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "rtc/loop/divergence.h"
 #include "tests/support/normal.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* The engine contract on each instruction set, and what the CPU engine promises besides. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "kernels/cpu/routines.h"
 #include "tests/support/contract.h"
 #include "tests/support/rig.h"

@@ -1,7 +1,7 @@
 /* The file camera, and the schedule that it shares with the simulator. */
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/pace.h"
+#include "base/core/array.h"
+#include "base/os/clock.h"
+#include "base/os/pace.h"
 #include "tests/support/drivers.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"

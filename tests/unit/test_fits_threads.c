@@ -1,8 +1,8 @@
 /* Trips are saved, and arrays read, by several threads at once. TSan's build is the sharp judge. */
-#include "base/array.h"
-#include "base/date.h"
-#include "base/draft.h"
-#include "base/recording.h"
+#include "base/core/date.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/recording.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 /* Frames as Aravis lays them out from packets that are shorter than agreed. */
-#include "base/common.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
 #include "camera/gaps.h"
 #include "tests/support/test.h"
 

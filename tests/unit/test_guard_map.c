@@ -1,4 +1,4 @@
-#include "base/random.h"
+#include "base/core/random.h"
 #include "mirror/guard_limits.h"
 #include "tests/support/test.h"
 

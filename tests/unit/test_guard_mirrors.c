@@ -2,7 +2,7 @@
 #include "mirror/port.h"
 #include "tests/support/guard_rig.h"
 
-#include "base/random.h"
+#include "base/core/random.h"
 
 #include <errno.h>
 #include <pthread.h>

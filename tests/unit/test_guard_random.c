@@ -1,6 +1,6 @@
 /* Seeded mirrors with any mix of limits, under any demands. The rig's mirror checks each command.
  */
-#include "base/random.h"
+#include "base/core/random.h"
 #include "tests/support/guard_rig.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Repeats for a mirror whose commands may be lost. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "mirror/guard.h"
 #include "tests/support/test.h"
 

@@ -1,7 +1,7 @@
 /* The GigE Vision receiver and its pixel formats, without a socket. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
 #include "camera/gvsp.h"
 #include "tests/support/gvsp_packet.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* Several cameras as one: the rule that matches their frames, and the joining itself. */
-#include "base/event.h"
+#include "base/os/event.h"
 #include "camera/joined.h"
 #include "tests/support/test.h"
 

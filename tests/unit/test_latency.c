@@ -1,6 +1,6 @@
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/random.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
 #include "rtc/loop/latency.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* The control law, closed through a real guard. */
-#include "base/random.h"
+#include "base/core/random.h"
 #include "rtc/laws/design.h"
 #include "rtc/loop/law.h"
 #include "tests/support/guard_rig.h"

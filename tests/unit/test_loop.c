@@ -1,5 +1,5 @@
 /* The loop's states, changes and ramps, on the cpu engine, through its public header. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/loop_churn.h"
 #include "tests/support/loop_small.h"
 

@@ -1,5 +1,5 @@
 /* The loop and frames that are lost, late, broken off or impossible. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/loop_small.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* Offloading between frames: of large mirrors, and in a closed loop under each law. */
-#include "base/random.h"
+#include "base/core/random.h"
 #include "rtc/laws/upload.h"
 #include "rtc/loop/offload.h"
 #include "tests/support/guard_rig.h"

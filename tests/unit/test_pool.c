@@ -1,6 +1,6 @@
-#include "base/clock.h"
-#include "base/event.h"
-#include "base/random.h"
+#include "base/core/random.h"
+#include "base/os/clock.h"
+#include "base/os/event.h"
 #include "rtc/loop/pool.h"
 #include "tests/support/test.h"
 

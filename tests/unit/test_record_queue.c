@@ -1,6 +1,7 @@
-/* The queue against a disk that stalls and fails: this file stands in for base/recording.c. */
-#include "base/clock.h"
-#include "base/pixel.h"
+/* The queue against a disk that stalls and fails: this file stands in for base/files/recording.c.
+ */
+#include "base/core/pixel.h"
+#include "base/os/clock.h"
 #include "tests/support/test.h"
 #include "tools/record_queue.h"
 

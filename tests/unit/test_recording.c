@@ -1,7 +1,7 @@
-#include "base/fits.h"
-#include "base/pixel.h"
-#include "base/draft.h"
-#include "base/recording.h"
+#include "base/core/pixel.h"
+#include "base/files/atomic_file.h"
+#include "base/files/fits.h"
+#include "base/files/recording.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/memory.h"
-#include "base/ring.h"
-#include "base/thread.h"
+#include "base/core/common.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
+#include "base/os/thread.h"
+#include "base/telemetry/ring.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* A ring whose writer does as it pleases, read on a thread that blocks signals as ours do. */
-#include "base/ring_foreign.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
+#include "base/telemetry/ring_foreign.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>

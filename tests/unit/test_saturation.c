@@ -1,4 +1,4 @@
-#include "base/saturation.h"
+#include "base/core/saturation.h"
 #include "tests/support/test.h"
 
 static unsigned count(struct saturation *saturation, uint16_t a, uint16_t b, float stated)

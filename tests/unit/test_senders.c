@@ -1,5 +1,5 @@
 /* Whose datagrams the udp camera takes. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "camera/senders.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* What the simulated cameras see of the air, the light and the mirrors. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "tests/support/sim_rig.h"
 
 #include <lapacke.h>

@@ -1,5 +1,5 @@
 /* The simulator's parts against theory. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "sim/atmosphere.h"
 #include "sim/noise.h"
 #include "sim/sensor.h"

@@ -1,5 +1,5 @@
 /* Time on the simulated bench: the delay, the waits for an answer, and the readout. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tests/support/sim_rig.h"
 
 #include <stdio.h>

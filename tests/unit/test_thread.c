@@ -1,6 +1,6 @@
 /* A thread's report must be what the system says of it. */
-#include "base/common.h"
-#include "base/thread.h"
+#include "base/core/common.h"
+#include "base/os/thread.h"
 #include "tests/support/test.h"
 
 #include <errno.h>

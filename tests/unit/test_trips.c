@@ -1,5 +1,5 @@
 /* Each trip, through the whole loop on the cpu engine. */
-#include "base/common.h"
+#include "base/core/common.h"
 #include "kernels/backend.h"
 #include "tests/support/loop_rig.h"
 

@@ -1,8 +1,8 @@
 /* The udp camera and the udp and null mirrors, over real sockets on loopback. */
-#include "base/clock.h"
-#include "base/common.h"
-#include "base/pixel.h"
-#include "base/udp.h"
+#include "base/core/common.h"
+#include "base/core/pixel.h"
+#include "base/os/clock.h"
+#include "base/os/udp.h"
 #include "tests/support/datagram.h"
 #include "tests/support/drivers.h"
 #include "tests/support/test.h"

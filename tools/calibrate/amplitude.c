@@ -1,7 +1,7 @@
 /* The amplitude of the interaction matrix's patterns: no larger than a good signal needs, and
  * within the sensor's linear range and the mirror's limits. Noise that hides the bend lets it grow.
  */
-#include "tools/calibrate/stage.h"
+#include "tools/calibrate/excitation.h"
 
 #include <string.h>
 

@@ -4,15 +4,15 @@
  * current when the run has ended well. */
 #pragma once
 
-#include "base/array.h"
-#include "base/box.h"
-#include "base/calibration.h"
-#include "base/common.h"
-#include "base/geometry.h"
+#include "base/core/common.h"
+#include "base/core/running_stats.h"
+#include "base/files/array_file.h"
+#include "base/files/calibration.h"
+#include "base/layout/box.h"
+#include "base/layout/geometry.h"
 #include "tools/calibrate/wander.h"
-#include "tools/feed.h"
 #include "tools/options.h"
-#include "tools/tally.h"
+#include "tools/telemetry_reader.h"
 
 #define STATE_BIT(state) (1U << (state))
 #define ANY_STATE (~0U)

@@ -1,5 +1,5 @@
 /* aortc calibrate: from the command line to a plan of steps. */
-#include "base/draft.h"
+#include "base/files/atomic_file.h"
 #include "config/suggest.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"

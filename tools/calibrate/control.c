@@ -1,12 +1,13 @@
 /* The control matrix and its modes, for the running service or from files alone. */
-#include "base/draft.h"
-#include "base/log.h"
+#include "base/core/log.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
+#include "tools/background.h"
+#include "tools/calibrate/control_options.h"
+#include "tools/calibrate/control_report.h"
+#include "tools/calibrate/excitation.h"
 #include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
-#include "tools/calibrate/stage.h"
-#include "tools/inverse/options.h"
-#include "tools/inverse/report.h"
-#include "tools/modes/background.h"
 
 #include <stdlib.h>
 #include <string.h>

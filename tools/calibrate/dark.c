@@ -1,6 +1,6 @@
 /* The dark: the mean of raw frames without light, and the threshold and bad pixels that follow. */
-#include "base/log.h"
-#include "base/quantile.h"
+#include "base/core/log.h"
+#include "base/core/quantile.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 #include "tools/calibrate/stray.h"

@@ -2,8 +2,8 @@
  * and what the sensor sees of it is fitted to the commands of the frames before. */
 #include "tools/calibrate/delay.h"
 
-#include "base/random.h"
-#include "tools/calibrate/stage.h"
+#include "base/core/random.h"
+#include "tools/calibrate/excitation.h"
 
 #include <stdlib.h>
 #include <string.h>

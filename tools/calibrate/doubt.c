@@ -1,5 +1,5 @@
 /* What keeps a measurement that is known to be bad out of use. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdarg.h>

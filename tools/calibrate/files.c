@@ -1,5 +1,5 @@
 /* A run's files: those in use, and those of the new set. */
-#include "base/date.h"
+#include "base/core/date.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 

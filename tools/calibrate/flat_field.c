@@ -1,5 +1,5 @@
 /* The flat field: what evens out the pixels' gains, from frames of uniform light. */
-#include "base/quantile.h"
+#include "base/core/quantile.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>

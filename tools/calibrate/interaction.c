@@ -1,8 +1,9 @@
 /* The interaction matrix: the least-squares fit of the slopes to the commands that were really
  * sent, one mirror after another. So a clipped pattern still gives true columns. */
-#include "base/array_name.h"
+#include "base/files/array_file.h"
+#include "base/files/array_name.h"
 #include "tools/calibrate/delay.h"
-#include "tools/calibrate/stage.h"
+#include "tools/calibrate/excitation.h"
 
 #include <float.h>
 #include <stdlib.h>

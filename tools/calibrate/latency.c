@@ -1,6 +1,7 @@
 /* The loop's delay, and the gain that it allows. */
-#include "base/log.h"
-#include "base/theory.h"
+#include "ao/control/transfer_function.h"
+#include "base/core/log.h"
+#include "base/files/array_file.h"
 #include "tools/calibrate/delay.h"
 
 #include <string.h>

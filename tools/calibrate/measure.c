@@ -1,5 +1,5 @@
 /* Averages of frames that were taken while the mirror stood still. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>

@@ -1,11 +1,12 @@
 /* A camera's noise from frames with light in them, for a sensor that has no measured dark. */
-#include "base/quantile.h"
+#include "base/core/quantile.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>
 
 #define UNLIT_FRACTION 0.25 /* of the pixels, the darkest */
-#define QUARTILE_STEP 0.8 /* the lower quartile of the steps from those, in a pattern of unit rms  \
+#define QUARTILE_STEP                                                                              \
+    0.8                   /* the lower quartile of the steps from those, in a pattern of unit rms  \
                            */
 #define LARGEST_PATTERN 3 /* in units of the read noise; more may be the image itself */
 

@@ -1,6 +1,6 @@
 /* The notes that make a calibration outlast the values of the INI file that it has replaced.
- * rtc/setup/replaced.h reads them. */
-#include "base/draft.h"
+ * rtc/parameters/replaced.h reads them. */
+#include "base/files/atomic_file.h"
 #include "tools/calibrate/sets.h"
 #include "tools/client.h"
 

@@ -1,10 +1,11 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
-#include "base/draft.h"
+#include "ao/modes/basis.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
 #include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
 #include "tools/commands.h"
-#include "tools/modes/basis.h"
 
 #include <stdlib.h>
 #include <string.h>

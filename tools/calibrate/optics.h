@@ -1,8 +1,8 @@
 /* What the running service tells of its optics. */
 #pragma once
 
+#include "ao/modes/optics.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/modes/optics.h"
 
 /* With the places that its mirrors' maps give. */
 bool calibrate_optics(struct optics *optics, const struct calibration *run, struct error *error);

@@ -1,8 +1,8 @@
 /* The patterns that an interaction matrix is measured with, and those for alignment. */
-#include "base/random.h"
+#include "ao/modes/basis.h"
+#include "base/core/random.h"
+#include "tools/calibrate/excitation.h"
 #include "tools/calibrate/optics.h"
-#include "tools/calibrate/stage.h"
-#include "tools/modes/basis.h"
 
 #include <stdlib.h>
 #include <string.h>

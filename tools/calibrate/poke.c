@@ -1,8 +1,9 @@
 /* aortc poke: holds a test pattern on the mirror, for alignment. */
-#include "base/clock.h"
-#include "base/draft.h"
-#include "base/log.h"
-#include "tools/calibrate/stage.h"
+#include "base/core/log.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
+#include "base/os/clock.h"
+#include "tools/calibrate/excitation.h"
 #include "tools/commands.h"
 
 #include <stdlib.h>

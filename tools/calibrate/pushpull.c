@@ -1,6 +1,6 @@
 /* Pushes and pulls patterns, each held for a few frames. A frame counts only if every command that
  * it can have seen had arrived at one shape, so ramps, lost frames and a slow client do no harm. */
-#include "tools/calibrate/stage.h"
+#include "tools/calibrate/excitation.h"
 
 #include <stdlib.h>
 #include <string.h>

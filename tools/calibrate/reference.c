@@ -1,5 +1,5 @@
 /* The reference: what each sensor gives when the wavefront is as it should be. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 
 #define LIGHT_FRAMES 16

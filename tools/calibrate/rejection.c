@@ -2,12 +2,12 @@
  * commands that are really sent show what the loop leaves of each. */
 #include "tools/calibrate/rejection.h"
 
-#include "base/draft.h"
-#include "base/log.h"
-#include "base/random.h"
-#include "base/theory.h"
+#include "ao/control/transfer_function.h"
+#include "ao/modes/optics.h"
+#include "base/core/log.h"
+#include "base/core/random.h"
+#include "base/files/atomic_file.h"
 #include "tools/calibrate/sets.h"
-#include "tools/modes/optics.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The rejection function: what the closed loop leaves of a disturbance, at each frequency. */
 #pragma once
 
-#include "tools/calibrate/stage.h"
+#include "tools/calibrate/excitation.h"
 
 #include <complex.h>
 

@@ -1,5 +1,5 @@
 /* The delay, the loop's true gain and the bandwidth that a measured rejection shows. */
-#include "base/theory.h"
+#include "ao/control/transfer_function.h"
 #include "tools/calibrate/rejection.h"
 
 #define LONGEST_DELAY 200

@@ -1,6 +1,6 @@
 /* The measured rejection beside the theory, as SVG. */
-#include "base/draft.h"
-#include "base/svg.h"
+#include "base/files/atomic_file.h"
+#include "base/files/svg.h"
 #include "tools/calibrate/rejection.h"
 
 #include <stdlib.h>

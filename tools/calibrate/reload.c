@@ -1,7 +1,7 @@
 /* Keeps what the service has in use and what the current set holds the same. The service's keys
  * name each file in the set where it was made, which need not be the current one. */
-#include "base/array_name.h"
-#include "base/log.h"
+#include "base/core/log.h"
+#include "base/files/array_name.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 

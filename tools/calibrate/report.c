@@ -1,5 +1,5 @@
 /* What a calibration tells its user. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdarg.h>

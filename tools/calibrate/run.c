@@ -1,5 +1,5 @@
 /* Carries out a plan of steps on the running service. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 

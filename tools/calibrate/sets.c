@@ -1,7 +1,7 @@
 #include "tools/calibrate/sets.h"
 
-#include "base/date.h"
-#include "base/draft.h"
+#include "base/core/date.h"
+#include "base/files/atomic_file.h"
 
 #include <dirent.h>
 #include <errno.h>

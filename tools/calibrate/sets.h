@@ -1,8 +1,8 @@
 /* The folder of calibration sets. A set never changes once it has been current. */
 #pragma once
 
-#include "base/calibration.h"
-#include "base/json.h"
+#include "base/core/json.h"
+#include "base/files/calibration.h"
 
 #define SETS_REJECTION_PLOT "rejection.svg" /* later sets do not inherit it */
 

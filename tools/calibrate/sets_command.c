@@ -1,6 +1,6 @@
 /* aortc calibrate list, use and rollback. */
-#include "base/common.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
 #include "tools/calibrate/sets.h"
 #include "tools/client.h"
 #include "tools/options.h"

@@ -1,5 +1,5 @@
 /* The boxes: where each sensor's spots or pupils lie. tools/spots finds them. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/spots/survey.h"
 

@@ -1,8 +1,8 @@
 #include "tools/calibrate/stray.h"
 
-#include "base/common.h"
-#include "base/quantile.h"
-#include "tools/tally.h"
+#include "base/core/common.h"
+#include "base/core/quantile.h"
+#include "base/core/running_stats.h"
 
 #include <stdlib.h>
 #include <string.h>

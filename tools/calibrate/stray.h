@@ -3,7 +3,7 @@
  * with lower pixels on all four sides, and they have shot noise. */
 #pragma once
 
-#include "base/error.h"
+#include "base/core/error.h"
 
 struct stray_frames {
     int width, height, frames;

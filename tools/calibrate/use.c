@@ -1,5 +1,5 @@
 /* Puts a run's files into use, and its set in the place of the current one. */
-#include "base/log.h"
+#include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 

@@ -2,7 +2,7 @@
  * from a faint source, and a vibration that averages out from a drift that does not. */
 #pragma once
 
-#include "tools/tally.h"
+#include "base/core/running_stats.h"
 
 #include <stddef.h>
 

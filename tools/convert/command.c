@@ -1,8 +1,9 @@
 /* aortc convert */
-#include "base/common.h"
-#include "base/draft.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/json.h"
+#include "base/core/log.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
 #include "tools/commands.h"
 #include "tools/convert/convert.h"
 #include "tools/options.h"

@@ -1,6 +1,6 @@
 #include "tools/convert/convert.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdio.h>

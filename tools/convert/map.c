@@ -1,6 +1,7 @@
 #include "tools/convert/map.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
 
 #include <math.h>
 #include <stdint.h>

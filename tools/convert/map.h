@@ -1,7 +1,7 @@
 /* A picture of the subapertures or the actuators: a mask, or each one's number. */
 #pragma once
 
-#include "base/array.h"
+#include "base/core/array.h"
 
 struct map {
     size_t rows, columns;

@@ -1,5 +1,5 @@
 /* A record has only the number of clipped actuators, so they are known by standing at a limit. */
-#include "tools/monitor/glance.h"
+#include "tools/monitor/frame_summary.h"
 
 #include <math.h>
 #include <string.h>

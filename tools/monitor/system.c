@@ -1,8 +1,9 @@
 #include "tools/monitor/system.h"
 
-#include "base/array_name.h"
-#include "base/geometry.h"
-#include "base/hash.h"
+#include "base/core/hash.h"
+#include "base/files/array_file.h"
+#include "base/files/array_name.h"
+#include "base/layout/geometry.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

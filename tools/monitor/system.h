@@ -1,11 +1,11 @@
 /* The service's devices and keys, as a viewer needs them. */
 #pragma once
 
-#include "base/array.h"
-#include "base/box.h"
-#include "base/common.h"
-#include "base/json.h"
-#include "base/sensor.h"
+#include "base/core/array.h"
+#include "base/core/common.h"
+#include "base/core/json.h"
+#include "base/layout/box.h"
+#include "base/layout/sensor.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 #include "tools/monitor/timing.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 /* aortc spots */
-#include "base/common.h"
-#include "base/draft.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
+#include "base/files/atomic_file.h"
 #include "tools/commands.h"
 #include "tools/spots/survey.h"
 

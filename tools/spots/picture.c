@@ -1,6 +1,6 @@
 /* The boxes drawn on the frame, with row 0 at the top. */
-#include "base/common.h"
-#include "base/draft.h"
+#include "base/core/common.h"
+#include "base/files/atomic_file.h"
 #include "tools/spots/survey.h"
 
 #include <png.h>

@@ -1,7 +1,8 @@
 #include "tools/spots/survey.h"
 
-#include "base/common.h"
-#include "tools/spots/defects.h"
+#include "ao/spots/defects.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,13 +2,13 @@
  * method. */
 #pragma once
 
-#include "base/array.h"
-#include "base/box.h"
-#include "base/error.h"
-#include "base/json.h"
-#include "base/sensor.h"
+#include "ao/spots/lattice.h"
+#include "base/core/array.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
+#include "base/layout/box.h"
+#include "base/layout/sensor.h"
 #include "tools/options.h"
-#include "tools/spots/lattice.h"
 
 struct spot {
     point at;     /* where it was seen */

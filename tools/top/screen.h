@@ -1,7 +1,7 @@
 /* The terminal of `aortc top`. It needs ncurses, which a build may lack. */
 #pragma once
 
-#include "tools/monitor/glance.h"
+#include "tools/monitor/frame_summary.h"
 #include "tools/monitor/timing.h"
 
 #define TOP_HISTORY 400

@@ -1,7 +1,8 @@
 #include "tools/tune/model.h"
 
+#include "ao/modes/optics.h"
+#include "base/files/array_file.h"
 #include "tools/calibrate/sets.h"
-#include "tools/modes/optics.h"
 
 #include <stdlib.h>
 #include <string.h>

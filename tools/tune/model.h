@@ -1,9 +1,9 @@
 /* The running loop, as the tuner needs to know it. */
 #pragma once
 
+#include "ao/control/mode.h"
+#include "ao/linalg/matrix.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/modes/matrix.h"
-#include "tools/tune/mode.h"
 
 struct tune_model {
     json_t *files;              /* that the matrices were made from */

@@ -1,9 +1,10 @@
 /* aortc tune: each mode's gain and predictor, from the closed loop's telemetry. */
-#include "base/log.h"
-#include "base/quantile.h"
+#include "base/core/log.h"
+#include "base/core/quantile.h"
+#include "base/files/array_file.h"
+#include "tools/background.h"
 #include "tools/commands.h"
 #include "tools/health.h"
-#include "tools/modes/background.h"
 #include "tools/tune/series.h"
 
 #include <string.h>

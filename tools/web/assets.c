@@ -1,7 +1,7 @@
 #include "tools/web/assets.h"
 
-#include "base/common.h"
-#include "base/log.h"
+#include "base/core/common.h"
+#include "base/core/log.h"
 
 #include <stdlib.h>
 #include <string.h>

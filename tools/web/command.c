@@ -1,6 +1,6 @@
 /* aortc web: the dashboard's server, from its options to its end. */
-#include "base/endpoint.h"
-#include "base/log.h"
+#include "base/core/log.h"
+#include "base/os/endpoint.h"
 #include "tools/commands.h"
 #include "tools/web/assets.h"
 #include "tools/web/server.h"

@@ -1,6 +1,6 @@
 #include "tools/web/folder.h"
 
-#include "base/array_name.h"
+#include "base/files/array_name.h"
 #include "tools/calibrate/sets.h"
 
 #include <dirent.h>

@@ -1,8 +1,8 @@
 /* The calibration folder, beyond which no path from the page leads. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
 #include "tools/client.h"
 
 #include <linux/limits.h>

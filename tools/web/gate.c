@@ -1,6 +1,6 @@
 #include "tools/web/gate.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <string.h>
 #include <sys/random.h>

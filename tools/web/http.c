@@ -1,6 +1,6 @@
 #include "tools/web/http.h"
 
-#include "base/common.h"
+#include "base/core/common.h"
 
 #include <ctype.h>
 #include <limits.h>

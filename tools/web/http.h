@@ -1,8 +1,8 @@
 /* Requests and replies, on libmicrohttpd. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
 
 #include <microhttpd.h>
 

@@ -1,6 +1,6 @@
 #include "tools/web/job.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tools/options.h"
 
 #include <errno.h>

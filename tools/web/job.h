@@ -1,7 +1,7 @@
 /* One run of the aortc program on the page's behalf, with its progress and its result. */
 #pragma once
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "tools/web/folder.h"
 
 /* It begins as zeros with JOB_READY. Any thread may call these. */

@@ -1,6 +1,7 @@
 #include "tools/web/projection.h"
 
-#include "tools/modes/basis.h"
+#include "ao/modes/basis.h"
+#include "base/files/array_file.h"
 
 #include <cblas.h>
 #include <stdlib.h>

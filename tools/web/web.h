@@ -1,12 +1,12 @@
 /* What the dashboard's threads share. docs/dashboard.md has its requests. */
 #pragma once
 
-#include "tools/monitor/glance.h"
+#include "tools/monitor/frame_summary.h"
 #include "tools/monitor/timing.h"
 #include "tools/web/gate.h"
 #include "tools/web/job.h"
+#include "tools/web/job_table.h"
 #include "tools/web/projection.h"
-#include "tools/web/tasks.h"
 
 #include <semaphore.h>
 

@@ -1,0 +1,71 @@
+/* Dense matrices in double precision, on BLAS and LAPACK. A function that makes one takes a zeroed
+ * struct, which the caller frees whether it failed or not. */
+#pragma once
+
+#include "base/core/array.h"
+#include "base/core/json.h"
+
+struct matrix {
+    int rows, columns;
+    double *values; /* row by row */
+};
+
+/* How a factor, or an array, is read. */
+enum matrix_view { AS_IS, TRANSPOSED };
+
+static inline double *matrix_row(const struct matrix *matrix, int row)
+{
+    return matrix->values + (size_t)row * matrix->columns;
+}
+
+/* A view of some rows, which is not to be freed. */
+static inline struct matrix matrix_rows(const struct matrix *matrix, int first, int count)
+{
+    return (struct matrix){count, matrix->columns, matrix_row(matrix, first)};
+}
+
+bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *error);
+void matrix_free(struct matrix *matrix); /* leaves it zeroed */
+
+/* Frees `matrix` and moves `fresh` into it. */
+void matrix_replace(struct matrix *matrix, struct matrix *fresh);
+
+/* An array of rank 1 is one column. */
+bool matrix_from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
+                       struct error *error);
+bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matrix_view view,
+                     struct error *error);
+
+/* A flat list of the values. */
+json_t *matrix_to_json(const struct matrix *matrix);
+
+bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error);
+
+double matrix_row_norm(const struct matrix *matrix, int row);
+void matrix_scale_row(const struct matrix *matrix, int row, double factor);
+
+/* sum += scale a b */
+void matrix_add_product(const struct matrix *sum, double scale, const struct matrix *a,
+                        enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
+bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
+                    const struct matrix *b, enum matrix_view b_view, struct error *error);
+
+/* The view times its own transpose, for half the work of a product. */
+bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view view,
+                 struct error *error);
+
+/* Turns a symmetric matrix into its eigenvectors, as rows, and makes one row of their eigenvalues.
+ * The largest comes first. */
+bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct error *error);
+
+/* Takes out of each row of the view its parts along some orthonormal rows. */
+bool matrix_remove(const struct matrix *matrix, enum matrix_view view, const struct matrix *along,
+                   struct error *error);
+
+/* Makes the rows orthonormal, each with those before it. A row is dropped unless more than `least`
+ * of its length is new. `kept` is NULL, or receives whether each row stayed. */
+bool matrix_orthonormalise(struct matrix *matrix, double least, bool *kept, struct error *error);
+
+/* Turns `sides` into the x of a x = sides, and overwrites `a`. False unless `a` is symmetric and
+ * positive definite. */
+bool matrix_solve(const struct matrix *a, const struct matrix *sides);

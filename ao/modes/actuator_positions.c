@@ -1,0 +1,164 @@
+#include "ao/modes/actuator_positions.h"
+
+#include "base/core/common.h"
+#include "base/core/quantile.h"
+
+#include <stdlib.h>
+
+#define MIN_PLACED 7         /* fewer actuators make no picture */
+#define FLOOR_OF_QUARTILE 6  /* of the slopes' lengths, which is 4.5 times the noise */
+#define FLOOR_OF_PEAK 0.03   /* under this, a response is too far out to point at its actuator */
+#define PEAK_OF_FLOOR 1.25   /* for a response to stand out */
+#define PULL_TO_MIDDLE 0.005 /* decides where the lines are parallel */
+
+static const struct place unknown = {NAN, NAN};
+
+int places_count_known(const struct place *places, int actuators)
+{
+    int count = 0;
+    for (int i = 0; i < actuators; i++)
+        count += place_known(places[i]);
+    return count;
+}
+
+/* The middle is that of the extremes, which a missing actuator seldom moves. */
+static void normalise(struct place *places, int actuators)
+{
+    struct place low = unknown, high = unknown;
+    for (int i = 0; i < actuators; i++) {
+        low = (struct place){fmin(low.x, places[i].x), fmin(low.y, places[i].y)};
+        high = (struct place){fmax(high.x, places[i].x), fmax(high.y, places[i].y)};
+    }
+    struct place middle = {(low.x + high.x) / 2, (low.y + high.y) / 2};
+    double radius = 1e-30;
+    for (int i = 0; i < actuators; i++)
+        radius = fmax(radius, place_distance(places[i], middle));
+    for (int i = 0; i < actuators; i++)
+        places[i] =
+            (struct place){(places[i].x - middle.x) / radius, (places[i].y - middle.y) / radius};
+}
+
+void places_from_cells(struct place *places, int actuators, const int *cells, int columns)
+{
+    for (int i = 0; i < actuators; i++) {
+        int row = cells[i] / columns;
+        places[i] = (struct place){cells[i] % columns, row};
+    }
+    normalise(places, actuators);
+}
+
+/* One actuator's response at the points that have light. */
+struct field {
+    int count;
+    int *points;
+    struct place *slopes;
+    double *lengths;
+};
+
+static struct place slope_at(const struct array *interaction, int actuator,
+                             const struct sensor_points *sensor, int point)
+{
+    size_t actuators = interaction->shape[1], next = sensor->count * actuators;
+    const float *value = interaction->values + (sensor->first_slope + point) * actuators + actuator;
+    if (!sensor->as_pixels)
+        return (struct place){value[0], value[next]};
+    double a = value[0], b = value[next], c = value[2 * next], d = value[3 * next];
+    return (struct place){b + d - a - c, c + d - a - b};
+}
+
+static void find_lit_points(struct field *field, const struct array *interaction,
+                            const struct sensor_points *sensor)
+{
+    for (int point = 0; point < sensor->count; point++) {
+        bool lit = false;
+        for (size_t i = 0; i < interaction->shape[1] && !lit; i++) {
+            struct place slope = slope_at(interaction, (int)i, sensor, point);
+            lit = slope.x != 0 || slope.y != 0;
+        }
+        if (lit)
+            field->points[field->count++] = point;
+    }
+}
+
+/* The slopes of a bump all point at its top, so the actuator is where their lines meet. Unlike the
+ * middle of the response, that also holds at the pupil's edge and beyond it. */
+static struct place meet_lines(const struct field *field, const struct place *points_px,
+                               double floor)
+{
+    double xx = 0, xy = 0, yy = 0, x = 0, y = 0;
+    for (int i = 0; i < field->count; i++) {
+        struct place slope = field->slopes[i], point = points_px[field->points[i]];
+        double length = place_distance(slope, (struct place){0, 0}), weight = length - floor;
+        if (weight <= 0)
+            continue;
+        struct place normal = {-slope.y / length, slope.x / length};
+        double a = weight * (normal.x * normal.x + PULL_TO_MIDDLE);
+        double b = weight * normal.x * normal.y;
+        double c = weight * (normal.y * normal.y + PULL_TO_MIDDLE);
+        xx += a;
+        xy += b;
+        yy += c;
+        x += a * point.x + b * point.y;
+        y += b * point.x + c * point.y;
+    }
+    double determinant = xx * yy - xy * xy;
+    return (struct place){(yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant};
+}
+
+static struct place locate(struct field *field, const struct array *interaction, int actuator,
+                           const struct sensor_points *sensor)
+{
+    double peak = 0;
+    for (int i = 0; i < field->count; i++) {
+        field->slopes[i] = slope_at(interaction, actuator, sensor, field->points[i]);
+        field->lengths[i] = place_distance(field->slopes[i], (struct place){0, 0});
+        peak = fmax(peak, field->lengths[i]);
+    }
+    double floor = fmax(FLOOR_OF_QUARTILE * quantile(field->lengths, field->count, 0.25),
+                        FLOOR_OF_PEAK * peak);
+    return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->points_px, floor) : unknown;
+}
+
+bool places_from_response(struct place *places, int actuators, const struct array *interaction,
+                          int first_actuator, const struct sensor_points *sensor,
+                          struct error *error)
+{
+    struct field field = {.points = calloc(sensor->count, sizeof *field.points),
+                          .slopes = calloc(sensor->count, sizeof *field.slopes),
+                          .lengths = calloc(sensor->count, sizeof *field.lengths)};
+    bool done = (field.points && field.slopes && field.lengths) || error_no_memory(error);
+    if (done) {
+        find_lit_points(&field, interaction, sensor);
+        for (int i = 0; i < actuators; i++)
+            places[i] = locate(&field, interaction, first_actuator + i, sensor);
+        if (places_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
+            for (int i = 0; i < actuators; i++)
+                places[i] = unknown;
+        normalise(places, actuators);
+    }
+    free(field.points);
+    free(field.slopes);
+    free(field.lengths);
+    return done;
+}
+
+bool places_pitch(const struct place *places, int actuators, double *pitch, struct error *error)
+{
+    double *nearest = calloc(actuators, sizeof *nearest);
+    if (!nearest)
+        return error_no_memory(error);
+    int count = 0;
+    for (int i = 0; i < actuators; i++) {
+        double least = INFINITY;
+        for (int other = 0; other < actuators; other++) {
+            double distance = place_distance(places[i], places[other]);
+            if (other != i && distance < least)
+                least = distance;
+        }
+        if (isfinite(least))
+            nearest[count++] = least;
+    }
+    *pitch = quantile(nearest, count, 0.5);
+    free(nearest);
+    return true;
+}

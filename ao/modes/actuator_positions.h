@@ -1,0 +1,45 @@
+/* Where one mirror's actuators lie: from its map, or from where the sensor saw them. */
+#pragma once
+
+#include "base/core/array.h"
+
+#include <math.h>
+
+/* x goes along the rows of a map or a frame, and y down its columns. An actuator's is from the
+ * mirror's middle, and at most 1 from it; NaN where it is not known. */
+struct place {
+    double x, y;
+};
+
+static inline bool place_known(struct place place)
+{
+    return !isnan(place.x);
+}
+
+static inline double place_distance(struct place a, struct place b)
+{
+    return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}
+
+int places_count_known(const struct place *places, int actuators);
+
+/* `cells` has each actuator's cell of a map, counted row by row. */
+void places_from_cells(struct place *places, int actuators, const int *cells, int columns);
+
+/* A sensor, as the points of the pupil where it measures a slope. */
+struct sensor_points {
+    int first_slope, slopes;
+    int count;               /* of the points; 0 where the boxes are not known */
+    bool as_pixels;          /* four pupils' pixels, rather than every x and then every y */
+    struct place *points_px; /* in its frame */
+};
+
+/* From the columns of a (slopes, actuators) matrix, beginning at `first_actuator`. An actuator that
+ * is dead or out of sight stays unknown. All do if they bend the whole pupil rather than a part of
+ * it, as a tip-tilt mirror's do. */
+bool places_from_response(struct place *places, int actuators, const struct array *interaction,
+                          int first_actuator, const struct sensor_points *sensor,
+                          struct error *error);
+
+/* The usual distance to the nearest neighbour, or NaN with under two places. */
+bool places_pitch(const struct place *places, int actuators, double *pitch, struct error *error);

@@ -1,0 +1,141 @@
+#include "ao/modes/basis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NEIGHBOUR_PITCHES 1.25 /* between an edge and a diagonal */
+#define MIN_AGREEMENT 0.7      /* of the votes for a colour; a hexagonal grid gives a third */
+
+/* Jacobi's P(0, m) of degree k, whose recurrence stays exact where the usual sum cancels. */
+static double jacobi(int k, double m, double x)
+{
+    double before = 1, value = k ? 1 + (m + 2) * (x - 1) / 2 : 1;
+    for (int n = 2; n <= k; n++) {
+        double c = 2 * n + m;
+        double next =
+            ((c - 1) * (c * (c - 2) * x - m * m) * value - 2 * (n - 1) * (n + m - 1) * c * before) /
+            (2 * n * (n + m) * (c - 2));
+        before = value;
+        value = next;
+    }
+    return value;
+}
+
+double basis_zernike_at(int index, struct place place)
+{
+    int n = (int)((sqrt(8.0 * index - 7) - 1) / 2), in_order = index - n * (n + 1) / 2;
+    int m = n % 2 ? (in_order - 1) / 2 * 2 + 1 : in_order / 2 * 2;
+    double r = hypot(place.x, place.y), angle = m * atan2(place.y, place.x);
+    double around = !m ? 1 : M_SQRT2 * (index % 2 ? sin(angle) : cos(angle));
+    return sqrt(n + 1) * pow(r, m) * jacobi((n - m) / 2, m, 2 * r * r - 1) * around;
+}
+
+bool basis_zernike(struct matrix *modes, int count, const struct place *places, int actuators,
+                   struct error *error)
+{
+    if (!matrix_zeros(modes, count, actuators, error))
+        return false;
+    for (int mode = 0; mode < count; mode++)
+        for (int i = 0; i < actuators; i++)
+            if (place_known(places[i]))
+                matrix_row(modes, mode)[i] = basis_zernike_at(mode + 2, places[i]);
+    return true;
+}
+
+bool basis_turbulence(struct matrix *covariance, const struct place *places, int actuators,
+                      struct error *error)
+{
+    struct matrix means = {0};
+    if (!matrix_zeros(covariance, actuators, actuators, error) ||
+        !matrix_zeros(&means, 1, actuators, error))
+        return false;
+    double known = places_count_known(places, actuators), mean = 0;
+    for (int i = 0; i < actuators; i++)
+        for (int j = 0; j < i; j++) {
+            double value = -pow(place_distance(places[i], places[j]), 5.0 / 3);
+            matrix_row(covariance, i)[j] = matrix_row(covariance, j)[i] = value;
+            if (isnan(value))
+                continue;
+            means.values[i] += value / known;
+            means.values[j] += value / known;
+            mean += 2 * value / (known * known);
+        }
+    for (int i = 0; i < actuators; i++)
+        for (int j = 0; j < actuators; j++) {
+            double *value = matrix_row(covariance, i) + j;
+            bool both = place_known(places[i]) && place_known(places[j]);
+            *value = both ? *value - means.values[i] - means.values[j] + mean : 0;
+        }
+    matrix_free(&means);
+    return true;
+}
+
+void basis_normalise(const struct matrix *modes, int row)
+{
+    double lean = 0, length = matrix_row_norm(modes, row);
+    for (int i = 0; i < modes->columns; i++)
+        lean += matrix_row(modes, row)[i] * sqrt(i + 1);
+    if (length > 0)
+        matrix_scale_row(modes, row, copysign(sqrt(modes->columns) / length, lean));
+}
+
+bool basis_karhunen_loeve(struct matrix *modes, int count, const struct place *places,
+                          int actuators, struct error *error)
+{
+    struct matrix variances = {0};
+    bool done =
+        basis_turbulence(modes, places, actuators, error) && matrix_eigen(modes, &variances, error);
+    matrix_free(&variances);
+    modes->rows = count;
+    for (int mode = 0; done && mode < count; mode++)
+        basis_normalise(modes, mode);
+    return done;
+}
+
+/* The actuator without a colour that its neighbours agree on most, or -1. */
+static int surest(const double *shape, const int *votes, int actuators)
+{
+    int best = -1;
+    for (int i = 0; i < actuators; i++)
+        if (shape[i] == 0 && votes[i] && (best < 0 || abs(votes[i]) > abs(votes[best])))
+            best = i;
+    return best;
+}
+
+static int innermost(const struct place *places, int actuators)
+{
+    int best = -1;
+    double least = INFINITY;
+    for (int i = 0; i < actuators; i++)
+        if (hypot(places[i].x, places[i].y) < least) {
+            least = hypot(places[i].x, places[i].y);
+            best = i;
+        }
+    return best;
+}
+
+/* Colours spread from neighbour to neighbour, so a distorted grid does no harm. */
+bool basis_waffle(double *shape, const struct place *places, int actuators, struct error *error)
+{
+    double pitch;
+    if (!places_pitch(places, actuators, &pitch, error))
+        return false;
+    int *votes = calloc(actuators, sizeof *votes), cast = 0, won = 0;
+    if (!votes)
+        return error_no_memory(error);
+    memset(shape, 0, actuators * sizeof *shape);
+    for (int i = innermost(places, actuators); i >= 0; i = surest(shape, votes, actuators)) {
+        shape[i] = votes[i] < 0 ? -1 : 1;
+        won += abs(votes[i]);
+        for (int other = 0; other < actuators; other++)
+            if (shape[other] == 0 &&
+                place_distance(places[i], places[other]) < NEIGHBOUR_PITCHES * pitch) {
+                votes[other] -= (int)shape[i];
+                cast++;
+            }
+    }
+    if (won <= MIN_AGREEMENT * cast || cast < places_count_known(places, actuators))
+        memset(shape, 0, actuators * sizeof *shape);
+    free(votes);
+    return true;
+}

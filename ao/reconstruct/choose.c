@@ -1,0 +1,144 @@
+/* The modes in which a part is controlled. */
+#include "ao/modes/basis.h"
+#include "ao/reconstruct/work.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_NEW 1e-3   /* of a mode's length, or it counts as made of those before it */
+#define BLOCK_MODES 1536 /* that are turned together; between blocks the coupling is weak */
+
+static bool make_own(const struct inversion *work, struct matrix *modes, struct error *error)
+{
+    const struct inverse_request *request = work->request;
+    if (!matrix_from_array(modes, request->own_modes, TRANSPOSED, error))
+        return false;
+    if (request->modes > modes->rows)
+        return error_input(error, "the basis has only %d modes, not %d; ask for fewer", modes->rows,
+                           request->modes);
+    modes->rows = request->modes ? request->modes : modes->rows;
+    for (int mode = 0; mode < modes->rows; mode++)
+        for (int i = 0; i < modes->columns; i++)
+            matrix_row(modes, mode)[i] *=
+                (work->result->roles[i] == ACTUATOR_FREE) / work->scales.values[i];
+    return true;
+}
+
+/* Smaller mirrors keep all their modes, so the basis and the count are for the last. */
+static bool make_built_in(const struct inversion *work, struct inverse_part *part,
+                          struct matrix *modes, struct error *error)
+{
+    const struct inverse_request *request = work->request;
+    const struct place *places = work->places + part->first;
+    bool zernike = request->basis == BASIS_ZERNIKE;
+    int most = places_count_known(places, part->actuators) - 1;
+    int count = request->modes ? request->modes : zernike ? GREATER(most / 2, 1) : most;
+    if (most < 1)
+        return optics_lack_places(part->name, error);
+    if (count > most)
+        return error_input(error, "the free actuators make only %d modes, not %d; ask for fewer",
+                           most, count);
+    part->basis = zernike ? "zernike" : "kl";
+    return (zernike ? basis_zernike : basis_karhunen_loeve)(modes, count, places, part->actuators,
+                                                            error);
+}
+
+static bool keep_independent(struct inverse_part *part, struct matrix *modes, struct matrix *frame,
+                             struct error *error)
+{
+    bool *kept = calloc(modes->rows, sizeof *kept);
+    bool done = (kept || error_no_memory(error)) && matrix_append(frame, modes, error) &&
+                matrix_orthonormalise(frame, LEAST_NEW, kept, error);
+    for (int mode = 0, count = 0; done && mode < modes->rows; mode++)
+        if (kept[mode])
+            memmove(matrix_row(modes, count++), matrix_row(modes, mode),
+                    modes->columns * sizeof(double));
+    part->dependent = modes->rows - frame->rows;
+    modes->rows = frame->rows;
+    free(kept);
+    return done &&
+           (modes->rows || error_input(error, "no mode of the basis moves a free actuator"));
+}
+
+/* A mode that was all blind leaves only rounding behind, which must not pass for a mode. */
+static bool remove_blind(const struct matrix *modes, const struct matrix *blind,
+                         struct error *error)
+{
+    for (int mode = 0; mode < modes->rows; mode++) {
+        struct matrix row = matrix_rows(modes, mode, 1);
+        double length = matrix_row_norm(&row, 0);
+        if (!matrix_remove(&row, AS_IS, blind, error))
+            return false;
+        if (matrix_row_norm(&row, 0) < LEAST_NEW * length)
+            matrix_scale_row(&row, 0, 0);
+    }
+    return true;
+}
+
+bool inverse_choose_basis(const struct inversion *work, struct inverse_part *part,
+                          const struct matrix *blind, struct matrix *modes, struct matrix *frame,
+                          struct error *error)
+{
+    enum inverse_basis basis = work->request->basis;
+    if (basis == BASIS_AUTO || basis == BASIS_SVD || !part_is_last(work, part))
+        return true;
+    part->basis = "own";
+    return (basis == BASIS_OWN ? make_own(work, modes, error)
+                               : make_built_in(work, part, modes, error)) &&
+           remove_blind(modes, blind, error) && keep_independent(part, modes, frame, error);
+}
+
+/* Sorts the modes by their variance, and `stirred`, their product with the covariance, alike. */
+static bool sort_by_variance(const struct matrix *modes, const struct matrix *stirred,
+                             struct error *error)
+{
+    struct matrix room;
+    if (!matrix_zeros(&room, 1, modes->rows, error))
+        return false;
+    double *variances = room.values;
+    int size = modes->columns;
+    for (int i = 0; i < modes->rows; i++)
+        variances[i] = cblas_ddot(size, matrix_row(modes, i), 1, matrix_row(stirred, i), 1);
+    for (int i = 0; i < modes->rows; i++) {
+        int best = i + (int)cblas_idamax(modes->rows - i, variances + i, 1);
+        variances[best] = variances[i];
+        cblas_dswap(size, matrix_row(modes, i), 1, matrix_row(modes, best), 1);
+        cblas_dswap(size, matrix_row(stirred, i), 1, matrix_row(stirred, best), 1);
+    }
+    matrix_free(&room);
+    return true;
+}
+
+static bool turn_block(const struct matrix *modes, const struct matrix *stirred,
+                       struct error *error)
+{
+    struct matrix turn = {0}, variances = {0}, turned = {0};
+    bool done = matrix_product(&turn, modes, AS_IS, stirred, TRANSPOSED, error) &&
+                matrix_eigen(&turn, &variances, error) &&
+                matrix_product(&turned, &turn, AS_IS, modes, AS_IS, error);
+    if (done)
+        memcpy(modes->values, turned.values, sizeof(double) * modes->rows * modes->columns);
+    matrix_free(&turn);
+    matrix_free(&variances);
+    matrix_free(&turned);
+    return done;
+}
+
+bool inverse_order_by_turbulence(struct matrix *modes, const struct place *places,
+                                 struct error *error)
+{
+    struct matrix covariance = {0}, stirred = {0};
+    bool done = basis_turbulence(&covariance, places, modes->columns, error) &&
+                matrix_product(&stirred, modes, AS_IS, &covariance, AS_IS, error) &&
+                sort_by_variance(modes, &stirred, error);
+    for (int first = 0; done && first < modes->rows; first += BLOCK_MODES) {
+        int count = LESSER(BLOCK_MODES, modes->rows - first);
+        struct matrix block = matrix_rows(modes, first, count);
+        struct matrix stirred_block = matrix_rows(&stirred, first, count);
+        done = turn_block(&block, &stirred_block, error);
+    }
+    matrix_free(&covariance);
+    matrix_free(&stirred);
+    return done;
+}

@@ -1,0 +1,191 @@
+/* Actuators that are not controlled on their own: masked ones stay, and slaves follow others. */
+#include "ao/reconstruct/work.h"
+#include "base/core/quantile.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NOISE_OF_MEDIAN 6  /* four times the noise, in a column that is mostly noise */
+#define FLOOR_OF_PEAK 0.25 /* but no more than this, for an actuator that bends the whole pupil */
+#define DEAD_STRENGTH 0.05 /* of the median */
+#define MASTERS_REACH 1.5  /* times the distance to the nearest */
+
+static bool add_tie(struct inversion *work, struct tie tie, struct error *error)
+{
+    struct tie *ties = realloc(work->ties, (work->tie_count + 1) * sizeof *ties);
+    if (!ties)
+        return error_no_memory(error);
+    work->ties = ties;
+    ties[work->tie_count++] = tie;
+    work->result->roles[tie.slave] = ACTUATOR_SLAVED;
+    return true;
+}
+
+static void read_sizes(const struct inversion *work, int actuator, double *sizes)
+{
+    const struct array *interaction = work->request->interaction;
+    for (int i = 0; i < work->weights.columns; i++)
+        sizes[i] = work->weights.values[i] *
+                   fabsf(interaction->values[i * interaction->shape[1] + actuator]);
+}
+
+/* The length of each actuator's response, without the noise that fills the rest of its column. */
+static bool measure_strengths(const struct inversion *work, const struct optics_mirror *mirror,
+                              double *strengths, struct error *error)
+{
+    int slopes = work->weights.columns, count = mirror->actuators;
+    struct matrix room;
+    if (!matrix_zeros(&room, 1, slopes + count, error))
+        return false;
+    double *sizes = room.values, *floors = sizes + slopes;
+    for (int i = 0; i < count; i++) {
+        read_sizes(work, mirror->first + i, sizes);
+        floors[i] = fmin(FLOOR_OF_PEAK * sizes[cblas_idamax(slopes, sizes, 1)],
+                         NOISE_OF_MEDIAN * quantile(sizes, slopes, 0.5));
+    }
+    double floor = quantile(floors, count, 0.5);
+    for (int i = 0; i < count; i++) {
+        read_sizes(work, mirror->first + i, sizes);
+        double power = 0;
+        for (int slope = 0; slope < slopes; slope++)
+            power += sizes[slope] > floor ? sizes[slope] * sizes[slope] : 0;
+        strengths[i] = sqrt(power);
+    }
+    matrix_free(&room);
+    return true;
+}
+
+static bool is_silent(const struct array *interaction, int actuator)
+{
+    for (size_t i = 0; i < interaction->shape[0]; i++)
+        if (interaction->values[i * interaction->shape[1] + actuator] != 0)
+            return false;
+    return true;
+}
+
+/* Its masters are the free actuators around it, the nearer the more. */
+static bool enslave(struct inversion *work, const struct optics_mirror *mirror, int slave,
+                    struct error *error)
+{
+    struct place place = work->request->optics->places[slave];
+    int end = mirror->first + mirror->actuators;
+    double nearest = INFINITY, sum = 0;
+    size_t first_tie = work->tie_count;
+    for (int i = mirror->first; i < end; i++)
+        nearest = fmin(nearest, place_distance(place, work->places[i]));
+    for (int i = mirror->first; i < end; i++) {
+        double distance = place_distance(place, work->places[i]);
+        if (!(distance <= MASTERS_REACH * nearest))
+            continue;
+        double weight = 1 / (distance * distance + 1e-12);
+        sum += weight;
+        if (!add_tie(work, (struct tie){slave, i, weight}, error))
+            return false;
+    }
+    for (size_t i = first_tie; i < work->tie_count; i++)
+        work->ties[i].weight /= sum;
+    return true;
+}
+
+/* A weak actuator is masked, and then slaved if its place is known. Without any places, the columns
+ * may be modes, whose strengths say nothing. */
+static bool tie_mirror(struct inversion *work, int index, bool *weak, struct error *error)
+{
+    const struct inverse_request *request = work->request;
+    const struct optics_mirror *mirror = &request->optics->mirrors[index];
+    int first = mirror->first, count = mirror->actuators;
+    bool placed = places_count_known(work->places + first, count);
+    struct matrix strengths;
+    bool done = matrix_zeros(&strengths, 2, count, error) &&
+                (!placed || measure_strengths(work, mirror, strengths.values, error));
+    int answering = 0;
+    for (int i = 0; done && i < count; i++)
+        if (strengths.values[i] > 0)
+            strengths.values[count + answering++] = strengths.values[i];
+    double median = answering ? quantile(strengths.values + count, answering, 0.5) : 0;
+    for (int i = first; done && i < first + count; i++) {
+        enum actuator_role *role = &work->result->roles[i];
+        double strength = strengths.values[i - first];
+        bool silent = *role == ACTUATOR_FREE && is_silent(request->interaction, i);
+        weak[i] = *role == ACTUATOR_FREE && strength < request->slaving * median;
+        work->lost[index] |= *role == ACTUATOR_MASKED || silent ||
+                             (*role == ACTUATOR_FREE && strength < DEAD_STRENGTH * median);
+        if (weak[i] || (silent && request->basis != BASIS_OWN))
+            *role = ACTUATOR_MASKED;
+        if (*role != ACTUATOR_FREE)
+            work->places[i] = (struct place){NAN, NAN};
+    }
+    matrix_free(&strengths);
+    for (int i = first; done && i < first + count; i++)
+        done = !weak[i] || enslave(work, mirror, i, error);
+    return done;
+}
+
+static bool take_given(struct inversion *work, struct error *error)
+{
+    const struct inverse_request *request = work->request;
+    for (size_t i = 0; request->slaves && i < array_count(request->slaves); i += 3) {
+        const float *row = request->slaves->values + i;
+        if (!add_tie(work, (struct tie){(int)row[0], (int)row[1], row[2]}, error))
+            return false;
+    }
+    for (int i = 0; request->masked && i < request->optics->actuators; i++)
+        if (request->masked[i])
+            work->result->roles[i] = ACTUATOR_MASKED;
+    return true;
+}
+
+bool inverse_tie(struct inversion *work, struct error *error)
+{
+    const struct optics *optics = work->request->optics;
+    bool weak[MAX_ACTUATORS];
+    work->result->roles = calloc(optics->actuators, sizeof *work->result->roles);
+    work->places = calloc(optics->actuators, sizeof *work->places);
+    if (!work->result->roles || !work->places)
+        return error_no_memory(error);
+    memcpy(work->places, optics->places, optics->actuators * sizeof *work->places);
+    bool done = take_given(work, error);
+    for (int i = 0; done && i < optics->mirror_count; i++)
+        done = tie_mirror(work, i, weak, error);
+    return done;
+}
+
+static bool holds(const struct inversion *work, const struct inverse_part *part, struct tie tie)
+{
+    const enum actuator_role *roles = work->result->roles;
+    return part_has(part, tie.slave) && part_has(part, tie.master) &&
+           roles[tie.slave] == ACTUATOR_SLAVED && roles[tie.master] == ACTUATOR_FREE;
+}
+
+static void empty_tied(const struct inversion *work, const struct inverse_part *part,
+                       double *values, size_t down, size_t right, int count)
+{
+    for (int i = 0; i < part->actuators; i++)
+        for (int k = 0; work->result->roles[part->first + i] != ACTUATOR_FREE && k < count; k++)
+            values[i * down + k * right] = 0;
+}
+
+void inverse_gather(const struct inversion *work, const struct inverse_part *part,
+                    const struct matrix *responses)
+{
+    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
+        if (holds(work, part, *tie))
+            cblas_daxpy(responses->columns, tie->weight,
+                        matrix_row(responses, tie->slave - part->first), 1,
+                        matrix_row(responses, tie->master - part->first), 1);
+    empty_tied(work, part, responses->values, responses->columns, 1, responses->columns);
+}
+
+void inverse_spread(const struct inversion *work, const struct inverse_part *part,
+                    const struct matrix *commands, enum matrix_view view)
+{
+    size_t down = view == AS_IS ? commands->columns : 1;
+    int right = view == AS_IS ? 1 : commands->columns;
+    int count = view == AS_IS ? commands->columns : commands->rows;
+    empty_tied(work, part, commands->values, down, right, count);
+    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
+        if (holds(work, part, *tie))
+            cblas_daxpy(count, tie->weight, commands->values + (tie->master - part->first) * down,
+                        right, commands->values + (tie->slave - part->first) * down, right);
+}

@@ -1,0 +1,272 @@
+/* Inverts one part. The singular values come from the Gram matrix, which takes a third of the time
+ * of a direct decomposition. That squares the condition number, hence double precision. */
+#include "ao/modes/basis.h"
+#include "ao/reconstruct/work.h"
+
+#include <string.h>
+
+/* Tilt's singular value falls with the actuators across the pupil, and must stay above the cutoff.
+ */
+#define CUTOFF_AT_MOST 0.05
+#define CUTOFF_OF_WIDTH 0.5
+#define LEAST_OWN 0.25 /* of a mode's response, or it is left to the smaller mirrors */
+
+struct solution {
+    struct inversion *work;
+    struct inverse_part *part;
+    struct matrix responses; /* weighted; to the free actuators, and later to `frame` */
+    struct matrix blind;
+    struct matrix modes, frame; /* see inverse_choose_basis() */
+    struct matrix shared;       /* of each response, along work->covered */
+    struct matrix vectors;      /* right singular ones, in terms of the responses' rows */
+    struct matrix strengths;    /* one row: the singular values of those that are kept */
+    struct matrix control;
+};
+
+static bool read_responses(const struct solution *solution, struct matrix *responses,
+                           struct error *error)
+{
+    const struct inverse_part *part = solution->part;
+    const struct array *interaction = solution->work->request->interaction;
+    if (!matrix_zeros(responses, part->actuators, (int)interaction->shape[0], error))
+        return false;
+    for (int slope = 0; slope < responses->columns; slope++)
+        for (int i = 0; i < part->actuators; i++)
+            matrix_row(responses, i)[slope] =
+                interaction->values[slope * interaction->shape[1] + part->first + i];
+    return true;
+}
+
+/* For responses this leads into the balanced units, and for a control matrix out of them. */
+static void weigh(const struct solution *solution, const struct matrix *matrix)
+{
+    const struct inversion *work = solution->work;
+    for (int i = 0; i < matrix->rows; i++)
+        for (int slope = 0; slope < matrix->columns; slope++)
+            matrix_row(matrix, i)[slope] *=
+                work->scales.values[solution->part->first + i] * work->weights.values[slope];
+}
+
+/* matrix = factor matrix, or the same from the right. Without a basis the factor is empty. */
+static bool transform(struct matrix *matrix, const struct matrix *factor, enum matrix_view view,
+                      bool from_right, struct error *error)
+{
+    struct matrix product = {0};
+    if (!factor->values)
+        return true;
+    bool done = from_right ? matrix_product(&product, matrix, AS_IS, factor, view, error)
+                           : matrix_product(&product, factor, view, matrix, AS_IS, error);
+    matrix_replace(matrix, &product);
+    return done;
+}
+
+static bool prepare(struct solution *solution, struct error *error)
+{
+    const struct inversion *work = solution->work;
+    struct inverse_part *part = solution->part;
+    struct matrix *responses = &solution->responses;
+    if (!read_responses(solution, responses, error))
+        return false;
+    weigh(solution, responses);
+    inverse_gather(work, part, responses);
+    if (!inverse_find_blind(work, part, responses, &solution->blind, error) ||
+        !matrix_remove(responses, TRANSPOSED, &solution->blind, error) ||
+        !inverse_choose_basis(work, part, &solution->blind, &solution->modes, &solution->frame,
+                              error) ||
+        !transform(responses, &solution->frame, AS_IS, false, error) ||
+        !matrix_product(&solution->shared, responses, AS_IS, &work->covered, TRANSPOSED, error))
+        return false;
+    matrix_add_product(responses, -1, &solution->shared, AS_IS, &work->covered, AS_IS);
+    return true;
+}
+
+static bool decompose(struct solution *solution, struct error *error)
+{
+    struct matrix *singular = &solution->part->singular;
+    if (!matrix_gram(&solution->vectors, &solution->responses, AS_IS, error) ||
+        !matrix_eigen(&solution->vectors, singular, error))
+        return false;
+    singular->columns = LESSER(singular->columns, solution->responses.columns);
+    for (int i = 0; i < singular->columns; i++)
+        singular->values[i] = sqrt(fmax(singular->values[i], 0));
+    return true;
+}
+
+/* How many singular values were asked for, or 0. */
+static int count_asked(const struct solution *solution)
+{
+    bool counts = !solution->frame.values && part_is_last(solution->work, solution->part);
+    return counts ? solution->work->request->modes : 0;
+}
+
+static double choose_cutoff(const struct solution *solution)
+{
+    const struct inverse_request *request = solution->work->request;
+    if (request->cutoff)
+        return request->cutoff;
+    if (count_asked(solution) || request->tikhonov)
+        return INVERSE_MIN_CUTOFF;
+    return fmin(CUTOFF_AT_MOST, CUTOFF_OF_WIDTH / sqrt(solution->part->actuators));
+}
+
+/* Leaves in `vectors` and `strengths` those that the part controls. */
+static bool keep_strongest(struct solution *solution, struct error *error)
+{
+    struct inverse_part *part = solution->part;
+    struct matrix *vectors = &solution->vectors, shared = {0};
+    const double *singular = part->singular.values;
+    int asked = count_asked(solution), most = asked ? asked : part->singular.columns;
+    part->cutoff = choose_cutoff(solution);
+    bool done = matrix_zeros(&solution->strengths, 1, most, error) &&
+                matrix_product(&shared, vectors, AS_IS, &solution->shared, AS_IS, error);
+    for (int i = 0; done && i < part->singular.columns && part->kept < most; i++) {
+        if (!(singular[i] > 0 && singular[i] >= part->cutoff * singular[0]))
+            break;
+        if (singular[i] < LEAST_OWN * hypot(singular[i], matrix_row_norm(&shared, i))) {
+            part->left_to_others++;
+            continue;
+        }
+        memmove(matrix_row(vectors, part->kept), matrix_row(vectors, i),
+                vectors->columns * sizeof(double));
+        solution->strengths.values[part->kept++] = singular[i];
+        part->condition = singular[0] / singular[i];
+    }
+    vectors->rows = part->kept;
+    matrix_free(&shared);
+    return done &&
+           (part->kept >= asked ||
+            error_input(error, "the matrix has only %d independent modes, not %d; ask for fewer",
+                        part->kept, asked));
+}
+
+/* Makes the vectors, each over the root of its squared strength and `damping`. */
+static bool divide_vectors(const struct solution *solution, double damping, struct matrix *divided,
+                           struct error *error)
+{
+    if (!matrix_append(divided, &solution->vectors, error))
+        return false;
+    for (int i = 0; i < divided->rows; i++)
+        matrix_scale_row(divided, i, 1 / hypot(solution->strengths.values[i], damping));
+    return true;
+}
+
+/* The left singular vectors are what larger mirrors need not correct. */
+static bool cover(struct solution *solution, struct error *error)
+{
+    struct matrix divided = {0}, left = {0};
+    bool done = part_is_last(solution->work, solution->part) ||
+                (divide_vectors(solution, 0, &divided, error) &&
+                 matrix_product(&left, &divided, AS_IS, &solution->responses, AS_IS, error) &&
+                 matrix_append(&solution->work->covered, &left, error));
+    matrix_free(&divided);
+    matrix_free(&left);
+    return done;
+}
+
+static bool compose(struct solution *solution, struct error *error)
+{
+    double damping = solution->work->request->tikhonov * solution->part->singular.values[0];
+    struct matrix divided = {0}, inverse = {0};
+    bool done = divide_vectors(solution, damping, &divided, error) &&
+                matrix_gram(&inverse, &divided, TRANSPOSED, error);
+    matrix_free(&divided);
+    done = done &&
+           matrix_product(&solution->control, &inverse, AS_IS, &solution->responses, AS_IS, error);
+    matrix_free(&inverse);
+    matrix_free(&solution->responses);
+    if (!done || !transform(&solution->control, &solution->frame, TRANSPOSED, false, error))
+        return false;
+    weigh(solution, &solution->control);
+    inverse_spread(solution->work, solution->part, &solution->control, AS_IS);
+    return true;
+}
+
+/* A smaller mirror takes back what this one's command adds to its own modes. */
+static bool add_control(struct solution *solution, struct error *error)
+{
+    const struct inverse *result = solution->work->result;
+    const struct matrix *all = &solution->work->control;
+    struct matrix responses = {0};
+    bool done = solution->part == result->parts || read_responses(solution, &responses, error);
+    for (const struct inverse_part *other = result->parts; done && other < solution->part;
+         other++) {
+        struct matrix rows = matrix_rows(all, other->first, other->actuators), crosstalk = {0};
+        done = matrix_product(&crosstalk, &rows, AS_IS, &responses, TRANSPOSED, error);
+        if (done)
+            matrix_add_product(&rows, -1, &crosstalk, AS_IS, &solution->control, AS_IS);
+        matrix_free(&crosstalk);
+    }
+    if (done)
+        memcpy(matrix_row(all, solution->part->first), solution->control.values,
+               sizeof(double) * solution->control.rows * all->columns);
+    matrix_free(&responses);
+    matrix_free(&solution->control);
+    return done;
+}
+
+/* Without a basis the modes are the singular vectors, or where the places are known, the
+ * Karhunen-Loeve modes of their span: these differ most in the gain that suits them. */
+static bool name_modes(struct solution *solution, struct error *error)
+{
+    const struct inversion *work = solution->work;
+    struct inverse_part *part = solution->part;
+    if (solution->frame.values)
+        return true;
+    matrix_replace(&solution->modes, &solution->vectors);
+    bool one_mirror = work->result->part_count == work->request->optics->mirror_count;
+    bool ordered = work->request->basis != BASIS_SVD && one_mirror &&
+                   places_count_known(work->places + part->first, part->actuators);
+    part->basis = ordered ? "kl" : "svd";
+    return !ordered ||
+           inverse_order_by_turbulence(&solution->modes, work->places + part->first, error);
+}
+
+static bool add_modes(struct solution *solution, struct error *error)
+{
+    struct inversion *work = solution->work;
+    struct inverse_part *part = solution->part;
+    const struct matrix *modes = &solution->modes;
+    struct matrix wide;
+    if (!matrix_zeros(&wide, modes->rows, work->modes.columns, error))
+        return false;
+    inverse_spread(work, part, modes, TRANSPOSED);
+    for (int mode = 0; mode < modes->rows; mode++) {
+        if (!solution->frame.values)
+            basis_normalise(modes, mode);
+        for (int i = part->first; i < part->first + part->actuators; i++)
+            matrix_row(&wide, mode)[i] =
+                matrix_row(modes, mode)[i - part->first] * work->scales.values[i];
+    }
+    part->modes = modes->rows;
+    bool done = matrix_append(&work->modes, &wide, error);
+    matrix_free(&wide);
+    return done;
+}
+
+static const struct {
+    bool (*run)(struct solution *solution, struct error *error);
+    double fraction; /* of the time, at its end */
+} stages[] = {
+    {prepare, 0.15}, {decompose, 0.55},   {keep_strongest, 0.55}, {cover, 0.55},
+    {compose, 0.75}, {add_control, 0.75}, {name_modes, 0.95},     {add_modes, 0.95},
+};
+
+bool inverse_solve(struct inversion *work, struct inverse_part *part, struct error *error)
+{
+    struct solution solution = {.work = work, .part = part};
+    const struct inverse_request *request = work->request;
+    bool done = true;
+    for (size_t i = 0; done && i < COUNT_OF(stages); i++)
+        done = stages[i].run(&solution, error) &&
+               (!part_is_last(work, part) ||
+                request->progress(request->context, stages[i].fraction, error));
+    matrix_free(&solution.responses);
+    matrix_free(&solution.blind);
+    matrix_free(&solution.modes);
+    matrix_free(&solution.frame);
+    matrix_free(&solution.shared);
+    matrix_free(&solution.vectors);
+    matrix_free(&solution.strengths);
+    matrix_free(&solution.control);
+    return done;
+}

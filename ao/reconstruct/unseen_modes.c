@@ -1,0 +1,125 @@
+/* Piston and waffle. Noise in the interaction matrix can lift them above any cutoff, and the loop
+ * then builds them up unseen, so they are ruled out before the inversion. */
+#include "ao/modes/basis.h"
+#include "ao/reconstruct/work.h"
+#include "base/core/quantile.h"
+
+#include <cblas.h>
+
+/* A shape is unseen under this part of one actuator's response. To lose waffle costs next to
+ * nothing, while a mirror with a fixed rim makes focus from its piston. */
+static const double unseen_below[BLIND_SHAPES] = {[BLIND_WAFFLE] = 0.3, [BLIND_PISTON] = 0.15};
+
+/* A small mirror can use its piston to make up for a dead actuator, by moving all the others. */
+#define UNSEEN_BESIDE_A_DEAD_ONE 0.035
+#define RIDGE 1e-10 /* of the largest diagonal value, so that the Gram matrix has an inverse */
+
+struct search {
+    const struct inversion *work;
+    struct inverse_part *part;
+    const struct matrix *responses;
+    struct matrix gram; /* of the responses, without the blind shapes so far; made on demand */
+    struct matrix *blind;
+};
+
+static bool make_shape(const struct search *search, const struct optics_mirror *mirror,
+                       enum blind_shape kind, struct matrix *shape, struct error *error)
+{
+    const struct inversion *work = search->work;
+    if (!matrix_zeros(shape, 1, search->part->actuators, error))
+        return false;
+    double *values = shape->values + mirror->first - search->part->first;
+    if (kind == BLIND_WAFFLE && !basis_waffle(values, work->request->optics->places + mirror->first,
+                                              mirror->actuators, error))
+        return false;
+    for (int i = 0; i < mirror->actuators; i++)
+        values[i] = work->result->roles[mirror->first + i] != ACTUATOR_FREE ? 0
+                    : kind == BLIND_PISTON                                  ? 1
+                                                                            : values[i];
+    return matrix_remove(shape, AS_IS, search->blind, error) &&
+           matrix_orthonormalise(shape, 0, NULL, error);
+}
+
+/* The median length of the responses of a mirror's free actuators. `room` has one value for each.
+ */
+static double typical_response(const struct search *search, const struct optics_mirror *mirror,
+                               double *room)
+{
+    int count = 0;
+    for (int i = mirror->first; i < mirror->first + mirror->actuators; i++)
+        if (search->work->result->roles[i] == ACTUATOR_FREE)
+            room[count++] = matrix_row_norm(search->responses, i - search->part->first);
+    return quantile(room, count, 0.5);
+}
+
+/* The least response of any command that holds a unit of the shape, 1 / sqrt(shape G^-1 shape).
+ * The shape's own would mislead: what is really unseen differs from it at the rim. */
+static bool measure_visibility(struct search *search, const struct optics_mirror *mirror,
+                               const struct matrix *shape, double *visibility, struct error *error)
+{
+    struct matrix gram = {0}, solution = {0};
+    bool done =
+        (search->gram.values || matrix_gram(&search->gram, search->responses, AS_IS, error)) &&
+        matrix_append(&gram, &search->gram, error) &&
+        matrix_remove(&gram, AS_IS, search->blind, error) &&
+        matrix_remove(&gram, TRANSPOSED, search->blind, error) &&
+        matrix_append(&solution, shape, error);
+    if (done) {
+        int size = gram.rows;
+        double ridge = RIDGE * gram.values[cblas_idamax(size, gram.values, size + 1) * (size + 1)];
+        for (int i = 0; i < size; i++)
+            matrix_row(&gram, i)[i] += ridge;
+        bool solved = matrix_solve(&gram, &(struct matrix){size, 1, solution.values});
+        double least =
+            solved ? 1 / sqrt(cblas_ddot(size, shape->values, 1, solution.values, 1)) : 0;
+        *visibility = least / typical_response(search, mirror, solution.values);
+    }
+    matrix_free(&gram);
+    matrix_free(&solution);
+    return done;
+}
+
+static bool consider(struct search *search, int index, enum blind_shape kind, struct error *error)
+{
+    const struct inverse_request *request = search->work->request;
+    const struct optics_mirror *mirror = &request->optics->mirrors[index];
+    enum removal removal = request->removal[kind];
+    /* Without places the columns may be anything, such as modes or tilts. */
+    bool placed = places_count_known(request->optics->places + mirror->first, mirror->actuators);
+    if (removal == REMOVE_NEVER || (removal == REMOVE_IF_UNSEEN && !placed) ||
+        !part_has(search->part, mirror->first))
+        return true;
+    struct matrix shape = {0};
+    double visibility = 0;
+    bool done = make_shape(search, mirror, kind, &shape, error) &&
+                (!shape.rows || removal == REMOVE_ALWAYS ||
+                 measure_visibility(search, mirror, &shape, &visibility, error));
+    if (done && !shape.rows && removal == REMOVE_ALWAYS && kind == BLIND_WAFFLE &&
+        part_is_last(search->work, search->part))
+        done = placed ? error_input(error, "the actuators are not on a square grid, so there is no "
+                                           "waffle; leave --waffle out")
+                      : optics_lack_places(mirror->name, error);
+    bool needed = kind == BLIND_PISTON && search->work->lost[index];
+    if (done && shape.rows &&
+        visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind])) {
+        search->part->removed[kind] = true;
+        done = matrix_append(search->blind, &shape, error);
+    }
+    matrix_free(&shape);
+    return done;
+}
+
+bool inverse_find_blind(const struct inversion *work, struct inverse_part *part,
+                        const struct matrix *responses, struct matrix *blind, struct error *error)
+{
+    const struct optics *optics = work->request->optics;
+    struct search search = {work, part, responses, .blind = blind};
+    bool done = matrix_zeros(blind, 0, part->actuators, error);
+    for (int i = 0; i < optics->mirror_count; i++) {
+        bool tilts_only = optics->mirrors[i].actuators <= 2;
+        for (enum blind_shape kind = 0; done && !tilts_only && kind < BLIND_SHAPES; kind++)
+            done = consider(&search, i, kind, error);
+    }
+    matrix_free(&search.gram);
+    return done;
+}

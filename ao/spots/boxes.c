@@ -1,0 +1,91 @@
+/* Boxes for the spots: on the lattice rather than on each spot, whose place holds the aberration of
+ * the moment, and as large as they can be without overlapping. */
+#include "base/core/common.h"
+#include "tools/spots/survey.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define SNAP_PX 0.5 /* how far a site may move for the sake of a whole pitch */
+
+/* A measured pitch of 7.99 px is a lenslet of 8 pixels, not of 7. */
+static struct basis snap_to_pixels(const struct survey *survey)
+{
+    const struct basis *basis = &survey->basis;
+    struct basis whole = {0, point_round(basis->a), point_round(basis->b)};
+    point origin = 0;
+    for (int k = 0; k < survey->spot_count; k++) {
+        int i = survey->spots[k].i, j = survey->spots[k].j;
+        origin += basis_site(basis, i, j) - basis_site(&whole, i, j);
+    }
+    whole.origin = origin / survey->spot_count;
+    for (int k = 0; k < survey->spot_count; k++) {
+        int i = survey->spots[k].i, j = survey->spots[k].j;
+        if (cabs(basis_site(basis, i, j) - basis_site(&whole, i, j)) > SNAP_PX)
+            return *basis;
+    }
+    return whole;
+}
+
+/* The shortest distance along `axis` to a site that is less than `across` to the side. For an
+ * `across` of 0, the side of the largest square. */
+static int room_along(const struct basis *basis, point axis, int across)
+{
+    double room = 2.5 * basis_pitch(basis);
+    for (int k = 0; k < 12; k++) { /* half of the 5 x 5 sites around */
+        int i = k % 5 - 2, j = k / 5 - 2;
+        point step = i * basis->a + j * basis->b;
+        double along = fabs(point_dot(step, axis)), aside = fabs(point_cross(step, axis));
+        if (across == 0)
+            room = fmin(room, fmax(along, aside));
+        else if (aside < across)
+            room = fmin(room, along);
+    }
+    return (int)room;
+}
+
+static struct box largest_box(const struct basis *basis)
+{
+    int side = room_along(basis, 1, 0);
+    if (basis_is_hexagonal(basis))
+        return (struct box){.width = side, .height = side};
+    int width = room_along(basis, 1, side);
+    return (struct box){.width = width, .height = room_along(basis, I, width)};
+}
+
+/* What the chip's edge takes from one side goes from the other too, so the spot stays central. */
+static bool place_span(double centre, int chip, int *first, int *length)
+{
+    int full = *length;
+    *first = (int)floor(centre - (full - 1) / 2.0 + 0.5 + 1e-6);
+    int cut = GREATER(0, GREATER(-*first, *first + full - chip));
+    *first += cut;
+    *length -= 2 * cut;
+    return 2 * *length >= full && *length >= 2;
+}
+
+bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
+                       struct error *error)
+{
+    survey->boxes = calloc(survey->spot_count, sizeof *survey->boxes);
+    if (!survey->boxes)
+        return error_no_memory(error);
+    struct basis basis = snap_to_pixels(survey);
+    struct box full = largest_box(&basis);
+    for (int k = 0; k < survey->spot_count; k++) {
+        struct spot *spot = &survey->spots[k];
+        struct box box = full;
+        if (!survey->distorted)
+            spot->site = basis_site(&basis, spot->i, spot->j);
+        if (!place_span(creal(spot->site), frame->width, &box.x, &box.width) ||
+            !place_span(cimag(spot->site), frame->height, &box.y, &box.height))
+            survey->cut_count++;
+        else if (spot->light < light_fraction)
+            survey->dim_count++;
+        else
+            spot->boxed = true;
+        if (spot->boxed)
+            survey->boxes[survey->box_count++] = box;
+    }
+    return true;
+}

@@ -1,0 +1,30 @@
+/* Counts a camera's saturated pixels, also where nobody has said how many bits it has. */
+#pragma once
+
+#include "base/core/pixel.h"
+
+#include <stdbool.h>
+
+/* Starts as zeros. */
+struct saturation {
+    float highest; /* pixel of the latest frames */
+    int age;       /* frames since one reached it */
+};
+
+/* Rows of a camera's pixels, which may lie in a frame of another format. */
+struct pixel_rows {
+    const void *pixels;
+    enum pixel_format format, own_format;
+    size_t width, pitch; /* in pixels */
+    int count;
+};
+
+/* Whether this is the top of 10 to 16 bits, at either end of a 16-bit word. */
+bool saturation_is_full_scale(double level);
+
+float saturation_brightest(struct pixel_rows rows);
+
+/* How many pixels of a whole frame, whose `brightest` is known, reach the `stated` level or the top
+ * of their format. With 0 for that, a full scale counts too while no pixel passes it. */
+unsigned saturation_count(struct saturation *saturation, struct pixel_rows frame, float brightest,
+                          float stated);

@@ -1,0 +1,181 @@
+/* Opens an array's file, tells its format, and takes off gzip or UTF-16 into a scratch file. */
+#include "base/core/common.h"
+#include "base/files/array_formats.h"
+#include "base/files/fits.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <iconv.h>
+#include <pwd.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define CHUNK 32768
+
+/* No array within the limit needs more: a number in text takes up to 26 bytes. */
+#define MOST_BYTES(max_count) ((max_count)*32 + ((size_t)64 << 20))
+
+static bool begins_with(const struct array_source *source, const char *magic)
+{
+    char head[8];
+    ssize_t length = strlen(magic);
+    return pread(fileno(source->file), head, length, 0) == length && !memcmp(head, magic, length);
+}
+
+static bool refuse_inflated(const struct array_source *source, struct error *error)
+{
+    return error_input(error, "truncated gzip data, or more than the limit here of %zu values",
+                       source->max_count);
+}
+
+/* A gzip file ends with its content's size modulo 4 GiB, which saves unpacking one that is too
+ * large. A damaged one is stopped at the same size. */
+static bool copy_inflated(const struct array_source *source, FILE *copy, struct error *error)
+{
+    uint32_t claimed = 0;
+    size_t most = MOST_BYTES(source->max_count), done = 0;
+    if (pread(fileno(source->file), &claimed, 4, (off_t)source->bytes - 4) != 4 ||
+        le32toh(claimed) > most)
+        return refuse_inflated(source, error);
+    char chunk[CHUNK];
+    snprintf(chunk, sizeof chunk, "/proc/self/fd/%d", fileno(source->file));
+    gzFile packed = gzopen(chunk, "rbe");
+    if (!packed)
+        return error_runtime(error, "cannot be unpacked: %m");
+    int got, status;
+    while (done <= most && !ferror(copy) && (got = gzread(packed, chunk, sizeof chunk)) > 0)
+        done += fwrite(chunk, 1, got, copy);
+    gzerror(packed, &status);
+    gzclose(packed);
+    if (done > most)
+        return refuse_inflated(source, error);
+    if (status == Z_MEM_ERROR)
+        return error_no_memory(error);
+    return status == Z_OK ||
+           error_input(error, "truncated or damaged gzip data; copy or save it again");
+}
+
+static bool copy_unchanged(const struct array_source *source, FILE *copy, struct error *error)
+{
+    char chunk[CHUNK];
+    for (size_t got = 1; got > 0 && !feof(source->file) && !ferror(source->file);)
+        got = fwrite(chunk, 1, fread(chunk, 1, sizeof chunk, source->file), copy);
+    return !ferror(source->file) || error_runtime(error, "cannot be read: %m");
+}
+
+static bool copy_from_utf16(const struct array_source *source, FILE *copy, struct error *error)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return error_runtime(error, "no UTF-16 converter, or no memory for it; save it as UTF-8");
+    char in[CHUNK], out[2 * CHUNK];
+    size_t done = 0, taken = 1;
+    while (done < source->bytes && taken > 0) {
+        ssize_t got = pread(fileno(source->file), in, sizeof in, done);
+        char *from = in, *to = out;
+        size_t left = GREATER(got, 0), room = sizeof out;
+        iconv(converter, &from, &left, &to, &room); /* a fault shows as no progress */
+        fwrite(out, 1, to - out, copy);
+        taken = from - in;
+        done += taken;
+    }
+    iconv_close(converter);
+    return done == source->bytes ||
+           error_input(error, "truncated or damaged UTF-16 at byte %zu; save it again", done);
+}
+
+static bool replace_by_copy(struct array_source *source,
+                            bool (*fill)(const struct array_source *, FILE *, struct error *),
+                            struct error *error)
+{
+    FILE *copy = tmpfile();
+    if (!copy)
+        return error_runtime(error, "cannot be unpacked in " P_tmpdir ": %m");
+    bool done = fill(source, copy, error);
+    if (done && (fflush(copy) != 0 || ferror(copy)))
+        done = error_runtime(error, "cannot be unpacked in " P_tmpdir ": %m");
+    fclose(source->file);
+    source->file = copy;
+    source->bytes = ftello(copy);
+    rewind(copy);
+    return done;
+}
+
+/* Some cameras' programs do not fill the last block, which cfitsio insists on reading. */
+static bool pad_fits(struct array_source *source, struct error *error)
+{
+    if (source->bytes % FITS_BLOCK == 0)
+        return true;
+    return replace_by_copy(source, copy_unchanged, error) &&
+           (ftruncate(fileno(source->file), ROUND_UP(source->bytes, FITS_BLOCK)) == 0 ||
+            error_runtime(error, "cannot be unpacked in " P_tmpdir ": %m"));
+}
+
+static bool refuse_other_formats(const struct array_source *source, struct error *error)
+{
+    static const char *const others[][2] = {
+        {"PK\3\4", "a zip archive (.npz or a spreadsheet)"},
+        {"MATLAB 5", "a MATLAB file"},
+        {"MATLAB 7", "a MATLAB file"},
+        {"\x89HDF", "an HDF5 file"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (begins_with(source, others[i][0]))
+            return error_input(error, "this is %s; save the one array as FITS, .npy or text",
+                               others[i][1]);
+    return true;
+}
+
+static bool identify(struct array_source *source, struct error *error)
+{
+    if (begins_with(source, "\x1f\x8b") && !replace_by_copy(source, copy_inflated, error))
+        return false;
+    if (source->bytes == 0)
+        return error_input(error, "the file is empty");
+    source->kind = begins_with(source, "SIMPLE ") || begins_with(source, "SIMPLE=") ? ARRAY_FITS
+                   : begins_with(source, "\x93NUMPY")                               ? ARRAY_NPY
+                                                                                    : ARRAY_TEXT;
+    if (source->kind == ARRAY_FITS)
+        return pad_fits(source, error);
+    if (begins_with(source, "\xff\xfe") || begins_with(source, "\xfe\xff"))
+        return replace_by_copy(source, copy_from_utf16, error);
+    return refuse_other_formats(source, error);
+}
+
+/* A client's file is read by the service, which may be another user. */
+static bool refuse_to_open(struct error *error)
+{
+    struct passwd entry, *user = NULL;
+    char room[1024];
+    int cause = errno;
+    if (cause == EACCES)
+        getpwuid_r(geteuid(), &entry, room, sizeof room, &user);
+    errno = cause;
+    return user ? error_input(error, "%m; let the user %s read it and enter its folders",
+                              user->pw_name)
+                : error_input(error, "%m");
+}
+
+bool array_source_open(struct array_source *source, const char *path, size_t max_count,
+                       struct error *error)
+{
+    /* Looked at first: opening a FIFO would wait, and opening a device may act on it. */
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return refuse_to_open(error);
+    if (!S_ISREG(status.st_mode))
+        return error_input(error, "this is a %s; give a FITS, .npy or text file",
+                           S_ISDIR(status.st_mode) ? "directory" : "pipe, socket or device");
+    *source = (struct array_source){.file = fopen(path, "rbe"), .max_count = max_count};
+    if (!source->file)
+        return refuse_to_open(error);
+    /* Asked again, since a newer file may have taken the name in between. */
+    source->bytes = fstat(fileno(source->file), &status) == 0 ? status.st_size : 0;
+    if (identify(source, error))
+        return true;
+    fclose(source->file);
+    return false;
+}

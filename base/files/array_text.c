@@ -1,0 +1,300 @@
+/* A table of numbers in text. A first look finds the separator; then every line must agree. */
+#include "base/core/common.h"
+#include "base/files/array_formats.h"
+#include "base/files/text_labels.h"
+#include "base/files/text_lines.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define BLANKS " \t"
+#define MAX_NUMBER 400 /* characters: "%f" of the largest double fits */
+
+struct table {
+    struct array *array;
+    size_t count, capacity, max_count;
+    struct text_lines lines;
+    locale_t c_locale;
+    char separator; /* ' ' for spaces and tabs */
+    size_t rows, columns, indent, first_line;
+    size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
+    bool mark_is_decimal;          /* some number's point or comma cannot be marking thousands */
+    bool indexed; /* the names above it show that the first column is pandas' index */
+};
+
+enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */
+
+/* "12,5" is one number or two. Nobody writes the two integers "-0,5" or "12,05". */
+static int judge_commas(const char *text)
+{
+    const char *whole = text + (*text == '-' || *text == '+');
+    const char *comma = whole + strspn(whole, DIGITS);
+    if (comma == whole || *comma != ',' || !isdigit((unsigned char)comma[1]) ||
+        strpbrk(comma + 1, ",."))
+        return ',';
+    bool one_number =
+        strncmp(text, "-0,", 3) == 0 || (comma[1] == '0' && isdigit((unsigned char)comma[2]));
+    return one_number ? ' ' : ONE_COMMA;
+}
+
+static int judge_line(const char *text)
+{
+    text += strspn(text, BLANKS);
+    const char *mark = strpbrk(text, ";|");
+    if (mark)
+        return *mark;
+    bool quoted = false, comma = false;
+    for (const char *c = text; *c; c++) {
+        quoted ^= *c == '"';
+        comma |= !quoted && *c == ',';
+        if (!quoted && !strchr(BLANKS ",", *c) && strspn(c + 1, BLANKS) &&
+            !strchr(",", c[1 + strspn(c + 1, BLANKS)]))
+            return ' ';
+    }
+    return comma ? judge_commas(text) : NO_EVIDENCE;
+}
+
+static bool find_separator(struct table *table, struct error *error)
+{
+    size_t doubtful_line = 0;
+    int evidence = NO_EVIDENCE;
+    for (size_t seen = 0;
+         evidence <= ONE_COMMA && seen <= table->max_count && text_lines_next(&table->lines);
+         seen++) {
+        evidence = judge_line(table->lines.text);
+        if (evidence == ONE_COMMA && table->lines.corner == ',')
+            evidence = ',';
+        if (evidence == ONE_COMMA && !doubtful_line)
+            doubtful_line = table->lines.number;
+    }
+    if (table->lines.failed)
+        return false;
+    if (evidence <= ONE_COMMA && doubtful_line)
+        return error_input(error,
+                           "line %zu: the comma may be a decimal comma or part two columns; "
+                           "use a decimal point, or put a space after the comma",
+                           doubtful_line);
+    table->separator = evidence <= ONE_COMMA ? ' ' : evidence;
+    text_lines_rewind(&table->lines);
+    return true;
+}
+
+static char *trim(char *cell)
+{
+    cell += strspn(cell, BLANKS);
+    size_t length = strlen(cell);
+    while (length && strchr(BLANKS, cell[length - 1]))
+        length--;
+    cell[length] = '\0';
+    return cell;
+}
+
+/* Cuts off the next cell, without padding or quotes; *rest is NULL after the last. Any run of
+ * spaces is one separator, but every tab is one, so that a spreadsheet's empty cell is seen. */
+static char *next_cell(char **rest, char separator)
+{
+    char *cell = *rest + strspn(*rest, " "), *end = cell;
+    for (bool quoted = false; *end; end++) {
+        quoted ^= *end == '"';
+        if (!quoted && (*end == separator || (separator == ' ' && *end == '\t')))
+            break;
+    }
+    char *last = end;
+    if (*end == ' ' && end[strspn(end, " ")] == '\t')
+        last += strspn(end, " ");
+    *rest = *end ? last + 1 : NULL;
+    *end = '\0';
+    cell = trim(cell);
+    size_t length = strlen(cell);
+    if (length < 2 || cell[0] != '"' || cell[length - 1] != '"')
+        return cell;
+    cell[length - 1] = '\0';
+    return trim(cell + 1);
+}
+
+/* As in "1,234" or "1.234" */
+static bool may_mark_thousands(const char *cell)
+{
+    cell += *cell == '-' || *cell == '+';
+    size_t lead = strspn(cell, DIGITS);
+    return lead >= 1 && lead <= 3 && *cell != '0' && strspn(cell + lead + 1, DIGITS) == 3 &&
+           !cell[lead + 4];
+}
+
+static bool parse_number(const char *cell, locale_t c_locale, float *value)
+{
+    char plain[MAX_NUMBER + 1], *end;
+    size_t length = 0;
+    for (; cell[length] && length < MAX_NUMBER; length++) {
+        char c = cell[length];
+        plain[length] = c == ',' ? '.' : c == 'D' || c == 'd' ? 'e' : c; /* Fortran's 1.0D-3 */
+    }
+    plain[length] = '\0';
+    *value = strtod_l(plain, &end, c_locale);
+    return !cell[length] && !*end && !strpbrk(plain, "xX");
+}
+
+static bool refuse_cell(const struct table *table, char *cell, struct error *error)
+{
+    for (char *c = cell; *c; c++) /* the message may go to a terminal, or into JSON */
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    return error_input(error, "\"%.40s\" is not a number; write it like -1234.5%s", cell,
+                       table->rows ? "" : ", or begin the line with # if it is a title");
+}
+
+static bool note_decimal_mark(struct table *table, const char *cell, struct error *error)
+{
+    if (!table->point_line && strchr(cell, '.'))
+        table->point_line = table->lines.number;
+    if (!table->comma_line && strchr(cell, ','))
+        table->comma_line = table->lines.number;
+    if (!table->mark_is_decimal && strpbrk(cell, ".,"))
+        table->mark_is_decimal = !may_mark_thousands(cell);
+    if (table->point_line && table->comma_line)
+        return error_input(error,
+                           "numbers have a point on line %zu and a comma on line %zu; "
+                           "use one decimal mark, and none for thousands",
+                           table->point_line, table->comma_line);
+    return true;
+}
+
+static bool refuse_size(const struct table *table, struct error *error)
+{
+    return error_input(error, "too large: the limit here is %zu values", table->max_count);
+}
+
+static bool add_value(struct table *table, char *cell, struct error *error)
+{
+    float value;
+    if (!parse_number(cell, table->c_locale, &value))
+        return refuse_cell(table, cell, error);
+    /* Only the second row shows whether there are labels, which do not count. */
+    size_t most = table->indexed || table->rows < 2 ? 2 * table->max_count + 1 : table->max_count;
+    if (table->count >= most)
+        return refuse_size(table, error);
+    if (table->count == table->capacity) {
+        table->capacity = LESSER(2 * table->capacity + 1024, most);
+        float *grown = realloc(table->array->values, table->capacity * sizeof *grown);
+        if (!grown)
+            return error_no_memory(error);
+        table->array->values = grown;
+    }
+    table->array->values[table->count++] = value;
+    return note_decimal_mark(table, cell, error);
+}
+
+/* Columns without names get ",0,1,2" from pandas, which has been read as a row. */
+static bool is_below_numbered_names(const struct table *table, size_t columns)
+{
+    return table->indent == 1 && columns == table->columns + 1 &&
+           text_labels_are_counting(table->array->values, table->columns, 1);
+}
+
+static bool check_row(const struct table *table, size_t columns, size_t indent, struct error *error)
+{
+    if (indent != table->indent)
+        return error_input(error,
+                           "begins in column %zu, but line %zu in column %zu; fill in the cell",
+                           indent + 1, table->first_line, table->indent + 1);
+    return columns == table->columns ||
+           error_input(
+               error, "%zu value%s, but line %zu has %zu; make every row the same length%s",
+               columns, columns == 1 ? "" : "s", table->first_line, table->columns,
+               table->rows == 2 ? ", or begin that line with # if it is a count or a heading" : "");
+}
+
+/* Empty cells may lie to the left and the right of the table, but not within it. */
+static bool add_row(struct table *table, struct error *error)
+{
+    size_t columns = 0, indent = 0, empty = 0;
+    for (char *rest = table->lines.text; rest;) {
+        char *cell = next_cell(&rest, table->separator);
+        if (!*cell)
+            ++*(columns ? &empty : &indent);
+        else if (empty)
+            return error_input(error, "column %zu is empty; fill it in", indent + columns + 1);
+        else if (add_value(table, cell, error))
+            columns++;
+        else
+            return false;
+    }
+    if (columns == 0)
+        return error_input(error, "the value is missing; fill it in");
+    if (table->rows == 1 && indent == 0 && is_below_numbered_names(table, columns)) {
+        table->count = columns;
+        memmove(table->array->values, table->array->values + table->columns,
+                columns * sizeof(float));
+        table->rows = 0;
+        table->indexed = true;
+    }
+    if (table->rows++ == 0) {
+        table->columns = columns;
+        table->indent = indent;
+        table->first_line = table->lines.number;
+        table->indexed |= table->lines.corner && indent == 0 && table->lines.names == columns - 1;
+    }
+    return check_row(table, columns, indent, error);
+}
+
+static bool settle_labels(struct table *table, struct error *error)
+{
+    struct text_table numbers = {table->array->values,
+                                 table->rows,
+                                 table->columns,
+                                 table->first_line,
+                                 table->lines.names == table->columns,
+                                 table->separator == ','};
+    if (table->lines.corner && table->indent == 0 && table->lines.names >= table->columns &&
+        text_labels_are_counting(numbers.values, numbers.rows, numbers.columns))
+        return error_input(error, "line %zu: a column after the index is empty; fill it in",
+                           table->first_line);
+    if (table->indexed && !text_labels_drop_index(&numbers, error))
+        return false;
+    table->columns = numbers.columns;
+    table->count = numbers.rows * numbers.columns;
+    if (table->count > table->max_count)
+        return refuse_size(table, error);
+    return table->indexed || table->lines.has_shape || text_labels_refuse(&numbers, error);
+}
+
+static bool read_rows(struct table *table, struct error *error)
+{
+    while (text_lines_next(&table->lines))
+        if (!add_row(table, error))
+            return error_prefix(error, "line %zu: ", table->lines.number);
+    if (table->lines.failed)
+        return false;
+    if (table->rows == 0)
+        return error_input(error, "holds no numbers; give a FITS, .npy or text array");
+    if (table->comma_line && !table->mark_is_decimal)
+        return error_input(error,
+                           "line %zu: the comma may be a decimal comma or mark thousands; "
+                           "use a decimal point, and no mark for thousands",
+                           table->comma_line);
+    if (table->separator == ';' && table->point_line && !table->mark_is_decimal)
+        return error_input(error,
+                           "line %zu: between semicolons, the point may be a decimal point or "
+                           "mark thousands; part the columns with commas, and mark no thousands",
+                           table->point_line);
+    return settle_labels(table, error);
+}
+
+bool array_read_text(struct array *array, const struct array_source *source, struct error *error)
+{
+    struct table table = {.array = array, .max_count = source->max_count};
+    if (!text_lines_open(&table.lines, source->file, error))
+        return false;
+    table.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in: it cannot fail */
+    bool done = find_separator(&table, error) && read_rows(&table, error);
+    freelocale(table.c_locale);
+    text_lines_close(&table.lines);
+    array->format = PIXEL_F32;
+    array->rank = table.rows > 1 && table.columns > 1 ? 2 : 1;
+    array->shape[0] = array->rank == 2 ? table.rows : table.count;
+    array->shape[1] = array->rank == 2 ? table.columns : 0;
+    return done && (!source->check || source->check(array, error));
+}

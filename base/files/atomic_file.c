@@ -1,0 +1,249 @@
+#include "base/files/atomic_file.h"
+
+#include "base/core/json.h"
+#include "base/files/array_name.h"
+#include "base/files/calibration.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool draft_force;
+
+static const char *folder_of(const char *path, char copy[PATH_MAX])
+{
+    snprintf(copy, PATH_MAX, "%s", path);
+    return dirname(copy);
+}
+
+/* A file without a name leaves nothing behind if the program is killed. NFS has no such files. */
+static bool create_temporary(struct draft *draft, const char *folder)
+{
+    uint64_t tag;
+    if (getrandom(&tag, sizeof tag, 0) < 0)
+        return false;
+    if (snprintf(draft->temporary, PATH_MAX, "%s/.aortc-%" PRIx64, folder, tag) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (draft->fd < 0) {
+        draft->fd = open(draft->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+        draft->named = draft->fd >= 0;
+    }
+    return draft->fd >= 0;
+}
+
+/* `--out bench.ini` is an easy slip, and nothing that aortc writes can stand in for that file. */
+static bool is_configuration(const char *path)
+{
+    const char *ending = strrchr(path, '.');
+    return ending && strcasecmp(ending, ".ini") == 0;
+}
+
+enum set_state { NO_SET, SET_UNFINISHED, SET_FINISHED };
+
+static enum set_state set_around(const char *path)
+{
+    char copy[PATH_MAX], description[PATH_MAX + sizeof CALIBRATION_DESCRIPTION];
+    snprintf(description, sizeof description, "%s/" CALIBRATION_DESCRIPTION, folder_of(path, copy));
+    json_t *set = json_load_file(description, 0, NULL);
+    const json_t *finished = json_object_get(set, "finished");
+    enum set_state state = json_is_true(finished)    ? SET_FINISHED
+                           : json_is_false(finished) ? SET_UNFINISHED
+                                                     : NO_SET;
+    json_decref(set);
+    return state;
+}
+
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "/dev/stdout") == 0;
+}
+
+/* What the command prints would spoil the file, so from here on that goes to standard error. */
+static int take_standard_output(void)
+{
+    static int taken = -1;
+    if (taken < 0 && (taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    return taken;
+}
+
+/* No other device: it might be a mirror's. */
+bool draft_is_stream(const char *path)
+{
+    struct stat target;
+    return is_standard_output(path) || draft_is_same_file(path, "/dev/null") ||
+           (stat(path, &target) == 0 && S_ISFIFO(target.st_mode));
+}
+
+/* Writers go back to their headers, which a stream does not allow. */
+static bool open_for_stream(struct draft *draft, const char *path, struct error *error)
+{
+    const char *named = getenv("TMPDIR"), *folder = named && *named ? named : P_tmpdir;
+    snprintf(draft->path, sizeof draft->path, "%s", path);
+    if (!create_temporary(draft, folder))
+        return error_input(error, "%s: cannot be prepared in %s: %m", path, folder);
+    draft->stream = is_standard_output(path) ? fcntl(take_standard_output(), F_DUPFD_CLOEXEC, 0)
+                                             : open(path, O_WRONLY | O_CLOEXEC);
+    if (draft->stream >= 0)
+        return true;
+    error_format(error, ERROR_INPUT, "%s: cannot be written: %m", path);
+    draft_discard(draft);
+    return false;
+}
+
+bool draft_open(struct draft *draft, const char *path, struct error *error)
+{
+    *draft = (struct draft){.fd = -1, .stream = -1};
+    if (draft_is_stream(path))
+        return open_for_stream(draft, path, error);
+    struct stat old;
+    char copy[PATH_MAX];
+    bool exists = stat(path, &old) == 0;
+    if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
+        return error_input(error, "%s: cannot be written: %m", path);
+    if (!*path || path[strlen(path) - 1] == '/' || (exists && !S_ISREG(old.st_mode)))
+        return error_input(error, "%s: not an ordinary file; give the name of one to write", path);
+    if (exists && is_configuration(path))
+        return error_input(error, "%s: a configuration is never replaced; give another name", path);
+    if (!realpath(path, draft->path))
+        snprintf(draft->path, sizeof draft->path, "%s", path);
+    enum set_state set = set_around(draft->path);
+    if (set == SET_FINISHED) /* a rollback counts on finding it as it was made */
+        return error_input(error, "%s: a calibration set is never changed; give another name",
+                           path);
+    draft->replaces = draft_force || set == SET_UNFINISHED;
+    if (!draft->replaces && lstat(path, &(struct stat){0}) == 0)
+        return error_input(error, "%s: exists already; give another name, or --force to replace it",
+                           path);
+    if (!create_temporary(draft, folder_of(draft->path, copy)))
+        return error_input(error, "%s: cannot be written in that folder: %m", path);
+    if (exists)
+        fchmod(draft->fd, old.st_mode & 0777); /* a wish: not every file system has modes */
+    return true;
+}
+
+bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = pwrite(draft->fd, (const char *)content + done, bytes - done, at + done);
+        if (written < 0)
+            return false;
+        done += written;
+    }
+    return true;
+}
+
+static bool give_name(struct draft *draft)
+{
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
+    if (!draft->named)
+        draft->named = linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
+    return draft->named;
+}
+
+/* Makes the new name last. The file is in place already, so a refusal is no failure. */
+static void sync_folder(const char *path)
+{
+    char copy[PATH_MAX];
+    int folder = open(folder_of(path, copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+static bool fail(struct draft *draft, struct error *error)
+{
+    error_format(error, ERROR_RUNTIME, "%s: cannot be written: %m", draft->path);
+    draft_discard(draft);
+    return false;
+}
+
+/* NFS cannot rename on a condition, but it can link. */
+static bool move_into_place(const struct draft *draft)
+{
+    if (renameat2(AT_FDCWD, draft->temporary, AT_FDCWD, draft->path,
+                  draft->replaces ? 0 : RENAME_NOREPLACE) == 0)
+        return true;
+    if (errno != EINVAL || link(draft->temporary, draft->path) != 0)
+        return false;
+    unlink(draft->temporary);
+    return true;
+}
+
+static bool commit_to_stream(struct draft *draft, struct error *error)
+{
+    char block[1 << 14];
+    ssize_t bytes;
+    for (off_t at = 0; (bytes = pread(draft->fd, block, sizeof block, at)) != 0; at += bytes)
+        if (bytes < 0 || (bytes = write(draft->stream, block, bytes)) < 0)
+            return fail(draft, error);
+    draft_discard(draft);
+    return true;
+}
+
+bool draft_commit(struct draft *draft, struct error *error)
+{
+    if (draft->stream >= 0)
+        return commit_to_stream(draft, error);
+    if (fsync(draft->fd) != 0 || !give_name(draft))
+        return fail(draft, error);
+    bool moved = move_into_place(draft);
+    if (!moved && errno != EEXIST)
+        return fail(draft, error);
+    close(draft->fd);
+    sync_folder(draft->path);
+    return moved || error_input(error, "%s: has appeared meanwhile, and is kept; the result is %s",
+                                draft->path, draft->temporary);
+}
+
+void draft_discard(struct draft *draft)
+{
+    close(draft->fd);
+    if (draft->stream >= 0)
+        close(draft->stream);
+    if (draft->named)
+        unlink(draft->temporary);
+}
+
+bool draft_check(const char *path, struct error *error)
+{
+    struct draft draft;
+    if (path && is_standard_output(path))
+        take_standard_output();
+    if (!path || draft_is_stream(path)) /* closing a pipe would send its reader away */
+        return true;
+    if (!draft_open(&draft, path, error))
+        return false;
+    draft_discard(&draft);
+    return true;
+}
+
+bool draft_save(const char *path, const void *content, size_t bytes, struct error *error)
+{
+    struct draft draft;
+    if (!draft_open(&draft, path, error))
+        return false;
+    return draft_write(&draft, content, bytes, 0) ? draft_commit(&draft, error)
+                                                  : fail(&draft, error);
+}
+
+bool draft_is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && other &&
+           (strcmp(one, other) == 0 || (stat(array_name_split(one).file, &a) == 0 &&
+                                        stat(array_name_split(other).file, &b) == 0 &&
+                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}

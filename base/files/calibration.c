@@ -1,0 +1,224 @@
+#include "base/files/calibration.h"
+
+#include "base/core/common.h"
+#include "base/core/json.h"
+#include "base/files/array_file.h"
+#include "base/files/array_name.h"
+#include "base/files/fits.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
+    [CALIBRATION_BOXES] = {"boxes", "sensor", .key = "boxes"},
+    [CALIBRATION_DARK] = {"dark", "sensor", .key = "dark"},
+    [CALIBRATION_FLAT_FIELD] = {"flat_field", "sensor", .key = "flat_field"},
+    [CALIBRATION_BAD_PIXELS] = {"bad_pixels", "sensor", .key = "bad_pixels"},
+    [CALIBRATION_THRESHOLD] = {"threshold", "sensor", "threshold", .is_number = true},
+    [CALIBRATION_NOISE] = {"noise", "sensor", "noise", .is_number = true},
+    [CALIBRATION_CORRELATION_IMAGE] = {"correlation_image", "sensor", "correlation_image",
+                                       .needs_geometry = true},
+    [CALIBRATION_REFERENCE] = {"reference", "sensor", "reference", .needs_geometry = true},
+    [CALIBRATION_SLOPE_OFFSETS] = {"slope_offsets", "sensor", "slope_offsets",
+                                   .needs_geometry = true},
+    [CALIBRATION_FLAT] = {"flat", "mirror", .key = "flat"},
+    [CALIBRATION_LATENCY] = {"latency", "control", "delay", .is_number = true},
+    [CALIBRATION_GAIN] = {"gain", "control", "gain", .is_number = true},
+    [CALIBRATION_INTERACTION] = {"interaction", "control", "interaction", .needs_geometry = true},
+    [CALIBRATION_MODES] = {"modes", "control", "modes", .needs_geometry = true},
+    [CALIBRATION_CONTROL] = {"control", "control", "matrix", .needs_geometry = true},
+    [CALIBRATION_MODE_GAINS] = {"mode_gains", "control", "mode_gains", .needs_geometry = true},
+    [CALIBRATION_FILTER] = {"filter", "control", "filter", .needs_geometry = true},
+};
+
+bool calibration_path(char path[PATH_MAX], const char *folder, enum calibration_kind kind,
+                      const char *device)
+{
+    return snprintf(path, PATH_MAX, "%s/%s%s%s.fits", folder, calibration_roles[kind].name,
+                    *device ? "." : "", device) < PATH_MAX;
+}
+
+void calibration_key(char key[CALIBRATION_KEY_BYTES], enum calibration_kind kind,
+                     const char *device)
+{
+    const struct calibration_role *role = &calibration_roles[kind];
+    snprintf(key, CALIBRATION_KEY_BYTES, "%s%s%s.%s", role->section, *device ? "." : "", device,
+             role->key);
+}
+
+static void percent_decode(char *text)
+{
+    char *decoded = text;
+    while (*text) {
+        bool coded =
+            *text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
+        *decoded++ = coded ? (char)strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text;
+        text += coded ? 3 : 1;
+    }
+    *decoded = '\0';
+}
+
+static char *read_card(int fd, const char *name)
+{
+    int status = 0;
+    char *text = NULL;
+    fitsfile *file = fits_from_descriptor(fd, READONLY, &status);
+    if (!file)
+        return NULL;
+    fits_read_key_longstr(file, name, &text, NULL, &status);
+    fits_close_file(file, &(int){0});
+    if (text)
+        percent_decode(text);
+    return text;
+}
+
+char *calibration_card(const char *path, const char *name)
+{
+    int fd = open(array_name_split(path).file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    /* cfitsio would unpack a compressed file, whatever its size. */
+    char start[6];
+    bool plain = pread(fd, start, sizeof start, 0) == sizeof start && !memcmp(start, "SIMPLE", 6);
+    char *text = plain ? read_card(fd, name) : NULL;
+    close(fd);
+    return text;
+}
+
+double calibration_card_number(const char *path, const char *name)
+{
+    char *card = calibration_card(path, name);
+    double number = card ? strtod(card, NULL) : NAN;
+    free(card);
+    return number;
+}
+
+bool calibration_check(const char *path, const char *geometry, struct error *error)
+{
+    char *format = calibration_card(path, CARD_FORMAT);
+    char *made_for = format && geometry ? calibration_card(path, CARD_GEOMETRY) : NULL;
+    bool suits = true;
+    if (format && strtod(format, NULL) > CALIBRATION_FORMAT)
+        suits = error_input(error, "%s: has format %.20s, but this aortc reads up to %d; update it",
+                            path, format, CALIBRATION_FORMAT);
+    else if (made_for && strcmp(made_for, geometry) != 0)
+        suits = error_input(error,
+                            "%s: was made for other boxes (geometry %.40s, not %s), or another "
+                            "sensor.method; use the boxes "
+                            "of its set, or calibrate again",
+                            path, made_for, geometry);
+    free(format);
+    free(made_for);
+    return suits;
+}
+
+bool calibration_check_set(const char *folder, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!*folder || snprintf(path, sizeof path, "%s/" CALIBRATION_DESCRIPTION, folder) >= PATH_MAX)
+        return true;
+    json_t *description = json_load_file(path, 0, NULL);
+    double format = json_member_number(description, "format");
+    json_decref(description);
+    return format <= CALIBRATION_FORMAT ||
+           error_input(error, "%s: has format %g, but this aortc reads up to %d; update it", path,
+                       format, CALIBRATION_FORMAT);
+}
+
+static bool read_number(const char *path, double *number, struct error *error)
+{
+    struct array array = {0};
+    bool done = calibration_check(path, NULL, error) && array_read(&array, path, 1, error) &&
+                (array_check_finite(&array, error) || error_prefix(error, "%s: ", path));
+    if (done)
+        *number = array.values[0];
+    array_free(&array);
+    return done;
+}
+
+bool calibration_read_number(const char *folder, enum calibration_kind kind, const char *device,
+                             double *number, struct error *error)
+{
+    char path[PATH_MAX], text[32];
+    *number = NAN;
+    if (!*folder)
+        return true;
+    if (calibration_path(path, folder, kind, device) && access(path, F_OK) == 0) {
+        if (!read_number(path, number, error))
+            return false;
+    } else if (kind == CALIBRATION_NOISE &&
+               calibration_path(path, folder, CALIBRATION_DARK, device)) {
+        *number = calibration_card_number(path, CARD_NOISE);
+    }
+    snprintf(text, sizeof text, "%.6g", *number); /* as it was meant, not its nearest float */
+    *number = strtod(text, NULL);
+    return true;
+}
+
+/* A plugin's keys are not known here, so their names have to tell. */
+static bool affects_dark(const char *key, size_t length)
+{
+    static const char *const words[] = {
+        "driver", "width", "height", "expos",  "gain",   "frame_rate", "format",      "binning",
+        "black",  "bias",  "offset", "region", "serial", "read_noise", "temperature", "feature"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (memmem(key, length, words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\n");
+    return line + (*line == '\n');
+}
+
+char *calibration_camera_settings(const char *configuration, const char *camera)
+{
+    char prefix[CALIBRATION_KEY_BYTES];
+    size_t skip = snprintf(prefix, sizeof prefix, "camera.%s%s", camera, *camera ? "." : "");
+    char *settings = calloc(strlen(configuration) + 1, 1);
+    for (const char *line = configuration; settings && *line; line = next_line(line)) {
+        if (skip >= sizeof prefix || strncmp(line, prefix, skip) != 0)
+            continue;
+        const char *key = line + skip;
+        size_t length = strcspn(key, " .\n");
+        if (key[length] == ' ' && affects_dark(key, length))
+            strncat(settings, key, next_line(key) - key);
+    }
+    return settings;
+}
+
+/* The value of the key that `wanted` begins with. */
+static const char *value_in(const char *settings, const char *wanted)
+{
+    size_t length = strcspn(wanted, "=\n") + 1;
+    for (const char *line = settings; *line; line = next_line(line))
+        if (strncmp(line, wanted, length) == 0 && line[length - 1] == '=')
+            return line + length;
+    return " not set";
+}
+
+static bool differs_in(const char *keys, const char *saved, const char *now, char *change,
+                       size_t room)
+{
+    for (const char *line = keys; *line; line = next_line(line)) {
+        const char *was = value_in(saved, line), *is = value_in(now, line);
+        int was_length = strcspn(was, "\n"), is_length = strcspn(is, "\n");
+        if (was_length == is_length && memcmp(was, is, is_length) == 0)
+            continue;
+        snprintf(change, room, "%.*s was%.*s and is now%.*s", (int)strcspn(line, " \n"), line,
+                 was_length, was, is_length, is);
+        return true;
+    }
+    return false;
+}
+
+bool calibration_camera_changed(const char *saved, const char *now, char *change, size_t room)
+{
+    return differs_in(saved, saved, now, change, room) || differs_in(now, saved, now, change, room);
+}

@@ -1,0 +1,113 @@
+#include "base/files/fits_image.h"
+
+#include "base/core/common.h"
+#include "base/files/fits_hdu.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool fits_image_refuse(int status, struct error *error)
+{
+    if (status == MEMORY_ALLOCATION || status == ARRAY_TOO_BIG || status == FILE_NOT_OPENED)
+        return error_input(error, "damaged FITS, or there is no memory or descriptor left for it");
+    char cause[FLEN_STATUS];
+    fits_get_errstatus(status, cause);
+    return error_input(error, "truncated or damaged FITS (%s); copy or save it again", cause);
+}
+
+static enum pixel_format format_of(int type)
+{
+    return type == BYTE_IMG                         ? PIXEL_U8
+           : type == USHORT_IMG                     ? PIXEL_U16
+           : type == SHORT_IMG || type == SBYTE_IMG ? PIXEL_I16
+                                                    : PIXEL_F32;
+}
+
+/* Other programs have FORMAT cards too. */
+static bool is_recording(fitsfile *file)
+{
+    char creator[FLEN_VALUE];
+    int status = 0;
+    fits_read_key_str(file, "CREATOR", creator, NULL, &status);
+    fits_read_key_lng(file, "FORMAT", &(long){0}, NULL, &status);
+    return !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0;
+}
+
+bool fits_image_open(struct fits_image *image, int fd, struct error *error)
+{
+    *image = (struct fits_image){.fd = fd};
+    int status = 0;
+    image->file = fits_from_descriptor(fd, READONLY, &status);
+    if (status)
+        return fits_image_refuse(status, error);
+    image->is_recording = is_recording(image->file);
+    return true;
+}
+
+void fits_image_close(struct fits_image *image)
+{
+    if (image->file)
+        fits_close_file(image->file, &(int){0});
+    free(image->chunk);
+}
+
+bool fits_image_is_primary(const struct fits_image *image)
+{
+    return fits_hdu_holds_image(image->file) && !fits_hdu_has_next(image);
+}
+
+bool fits_image_find(struct fits_image *image, const char *member, size_t file_bytes,
+                     struct error *error)
+{
+    fitsfile *file = image->file;
+    if (!fits_hdu_choose(image, member, error))
+        return false;
+    int status = 0, bitpix, scaled_type, rank;
+    LONGLONG axes[ARRAY_MAX_RANK], start, end;
+    fits_get_img_paramll(file, ARRAY_MAX_RANK, &bitpix, &rank, axes, &status);
+    fits_get_img_equivtype(file, &scaled_type, &status);
+    fits_get_hduaddrll(file, NULL, &start, &end, &status);
+    bool compressed = fits_is_compressed_image(file, &status);
+    if (status)
+        return fits_image_refuse(status, error);
+    if (rank > ARRAY_MAX_RANK)
+        return error_input(error, "it has %d axes, and the limit is %d", rank, ARRAY_MAX_RANK);
+    if (compressed && (size_t)end > file_bytes)
+        return fits_image_refuse(END_OF_FILE, error);
+    image->array = (struct array){.rank = rank, .format = format_of(scaled_type)};
+    for (int axis = 0; axis < rank; axis++)
+        image->array.shape[axis] = axes[rank - 1 - axis];
+    image->value_bytes = compressed ? 0 : abs(bitpix) / 8;
+    image->bytes_left = file_bytes - LESSER((size_t)start, file_bytes);
+    return true;
+}
+
+/* Integers, and floats that compression has quantised, mark a missing value by a special number.
+ * In true floats cfitsio must not look for one, as it would take an infinity for it. */
+static bool stored_as_integers(fitsfile *file)
+{
+    int status = 0, bitpix = 0, column;
+    fits_get_img_type(file, &bitpix, &status);
+    return bitpix > 0 || (fits_is_compressed_image(file, &status) &&
+                          !fits_get_colnum(file, CASEINSEN, "ZSCALE", &column, &status));
+}
+
+/* Through doubles, because cfitsio refuses to narrow an infinity. */
+bool fits_image_read(struct fits_image *image, size_t first, size_t count, float *values,
+                     struct error *error)
+{
+    size_t room = LESSER(array_count(&image->array), FITS_IMAGE_CHUNK);
+    if (!image->chunk && !(image->chunk = calloc(room, sizeof *image->chunk)))
+        return error_no_memory(error);
+    double blank = stored_as_integers(image->file) ? NAN : 0;
+    int status = 0, any_blank = 0;
+    if (fits_read_img(image->file, TDOUBLE, first + 1, count, &blank, image->chunk, &any_blank,
+                      &status))
+        return fits_image_refuse(status, error);
+    for (size_t i = 0; i < count; i++)
+        values[i] = image->chunk[i];
+    if (any_blank)
+        image->array.format = PIXEL_F32;
+    return true;
+}

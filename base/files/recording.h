@@ -1,0 +1,50 @@
+/* Writes telemetry as a FITS recording of any length. docs/files.md has the format. */
+#pragma once
+
+#include "base/core/error.h"
+#include "base/core/json.h"
+#include "base/telemetry/ring.h"
+#include "base/telemetry/telemetry.h"
+
+#define RECORDING_FORMAT 1
+
+enum recording_pixels {
+    RECORDING_NO_PIXELS,
+    RECORDING_ALL_PIXELS,  /* a plane for each row, of zeros where the pixels were lost */
+    RECORDING_SOME_PIXELS, /* a plane for each row that has pixels */
+};
+
+struct recording_spec {
+    struct ring_geometry geometry;
+    enum recording_pixels pixels;
+    const char *configuration; /* "section.key = value" lines */
+    const json_t *layout;      /* has the status's lists of devices; may be NULL */
+    const char *calibration;   /* the calibration set's name, or "" */
+    const char *trip;          /* its reason, or NULL for an ordinary recording */
+    uint64_t trip_record;
+};
+
+struct recording_totals {
+    uint64_t frames;
+    uint64_t missed;      /* between the rows, for any cause */
+    uint64_t unread;      /* those of them that the loop used */
+    uint64_t pixels_lost; /* planes of zeros */
+};
+
+struct recording;
+
+struct recording *recording_create(const char *path, const struct recording_spec *spec,
+                                   struct error *error);
+
+/* `index` is the record's in its ring. `pixels` may be NULL; the first plane sets the type of all.
+ * After a failure, such as a full disk, the recording can still be finished without this frame. */
+bool recording_add(struct recording *recording, uint64_t index,
+                   const struct telemetry_record *record, const struct telemetry_pixels *pixels,
+                   struct error *error);
+
+struct recording_totals recording_totals(const struct recording *recording);
+
+/* Each releases the recording. A file already at the path is replaced only by a finished one.
+ * Discarding takes NULL. */
+bool recording_finish(struct recording *recording, struct error *error);
+void recording_discard(struct recording *recording);

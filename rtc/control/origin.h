@@ -1,9 +1,0 @@
-/* What a recording's header says of the service that it came from. */
-#pragma once
-
-#include "base/json.h"
-#include "rtc/control/service.h"
-
-/* `configuration` and `set`, as text. NULL if out of memory. */
-json_t *origin_from_config(const struct config *config);
-json_t *origin_from_service(struct service *service);

@@ -1,8 +1,0 @@
-/* The protocol of docs/control.md. */
-#pragma once
-
-#include "rtc/control/service.h"
-
-/* As server_handlers.answer. */
-json_t *requests_answer(struct service *service, int connection, const json_t *request,
-                        struct error *error);

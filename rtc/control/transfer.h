@@ -1,7 +1,0 @@
-/* The `transfer` request: C(z) of the law in use, as docs/laws.md defines it. */
-#pragma once
-
-#include "base/json.h"
-#include "rtc/control/service.h"
-
-json_t *transfer_report(struct service *service, const json_t *request, struct error *error);

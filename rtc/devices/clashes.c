@@ -1,0 +1,75 @@
+#include "rtc/devices/clashes.h"
+
+#include "base/os/udp.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* The key by which two cameras clash, or NULL. Files and rings may have several readers. */
+static const char *clashing_key(const struct config *config, const struct camera_device *one,
+                                const struct camera_device *other)
+{
+    const struct aortc_camera_driver *driver = one->camera.driver;
+    bool udp = driver == &camera_udp_driver;
+    if (driver != other->camera.driver || !(udp || driver == &camera_aravis_driver))
+        return NULL;
+    const char *key = udp ? "listen" : "address";
+    const char *a = config_text(config, CONFIG_KEY(one->section, key));
+    const char *b = config_text(config, CONFIG_KEY(other->section, key));
+    return a && b && (udp ? udp_addresses_clash(a, b) : strcasecmp(a, b) == 0) ? key : NULL;
+}
+
+bool clashes_check_camera(const struct setup *setup, int index, struct error *error)
+{
+    const struct camera_device *cameras = setup->devices.cameras;
+    for (int i = 0; i < index; i++) {
+        const char *key = clashing_key(setup->config, &cameras[i], &cameras[index]);
+        if (!key)
+            continue;
+        error_input(error, "[%s] has this address already; give each camera its own",
+                    cameras[i].section);
+        return config_blame(setup->config, CONFIG_KEY(cameras[index].section, key), error);
+    }
+    return true;
+}
+
+static bool check_windows(const struct config *config, const struct mirror_device *earlier,
+                          const struct mirror_device *mirror, struct error *error)
+{
+    if (earlier->driver != &mirror_mmap_driver || mirror->driver != &mirror_mmap_driver)
+        return true;
+    struct mmap_bytes *one = devices_mirror_bytes(earlier, config);
+    struct mmap_bytes *other = devices_mirror_bytes(mirror, config);
+    uint64_t byte;
+    bool known = one && other, shared = known && mmap_share_byte(one, other, &byte);
+    free(one);
+    free(other);
+    if (!shared)
+        return known || error_no_memory(error);
+    error_input(error,
+                "[%s] writes byte %#" PRIx64 " of this window too; give each mirror its own "
+                "samples and strobe, with offset, stride, order and strobe",
+                earlier->section, byte);
+    return config_blame(config, CONFIG_KEY(mirror->section, "path"), error);
+}
+
+bool clashes_check_mirror(const struct setup *setup, int index, struct error *error)
+{
+    const struct mirror_device *mirrors = setup->devices.mirrors;
+    struct mirror_identity own, earlier;
+    for (int i = 0; i < index; i++)
+        if (!check_windows(setup->config, &mirrors[i], &mirrors[index], error))
+            return false;
+    if (index == 0 || !devices_mirror_identity(&mirrors[index], setup->config, &own))
+        return true;
+    for (int i = 0; i < index; i++) {
+        if (!devices_mirror_identity(&mirrors[i], setup->config, &earlier) ||
+            earlier.hash != own.hash)
+            continue;
+        error_input(error, "[%s] has this mirror already (%s); give each section its own",
+                    mirrors[i].section, own.device);
+        return config_blame(setup->config, CONFIG_KEY(mirrors[index].section, "driver"), error);
+    }
+    return true;
+}

@@ -1,0 +1,115 @@
+/* What the mirror is told, and when: the states, their ramps and their faults.
+ * Runs on the output thread; its atomic fields may be read from any. */
+#pragma once
+
+#include "base/os/clock.h"
+#include "rtc/loop/divergence.h"
+#include "rtc/loop/fault_source.h"
+#include "rtc/loop/generations.h"
+#include "rtc/loop/law.h"
+#include "rtc/loop/light.h"
+
+/* For so long, a dark frame is a reason not to close. */
+#define STEERING_FRESH_NS (250 * NS_PER_MS)
+
+enum parking {
+    PARKING_NOT_ASKED,
+    PARKING_UNDER_WAY,
+    PARKING_DONE,
+    PARKING_BLOCKED, /* the driver fails; still trying */
+};
+
+struct steering {
+    int actuators;
+    struct watch *watch;
+    const _Atomic int64_t *heard_ns; /* the ingest thread's */
+    struct guard *guard;
+    struct law law;
+    const struct generation *generation;
+
+    _Atomic enum state state;
+    _Atomic enum parking parking;
+    _Atomic struct trip fault; /* the first cause, while the state is a fault */
+    _Atomic struct trip held;  /* why the loop put itself on hold, until the next change of state */
+    struct culprits culprits;  /* of the fault */
+    _Atomic uint64_t trips, trip_record;
+    _Atomic uint64_t commands, clipped, refused;
+
+    int sensors;
+    const struct snr_sample *samples;
+    struct light_watch lights[MAX_SENSORS];
+    uint64_t looked_at[MAX_SENSORS]; /* the count of frames answered, at the last look at pixels */
+    _Atomic struct trip darkness;    /* why the last request to close was refused */
+    int64_t lit_ns;                  /* when the lights were last judged */
+    struct saturation_watch saturation;
+    struct divergence_watch divergence;
+    uint64_t answered; /* frames */
+    int refused_run;   /* of frames that were not finite */
+    unsigned outages;  /* of the camera, before the last frame */
+    bool corrected;    /* the law has yet to take in the frame that it answered */
+    atomic_bool stopping, engine_failed;
+    bool settled; /* the mirror is known to have the state's shape, so no ramp is needed */
+    _Atomic uint64_t last_frame;
+    int64_t quiet_since_ns; /* the last frame or change of state */
+    int64_t next_ramp_ns;
+};
+
+/* Makes a guard, unless it has one. */
+bool steering_init(struct steering *steering, const struct loop_spec *spec,
+                   const struct parameters *parameters, struct watch *watch, struct error *error);
+void steering_free(struct steering *steering);
+
+void steering_take_generation(struct steering *steering, const struct generation *generation);
+
+/* Returns NULL, or a static text saying why not: these where the fault, or the darkness, has to
+ * say the rest. */
+extern const char steering_in_fault[], steering_in_darkness[];
+const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns);
+
+/* Latches a fault, unless there is one already. */
+void steering_trip(struct steering *steering, struct trip trip);
+
+/* Says how many damaged frames have come in a row. */
+void steering_note_damage(struct steering *steering, int run);
+
+/* Says how often the camera had been gone before this frame. One that returns may have restarted,
+ * and nobody has looked at its frames. */
+void steering_note_outages(struct steering *steering, unsigned outages);
+
+/* Whether a mirror waits for each frame. */
+static inline bool steering_drives(const struct steering *steering)
+{
+    enum state state = steering->state;
+    return state == STATE_CLOSED || state == STATE_OPEN || state == STATE_HOLD;
+}
+
+struct steering_frame {
+    uint64_t number;
+    const void *pixels;
+    enum pixel_format format;
+    const float *product;
+    const float *lights; /* of each sensor */
+    int64_t now_ns;
+};
+
+struct steering_answer {
+    enum state state; /* in which the frame was answered */
+    bool sent;
+    int clipped;
+    int64_t sent_ns; /* when the driver was called, or would have been */
+};
+
+/* Answers one frame as the state requires. */
+struct steering_answer steering_answer(struct steering *steering,
+                                       const struct steering_frame *frame);
+
+/* Follows an answer, once the engine has finished. False if the engine has failed. */
+bool steering_learn(struct steering *steering, const struct steering_frame *frame,
+                    const float *slopes);
+
+/* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
+ * it leaves the code and its arrays in the cache for the real one. */
+void steering_rehearse(struct steering *steering);
+
+/* Does what the clock requires: ramps, and the watch on the camera. Returns when it is next due. */
+int64_t steering_tick(struct steering *steering, int64_t now_ns);

@@ -1,0 +1,13 @@
+/* Reads a role's array, and checks that it fits. */
+#pragma once
+
+#include "rtc/parameters/geometry.h"
+#include "rtc/parameters/roles.h"
+
+/* Reads a file of finite values. Errors of both begin with the path. */
+bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error);
+bool arrays_check(const struct array *array, const char *path, struct slot slot,
+                  const struct geometry *geometry, struct error *error);
+
+/* The count that a matrix of either orientation implies, or 0. */
+int arrays_actuators(const struct array *matrix, int slopes);

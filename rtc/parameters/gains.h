@@ -1,0 +1,19 @@
+/* Whether a setup's gains give a stable loop, as far as that can be told without the optics. */
+#pragma once
+
+#include "rtc/parameters/setup.h"
+
+struct gains {
+    double gain, leak;
+    double mode_gain; /* the largest; 1 without mode gains */
+};
+
+double gains_largest_of_modes(const struct setup *setup);
+struct gains gains_of(const struct setup *setup);
+
+/* Fails if the setup's law would be unstable with them, whatever the sensor saw. */
+bool gains_check(const struct setup *setup, struct gains gains, struct error *error);
+
+/* Whether its own fail that check, or are more than were tuned for, or than a plain integrator
+ * stands at the known delay; and a warning. */
+bool gains_are_risky(const struct setup *setup, struct error *warning);

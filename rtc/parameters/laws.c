@@ -1,0 +1,239 @@
+#include "rtc/parameters/laws.h"
+
+#include "base/core/hash.h"
+#include "base/files/array_name.h"
+#include "rtc/laws/matrices.h"
+#include "rtc/parameters/law_lists.h"
+#include "rtc/parameters/offloads.h"
+#include "rtc/parameters/sources.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SMALL_BYTES ((size_t)4 << 20)
+
+static const enum array_role large_roles[] = {ROLE_MATRIX, ROLE_MODES, ROLE_INTERACTION};
+
+static struct law_filter filter_of(const struct array *array)
+{
+    if (!array->values)
+        return (struct law_filter){0};
+    const size_t *end = array->shape + array->rank;
+    return (struct law_filter){array->values, array->rank > 2 ? (int)end[-3] : 1,
+                               array->rank > 1 ? (int)end[-2] : 1, (int)(end[-1] / 2)};
+}
+
+bool laws_check_filter(const struct array *filter, struct error *error)
+{
+    struct law_filter shape = filter_of(filter);
+    if (shape.taps > 0 && shape.taps <= LAW_MAX_TAPS && shape.sections <= LAW_MAX_SECTIONS &&
+        array_count(filter) == (size_t)shape.count * shape.sections * 2 * shape.taps)
+        return true;
+    return error_input(error,
+                       "its shape is %s, but (sections, 2 x taps) is needed, or (modes, sections, "
+                       "2 x taps), with at most %d sections and %d taps; a row is b, then a",
+                       array_shape_text(filter->rank, filter->shape).text, LAW_MAX_SECTIONS,
+                       LAW_MAX_TAPS);
+}
+
+/* All but the lists, and the count of modes. */
+static struct law_spec plain_spec(const struct setup *setup)
+{
+    const struct config *config = setup->config;
+    const struct array *arrays = setup->arrays;
+    return (struct law_spec){.kind = config_integer(config, "control.law"),
+                             .actuator_gains = arrays[ROLE_ACTUATOR_GAINS].values,
+                             .actuator_leaks = arrays[ROLE_ACTUATOR_LEAKS].values,
+                             .actuator_limits = arrays[ROLE_ACTUATOR_LIMITS].values,
+                             .modes = arrays[ROLE_MODES].values,
+                             .mode_gains = arrays[ROLE_MODE_GAINS].values,
+                             .mode_leaks = arrays[ROLE_MODE_LEAKS].values,
+                             .mode_limits = arrays[ROLE_MODE_LIMITS].values,
+                             .filter = filter_of(&arrays[ROLE_FILTER]),
+                             .proportional = config_number(config, "control.proportional"),
+                             .frame_rate_hz = config_number(config, "control.frame_rate"),
+                             .has_delay = config_text(config, "control.delay") != NULL,
+                             .delay = config_number(config, "control.delay"),
+                             .interaction = arrays[ROLE_INTERACTION].values};
+}
+
+/* 0 if the array says nothing of them. */
+static size_t modes_in(const struct setup *setup, enum array_role role)
+{
+    const struct array *array = &setup->arrays[role];
+    if (!array->values)
+        return 0;
+    if (role == ROLE_FILTER)
+        return filter_of(array).count > 1 ? filter_of(array).count : 0;
+    return array_count(array) / (role == ROLE_MODES ? setup->geometry.actuators : 1);
+}
+
+static bool count_modes(struct law_spec *spec, const struct setup *setup, const char **key,
+                        struct error *error)
+{
+    static const struct {
+        enum array_role role;
+        const char *key;
+    } lists[] = {{ROLE_MODES, "control.modes"},
+                 {ROLE_MODE_GAINS, "control.mode_gains"},
+                 {ROLE_MODE_LEAKS, "control.mode_leaks"},
+                 {ROLE_MODE_LIMITS, "control.mode_limits"},
+                 {ROLE_FILTER, "control.filter"}};
+    const char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        size_t count = modes_in(setup, lists[i].role);
+        *key = lists[i].key;
+        if (count && first && count != (size_t)spec->mode_count)
+            return error_input(error,
+                               "it is for %zu modes, but %s has %d; replace it, or take it away",
+                               count, first, spec->mode_count);
+        if (count && !first) {
+            first = *key;
+            spec->mode_count = (int)count;
+        }
+    }
+    *key = "control.modes";
+    return !spec->modes || spec->mode_count <= setup->geometry.actuators ||
+           error_input(error, "%d modes of %d actuators cannot be independent; leave some out",
+                       spec->mode_count, setup->geometry.actuators);
+}
+
+static bool read_spec(struct law_spec *spec, const struct setup *setup, const char **key,
+                      struct error *error)
+{
+    *spec = plain_spec(setup);
+    spec->keeps_matrix = laws_hold(setup, ROLE_MATRIX);
+    return law_lists_read(spec, setup->config, key, error) && count_modes(spec, setup, key, error);
+}
+
+struct law_spec laws_spec(const struct setup *setup)
+{
+    struct law_spec spec;
+    const char *key;
+    read_spec(&spec, setup, &key, &(struct error){0});
+    return spec;
+}
+
+static bool is_needed(const struct setup *setup, enum array_role role)
+{
+    struct law_spec spec = plain_spec(setup);
+    return role == ROLE_MATRIX  ? law_uses_matrix(&spec)
+           : role == ROLE_MODES ? law_uses_modes(&spec)
+           : role == ROLE_INTERACTION
+               ? spec.kind == LAW_POL || offloads_need_interaction(setup->config)
+               : true;
+}
+
+bool laws_hold(const struct setup *setup, enum array_role role)
+{
+    return is_needed(setup, role) ||
+           array_count(&setup->arrays[role]) * sizeof(float) <= SMALL_BYTES;
+}
+
+bool laws_defer(const struct setup *setup, enum array_role role, const char *path)
+{
+    char in_set[PATH_MAX];
+    struct stat file;
+    return (role == ROLE_MODES || role == ROLE_INTERACTION) &&
+           sources_set_has(setup, (struct slot){role, 0}, in_set) && strcmp(in_set, path) == 0 &&
+           stat(path, &file) == 0 && (size_t)file.st_size > SMALL_BYTES;
+}
+
+uint64_t laws_file_identity(const char *path)
+{
+    struct stat file;
+    if (stat(array_name_split(path).file, &file) != 0)
+        return 0;
+    uint64_t hash = hash_bytes(HASH_START, &file.st_ino, sizeof file.st_ino);
+    hash = hash_bytes(hash, &file.st_size, sizeof file.st_size);
+    return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
+}
+
+static bool recall(struct setup *setup, struct slot slot, const char *path, struct error *error)
+{
+    if (laws_file_identity(path) != setup->identities[slot.role])
+        error_input(error,
+                    "the law needs %s again, but it has changed or gone since it was loaded; set "
+                    "this key again first",
+                    path);
+    else if (arrays_read(&setup->arrays[slot.role], path, slot.role, error))
+        return sources_accept(setup, slot, error);
+    return sources_blame(setup, slot, error);
+}
+
+static bool recall_needed(struct setup *setup, bool recalled[ROLES], struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(large_roles); i++) {
+        struct slot slot = {large_roles[i], 0};
+        const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
+        if (!path || setup->arrays[slot.role].values || !is_needed(setup, slot.role))
+            continue;
+        if (recalled)
+            recalled[slot.role] = true;
+        if (!recall(setup, slot, path, error))
+            return false;
+    }
+    return true;
+}
+
+static bool blame(const struct setup *setup, const char *key, struct error *error)
+{
+    struct slot slot = slot_find(setup->config, key);
+    if (error->kind != ERROR_INPUT)
+        return false;
+    if (slot.role == ROLES)
+        return config_blame(setup->config, key, error);
+    error_format_prefix(error, "%s: ", config_text(setup->config, key));
+    return sources_blame(setup, slot, error);
+}
+
+bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error)
+{
+    if (!recall_needed(setup, recalled, error))
+        return false;
+    struct law_spec spec;
+    const char *key = "control.law";
+    struct law_design *design =
+        read_spec(&spec, setup, &key, error)
+            ? design_create(&spec, setup->geometry.actuators, false, &key, error)
+            : NULL;
+    bool sound = design;
+    design_destroy(design);
+    return sound || blame(setup, key, error);
+}
+
+bool laws_check_modes(const struct setup *setup, struct error *error)
+{
+    struct law_spec spec = laws_spec(setup);
+    if (!spec.modes || !law_uses_modes(&spec))
+        return true;
+    float *inverse =
+        matrices_invert_modes(spec.modes, setup->geometry.actuators, spec.mode_count, error);
+    bool independent = inverse;
+    free(inverse);
+    return independent || blame(setup, "control.modes", error);
+}
+
+static bool is_control(const struct config_key *key, const char *name)
+{
+    return strcmp(key->section, "control") == 0 && strcmp(key->name, name) == 0;
+}
+
+bool laws_take_from_set(const struct config *config, const struct config_key *key)
+{
+    return !is_control(key, "filter") || config_integer(config, "control.law") == LAW_POL;
+}
+
+bool laws_own_key(const struct config_key *key)
+{
+    return is_control(key, key->name) && !is_control(key, "gain") && !is_control(key, "leak");
+}
+
+void laws_spare_cores(const struct config *config)
+{
+    int spare = openblas_get_num_procs() - 1 - config_integer(config, "compute.threads");
+    if (openblas_get_num_threads() > GREATER(spare, 1))
+        openblas_set_num_threads(GREATER(spare, 1));
+}

@@ -1,0 +1,65 @@
+/* From an INI file to everything that the loop needs, checked. */
+#pragma once
+
+#include "base/core/json.h"
+#include "rtc/devices/devices.h"
+#include "rtc/loop/loop.h"
+#include "rtc/parameters/arrays.h"
+#include "rtc/rtc.h"
+
+#define DARK_SETTINGS_BYTES 4096
+
+struct setup {
+    struct config *config; /* also holds what was found out: sizes, limits, the set's files */
+    struct devices devices;
+    struct geometry geometry;
+    struct box *boxes; /* of all sensors, in the joined frame */
+
+    /* Without values where there is none. A sensor's or a mirror's own is among the parts, and
+     * `arrays` then has what joining.h makes of them. */
+    struct array arrays[ROLES], parts[ROLES][MAX_DEVICES];
+    bool stamped[ROLES][MAX_DEVICES]; /* its file says that it suits only these boxes */
+    uint64_t identities[ROLES];       /* of the files when they were loaded; see laws.h */
+    char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
+    double tuned_gain; /* the control.gain that the mode gains were tuned for, or 0 */
+
+    char set_folder[PATH_MAX]; /* of the calibration set that was last loaded, or "" */
+    json_t *configured;        /* the marks of the INI file's values that a set could give */
+    json_t *outdated;          /* by key, its files that won at start over a set's newer ones */
+    bool serves;               /* it is the service's own */
+    bool running;              /* this is a draft of a change to the running service */
+};
+
+static inline struct array *setup_array(struct setup *setup, struct slot slot)
+{
+    return role_owner(slot.role) == CONFIG_KINDS ? &setup->arrays[slot.role]
+                                                 : &setup->parts[slot.role][slot.device];
+}
+
+/* Opens no device, so the size and the actuator count must be known without.
+ * `width` and `height` are those of frames that the caller will supply, or 0 to take the camera's.
+ */
+struct setup *setup_load(const struct rtc_options *options, int width, int height,
+                         struct error *error);
+
+/* For a setup that will never run: it does without a size that only the camera could tell. */
+struct setup *setup_check(const struct rtc_options *options, struct error *error);
+
+/* The same in two steps, for the service: the first takes the configuration over, and the second
+ * opens the devices. */
+struct setup *setup_begin(struct config *config, struct error *error);
+bool setup_open(struct setup *setup, struct error *error);
+
+/* Once a loop has them: frees the large arrays that its law does not need. */
+void setup_free_consumed(struct setup *setup);
+
+/* Closes open devices too. Takes NULL. */
+void setup_free(struct setup *setup);
+
+/* With unnamed rings, and with devices only after setup_open(). Its arrays are the setup's. */
+struct loop_spec setup_loop_spec(const struct setup *setup);
+
+/* The parts that change while running, as the configuration has them. */
+struct loop_settings setup_settings(const struct config *config);
+struct engine_sensor setup_sensor(const struct setup *setup);
+struct disturbance setup_disturbance(const struct array *array, const struct geometry *geometry);

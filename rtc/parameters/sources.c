@@ -1,0 +1,338 @@
+#include "rtc/parameters/sources.h"
+
+#include "base/core/log.h"
+#include "base/files/calibration.h"
+#include "config/value.h"
+#include "rtc/parameters/boxes.h"
+#include "rtc/parameters/laws.h"
+#include "rtc/parameters/replaced.h"
+#include "rtc/parameters/sensors.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void commit(struct config *config, const char *key, const char *text, double number)
+{
+    struct error unused;
+    struct config_change change = {.key = config_find(config, key, &unused),
+                                   .value.number = number};
+    snprintf(change.value.text, sizeof change.value.text, "%s", text);
+    config_commit(config, &change);
+}
+
+void sources_name_file(struct config *config, struct slot slot, const char *path)
+{
+    commit(config, slot_key(config, slot).text, path, 0);
+}
+
+void sources_note_text(struct config *config, const char *key, const char *text)
+{
+    if (!config_given(config, key))
+        commit(config, key, text, 0);
+}
+
+void sources_note_number(struct config *config, const char *key, double number)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%g", number);
+    if (!config_given(config, key))
+        commit(config, key, text, number);
+}
+
+void sources_current_set(const struct config *config, char folder[PATH_MAX])
+{
+    const char *sets = config_text(config, "service.calibration");
+    char link[PATH_MAX];
+    if (!sets || snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT, sets) >= PATH_MAX ||
+        !realpath(link, folder))
+        folder[0] = '\0';
+}
+
+bool sources_check_current(const struct config *config, struct error *error)
+{
+    char link[PATH_MAX + sizeof CALIBRATION_CURRENT];
+    struct stat found;
+    snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT,
+             config_text(config, "service.calibration"));
+    bool absent = lstat(link, &found) != 0 && errno != EACCES;
+    return absent || access(link, X_OK) == 0 ||
+           error_input(error, "the calibration set %s cannot be read (%m); %s", link,
+                       errno == EACCES ? "let the service's user into its folder"
+                                       : "choose another with `aortc calibrate use`");
+}
+
+/* CALIBRATION_KINDS if no set holds it. */
+static enum calibration_kind kind_in_set(enum array_role role)
+{
+    const struct role *row = role_row(role);
+    enum calibration_kind kind = 0;
+    while (kind < CALIBRATION_KINDS &&
+           (strcmp(calibration_roles[kind].section, row->section) != 0 ||
+            strcmp(calibration_roles[kind].key, row->key) != 0))
+        kind++;
+    return kind;
+}
+
+bool sources_in_sets(enum array_role role)
+{
+    return kind_in_set(role) != CALIBRATION_KINDS;
+}
+
+static const char *device_name(const struct config *config, enum calibration_kind kind, int device)
+{
+    enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+    return owner == CONFIG_KINDS ? "" : config_device_name(config, owner, device);
+}
+
+/* The key that a set's file is for, or NULL if there is no use for it. */
+static const struct config_key *key_for(const struct setup *setup, enum calibration_kind kind,
+                                        const char *name)
+{
+    struct error unused;
+    char key_name[CALIBRATION_KEY_BYTES];
+    calibration_key(key_name, kind, name);
+    const struct config_key *key = config_find(setup->config, key_name, &unused);
+    return key && sensors_check_key(setup, key, &unused) && laws_take_from_set(setup->config, key)
+               ? key
+               : NULL;
+}
+
+bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
+{
+    enum calibration_kind kind = kind_in_set(slot.role);
+    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
+        return false;
+    const char *name = device_name(setup->config, kind, slot.device);
+    return calibration_path(path, setup->set_folder, kind, name) && access(path, F_OK) == 0 &&
+           key_for(setup, kind, name);
+}
+
+static bool blame_set(const struct setup *setup, struct error *error)
+{
+    if (setup->running)
+        return false;
+    struct error cause = *error;
+    error_format(error, cause.kind,
+                 "the current calibration set does not suit %s: %s. To start without the set and "
+                 "calibrate again, rename %s/" CALIBRATION_CURRENT,
+                 config_path(setup->config), cause.text,
+                 config_text(setup->config, "service.calibration"));
+    return false;
+}
+
+bool sources_blame(const struct setup *setup, struct slot slot, struct error *error)
+{
+    struct config_name key = slot_key(setup->config, slot);
+    const char *path = config_text(setup->config, key.text);
+    bool of_set =
+        path && *setup->set_folder && !strncmp(path, setup->set_folder, strlen(setup->set_folder));
+    if (setup->running || (config_written(setup->config, key.text) && !of_set))
+        return config_blame(setup->config, key.text, error);
+    return blame_set(setup, error);
+}
+
+static bool take_number(struct setup *setup, enum calibration_kind kind, int device,
+                        struct error *error)
+{
+    char text[32];
+    const char *name = device_name(setup->config, kind, device);
+    const struct config_key *key = key_for(setup, kind, name);
+    if (!key)
+        return true;
+    struct config_name full = config_name(key->section, key->name);
+    bool written = config_written(setup->config, full.text);
+    if (!written)
+        replaced_forget(setup, full.text);
+    else if (!replaced_by_set(setup, full.text, false))
+        return true;
+    double number;
+    if (!calibration_read_number(setup->set_folder, kind, name, &number, error))
+        return false;
+    if (isnan(number)) /* the others keep their values, since the defaults may be less safe */
+        return kind != CALIBRATION_NOISE || !config_given(setup->config, full.text) ||
+               config_revert(setup->config, full.text, error);
+    snprintf(text, sizeof text, "%.15g", number);
+    struct config_change change = {.key = key};
+    if (!value_convert(key, text, "", &change.value, error))
+        return error_prefix(error, "%s/%s%s%s.fits: ", setup->set_folder,
+                            calibration_roles[kind].name, *name ? "." : "", name);
+    config_commit(setup->config, &change);
+    return true;
+}
+
+bool sources_take_numbers(struct setup *setup, struct error *error)
+{
+    for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
+        enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+        int devices = owner == CONFIG_KINDS ? 1 : config_device_count(setup->config, owner);
+        for (int device = 0; calibration_roles[kind].is_number && device < devices; device++)
+            if (!take_number(setup, kind, device, error))
+                return blame_set(setup, error);
+    }
+    return true;
+}
+
+/* New boxes took it out of use, and their set has nothing in its place yet. */
+static bool is_for_older_boxes(const struct setup *setup, struct slot slot, const char *key)
+{
+    bool joined = role_owner(slot.role) == CONFIG_KINDS, older = false;
+    for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++) {
+        char boxes[PATH_MAX];
+        older |= (joined || sensor == slot.device) &&
+                 sources_set_has(setup, (struct slot){ROLE_BOXES, sensor}, boxes) &&
+                 replaced_is_older(setup, key, boxes);
+    }
+    return older && calibration_roles[kind_in_set(slot.role)].needs_geometry;
+}
+
+/* `calibrate control` saves modes even where it leaves the user's own in use. */
+static void keep_configured(struct setup *setup, struct slot slot, const char *key,
+                            const char *path)
+{
+    log_warning("%s is named in the configuration, so the calibration set's %s is not used", key,
+                path);
+    if (slot.role != ROLE_MODES && replaced_is_older(setup, key, path))
+        json_object_set_new(setup->outdated, key, json_from_text(config_text(setup->config, key)));
+}
+
+static void take_array(struct setup *setup, struct slot slot)
+{
+    struct config *config = setup->config;
+    struct config_name key = slot_key(config, slot), giver = key;
+    const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
+    if (drawn)
+        giver = config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn);
+    char path[PATH_MAX];
+    bool in_set = sources_set_has(setup, slot, path);
+    if (!config_given(config, giver.text)) {
+        replaced_forget(setup, key.text);
+        if (in_set)
+            sources_name_file(config, slot, path);
+    } else if (config_in_file(config, giver.text) && replaced_by_set(setup, key.text, drawn)) {
+        if (!in_set && !is_for_older_boxes(setup, slot, key.text))
+            return;
+        log_info("a later calibration has replaced the configuration's %s", giver.text);
+        sources_name_file(config, slot, in_set ? path : "");
+    } else if (in_set) {
+        keep_configured(setup, slot, giver.text, path);
+    }
+}
+
+bool sources_take_set(struct setup *setup, struct error *error)
+{
+    struct config *config = setup->config;
+    if (!sources_check_current(config, error))
+        log_warning("going on uncalibrated: %s", error->text);
+    sources_current_set(config, setup->set_folder);
+    if (!calibration_check_set(setup->set_folder, error))
+        return blame_set(setup, error);
+    setup->configured = json_array();
+    setup->outdated = json_object();
+    FOR_EACH_SLOT (slot, config)
+        if (sources_in_sets(slot.role))
+            take_array(setup, slot);
+    return sources_take_numbers(setup, error);
+}
+
+void sources_list_outdated(const struct setup *setup, json_t *warnings)
+{
+    const char *key;
+    json_t *file;
+    json_object_foreach (setup->outdated, key, file) {
+        const char *in_use = config_text(setup->config, key);
+        if (in_use && strcmp(in_use, json_string_value(file)) == 0)
+            json_array_append_new(
+                warnings,
+                json_sprintf(
+                    "%s is the configuration's, and older than the calibration set's; `aortc "
+                    "calibrate use current` takes the set's",
+                    key));
+    }
+}
+
+static const char *path_of(const struct setup *setup, struct slot slot)
+{
+    return config_text(setup->config, slot_key(setup->config, slot).text);
+}
+
+bool sources_read(struct setup *setup, struct slot slot, struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    setup->identities[slot.role] = path ? laws_file_identity(path) : 0;
+    return !path || laws_defer(setup, slot.role, path) ||
+           arrays_read(setup_array(setup, slot), path, slot.role, error) ||
+           sources_blame(setup, slot, error);
+}
+
+/* The hash that the array's GEOMETRY card must have, or NULL if it suits any boxes. */
+static const char *wanted_hash(const struct geometry *geometry, struct slot slot)
+{
+    enum calibration_kind kind = kind_in_set(slot.role);
+    if (kind == CALIBRATION_KINDS || !calibration_roles[kind].needs_geometry)
+        return NULL;
+    return role_owner(slot.role) == CONFIG_SENSOR ? geometry->sensors[slot.device].hash.text
+                                                  : geometry->hash.text;
+}
+
+static void read_cards(struct setup *setup, struct slot slot, const char *path)
+{
+    char *stamp =
+        path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
+    setup->stamped[slot.role][slot.device] = stamp;
+    free(stamp);
+    if (slot.role == ROLE_MODE_GAINS)
+        setup->tuned_gain = path ? fmax(calibration_card_number(path, CARD_LOOP_GAIN), 0) : 0;
+    if (slot.role != ROLE_DARK)
+        return;
+    char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;
+    bool fits = settings && strlen(settings) < sizeof *setup->dark_settings;
+    snprintf(setup->dark_settings[slot.device], sizeof *setup->dark_settings, "%s",
+             fits ? settings : "");
+    free(settings);
+}
+
+bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    bool deferred = path && !setup_array(setup, slot)->values && laws_defer(setup, slot.role, path);
+    read_cards(setup, slot, path);
+    return !path ||
+           (calibration_check(path, wanted_hash(&setup->geometry, slot), error) &&
+            (deferred ||
+             arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error))) ||
+           sources_blame(setup, slot, error);
+}
+
+bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)
+{
+    struct slot slot = {ROLE_BOXES, sensor};
+    bool loaded =
+        path_of(setup, slot)
+            ? sources_read(setup, slot, error) && sources_accept(setup, slot, error)
+            : boxes_draw(setup_array(setup, slot), setup->config, sensor, &setup->geometry, error);
+    return loaded && sensors_lay_out(setup, sensor, error);
+}
+
+bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning)
+{
+    const struct config *config = setup->config;
+    const char *saved = setup->dark_settings[sensor];
+    int camera = setup->geometry.sensors[sensor].camera;
+    char *dump = *saved ? config_dump(config) : NULL, change[256];
+    char *now =
+        dump ? calibration_camera_settings(dump, config_device_name(config, CONFIG_CAMERA, camera))
+             : NULL;
+    bool stale = now && calibration_camera_changed(saved, now, change, sizeof change);
+    if (stale)
+        error_format(warning, ERROR_INPUT,
+                     "%s was taken with other settings: %s.%s; run `aortc calibrate dark` again",
+                     slot_key(config, (struct slot){ROLE_DARK, sensor}).text,
+                     config_section(config, CONFIG_CAMERA, camera), change);
+    free(now);
+    free(dump);
+    return stale;
+}

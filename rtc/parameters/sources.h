@@ -1,0 +1,46 @@
+/* Where a setup's arrays come from: the files that its configuration names, which may be those of
+ * the current calibration set. */
+#pragma once
+
+#include "rtc/parameters/setup.h"
+
+/* The folder that `<service.calibration>/current` leads to now; "" if there is none. */
+void sources_current_set(const struct config *config, char folder[PATH_MAX]);
+
+/* Fails if that link leads nowhere or may not be followed, which would look like having no set. */
+bool sources_check_current(const struct config *config, struct error *error);
+
+/* Whether sets hold such arrays at all. */
+bool sources_in_sets(enum array_role role);
+
+/* Whether the setup's set has a file for this array, and its sensor a use for it. */
+bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX]);
+
+/* At start: gives the current set's files and numbers to keys that were left out, or whose values a
+ * calibration has replaced. */
+bool sources_take_set(struct setup *setup, struct error *error);
+
+/* The same for the numbers alone. */
+bool sources_take_numbers(struct setup *setup, struct error *error);
+
+/* Reads the file that the slot's key names, if any, and then checks it against the geometry.
+ * Errors begin with the path. Boxes come first, and take both steps at once. */
+bool sources_read(struct setup *setup, struct slot slot, struct error *error);
+bool sources_accept(struct setup *setup, struct slot slot, struct error *error);
+bool sources_load_boxes(struct setup *setup, int sensor, struct error *error);
+
+/* Says where the file was named: in the INI file, in a request or by the set. Yields false. */
+bool sources_blame(const struct setup *setup, struct slot slot, struct error *error);
+
+/* Whether the camera's settings have changed since the sensor's dark was taken, and a warning. */
+bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning);
+
+/* Adds a warning for each array of the configuration that is in use, and older than the set's. */
+void sources_list_outdated(const struct setup *setup, json_t *warnings);
+
+/* Changes the key of an array; "" takes its file away. */
+void sources_name_file(struct config *config, struct slot slot, const char *path);
+
+/* Gives a key that was left out the value in use, for `ctl get` and for recordings. */
+void sources_note_text(struct config *config, const char *key, const char *text);
+void sources_note_number(struct config *config, const char *key, double number);

@@ -1,0 +1,19 @@
+/* Parks the mirrors of a loop that has gone. */
+#pragma once
+
+#include "rtc/service/handover.h"
+
+struct takeover;
+
+/* Copies the plan to private memory, where no stray write of the loop's process can reach it,
+ * checks it and loads the driver. It opens no device. Release it with free(). */
+struct takeover *takeover_prepare(struct handover *handover, struct error *error);
+
+/* Only once the loop can no longer send, and under the mirror's lock. Returns what became of the
+ * mirrors, in words that last as long as the takeover, or NULL. It logs nothing, as a log can
+ * block. */
+const char *takeover_park(struct takeover *takeover, struct error *error);
+
+/* Both steps and the lock, for a journal that an earlier service left. It does nothing unless that
+ * one drove the mirror. */
+bool takeover_leftover(struct handover *handover, const struct claim *claim, struct error *error);

@@ -1,0 +1,29 @@
+#include "rtc/service/origin.h"
+
+#include "rtc/parameters/sources.h"
+#include "rtc/service/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+json_t *origin_from_config(const struct config *config)
+{
+    char folder[PATH_MAX];
+    sources_current_set(config, folder);
+    char *text = config_dump(config);
+    json_t *origin = text ? json_pack("{soso}", "configuration", json_from_text(text), "set",
+                                      json_from_text(basename(folder)))
+                          : NULL;
+    free(text);
+    return origin;
+}
+
+json_t *origin_from_service(struct service *service)
+{
+    pthread_mutex_lock(&service->config_lock);
+    json_t *origin = origin_from_config(service->setup->config);
+    json_object_update_new(origin, report_devices(service->setup));
+    json_object_set_new(origin, "configured", json_deep_copy(service->setup->configured));
+    pthread_mutex_unlock(&service->config_lock);
+    return origin;
+}

@@ -1,0 +1,72 @@
+#include "rtc/service/play.h"
+
+#include "base/core/log.h"
+#include "rtc/parameters/arrays.h"
+
+static const struct slot disturbance_slot = {ROLE_DISTURBANCE, 0};
+
+static bool has_disturbance(struct service *service)
+{
+    pthread_mutex_lock(&service->config_lock);
+    const struct config *config = service->setup->config;
+    bool has = config_text(config, slot_key(config, disturbance_slot).text);
+    pthread_mutex_unlock(&service->config_lock);
+    return has;
+}
+
+/* These two are under TURN_SHAPES. */
+static bool begin(struct service *service, int connection, const char *path, struct array *steps,
+                  struct loop_change *where, struct error *error)
+{
+    if (has_disturbance(service))
+        return error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
+                                    "mirror.disturbance \"\"` first");
+    if (service->player >= 0 && service->player != connection)
+        return error_runtime(error, "another client is playing shapes; wait for it to end");
+    pthread_mutex_lock(&service->config_lock);
+    struct geometry geometry = service->setup->geometry;
+    pthread_mutex_unlock(&service->config_lock);
+    if (!arrays_check(steps, path, disturbance_slot, &geometry, error) ||
+        !loop_set_disturbance(service->loop, setup_disturbance(steps, &geometry), where, error))
+        return false;
+    service->player = connection;
+    return true;
+}
+
+static bool end(struct service *service, int connection, struct loop_change *where,
+                struct error *error)
+{
+    if (service->player != connection)
+        return true;
+    service->player = -1;
+    return loop_set_disturbance(service->loop, (struct disturbance){0}, where, error);
+}
+
+bool play_file(struct service *service, int connection, const char *path, struct loop_change *where,
+               struct error *error)
+{
+    struct array steps = {0};
+    *where = (struct loop_change){0};
+    if (path && *path != '/')
+        return error_input(error, "\"file\" must be an absolute path, or null");
+    bool done =
+        (!path || arrays_read(&steps, path, ROLE_DISTURBANCE, error)) && service_enter(error);
+    if (done) {
+        pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+        done = path ? begin(service, connection, path, &steps, where, error)
+                    : end(service, connection, where, error);
+        pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+        service_leave();
+    }
+    array_free(&steps);
+    return done;
+}
+
+void play_end(struct service *service, int connection)
+{
+    struct error error;
+    pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+    if (!end(service, connection, NULL, &error))
+        log_warning("a client's shapes outlast it: %s", error.text);
+    pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+}

@@ -1,0 +1,74 @@
+#include "rtc/service/rebuild.h"
+
+#include "base/core/log.h"
+#include "rtc/parameters/laws.h"
+#include "rtc/parameters/sources.h"
+#include "rtc/service/history.h"
+
+static bool build(struct service *service, const struct setup *setup, struct error *error)
+{
+    struct loop_spec spec = service_loop_spec(service, setup);
+    return loop_resume(service->loop, &spec, error);
+}
+
+/* It may have been in the old engine alone. */
+static void read_matrix_again(struct setup *setup)
+{
+    struct slot slot = {ROLE_MATRIX, 0};
+    const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
+    struct error error;
+    setup->running = true;
+    if (!path || setup->arrays[ROLE_MATRIX].values)
+        return;
+    if (laws_file_identity(path) != setup->identities[ROLE_MATRIX])
+        error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
+    else if (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error))
+        return;
+    log_warning("going on without %s", error.text);
+    array_free(setup_array(setup, slot));
+    sources_name_file(setup->config, slot, "");
+}
+
+static bool go_back(struct service *service, struct error *error)
+{
+    struct error second;
+    read_matrix_again(service->setup);
+    bool restored = build(service, service->setup, &second);
+    setup_free_consumed(service->setup);
+    if (restored) {
+        error_format_prefix(error, "the old boxes stay in use: ");
+        return true;
+    }
+    error_format_prefix(error,
+                        "the service ends, as the old boxes failed too (%.300s): ", second.text);
+    service_give_up(error);
+    return false;
+}
+
+static void log_outcome(const struct service *service, const struct revision *revision)
+{
+    const struct config *old = service->setup->config, *next = revision->next.config;
+    log_info("new boxes, with %d slopes", revision->next.geometry.slopes);
+    FOR_EACH_SLOT (slot, next) {
+        struct config_name key = slot_key(next, slot);
+        if (slot.role != ROLE_BOXES && revision->replaced[slot.role][slot.device] &&
+            config_text(old, key.text) && !config_text(next, key.text))
+            log_warning("%s was for the old boxes, and is no longer in use", key.text);
+    }
+}
+
+bool rebuild_loop(struct service *service, const struct revision *revision, struct error *error)
+{
+    if (!loop_suspend(service->loop, error))
+        return false;
+    service->player = -1; /* its sequence ends with the old loop */
+    history_stop();       /* its last look is at the old rings */
+    bool built = build(service, &revision->next, error);
+    if (!built && !go_back(service, error))
+        return false;
+    history_start(service);
+    service_lock_memory(service);
+    if (built)
+        log_outcome(service, revision);
+    return built;
+}

@@ -1,0 +1,263 @@
+#include "rtc/service/requests.h"
+
+#include "base/core/common.h"
+#include "rtc/parameters/gains.h"
+#include "rtc/parameters/live.h"
+#include "rtc/parameters/sensors.h"
+#include "rtc/service/origin.h"
+#include "rtc/service/play.h"
+#include "rtc/service/report.h"
+#include "rtc/service/science.h"
+#include "rtc/service/transfer.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct call {
+    struct service *service;
+    int connection;
+    const json_t *request;
+    struct error *error;
+};
+
+static json_t *change_fields(const struct loop_change *change)
+{
+    return json_pack("{sIsIsI}", "generation", (json_int_t)change->generation, "record",
+                     (json_int_t)change->record, "frame", (json_int_t)change->frame);
+}
+
+static const char *requested_key(const json_t *request, struct error *error)
+{
+    const char *key = json_string_value(json_object_get(request, "key"));
+    if (!key)
+        error_input(error, "the request needs a \"key\", such as \"control.gain\"");
+    return key;
+}
+
+static json_t *value_and_source(const struct config *config, const struct config_key *key)
+{
+    struct config_name name = config_name(key->section, key->name);
+    const char *source = config_written(config, name.text) ? "configuration"
+                         : config_given(config, name.text) ? "later"
+                                                           : "default";
+    return json_pack("{soss}", "value", report_value(config, key), "source", source);
+}
+
+static json_t *answer_get(const struct call *call)
+{
+    const char *name = requested_key(call->request, call->error);
+    if (!name)
+        return NULL;
+    pthread_mutex_lock(&call->service->config_lock);
+    const struct config_key *key = config_find(call->service->setup->config, name, call->error);
+    json_t *fields = key ? value_and_source(call->service->setup->config, key) : NULL;
+    pthread_mutex_unlock(&call->service->config_lock);
+    return fields;
+}
+
+/* As it would be written in the INI file: a number in the fewest digits that give it back. */
+static const char *value_text(const json_t *value, char room[32], struct error *error)
+{
+    if (json_is_string(value))
+        return json_string_value(value);
+    if (json_is_boolean(value) || json_is_null(value))
+        return json_is_null(value) ? "" : json_is_true(value) ? "on" : "off";
+    if (!json_is_number(value)) {
+        error_input(error, "the request needs a \"value\": text, a number, a boolean or null");
+        return NULL;
+    }
+    snprintf(room, 32, "%.15g", json_number_value(value));
+    if (strtod(room, NULL) != json_number_value(value))
+        snprintf(room, 32, "%.17g", json_number_value(value));
+    return room;
+}
+
+static json_t *answer_set(const struct call *call)
+{
+    char room[32];
+    const char *key = requested_key(call->request, call->error);
+    const char *text =
+        key ? value_text(json_object_get(call->request, "value"), room, call->error) : NULL;
+    struct loop_change change;
+    struct client_folders folders = {json_member_text(call->request, "folder"),
+                                     json_member_text(call->request, "home")};
+    return text && live_set(call->service, key, text, folders, &change, call->error)
+               ? change_fields(&change)
+               : NULL;
+}
+
+static json_t *answer_use_calibration(const struct call *call)
+{
+    struct loop_change change;
+    return live_use_calibration(call->service, &change, call->error) ? change_fields(&change)
+                                                                     : NULL;
+}
+
+static json_t *report_locked(struct service *service, json_t *(*report)(const struct setup *))
+{
+    pthread_mutex_lock(&service->config_lock);
+    json_t *fields = report(service->setup);
+    pthread_mutex_unlock(&service->config_lock);
+    return fields;
+}
+
+static bool read_poke(const json_t *values, float *shape, int actuators, struct error *error)
+{
+    if (!json_is_array(values) || json_array_size(values) != (size_t)actuators)
+        return error_input(error,
+                           "\"values\" must be null or a list of %d numbers, one for each "
+                           "actuator, but has %zu",
+                           actuators, json_array_size(values));
+    for (int i = 0; i < actuators; i++) {
+        const json_t *value = json_array_get(values, i);
+        if (!json_is_number(value) || fabs(json_number_value(value)) > FLT_MAX)
+            return error_input(error, "value %d of the poke is not a 32-bit number", i);
+        shape[i] = (float)json_number_value(value);
+    }
+    return true;
+}
+
+static json_t *answer_poke(const struct call *call)
+{
+    const json_t *values = json_object_get(call->request, "values");
+    float shape[MAX_ACTUATORS];
+    bool ends = json_is_null(values);
+    struct loop_change change;
+    return (ends ||
+            read_poke(values, shape, call->service->setup->geometry.actuators, call->error)) &&
+                   live_poke(call->service, call->connection, ends ? NULL : shape, &change,
+                             call->error)
+               ? change_fields(&change)
+               : NULL;
+}
+
+static json_t *answer_play(const struct call *call)
+{
+    bool ends = json_is_null(json_object_get(call->request, "file"));
+    struct loop_change change;
+    return play_file(call->service, call->connection,
+                     ends ? NULL : json_member_text(call->request, "file"), &change, call->error)
+               ? change_fields(&change)
+               : NULL;
+}
+
+static bool may_close(struct service *service, struct error *error)
+{
+    pthread_mutex_lock(&service->config_lock);
+    bool ready = sensors_check_ready(service->setup, error) &&
+                 gains_check(service->setup, gains_of(service->setup), error);
+    pthread_mutex_unlock(&service->config_lock);
+    if (!ready)
+        error->kind = ERROR_RUNTIME; /* as without a matrix */
+    return ready;
+}
+
+static bool reopen_mirrors(struct service *service, struct error *error)
+{
+    pthread_mutex_lock(&service->reopening);
+    bool reopened = devices_reopen_failed(&service->setup->devices, error);
+    pthread_mutex_unlock(&service->reopening);
+    return reopened;
+}
+
+static enum state present_state(struct service *service)
+{
+    struct loop_status status;
+    loop_status(service->loop, &status);
+    return status.state;
+}
+
+static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
+{
+    if (request != LOOP_PARK_MIRROR) /* which must not wait for the log */
+        service_log_trip();          /* before the new state wipes its reason out */
+    if ((request == LOOP_CLOSE && !may_close(service, error)) ||
+        (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
+        !loop_request(service->loop, request, error))
+        return NULL;
+    return json_pack("{ss}", "state", state_name(present_state(service)));
+}
+
+static json_t *answer_status(const struct call *call)
+{
+    return report_status(call->service);
+}
+
+static json_t *answer_stop(const struct call *call)
+{
+    return service_stop(call->connection, call->error) ? json_null() : NULL;
+}
+
+static json_t *answer_transfer(const struct call *call)
+{
+    return transfer_report(call->service, call->request, call->error);
+}
+
+static json_t *answer_configuration(const struct call *call)
+{
+    return origin_from_service(call->service);
+}
+
+static json_t *answer_science_image(const struct call *call)
+{
+    return science_report(&call->service->setup->devices, call->error);
+}
+
+/* One with neither function changes the state. */
+static const struct command {
+    const char *name;
+    json_t *(*answer)(const struct call *call);
+    bool reads_files; /* so it enters the service by itself */
+    json_t *(*report)(const struct setup *setup);
+    enum loop_request request;
+} commands[] = {
+    {"status", .answer = answer_status},
+    {"open", .request = LOOP_OPEN},
+    {"close", .request = LOOP_CLOSE},
+    {"hold", .request = LOOP_HOLD},
+    {"park", .request = LOOP_PARK_MIRROR},
+    {"reset", .request = LOOP_RESET},
+    {"stop", .answer = answer_stop},
+    {"get", .answer = answer_get},
+    {"set", answer_set, .reads_files = true},
+    {"poke", .answer = answer_poke},
+    {"play", answer_play, .reads_files = true},
+    {"use_calibration", answer_use_calibration, .reads_files = true},
+    {"transfer", .answer = answer_transfer},
+    {"configuration", .answer = answer_configuration},
+    {"geometry", .report = report_layout},
+    {"keys", .report = report_keys},
+    {"science_image", .answer = answer_science_image},
+};
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    char list[512] = "";
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
+        if (strcmp(name, command->name) == 0)
+            return command;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
+                 commands[i].name);
+    error_input(error, "\"command\" is \"%.100s\", but must be one of %s", name, list);
+    return NULL;
+}
+
+json_t *requests_answer(struct service *service, int connection, const json_t *request,
+                        struct error *error)
+{
+    const struct call call = {service, connection, request, error};
+    const struct command *command = find_command(json_member_text(request, "command"), error);
+    if (command && command->reads_files)
+        return command->answer(&call);
+    if (!command || !service_enter(error))
+        return NULL;
+    json_t *fields = command->answer   ? command->answer(&call)
+                     : command->report ? report_locked(service, command->report)
+                                       : change_state(service, command->request, error);
+    service_leave();
+    return fields;
+}

@@ -1,0 +1,307 @@
+#include "rtc/service/service.h"
+
+#include "base/core/common.h"
+#include "base/core/log.h"
+#include "base/os/memory.h"
+#include "rtc/parameters/laws.h"
+#include "rtc/parameters/live.h"
+#include "rtc/parameters/sources.h"
+#include "rtc/service/emergency_park.h"
+#include "rtc/service/history.h"
+#include "rtc/service/play.h"
+#include "rtc/service/requests.h"
+#include "rtc/service/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define WATCH_MS 50 /* between looks for a fault to log */
+#define MAX_STOPPERS 16
+
+/* Static, because clients' threads may still run after service_run(). */
+static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .reopening = PTHREAD_MUTEX_INITIALIZER,
+                                 .poker = -1,
+                                 .player = -1};
+static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
+static atomic_bool door_closed;
+static struct error last_words; /* of a service that gave up */
+static atomic_int stop_bell;    /* an eventfd */
+static atomic_int stopper_count;
+static int stoppers[MAX_STOPPERS]; /* connections that wait for the end */
+
+static bool enter(int (*lock)(pthread_rwlock_t *), struct error *error)
+{
+    /* Looking first keeps a stream of newcomers from holding the door open. */
+    if (!atomic_load(&door_closed) && lock(&door) == 0) {
+        if (!atomic_load(&door_closed))
+            return true;
+        service_leave();
+    }
+    return error_runtime(error, "the service is stopping");
+}
+
+bool service_enter(struct error *error)
+{
+    return enter(pthread_rwlock_rdlock, error);
+}
+
+bool service_enter_alone(struct error *error)
+{
+    return enter(pthread_rwlock_wrlock, error);
+}
+
+void service_leave(void)
+{
+    pthread_rwlock_unlock(&door);
+}
+
+/* Returns once every client has left. */
+static void close_door(void)
+{
+    atomic_store(&door_closed, true);
+    pthread_rwlock_wrlock(&door);
+    pthread_rwlock_unlock(&door);
+}
+
+bool service_stop(int connection, struct error *error)
+{
+    /* Parked from here, the main thread serves others meanwhile. It asks again for the outcome. */
+    loop_request(service.loop, LOOP_STOP, error);
+    eventfd_write(stop_bell, 1);
+    int place = atomic_fetch_add(&stopper_count, 1);
+    if (place >= MAX_STOPPERS || (stoppers[place] = fcntl(connection, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_runtime(error, "the service is stopping");
+    return true;
+}
+
+void service_give_up(const struct error *cause)
+{
+    last_words = *cause;
+    last_words.kind = ERROR_RUNTIME;
+    atomic_store(&door_closed, true);
+    eventfd_write(stop_bell, 1);
+}
+
+static bool make_stop_bell(struct error *error)
+{
+    stop_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return stop_bell >= 0 || error_runtime(error, "cannot make an eventfd: %s", strerror(errno));
+}
+
+static json_t *answer(int connection, const json_t *request, struct error *error)
+{
+    return requests_answer(&service, connection, request, error);
+}
+
+static void farewell(int connection)
+{
+    struct error unused;
+    if (!service_enter(&unused))
+        return;
+    live_end_poke(&service, connection);
+    play_end(&service, connection);
+    service_leave();
+}
+
+static bool open_devices(const struct ward *ward, struct error *error)
+{
+    if (!takeover_leftover(ward->handover, &ward->claim, error))
+        return false;
+    handover_clear(ward->handover);
+    sources_note_text(service.setup->config, "service.socket", service.claim.address.sun_path);
+    for (int i = 0; i < ward->lock_count; i++)
+        service.setup->devices.mirrors[i].lock = ward->mirror_locks[i];
+    return setup_open(service.setup, error);
+}
+
+static bool hand_over(const struct ward *ward, struct error *error)
+{
+    const struct setup *setup = service.setup;
+    struct plan *plan = &ward->handover->plan;
+    plan->limits = setup->geometry.limits;
+    for (int i = 0; i < setup->devices.mirror_count; i++)
+        plan->mirrors[i] = setup->devices.mirrors[i].open->recipe;
+    return ward_hand_over(ward, error);
+}
+
+void service_lock_memory(struct service *locker)
+{
+    bool warned = locker->memory_errno;
+    locker->memory_wanted = config_switch(locker->setup->config, "realtime.lock_memory");
+    locker->memory_errno = locker->memory_wanted ? memory_lock() : 0;
+    if (locker->memory_errno && !warned)
+        log_warning("the memory was not locked (%s); raise `ulimit -l`",
+                    strerror(locker->memory_errno));
+}
+
+struct loop_spec service_loop_spec(const struct service *owner, const struct setup *setup)
+{
+    struct loop_spec spec = setup_loop_spec(setup);
+    spec.records_name = owner->claim.records_name;
+    spec.pixels_name = owner->claim.pixels_name;
+    spec.engine.consumes_matrices = true;
+    spec.watch = owner->watch;
+    spec.ring_group = owner->claim.group;
+    spec.shapes[LOOP_POKE] = owner->poker >= 0 ? owner->poke : NULL;
+    return spec;
+}
+
+static bool start_loop(struct error *error)
+{
+    struct loop_spec spec = service_loop_spec(&service, service.setup);
+    laws_spare_cores(service.setup->config);
+    service.loop = loop_create(&spec, error);
+    if (!service.loop)
+        return false;
+    setup_free_consumed(service.setup);
+    service_lock_memory(&service);
+    const struct engine_info *engine = loop_engine(service.loop);
+    log_info("engine %s (%s)", engine->choice, engine->device);
+    return true;
+}
+
+static bool start(struct config *config, const struct ward *ward, struct error *error)
+{
+    service.claim = ward->claim;
+    service.watch = &ward->handover->watch;
+    service.guardian = getppid();
+    for (int i = 0; i < TURNS; i++)
+        pthread_mutex_init(&service.turns[i], NULL);
+    return (service.setup = setup_begin(config, error)) && make_stop_bell(error) &&
+           open_devices(ward, error) && start_loop(error) && hand_over(ward, error) &&
+           claim_listen(&service.claim, error);
+}
+
+static void log_trip(const struct loop_status *status)
+{
+    static _Atomic uint64_t logged;
+    uint64_t before = logged;
+    if (status->trips <= before || !atomic_compare_exchange_strong(&logged, &before, status->trips))
+        return;
+    if (*status->fault)
+        log_error("fault: %s", status->fault);
+    else if (*status->held)
+        log_warning("on hold: %s", status->held);
+}
+
+void service_log_trip(void)
+{
+    struct loop_status status;
+    loop_status(service.loop, &status);
+    log_trip(&status);
+}
+
+static bool log_has_room(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
+/* Neither a log that nobody reads nor new boxes may keep clients unaccepted. */
+static void log_changes(enum state *last)
+{
+    struct loop_status status;
+    struct error unused;
+    if (!log_has_room() || !enter(pthread_rwlock_tryrdlock, &unused))
+        return;
+    loop_status(service.loop, &status);
+    service_leave();
+    log_trip(&status);
+    if (status.state != *last && !*status.fault && !*status.held)
+        log_info("the state is now %s", state_name(status.state));
+    *last = status.state;
+}
+
+/* At a user's last logout systemd removes their runtime folder, and their files in /dev/shm. */
+static void restore_names(void)
+{
+    struct error unused;
+    if (!claim_restore(&service.claim) || !enter(pthread_rwlock_tryrdlock, &unused))
+        return;
+    ring_restore_name(loop_records(service.loop));
+    ring_restore_name(loop_pixels(service.loop));
+    service_leave();
+}
+
+/* Returns whether it ended for the loss of its guardian. */
+static bool serve(const struct ward *ward)
+{
+    static const struct server_handlers handlers = {answer, farewell};
+    const struct geometry *geometry = &service.setup->geometry;
+    log_info("idle, with %d x %d pixels, %d slopes and %d actuators; listening at %s",
+             geometry->width, geometry->height, geometry->slopes, geometry->actuators,
+             service.claim.address.sun_path);
+    for (enum state last = STATE_IDLE;;) {
+        struct pollfd wanted[] = {{.fd = stop_bell, .events = POLLIN},
+                                  {.fd = service.claim.listener, .events = POLLIN},
+                                  {.fd = ward->link, .events = POLLIN}};
+        poll(wanted, COUNT_OF(wanted), WATCH_MS);
+        log_changes(&last);
+        if (wanted[0].revents || wanted[2].revents || ward_stop_signalled())
+            return wanted[2].revents;
+        if (wanted[1].revents)
+            server_accept(service.claim.listener, &handlers);
+        restore_names();
+    }
+}
+
+static bool stop_loop(struct loop_status *last, struct error *error)
+{
+    if (!service_enter(error)) {
+        *error = last_words;
+        return false;
+    }
+    bool parked = loop_request(service.loop, LOOP_STOP, error);
+    loop_status(service.loop, last);
+    service_leave();
+    return parked;
+}
+
+static void answer_stoppers(enum state state, const struct error *failure)
+{
+    for (int i = 0; i < LESSER(stopper_count, MAX_STOPPERS); i++) {
+        json_t *fields = failure ? NULL : json_pack("{ss}", "state", state_name(state));
+        server_reply(stoppers[i], fields, failure);
+        close(stoppers[i]);
+    }
+}
+
+static void release(const struct ward *ward, bool mirror_safe)
+{
+    ward_unlock(ward);
+    claim_sweep(&service.claim, mirror_safe);
+    claim_release(&service.claim);
+    ward_tell(ward, PHASE_RELEASED);
+}
+
+bool service_run(struct config *config, const struct ward *ward, struct error *error)
+{
+    struct loop_status last = {0};
+    bool started = start(config, ward, error), orphaned = false, parked = false;
+    if (started) {
+        history_start(&service);
+        ward_tell(ward, PHASE_SERVING);
+        orphaned = serve(ward);
+        ward_tell(ward, PHASE_PARKING);
+        parked = stop_loop(&last, error);
+    }
+    ward_tell(ward, PHASE_CLOSING);
+    history_stop();
+    close_door();
+    loop_destroy(service.loop);
+    setup_free(service.setup);
+    if (parked || !started) /* otherwise the guardian tries, with the driver opened afresh */
+        release(ward, parked || !handover_driven(ward->handover));
+    const char *outcome = last.commands ? "is parked" : "was never driven";
+    if (parked && orphaned)
+        error_runtime(error, "the guardian has gone, so the loop ends; the mirror %s", outcome);
+    else if (parked)
+        log_info("stopped; the mirror %s", outcome);
+    answer_stoppers(last.state, parked ? NULL : error);
+    history_wait();
+    return parked && !orphaned;
+}

@@ -1,0 +1,139 @@
+#include "tools/calibrate/control_options.h"
+
+#include "base/files/array_name.h"
+#include "config/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SLAVING_UNSET (-1)
+
+size_t inverse_list_options(void *settings, struct command_option *rows)
+{
+    struct inverse_options *options = settings;
+    struct inverse_request *request = &options->request;
+    request->slaving = SLAVING_UNSET;
+    const struct command_option table[] = {
+        {"cutoff", "F",
+         "Keep singular values above this fraction of the largest (default: 0.05 or less)",
+         .number = &request->cutoff, .min = INVERSE_MIN_CUTOFF, .max = 1},
+        {"modes", "N", "Keep this many singular values instead, or modes of --basis",
+         .integer = &request->modes, .min = 1, .max = MAX_ACTUATORS},
+        {"tikhonov", "F", "Damp singular values below this fraction of the largest",
+         .number = &request->tikhonov, .min = INVERSE_MIN_CUTOFF, .max = 1},
+        {"basis", "B", "zernike, kl, svd, or a file of (actuators, modes)",
+         .text = &options->basis},
+        {"piston", "HOW", "remove, keep, or auto: remove it if the sensor hardly sees it",
+         .text = &options->removal[BLIND_PISTON]},
+        {"waffle", "HOW", "remove, keep or auto, as for piston",
+         .text = &options->removal[BLIND_WAFFLE]},
+        {"slave", "F", "Slave actuators under this fraction of the median response (default: 0.25)",
+         .number = &request->slaving, .min = 0, .max = 1},
+        {"mask", "LIST", "Actuators to leave alone, such as 3,17-19", .text = &options->mask},
+        {"weights", "LIST", "Of each sensor's slopes (default: balanced)",
+         .text = &options->weight_list},
+        {"joint", NULL, "Invert several mirrors as one", .flag = &request->joint},
+        {"interaction", "FILE", "A (slopes, actuators) matrix of your own",
+         .text = &options->interaction},
+        {"out", "FILE", "Write the control matrix here, and use no service", .text = &options->out},
+        {"modes-out", "FILE", "With --out: and its modes here", .text = &options->modes_out},
+        {"map", "FILE", "With --out: the mirror's map", .text = &options->map},
+        {"boxes", "FILE", "With --out: the sensor's boxes, to find the actuators without a map",
+         .text = &options->boxes},
+    };
+    memcpy(rows, table, sizeof table);
+    return COUNT_OF(table);
+}
+
+static bool read_basis(struct inverse_options *options, struct error *error)
+{
+    static const char *const names[] = {[BASIS_AUTO] = "auto",
+                                        [BASIS_SVD] = "svd",
+                                        [BASIS_ZERNIKE] = "zernike",
+                                        [BASIS_KARHUNEN_LOEVE] = "kl"};
+    enum inverse_basis *basis = &options->request.basis;
+    if (!options->basis)
+        return true;
+    while (*basis < BASIS_OWN && strcasecmp(options->basis, names[*basis]) != 0)
+        ++*basis;
+    return *basis != BASIS_OWN || access(array_name_split(options->basis).file, F_OK) == 0 ||
+           error_input(error,
+                       "--basis takes zernike, kl, svd or a file, and there is no file \"%s\"",
+                       options->basis);
+}
+
+/* The user's own modes are left as they are, unless more is asked for. */
+static bool read_removal(struct inverse_options *options, enum blind_shape shape,
+                         struct error *error)
+{
+    static const char *const names[] = {
+        [REMOVE_IF_UNSEEN] = "auto", [REMOVE_ALWAYS] = "remove", [REMOVE_NEVER] = "keep"};
+    const char *text = options->removal[shape];
+    if (!text)
+        text = names[options->request.basis == BASIS_OWN ? REMOVE_NEVER : REMOVE_IF_UNSEEN];
+    for (enum removal removal = 0; removal < COUNT_OF(names); removal++)
+        if (strcasecmp(text, names[removal]) == 0) {
+            options->request.removal[shape] = removal;
+            return true;
+        }
+    return error_input(error, "--%s takes remove, keep or auto, not \"%s\"",
+                       shape == BLIND_PISTON ? "piston" : "waffle", text);
+}
+
+static bool read_mask(struct inverse_options *options, struct error *error)
+{
+    static const struct config_key key = {.type = CONFIG_ACTUATORS, .max = MAX_ACTUATORS - 1};
+    options->request.masked = options->masked;
+    return !options->mask || value_actuators(&key, options->mask, options->masked, error) ||
+           error_prefix(error, "--mask: ");
+}
+
+static bool read_weights(struct inverse_options *options, struct error *error)
+{
+    for (const char *next = options->weight_list; next;) {
+        char *end;
+        double weight = strtod(next, &end);
+        if (end == next || (*end && *end != ',') || !(weight >= 0 && weight < 1e30) ||
+            options->weight_count == MAX_SENSORS)
+            return error_input(error,
+                               "--weights takes a number for each sensor, such as 1,0.5, "
+                               "not \"%s\"",
+                               options->weight_list);
+        options->weights[options->weight_count++] = weight;
+        options->request.weights = options->weights;
+        next = *end ? end + 1 : NULL;
+    }
+    return true;
+}
+
+static bool check_together(const struct inverse_options *options, struct error *error)
+{
+    const struct inverse_request *request = &options->request;
+    bool built_in = request->basis == BASIS_ZERNIKE || request->basis == BASIS_KARHUNEN_LOEVE;
+    if (request->cutoff && request->modes && !built_in && request->basis != BASIS_OWN)
+        return error_input(error, "give --cutoff or --modes, not both");
+    if (request->joint && built_in)
+        return error_input(error, "--basis %s is for one mirror, so it does not go with --joint",
+                           options->basis);
+    if (options->out && !options->interaction)
+        return error_input(error, "--out needs --interaction FILE");
+    if (!options->out && (options->modes_out || options->boxes || options->map))
+        return error_input(error, "--modes-out, --map and --boxes go with --out; a running service "
+                                  "has mirror.map and its own boxes");
+    return true;
+}
+
+bool inverse_check_options(void *settings, bool *offline, struct error *error)
+{
+    struct inverse_options *options = settings;
+    *offline |= options->out != NULL;
+    if (!read_basis(options, error))
+        return false;
+    if (options->request.slaving == SLAVING_UNSET)
+        options->request.slaving =
+            options->request.basis == BASIS_OWN ? 0 : INVERSE_DEFAULT_SLAVING;
+    return read_removal(options, BLIND_PISTON, error) &&
+           read_removal(options, BLIND_WAFFLE, error) && read_mask(options, error) &&
+           read_weights(options, error) && check_together(options, error);
+}

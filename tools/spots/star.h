@@ -1,7 +1,0 @@
-/* The side lobes of one star's diffraction pattern can be as regular as any lenslets' spots. */
-#pragma once
-
-#include "tools/spots/lattice.h"
-
-/* Whether the members surround a core that outshines them. `image` has no hot pixels. */
-bool star_explains(const struct lattice *lattice, const struct image *image);
