@@ -143,9 +143,9 @@ static bool measure_all(struct report *report, struct error *error)
 /* Before the run, so that a bad path does not cost it. */
 static bool check_paths(const struct plan *plan, struct error *error)
 {
-    if (draft_is_same_file(plan->csv_path, plan->svg_path))
+    if (atomic_file_is_same_file(plan->csv_path, plan->svg_path))
         return error_input(error, "--csv and --svg name one file; give each its own");
-    return draft_check(plan->csv_path, error) && draft_check(plan->svg_path, error);
+    return atomic_file_check(plan->csv_path, error) && atomic_file_check(plan->svg_path, error);
 }
 
 static bool save(const struct report *report, const char *path,
@@ -159,8 +159,8 @@ static bool save(const struct report *report, const char *path,
     if (!file)
         return error_no_memory(error);
     write(report, file);
-    bool done =
-        (fclose(file) == 0 || error_no_memory(error)) && draft_save(path, content, bytes, error);
+    bool done = (fclose(file) == 0 || error_no_memory(error)) &&
+                atomic_file_save(path, content, bytes, error);
     free(content);
     return done;
 }

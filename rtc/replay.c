@@ -46,10 +46,11 @@ static const struct aortc_camera_driver replay_driver = {AORTC_CAMERA_ABI, sizeo
 static bool check_not_input(const char *out_path, const char *frames_path,
                             const struct config *config, struct error *error)
 {
-    bool input = draft_is_same_file(frames_path, out_path) ||
-                 draft_is_same_file(config_path(config), out_path);
+    bool input = atomic_file_is_same_file(frames_path, out_path) ||
+                 atomic_file_is_same_file(config_path(config), out_path);
     FOR_EACH_SLOT (slot, config)
-        input |= draft_is_same_file(config_text(config, slot_key(config, slot).text), out_path);
+        input |=
+            atomic_file_is_same_file(config_text(config, slot_key(config, slot).text), out_path);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);

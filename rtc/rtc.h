@@ -26,7 +26,7 @@ bool rtc_park(const struct rtc_options *options, struct error *error);
  * releases, is in docs/commands.md. */
 json_t *rtc_check(const struct rtc_options *options, struct error *error);
 
-struct rtc_contract {
+struct rtc_check_drivers {
     bool cameras, mirrors;
     bool move;  /* the mirrors, within their limits */
     int frames; /* to read, and the fewest commands to send */
@@ -34,7 +34,7 @@ struct rtc_contract {
 
 /* Tries the drivers against the rules of the plugin headers, in child processes. The summary, which
  * the caller releases, is in docs/drivers.md. */
-json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_contract *wishes,
+json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_check_drivers *wishes,
                           struct error *error);
 
 /* Looks for GigE Vision cameras: {"cameras": [...]}, which the caller releases. */

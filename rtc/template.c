@@ -109,7 +109,7 @@ static void write_file(FILE *file, const struct chosen *chosen)
     write_heading(file, "sensor", "type", chosen->sensor.text);
     write_heading(file, "mirror", "driver", chosen->mirror_name.text);
     write_drivers(file, chosen->mirror->keys, chosen->mirror->key_count);
-    write_common(file, "mirror", NAMES("actuators"), settle_cannot_ask_count(chosen->mirror));
+    write_common(file, "mirror", NAMES("actuators"), probe_cannot_ask_count(chosen->mirror));
     write_common(file, "mirror", NAMES("min", "max", "flat"), !chosen->mirror->has_default_limits);
     write_common(file, "mirror", NAMES("park", "max_step", "map", "max_difference"), false);
     write_heading(file, "control", "gain", NULL);

@@ -25,7 +25,7 @@ static void lower_thread(pid_t thread, const void *policy)
     sched_setscheduler(thread, *(const int *)policy, &(struct sched_param){0});
 }
 
-void aside_lower_priority(int policy)
+void affinity_lower_priority(int policy)
 {
     for_each_thread(lower_thread, &policy);
 }
@@ -59,7 +59,7 @@ static void note_granted(void)
     sched_getaffinity(0, sizeof granted, &granted);
 }
 
-cpu_set_t aside_leave_cores(const json_t *status)
+cpu_set_t affinity_leave_cores(const json_t *status)
 {
     static pthread_once_t noted = PTHREAD_ONCE_INIT;
     pthread_once(&noted, note_granted);

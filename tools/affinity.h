@@ -6,7 +6,7 @@
 
 /* Moves the whole process off the cores that the status names, and off their siblings, as far as
  * that leaves it any. Returns the cores that it has then. */
-cpu_set_t aside_leave_cores(const json_t *status);
+cpu_set_t affinity_leave_cores(const json_t *status);
 
 /* Of the whole process. `policy` is one that needs no privilege, such as SCHED_BATCH. */
-void aside_lower_priority(int policy);
+void affinity_lower_priority(int policy);

@@ -70,9 +70,9 @@ static int count_idle(const cpu_set_t *cores)
  * next to nothing. So that is kept for a loop that is correcting. */
 void background_enter(const json_t *status, int side)
 {
-    cpu_set_t cores = aside_leave_cores(status);
+    cpu_set_t cores = affinity_leave_cores(status);
     bool closed = strcmp(json_member_text(status, "state"), "closed") == 0;
     int threads = side < THREADS_FROM_SIDE ? 1 : count_idle(&cores);
     openblas_set_num_threads(GREATER(1, LESSER(threads, openblas_get_num_threads())));
-    aside_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
+    affinity_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
 }

@@ -22,7 +22,7 @@ static void print_rules(const json_t *rules)
     }
 }
 
-static bool take_only(struct rtc_contract *wishes, const char *only, struct error *error)
+static bool take_only(struct rtc_check_drivers *wishes, const char *only, struct error *error)
 {
     wishes->cameras = !only || strcmp(only, "camera") == 0;
     wishes->mirrors = !only || strcmp(only, "mirror") == 0;
@@ -33,7 +33,7 @@ static bool take_only(struct rtc_contract *wishes, const char *only, struct erro
 bool command_check_driver(int argc, char **argv, struct error *error)
 {
     struct words overrides = {0}, operands;
-    struct rtc_contract wishes = {.frames = 100};
+    struct rtc_check_drivers wishes = {.frames = 100};
     const char *only = NULL;
     bool json = false;
     const struct command_option options[] = {

@@ -54,7 +54,7 @@ bool command_init(int argc, char **argv, struct error *error)
     if (!mirror)
         mirror = simulated ? "sim" : "null";
     char *text = rtc_template(camera, sensor, mirror, error);
-    bool saved = text && draft_save(path, text, strlen(text), error);
+    bool saved = text && atomic_file_save(path, text, strlen(text), error);
     free(text);
     if (saved)
         say_what_is_next(path);

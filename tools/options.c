@@ -149,7 +149,7 @@ struct command_option option_json(bool *json)
 struct command_option option_force(void)
 {
     return (struct command_option){"force", NULL, "Replace a file that exists",
-                                   .flag = &draft_force};
+                                   .flag = &atomic_file_force};
 }
 
 struct command_option option_set(struct words *overrides)

@@ -23,7 +23,7 @@ struct job {
     const char *path, *progress;
     int frames;
     bool pixels, json;
-    struct feed *feed;
+    struct telemetry_reader *reader;
     struct recording *recording;
 };
 
@@ -62,10 +62,11 @@ static bool read_frames(struct job *job, struct record_queue *queue, bool progre
         }
         uint64_t index;
         const struct telemetry_record *record =
-            feed_next_record(job->feed, &interrupted, &index, error);
+            telemetry_reader_next_record(job->reader, &interrupted, &index, error);
         if (!record)
             return false;
-        struct telemetry_pixels *pixels = job->pixels ? feed_copy_pixels(job->feed, index) : NULL;
+        struct telemetry_pixels *pixels =
+            job->pixels ? telemetry_reader_copy_pixels(job->reader, index) : NULL;
         if (job->pixels && !pixels && taken == 0)
             continue; /* the first frame's pixels give the file their type */
         if (!record_queue_add(queue, index, record, pixels, error))
@@ -78,12 +79,12 @@ static bool read_frames(struct job *job, struct record_queue *queue, bool progre
 static bool copy_frames(struct job *job, struct error *error)
 {
     struct record_queue *queue =
-        record_queue_start(job->recording, feed_geometry(job->feed), limits, error);
+        record_queue_start(job->recording, telemetry_reader_geometry(job->reader), limits, error);
     if (!queue)
         return false;
     bool progress = !job->progress && isatty(STDERR_FILENO);
     catch_signals();
-    feed_catch_up(job->feed);
+    telemetry_reader_catch_up(job->reader);
     bool complete = read_frames(job, queue, progress, error);
     if (progress)
         fputs("\r\033[Kfinishing the file\n", stderr);
@@ -147,7 +148,7 @@ static bool check_unused(const char *path, const char *configuration, struct err
         char file[PATH_MAX];
         value += strlen(" = ");
         snprintf(file, sizeof file, "%.*s", (int)strcspn(value, "\n"), value);
-        if (draft_is_same_file(file, path))
+        if (atomic_file_is_same_file(file, path))
             return error_input(error, "%s: the service uses this file; give another name", path);
     }
     return true;
@@ -158,7 +159,7 @@ static bool create_recording(struct job *job, struct client *client, struct erro
     json_t *reply = client_command(client, "configuration", error);
     if (!reply)
         return false;
-    struct recording_spec spec = {.geometry = feed_geometry(job->feed),
+    struct recording_spec spec = {.geometry = telemetry_reader_geometry(job->reader),
                                   .pixels =
                                       job->pixels ? RECORDING_ALL_PIXELS : RECORDING_NO_PIXELS,
                                   .layout = reply,
@@ -175,13 +176,13 @@ static bool connect_and_record(struct job *job, const char *socket_path, struct 
 {
     struct client *client = client_connect(socket_path, error);
     json_t *status = client ? client_command(client, "status", error) : NULL;
-    job->feed = status ? feed_open(client, status, error) : NULL;
-    bool ready = job->feed && create_recording(job, client, error);
-    aside_leave_cores(status);
+    job->reader = status ? telemetry_reader_open(client, status, error) : NULL;
+    bool ready = job->reader && create_recording(job, client, error);
+    affinity_leave_cores(status);
     json_decref(status);
     client_close(client);
     bool done = ready && record(job, error);
-    feed_close(job->feed);
+    telemetry_reader_close(job->reader);
     return done;
 }
 

@@ -10,7 +10,7 @@
 #define POLL_NS (250 * NS_PER_US)
 #define CHECK_AFTER_NS (20 * NS_PER_MS) /* of silence: is the service still there? */
 
-struct feed {
+struct telemetry_reader {
     struct ring *records, *frames;
     struct telemetry_record *record;
     struct telemetry_pixels *frame;
@@ -18,20 +18,20 @@ struct feed {
     int64_t patience_ns;
 };
 
-static bool open_rings(struct feed *feed, const json_t *names, struct error *error)
+static bool open_rings(struct telemetry_reader *reader, const json_t *names, struct error *error)
 {
-    feed->records = ring_open(json_member_text(names, "records"), error);
-    feed->frames = feed->records ? ring_open(json_member_text(names, "pixels"), error) : NULL;
-    if (!feed->frames)
+    reader->records = ring_open(json_member_text(names, "records"), error);
+    reader->frames = reader->records ? ring_open(json_member_text(names, "pixels"), error) : NULL;
+    if (!reader->frames)
         return false;
-    struct ring_geometry size = feed_geometry(feed);
-    feed->record = calloc(1, telemetry_record_bytes(size.slopes, size.actuators));
-    feed->frame = calloc(1, telemetry_pixels_bytes(size, PIXEL_F32));
-    return (feed->record && feed->frame) || error_no_memory(error);
+    struct ring_geometry size = telemetry_reader_geometry(reader);
+    reader->record = calloc(1, telemetry_record_bytes(size.slopes, size.actuators));
+    reader->frame = calloc(1, telemetry_pixels_bytes(size, PIXEL_F32));
+    return (reader->record && reader->frame) || error_no_memory(error);
 }
 
-static bool ask_patience(struct feed *feed, struct client *client, const json_t *status,
-                         struct error *error)
+static bool ask_patience(struct telemetry_reader *reader, struct client *client,
+                         const json_t *status, struct error *error)
 {
     const char *camera =
         json_member_text(json_array_get(json_object_get(status, "cameras"), 0), "name");
@@ -40,123 +40,129 @@ static bool ask_patience(struct feed *feed, struct client *client, const json_t 
     json_t *reply = client_get(client, key, error);
     if (!reply)
         return false;
-    feed->patience_ns = GREATER(json_member_number(reply, "value") * NS_PER_MS, MIN_PATIENCE_NS);
+    reader->patience_ns = GREATER(json_member_number(reply, "value") * NS_PER_MS, MIN_PATIENCE_NS);
     json_decref(reply);
     return true;
 }
 
-struct feed *feed_open(struct client *client, const json_t *status, struct error *error)
+struct telemetry_reader *telemetry_reader_open(struct client *client, const json_t *status,
+                                               struct error *error)
 {
-    struct feed *feed = calloc(1, sizeof *feed);
-    if (!feed) {
+    struct telemetry_reader *reader = calloc(1, sizeof *reader);
+    if (!reader) {
         error_no_memory(error);
         return NULL;
     }
     /* In this order: an answer proves that the rings are not those of a successor. */
-    if (!open_rings(feed, json_object_get(status, "rings"), error) ||
-        !ask_patience(feed, client, status, error)) {
-        feed_close(feed);
+    if (!open_rings(reader, json_object_get(status, "rings"), error) ||
+        !ask_patience(reader, client, status, error)) {
+        telemetry_reader_close(reader);
         return NULL;
     }
-    feed_catch_up(feed);
-    return feed;
+    telemetry_reader_catch_up(reader);
+    return reader;
 }
 
-void feed_close(struct feed *feed)
+void telemetry_reader_close(struct telemetry_reader *reader)
 {
-    if (!feed)
+    if (!reader)
         return;
-    ring_close(feed->records);
-    ring_close(feed->frames);
-    free(feed->record);
-    free(feed->frame);
-    free(feed);
+    ring_close(reader->records);
+    ring_close(reader->frames);
+    free(reader->record);
+    free(reader->frame);
+    free(reader);
 }
 
-struct ring_geometry feed_geometry(const struct feed *feed)
+struct ring_geometry telemetry_reader_geometry(const struct telemetry_reader *reader)
 {
-    return ring_geometry(feed->records);
+    return ring_geometry(reader->records);
 }
 
-void feed_catch_up(struct feed *feed)
+void telemetry_reader_catch_up(struct telemetry_reader *reader)
 {
-    feed->index = ring_count(feed->records);
+    reader->index = ring_count(reader->records);
 }
 
-uint64_t feed_position(const struct feed *feed)
+uint64_t telemetry_reader_position(const struct telemetry_reader *reader)
 {
-    return feed->index;
+    return reader->index;
 }
 
-void feed_seek(struct feed *feed, uint64_t index)
+void telemetry_reader_seek(struct telemetry_reader *reader, uint64_t index)
 {
-    feed->index = index;
+    reader->index = index;
 }
 
-static enum ring_result read_record(struct feed *feed)
+static enum ring_result read_record(struct telemetry_reader *reader)
 {
-    struct ring_geometry size = feed_geometry(feed);
+    struct ring_geometry size = telemetry_reader_geometry(reader);
     for (;;) {
-        enum ring_result result = ring_read(feed->records, feed->index, feed->record,
+        enum ring_result result = ring_read(reader->records, reader->index, reader->record,
                                             telemetry_record_bytes(size.slopes, size.actuators));
         if (result != RING_OVERWRITTEN)
             return result;
         /* Not the very oldest, which would be overwritten in its turn. */
-        uint64_t safe = ring_oldest(feed->records) + ring_capacity(feed->records) / 8;
-        feed->index = GREATER(feed->index + 1, safe);
+        uint64_t safe = ring_oldest(reader->records) + ring_capacity(reader->records) / 8;
+        reader->index = GREATER(reader->index + 1, safe);
     }
 }
 
-static bool wait_for_record(struct feed *feed, const atomic_bool *stop, struct error *error)
+static bool wait_for_record(struct telemetry_reader *reader, const atomic_bool *stop,
+                            struct error *error)
 {
     for (int64_t start_ns = clock_now_ns(); !stop || !*stop;) {
         /* These first: a stall of ours is not the camera's, and a last frame is not left unread. */
         int64_t now_ns = clock_now_ns();
-        bool abandoned = now_ns - start_ns > CHECK_AFTER_NS && ring_abandoned(feed->records);
-        enum ring_result result = read_record(feed);
+        bool abandoned = now_ns - start_ns > CHECK_AFTER_NS && ring_abandoned(reader->records);
+        enum ring_result result = read_record(reader);
         if (result == RING_OK)
             return true;
-        if (result == RING_CLOSED && ring_replaced(feed->records))
+        if (result == RING_CLOSED && ring_replaced(reader->records))
             return error_runtime(error, "the service was given other boxes");
         if (result == RING_CLOSED)
             return error_runtime(error, "the service has stopped");
         if (abandoned)
             return error_runtime(error, "the service went away without stopping; see its log");
-        if (now_ns - start_ns > feed->patience_ns)
+        if (now_ns - start_ns > reader->patience_ns)
             return error_runtime(error,
                                  "no frame has come for %.3g s; check the camera, or raise "
                                  "camera.timeout_ms if it is that slow",
-                                 (double)feed->patience_ns / NS_PER_S);
+                                 (double)reader->patience_ns / NS_PER_S);
         clock_sleep_until(now_ns + POLL_NS);
     }
     return error_runtime(error, "interrupted");
 }
 
-const struct telemetry_record *feed_next_record(struct feed *feed, const atomic_bool *stop,
-                                                uint64_t *index, struct error *error)
+const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
+                                                            const atomic_bool *stop,
+                                                            uint64_t *index, struct error *error)
 {
-    if (!wait_for_record(feed, stop, error))
+    if (!wait_for_record(reader, stop, error))
         return NULL;
-    *index = feed->index++;
-    return feed->record;
+    *index = reader->index++;
+    return reader->record;
 }
 
-struct telemetry_pixels *feed_copy_pixels(const struct feed *feed, uint64_t index)
+struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_reader *reader,
+                                                      uint64_t index)
 {
-    return telemetry_copy_pixels(feed->frames, index);
+    return telemetry_copy_pixels(reader->frames, index);
 }
 
-const struct telemetry_record *feed_next(struct feed *feed, float *pixels, struct error *error)
+const struct telemetry_record *telemetry_reader_next(struct telemetry_reader *reader, float *pixels,
+                                                     struct error *error)
 {
-    struct ring_geometry size = feed_geometry(feed);
-    for (uint64_t index; feed_next_record(feed, NULL, &index, error); feed_catch_up(feed)) {
+    struct ring_geometry size = telemetry_reader_geometry(reader);
+    for (uint64_t index; telemetry_reader_next_record(reader, NULL, &index, error);
+         telemetry_reader_catch_up(reader)) {
         if (!pixels)
-            return feed->record;
-        if (ring_read(feed->frames, index, feed->frame, telemetry_pixels_bytes(size, PIXEL_F32)) ==
-            RING_OK) {
-            pixels_to_float(pixels, feed->frame->pixels, feed->frame->format,
+            return reader->record;
+        if (ring_read(reader->frames, index, reader->frame,
+                      telemetry_pixels_bytes(size, PIXEL_F32)) == RING_OK) {
+            pixels_to_float(pixels, reader->frame->pixels, reader->frame->format,
                             (size_t)size.width * size.height);
-            return feed->record;
+            return reader->record;
         }
     }
     return NULL;

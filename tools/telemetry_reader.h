@@ -1,5 +1,5 @@
 /* The running service's frames, one after another, from its telemetry rings. A reader that falls
- * a whole ring behind skips frames. One feed never spans two runs of the service, or two sets of
+ * a whole ring behind skips frames. One reader never spans two runs of the service, or two sets of
  * boxes: after a change of boxes, open another. */
 #pragma once
 
@@ -9,30 +9,34 @@
 
 #include <stdatomic.h>
 
-struct feed;
+struct telemetry_reader;
 
 /* Begins at the next frame. `status` is the service's. */
-struct feed *feed_open(struct client *client, const json_t *status, struct error *error);
-void feed_close(struct feed *feed); /* takes NULL */
+struct telemetry_reader *telemetry_reader_open(struct client *client, const json_t *status,
+                                               struct error *error);
+void telemetry_reader_close(struct telemetry_reader *reader); /* takes NULL */
 
-struct ring_geometry feed_geometry(const struct feed *feed);
+struct ring_geometry telemetry_reader_geometry(const struct telemetry_reader *reader);
 
 /* Drops the frames that came before now. */
-void feed_catch_up(struct feed *feed);
+void telemetry_reader_catch_up(struct telemetry_reader *reader);
 
 /* The ring index of the next frame. */
-uint64_t feed_position(const struct feed *feed);
+uint64_t telemetry_reader_position(const struct telemetry_reader *reader);
 
 /* Goes on from this ring index, such as the `record` of a change. */
-void feed_seek(struct feed *feed, uint64_t index);
+void telemetry_reader_seek(struct telemetry_reader *reader, uint64_t index);
 
 /* Waits for a frame, and gives its record, valid until the next call. `pixels` is NULL or receives
  * the same frame's (height, width). Fails if the service goes, or the camera is silent for
  * camera.timeout_ms and at least 2 s. */
-const struct telemetry_record *feed_next(struct feed *feed, float *pixels, struct error *error);
+const struct telemetry_record *telemetry_reader_next(struct telemetry_reader *reader, float *pixels,
+                                                     struct error *error);
 
 /* The same in two steps, so that a record outlasts its pixels. The wait also fails once `*stop` is
  * set. The pixels are the caller's to free, or NULL if they have been overwritten. */
-const struct telemetry_record *feed_next_record(struct feed *feed, const atomic_bool *stop,
-                                                uint64_t *index, struct error *error);
-struct telemetry_pixels *feed_copy_pixels(const struct feed *feed, uint64_t index);
+const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
+                                                            const atomic_bool *stop,
+                                                            uint64_t *index, struct error *error);
+struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_reader *reader,
+                                                      uint64_t index);

@@ -4,7 +4,7 @@
 
 #define HALVINGS 40
 
-double complex theory_delay(double delay, double frequency)
+double complex transfer_of_delay(double delay, double frequency)
 {
     double whole = floor(delay), part = delay - whole;
     double complex back = cexp(-2 * M_PI * I * frequency);
@@ -16,11 +16,11 @@ static double lag_of_open_loop(double delay, double leak, double frequency)
 {
     double whole = floor(delay), turn = 2 * M_PI * frequency;
     return (whole - 1) * turn + carg(cexp(I * turn) - (1 - leak)) -
-           carg(theory_delay(delay - whole, frequency));
+           carg(transfer_of_delay(delay - whole, frequency));
 }
 
 /* Where the open loop first lags by half a turn; at the latest, at half the frame rate. */
-double theory_largest_gain(double delay, double leak)
+double integrator_largest_gain(double delay, double leak)
 {
     delay = fmax(delay, 1);
     double low = 0, high = 0.5;
@@ -31,5 +31,5 @@ double theory_largest_gain(double delay, double leak)
         else
             high = middle;
     }
-    return cabs((1 - (1 - leak) * theory_delay(1, high)) / theory_delay(delay, high));
+    return cabs((1 - (1 - leak) * transfer_of_delay(1, high)) / transfer_of_delay(delay, high));
 }

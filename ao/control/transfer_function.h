@@ -4,7 +4,7 @@
 #include <complex.h>
 
 /* What the sensor sees of a command, for a delay in frames. */
-double complex theory_delay(double delay, double frequency);
+double complex transfer_of_delay(double delay, double frequency);
 
 /* The gain at which a leaky integrator's loop begins to ring for ever. */
-double theory_largest_gain(double delay, double leak);
+double integrator_largest_gain(double delay, double leak);

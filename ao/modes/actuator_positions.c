@@ -13,7 +13,7 @@
 
 static const struct place unknown = {NAN, NAN};
 
-int places_count_known(const struct place *places, int actuators)
+int actuator_positions_count_known(const struct place *places, int actuators)
 {
     int count = 0;
     for (int i = 0; i < actuators; i++)
@@ -38,7 +38,8 @@ static void normalise(struct place *places, int actuators)
             (struct place){(places[i].x - middle.x) / radius, (places[i].y - middle.y) / radius};
 }
 
-void places_from_cells(struct place *places, int actuators, const int *cells, int columns)
+void actuator_positions_from_cells(struct place *places, int actuators, const int *cells,
+                                   int columns)
 {
     for (int i = 0; i < actuators; i++) {
         int row = cells[i] / columns;
@@ -119,9 +120,9 @@ static struct place locate(struct field *field, const struct array *interaction,
     return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->points_px, floor) : unknown;
 }
 
-bool places_from_response(struct place *places, int actuators, const struct array *interaction,
-                          int first_actuator, const struct sensor_points *sensor,
-                          struct error *error)
+bool actuator_positions_from_response(struct place *places, int actuators,
+                                      const struct array *interaction, int first_actuator,
+                                      const struct sensor_points *sensor, struct error *error)
 {
     struct field field = {.points = calloc(sensor->count, sizeof *field.points),
                           .slopes = calloc(sensor->count, sizeof *field.slopes),
@@ -131,7 +132,7 @@ bool places_from_response(struct place *places, int actuators, const struct arra
         find_lit_points(&field, interaction, sensor);
         for (int i = 0; i < actuators; i++)
             places[i] = locate(&field, interaction, first_actuator + i, sensor);
-        if (places_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
+        if (actuator_positions_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
             for (int i = 0; i < actuators; i++)
                 places[i] = unknown;
         normalise(places, actuators);
@@ -142,7 +143,8 @@ bool places_from_response(struct place *places, int actuators, const struct arra
     return done;
 }
 
-bool places_pitch(const struct place *places, int actuators, double *pitch, struct error *error)
+bool actuator_positions_pitch(const struct place *places, int actuators, double *pitch,
+                              struct error *error)
 {
     double *nearest = calloc(actuators, sizeof *nearest);
     if (!nearest)

@@ -21,10 +21,11 @@ static inline double place_distance(struct place a, struct place b)
     return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
 }
 
-int places_count_known(const struct place *places, int actuators);
+int actuator_positions_count_known(const struct place *places, int actuators);
 
 /* `cells` has each actuator's cell of a map, counted row by row. */
-void places_from_cells(struct place *places, int actuators, const int *cells, int columns);
+void actuator_positions_from_cells(struct place *places, int actuators, const int *cells,
+                                   int columns);
 
 /* A sensor, as the points of the pupil where it measures a slope. */
 struct sensor_points {
@@ -37,9 +38,10 @@ struct sensor_points {
 /* From the columns of a (slopes, actuators) matrix, beginning at `first_actuator`. An actuator that
  * is dead or out of sight stays unknown. All do if they bend the whole pupil rather than a part of
  * it, as a tip-tilt mirror's do. */
-bool places_from_response(struct place *places, int actuators, const struct array *interaction,
-                          int first_actuator, const struct sensor_points *sensor,
-                          struct error *error);
+bool actuator_positions_from_response(struct place *places, int actuators,
+                                      const struct array *interaction, int first_actuator,
+                                      const struct sensor_points *sensor, struct error *error);
 
 /* The usual distance to the nearest neighbour, or NaN with under two places. */
-bool places_pitch(const struct place *places, int actuators, double *pitch, struct error *error);
+bool actuator_positions_pitch(const struct place *places, int actuators, double *pitch,
+                              struct error *error);

@@ -49,7 +49,7 @@ bool basis_turbulence(struct matrix *covariance, const struct place *places, int
     if (!matrix_zeros(covariance, actuators, actuators, error) ||
         !matrix_zeros(&means, 1, actuators, error))
         return false;
-    double known = places_count_known(places, actuators), mean = 0;
+    double known = actuator_positions_count_known(places, actuators), mean = 0;
     for (int i = 0; i < actuators; i++)
         for (int j = 0; j < i; j++) {
             double value = -pow(place_distance(places[i], places[j]), 5.0 / 3);
@@ -118,7 +118,7 @@ static int innermost(const struct place *places, int actuators)
 bool basis_waffle(double *shape, const struct place *places, int actuators, struct error *error)
 {
     double pitch;
-    if (!places_pitch(places, actuators, &pitch, error))
+    if (!actuator_positions_pitch(places, actuators, &pitch, error))
         return false;
     int *votes = calloc(actuators, sizeof *votes), cast = 0, won = 0;
     if (!votes)
@@ -134,7 +134,7 @@ bool basis_waffle(double *shape, const struct place *places, int actuators, stru
                 cast++;
             }
     }
-    if (won <= MIN_AGREEMENT * cast || cast < places_count_known(places, actuators))
+    if (won <= MIN_AGREEMENT * cast || cast < actuator_positions_count_known(places, actuators))
         memset(shape, 0, actuators * sizeof *shape);
     free(votes);
     return true;

@@ -62,7 +62,7 @@ static bool place_by_map(struct place *places, int actuators, const struct array
                                   room};
     bool done = actuator_map_place(&layout, map->values, error);
     if (done)
-        places_from_cells(places, actuators, layout.cells, layout.columns);
+        actuator_positions_from_cells(places, actuators, layout.cells, layout.columns);
     free(room);
     return done;
 }
@@ -99,10 +99,10 @@ bool optics_locate(const struct optics *optics, const struct array *interaction,
         const struct optics_mirror *mirror = &optics->mirrors[i];
         struct place *places = optics->places + mirror->first;
         bool tried[MAX_SENSORS] = {false};
-        for (int sensor; !places_count_known(places, mirror->actuators) &&
+        for (int sensor; !actuator_positions_count_known(places, mirror->actuators) &&
                          (sensor = finest_sensor(optics, tried)) >= 0;)
-            if (!places_from_response(places, mirror->actuators, interaction, mirror->first,
-                                      &optics->sensors[sensor], error))
+            if (!actuator_positions_from_response(places, mirror->actuators, interaction,
+                                                  mirror->first, &optics->sensors[sensor], error))
                 return false;
     }
     return true;

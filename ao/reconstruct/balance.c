@@ -44,7 +44,7 @@ static void balance_sensors(struct balance *balance, const struct optics *optics
     }
 }
 
-static void find_balance(struct balance *balance, const struct inverse_request *request)
+static void find_balance(struct balance *balance, const struct reconstructor_request *request)
 {
     const struct optics *optics = request->optics;
     for (int i = 0; i < optics->sensor_count; i++) {
@@ -66,9 +66,9 @@ static void fill(double *values, int count, double value)
         values[i] = value;
 }
 
-bool inverse_balance(struct inversion *work, bool joint, struct error *error)
+bool reconstructor_balance(struct inversion *work, bool joint, struct error *error)
 {
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     const struct optics *optics = request->optics;
     struct balance balance = {0};
     if (!matrix_zeros(&work->weights, 1, optics->slopes, error) ||

@@ -11,7 +11,7 @@
 
 static bool make_own(const struct inversion *work, struct matrix *modes, struct error *error)
 {
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     if (!matrix_from_array(modes, request->own_modes, TRANSPOSED, error))
         return false;
     if (request->modes > modes->rows)
@@ -26,13 +26,13 @@ static bool make_own(const struct inversion *work, struct matrix *modes, struct 
 }
 
 /* Smaller mirrors keep all their modes, so the basis and the count are for the last. */
-static bool make_built_in(const struct inversion *work, struct inverse_part *part,
+static bool make_built_in(const struct inversion *work, struct reconstructor_part *part,
                           struct matrix *modes, struct error *error)
 {
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     const struct place *places = work->places + part->first;
     bool zernike = request->basis == BASIS_ZERNIKE;
-    int most = places_count_known(places, part->actuators) - 1;
+    int most = actuator_positions_count_known(places, part->actuators) - 1;
     int count = request->modes ? request->modes : zernike ? GREATER(most / 2, 1) : most;
     if (most < 1)
         return optics_lack_places(part->name, error);
@@ -44,8 +44,8 @@ static bool make_built_in(const struct inversion *work, struct inverse_part *par
                                                             error);
 }
 
-static bool keep_independent(struct inverse_part *part, struct matrix *modes, struct matrix *frame,
-                             struct error *error)
+static bool keep_independent(struct reconstructor_part *part, struct matrix *modes,
+                             struct matrix *frame, struct error *error)
 {
     bool *kept = calloc(modes->rows, sizeof *kept);
     bool done = (kept || error_no_memory(error)) && matrix_append(frame, modes, error) &&
@@ -62,13 +62,13 @@ static bool keep_independent(struct inverse_part *part, struct matrix *modes, st
 }
 
 /* A mode that was all blind leaves only rounding behind, which must not pass for a mode. */
-static bool remove_blind(const struct matrix *modes, const struct matrix *blind,
-                         struct error *error)
+static bool remove_unseen(const struct matrix *modes, const struct matrix *unseen,
+                          struct error *error)
 {
     for (int mode = 0; mode < modes->rows; mode++) {
         struct matrix row = matrix_rows(modes, mode, 1);
         double length = matrix_row_norm(&row, 0);
-        if (!matrix_remove(&row, AS_IS, blind, error))
+        if (!matrix_remove(&row, AS_IS, unseen, error))
             return false;
         if (matrix_row_norm(&row, 0) < LEAST_NEW * length)
             matrix_scale_row(&row, 0, 0);
@@ -76,17 +76,17 @@ static bool remove_blind(const struct matrix *modes, const struct matrix *blind,
     return true;
 }
 
-bool inverse_choose_basis(const struct inversion *work, struct inverse_part *part,
-                          const struct matrix *blind, struct matrix *modes, struct matrix *frame,
-                          struct error *error)
+bool reconstructor_choose_basis(const struct inversion *work, struct reconstructor_part *part,
+                                const struct matrix *unseen, struct matrix *modes,
+                                struct matrix *frame, struct error *error)
 {
-    enum inverse_basis basis = work->request->basis;
+    enum reconstructor_basis basis = work->request->basis;
     if (basis == BASIS_AUTO || basis == BASIS_SVD || !part_is_last(work, part))
         return true;
     part->basis = "own";
     return (basis == BASIS_OWN ? make_own(work, modes, error)
                                : make_built_in(work, part, modes, error)) &&
-           remove_blind(modes, blind, error) && keep_independent(part, modes, frame, error);
+           remove_unseen(modes, unseen, error) && keep_independent(part, modes, frame, error);
 }
 
 /* Sorts the modes by their variance, and `stirred`, their product with the covariance, alike. */
@@ -125,8 +125,8 @@ static bool turn_block(const struct matrix *modes, const struct matrix *stirred,
     return done;
 }
 
-bool inverse_order_by_turbulence(struct matrix *modes, const struct place *places,
-                                 struct error *error)
+bool reconstructor_order_by_turbulence(struct matrix *modes, const struct place *places,
+                                       struct error *error)
 {
     struct matrix covariance = {0}, stirred = {0};
     bool done = basis_turbulence(&covariance, places, modes->columns, error) &&

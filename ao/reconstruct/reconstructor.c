@@ -4,19 +4,19 @@
 
 #include <stdlib.h>
 
-static void list_parts(struct inverse *inverse, const struct optics *optics, bool joint)
+static void list_parts(struct reconstructor *reconstructor, const struct optics *optics, bool joint)
 {
     if (joint) {
-        inverse->parts[inverse->part_count++] =
-            (struct inverse_part){.name = "", .actuators = optics->actuators};
+        reconstructor->parts[reconstructor->part_count++] =
+            (struct reconstructor_part){.name = "", .actuators = optics->actuators};
         return;
     }
     for (const struct optics_mirror *mirror = optics->mirrors;
          mirror < optics->mirrors + optics->mirror_count; mirror++) {
-        int place = inverse->part_count++;
-        for (; place > 0 && inverse->parts[place - 1].actuators > mirror->actuators; place--)
-            inverse->parts[place] = inverse->parts[place - 1];
-        inverse->parts[place] = (struct inverse_part){
+        int place = reconstructor->part_count++;
+        for (; place > 0 && reconstructor->parts[place - 1].actuators > mirror->actuators; place--)
+            reconstructor->parts[place] = reconstructor->parts[place - 1];
+        reconstructor->parts[place] = (struct reconstructor_part){
             .name = mirror->name, .first = mirror->first, .actuators = mirror->actuators};
     }
 }
@@ -24,34 +24,34 @@ static void list_parts(struct inverse *inverse, const struct optics *optics, boo
 static bool solve_parts(struct inversion *work, struct error *error)
 {
     const struct optics *optics = work->request->optics;
-    struct inverse *inverse = work->result;
+    struct reconstructor *reconstructor = work->result;
     bool done = matrix_zeros(&work->control, optics->actuators, optics->slopes, error) &&
                 matrix_zeros(&work->modes, 0, optics->actuators, error) &&
                 matrix_zeros(&work->covered, 0, optics->slopes, error);
     int kept = 0;
-    for (int i = 0; done && i < inverse->part_count; i++) {
-        done = inverse_solve(work, &inverse->parts[i], error);
-        kept += inverse->parts[i].kept;
+    for (int i = 0; done && i < reconstructor->part_count; i++) {
+        done = reconstructor_solve(work, &reconstructor->parts[i], error);
+        kept += reconstructor->parts[i].kept;
     }
     return done &&
            (kept ||
             error_input(error, "the matrix is all zeros, but for what is masked or removed"));
 }
 
-bool inverse_make(struct inverse *inverse, const struct inverse_request *request,
-                  struct error *error)
+bool reconstructor_make(struct reconstructor *reconstructor,
+                        const struct reconstructor_request *request, struct error *error)
 {
-    *inverse = (struct inverse){0};
-    struct inversion work = {.request = request, .result = inverse};
+    *reconstructor = (struct reconstructor){0};
+    struct inversion work = {.request = request, .result = reconstructor};
     bool joint = request->joint || request->basis == BASIS_OWN;
-    list_parts(inverse, request->optics, joint);
-    bool done = inverse_balance(&work, joint, error) && inverse_tie(&work, error) &&
-                solve_parts(&work, error) &&
-                matrix_to_array(&inverse->control, &work.control, AS_IS, error) &&
-                matrix_to_array(&inverse->modes, &work.modes, TRANSPOSED, error) &&
-                (array_check_finite(&inverse->control, error) ||
+    list_parts(reconstructor, request->optics, joint);
+    bool done = reconstructor_balance(&work, joint, error) &&
+                reconstructor_slave_actuators(&work, error) && solve_parts(&work, error) &&
+                matrix_to_array(&reconstructor->control, &work.control, AS_IS, error) &&
+                matrix_to_array(&reconstructor->modes, &work.modes, TRANSPOSED, error) &&
+                (array_check_finite(&reconstructor->control, error) ||
                  error_prefix(error, "the inverse is too large for 32 bits; rescale the matrix: "));
-    free(work.ties);
+    free(work.slaving);
     free(work.places);
     matrix_free(&work.weights);
     matrix_free(&work.scales);
@@ -61,11 +61,11 @@ bool inverse_make(struct inverse *inverse, const struct inverse_request *request
     return done;
 }
 
-void inverse_free(struct inverse *inverse)
+void reconstructor_free(struct reconstructor *reconstructor)
 {
-    array_free(&inverse->control);
-    array_free(&inverse->modes);
-    free(inverse->roles);
-    for (int i = 0; i < inverse->part_count; i++)
-        matrix_free(&inverse->parts[i].singular);
+    array_free(&reconstructor->control);
+    array_free(&reconstructor->modes);
+    free(reconstructor->roles);
+    for (int i = 0; i < reconstructor->part_count; i++)
+        matrix_free(&reconstructor->parts[i].singular);
 }

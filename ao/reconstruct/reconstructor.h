@@ -6,22 +6,22 @@
 #include "ao/modes/optics.h"
 
 /* Singular values under this fraction of the largest are lost in a file's 32-bit rounding. */
-#define INVERSE_MIN_CUTOFF 1e-5
-#define INVERSE_DEFAULT_SLAVING 0.25
+#define RECONSTRUCTOR_MIN_CUTOFF 1e-5
+#define RECONSTRUCTOR_DEFAULT_SLAVING 0.25
 
-enum inverse_basis { BASIS_AUTO, BASIS_SVD, BASIS_ZERNIKE, BASIS_KARHUNEN_LOEVE, BASIS_OWN };
-enum blind_shape { BLIND_WAFFLE, BLIND_PISTON, BLIND_SHAPES };
+enum reconstructor_basis { BASIS_AUTO, BASIS_SVD, BASIS_ZERNIKE, BASIS_KARHUNEN_LOEVE, BASIS_OWN };
+enum unseen_shape { UNSEEN_WAFFLE, UNSEEN_PISTON, UNSEEN_SHAPES };
 enum removal { REMOVE_IF_UNSEEN, REMOVE_ALWAYS, REMOVE_NEVER };
 
-struct inverse_request {
+struct reconstructor_request {
     const struct array *interaction; /* (slopes, actuators), finite */
     const struct optics *optics;
-    enum inverse_basis basis;
+    enum reconstructor_basis basis;
     const struct array *own_modes; /* (actuators, modes), for BASIS_OWN */
     int modes;                     /* so many of the basis, or singular values; 0 to choose */
     double cutoff;                 /* of the largest singular value; 0 to choose */
     double tikhonov;               /* likewise; 0 for none */
-    enum removal removal[BLIND_SHAPES];
+    enum removal removal[UNSEEN_SHAPES];
     double slaving;             /* actuators weaker than this part of the median are slaves */
     const bool *masked;         /* (actuators), or NULL */
     const struct array *slaves; /* (N, 3) as mirror.slaves, or NULL */
@@ -36,7 +36,7 @@ struct inverse_request {
 enum actuator_role { ACTUATOR_FREE, ACTUATOR_SLAVED, ACTUATOR_MASKED };
 
 /* What became of one mirror, or of all where they were inverted as one. */
-struct inverse_part {
+struct reconstructor_part {
     const char *name;
     int first, actuators;
     struct matrix singular; /* one row, the largest first */
@@ -45,19 +45,19 @@ struct inverse_part {
     int modes, dependent;   /* in the result; of the basis, left out */
     double cutoff, condition;
     const char *basis; /* of its modes */
-    bool removed[BLIND_SHAPES];
+    bool removed[UNSEEN_SHAPES];
 };
 
-struct inverse {
+struct reconstructor {
     struct array control;      /* (actuators, slopes) */
     struct array modes;        /* (actuators, modes) */
     enum actuator_role *roles; /* (actuators) */
     double weights[MAX_SENSORS];
-    struct inverse_part parts[MAX_MIRRORS]; /* the smallest mirror first, as in `modes` */
+    struct reconstructor_part parts[MAX_MIRRORS]; /* the smallest mirror first, as in `modes` */
     int part_count;
 };
 
 /* The caller frees the result, whether it failed or not. */
-bool inverse_make(struct inverse *inverse, const struct inverse_request *request,
-                  struct error *error);
-void inverse_free(struct inverse *inverse);
+bool reconstructor_make(struct reconstructor *reconstructor,
+                        const struct reconstructor_request *request, struct error *error);
+void reconstructor_free(struct reconstructor *reconstructor);

@@ -13,11 +13,11 @@
 
 static bool add_tie(struct inversion *work, struct tie tie, struct error *error)
 {
-    struct tie *ties = realloc(work->ties, (work->tie_count + 1) * sizeof *ties);
-    if (!ties)
+    struct tie *slaving = realloc(work->slaving, (work->tie_count + 1) * sizeof *slaving);
+    if (!slaving)
         return error_no_memory(error);
-    work->ties = ties;
-    ties[work->tie_count++] = tie;
+    work->slaving = slaving;
+    slaving[work->tie_count++] = tie;
     work->result->roles[tie.slave] = ACTUATOR_SLAVED;
     return true;
 }
@@ -84,7 +84,7 @@ static bool enslave(struct inversion *work, const struct optics_mirror *mirror, 
             return false;
     }
     for (size_t i = first_tie; i < work->tie_count; i++)
-        work->ties[i].weight /= sum;
+        work->slaving[i].weight /= sum;
     return true;
 }
 
@@ -92,10 +92,10 @@ static bool enslave(struct inversion *work, const struct optics_mirror *mirror, 
  * may be modes, whose strengths say nothing. */
 static bool tie_mirror(struct inversion *work, int index, bool *weak, struct error *error)
 {
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     const struct optics_mirror *mirror = &request->optics->mirrors[index];
     int first = mirror->first, count = mirror->actuators;
-    bool placed = places_count_known(work->places + first, count);
+    bool placed = actuator_positions_count_known(work->places + first, count);
     struct matrix strengths;
     bool done = matrix_zeros(&strengths, 2, count, error) &&
                 (!placed || measure_strengths(work, mirror, strengths.values, error));
@@ -124,7 +124,7 @@ static bool tie_mirror(struct inversion *work, int index, bool *weak, struct err
 
 static bool take_given(struct inversion *work, struct error *error)
 {
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     for (size_t i = 0; request->slaves && i < array_count(request->slaves); i += 3) {
         const float *row = request->slaves->values + i;
         if (!add_tie(work, (struct tie){(int)row[0], (int)row[1], row[2]}, error))
@@ -136,7 +136,7 @@ static bool take_given(struct inversion *work, struct error *error)
     return true;
 }
 
-bool inverse_tie(struct inversion *work, struct error *error)
+bool reconstructor_slave_actuators(struct inversion *work, struct error *error)
 {
     const struct optics *optics = work->request->optics;
     bool weak[MAX_ACTUATORS];
@@ -151,14 +151,15 @@ bool inverse_tie(struct inversion *work, struct error *error)
     return done;
 }
 
-static bool holds(const struct inversion *work, const struct inverse_part *part, struct tie tie)
+static bool holds(const struct inversion *work, const struct reconstructor_part *part,
+                  struct tie tie)
 {
     const enum actuator_role *roles = work->result->roles;
     return part_has(part, tie.slave) && part_has(part, tie.master) &&
            roles[tie.slave] == ACTUATOR_SLAVED && roles[tie.master] == ACTUATOR_FREE;
 }
 
-static void empty_tied(const struct inversion *work, const struct inverse_part *part,
+static void empty_tied(const struct inversion *work, const struct reconstructor_part *part,
                        double *values, size_t down, size_t right, int count)
 {
     for (int i = 0; i < part->actuators; i++)
@@ -166,10 +167,10 @@ static void empty_tied(const struct inversion *work, const struct inverse_part *
             values[i * down + k * right] = 0;
 }
 
-void inverse_gather(const struct inversion *work, const struct inverse_part *part,
-                    const struct matrix *responses)
+void reconstructor_gather(const struct inversion *work, const struct reconstructor_part *part,
+                          const struct matrix *responses)
 {
-    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
+    for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
         if (holds(work, part, *tie))
             cblas_daxpy(responses->columns, tie->weight,
                         matrix_row(responses, tie->slave - part->first), 1,
@@ -177,14 +178,14 @@ void inverse_gather(const struct inversion *work, const struct inverse_part *par
     empty_tied(work, part, responses->values, responses->columns, 1, responses->columns);
 }
 
-void inverse_spread(const struct inversion *work, const struct inverse_part *part,
-                    const struct matrix *commands, enum matrix_view view)
+void reconstructor_spread(const struct inversion *work, const struct reconstructor_part *part,
+                          const struct matrix *commands, enum matrix_view view)
 {
     size_t down = view == AS_IS ? commands->columns : 1;
     int right = view == AS_IS ? 1 : commands->columns;
     int count = view == AS_IS ? commands->columns : commands->rows;
     empty_tied(work, part, commands->values, down, right, count);
-    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
+    for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
         if (holds(work, part, *tie))
             cblas_daxpy(count, tie->weight, commands->values + (tie->master - part->first) * down,
                         right, commands->values + (tie->slave - part->first) * down, right);

@@ -13,10 +13,10 @@
 
 struct solution {
     struct inversion *work;
-    struct inverse_part *part;
+    struct reconstructor_part *part;
     struct matrix responses; /* weighted; to the free actuators, and later to `frame` */
-    struct matrix blind;
-    struct matrix modes, frame; /* see inverse_choose_basis() */
+    struct matrix unseen;
+    struct matrix modes, frame; /* see reconstructor_choose_basis() */
     struct matrix shared;       /* of each response, along work->covered */
     struct matrix vectors;      /* right singular ones, in terms of the responses' rows */
     struct matrix strengths;    /* one row: the singular values of those that are kept */
@@ -26,7 +26,7 @@ struct solution {
 static bool read_responses(const struct solution *solution, struct matrix *responses,
                            struct error *error)
 {
-    const struct inverse_part *part = solution->part;
+    const struct reconstructor_part *part = solution->part;
     const struct array *interaction = solution->work->request->interaction;
     if (!matrix_zeros(responses, part->actuators, (int)interaction->shape[0], error))
         return false;
@@ -63,16 +63,16 @@ static bool transform(struct matrix *matrix, const struct matrix *factor, enum m
 static bool prepare(struct solution *solution, struct error *error)
 {
     const struct inversion *work = solution->work;
-    struct inverse_part *part = solution->part;
+    struct reconstructor_part *part = solution->part;
     struct matrix *responses = &solution->responses;
     if (!read_responses(solution, responses, error))
         return false;
     weigh(solution, responses);
-    inverse_gather(work, part, responses);
-    if (!inverse_find_blind(work, part, responses, &solution->blind, error) ||
-        !matrix_remove(responses, TRANSPOSED, &solution->blind, error) ||
-        !inverse_choose_basis(work, part, &solution->blind, &solution->modes, &solution->frame,
-                              error) ||
+    reconstructor_gather(work, part, responses);
+    if (!reconstructor_find_unseen(work, part, responses, &solution->unseen, error) ||
+        !matrix_remove(responses, TRANSPOSED, &solution->unseen, error) ||
+        !reconstructor_choose_basis(work, part, &solution->unseen, &solution->modes,
+                                    &solution->frame, error) ||
         !transform(responses, &solution->frame, AS_IS, false, error) ||
         !matrix_product(&solution->shared, responses, AS_IS, &work->covered, TRANSPOSED, error))
         return false;
@@ -101,18 +101,18 @@ static int count_asked(const struct solution *solution)
 
 static double choose_cutoff(const struct solution *solution)
 {
-    const struct inverse_request *request = solution->work->request;
+    const struct reconstructor_request *request = solution->work->request;
     if (request->cutoff)
         return request->cutoff;
     if (count_asked(solution) || request->tikhonov)
-        return INVERSE_MIN_CUTOFF;
+        return RECONSTRUCTOR_MIN_CUTOFF;
     return fmin(CUTOFF_AT_MOST, CUTOFF_OF_WIDTH / sqrt(solution->part->actuators));
 }
 
 /* Leaves in `vectors` and `strengths` those that the part controls. */
 static bool keep_strongest(struct solution *solution, struct error *error)
 {
-    struct inverse_part *part = solution->part;
+    struct reconstructor_part *part = solution->part;
     struct matrix *vectors = &solution->vectors, shared = {0};
     const double *singular = part->singular.values;
     int asked = count_asked(solution), most = asked ? asked : part->singular.columns;
@@ -166,29 +166,29 @@ static bool cover(struct solution *solution, struct error *error)
 static bool compose(struct solution *solution, struct error *error)
 {
     double damping = solution->work->request->tikhonov * solution->part->singular.values[0];
-    struct matrix divided = {0}, inverse = {0};
+    struct matrix divided = {0}, reconstructor = {0};
     bool done = divide_vectors(solution, damping, &divided, error) &&
-                matrix_gram(&inverse, &divided, TRANSPOSED, error);
+                matrix_gram(&reconstructor, &divided, TRANSPOSED, error);
     matrix_free(&divided);
-    done = done &&
-           matrix_product(&solution->control, &inverse, AS_IS, &solution->responses, AS_IS, error);
-    matrix_free(&inverse);
+    done = done && matrix_product(&solution->control, &reconstructor, AS_IS, &solution->responses,
+                                  AS_IS, error);
+    matrix_free(&reconstructor);
     matrix_free(&solution->responses);
     if (!done || !transform(&solution->control, &solution->frame, TRANSPOSED, false, error))
         return false;
     weigh(solution, &solution->control);
-    inverse_spread(solution->work, solution->part, &solution->control, AS_IS);
+    reconstructor_spread(solution->work, solution->part, &solution->control, AS_IS);
     return true;
 }
 
 /* A smaller mirror takes back what this one's command adds to its own modes. */
 static bool add_control(struct solution *solution, struct error *error)
 {
-    const struct inverse *result = solution->work->result;
+    const struct reconstructor *result = solution->work->result;
     const struct matrix *all = &solution->work->control;
     struct matrix responses = {0};
     bool done = solution->part == result->parts || read_responses(solution, &responses, error);
-    for (const struct inverse_part *other = result->parts; done && other < solution->part;
+    for (const struct reconstructor_part *other = result->parts; done && other < solution->part;
          other++) {
         struct matrix rows = matrix_rows(all, other->first, other->actuators), crosstalk = {0};
         done = matrix_product(&crosstalk, &rows, AS_IS, &responses, TRANSPOSED, error);
@@ -209,27 +209,27 @@ static bool add_control(struct solution *solution, struct error *error)
 static bool name_modes(struct solution *solution, struct error *error)
 {
     const struct inversion *work = solution->work;
-    struct inverse_part *part = solution->part;
+    struct reconstructor_part *part = solution->part;
     if (solution->frame.values)
         return true;
     matrix_replace(&solution->modes, &solution->vectors);
     bool one_mirror = work->result->part_count == work->request->optics->mirror_count;
     bool ordered = work->request->basis != BASIS_SVD && one_mirror &&
-                   places_count_known(work->places + part->first, part->actuators);
+                   actuator_positions_count_known(work->places + part->first, part->actuators);
     part->basis = ordered ? "kl" : "svd";
     return !ordered ||
-           inverse_order_by_turbulence(&solution->modes, work->places + part->first, error);
+           reconstructor_order_by_turbulence(&solution->modes, work->places + part->first, error);
 }
 
 static bool add_modes(struct solution *solution, struct error *error)
 {
     struct inversion *work = solution->work;
-    struct inverse_part *part = solution->part;
+    struct reconstructor_part *part = solution->part;
     const struct matrix *modes = &solution->modes;
     struct matrix wide;
     if (!matrix_zeros(&wide, modes->rows, work->modes.columns, error))
         return false;
-    inverse_spread(work, part, modes, TRANSPOSED);
+    reconstructor_spread(work, part, modes, TRANSPOSED);
     for (int mode = 0; mode < modes->rows; mode++) {
         if (!solution->frame.values)
             basis_normalise(modes, mode);
@@ -251,17 +251,18 @@ static const struct {
     {compose, 0.75}, {add_control, 0.75}, {name_modes, 0.95},     {add_modes, 0.95},
 };
 
-bool inverse_solve(struct inversion *work, struct inverse_part *part, struct error *error)
+bool reconstructor_solve(struct inversion *work, struct reconstructor_part *part,
+                         struct error *error)
 {
     struct solution solution = {.work = work, .part = part};
-    const struct inverse_request *request = work->request;
+    const struct reconstructor_request *request = work->request;
     bool done = true;
     for (size_t i = 0; done && i < COUNT_OF(stages); i++)
         done = stages[i].run(&solution, error) &&
                (!part_is_last(work, part) ||
                 request->progress(request->context, stages[i].fraction, error));
     matrix_free(&solution.responses);
-    matrix_free(&solution.blind);
+    matrix_free(&solution.unseen);
     matrix_free(&solution.modes);
     matrix_free(&solution.frame);
     matrix_free(&solution.shared);

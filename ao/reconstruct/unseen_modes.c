@@ -8,7 +8,7 @@
 
 /* A shape is unseen under this part of one actuator's response. To lose waffle costs next to
  * nothing, while a mirror with a fixed rim makes focus from its piston. */
-static const double unseen_below[BLIND_SHAPES] = {[BLIND_WAFFLE] = 0.3, [BLIND_PISTON] = 0.15};
+static const double unseen_below[UNSEEN_SHAPES] = {[UNSEEN_WAFFLE] = 0.3, [UNSEEN_PISTON] = 0.15};
 
 /* A small mirror can use its piston to make up for a dead actuator, by moving all the others. */
 #define UNSEEN_BESIDE_A_DEAD_ONE 0.035
@@ -16,27 +16,28 @@ static const double unseen_below[BLIND_SHAPES] = {[BLIND_WAFFLE] = 0.3, [BLIND_P
 
 struct search {
     const struct inversion *work;
-    struct inverse_part *part;
+    struct reconstructor_part *part;
     const struct matrix *responses;
     struct matrix gram; /* of the responses, without the blind shapes so far; made on demand */
-    struct matrix *blind;
+    struct matrix *unseen;
 };
 
 static bool make_shape(const struct search *search, const struct optics_mirror *mirror,
-                       enum blind_shape kind, struct matrix *shape, struct error *error)
+                       enum unseen_shape kind, struct matrix *shape, struct error *error)
 {
     const struct inversion *work = search->work;
     if (!matrix_zeros(shape, 1, search->part->actuators, error))
         return false;
     double *values = shape->values + mirror->first - search->part->first;
-    if (kind == BLIND_WAFFLE && !basis_waffle(values, work->request->optics->places + mirror->first,
-                                              mirror->actuators, error))
+    if (kind == UNSEEN_WAFFLE &&
+        !basis_waffle(values, work->request->optics->places + mirror->first, mirror->actuators,
+                      error))
         return false;
     for (int i = 0; i < mirror->actuators; i++)
         values[i] = work->result->roles[mirror->first + i] != ACTUATOR_FREE ? 0
-                    : kind == BLIND_PISTON                                  ? 1
+                    : kind == UNSEEN_PISTON                                 ? 1
                                                                             : values[i];
-    return matrix_remove(shape, AS_IS, search->blind, error) &&
+    return matrix_remove(shape, AS_IS, search->unseen, error) &&
            matrix_orthonormalise(shape, 0, NULL, error);
 }
 
@@ -61,8 +62,8 @@ static bool measure_visibility(struct search *search, const struct optics_mirror
     bool done =
         (search->gram.values || matrix_gram(&search->gram, search->responses, AS_IS, error)) &&
         matrix_append(&gram, &search->gram, error) &&
-        matrix_remove(&gram, AS_IS, search->blind, error) &&
-        matrix_remove(&gram, TRANSPOSED, search->blind, error) &&
+        matrix_remove(&gram, AS_IS, search->unseen, error) &&
+        matrix_remove(&gram, TRANSPOSED, search->unseen, error) &&
         matrix_append(&solution, shape, error);
     if (done) {
         int size = gram.rows;
@@ -79,13 +80,14 @@ static bool measure_visibility(struct search *search, const struct optics_mirror
     return done;
 }
 
-static bool consider(struct search *search, int index, enum blind_shape kind, struct error *error)
+static bool consider(struct search *search, int index, enum unseen_shape kind, struct error *error)
 {
-    const struct inverse_request *request = search->work->request;
+    const struct reconstructor_request *request = search->work->request;
     const struct optics_mirror *mirror = &request->optics->mirrors[index];
     enum removal removal = request->removal[kind];
     /* Without places the columns may be anything, such as modes or tilts. */
-    bool placed = places_count_known(request->optics->places + mirror->first, mirror->actuators);
+    bool placed =
+        actuator_positions_count_known(request->optics->places + mirror->first, mirror->actuators);
     if (removal == REMOVE_NEVER || (removal == REMOVE_IF_UNSEEN && !placed) ||
         !part_has(search->part, mirror->first))
         return true;
@@ -94,30 +96,31 @@ static bool consider(struct search *search, int index, enum blind_shape kind, st
     bool done = make_shape(search, mirror, kind, &shape, error) &&
                 (!shape.rows || removal == REMOVE_ALWAYS ||
                  measure_visibility(search, mirror, &shape, &visibility, error));
-    if (done && !shape.rows && removal == REMOVE_ALWAYS && kind == BLIND_WAFFLE &&
+    if (done && !shape.rows && removal == REMOVE_ALWAYS && kind == UNSEEN_WAFFLE &&
         part_is_last(search->work, search->part))
         done = placed ? error_input(error, "the actuators are not on a square grid, so there is no "
                                            "waffle; leave --waffle out")
                       : optics_lack_places(mirror->name, error);
-    bool needed = kind == BLIND_PISTON && search->work->lost[index];
+    bool needed = kind == UNSEEN_PISTON && search->work->lost[index];
     if (done && shape.rows &&
         visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind])) {
         search->part->removed[kind] = true;
-        done = matrix_append(search->blind, &shape, error);
+        done = matrix_append(search->unseen, &shape, error);
     }
     matrix_free(&shape);
     return done;
 }
 
-bool inverse_find_blind(const struct inversion *work, struct inverse_part *part,
-                        const struct matrix *responses, struct matrix *blind, struct error *error)
+bool reconstructor_find_unseen(const struct inversion *work, struct reconstructor_part *part,
+                               const struct matrix *responses, struct matrix *unseen,
+                               struct error *error)
 {
     const struct optics *optics = work->request->optics;
-    struct search search = {work, part, responses, .blind = blind};
-    bool done = matrix_zeros(blind, 0, part->actuators, error);
+    struct search search = {work, part, responses, .unseen = unseen};
+    bool done = matrix_zeros(unseen, 0, part->actuators, error);
     for (int i = 0; i < optics->mirror_count; i++) {
         bool tilts_only = optics->mirrors[i].actuators <= 2;
-        for (enum blind_shape kind = 0; done && !tilts_only && kind < BLIND_SHAPES; kind++)
+        for (enum unseen_shape kind = 0; done && !tilts_only && kind < UNSEEN_SHAPES; kind++)
             done = consider(&search, i, kind, error);
     }
     matrix_free(&search.gram);

@@ -9,9 +9,9 @@ struct tie {
 };
 
 struct inversion {
-    const struct inverse_request *request;
-    struct inverse *result;
-    struct tie *ties;
+    const struct reconstructor_request *request;
+    struct reconstructor *result;
+    struct tie *slaving;
     size_t tie_count;
     bool lost[MAX_MIRRORS];        /* one of its actuators is dead or masked */
     struct place *places;          /* of the free actuators alone */
@@ -20,48 +20,50 @@ struct inversion {
     struct matrix covered;         /* orthonormal weighted slopes that smaller mirrors correct */
 };
 
-static inline bool part_has(const struct inverse_part *part, int actuator)
+static inline bool part_has(const struct reconstructor_part *part, int actuator)
 {
     return actuator >= part->first && actuator < part->first + part->actuators;
 }
 
 /* The largest mirror, to which a basis and a count of modes apply. */
-static inline bool part_is_last(const struct inversion *work, const struct inverse_part *part)
+static inline bool part_is_last(const struct inversion *work, const struct reconstructor_part *part)
 {
     return part == &work->result->parts[work->result->part_count - 1];
 }
 
 /* balance.c: fills the weights, and the scales of mirrors that are inverted as one. */
-bool inverse_balance(struct inversion *work, bool joint, struct error *error);
+bool reconstructor_balance(struct inversion *work, bool joint, struct error *error);
 
 /* slaving.c */
 
 /* Fills the roles, the ties, `lost` and the places. */
-bool inverse_tie(struct inversion *work, struct error *error);
+bool reconstructor_slave_actuators(struct inversion *work, struct error *error);
 
 /* Adds each slave's row to its masters', and empties all but the free ones. */
-void inverse_gather(const struct inversion *work, const struct inverse_part *part,
-                    const struct matrix *responses);
+void reconstructor_gather(const struct inversion *work, const struct reconstructor_part *part,
+                          const struct matrix *responses);
 
 /* Gives the actuators that are not free their values, in a (part's actuators, any) view. */
-void inverse_spread(const struct inversion *work, const struct inverse_part *part,
-                    const struct matrix *commands, enum matrix_view view);
+void reconstructor_spread(const struct inversion *work, const struct reconstructor_part *part,
+                          const struct matrix *commands, enum matrix_view view);
 
 /* unseen_modes.c: makes orthonormal rows of the shapes that the part must not make. */
-bool inverse_find_blind(const struct inversion *work, struct inverse_part *part,
-                        const struct matrix *responses, struct matrix *blind, struct error *error);
+bool reconstructor_find_unseen(const struct inversion *work, struct reconstructor_part *part,
+                               const struct matrix *responses, struct matrix *unseen,
+                               struct error *error);
 
 /* choose.c */
 
 /* Makes the modes that were asked for, without `blind`, and an orthonormal `frame` of them. Both
  * stay zeroed where the part has no basis but its actuators. */
-bool inverse_choose_basis(const struct inversion *work, struct inverse_part *part,
-                          const struct matrix *blind, struct matrix *modes, struct matrix *frame,
-                          struct error *error);
+bool reconstructor_choose_basis(const struct inversion *work, struct reconstructor_part *part,
+                                const struct matrix *unseen, struct matrix *modes,
+                                struct matrix *frame, struct error *error);
 
 /* Turns orthonormal modes within their own span, until turbulence excites each on its own. */
-bool inverse_order_by_turbulence(struct matrix *modes, const struct place *places,
-                                 struct error *error);
+bool reconstructor_order_by_turbulence(struct matrix *modes, const struct place *places,
+                                       struct error *error);
 
 /* solve.c: adds a part's rows to work->control, and its modes to work->modes. */
-bool inverse_solve(struct inversion *work, struct inverse_part *part, struct error *error);
+bool reconstructor_solve(struct inversion *work, struct reconstructor_part *part,
+                         struct error *error);

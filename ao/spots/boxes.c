@@ -1,7 +1,7 @@
 /* Boxes for the spots: on the lattice rather than on each spot, whose place holds the aberration of
  * the moment, and as large as they can be without overlapping. */
 #include "base/core/common.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,18 +9,18 @@
 #define SNAP_PX 0.5 /* how far a site may move for the sake of a whole pitch */
 
 /* A measured pitch of 7.99 px is a lenslet of 8 pixels, not of 7. */
-static struct basis snap_to_pixels(const struct survey *survey)
+static struct basis snap_to_pixels(const struct spot_map *map)
 {
-    const struct basis *basis = &survey->basis;
+    const struct basis *basis = &map->basis;
     struct basis whole = {0, point_round(basis->a), point_round(basis->b)};
     point origin = 0;
-    for (int k = 0; k < survey->spot_count; k++) {
-        int i = survey->spots[k].i, j = survey->spots[k].j;
+    for (int k = 0; k < map->spot_count; k++) {
+        int i = map->spots[k].i, j = map->spots[k].j;
         origin += basis_site(basis, i, j) - basis_site(&whole, i, j);
     }
-    whole.origin = origin / survey->spot_count;
-    for (int k = 0; k < survey->spot_count; k++) {
-        int i = survey->spots[k].i, j = survey->spots[k].j;
+    whole.origin = origin / map->spot_count;
+    for (int k = 0; k < map->spot_count; k++) {
+        int i = map->spots[k].i, j = map->spots[k].j;
         if (cabs(basis_site(basis, i, j) - basis_site(&whole, i, j)) > SNAP_PX)
             return *basis;
     }
@@ -64,28 +64,28 @@ static bool place_span(double centre, int chip, int *first, int *length)
     return 2 * *length >= full && *length >= 2;
 }
 
-bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
+bool spots_place_boxes(struct spot_map *map, const struct image *frame, double light_fraction,
                        struct error *error)
 {
-    survey->boxes = calloc(survey->spot_count, sizeof *survey->boxes);
-    if (!survey->boxes)
+    map->boxes = calloc(map->spot_count, sizeof *map->boxes);
+    if (!map->boxes)
         return error_no_memory(error);
-    struct basis basis = snap_to_pixels(survey);
+    struct basis basis = snap_to_pixels(map);
     struct box full = largest_box(&basis);
-    for (int k = 0; k < survey->spot_count; k++) {
-        struct spot *spot = &survey->spots[k];
+    for (int k = 0; k < map->spot_count; k++) {
+        struct spot *spot = &map->spots[k];
         struct box box = full;
-        if (!survey->distorted)
+        if (!map->distorted)
             spot->site = basis_site(&basis, spot->i, spot->j);
         if (!place_span(creal(spot->site), frame->width, &box.x, &box.width) ||
             !place_span(cimag(spot->site), frame->height, &box.y, &box.height))
-            survey->cut_count++;
+            map->cut_count++;
         else if (spot->light < light_fraction)
-            survey->dim_count++;
+            map->dim_count++;
         else
             spot->boxed = true;
         if (spot->boxed)
-            survey->boxes[survey->box_count++] = box;
+            map->boxes[map->box_count++] = box;
     }
     return true;
 }

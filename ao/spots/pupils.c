@@ -2,7 +2,7 @@
  * only a first guess, and each pupil's place comes from a circle fitted to its edge. */
 #include "ao/spots/defects.h"
 #include "base/core/common.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -193,12 +193,12 @@ static int compare_rows(const void *a, const void *b)
     return (difference > 0) - (difference < 0);
 }
 
-static void record(struct survey *survey, const struct circle *pupils)
+static void record(struct spot_map *map, const struct circle *pupils)
 {
-    point *centres = survey->pupils;
+    point *centres = map->pupils;
     for (int k = 0; k < PYRAMID_PUPILS; k++) {
         centres[k] = pupils[k].centre;
-        survey->diameter_px += 2 * pupils[k].radius / PYRAMID_PUPILS;
+        map->diameter_px += 2 * pupils[k].radius / PYRAMID_PUPILS;
     }
     qsort(centres, PYRAMID_PUPILS, sizeof *centres, compare_rows);
     for (int k = 0; k < PYRAMID_PUPILS; k += 2)
@@ -261,28 +261,28 @@ static double common_light(const struct image *image, const struct registration 
 }
 
 /* `common` has its middle at the anchors. */
-static bool list_pixels(struct survey *survey, const struct image *common,
+static bool list_pixels(struct spot_map *map, const struct image *common,
                         const struct registration *registration, double least)
 {
     int count = 0, reach = common->width / 2;
     for (size_t i = 0; i < image_size(common); i++)
         count += common->values[i] >= least;
-    survey->box_count = PYRAMID_PUPILS * count;
-    struct box *box = survey->boxes = calloc(survey->box_count + 1, sizeof *survey->boxes);
+    map->box_count = PYRAMID_PUPILS * count;
+    struct box *box = map->boxes = calloc(map->box_count + 1, sizeof *map->boxes);
     for (int k = 0; box && k < PYRAMID_PUPILS; k++)
         for (int y = 0; y < common->height; y++)
             for (int x = 0; x < common->width; x++)
                 if (image_at(common, x, y) >= least)
                     *box++ = (struct box){(int)creal(registration->anchors[k]) + x - reach,
                                           (int)cimag(registration->anchors[k]) + y - reach, 1, 1};
-    return survey->boxes;
+    return map->boxes;
 }
 
-static bool choose_pixels(struct survey *survey, const struct image *image, double radius,
+static bool choose_pixels(struct spot_map *map, const struct image *image, double radius,
                           double light_fraction)
 {
-    struct registration registration = register_pupils(survey->pupils);
-    survey->misregistration_px = registration.error;
+    struct registration registration = register_pupils(map->pupils);
+    map->misregistration_px = registration.error;
     int reach = (int)radius + 2;
     struct image common;
     if (!image_create(&common, 2 * reach + 1, 2 * reach + 1))
@@ -294,13 +294,13 @@ static bool choose_pixels(struct survey *survey, const struct image *image, doub
                         ? common_light(image, &registration, x + I * y)
                         : NAN;
     double dark = image_quantile(image, 0.02), lit = image_quantile(&common, 0.75);
-    bool done = list_pixels(survey, &common, &registration,
+    bool done = list_pixels(map, &common, &registration,
                             light_fraction > 0 ? dark + light_fraction * (lit - dark) : -INFINITY);
     free(common.values);
     return done;
 }
 
-bool pupils_find(struct survey *survey, const struct image *frame, double light_fraction,
+bool pupils_find(struct spot_map *map, const struct image *frame, double light_fraction,
                  struct error *error)
 {
     struct image despiked = {0}, median = {0}, smooth = {0};
@@ -311,10 +311,10 @@ bool pupils_find(struct survey *survey, const struct image *frame, double light_
     bool found = done && (locate(pupils, &despiked, &smooth, noise / 2) ||
                           locate(pupils, &smooth, &smooth, noise / 2));
     if (found) {
-        record(survey, pupils);
+        record(map, pupils);
         for (int k = 0; k < PYRAMID_PUPILS; k++)
             stray += pupils[k].stray / PYRAMID_PUPILS;
-        done = choose_pixels(survey, &despiked, survey->diameter_px / 2 + stray, light_fraction);
+        done = choose_pixels(map, &despiked, map->diameter_px / 2 + stray, light_fraction);
     }
     free(despiked.values);
     free(median.values);

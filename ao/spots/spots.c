@@ -7,7 +7,7 @@
 #include "ao/spots/star.h"
 #include "ao/spots/verdict.h"
 #include "base/core/common.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -223,28 +223,28 @@ static int compare_spots(const void *a, const void *b)
     return first->j != second->j ? first->j - second->j : first->i - second->i;
 }
 
-static bool list_spots(struct survey *survey, const struct lattice *lattice,
+static bool list_spots(struct spot_map *map, const struct lattice *lattice,
                        const struct image *image)
 {
-    if (!(survey->spots = calloc(lattice->count + 1, sizeof *survey->spots)))
+    if (!(map->spots = calloc(lattice->count + 1, sizeof *map->spots)))
         return false;
     double pitch = basis_pitch(&lattice->basis), squares = 0;
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *member = lattice->members[k];
         point site = basis_site(&lattice->basis, member->i, member->j);
         point distortion = lattice_distortion(lattice, member);
-        survey->spots[k] = (struct spot){
+        map->spots[k] = (struct spot){
             .at = member->at, .site = site + distortion, .i = member->i, .j = member->j};
         squares += point_dot(member->at - site, member->at - site);
         lattice->scratch[k] = cabs(distortion);
     }
-    survey->spot_count = lattice->count;
-    survey->basis = lattice->basis;
-    survey->scatter_px = sqrt(squares / lattice->count);
-    survey->distorted = values_quantile(lattice->scratch, lattice->count, 0.95) > DISTORTED * pitch;
-    survey->signal_to_noise = lattice_strength(lattice, 0.5) / lattice->peaks->noise;
-    measure_light(survey->spots, lattice, image);
-    qsort(survey->spots, survey->spot_count, sizeof *survey->spots, compare_spots);
+    map->spot_count = lattice->count;
+    map->basis = lattice->basis;
+    map->scatter_px = sqrt(squares / lattice->count);
+    map->distorted = values_quantile(lattice->scratch, lattice->count, 0.95) > DISTORTED * pitch;
+    map->signal_to_noise = lattice_strength(lattice, 0.5) / lattice->peaks->noise;
+    measure_light(map->spots, lattice, image);
+    qsort(map->spots, map->spot_count, sizeof *map->spots, compare_spots);
     return true;
 }
 
@@ -274,7 +274,7 @@ static bool find_lattice(struct lattice *lattice, struct search *search, const s
     return try_cleanings(search, views) && grow_best(lattice, search);
 }
 
-static bool conclude(struct survey *survey, struct lattice *lattice, const struct search *search,
+static bool conclude(struct spot_map *map, struct lattice *lattice, const struct search *search,
                      const struct views *views, struct error *error)
 {
     if (lattice->count == 0)
@@ -284,10 +284,10 @@ static bool conclude(struct survey *survey, struct lattice *lattice, const struc
         return error_runtime(error, "no spots: the frame shows one star and its side lobes; check "
                                     "that the lenslets are in the beam, and which camera this is");
     extended_centre(lattice, search->frame, search->cleaned);
-    return list_spots(survey, lattice, search->cleaned) || error_no_memory(error);
+    return list_spots(map, lattice, search->cleaned) || error_no_memory(error);
 }
 
-bool spots_find(struct survey *survey, struct image *frame, struct error *error)
+bool spots_find(struct spot_map *map, struct image *frame, struct error *error)
 {
     struct views views = {0};
     struct search search = {0};
@@ -295,7 +295,7 @@ bool spots_find(struct survey *survey, struct image *frame, struct error *error)
     double noise = image_noise(frame); /* while its values may still be whole numbers */
     defects_remove_banding(frame);
     bool found = make_views(&views, frame) && find_lattice(&lattice, &search, &views, noise)
-                     ? conclude(survey, &lattice, &search, &views, error)
+                     ? conclude(map, &lattice, &search, &views, error)
                      : error_no_memory(error);
     lattice_free(&lattice);
     peaks_free(&search.peaks);

@@ -3,23 +3,23 @@
 
 #include <math.h>
 
-struct tally {
+struct running_stats {
     double count, mean;
     double squares; /* of the deviations from the mean */
 };
 
 /* Leaves out a value that is not finite. */
-static inline void tally_add(struct tally *tally, double value)
+static inline void running_stats_add(struct running_stats *stats, double value)
 {
     if (!isfinite(value))
         return;
-    double deviation = value - tally->mean;
-    tally->mean += deviation / ++tally->count;
-    tally->squares += deviation * (value - tally->mean);
+    double deviation = value - stats->mean;
+    stats->mean += deviation / ++stats->count;
+    stats->squares += deviation * (value - stats->mean);
 }
 
 /* 0 until there are two values. */
-static inline double tally_variance(const struct tally *tally)
+static inline double running_stats_variance(const struct running_stats *stats)
 {
-    return tally->count > 1 ? tally->squares / (tally->count - 1) : 0;
+    return stats->count > 1 ? stats->squares / (stats->count - 1) : 0;
 }

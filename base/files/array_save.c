@@ -57,11 +57,11 @@ static void print_text(const struct array *array, const char *separator, const c
         fprintf(stream, "%5.9g%s", array->values[i], (i + 1) % columns ? separator : "\n");
 }
 
-static bool write_stream(const struct array *array, const char *comment, const struct draft *draft,
-                         enum array_file_kind kind)
+static bool write_stream(const struct array *array, const char *comment,
+                         const struct atomic_file *output, enum array_file_kind kind)
 {
     char self[32];
-    snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
+    snprintf(self, sizeof self, "/proc/self/fd/%d", output->fd);
     FILE *stream = fopen(self, "wbe");
     if (!stream)
         return false;
@@ -82,12 +82,12 @@ bool array_save(const struct array *array, const char *path, const char *comment
     if (kind != ARRAY_FILE_NPY && array->rank > 2)
         return error_input(error, "%s: text cannot hold the shape %s; name a .fits or .npy file",
                            path, array_shape_text(array->rank, array->shape).text);
-    struct draft draft;
-    if (!draft_open(&draft, path, error))
+    struct atomic_file output;
+    if (!atomic_file_open(&output, path, error))
         return false;
-    if (write_stream(array, comment, &draft, kind))
-        return draft_commit(&draft, error);
+    if (write_stream(array, comment, &output, kind))
+        return atomic_file_commit(&output, error);
     error_format(error, ERROR_RUNTIME, "%s: cannot be written: %m", path);
-    draft_discard(&draft);
+    atomic_file_discard(&output);
     return false;
 }

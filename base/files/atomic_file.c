@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool draft_force;
+bool atomic_file_force;
 
 static const char *folder_of(const char *path, char copy[PATH_MAX])
 {
@@ -24,21 +24,21 @@ static const char *folder_of(const char *path, char copy[PATH_MAX])
 }
 
 /* A file without a name leaves nothing behind if the program is killed. NFS has no such files. */
-static bool create_temporary(struct draft *draft, const char *folder)
+static bool create_temporary(struct atomic_file *output, const char *folder)
 {
     uint64_t tag;
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return false;
-    if (snprintf(draft->temporary, PATH_MAX, "%s/.aortc-%" PRIx64, folder, tag) >= PATH_MAX) {
+    if (snprintf(output->temporary, PATH_MAX, "%s/.aortc-%" PRIx64, folder, tag) >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return false;
     }
-    draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-    if (draft->fd < 0) {
-        draft->fd = open(draft->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-        draft->named = draft->fd >= 0;
+    output->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (output->fd < 0) {
+        output->fd = open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+        output->named = output->fd >= 0;
     }
-    return draft->fd >= 0;
+    return output->fd >= 0;
 }
 
 /* `--out bench.ini` is an easy slip, and nothing that aortc writes can stand in for that file. */
@@ -78,34 +78,34 @@ static int take_standard_output(void)
 }
 
 /* No other device: it might be a mirror's. */
-bool draft_is_stream(const char *path)
+bool atomic_file_is_stream(const char *path)
 {
     struct stat target;
-    return is_standard_output(path) || draft_is_same_file(path, "/dev/null") ||
+    return is_standard_output(path) || atomic_file_is_same_file(path, "/dev/null") ||
            (stat(path, &target) == 0 && S_ISFIFO(target.st_mode));
 }
 
 /* Writers go back to their headers, which a stream does not allow. */
-static bool open_for_stream(struct draft *draft, const char *path, struct error *error)
+static bool open_for_stream(struct atomic_file *output, const char *path, struct error *error)
 {
     const char *named = getenv("TMPDIR"), *folder = named && *named ? named : P_tmpdir;
-    snprintf(draft->path, sizeof draft->path, "%s", path);
-    if (!create_temporary(draft, folder))
+    snprintf(output->path, sizeof output->path, "%s", path);
+    if (!create_temporary(output, folder))
         return error_input(error, "%s: cannot be prepared in %s: %m", path, folder);
-    draft->stream = is_standard_output(path) ? fcntl(take_standard_output(), F_DUPFD_CLOEXEC, 0)
-                                             : open(path, O_WRONLY | O_CLOEXEC);
-    if (draft->stream >= 0)
+    output->stream = is_standard_output(path) ? fcntl(take_standard_output(), F_DUPFD_CLOEXEC, 0)
+                                              : open(path, O_WRONLY | O_CLOEXEC);
+    if (output->stream >= 0)
         return true;
     error_format(error, ERROR_INPUT, "%s: cannot be written: %m", path);
-    draft_discard(draft);
+    atomic_file_discard(output);
     return false;
 }
 
-bool draft_open(struct draft *draft, const char *path, struct error *error)
+bool atomic_file_open(struct atomic_file *output, const char *path, struct error *error)
 {
-    *draft = (struct draft){.fd = -1, .stream = -1};
-    if (draft_is_stream(path))
-        return open_for_stream(draft, path, error);
+    *output = (struct atomic_file){.fd = -1, .stream = -1};
+    if (atomic_file_is_stream(path))
+        return open_for_stream(output, path, error);
     struct stat old;
     char copy[PATH_MAX];
     bool exists = stat(path, &old) == 0;
@@ -115,27 +115,28 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
         return error_input(error, "%s: not an ordinary file; give the name of one to write", path);
     if (exists && is_configuration(path))
         return error_input(error, "%s: a configuration is never replaced; give another name", path);
-    if (!realpath(path, draft->path))
-        snprintf(draft->path, sizeof draft->path, "%s", path);
-    enum set_state set = set_around(draft->path);
+    if (!realpath(path, output->path))
+        snprintf(output->path, sizeof output->path, "%s", path);
+    enum set_state set = set_around(output->path);
     if (set == SET_FINISHED) /* a rollback counts on finding it as it was made */
         return error_input(error, "%s: a calibration set is never changed; give another name",
                            path);
-    draft->replaces = draft_force || set == SET_UNFINISHED;
-    if (!draft->replaces && lstat(path, &(struct stat){0}) == 0)
+    output->replaces = atomic_file_force || set == SET_UNFINISHED;
+    if (!output->replaces && lstat(path, &(struct stat){0}) == 0)
         return error_input(error, "%s: exists already; give another name, or --force to replace it",
                            path);
-    if (!create_temporary(draft, folder_of(draft->path, copy)))
+    if (!create_temporary(output, folder_of(output->path, copy)))
         return error_input(error, "%s: cannot be written in that folder: %m", path);
     if (exists)
-        fchmod(draft->fd, old.st_mode & 0777); /* a wish: not every file system has modes */
+        fchmod(output->fd, old.st_mode & 0777); /* a wish: not every file system has modes */
     return true;
 }
 
-bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at)
+bool atomic_file_write(const struct atomic_file *output, const void *content, size_t bytes,
+                       off_t at)
 {
     for (size_t done = 0; done < bytes;) {
-        ssize_t written = pwrite(draft->fd, (const char *)content + done, bytes - done, at + done);
+        ssize_t written = pwrite(output->fd, (const char *)content + done, bytes - done, at + done);
         if (written < 0)
             return false;
         done += written;
@@ -143,13 +144,13 @@ bool draft_write(const struct draft *draft, const void *content, size_t bytes, o
     return true;
 }
 
-static bool give_name(struct draft *draft)
+static bool give_name(struct atomic_file *output)
 {
     char self[32];
-    snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
-    if (!draft->named)
-        draft->named = linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
-    return draft->named;
+    snprintf(self, sizeof self, "/proc/self/fd/%d", output->fd);
+    if (!output->named)
+        output->named = linkat(AT_FDCWD, self, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) == 0;
+    return output->named;
 }
 
 /* Makes the new name last. The file is in place already, so a refusal is no failure. */
@@ -163,83 +164,83 @@ static void sync_folder(const char *path)
     }
 }
 
-static bool fail(struct draft *draft, struct error *error)
+static bool fail(struct atomic_file *output, struct error *error)
 {
-    error_format(error, ERROR_RUNTIME, "%s: cannot be written: %m", draft->path);
-    draft_discard(draft);
+    error_format(error, ERROR_RUNTIME, "%s: cannot be written: %m", output->path);
+    atomic_file_discard(output);
     return false;
 }
 
 /* NFS cannot rename on a condition, but it can link. */
-static bool move_into_place(const struct draft *draft)
+static bool move_into_place(const struct atomic_file *output)
 {
-    if (renameat2(AT_FDCWD, draft->temporary, AT_FDCWD, draft->path,
-                  draft->replaces ? 0 : RENAME_NOREPLACE) == 0)
+    if (renameat2(AT_FDCWD, output->temporary, AT_FDCWD, output->path,
+                  output->replaces ? 0 : RENAME_NOREPLACE) == 0)
         return true;
-    if (errno != EINVAL || link(draft->temporary, draft->path) != 0)
+    if (errno != EINVAL || link(output->temporary, output->path) != 0)
         return false;
-    unlink(draft->temporary);
+    unlink(output->temporary);
     return true;
 }
 
-static bool commit_to_stream(struct draft *draft, struct error *error)
+static bool commit_to_stream(struct atomic_file *output, struct error *error)
 {
     char block[1 << 14];
     ssize_t bytes;
-    for (off_t at = 0; (bytes = pread(draft->fd, block, sizeof block, at)) != 0; at += bytes)
-        if (bytes < 0 || (bytes = write(draft->stream, block, bytes)) < 0)
-            return fail(draft, error);
-    draft_discard(draft);
+    for (off_t at = 0; (bytes = pread(output->fd, block, sizeof block, at)) != 0; at += bytes)
+        if (bytes < 0 || (bytes = write(output->stream, block, bytes)) < 0)
+            return fail(output, error);
+    atomic_file_discard(output);
     return true;
 }
 
-bool draft_commit(struct draft *draft, struct error *error)
+bool atomic_file_commit(struct atomic_file *output, struct error *error)
 {
-    if (draft->stream >= 0)
-        return commit_to_stream(draft, error);
-    if (fsync(draft->fd) != 0 || !give_name(draft))
-        return fail(draft, error);
-    bool moved = move_into_place(draft);
+    if (output->stream >= 0)
+        return commit_to_stream(output, error);
+    if (fsync(output->fd) != 0 || !give_name(output))
+        return fail(output, error);
+    bool moved = move_into_place(output);
     if (!moved && errno != EEXIST)
-        return fail(draft, error);
-    close(draft->fd);
-    sync_folder(draft->path);
+        return fail(output, error);
+    close(output->fd);
+    sync_folder(output->path);
     return moved || error_input(error, "%s: has appeared meanwhile, and is kept; the result is %s",
-                                draft->path, draft->temporary);
+                                output->path, output->temporary);
 }
 
-void draft_discard(struct draft *draft)
+void atomic_file_discard(struct atomic_file *output)
 {
-    close(draft->fd);
-    if (draft->stream >= 0)
-        close(draft->stream);
-    if (draft->named)
-        unlink(draft->temporary);
+    close(output->fd);
+    if (output->stream >= 0)
+        close(output->stream);
+    if (output->named)
+        unlink(output->temporary);
 }
 
-bool draft_check(const char *path, struct error *error)
+bool atomic_file_check(const char *path, struct error *error)
 {
-    struct draft draft;
+    struct atomic_file output;
     if (path && is_standard_output(path))
         take_standard_output();
-    if (!path || draft_is_stream(path)) /* closing a pipe would send its reader away */
+    if (!path || atomic_file_is_stream(path)) /* closing a pipe would send its reader away */
         return true;
-    if (!draft_open(&draft, path, error))
+    if (!atomic_file_open(&output, path, error))
         return false;
-    draft_discard(&draft);
+    atomic_file_discard(&output);
     return true;
 }
 
-bool draft_save(const char *path, const void *content, size_t bytes, struct error *error)
+bool atomic_file_save(const char *path, const void *content, size_t bytes, struct error *error)
 {
-    struct draft draft;
-    if (!draft_open(&draft, path, error))
+    struct atomic_file output;
+    if (!atomic_file_open(&output, path, error))
         return false;
-    return draft_write(&draft, content, bytes, 0) ? draft_commit(&draft, error)
-                                                  : fail(&draft, error);
+    return atomic_file_write(&output, content, bytes, 0) ? atomic_file_commit(&output, error)
+                                                         : fail(&output, error);
 }
 
-bool draft_is_same_file(const char *one, const char *other)
+bool atomic_file_is_same_file(const char *one, const char *other)
 {
     struct stat a, b;
     return one && other &&

@@ -9,9 +9,9 @@
 #include <sys/types.h>
 
 /* The command's --force: drafts may replace files. Set it before any thread starts. */
-extern bool draft_force;
+extern bool atomic_file_force;
 
-struct draft {
+struct atomic_file {
     int fd;                   /* write here; the draft closes it */
     char path[PATH_MAX];      /* the target, with a symbolic link followed */
     char temporary[PATH_MAX]; /* a name beside the target */
@@ -23,24 +23,25 @@ struct draft {
 /* Fails at once, as bad input, where the target exists or cannot be written. Not even draft_force
  * replaces an INI file or writes into a finished calibration set, and a set that is being made
  * needs none. Errors begin with the path. */
-bool draft_open(struct draft *draft, const char *path, struct error *error);
+bool atomic_file_open(struct atomic_file *output, const char *path, struct error *error);
 
 /* The same, to find that out before long work. A NULL path passes. */
-bool draft_check(const char *path, struct error *error);
+bool atomic_file_check(const char *path, struct error *error);
 
 /* Whether it is a pipe, standard output or /dev/null, which a commit copies the draft into. */
-bool draft_is_stream(const char *path);
+bool atomic_file_is_stream(const char *path);
 
 /* Writes all of it, or sets errno. */
-bool draft_write(const struct draft *draft, const void *content, size_t bytes, off_t at);
+bool atomic_file_write(const struct atomic_file *output, const void *content, size_t bytes,
+                       off_t at);
 
 /* Each ends the draft. A commit syncs it and puts it in the target's place. If a file has
  * appeared there meanwhile, both are kept, and the error names the draft. */
-bool draft_commit(struct draft *draft, struct error *error);
-void draft_discard(struct draft *draft);
+bool atomic_file_commit(struct atomic_file *output, struct error *error);
+void atomic_file_discard(struct atomic_file *output);
 
 /* All three steps, for content that is in memory. */
-bool draft_save(const char *path, const void *content, size_t bytes, struct error *error);
+bool atomic_file_save(const char *path, const void *content, size_t bytes, struct error *error);
 
 /* Whether writing one would replace the other. Either may be NULL, or an array in a file. */
-bool draft_is_same_file(const char *one, const char *other);
+bool atomic_file_is_same_file(const char *one, const char *other);

@@ -32,7 +32,7 @@ void fits_card_text(struct fits_cards *cards, const char *name, const char *text
 
 static bool fail(const struct fits_stream *stream, struct error *error)
 {
-    return error_runtime(error, "%s: cannot be written: %m", stream->output.draft.path);
+    return error_runtime(error, "%s: cannot be written: %m", stream->output.output.path);
 }
 
 /* Of the finished file, were `data` added. */
@@ -46,7 +46,7 @@ static off_t final_bytes(const struct fits_stream *stream, const struct iovec *d
 
 static bool reserve_exactly(struct fits_stream *stream, off_t bytes)
 {
-    while ((errno = posix_fallocate(stream->output.draft.fd, stream->reserved_bytes,
+    while ((errno = posix_fallocate(stream->output.output.fd, stream->reserved_bytes,
                                     bytes - stream->reserved_bytes)) == EINTR)
         continue;
     if (errno)
@@ -70,16 +70,17 @@ bool fits_stream_begin(struct fits_stream *stream, size_t parts, struct error *e
     if (!fits_output_check(&stream->output, error))
         return false;
     for (; stream->spools_open < parts - 1; stream->spools_open++)
-        if (!draft_open(&stream->spools[stream->spools_open], stream->output.draft.path, error))
+        if (!atomic_file_open(&stream->spools[stream->spools_open], stream->output.output.path,
+                              error))
             return false;
     return fits_stream_append(stream, (struct iovec[FITS_STREAM_PARTS]){0}, error);
 }
 
 static bool write_part(const struct fits_stream *stream, size_t part, struct iovec data)
 {
-    const struct draft *file = part ? &stream->spools[part - 1] : &stream->output.draft;
+    const struct atomic_file *file = part ? &stream->spools[part - 1] : &stream->output.output;
     off_t start = part ? 0 : stream->primary_bytes + HEADER_BYTES;
-    return draft_write(file, data.iov_base, data.iov_len, start + stream->bytes[part]);
+    return atomic_file_write(file, data.iov_base, data.iov_len, start + stream->bytes[part]);
 }
 
 bool fits_stream_append(struct fits_stream *stream, const struct iovec *data, struct error *error)
@@ -95,15 +96,16 @@ bool fits_stream_append(struct fits_stream *stream, const struct iovec *data, st
 }
 
 /* END has to lie in a header's last block, and blank cards may come before it. */
-static bool write_header(const struct draft *file, struct fits_cards cards, off_t at)
+static bool write_header(const struct atomic_file *file, struct fits_cards cards, off_t at)
 {
     size_t used = cards.count * FITS_CARD;
     memset(cards.text + used, ' ', sizeof cards.text - used);
     memcpy(cards.text + GREATER(used, FITS_BLOCK), (char[]){'E', 'N', 'D'}, 3);
-    return draft_write(file, cards.text, sizeof cards.text, at);
+    return atomic_file_write(file, cards.text, sizeof cards.text, at);
 }
 
-static bool copy_spool(const struct draft *file, const struct draft *spool, off_t bytes, off_t at)
+static bool copy_spool(const struct atomic_file *file, const struct atomic_file *spool, off_t bytes,
+                       off_t at)
 {
     if (lseek(file->fd, at, SEEK_SET) < 0)
         return false;
@@ -116,7 +118,7 @@ static bool copy_spool(const struct draft *file, const struct draft *spool, off_
 static void close_spools(struct fits_stream *stream)
 {
     while (stream->spools_open > 0)
-        draft_discard(&stream->spools[--stream->spools_open]);
+        atomic_file_discard(&stream->spools[--stream->spools_open]);
 }
 
 bool fits_stream_join(struct fits_stream *stream, const struct fits_cards *headers,
@@ -124,14 +126,14 @@ bool fits_stream_join(struct fits_stream *stream, const struct fits_cards *heade
 {
     static const char zeros[FITS_BLOCK];
     struct fits_output *output = &stream->output;
-    const struct draft *file = &output->draft;
+    const struct atomic_file *file = &output->output;
     off_t end = stream->primary_bytes;
     for (size_t i = 0; i < stream->parts; i++) {
         off_t data = end + HEADER_BYTES, bytes = stream->bytes[i];
         end = data + ROUND_UP(bytes, FITS_BLOCK);
         if (!write_header(file, headers[i], data - HEADER_BYTES) ||
             (i > 0 && !copy_spool(file, &stream->spools[i - 1], bytes, data)) ||
-            !draft_write(file, zeros, end - data - bytes, data + bytes))
+            !atomic_file_write(file, zeros, end - data - bytes, data + bytes))
             return fail(stream, error);
     }
     close_spools(stream);

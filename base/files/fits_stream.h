@@ -14,7 +14,7 @@
 struct fits_stream {
     struct fits_output output; /* open for the primary header before begin() and after join() */
     size_t parts, spools_open;
-    struct draft spools[FITS_STREAM_PARTS - 1];
+    struct atomic_file spools[FITS_STREAM_PARTS - 1];
     off_t bytes[FITS_STREAM_PARTS]; /* of each extension's data */
     off_t primary_bytes, reserved_bytes;
 };

@@ -1,4 +1,4 @@
-/* One connection to a camera, from finding it to releasing it. For the keeper's thread alone.
+/* One connection to a camera, from finding it to releasing it. For the connection thread alone.
  * Functions that return int return 0 on success, like a driver's. */
 #pragma once
 

@@ -20,7 +20,7 @@
 
 enum errand_state { ERRAND_NONE, ERRAND_ASKED, ERRAND_BEGUN, ERRAND_DONE };
 
-struct keeper {
+struct connection_thread {
     struct thread thread;
     struct aravis_settings settings; /* the thread's own, like the connection */
     struct connection connection;
@@ -29,7 +29,7 @@ struct keeper {
 
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t changed;
-    struct keeper_view view;
+    struct connection_thread_view view;
     bool quit, ended, orphaned;
     struct aortc_error start_error;
     struct {
@@ -42,49 +42,49 @@ struct keeper {
 };
 
 /* With the lock. False at the deadline. */
-static bool await_change(struct keeper *keeper, int64_t deadline_ns)
+static bool await_change(struct connection_thread *thread, int64_t deadline_ns)
 {
     struct timespec deadline = clock_timespec(deadline_ns);
-    return pthread_cond_timedwait(&keeper->changed, &keeper->lock, &deadline) == 0;
+    return pthread_cond_timedwait(&thread->changed, &thread->lock, &deadline) == 0;
 }
 
-static void announce_and_unlock(struct keeper *keeper)
+static void announce_and_unlock(struct connection_thread *thread)
 {
-    pthread_cond_broadcast(&keeper->changed);
-    pthread_mutex_unlock(&keeper->lock);
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
 }
 
 /* Rests until the next look, or until there is an errand to run. False if it is time to go. */
-static bool rest(struct keeper *keeper)
+static bool rest(struct connection_thread *thread)
 {
     int64_t deadline_ns = clock_now_ns() + PROBE_NS;
-    pthread_mutex_lock(&keeper->lock);
-    while (!keeper->quit && !(keeper->view.connected && keeper->errand.state == ERRAND_ASKED) &&
-           await_change(keeper, deadline_ns))
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->quit && !(thread->view.connected && thread->errand.state == ERRAND_ASKED) &&
+           await_change(thread, deadline_ns))
         continue;
-    bool stays = !keeper->quit;
-    pthread_mutex_unlock(&keeper->lock);
+    bool stays = !thread->quit;
+    pthread_mutex_unlock(&thread->lock);
     return stays;
 }
 
-static void note_failure(struct keeper *keeper, const char *text)
+static void note_failure(struct connection_thread *thread, const char *text)
 {
-    pthread_mutex_lock(&keeper->lock);
-    keeper->view.connected = false;
-    snprintf(keeper->view.failure, sizeof keeper->view.failure, "%s", text);
-    announce_and_unlock(keeper);
+    pthread_mutex_lock(&thread->lock);
+    thread->view.connected = false;
+    snprintf(thread->view.failure, sizeof thread->view.failure, "%s", text);
+    announce_and_unlock(thread);
 }
 
-static int claim(struct keeper *keeper, struct aortc_error *error)
+static int claim(struct connection_thread *thread, struct aortc_error *error)
 {
-    const char *address = keeper->settings.address;
+    const char *address = thread->settings.address;
     int64_t deadline_ns = clock_now_ns() + CLAIM_S * NS_PER_S;
     if (!arv_gv_device_is_controller(
-            ARV_GV_DEVICE(arv_camera_get_device(keeper->connection.camera))))
+            ARV_GV_DEVICE(arv_camera_get_device(thread->connection.camera))))
         log_info("camera %s: another program holds it, or a crashed one did; waiting", address);
     enum connection_standing standing;
-    while ((standing = connection_claim(&keeper->connection)) == CONNECTION_NOT_OURS &&
-           clock_now_ns() < deadline_ns && rest(keeper))
+    while ((standing = connection_claim(&thread->connection)) == CONNECTION_NOT_OURS &&
+           clock_now_ns() < deadline_ns && rest(thread))
         continue;
     if (standing == CONNECTION_OURS)
         return 0;
@@ -95,10 +95,10 @@ static int claim(struct keeper *keeper, struct aortc_error *error)
 }
 
 /* What was left to the camera is from now on asked of it, since the host relies on it. */
-static int create_intake(struct keeper *keeper, struct aortc_error *error)
+static int create_intake(struct connection_thread *thread, struct aortc_error *error)
 {
-    const struct accepted *accepted = &keeper->connection.accepted;
-    struct aravis_settings *settings = &keeper->settings;
+    const struct accepted *accepted = &thread->connection.accepted;
+    struct aravis_settings *settings = &thread->settings;
     struct wire_layout padded = settings->layout = accepted->layout;
     settings->numbers[ARAVIS_OFFSET_X] = accepted->numbers[ARAVIS_OFFSET_X];
     settings->numbers[ARAVIS_OFFSET_Y] = accepted->numbers[ARAVIS_OFFSET_Y];
@@ -107,7 +107,7 @@ static int create_intake(struct keeper *keeper, struct aortc_error *error)
     padded.padding = SPARE_PADDING;
     size_t room = GREATER(LESSER(accepted->payload_bytes, MOST_PAYLOAD_BYTES), wire_bytes(&padded));
     const struct receiver *receiver = settings->direct ? &receiver_direct : &receiver_aravis;
-    struct intake *intake = keeper->intake =
+    struct intake *intake = thread->intake =
         receiver->create(accepted->layout, ROUND_UP(room, CACHE_LINE));
     if (!intake)
         return plugin_error(error, PLUGIN_NO_KEY, "out of memory, or of sockets");
@@ -121,10 +121,10 @@ static int create_intake(struct keeper *keeper, struct aortc_error *error)
     return 0;
 }
 
-static void log_settings(const struct keeper *keeper, const char *occasion)
+static void log_settings(const struct connection_thread *thread, const char *occasion)
 {
-    const struct accepted *accepted = &keeper->connection.accepted;
-    const struct aravis_settings *settings = &keeper->settings;
+    const struct accepted *accepted = &thread->connection.accepted;
+    const struct aravis_settings *settings = &thread->settings;
     char text[sizeof(struct aortc_note)];
     accepted_describe(accepted, text, sizeof text);
     log_info("camera %s: %s %s: %s", settings->address, occasion, accepted->identity, text);
@@ -138,222 +138,224 @@ static void log_settings(const struct keeper *keeper, const char *occasion)
 
 /* A camera that cannot have them is still better than none, and the loop does not close by itself.
  */
-static void restore_live_keys(struct keeper *keeper)
+static void restore_live_keys(struct connection_thread *thread)
 {
-    struct connection *connection = &keeper->connection;
+    struct connection *connection = &thread->connection;
     struct aortc_error error = {.key = PLUGIN_NO_KEY};
-    if (live_restore(connection->camera, keeper->settings.numbers, &keeper->view.accepted,
+    if (live_restore(connection->camera, thread->settings.numbers, &thread->view.accepted,
                      &connection->accepted, &error))
         log_warning("camera %s: its exposure, gain or rate is not what it was: %s",
-                    keeper->settings.address, error.text);
+                    thread->settings.address, error.text);
 }
 
-static int connect_camera(struct keeper *keeper, struct aortc_error *error)
+static int connect_camera(struct connection_thread *thread, struct aortc_error *error)
 {
-    struct connection *connection = &keeper->connection;
-    bool again = keeper->intake;
-    if (connection_begin(connection, keeper->settings.address, error) || claim(keeper, error) ||
-        configure_camera(connection->camera, &keeper->settings, &connection->accepted, error) ||
-        (!again && create_intake(keeper, error)))
+    struct connection *connection = &thread->connection;
+    bool again = thread->intake;
+    if (connection_begin(connection, thread->settings.address, error) || claim(thread, error) ||
+        configure_camera(connection->camera, &thread->settings, &connection->accepted, error) ||
+        (!again && create_intake(thread, error)))
         return plugin_failed();
     if (again)
-        restore_live_keys(keeper);
-    if (connection_stream(connection, keeper->intake, error))
+        restore_live_keys(thread);
+    if (connection_stream(connection, thread->intake, error))
         return plugin_failed();
-    log_settings(keeper, again ? "connected again to" : "connected to");
-    keeper->intake->session++;
-    pthread_mutex_lock(&keeper->lock);
-    keeper->view.accepted = connection->accepted;
-    keeper->view.connected = true;
-    keeper->view.reconnections += again;
-    announce_and_unlock(keeper);
+    log_settings(thread, again ? "connected again to" : "connected to");
+    thread->intake->session++;
+    pthread_mutex_lock(&thread->lock);
+    thread->view.accepted = connection->accepted;
+    thread->view.connected = true;
+    thread->view.reconnections += again;
+    announce_and_unlock(thread);
     return 0;
 }
 
 /* If the asker has given up and said so, the old value goes back. */
-static void run_errand(struct keeper *keeper)
+static void run_errand(struct connection_thread *thread)
 {
-    pthread_mutex_lock(&keeper->lock);
-    bool asked = keeper->errand.state == ERRAND_ASKED;
-    enum aravis_key key = keeper->errand.key;
-    double number = keeper->errand.number;
+    pthread_mutex_lock(&thread->lock);
+    bool asked = thread->errand.state == ERRAND_ASKED;
+    enum aravis_key key = thread->errand.key;
+    double number = thread->errand.number;
     if (asked)
-        keeper->errand.state = ERRAND_BEGUN;
-    pthread_mutex_unlock(&keeper->lock);
+        thread->errand.state = ERRAND_BEGUN;
+    pthread_mutex_unlock(&thread->lock);
     if (!asked)
         return;
-    struct connection *connection = &keeper->connection;
+    struct connection *connection = &thread->connection;
     struct aortc_error error = {.key = PLUGIN_NO_KEY};
     double before = connection->accepted.numbers[key];
     int status = live_change(connection->camera, key, number, &connection->accepted, &error);
 
-    pthread_mutex_lock(&keeper->lock);
-    bool awaited = keeper->errand.state == ERRAND_BEGUN;
+    pthread_mutex_lock(&thread->lock);
+    bool awaited = thread->errand.state == ERRAND_BEGUN;
     if (awaited && status == 0) {
-        keeper->settings.numbers[key] = number;
-        keeper->view.accepted = connection->accepted;
-        log_settings(keeper, "changed");
+        thread->settings.numbers[key] = number;
+        thread->view.accepted = connection->accepted;
+        log_settings(thread, "changed");
     }
     if (awaited) {
-        keeper->errand.state = ERRAND_DONE;
-        keeper->errand.status = status;
-        keeper->errand.error = error;
+        thread->errand.state = ERRAND_DONE;
+        thread->errand.status = status;
+        thread->errand.error = error;
     }
-    announce_and_unlock(keeper);
+    announce_and_unlock(thread);
     if (!awaited && status == 0 && !isnan(before))
         live_change(connection->camera, key, before, &connection->accepted, &error);
 }
 
 /* Returns CONNECTION_OURS when told to go. A full link can lose every answer while frames come. */
-static enum connection_standing tend(struct keeper *keeper)
+static enum connection_standing tend(struct connection_thread *thread)
 {
-    while (rest(keeper)) {
-        keeper->asked_ns = clock_now_ns();
-        run_errand(keeper);
-        uint64_t heard = keeper->intake->heard;
-        enum connection_standing standing = connection_probe(&keeper->connection);
-        if (standing == CONNECTION_SILENT && keeper->intake->heard != heard)
+    while (rest(thread)) {
+        thread->asked_ns = clock_now_ns();
+        run_errand(thread);
+        uint64_t heard = thread->intake->heard;
+        enum connection_standing standing = connection_probe(&thread->connection);
+        if (standing == CONNECTION_SILENT && thread->intake->heard != heard)
             continue;
-        keeper->asked_ns = 0;
+        thread->asked_ns = 0;
         if (standing != CONNECTION_OURS)
             return standing;
     }
     return CONNECTION_OURS;
 }
 
-static void free_keeper(struct keeper *keeper)
+static void free_connection_thread(struct connection_thread *thread)
 {
-    if (keeper->intake)
-        keeper->intake->receiver->destroy(keeper->intake);
-    pthread_cond_destroy(&keeper->changed);
-    pthread_mutex_destroy(&keeper->lock);
-    free(keeper);
+    if (thread->intake)
+        thread->intake->receiver->destroy(thread->intake);
+    pthread_cond_destroy(&thread->changed);
+    pthread_mutex_destroy(&thread->lock);
+    free(thread);
 }
 
-static void serve_connection(struct keeper *keeper)
+static void serve_connection(struct connection_thread *thread)
 {
-    enum connection_standing standing = tend(keeper);
-    keeper->intake->session++;
+    enum connection_standing standing = tend(thread);
+    thread->intake->session++;
     if (standing != CONNECTION_OURS)
-        note_failure(keeper, standing == CONNECTION_SILENT
+        note_failure(thread, standing == CONNECTION_SILENT
                                  ? "it does not answer; check its power and its cable"
                                  : "it has restarted, or dropped its connection to this host");
-    connection_end(&keeper->connection, standing == CONNECTION_OURS);
+    connection_end(&thread->connection, standing == CONNECTION_OURS);
 }
 
 static void keep(void *argument)
 {
-    struct keeper *keeper = argument;
+    struct connection_thread *thread = argument;
     struct aortc_error error = {.key = PLUGIN_NO_KEY};
     bool started = false;
     do {
-        if (connect_camera(keeper, &error) == 0) {
+        if (connect_camera(thread, &error) == 0) {
             started = true;
-            serve_connection(keeper);
+            serve_connection(thread);
         } else {
-            note_failure(keeper, error.text);
-            connection_end(&keeper->connection, false);
+            note_failure(thread, error.text);
+            connection_end(&thread->connection, false);
         }
-    } while (started && rest(keeper));
-    pthread_mutex_lock(&keeper->lock);
-    keeper->start_error = error;
-    keeper->ended = true;
-    bool orphaned = keeper->orphaned;
-    announce_and_unlock(keeper);
+    } while (started && rest(thread));
+    pthread_mutex_lock(&thread->lock);
+    thread->start_error = error;
+    thread->ended = true;
+    bool orphaned = thread->orphaned;
+    announce_and_unlock(thread);
     if (orphaned)
-        free_keeper(keeper);
+        free_connection_thread(thread);
 }
 
-static struct keeper *create_keeper(const struct aravis_settings *settings)
+static struct connection_thread *create_connection_thread(const struct aravis_settings *settings)
 {
-    struct keeper *keeper = calloc(1, sizeof *keeper);
-    if (!keeper)
+    struct connection_thread *thread = calloc(1, sizeof *thread);
+    if (!thread)
         return NULL;
-    keeper->settings = *settings;
-    pthread_mutex_init(&keeper->lock, NULL);
+    thread->settings = *settings;
+    pthread_mutex_init(&thread->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&keeper->changed, &monotonic);
-    return keeper;
+    pthread_cond_init(&thread->changed, &monotonic);
+    return thread;
 }
 
-struct keeper *keeper_start(const struct aravis_settings *settings, struct aortc_error *error)
+struct connection_thread *connection_thread_start(const struct aravis_settings *settings,
+                                                  struct aortc_error *error)
 {
-    struct keeper *keeper = create_keeper(settings);
+    struct connection_thread *thread = create_connection_thread(settings);
     struct error cause = {.text = "out of memory"};
-    if (!keeper ||
-        !thread_start(&keeper->thread, "keeper", (struct thread_wish){.core = THREAD_ANY_CORE},
-                      keep, keeper, &cause)) {
+    if (!thread ||
+        !thread_start(&thread->thread, "keeper", (struct thread_wish){.core = THREAD_ANY_CORE},
+                      keep, thread, &cause)) {
         plugin_error(error, PLUGIN_NO_KEY, "%s", cause.text);
-        free(keeper);
+        free(thread);
         return NULL;
     }
-    pthread_mutex_lock(&keeper->lock);
-    while (!keeper->ended && !keeper->view.accepted.port)
-        pthread_cond_wait(&keeper->changed, &keeper->lock);
-    bool failed = keeper->ended;
-    pthread_mutex_unlock(&keeper->lock);
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->ended && !thread->view.accepted.port)
+        pthread_cond_wait(&thread->changed, &thread->lock);
+    bool failed = thread->ended;
+    pthread_mutex_unlock(&thread->lock);
     if (!failed)
-        return keeper;
-    *error = keeper->start_error;
-    keeper_stop(keeper);
+        return thread;
+    *error = thread->start_error;
+    connection_thread_stop(thread);
     return NULL;
 }
 
-void keeper_stop(struct keeper *keeper)
+void connection_thread_stop(struct connection_thread *thread)
 {
     int64_t deadline_ns = clock_now_ns() + STOP_NS;
-    pthread_mutex_lock(&keeper->lock);
-    keeper->quit = true;
-    pthread_cond_broadcast(&keeper->changed);
-    while (!keeper->ended && await_change(keeper, deadline_ns))
+    pthread_mutex_lock(&thread->lock);
+    thread->quit = true;
+    pthread_cond_broadcast(&thread->changed);
+    while (!thread->ended && await_change(thread, deadline_ns))
         continue;
-    bool orphaned = keeper->orphaned = !keeper->ended;
+    bool orphaned = thread->orphaned = !thread->ended;
     if (orphaned) {
         log_warning("camera %s: it was not released, since it does not answer",
-                    keeper->settings.address);
-        pthread_detach(keeper->thread.handle);
+                    thread->settings.address);
+        pthread_detach(thread->thread.handle);
     }
-    pthread_mutex_unlock(&keeper->lock);
+    pthread_mutex_unlock(&thread->lock);
     if (orphaned)
         return;
-    thread_join(&keeper->thread);
-    free_keeper(keeper);
+    thread_join(&thread->thread);
+    free_connection_thread(thread);
 }
 
-struct intake *keeper_intake(struct keeper *keeper)
+struct intake *connection_thread_intake(struct connection_thread *thread)
 {
-    return keeper->intake;
+    return thread->intake;
 }
 
-void keeper_look(struct keeper *keeper, struct keeper_view *view)
+void connection_thread_look(struct connection_thread *thread, struct connection_thread_view *view)
 {
-    pthread_mutex_lock(&keeper->lock);
-    *view = keeper->view;
-    pthread_mutex_unlock(&keeper->lock);
-    int64_t asked_ns = keeper->asked_ns;
+    pthread_mutex_lock(&thread->lock);
+    *view = thread->view;
+    pthread_mutex_unlock(&thread->lock);
+    int64_t asked_ns = thread->asked_ns;
     view->unanswered_ns = asked_ns ? clock_now_ns() - asked_ns : 0;
 }
 
-int keeper_set(struct keeper *keeper, enum aravis_key key, double number, struct aortc_error *error)
+int connection_thread_set(struct connection_thread *thread, enum aravis_key key, double number,
+                          struct aortc_error *error)
 {
     int64_t deadline_ns = clock_now_ns() + SET_S * NS_PER_S;
-    pthread_mutex_lock(&keeper->lock);
-    keeper->errand.state = ERRAND_ASKED;
-    keeper->errand.key = key;
-    keeper->errand.number = number;
-    pthread_cond_broadcast(&keeper->changed);
-    while (keeper->view.connected && keeper->errand.state != ERRAND_DONE &&
-           await_change(keeper, deadline_ns))
+    pthread_mutex_lock(&thread->lock);
+    thread->errand.state = ERRAND_ASKED;
+    thread->errand.key = key;
+    thread->errand.number = number;
+    pthread_cond_broadcast(&thread->changed);
+    while (thread->view.connected && thread->errand.state != ERRAND_DONE &&
+           await_change(thread, deadline_ns))
         continue;
-    int status = keeper->errand.status;
-    *error = keeper->errand.error;
-    if (keeper->errand.state != ERRAND_DONE)
+    int status = thread->errand.status;
+    *error = thread->errand.error;
+    if (thread->errand.state != ERRAND_DONE)
         status = plugin_error(error, PLUGIN_NO_KEY,
                               "the camera does not answer; try again once `aortc ctl status` "
                               "shows it connected");
-    keeper->errand.state = ERRAND_NONE;
-    pthread_mutex_unlock(&keeper->lock);
+    thread->errand.state = ERRAND_NONE;
+    pthread_mutex_unlock(&thread->lock);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The keeper's thread makes every call to Aravis for one camera: it connects, changes settings,
+/* The connection thread makes every call to Aravis for one camera: it connects, changes settings,
  * looks whether the camera is still ours, and connects again. With a dead camera each such call
  * takes seconds, so nobody waits for this thread for long. */
 #pragma once
@@ -6,9 +6,9 @@
 #include "camera/aravis/accepted.h"
 #include "camera/aravis/intake.h"
 
-struct keeper;
+struct connection_thread;
 
-struct keeper_view {
+struct connection_thread_view {
     struct accepted accepted; /* by the last connection */
     bool connected;
     char failure[sizeof(struct aortc_error)]; /* why not */
@@ -17,14 +17,15 @@ struct keeper_view {
 };
 
 /* Returns once the camera streams, or NULL. */
-struct keeper *keeper_start(const struct aravis_settings *settings, struct aortc_error *error);
+struct connection_thread *connection_thread_start(const struct aravis_settings *settings,
+                                                  struct aortc_error *error);
 
 /* Releases the camera. If that does not answer, the thread finishes and frees all by itself. */
-void keeper_stop(struct keeper *keeper);
+void connection_thread_stop(struct connection_thread *thread);
 
-struct intake *keeper_intake(struct keeper *keeper);
-void keeper_look(struct keeper *keeper, struct keeper_view *view);
+struct intake *connection_thread_intake(struct connection_thread *thread);
+void connection_thread_look(struct connection_thread *thread, struct connection_thread_view *view);
 
 /* One at a time. Returns 0 once the camera has the value, which later connections then get too. */
-int keeper_set(struct keeper *keeper, enum aravis_key key, double number,
-               struct aortc_error *error);
+int connection_thread_set(struct connection_thread *thread, enum aravis_key key, double number,
+                          struct aortc_error *error);

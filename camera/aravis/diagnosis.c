@@ -115,7 +115,7 @@ static void explain_byte_order(struct diagnosis *diagnosis, struct intake *intak
 }
 
 void diagnosis_update(struct diagnosis *diagnosis, struct intake *intake,
-                      const struct keeper_view *view, int64_t now_ns)
+                      const struct connection_thread_view *view, int64_t now_ns)
 {
     const struct accepted *accepted = &view->accepted;
     look(diagnosis, intake, now_ns);

@@ -13,7 +13,7 @@ struct diagnosis {
 };
 
 void diagnosis_update(struct diagnosis *diagnosis, struct intake *intake,
-                      const struct keeper_view *view, int64_t now_ns);
+                      const struct connection_thread_view *view, int64_t now_ns);
 
 /* What the camera's rate needs of the link; NaN with a trigger. */
 double diagnosis_needed_mbps(const struct accepted *accepted);

@@ -1,5 +1,5 @@
-/* The `aravis` camera. The keeper talks to the camera, the intake brings its pixels, and a watcher,
- * which nothing can hold up, says what is wrong. */
+/* The `aravis` camera. The connection thread talks to the camera, the intake brings its pixels, and
+ * a watcher, which nothing can hold up, says what is wrong. */
 #include "camera/camera.h"
 
 #include "base/core/log.h"
@@ -17,7 +17,7 @@
 
 struct aravis_camera {
     char address[ARAVIS_NAME_BYTES];
-    struct keeper *keeper;
+    struct connection_thread *thread;
     struct intake *intake;
 
     struct thread watcher;
@@ -55,8 +55,8 @@ static void log_byte_order(struct aravis_camera *camera)
 
 static void diagnose(struct aravis_camera *camera)
 {
-    struct keeper_view view;
-    keeper_look(camera->keeper, &view);
+    struct connection_thread_view view;
+    connection_thread_look(camera->thread, &view);
     struct diagnosis next = camera->diagnosis;
     diagnosis_update(&next, camera->intake, &view, clock_now_ns());
     if (strcmp(next.problem, camera->diagnosis.problem) != 0)
@@ -90,7 +90,7 @@ static void aravis_close(void *device)
     camera->quit = true;
     event_signal(&camera->quitting);
     thread_join(&camera->watcher);
-    keeper_stop(camera->keeper);
+    connection_thread_stop(camera->thread);
     free(camera);
 }
 
@@ -102,16 +102,16 @@ static void *aravis_open(struct aortc_camera_setup *setup, struct aortc_error *e
     struct aravis_camera *camera = calloc(1, sizeof *camera);
     if (!camera)
         plugin_error(error, PLUGIN_NO_KEY, "out of memory");
-    if (!camera || !(camera->keeper = keeper_start(&settings, error))) {
+    if (!camera || !(camera->thread = connection_thread_start(&settings, error))) {
         free(camera);
         return NULL;
     }
     memcpy(camera->address, settings.address, sizeof camera->address);
-    camera->intake = keeper_intake(camera->keeper);
+    camera->intake = connection_thread_intake(camera->thread);
     camera->diagnosis.looked_ns = clock_now_ns();
     pthread_mutex_init(&camera->lock, NULL);
-    struct keeper_view view;
-    keeper_look(camera->keeper, &view);
+    struct connection_thread_view view;
+    connection_thread_look(camera->thread, &view);
     setup->width = view.accepted.layout.width;
     setup->height = view.accepted.layout.height;
     struct error cause;
@@ -134,15 +134,16 @@ static int aravis_set(void *device, size_t key, const struct aortc_value *value,
 {
     if (key >= ARAVIS_KEYS || !aravis_keys[key].live)
         return plugin_error(error, key, "it cannot change while running; edit the INI file");
-    return keeper_set(((struct aravis_camera *)device)->keeper, key, value->number, error);
+    return connection_thread_set(((struct aravis_camera *)device)->thread, key, value->number,
+                                 error);
 }
 
 static size_t aravis_report(void *device, struct aortc_reading *readings, size_t room)
 {
     struct aravis_camera *camera = device;
     struct intake *intake = camera->intake;
-    struct keeper_view view;
-    keeper_look(camera->keeper, &view);
+    struct connection_thread_view view;
+    connection_thread_look(camera->thread, &view);
     const double *numbers = view.accepted.numbers;
     enum { COMMON = 13 };
     struct aortc_reading all[COMMON + GVSP_COUNTS] = {
@@ -171,8 +172,8 @@ static size_t aravis_report(void *device, struct aortc_reading *readings, size_t
 static size_t aravis_explain(void *device, struct aortc_note *notes, size_t room)
 {
     struct aravis_camera *camera = device;
-    struct keeper_view view;
-    keeper_look(camera->keeper, &view);
+    struct connection_thread_view view;
+    connection_thread_look(camera->thread, &view);
     struct aortc_note all[] = {{.name = "model"}, {.name = "accepted"}, {.name = "problem"}};
     snprintf(all[0].text, sizeof all[0].text, "%s", view.accepted.identity);
     accepted_describe(&view.accepted, all[1].text, sizeof all[1].text);

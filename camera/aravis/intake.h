@@ -26,8 +26,8 @@ struct receipt {
 };
 
 struct receiver {
-    /* The keeper's thread. `create` returns a struct that begins with a zeroed intake; `attach` has
-     * the camera send there, and returns the port, or 0. */
+    /* The connection thread. `create` returns a struct that begins with a zeroed intake; `attach`
+     * has the camera send there, and returns the port, or 0. */
     struct intake *(*create)(struct wire_layout layout, size_t room);
     void (*destroy)(struct intake *intake);
     int (*attach)(struct intake *intake, const struct channel *channel, GError **error);
@@ -48,7 +48,7 @@ struct intake {
     struct wire_layout layout;
     bool judges_order; /* the frames may overrule `big_endian` */
     _Atomic unsigned
-        session; /* the keeper counts each start and end, so it is odd while streaming */
+        session; /* the connection thread counts each start and end, so it is odd while streaming */
     _Atomic int buffer_bytes; /* of the socket */
 
     /* The receiver's. `heard` rises whenever anything comes from the camera. */

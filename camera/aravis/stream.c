@@ -41,7 +41,7 @@ struct stream {
     uint8_t *bytes;
     ArvBuffer *buffers[MOST_BUFFERS];
 
-    pthread_mutex_t lock; /* between Aravis's thread and the keeper, for this group */
+    pthread_mutex_t lock; /* between Aravis's thread and the connection thread, for this group */
     ArvStream *stream;
     int socket;        /* Aravis's, or -1 */
     uint64_t returned; /* arrivals whose buffers have gone back */

@@ -243,7 +243,7 @@ static bool open_mirror(struct mirror_device *mirror, const struct config *confi
     if (mirror_lock_take(mirror->lock, source, driver, setup, &cause) == MIRROR_LOCK_TAKEN)
         port_attach(&open->port, driver->open(setup, &cause));
     return open->port.device
-               ? recipe_write(&open->recipe, source, driver->key_count, setup, error)
+               ? mirror_config_write(&open->mirror_config, source, driver->key_count, setup, error)
                : blame_driver(config, mirror_keys(mirror), DEVICE_OPEN, &cause, error);
 }
 
@@ -321,9 +321,9 @@ bool devices_set(struct devices *devices, const struct config_change *change, st
 static bool reopen(struct open_mirror *open, struct error *error)
 {
     struct aortc_value values[DEVICES_MAX_KEYS];
-    recipe_values(&open->recipe, open->port.driver->key_count, values);
+    mirror_config_values(&open->mirror_config, open->port.driver->key_count, values);
     port_close(&open->port);
-    void *device = recipe_open(&open->recipe, open->port.driver, values, error);
+    void *device = mirror_config_open(&open->mirror_config, open->port.driver, values, error);
     if (device)
         port_attach(&open->port, device);
     return device;

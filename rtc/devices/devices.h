@@ -20,7 +20,7 @@ struct camera_device {
 
 struct open_mirror {
     struct port port;
-    struct mirror_recipe recipe;
+    struct mirror_config mirror_config;
 };
 
 struct mirror_device {

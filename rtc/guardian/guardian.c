@@ -24,12 +24,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool map_journal(struct ward *ward, struct error *error)
+static bool map_journal(struct loop_process *process, struct error *error)
 {
-    ward->handover = handover_map(&ward->claim, error);
-    if (!ward->handover)
-        claim_release(&ward->claim);
-    return ward->handover;
+    process->handover = handover_map(&process->instance, error);
+    if (!process->handover)
+        instance_lock_release(&process->instance);
+    return process->handover;
 }
 
 /* Where one was closed, the lock or a mirror would get its number, and with that the log. */
@@ -42,56 +42,58 @@ static void fill_standard_streams(void)
         close(file);
 }
 
-static bool take_socket(struct ward *ward, const char *path, gid_t group, struct error *error)
+static bool take_socket(struct loop_process *process, const char *path, gid_t group,
+                        struct error *error)
 {
     fill_standard_streams();
-    ward_catch_signals(); /* before the first file is made, so that none is left behind */
-    if (claim_take(&ward->claim, path, group, error))
+    loop_process_catch_signals(); /* before the first file is made, so that none is left behind */
+    if (instance_lock_take(&process->instance, path, group, error))
         return true;
-    claim_release(&ward->claim);
+    instance_lock_release(&process->instance);
     return false;
 }
 
-static bool take_claim(struct ward *ward, const struct config *config, struct error *error)
+static bool take_claim(struct loop_process *process, const struct config *config,
+                       struct error *error)
 {
     gid_t group;
     if (!group_find(config_text(config, "service.group"), &group, error))
         return config_blame(config, "service.group", error);
-    if (!take_socket(ward, config_text(config, "service.socket"), group, error))
+    if (!take_socket(process, config_text(config, "service.socket"), group, error))
         return config_blame(config, "service.socket", error);
-    return map_journal(ward, error);
+    return map_journal(process, error);
 }
 
 /* The journal of a mirror that is still driven stays, for `aortc park` or the next start. */
-static void clean_up(struct ward *ward, bool mirror_safe)
+static void clean_up(struct loop_process *process, bool mirror_safe)
 {
-    ward_unlock(ward);
-    claim_sweep(&ward->claim, mirror_safe);
-    claim_release(&ward->claim);
+    loop_process_unlock(process);
+    instance_lock_sweep(&process->instance, mirror_safe);
+    instance_lock_release(&process->instance);
 }
 
 /* Returns as fork() does. */
-static pid_t split(struct ward *ward, int mirrors, struct error *error)
+static pid_t split(struct loop_process *process, int mirrors, struct error *error)
 {
     int ends[2];
     pid_t child = -1;
-    for (; ward->lock_count < mirrors; ward->lock_count++)
-        if ((ward->mirror_locks[ward->lock_count] = mirror_lock_create(error)) < 0)
+    for (; process->lock_count < mirrors; process->lock_count++)
+        if ((process->mirror_locks[process->lock_count] = mirror_lock_create(error)) < 0)
             return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (child = fork()) < 0) {
         error_runtime(error, "cannot start the loop's process: %s", strerror(errno));
         return -1;
     }
-    ward->link = ends[child == 0];
+    process->link = ends[child == 0];
     close(ends[child != 0]);
     if (child == 0)
-        prctl(PR_SET_PDEATHSIG, SIGCONT); /* even a stopped ward must see the link close */
+        prctl(PR_SET_PDEATHSIG, SIGCONT); /* even a stopped loop process must see the link close */
     return child;
 }
 
 /* So that a real-time thread that runs wild cannot keep its guardian from the processor. These are
- * wishes, and the ward warns where the same ones are refused. */
-static void outrank_ward(const struct config *config)
+ * wishes, and the loop process warns where the same ones are refused. */
+static void outrank_loop(const struct config *config)
 {
     int priority = config_integer(config, "realtime.priority");
     struct sched_param above = {LESSER(priority + 1, sched_get_priority_max(SCHED_FIFO))};
@@ -112,14 +114,14 @@ static void describe_end(int status, struct error *cause)
 }
 
 /* What became of the mirror, in words, or NULL. */
-static const char *secure_mirror(const struct vigil *vigil, struct error *error)
+static const char *secure_mirror(const struct watchdog *watchdog, struct error *error)
 {
-    const struct handover *handover = vigil->ward->handover;
-    if (!child_silence(vigil->child, &handover->watch, vigil->stop_ns))
+    const struct handover *handover = watchdog->process->handover;
+    if (!child_silence(watchdog->child, &handover->watch, watchdog->stop_ns))
         error_runtime(error, "the mirror is NOT parked: the process is stuck in the kernel in the "
                              "middle of a command, which could still arrive");
-    else if (vigil->takeover)
-        return takeover_park(vigil->takeover, error);
+    else if (watchdog->parking)
+        return emergency_park(watchdog->parking, error);
     else if (handover_driven(handover))
         error_runtime(error, "the mirror is NOT parked: it is as the last service left it");
     else
@@ -128,36 +130,38 @@ static const char *secure_mirror(const struct vigil *vigil, struct error *error)
 }
 
 /* The mirror comes first, and only then the waiting and the words. */
-static bool take_over(const struct vigil *vigil, bool ended, const struct config *config,
+static bool take_over(const struct watchdog *watchdog, bool ended, const struct config *config,
                       struct error *error)
 {
     struct error cause = *error, failure;
     notify_send("STOPPING=1");
-    const char *outcome = secure_mirror(vigil, &failure);
+    const char *outcome = secure_mirror(watchdog, &failure);
     int status;
-    bool reaped = child_reap(vigil->child, vigil->stop_ns, &status);
+    bool reaped = child_reap(watchdog->child, watchdog->stop_ns, &status);
     if (reaped && (ended || !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL))
         describe_end(status, &cause);
     else if (ended)
         error_runtime(&cause, "the loop's process is dying");
-    /* A ward that ended in good order, but could not say so, has saved its own trips. */
-    bool tidied = reaped && WIFEXITED(status) && ring_removed(vigil->ward->claim.records_name);
-    if (!tidied && (vigil->phase == PHASE_SERVING || vigil->phase == PHASE_PARKING))
-        history_save_remains(&vigil->ward->claim, config, &vigil->ward->handover->watch,
-                             cause.text);
-    clean_up(vigil->ward, outcome);
+    /* A loop process that ended in good order, but could not say so, has saved its own trips. */
+    bool tidied =
+        reaped && WIFEXITED(status) && ring_removed(watchdog->process->instance.records_name);
+    if (!tidied && (watchdog->phase == PHASE_SERVING || watchdog->phase == PHASE_PARKING))
+        history_save_remains(&watchdog->process->instance, config,
+                             &watchdog->process->handover->watch, cause.text);
+    clean_up(watchdog->process, outcome);
     return outcome ? error_runtime(error, "%s; %s", cause.text, outcome)
                    : error_runtime(error, "%s; %s. See to the device, then run `aortc park`",
                                    cause.text, failure.text);
 }
 
-/* The ward has left the mirror safe and given its own reasons, so its exit status is ours. */
-static bool follow_out(const struct vigil *vigil, bool ended, struct error *error)
+/* The loop process has left the mirror safe and given its own reasons, so its exit status is ours.
+ */
+static bool follow_out(const struct watchdog *watchdog, bool ended, struct error *error)
 {
     int status;
     if (!ended)
-        kill(vigil->child, SIGKILL);
-    bool reaped = child_reap(vigil->child, vigil->stop_ns, &status);
+        kill(watchdog->child, SIGKILL);
+    bool reaped = child_reap(watchdog->child, watchdog->stop_ns, &status);
     if (!ended)
         return false;
     if (!reaped)
@@ -169,50 +173,50 @@ static bool follow_out(const struct vigil *vigil, bool ended, struct error *erro
     return error->kind == ERROR_NONE;
 }
 
-static bool stand_guard(struct ward *ward, pid_t child, const struct config *config,
+static bool stand_guard(struct loop_process *process, pid_t child, const struct config *config,
                         struct error *error)
 {
-    struct vigil vigil = {
-        .ward = ward,
+    struct watchdog watchdog = {
+        .process = process,
         .child = child,
         .config = config,
         .freeze_ns = (int64_t)(config_number(config, "service.freeze_ms") * NS_PER_MS),
         .start_ns = (int64_t)(config_number(config, "service.start_s") * NS_PER_S),
         .stop_ns = (int64_t)(config_number(config, "service.stop_s") * NS_PER_S)};
-    outrank_ward(config);
-    bool ended = vigil_keep(&vigil, error);
-    bool done = vigil.phase == PHASE_RELEASED ? follow_out(&vigil, ended, error)
-                                              : take_over(&vigil, ended, config, error);
+    outrank_loop(config);
+    bool ended = watchdog_run(&watchdog, error);
+    bool done = watchdog.phase == PHASE_RELEASED ? follow_out(&watchdog, ended, error)
+                                                 : take_over(&watchdog, ended, config, error);
     history_wait();
-    free(vigil.takeover);
+    free(watchdog.parking);
     return done;
 }
 
 bool rtc_run(const struct rtc_options *options, struct error *error)
 {
-    struct ward ward = {0};
+    struct loop_process process = {0};
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
-    bool done = config && take_claim(&ward, config, error);
-    pid_t child = done ? split(&ward, config_device_count(config, CONFIG_MIRROR), error) : -1;
+    bool done = config && take_claim(&process, config, error);
+    pid_t child = done ? split(&process, config_device_count(config, CONFIG_MIRROR), error) : -1;
     if (child == 0)
-        return service_run(config, &ward, error);
+        return service_run(config, &process, error);
     if (done && child < 0)
-        clean_up(&ward, !handover_driven(ward.handover));
-    done = child > 0 && stand_guard(&ward, child, config, error);
+        clean_up(&process, !handover_driven(process.handover));
+    done = child > 0 && stand_guard(&process, child, config, error);
     config_free(config);
     return done;
 }
 
 static bool park_at(const char *socket_path, struct error *error)
 {
-    struct ward ward = {0};
-    if (!take_socket(&ward, socket_path, RING_NO_GROUP, error) || !map_journal(&ward, error))
+    struct loop_process process = {0};
+    if (!take_socket(&process, socket_path, RING_NO_GROUP, error) || !map_journal(&process, error))
         return false;
-    if (!handover_driven(ward.handover))
-        log_info("no service at %s left a mirror driven", ward.claim.address.sun_path);
-    bool done = takeover_leftover(ward.handover, &ward.claim, error);
-    clean_up(&ward, done);
+    if (!handover_driven(process.handover))
+        log_info("no service at %s left a mirror driven", process.instance.address.sun_path);
+    bool done = emergency_park_leftover(process.handover, &process.instance, error);
+    clean_up(&process, done);
     return done;
 }
 

@@ -3,8 +3,9 @@
  *     c[n] = c[n-1] + drift[n] - gain * direct * product[n]
  *
  * where the drift depends only on the past. rtc/loop/law.c does that sum, with the bias and the
- * anti-windup. A piece says what to fold into the matrix, and works out the drift between frames.
- * To add a law: a file like modal.c, a row in design.c, and a name in spec.c and config/keys.c. */
+ * anti-windup. A controller says what to fold into the matrix, and works out the drift between
+ * frames. To add a law: a file like modal.c, a row in design.c, and a name in spec.c and
+ * config/keys.c. */
 #pragma once
 
 #include "kernels/engine.h"
@@ -23,8 +24,8 @@ enum law_side {
 /* A law made ready to run, with room for its state. An ordinary thread makes one for each change;
  * once it is published, the state is the output thread's. */
 struct law_design {
-    const struct law_piece *piece;
-    const char *lack; /* see law_lack(); the piece is then a stand-in that corrects nothing */
+    const struct controller *controller;
+    const char *lack; /* see law_lack(); the controller is then a stand-in that corrects nothing */
     int actuators, lanes;
     bool lanes_are_modes, sees_commands; /* which sides it needs */
     int sides[LAW_SIDES];                /* the engine's numbers for them */
@@ -39,7 +40,7 @@ struct law_design {
 
     struct filter filters[2]; /* one in use, one being tuned; if the law has them */
     struct cascade cascade;
-    void *own; /* the piece's */
+    void *own; /* the controller's */
 
     void *arrays[DESIGN_MAX_ARRAYS];
     int array_count;
@@ -63,7 +64,7 @@ struct law_step {
 };
 
 /* Only `create` and `prepare` must be there. Those that yield false have seen the engine fail. */
-struct law_piece {
+struct controller {
     int side_count;  /* that it may ever need at once */
     bool has_filter; /* then the design has it, and a cascade on its lanes that is looked after */
 
@@ -79,7 +80,7 @@ struct law_piece {
     bool (*prepare)(const struct law_core *core); /* the drift; again after any change */
 };
 
-extern const struct law_piece law_integrator, law_modal, law_iir, law_pol;
+extern const struct controller law_integrator, law_modal, law_iir, law_pol;
 
 /* Zeroed memory that goes with the design. NULL after a failure, which the design notes. */
 void *design_array(struct law_design *design, size_t count, size_t size);
@@ -92,7 +93,7 @@ double *design_unfolding(struct law_design *design);
 
 static inline bool design_has_same_lanes(const struct law_design *a, const struct law_design *b)
 {
-    return a->piece == b->piece && a->lanes_are_modes == b->lanes_are_modes &&
+    return a->controller == b->controller && a->lanes_are_modes == b->lanes_are_modes &&
            (!a->lanes_are_modes || a->sides[SIDE_TO_MODES] == b->sides[SIDE_TO_MODES]);
 }
 

@@ -10,14 +10,14 @@
 #define LEAST_WEIGHT 1e-6
 #define ASSUMED_DELAY 8 /* frames; longer than most */
 
-static const struct law_piece *const pieces[LAW_KINDS] = {[LAW_INTEGRATOR] = &law_integrator,
-                                                          [LAW_MODAL] = &law_modal,
-                                                          [LAW_IIR] = &law_iir,
-                                                          [LAW_POL] = &law_pol};
+static const struct controller *const controllers[LAW_KINDS] = {[LAW_INTEGRATOR] = &law_integrator,
+                                                                [LAW_MODAL] = &law_modal,
+                                                                [LAW_IIR] = &law_iir,
+                                                                [LAW_POL] = &law_pol};
 
 int design_side_count(enum law_kind kind)
 {
-    return ENGINE_BANKS * pieces[kind]->side_count;
+    return ENGINE_BANKS * controllers[kind]->side_count;
 }
 
 void *design_array(struct law_design *design, size_t count, size_t size)
@@ -51,7 +51,7 @@ double *design_unfolding(struct law_design *design)
 static void choose_folding(struct law_design *design, const struct law_spec *spec)
 {
     design->actuator_gains = design_copy(design, spec->actuator_gains, design->actuators);
-    design->direct = design->piece->has_filter ? design->filters[0].direct : 1;
+    design->direct = design->controller->has_filter ? design->filters[0].direct : 1;
     if (!law_uses_modes(spec))
         return;
     design->mode_count = spec->mode_count;
@@ -74,24 +74,25 @@ static double mean_size(const float *values, int count)
 static bool build(struct law_design *design, const struct law_spec *spec, bool has_matrix,
                   const char **key, struct error *error)
 {
-    design->piece = pieces[spec->kind];
-    if (design->piece->has_filter && (!filter_create(&design->filters[0], spec, key, error) ||
-                                      !filter_copy(&design->filters[1], design->filters, error)))
+    design->controller = controllers[spec->kind];
+    if (design->controller->has_filter &&
+        (!filter_create(&design->filters[0], spec, key, error) ||
+         !filter_copy(&design->filters[1], design->filters, error)))
         return false;
     design->lack = law_lack(spec);
     if (design->lack || (law_uses_matrix(spec) && !has_matrix)) {
-        design->piece = &law_integrator;
-        design->piece->create(design, &(struct law_spec){0});
+        design->controller = &law_integrator;
+        design->controller->create(design, &(struct law_spec){0});
     } else {
         choose_folding(design, spec);
-        design->piece->create(design, spec);
+        design->controller->create(design, spec);
     }
     design->folded_gain = (float)fmin(mean_size(design->weights, design->mode_count) *
                                           mean_size(design->actuator_gains, design->actuators),
                                       1);
     if (design->out_of_memory)
         return error_no_memory(error);
-    return !design->piece->has_filter ||
+    return !design->controller->has_filter ||
            cascade_create(&design->cascade, design->filters, design->lanes, error);
 }
 
@@ -128,7 +129,7 @@ void design_destroy(struct law_design *design)
 
 void design_tune(struct law_design *design, int copy, float gain, float leak)
 {
-    if (design->piece->has_filter)
+    if (design->controller->has_filter)
         filter_tune(&design->filters[copy], gain, leak);
 }
 

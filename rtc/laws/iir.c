@@ -83,5 +83,5 @@ static bool prepare(const struct law_core *core)
     return true;
 }
 
-const struct law_piece law_iir = {
+const struct controller law_iir = {
     .side_count = 2, .has_filter = true, .create = create, .advance = advance, .prepare = prepare};

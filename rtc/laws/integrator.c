@@ -4,17 +4,17 @@
 
 static void create(struct law_design *design, const struct law_spec *spec)
 {
-    struct fading *fading = design->own = design_array(design, 1, sizeof *fading);
-    if (fading)
-        *fading = (struct fading){design_copy(design, spec->actuator_leaks, design->actuators),
-                                  design_copy(design, spec->actuator_limits, design->actuators)};
+    struct leak *leaks = design->own = design_array(design, 1, sizeof *leaks);
+    if (leaks)
+        *leaks = (struct leak){design_copy(design, spec->actuator_leaks, design->actuators),
+                               design_copy(design, spec->actuator_limits, design->actuators)};
 }
 
 static bool prepare(const struct law_core *core)
 {
-    const struct fading *fading = core->design->own;
-    fading_apply(core->drift, core->correction, *fading, core->leak, core->design->actuators);
+    const struct leak *leaks = core->design->own;
+    leak_apply(core->drift, core->correction, *leaks, core->leak, core->design->actuators);
     return true;
 }
 
-const struct law_piece law_integrator = {.create = create, .prepare = prepare};
+const struct controller law_integrator = {.create = create, .prepare = prepare};

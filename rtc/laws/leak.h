@@ -2,9 +2,9 @@
 #pragma once
 
 /* Either array may be NULL: for the one leak, and for no limits. */
-struct fading {
+struct leak {
     const float *leaks, *limits;
 };
 
 /* change = (1 - leak) * clip(state, limit) - state, without the cancellation. */
-void fading_apply(float *change, const float *state, struct fading fading, float leak, int count);
+void leak_apply(float *change, const float *state, struct leak leaks, float leak, int count);

@@ -4,7 +4,7 @@
 #include "rtc/laws/leak.h"
 
 struct modal {
-    struct fading modes, actuators;
+    struct leak modes, actuators;
     float *state, *change; /* each with room for the actuators, and so for the modes */
 };
 
@@ -37,17 +37,17 @@ static bool prepare(const struct law_core *core)
     int actuators = core->design->actuators, modes = core->design->lanes;
     if (!law_multiply(core, SIDE_TO_MODES, core->correction, modal->state))
         return false;
-    fading_apply(modal->change, modal->state, modal->modes, core->leak, modes);
+    leak_apply(modal->change, modal->state, modal->modes, core->leak, modes);
     add(modal->change, modal->change, core->leak, modal->state, modes);
     if (!law_multiply(core, SIDE_FROM_MODES, modal->change, core->drift))
         return false;
     add(core->drift, core->drift, -core->leak, core->correction, actuators);
     if (modal->actuators.leaks || modal->actuators.limits) {
         add(modal->state, core->correction, 1, core->drift, actuators);
-        fading_apply(modal->change, modal->state, modal->actuators, 0, actuators);
+        leak_apply(modal->change, modal->state, modal->actuators, 0, actuators);
         add(core->drift, core->drift, 1, modal->change, actuators);
     }
     return true;
 }
 
-const struct law_piece law_modal = {.side_count = 2, .create = create, .prepare = prepare};
+const struct controller law_modal = {.side_count = 2, .create = create, .prepare = prepare};

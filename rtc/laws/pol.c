@@ -79,7 +79,7 @@ static void adopt(struct law_design *design, const struct law_design *old)
 {
     struct pol *pol = design->own;
     pol->needs_state = true;
-    if (old->piece != design->piece)
+    if (old->controller != design->controller)
         return;
     const struct pol *before = old->own;
     pol->needs_state = before->needs_state || !design_has_same_lanes(design, old);
@@ -241,11 +241,11 @@ static bool prepare(const struct law_core *core)
     return next;
 }
 
-const struct law_piece law_pol = {.side_count = 3,
-                                  .has_filter = true,
-                                  .create = create,
-                                  .adopt = adopt,
-                                  .empty = empty,
-                                  .transfer = transfer,
-                                  .advance = advance,
-                                  .prepare = prepare};
+const struct controller law_pol = {.side_count = 3,
+                                   .has_filter = true,
+                                   .create = create,
+                                   .adopt = adopt,
+                                   .empty = empty,
+                                   .transfer = transfer,
+                                   .advance = advance,
+                                   .prepare = prepare};

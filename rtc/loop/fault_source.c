@@ -10,20 +10,20 @@ static unsigned blame_cameras(const struct joined *joined, struct trip trip)
     return trip.kind == TRIP_CAMERA_RETURNED ? joined_returned(joined) : 0;
 }
 
-static void keep_words(struct culprits *culprits, const char *words)
+static void keep_words(struct fault_source *source, const char *words)
 {
-    size_t length = strnlen(words, sizeof culprits->words - 1);
+    size_t length = strnlen(words, sizeof source->words - 1);
     for (size_t i = 0; i <= length; i++)
-        culprits->words[i] = i < length ? words[i] : '\0';
+        source->words[i] = i < length ? words[i] : '\0';
 }
 
-void culprits_note(struct culprits *culprits, struct trip trip, const struct guard *guard)
+void fault_source_note(struct fault_source *source, struct trip trip, const struct guard *guard)
 {
-    keep_words(culprits, trip.kind == TRIP_SEND ? guard_explain(guard) : "");
-    culprits->cameras = culprits->joined ? blame_cameras(culprits->joined, trip) : 0;
-    culprits->mirrors = trip.kind == TRIP_SEND         ? guard_failing(guard)
-                        : trip.kind == TRIP_SATURATION ? 1U << guard_saturation(guard).mirror
-                                                       : 0;
+    keep_words(source, trip.kind == TRIP_SEND ? guard_explain(guard) : "");
+    source->cameras = source->joined ? blame_cameras(source->joined, trip) : 0;
+    source->mirrors = trip.kind == TRIP_SEND         ? guard_failing(guard)
+                      : trip.kind == TRIP_SATURATION ? 1U << guard_saturation(guard).mirror
+                                                     : 0;
 }
 
 /* A device that has no other of its kind needs no name. */
@@ -37,14 +37,14 @@ static void add_names(struct error *named, const char *const *sections, int coun
         }
 }
 
-void culprits_name(const struct culprits *culprits, char *text, size_t size)
+void fault_source_name(const struct fault_source *source, char *text, size_t size)
 {
     struct error named;
-    char words[sizeof culprits->words];
+    char words[sizeof source->words];
     for (size_t i = 0; i < sizeof words; i++)
-        words[i] = culprits->words[i];
+        words[i] = source->words[i];
     error_format(&named, ERROR_RUNTIME, "%s%s%s", text, *words ? ": " : "", words);
-    add_names(&named, culprits->sections.cameras, MAX_CAMERAS, culprits->cameras);
-    add_names(&named, culprits->sections.mirrors, MAX_MIRRORS, culprits->mirrors);
+    add_names(&named, source->sections.cameras, MAX_CAMERAS, source->cameras);
+    add_names(&named, source->sections.mirrors, MAX_MIRRORS, source->mirrors);
     snprintf(text, size, "%.*s", (int)size - 1, named.text);
 }

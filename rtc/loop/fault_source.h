@@ -4,7 +4,7 @@
 #include "camera/joined.h"
 #include "rtc/loop/trips.h"
 
-struct culprits {
+struct fault_source {
     struct joined *joined; /* NULL with one camera */
     struct loop_sections sections;
     _Atomic unsigned cameras, mirrors;      /* a bit for each */
@@ -12,8 +12,8 @@ struct culprits {
 };
 
 /* Output thread, before the fault is shown. */
-void culprits_note(struct culprits *culprits, struct trip trip, const struct guard *guard);
+void fault_source_note(struct fault_source *source, struct trip trip, const struct guard *guard);
 
 /* Puts their sections before a fault's text, and their words after it. Not for real-time threads.
  */
-void culprits_name(const struct culprits *culprits, char *text, size_t size);
+void fault_source_name(const struct fault_source *source, char *text, size_t size);

@@ -8,37 +8,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_shape(const struct parameters *parameters, enum loop_shape which,
+static bool check_shape(const struct generations *generations, enum loop_shape which,
                         const float *shape, struct error *error)
 {
     if (which == LOOP_FLAT)
-        return guard_check_shape(&parameters->limits, shape, parameters->actuators, error) ||
+        return guard_check_shape(&generations->limits, shape, generations->actuators, error) ||
                (!shape && error_prefix(error, "without a flat it is zero, and then "));
     if (which == LOOP_PARK && shape)
-        return guard_check_park(&parameters->limits, shape, parameters->actuators, error);
-    for (int i = 0; shape && i < parameters->actuators; i++)
+        return guard_check_park(&generations->limits, shape, generations->actuators, error);
+    for (int i = 0; shape && i < generations->actuators; i++)
         if (!isfinite(shape[i]))
             return error_input(error, "actuator %d (counting from 0) is not finite", i);
     return true;
 }
 
-static void keep_shape(struct parameters *parameters, enum loop_shape which, const float *shape)
+static void keep_shape(struct generations *generations, enum loop_shape which, const float *shape)
 {
-    for (int i = 0; i < parameters->actuators; i++)
-        parameters->shapes[which][i] = shape ? shape[i] : 0;
+    for (int i = 0; i < generations->actuators; i++)
+        generations->shapes[which][i] = shape ? shape[i] : 0;
     if (which == LOOP_PARK)
-        parameters->has_park = shape;
+        generations->has_park = shape;
 }
 
-static void fill_shapes(const struct parameters *parameters, struct generation *generation)
+static void fill_shapes(const struct generations *generations, struct generation *generation)
 {
-    float *const *shapes = parameters->shapes;
-    for (int i = 0; i < parameters->actuators; i++) {
+    float *const *shapes = generations->shapes;
+    for (int i = 0; i < generations->actuators; i++) {
         double sum = shapes[LOOP_FLAT][i];
         for (int which = LOOP_POKE; which < LOOP_SHAPES; which++)
             sum += shapes[which][i];
         generation->bias[i] = (float)fmin(fmax(sum, -FLT_MAX), FLT_MAX);
-        generation->park[i] = shapes[parameters->has_park ? LOOP_PARK : LOOP_FLAT][i];
+        generation->park[i] = shapes[generations->has_park ? LOOP_PARK : LOOP_FLAT][i];
     }
 }
 
@@ -56,14 +56,14 @@ static bool copy_disturbance(struct disturbance *disturbance, int actuators, str
     return true;
 }
 
-static uint64_t light_scale_of(const struct parameters *parameters,
+static uint64_t light_scale_of(const struct generations *generations,
                                const struct engine_sensor *sensor)
 {
     const float *images[] = {sensor->dark, sensor->flat_field, sensor->bad_pixels, sensor->weights};
     uint64_t hash = HASH_START;
     for (size_t i = 0; i < COUNT_OF(images); i++)
-        hash = hash_bytes(hash + 1, images[i], images[i] ? parameters->pixels * sizeof(float) : 0);
-    for (int i = 0; i < parameters->sensors; i++) {
+        hash = hash_bytes(hash + 1, images[i], images[i] ? generations->pixels * sizeof(float) : 0);
+    for (int i = 0; i < generations->sensors; i++) {
         struct sensor_levels levels = sensor->levels[i];
         float cuts[] = {levels.threshold, levels.relative, (float)levels.brightest};
         hash = hash_bytes(hash, cuts, sizeof cuts);
@@ -71,12 +71,12 @@ static uint64_t light_scale_of(const struct parameters *parameters,
     return hash;
 }
 
-static bool load_sensor(struct parameters *parameters, int bank, const struct engine_sensor *sensor,
-                        struct error *error)
+static bool load_sensor(struct generations *generations, int bank,
+                        const struct engine_sensor *sensor, struct error *error)
 {
-    for (int i = 0; i < parameters->sensors; i++)
-        snr_load(&parameters->samples[i], bank, sensor, i);
-    return engine_load_sensor(parameters->engine, bank, sensor, error);
+    for (int i = 0; i < generations->sensors; i++)
+        snr_load(&generations->samples[i], bank, sensor, i);
+    return engine_load_sensor(generations->engine, bank, sensor, error);
 }
 
 /* With the filter that the output thread is not using. */
@@ -96,95 +96,95 @@ static void use_law(struct generation *generation, const struct law_upload *law)
     tune_law(generation);
 }
 
-static bool load_first_law(struct parameters *parameters, const struct loop_spec *spec,
+static bool load_first_law(struct generations *generations, const struct loop_spec *spec,
                            struct error *error)
 {
     const char *lack = law_lack(&spec->law);
     if (lack && spec->start_closed && spec->matrix)
         return error_input(error, "%s", lack);
-    parameters->target =
-        (struct law_target){parameters->engine, parameters->actuators,
+    generations->target =
+        (struct law_target){generations->engine, generations->actuators,
                             engine_slope_count(&spec->engine), spec->engine.consumes_matrices};
-    if (!upload_law(&parameters->law, &(struct law_upload){0}, &parameters->target, &spec->law,
+    if (!upload_law(&generations->law, &(struct law_upload){0}, &generations->target, &spec->law,
                     spec->matrix, ALL_NEW, error))
         return false;
-    use_law(&parameters->generations[1], &parameters->law);
+    use_law(&generations->pair[1], &generations->law);
     return true;
 }
 
-static bool allocate(struct parameters *parameters, struct error *error)
+static bool allocate(struct generations *generations, struct error *error)
 {
     bool allocated = true;
     for (int which = 0; which < LOOP_SHAPES; which++) {
-        parameters->shapes[which] = memory_zeroed(parameters->actuators, sizeof(float));
-        allocated = allocated && parameters->shapes[which];
+        generations->shapes[which] = memory_zeroed(generations->actuators, sizeof(float));
+        allocated = allocated && generations->shapes[which];
     }
     for (int copy = 0; copy < 2; copy++) {
-        struct generation *generation = &parameters->generations[copy];
-        generation->bias = memory_zeroed(parameters->actuators, sizeof(float));
-        generation->park = memory_zeroed(parameters->actuators, sizeof(float));
+        struct generation *generation = &generations->pair[copy];
+        generation->bias = memory_zeroed(generations->actuators, sizeof(float));
+        generation->park = memory_zeroed(generations->actuators, sizeof(float));
         allocated = allocated && generation->bias && generation->park;
     }
     return allocated || error_no_memory(error);
 }
 
-bool parameters_init(struct parameters *parameters, const struct loop_spec *spec,
-                     struct engine *engine, struct event *news, struct error *error)
+bool generations_init(struct generations *generations, const struct loop_spec *spec,
+                      struct engine *engine, struct event *news, struct error *error)
 {
-    *parameters = (struct parameters){.mailbox.news = news,
-                                      .engine = engine,
-                                      .actuators = spec->engine.actuators,
-                                      .pixels = (size_t)spec->engine.width * spec->engine.height,
-                                      .sensors = GREATER(spec->engine.sensor_count, 1),
-                                      .limits = spec->limits,
-                                      .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
-                                      .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
-                                      .drafting = PTHREAD_MUTEX_INITIALIZER,
-                                      .number = 1};
-    if (!allocate(parameters, error))
+    *generations = (struct generations){.mailbox.news = news,
+                                        .engine = engine,
+                                        .actuators = spec->engine.actuators,
+                                        .pixels = (size_t)spec->engine.width * spec->engine.height,
+                                        .sensors = GREATER(spec->engine.sensor_count, 1),
+                                        .limits = spec->limits,
+                                        .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
+                                        .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
+                                        .drafting = PTHREAD_MUTEX_INITIALIZER,
+                                        .number = 1};
+    if (!allocate(generations, error))
         return false;
     for (int which = 0; which < LOOP_SHAPES; which++) {
-        if (!check_shape(parameters, which, spec->shapes[which], error))
+        if (!check_shape(generations, which, spec->shapes[which], error))
             return false;
-        keep_shape(parameters, which, spec->shapes[which]);
+        keep_shape(generations, which, spec->shapes[which]);
     }
-    struct generation *first = &parameters->generations[1];
+    struct generation *first = &generations->pair[1];
     struct disturbance disturbance = spec->disturbance;
-    if (!copy_disturbance(&disturbance, parameters->actuators, error))
+    if (!copy_disturbance(&disturbance, generations->actuators, error))
         return false;
     first->disturbance = disturbance;
     first->number = 1;
     first->settings = spec->settings;
-    first->light_scale = light_scale_of(parameters, &spec->sensor);
-    fill_shapes(parameters, first);
+    first->light_scale = light_scale_of(generations, &spec->sensor);
+    fill_shapes(generations, first);
     return offload_create(&first->offload, &spec->offload, error) &&
-           snr_create(parameters->samples, &spec->engine, error) &&
-           load_sensor(parameters, 0, &spec->sensor, error) &&
-           load_first_law(parameters, spec, error);
+           snr_create(generations->samples, &spec->engine, error) &&
+           load_sensor(generations, 0, &spec->sensor, error) &&
+           load_first_law(generations, spec, error);
 }
 
-void parameters_free(struct parameters *parameters)
+void generations_free(struct generations *generations)
 {
-    free(parameters->generations[parameters->number % 2].disturbance.shapes);
-    free(parameters->generations[parameters->number % 2].offload);
-    upload_free(&parameters->law, NULL);
-    for (int i = 0; i < parameters->sensors; i++)
-        snr_free(&parameters->samples[i]);
+    free(generations->pair[generations->number % 2].disturbance.shapes);
+    free(generations->pair[generations->number % 2].offload);
+    upload_free(&generations->law, NULL);
+    for (int i = 0; i < generations->sensors; i++)
+        snr_free(&generations->samples[i]);
     for (int which = 0; which < LOOP_SHAPES; which++)
-        free(parameters->shapes[which]);
+        free(generations->shapes[which]);
     for (int copy = 0; copy < 2; copy++) {
-        free(parameters->generations[copy].bias);
-        free(parameters->generations[copy].park);
+        free(generations->pair[copy].bias);
+        free(generations->pair[copy].park);
     }
 }
 
 /* Takes the lock, which publish() gives back. */
-static struct generation *draft(struct parameters *parameters)
+static struct generation *draft(struct generations *generations)
 {
-    pthread_mutex_lock(&parameters->drafting);
-    uint64_t number = parameters->number;
-    struct generation *next = &parameters->generations[(number + 1) % 2];
-    struct generation copy = parameters->generations[number % 2];
+    pthread_mutex_lock(&generations->drafting);
+    uint64_t number = generations->number;
+    struct generation *next = &generations->pair[(number + 1) % 2];
+    struct generation copy = generations->pair[number % 2];
     copy.number++;
     copy.bias = next->bias;
     copy.park = next->park;
@@ -192,13 +192,13 @@ static struct generation *draft(struct parameters *parameters)
     return next;
 }
 
-static struct loop_change publish(struct parameters *parameters, struct generation *next)
+static struct loop_change publish(struct generations *generations, struct generation *next)
 {
-    fill_shapes(parameters, next);
-    mailbox_send(&parameters->mailbox, next);
-    parameters->number = next->number;
+    fill_shapes(generations, next);
+    mailbox_send(&generations->mailbox, next);
+    generations->number = next->number;
     struct loop_change change = {next->number, next->first_record, next->first_frame};
-    pthread_mutex_unlock(&parameters->drafting);
+    pthread_mutex_unlock(&generations->drafting);
     return change;
 }
 
@@ -210,7 +210,7 @@ struct makings {
     uint64_t light_scale;
 };
 
-static bool check_update(const struct parameters *parameters, const struct loop_update *update,
+static bool check_update(const struct generations *generations, const struct loop_update *update,
                          struct error *error)
 {
     const struct loop_settings *settings = update->settings;
@@ -218,25 +218,25 @@ static bool check_update(const struct parameters *parameters, const struct loop_
         return error_input(error, "the gain and the leak must be finite");
     for (int which = 0; which < LOOP_SHAPES; which++)
         if (update->reshapes[which] &&
-            !check_shape(parameters, which, update->shapes[which], error))
+            !check_shape(generations, which, update->shapes[which], error))
             return false;
     return true;
 }
 
 /* Into the engine's spare banks. The law comes last, since it may consume its matrix. */
-static bool make(struct makings *made, struct parameters *parameters,
+static bool make(struct makings *made, struct generations *generations,
                  const struct loop_update *update, struct error *error)
 {
     struct disturbance copy = update->disturbance ? *update->disturbance : (struct disturbance){0};
-    if (!copy_disturbance(&copy, parameters->actuators, error))
+    if (!copy_disturbance(&copy, generations->actuators, error))
         return false;
     made->disturbance = copy;
     if (update->sensor)
-        made->light_scale = light_scale_of(parameters, update->sensor);
+        made->light_scale = light_scale_of(generations, update->sensor);
     return (!update->offload || offload_create(&made->offload, update->offload, error)) &&
            (!update->sensor ||
-            load_sensor(parameters, 1 - parameters->sensor_bank, update->sensor, error)) &&
-           (!update->law || upload_law(&made->law, &parameters->law, &parameters->target,
+            load_sensor(generations, 1 - generations->sensor_bank, update->sensor, error)) &&
+           (!update->law || upload_law(&made->law, &generations->law, &generations->target,
                                        update->law, update->matrix, update->news, error));
 }
 
@@ -247,57 +247,58 @@ static bool make(struct makings *made, struct parameters *parameters,
         (other) = kept;                                                                            \
     } while (0)
 
-static struct loop_change switch_over(struct parameters *parameters,
+static struct loop_change switch_over(struct generations *generations,
                                       const struct loop_update *update, struct makings *made)
 {
-    struct generation *next = draft(parameters);
+    struct generation *next = draft(generations);
     for (int which = 0; which < LOOP_SHAPES; which++)
         if (update->reshapes[which])
-            keep_shape(parameters, which, update->shapes[which]);
+            keep_shape(generations, which, update->shapes[which]);
     if (update->disturbance)
         EXCHANGE(next->disturbance, made->disturbance);
     if (update->offload)
         EXCHANGE(next->offload, made->offload);
     if (update->sensor) {
         next->light_scale = made->light_scale;
-        next->sensor_bank = parameters->sensor_bank = 1 - parameters->sensor_bank;
+        next->sensor_bank = generations->sensor_bank = 1 - generations->sensor_bank;
     }
     if (update->settings)
         next->settings = *update->settings;
     if (update->law) {
-        EXCHANGE(parameters->law, made->law);
-        use_law(next, &parameters->law);
+        EXCHANGE(generations->law, made->law);
+        use_law(next, &generations->law);
     } else if (next->settings.gain != next->law.gain || next->settings.leak != next->law.leak) {
         tune_law(next);
     }
-    return publish(parameters, next);
+    return publish(generations, next);
 }
 
-static void retire_law(const struct parameters *parameters, struct law_upload *old)
+static void retire_law(const struct generations *generations, struct law_upload *old)
 {
-    if (old->matrix_bank != parameters->law.matrix_bank)
-        engine_unload_matrix(parameters->engine, old->matrix_bank);
-    upload_free(old, &parameters->law);
+    if (old->matrix_bank != generations->law.matrix_bank)
+        engine_unload_matrix(generations->engine, old->matrix_bank);
+    upload_free(old, &generations->law);
 }
 
-bool parameters_update(struct parameters *parameters, const struct loop_update *update,
-                       struct loop_change *change, struct error *error)
+bool generations_update(struct generations *generations, const struct loop_update *update,
+                        struct loop_change *change, struct error *error)
 {
     if (update->law)
-        pthread_mutex_lock(&parameters->matrix_upload);
+        pthread_mutex_lock(&generations->matrix_upload);
     if (update->sensor)
-        pthread_mutex_lock(&parameters->sensor_upload);
+        pthread_mutex_lock(&generations->sensor_upload);
     struct makings made = {0};
-    bool ready = check_update(parameters, update, error) && make(&made, parameters, update, error);
+    bool ready =
+        check_update(generations, update, error) && make(&made, generations, update, error);
     if (ready)
-        *change = switch_over(parameters, update, &made);
+        *change = switch_over(generations, update, &made);
     if (ready && update->law)
-        retire_law(parameters, &made.law);
+        retire_law(generations, &made.law);
     free(made.disturbance.shapes);
     free(made.offload);
     if (update->sensor)
-        pthread_mutex_unlock(&parameters->sensor_upload);
+        pthread_mutex_unlock(&generations->sensor_upload);
     if (update->law)
-        pthread_mutex_unlock(&parameters->matrix_upload);
+        pthread_mutex_unlock(&generations->matrix_upload);
     return ready;
 }

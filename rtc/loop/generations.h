@@ -20,7 +20,7 @@ struct generation {
     uint64_t first_record, first_frame; /* the output thread's answer */
 };
 
-struct parameters {
+struct generations {
     struct mailbox mailbox;
     struct engine *engine;
     int actuators;
@@ -36,15 +36,15 @@ struct parameters {
     struct law_upload law;
     float *shapes[LOOP_SHAPES];
     bool has_park;
-    struct generation generations[2];
+    struct generation pair[2];
     _Atomic uint64_t number; /* of the one in use, which is generations[number % 2] */
 };
 
 /* Makes generation 1, and loads the engine for it. */
-bool parameters_init(struct parameters *parameters, const struct loop_spec *spec,
-                     struct engine *engine, struct event *news, struct error *error);
-void parameters_free(struct parameters *parameters);
+bool generations_init(struct generations *generations, const struct loop_spec *spec,
+                      struct engine *engine, struct event *news, struct error *error);
+void generations_free(struct generations *generations);
 
 /* As loop_update(). */
-bool parameters_update(struct parameters *parameters, const struct loop_update *update,
-                       struct loop_change *change, struct error *error);
+bool generations_update(struct generations *generations, const struct loop_update *update,
+                        struct loop_change *change, struct error *error);

@@ -60,10 +60,10 @@ static void assemble(struct law *law)
 
 static void adopt(struct law_design *design, const struct law_design *old)
 {
-    if (design->piece->has_filter && design_has_same_lanes(design, old))
+    if (design->controller->has_filter && design_has_same_lanes(design, old))
         cascade_adopt(&design->cascade, &old->cascade);
-    if (design->piece->adopt)
-        design->piece->adopt(design, old);
+    if (design->controller->adopt)
+        design->controller->adopt(design, old);
 }
 
 static void take_setting(struct law *law, struct law_setting setting)
@@ -118,10 +118,10 @@ void law_empty(struct law *law)
     struct law_design *design = law->core.design;
     memset(law->core.correction, 0, law->actuators * sizeof(float));
     memset(law->core.drift, 0, law->actuators * sizeof(float));
-    if (design->piece->has_filter)
+    if (design->controller->has_filter)
         cascade_empty(&design->cascade);
-    if (design->piece->empty)
-        design->piece->empty(design);
+    if (design->controller->empty)
+        design->controller->empty(design);
     law->prepared = true;
     law->stepped_frame = UINT64_MAX;
     assemble(law);
@@ -170,16 +170,16 @@ bool law_advance(struct law *law, const float *product, const struct guard *guar
     law->stepped_frame = frame;
     law->frame = law->next_frame; /* a guess, so that its shape is ready in time */
     law->prepared = false;
-    const struct law_piece *piece = law->core.design->piece;
-    return !piece->advance || piece->advance(&law->core, &step);
+    const struct controller *controller = law->core.design->controller;
+    return !controller->advance || controller->advance(&law->core, &step);
 }
 
 void law_transfer(struct law *law, const float *change)
 {
     struct law_design *design = law->core.design;
     add(law->core.correction, law->core.correction, change, law->actuators);
-    if (design->piece->transfer)
-        design->piece->transfer(design, change);
+    if (design->controller->transfer)
+        design->controller->transfer(design, change);
     law->prepared = false;
 }
 
@@ -188,7 +188,7 @@ bool law_prepare(struct law *law)
     if (law->prepared)
         return true;
     law->prepared = true;
-    if (!law->core.design->piece->prepare(&law->core))
+    if (!law->core.design->controller->prepare(&law->core))
         return false;
     assemble(law);
     return true;

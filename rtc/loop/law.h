@@ -1,5 +1,5 @@
 /* The correction c under any law, and the demand that it makes: bias + c. All but one multiply-add
- * is worked out between frames, by the law's piece (rtc/laws/controller.h). A closed frame is
+ * is worked out between frames, by the law's controller (rtc/laws/controller.h). A closed frame is
  *
  *     law_prepare()  law_begin_frame()  guard_send(law_demand())  law_advance()
  */

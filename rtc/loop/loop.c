@@ -29,15 +29,15 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
         (struct output){.engine = loop->engine,
                         .pool = &loop->pool,
                         .news = &loop->news,
-                        .generations = &loop->parameters.mailbox,
+                        .next_generation = &loop->generations.mailbox,
                         .damaged_run = &loop->ingest.damaged_run,
                         .engine_timeout_ns = spec->engine.timeout_ns,
                         .longest_sleep_ns = longest_sleep_ns(&spec->engine),
                         .requests.news = &loop->news,
                         .joined = loop->joined,
-                        .steering.culprits = {.joined = loop->joined, .sections = spec->sections},
-                        .steering.heard_ns = &loop->ingest.heard_ns,
-                        .steering.guard = loop->carryover.guard,
+                        .machine.source = {.joined = loop->joined, .sections = spec->sections},
+                        .machine.heard_ns = &loop->ingest.heard_ns,
+                        .machine.guard = loop->retained.guard,
                         .slot = POOL_NO_SLOT};
 }
 
@@ -59,12 +59,12 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
         return false;
     connect_threads(loop, spec);
     struct output *output = &loop->output;
-    if (!parameters_init(&loop->parameters, spec, loop->engine, &loop->news, error) ||
+    if (!generations_init(&loop->generations, spec, loop->engine, &loop->news, error) ||
         !output_create_rings(output, spec, error) ||
-        !steering_init(&output->steering, spec, &loop->parameters, loop->watch, error))
+        !state_machine_init(&output->machine, spec, &loop->generations, loop->watch, error))
         return false;
-    if (loop->carryover.guard)
-        carryover_give(&loop->carryover, &loop->ingest, output, &loop->parameters);
+    if (loop->retained.guard)
+        retained_state_give(&loop->retained, &loop->ingest, output, &loop->generations);
     return thread_start(&output->thread, "output", spec->output, output_run, output, error) &&
            thread_start(&loop->ingest.thread, "ingest", spec->ingest, ingest_run, &loop->ingest,
                         error);
@@ -97,15 +97,15 @@ static void stop_threads(struct loop *loop)
 static void dismantle(struct loop *loop)
 {
     engine_destroy(loop->engine);
-    if (loop->carryover.guard)
-        loop->output.steering.guard = NULL;
-    steering_free(&loop->output.steering);
+    if (loop->retained.guard)
+        loop->output.machine.guard = NULL;
+    state_machine_free(&loop->output.machine);
     ring_close(loop->output.records);
     ring_close(loop->output.pixels);
-    parameters_free(&loop->parameters);
+    generations_free(&loop->generations);
     loop->engine = NULL;
     memset(&loop->output, 0, sizeof loop->output);
-    memset(&loop->parameters, 0, sizeof loop->parameters);
+    memset(&loop->generations, 0, sizeof loop->generations);
 }
 
 void loop_destroy(struct loop *loop)
@@ -115,21 +115,21 @@ void loop_destroy(struct loop *loop)
     stop_threads(loop);
     joined_destroy(loop->joined);
     dismantle(loop);
-    carryover_free(&loop->carryover);
+    retained_state_free(&loop->retained);
     free(loop->own_watch);
     free(loop);
 }
 
 bool loop_may_suspend(struct loop *loop, struct error *error)
 {
-    const struct steering *steering = &loop->output.steering;
-    enum state state = steering->state;
-    enum parking parking = steering->parking;
+    const struct state_machine *machine = &loop->output.machine;
+    enum state state = machine->state;
+    enum parking parking = machine->parking;
     if (state == STATE_CLOSED || state == STATE_HOLD)
         return error_runtime(error,
                              "the boxes cannot change while the loop is %s; `aortc ctl open` first",
                              state == STATE_HOLD ? "on hold" : "closed");
-    if (steering->engine_failed)
+    if (machine->engine_failed)
         return error_runtime(error, "the engine has failed; restart the service");
     if (parking == PARKING_UNDER_WAY || parking == PARKING_BLOCKED)
         return error_runtime(error, "the boxes cannot change until the mirror is parked");
@@ -138,14 +138,14 @@ bool loop_may_suspend(struct loop *loop, struct error *error)
 
 bool loop_suspend(struct loop *loop, struct error *error)
 {
-    if (loop->output.steering.stopping)
+    if (loop->output.machine.stopping)
         return error_runtime(error, "the service is stopping");
     if (!loop_may_suspend(loop, error) ||
-        !carryover_reserve(&loop->carryover, &loop->output, error))
+        !retained_state_reserve(&loop->retained, &loop->output, error))
         return false;
     loop->watch->suspended = true;
     stop_threads(loop);
-    carryover_take(&loop->carryover, &loop->ingest, &loop->output, &loop->parameters);
+    retained_state_take(&loop->retained, &loop->ingest, &loop->output, &loop->generations);
     return true;
 }
 

@@ -24,15 +24,15 @@ const struct engine_info *loop_engine(const struct loop *loop)
 /* A driver may fail for a moment. Giving up at once would leave the mirror half way. */
 static bool await_parking(struct loop *loop, enum loop_request request, struct error *error)
 {
-    const struct steering *steering = &loop->output.steering;
+    const struct state_machine *machine = &loop->output.machine;
     enum parking parking;
-    uint64_t commands = steering->commands;
+    uint64_t commands = machine->commands;
     int64_t progress_ns = clock_now_ns();
-    while ((parking = steering->parking) == PARKING_UNDER_WAY ||
+    while ((parking = machine->parking) == PARKING_UNDER_WAY ||
            (parking == PARKING_BLOCKED && clock_now_ns() - progress_ns < BLOCKED_PATIENCE_NS)) {
         clock_sleep_until(clock_now_ns() + 200 * NS_PER_US);
-        if (steering->commands != commands) {
-            commands = steering->commands;
+        if (machine->commands != commands) {
+            commands = machine->commands;
             progress_ns = clock_now_ns();
         }
     }
@@ -45,18 +45,18 @@ static bool await_parking(struct loop *loop, enum loop_request request, struct e
 
 static void describe_fault(struct loop *loop, char *text, size_t size)
 {
-    trip_describe(loop->output.steering.fault, loop->engine, text, size);
-    culprits_name(&loop->output.steering.culprits, text, size);
+    trip_describe(loop->output.machine.fault, loop->engine, text, size);
+    fault_source_name(&loop->output.machine.source, text, size);
 }
 
 static bool refuse(struct loop *loop, const char *refusal, struct error *error)
 {
     char cause[LOOP_CAUSE_BYTES];
-    if (refusal == steering_in_darkness) {
-        trip_describe(loop->output.steering.darkness, loop->engine, cause, sizeof cause);
+    if (refusal == state_machine_in_darkness) {
+        trip_describe(loop->output.machine.darkness, loop->engine, cause, sizeof cause);
         return error_runtime(error, "%s: %s", refusal, cause);
     }
-    if (refusal != steering_in_fault)
+    if (refusal != state_machine_in_fault)
         return error_runtime(error, "%s", refusal);
     describe_fault(loop, cause, sizeof cause);
     return error_runtime(error, "%s: %s; mend that, then `aortc ctl reset`", refusal, cause);
@@ -67,12 +67,12 @@ static bool refuse(struct loop *loop, const char *refusal, struct error *error)
 static const char *ask(struct loop *loop, enum loop_request request)
 {
     struct output_request letter = {.request = request};
-    int64_t until_ns = clock_now_ns() + STEERING_FRESH_NS;
+    int64_t until_ns = clock_now_ns() + STATE_MACHINE_FRESH_NS;
     pthread_mutex_lock(&loop->requesting);
     for (uint64_t own = ++loop->requests; own == loop->requests;) {
         bool last = clock_now_ns() > until_ns;
         mailbox_send(&loop->output.requests, &letter);
-        if (letter.refusal != steering_in_darkness || last)
+        if (letter.refusal != state_machine_in_darkness || last)
             break;
         pthread_mutex_unlock(&loop->requesting);
         clock_sleep_until(clock_now_ns() + 2 * NS_PER_MS);
@@ -95,29 +95,29 @@ bool loop_update(struct loop *loop, const struct loop_update *update, struct loo
                  struct error *error)
 {
     struct loop_change unwanted;
-    return parameters_update(&loop->parameters, update, change ? change : &unwanted, error);
+    return generations_update(&loop->generations, update, change ? change : &unwanted, error);
 }
 
 void loop_status(struct loop *loop, struct loop_status *status)
 {
     struct output *output = &loop->output;
-    uint64_t trips = output->steering.trips; /* first: a trip is counted once all else is set */
-    *status = (struct loop_status){.state = output->steering.state,
+    uint64_t trips = output->machine.trips; /* first: a trip is counted once all else is set */
+    *status = (struct loop_status){.state = output->machine.state,
                                    .trips = trips,
-                                   .trip_record = output->steering.trip_record,
-                                   .in_doubt = output->steering.divergence.in_doubt,
-                                   .slope_ratio = sqrtf(output->steering.divergence.growth),
-                                   .divergence_checks = output->steering.divergence.checks,
+                                   .trip_record = output->machine.trip_record,
+                                   .in_doubt = output->machine.divergence.in_doubt,
+                                   .slope_ratio = sqrtf(output->machine.divergence.growth),
+                                   .divergence_checks = output->machine.divergence.checks,
                                    .light = output->light,
                                    .pixels_saturated = output->pixels_saturated,
-                                   .generation = loop->parameters.number,
-                                   .last_frame = output->steering.last_frame,
-                                   .frames = loop->carryover.frames + ring_count(output->records),
+                                   .generation = loop->generations.number,
+                                   .last_frame = output->machine.last_frame,
+                                   .frames = loop->retained.frames + ring_count(output->records),
                                    .frames_lost = loop->ingest.lost,
                                    .frames_skipped = loop->ingest.skipped,
-                                   .commands = output->steering.commands,
-                                   .commands_clipped = output->steering.clipped,
-                                   .commands_refused = output->steering.refused,
+                                   .commands = output->machine.commands,
+                                   .commands_clipped = output->machine.clipped,
+                                   .commands_refused = output->machine.refused,
                                    .ingest = loop->ingest.thread.report,
                                    .output = output->thread.report};
     status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
@@ -128,10 +128,10 @@ void loop_status(struct loop *loop, struct loop_status *status)
     if (status->state == STATE_FAULT)
         describe_fault(loop, status->fault, sizeof status->fault);
     if (status->state == STATE_HOLD)
-        trip_describe(output->steering.held, loop->engine, status->held, sizeof status->held);
+        trip_describe(output->machine.held, loop->engine, status->held, sizeof status->held);
 }
 
 uint64_t loop_trips(const struct loop *loop)
 {
-    return loop->output.steering.trips;
+    return loop->output.machine.trips;
 }

@@ -8,11 +8,11 @@ struct loop {
     struct output output;
     struct pool pool;
     alignas(CACHE_LINE) struct event news;
-    alignas(CACHE_LINE) struct parameters parameters;
+    alignas(CACHE_LINE) struct generations generations;
     pthread_mutex_t requesting;
     uint64_t requests; /* so far; under that lock */
     struct engine *engine;
     struct joined *joined;
     struct watch *watch, *own_watch;
-    struct carryover carryover;
+    struct retained_state retained;
 };

@@ -12,20 +12,20 @@
 
 static struct engine_job wanted_job(const struct output *output)
 {
-    const struct generation *generation = output->steering.generation;
+    const struct generation *generation = output->machine.generation;
     return (struct engine_job){output->slot, generation->sensor_bank, generation->matrix_bank,
-                               .relaxed = !steering_drives(&output->steering)};
+                               .relaxed = !state_machine_drives(&output->machine)};
 }
 
 static void fail_engine(struct output *output)
 {
     output->slot = POOL_NO_SLOT;
-    steering_trip(&output->steering, (struct trip){TRIP_ENGINE, 0});
+    state_machine_trip(&output->machine, (struct trip){TRIP_ENGINE, 0});
 }
 
 static void prepare_law(struct output *output)
 {
-    if (!output->steering.engine_failed && !law_prepare(&output->steering.law))
+    if (!output->machine.engine_failed && !law_prepare(&output->machine.law))
         fail_engine(output);
 }
 
@@ -53,7 +53,7 @@ static void renew_job(struct output *output)
     struct engine_job wanted = wanted_job(output), *job = &output->job;
     bool differs = wanted.sensor_bank != job->sensor_bank ||
                    wanted.matrix_bank != job->matrix_bank || wanted.relaxed != job->relaxed ||
-                   law_needs_engine(&output->steering.law);
+                   law_needs_engine(&output->machine.law);
     if (differs && output->slot != POOL_NO_SLOT && finish_job(output))
         start_job(output);
     else
@@ -62,18 +62,18 @@ static void renew_job(struct output *output)
 
 static void take_generation(struct output *output, struct generation *next)
 {
-    steering_take_generation(&output->steering, next);
+    state_machine_take_generation(&output->machine, next);
     renew_job(output); /* before the answer, after which the old banks are another's */
     next->first_record = ring_count(output->records);
-    next->first_frame = output->steering.last_frame + 1;
-    mailbox_answer(output->generations);
+    next->first_frame = output->machine.last_frame + 1;
+    mailbox_answer(output->next_generation);
 }
 
 static void take_request(struct output *output, struct output_request *letter, int64_t now_ns)
 {
-    enum state before = output->steering.state;
-    letter->refusal = steering_request(&output->steering, letter->request, now_ns);
-    if (output->steering.state != before)
+    enum state before = output->machine.state;
+    letter->refusal = state_machine_request(&output->machine, letter->request, now_ns);
+    if (output->machine.state != before)
         latency_clear(&output->latency);
     mailbox_answer(&output->requests);
 }
@@ -85,13 +85,13 @@ static int64_t keep_house(struct output *output, int64_t now_ns)
     if (letter)
         take_request(output, letter, now_ns);
     int64_t due_ns = now_ns + output->longest_sleep_ns;
-    struct generation *next = mailbox_peek(output->generations);
+    struct generation *next = mailbox_peek(output->next_generation);
     if (next && output->slot != POOL_NO_SLOT && now_ns < output->last_frame_ns + BETWEEN_FRAMES_NS)
         due_ns = output->last_frame_ns + BETWEEN_FRAMES_NS;
     else if (next)
         take_generation(output, next);
-    steering_note_damage(&output->steering, *output->damaged_run);
-    int64_t tick_ns = steering_tick(&output->steering, now_ns);
+    state_machine_note_damage(&output->machine, *output->damaged_run);
+    int64_t tick_ns = state_machine_tick(&output->machine, now_ns);
     renew_job(output);
     return LESSER(due_ns, tick_ns);
 }
@@ -99,10 +99,10 @@ static int64_t keep_house(struct output *output, int64_t now_ns)
 /* Returns the faintest, or one that is not a number. A sensor without boxes has no say. */
 static float measure_lights(const struct output *output, float lights[MAX_SENSORS])
 {
-    const struct steering *steering = &output->steering;
+    const struct state_machine *machine = &output->machine;
     float faintest = 0;
-    for (int i = 0, counted = 0; i < steering->sensors; i++) {
-        int places = steering->samples[i].place_count;
+    for (int i = 0, counted = 0; i < machine->sensors; i++) {
+        int places = machine->samples[i].place_count;
         lights[i] = engine_flux(output->engine, i) / (float)GREATER(places, 1);
         if (places > 0 && (!counted++ || lights[i] < faintest || isnan(lights[i])))
             faintest = lights[i];
@@ -113,15 +113,16 @@ static float measure_lights(const struct output *output, float lights[MAX_SENSOR
 static void answer_frame(struct output *output)
 {
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
-    struct steering *steering = &output->steering;
+    struct state_machine *machine = &output->machine;
     int64_t product_ns = clock_now_ns();
     float lights[MAX_SENSORS], light = measure_lights(output, lights);
-    steering_note_damage(steering, frame->damaged_before);
-    steering_note_outages(steering, frame->outages);
-    const struct steering_frame seen = {frame->number, engine_pixels(output->engine, output->slot),
-                                        frame->format, engine_product(output->engine),
-                                        lights,        product_ns};
-    struct steering_answer answer = steering_answer(steering, &seen);
+    state_machine_note_damage(machine, frame->damaged_before);
+    state_machine_note_outages(machine, frame->outages);
+    const struct state_machine_frame seen = {
+        frame->number, engine_pixels(output->engine, output->slot),
+        frame->format, engine_product(output->engine),
+        lights,        product_ns};
+    struct state_machine_answer answer = state_machine_answer(machine, &seen);
 
     /* The mirror has its command: from here on nothing adds to the latency. */
     output->last_frame_ns = answer.sent_ns;
@@ -134,7 +135,7 @@ static void answer_frame(struct output *output)
     output_write_record(output,
                         &(struct telemetry_record){
                             .frame = frame->number,
-                            .generation = steering->generation->number,
+                            .generation = machine->generation->number,
                             .time_s = clock_unix_s(frame->pixel_ns),
                             .pixel_ns = frame->pixel_ns,
                             .latency_us = (float)(answer.sent_ns - frame->pixel_ns) / NS_PER_US,
@@ -146,7 +147,7 @@ static void answer_frame(struct output *output)
                             .light = light,
                             .saturated = saturated});
     output->slot = POOL_NO_SLOT;
-    if (!steering_learn(steering, &seen, engine_slopes(output->engine)))
+    if (!state_machine_learn(machine, &seen, engine_slopes(output->engine)))
         fail_engine(output);
 }
 
@@ -154,7 +155,7 @@ static void wait_for_engine(struct output *output, int64_t now_ns)
 {
     if (!output->busy_since_ns) {
         output->busy_since_ns = now_ns;
-        steering_rehearse(&output->steering);
+        state_machine_rehearse(&output->machine);
     } else if (now_ns - output->busy_since_ns > output->engine_timeout_ns) {
         fail_engine(output);
     }
@@ -163,7 +164,7 @@ static void wait_for_engine(struct output *output, int64_t now_ns)
 /* Moves the frame in hand on. Returns false when only the camera can move it further. */
 static bool work(struct output *output, int64_t now_ns)
 {
-    if (output->steering.engine_failed)
+    if (output->machine.engine_failed)
         return false;
     if (output->slot == POOL_NO_SLOT) {
         output->slot = pool_claim(output->pool);
@@ -197,7 +198,7 @@ void output_run(void *argument)
         uint32_t seen = spins ? 0 : event_read(output->news);
         if (atomic_load(&output->quit))
             return;
-        counter_add(&output->steering.watch->output.count, 1);
+        counter_add(&output->machine.watch->output.count, 1);
         int64_t now_ns = clock_now_ns();
         int64_t due_ns = keep_house(output, now_ns);
         if (!work(output, now_ns) && !spins)

@@ -17,7 +17,7 @@ struct output {
     struct pool *pool;
     struct joined *joined; /* NULL with one camera */
     struct event *news;
-    struct mailbox *generations;
+    struct mailbox *next_generation;
     struct ring *records, *pixels;
     struct ring_geometry geometry;
     const _Atomic int *damaged_run; /* the ingest thread's */
@@ -26,7 +26,7 @@ struct output {
     struct thread thread;
     atomic_bool quit;
     struct mailbox requests;
-    struct steering steering;
+    struct state_machine machine;
 
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
     struct engine_job job;

@@ -58,7 +58,7 @@ static struct pixel_rows rows_of(const struct output *output, enum pixel_format 
 
 static uint32_t count_saturated(struct output *output, enum pixel_format format, float brightest)
 {
-    const float *levels = output->steering.generation->settings.pixel_saturation;
+    const float *levels = output->machine.generation->settings.pixel_saturation;
     struct pixel_rows frame = rows_of(output, format, 0, (int)output->geometry.height);
     return output->joined ? joined_count_saturated(output->joined, frame.pixels, format, levels)
                           : saturation_count(&output->saturation, frame, brightest, *levels);
@@ -95,7 +95,7 @@ void output_write_record(struct output *output, const struct telemetry_record *h
     *record = *heading;
     size_t slopes = output->geometry.slopes, actuators = output->geometry.actuators;
     memcpy(record->values, engine_slopes(output->engine), slopes * sizeof(float));
-    memcpy(record->values + slopes, guard_command(output->steering.guard),
+    memcpy(record->values + slopes, guard_command(output->machine.guard),
            actuators * sizeof(float));
     ring_commit(output->records);
 }

@@ -9,71 +9,71 @@ static size_t slot_bytes(const struct output *output)
     return (size_t)size.width * size.height * pixel_bytes(PIXEL_F32);
 }
 
-bool carryover_reserve(struct carryover *carryover, const struct output *output,
-                       struct error *error)
+bool retained_state_reserve(struct retained_state *retained, const struct output *output,
+                            struct error *error)
 {
-    if (!carryover->frame.pixels)
-        carryover->frame.pixels = malloc(slot_bytes(output));
-    return carryover->frame.pixels || error_no_memory(error);
+    if (!retained->frame.pixels)
+        retained->frame.pixels = malloc(slot_bytes(output));
+    return retained->frame.pixels || error_no_memory(error);
 }
 
-void carryover_free(struct carryover *carryover)
+void retained_state_free(struct retained_state *retained)
 {
-    guard_destroy(carryover->guard);
-    free(carryover->frame.pixels);
+    guard_destroy(retained->guard);
+    free(retained->frame.pixels);
 }
 
-void carryover_take(struct carryover *carryover, const struct ingest *ingest,
-                    const struct output *output, const struct parameters *parameters)
+void retained_state_take(struct retained_state *retained, const struct ingest *ingest,
+                         const struct output *output, const struct generations *generations)
 {
-    void *pixels = carryover->frame.pixels;
-    const struct steering *steering = &output->steering;
-    *carryover = (struct carryover){.guard = steering->guard,
-                                    .state = steering->state,
-                                    .parking = steering->parking,
-                                    .fault = steering->fault,
-                                    .culprits = steering->culprits,
-                                    .generation = parameters->number,
-                                    .last_frame = steering->last_frame,
-                                    .trips = steering->trips,
-                                    .divergence_checks = steering->divergence.checks,
-                                    .frames = carryover->frames + ring_count(output->records),
-                                    .lost = ingest->lost,
-                                    .skipped = ingest->skipped,
-                                    .pixels_saturated = output->pixels_saturated,
-                                    .commands = steering->commands,
-                                    .clipped = steering->clipped,
-                                    .refused = steering->refused,
-                                    .frame = ingest->frame,
-                                    .rows = ingest->rows,
-                                    .spoilt = ingest->spoilt};
-    carryover->frame.pixels = memcpy(pixels, ingest->frame.pixels, slot_bytes(output));
+    void *pixels = retained->frame.pixels;
+    const struct state_machine *machine = &output->machine;
+    *retained = (struct retained_state){.guard = machine->guard,
+                                        .state = machine->state,
+                                        .parking = machine->parking,
+                                        .fault = machine->fault,
+                                        .source = machine->source,
+                                        .generation = generations->number,
+                                        .last_frame = machine->last_frame,
+                                        .trips = machine->trips,
+                                        .divergence_checks = machine->divergence.checks,
+                                        .frames = retained->frames + ring_count(output->records),
+                                        .lost = ingest->lost,
+                                        .skipped = ingest->skipped,
+                                        .pixels_saturated = output->pixels_saturated,
+                                        .commands = machine->commands,
+                                        .clipped = machine->clipped,
+                                        .refused = machine->refused,
+                                        .frame = ingest->frame,
+                                        .rows = ingest->rows,
+                                        .spoilt = ingest->spoilt};
+    retained->frame.pixels = memcpy(pixels, ingest->frame.pixels, slot_bytes(output));
 }
 
-void carryover_give(const struct carryover *carryover, struct ingest *ingest, struct output *output,
-                    struct parameters *parameters)
+void retained_state_give(const struct retained_state *retained, struct ingest *ingest,
+                         struct output *output, struct generations *generations)
 {
-    struct steering *steering = &output->steering;
+    struct state_machine *machine = &output->machine;
     /* The first generation lies where an odd number finds it. */
-    parameters->number = parameters->generations[1].number = (carryover->generation + 1) | 1;
-    steering->state = carryover->state;
-    steering->parking = carryover->parking;
-    steering->fault = carryover->fault;
-    steering->culprits = carryover->culprits;
-    steering->last_frame = carryover->last_frame;
-    steering->trips = carryover->trips;
-    steering->divergence.checks = carryover->divergence_checks;
-    steering->commands = carryover->commands;
-    steering->clipped = carryover->clipped;
-    steering->refused = carryover->refused;
-    output->pixels_saturated = carryover->pixels_saturated;
-    ingest->lost = carryover->lost;
-    ingest->skipped = carryover->skipped;
-    ingest->frame = carryover->frame;
-    ingest->rows = carryover->rows;
-    ingest->spoilt = carryover->spoilt;
-    memcpy(engine_pixels(ingest->engine, pool_free_slot(ingest->pool)), carryover->frame.pixels,
+    generations->number = generations->pair[1].number = (retained->generation + 1) | 1;
+    machine->state = retained->state;
+    machine->parking = retained->parking;
+    machine->fault = retained->fault;
+    machine->source = retained->source;
+    machine->last_frame = retained->last_frame;
+    machine->trips = retained->trips;
+    machine->divergence.checks = retained->divergence_checks;
+    machine->commands = retained->commands;
+    machine->clipped = retained->clipped;
+    machine->refused = retained->refused;
+    output->pixels_saturated = retained->pixels_saturated;
+    ingest->lost = retained->lost;
+    ingest->skipped = retained->skipped;
+    ingest->frame = retained->frame;
+    ingest->rows = retained->rows;
+    ingest->spoilt = retained->spoilt;
+    memcpy(engine_pixels(ingest->engine, pool_free_slot(ingest->pool)), retained->frame.pixels,
            slot_bytes(output));
-    if (!guard_driven(steering->guard))
-        guard_restart(steering->guard, steering->generation->park);
+    if (!guard_driven(machine->guard))
+        guard_restart(machine->guard, machine->generation->park);
 }

@@ -4,13 +4,13 @@
 #include "rtc/loop/ingest.h"
 #include "rtc/loop/output.h"
 
-/* All zeros until the loop is first suspended. From then on the guard is the carryover's. */
-struct carryover {
+/* All zeros until the loop is first suspended. From then on the guard is the retained state's. */
+struct retained_state {
     struct guard *guard;
     enum state state;
     enum parking parking;
     struct trip fault;
-    struct culprits culprits;
+    struct fault_source source;
     uint64_t generation, last_frame, trips, divergence_checks;
     uint64_t frames, lost, skipped, pixels_saturated, commands, clipped, refused;
 
@@ -20,12 +20,12 @@ struct carryover {
     bool spoilt;
 };
 
-bool carryover_reserve(struct carryover *carryover, const struct output *output,
-                       struct error *error);
-void carryover_free(struct carryover *carryover);
+bool retained_state_reserve(struct retained_state *retained, const struct output *output,
+                            struct error *error);
+void retained_state_free(struct retained_state *retained);
 
 /* From threads that have stopped, after reserving; and to those that are about to start. */
-void carryover_take(struct carryover *carryover, const struct ingest *ingest,
-                    const struct output *output, const struct parameters *parameters);
-void carryover_give(const struct carryover *carryover, struct ingest *ingest, struct output *output,
-                    struct parameters *parameters);
+void retained_state_take(struct retained_state *retained, const struct ingest *ingest,
+                         const struct output *output, const struct generations *generations);
+void retained_state_give(const struct retained_state *retained, struct ingest *ingest,
+                         struct output *output, struct generations *generations);

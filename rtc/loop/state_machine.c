@@ -6,157 +6,159 @@
 
 #include <string.h>
 
-static void use_generation(struct steering *steering, const struct generation *generation)
+static void use_generation(struct state_machine *machine, const struct generation *generation)
 {
-    steering->generation = generation;
-    law_configure(&steering->law, generation->law, generation->bias, generation->disturbance);
-    if (steering->state != STATE_CLOSED && steering->state != STATE_HOLD)
-        law_empty(&steering->law); /* as it was; this spares it asking the engine */
-    struct watch *watch = steering->watch;
+    machine->generation = generation;
+    law_configure(&machine->law, generation->law, generation->bias, generation->disturbance);
+    if (machine->state != STATE_CLOSED && machine->state != STATE_HOLD)
+        law_empty(&machine->law); /* as it was; this spares it asking the engine */
+    struct watch *watch = machine->watch;
     memcpy(watch->parks[(watch->park_count + 1) % 2], generation->park,
-           steering->actuators * sizeof(float));
+           machine->actuators * sizeof(float));
     counter_add(&watch->park_count, 1);
     atomic_store_explicit(&watch->ramp_ns, generation->settings.ramp_ns, memory_order_relaxed);
 }
 
-bool steering_init(struct steering *steering, const struct loop_spec *spec,
-                   const struct parameters *parameters, struct watch *watch, struct error *error)
+bool state_machine_init(struct state_machine *machine, const struct loop_spec *spec,
+                        const struct generations *generations, struct watch *watch,
+                        struct error *error)
 {
     int actuators = spec->engine.actuators;
-    const struct generation *generation = &parameters->generations[parameters->number % 2];
-    const float *start = spec->start_closed ? parameters->shapes[LOOP_FLAT] : generation->park;
-    if (!steering->guard) /* a resumed loop has its own */
-        steering->guard =
+    const struct generation *generation = &generations->pair[generations->number % 2];
+    const float *start = spec->start_closed ? generations->shapes[LOOP_FLAT] : generation->park;
+    if (!machine->guard) /* a resumed loop has its own */
+        machine->guard =
             guard_create(spec->mirrors, actuators, &spec->limits, start, watch->journals, error);
-    if (!steering->guard || !law_init(&steering->law, actuators, parameters->engine, error) ||
-        !divergence_init(&steering->divergence, engine_slope_count(&spec->engine), actuators,
+    if (!machine->guard || !law_init(&machine->law, actuators, generations->engine, error) ||
+        !divergence_init(&machine->divergence, engine_slope_count(&spec->engine), actuators,
                          &spec->limits, error))
         return false;
-    steering->actuators = actuators;
-    steering->sensors = parameters->sensors;
-    steering->samples = parameters->samples;
-    steering->watch = watch;
-    use_generation(steering, generation);
-    steering->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
-    steering->quiet_since_ns = clock_now_ns();
+    machine->actuators = actuators;
+    machine->sensors = generations->sensors;
+    machine->samples = generations->samples;
+    machine->watch = watch;
+    use_generation(machine, generation);
+    machine->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
+    machine->quiet_since_ns = clock_now_ns();
     return true;
 }
 
-void steering_free(struct steering *steering)
+void state_machine_free(struct state_machine *machine)
 {
-    guard_destroy(steering->guard);
-    law_free(&steering->law);
-    divergence_free(&steering->divergence);
+    guard_destroy(machine->guard);
+    law_free(&machine->law);
+    divergence_free(&machine->divergence);
 }
 
-void steering_take_generation(struct steering *steering, const struct generation *generation)
+void state_machine_take_generation(struct state_machine *machine,
+                                   const struct generation *generation)
 {
     /* Another dark or threshold gives another level, but does not excuse a loss. */
-    if (generation->light_scale != steering->generation->light_scale &&
-        !steering_holds_for_light(steering))
-        for (int i = 0; i < steering->sensors; i++)
-            steering->lights[i] = (struct light_watch){0};
-    use_generation(steering, generation);
-    steering->settled = false;
-    if (!guard_driven(steering->guard))
-        guard_restart(steering->guard, generation->park);
+    if (generation->light_scale != machine->generation->light_scale &&
+        !state_machine_holds_for_light(machine))
+        for (int i = 0; i < machine->sensors; i++)
+            machine->lights[i] = (struct light_watch){0};
+    use_generation(machine, generation);
+    machine->settled = false;
+    if (!guard_driven(machine->guard))
+        guard_restart(machine->guard, generation->park);
 }
 
-static void enter(struct steering *steering, enum state state, enum parking parking)
+static void enter(struct state_machine *machine, enum state state, enum parking parking)
 {
     bool keeps_correction = state == STATE_CLOSED || state == STATE_HOLD;
     if (!keeps_correction)
-        law_empty(&steering->law);
-    divergence_reset(&steering->divergence, keeps_correction);
-    law_nudge(&steering->law, NULL);
-    steering->corrected = false;
-    steering->held = (struct trip){0};
-    steering->saturation = (struct saturation_watch){0};
-    steering->refused_run = 0;
-    steering->settled = false;
-    guard_repeat_afresh(steering->guard);
-    steering->parking = parking;
-    steering->state = state;
+        law_empty(&machine->law);
+    divergence_reset(&machine->divergence, keeps_correction);
+    law_nudge(&machine->law, NULL);
+    machine->corrected = false;
+    machine->held = (struct trip){0};
+    machine->saturation = (struct saturation_watch){0};
+    machine->refused_run = 0;
+    machine->settled = false;
+    guard_repeat_afresh(machine->guard);
+    machine->parking = parking;
+    machine->state = state;
 }
 
 /* A mirror that was never driven is left alone. */
-static void enter_safely(struct steering *steering, enum state if_driven, enum state otherwise)
+static void enter_safely(struct state_machine *machine, enum state if_driven, enum state otherwise)
 {
-    if (guard_driven(steering->guard))
-        enter(steering, if_driven, PARKING_UNDER_WAY);
+    if (guard_driven(machine->guard))
+        enter(machine, if_driven, PARKING_UNDER_WAY);
     else
-        enter(steering, otherwise, PARKING_NOT_ASKED);
+        enter(machine, otherwise, PARKING_NOT_ASKED);
 }
 
-static void count_trip(struct steering *steering)
+static void count_trip(struct state_machine *machine)
 {
-    steering->trip_record = steering->answered;
-    counter_add(&steering->trips, 1);
+    machine->trip_record = machine->answered;
+    counter_add(&machine->trips, 1);
 }
 
-void steering_trip(struct steering *steering, struct trip trip)
+void state_machine_trip(struct state_machine *machine, struct trip trip)
 {
     if (trip.kind == TRIP_ENGINE)
-        steering->engine_failed = true;
-    if (trip.kind == TRIP_NONE || steering->state == STATE_FAULT)
+        machine->engine_failed = true;
+    if (trip.kind == TRIP_NONE || machine->state == STATE_FAULT)
         return;
-    steering->fault = trip;
-    culprits_note(&steering->culprits, trip, steering->guard);
-    enter_safely(steering, STATE_FAULT, STATE_FAULT);
-    count_trip(steering);
+    machine->fault = trip;
+    fault_source_note(&machine->source, trip, machine->guard);
+    enter_safely(machine, STATE_FAULT, STATE_FAULT);
+    count_trip(machine);
 }
 
-void steering_hold_for(struct steering *steering, struct trip loss)
+void state_machine_hold_for(struct state_machine *machine, struct trip loss)
 {
-    enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
-    steering->held = loss;
-    count_trip(steering);
+    enter(machine, STATE_HOLD, PARKING_NOT_ASKED);
+    machine->held = loss;
+    count_trip(machine);
 }
 
-void steering_note_damage(struct steering *steering, int run)
+void state_machine_note_damage(struct state_machine *machine, int run)
 {
-    int limit = steering->generation->settings.trips.damaged_frames;
-    if (limit > 0 && run >= limit && steering->state == STATE_CLOSED)
-        steering_trip(steering, (struct trip){TRIP_DAMAGED, run});
+    int limit = machine->generation->settings.trips.damaged_frames;
+    if (limit > 0 && run >= limit && machine->state == STATE_CLOSED)
+        state_machine_trip(machine, (struct trip){TRIP_DAMAGED, run});
 }
 
-void steering_note_outages(struct steering *steering, unsigned outages)
+void state_machine_note_outages(struct state_machine *machine, unsigned outages)
 {
-    if (outages != steering->outages && steering->state == STATE_CLOSED)
-        steering_trip(steering, (struct trip){TRIP_CAMERA_RETURNED, 0});
-    steering->outages = outages;
+    if (outages != machine->outages && machine->state == STATE_CLOSED)
+        state_machine_trip(machine, (struct trip){TRIP_CAMERA_RETURNED, 0});
+    machine->outages = outages;
 }
 
-const char steering_in_fault[] = "there is a fault";
-const char steering_in_darkness[] = "the loop cannot close";
+const char state_machine_in_fault[] = "there is a fault";
+const char state_machine_in_darkness[] = "the loop cannot close";
 
 /* An old frame says nothing of the next, which is judged before it is answered. */
-static bool is_dark(struct steering *steering, int64_t now_ns)
+static bool is_dark(struct state_machine *machine, int64_t now_ns)
 {
-    for (int i = 0; now_ns - steering->lit_ns < STEERING_FRESH_NS && i < steering->sensors; i++)
-        if (steering->lights[i].verdict.kind != TRIP_NONE) {
-            steering->darkness = steering->lights[i].verdict;
+    for (int i = 0; now_ns - machine->lit_ns < STATE_MACHINE_FRESH_NS && i < machine->sensors; i++)
+        if (machine->lights[i].verdict.kind != TRIP_NONE) {
+            machine->darkness = machine->lights[i].verdict;
             return true;
         }
     return false;
 }
 
-static const char *refusal(struct steering *steering, enum loop_request request, int64_t now_ns)
+static const char *refusal(struct state_machine *machine, enum loop_request request, int64_t now_ns)
 {
-    enum state state = steering->state;
+    enum state state = machine->state;
     bool drives = request == LOOP_OPEN || request == LOOP_CLOSE || request == LOOP_HOLD;
-    if (steering->stopping && request != LOOP_STOP)
+    if (machine->stopping && request != LOOP_STOP)
         return "the service is stopping";
-    if (steering->engine_failed && (drives || request == LOOP_RESET))
+    if (machine->engine_failed && (drives || request == LOOP_RESET))
         return "the engine has failed; restart the service";
     if (drives && state == STATE_FAULT)
-        return steering_in_fault;
-    if (request == LOOP_CLOSE && !steering->generation->has_matrix)
+        return state_machine_in_fault;
+    if (request == LOOP_CLOSE && !machine->generation->has_matrix)
         return "there is no control matrix; run `aortc calibrate all`, or set control.matrix";
-    if (request == LOOP_CLOSE && steering->generation->law.design->lack)
-        return steering->generation->law.design->lack;
-    if (request == LOOP_CLOSE && state != STATE_CLOSED && is_dark(steering, now_ns))
-        return steering_in_darkness;
+    if (request == LOOP_CLOSE && machine->generation->law.design->lack)
+        return machine->generation->law.design->lack;
+    if (request == LOOP_CLOSE && state != STATE_CLOSED && is_dark(machine, now_ns))
+        return state_machine_in_darkness;
     if (request == LOOP_HOLD && (state == STATE_IDLE || state == STATE_PARKED))
         return "there is no correction to hold; open or close the loop first";
     return NULL;
@@ -171,26 +173,27 @@ static bool is_met(enum state state, enum loop_request request)
            (request == LOOP_HOLD && state == STATE_HOLD);
 }
 
-const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns)
+const char *state_machine_request(struct state_machine *machine, enum loop_request request,
+                                  int64_t now_ns)
 {
-    const char *why_not = refusal(steering, request, now_ns);
-    if (why_not || is_met(steering->state, request))
+    const char *why_not = refusal(machine, request, now_ns);
+    if (why_not || is_met(machine->state, request))
         return why_not;
-    bool latched = steering->state == STATE_FAULT && request != LOOP_RESET;
+    bool latched = machine->state == STATE_FAULT && request != LOOP_RESET;
     enum state safe = latched ? STATE_FAULT : STATE_PARKED;
-    steering->quiet_since_ns = now_ns;
-    steering->stopping = request == LOOP_STOP;
+    machine->quiet_since_ns = now_ns;
+    machine->stopping = request == LOOP_STOP;
     if (request == LOOP_RESET)
-        guard_doubt_failed(steering->guard);
+        guard_doubt_failed(machine->guard);
     if (request == LOOP_OPEN)
-        enter(steering, STATE_OPEN, PARKING_NOT_ASKED);
+        enter(machine, STATE_OPEN, PARKING_NOT_ASKED);
     else if (request == LOOP_CLOSE)
-        enter(steering, STATE_CLOSED, PARKING_NOT_ASKED);
+        enter(machine, STATE_CLOSED, PARKING_NOT_ASKED);
     else if (request == LOOP_HOLD)
-        enter(steering, STATE_HOLD, PARKING_NOT_ASKED);
+        enter(machine, STATE_HOLD, PARKING_NOT_ASKED);
     else if (request == LOOP_PARK_MIRROR)
-        enter(steering, safe, PARKING_UNDER_WAY);
+        enter(machine, safe, PARKING_UNDER_WAY);
     else
-        enter_safely(steering, safe, latched ? STATE_FAULT : STATE_IDLE);
+        enter_safely(machine, safe, latched ? STATE_FAULT : STATE_IDLE);
     return NULL;
 }

@@ -10,7 +10,7 @@
 #include "rtc/loop/light.h"
 
 /* For so long, a dark frame is a reason not to close. */
-#define STEERING_FRESH_NS (250 * NS_PER_MS)
+#define STATE_MACHINE_FRESH_NS (250 * NS_PER_MS)
 
 enum parking {
     PARKING_NOT_ASKED,
@@ -19,7 +19,7 @@ enum parking {
     PARKING_BLOCKED, /* the driver fails; still trying */
 };
 
-struct steering {
+struct state_machine {
     int actuators;
     struct watch *watch;
     const _Atomic int64_t *heard_ns; /* the ingest thread's */
@@ -31,7 +31,7 @@ struct steering {
     _Atomic enum parking parking;
     _Atomic struct trip fault; /* the first cause, while the state is a fault */
     _Atomic struct trip held;  /* why the loop put itself on hold, until the next change of state */
-    struct culprits culprits;  /* of the fault */
+    struct fault_source source; /* of the fault */
     _Atomic uint64_t trips, trip_record;
     _Atomic uint64_t commands, clipped, refused;
 
@@ -55,35 +55,38 @@ struct steering {
 };
 
 /* Makes a guard, unless it has one. */
-bool steering_init(struct steering *steering, const struct loop_spec *spec,
-                   const struct parameters *parameters, struct watch *watch, struct error *error);
-void steering_free(struct steering *steering);
+bool state_machine_init(struct state_machine *machine, const struct loop_spec *spec,
+                        const struct generations *generations, struct watch *watch,
+                        struct error *error);
+void state_machine_free(struct state_machine *machine);
 
-void steering_take_generation(struct steering *steering, const struct generation *generation);
+void state_machine_take_generation(struct state_machine *machine,
+                                   const struct generation *generation);
 
 /* Returns NULL, or a static text saying why not: these where the fault, or the darkness, has to
  * say the rest. */
-extern const char steering_in_fault[], steering_in_darkness[];
-const char *steering_request(struct steering *steering, enum loop_request request, int64_t now_ns);
+extern const char state_machine_in_fault[], state_machine_in_darkness[];
+const char *state_machine_request(struct state_machine *machine, enum loop_request request,
+                                  int64_t now_ns);
 
 /* Latches a fault, unless there is one already. */
-void steering_trip(struct steering *steering, struct trip trip);
+void state_machine_trip(struct state_machine *machine, struct trip trip);
 
 /* Says how many damaged frames have come in a row. */
-void steering_note_damage(struct steering *steering, int run);
+void state_machine_note_damage(struct state_machine *machine, int run);
 
 /* Says how often the camera had been gone before this frame. One that returns may have restarted,
  * and nobody has looked at its frames. */
-void steering_note_outages(struct steering *steering, unsigned outages);
+void state_machine_note_outages(struct state_machine *machine, unsigned outages);
 
 /* Whether a mirror waits for each frame. */
-static inline bool steering_drives(const struct steering *steering)
+static inline bool state_machine_drives(const struct state_machine *machine)
 {
-    enum state state = steering->state;
+    enum state state = machine->state;
     return state == STATE_CLOSED || state == STATE_OPEN || state == STATE_HOLD;
 }
 
-struct steering_frame {
+struct state_machine_frame {
     uint64_t number;
     const void *pixels;
     enum pixel_format format;
@@ -92,7 +95,7 @@ struct steering_frame {
     int64_t now_ns;
 };
 
-struct steering_answer {
+struct state_machine_answer {
     enum state state; /* in which the frame was answered */
     bool sent;
     int clipped;
@@ -100,16 +103,16 @@ struct steering_answer {
 };
 
 /* Answers one frame as the state requires. */
-struct steering_answer steering_answer(struct steering *steering,
-                                       const struct steering_frame *frame);
+struct state_machine_answer state_machine_answer(struct state_machine *machine,
+                                                 const struct state_machine_frame *frame);
 
 /* Follows an answer, once the engine has finished. False if the engine has failed. */
-bool steering_learn(struct steering *steering, const struct steering_frame *frame,
-                    const float *slopes);
+bool state_machine_learn(struct state_machine *machine, const struct state_machine_frame *frame,
+                         const float *slopes);
 
 /* Goes through the arithmetic of an answer and sends nothing. Done while the GPU has the last rows,
  * it leaves the code and its arrays in the cache for the real one. */
-void steering_rehearse(struct steering *steering);
+void state_machine_rehearse(struct state_machine *machine);
 
 /* Does what the clock requires: ramps, and the watch on the camera. Returns when it is next due. */
-int64_t steering_tick(struct steering *steering, int64_t now_ns);
+int64_t state_machine_tick(struct state_machine *machine, int64_t now_ns);

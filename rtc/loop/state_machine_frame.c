@@ -4,106 +4,108 @@
 
 #include <math.h>
 
-static bool is_guarding(const struct steering *steering)
+static bool is_guarding(const struct state_machine *machine)
 {
-    return steering->state == STATE_CLOSED || steering->state == STATE_HOLD;
+    return machine->state == STATE_CLOSED || machine->state == STATE_HOLD;
 }
 
-static void look_at_pixels(struct steering *steering, const struct steering_frame *frame,
+static void look_at_pixels(struct state_machine *machine, const struct state_machine_frame *frame,
                            int sensor)
 {
-    const struct generation *generation = steering->generation;
-    const struct snr_sample *sample = &steering->samples[sensor];
-    steering->looked_at[sensor] = steering->answered;
+    const struct generation *generation = machine->generation;
+    const struct snr_sample *sample = &machine->samples[sensor];
+    machine->looked_at[sensor] = machine->answered;
     if (generation->settings.trips.light_fraction > 0 && sample->patch_count > 0 &&
         isfinite(frame->lights[sensor]))
-        light_watch_look(&steering->lights[sensor], &generation->settings.trips,
+        light_watch_look(&machine->lights[sensor], &generation->settings.trips,
                          snr_measure(sample, generation->sensor_bank, frame->pixels, frame->format),
-                         frame->lights[sensor], is_guarding(steering));
+                         frame->lights[sensor], is_guarding(machine));
 }
 
 /* Before the frame is answered, so that not one command is made from noise. The pixels wait until
  * after the send, unless there is a reason to fear for them. */
-static void watch_light(struct steering *steering, const struct steering_frame *frame)
+static void watch_light(struct state_machine *machine, const struct state_machine_frame *frame)
 {
-    bool closed = steering->state == STATE_CLOSED, guarding = is_guarding(steering);
+    bool closed = machine->state == STATE_CLOSED, guarding = is_guarding(machine);
     struct trip loss = {TRIP_NONE, 0};
-    steering->lit_ns = frame->now_ns;
-    for (int i = 0; i < steering->sensors; i++) {
-        if (light_needs_look(&steering->lights[i], frame->lights[i]))
-            look_at_pixels(steering, frame, i);
+    machine->lit_ns = frame->now_ns;
+    for (int i = 0; i < machine->sensors; i++) {
+        if (light_needs_look(&machine->lights[i], frame->lights[i]))
+            look_at_pixels(machine, frame, i);
         struct trip own =
-            light_watch_frame(&steering->lights[i], &steering->generation->settings.trips,
+            light_watch_frame(&machine->lights[i], &machine->generation->settings.trips,
                               frame->lights[i], guarding, frame->now_ns);
         if (closed && own.kind != TRIP_NONE) {
-            steering->lights[i].lost_since_ns = frame->now_ns;
+            machine->lights[i].lost_since_ns = frame->now_ns;
             loss = own;
         }
     }
     if (loss.kind != TRIP_NONE)
-        steering_hold_for(steering, loss);
+        state_machine_hold_for(machine, loss);
 }
 
-static struct guard_outcome send(struct steering *steering, struct demand demand)
+static struct guard_outcome send(struct state_machine *machine, struct demand demand)
 {
-    return steering_note_sent(steering, guard_send(steering->guard, demand, steering->last_frame));
+    return state_machine_note_sent(machine,
+                                   guard_send(machine->guard, demand, machine->last_frame));
 }
 
-static struct guard_outcome correct(struct steering *steering, const struct steering_frame *frame)
+static struct guard_outcome correct(struct state_machine *machine,
+                                    const struct state_machine_frame *frame)
 {
-    struct guard_outcome outcome = send(steering, law_demand(&steering->law, frame->product));
+    struct guard_outcome outcome = send(machine, law_demand(&machine->law, frame->product));
     if (outcome.send_errno)
         return outcome;
-    steering->refused_run = outcome.refused ? steering->refused_run + 1 : 0;
+    machine->refused_run = outcome.refused ? machine->refused_run + 1 : 0;
     if (outcome.refused) {
-        steering_note_damage(steering, steering->refused_run);
+        state_machine_note_damage(machine, machine->refused_run);
         return outcome;
     }
-    steering->corrected = true;
-    struct guard_saturation worst = guard_saturation(steering->guard);
-    steering_trip(steering, saturation_watch_command(
-                                &steering->saturation, &steering->generation->settings.trips,
-                                worst.saturated, worst.actuators, frame->now_ns));
+    machine->corrected = true;
+    struct guard_saturation worst = guard_saturation(machine->guard);
+    state_machine_trip(machine, saturation_watch_command(
+                                    &machine->saturation, &machine->generation->settings.trips,
+                                    worst.saturated, worst.actuators, frame->now_ns));
     return outcome;
 }
 
-struct steering_answer steering_answer(struct steering *steering,
-                                       const struct steering_frame *frame)
+struct state_machine_answer state_machine_answer(struct state_machine *machine,
+                                                 const struct state_machine_frame *frame)
 {
-    atomic_store_explicit(&steering->last_frame, frame->number, memory_order_relaxed);
-    steering->answered++;
-    law_begin_frame(&steering->law, frame->number);
-    watch_light(steering, frame);
-    enum state state = steering->state;
-    if (!steering_drives(steering))
-        return (struct steering_answer){.state = state, .sent_ns = clock_now_ns()};
-    struct guard_outcome outcome = state == STATE_CLOSED && !divergence_opens(&steering->divergence)
-                                       ? correct(steering, frame)
-                                       : send(steering, law_held_demand(&steering->law));
-    steering->quiet_since_ns = outcome.sent_ns;
-    return (struct steering_answer){state, !outcome.send_errno, outcome.clipped, outcome.sent_ns};
+    atomic_store_explicit(&machine->last_frame, frame->number, memory_order_relaxed);
+    machine->answered++;
+    law_begin_frame(&machine->law, frame->number);
+    watch_light(machine, frame);
+    enum state state = machine->state;
+    if (!state_machine_drives(machine))
+        return (struct state_machine_answer){.state = state, .sent_ns = clock_now_ns()};
+    struct guard_outcome outcome = state == STATE_CLOSED && !divergence_opens(&machine->divergence)
+                                       ? correct(machine, frame)
+                                       : send(machine, law_held_demand(&machine->law));
+    machine->quiet_since_ns = outcome.sent_ns;
+    return (struct state_machine_answer){state, !outcome.send_errno, outcome.clipped,
+                                         outcome.sent_ns};
 }
 
-static bool advance_law(struct steering *steering, const float *product)
+static bool advance_law(struct state_machine *machine, const float *product)
 {
-    const struct generation *generation = steering->generation;
-    if (!law_advance(&steering->law, product, steering->guard))
+    const struct generation *generation = machine->generation;
+    if (!law_advance(&machine->law, product, machine->guard))
         return false;
     if (generation->offload)
-        offload_step(generation->offload, generation->settings.offload_rates, &steering->law,
-                     guard_command(steering->guard));
+        offload_step(generation->offload, generation->settings.offload_rates, &machine->law,
+                     guard_command(machine->guard));
     return true;
 }
 
-static void watch_divergence(struct steering *steering, const struct steering_frame *frame,
+static void watch_divergence(struct state_machine *machine, const struct state_machine_frame *frame,
                              const float *slopes)
 {
-    struct divergence_watch *watch = &steering->divergence;
-    struct law *law = &steering->law;
+    struct divergence_watch *watch = &machine->divergence;
+    struct law *law = &machine->law;
     bool was_open = divergence_opens(watch);
     /* A mirror that follows a disturbance may never catch up. */
-    bool arrived =
-        was_open && (law->played || guard_arrived(steering->guard, law_held_demand(law)));
+    bool arrived = was_open && (law->played || guard_arrived(machine->guard, law_held_demand(law)));
     struct divergence_frame seen = {.slopes = slopes,
                                     .product = frame->product,
                                     .correction = law->core.correction,
@@ -112,31 +114,31 @@ static void watch_divergence(struct steering *steering, const struct steering_fr
                                     .settling_frames = law->core.design->settling_frames,
                                     .arrived = arrived,
                                     .now_ns = frame->now_ns};
-    steering_trip(steering,
-                  divergence_watch_frame(watch, &steering->generation->settings.trips, &seen));
+    state_machine_trip(machine,
+                       divergence_watch_frame(watch, &machine->generation->settings.trips, &seen));
     law_nudge(law, divergence_nudge(watch));
     if (divergence_opens(watch) && !was_open)
         law_empty(law);
 }
 
-bool steering_learn(struct steering *steering, const struct steering_frame *frame,
-                    const float *slopes)
+bool state_machine_learn(struct state_machine *machine, const struct state_machine_frame *frame,
+                         const float *slopes)
 {
     /* Large boxes are looked at less often, so that a frame's cost stays the same. */
-    for (int i = 0; i < steering->sensors; i++)
-        if (steering->answered - steering->looked_at[i] >
-            (uint64_t)steering->samples[i].count / SNR_PIXELS / 2)
-            look_at_pixels(steering, frame, i);
-    bool corrected = steering->corrected;
-    steering->corrected = false;
-    if (corrected && !advance_law(steering, frame->product))
+    for (int i = 0; i < machine->sensors; i++)
+        if (machine->answered - machine->looked_at[i] >
+            (uint64_t)machine->samples[i].count / SNR_PIXELS / 2)
+            look_at_pixels(machine, frame, i);
+    bool corrected = machine->corrected;
+    machine->corrected = false;
+    if (corrected && !advance_law(machine, frame->product))
         return false;
-    if (corrected || divergence_opens(&steering->divergence))
-        watch_divergence(steering, frame, slopes);
+    if (corrected || divergence_opens(&machine->divergence))
+        watch_divergence(machine, frame, slopes);
     return true;
 }
 
-void steering_rehearse(struct steering *steering)
+void state_machine_rehearse(struct state_machine *machine)
 {
-    guard_rehearse(steering->guard, law_demand(&steering->law, steering->law.past));
+    guard_rehearse(machine->guard, law_demand(&machine->law, machine->law.past));
 }

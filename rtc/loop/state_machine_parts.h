@@ -5,23 +5,23 @@
 #include "rtc/loop/state_machine.h"
 
 /* Puts a closed loop on hold for lost light. */
-void steering_hold_for(struct steering *steering, struct trip loss);
+void state_machine_hold_for(struct state_machine *machine, struct trip loss);
 
-static inline bool steering_holds_for_light(const struct steering *steering)
+static inline bool state_machine_holds_for_light(const struct state_machine *machine)
 {
-    struct trip held = steering->held;
+    struct trip held = machine->held;
     return held.kind != TRIP_NONE;
 }
 
-static inline struct guard_outcome steering_note_sent(struct steering *steering,
-                                                      struct guard_outcome outcome)
+static inline struct guard_outcome state_machine_note_sent(struct state_machine *machine,
+                                                           struct guard_outcome outcome)
 {
     if (outcome.send_errno)
-        steering_trip(steering, (struct trip){TRIP_SEND, outcome.send_errno});
+        state_machine_trip(machine, (struct trip){TRIP_SEND, outcome.send_errno});
     if (!outcome.taken)
         return outcome;
-    counter_add(&steering->clipped, outcome.clipped && !outcome.refused);
-    counter_add(&steering->refused, outcome.refused);
-    counter_add(&steering->commands, 1);
+    counter_add(&machine->clipped, outcome.clipped && !outcome.refused);
+    counter_add(&machine->refused, outcome.refused);
+    counter_add(&machine->commands, 1);
     return outcome;
 }

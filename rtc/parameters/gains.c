@@ -52,7 +52,7 @@ static bool exceeds_theory(const struct config *config, struct error *warning)
         return false;
     double gain = config_number(config, "control.gain");
     double delay = config_number(config, "control.delay");
-    double largest = theory_largest_gain(delay, config_number(config, "control.leak"));
+    double largest = integrator_largest_gain(delay, config_number(config, "control.leak"));
     if (gain < largest)
         return false;
     error_format(warning, ERROR_INPUT,

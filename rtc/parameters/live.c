@@ -10,7 +10,7 @@
 #include <string.h>
 
 struct update {
-    struct revision *revision;
+    struct transaction *transaction;
     const struct config_change *change; /* NULL for a calibration set */
     struct loop_change *where;
 };
@@ -24,46 +24,46 @@ static struct loop_change next_frame(struct service *service)
                                 status.last_frame + 1};
 }
 
-static unsigned law_news_of(const struct revision *revision)
+static unsigned law_news_of(const struct transaction *transaction)
 {
-    return NEW_MATRIX * revision_replaces(revision, ROLE_MATRIX) |
-           NEW_MODES * revision_replaces(revision, ROLE_MODES) |
-           NEW_INTERACTION * revision_replaces(revision, ROLE_INTERACTION);
+    return NEW_MATRIX * transaction_replaces(transaction, ROLE_MATRIX) |
+           NEW_MODES * transaction_replaces(transaction, ROLE_MODES) |
+           NEW_INTERACTION * transaction_replaces(transaction, ROLE_INTERACTION);
 }
 
-static void add_shapes(struct loop_update *values, const struct revision *revision)
+static void add_shapes(struct loop_update *values, const struct transaction *transaction)
 {
-    values->shapes[LOOP_FLAT] = revision->next.arrays[ROLE_FLAT].values;
-    values->reshapes[LOOP_FLAT] = revision->rejoined[ROLE_FLAT];
+    values->shapes[LOOP_FLAT] = transaction->next.arrays[ROLE_FLAT].values;
+    values->reshapes[LOOP_FLAT] = transaction->rejoined[ROLE_FLAT];
     /* Where only some mirrors have a park shape, the others' flats are part of it. */
-    values->shapes[LOOP_PARK] = revision->next.arrays[ROLE_PARK].values;
-    values->reshapes[LOOP_PARK] = revision->rejoined[ROLE_PARK];
+    values->shapes[LOOP_PARK] = transaction->next.arrays[ROLE_PARK].values;
+    values->reshapes[LOOP_PARK] = transaction->rejoined[ROLE_PARK];
 }
 
 /* In one generation, so that no frame has one set's matrix and another's reference. It gives the
  * loop only what belongs to the turns that it holds. */
-static bool apply_to_loop(struct service *service, struct update *update, const bool turns[TURNS],
-                          struct error *error)
+static bool apply_to_loop(struct service *service, struct update *update,
+                          const bool locks[UPDATE_LOCKS], struct error *error)
 {
-    const struct revision *revision = update->revision;
-    const struct setup *next = &revision->next;
+    const struct transaction *transaction = update->transaction;
+    const struct setup *next = &transaction->next;
     struct loop_settings settings = setup_settings(next->config);
     struct engine_sensor sensor = setup_sensor(next);
     struct law_spec law = laws_spec(next);
     struct offload_spec offload = offloads_spec(next);
     struct disturbance disturbance =
         setup_disturbance(&next->arrays[ROLE_DISTURBANCE], &next->geometry);
-    unsigned news = law_news_of(revision);
+    unsigned news = law_news_of(transaction);
     law.keeps_matrix |= !(news & NEW_MATRIX); /* the service's, until the change is committed */
     struct loop_update values = {
-        .settings = turns[TURN_SETTINGS] ? &settings : NULL,
-        .sensor = turns[TURN_SENSOR] ? &sensor : NULL,
-        .law = turns[TURN_MATRIX] ? &law : NULL,
+        .settings = locks[LOCK_SETTINGS] ? &settings : NULL,
+        .sensor = locks[LOCK_SENSOR] ? &sensor : NULL,
+        .law = locks[LOCK_MATRIX] ? &law : NULL,
         .matrix = next->arrays[ROLE_MATRIX].values,
         .news = news,
         .offload = news & NEW_INTERACTION ? &offload : NULL,
-        .disturbance = revision_replaces(revision, ROLE_DISTURBANCE) ? &disturbance : NULL};
-    add_shapes(&values, revision);
+        .disturbance = transaction_replaces(transaction, ROLE_DISTURBANCE) ? &disturbance : NULL};
+    add_shapes(&values, transaction);
     return loop_update(service->loop, &values, update->where, error);
 }
 
@@ -80,12 +80,12 @@ static bool tell_driver(struct service *service, struct config_change change, st
 }
 
 /* A driver's key always comes alone. */
-static bool put_into_use(struct service *service, struct update *update, const bool turns[TURNS],
-                         struct error *error)
+static bool put_into_use(struct service *service, struct update *update,
+                         const bool locks[UPDATE_LOCKS], struct error *error)
 {
-    if (!turns[TURN_CAMERA] && memchr(turns, true, TURNS))
-        return apply_to_loop(service, update, turns, error);
-    if (turns[TURN_CAMERA] && !tell_driver(service, *update->change, error))
+    if (!locks[LOCK_CAMERA] && memchr(locks, true, UPDATE_LOCKS))
+        return apply_to_loop(service, update, locks, error);
+    if (locks[LOCK_CAMERA] && !tell_driver(service, *update->change, error))
         return false;
     *update->where = next_frame(service);
     return true;
@@ -99,21 +99,22 @@ static bool blame_update(const struct update *update, struct error *error)
 static bool complete(struct service *service, struct update *update, struct error *error)
 {
     pthread_mutex_lock(&service->config_lock);
-    bool caught_up = revision_catch_up(update->revision, service->setup, error);
+    bool caught_up = transaction_catch_up(update->transaction, service->setup, error);
     pthread_mutex_unlock(&service->config_lock);
-    return (caught_up || blame_update(update, error)) && revision_complete(update->revision, error);
+    return (caught_up || blame_update(update, error)) &&
+           transaction_complete(update->transaction, error);
 }
 
-static void commit(struct service *service, struct revision *revision)
+static void commit(struct service *service, struct transaction *transaction)
 {
-    bool may_stale =
-        revision_replaces(revision, ROLE_DARK) || revision_needs_turn(revision, TURN_CAMERA);
+    bool may_stale = transaction_replaces(transaction, ROLE_DARK) ||
+                     transaction_needs_lock(transaction, LOCK_CAMERA);
     struct error warnings[MAX_SENSORS];
     int count = 0;
     pthread_mutex_lock(&service->config_lock);
-    if (revision_replaces(revision, ROLE_DISTURBANCE))
+    if (transaction_replaces(transaction, ROLE_DISTURBANCE))
         service->player = -1; /* its sequence had that place in the loop */
-    revision_commit(revision, service->setup);
+    transaction_commit(transaction, service->setup);
     int sensors = config_device_count(service->setup->config, CONFIG_SENSOR);
     for (int sensor = 0; may_stale && sensor < sensors; sensor++)
         count += sources_dark_is_stale(service->setup, sensor, &warnings[count]);
@@ -126,34 +127,34 @@ static bool check_state(struct service *service, const struct update *update, st
 {
     struct loop_status status;
     loop_status(service->loop, &status);
-    const struct revision *revision = update->revision;
-    if (update->change && revision_replaces(revision, ROLE_BOXES))
+    const struct transaction *transaction = update->transaction;
+    if (update->change && transaction_replaces(transaction, ROLE_BOXES))
         return loop_may_suspend(service->loop, error);
     if (status.state != STATE_CLOSED)
         return true;
-    if (revision_replaces(revision, ROLE_MATRIX) &&
-        !config_text(revision->next.config, "control.matrix"))
+    if (transaction_replaces(transaction, ROLE_MATRIX) &&
+        !config_text(transaction->next.config, "control.matrix"))
         return error_runtime(error, "the closed loop would be left without a control matrix; "
                                     "`aortc ctl open` first");
-    return sensors_check_ready(&revision->next, error);
+    return sensors_check_ready(&transaction->next, error);
 }
 
 /* The gain and the mode gains have different turns, so that neither waits for the other. A change
  * is therefore checked against what the other may be about to become, too. */
-static bool claim_gains(struct service *service, const struct setup *next, const bool turns[TURNS],
-                        struct error *error)
+static bool claim_gains(struct service *service, const struct setup *next,
+                        const bool locks[UPDATE_LOCKS], struct error *error)
 {
     pthread_mutex_lock(&service->config_lock);
     struct gains now = gains_of(service->setup), *claimed = &service->claimed_gains;
     struct gains worst = {GREATER(now.gain, claimed->gain), GREATER(now.leak, claimed->leak),
                           GREATER(now.mode_gain, claimed->mode_gain)};
     bool raises = false;
-    if (turns[TURN_SETTINGS]) {
+    if (locks[LOCK_SETTINGS]) {
         worst.gain = claimed->gain = config_number(next->config, "control.gain");
         worst.leak = claimed->leak = config_number(next->config, "control.leak");
         raises = worst.gain > now.gain || worst.leak > now.leak;
     }
-    if (turns[TURN_MATRIX]) {
+    if (locks[LOCK_MATRIX]) {
         worst.mode_gain = claimed->mode_gain = gains_largest_of_modes(next);
         raises |= worst.mode_gain > now.mode_gain;
     }
@@ -161,33 +162,33 @@ static bool claim_gains(struct service *service, const struct setup *next, const
     return !raises || gains_check(next, worst, error);
 }
 
-static void release_gains(struct service *service, const bool turns[TURNS])
+static void release_gains(struct service *service, const bool locks[UPDATE_LOCKS])
 {
     pthread_mutex_lock(&service->config_lock);
-    if (turns[TURN_SETTINGS])
+    if (locks[LOCK_SETTINGS])
         service->claimed_gains.gain = service->claimed_gains.leak = 0;
-    if (turns[TURN_MATRIX])
+    if (locks[LOCK_MATRIX])
         service->claimed_gains.mode_gain = 0;
     pthread_mutex_unlock(&service->config_lock);
 }
 
-static bool apply_in_turns(struct service *service, struct update *update, struct error *error)
+static bool apply_under_locks(struct service *service, struct update *update, struct error *error)
 {
-    bool needed[TURNS];
-    for (enum turn turn = 0; turn < TURNS; turn++)
-        if ((needed[turn] = revision_needs_turn(update->revision, turn)))
-            pthread_mutex_lock(&service->turns[turn]);
+    bool needed[UPDATE_LOCKS];
+    for (enum update_lock lock = 0; lock < UPDATE_LOCKS; lock++)
+        if ((needed[lock] = transaction_needs_lock(update->transaction, lock)))
+            pthread_mutex_lock(&service->locks[lock]);
     bool applied = complete(service, update, error) &&
                    ((check_state(service, update, error) &&
-                     claim_gains(service, &update->revision->next, needed, error) &&
+                     claim_gains(service, &update->transaction->next, needed, error) &&
                      put_into_use(service, update, needed, error)) ||
                     blame_update(update, error));
     if (applied)
-        commit(service, update->revision);
+        commit(service, update->transaction);
     release_gains(service, needed);
-    for (enum turn turn = 0; turn < TURNS; turn++)
-        if (needed[turn])
-            pthread_mutex_unlock(&service->turns[turn]);
+    for (enum update_lock lock = 0; lock < UPDATE_LOCKS; lock++)
+        if (needed[lock])
+            pthread_mutex_unlock(&service->locks[lock]);
     return applied;
 }
 
@@ -198,19 +199,19 @@ static bool apply_with_new_loop(struct service *service, struct update *update, 
         return blame_update(update, error);
     if (!complete(service, update, error))
         return false;
-    if (!rebuild_loop(service, update->revision, error))
+    if (!rebuild_loop(service, update->transaction, error))
         return blame_update(update, error);
-    commit(service, update->revision);
+    commit(service, update->transaction);
     *update->where = next_frame(service);
     return true;
 }
 
 static bool apply(struct service *service, struct update *update, struct error *error)
 {
-    bool rebuilds = revision_moves_boxes(update->revision);
+    bool rebuilds = transaction_moves_boxes(update->transaction);
     if (!(rebuilds ? service_enter_alone(error) : service_enter(error)))
         return false;
-    bool applied = (rebuilds ? apply_with_new_loop : apply_in_turns)(service, update, error);
+    bool applied = (rebuilds ? apply_with_new_loop : apply_under_locks)(service, update, error);
     service_leave();
     return applied;
 }
@@ -249,24 +250,24 @@ static bool set_offset(struct service *service, struct config_change *change,
                     arrays_check(&shape, path, (struct slot){ROLE_OFFSET, 0}, geometry, error))) &&
         service_enter(error);
     if (done) {
-        pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+        pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
         done = place_offset(service, change, &shape, where, error);
-        pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+        pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
         service_leave();
     }
     array_free(&shape);
     return done || error_prefix(error, "%s: ", change->name);
 }
 
-static struct revision *begin(struct service *service, struct error *error)
+static struct transaction *begin(struct service *service, struct error *error)
 {
     if (!service_enter(error))
         return NULL;
     pthread_mutex_lock(&service->config_lock);
-    struct revision *revision = revision_begin(service->setup, error);
+    struct transaction *transaction = transaction_begin(service->setup, error);
     pthread_mutex_unlock(&service->config_lock);
     service_leave();
-    return revision;
+    return transaction;
 }
 
 static bool propose(const struct config *config, const char *name, const char *text,
@@ -292,48 +293,49 @@ static bool propose(const struct config *config, const char *name, const char *t
 bool live_set(struct service *service, const char *key, const char *text,
               struct client_folders folders, struct loop_change *where, struct error *error)
 {
-    struct revision *revision = begin(service, error);
+    struct transaction *transaction = begin(service, error);
     struct config_change change;
-    bool done = revision && propose(revision->next.config, key, text, folders, &change, error);
+    bool done =
+        transaction && propose(transaction->next.config, key, text, folders, &change, error);
     if (done && strcmp(change.key->section, "offset") == 0)
-        done = set_offset(service, &change, &revision->next.geometry, where, error);
+        done = set_offset(service, &change, &transaction->next.geometry, where, error);
     else if (done)
-        done = revision_set(revision, &change, error) &&
-               apply(service, &(struct update){revision, &change, where}, error);
-    revision_free(revision);
+        done = transaction_set(transaction, &change, error) &&
+               apply(service, &(struct update){transaction, &change, where}, error);
+    transaction_free(transaction);
     return done;
 }
 
 bool live_use_calibration(struct service *service, struct loop_change *where, struct error *error)
 {
-    struct revision *revision = begin(service, error);
-    bool done = revision && revision_load_set(revision, error) &&
-                apply(service, &(struct update){revision, NULL, where}, error);
-    revision_free(revision);
+    struct transaction *transaction = begin(service, error);
+    bool done = transaction && transaction_load_set(transaction, error) &&
+                apply(service, &(struct update){transaction, NULL, where}, error);
+    transaction_free(transaction);
     return done;
 }
 
 bool live_poke(struct service *service, int connection, const float *shape,
                struct loop_change *where, struct error *error)
 {
-    pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
     bool done = loop_set_shape(service->loop, LOOP_POKE, shape, where, error);
     if (done)
         service->poker = shape ? connection : -1;
     if (done && shape)
         memcpy(service->poke, shape, service->setup->geometry.actuators * sizeof *shape);
-    pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
     return done;
 }
 
 void live_end_poke(struct service *service, int connection)
 {
     struct error error;
-    pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
     if (service->poker == connection) {
         service->poker = -1;
         if (!loop_set_shape(service->loop, LOOP_POKE, NULL, NULL, &error))
             log_warning("a client's poke outlasts it: %s", error.text);
     }
-    pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
 }

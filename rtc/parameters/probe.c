@@ -6,8 +6,8 @@
 #include "rtc/parameters/sources.h"
 #include "sim/sim.h"
 
-static bool settle_side(struct setup *setup, const char *section, const char *name, int side,
-                        struct error *error)
+static bool probe_side(struct setup *setup, const char *section, const char *name, int side,
+                       struct error *error)
 {
     struct config_name key = config_name(section, name);
     int configured = config_integer(setup->config, key.text);
@@ -74,7 +74,7 @@ static bool is_for_service(enum purpose purpose)
     return purpose == DEVICES_CHECKED || purpose == DEVICES_OPENED;
 }
 
-static bool settle_camera(struct setup *setup, int index, enum purpose purpose, struct error *error)
+static bool probe_camera(struct setup *setup, int index, enum purpose purpose, struct error *error)
 {
     struct devices *devices = &setup->devices;
     struct camera_device *camera = &devices->cameras[index];
@@ -92,8 +92,8 @@ static bool settle_camera(struct setup *setup, int index, enum purpose purpose, 
         camera->width = setup->geometry.width;
         camera->height = setup->geometry.height;
     }
-    return settle_side(setup, camera->section, "width", camera->width, error) &&
-           settle_side(setup, camera->section, "height", camera->height, error);
+    return probe_side(setup, camera->section, "width", camera->width, error) &&
+           probe_side(setup, camera->section, "height", camera->height, error);
 }
 
 static bool check_lone_camera(const struct setup *setup, struct error *error)
@@ -105,13 +105,13 @@ static bool check_lone_camera(const struct setup *setup, struct error *error)
     return config_blame(setup->config, key.text, error);
 }
 
-bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *error)
+bool probe_cameras(struct setup *setup, enum purpose purpose, struct error *error)
 {
     struct geometry *geometry = &setup->geometry;
     int width = 0, height = 0;
     for (int i = 0; i < setup->devices.camera_count; i++) {
         const struct camera_device *camera = &setup->devices.cameras[i];
-        if (!settle_camera(setup, i, purpose, error))
+        if (!probe_camera(setup, i, purpose, error))
             return false;
         geometry->cameras[i] = (struct box){width, 0, camera->width, camera->height};
         width += camera->width;
@@ -161,18 +161,18 @@ static bool refuse_unknown_count(const struct setup *setup, const char *section,
     return config_blame(setup->config, CONFIG_KEY(section, "actuators"), error);
 }
 
-bool settle_cannot_ask_count(const struct aortc_mirror_driver *driver)
+bool probe_cannot_ask_count(const struct aortc_mirror_driver *driver)
 {
     return driver == &mirror_udp_driver || driver == &mirror_shm_driver ||
            driver == &mirror_mmap_driver;
 }
 
-static bool settle_mirror(struct setup *setup, int index, enum purpose purpose, struct error *error)
+static bool probe_mirror(struct setup *setup, int index, enum purpose purpose, struct error *error)
 {
     struct mirror_device *mirror = &setup->devices.mirrors[index];
     if (!describe_mirror(setup, mirror, error))
         return false;
-    if (mirror->actuators == 0 && settle_cannot_ask_count(mirror->driver))
+    if (mirror->actuators == 0 && probe_cannot_ask_count(mirror->driver))
         return refuse_unknown_count(setup, mirror->section, error);
     if (is_for_service(purpose) && !clashes_check_mirror(setup, index, error))
         return false;
@@ -189,12 +189,12 @@ static bool settle_mirror(struct setup *setup, int index, enum purpose purpose, 
     return true;
 }
 
-bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *error)
+bool probe_mirrors(struct setup *setup, enum purpose purpose, struct error *error)
 {
     struct geometry *geometry = &setup->geometry;
     for (int i = 0; i < setup->devices.mirror_count; i++) {
         struct mirror_device *mirror = &setup->devices.mirrors[i];
-        if (!settle_mirror(setup, i, purpose, error))
+        if (!probe_mirror(setup, i, purpose, error))
             return false;
         geometry->mirrors[i] = (struct guard_span){geometry->actuators, mirror->actuators};
         geometry->actuators += mirror->actuators;

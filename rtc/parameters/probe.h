@@ -13,10 +13,10 @@ enum purpose {
 
 /* Once the calibration set's files are named. With supplied frames, the geometry has their size
  * already. */
-bool settle_cameras(struct setup *setup, enum purpose purpose, struct error *error);
+bool probe_cameras(struct setup *setup, enum purpose purpose, struct error *error);
 
 /* Once the arrays are read, since a matrix may tell a count, or for want of the device a flat. */
-bool settle_mirrors(struct setup *setup, enum purpose purpose, struct error *error);
+bool probe_mirrors(struct setup *setup, enum purpose purpose, struct error *error);
 
 /* Even when it is open, so that the count must come from the file. */
-bool settle_cannot_ask_count(const struct aortc_mirror_driver *driver);
+bool probe_cannot_ask_count(const struct aortc_mirror_driver *driver);

@@ -10,9 +10,9 @@
 #define MAX_FILTER_VALUES ((size_t)MAX_ACTUATORS * LAW_MAX_SECTIONS * 2 * LAW_MAX_TAPS)
 #define MAX_BOX_VALUES ((size_t)2 * MAX_SLOPES * 4) /* a pyramid has two pixels for each slope */
 
-#define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)", TURN_SENSOR
-#define OF_SLOPES {SIDE_SLOPES}, "one value for each slope", TURN_SENSOR
-#define OF_MODES {SIDE_ANY}, "one value for each mode", TURN_MATRIX, MAX_ACTUATORS
+#define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)", LOCK_SENSOR
+#define OF_SLOPES {SIDE_SLOPES}, "one value for each slope", LOCK_SENSOR
+#define OF_MODES {SIDE_ANY}, "one value for each mode", LOCK_MATRIX, MAX_ACTUATORS
 #define OF_ACTUATORS {SIDE_ACTUATORS}, "one value for each actuator"
 
 /* A list could be a row of actuators, or a map that has lost its shape. */
@@ -43,7 +43,7 @@ static bool check_weights(const struct array *weights, struct error *error)
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 static const struct role roles[ROLE_OFFSET + 1] = {
     [ROLE_BOXES] =
-        {"sensor", "boxes", {SIDE_ANY, 4}, "x, y, width, height", TURN_SENSOR, MAX_BOX_VALUES},
+        {"sensor", "boxes", {SIDE_ANY, 4}, "x, y, width, height", LOCK_SENSOR, MAX_BOX_VALUES},
     [ROLE_DARK] = {"sensor", "dark", OF_PIXELS},
     [ROLE_FLAT_FIELD] = {"sensor", "flat_field", OF_PIXELS},
     [ROLE_BAD_PIXELS] = {"sensor", "bad_pixels", OF_PIXELS},
@@ -52,28 +52,28 @@ static const struct role roles[ROLE_OFFSET + 1] = {
     [ROLE_REFERENCE] = {"sensor", "reference", OF_SLOPES},
     [ROLE_SLOPE_OFFSETS] = {"sensor", "slope_offsets", OF_SLOPES},
     [ROLE_MATRIX] =
-        {"control", "matrix", {SIDE_ACTUATORS, SIDE_SLOPES}, "(actuators, slopes)", TURN_MATRIX},
+        {"control", "matrix", {SIDE_ACTUATORS, SIDE_SLOPES}, "(actuators, slopes)", LOCK_MATRIX},
     [ROLE_INTERACTION] = {"control",
                           "interaction",
                           {SIDE_SLOPES, SIDE_ACTUATORS},
                           "(slopes, actuators)",
-                          TURN_MATRIX},
+                          LOCK_MATRIX},
     [ROLE_MODES] = {"control",
                     "modes",
                     {SIDE_ACTUATORS, SIDE_ANY},
                     "(actuators, modes)",
-                    TURN_MATRIX,
+                    LOCK_MATRIX,
                     MAX_MODE_VALUES},
     [ROLE_MODE_GAINS] = {"control", "mode_gains", OF_MODES},
     [ROLE_MODE_LEAKS] = {"control", "mode_leaks", OF_MODES},
     [ROLE_MODE_LIMITS] = {"control", "mode_limits", OF_MODES},
-    [ROLE_FILTER] = {"control", "filter", .turn = TURN_MATRIX, MAX_FILTER_VALUES,
+    [ROLE_FILTER] = {"control", "filter", .lock = LOCK_MATRIX, MAX_FILTER_VALUES,
                      laws_check_filter},
-    [ROLE_ACTUATOR_GAINS] = {"control", "actuator_gains", OF_ACTUATORS, TURN_MATRIX},
-    [ROLE_ACTUATOR_LEAKS] = {"control", "actuator_leaks", OF_ACTUATORS, TURN_MATRIX},
-    [ROLE_ACTUATOR_LIMITS] = {"control", "actuator_limits", OF_ACTUATORS, TURN_MATRIX},
-    [ROLE_FLAT] = {"mirror", "flat", OF_ACTUATORS, TURN_SHAPES},
-    [ROLE_PARK] = {"mirror", "park", OF_ACTUATORS, TURN_SHAPES},
+    [ROLE_ACTUATOR_GAINS] = {"control", "actuator_gains", OF_ACTUATORS, LOCK_MATRIX},
+    [ROLE_ACTUATOR_LEAKS] = {"control", "actuator_leaks", OF_ACTUATORS, LOCK_MATRIX},
+    [ROLE_ACTUATOR_LIMITS] = {"control", "actuator_limits", OF_ACTUATORS, LOCK_MATRIX},
+    [ROLE_FLAT] = {"mirror", "flat", OF_ACTUATORS, LOCK_SHAPES},
+    [ROLE_PARK] = {"mirror", "park", OF_ACTUATORS, LOCK_SHAPES},
     [ROLE_ACTUATOR_MIN] = {"mirror", "actuator_min", OF_ACTUATORS},
     [ROLE_ACTUATOR_MAX] = {"mirror", "actuator_max", OF_ACTUATORS},
     [ROLE_MAP] = {"mirror", "map", .most_values = MAX_MAP_VALUES, .check = check_map},
@@ -88,10 +88,10 @@ static const struct role roles[ROLE_OFFSET + 1] = {
                           "disturbance",
                           {SIDE_ANY, SIDE_ACTUATORS},
                           "(steps, actuators)",
-                          TURN_SHAPES,
+                          LOCK_SHAPES,
                           MAX_DISTURBANCE_VALUES,
                           .joint = true},
-    [ROLE_OFFSET] = {"offset", CONFIG_ANY_NAME, OF_ACTUATORS, TURN_SHAPES},
+    [ROLE_OFFSET] = {"offset", CONFIG_ANY_NAME, OF_ACTUATORS, LOCK_SHAPES},
 };
 
 const struct role *role_row(enum array_role role)

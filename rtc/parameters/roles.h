@@ -38,7 +38,14 @@ enum array_role {
 
 /* Live changes of one kind take turns; different kinds do not wait for each other. A change of
  * several kinds takes their turns in this order. */
-enum turn { TURN_MATRIX, TURN_SENSOR, TURN_SHAPES, TURN_SETTINGS, TURN_CAMERA, TURNS };
+enum update_lock {
+    LOCK_MATRIX,
+    LOCK_SENSOR,
+    LOCK_SHAPES,
+    LOCK_SETTINGS,
+    LOCK_CAMERA,
+    UPDATE_LOCKS
+};
 
 /* A side of a shape is a positive number, 0 if there is no such side, or one of these. Sizes are
  * those of the array's own device, if it has one. */
@@ -54,7 +61,7 @@ struct role {
     const char *section, *key; /* each sensor or mirror has its own array, unless that is `joint` */
     int sides[2];              /* none: `check` alone judges the shape */
     const char *meaning;       /* of the shape */
-    enum turn turn;
+    enum update_lock lock;
     size_t most_values; /* needed with SIDE_ANY, or without sides */
     bool (*check)(const struct array *array, struct error *error); /* may be NULL */
     bool joint;

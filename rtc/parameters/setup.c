@@ -90,8 +90,8 @@ static void warn_of_calibration(const struct setup *setup)
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)
 {
     setup->serves = purpose == DEVICES_OPENED;
-    if (!sources_take_set(setup, error) || !settle_cameras(setup, purpose, error) ||
-        !read_arrays(setup, error) || !settle_mirrors(setup, purpose, error) ||
+    if (!sources_take_set(setup, error) || !probe_cameras(setup, purpose, error) ||
+        !read_arrays(setup, error) || !probe_mirrors(setup, purpose, error) ||
         !accept_arrays(setup, error) || !limits_complete(setup, error) ||
         !offloads_check(setup, error) || !laws_complete(setup, NULL, error))
         return false;

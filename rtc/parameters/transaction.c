@@ -10,41 +10,41 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct revision *revision_begin(const struct setup *setup, struct error *error)
+struct transaction *transaction_begin(const struct setup *setup, struct error *error)
 {
-    struct revision *revision = calloc(1, sizeof *revision);
-    if (!revision) {
+    struct transaction *transaction = calloc(1, sizeof *transaction);
+    if (!transaction) {
         error_no_memory(error);
         return NULL;
     }
-    revision->next.running = true;
-    revision->next.geometry = setup->geometry;
-    revision->began_with = setup->geometry.hash;
-    revision->next.config = config_copy(setup->config, error);
-    if (revision->next.config)
-        return revision;
-    free(revision);
+    transaction->next.running = true;
+    transaction->next.geometry = setup->geometry;
+    transaction->began_with = setup->geometry.hash;
+    transaction->next.config = config_copy(setup->config, error);
+    if (transaction->next.config)
+        return transaction;
+    free(transaction);
     return NULL;
 }
 
-static bool load(struct revision *revision, struct slot slot, struct error *error)
+static bool load(struct transaction *transaction, struct slot slot, struct error *error)
 {
-    struct setup *next = &revision->next;
-    revision->replaced[slot.role][slot.device] = true;
+    struct setup *next = &transaction->next;
+    transaction->replaced[slot.role][slot.device] = true;
     return slot.role == ROLE_BOXES
                ? sources_load_boxes(next, slot.device, error)
                : sources_read(next, slot, error) && sources_accept(next, slot, error);
 }
 
-bool revision_set(struct revision *revision, const struct config_change *change,
-                  struct error *error)
+bool transaction_set(struct transaction *transaction, const struct config_change *change,
+                     struct error *error)
 {
-    struct config *config = revision->next.config;
-    if (!change->value.unset && !sensors_check_key(&revision->next, change->key, error))
+    struct config *config = transaction->next.config;
+    if (!change->value.unset && !sensors_check_key(&transaction->next, change->key, error))
         return error_prefix(error, "%s: ", change->name);
     config_commit(config, change);
     struct slot slot = slot_find(config, change->name);
-    return slot.role == ROLES || load(revision, slot, error);
+    return slot.role == ROLES || load(transaction, slot, error);
 }
 
 /* Whether the file lies in some calibration set. */
@@ -59,65 +59,65 @@ static bool is_of_a_set(const struct config *config, const char *path)
     return false;
 }
 
-static bool load_from_set(struct revision *revision, struct slot slot, struct error *error)
+static bool load_from_set(struct transaction *transaction, struct slot slot, struct error *error)
 {
-    struct config *config = revision->next.config;
+    struct config *config = transaction->next.config;
     struct config_name key = slot_key(config, slot);
     char path[PATH_MAX];
-    if (sources_set_has(&revision->next, slot, path))
+    if (sources_set_has(&transaction->next, slot, path))
         sources_name_file(config, slot, path);
     else if (!sources_in_sets(slot.role) || !is_of_a_set(config, config_text(config, key.text)))
         return true;
     else if (!config_revert(config, key.text, error))
         return false;
-    return load(revision, slot, error);
+    return load(transaction, slot, error);
 }
 
-bool revision_load_set(struct revision *revision, struct error *error)
+bool transaction_load_set(struct transaction *transaction, struct error *error)
 {
-    struct setup *next = &revision->next;
-    revision->loads_set = true;
+    struct setup *next = &transaction->next;
+    transaction->loads_set = true;
     sources_current_set(next->config, next->set_folder);
     if (!sources_check_current(next->config, error) ||
         !calibration_check_set(next->set_folder, error))
         return false;
     FOR_EACH_SLOT (slot, next->config)
-        if (!load_from_set(revision, slot, error))
+        if (!load_from_set(transaction, slot, error))
             return false;
     return sources_take_numbers(next, error);
 }
 
-bool revision_replaces(const struct revision *revision, enum array_role role)
+bool transaction_replaces(const struct transaction *transaction, enum array_role role)
 {
-    return memchr(revision->replaced[role], true, sizeof revision->replaced[role]);
+    return memchr(transaction->replaced[role], true, sizeof transaction->replaced[role]);
 }
 
-static enum turn turn_of(const struct config *config, const struct config_key *key)
+static enum update_lock lock_of(const struct config *config, const struct config_key *key)
 {
     if (key->type == CONFIG_ARRAY)
-        return role_row(slot_find(config, CONFIG_KEY(key->section, key->name)).role)->turn;
+        return role_row(slot_find(config, CONFIG_KEY(key->section, key->name)).role)->lock;
     if (laws_own_key(key))
-        return TURN_MATRIX;
-    return key->of_driver                                  ? TURN_CAMERA
-           : config_kind_of(key->section) == CONFIG_SENSOR ? TURN_SENSOR
-                                                           : TURN_SETTINGS;
+        return LOCK_MATRIX;
+    return key->of_driver                                  ? LOCK_CAMERA
+           : config_kind_of(key->section) == CONFIG_SENSOR ? LOCK_SENSOR
+                                                           : LOCK_SETTINGS;
 }
 
-bool revision_needs_turn(const struct revision *revision, enum turn turn)
+bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock)
 {
-    const struct config *config = revision->next.config;
+    const struct config *config = transaction->next.config;
     size_t count;
     const struct config_key *keys = config_all_keys(config, &count);
     for (size_t i = 0; i < count; i++)
-        if (config_is_fresh(config, &keys[i]) && turn_of(config, &keys[i]) == turn)
+        if (config_is_fresh(config, &keys[i]) && lock_of(config, &keys[i]) == lock)
             return true;
     return false;
 }
 
-bool revision_moves_boxes(const struct revision *revision)
+bool transaction_moves_boxes(const struct transaction *transaction)
 {
-    return revision_replaces(revision, ROLE_BOXES) &&
-           strcmp(revision->began_with.text, revision->next.geometry.hash.text) != 0;
+    return transaction_replaces(transaction, ROLE_BOXES) &&
+           strcmp(transaction->began_with.text, transaction->next.geometry.hash.text) != 0;
 }
 
 static bool is_for_boxes(const struct setup *setup, struct slot slot)
@@ -125,21 +125,21 @@ static bool is_for_boxes(const struct setup *setup, struct slot slot)
     return role_has_side(slot.role, SIDE_SLOPES) || setup->stamped[slot.role][slot.device];
 }
 
-static bool counts_on_boxes(const struct revision *revision)
+static bool counts_on_boxes(const struct transaction *transaction)
 {
-    FOR_EACH_SLOT (slot, revision->next.config)
-        if (revision->replaced[slot.role][slot.device] &&
-            (slot.role == ROLE_BOXES || is_for_boxes(&revision->next, slot)))
+    FOR_EACH_SLOT (slot, transaction->next.config)
+        if (transaction->replaced[slot.role][slot.device] &&
+            (slot.role == ROLE_BOXES || is_for_boxes(&transaction->next, slot)))
             return true;
     return false;
 }
 
-static bool is_outdated(const struct revision *revision, const struct setup *setup,
+static bool is_outdated(const struct transaction *transaction, const struct setup *setup,
                         struct slot slot)
 {
     const struct sensor_span *old = &setup->geometry.sensors[slot.device];
-    const struct sensor_span *new = &revision->next.geometry.sensors[slot.device];
-    return revision_moves_boxes(revision) && is_for_boxes(setup, slot) &&
+    const struct sensor_span *new = &transaction->next.geometry.sensors[slot.device];
+    return transaction_moves_boxes(transaction) && is_for_boxes(setup, slot) &&
            (role_owner(slot.role) != CONFIG_SENSOR || strcmp(old->hash.text, new->hash.text) != 0);
 }
 
@@ -156,11 +156,11 @@ static void copy_slot(struct setup *to, struct setup *from, struct slot slot)
                DARK_SETTINGS_BYTES);
 }
 
-bool revision_catch_up(struct revision *revision, struct setup *setup, struct error *error)
+bool transaction_catch_up(struct transaction *transaction, struct setup *setup, struct error *error)
 {
-    struct setup *next = &revision->next;
-    if (strcmp(revision->began_with.text, setup->geometry.hash.text) != 0) {
-        if (counts_on_boxes(revision))
+    struct setup *next = &transaction->next;
+    if (strcmp(transaction->began_with.text, setup->geometry.hash.text) != 0) {
+        if (counts_on_boxes(transaction))
             return error_runtime(error, "another client has changed the boxes meanwhile");
         next->geometry = setup->geometry;
     }
@@ -170,8 +170,8 @@ bool revision_catch_up(struct revision *revision, struct setup *setup, struct er
         if (role_owner(role) != CONFIG_KINDS)
             next->arrays[role] = setup->arrays[role];
     FOR_EACH_SLOT (slot, next->config) {
-        bool *replaced = &revision->replaced[slot.role][slot.device];
-        if (!*replaced && is_outdated(revision, setup, slot)) {
+        bool *replaced = &transaction->replaced[slot.role][slot.device];
+        if (!*replaced && is_outdated(transaction, setup, slot)) {
             sources_name_file(next->config, slot, "");
             *replaced = true;
         }
@@ -181,57 +181,57 @@ bool revision_catch_up(struct revision *revision, struct setup *setup, struct er
     return true;
 }
 
-static bool rejoin(struct revision *revision, enum array_role role, struct error *error)
+static bool rejoin(struct transaction *transaction, enum array_role role, struct error *error)
 {
     for (enum array_role source = 0; source < ROLES; source++)
-        revision->rejoined[role] |=
-            joining_depends(role, source) && revision_replaces(revision, source);
-    if (!revision->rejoined[role])
+        transaction->rejoined[role] |=
+            joining_depends(role, source) && transaction_replaces(transaction, source);
+    if (!transaction->rejoined[role])
         return true;
-    revision->next.arrays[role] = (struct array){0};
-    return joining_make(&revision->next, role, error);
+    transaction->next.arrays[role] = (struct array){0};
+    return joining_make(&transaction->next, role, error);
 }
 
-static bool touches_law(const struct revision *revision)
+static bool touches_law(const struct transaction *transaction)
 {
-    return revision_moves_boxes(revision) || revision_needs_turn(revision, TURN_MATRIX);
+    return transaction_moves_boxes(transaction) || transaction_needs_lock(transaction, LOCK_MATRIX);
 }
 
-static bool complete_law(struct revision *revision, struct error *error)
+static bool complete_law(struct transaction *transaction, struct error *error)
 {
     bool recalled[ROLES] = {0};
-    bool complete = !touches_law(revision) || laws_complete(&revision->next, recalled, error);
+    bool complete = !touches_law(transaction) || laws_complete(&transaction->next, recalled, error);
     for (enum array_role role = 0; role < ROLES; role++)
-        revision->replaced[role][0] |= recalled[role];
+        transaction->replaced[role][0] |= recalled[role];
     return complete;
 }
 
-bool revision_complete(struct revision *revision, struct error *error)
+bool transaction_complete(struct transaction *transaction, struct error *error)
 {
     for (enum array_role role = 0; role < ROLES; role++)
-        if (!rejoin(revision, role, error))
+        if (!rejoin(transaction, role, error))
             return false;
-    if (revision->rejoined[ROLE_PARK] && !limits_check_shapes(&revision->next, error))
+    if (transaction->rejoined[ROLE_PARK] && !limits_check_shapes(&transaction->next, error))
         return false;
-    return complete_law(revision, error) &&
-           (!revision_moves_boxes(revision) || joining_boxes(&revision->next, error));
+    return complete_law(transaction, error) &&
+           (!transaction_moves_boxes(transaction) || joining_boxes(&transaction->next, error));
 }
 
-/* The old arrays go to the revision, to be freed with it outside the lock. */
-void revision_commit(struct revision *revision, struct setup *setup)
+/* The old arrays go to the transaction, to be freed with it outside the lock. */
+void transaction_commit(struct transaction *transaction, struct setup *setup)
 {
-    struct setup *next = &revision->next;
-    bool new_law = touches_law(revision);
+    struct setup *next = &transaction->next;
+    bool new_law = touches_law(transaction);
     config_merge(setup->config, next->config);
     FOR_EACH_SLOT (slot, next->config) {
-        if (!revision->replaced[slot.role][slot.device])
+        if (!transaction->replaced[slot.role][slot.device])
             continue;
         struct array old = *setup_array(setup, slot);
         copy_slot(setup, next, slot);
         *setup_array(next, slot) = old;
     }
     for (enum array_role role = 0; role < ROLES; role++) {
-        if (!revision->rejoined[role])
+        if (!transaction->rejoined[role])
             continue;
         struct array old = setup->arrays[role];
         setup->arrays[role] = next->arrays[role];
@@ -239,12 +239,12 @@ void revision_commit(struct revision *revision, struct setup *setup)
     }
     for (enum array_role role = 0; new_law && role < ROLES; role++)
         if (!laws_hold(setup, role)) {
-            revision->spent[role] = setup->arrays[role];
+            transaction->spent[role] = setup->arrays[role];
             setup->arrays[role] = (struct array){0};
         }
-    if (revision->loads_set)
+    if (transaction->loads_set)
         memcpy(setup->set_folder, next->set_folder, sizeof setup->set_folder);
-    if (revision_moves_boxes(revision)) {
+    if (transaction_moves_boxes(transaction)) {
         struct box *old = setup->boxes;
         setup->geometry = next->geometry;
         setup->boxes = next->boxes;
@@ -252,20 +252,20 @@ void revision_commit(struct revision *revision, struct setup *setup)
     }
 }
 
-void revision_free(struct revision *revision)
+void transaction_free(struct transaction *transaction)
 {
-    if (!revision)
+    if (!transaction)
         return;
-    struct setup *next = &revision->next;
+    struct setup *next = &transaction->next;
     FOR_EACH_SLOT (slot, next->config)
-        if (revision->replaced[slot.role][slot.device])
+        if (transaction->replaced[slot.role][slot.device])
             array_free(setup_array(next, slot));
     for (enum array_role role = 0; role < ROLES; role++) {
-        if (revision->rejoined[role])
+        if (transaction->rejoined[role])
             array_free(&next->arrays[role]);
-        array_free(&revision->spent[role]);
+        array_free(&transaction->spent[role]);
     }
     free(next->boxes);
     config_free(next->config);
-    free(revision);
+    free(transaction);
 }

@@ -5,7 +5,7 @@
 
 #include "rtc/parameters/setup.h"
 
-struct revision {
+struct transaction {
     struct setup next; /* with its own configuration, and at first no arrays but the new ones */
     struct geometry_hash began_with;
     bool replaced[ROLES][MAX_DEVICES]; /* by a new array, or by none */
@@ -15,21 +15,22 @@ struct revision {
 };
 
 /* These take the service's setup, with its configuration locked. From catching up to committing the
- * caller also holds the revision's turns, or has the service to itself if it moves boxes. */
-struct revision *revision_begin(const struct setup *setup, struct error *error);
-bool revision_catch_up(struct revision *revision, struct setup *setup, struct error *error);
-void revision_commit(struct revision *revision, struct setup *setup);
+ * caller also holds the transaction's turns, or has the service to itself if it moves boxes. */
+struct transaction *transaction_begin(const struct setup *setup, struct error *error);
+bool transaction_catch_up(struct transaction *transaction, struct setup *setup,
+                          struct error *error);
+void transaction_commit(struct transaction *transaction, struct setup *setup);
 
 /* Each reads files, and needs no lock. The change is one proposed to `next.config`. */
-bool revision_set(struct revision *revision, const struct config_change *change,
-                  struct error *error);
-bool revision_load_set(struct revision *revision, struct error *error);
+bool transaction_set(struct transaction *transaction, const struct config_change *change,
+                     struct error *error);
+bool transaction_load_set(struct transaction *transaction, struct error *error);
 
-bool revision_replaces(const struct revision *revision, enum array_role role);
-bool revision_needs_turn(const struct revision *revision, enum turn turn);
-bool revision_moves_boxes(const struct revision *revision);
+bool transaction_replaces(const struct transaction *transaction, enum array_role role);
+bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock);
+bool transaction_moves_boxes(const struct transaction *transaction);
 
 /* Makes `next` a whole setup, and checks it. */
-bool revision_complete(struct revision *revision, struct error *error);
+bool transaction_complete(struct transaction *transaction, struct error *error);
 
-void revision_free(struct revision *revision); /* takes NULL */
+void transaction_free(struct transaction *transaction); /* takes NULL */

@@ -14,32 +14,31 @@
 #define LONGEST_RAMP_NS NS_PER_S
 
 /* Both may change while the loop runs. One that is damaged leaves the earlier copy in use. */
-static bool copy_park_and_pace(struct rescue *rescue, struct error *error)
+static bool copy_park_and_pace(struct mirror_parking *one, struct error *error)
 {
-    const struct watch *watch = rescue->watch;
-    int actuators = rescue->recipe->actuators;
+    const struct watch *watch = one->watch;
+    int actuators = one->mirror_config->actuators;
     int64_t ramp_ns = watch->ramp_ns;
     if (ramp_ns > 0 && ramp_ns <= LONGEST_RAMP_NS)
-        rescue->ramp_ns = ramp_ns;
-    const float *park = watch->parks[watch->park_count % 2] + rescue->first;
-    if (!guard_check_shape(&rescue->limits, park, actuators, error))
+        one->ramp_ns = ramp_ns;
+    const float *park = watch->parks[watch->park_count % 2] + one->first;
+    if (!guard_check_shape(&one->limits, park, actuators, error))
         return false;
-    memcpy(rescue->park, park, actuators * sizeof(float));
+    memcpy(one->park, park, actuators * sizeof(float));
     return true;
 }
 
-bool rescue_prepare(struct rescue *rescue, const struct plan *plan, int mirror, struct watch *watch,
-                    struct error *error)
+bool mirror_park_prepare(struct mirror_parking *one, const struct plan *plan, int mirror,
+                         struct watch *watch, struct error *error)
 {
-    rescue->watch = watch;
-    rescue->journal = &watch->journals[mirror];
-    rescue->recipe = &plan->mirrors[mirror];
-    rescue->first = guard_span(&plan->limits, mirror, 0).first;
-    rescue->ramp_ns = NS_PER_MS;
-    guard_split(&plan->limits, mirror, &rescue->limits);
-    rescue->driver = recipe_read(rescue->recipe, rescue->values, error);
-    return rescue->driver && guard_check_limits(&rescue->limits, error) &&
-           copy_park_and_pace(rescue, error);
+    one->watch = watch;
+    one->journal = &watch->journals[mirror];
+    one->mirror_config = &plan->mirrors[mirror];
+    one->first = guard_span(&plan->limits, mirror, 0).first;
+    one->ramp_ns = NS_PER_MS;
+    guard_split(&plan->limits, mirror, &one->limits);
+    one->driver = mirror_config_read(one->mirror_config, one->values, error);
+    return one->driver && guard_check_limits(&one->limits, error) && copy_park_and_pace(one, error);
 }
 
 /* The journal stays, so `aortc park` can go on from here. */
@@ -52,36 +51,35 @@ static void abandon_hung_driver(int signal_number)
     _exit(ERROR_RUNTIME);
 }
 
-static bool send_step(struct rescue *rescue, struct guard *guard, const float *shape,
+static bool send_step(struct mirror_parking *one, struct guard *guard, const float *shape,
                       struct error *error)
 {
     alarm(HUNG_S);
-    int failure = guard_send(guard, demand_of_shape(shape), rescue->journal->frame).send_errno;
+    int failure = guard_send(guard, demand_of_shape(shape), one->journal->frame).send_errno;
     if (failure) {
         const char *words = guard_explain(guard);
         return error_runtime(error, "its driver cannot send: %s",
                              *words ? words : strerror(failure));
     }
-    rescue->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
+    one->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
     return true;
 }
 
 /* The mirror holds the journal's newest command or the one before. Only the newest is sure to be a
  * permitted step from both, so it goes first. */
-static bool ramp(struct rescue *rescue, struct mirror mirror, struct error *error)
+static bool ramp(struct mirror_parking *one, struct mirror mirror, struct error *error)
 {
-    struct journal *journal = rescue->journal;
-    int actuators = rescue->recipe->actuators;
+    struct journal *journal = one->journal;
+    int actuators = one->mirror_config->actuators;
     journal->newest %= 2;
-    memcpy(rescue->last, journal->commands[journal->newest], actuators * sizeof(float));
-    struct guard *guard =
-        guard_create(&mirror, actuators, &rescue->limits, rescue->last, journal, error);
+    memcpy(one->last, journal->commands[journal->newest], actuators * sizeof(float));
+    struct guard *guard = guard_create(&mirror, actuators, &one->limits, one->last, journal, error);
     if (!guard)
         return error_prefix(error, "there is no ramp from the last command: ");
-    bool sent = send_step(rescue, guard, rescue->last, error);
-    while (sent && !guard_arrived(guard, demand_of_shape(rescue->park))) {
-        clock_sleep_until(clock_now_ns() + rescue->ramp_ns);
-        sent = send_step(rescue, guard, rescue->park, error);
+    bool sent = send_step(one, guard, one->last, error);
+    while (sent && !guard_arrived(guard, demand_of_shape(one->park))) {
+        clock_sleep_until(clock_now_ns() + one->ramp_ns);
+        sent = send_step(one, guard, one->park, error);
     }
     if (sent)
         guard_finish_repeats(guard);
@@ -89,31 +87,31 @@ static bool ramp(struct rescue *rescue, struct mirror mirror, struct error *erro
     return sent;
 }
 
-static bool open_and_ramp(struct rescue *rescue, struct error *error)
+static bool open_and_ramp(struct mirror_parking *one, struct error *error)
 {
     alarm(HUNG_S);
-    struct mirror mirror = {rescue->driver,
-                            recipe_open(rescue->recipe, rescue->driver, rescue->values, error)};
+    struct mirror mirror = {
+        one->driver, mirror_config_open(one->mirror_config, one->driver, one->values, error)};
     if (!mirror.device)
         return false;
-    bool parked = ramp(rescue, mirror, error);
+    bool parked = ramp(one, mirror, error);
     mirror.driver->close(mirror.device);
     return parked;
 }
 
-const char *rescue_park(struct rescue *rescue, struct error *error)
+const char *mirror_park(struct mirror_parking *one, struct error *error)
 {
-    if (rescue->journal->attempts == 0)
+    if (one->journal->attempts == 0)
         return "the mirror was never driven";
-    if (rescue->driver == &sim_mirror_driver)
+    if (one->driver == &sim_mirror_driver)
         return "the simulated mirror ended with the loop";
-    copy_park_and_pace(rescue, error);
+    copy_park_and_pace(one, error);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = abandon_hung_driver}, NULL);
-    rescue->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
+    one->give_up_ns = clock_now_ns() + RETRY_S * NS_PER_S;
     bool parked;
     /* Bad input is a damaged journal, which no further try mends. */
-    while (!(parked = open_and_ramp(rescue, error)) && error->kind != ERROR_INPUT &&
-           clock_now_ns() < rescue->give_up_ns)
+    while (!(parked = open_and_ramp(one, error)) && error->kind != ERROR_INPUT &&
+           clock_now_ns() < one->give_up_ns)
         clock_sleep_until(clock_now_ns() + RETRY_PAUSE_NS);
     alarm(0);
     if (parked)
@@ -123,18 +121,18 @@ const char *rescue_park(struct rescue *rescue, struct error *error)
     return NULL;
 }
 
-const char *rescue_lock_and_park(struct rescue *rescue, struct error *error)
+const char *mirror_lock_and_park(struct mirror_parking *one, struct error *error)
 {
-    struct aortc_mirror_setup setup = {rescue->values, rescue->recipe->actuators};
+    struct aortc_mirror_setup setup = {one->values, one->mirror_config->actuators};
     struct aortc_error cause = {.key = -1};
     const char *outcome = NULL;
     int lock = mirror_lock_create(error);
     if (lock < 0)
         return NULL;
     enum mirror_lock_result result =
-        mirror_lock_take(lock, rescue->recipe->driver, rescue->driver, &setup, &cause);
+        mirror_lock_take(lock, one->mirror_config->driver, one->driver, &setup, &cause);
     if (result == MIRROR_LOCK_TAKEN)
-        outcome = rescue_park(rescue, error);
+        outcome = mirror_park(one, error);
     else if (result == MIRROR_LOCK_BUSY)
         outcome = "another service owns the mirror now";
     else

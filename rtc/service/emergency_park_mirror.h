@@ -3,10 +3,10 @@
 
 #include "rtc/service/handover.h"
 
-struct rescue {
+struct mirror_parking {
     struct watch *watch;
     struct journal *journal;
-    const struct mirror_recipe *recipe;
+    const struct mirror_config *mirror_config;
     const struct aortc_mirror_driver *driver;
     struct guard_limits limits;
     int first; /* of its actuators, in the joined park shape */
@@ -16,9 +16,9 @@ struct rescue {
 };
 
 /* Checks that mirror's part of the plan, which is kept, and loads its driver. */
-bool rescue_prepare(struct rescue *rescue, const struct plan *plan, int mirror, struct watch *watch,
-                    struct error *error);
+bool mirror_park_prepare(struct mirror_parking *one, const struct plan *plan, int mirror,
+                         struct watch *watch, struct error *error);
 
 /* Each returns what became of the mirror, in words, or NULL. The first needs its lock held. */
-const char *rescue_park(struct rescue *rescue, struct error *error);
-const char *rescue_lock_and_park(struct rescue *rescue, struct error *error);
+const char *mirror_park(struct mirror_parking *one, struct error *error);
+const char *mirror_lock_and_park(struct mirror_parking *one, struct error *error);

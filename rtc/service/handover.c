@@ -63,14 +63,14 @@ static int open_file(const char *path, struct error *error)
     return -1;
 }
 
-struct handover *handover_map(const struct claim *claim, struct error *error)
+struct handover *handover_map(const struct instance_lock *instance, struct error *error)
 {
-    int file = open_file(claim->journal_path, error);
+    int file = open_file(instance->journal_path, error);
     if (file < 0)
         return NULL;
     void *memory = mmap(NULL, sizeof(struct handover), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (memory == MAP_FAILED)
-        error_runtime(error, "cannot map %s: %s", claim->journal_path, strerror(errno));
+        error_runtime(error, "cannot map %s: %s", instance->journal_path, strerror(errno));
     close(file);
     return memory == MAP_FAILED ? NULL : memory;
 }

@@ -9,7 +9,7 @@
 
 /* The part that is fixed from the moment that the loop is ready. */
 struct plan {
-    struct mirror_recipe mirrors[MAX_MIRRORS];
+    struct mirror_config mirrors[MAX_MIRRORS];
     struct guard_limits limits;
 };
 
@@ -22,7 +22,7 @@ struct handover {
 
 /* Maps the claim's file, or a new one in place of one that holds no plan. Another version's
  * plan is refused, since its mirror may still be driven. */
-struct handover *handover_map(const struct claim *claim, struct error *error);
+struct handover *handover_map(const struct instance_lock *instance, struct error *error);
 
 void handover_clear(struct handover *handover);
 

@@ -156,12 +156,12 @@ void history_stop(void)
     thread_join(&watcher);
 }
 
-void history_save_remains(const struct claim *claim, const struct config *config,
+void history_save_remains(const struct instance_lock *instance, const struct config *config,
                           const struct watch *left, const char *reason)
 {
     struct error error;
-    struct ring *records = ring_open(claim->records_name, &error);
-    struct ring *pixels = records ? ring_open(claim->pixels_name, &error) : NULL;
+    struct ring *records = ring_open(instance->records_name, &error);
+    struct ring *pixels = records ? ring_open(instance->pixels_name, &error) : NULL;
     struct history *history = pixels ? capture(records, pixels, ring_count(records), reason) : NULL;
     if (history)
         begin_saving(history, config_text(config, "service.trips"),

@@ -16,7 +16,7 @@ static void note_stop(int signal_number)
 }
 
 /* A handler rather than a mask: libraries start threads before main(), and any may get a signal. */
-void ward_catch_signals(void)
+void loop_process_catch_signals(void)
 {
     struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART}, hangup;
     sigaction(SIGTERM, &action, NULL);
@@ -29,37 +29,38 @@ void ward_catch_signals(void)
     signal(SIGTSTP, SIG_IGN); /* these three would stop the loop and its guardian together */
     signal(SIGTTIN, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would lose the ward's exit status */
+    signal(SIGCHLD,
+           SIG_DFL); /* inherited as ignored, it would lose the loop process's exit status */
 }
 
-bool ward_stop_signalled(void)
+bool loop_process_stop_signalled(void)
 {
     return stop_signalled;
 }
 
-void ward_unlock(const struct ward *ward)
+void loop_process_unlock(const struct loop_process *process)
 {
-    for (int i = 0; i < ward->lock_count; i++)
-        close(ward->mirror_locks[i]);
+    for (int i = 0; i < process->lock_count; i++)
+        close(process->mirror_locks[i]);
 }
 
 /* Even one byte needs the kernel's memory, which may be short for a moment. */
-bool ward_tell(const struct ward *ward, enum phase phase)
+bool loop_process_tell(const struct loop_process *process, enum phase phase)
 {
     for (int tries = 0; tries < TELL_TRIES; tries++)
-        if (send(ward->link, &(unsigned char){phase}, 1, MSG_NOSIGNAL) == 1)
+        if (send(process->link, &(unsigned char){phase}, 1, MSG_NOSIGNAL) == 1)
             return true;
     return false;
 }
 
-bool ward_hand_over(const struct ward *ward, struct error *error)
+bool loop_process_hand_over(const struct loop_process *process, struct error *error)
 {
-    handover_seal(ward->handover);
-    if (!ward_tell(ward, PHASE_PLANNED) && errno != EPIPE)
+    handover_seal(process->handover);
+    if (!loop_process_tell(process, PHASE_PLANNED) && errno != EPIPE)
         return error_runtime(error, "cannot reach the guardian: %m");
     unsigned char answer;
     ssize_t got;
-    while ((got = recv(ward->link, &answer, 1, 0)) < 0 && errno == EINTR)
+    while ((got = recv(process->link, &answer, 1, 0)) < 0 && errno == EINTR)
         ;
     return got == 1 || error_runtime(error, "the guardian has gone, so the loop does not start");
 }

@@ -1,21 +1,21 @@
-/* What the guardian and its ward, the loop's process, have in common. Each has its own copy of this
+/* What the guardian and the loop's process have in common. Each has its own copy of this
  * structure, made by fork(). */
 #pragma once
 
 #include "rtc/service/handover.h"
 
-/* The ward tells each as it begins, in this order, as one byte on the link. */
+/* The loop process tells each as it begins, in this order, as one byte on the link. */
 enum phase {
     PHASE_STARTING,
-    PHASE_PLANNED, /* the loop runs and the plan is whole; the ward waits for an answer */
+    PHASE_PLANNED, /* the loop runs and the plan is whole; the loop process waits for an answer */
     PHASE_SERVING, /* from here the mirror can be driven */
     PHASE_PARKING,
     PHASE_CLOSING,  /* the real-time threads are ending */
     PHASE_RELEASED, /* the mirror is safe and the claim given up, perhaps to a new service */
 };
 
-struct ward {
-    struct claim claim;
+struct loop_process {
+    struct instance_lock instance;
     struct handover *handover;
     int lock_count;
     int mirror_locks[MAX_MIRRORS]; /* open in both, so they last as long as either */
@@ -24,14 +24,14 @@ struct ward {
 
 /* From here on, in both processes, no signal from a terminal or a plain `kill` stops or ends the
  * process; it asks for an orderly stop or is ignored. */
-void ward_catch_signals(void);
-bool ward_stop_signalled(void);
+void loop_process_catch_signals(void);
+bool loop_process_stop_signalled(void);
 
 /* Gives up this process's hold on the mirrors. */
-void ward_unlock(const struct ward *ward);
+void loop_process_unlock(const struct loop_process *process);
 
-/* The ward's side. */
-bool ward_tell(const struct ward *ward, enum phase phase);
+/* The loop process's side. */
+bool loop_process_tell(const struct loop_process *process, enum phase phase);
 
 /* Once the plan is filled in. Returns when the guardian has its copy. */
-bool ward_hand_over(const struct ward *ward, struct error *error);
+bool loop_process_hand_over(const struct loop_process *process, struct error *error);

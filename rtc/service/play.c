@@ -52,10 +52,10 @@ bool play_file(struct service *service, int connection, const char *path, struct
     bool done =
         (!path || arrays_read(&steps, path, ROLE_DISTURBANCE, error)) && service_enter(error);
     if (done) {
-        pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+        pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
         done = path ? begin(service, connection, path, &steps, where, error)
                     : end(service, connection, where, error);
-        pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+        pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
         service_leave();
     }
     array_free(&steps);
@@ -65,8 +65,8 @@ bool play_file(struct service *service, int connection, const char *path, struct
 void play_end(struct service *service, int connection)
 {
     struct error error;
-    pthread_mutex_lock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
     if (!end(service, connection, NULL, &error))
         log_warning("a client's shapes outlast it: %s", error.text);
-    pthread_mutex_unlock(&service->turns[TURN_SHAPES]);
+    pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
 }

@@ -45,30 +45,31 @@ static bool go_back(struct service *service, struct error *error)
     return false;
 }
 
-static void log_outcome(const struct service *service, const struct revision *revision)
+static void log_outcome(const struct service *service, const struct transaction *transaction)
 {
-    const struct config *old = service->setup->config, *next = revision->next.config;
-    log_info("new boxes, with %d slopes", revision->next.geometry.slopes);
+    const struct config *old = service->setup->config, *next = transaction->next.config;
+    log_info("new boxes, with %d slopes", transaction->next.geometry.slopes);
     FOR_EACH_SLOT (slot, next) {
         struct config_name key = slot_key(next, slot);
-        if (slot.role != ROLE_BOXES && revision->replaced[slot.role][slot.device] &&
+        if (slot.role != ROLE_BOXES && transaction->replaced[slot.role][slot.device] &&
             config_text(old, key.text) && !config_text(next, key.text))
             log_warning("%s was for the old boxes, and is no longer in use", key.text);
     }
 }
 
-bool rebuild_loop(struct service *service, const struct revision *revision, struct error *error)
+bool rebuild_loop(struct service *service, const struct transaction *transaction,
+                  struct error *error)
 {
     if (!loop_suspend(service->loop, error))
         return false;
     service->player = -1; /* its sequence ends with the old loop */
     history_stop();       /* its last look is at the old rings */
-    bool built = build(service, &revision->next, error);
+    bool built = build(service, &transaction->next, error);
     if (!built && !go_back(service, error))
         return false;
     history_start(service);
     service_lock_memory(service);
     if (built)
-        log_outcome(service, revision);
+        log_outcome(service, transaction);
     return built;
 }

@@ -161,8 +161,8 @@ json_t *report_status(struct service *service)
     json_object_update_new(object,
                            json_pack("{sisi}", "pid", getpid(), "guardian_pid", service->guardian));
     json_object_set_new(object, "rings",
-                        json_pack("{ssss}", "records", service->claim.records_name, "pixels",
-                                  service->claim.pixels_name));
+                        json_pack("{ssss}", "records", service->instance.records_name, "pixels",
+                                  service->instance.pixels_name));
     json_object_set_new(object, "calibration", report_calibration(service));
     report_cameras(object, service, &status);
     json_object_set_new(object, "realtime", report_realtime(service, &status));

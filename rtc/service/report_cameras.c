@@ -39,10 +39,10 @@ void report_cameras(json_t *object, struct service *service, const struct loop_s
     const struct devices *devices = &service->setup->devices;
     for (int i = 0; i < devices->camera_count; i++) {
         const struct camera *camera = &devices->cameras[i].camera;
-        pthread_mutex_lock(&service->turns[TURN_CAMERA]);
+        pthread_mutex_lock(&service->locks[LOCK_CAMERA]);
         json_t *said =
             json_pack("{soso}", "readings", ask_readings(camera), "notes", ask_notes(camera));
-        pthread_mutex_unlock(&service->turns[TURN_CAMERA]);
+        pthread_mutex_unlock(&service->locks[LOCK_CAMERA]);
         json_t *entry = json_array_get(json_object_get(object, "cameras"), i);
         if (i < status->reader_count)
             json_object_update_new(entry, describe_reader(&status->readers[i]));

@@ -108,25 +108,25 @@ static void farewell(int connection)
     service_leave();
 }
 
-static bool open_devices(const struct ward *ward, struct error *error)
+static bool open_devices(const struct loop_process *process, struct error *error)
 {
-    if (!takeover_leftover(ward->handover, &ward->claim, error))
+    if (!emergency_park_leftover(process->handover, &process->instance, error))
         return false;
-    handover_clear(ward->handover);
-    sources_note_text(service.setup->config, "service.socket", service.claim.address.sun_path);
-    for (int i = 0; i < ward->lock_count; i++)
-        service.setup->devices.mirrors[i].lock = ward->mirror_locks[i];
+    handover_clear(process->handover);
+    sources_note_text(service.setup->config, "service.socket", service.instance.address.sun_path);
+    for (int i = 0; i < process->lock_count; i++)
+        service.setup->devices.mirrors[i].lock = process->mirror_locks[i];
     return setup_open(service.setup, error);
 }
 
-static bool hand_over(const struct ward *ward, struct error *error)
+static bool hand_over(const struct loop_process *process, struct error *error)
 {
     const struct setup *setup = service.setup;
-    struct plan *plan = &ward->handover->plan;
+    struct plan *plan = &process->handover->plan;
     plan->limits = setup->geometry.limits;
     for (int i = 0; i < setup->devices.mirror_count; i++)
-        plan->mirrors[i] = setup->devices.mirrors[i].open->recipe;
-    return ward_hand_over(ward, error);
+        plan->mirrors[i] = setup->devices.mirrors[i].open->mirror_config;
+    return loop_process_hand_over(process, error);
 }
 
 void service_lock_memory(struct service *locker)
@@ -142,11 +142,11 @@ void service_lock_memory(struct service *locker)
 struct loop_spec service_loop_spec(const struct service *owner, const struct setup *setup)
 {
     struct loop_spec spec = setup_loop_spec(setup);
-    spec.records_name = owner->claim.records_name;
-    spec.pixels_name = owner->claim.pixels_name;
+    spec.records_name = owner->instance.records_name;
+    spec.pixels_name = owner->instance.pixels_name;
     spec.engine.consumes_matrices = true;
     spec.watch = owner->watch;
-    spec.ring_group = owner->claim.group;
+    spec.ring_group = owner->instance.group;
     spec.shapes[LOOP_POKE] = owner->poker >= 0 ? owner->poke : NULL;
     return spec;
 }
@@ -165,16 +165,16 @@ static bool start_loop(struct error *error)
     return true;
 }
 
-static bool start(struct config *config, const struct ward *ward, struct error *error)
+static bool start(struct config *config, const struct loop_process *process, struct error *error)
 {
-    service.claim = ward->claim;
-    service.watch = &ward->handover->watch;
+    service.instance = process->instance;
+    service.watch = &process->handover->watch;
     service.guardian = getppid();
-    for (int i = 0; i < TURNS; i++)
-        pthread_mutex_init(&service.turns[i], NULL);
+    for (int i = 0; i < UPDATE_LOCKS; i++)
+        pthread_mutex_init(&service.locks[i], NULL);
     return (service.setup = setup_begin(config, error)) && make_stop_bell(error) &&
-           open_devices(ward, error) && start_loop(error) && hand_over(ward, error) &&
-           claim_listen(&service.claim, error);
+           open_devices(process, error) && start_loop(error) && hand_over(process, error) &&
+           instance_lock_listen(&service.instance, error);
 }
 
 static void log_trip(const struct loop_status *status)
@@ -220,7 +220,7 @@ static void log_changes(enum state *last)
 static void restore_names(void)
 {
     struct error unused;
-    if (!claim_restore(&service.claim) || !enter(pthread_rwlock_tryrdlock, &unused))
+    if (!instance_lock_restore(&service.instance) || !enter(pthread_rwlock_tryrdlock, &unused))
         return;
     ring_restore_name(loop_records(service.loop));
     ring_restore_name(loop_pixels(service.loop));
@@ -228,23 +228,23 @@ static void restore_names(void)
 }
 
 /* Returns whether it ended for the loss of its guardian. */
-static bool serve(const struct ward *ward)
+static bool serve(const struct loop_process *process)
 {
     static const struct server_handlers handlers = {answer, farewell};
     const struct geometry *geometry = &service.setup->geometry;
     log_info("idle, with %d x %d pixels, %d slopes and %d actuators; listening at %s",
              geometry->width, geometry->height, geometry->slopes, geometry->actuators,
-             service.claim.address.sun_path);
+             service.instance.address.sun_path);
     for (enum state last = STATE_IDLE;;) {
         struct pollfd wanted[] = {{.fd = stop_bell, .events = POLLIN},
-                                  {.fd = service.claim.listener, .events = POLLIN},
-                                  {.fd = ward->link, .events = POLLIN}};
+                                  {.fd = service.instance.listener, .events = POLLIN},
+                                  {.fd = process->link, .events = POLLIN}};
         poll(wanted, COUNT_OF(wanted), WATCH_MS);
         log_changes(&last);
-        if (wanted[0].revents || wanted[2].revents || ward_stop_signalled())
+        if (wanted[0].revents || wanted[2].revents || loop_process_stop_signalled())
             return wanted[2].revents;
         if (wanted[1].revents)
-            server_accept(service.claim.listener, &handlers);
+            server_accept(service.instance.listener, &handlers);
         restore_names();
     }
 }
@@ -270,32 +270,32 @@ static void answer_stoppers(enum state state, const struct error *failure)
     }
 }
 
-static void release(const struct ward *ward, bool mirror_safe)
+static void release(const struct loop_process *process, bool mirror_safe)
 {
-    ward_unlock(ward);
-    claim_sweep(&service.claim, mirror_safe);
-    claim_release(&service.claim);
-    ward_tell(ward, PHASE_RELEASED);
+    loop_process_unlock(process);
+    instance_lock_sweep(&service.instance, mirror_safe);
+    instance_lock_release(&service.instance);
+    loop_process_tell(process, PHASE_RELEASED);
 }
 
-bool service_run(struct config *config, const struct ward *ward, struct error *error)
+bool service_run(struct config *config, const struct loop_process *process, struct error *error)
 {
     struct loop_status last = {0};
-    bool started = start(config, ward, error), orphaned = false, parked = false;
+    bool started = start(config, process, error), orphaned = false, parked = false;
     if (started) {
         history_start(&service);
-        ward_tell(ward, PHASE_SERVING);
-        orphaned = serve(ward);
-        ward_tell(ward, PHASE_PARKING);
+        loop_process_tell(process, PHASE_SERVING);
+        orphaned = serve(process);
+        loop_process_tell(process, PHASE_PARKING);
         parked = stop_loop(&last, error);
     }
-    ward_tell(ward, PHASE_CLOSING);
+    loop_process_tell(process, PHASE_CLOSING);
     history_stop();
     close_door();
     loop_destroy(service.loop);
     setup_free(service.setup);
     if (parked || !started) /* otherwise the guardian tries, with the driver opened afresh */
-        release(ward, parked || !handover_driven(ward->handover));
+        release(process, parked || !handover_driven(process->handover));
     const char *outcome = last.commands ? "is parked" : "was never driven";
     if (parked && orphaned)
         error_runtime(error, "the guardian has gone, so the loop ends; the mirror %s", outcome);

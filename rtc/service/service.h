@@ -7,7 +7,7 @@
 struct service {
     struct setup *setup;
     struct loop *loop;
-    struct claim claim;
+    struct instance_lock instance;
     struct watch *watch;
     pid_t guardian;
     bool memory_wanted;
@@ -15,15 +15,15 @@ struct service {
 
     pthread_mutex_t config_lock; /* held only briefly, and taken after a turn */
     struct gains claimed_gains;  /* of changes on their way, or zeros; under that lock */
-    pthread_mutex_t turns[TURNS];
+    pthread_mutex_t locks[UPDATE_LOCKS];
     pthread_mutex_t reopening; /* of mirrors */
     atomic_int poker;  /* the connection whose poke is on the mirror, or -1; set in TURN_SHAPES */
     atomic_int player; /* likewise, whose sequence is playing */
     float poke[MAX_ACTUATORS];
 };
 
-/* The whole life of the guardian's ward. It takes the configuration over. */
-bool service_run(struct config *config, const struct ward *ward, struct error *error);
+/* The whole life of the loop's process. It takes the configuration over. */
+bool service_run(struct config *config, const struct loop_process *process, struct error *error);
 
 /* A client's thread uses the service only between these two. It leaves while it reads a file, so
  * that stopping need not wait for that. Entering fails once the service is stopping. */

@@ -87,12 +87,14 @@ static void *run_service(void *unused)
 {
     int link[2];
     expect(socketpair(AF_UNIX, SOCK_STREAM, 0, link) == 0 && write(link[1], "", 1) == 1);
-    struct ward ward = {.link = link[0]};
+    struct loop_process process = {.link = link[0]};
     struct error error;
     struct config *config = config_read(files[0][0], NULL, 0, &error);
     if (!config ||
-        !claim_take(&ward.claim, config_text(config, "service.socket"), RING_NO_GROUP, &error) ||
-        !(ward.handover = handover_map(&ward.claim, &error)) || !service_run(config, &ward, &error))
+        !instance_lock_take(&process.instance, config_text(config, "service.socket"), RING_NO_GROUP,
+                            &error) ||
+        !(process.handover = handover_map(&process.instance, &error)) ||
+        !service_run(config, &process, &error))
         fuzz_fail(__FILE__, __LINE__, error.text);
     return unused;
 }

@@ -21,7 +21,7 @@ int main(int count, char **arguments)
     /* A reader must carry on through signals that interrupt its waits. */
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
-    draft_force = true;
+    atomic_file_force = true;
     struct array array;
     struct error error = {0};
     if (array_read(&array, arguments[1], SIZE_MAX, &error)) {

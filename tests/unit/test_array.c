@@ -300,6 +300,6 @@ int main(void)
         scratch_test(cards_are_written),
         scratch_test(a_full_disk_at_any_point_keeps_the_old_file),
     };
-    draft_force = true;
+    atomic_file_force = true;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

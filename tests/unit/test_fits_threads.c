@@ -92,6 +92,6 @@ int main(void)
         scratch_test(threads_keep_to_their_own_files),
         scratch_test(writing_leaves_the_shared_date_of_libc_alone),
     };
-    draft_force = true;
+    atomic_file_force = true;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

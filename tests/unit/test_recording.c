@@ -224,6 +224,6 @@ int main(void)
         scratch_test(a_full_disk_keeps_the_frames_that_fitted),
         scratch_test(no_room_for_a_frame_keeps_the_old_file),
     };
-    draft_force = true;
+    atomic_file_force = true;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

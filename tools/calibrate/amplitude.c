@@ -28,7 +28,7 @@ struct rung {
 };
 
 struct ladder {
-    const struct stage *stage;
+    const struct excitation *excitation;
     struct matrix probes;
     double bend;
 };
@@ -42,7 +42,7 @@ static struct rung judge(const struct ladder *ladder, const struct response *res
     for (size_t i = 0; i < count; i++) {
         signal += first[i] * second[i];
         squares += pow(first[i] * second[i], 2);
-        noise += pow(first[i] - second[i], 2) / 2 + pow(STAGE_SLOPE_ACCURACY, 2);
+        noise += pow(first[i] - second[i], 2) / 2 + pow(EXCITATION_SLOPE_ACCURACY, 2);
     }
     for (int row = 0; row < ladder->probes.rows; row++) {
         sent += pow(matrix_row_norm(&response->commands, row), 2);
@@ -60,7 +60,7 @@ static bool try_rung(const struct ladder *ladder, double amplitude, struct rung 
 {
     struct response response = {0};
     struct pushpull job = {&ladder->probes, amplitude, .frames = PUSHPULL_LEAST_FRAMES};
-    bool done = pushpull_measure(ladder->stage, job, &response, error);
+    bool done = pushpull_measure(ladder->excitation, job, &response, error);
     if (done)
         *rung = judge(ladder, &response, amplitude);
     pushpull_free(&response);
@@ -78,25 +78,25 @@ static double bend_between(struct rung low, struct rung high)
 }
 
 /* The amplitude that would give an ample signal, if the sensor were linear. */
-static double ample_amplitude(const struct stage *stage, struct rung rung)
+static double ample_amplitude(const struct excitation *excitation, struct rung rung)
 {
     if (!rung.gain)
         return INFINITY;
-    return fmax(
-        rung.amplitude * AMPLE_SNR / rung.snr,
-        fmin(rung.amplitude * AMPLE_SLOPE / rung.slope, STAGE_USUAL_POKE * stage_range(stage)));
+    return fmax(rung.amplitude * AMPLE_SNR / rung.snr,
+                fmin(rung.amplitude * AMPLE_SLOPE / rung.slope,
+                     EXCITATION_USUAL_POKE * excitation_range(excitation)));
 }
 
 static bool climb(const struct ladder *ladder, double start, double *best, struct error *error)
 {
-    const struct stage *stage = ladder->stage;
-    double top =
-        fmin(STAGE_LARGEST_POKE * stage_range(stage), MOST_RAMP_FRAMES * stage->max_step / 2);
+    const struct excitation *excitation = ladder->excitation;
+    double top = fmin(EXCITATION_LARGEST_POKE * excitation_range(excitation),
+                      MOST_RAMP_FRAMES * excitation->max_step / 2);
     struct rung low, high;
     if (!try_rung(ladder, fmin(start, top), &low, error))
         return false;
     for (double stroke = low.stroke; 1.5 * low.amplitude <= top; low = high) {
-        if (ample_amplitude(stage, low) <= low.amplitude)
+        if (ample_amplitude(excitation, low) <= low.amplitude)
             break;
         if (!try_rung(ladder, fmin(2 * low.amplitude, top), &high, error))
             return false;
@@ -104,18 +104,19 @@ static bool climb(const struct ladder *ladder, double start, double *best, struc
             break;
         double bend = bend_between(low, high);
         if (bend > ladder->bend) {
-            *best = fmin(high.amplitude * sqrt(ladder->bend / bend), ample_amplitude(stage, low));
+            *best =
+                fmin(high.amplitude * sqrt(ladder->bend / bend), ample_amplitude(excitation, low));
             return true;
         }
     }
-    *best = fmin(low.amplitude, ample_amplitude(stage, low));
+    *best = fmin(low.amplitude, ample_amplitude(excitation, low));
     return true;
 }
 
 /* A result under the first rung means that the ladder began too high to tell. */
 static bool search(const struct ladder *ladder, double *best, struct error *error)
 {
-    double start = FIRST_RUNG * stage_range(ladder->stage);
+    double start = FIRST_RUNG * excitation_range(ladder->excitation);
     for (int descent = 0; climb(ladder, start, best, error); descent++, start /= 8)
         if (*best >= start || descent == MOST_DESCENTS)
             return true;
@@ -124,7 +125,7 @@ static bool search(const struct ladder *ladder, double *best, struct error *erro
 
 static bool begin_ladder(struct ladder *ladder, const struct matrix *patterns, struct error *error)
 {
-    const struct calibration *run = ladder->stage->run;
+    const struct calibration *run = ladder->excitation->run;
     ladder->bend = BEND_OF_SPOTS;
     for (size_t i = 0; i < run->sensor_count; i++)
         if (sensor_is_pyramid(run->sensors[i].method))
@@ -146,12 +147,12 @@ static double two_digits(double value)
     return floor(value * unit + 1e-6) / unit;
 }
 
-bool amplitude_choose(const struct stage *stage, const struct matrix *patterns,
+bool amplitude_choose(const struct excitation *excitation, const struct matrix *patterns,
                       struct amplitude *amplitude, struct error *error)
 {
-    struct ladder ladder = {.stage = stage};
+    struct ladder ladder = {.excitation = excitation};
     struct rung half, whole;
-    double given = stage->run->options.amplitude, best = given;
+    double given = excitation->run->options.amplitude, best = given;
     bool done = begin_ladder(&ladder, patterns, error) && (given || search(&ladder, &best, error));
     best = given || !done ? given : two_digits(best);
     done =

@@ -109,7 +109,7 @@ struct calibration {
     json_t *results; /* by step */
 
     /* These are made anew when boxes are put into use. */
-    struct feed *feed;
+    struct telemetry_reader *reader;
     struct ring_geometry size; /* of the joined frame, slopes and command */
     json_t *status;
     struct calibrate_sensor sensors[MAX_SENSORS];
@@ -192,9 +192,9 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
                                                     struct error *error);
 
 struct average {
-    struct tally *tallies;  /* for each pixel of the joined frame, or each slope */
-    struct wander *wanders; /* for each slope */
-    float *command;         /* that the mirror held throughout */
+    struct running_stats *stats; /* for each pixel of the joined frame, or each slope */
+    struct wander *wanders;      /* for each slope */
+    float *command;              /* that the mirror held throughout */
 };
 
 /* Each first waits until the mirror has stood still for the loop's delay, and gives an average for
@@ -206,7 +206,7 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
 void calibrate_free_average(struct average *average); /* also a zeroed one */
 
 /* Adds a frame's slopes to a tally each, but for those of boxes without light. */
-void calibrate_add_slopes(const struct calibration *run, struct tally *tallies,
+void calibrate_add_slopes(const struct calibration *run, struct running_stats *stats,
                           const float *slopes);
 
 /* air.c */
@@ -244,14 +244,14 @@ bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *
                            struct error *error);
 
 /* Pixel `index` of a sensor's own frame, in an average of the joined one. */
-static inline const struct tally *calibrate_pixel(const struct calibration *run,
-                                                  const struct average *average,
-                                                  const struct calibrate_sensor *sensor,
-                                                  size_t index)
+static inline const struct running_stats *calibrate_pixel(const struct calibration *run,
+                                                          const struct average *average,
+                                                          const struct calibrate_sensor *sensor,
+                                                          size_t index)
 {
     struct box area = sensor->area;
-    return &average->tallies[(area.y + index / area.width) * run->size.width + area.x +
-                             index % area.width];
+    return &average->stats[(area.y + index / area.width) * run->size.width + area.x +
+                           index % area.width];
 }
 
 /* Makes a sensor's (height, width) array of the mean, less the dark in use, times the flat field in
@@ -269,7 +269,7 @@ struct ceiling {
 bool calibrate_find_ceiling(struct calibration *run, const struct average *average,
                             const struct calibrate_sensor *sensor, struct ceiling *ceiling,
                             struct error *error);
-bool calibrate_is_saturated(struct ceiling ceiling, const struct tally *pixel);
+bool calibrate_is_saturated(struct ceiling ceiling, const struct running_stats *pixel);
 
 /* noise.c */
 
@@ -313,7 +313,8 @@ bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, 
 
 /* use.c */
 
-/* Gives the service the new set's file. New boxes also renew the feed, the size and the devices. */
+/* Gives the service the new set's file. New boxes also renew the reader, the size and the devices.
+ */
 bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
                    struct error *error);
 

@@ -109,7 +109,7 @@ static bool add_own_rows(struct rows *rows, struct calibrate_plan *plan, struct 
 static bool check_options(const struct calibrate_options *options, struct calibrate_plan *plan,
                           struct error *error)
 {
-    draft_force |= options->force;
+    atomic_file_force |= options->force;
     if (options->progress && strcmp(options->progress, "json") != 0)
         return error_input(error, "--progress takes json, not \"%s\"", options->progress);
     if (options->name && !sets_check_name(options->name, error))

@@ -29,19 +29,19 @@ static bool read_boxes(struct optics *optics, const char *path, struct error *er
     return done;
 }
 
-static bool check_outputs(const struct inverse_options *options, struct error *error)
+static bool check_outputs(const struct reconstructor_options *options, struct error *error)
 {
     const char *files[] = {options->out,   options->modes_out, options->interaction,
                            options->boxes, options->map,       options->basis};
     for (size_t output = 0; output < 2; output++)
         for (size_t i = output + 1; i < COUNT_OF(files); i++)
-            if (draft_is_same_file(files[output], files[i]))
+            if (atomic_file_is_same_file(files[output], files[i]))
                 return error_input(error, "%s would be overwritten; give the result another name",
                                    files[i]);
-    return draft_check(options->out, error) && draft_check(options->modes_out, error);
+    return atomic_file_check(options->out, error) && atomic_file_check(options->modes_out, error);
 }
 
-static bool gather_offline(const struct inverse_options *options, struct inputs *inputs,
+static bool gather_offline(const struct reconstructor_options *options, struct inputs *inputs,
                            struct error *error)
 {
     const size_t *shape = inputs->interaction.shape;
@@ -79,7 +79,7 @@ static bool add_slaves(struct array *all, const struct array *table,
 
 static bool gather_limits(const struct calibration *run, struct inputs *inputs, struct error *error)
 {
-    struct inverse_options *options = run->settings;
+    struct reconstructor_options *options = run->settings;
     size_t i;
     const json_t *actuator;
     json_array_foreach (json_object_get(run->status, "disabled"), i, actuator)
@@ -104,7 +104,7 @@ static bool check_snr(struct calibration *run, const char *own, struct error *er
                   (*path || calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))))
         return false;
     double snr = run->in_all ? NAN : calibration_card_number(own ? own : path, CARD_SNR);
-    return isnan(snr) || snr >= STAGE_LEAST_SNR ||
+    return isnan(snr) || snr >= EXCITATION_LEAST_SNR ||
            calibrate_doubt(
                run, error,
                "the interaction matrix is too noisy: its signal-to-noise is %.1f; measure it again",
@@ -113,7 +113,7 @@ static bool check_snr(struct calibration *run, const char *own, struct error *er
 
 static bool gather_live(struct calibration *run, struct inputs *inputs, struct error *error)
 {
-    const char *own = ((const struct inverse_options *)run->settings)->interaction;
+    const char *own = ((const struct reconstructor_options *)run->settings)->interaction;
     bool done =
         own ? calibration_check(own, calibrate_geometry(run, CALIBRATION_INTERACTION, ""), error) &&
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
@@ -123,11 +123,11 @@ static bool gather_live(struct calibration *run, struct inputs *inputs, struct e
            gather_limits(run, inputs, error);
 }
 
-static bool complete_request(struct inverse_options *options, struct inputs *inputs,
+static bool complete_request(struct reconstructor_options *options, struct inputs *inputs,
                              struct error *error)
 {
     const struct optics *optics = &inputs->optics;
-    struct inverse_request *request = &options->request;
+    struct reconstructor_request *request = &options->request;
     request->interaction = &inputs->interaction;
     request->optics = optics;
     request->own_modes = &inputs->own_modes;
@@ -146,21 +146,21 @@ static bool complete_request(struct inverse_options *options, struct inputs *inp
            optics_locate(optics, &inputs->interaction, error);
 }
 
-static size_t list_cards(const struct inverse_options *options, const struct inverse *inverse,
-                         struct array_card *cards)
+static size_t list_cards(const struct reconstructor_options *options,
+                         const struct reconstructor *reconstructor, struct array_card *cards)
 {
-    const struct inverse_part *part = &inverse->parts[inverse->part_count - 1];
+    const struct reconstructor_part *part = &reconstructor->parts[reconstructor->part_count - 1];
     int kept = 0;
-    for (int i = 0; i < inverse->part_count; i++)
-        kept += inverse->parts[i].kept;
+    for (int i = 0; i < reconstructor->part_count; i++)
+        kept += reconstructor->parts[i].kept;
     const struct array_card list[] = {
         {"MODES", "singular values kept", .number = kept},
         {"CONDNUM", "the largest over the smallest kept", .number = part->condition},
         {"CUTOFF", "relative to the largest", .number = part->cutoff},
         {"TIKHONOV", "relative to the largest", .number = options->request.tikhonov},
         {"BASIS", "of the modes", .text = part->basis},
-        {"PISTON", "what became of it", .text = part->removed[BLIND_PISTON] ? "removed" : "kept"},
-        {"WAFFLE", "what became of it", .text = part->removed[BLIND_WAFFLE] ? "removed" : "kept"},
+        {"PISTON", "what became of it", .text = part->removed[UNSEEN_PISTON] ? "removed" : "kept"},
+        {"WAFFLE", "what became of it", .text = part->removed[UNSEEN_WAFFLE] ? "removed" : "kept"},
         {"SLAVING", "below this part of the median response", .number = options->request.slaving},
         {"MASK", "actuators left alone on request", .text = options->mask ? options->mask : ""},
     };
@@ -178,22 +178,23 @@ static bool write_file(const struct array *array, const char *path, const struct
                : array_save(array, path, NULL, error);
 }
 
-static bool write_files(struct calibration *run, const struct inverse *inverse, struct error *error)
+static bool write_files(struct calibration *run, const struct reconstructor *reconstructor,
+                        struct error *error)
 {
-    const struct inverse_options *options = run->settings;
+    const struct reconstructor_options *options = run->settings;
     struct array_card cards[CALIBRATE_MAX_CARDS];
-    size_t count = list_cards(options, inverse, cards);
+    size_t count = list_cards(options, reconstructor, cards);
     json_object_set_new(calibrate_results(run, ""), "file", json_from_text(options->out));
     return (!options->modes_out ||
-            write_file(&inverse->modes, options->modes_out, cards, count, error)) &&
-           write_file(&inverse->control, options->out, cards, count, error);
+            write_file(&reconstructor->modes, options->modes_out, cards, count, error)) &&
+           write_file(&reconstructor->control, options->out, cards, count, error);
 }
 
 /* Modes that the user has put into use stay there, with their gains and limits, unless a basis is
  * asked for. */
 static bool save_modes(struct calibration *run, struct calibrate_file modes, struct error *error)
 {
-    const struct inverse_options *options = run->settings;
+    const struct reconstructor_options *options = run->settings;
     char in_use[PATH_MAX];
     if (!calibrate_get_file(run, "control", "", "modes", in_use, error))
         return false;
@@ -203,18 +204,19 @@ static bool save_modes(struct calibration *run, struct calibrate_file modes, str
 
 /* Gains and a predictor were tuned for the old modes. */
 static bool save(struct calibration *run, const struct inputs *inputs,
-                 const struct inverse *inverse, struct error *error)
+                 const struct reconstructor *reconstructor, struct error *error)
 {
-    const struct inverse_options *options = run->settings;
+    const struct reconstructor_options *options = run->settings;
     struct array_card cards[CALIBRATE_MAX_CARDS];
-    size_t count = list_cards(options, inverse, cards);
+    size_t count = list_cards(options, reconstructor, cards);
     char tuned[PATH_MAX];
     if (calibrate_find(run, CALIBRATION_MODE_GAINS, "", tuned, error) && *tuned)
         log_warning("the tuned gains were for the old modes; run `aortc tune` again");
     const struct calibrate_file interaction = {CALIBRATION_INTERACTION,
                                                .array = &inputs->interaction};
-    const struct calibrate_file modes = {CALIBRATION_MODES, "", &inverse->modes, cards, count};
-    const struct calibrate_file control = {CALIBRATION_CONTROL, "", &inverse->control, cards,
+    const struct calibrate_file modes = {CALIBRATION_MODES, "", &reconstructor->modes, cards,
+                                         count};
+    const struct calibrate_file control = {CALIBRATION_CONTROL, "", &reconstructor->control, cards,
                                            count};
     return calibrate_drop(run, CALIBRATION_FILTER, "", error) &&
            calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
@@ -230,9 +232,9 @@ static bool show_progress(void *run, double fraction, struct error *error)
 
 static bool run_control(struct calibration *run, struct error *error)
 {
-    struct inverse_options *options = run->settings;
+    struct reconstructor_options *options = run->settings;
     struct inputs inputs = {0};
-    struct inverse inverse = {0};
+    struct reconstructor reconstructor = {0};
     calibrate_progress(run, 0);
     if (run->client)
         background_enter(run->status, (int)run->size.actuators);
@@ -243,11 +245,12 @@ static bool run_control(struct calibration *run, struct error *error)
     options->request.progress = show_progress;
     options->request.context = run;
     done = done && complete_request(options, &inputs, error) &&
-           inverse_make(&inverse, &options->request, error) &&
-           (run->client ? save(run, &inputs, &inverse, error) : write_files(run, &inverse, error));
+           reconstructor_make(&reconstructor, &options->request, error) &&
+           (run->client ? save(run, &inputs, &reconstructor, error)
+                        : write_files(run, &reconstructor, error));
     if (done)
-        inverse_report(run, &inverse, &options->request);
-    inverse_free(&inverse);
+        reconstructor_report(run, &reconstructor, &options->request);
+    reconstructor_free(&reconstructor);
     optics_free(&inputs.optics);
     array_free(&inputs.interaction);
     array_free(&inputs.own_modes);
@@ -262,10 +265,10 @@ const struct calibrate_step calibrate_control = {
              "singular values. It needs no frames, and with --out no service:\n"
              "  aortc calibrate control --interaction imat.npy --out control.fits",
     .example = "aortc calibrate control --basis kl --modes 80 --mask 17",
-    .settings_bytes = sizeof(struct inverse_options),
-    .options = inverse_list_options,
-    .options_alone = INVERSE_FILE_OPTIONS,
-    .check = inverse_check_options,
+    .settings_bytes = sizeof(struct reconstructor_options),
+    .options = reconstructor_list_options,
+    .options_alone = RECONSTRUCTOR_FILE_OPTIONS,
+    .check = reconstructor_check_options,
     .states = ANY_STATE,
     .needs_boxes = true,
     .needs_mirror = true,

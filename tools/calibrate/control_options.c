@@ -9,25 +9,25 @@
 
 #define SLAVING_UNSET (-1)
 
-size_t inverse_list_options(void *settings, struct command_option *rows)
+size_t reconstructor_list_options(void *settings, struct command_option *rows)
 {
-    struct inverse_options *options = settings;
-    struct inverse_request *request = &options->request;
+    struct reconstructor_options *options = settings;
+    struct reconstructor_request *request = &options->request;
     request->slaving = SLAVING_UNSET;
     const struct command_option table[] = {
         {"cutoff", "F",
          "Keep singular values above this fraction of the largest (default: 0.05 or less)",
-         .number = &request->cutoff, .min = INVERSE_MIN_CUTOFF, .max = 1},
+         .number = &request->cutoff, .min = RECONSTRUCTOR_MIN_CUTOFF, .max = 1},
         {"modes", "N", "Keep this many singular values instead, or modes of --basis",
          .integer = &request->modes, .min = 1, .max = MAX_ACTUATORS},
         {"tikhonov", "F", "Damp singular values below this fraction of the largest",
-         .number = &request->tikhonov, .min = INVERSE_MIN_CUTOFF, .max = 1},
+         .number = &request->tikhonov, .min = RECONSTRUCTOR_MIN_CUTOFF, .max = 1},
         {"basis", "B", "zernike, kl, svd, or a file of (actuators, modes)",
          .text = &options->basis},
         {"piston", "HOW", "remove, keep, or auto: remove it if the sensor hardly sees it",
-         .text = &options->removal[BLIND_PISTON]},
+         .text = &options->removal[UNSEEN_PISTON]},
         {"waffle", "HOW", "remove, keep or auto, as for piston",
-         .text = &options->removal[BLIND_WAFFLE]},
+         .text = &options->removal[UNSEEN_WAFFLE]},
         {"slave", "F", "Slave actuators under this fraction of the median response (default: 0.25)",
          .number = &request->slaving, .min = 0, .max = 1},
         {"mask", "LIST", "Actuators to leave alone, such as 3,17-19", .text = &options->mask},
@@ -46,13 +46,13 @@ size_t inverse_list_options(void *settings, struct command_option *rows)
     return COUNT_OF(table);
 }
 
-static bool read_basis(struct inverse_options *options, struct error *error)
+static bool read_basis(struct reconstructor_options *options, struct error *error)
 {
     static const char *const names[] = {[BASIS_AUTO] = "auto",
                                         [BASIS_SVD] = "svd",
                                         [BASIS_ZERNIKE] = "zernike",
                                         [BASIS_KARHUNEN_LOEVE] = "kl"};
-    enum inverse_basis *basis = &options->request.basis;
+    enum reconstructor_basis *basis = &options->request.basis;
     if (!options->basis)
         return true;
     while (*basis < BASIS_OWN && strcasecmp(options->basis, names[*basis]) != 0)
@@ -64,7 +64,7 @@ static bool read_basis(struct inverse_options *options, struct error *error)
 }
 
 /* The user's own modes are left as they are, unless more is asked for. */
-static bool read_removal(struct inverse_options *options, enum blind_shape shape,
+static bool read_removal(struct reconstructor_options *options, enum unseen_shape shape,
                          struct error *error)
 {
     static const char *const names[] = {
@@ -78,10 +78,10 @@ static bool read_removal(struct inverse_options *options, enum blind_shape shape
             return true;
         }
     return error_input(error, "--%s takes remove, keep or auto, not \"%s\"",
-                       shape == BLIND_PISTON ? "piston" : "waffle", text);
+                       shape == UNSEEN_PISTON ? "piston" : "waffle", text);
 }
 
-static bool read_mask(struct inverse_options *options, struct error *error)
+static bool read_mask(struct reconstructor_options *options, struct error *error)
 {
     static const struct config_key key = {.type = CONFIG_ACTUATORS, .max = MAX_ACTUATORS - 1};
     options->request.masked = options->masked;
@@ -89,7 +89,7 @@ static bool read_mask(struct inverse_options *options, struct error *error)
            error_prefix(error, "--mask: ");
 }
 
-static bool read_weights(struct inverse_options *options, struct error *error)
+static bool read_weights(struct reconstructor_options *options, struct error *error)
 {
     for (const char *next = options->weight_list; next;) {
         char *end;
@@ -107,9 +107,9 @@ static bool read_weights(struct inverse_options *options, struct error *error)
     return true;
 }
 
-static bool check_together(const struct inverse_options *options, struct error *error)
+static bool check_together(const struct reconstructor_options *options, struct error *error)
 {
-    const struct inverse_request *request = &options->request;
+    const struct reconstructor_request *request = &options->request;
     bool built_in = request->basis == BASIS_ZERNIKE || request->basis == BASIS_KARHUNEN_LOEVE;
     if (request->cutoff && request->modes && !built_in && request->basis != BASIS_OWN)
         return error_input(error, "give --cutoff or --modes, not both");
@@ -124,16 +124,16 @@ static bool check_together(const struct inverse_options *options, struct error *
     return true;
 }
 
-bool inverse_check_options(void *settings, bool *offline, struct error *error)
+bool reconstructor_check_options(void *settings, bool *offline, struct error *error)
 {
-    struct inverse_options *options = settings;
+    struct reconstructor_options *options = settings;
     *offline |= options->out != NULL;
     if (!read_basis(options, error))
         return false;
     if (options->request.slaving == SLAVING_UNSET)
         options->request.slaving =
-            options->request.basis == BASIS_OWN ? 0 : INVERSE_DEFAULT_SLAVING;
-    return read_removal(options, BLIND_PISTON, error) &&
-           read_removal(options, BLIND_WAFFLE, error) && read_mask(options, error) &&
+            options->request.basis == BASIS_OWN ? 0 : RECONSTRUCTOR_DEFAULT_SLAVING;
+    return read_removal(options, UNSEEN_PISTON, error) &&
+           read_removal(options, UNSEEN_WAFFLE, error) && read_mask(options, error) &&
            read_weights(options, error) && check_together(options, error);
 }

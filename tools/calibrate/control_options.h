@@ -4,19 +4,19 @@
 #include "ao/reconstruct/reconstructor.h"
 #include "tools/options.h"
 
-struct inverse_options {
-    const char *basis, *removal[BLIND_SHAPES], *mask, *weight_list; /* as typed */
-    const char *interaction, *out, *modes_out, *boxes, *map;        /* files */
+struct reconstructor_options {
+    const char *basis, *removal[UNSEEN_SHAPES], *mask, *weight_list; /* as typed */
+    const char *interaction, *out, *modes_out, *boxes, *map;         /* files */
 
     /* What they come to. The request points to the arrays, and lacks what is in files. */
-    struct inverse_request request;
+    struct reconstructor_request request;
     bool masked[MAX_ACTUATORS];
     double weights[MAX_SENSORS];
     int weight_count;
 };
 
-#define INVERSE_FILE_OPTIONS 5 /* the last rows, from --interaction on */
+#define RECONSTRUCTOR_FILE_OPTIONS 5 /* the last rows, from --interaction on */
 
 /* For struct calibrate_step; `settings` is one of the above. */
-size_t inverse_list_options(void *settings, struct command_option *rows);
-bool inverse_check_options(void *settings, bool *offline, struct error *error);
+size_t reconstructor_list_options(void *settings, struct command_option *rows);
+bool reconstructor_check_options(void *settings, bool *offline, struct error *error);

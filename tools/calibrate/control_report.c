@@ -5,27 +5,27 @@
 #define PLOT_COLUMNS 64
 #define PLOT_ROWS 7 /* a third of a decade each */
 
-static json_t *list_role(const struct inverse *inverse, enum actuator_role role)
+static json_t *list_role(const struct reconstructor *reconstructor, enum actuator_role role)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < inverse->control.shape[0]; i++)
-        if (inverse->roles[i] == role)
+    for (size_t i = 0; i < reconstructor->control.shape[0]; i++)
+        if (reconstructor->roles[i] == role)
             json_array_append_new(list, json_integer((json_int_t)i));
     return list;
 }
 
-static json_t *list_removed(const struct inverse_part *part)
+static json_t *list_removed(const struct reconstructor_part *part)
 {
     json_t *list = json_array();
-    if (part->removed[BLIND_PISTON])
+    if (part->removed[UNSEEN_PISTON])
         json_array_append_new(list, json_string("piston"));
-    if (part->removed[BLIND_WAFFLE])
+    if (part->removed[UNSEEN_WAFFLE])
         json_array_append_new(list, json_string("waffle"));
     return list;
 }
 
 /* Bars on a logarithmic scale, each of the least value that it stands for. */
-static void plot_singular_values(const struct inverse_part *part)
+static void plot_singular_values(const struct reconstructor_part *part)
 {
     static const double levels[PLOT_ROWS] = {0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0};
     const double *singular = part->singular.values;
@@ -43,7 +43,8 @@ static void plot_singular_values(const struct inverse_part *part)
            singular[0]);
 }
 
-static void report_part(struct calibration *run, const struct inverse_part *part, const char *name)
+static void report_part(struct calibration *run, const struct reconstructor_part *part,
+                        const char *name)
 {
     static const char *const removals[] = {"", "; piston removed", "; waffle removed",
                                            "; piston and waffle removed"};
@@ -55,7 +56,7 @@ static void report_part(struct calibration *run, const struct inverse_part *part
                                part->left_to_others),
                      "%d of %d modes kept (%s), condition number %.3g%s", part->kept,
                      part->singular.columns, part->basis, part->condition,
-                     removals[part->removed[BLIND_PISTON] + 2 * part->removed[BLIND_WAFFLE]]);
+                     removals[part->removed[UNSEEN_PISTON] + 2 * part->removed[UNSEEN_WAFFLE]]);
     if (!run->options.json && part->singular.columns > 2)
         plot_singular_values(part);
     if (part->dependent)
@@ -72,12 +73,12 @@ static void report_part(struct calibration *run, const struct inverse_part *part
                     part->name);
 }
 
-static void report_sum(struct calibration *run, const struct inverse *inverse)
+static void report_sum(struct calibration *run, const struct reconstructor *reconstructor)
 {
     int kept = 0, possible = 0;
     double condition = 0;
-    for (const struct inverse_part *part = inverse->parts;
-         part < inverse->parts + inverse->part_count; part++) {
+    for (const struct reconstructor_part *part = reconstructor->parts;
+         part < reconstructor->parts + reconstructor->part_count; part++) {
         kept += part->kept;
         possible += part->singular.columns;
         condition = fmax(condition, part->condition);
@@ -88,18 +89,18 @@ static void report_sum(struct calibration *run, const struct inverse *inverse)
         "%d of %d modes kept in all", kept, possible);
 }
 
-void inverse_report(struct calibration *run, const struct inverse *inverse,
-                    const struct inverse_request *request)
+void reconstructor_report(struct calibration *run, const struct reconstructor *reconstructor,
+                          const struct reconstructor_request *request)
 {
-    bool several = inverse->part_count > 1;
-    for (int i = 0; i < inverse->part_count; i++)
-        report_part(run, &inverse->parts[i], several ? inverse->parts[i].name : "");
+    bool several = reconstructor->part_count > 1;
+    for (int i = 0; i < reconstructor->part_count; i++)
+        report_part(run, &reconstructor->parts[i], several ? reconstructor->parts[i].name : "");
     if (several)
-        report_sum(run, inverse);
-    json_t *slaved = list_role(inverse, ACTUATOR_SLAVED);
-    json_t *masked = list_role(inverse, ACTUATOR_MASKED), *weights = json_array();
+        report_sum(run, reconstructor);
+    json_t *slaved = list_role(reconstructor, ACTUATOR_SLAVED);
+    json_t *masked = list_role(reconstructor, ACTUATOR_MASKED), *weights = json_array();
     for (int i = 0; i < request->optics->sensor_count; i++)
-        json_array_append_new(weights, json_from_number(inverse->weights[i]));
+        json_array_append_new(weights, json_from_number(reconstructor->weights[i]));
     if (!run->options.json && json_array_size(slaved) + json_array_size(masked))
         printf("control: actuators slaved: %zu, masked: %zu\n", json_array_size(slaved),
                json_array_size(masked));

@@ -13,108 +13,109 @@
 #define NOISY_FRAMES 10 /* fewer do not tell a pixel's own noise */
 #define LEAST_NOISE 0.3 /* counts: that of rounding */
 
-struct survey {
+struct dark_statistics {
     struct calibration *run;
     const struct calibrate_sensor *sensor;
     const struct average *average;
     size_t count;
     struct array dark, bad;
     double usual_noise, roughness; /* medians: of the rms, and of the step to the next pixel */
-    struct tally level, variance;  /* the latter of good pixels */
+    struct running_stats level, variance; /* the latter of good pixels */
     double highest;
     int hot, noisy, blind;
 };
 
-static const struct tally *pixel_at(const struct survey *survey, size_t index)
+static const struct running_stats *pixel_at(const struct dark_statistics *found, size_t index)
 {
-    return calibrate_pixel(survey->run, survey->average, survey->sensor, index);
+    return calibrate_pixel(found->run, found->average, found->sensor, index);
 }
 
-static bool find_medians(struct survey *survey, struct error *error)
+static bool find_medians(struct dark_statistics *found, struct error *error)
 {
-    double *values = calloc(survey->count, sizeof *values);
+    double *values = calloc(found->count, sizeof *values);
     if (!values)
         return error_no_memory(error);
-    for (size_t i = 0; i < survey->count; i++)
-        values[i] = sqrt(tally_variance(pixel_at(survey, i)));
-    survey->usual_noise = quantile(values, survey->count, 0.5);
-    for (size_t i = 0; i < survey->count; i++)
-        values[i] = fabs(pixel_at(survey, i)->mean - pixel_at(survey, i ? i - 1 : 0)->mean);
-    survey->roughness = quantile(values, survey->count, 0.5);
+    for (size_t i = 0; i < found->count; i++)
+        values[i] = sqrt(running_stats_variance(pixel_at(found, i)));
+    found->usual_noise = quantile(values, found->count, 0.5);
+    for (size_t i = 0; i < found->count; i++)
+        values[i] = fabs(pixel_at(found, i)->mean - pixel_at(found, i ? i - 1 : 0)->mean);
+    found->roughness = quantile(values, found->count, 0.5);
     free(values);
     return true;
 }
 
 /* Above all its neighbours but one, so that neither a slope nor a bright column counts. */
-static bool is_hot(const struct survey *survey, size_t index)
+static bool is_hot(const struct dark_statistics *found, size_t index)
 {
-    int width = survey->sensor->area.width, height = survey->sensor->area.height;
+    int width = found->sensor->area.width, height = found->sensor->area.height;
     int x = (int)(index % width), y = (int)(index / width), alike = 0, neighbours = 0;
-    double scale = fmax(survey->usual_noise, survey->roughness);
-    double least = pixel_at(survey, index)->mean - HOT_EXCESS * (scale ? scale : LEAST_NOISE);
+    double scale = fmax(found->usual_noise, found->roughness);
+    double least = pixel_at(found, index)->mean - HOT_EXCESS * (scale ? scale : LEAST_NOISE);
     for (int row = GREATER(y - 1, 0); row <= LESSER(y + 1, height - 1); row++)
         for (int column = GREATER(x - 1, 0); column <= LESSER(x + 1, width - 1); column++) {
-            const struct tally *other = pixel_at(survey, (size_t)row * width + column);
+            const struct running_stats *other = pixel_at(found, (size_t)row * width + column);
             neighbours += row != y || column != x;
             alike += (row != y || column != x) && (!other->count || other->mean >= least);
         }
     return neighbours && alike <= (neighbours == 8);
 }
 
-static bool is_noisy(const struct survey *survey, const struct tally *pixel)
+static bool is_noisy(const struct dark_statistics *found, const struct running_stats *pixel)
 {
-    double usual = survey->usual_noise ? survey->usual_noise : LEAST_NOISE;
-    return pixel->count >= NOISY_FRAMES && sqrt(tally_variance(pixel)) > NOISY_EXCESS * usual;
+    double usual = found->usual_noise ? found->usual_noise : LEAST_NOISE;
+    return pixel->count >= NOISY_FRAMES &&
+           sqrt(running_stats_variance(pixel)) > NOISY_EXCESS * usual;
 }
 
-static void inspect_pixel(struct survey *survey, size_t index)
+static void inspect_pixel(struct dark_statistics *found, size_t index)
 {
-    const struct tally *pixel = pixel_at(survey, index);
-    int *fault = !pixel->count             ? &survey->blind
-                 : is_hot(survey, index)   ? &survey->hot
-                 : is_noisy(survey, pixel) ? &survey->noisy
-                                           : NULL;
-    survey->dark.values[index] = (float)pixel->mean;
-    survey->bad.values[index] = fault ? 1 : 0;
+    const struct running_stats *pixel = pixel_at(found, index);
+    int *fault = !pixel->count            ? &found->blind
+                 : is_hot(found, index)   ? &found->hot
+                 : is_noisy(found, pixel) ? &found->noisy
+                                          : NULL;
+    found->dark.values[index] = (float)pixel->mean;
+    found->bad.values[index] = fault ? 1 : 0;
     if (fault)
         ++*fault;
     else
-        tally_add(&survey->variance, tally_variance(pixel));
+        running_stats_add(&found->variance, running_stats_variance(pixel));
     if (pixel->count) {
-        tally_add(&survey->level, pixel->mean);
-        survey->highest = fmax(survey->highest, pixel->mean);
+        running_stats_add(&found->level, pixel->mean);
+        found->highest = fmax(found->highest, pixel->mean);
     }
 }
 
-static bool save_bad_pixels(const struct survey *survey, struct error *error)
+static bool save_bad_pixels(const struct dark_statistics *found, struct error *error)
 {
-    const char *name = survey->sensor->name;
-    if (!survey->hot && !survey->noisy && !survey->blind)
-        return calibrate_drop(survey->run, CALIBRATION_BAD_PIXELS, name, error);
+    const char *name = found->sensor->name;
+    if (!found->hot && !found->noisy && !found->blind)
+        return calibrate_drop(found->run, CALIBRATION_BAD_PIXELS, name, error);
     const struct array_card cards[] = {
-        {"HOT", "pixels far above their neighbours", .number = survey->hot},
-        {"NOISY", "pixels far noisier than most", .number = survey->noisy},
-        {"BLIND", "pixels that were never finite", .number = survey->blind},
+        {"HOT", "pixels far above their neighbours", .number = found->hot},
+        {"NOISY", "pixels far noisier than most", .number = found->noisy},
+        {"BLIND", "pixels that were never finite", .number = found->blind},
     };
-    struct calibrate_file file = {CALIBRATION_BAD_PIXELS, name, &survey->bad, cards,
+    struct calibrate_file file = {CALIBRATION_BAD_PIXELS, name, &found->bad, cards,
                                   COUNT_OF(cards)};
-    return calibrate_offer(survey->run, file, error);
+    return calibrate_offer(found->run, file, error);
 }
 
-static bool save_dark(const struct survey *survey, double noise, struct error *error)
+static bool save_dark(const struct dark_statistics *found, double noise, struct error *error)
 {
-    struct calibration *run = survey->run;
+    struct calibration *run = found->run;
     json_t *reply = client_command(run->client, "configuration", error);
     if (!reply)
         return false;
     char *settings = calibration_camera_settings(json_member_text(reply, "configuration"),
-                                                 survey->sensor->camera);
+                                                 found->sensor->camera);
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
         {CARD_NOISE, "[counts] rms of a pixel from frame to frame", .number = noise},
         {CARD_CAMERA, "the camera's settings", .text = settings},
     };
-    struct calibrate_file file = {CALIBRATION_DARK, survey->sensor->name, &survey->dark, cards,
+    struct calibrate_file file = {CALIBRATION_DARK, found->sensor->name, &found->dark, cards,
                                   COUNT_OF(cards)};
     bool done = (settings || error_no_memory(error)) && calibrate_save(run, file, error);
     free(settings);
@@ -124,13 +125,13 @@ static bool save_dark(const struct survey *survey, double noise, struct error *e
 
 /* Without a dark, the bias above the threshold weakened the slopes. What a set measured then would
  * now give the loop a gain several times too high. A correlation does not see a bias. */
-static bool drop_biased(const struct survey *survey, double noise, struct error *error)
+static bool drop_biased(const struct dark_statistics *found, double noise, struct error *error)
 {
     static const enum calibration_kind joined[] = {CALIBRATION_FILTER, CALIBRATION_MODE_GAINS,
                                                    CALIBRATION_CONTROL, CALIBRATION_MODES,
                                                    CALIBRATION_INTERACTION};
-    struct calibration *run = survey->run;
-    const char *name = survey->sensor->name;
+    struct calibration *run = found->run;
+    const char *name = found->sensor->name;
     char dark[PATH_MAX], reference[PATH_MAX];
     double threshold = 0;
     if (!calibrate_get_file(run, "sensor", name, "dark", dark, error) ||
@@ -138,8 +139,8 @@ static bool drop_biased(const struct survey *survey, double noise, struct error 
         !calibrate_get_number(run, "sensor", name, "threshold", &threshold, error))
         return false;
     if (*dark || !*reference || !sets_contain(run->sets, reference) ||
-        survey->sensor->method == SENSOR_CORRELATION ||
-        survey->level.mean - threshold <= THRESHOLD_OF_NOISE * noise)
+        found->sensor->method == SENSOR_CORRELATION ||
+        found->level.mean - threshold <= THRESHOLD_OF_NOISE * noise)
         return true;
     log_warning("the reference and the matrices were measured with the bias in the frames, and "
                 "stay behind in the old set; run `aortc calibrate all`");
@@ -150,45 +151,45 @@ static bool drop_biased(const struct survey *survey, double noise, struct error 
 }
 
 /* Only a centroid needs a threshold; it would bend the other methods' response. */
-static bool save_and_report(const struct survey *survey, struct error *error)
+static bool save_and_report(const struct dark_statistics *found, struct error *error)
 {
-    struct calibration *run = survey->run;
-    const char *name = survey->sensor->name;
-    double noise = sqrt(survey->variance.mean);
-    double threshold = survey->sensor->method == SENSOR_CENTROID ? THRESHOLD_OF_NOISE * noise : 0;
-    if (!drop_biased(survey, noise, error) || !save_bad_pixels(survey, error) ||
+    struct calibration *run = found->run;
+    const char *name = found->sensor->name;
+    double noise = sqrt(found->variance.mean);
+    double threshold = found->sensor->method == SENSOR_CENTROID ? THRESHOLD_OF_NOISE * noise : 0;
+    if (!drop_biased(found, noise, error) || !save_bad_pixels(found, error) ||
         !calibrate_offer_number(run, CALIBRATION_THRESHOLD, name, &threshold, error) ||
         !calibrate_offer_number(run, CALIBRATION_NOISE, name, &(double){noise}, error) ||
-        !save_dark(survey, noise, error))
+        !save_dark(found, noise, error))
         return false;
     calibrate_report(run, name,
                      json_pack("{sisfsfsfsisisisf}", "frames", run->frames, "mean",
-                               survey->level.mean, "max", survey->highest, "noise", noise, "hot",
-                               survey->hot, "noisy", survey->noisy, "blind", survey->blind,
+                               found->level.mean, "max", found->highest, "noise", noise, "hot",
+                               found->hot, "noisy", found->noisy, "blind", found->blind,
                                "threshold", threshold),
                      "mean %.5g counts, noise %.3g rms, %d hot and %d noisy pixels, from %d "
                      "frames; the threshold is %g",
-                     survey->level.mean, noise, survey->hot, survey->noisy, run->frames, threshold);
-    if (survey->blind)
-        log_warning("pixels that were never finite have a dark of 0: %d", survey->blind);
+                     found->level.mean, noise, found->hot, found->noisy, run->frames, threshold);
+    if (found->blind)
+        log_warning("pixels that were never finite have a dark of 0: %d", found->blind);
     return true;
 }
 
-static bool survey_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
-                          const struct average *average, struct error *error)
+static bool measure_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+                           const struct average *average, struct error *error)
 {
-    struct survey survey = {run, sensor, average, calibrate_pixel_count(sensor),
-                            .highest = -INFINITY};
-    bool done = calibrate_blank_frame(sensor, &survey.dark, error) &&
-                calibrate_blank_frame(sensor, &survey.bad, error) && find_medians(&survey, error);
-    for (size_t i = 0; done && i < survey.count; i++)
-        inspect_pixel(&survey, i);
+    struct dark_statistics found = {run, sensor, average, calibrate_pixel_count(sensor),
+                                    .highest = -INFINITY};
+    bool done = calibrate_blank_frame(sensor, &found.dark, error) &&
+                calibrate_blank_frame(sensor, &found.bad, error) && find_medians(&found, error);
+    for (size_t i = 0; done && i < found.count; i++)
+        inspect_pixel(&found, i);
     done = done &&
-           (survey.level.count ||
+           (found.level.count ||
             error_runtime(error, "no pixel had a finite value; check the camera")) &&
-           save_and_report(&survey, error);
-    array_free(&survey.dark);
-    array_free(&survey.bad);
+           save_and_report(&found, error);
+    array_free(&found.dark);
+    array_free(&found.bad);
     return done;
 }
 
@@ -205,9 +206,9 @@ static bool check_unlit(struct calibration *run, const struct calibrate_sensor *
                     calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count, &earlier,
                                           &(struct error){0});
     for (size_t i = 0; done && i < count; i++) {
-        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        const struct running_stats *pixel = calibrate_pixel(run, average, sensor, i);
         mean.values[i] = pixel->count ? (float)pixel->mean : NAN;
-        variance.values[i] = pixel->count ? (float)tally_variance(pixel) : NAN;
+        variance.values[i] = pixel->count ? (float)running_stats_variance(pixel) : NAN;
     }
     struct stray_frames frames = {sensor->area.width, sensor->area.height,
                                   run->frames,        mean.values,
@@ -225,7 +226,7 @@ static bool check_unlit(struct calibration *run, const struct calibrate_sensor *
 
 static bool run_dark(struct calibration *run, struct error *error)
 {
-    return calibrate_each_sensor(run, check_unlit, survey_sensor, error);
+    return calibrate_each_sensor(run, check_unlit, measure_sensor, error);
 }
 
 const struct calibrate_step calibrate_dark = {

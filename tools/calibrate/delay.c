@@ -18,7 +18,7 @@
 #define SEED 6
 
 struct trial {
-    const struct stage *stage;
+    const struct excitation *excitation;
     int lags, frames;
     double amplitude;
     struct matrix pattern;    /* one row */
@@ -32,7 +32,7 @@ struct trial {
 
 static bool play_signs(const struct trial *trial, struct playing *playing, struct error *error)
 {
-    struct calibration *run = trial->stage->run;
+    struct calibration *run = trial->excitation->run;
     size_t count = LESSER((size_t)trial->frames + trial->lags, 4096);
     struct array steps = {2,
                           {count, run->size.actuators},
@@ -40,11 +40,11 @@ static bool play_signs(const struct trial *trial, struct playing *playing, struc
                           PIXEL_F32};
     struct random random = {SEED};
     for (size_t step = 0; steps.values && step < count; step++)
-        stage_spread(trial->stage, trial->pattern.values,
-                     random_below(&random, 2) ? trial->amplitude : -trial->amplitude,
-                     steps.values + step * run->size.actuators);
+        excitation_spread(trial->excitation, trial->pattern.values,
+                          random_below(&random, 2) ? trial->amplitude : -trial->amplitude,
+                          steps.values + step * run->size.actuators);
     bool begun =
-        (steps.values || error_no_memory(error)) && stage_play(run, &steps, playing, error);
+        (steps.values || error_no_memory(error)) && excitation_play(run, &steps, playing, error);
     array_free(&steps);
     return begun;
 }
@@ -65,7 +65,7 @@ static void advance(double *past, int lags, uint64_t frames, double command)
 
 static bool record_frames(struct trial *trial, struct error *error)
 {
-    struct calibration *run = trial->stage->run;
+    struct calibration *run = trial->excitation->run;
     struct playing playing;
     if (!play_signs(trial, &playing, error))
         return false;
@@ -73,7 +73,8 @@ static bool record_frames(struct trial *trial, struct error *error)
     int64_t start_ns = 0;
     for (int row = 0; row < trial->frames;) {
         uint64_t position, index = run->record_index;
-        const struct telemetry_record *record = stage_next_frame(run, &playing, &position, error);
+        const struct telemetry_record *record =
+            excitation_next_frame(run, &playing, &position, error);
         if (!record)
             return false;
         if (!start_ns || run->record_index != index + 1) {
@@ -82,7 +83,7 @@ static bool record_frames(struct trial *trial, struct error *error)
         }
         double *past = matrix_row(&trial->commands, row);
         advance(past, trial->lags, position - before,
-                stage_along(trial->stage, trial->pattern.values, record));
+                excitation_along(trial->excitation, trial->pattern.values, record));
         before = position;
         if (position - known_from < (uint64_t)trial->lags)
             continue;
@@ -97,11 +98,11 @@ static bool record_frames(struct trial *trial, struct error *error)
 static void remove_means(const struct matrix *matrix)
 {
     for (int column = 0; column < matrix->columns; column++) {
-        struct tally tally = {0};
+        struct running_stats stats = {0};
         for (int row = 0; row < matrix->rows; row++)
-            tally_add(&tally, matrix_row(matrix, row)[column]);
+            running_stats_add(&stats, matrix_row(matrix, row)[column]);
         for (int row = 0; row < matrix->rows; row++)
-            matrix_row(matrix, row)[column] -= tally.mean;
+            matrix_row(matrix, row)[column] -= stats.mean;
     }
 }
 
@@ -145,12 +146,12 @@ static void weigh(struct trial *trial, const struct matrix *signal)
 
 /* The whole inverse is needed for the errors: the guard's ramps make each command resemble the
  * last, and neighbouring lags are then hard to tell apart. */
-static bool invert(const struct matrix *gram, const struct matrix *inverse)
+static bool invert(const struct matrix *gram, const struct matrix *reconstructor)
 {
     for (int row = 0; row < gram->rows; row++)
         for (int column = 0; column < gram->columns; column++)
-            matrix_row(inverse, row)[column] = row == column;
-    return matrix_solve(gram, inverse);
+            matrix_row(reconstructor, row)[column] = row == column;
+    return matrix_solve(gram, reconstructor);
 }
 
 static bool fit(struct trial *trial, struct error *error)
@@ -181,17 +182,20 @@ static bool make_room(struct trial *trial, int frames, struct error *error)
     matrix_free(&trial->commands);
     matrix_free(&trial->slopes);
     return matrix_zeros(&trial->commands, trial->frames, trial->lags, error) &&
-           matrix_zeros(&trial->slopes, trial->frames, (int)trial->stage->run->size.slopes, error);
+           matrix_zeros(&trial->slopes, trial->frames, (int)trial->excitation->run->size.slopes,
+                        error);
 }
 
 /* The smallest amplitude that will do, since a sensor's bend would shift a fractional delay. It
  * stays within a few of the guard's steps, so that the signs stay random. */
 static bool try_amplitudes(struct trial *trial, struct error *error)
 {
-    const struct stage *stage = trial->stage;
-    double given = stage->run->options.amplitude;
-    double top = given ? given : fmin(STAGE_LARGEST_POKE * stage_range(stage), 2 * stage->max_step);
-    trial->amplitude = given ? given : fmin(FIRST_AMPLITUDE * stage_range(stage), top);
+    const struct excitation *excitation = trial->excitation;
+    double given = excitation->run->options.amplitude;
+    double top = given ? given
+                       : fmin(EXCITATION_LARGEST_POKE * excitation_range(excitation),
+                              2 * excitation->max_step);
+    trial->amplitude = given ? given : fmin(FIRST_AMPLITUDE * excitation_range(excitation), top);
     while (record_frames(trial, error) && fit(trial, error)) {
         if (trial->error <= GOOD_ERROR || trial->amplitude >= top)
             return true;
@@ -261,24 +265,25 @@ static bool conclude(const struct trial *trial, struct delay *delay, struct erro
 static bool measure_mirror(struct calibration *run, const struct calibrate_mirror *mirror,
                            int max_delay, int frames, struct delay *delay, struct error *error)
 {
-    struct stage stage = {0};
-    struct trial trial = {&stage, max_delay + 3, .frames = 0};
+    struct excitation excitation = {0};
+    struct trial trial = {&excitation, max_delay + 3, .frames = 0};
     struct random random = {SEED};
-    bool done = stage_open(&stage, run, mirror, error) &&
-                matrix_zeros(&trial.pattern, 1, stage.count, error) &&
+    bool done = excitation_open(&excitation, run, mirror, error) &&
+                matrix_zeros(&trial.pattern, 1, excitation.count, error) &&
                 matrix_zeros(&trial.covariance, trial.lags, trial.lags, error) &&
                 make_room(&trial, GREATER(frames, FRAMES_PER_LAG * trial.lags), error);
-    for (int i = 0; done && i < stage.count; i++)
+    for (int i = 0; done && i < excitation.count; i++)
         trial.pattern.values[i] = random_below(&random, 2) ? 1 : -1;
-    done = done &&
-           stage_stop(run, try_amplitudes(&trial, error) && try_longer(&trial, error), error) &&
-           conclude(&trial, delay, error);
+    done =
+        done &&
+        excitation_stop(run, try_amplitudes(&trial, error) && try_longer(&trial, error), error) &&
+        conclude(&trial, delay, error);
     matrix_free(&trial.pattern);
     matrix_free(&trial.commands);
     matrix_free(&trial.slopes);
     matrix_free(&trial.shares);
     matrix_free(&trial.covariance);
-    stage_close(&stage);
+    excitation_close(&excitation);
     return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
 }
 

@@ -58,16 +58,17 @@ static void list_mirrors(struct calibration *run)
 bool calibrate_attach(struct calibration *run, struct error *error)
 {
     json_t *status = client_command(run->client, "status", error);
-    struct feed *feed = status ? feed_open(run->client, status, error) : NULL;
-    if (!feed) {
+    struct telemetry_reader *reader =
+        status ? telemetry_reader_open(run->client, status, error) : NULL;
+    if (!reader) {
         json_decref(status);
         return false;
     }
-    feed_close(run->feed);
+    telemetry_reader_close(run->reader);
     json_decref(run->status);
-    run->feed = feed;
+    run->reader = reader;
     run->status = status;
-    run->size = feed_geometry(feed);
+    run->size = telemetry_reader_geometry(reader);
     list_mirrors(run);
     return list_sensors(run, error);
 }

@@ -15,47 +15,49 @@ static void mark_listed(bool *marks, const json_t *list)
             marks[json_integer_value(item)] = true;
 }
 
-bool stage_open(struct stage *stage, struct calibration *run, const struct calibrate_mirror *mirror,
-                struct error *error)
+bool excitation_open(struct excitation *excitation, struct calibration *run,
+                     const struct calibrate_mirror *mirror, struct error *error)
 {
-    *stage = (struct stage){run, mirror, .max_step = INFINITY,
-                            .actuators = calloc(mirror->actuators + 1, sizeof(int))};
-    if (!stage->actuators)
+    *excitation = (struct excitation){run, mirror, .max_step = INFINITY,
+                                      .actuators = calloc(mirror->actuators + 1, sizeof(int))};
+    if (!excitation->actuators)
         return error_no_memory(error);
     bool tied[MAX_ACTUATORS] = {false};
     mark_listed(tied, json_object_get(run->status, "disabled"));
     mark_listed(tied, json_object_get(run->status, "slaves"));
     for (size_t i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         if (!tied[i])
-            stage->actuators[stage->count++] = (int)i;
-    if (!stage->count)
+            excitation->actuators[excitation->count++] = (int)i;
+    if (!excitation->count)
         return error_runtime(error, "every actuator is disabled or a slave");
-    if (2 * run->options.amplitude > stage_range(stage))
+    if (2 * run->options.amplitude > excitation_range(excitation))
         return error_input(error,
                            "--amplitude %g is more than half of the mirror's range, %g to %g",
                            run->options.amplitude, mirror->min, mirror->max);
-    return calibrate_get_number(run, "mirror", mirror->name, "max_step", &stage->max_step, error);
+    return calibrate_get_number(run, "mirror", mirror->name, "max_step", &excitation->max_step,
+                                error);
 }
 
-void stage_close(struct stage *stage)
+void excitation_close(struct excitation *excitation)
 {
-    free(stage->actuators);
-    stage->actuators = NULL;
+    free(excitation->actuators);
+    excitation->actuators = NULL;
 }
 
-void stage_spread(const struct stage *stage, const double *shape, double scale, float *command)
+void excitation_spread(const struct excitation *excitation, const double *shape, double scale,
+                       float *command)
 {
-    for (int i = 0; i < stage->count; i++)
-        command[stage->actuators[i]] = (float)(scale * shape[i]);
+    for (int i = 0; i < excitation->count; i++)
+        command[excitation->actuators[i]] = (float)(scale * shape[i]);
 }
 
-double stage_along(const struct stage *stage, const double *shape,
-                   const struct telemetry_record *record)
+double excitation_along(const struct excitation *excitation, const double *shape,
+                        const struct telemetry_record *record)
 {
-    const float *command = record->values + stage->run->size.slopes;
+    const float *command = record->values + excitation->run->size.slopes;
     double product = 0, square = 0;
-    for (int i = 0; i < stage->count; i++) {
-        product += shape[i] * command[stage->actuators[i]];
+    for (int i = 0; i < excitation->count; i++) {
+        product += shape[i] * command[excitation->actuators[i]];
         square += shape[i] * shape[i];
     }
     return product / square;
@@ -68,8 +70,8 @@ static json_t *ask_to_play(struct calibration *run, const char *path, struct err
 }
 
 /* The folder of the sets is one that both this client and the service can reach. */
-bool stage_play(struct calibration *run, const struct array *steps, struct playing *playing,
-                struct error *error)
+bool excitation_play(struct calibration *run, const struct array *steps, struct playing *playing,
+                     struct error *error)
 {
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/.playing-%d.fits", run->sets, getpid());
@@ -81,21 +83,21 @@ bool stage_play(struct calibration *run, const struct array *steps, struct playi
         return false;
     *playing = (struct playing){json_integer_value(json_object_get(reply, "frame")),
                                 json_integer_value(json_object_get(reply, "generation"))};
-    feed_seek(run->feed, json_integer_value(json_object_get(reply, "record")));
+    telemetry_reader_seek(run->reader, json_integer_value(json_object_get(reply, "record")));
     json_decref(reply);
     return true;
 }
 
-bool stage_stop(struct calibration *run, bool done, struct error *error)
+bool excitation_stop(struct calibration *run, bool done, struct error *error)
 {
     json_t *reply = ask_to_play(run, NULL, done ? error : &(struct error){0});
     json_decref(reply);
     return done && reply && calibrate_check_unpoked(run, error);
 }
 
-const struct telemetry_record *stage_next_frame(struct calibration *run,
-                                                const struct playing *playing, uint64_t *position,
-                                                struct error *error)
+const struct telemetry_record *excitation_next_frame(struct calibration *run,
+                                                     const struct playing *playing,
+                                                     uint64_t *position, struct error *error)
 {
     const struct telemetry_record *record = calibrate_next_frame(run, NULL, error);
     if (!record)

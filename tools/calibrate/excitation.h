@@ -5,13 +5,13 @@
 #include "ao/linalg/matrix.h"
 #include "tools/calibrate/calibrate.h"
 
-#define STAGE_USUAL_POKE 0.05     /* of the mirror's range; more only for want of signal */
-#define STAGE_LARGEST_POKE 0.16   /* unless the user asks for more */
-#define STAGE_LEAST_SNR 4         /* of an interaction matrix that may go into use */
-#define STAGE_SLOPE_ACCURACY 1e-4 /* the noise of a camera that has none */
+#define EXCITATION_USUAL_POKE 0.05     /* of the mirror's range; more only for want of signal */
+#define EXCITATION_LARGEST_POKE 0.16   /* unless the user asks for more */
+#define EXCITATION_LEAST_SNR 4         /* of an interaction matrix that may go into use */
+#define EXCITATION_SLOPE_ACCURACY 1e-4 /* the noise of a camera that has none */
 
 /* Shapes have a value for each *free* actuator, one that is neither disabled nor a slave. */
-struct stage {
+struct excitation {
     struct calibration *run;
     const struct calibrate_mirror *mirror;
     int count;
@@ -22,21 +22,22 @@ struct stage {
 /* excitation.c */
 
 /* Takes a zeroed stage, which is to be closed either way. Refuses too large an --amplitude. */
-bool stage_open(struct stage *stage, struct calibration *run, const struct calibrate_mirror *mirror,
-                struct error *error);
-void stage_close(struct stage *stage);
+bool excitation_open(struct excitation *excitation, struct calibration *run,
+                     const struct calibrate_mirror *mirror, struct error *error);
+void excitation_close(struct excitation *excitation);
 
-static inline double stage_range(const struct stage *stage)
+static inline double excitation_range(const struct excitation *excitation)
 {
-    return stage->mirror->max - stage->mirror->min;
+    return excitation->mirror->max - excitation->mirror->min;
 }
 
 /* Puts `scale` times a shape into a joined command. */
-void stage_spread(const struct stage *stage, const double *shape, double scale, float *command);
+void excitation_spread(const struct excitation *excitation, const double *shape, double scale,
+                       float *command);
 
 /* How much of a shape a frame's command has. */
-double stage_along(const struct stage *stage, const double *shape,
-                   const struct telemetry_record *record);
+double excitation_along(const struct excitation *excitation, const double *shape,
+                        const struct telemetry_record *record);
 
 struct playing {
     uint64_t first_frame; /* whose command has the first step */
@@ -44,17 +45,17 @@ struct playing {
 };
 
 /* Plays (steps, actuators), a step for each camera frame and over and over, until the next call or
- * the end of the connection. The feed goes on from the first step. */
-bool stage_play(struct calibration *run, const struct array *steps, struct playing *playing,
-                struct error *error);
+ * the end of the connection. The reader goes on from the first step. */
+bool excitation_play(struct calibration *run, const struct array *steps, struct playing *playing,
+                     struct error *error);
 
 /* Ends that. `done` says how the work went; its error is then the one that is kept. */
-bool stage_stop(struct calibration *run, bool done, struct error *error);
+bool excitation_stop(struct calibration *run, bool done, struct error *error);
 
 /* The next frame, and how many frames after the first step's it came. */
-const struct telemetry_record *stage_next_frame(struct calibration *run,
-                                                const struct playing *playing, uint64_t *position,
-                                                struct error *error);
+const struct telemetry_record *excitation_next_frame(struct calibration *run,
+                                                     const struct playing *playing,
+                                                     uint64_t *position, struct error *error);
 
 /* pushpull.c */
 
@@ -75,19 +76,19 @@ struct pushpull {
 };
 
 /* Takes a zeroed response, which is to be freed either way. It leaves the patterns playing. */
-bool pushpull_measure(const struct stage *stage, struct pushpull job, struct response *response,
-                      struct error *error);
+bool pushpull_measure(const struct excitation *excitation, struct pushpull job,
+                      struct response *response, struct error *error);
 void pushpull_free(struct response *response);
 
 /* patterns.c */
 
 /* Makes (patterns, free actuators), each with a largest value of 1. `kind` is as for --patterns,
  * and `count` limits modes unless it is 0. */
-bool patterns_make(const struct stage *stage, const char *kind, int count, struct matrix *patterns,
-                   struct error *error);
+bool patterns_make(const struct excitation *excitation, const char *kind, int count,
+                   struct matrix *patterns, struct error *error);
 
 /* Makes one row: "waffle", or else the letter F. */
-bool patterns_draw(const struct stage *stage, const char *name, struct matrix *pattern,
+bool patterns_draw(const struct excitation *excitation, const char *name, struct matrix *pattern,
                    struct error *error);
 
 bool patterns_are_modes(const char *kind);
@@ -105,5 +106,5 @@ struct amplitude {
 
 /* Tries a few of the patterns: at --amplitude, or at growing ones until the sensor's response bends
  * or the guard holds the mirror back. */
-bool amplitude_choose(const struct stage *stage, const struct matrix *patterns,
+bool amplitude_choose(const struct excitation *excitation, const struct matrix *patterns,
                       struct amplitude *amplitude, struct error *error);

@@ -14,7 +14,7 @@
 struct survey {
     struct array gains;  /* first the dark, then the light, and at last the flat field */
     double level, noise; /* of the usual pixel */
-    struct tally response;
+    struct running_stats response;
     int dead;
 };
 
@@ -37,14 +37,14 @@ static bool find_light(struct calibration *run, const struct calibrate_sensor *s
     if (!values)
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
-        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        const struct running_stats *pixel = calibrate_pixel(run, average, sensor, i);
         values[i] = survey->gains.values[i] =
             pixel->count ? pixel->mean - survey->gains.values[i] : 0;
         saturated += calibrate_is_saturated(ceiling, pixel);
     }
     survey->level = quantile(values, count, 0.5);
     for (size_t i = 0; i < count; i++)
-        values[i] = sqrt(tally_variance(calibrate_pixel(run, average, sensor, i)));
+        values[i] = sqrt(running_stats_variance(calibrate_pixel(run, average, sensor, i)));
     survey->noise = quantile(values, count, 0.5);
     free(values);
     if (saturated > MOST_SATURATED * count)
@@ -64,7 +64,7 @@ static bool invert(struct survey *survey, struct error *error)
         if (response < DEAD_BELOW)
             survey->dead++;
         else
-            tally_add(&survey->response, response);
+            running_stats_add(&survey->response, response);
     }
     return survey->dead <= MOST_DEAD * count ||
            error_runtime(error, "the light is not even: %d of %zu pixels have hardly any",
@@ -79,7 +79,7 @@ static double accuracy_of(const struct calibration *run, const struct survey *su
 static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
                  const struct survey *survey, struct error *error)
 {
-    double spread = sqrt(tally_variance(&survey->response));
+    double spread = sqrt(running_stats_variance(&survey->response));
     double accuracy = accuracy_of(run, survey);
     struct array gains = {
         2, {sensor->area.height, sensor->area.width}, survey->gains.values, PIXEL_F32};
@@ -102,7 +102,8 @@ static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
 
 static bool judge(struct calibration *run, const struct survey *survey, struct error *error)
 {
-    double spread = sqrt(tally_variance(&survey->response)), accuracy = accuracy_of(run, survey);
+    double spread = sqrt(running_stats_variance(&survey->response)),
+           accuracy = accuracy_of(run, survey);
     if (accuracy > WORST_ACCURACY)
         return calibrate_doubt(
             run, error, "the gains are known only to %.0f%%; give more light or more --frames",

@@ -9,13 +9,14 @@
 #define MOST_CLIPPED 0.1 /* of the actuators, in the mean frame */
 
 struct mean_shape {
-    struct tally *shape;
+    struct running_stats *shape;
     struct wander *wanders;
-    struct tally clipped;
+    struct running_stats clipped;
 };
 
 /* They stay in use, and would otherwise count twice. */
-static bool take_off_offsets(struct calibration *run, struct tally *shape, struct error *error)
+static bool take_off_offsets(struct calibration *run, struct running_stats *shape,
+                             struct error *error)
 {
     struct array offsets = {0};
     bool done = calibrate_read_offsets(run, &offsets, error);
@@ -37,10 +38,10 @@ static bool average_commands(struct calibration *run, struct mean_shape *mean, s
         if (!record)
             return false;
         for (size_t i = 0; i < actuators; i++) {
-            tally_add(&mean->shape[i], record->values[run->size.slopes + i]);
+            running_stats_add(&mean->shape[i], record->values[run->size.slopes + i]);
             wander_add(&mean->wanders[i], frame, run->frames, record->values[run->size.slopes + i]);
         }
-        tally_add(&mean->clipped, (double)record->clipped / actuators);
+        running_stats_add(&mean->clipped, (double)record->clipped / actuators);
         if (record->generation != generation && !calibrate_check_unpoked(run, error))
             return false;
         generation = record->generation;
@@ -111,16 +112,16 @@ static bool keep_own_flats(struct calibration *run, struct error *error)
 }
 
 static bool save_flat(struct calibration *run, const struct calibrate_mirror *mirror,
-                      const struct tally *shape, struct error *error)
+                      const struct running_stats *shape, struct error *error)
 {
     struct array flat = {0};
-    struct tally change = {0}, variance = {0};
+    struct running_stats change = {0}, variance = {0};
     double room = INFINITY;
     bool done =
         calibrate_read_in_use(run, CALIBRATION_FLAT, mirror->name, mirror->actuators, &flat, error);
     for (size_t i = 0; done && i < mirror->actuators; i++) {
-        tally_add(&change, pow(shape[i].mean - flat.values[i], 2));
-        tally_add(&variance, tally_variance(&shape[i]));
+        running_stats_add(&change, pow(shape[i].mean - flat.values[i], 2));
+        running_stats_add(&variance, running_stats_variance(&shape[i]));
         room = fmin(room, fmin(shape[i].mean - mirror->min, mirror->max - shape[i].mean));
         flat.values[i] = (float)shape[i].mean;
     }
@@ -145,7 +146,7 @@ static bool save_flat(struct calibration *run, const struct calibrate_mirror *mi
 /* The correction is emptied meanwhile, or the mirror would have it twice. */
 static bool run_flatten(struct calibration *run, struct error *error)
 {
-    struct tally *shape = calloc(run->size.actuators, sizeof *shape);
+    struct running_stats *shape = calloc(run->size.actuators, sizeof *shape);
     struct mean_shape mean = {shape, .wanders = calloc(run->size.actuators, sizeof(struct wander))};
     bool done = ((shape && mean.wanders) || error_no_memory(error)) && measure(run, &mean, error) &&
                 take_off_offsets(run, shape, error) && keep_own_flats(run, error) &&

@@ -27,7 +27,7 @@ struct settings {
 
 /* One mirror's. */
 struct survey {
-    struct stage stage;
+    struct excitation excitation;
     struct matrix patterns;
     struct amplitude amplitude;
     int frames;
@@ -42,14 +42,14 @@ struct survey {
 
 static int frames_for(const struct survey *survey, double snr)
 {
-    double each =
-        survey->amplitude.snr * sqrt(fmax(1, (double)survey->patterns.rows / survey->stage.count));
+    double each = survey->amplitude.snr *
+                  sqrt(fmax(1, (double)survey->patterns.rows / survey->excitation.count));
     return (int)fmin(ceil(PUSHPULL_LEAST_FRAMES * pow(snr / each, 2)), MOST_FRAMES);
 }
 
 static int choose_frames(const struct survey *survey)
 {
-    int frames = survey->stage.run->options.frames;
+    int frames = survey->excitation.run->options.frames;
     if (!frames && !survey->amplitude.snr) /* there may be nothing to wait for */
         frames = MOST_FRAMES / 8;
     if (!frames)
@@ -66,7 +66,7 @@ static bool repeat_some(struct survey *survey, struct pushpull job, struct error
     struct response again = {0};
     job.patterns = &some;
     job.progress_from = job.progress_to;
-    bool done = pushpull_measure(&survey->stage, job, &again, error);
+    bool done = pushpull_measure(&survey->excitation, job, &again, error);
     size_t count = (size_t)some.rows * again.slopes.columns;
     for (size_t i = 0; done && i < count; i++)
         survey->repeatability +=
@@ -77,18 +77,18 @@ static bool repeat_some(struct survey *survey, struct pushpull job, struct error
 
 static bool measure(struct survey *survey, struct error *error)
 {
-    struct calibration *run = survey->stage.run;
-    const struct calibrate_mirror *mirror = survey->stage.mirror;
-    bool done = amplitude_choose(&survey->stage, &survey->patterns, &survey->amplitude, error);
+    struct calibration *run = survey->excitation.run;
+    const struct calibrate_mirror *mirror = survey->excitation.mirror;
+    bool done = amplitude_choose(&survey->excitation, &survey->patterns, &survey->amplitude, error);
     survey->frames = choose_frames(survey);
     struct pushpull job = {&survey->patterns, survey->amplitude.value, survey->frames,
                            (double)mirror->first_actuator / run->size.actuators,
                            (double)(mirror->first_actuator + mirror->actuators) /
                                run->size.actuators};
-    done = done && pushpull_measure(&survey->stage, job, &survey->response, error) &&
-           (survey->by_modes || survey->patterns.rows > survey->stage.count ||
+    done = done && pushpull_measure(&survey->excitation, job, &survey->response, error) &&
+           (survey->by_modes || survey->patterns.rows > survey->excitation.count ||
             repeat_some(survey, job, error));
-    return stage_stop(run, done, error);
+    return excitation_stop(run, done, error);
 }
 
 static bool fit(struct survey *survey, struct error *error)
@@ -114,7 +114,7 @@ static bool fit(struct survey *survey, struct error *error)
 static void add_misfit(struct survey *survey)
 {
     struct response *response = &survey->response;
-    int spare = response->slopes.rows - survey->stage.count;
+    int spare = response->slopes.rows - survey->excitation.count;
     if (spare > 0)
         matrix_add_product(&response->slopes, -1, &response->commands, AS_IS, &survey->columns,
                            AS_IS);
@@ -122,13 +122,13 @@ static void add_misfit(struct survey *survey)
         double misfit = 0, *variance = &response->variance.values[i];
         for (int row = 0; spare > 0 && row < response->slopes.rows; row++)
             misfit += pow(matrix_row(&response->slopes, row)[i], 2) / spare;
-        *variance = fmax(fmax(*variance, misfit), pow(STAGE_SLOPE_ACCURACY, 2));
+        *variance = fmax(fmax(*variance, misfit), pow(EXCITATION_SLOPE_ACCURACY, 2));
     }
 }
 
 static bool is_clipped(const struct survey *survey, int actuator)
 {
-    const struct calibrate_mirror *mirror = survey->stage.mirror;
+    const struct calibrate_mirror *mirror = survey->excitation.mirror;
     double rounding = 4 * FLT_EPSILON * fmax(fabs(mirror->min), fabs(mirror->max));
     for (int row = 0; row < survey->patterns.rows; row++)
         if (fabs(matrix_row(&survey->response.commands, row)[actuator] -
@@ -155,8 +155,9 @@ static void inspect(struct survey *survey)
     for (int i = 0; i < slopes; i++)
         variance += survey->response.variance.values[i];
     variance = fmax(variance, slopes * survey->repeatability);
-    for (int i = 0; i < survey->stage.count; i++) {
-        json_int_t number = survey->stage.actuators[i] - survey->stage.mirror->first_actuator;
+    for (int i = 0; i < survey->excitation.count; i++) {
+        json_int_t number =
+            survey->excitation.actuators[i] - survey->excitation.mirror->first_actuator;
         if (is_clipped(survey, i))
             json_array_append_new(survey->clipped, json_integer(number));
         if (survey->by_modes || is_seen(survey, i)) {
@@ -176,8 +177,8 @@ static void inspect(struct survey *survey)
 
 static bool check_seen(const struct survey *survey, struct error *error)
 {
-    int seen = survey->stage.count - (int)json_array_size(survey->dead);
-    return (survey->by_modes ? survey->snr > 0 : seen > survey->stage.count / CHANCE_ONE_IN) ||
+    int seen = survey->excitation.count - (int)json_array_size(survey->dead);
+    return (survey->by_modes ? survey->snr > 0 : seen > survey->excitation.count / CHANCE_ONE_IN) ||
            error_runtime(error,
                          "the sensor saw no response to patterns of %g; check the light, the "
                          "mirror's power and that the air is still, and run `aortc calibrate "
@@ -187,15 +188,16 @@ static bool check_seen(const struct survey *survey, struct error *error)
 
 static bool judge(const struct survey *survey, struct error *error)
 {
-    struct calibration *run = survey->stage.run;
+    struct calibration *run = survey->excitation.run;
     struct amplitude amplitude = survey->amplitude;
-    if (survey->snr < STAGE_LEAST_SNR)
+    if (survey->snr < EXCITATION_LEAST_SNR)
         return calibrate_doubt(
             run, error,
             "the matrix is too noisy: its signal-to-noise is %.2f, and must be %d; "
             "still the air, or give more light, more --frames or a larger --amplitude",
-            survey->snr, STAGE_LEAST_SNR);
-    bool bends = amplitude.snr >= STAGE_LEAST_SNR && fabs(amplitude.linearity - 1) > POOR_LINEARITY;
+            survey->snr, EXCITATION_LEAST_SNR);
+    bool bends =
+        amplitude.snr >= EXCITATION_LEAST_SNR && fabs(amplitude.linearity - 1) > POOR_LINEARITY;
     return !bends || calibrate_doubt(
                          run, error,
                          "the sensor is far from linear: its gain at an amplitude of %g is %.2f of "
@@ -205,15 +207,15 @@ static bool judge(const struct survey *survey, struct error *error)
 
 static void report(const struct survey *survey, const char *kind)
 {
-    struct calibration *run = survey->stage.run;
+    struct calibration *run = survey->excitation.run;
     struct amplitude amplitude = survey->amplitude;
-    int count = survey->stage.count;
+    int count = survey->excitation.count;
     calibrate_report(
-        run, survey->stage.mirror->name,
+        run, survey->excitation.mirror->name,
         json_pack("{sosisisisfsisfsosOsO}", "patterns", json_from_text(kind), "pattern_count",
                   survey->patterns.rows, "frames", survey->frames, "discarded",
                   run->lags.last - run->lags.first, "amplitude", amplitude.value, "actuators",
-                  (int)survey->stage.mirror->actuators, "snr", survey->snr, "linearity",
+                  (int)survey->excitation.mirror->actuators, "snr", survey->snr, "linearity",
                   json_from_number(amplitude.linearity), "dead", survey->dead, "clipped",
                   survey->clipped),
         "%d of %d actuators seen, signal-to-noise %.0f, linearity %.2f, from %d %s patterns of "
@@ -238,13 +240,13 @@ struct outcome {
 static void keep(const struct survey *survey, struct outcome *outcome)
 {
     size_t actuators = outcome->matrix.shape[1];
-    for (int i = 0; i < survey->stage.count; i++)
+    for (int i = 0; i < survey->excitation.count; i++)
         for (int slope = 0; slope < survey->columns.columns; slope++)
-            outcome->matrix.values[slope * actuators + survey->stage.actuators[i]] =
+            outcome->matrix.values[slope * actuators + survey->excitation.actuators[i]] =
                 (float)matrix_row(&survey->columns, i)[slope];
-    if (survey->stage.count > outcome->actuators)
+    if (survey->excitation.count > outcome->actuators)
         *outcome = (struct outcome){outcome->matrix,
-                                    survey->stage.count,
+                                    survey->excitation.count,
                                     survey->frames,
                                     survey->amplitude.value,
                                     survey->snr,
@@ -258,9 +260,9 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
     const struct settings *settings = run->settings;
     struct survey survey = {.clipped = json_array(), .dead = json_array()};
     survey.by_modes = patterns_are_modes(settings->patterns);
-    bool done = stage_open(&survey.stage, run, mirror, error) &&
-                patterns_make(&survey.stage, settings->patterns, settings->count, &survey.patterns,
-                              error) &&
+    bool done = excitation_open(&survey.excitation, run, mirror, error) &&
+                patterns_make(&survey.excitation, settings->patterns, settings->count,
+                              &survey.patterns, error) &&
                 (run->lags.last || delay_find_lags(run, error)) && measure(&survey, error) &&
                 fit(&survey, error);
     if (done) {
@@ -278,7 +280,7 @@ static bool survey_mirror(struct calibration *run, const struct calibrate_mirror
     matrix_free(&survey.columns);
     matrix_free(&survey.strokes);
     pushpull_free(&survey.response);
-    stage_close(&survey.stage);
+    excitation_close(&survey.excitation);
     return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
 }
 

@@ -66,7 +66,7 @@ static bool run_latency(struct calibration *run, struct error *error)
             calibrate_report(run, run->mirrors[i].name, figures_of(delays[i]), "%.2f frames",
                              delays[i].frames);
     }
-    double largest = theory_largest_gain(longest.frames, leak);
+    double largest = integrator_largest_gain(longest.frames, leak);
     if (!choose_gain(run, largest, &gain, error) || !save(run, longest, error))
         return false;
     json_t *figures = figures_of(longest);

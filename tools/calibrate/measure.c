@@ -19,12 +19,13 @@ struct measurement {
 static const struct telemetry_record *next_with_pixels(struct calibration *run, float *pixels,
                                                        struct error *error)
 {
-    for (;; feed_catch_up(run->feed)) {
-        const struct telemetry_record *record =
-            feed_next_record(run->feed, &calibrate_interrupted, &run->record_index, error);
+    for (;; telemetry_reader_catch_up(run->reader)) {
+        const struct telemetry_record *record = telemetry_reader_next_record(
+            run->reader, &calibrate_interrupted, &run->record_index, error);
         if (!record || !pixels)
             return record;
-        struct telemetry_pixels *frame = feed_copy_pixels(run->feed, run->record_index);
+        struct telemetry_pixels *frame =
+            telemetry_reader_copy_pixels(run->reader, run->record_index);
         if (!frame)
             continue;
         pixels_to_float(pixels, frame->pixels, frame->format,
@@ -46,11 +47,11 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
 }
 
 /* `job` is NULL, or follows the slopes' wander too. */
-static void add_sensor(struct tally *tallies, const float *slopes,
+static void add_sensor(struct running_stats *stats, const float *slopes,
                        const struct calibrate_sensor *sensor, const struct measurement *job,
                        int frame)
 {
-    tallies += sensor->first_slope;
+    stats += sensor->first_slope;
     slopes += sensor->first_slope;
     bool pyramid = sensor_is_pyramid(sensor->method), any = false;
     for (size_t i = 0; pyramid && !any && i < sensor->slopes; i++)
@@ -58,25 +59,26 @@ static void add_sensor(struct tally *tallies, const float *slopes,
     for (size_t i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++) {
         if (pyramid ? !any : slopes[i] == 0 && slopes[i < half ? i + half : i - half] == 0)
             continue;
-        tally_add(&tallies[i], slopes[i]);
+        running_stats_add(&stats[i], slopes[i]);
         if (job)
             wander_add(&job->average->wanders[sensor->first_slope + i], frame, job->frames,
                        slopes[i]);
     }
 }
 
-void calibrate_add_slopes(const struct calibration *run, struct tally *tallies, const float *slopes)
+void calibrate_add_slopes(const struct calibration *run, struct running_stats *stats,
+                          const float *slopes)
 {
     for (size_t i = 0; i < run->sensor_count; i++)
-        add_sensor(tallies, slopes, &run->sensors[i], NULL, 0);
+        add_sensor(stats, slopes, &run->sensors[i], NULL, 0);
 }
 
 static void add_frame(const struct measurement *job, const float *slopes, int frame)
 {
     for (size_t i = 0; !job->pixels && i < job->run->sensor_count; i++)
-        add_sensor(job->average->tallies, slopes, &job->run->sensors[i], job, frame);
+        add_sensor(job->average->stats, slopes, &job->run->sensors[i], job, frame);
     for (size_t i = 0; job->pixels && i < job->count; i++)
-        tally_add(&job->average->tallies[i], job->pixels[i]);
+        running_stats_add(&job->average->stats[i], job->pixels[i]);
 }
 
 static int frames_to_settle(const struct calibration *run)
@@ -88,7 +90,7 @@ static int frames_to_settle(const struct calibration *run)
 static bool check_move(struct calibration *run, struct error *error)
 {
     bool unpoked = calibrate_check_unpoked(run, error);
-    feed_catch_up(run->feed);
+    telemetry_reader_catch_up(run->reader);
     return unpoked;
 }
 
@@ -105,7 +107,7 @@ static bool accumulate(const struct measurement *job, struct error *error)
         const float *command = record->values + size.slopes;
         if (first || memcmp(command, job->average->command, command_bytes) != 0) {
             memcpy(job->average->command, command, command_bytes);
-            memset(job->average->tallies, 0, job->count * sizeof(struct tally));
+            memset(job->average->stats, 0, job->count * sizeof(struct running_stats));
             memset(job->average->wanders, 0, size.slopes * sizeof(struct wander));
             moved_ns = record->pixel_ns + (int64_t)(record->latency_us * NS_PER_US);
             taken = -frames_to_settle(job->run);
@@ -123,11 +125,11 @@ static bool accumulate(const struct measurement *job, struct error *error)
 static bool measure(const struct measurement *job, struct error *error)
 {
     struct average *average = job->average;
-    average->tallies = calloc(job->count, sizeof *average->tallies);
+    average->stats = calloc(job->count, sizeof *average->stats);
     average->command = calloc(job->run->size.actuators + 1, sizeof(float)); /* there may be none */
     average->wanders = calloc(job->run->size.slopes + 1, sizeof *average->wanders);
-    return average->tallies && average->command && average->wanders ? accumulate(job, error)
-                                                                    : error_no_memory(error);
+    return average->stats && average->command && average->wanders ? accumulate(job, error)
+                                                                  : error_no_memory(error);
 }
 
 bool calibrate_average_slopes(struct calibration *run, int frames, bool show_progress,
@@ -150,7 +152,7 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
 
 void calibrate_free_average(struct average *average)
 {
-    free(average->tallies);
+    free(average->stats);
     free(average->wanders);
     free(average->command);
     *average = (struct average){0};

@@ -20,7 +20,7 @@ static double unlit_noise(const struct calibration *run, const struct average *p
     double unlit = quantile(values, total, UNLIT_FRACTION);
     for (size_t i = 0; i < total; i++)
         if (frame[i] <= unlit)
-            values[count++] = tally_variance(calibrate_pixel(run, pixels, sensor, i));
+            values[count++] = running_stats_variance(calibrate_pixel(run, pixels, sensor, i));
     double variance = count ? quantile(values, count, 0.5) : 0;
     count = 0;
     for (size_t i = 1; i < total; i++)

@@ -12,10 +12,11 @@ static bool write_note(const char *sets, const char *name, const char *text, str
     char folder[PATH_MAX + sizeof CALIBRATION_NOTES], path[sizeof folder + NAME_MAX + 1];
     snprintf(folder, sizeof folder, "%s/" CALIBRATION_NOTES, sets);
     snprintf(path, sizeof path, "%s/%s", folder, basename(name));
-    bool forced = draft_force;
-    draft_force = true; /* over the note before */
-    bool done = sets_make_folder(folder, error) && draft_save(path, text, strlen(text), error);
-    draft_force = forced;
+    bool forced = atomic_file_force;
+    atomic_file_force = true; /* over the note before */
+    bool done =
+        sets_make_folder(folder, error) && atomic_file_save(path, text, strlen(text), error);
+    atomic_file_force = forced;
     return done;
 }
 

@@ -31,7 +31,7 @@ static bool add_zernike(struct offsets *offsets, long index, double amount, stru
 {
     const struct optics_mirror *mirror = offsets->mirror;
     const struct place *places = offsets->optics.places;
-    int most = places_count_known(places + mirror->first, mirror->actuators);
+    int most = actuator_positions_count_known(places + mirror->first, mirror->actuators);
     if (!most)
         return optics_lack_places(mirror->name, error);
     if (index < 2 || index > most)
@@ -148,7 +148,7 @@ static bool put_on_trial(struct calibration *run, const char *sensor, const stru
     calibration_key(key, CALIBRATION_SLOPE_OFFSETS, sensor);
     if (!calibration_path(path, run->sets, CALIBRATION_SLOPE_OFFSETS, sensor))
         return error_input(error, "the path of service.calibration is too long");
-    draft_force = true; /* the trial before */
+    atomic_file_force = true; /* the trial before */
     if (!sets_make_folder(run->sets, error) || !array_write(slopes, path, NULL, 0, error))
         return false;
     json_t *reply = client_set(run->client, key, path, error);

@@ -41,7 +41,7 @@ bool calibrate_clean_frame(struct calibration *run, const struct average *averag
         calibrate_read_in_use(run, CALIBRATION_FLAT_FIELD, sensor->name, count, &gains, error) &&
         calibrate_read_in_use(run, CALIBRATION_BAD_PIXELS, sensor->name, count, &bad, error);
     for (size_t i = 0; done && i < count; i++) {
-        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        const struct running_stats *pixel = calibrate_pixel(run, average, sensor, i);
         bool good = pixel->count && !bad.values[i];
         frame->values[i] = good ? (pixel->mean - frame->values[i]) * gains.values[i] : 0;
     }
@@ -65,10 +65,10 @@ bool calibrate_find_ceiling(struct calibration *run, const struct average *avera
                             const struct calibrate_sensor *sensor, struct ceiling *ceiling,
                             struct error *error)
 {
-    const struct tally *brightest = calibrate_pixel(run, average, sensor, 0);
+    const struct running_stats *brightest = calibrate_pixel(run, average, sensor, 0);
     size_t count = calibrate_pixel_count(sensor), noisy = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct tally *pixel = calibrate_pixel(run, average, sensor, i);
+        const struct running_stats *pixel = calibrate_pixel(run, average, sensor, i);
         noisy += pixel->squares > 0;
         brightest = pixel->mean > brightest->mean ? pixel : brightest;
     }
@@ -80,7 +80,8 @@ bool calibrate_find_ceiling(struct calibration *run, const struct average *avera
 }
 
 /* In a good part of the frames. */
-bool calibrate_is_saturated(struct ceiling ceiling, const struct tally *pixel)
+bool calibrate_is_saturated(struct ceiling ceiling, const struct running_stats *pixel)
 {
-    return pixel->mean + sqrt(tally_variance(pixel)) >= fmin(ceiling.stated, ceiling.observed);
+    return pixel->mean + sqrt(running_stats_variance(pixel)) >=
+           fmin(ceiling.stated, ceiling.observed);
 }

@@ -29,16 +29,16 @@ static bool find_mirror(const struct calibration *run, const char *name,
                        "--mirror must name one of the mirrors that `aortc ctl status` lists");
 }
 
-static bool one_actuator(const struct stage *stage, int number, struct matrix *shape,
+static bool one_actuator(const struct excitation *excitation, int number, struct matrix *shape,
                          struct error *error)
 {
-    if ((size_t)number >= stage->mirror->actuators)
+    if ((size_t)number >= excitation->mirror->actuators)
         return error_input(error, "the mirror's actuators are 0 to %zu",
-                           stage->mirror->actuators - 1);
-    if (!matrix_zeros(shape, 1, stage->count, error))
+                           excitation->mirror->actuators - 1);
+    if (!matrix_zeros(shape, 1, excitation->count, error))
         return false;
-    for (int i = 0; i < stage->count; i++)
-        if (stage->actuators[i] == (int)stage->mirror->first_actuator + number) {
+    for (int i = 0; i < excitation->count; i++)
+        if (excitation->actuators[i] == (int)excitation->mirror->first_actuator + number) {
             shape->values[i] = 1;
             return true;
         }
@@ -46,16 +46,16 @@ static bool one_actuator(const struct stage *stage, int number, struct matrix *s
 }
 
 /* The shape is the last row. */
-static bool make_shape(const struct stage *stage, const struct settings *settings,
+static bool make_shape(const struct excitation *excitation, const struct settings *settings,
                        struct matrix *shapes, struct error *error)
 {
     if (settings->actuator >= 0)
-        return one_actuator(stage, settings->actuator, shapes, error);
+        return one_actuator(excitation, settings->actuator, shapes, error);
     if (settings->mode >= 0)
-        return patterns_make(stage, "modal", settings->mode + 1, shapes, error);
+        return patterns_make(excitation, "modal", settings->mode + 1, shapes, error);
     if (settings->zernike >= 0)
-        return patterns_make(stage, "zernike", settings->zernike - 1, shapes, error);
-    return patterns_draw(stage, settings->pattern, shapes, error);
+        return patterns_make(excitation, "zernike", settings->zernike - 1, shapes, error);
+    return patterns_draw(excitation, settings->pattern, shapes, error);
 }
 
 /* Needs no frames, since the mirror may be watched by other means. */
@@ -92,7 +92,7 @@ static bool send_poke(struct calibration *run, const struct array *shape, struct
     json_t *reply = client_request(run->client,
                                    json_pack("{ssso}", "command", "poke", "values", values), error);
     if (reply)
-        feed_seek(run->feed, json_integer_value(json_object_get(reply, "record")));
+        telemetry_reader_seek(run->reader, json_integer_value(json_object_get(reply, "record")));
     json_decref(reply);
     return reply;
 }
@@ -106,7 +106,7 @@ static bool send_blinking(struct calibration *run, const struct array *shape, si
     for (size_t i = 0; steps.values && i < array_count(&steps); i++)
         steps.values[i] = i < frames * count ? shape->values[i % count] : -shape->values[i % count];
     bool begun = (steps.values || error_no_memory(error)) &&
-                 stage_play(run, &steps, &(struct playing){0}, error);
+                 excitation_play(run, &steps, &(struct playing){0}, error);
     array_free(&steps);
     return begun;
 }
@@ -128,26 +128,27 @@ static bool run_poke(struct calibration *run, struct error *error)
 {
     const struct settings *settings = run->settings;
     const struct calibrate_mirror *mirror;
-    struct stage stage = {0};
+    struct excitation excitation = {0};
     struct matrix shapes = {0};
     struct array shape = {0};
     bool done = find_mirror(run, settings->mirror, &mirror, error) &&
-                stage_open(&stage, run, mirror, error) &&
-                make_shape(&stage, settings, &shapes, error) &&
+                excitation_open(&excitation, run, mirror, error) &&
+                make_shape(&excitation, settings, &shapes, error) &&
                 calibrate_zeros(&shape, run->size.actuators, error);
     double amplitude = settings->amplitude;
     if (done && isnan(amplitude))
-        amplitude = USUAL_AMPLITUDE * stage_range(&stage);
-    if (done && fabs(amplitude) > stage_range(&stage))
+        amplitude = USUAL_AMPLITUDE * excitation_range(&excitation);
+    if (done && fabs(amplitude) > excitation_range(&excitation))
         done = error_input(error, "--amplitude %g is more than the mirror's range, %g to %g",
                            amplitude, mirror->min, mirror->max);
     if (done)
-        stage_spread(&stage, matrix_row(&shapes, shapes.rows - 1), amplitude, shape.values);
+        excitation_spread(&excitation, matrix_row(&shapes, shapes.rows - 1), amplitude,
+                          shape.values);
     done = done && show(run, &shape, error);
     if (done)
         calibrate_report(run, "", json_pack("{sf}", "amplitude", amplitude), "a pattern of %g %s",
                          amplitude, settings->out ? "is saved" : "has ended");
-    stage_close(&stage);
+    excitation_close(&excitation);
     matrix_free(&shapes);
     array_free(&shape);
     return done;
@@ -174,7 +175,7 @@ static size_t list_options(void *memory, struct command_option *rows)
         {"blink", "N", "Change its sign every N frames", .integer = &settings->blink, .min = 1,
          .max = 2000},
         {"out", "FILE", "Only save it, for use as an offset", .text = &settings->out},
-        {"force", NULL, "Replace the file of --out, if it exists", .flag = &draft_force},
+        {"force", NULL, "Replace the file of --out, if it exists", .flag = &atomic_file_force},
     };
     memcpy(rows, own, sizeof own);
     return COUNT_OF(own);
@@ -189,7 +190,7 @@ static bool check_options(void *memory, bool *offline, struct error *error)
         return error_input(error, "give one of --actuator, --mode, --zernike and --pattern");
     if (name && strcasecmp(name, "waffle") != 0 && strcasecmp(name, "F") != 0)
         return error_input(error, "--pattern takes waffle or F, not \"%s\"", name);
-    return draft_check(settings->out, error);
+    return atomic_file_check(settings->out, error);
 }
 
 const struct calibrate_step calibrate_poke = {

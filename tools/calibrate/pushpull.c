@@ -13,14 +13,14 @@
 
 /* Some of the patterns. Shape 2 k is the push of the k-th, and 2 k + 1 its pull. */
 struct batch {
-    const struct stage *stage;
+    const struct excitation *excitation;
     struct pushpull job;
     int first, shapes;
     int hold;     /* frames for each shape */
     bool lenient; /* the guard never comes to rest, so half of each hold has to do */
 
-    struct tally *slopes;   /* (shapes, slopes) */
-    struct matrix commands; /* (shapes, free actuators): the mean of those that arrived */
+    struct running_stats *slopes; /* (shapes, slopes) */
+    struct matrix commands;       /* (shapes, free actuators): the mean of those that arrived */
     int *arrivals;
     int *frames;     /* that have counted for each shape */
     int *held;       /* the shape that the mirror had, for the latest frames */
@@ -29,7 +29,7 @@ struct batch {
 
 static int *held_at(const struct batch *batch, int64_t position)
 {
-    int size = batch->stage->run->lags.last + 1;
+    int size = batch->excitation->run->lags.last + 1;
     return &batch->held[(position % size + size) % size];
 }
 
@@ -37,19 +37,19 @@ static int *held_at(const struct batch *batch, int64_t position)
 static int note_command(struct batch *batch, const struct telemetry_record *record,
                         uint64_t position)
 {
-    const struct stage *stage = batch->stage;
-    const float *command = record->values + stage->run->size.slopes;
+    const struct excitation *excitation = batch->excitation;
+    const float *command = record->values + excitation->run->size.slopes;
     bool repeats = position % batch->hold != 0;
-    for (int i = 0; i < stage->count; i++) {
-        repeats = repeats && batch->command[i] == command[stage->actuators[i]];
-        batch->command[i] = command[stage->actuators[i]];
+    for (int i = 0; i < excitation->count; i++) {
+        repeats = repeats && batch->command[i] == command[excitation->actuators[i]];
+        batch->command[i] = command[excitation->actuators[i]];
     }
     bool late = batch->lenient && 2 * (int)(position % batch->hold) >= batch->hold - 1;
     if (!record->sent || (record->clipped && !repeats && !late))
         return IN_TRANSIT;
     int shape = (int)(position / batch->hold % batch->shapes);
     double *mean = matrix_row(&batch->commands, shape), count = ++batch->arrivals[shape];
-    for (int i = 0; i < stage->count; i++)
+    for (int i = 0; i < excitation->count; i++)
         mean[i] += (batch->command[i] - mean[i]) / count;
     return shape;
 }
@@ -57,7 +57,7 @@ static int note_command(struct batch *batch, const struct telemetry_record *reco
 static void count_frame(struct batch *batch, const struct telemetry_record *record,
                         int64_t position)
 {
-    const struct calibration *run = batch->stage->run;
+    const struct calibration *run = batch->excitation->run;
     int shape = *held_at(batch, position - run->lags.last);
     for (int lag = run->lags.first; lag < run->lags.last; lag++)
         if (*held_at(batch, position - lag) != shape)
@@ -81,7 +81,7 @@ static void show_progress(const struct batch *batch, uint64_t position)
     struct pushpull job = batch->job;
     double patterns = batch->first + fmin((double)position / batch->hold, batch->shapes) / 2;
     if (job.progress_to > job.progress_from)
-        calibrate_progress(batch->stage->run,
+        calibrate_progress(batch->excitation->run,
                            job.progress_from + (job.progress_to - job.progress_from) * patterns /
                                                    job.patterns->rows);
 }
@@ -90,13 +90,14 @@ enum outcome { FAILED, MEASURED, DISTURBED, TOO_BRIEF };
 
 static enum outcome watch(struct batch *batch, const struct playing *playing, struct error *error)
 {
-    struct calibration *run = batch->stage->run;
+    struct calibration *run = batch->excitation->run;
     int64_t cycle = (int64_t)batch->shapes * batch->hold + run->lags.last, before = -1;
     for (int lag = 0; lag <= run->lags.last; lag++)
         batch->held[lag] = IN_TRANSIT;
     for (int64_t seen = 0; seen < PATIENT_CYCLES * cycle; seen++) {
         uint64_t position, index = run->record_index;
-        const struct telemetry_record *record = stage_next_frame(run, playing, &position, error);
+        const struct telemetry_record *record =
+            excitation_next_frame(run, playing, &position, error);
         if (!record)
             return FAILED;
         if (record->generation != playing->generation)
@@ -118,21 +119,23 @@ static enum outcome watch(struct batch *batch, const struct playing *playing, st
 
 static enum outcome play(struct batch *batch, struct error *error)
 {
-    struct calibration *run = batch->stage->run;
+    struct calibration *run = batch->excitation->run;
     struct array steps = {
         2, {(size_t)batch->shapes * batch->hold, run->size.actuators}, .format = PIXEL_F32};
     steps.values = calloc(array_count(&steps), sizeof(float));
     for (size_t step = 0; steps.values && step < steps.shape[0]; step++) {
         int shape = (int)(step / batch->hold);
-        stage_spread(batch->stage, matrix_row(batch->job.patterns, batch->first + shape / 2),
-                     shape % 2 ? -batch->job.amplitude : batch->job.amplitude,
-                     steps.values + step * run->size.actuators);
+        excitation_spread(batch->excitation,
+                          matrix_row(batch->job.patterns, batch->first + shape / 2),
+                          shape % 2 ? -batch->job.amplitude : batch->job.amplitude,
+                          steps.values + step * run->size.actuators);
     }
     struct playing playing;
     bool begun =
-        (steps.values || error_no_memory(error)) && stage_play(run, &steps, &playing, error);
+        (steps.values || error_no_memory(error)) && excitation_play(run, &steps, &playing, error);
     array_free(&steps);
-    memset(batch->slopes, 0, (size_t)batch->shapes * run->size.slopes * sizeof(struct tally));
+    memset(batch->slopes, 0,
+           (size_t)batch->shapes * run->size.slopes * sizeof(struct running_stats));
     memset(batch->frames, 0, batch->shapes * sizeof(int));
     memset(batch->arrivals, 0, batch->shapes * sizeof(int));
     return begun ? watch(batch, &playing, error) : FAILED;
@@ -144,17 +147,17 @@ static void take_pair(const struct batch *batch, int push, struct response *resp
     int row = batch->first + push / 2, slopes = response->slopes.columns;
     const double *high = matrix_row(&batch->commands, push);
     const double *low = matrix_row(&batch->commands, push + 1);
-    for (int i = 0; i < batch->stage->count; i++)
+    for (int i = 0; i < batch->excitation->count; i++)
         matrix_row(&response->commands, row)[i] = (high[i] - low[i]) / 2;
     for (int i = 0; i < slopes; i++) {
-        const struct tally *plus = &batch->slopes[(size_t)push * slopes + i],
-                           *minus = plus + slopes;
+        const struct running_stats *plus = &batch->slopes[(size_t)push * slopes + i],
+                                   *minus = plus + slopes;
         if (2 * plus->count < batch->frames[push] || 2 * minus->count < batch->frames[push + 1])
             continue;
         matrix_row(&response->slopes, row)[i] = (plus->mean - minus->mean) / 2;
-        response->variance.values[i] +=
-            (tally_variance(plus) / plus->count + tally_variance(minus) / minus->count) / 4 /
-            response->slopes.rows;
+        response->variance.values[i] += (running_stats_variance(plus) / plus->count +
+                                         running_stats_variance(minus) / minus->count) /
+                                        4 / response->slopes.rows;
     }
 }
 
@@ -162,13 +165,14 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
 {
     enum outcome outcome = FAILED;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        size_t room = MOST_STEPS_VALUES / batch->stage->run->size.actuators / batch->hold / 2;
+        size_t room = MOST_STEPS_VALUES / batch->excitation->run->size.actuators / batch->hold / 2;
         int patterns = LESSER(batch->job.patterns->rows - batch->first, MOST_SHAPES / 2);
         batch->shapes = 2 * (int)LESSER((size_t)patterns, GREATER(room, 1));
-        if (2.0 * batch->hold * batch->stage->run->size.actuators > MAX_DISTURBANCE_VALUES)
+        if (2.0 * batch->hold * batch->excitation->run->size.actuators > MAX_DISTURBANCE_VALUES)
             return error_input(error, "a shape would be held for %d frames; give fewer --frames",
                                batch->hold);
-        if (!stage_stop(batch->stage->run, true, error)) /* which shows another client's poke */
+        if (!excitation_stop(batch->excitation->run, true,
+                             error)) /* which shows another client's poke */
             return false;
         outcome = play(batch, error);
         if (outcome == FAILED || outcome == MEASURED)
@@ -187,28 +191,30 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
     return outcome == MEASURED;
 }
 
-static int frames_to_hold(const struct stage *stage, struct pushpull job)
+static int frames_to_hold(const struct excitation *excitation, struct pushpull job)
 {
-    double ramp = floor(2 * job.amplitude / stage->max_step);
-    return (int)fmin(ramp, 1e6) + stage->run->lags.last - stage->run->lags.first + job.frames;
+    double ramp = floor(2 * job.amplitude / excitation->max_step);
+    return (int)fmin(ramp, 1e6) + excitation->run->lags.last - excitation->run->lags.first +
+           job.frames;
 }
 
-bool pushpull_measure(const struct stage *stage, struct pushpull job, struct response *response,
-                      struct error *error)
+bool pushpull_measure(const struct excitation *excitation, struct pushpull job,
+                      struct response *response, struct error *error)
 {
-    int slopes = (int)stage->run->size.slopes, shapes = LESSER(2 * job.patterns->rows, MOST_SHAPES);
-    struct batch batch = {stage,
+    int slopes = (int)excitation->run->size.slopes,
+        shapes = LESSER(2 * job.patterns->rows, MOST_SHAPES);
+    struct batch batch = {excitation,
                           job,
-                          .hold = frames_to_hold(stage, job),
-                          .slopes = calloc((size_t)shapes * slopes, sizeof(struct tally)),
+                          .hold = frames_to_hold(excitation, job),
+                          .slopes = calloc((size_t)shapes * slopes, sizeof(struct running_stats)),
                           .frames = calloc(shapes, sizeof(int)),
                           .arrivals = calloc(shapes, sizeof(int)),
-                          .held = calloc(stage->run->lags.last + 1, sizeof(int)),
-                          .command = calloc(stage->count, sizeof(double))};
+                          .held = calloc(excitation->run->lags.last + 1, sizeof(int)),
+                          .command = calloc(excitation->count, sizeof(double))};
     bool done = ((batch.slopes && batch.frames && batch.arrivals && batch.held && batch.command) ||
                  error_no_memory(error)) &&
-                matrix_zeros(&batch.commands, shapes, stage->count, error) &&
-                matrix_zeros(&response->commands, job.patterns->rows, stage->count, error) &&
+                matrix_zeros(&batch.commands, shapes, excitation->count, error) &&
+                matrix_zeros(&response->commands, job.patterns->rows, excitation->count, error) &&
                 matrix_zeros(&response->slopes, job.patterns->rows, slopes, error) &&
                 matrix_zeros(&response->variance, 1, slopes, error);
     for (; done && batch.first < job.patterns->rows; batch.first += batch.shapes / 2)

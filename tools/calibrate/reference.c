@@ -10,69 +10,71 @@ static const char no_light[] =
     "that the dark was taken without light";
 
 /* One sensor's. */
-struct survey {
+struct reference_measurement {
     struct calibration *run;
     const struct calibrate_sensor *sensor;
     struct array frame, boxes;
     struct array light; /* of each box in the mean frame, above the threshold */
     struct array reference, offsets;
     json_t *unlit;
-    struct tally variance, change;
+    struct running_stats variance, change;
 };
 
 struct exposure {
     struct ceiling ceiling;
     double threshold, peak, lowest;
-    struct tally level, variance;
+    struct running_stats level, variance;
     int saturated; /* boxes */
 };
 
 /* The cleaned frame is 0 at bad pixels, and at those that are stuck in the dark too. */
-static void expose_box(struct survey *survey, const struct average *pixels, size_t box,
-                       struct exposure *exposure)
+static void expose_box(struct reference_measurement *found, const struct average *pixels,
+                       size_t box, struct exposure *exposure)
 {
-    const float *place = survey->boxes.values + 4 * box;
+    const float *place = found->boxes.values + 4 * box;
     bool saturated = false;
     for (size_t y = place[1]; y < place[1] + place[3]; y++)
         for (size_t x = place[0]; x < place[0] + place[2]; x++) {
-            size_t index = y * survey->sensor->area.width + x;
-            const struct tally *raw = calibrate_pixel(survey->run, pixels, survey->sensor, index);
-            double value = survey->frame.values[index];
-            tally_add(&exposure->level, value);
-            tally_add(&exposure->variance, value ? tally_variance(raw) : NAN);
+            size_t index = y * found->sensor->area.width + x;
+            const struct running_stats *raw =
+                calibrate_pixel(found->run, pixels, found->sensor, index);
+            double value = found->frame.values[index];
+            running_stats_add(&exposure->level, value);
+            running_stats_add(&exposure->variance, value ? running_stats_variance(raw) : NAN);
             exposure->peak = fmax(exposure->peak, value);
             exposure->lowest = value ? fmin(exposure->lowest, value) : exposure->lowest;
             saturated |= value > 0 && calibrate_is_saturated(exposure->ceiling, raw);
-            survey->light.values[box] += (float)fmax(value - exposure->threshold, 0);
+            found->light.values[box] += (float)fmax(value - exposure->threshold, 0);
         }
     exposure->saturated += saturated;
 }
 
 /* Under a low threshold, bias and noise give slopes too. Only the pixels tell them from spots. A
  * pyramid's or a scene's boxes are evenly lit, so there it is their level that must stand out. */
-static bool has_light(const struct survey *survey, const struct exposure *exposure)
+static bool has_light(const struct reference_measurement *found, const struct exposure *exposure)
 {
     double least = LIGHT_CONTRAST * sqrt(exposure->variance.mean), darkest = INFINITY;
     if (exposure->peak - exposure->level.mean > least)
         return true;
-    for (size_t i = 0; i < array_count(&survey->frame); i++)
-        darkest = fmin(darkest, survey->frame.values[i]);
-    return survey->sensor->method != SENSOR_CENTROID && exposure->level.mean - darkest > least;
+    for (size_t i = 0; i < array_count(&found->frame); i++)
+        darkest = fmin(darkest, found->frame.values[i]);
+    return found->sensor->method != SENSOR_CENTROID && exposure->level.mean - darkest > least;
 }
 
-static bool check_exposure(struct survey *survey, const struct average *pixels, struct error *error)
+static bool check_exposure(struct reference_measurement *found, const struct average *pixels,
+                           struct error *error)
 {
-    struct calibration *run = survey->run;
-    const struct calibrate_sensor *sensor = survey->sensor;
+    struct calibration *run = found->run;
+    const struct calibrate_sensor *sensor = found->sensor;
     struct exposure exposure = {.peak = -INFINITY, .lowest = INFINITY};
-    if (!calibrate_clean_frame(run, pixels, sensor, &survey->frame, error) ||
-        !calibrate_boxes(run, sensor, &survey->boxes, error) ||
-        !calibrate_zeros(&survey->light, sensor->box_count, error) ||
+    if (!calibrate_clean_frame(run, pixels, sensor, &found->frame, error) ||
+        !calibrate_boxes(run, sensor, &found->boxes, error) ||
+        !calibrate_zeros(&found->light, sensor->box_count, error) ||
         !calibrate_find_ceiling(run, pixels, sensor, &exposure.ceiling, error) ||
         !calibrate_get_number(run, "sensor", sensor->name, "threshold", &exposure.threshold, error))
         return false;
     for (size_t box = 0; box < sensor->box_count; box++)
-        expose_box(survey, pixels, box, &exposure);
+        expose_box(found, pixels, box, &exposure);
     if (exposure.saturated)
         return error_runtime(error,
                              "%d of %zu boxes are saturated, at %g counts; dim the source or "
@@ -83,67 +85,67 @@ static bool check_exposure(struct survey *survey, const struct average *pixels, 
         exposure.lowest > exposure.threshold + 3 * sqrt(exposure.variance.mean))
         log_warning("even the darkest pixel in the boxes is above the threshold, which weakens the "
                     "slopes; run `aortc calibrate dark`, or raise sensor.threshold");
-    if (!has_light(survey, &exposure))
+    if (!has_light(found, &exposure))
         return error_runtime(error, no_light);
-    for (size_t i = 0; i < array_count(&survey->frame); i++) /* now it is the engine's p */
-        survey->frame.values[i] -= (float)exposure.threshold;
+    for (size_t i = 0; i < array_count(&found->frame); i++) /* now it is the engine's p */
+        found->frame.values[i] -= (float)exposure.threshold;
     return true;
 }
 
-static bool save_correlation_image(struct survey *survey, struct error *error)
+static bool save_correlation_image(struct reference_measurement *found, struct error *error)
 {
-    if (survey->sensor->method != SENSOR_CORRELATION)
+    if (found->sensor->method != SENSOR_CORRELATION)
         return true;
-    for (size_t i = 0; i < array_count(&survey->frame); i++)
-        survey->frame.values[i] = fmaxf(survey->frame.values[i], 0);
-    const struct array_card card = {"FRAMES", "frames averaged", .number = survey->run->frames};
-    struct calibrate_file file = {CALIBRATION_CORRELATION_IMAGE, survey->sensor->name,
-                                  &survey->frame, &card, 1};
-    return calibrate_offer(survey->run, file, error);
+    for (size_t i = 0; i < array_count(&found->frame); i++)
+        found->frame.values[i] = fmaxf(found->frame.values[i], 0);
+    const struct array_card card = {"FRAMES", "frames averaged", .number = found->run->frames};
+    struct calibrate_file file = {CALIBRATION_CORRELATION_IMAGE, found->sensor->name, &found->frame,
+                                  &card, 1};
+    return calibrate_offer(found->run, file, error);
 }
 
 /* Slopes of exactly 0 mean no light, unless the camera has no noise and the spot is on its mark. */
-static bool is_lit(const struct survey *survey, const struct tally *slope, size_t box,
-                   double min_flux, bool noiseless)
+static bool is_lit(const struct reference_measurement *found, const struct running_stats *slope,
+                   size_t box, double min_flux, bool noiseless)
 {
-    return 2 * slope->count >= survey->run->frames ||
-           (noiseless && survey->light.values[box] > min_flux);
+    return 2 * slope->count >= found->run->frames ||
+           (noiseless && found->light.values[box] > min_flux);
 }
 
 /* The slopes have had the reference in use and the offsets taken off, so those are added. */
-static bool add_means(struct survey *survey, const struct average *slopes, bool noiseless,
-                      struct error *error)
+static bool add_means(struct reference_measurement *found, const struct average *slopes,
+                      bool noiseless, struct error *error)
 {
-    struct calibration *run = survey->run;
-    const struct calibrate_sensor *sensor = survey->sensor;
+    struct calibration *run = found->run;
+    const struct calibrate_sensor *sensor = found->sensor;
     double min_flux = 0;
     if (!calibrate_get_number(run, "sensor", sensor->name, "min_flux", &min_flux, error) ||
         !calibrate_read_in_use(run, CALIBRATION_REFERENCE, sensor->name, sensor->slopes,
-                               &survey->reference, error) ||
+                               &found->reference, error) ||
         !calibrate_read_in_use(run, CALIBRATION_SLOPE_OFFSETS, sensor->name, sensor->slopes,
-                               &survey->offsets, error))
+                               &found->offsets, error))
         return false;
     for (size_t i = 0; i < sensor->slopes; i++) {
-        const struct tally *slope = &slopes->tallies[sensor->first_slope + i];
-        if (is_lit(survey, slope, i % sensor->box_count, min_flux, noiseless)) {
-            double change = slope->mean + survey->offsets.values[i];
-            survey->reference.values[i] += (float)change;
-            tally_add(&survey->variance, tally_variance(slope));
-            tally_add(&survey->change, change * change);
+        const struct running_stats *slope = &slopes->stats[sensor->first_slope + i];
+        if (is_lit(found, slope, i % sensor->box_count, min_flux, noiseless)) {
+            double change = slope->mean + found->offsets.values[i];
+            found->reference.values[i] += (float)change;
+            running_stats_add(&found->variance, running_stats_variance(slope));
+            running_stats_add(&found->change, change * change);
         } else if (i < sensor->box_count) {
-            json_array_append_new(survey->unlit, json_integer((json_int_t)i));
+            json_array_append_new(found->unlit, json_integer((json_int_t)i));
         }
     }
-    return survey->change.count || error_runtime(error, no_light);
+    return found->change.count || error_runtime(error, no_light);
 }
 
-static bool save_reference(const struct survey *survey, struct error *error)
+static bool save_reference(const struct reference_measurement *found, struct error *error)
 {
-    struct calibration *run = survey->run;
-    const struct calibrate_sensor *sensor = survey->sensor;
-    double scatter = sqrt(survey->variance.mean), change = sqrt(survey->change.mean);
+    struct calibration *run = found->run;
+    const struct calibrate_sensor *sensor = found->sensor;
+    double scatter = sqrt(found->variance.mean), change = sqrt(found->change.mean);
     const char *unit = sensor_is_pyramid(sensor->method) ? "" : " px";
-    const struct array array = {1, {sensor->slopes}, survey->reference.values, PIXEL_F32};
+    const struct array array = {1, {sensor->slopes}, found->reference.values, PIXEL_F32};
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
         {"SCATTER", "rms of a slope from frame to frame", .number = scatter},
@@ -154,32 +156,31 @@ static bool save_reference(const struct survey *survey, struct error *error)
         return false;
     calibrate_report(run, sensor->name,
                      json_pack("{sisisOsfsf}", "frames", run->frames, "boxes",
-                               (int)sensor->box_count, "unlit", survey->unlit, "scatter", scatter,
+                               (int)sensor->box_count, "unlit", found->unlit, "scatter", scatter,
                                "change", change),
                      "%zu of %zu boxes lit, scatter %.3g%s rms, changed by %.3g%s rms, from %d "
                      "frames",
-                     sensor->box_count - json_array_size(survey->unlit), sensor->box_count, scatter,
+                     sensor->box_count - json_array_size(found->unlit), sensor->box_count, scatter,
                      unit, change, unit, run->frames);
-    calibrate_warn_of(survey->unlit, "boxes without light",
-                      "they keep the reference that they had");
+    calibrate_warn_of(found->unlit, "boxes without light", "they keep the reference that they had");
     return true;
 }
 
-static bool is_noiseless(const struct survey *survey, const struct average *pixels)
+static bool is_noiseless(const struct reference_measurement *found, const struct average *pixels)
 {
-    for (size_t i = 0; i < array_count(&survey->frame); i++)
-        if (calibrate_pixel(survey->run, pixels, survey->sensor, i)->squares > 0)
+    for (size_t i = 0; i < array_count(&found->frame); i++)
+        if (calibrate_pixel(found->run, pixels, found->sensor, i)->squares > 0)
             return false;
     return true;
 }
 
-static bool blame(const struct survey *survey, struct error *error)
+static bool blame(const struct reference_measurement *found, struct error *error)
 {
-    return *survey->sensor->name && error_prefix(error, "%s: ", survey->sensor->name);
+    return *found->sensor->name && error_prefix(error, "%s: ", found->sensor->name);
 }
 
 /* Every sensor is checked before anything of any is replaced. */
-static bool measure(struct calibration *run, struct survey *surveys, size_t count,
+static bool measure(struct calibration *run, struct reference_measurement *surveys, size_t count,
                     struct error *error)
 {
     int frames = LIGHT_FRAMES;
@@ -193,7 +194,7 @@ static bool measure(struct calibration *run, struct survey *surveys, size_t coun
         done = check_exposure(&surveys[i], &pixels, error) || blame(&surveys[i], error);
     for (size_t i = 0; done && i < count; i++)
         done = save_correlation_image(&surveys[i], error);
-    feed_catch_up(run->feed);
+    telemetry_reader_catch_up(run->reader);
     done = done && calibrate_average_still_slopes(run, &slopes, error);
     for (size_t i = 0; done && i < count; i++)
         done = add_means(&surveys[i], &slopes, is_noiseless(&surveys[i], &pixels), error) ||
@@ -207,20 +208,21 @@ static bool measure(struct calibration *run, struct survey *surveys, size_t coun
 
 static bool run_reference(struct calibration *run, struct error *error)
 {
-    struct survey surveys[MAX_SENSORS];
+    struct reference_measurement surveys[MAX_SENSORS];
     size_t count = 0;
     for (size_t i = 0; i < run->sensor_count; i++)
         if (run->sensors[i].chosen)
-            surveys[count++] = (struct survey){run, &run->sensors[i], .unlit = json_array()};
+            surveys[count++] =
+                (struct reference_measurement){run, &run->sensors[i], .unlit = json_array()};
     bool done = measure(run, surveys, count, error);
-    for (struct survey *survey = surveys; survey < surveys + count; survey++) {
-        done = done && save_reference(survey, error);
-        json_decref(survey->unlit);
-        array_free(&survey->frame);
-        array_free(&survey->boxes);
-        array_free(&survey->light);
-        array_free(&survey->reference);
-        array_free(&survey->offsets);
+    for (struct reference_measurement *found = surveys; found < surveys + count; found++) {
+        done = done && save_reference(found, error);
+        json_decref(found->unlit);
+        array_free(&found->frame);
+        array_free(&found->boxes);
+        array_free(&found->light);
+        array_free(&found->reference);
+        array_free(&found->offsets);
     }
     return done;
 }

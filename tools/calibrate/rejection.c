@@ -31,9 +31,9 @@ struct settings {
 struct experiment {
     struct calibration *run;
     const struct settings *settings;
-    struct array shape;   /* of the joined command, with a largest value of 1 */
-    struct array wave;    /* its multiple at each step of the period */
-    struct tally *echoes; /* the same in the commands that were sent */
+    struct array shape;           /* of the joined command, with a largest value of 1 */
+    struct array wave;            /* its multiple at each step of the period */
+    struct running_stats *echoes; /* the same in the commands that were sent */
     double amplitude;
     int clipped; /* frames */
     struct rejection rejection;
@@ -135,7 +135,7 @@ static bool make_wave(struct experiment *job, struct error *error)
         return false;
     for (int i = 0; i < rejection->tone_count; i++) {
         const struct tone *tone = &rejection->tones[i];
-        double left = cabs(rejection_of(tone, theory_delay(delay, tone->frequency)));
+        double left = cabs(rejection_of(tone, transfer_of_delay(delay, tone->frequency)));
         double size =
             job->amplitude * sqrt(2.0 / rejection->tone_count) * fmin(1 / left, MOST_BOOST);
         size *= random_below(&random, 2) ? 1 : -1;
@@ -152,8 +152,8 @@ static bool play_wave(struct experiment *job, struct playing *playing, struct er
         2, {period, actuators}, calloc(period * actuators, sizeof(float)), PIXEL_F32};
     for (size_t i = 0; steps.values && i < period * actuators; i++)
         steps.values[i] = job->wave.values[i / actuators] * job->shape.values[i % actuators];
-    bool begun =
-        (steps.values || error_no_memory(error)) && stage_play(job->run, &steps, playing, error);
+    bool begun = (steps.values || error_no_memory(error)) &&
+                 excitation_play(job->run, &steps, playing, error);
     array_free(&steps);
     return begun;
 }
@@ -178,7 +178,8 @@ static bool take_echoes(struct experiment *job, const struct playing *playing, s
     uint64_t end = period / 2 + ROUND_UP((uint64_t)run->frames, period);
     int64_t first_ns = 0;
     for (uint64_t unheard = period; position < end || unheard;) {
-        const struct telemetry_record *record = stage_next_frame(run, playing, &position, error);
+        const struct telemetry_record *record =
+            excitation_next_frame(run, playing, &position, error);
         if (!record)
             return false;
         if (record->generation != playing->generation)
@@ -194,7 +195,7 @@ static bool take_echoes(struct experiment *job, const struct playing *playing, s
         if (position < period / 2)
             continue;
         unheard -= job->echoes[position % period].count == 0;
-        tally_add(&job->echoes[position % period], along_shape(job, record));
+        running_stats_add(&job->echoes[position % period], along_shape(job, record));
         job->clipped += record->clipped > 0;
     }
     return true;
@@ -206,7 +207,7 @@ static void analyse(struct experiment *job)
         struct tone *tone = &job->rejection.tones[i];
         double complex sent = 0, asked = 0;
         for (int step = 0; step < job->settings->period; step++) {
-            double complex turn = theory_delay(step, tone->frequency);
+            double complex turn = transfer_of_delay(step, tone->frequency);
             sent += job->echoes[step].mean * turn;
             asked += job->wave.values[step] * turn;
         }
@@ -287,7 +288,7 @@ static bool run_rejection(struct calibration *run, struct error *error)
     bool done = (job.echoes || error_no_memory(error)) && read_mode(&job, error) &&
                 scale_shape(&job, error) && choose_tones(&job, error) && make_wave(&job, error) &&
                 play_wave(&job, &playing, error) &&
-                stage_stop(run, take_echoes(&job, &playing, error), error);
+                excitation_stop(run, take_echoes(&job, &playing, error), error);
     if (done)
         analyse(&job);
     done = done && judge(&job, error) && save_and_report(&job, error);
@@ -321,7 +322,7 @@ static bool check_options(void *memory, bool *offline, struct error *error)
     *offline = false;
     if (settings->period % 2)
         return error_input(error, "--period must be even");
-    return draft_check(settings->out, error);
+    return atomic_file_check(settings->out, error);
 }
 
 const struct calibrate_step calibrate_rejection = {

@@ -7,13 +7,13 @@
 
 double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone)
 {
-    return rejection_of(tone, theory_delay(rejection->stated_delay, tone->frequency));
+    return rejection_of(tone, transfer_of_delay(rejection->stated_delay, tone->frequency));
 }
 
 double complex rejection_as_fitted(const struct rejection *rejection, const struct tone *tone)
 {
-    return rejection_of(tone,
-                        rejection->loop_gain * theory_delay(rejection->delay, tone->frequency));
+    return rejection_of(tone, rejection->loop_gain *
+                                  transfer_of_delay(rejection->delay, tone->frequency));
 }
 
 /* R (1 + gain D C) = 1 is linear in the gain, and its misfit is R's relative error. */
@@ -22,7 +22,8 @@ static double misfit_at(const struct rejection *rejection, double delay, double 
     double product = 0, square = 0, left = 0;
     for (const struct tone *tone = rejection->tones;
          tone < rejection->tones + rejection->tone_count; tone++) {
-        double complex term = tone->measured * tone->law * theory_delay(delay, tone->frequency);
+        double complex term =
+            tone->measured * tone->law * transfer_of_delay(delay, tone->frequency);
         product += creal(conj(term) * (1 - tone->measured));
         square += pow(cabs(term), 2);
         left += pow(cabs(1 - tone->measured), 2);

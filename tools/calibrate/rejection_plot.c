@@ -118,7 +118,7 @@ bool rejection_plot(const struct rejection *rejection, const char *law, const ch
         return error_no_memory(error);
     write_plot(file, rejection, law);
     bool done =
-        (fclose(file) == 0 || error_no_memory(error)) && draft_save(path, text, bytes, error);
+        (fclose(file) == 0 || error_no_memory(error)) && atomic_file_save(path, text, bytes, error);
     free(text);
     return done;
 }

@@ -81,8 +81,8 @@ static bool check_plan(const struct calibration *run, const struct calibrate_pla
 static bool run_step(struct calibration *run, struct error *error)
 {
     run->frames = run->options.frames ? run->options.frames : run->step->frames;
-    if (run->feed)
-        feed_catch_up(run->feed);
+    if (run->reader)
+        telemetry_reader_catch_up(run->reader);
     bool done = (!calibrate_interrupted || error_runtime(error, "interrupted")) &&
                 check_boxes(run, run->step, error) &&
                 (!run->client || !run->step->frames || calibrate_check_unpoked(run, error)) &&
@@ -216,7 +216,7 @@ bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, s
     json_decref(run->results);
     json_decref(run->saved_steps);
     json_decref(run->status);
-    feed_close(run->feed);
+    telemetry_reader_close(run->reader);
     client_close(run->client);
     return done;
 }

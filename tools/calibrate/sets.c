@@ -150,20 +150,20 @@ static bool name_by_date(const char *sets, time_t when, char set[PATH_MAX], stru
 
 static bool copy_file(const char *from, const char *to, struct error *error)
 {
-    struct draft draft;
-    if (!draft_open(&draft, to, error))
+    struct atomic_file output;
+    if (!atomic_file_open(&output, to, error))
         return false;
     int source = open(from, O_RDONLY | O_CLOEXEC);
     ssize_t copied = source < 0 ? -1 : 1;
     while (copied > 0)
-        copied = sendfile(draft.fd, source, NULL, 1 << 30);
+        copied = sendfile(output.fd, source, NULL, 1 << 30);
     if (copied < 0)
         error_runtime(error, "cannot copy %s into the new set: %m", from);
     if (source >= 0)
         close(source);
     if (copied == 0)
-        return draft_commit(&draft, error);
-    draft_discard(&draft);
+        return atomic_file_commit(&output, error);
+    atomic_file_discard(&output);
     return false;
 }
 
@@ -224,7 +224,7 @@ bool sets_describe(const char *set, const char *parent, json_t *steps, bool fini
     char *text = json_dumps(description, JSON_INDENT(2));
     bool done = (text || error_no_memory(error)) &&
                 join(path, set, CALIBRATION_DESCRIPTION, error) &&
-                draft_save(path, text, strlen(text), error);
+                atomic_file_save(path, text, strlen(text), error);
     free(text);
     json_decref(description);
     return done;

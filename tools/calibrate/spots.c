@@ -1,7 +1,7 @@
 /* The boxes: where each sensor's spots or pupils lie. tools/spots finds them. */
 #include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <stdlib.h>
 
@@ -9,14 +9,14 @@ struct finding {
     char name[CALIBRATION_KEY_BYTES]; /* the sensor's own lasts only until the boxes change */
     bool wanted;
     struct image frame;
-    struct survey survey;
+    struct spot_map map;
 };
 
 static size_t spots_options(void *settings, struct command_option *rows)
 {
     double *light_fraction = settings;
-    *light_fraction = SURVEY_LIGHT_FRACTION;
-    rows[0] = survey_option_light_fraction(light_fraction);
+    *light_fraction = SPOT_MAP_LIGHT_FRACTION;
+    rows[0] = spot_map_option_light_fraction(light_fraction);
     return 1;
 }
 
@@ -61,10 +61,10 @@ static bool find(struct calibration *run, const struct average *average,
                  struct error *error)
 {
     struct array frame = {0};
-    struct survey_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
+    struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
     bool done = calibrate_clean_frame(run, average, sensor, &frame, error);
     finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};
-    done = done && (survey_frame(&finding->survey, &finding->frame, options, error) ||
+    done = done && (spot_map_frame(&finding->map, &finding->frame, options, error) ||
                     suspect_dark(run, sensor, error));
     return done || (*sensor->name && error_prefix(error, "sensor %s: ", sensor->name));
 }
@@ -72,8 +72,8 @@ static bool find(struct calibration *run, const struct average *average,
 static bool report(struct calibration *run, const struct finding *finding, const char *table,
                    const char *picture, struct error *error)
 {
-    const struct survey *survey = &finding->survey;
-    json_t *figures = survey_json(survey, true);
+    const struct spot_map *map = &finding->map;
+    json_t *figures = spot_map_json(map, true);
     if (!figures)
         return error_no_memory(error);
     json_object_set_new(figures, "kept", json_false());
@@ -81,14 +81,14 @@ static bool report(struct calibration *run, const struct finding *finding, const
     json_object_set_new(figures, "picture", json_from_text(picture));
     calibrate_report(run, finding->name, figures, "from %d frames; see %s", run->frames, picture);
     if (!run->options.json)
-        survey_describe(survey, "  ", stdout);
+        spot_map_describe(map, "  ", stdout);
     fflush(stdout); /* ahead of a later step's error, where both go to one log */
     return true;
 }
 
 static bool save(struct calibration *run, const struct finding *finding, struct error *error)
 {
-    const struct survey *survey = &finding->survey;
+    const struct spot_map *map = &finding->map;
     const char *name = finding->name;
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
@@ -98,11 +98,11 @@ static bool save(struct calibration *run, const struct finding *finding, struct 
     char table[PATH_MAX], picture[PATH_MAX];
     struct array boxes;
     struct calibrate_file file = {CALIBRATION_BOXES, name, &boxes, cards, COUNT_OF(cards)};
-    bool done = survey_boxes(survey, &boxes, error) &&
+    bool done = spot_map_boxes(map, &boxes, error) &&
                 calibrate_path(run, "boxes", name, ".txt", table, error) &&
-                survey_write_table(survey, table, error) &&
+                spot_map_write_table(map, table, error) &&
                 calibrate_path(run, "boxes", name, ".png", picture, error) &&
-                survey_write_picture(survey, &finding->frame, picture, error) &&
+                spot_map_write_picture(map, &finding->frame, picture, error) &&
                 calibrate_save(run, file, error) && report(run, finding, table, picture, error);
     array_free(&boxes);
     return done;
@@ -124,7 +124,7 @@ static bool run_spots(struct calibration *run, struct error *error)
         done = !findings[i].wanted || find(run, &average, &run->sensors[i], &findings[i], error);
     for (size_t i = 0; i < count; i++) {
         done = done && (!findings[i].wanted || save(run, &findings[i], error));
-        survey_free(&findings[i].survey);
+        spot_map_free(&findings[i].map);
         free(findings[i].frame.values);
     }
     calibrate_free_average(&average);

@@ -104,13 +104,13 @@ static void find_surroundings(const struct search *search)
     for (int side = 0; side < SIDES; side++) {
         struct walk walk = walk_from(search, side);
         for (int line = 0; line < walk.lines; line++) {
-            struct tally variance = {0};
+            struct running_stats variance = {0};
             for (ptrdiff_t k = 0, i = walk.first + line * walk.next_line; k < walk.length;
                  k++, i += walk.step)
                 if (search->island[i])
                     search->bound[i] = fmaxf(search->bound[i], (float)variance.mean);
                 else
-                    tally_add(&variance, fmin(search->frames.variance[i], most));
+                    running_stats_add(&variance, fmin(search->frames.variance[i], most));
         }
     }
 }
@@ -118,12 +118,12 @@ static void find_surroundings(const struct search *search)
 /* An island that has no noise in a camera that has some is saturated. */
 static bool has_shot_noise(const struct search *search)
 {
-    struct tally ratio = {0};
+    struct running_stats ratio = {0};
     find_surroundings(search);
     for (size_t i = 0; i < search->count; i++) {
         double own = search->frames.variance[i], usual = search->bound[i];
         if (search->island[i] && (own > 0 || usual > 0))
-            tally_add(&ratio, own > 0 ? fmin(own / usual, LARGEST_RATIO) : LARGEST_RATIO);
+            running_stats_add(&ratio, own > 0 ? fmin(own / usual, LARGEST_RATIO) : LARGEST_RATIO);
     }
     double chance = SIGNIFICANT * sqrt(2 / (ratio.count * (search->frames.frames - 1)));
     return ratio.mean - 1 > fmax(LEAST_EXCESS, chance);

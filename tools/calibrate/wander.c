@@ -13,25 +13,26 @@ void wander_add(struct wander *wander, int frame, int frames, double value)
     for (int i = 0; i < WANDER_PARTS; i++)
         seen += wander->parts[i].count;
     if (seen)
-        tally_add(&wander->steps, value - wander->last);
-    tally_add(&wander->parts[(int64_t)frame * WANDER_PARTS / frames], value);
+        running_stats_add(&wander->steps, value - wander->last);
+    running_stats_add(&wander->parts[(int64_t)frame * WANDER_PARTS / frames], value);
     wander->last = value;
 }
 
 double wander_rms(const struct wander *wanders, size_t count)
 {
-    struct tally spread = {0}, noise = {0};
+    struct running_stats spread = {0}, noise = {0};
     for (const struct wander *wander = wanders; wander < wanders + count; wander++) {
-        struct tally means = {0}, weights = {0};
-        for (const struct tally *part = wander->parts; part < wander->parts + WANDER_PARTS; part++)
+        struct running_stats means = {0}, weights = {0};
+        for (const struct running_stats *part = wander->parts; part < wander->parts + WANDER_PARTS;
+             part++)
             if (part->count) {
-                tally_add(&means, part->mean);
-                tally_add(&weights, 1 / part->count);
+                running_stats_add(&means, part->mean);
+                running_stats_add(&weights, 1 / part->count);
             }
         if (means.count < WANDER_PARTS)
             continue;
-        tally_add(&spread, tally_variance(&means));
-        tally_add(&noise, tally_variance(&wander->steps) / 2 * weights.mean);
+        running_stats_add(&spread, running_stats_variance(&means));
+        running_stats_add(&noise, running_stats_variance(&wander->steps) / 2 * weights.mean);
     }
     double freedoms = (WANDER_PARTS - 1) * fmin(spread.count, MOST_FREEDOMS);
     double excess = spread.mean - noise.mean;

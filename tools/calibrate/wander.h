@@ -11,8 +11,8 @@
 
 /* One quantity's. A zeroed one is empty. */
 struct wander {
-    struct tally parts[WANDER_PARTS];
-    struct tally steps; /* from each value to the next */
+    struct running_stats parts[WANDER_PARTS];
+    struct running_stats steps; /* from each value to the next */
     double last;
 };
 

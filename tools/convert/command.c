@@ -140,7 +140,7 @@ static bool check_output(const struct request *request, struct error *error)
 {
     if (array_file_kind(request->output) == ARRAY_FILE_OTHER)
         return error_input(error, "%s: end the name in .fits, .npy, .txt or .csv", request->output);
-    return draft_check(request->output, error);
+    return atomic_file_check(request->output, error);
 }
 
 static bool scale(struct array *array, double factor, struct error *error)

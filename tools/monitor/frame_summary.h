@@ -6,7 +6,7 @@
 enum actuator_mark { MARK_NONE, MARK_CLIPPED, MARK_DISABLED };
 
 /* It begins as zeros. */
-struct glance {
+struct frame_summary {
     int64_t attached_ns;
     struct ring_geometry size;
     struct telemetry_record *record, *earlier; /* the latest, and the one before */
@@ -27,13 +27,14 @@ struct glance {
 };
 
 /* False if there is no frame to be had. */
-bool glance_take(struct glance *glance, const struct monitor *monitor);
+bool frame_summary_take(struct frame_summary *summary, const struct monitor *monitor);
 
 /* Adds the pixels and the light. */
-void glance_take_pixels(struct glance *glance, const struct monitor *monitor);
+void frame_summary_take_pixels(struct frame_summary *summary, const struct monitor *monitor);
 
-void glance_free(struct glance *glance); /* leaves it zeroed */
+void frame_summary_free(struct frame_summary *summary); /* leaves it zeroed */
 
 /* marks.c. From `record`, and from `earlier` if that is the frame just before it. */
-void marks_add_clipped(struct glance *glance, const struct system *system, bool has_earlier);
-void marks_add_disabled(struct glance *glance, const json_t *status);
+void marks_add_clipped(struct frame_summary *summary, const struct system *system,
+                       bool has_earlier);
+void marks_add_disabled(struct frame_summary *summary, const json_t *status);

@@ -7,7 +7,7 @@
 #define NEAR_LIMIT 1e-5 /* of the mirror's range, for the guard's rounding */
 #define NEAR_SUM 0.99   /* the guard shortens a move in steps, and so stops short of max_sum */
 
-/* One mirror's part of a glance. */
+/* One mirror's part of a summary. */
 struct share {
     const struct system *system;
     const struct system_mirror *mirror;
@@ -81,26 +81,26 @@ static void mark_sum(struct share share)
         memset(share.marks, MARK_CLIPPED, share.mirror->actuators);
 }
 
-void marks_add_clipped(struct glance *glance, const struct system *system, bool has_earlier)
+void marks_add_clipped(struct frame_summary *summary, const struct system *system, bool has_earlier)
 {
     for (int i = 0; i < system->mirror_count; i++) {
         const struct system_mirror *mirror = &system->mirrors[i];
-        size_t first = glance->size.slopes + mirror->first_actuator;
-        struct share share = {system, mirror, glance->record->values + first,
-                              glance->marks + mirror->first_actuator};
-        mark_range(share, &glance->mirrors[i].min, &glance->mirrors[i].max);
+        size_t first = summary->size.slopes + mirror->first_actuator;
+        struct share share = {system, mirror, summary->record->values + first,
+                              summary->marks + mirror->first_actuator};
+        mark_range(share, &summary->mirrors[i].min, &summary->mirrors[i].max);
         if (has_earlier)
-            mark_steps(share, glance->earlier->values + first);
+            mark_steps(share, summary->earlier->values + first);
         mark_neighbours(share);
         mark_sum(share);
     }
 }
 
-void marks_add_disabled(struct glance *glance, const json_t *status)
+void marks_add_disabled(struct frame_summary *summary, const json_t *status)
 {
     size_t i;
     const json_t *actuator;
     json_array_foreach (json_object_get(status, "disabled"), i, actuator)
-        if ((size_t)json_integer_value(actuator) < glance->size.actuators)
-            glance->marks[json_integer_value(actuator)] = MARK_DISABLED;
+        if ((size_t)json_integer_value(actuator) < summary->size.actuators)
+            summary->marks[json_integer_value(actuator)] = MARK_DISABLED;
 }

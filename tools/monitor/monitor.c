@@ -67,7 +67,7 @@ static bool attach(struct monitor *monitor, struct error *error)
     client_set_patience(monitor->client, MONITOR_PATIENCE_NS);
     if (!ask_status(monitor, error))
         return false;
-    aside_leave_cores(monitor->status);
+    affinity_leave_cores(monitor->status);
     json_t *geometry =
         open_rings(monitor, error) ? client_command(monitor->client, "geometry", error) : NULL;
     bool done = geometry && system_read(&monitor->system, monitor->status, geometry, error);

@@ -3,7 +3,7 @@
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/commands.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 
 struct request {
     const char *frame, *dark, *sensor, *table, *picture;
-    struct survey_options options;
+    struct spot_map_options options;
     bool json;
 };
 
@@ -54,25 +54,25 @@ static bool check_outputs(const struct request *request, struct error *error)
     const char *const paths[] = {request->table, request->picture, request->frame, request->dark};
     for (size_t output = 0; output < 2; output++)
         for (size_t other = output + 1; other < COUNT_OF(paths); other++)
-            if (draft_is_same_file(paths[output], paths[other]))
+            if (atomic_file_is_same_file(paths[output], paths[other]))
                 return error_input(error,
                                    "%s: is named for two things; give --out and --png names "
                                    "of their own",
                                    paths[output]);
-    return draft_check(request->table, error) && draft_check(request->picture, error);
+    return atomic_file_check(request->table, error) && atomic_file_check(request->picture, error);
 }
 
-static bool report(const struct survey *survey, const struct request *request, struct error *error)
+static bool report(const struct spot_map *map, const struct request *request, struct error *error)
 {
     if (!request->json) {
-        survey_describe(survey, "", stdout);
+        spot_map_describe(map, "", stdout);
         if (request->table)
             printf("boxes: %s\n", request->table);
         if (request->picture)
             printf("picture: %s\n", request->picture);
         return true;
     }
-    json_t *json = survey_json(survey, true);
+    json_t *json = spot_map_json(map, true);
     if (!json)
         return error_no_memory(error);
     json_object_set_new(json, "table", json_from_text(request->table));
@@ -85,16 +85,16 @@ static bool report(const struct survey *survey, const struct request *request, s
 static bool find_and_save(const struct request *request, struct error *error)
 {
     struct image frame = {0};
-    struct survey survey = {0};
+    struct spot_map map = {0};
     const char *table = request->table, *picture = request->picture;
     bool done = check_outputs(request, error) && read_mean(&frame, request->frame, error) &&
                 (!request->dark || subtract_dark(&frame, request->dark, error)) &&
-                (survey_frame(&survey, &frame, request->options, error) ||
+                (spot_map_frame(&map, &frame, request->options, error) ||
                  error_prefix(error, "%s: ", request->frame)) &&
-                (!table || survey_write_table(&survey, table, error)) &&
-                (!picture || survey_write_picture(&survey, &frame, picture, error)) &&
-                report(&survey, request, error);
-    survey_free(&survey);
+                (!table || spot_map_write_table(&map, table, error)) &&
+                (!picture || spot_map_write_picture(&map, &frame, picture, error)) &&
+                report(&map, request, error);
+    spot_map_free(&map);
     free(frame.values);
     return done;
 }
@@ -109,7 +109,7 @@ static const char *picture_beside(const char *table, char path[PATH_MAX])
 bool command_spots(int argc, char **argv, struct error *error)
 {
     struct request request = {.sensor = "shack-hartmann",
-                              .options.light_fraction = SURVEY_LIGHT_FRACTION};
+                              .options.light_fraction = SPOT_MAP_LIGHT_FRACTION};
     const struct command_option options[] = {
         {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &request.sensor},
         {"dark", "FILE", "Subtract this first", .text = &request.dark},
@@ -117,7 +117,7 @@ bool command_spots(int argc, char **argv, struct error *error)
          .text = &request.table},
         {"png", "FILE", "Draw them on the frame (default: beside BOXES)", .text = &request.picture},
         option_force(),
-        survey_option_light_fraction(&request.options.light_fraction),
+        spot_map_option_light_fraction(&request.options.light_fraction),
         option_json(&request.json),
     };
     const struct usage usage = {
@@ -138,7 +138,7 @@ bool command_spots(int argc, char **argv, struct error *error)
     if (!request.options.pyramid && strcmp(request.sensor, "shack-hartmann") != 0)
         return error_input(error, "--sensor takes shack-hartmann or pyramid, not \"%s\"",
                            request.sensor);
-    if (request.table && !request.picture && !draft_is_stream(request.table))
+    if (request.table && !request.picture && !atomic_file_is_stream(request.table))
         request.picture = picture_beside(request.table, beside);
     return find_and_save(&request, error);
 }

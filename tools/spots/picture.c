@@ -1,7 +1,7 @@
 /* The boxes drawn on the frame, with row 0 at the top. */
 #include "base/core/common.h"
 #include "base/files/atomic_file.h"
-#include "tools/spots/survey.h"
+#include "tools/spots/spot_map.h"
 
 #include <png.h>
 #include <stdlib.h>
@@ -57,12 +57,12 @@ static void draw_cross(const struct canvas *canvas, point at, point arm, int rea
             plot(canvas, lround(creal(at + k * arm)), lround(cimag(at + k * arm)), colour);
 }
 
-static void draw_spots(const struct canvas *canvas, const struct survey *survey)
+static void draw_spots(const struct canvas *canvas, const struct spot_map *map)
 {
-    int reach = basis_pitch(&survey->basis) * canvas->zoom / 12;
-    for (int k = 0; k < survey->box_count; k++)
-        draw_box(canvas, survey->boxes[k]);
-    for (const struct spot *spot = survey->spots; spot < survey->spots + survey->spot_count; spot++)
+    int reach = basis_pitch(&map->basis) * canvas->zoom / 12;
+    for (int k = 0; k < map->box_count; k++)
+        draw_box(canvas, map->boxes[k]);
+    for (const struct spot *spot = map->spots; spot < map->spots + map->spot_count; spot++)
         if (spot->boxed)
             draw_cross(canvas, spot->at, 1, reach, MARK);
         else
@@ -70,13 +70,13 @@ static void draw_spots(const struct canvas *canvas, const struct survey *survey)
 }
 
 /* A dot on each valid pixel; on every second if dots would hide the frame. */
-static void draw_pupils(const struct canvas *canvas, const struct survey *survey)
+static void draw_pupils(const struct canvas *canvas, const struct spot_map *map)
 {
-    for (const struct box *box = survey->boxes; box < survey->boxes + survey->box_count; box++)
+    for (const struct box *box = map->boxes; box < map->boxes + map->box_count; box++)
         if (canvas->zoom > 1 || (box->x + box->y) % 2)
             draw_cross(canvas, box->x + I * box->y, 1, canvas->zoom / 5, BOX);
     for (int k = 0; k < PYRAMID_PUPILS; k++)
-        draw_cross(canvas, survey->pupils[k], 1, survey->diameter_px * canvas->zoom / 12, MARK);
+        draw_cross(canvas, map->pupils[k], 1, map->diameter_px * canvas->zoom / 12, MARK);
 }
 
 static bool save(const struct canvas *canvas, const char *path, struct error *error)
@@ -94,14 +94,14 @@ static bool save(const struct canvas *canvas, const char *path, struct error *er
     png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(png);
     void *file = malloc(bytes);
     bool done = file && png_image_write_to_memory(&png, file, &bytes, 0, canvas->pixels, 0, palette)
-                    ? draft_save(path, file, bytes, error)
+                    ? atomic_file_save(path, file, bytes, error)
                     : error_no_memory(error);
     free(file);
     return done;
 }
 
-bool survey_write_picture(const struct survey *survey, const struct image *frame, const char *path,
-                          struct error *error)
+bool spot_map_write_picture(const struct spot_map *map, const struct image *frame, const char *path,
+                            struct error *error)
 {
     int zoom = GREATER(1, WANTED_SIDE / GREATER(frame->width, frame->height));
     struct canvas canvas = {frame->width * zoom, frame->height * zoom, zoom,
@@ -109,7 +109,7 @@ bool survey_write_picture(const struct survey *survey, const struct image *frame
     if (!canvas.pixels)
         return error_no_memory(error);
     draw_frame(&canvas, frame);
-    (survey->pyramid ? draw_pupils : draw_spots)(&canvas, survey);
+    (map->pyramid ? draw_pupils : draw_spots)(&canvas, map);
     bool done = save(&canvas, path, error);
     free(canvas.pixels);
     return done;

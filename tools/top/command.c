@@ -21,14 +21,15 @@ static void look(struct top *top)
     top->online = monitor_refresh(&top->monitor, &top->absence);
     if (top->online)
         timing_update(&top->timing, &top->monitor);
-    top->has_frame = top->online && !top->timing.stale && glance_take(&top->glance, &top->monitor);
+    top->has_frame =
+        top->online && !top->timing.stale && frame_summary_take(&top->summary, &top->monitor);
     if (!top->has_frame) {
         top->residual_count = 0;
         return;
     }
-    glance_take_pixels(&top->glance, &top->monitor);
+    frame_summary_take_pixels(&top->summary, &top->monitor);
     memmove(top->residuals + 1, top->residuals, sizeof top->residuals - sizeof *top->residuals);
-    top->residuals[0] = top->glance.residuals[0];
+    top->residuals[0] = top->summary.residuals[0];
     top->residual_count = LESSER(top->residual_count + 1, TOP_HISTORY);
 }
 
@@ -131,11 +132,11 @@ static bool show(const char *socket_path, struct error *error)
     keypad(stdscr, true);
     set_escdelay(50);
     screen_choose_colours();
-    aside_lower_priority(SCHED_OTHER);
+    affinity_lower_priority(SCHED_OTHER);
     struct top top = {.monitor.socket_path = socket_path};
     watch(&top);
     monitor_close(&top.monitor);
-    glance_free(&top.glance);
+    frame_summary_free(&top.summary);
     endwin();
     delscreen(screen);
     return true;

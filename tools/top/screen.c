@@ -124,12 +124,12 @@ static void draw_frame(const struct top *top)
 {
     const struct system *system = &top->monitor.system;
     draw_histogram(&top->timing);
-    printw(LABEL "%.4g counts a box; %u pixels saturated\n", "light", top->glance.record->light,
-           top->glance.record->saturated);
+    printw(LABEL "%.4g counts a box; %u pixels saturated\n", "light", top->summary.record->light,
+           top->summary.record->saturated);
     printw(LABEL, "residual");
     for (int i = 0; i < system->sensor_count; i++)
         printw("%s%s%.4f %s rms  ", system->sensors[i].name, *system->sensors[i].name ? " " : "",
-               top->glance.residuals[i], system_slope_unit(&system->sensors[i]));
+               top->summary.residuals[i], system_slope_unit(&system->sensors[i]));
     int shown = LESSER(top->residual_count, COLS - getcurx(stdscr) - 1);
     if (shown > 0)
         draw_spark(top->residuals + shown - 1, shown, -1);
@@ -176,11 +176,11 @@ static void draw_light(const struct system_sensor *sensor, const float *light, s
                   (sensor->boxes[i].y - top + pitch / 2) / pitch, light[i], MARK_NONE);
 }
 
-static void draw_mirror(const struct system_mirror *mirror, const struct glance *glance,
+static void draw_mirror(const struct system_mirror *mirror, const struct frame_summary *summary,
                         struct box room)
 {
-    const float *command = glance->record->values + glance->size.slopes + mirror->first_actuator;
-    const unsigned char *marks = glance->marks + mirror->first_actuator;
+    const float *command = summary->record->values + summary->size.slopes + mirror->first_actuator;
+    const unsigned char *marks = summary->marks + mirror->first_actuator;
     struct map map = {room, {0, 0, mirror->columns, mirror->rows}, INFINITY, -INFINITY};
     for (int i = 0; i < mirror->actuators; i++) {
         map.low = fmin(map.low, command[i]);
@@ -203,14 +203,14 @@ static void draw_maps(const struct top *top)
     if (room.height < 3 || room.width < 30)
         return;
     if (system->sensor_count && system->sensors[0].box_count)
-        draw_light(&system->sensors[0], top->glance.light, room);
+        draw_light(&system->sensors[0], top->summary.light, room);
     const struct system_mirror *largest = system->mirrors;
     for (int i = 1; i < system->mirror_count; i++)
         if (system->mirrors[i].actuators > largest->actuators)
             largest = &system->mirrors[i];
     room.x = COLS / 2;
     if (largest->actuators)
-        draw_mirror(largest, &top->glance, room);
+        draw_mirror(largest, &top->summary, room);
 }
 
 static void draw_footer(const struct top *top)

@@ -9,7 +9,7 @@
 struct top {
     struct monitor monitor;
     struct timing timing;
-    struct glance glance;
+    struct frame_summary summary;
     bool online, has_frame;
     struct error absence;          /* why it is not online */
     struct error refusal;          /* of the last request, or without a kind */

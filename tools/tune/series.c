@@ -101,19 +101,20 @@ static void add_record(struct collection *collection, const struct telemetry_rec
 static bool collect(struct collection *collection, struct calibration *run,
                     enum series_source source, struct error *error)
 {
-    feed_catch_up(run->feed);
-    uint64_t wanted = collection->wanted, index = feed_position(run->feed);
+    telemetry_reader_catch_up(run->reader);
+    uint64_t wanted = collection->wanted, index = telemetry_reader_position(run->reader);
     uint64_t end = source == SERIES_PAST   ? index
                    : source == SERIES_NEXT ? index + PATIENCE * wanted
                                            : UINT64_MAX;
     if (source == SERIES_PAST)
-        feed_seek(run->feed, index - LESSER(index, wanted));
+        telemetry_reader_seek(run->reader, index - LESSER(index, wanted));
     for (uint64_t read = 0; collection->series->frames < collection->wanted; read++) {
-        if (source == SERIES_NEXT ? index + read >= end : feed_position(run->feed) >= end)
+        if (source == SERIES_NEXT ? index + read >= end
+                                  : telemetry_reader_position(run->reader) >= end)
             break;
         uint64_t at;
         const struct telemetry_record *record =
-            feed_next_record(run->feed, &calibrate_interrupted, &at, error);
+            telemetry_reader_next_record(run->reader, &calibrate_interrupted, &at, error);
         if (!record)
             return false;
         if (source == SERIES_NEXT && record->state != STATE_CLOSED && record->state != STATE_HOLD)

@@ -72,7 +72,7 @@ static json_t *start_task(struct web *web, struct client *client, const json_t *
                           struct error *error)
 {
     const char *name = json_member_text(request, "task");
-    const json_t *task = tasks_find(web->tasks, name, error);
+    const json_t *task = job_table_find(web->tasks, name, error);
     struct folder folder;
     if (!task || !folder_find(&folder, client, error) || !folder_make(&folder, error))
         return NULL;

@@ -114,7 +114,7 @@ static sigset_t block_endings(void)
 
 static bool serve(struct web *web, struct place_to_listen *place, bool json, struct error *error)
 {
-    aside_lower_priority(SCHED_OTHER);
+    affinity_lower_priority(SCHED_OTHER);
     openblas_set_num_threads(1);
     assets_check();
     sigset_t endings = block_endings();
@@ -143,7 +143,7 @@ static void release(struct web *web)
     for (int group = 0; group < GROUPS; group++)
         job_close(&web->jobs[group]);
     monitor_close(&web->frames.monitor);
-    glance_free(&web->frames.glance);
+    frame_summary_free(&web->frames.summary);
     json_decref(web->frames.science.size);
     free(web->frames.science.pixels);
     monitor_close(&web->spectra.monitor);
@@ -183,7 +183,7 @@ bool command_web(int argc, char **argv, struct error *error)
         return false;
     if (!place.anywhere && hosts->count < WORDS_MAX)
         hosts->items[hosts->count++] = place.host;
-    bool served = ((web.tasks = tasks_describe()) || error_no_memory(error)) &&
+    bool served = ((web.tasks = job_table_describe()) || error_no_memory(error)) &&
                   serve(&web, &place, json, error);
     release(&web);
     return served;

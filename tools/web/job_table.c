@@ -53,7 +53,7 @@ static json_t *describe_step(const struct calibrate_step *step, json_t *command)
     return describe_task(step->name, GROUP_CALIBRATE, step->summary, command, options);
 }
 
-json_t *tasks_describe(void)
+json_t *job_table_describe(void)
 {
     json_t *tasks = json_array();
     const struct calibrate_step *step;
@@ -91,7 +91,7 @@ static const json_t *find_named(const json_t *list, const char *name)
     return NULL;
 }
 
-const json_t *tasks_find(const json_t *tasks, const char *name, struct error *error)
+const json_t *job_table_find(const json_t *tasks, const char *name, struct error *error)
 {
     const json_t *task = find_named(tasks, name);
     if (!task)

@@ -12,9 +12,9 @@ enum task_group task_find_group(const char *name);
 
 /* Each task's name, group, help and options, for the caller to release. Those of a calibration are
  * the very ones of its command line. */
-json_t *tasks_describe(void);
+json_t *job_table_describe(void);
 
-const json_t *tasks_find(const json_t *tasks, const char *name, struct error *error);
+const json_t *job_table_find(const json_t *tasks, const char *name, struct error *error);
 
 /* The program's arguments for a task, given an object of texts. Every file is within the folder. */
 json_t *task_arguments(const json_t *task, json_t *options, const struct folder *folder,

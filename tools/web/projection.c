@@ -104,7 +104,7 @@ static struct place *place_points(const struct system_sensor *sensor)
         cells[i] = (2 * box->y + box->height) * columns + 2 * box->x + box->width;
     }
     if (places && cells)
-        places_from_cells(places, points, cells, columns);
+        actuator_positions_from_cells(places, points, cells, columns);
     else
         free(places);
     free(cells);

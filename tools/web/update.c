@@ -68,28 +68,28 @@ static json_t *describe_latency(const struct timing *timing)
     return json_pack("{soso}", "edges_us", edges, "counts", counts);
 }
 
-static void put_frame(struct update *update, struct glance *glance, const struct monitor *monitor,
-                      const struct timing *timing)
+static void put_frame(struct update *update, struct frame_summary *summary,
+                      const struct monitor *monitor, const struct timing *timing)
 {
     json_t *residuals = json_array();
     for (int i = 0; i < monitor->system.sensor_count; i++)
-        json_array_append_new(residuals, json_from_number(glance->residuals[i]));
+        json_array_append_new(residuals, json_from_number(summary->residuals[i]));
     put(update, "frame",
-        json_pack("{sI sf sb so}", "number", (json_int_t)glance->record->frame, "age_s",
+        json_pack("{sI sf sb so}", "number", (json_int_t)summary->record->frame, "age_s",
                   timing->age_s, "stale", timing->stale, "residuals", residuals));
     if (timing->stale)
         return;
-    struct ring_geometry size = glance->size;
+    struct ring_geometry size = summary->size;
     put(update, "rate_hz", json_real(timing->rate_hz));
     put(update, "latency", describe_latency(timing));
-    put_array(update, "arrows", PIXEL_F32, glance->arrows, 2 * glance->point_count);
-    put_array(update, "command", PIXEL_F32, glance->record->values + size.slopes, size.actuators);
-    put_array(update, "marks", PIXEL_U8, glance->marks, size.actuators);
-    glance_take_pixels(glance, monitor);
-    if (!glance->pixels)
+    put_array(update, "arrows", PIXEL_F32, summary->arrows, 2 * summary->point_count);
+    put_array(update, "command", PIXEL_F32, summary->record->values + size.slopes, size.actuators);
+    put_array(update, "marks", PIXEL_U8, summary->marks, size.actuators);
+    frame_summary_take_pixels(summary, monitor);
+    if (!summary->pixels)
         return;
-    put_array(update, "light", PIXEL_F32, glance->light, glance->box_count);
-    put_array(update, "pixels", glance->pixels->format, glance->pixels->pixels,
+    put_array(update, "light", PIXEL_F32, summary->light, summary->box_count);
+    put_array(update, "pixels", summary->pixels->format, summary->pixels->pixels,
               (size_t)size.width * size.height);
 }
 
@@ -143,8 +143,8 @@ static void put_service(struct update *update, struct web *web)
     put(update, "status", json_incref(monitor->status));
     put(update, "setup", setup_version(monitor));
     timing_update(&web->frames.timing, monitor);
-    if (glance_take(&web->frames.glance, monitor))
-        put_frame(update, &web->frames.glance, monitor, &web->frames.timing);
+    if (frame_summary_take(&web->frames.summary, monitor))
+        put_frame(update, &web->frames.summary, monitor, &web->frames.timing);
     if (!web->frames.timing.stale)
         put_science(update, &web->frames.science, monitor);
 }

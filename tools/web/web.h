@@ -33,7 +33,7 @@ struct web {
         pthread_mutex_t lock;
         struct monitor monitor;
         struct timing timing;
-        struct glance glance;
+        struct frame_summary summary;
         struct science science;
     } frames;
 

@@ -17,7 +17,7 @@ struct subject {
 static bool check_keys(void *argument, struct error *detail)
 {
     const struct subject *subject = argument;
-    return contract_check_keys(subject->driver->keys, subject->driver->key_count, detail);
+    return conformance_check_keys(subject->driver->keys, subject->driver->key_count, detail);
 }
 
 static bool describe(void *argument, struct error *detail)
@@ -39,7 +39,7 @@ static bool open_camera(void *argument, struct error *detail)
         (before.height && before.height != device->height))
         return error_runtime(detail, "`open` gives %d x %d, but it was %d x %d before",
                              device->width, device->height, before.width, before.height);
-    return contract_pass(detail, "%d x %d", device->width, device->height);
+    return conformance_pass(detail, "%d x %d", device->width, device->height);
 }
 
 static bool take_frame(void *argument, struct error *detail)
@@ -56,7 +56,8 @@ static bool take_frames(void *argument, struct error *detail)
     while (reading->frames < (uint64_t)subject->trial->wishes->frames)
         if (!reading_take_frame(reading, detail))
             return false;
-    return contract_pass(detail, "%" PRIu64 " whole of %" PRIu64, reading->frames, reading->begun);
+    return conformance_pass(detail, "%" PRIu64 " whole of %" PRIu64, reading->frames,
+                            reading->begun);
 }
 
 static bool check_breach(void *breach, struct error *detail)
@@ -67,7 +68,7 @@ static bool check_breach(void *breach, struct error *detail)
 
 static bool check_allocations(void *subject, struct error *detail)
 {
-    return contract_check_allocations(take_frame, subject, detail);
+    return conformance_check_allocations(take_frame, subject, detail);
 }
 
 static bool check_reports_within(const struct camera *camera, size_t room, struct error *detail)
@@ -89,7 +90,7 @@ static bool check_reports(void *argument, struct error *detail)
 {
     const struct camera *camera = &((struct subject *)argument)->device->camera;
     if (!camera->driver->report && !camera->driver->explain)
-        return contract_skip(detail, "it has neither `report` nor `explain`");
+        return conformance_skip(detail, "it has neither `report` nor `explain`");
     return check_reports_within(camera, 1, detail) &&
            check_reports_within(camera, REPORT_ROOM, detail);
 }
@@ -113,7 +114,7 @@ static bool check_live_keys(void *argument, struct error *detail)
         tried++;
     }
     return tried ? take_frame(subject, detail)
-                 : contract_skip(detail, "the file gives no live key");
+                 : conformance_skip(detail, "the file gives no live key");
 }
 
 static bool close_camera(void *argument, struct error *detail)
@@ -135,7 +136,7 @@ static bool reopen(void *subject, struct error *detail)
 
 static bool check_reopening(void *subject, struct error *detail)
 {
-    return contract_check_leaks(reopen, subject, detail) && contract_pass(detail, "%s", "");
+    return conformance_check_leaks(reopen, subject, detail) && conformance_pass(detail, "%s", "");
 }
 
 static void try_running(struct sheet *sheet, struct subject *subject)
@@ -146,26 +147,26 @@ static void try_running(struct sheet *sheet, struct subject *subject)
                                                 [BREACH_NUMBERS] = "numbers",
                                                 [BREACH_TIMES] = "times"};
     for (int kind = 0; kind < BREACHES; kind++)
-        contract_try(sheet, names[kind], check_breach, &subject->reading.breaches[kind]);
-    contract_try(sheet, "allocation", check_allocations, subject);
-    contract_try(sheet, "reports", check_reports, subject);
-    contract_try(sheet, "set", check_live_keys, subject);
-    contract_try(sheet, "reopen", check_reopening, subject);
+        conformance_try(sheet, names[kind], check_breach, &subject->reading.breaches[kind]);
+    conformance_try(sheet, "allocation", check_allocations, subject);
+    conformance_try(sheet, "reports", check_reports, subject);
+    conformance_try(sheet, "set", check_live_keys, subject);
+    conformance_try(sheet, "reopen", check_reopening, subject);
 }
 
-void contract_camera(const struct trial *trial)
+void conformance_camera(const struct trial *trial)
 {
     struct sheet *sheet = trial->sheet;
     struct camera_device *device = &trial->setup->devices.cameras[trial->device];
     struct subject subject = {trial, device, device->camera.driver, {.device = device}};
     sheet->section = device->section;
     sheet->driver = subject.driver->name;
-    contract_try(sheet, "keys", check_keys, &subject);
-    if (contract_try(sheet, "describe", describe, &subject) &&
-        contract_try(sheet, "open", open_camera, &subject) &&
-        contract_try(sheet, "frames", take_frames, &subject))
+    conformance_try(sheet, "keys", check_keys, &subject);
+    if (conformance_try(sheet, "describe", describe, &subject) &&
+        conformance_try(sheet, "open", open_camera, &subject) &&
+        conformance_try(sheet, "frames", take_frames, &subject))
         try_running(sheet, &subject);
     if (device->camera.device)
-        contract_try(sheet, "close", close_camera, &subject);
+        conformance_try(sheet, "close", close_camera, &subject);
     reading_destroy(&subject.reading);
 }

@@ -13,7 +13,7 @@
 
 #define HUNG_S 30 /* a GigE camera that a crashed run still holds may take half of that to open */
 
-void contract_beat(void)
+void conformance_beat(void)
 {
     alarm(HUNG_S);
 }
@@ -25,10 +25,10 @@ static struct finding *begin_finding(struct sheet *sheet, const char *rule)
     return finding;
 }
 
-bool contract_try(struct sheet *sheet, const char *name, contract_rule *rule, void *subject)
+bool conformance_try(struct sheet *sheet, const char *name, conformance_rule *rule, void *subject)
 {
     struct finding *finding = begin_finding(sheet, name);
-    contract_beat();
+    conformance_beat();
     bool holds = rule(subject, &finding->detail);
     finding->outcome = holds                  ? OUTCOME_PASSED
                        : finding->detail.kind ? OUTCOME_FAILED
@@ -77,8 +77,8 @@ static bool try_mirrors(const struct trial *trial, struct error *error)
     while (locks < devices->mirror_count &&
            (devices->mirrors[locks].lock = mirror_lock_create(error)) >= 0)
         locks++;
-    bool tried = locks == devices->mirror_count && run_child(contract_mirrors, trial, error) &&
-                 run_child(contract_mirrors_after_crash, trial, error);
+    bool tried = locks == devices->mirror_count && run_child(conformance_mirrors, trial, error) &&
+                 run_child(conformance_mirrors_after_crash, trial, error);
     while (locks > 0)
         close(devices->mirrors[--locks].lock);
     return tried;
@@ -87,11 +87,12 @@ static bool try_mirrors(const struct trial *trial, struct error *error)
 /* The first command steps from the park shape. A service that runs is kept off by the lock. */
 static bool check_parked(const struct config *config, struct error *error)
 {
-    struct claim claim;
+    struct instance_lock instance;
     struct error taken;
-    bool left = claim_take(&claim, config_text(config, "service.socket"), RING_NO_GROUP, &taken) &&
-                access(claim.journal_path, F_OK) == 0;
-    claim_release(&claim);
+    bool left = instance_lock_take(&instance, config_text(config, "service.socket"), RING_NO_GROUP,
+                                   &taken) &&
+                access(instance.journal_path, F_OK) == 0;
+    instance_lock_release(&instance);
     return !left || error_runtime(error,
                                   "the last service may have left the mirror driven; run `aortc "
                                   "park %s` before --move",
@@ -104,7 +105,7 @@ static bool try_all(struct trial *trial, struct error *error)
         return false;
     for (; trial->wishes->cameras && trial->device < trial->setup->devices.camera_count;
          trial->device++)
-        if (!run_child(contract_camera, trial, error))
+        if (!run_child(conformance_camera, trial, error))
             return false;
     return !trial->wishes->mirrors || try_mirrors(trial, error);
 }
@@ -126,7 +127,7 @@ static json_t *summarise(const struct sheet *sheet)
     return json_pack("{sbso}", "ok", ok, "rules", rules);
 }
 
-static json_t *try_setup(struct setup *setup, const struct rtc_contract *wishes,
+static json_t *try_setup(struct setup *setup, const struct rtc_check_drivers *wishes,
                          struct error *error)
 {
     struct sheet *sheet =
@@ -149,7 +150,7 @@ static json_t *try_setup(struct setup *setup, const struct rtc_contract *wishes,
     return summary;
 }
 
-json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_contract *wishes,
+json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_check_drivers *wishes,
                           struct error *error)
 {
     struct config *config =

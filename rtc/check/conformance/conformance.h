@@ -4,7 +4,7 @@
 
 #include "rtc/parameters/setup.h"
 
-#define CONTRACT_MOST_RULES 16 /* for one device */
+#define CONFORMANCE_MOST_RULES 16 /* for one device */
 
 enum outcome { OUTCOME_UNFINISHED, OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_SKIPPED };
 
@@ -18,34 +18,36 @@ struct finding {
 struct sheet {
     const char *section, *driver; /* of the device on trial */
     int count;
-    struct finding findings[(MAX_CAMERAS + MAX_MIRRORS) * CONTRACT_MOST_RULES];
-    struct mirror_recipe recipes[MAX_MIRRORS]; /* of the mirrors that were left open */
+    struct finding findings[(MAX_CAMERAS + MAX_MIRRORS) * CONFORMANCE_MOST_RULES];
+    struct mirror_config recipes[MAX_MIRRORS]; /* of the mirrors that were left open */
 };
 
 struct trial {
     struct sheet *sheet;
     struct setup *setup;
-    const struct rtc_contract *wishes;
+    const struct rtc_check_drivers *wishes;
     int device;
 };
 
 /* Returns whether the rule holds. Either way it may leave a detail. */
-typedef bool contract_rule(void *subject, struct error *detail);
+typedef bool conformance_rule(void *subject, struct error *detail);
 
-#define contract_skip(detail, ...) (error_format(detail, ERROR_NONE, __VA_ARGS__), error_failed())
-#define contract_pass(detail, ...) (error_format(detail, ERROR_NONE, __VA_ARGS__), !error_failed())
+#define conformance_skip(detail, ...)                                                              \
+    (error_format(detail, ERROR_NONE, __VA_ARGS__), error_failed())
+#define conformance_pass(detail, ...)                                                              \
+    (error_format(detail, ERROR_NONE, __VA_ARGS__), !error_failed())
 
-bool contract_try(struct sheet *sheet, const char *name, contract_rule *rule, void *subject);
+bool conformance_try(struct sheet *sheet, const char *name, conformance_rule *rule, void *subject);
 
 /* A long rule says that the driver has not hung. */
-void contract_beat(void);
+void conformance_beat(void);
 
 /* The rules that cameras and mirrors share. */
-bool contract_check_keys(const struct aortc_key *keys, size_t count, struct error *detail);
-bool contract_check_allocations(contract_rule *call, void *subject, struct error *detail);
-bool contract_check_leaks(contract_rule *reopen, void *subject, struct error *detail);
+bool conformance_check_keys(const struct aortc_key *keys, size_t count, struct error *detail);
+bool conformance_check_allocations(conformance_rule *call, void *subject, struct error *detail);
+bool conformance_check_leaks(conformance_rule *reopen, void *subject, struct error *detail);
 
 /* Each is one child's work. The second ends as a crash would, and the third follows it. */
-void contract_camera(const struct trial *trial);
-void contract_mirrors(const struct trial *trial);
-void contract_mirrors_after_crash(const struct trial *trial);
+void conformance_camera(const struct trial *trial);
+void conformance_mirrors(const struct trial *trial);
+void conformance_mirrors_after_crash(const struct trial *trial);

@@ -38,7 +38,7 @@ static struct subject take_subject(const struct trial *trial, int index)
 static bool check_keys(void *argument, struct error *detail)
 {
     const struct aortc_mirror_driver *driver = ((struct subject *)argument)->device->driver;
-    return contract_check_keys(driver->keys, driver->key_count, detail);
+    return conformance_check_keys(driver->keys, driver->key_count, detail);
 }
 
 /* As the service does, since a mirror's size and limits may follow from the rest. */
@@ -51,9 +51,9 @@ static bool check_identity(void *argument, struct error *detail)
 {
     const struct mirror_device *device = ((struct subject *)argument)->device;
     if (!device->driver->identify)
-        return contract_skip(detail, "it has no `identify`");
+        return conformance_skip(detail, "it has no `identify`");
     struct aortc_value values[DEVICES_MAX_KEYS];
-    recipe_values(&device->open->recipe, device->driver->key_count, values);
+    mirror_config_values(&device->open->mirror_config, device->driver->key_count, values);
     char names[2][256] = {""};
     for (int i = 0; i < 2; i++) {
         struct aortc_error cause = {.key = -1};
@@ -64,12 +64,12 @@ static bool check_identity(void *argument, struct error *detail)
     }
     if (strcmp(names[0], names[1]) != 0)
         return error_runtime(detail, "the name changes, from \"%s\" to \"%s\"", names[0], names[1]);
-    return contract_pass(detail, "%s", names[0]);
+    return conformance_pass(detail, "%s", names[0]);
 }
 
 static bool send_towards(struct subject *subject, const float *shape, struct error *detail)
 {
-    contract_beat();
+    conformance_beat();
     clock_sleep_until(clock_now_ns() + subject->ramp_ns);
     struct guard_outcome outcome =
         guard_send(subject->guard, demand_of_shape(shape), ++subject->commands);
@@ -157,7 +157,7 @@ static bool check_sending(void *argument, struct error *detail)
     struct subject *subject = argument;
     struct error unused;
     if (!subject->trial->wishes->move)
-        return contract_skip(detail, "it would move the mirror; add --move");
+        return conformance_skip(detail, "it would move the mirror; add --move");
     if (!make_guard(subject, detail))
         return false;
     struct sigaction before[COUNT_OF(endings)];
@@ -172,21 +172,22 @@ static bool check_sending(void *argument, struct error *detail)
         log_error("%s", detail->text);
     allow_endings(before);
     return sent && parked &&
-           contract_pass(detail, "%.0f commands, of %.1f us on average", (double)subject->commands,
-                         (double)subject->sending_ns / (double)subject->commands / NS_PER_US);
+           conformance_pass(detail, "%.0f commands, of %.1f us on average",
+                            (double)subject->commands,
+                            (double)subject->sending_ns / (double)subject->commands / NS_PER_US);
 }
 
 static bool check_allocations(void *subject, struct error *detail)
 {
-    return contract_check_allocations(send_park, subject, detail);
+    return conformance_check_allocations(send_park, subject, detail);
 }
 
-static void *open_again(const struct mirror_recipe *recipe,
+static void *open_again(const struct mirror_config *mirror_config,
                         const struct aortc_mirror_driver *driver, struct error *detail)
 {
     struct aortc_value values[DEVICES_MAX_KEYS];
-    recipe_values(recipe, driver->key_count, values);
-    return recipe_open(recipe, driver, values, detail);
+    mirror_config_values(mirror_config, driver->key_count, values);
+    return mirror_config_open(mirror_config, driver, values, detail);
 }
 
 /* As `reset` does. */
@@ -195,38 +196,38 @@ static bool reopen(void *argument, struct error *detail)
     struct subject *subject = argument;
     struct open_mirror *open = subject->device->open;
     port_close(&open->port);
-    port_attach(&open->port, open_again(&open->recipe, open->port.driver, detail));
+    port_attach(&open->port, open_again(&open->mirror_config, open->port.driver, detail));
     return open->port.device && (!subject->guard || send_park(subject, detail));
 }
 
 static bool check_reopening(void *subject, struct error *detail)
 {
-    return contract_check_leaks(reopen, subject, detail);
+    return conformance_check_leaks(reopen, subject, detail);
 }
 
 static void try_mirror(const struct trial *trial, int index)
 {
     struct sheet *sheet = trial->sheet;
     struct subject subject = take_subject(trial, index);
-    contract_try(sheet, "keys", check_keys, &subject);
-    contract_try(sheet, "identify", check_identity, &subject);
-    if (contract_try(sheet, "send", check_sending, &subject)) {
-        contract_try(sheet, "allocation", check_allocations, &subject);
+    conformance_try(sheet, "keys", check_keys, &subject);
+    conformance_try(sheet, "identify", check_identity, &subject);
+    if (conformance_try(sheet, "send", check_sending, &subject)) {
+        conformance_try(sheet, "allocation", check_allocations, &subject);
     } else { /* it may be far from its park shape */
         guard_destroy(subject.guard);
         subject.guard = NULL;
     }
-    if (contract_try(sheet, "reopen", check_reopening, &subject))
-        sheet->recipes[index] = subject.device->open->recipe;
+    if (conformance_try(sheet, "reopen", check_reopening, &subject))
+        sheet->recipes[index] = subject.device->open->mirror_config;
     guard_destroy(subject.guard);
     free(subject.journal);
 }
 
-void contract_mirrors(const struct trial *trial)
+void conformance_mirrors(const struct trial *trial)
 {
     struct devices *devices = &trial->setup->devices;
     take_subject(trial, 0);
-    if (!contract_try(trial->sheet, "open", open_all, trial->setup)) {
+    if (!conformance_try(trial->sheet, "open", open_all, trial->setup)) {
         devices_close(devices);
         return;
     }
@@ -235,16 +236,16 @@ void contract_mirrors(const struct trial *trial)
     for (int i = 0; i < devices->mirror_count; i++)
         if (devices->mirrors[i].driver != &sim_mirror_driver)
             devices->mirrors[i].open = NULL; /* never closed, as in a crash */
-    contract_beat();
+    conformance_beat();
     devices_close(devices);
 }
 
-static bool check_rescue(void *argument, struct error *detail)
+static bool check_emergency_park(void *argument, struct error *detail)
 {
     struct subject *subject = argument;
     const struct aortc_mirror_driver *driver = subject->device->driver;
     if (driver == &sim_mirror_driver)
-        return contract_skip(detail, "a simulated mirror ends with its process");
+        return conformance_skip(detail, "a simulated mirror ends with its process");
     int64_t end_ns = clock_now_ns() + RETRY_NS;
     void *device;
     while (
@@ -254,14 +255,14 @@ static bool check_rescue(void *argument, struct error *detail)
         clock_sleep_until(clock_now_ns() + 100 * NS_PER_MS);
     }
     driver->close(device);
-    return contract_pass(detail, "%s", "");
+    return conformance_pass(detail, "%s", "");
 }
 
-void contract_mirrors_after_crash(const struct trial *trial)
+void conformance_mirrors_after_crash(const struct trial *trial)
 {
     for (int i = 0; i < trial->setup->devices.mirror_count; i++) {
         struct subject subject = take_subject(trial, i);
         if (*trial->sheet->recipes[i].driver)
-            contract_try(trial->sheet, "rescue", check_rescue, &subject);
+            conformance_try(trial->sheet, "rescue", check_emergency_park, &subject);
     }
 }

@@ -126,7 +126,7 @@ static void check_frame(struct reading *reading)
 static enum aortc_read_result read_once(struct reading *reading, int64_t timeout_ns)
 {
     const struct camera *camera = &reading->device->camera;
-    contract_beat();
+    conformance_beat();
     int64_t start_ns = clock_now_ns();
     enum aortc_read_result result =
         camera->driver->read(camera->device, &reading->frame, timeout_ns);

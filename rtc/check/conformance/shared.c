@@ -11,7 +11,7 @@
 #define REOPENINGS 3
 #define SETTLING_NS NS_PER_S /* a library's threads may end a little after its device is closed */
 
-bool contract_check_keys(const struct aortc_key *keys, size_t count, struct error *detail)
+bool conformance_check_keys(const struct aortc_key *keys, size_t count, struct error *detail)
 {
     for (size_t i = 0; i < count; i++)
         if (!keys[i].help || !*keys[i].help)
@@ -20,7 +20,7 @@ bool contract_check_keys(const struct aortc_key *keys, size_t count, struct erro
 }
 
 struct probe {
-    contract_rule *call;
+    conformance_rule *call;
     void *subject;
     struct error *detail;
     bool called, grew;
@@ -43,10 +43,10 @@ static void run_probe(void *argument)
 
 /* The heap is the whole process's, so one quiet call is enough: the others may have coincided with
  * the work of a driver's own threads. */
-bool contract_check_allocations(contract_rule *call, void *subject, struct error *detail)
+bool conformance_check_allocations(conformance_rule *call, void *subject, struct error *detail)
 {
     if (heap_bytes() == 0)
-        return contract_skip(detail, "this build does not use the C library's allocator");
+        return conformance_skip(detail, "this build does not use the C library's allocator");
     for (int i = 0; i < ALLOCATION_TRIALS; i++) {
         struct probe probe = {call, subject, .detail = detail};
         struct thread thread = {0};
@@ -78,11 +78,11 @@ static int count_holdings(void)
 }
 
 /* A library may keep something from its first use, so only steady growth counts. */
-bool contract_check_leaks(contract_rule *reopen, void *subject, struct error *detail)
+bool conformance_check_leaks(conformance_rule *reopen, void *subject, struct error *detail)
 {
     int before = count_holdings();
     for (int i = 0; i < REOPENINGS; i++) {
-        contract_beat();
+        conformance_beat();
         if (!reopen(subject, detail))
             return false;
     }

@@ -18,7 +18,7 @@ struct spot {
     bool boxed;
 };
 
-struct survey {
+struct spot_map {
     bool pyramid;
     struct box *boxes;
     int box_count;
@@ -36,38 +36,38 @@ struct survey {
     double misregistration_px; /* the most that whole pixels leave between two pupils */
 };
 
-struct survey_options {
+struct spot_map_options {
     bool pyramid;
     double light_fraction; /* a part of a well-lit lenslet's, or pupil pixel's */
 };
 
-#define SURVEY_LIGHT_FRACTION 0.4
+#define SPOT_MAP_LIGHT_FRACTION 0.4
 
-struct command_option survey_option_light_fraction(double *light_fraction);
+struct command_option spot_map_option_light_fraction(double *light_fraction);
 
 /* The frame may hold values that are not finite. One without spots or pupils is a failure while
- * running. survey_free() follows either way. */
-bool survey_frame(struct survey *survey, const struct image *frame, struct survey_options options,
-                  struct error *error);
-void survey_free(struct survey *survey);
+ * running. spot_map_free() follows either way. */
+bool spot_map_frame(struct spot_map *map, const struct image *frame,
+                    struct spot_map_options options, struct error *error);
+void spot_map_free(struct spot_map *map);
 
 /* The figures, and on request the place of each spot. NULL for want of memory. */
-json_t *survey_json(const struct survey *survey, bool with_spots);
+json_t *spot_map_json(const struct spot_map *map, bool with_spots);
 
 /* Lines for people, each begun with `prefix`. */
-void survey_describe(const struct survey *survey, const char *prefix, FILE *stream);
+void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *stream);
 
 /* (N, 4), for the caller to free. */
-bool survey_boxes(const struct survey *survey, struct array *boxes, struct error *error);
+bool spot_map_boxes(const struct spot_map *map, struct array *boxes, struct error *error);
 
 /* The boxes as a file for `sensor.boxes`, and drawn on the frame as a PNG. */
-bool survey_write_table(const struct survey *survey, const char *path, struct error *error);
-bool survey_write_picture(const struct survey *survey, const struct image *frame, const char *path,
-                          struct error *error);
+bool spot_map_write_table(const struct spot_map *map, const char *path, struct error *error);
+bool spot_map_write_picture(const struct spot_map *map, const struct image *frame, const char *path,
+                            struct error *error);
 
-/* The parts of survey_frame(), for a frame that is finite. spots_find() removes its banding. */
-bool spots_find(struct survey *survey, struct image *frame, struct error *error);
-bool spots_place_boxes(struct survey *survey, const struct image *frame, double light_fraction,
+/* The parts of spot_map_frame(), for a frame that is finite. spots_find() removes its banding. */
+bool spots_find(struct spot_map *map, struct image *frame, struct error *error);
+bool spots_place_boxes(struct spot_map *map, const struct image *frame, double light_fraction,
                        struct error *error);
-bool pupils_find(struct survey *survey, const struct image *frame, double light_fraction,
+bool pupils_find(struct spot_map *map, const struct image *frame, double light_fraction,
                  struct error *error);

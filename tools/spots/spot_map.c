@@ -1,0 +1,165 @@
+#include "tools/spots/spot_map.h"
+
+#include "ao/spots/defects.h"
+#include "base/core/common.h"
+#include "base/files/array_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct command_option spot_map_option_light_fraction(double *light_fraction)
+{
+    return (struct command_option){
+        "light-fraction",
+        "F",
+        "Leave out boxes with less of a well-lit one's light (default: 0.4)",
+        .number = light_fraction,
+        .min = 0,
+        .max = 1};
+}
+
+bool spot_map_frame(struct spot_map *map, const struct image *frame,
+                    struct spot_map_options options, struct error *error)
+{
+    *map = (struct spot_map){.pyramid = options.pyramid};
+    struct image mended;
+    if (!defects_fill_holes(&mended, frame))
+        return error_no_memory(error);
+    bool found = options.pyramid ? pupils_find(map, &mended, options.light_fraction, error)
+                                 : spots_find(map, &mended, error) &&
+                                       spots_place_boxes(map, frame, options.light_fraction, error);
+    free(mended.values);
+    if (found && map->box_count == 0)
+        return error_runtime(error,
+                             "nothing is left for a box: all that was found is at the "
+                             "chip's edge or too dim; move the image, or lower --light-fraction");
+    int most = options.pyramid ? 2 * MAX_SLOPES : MAX_SLOPES / 2;
+    if (found && map->box_count > most)
+        return error_input(error, "it needs %d boxes, and the limit is %d; crop or bin the frame",
+                           map->box_count, most);
+    return found;
+}
+
+void spot_map_free(struct spot_map *map)
+{
+    free(map->boxes);
+    free(map->spots);
+    *map = (struct spot_map){0};
+}
+
+static double angle_deg(const struct spot_map *map)
+{
+    return carg(map->basis.a) * 180 / M_PI;
+}
+
+static const char *lattice_name(const struct spot_map *map)
+{
+    const struct basis *basis = &map->basis;
+    double a = cabs(basis->a), b = cabs(basis->b);
+    return basis_is_hexagonal(basis)                            ? "hexagonal"
+           : fabs(point_dot(basis->a, basis->b)) > 0.05 * a * b ? "oblique"
+           : fabs(a - b) > 0.02 * a                             ? "rectangular"
+                                                                : "square";
+}
+
+static json_t *point_json(point at)
+{
+    return json_pack("[f f]", round(creal(at) * 1000) / 1000, round(cimag(at) * 1000) / 1000);
+}
+
+static json_t *pupils_json(const struct spot_map *map)
+{
+    const point *at = map->pupils;
+    return json_pack("{s:s s:[o o o o] s:f s:i s:f s:i}", "sensor", "pyramid", "pupils",
+                     point_json(at[0]), point_json(at[1]), point_json(at[2]), point_json(at[3]),
+                     "diameter", map->diameter_px, "valid_pixels", map->box_count / PYRAMID_PUPILS,
+                     "misregistration_px", map->misregistration_px, "boxes", map->box_count);
+}
+
+static json_t *spots_json(const struct spot_map *map, bool with_spots)
+{
+    json_t *spots = with_spots ? json_array() : NULL;
+    for (int k = 0; spots && k < map->spot_count; k++)
+        json_array_append_new(spots, point_json(map->spots[k].at));
+    return json_pack("{s:s s:s s:[f f] s:f s:f s:b s:o s:i s:i s:i s:i s:o*}", "sensor",
+                     "shack-hartmann", "lattice", lattice_name(map), "pitch", cabs(map->basis.a),
+                     cabs(map->basis.b), "angle_deg", angle_deg(map), "scatter_px", map->scatter_px,
+                     "distorted", map->distorted, "snr", json_from_number(map->signal_to_noise),
+                     "seen", map->spot_count, "dim", map->dim_count, "cut", map->cut_count, "boxes",
+                     map->box_count, "spots", spots);
+}
+
+json_t *spot_map_json(const struct spot_map *map, bool with_spots)
+{
+    json_watch_begin();
+    json_t *json = map->pyramid ? pupils_json(map) : spots_json(map, with_spots);
+    if (json_watch_end())
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+static void describe_pupils(const struct spot_map *map, const char *prefix, FILE *stream)
+{
+    fprintf(stream, "%s4 pupils of %.2f px at", prefix, map->diameter_px);
+    for (int k = 0; k < PYRAMID_PUPILS; k++)
+        fprintf(stream, " (%.2f, %.2f)", creal(map->pupils[k]), cimag(map->pupils[k]));
+    fprintf(stream, "\n%s%d valid pixels in each, in step to %.2f px\n", prefix,
+            map->box_count / PYRAMID_PUPILS, map->misregistration_px);
+}
+
+static void describe_spots(const struct spot_map *map, const char *prefix, FILE *stream)
+{
+    fprintf(stream, "%s%d spots on a%s %s lattice: pitch %.3f and %.3f px, angle %.2f degrees\n",
+            prefix, map->spot_count, *lattice_name(map) == 'o' ? "n" : "", lattice_name(map),
+            cabs(map->basis.a), cabs(map->basis.b), angle_deg(map));
+    fprintf(stream, "%sthey lie %.2f px rms from it, with a signal-to-noise ratio of %.0f\n",
+            prefix, map->scatter_px, map->signal_to_noise);
+    fprintf(stream, "%s%d boxes%s; left out: %d dim, %d at the chip's edge\n", prefix,
+            map->box_count, map->distorted ? ", following the distortion" : "", map->dim_count,
+            map->cut_count);
+}
+
+void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *stream)
+{
+    (map->pyramid ? describe_pupils : describe_spots)(map, prefix, stream);
+}
+
+bool spot_map_boxes(const struct spot_map *map, struct array *boxes, struct error *error)
+{
+    size_t count = map->box_count;
+    *boxes = (struct array){2, {count, 4}, calloc(4 * count, sizeof(float)), PIXEL_F32};
+    if (!boxes->values)
+        return error_no_memory(error);
+    for (size_t k = 0; k < count; k++) {
+        struct box box = map->boxes[k];
+        const float row[] = {box.x, box.y, box.width, box.height};
+        memcpy(boxes->values + k * COUNT_OF(row), row, sizeof row);
+    }
+    return true;
+}
+
+static void print_heading(const struct spot_map *map, FILE *stream)
+{
+    spot_map_describe(map, "# ", stream);
+    fputs(map->pyramid ? "# The same pixels of each pupil in turn: delete a row from all four.\n"
+                       : "# One box a row. Move, resize, add or delete any.\n",
+          stream);
+    fputs("# x is the column and y the row of a box's first pixel, counting from 0.\n"
+          "#   x     y width height\n",
+          stream);
+}
+
+bool spot_map_write_table(const struct spot_map *map, const char *path, struct error *error)
+{
+    char heading[1024];
+    FILE *stream = fmemopen(heading, sizeof heading, "w");
+    if (!stream)
+        return error_no_memory(error);
+    print_heading(map, stream);
+    fclose(stream);
+    struct array boxes;
+    bool done = spot_map_boxes(map, &boxes, error) && array_save(&boxes, path, heading, error);
+    array_free(&boxes);
+    return done;
+}
