@@ -25,7 +25,7 @@ SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -
 # Whatever `setup` may yet install is looked for late, by a recipe.
 CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && echo -lncursesw)
 LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lmicrohttpd \
-	$(CURSES) -lpng -lm -ldl -lrt
+	-lhwloc -licuuc -lkissfft-float $(CURSES) -lpng -lm -ldl -lrt
 
 FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench tools \
 	$(patsubst %/,%,$(wildcard base/*/ ao/*/ rtc/*/ rtc/*/*/)) \
