@@ -2,17 +2,14 @@
 
 #include "base/core/common.h"
 
-#include <cblas.h>
-#include <lapacke.h>
+#include "ao/linalg/vector.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BLOCK_ROWS 64
-
-static size_t count_of(const struct matrix *matrix)
-{
-    return (size_t)matrix->rows * matrix->columns;
-}
+#define TILE                                                                                       \
+    16 /* rows transposed together, or a large matrix would miss the cache at every value */
 
 static int rows_of(const struct matrix *matrix, enum matrix_view view)
 {
@@ -22,11 +19,6 @@ static int rows_of(const struct matrix *matrix, enum matrix_view view)
 static int columns_of(const struct matrix *matrix, enum matrix_view view)
 {
     return view == AS_IS ? matrix->columns : matrix->rows;
-}
-
-static enum CBLAS_TRANSPOSE blas_view(enum matrix_view view)
-{
-    return view == AS_IS ? CblasNoTrans : CblasTrans;
 }
 
 bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *error)
@@ -55,10 +47,11 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
     if (!matrix_zeros(matrix, rows_of(&shape, view), columns_of(&shape, view), error))
         return false;
     size_t down = view == AS_IS ? shape.columns : 1, right = view == AS_IS ? 1 : shape.rows;
-    for (size_t row = 0; row < (size_t)shape.rows; row++)
+    for (int first = 0; first < shape.rows; first += TILE)
         for (size_t column = 0; column < (size_t)shape.columns; column++)
-            matrix->values[row * down + column * right] =
-                array->values[row * shape.columns + column];
+            for (int row = first; row < LESSER(first + TILE, shape.rows); row++)
+                matrix->values[row * down + column * right] =
+                    array->values[(size_t)row * shape.columns + column];
     return true;
 }
 
@@ -67,53 +60,62 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
 {
     *array = (struct array){.rank = 2,
                             .shape = {rows_of(matrix, view), columns_of(matrix, view)},
-                            .values = calloc(count_of(matrix) + 1, sizeof(float)),
+                            .values = calloc(matrix_count(matrix) + 1, sizeof(float)),
                             .format = PIXEL_F32};
     if (!array->values)
         return error_no_memory(error);
-    size_t down = view == AS_IS ? matrix->columns : 1, right = view == AS_IS ? 1 : matrix->rows;
-    for (int row = 0; row < matrix->rows; row++)
-        for (int column = 0; column < matrix->columns; column++)
-            array->values[row * down + column * right] = (float)matrix_row(matrix, row)[column];
+    matrix_to_floats(array->values, matrix, view);
     return true;
 }
 
-json_t *matrix_to_json(const struct matrix *matrix)
+void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_view view)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count_of(matrix); i++)
-        json_array_append_new(list, json_from_number(matrix->values[i]));
-    return list;
+    size_t down = view == AS_IS ? matrix->columns : 1, right = view == AS_IS ? 1 : matrix->rows;
+    for (int row = 0; row < matrix->rows; row++)
+        for (int column = 0; column < matrix->columns; column++)
+            values[row * down + column * right] = (float)matrix_row(matrix, row)[column];
 }
 
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error)
 {
-    size_t before = count_of(matrix);
-    double *values = realloc(matrix->values, (before + count_of(rows) + 1) * sizeof *values);
+    size_t before = matrix_count(matrix);
+    double *values = realloc(matrix->values, (before + matrix_count(rows) + 1) * sizeof *values);
     if (!values)
         return error_no_memory(error);
-    memcpy(values + before, rows->values, count_of(rows) * sizeof *values);
+    memcpy(values + before, rows->values, matrix_count(rows) * sizeof *values);
     *matrix = (struct matrix){matrix->rows + rows->rows, rows->columns, values};
     return true;
 }
 
 double matrix_row_norm(const struct matrix *matrix, int row)
 {
-    return cblas_dnrm2(matrix->columns, matrix_row(matrix, row), 1);
+    return vector_norm(matrix_row(matrix, row), matrix->columns);
 }
 
 void matrix_scale_row(const struct matrix *matrix, int row, double factor)
 {
-    cblas_dscal(matrix->columns, factor, matrix_row(matrix, row), 1);
+    vector_scale(matrix_row(matrix, row), matrix->columns, factor);
+}
+
+double matrix_largest_diagonal(const struct matrix *square)
+{
+    double largest = 0;
+    for (int i = 0; i < square->rows; i++)
+        largest = fmax(largest, matrix_row(square, i)[i]);
+    return largest;
+}
+
+void matrix_add_to_diagonal(const struct matrix *square, double value)
+{
+    for (int i = 0; i < square->rows; i++)
+        matrix_row(square, i)[i] += value;
 }
 
 void matrix_add_product(const struct matrix *sum, double scale, const struct matrix *a,
                         enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view)
 {
-    if (count_of(a) && count_of(b))
-        cblas_dgemm(CblasRowMajor, blas_view(a_view), blas_view(b_view), sum->rows, sum->columns,
-                    columns_of(a, a_view), scale, a->values, a->columns, b->values, b->columns, 1,
-                    sum->values, sum->columns);
+    if (matrix_count(a) && matrix_count(b))
+        thread_solver->add_product(sum, scale, a, a_view, b, b_view);
 }
 
 bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
@@ -125,36 +127,39 @@ bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_
     return true;
 }
 
+void matrix_float_product(float *product, struct float_factor a, struct float_factor b, int rows,
+                          int inner, int columns)
+{
+    if (inner == 0)
+        memset(product, 0, (size_t)rows * columns * sizeof *product);
+    else if (rows && columns)
+        thread_solver->float_product(product, a, b, rows, inner, columns);
+}
+
 bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view view,
                  struct error *error)
 {
     int size = rows_of(a, view);
     if (!matrix_zeros(gram, size, size, error))
         return false;
-    if (count_of(a))
-        cblas_dsyrk(CblasRowMajor, CblasUpper, blas_view(view), size, columns_of(a, view), 1,
-                    a->values, a->columns, 0, gram->values, size);
+    if (matrix_count(a))
+        thread_solver->gram(gram, a, view);
     for (int row = 0; row < size; row++)
         for (int column = 0; column < row; column++)
             matrix_row(gram, row)[column] = matrix_row(gram, column)[row];
     return true;
 }
 
-/* LAPACK reads columns where we store rows, which is all the same for a symmetric matrix. */
 bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct error *error)
 {
     int size = symmetric->rows;
     if (!matrix_zeros(eigenvalues, 1, size, error))
         return false;
-    int info = LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', size, symmetric->values, GREATER(size, 1),
-                              eigenvalues->values);
-    if (info == LAPACK_WORK_MEMORY_ERROR)
-        return error_no_memory(error);
-    if (info != 0)
-        return error_runtime(error, "the eigenvalue decomposition failed (dsyevd: %d)", info);
+    if (size && !thread_solver->eigen(symmetric, eigenvalues->values, error))
+        return false;
     for (int low = 0, high = size - 1; low < high; low++, high--) {
-        cblas_dswap(size, matrix_row(symmetric, low), 1, matrix_row(symmetric, high), 1);
-        cblas_dswap(1, eigenvalues->values + low, 1, eigenvalues->values + high, 1);
+        vector_swap(matrix_row(symmetric, low), matrix_row(symmetric, high), size);
+        vector_swap(eigenvalues->values + low, eigenvalues->values + high, 1);
     }
     return true;
 }
@@ -178,7 +183,7 @@ static void remove_parts(const struct matrix *rows, const struct matrix *along, 
 {
     const struct matrix parts = {rows->rows, along->rows, room};
     for (int pass = 0; pass < 2; pass++) {
-        memset(room, 0, count_of(&parts) * sizeof *room);
+        memset(room, 0, matrix_count(&parts) * sizeof *room);
         matrix_add_product(&parts, 1, rows, AS_IS, along, TRANSPOSED);
         matrix_add_product(rows, -1, &parts, AS_IS, along, AS_IS);
     }
@@ -219,12 +224,9 @@ bool matrix_orthonormalise(struct matrix *matrix, double least, bool *kept, stru
 
 bool matrix_solve(const struct matrix *a, const struct matrix *sides)
 {
-    int size = a->rows;
-    if (LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', size, a->values, size) != 0)
+    if (a->rows && thread_solver->cholesky(a) < a->rows)
         return false;
-    for (int pass = 0; pass < 2; pass++)
-        cblas_dtrsm(CblasRowMajor, CblasLeft, CblasUpper, pass ? CblasNoTrans : CblasTrans,
-                    CblasNonUnit, size, sides->columns, 1, a->values, size, sides->values,
-                    sides->columns);
+    if (matrix_count(sides))
+        thread_solver->substitute(a, sides);
     return true;
 }

@@ -1,17 +1,14 @@
-/* Dense matrices in double precision, on BLAS and LAPACK. A function that makes one takes a zeroed
+/* Dense matrices in double precision, on the solver. A function that makes one takes a zeroed
  * struct, which the caller frees whether it failed or not. */
 #pragma once
 
+#include "ao/linalg/solver.h"
 #include "base/core/array.h"
-#include "base/core/json.h"
 
-struct matrix {
-    int rows, columns;
-    double *values; /* row by row */
-};
-
-/* How a factor, or an array, is read. */
-enum matrix_view { AS_IS, TRANSPOSED };
+static inline size_t matrix_count(const struct matrix *matrix)
+{
+    return (size_t)matrix->rows * matrix->columns;
+}
 
 static inline double *matrix_row(const struct matrix *matrix, int row)
 {
@@ -36,19 +33,26 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
 bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matrix_view view,
                      struct error *error);
 
-/* A flat list of the values. */
-json_t *matrix_to_json(const struct matrix *matrix);
+/* The same, into the caller's room. */
+void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_view view);
 
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error);
 
 double matrix_row_norm(const struct matrix *matrix, int row);
 void matrix_scale_row(const struct matrix *matrix, int row, double factor);
 
+double matrix_largest_diagonal(const struct matrix *square);
+void matrix_add_to_diagonal(const struct matrix *square, double value);
+
 /* sum += scale a b */
 void matrix_add_product(const struct matrix *sum, double scale, const struct matrix *a,
                         enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
 bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
                     const struct matrix *b, enum matrix_view b_view, struct error *error);
+
+/* product = a b in single precision. As viewed, they are (rows, inner) and (inner, columns). */
+void matrix_float_product(float *product, struct float_factor a, struct float_factor b, int rows,
+                          int inner, int columns);
 
 /* The view times its own transpose, for half the work of a product. */
 bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view view,

@@ -2,7 +2,7 @@
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/work.h"
 
-#include <cblas.h>
+#include "ao/linalg/vector.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,12 +99,12 @@ static bool sort_by_variance(const struct matrix *modes, const struct matrix *st
     double *variances = room.values;
     int size = modes->columns;
     for (int i = 0; i < modes->rows; i++)
-        variances[i] = cblas_ddot(size, matrix_row(modes, i), 1, matrix_row(stirred, i), 1);
+        variances[i] = vector_dot(matrix_row(modes, i), matrix_row(stirred, i), size);
     for (int i = 0; i < modes->rows; i++) {
-        int best = i + (int)cblas_idamax(modes->rows - i, variances + i, 1);
+        int best = i + vector_largest(variances + i, modes->rows - i);
         variances[best] = variances[i];
-        cblas_dswap(size, matrix_row(modes, i), 1, matrix_row(modes, best), 1);
-        cblas_dswap(size, matrix_row(stirred, i), 1, matrix_row(stirred, best), 1);
+        vector_swap(matrix_row(modes, i), matrix_row(modes, best), size);
+        vector_swap(matrix_row(stirred, i), matrix_row(stirred, best), size);
     }
     matrix_free(&room);
     return true;

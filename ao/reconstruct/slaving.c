@@ -2,7 +2,7 @@
 #include "ao/reconstruct/work.h"
 #include "base/core/quantile.h"
 
-#include <cblas.h>
+#include "ao/linalg/vector.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +41,7 @@ static bool measure_strengths(const struct inversion *work, const struct optics_
     double *sizes = room.values, *floors = sizes + slopes;
     for (int i = 0; i < count; i++) {
         read_sizes(work, mirror->first + i, sizes);
-        floors[i] = fmin(FLOOR_OF_PEAK * sizes[cblas_idamax(slopes, sizes, 1)],
+        floors[i] = fmin(FLOOR_OF_PEAK * sizes[vector_largest(sizes, slopes)],
                          NOISE_OF_MEDIAN * quantile(sizes, slopes, 0.5));
     }
     double floor = quantile(floors, count, 0.5);
@@ -172,9 +172,8 @@ void reconstructor_gather(const struct inversion *work, const struct reconstruct
 {
     for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
         if (holds(work, part, *tie))
-            cblas_daxpy(responses->columns, tie->weight,
-                        matrix_row(responses, tie->slave - part->first), 1,
-                        matrix_row(responses, tie->master - part->first), 1);
+            vector_add(matrix_row(responses, tie->master - part->first), tie->weight,
+                       matrix_row(responses, tie->slave - part->first), responses->columns, 1);
     empty_tied(work, part, responses->values, responses->columns, 1, responses->columns);
 }
 
@@ -187,6 +186,6 @@ void reconstructor_spread(const struct inversion *work, const struct reconstruct
     empty_tied(work, part, commands->values, down, right, count);
     for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
         if (holds(work, part, *tie))
-            cblas_daxpy(count, tie->weight, commands->values + (tie->master - part->first) * down,
-                        right, commands->values + (tie->slave - part->first) * down, right);
+            vector_add(commands->values + (tie->slave - part->first) * down, tie->weight,
+                       commands->values + (tie->master - part->first) * down, count, right);
 }

@@ -1,10 +1,9 @@
 /* Piston and waffle. Noise in the interaction matrix can lift them above any cutoff, and the loop
  * then builds them up unseen, so they are ruled out before the inversion. */
+#include "ao/linalg/vector.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/work.h"
 #include "base/core/quantile.h"
-
-#include <cblas.h>
 
 /* A shape is unseen under this part of one actuator's response. To lose waffle costs next to
  * nothing, while a mirror with a fixed rim makes focus from its piston. */
@@ -67,12 +66,9 @@ static bool measure_visibility(struct search *search, const struct optics_mirror
         matrix_append(&solution, shape, error);
     if (done) {
         int size = gram.rows;
-        double ridge = RIDGE * gram.values[cblas_idamax(size, gram.values, size + 1) * (size + 1)];
-        for (int i = 0; i < size; i++)
-            matrix_row(&gram, i)[i] += ridge;
+        matrix_add_to_diagonal(&gram, RIDGE * matrix_largest_diagonal(&gram));
         bool solved = matrix_solve(&gram, &(struct matrix){size, 1, solution.values});
-        double least =
-            solved ? 1 / sqrt(cblas_ddot(size, shape->values, 1, solution.values, 1)) : 0;
+        double least = solved ? 1 / sqrt(vector_dot(shape->values, solution.values, size)) : 0;
         *visibility = least / typical_response(search, mirror, solution.values);
     }
     matrix_free(&gram);

@@ -75,6 +75,14 @@ json_t *json_from_number(double number)
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+json_t *json_from_numbers(const double *numbers, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_from_number(numbers[i]));
+    return list;
+}
+
 const char *json_member_text(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));

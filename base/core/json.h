@@ -16,6 +16,9 @@ json_t *json_from_text(const char *text);
 /* Null for a NaN or an infinity, which JSON cannot hold. */
 json_t *json_from_number(double number);
 
+/* A list of such. */
+json_t *json_from_numbers(const double *numbers, size_t count);
+
 /* An object's member as text, or "" if it is not a string. */
 const char *json_member_text(const json_t *object, const char *name);
 

@@ -1,6 +1,6 @@
 #include "rtc/laws/poles.h"
 
-#include <lapacke.h>
+#include "ao/linalg/roots.h"
 #include <math.h>
 
 /* Coefficients in single precision move an integrator's pole by less than this. */
@@ -11,17 +11,6 @@
 
 /* A double real pole comes out as a pair so far from the axis. */
 #define NEARLY_REAL 1e-6
-
-/* The eigenvalues of the companion matrix. */
-static bool find_roots(const double *a, int order, double *real, double *imaginary)
-{
-    double companion[LAW_MAX_TAPS * LAW_MAX_TAPS], work[8 * LAW_MAX_TAPS];
-    for (int column = 0; column < order; column++)
-        for (int row = 0; row < order; row++)
-            companion[column * order + row] = row == 0 ? -a[column + 1] : row == column + 1;
-    return LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', 'N', order, companion, order, real, imaginary,
-                              NULL, 1, NULL, 1, work, 8 * LAW_MAX_TAPS) == 0;
-}
 
 static bool refuse(double real, double imaginary, const char *remedy, struct error *error)
 {
@@ -61,7 +50,7 @@ bool poles_check(const double *a, int taps, int section, bool integrates, struct
     while (order > 0 && a[order] == 0)
         order--;
     double real[LAW_MAX_TAPS], imaginary[LAW_MAX_TAPS];
-    if (order > 0 && !find_roots(a, order, real, imaginary))
+    if (order > 0 && !roots_find(a, order, real, imaginary))
         return error_input(error, "its poles cannot be found; give it as second-order sections");
     for (int i = 0; i < order; i++)
         if (!check_pole(real[i], imaginary[i], section, integrates, slowest, error))

@@ -2,9 +2,9 @@
 #include "base/os/memory.h"
 #include "rtc/loop/offload.h"
 
-#include <cblas.h>
+#include "ao/linalg/matrix.h"
 #include <float.h>
-#include <lapacke.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,25 +20,36 @@ static bool solve(float *gram, int count, float *right, int columns)
     float trace = 0;
     for (size_t i = 0; i < (size_t)count; i++)
         trace += gram[i * count + i];
-    for (size_t i = 0; i < (size_t)count; i++)
-        gram[i * count + i] += GREATER(DAMPING * trace / count, FLT_MIN);
-    return LAPACKE_sposv(LAPACK_ROW_MAJOR, 'L', count, columns, gram, count, right, columns) == 0;
+    struct matrix a = {0}, sides = {0};
+    struct error error;
+    bool solved =
+        isfinite(trace) &&
+        matrix_from_array(&a, &(struct array){2, {count, count}, gram, PIXEL_F32}, AS_IS, &error) &&
+        matrix_from_array(&sides, &(struct array){2, {count, columns}, right, PIXEL_F32}, AS_IS,
+                          &error);
+    if (solved) {
+        matrix_add_to_diagonal(&a, GREATER(DAMPING * trace / count, FLT_MIN));
+        solved = matrix_solve(&a, &sides);
+        matrix_to_floats(right, &sides, AS_IS);
+    }
+    matrix_free(&a);
+    matrix_free(&sides);
+    return solved;
 }
 
 /* The commands of one mirror that look most like each actuator of another: (fitted, wanted). */
 static bool fit(float *result, const struct offload_spec *spec, struct guard_span fitted,
                 struct guard_span wanted)
 {
-    const float *own = spec->interaction + fitted.first;
+    struct float_factor own = {spec->interaction + fitted.first, spec->actuators, AS_IS},
+                        across = {own.values, own.stride, TRANSPOSED},
+                        other = {spec->interaction + wanted.first, spec->actuators, AS_IS};
     int count = fitted.actuators;
     float *gram = calloc((size_t)count * count, sizeof *gram);
     if (!gram)
         return false;
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, count, spec->slopes, 1, own, spec->actuators,
-                0, gram, count);
-    cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, count, wanted.actuators, spec->slopes, 1,
-                own, spec->actuators, spec->interaction + wanted.first, spec->actuators, 0, result,
-                wanted.actuators);
+    matrix_float_product(gram, across, own, count, spec->slopes, count);
+    matrix_float_product(result, across, other, count, spec->slopes, wanted.actuators);
     bool solved = solve(gram, count, result, wanted.actuators);
     free(gram);
     return solved;
@@ -49,8 +60,10 @@ static bool derive(struct offload_transfer *transfer, const struct offload_spec 
     struct guard_span from = transfer->route.from, to = transfer->route.to;
     if (!fit(transfer->gives, spec, from, to)) /* which has the room */
         return false;
-    cblas_somatcopy(CblasRowMajor, CblasTrans, from.actuators, to.actuators, 1, transfer->gives,
-                    to.actuators, transfer->takes, from.actuators);
+    for (size_t row = 0; row < (size_t)from.actuators; row++)
+        for (size_t column = 0; column < (size_t)to.actuators; column++)
+            transfer->takes[column * from.actuators + row] =
+                transfer->gives[row * to.actuators + column];
     return fit(transfer->gives, spec, to, from);
 }
 
@@ -64,8 +77,9 @@ static bool adopt_matrix(struct offload_transfer *transfer)
     float *gram = calloc((size_t)rows * rows, sizeof *gram);
     if (!gram)
         return false;
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, rows, columns, 1, transfer->gives, columns,
-                0, gram, rows);
+    matrix_float_product(gram, (struct float_factor){transfer->gives, columns, AS_IS},
+                         (struct float_factor){transfer->gives, columns, TRANSPOSED}, rows, columns,
+                         rows);
     bool solved = solve(gram, rows, transfer->takes, columns);
     free(gram);
     return solved;

@@ -48,15 +48,16 @@ static void report_part(struct calibration *run, const struct reconstructor_part
 {
     static const char *const removals[] = {"", "; piston removed", "; waffle removed",
                                            "; piston and waffle removed"};
-    calibrate_report(run, name,
-                     json_pack("{sisisfsfsssososi}", "modes", part->kept, "modes_possible",
-                               part->singular.columns, "condition", part->condition, "cutoff",
-                               part->cutoff, "basis", part->basis, "removed", list_removed(part),
-                               "singular_values", matrix_to_json(&part->singular), "left_to_others",
-                               part->left_to_others),
-                     "%d of %d modes kept (%s), condition number %.3g%s", part->kept,
-                     part->singular.columns, part->basis, part->condition,
-                     removals[part->removed[UNSEEN_PISTON] + 2 * part->removed[UNSEEN_WAFFLE]]);
+    calibrate_report(
+        run, name,
+        json_pack("{sisisfsfsssososi}", "modes", part->kept, "modes_possible",
+                  part->singular.columns, "condition", part->condition, "cutoff", part->cutoff,
+                  "basis", part->basis, "removed", list_removed(part), "singular_values",
+                  json_from_numbers(part->singular.values, matrix_count(&part->singular)),
+                  "left_to_others", part->left_to_others),
+        "%d of %d modes kept (%s), condition number %.3g%s", part->kept, part->singular.columns,
+        part->basis, part->condition,
+        removals[part->removed[UNSEEN_PISTON] + 2 * part->removed[UNSEEN_WAFFLE]]);
     if (!run->options.json && part->singular.columns > 2)
         plot_singular_values(part);
     if (part->dependent)

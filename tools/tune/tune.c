@@ -134,9 +134,10 @@ static void report(struct calibration *run, const struct tuning *tuning,
     double before = sqrt(tuning->power_before), after = sqrt(tuning->power_tuned);
     json_t *figures = json_pack(
         "{sisisisisosfsisisoso}", "rounds", round, "frames", series->counted, "gaps", series->gaps,
-        "modes", modes, "gains", matrix_to_json(&tuning->gains), "largest_gain", tuning->largest,
-        "at_margin", tuning->at_margin, "predicted", tuning->predicted, "residual_before",
-        json_from_number(before), "residual_tuned", json_from_number(after));
+        "modes", modes, "gains",
+        json_from_numbers(tuning->gains.values, matrix_count(&tuning->gains)), "largest_gain",
+        tuning->largest, "at_margin", tuning->at_margin, "predicted", tuning->predicted,
+        "residual_before", json_from_number(before), "residual_tuned", json_from_number(after));
     char predicted[48] = "";
     if (tuning->taps.columns)
         snprintf(predicted, sizeof predicted, ", %d predicted", tuning->predicted);

@@ -3,7 +3,8 @@
 #include "ao/modes/basis.h"
 #include "base/files/array_file.h"
 
-#include <cblas.h>
+#include "ao/linalg/vector.h"
+#include "ao/modes/projector.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,24 +22,12 @@ void projection_free(struct projection *projection)
     memset(projection, 0, sizeof *projection);
 }
 
-/* Overwrites the modes with the rows that fit them to a vector by least squares, and gives a copy
- * for the caller to free. */
-static float *make_fit(struct matrix *modes, struct error *error)
+/* Overwrites the modes with their projector, and gives a copy for the caller to free. */
+static float *make_fit(struct matrix *modes, const char *name, struct error *error)
 {
-    struct matrix gram = {0};
     struct array fit = {0};
-    if (matrix_gram(&gram, modes, AS_IS, error)) {
-        double largest = 0;
-        for (int i = 0; i < gram.rows; i++)
-            largest = fmax(largest, matrix_row(&gram, i)[i]);
-        for (int i = 0; i < gram.rows; i++)
-            matrix_row(&gram, i)[i] += RIDGE * largest;
-        if (matrix_solve(&gram, modes))
-            matrix_to_array(&fit, modes, AS_IS, error);
-        else
-            error_input(error, "the modes are all zero");
-    }
-    matrix_free(&gram);
+    if (projector_make(modes, RIDGE, name, error))
+        matrix_to_array(&fit, modes, AS_IS, error);
     return fit.values;
 }
 
@@ -62,7 +51,7 @@ static bool fit_modes(struct projection *projection, const json_t *path, size_t 
         for (int mode = 0; mode < modes.rows; mode++)
             for (size_t i = 0; i < actuators; i++)
                 matrix_row(&modes, mode)[i] = file.values[i * count + mode];
-        projection->of_command = make_fit(&modes, error);
+        projection->of_command = make_fit(&modes, "control.modes", error);
         projection->modes = modes.rows;
         snprintf(projection->note, sizeof projection->note,
                  "The first %d of the %zu modes in control.modes, fitted to the command "
@@ -86,9 +75,10 @@ static bool fit_matrix(struct projection *projection, const json_t *path, struct
         ((projection->of_slopes = calloc((size_t)projection->modes * slopes, sizeof(float))) ||
          error_no_memory(error));
     if (done)
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, projection->modes, slopes, actuators,
-                    1, projection->of_command, actuators, matrix.values, slopes, 0,
-                    projection->of_slopes, slopes);
+        matrix_float_product(projection->of_slopes,
+                             (struct float_factor){projection->of_command, actuators, AS_IS},
+                             (struct float_factor){matrix.values, slopes, AS_IS}, projection->modes,
+                             actuators, slopes);
     array_free(&matrix);
     return done;
 }
@@ -127,8 +117,8 @@ static void draw_zernike(double *slopes, int noll, const struct system_sensor *s
                 for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
                     slopes[pupil * points + i] += system_pupil_signs[pupil][axis] * slope;
         }
-    double length = cblas_dnrm2(sensor->slopes, slopes, 1);
-    cblas_dscal(sensor->slopes, length ? sqrt(sensor->slopes) / length : 0, slopes, 1);
+    double length = vector_norm(slopes, sensor->slopes);
+    vector_scale(slopes, sensor->slopes, length ? sqrt(sensor->slopes) / length : 0);
 }
 
 static bool fit_zernikes(struct projection *projection, const struct system_sensor *sensor,
@@ -141,7 +131,7 @@ static bool fit_zernikes(struct projection *projection, const struct system_sens
         for (int mode = 0; mode < count; mode++)
             draw_zernike(matrix_row(&modes, mode) + sensor->first_slope, FIRST_NOLL + mode, sensor,
                          places);
-        projection->of_slopes = make_fit(&modes, error);
+        projection->of_slopes = make_fit(&modes, "the Zernike fit", error);
     }
     projection->modes = projection->of_slopes ? count : 0;
     matrix_free(&modes);

@@ -1,9 +1,11 @@
 /* The rms of each mode over the latest frames, and the temporal spectrum of one. */
 #include "tools/web/web.h"
 
-#include <cblas.h>
+#include "ao/linalg/matrix.h"
+#include "ao/linalg/vector.h"
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_FRAMES 512
 #define FEWEST_FRAMES 16
@@ -33,8 +35,8 @@ static int read_rows(struct window *window, const struct ring *ring,
         uint64_t back = newest.frame - record->frame;
         if (back >= MOST_FRAMES || back < (uint64_t)span || record->state != newest.state)
             break;
-        cblas_scopy((int)window->row_length, record->values, 1,
-                    window->rows + back * window->row_length, 1);
+        memcpy(window->rows + back * window->row_length, record->values,
+               window->row_length * sizeof(float));
         window->present[back] = true;
         window->present_count++;
         span = (int)back + 1;
@@ -106,13 +108,14 @@ static json_t *describe_series(const struct window *window, struct series series
     float *amounts = series.fit ? malloc((size_t)modes * frames * sizeof *amounts) : NULL;
     if (!amounts)
         return NULL;
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, modes, frames, series.length, 1,
-                series.fit, series.length, window->rows + series.first, (int)window->row_length, 0,
-                amounts, frames);
+    matrix_float_product(
+        amounts, (struct float_factor){series.fit, series.length, AS_IS},
+        (struct float_factor){window->rows + series.first, (int)window->row_length, TRANSPOSED},
+        modes, series.length, frames);
     json_t *rms = json_array();
     for (int mode = 0; mode < modes; mode++) {
         float *row = amounts + (size_t)mode * frames;
-        double whole = cblas_snrm2(frames, row, 1) / sqrt(window->present_count);
+        double whole = vector_float_norm(row, frames) / sqrt(window->present_count);
         double varying = centre(window, row);
         json_array_append_new(rms, json_from_number(series.about_mean ? varying : whole));
     }
