@@ -9,7 +9,7 @@
 #pragma once
 
 #include "kernels/engine.h"
-#include "rtc/laws/cascade.h"
+#include "ao/control/cascade.h"
 
 /* The side matrices. A law works in *lanes*: its modes if it has these two, else the actuators. */
 enum law_side {

@@ -1,6 +1,6 @@
 /* The part of a filter that depends on the gain and the leak, and its response with them. */
-#include "rtc/laws/filter.h"
-#include "rtc/laws/notch.h"
+#include "ao/control/filter.h"
+#include "ao/control/notch.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 /* From a law's spec to the table of its filter. */
-#include "rtc/laws/filter.h"
+#include "ao/control/filter.h"
 
 #include "base/core/common.h"
 #include "base/os/memory.h"
-#include "rtc/laws/notch.h"
-#include "rtc/laws/poles.h"
+#include "ao/control/notch.h"
+#include "ao/control/poles.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Resonators that put notches into the loop's rejection. */
 #pragma once
 
-#include "rtc/laws/filter.h"
+#include "ao/control/filter.h"
 
 #define NOTCH_ZEROS 3
 #define NOTCH_POLES 2

@@ -1,7 +1,7 @@
 /* A section is N = 1 + q (1 - q) (h0 + h1 q) / resonance(q), with q = 1 / z. Its b0 is 1, so a new
  * design needs no new matrix, and it passes a constant unchanged. h0 and h1 give it any complex
  * value at its own frequency, and so make up for the phase of the rest of the loop. */
-#include "rtc/laws/notch.h"
+#include "ao/control/notch.h"
 
 #include <complex.h>
 #include <math.h>

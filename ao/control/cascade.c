@@ -1,4 +1,4 @@
-#include "rtc/laws/cascade.h"
+#include "ao/control/cascade.h"
 
 #include "base/core/common.h"
 #include "base/os/memory.h"

@@ -3,7 +3,7 @@
  * integrator, and no section can wind up. Ordinary threads make them; cascade.h runs them. */
 #pragma once
 
-#include "rtc/laws/spec.h"
+#include "ao/control/law_spec.h"
 
 #include <complex.h>
 #include <stddef.h>

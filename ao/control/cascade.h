@@ -3,7 +3,7 @@
  * change. All but cascade_create() and cascade_free() is for the output thread. */
 #pragma once
 
-#include "rtc/laws/filter.h"
+#include "ao/control/filter.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* The poles of a filter's sections. */
 #pragma once
 
-#include "rtc/laws/spec.h"
+#include "ao/control/law_spec.h"
 
 /* The slowest real, positive pole found so far in one filter. */
 struct slow_pole {

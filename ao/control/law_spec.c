@@ -1,4 +1,4 @@
-#include "rtc/laws/spec.h"
+#include "ao/control/law_spec.h"
 
 #include "base/core/common.h"
 
