@@ -1,7 +1,6 @@
 #include "ao/control/cascade.h"
 
 #include "base/core/common.h"
-#include "base/os/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +9,7 @@
 #define LONGEST_COAST 8
 
 bool cascade_create(struct cascade *cascade, const struct filter *filter, int lanes,
-                    struct error *error)
+                    filter_allocator *allocate, struct error *error)
 {
     int sections = filter->section_count;
     size_t stride = ROUND_UP((size_t)lanes, CACHE_LINE / sizeof(double)), rows = 1 + sections;
@@ -23,7 +22,7 @@ bool cascade_create(struct cascade *cascade, const struct filter *filter, int la
         rows += cascade->nodes[i].depth;
     }
     cascade->count = rows * stride;
-    cascade->unprompted = memory_zeroed(cascade->count, sizeof(double));
+    cascade->unprompted = allocate(cascade->count, sizeof(double));
     if (!cascade->unprompted)
         return error_no_memory(error);
     cascade->owed = cascade->unprompted + stride;

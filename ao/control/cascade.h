@@ -1,6 +1,6 @@
 /* Runs a filter's sections on many lanes at once, in double precision. The state is the past of the
  * signal before and after each section (direct form I), which keeps its meaning when coefficients
- * change. All but cascade_create() and cascade_free() is for the output thread. */
+ * change. All but cascade_create() and cascade_free() is real-time safe. */
 #pragma once
 
 #include "ao/control/filter.h"
@@ -24,7 +24,7 @@ struct cascade {
 };
 
 bool cascade_create(struct cascade *cascade, const struct filter *filter, int lanes,
-                    struct error *error);
+                    filter_allocator *allocate, struct error *error);
 void cascade_free(struct cascade *cascade);
 
 void cascade_empty(struct cascade *cascade);

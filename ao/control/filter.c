@@ -1,10 +1,10 @@
 /* From a law's spec to the table of its filter. */
 #include "ao/control/filter.h"
 
-#include "base/core/common.h"
-#include "base/os/memory.h"
+#include "ao/control/delay.h"
 #include "ao/control/notch.h"
 #include "ao/control/poles.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static void lay_out(struct filter *filter, const struct law_spec *spec)
         add_section(filter, SLOT_FILE + i, spec->filter.taps - 1, spec->filter.taps - 1);
     if (typed_taps(spec))
         add_section(filter, SLOT_TYPED, typed_taps(spec) - 1, typed_taps(spec) - 1);
-    filter->has_own_pole = filter->section_count > 0 && !filter->open_loop;
+    filter->has_own_pole = law_has_own_pole(spec);
     if (spec->proportional != 0)
         add_section(filter, SLOT_PROPORTIONAL, 1, 0);
     if (spec->lead_zero_hz != 0)
@@ -175,22 +175,25 @@ bool filter_create(struct filter *filter, const struct law_spec *spec, const cha
                    struct error *error)
 {
     bool open_loop = spec->kind == LAW_POL;
-    bool each = law_filters_each_mode(spec) || (open_loop && spec->mode_gains && spec->notch_count);
+    bool each = law_filters_each_mode(spec) || law_leaks_each_mode(spec) ||
+                (open_loop && spec->mode_gains && spec->notch_count);
     *filter = (struct filter){.columns = each ? spec->mode_count : 1,
                               .rows = FILTER_FIRST_FREE_ROW,
                               .direct = 1,
                               .open_loop = open_loop,
+                              .has_leaks = law_leaks_each_mode(spec),
                               .proportional = spec->proportional,
                               .frame_rate_hz = spec->frame_rate_hz,
-                              .delay = open_loop ? fmax(spec->delay, 1) : spec->delay};
+                              .delay = open_loop ? delay_of_loop(spec->delay) : spec->delay};
     memcpy(filter->notches, spec->notches, sizeof filter->notches);
     lay_out(filter, spec);
-    filter->table = memory_zeroed((size_t)filter->rows * filter->columns, sizeof(double));
+    filter->table = calloc((size_t)filter->rows * filter->columns, sizeof(double));
     if (!filter->table)
         return error_no_memory(error);
     for (int column = 0; column < filter->columns; column++) {
         filter_row(filter, FILTER_GAINS)[column] =
             each && spec->mode_gains ? spec->mode_gains[column] : 1;
+        filter_row(filter, FILTER_LEAKS)[column] = filter->has_leaks ? spec->mode_leaks[column] : 0;
         if (!fill_raw(filter, spec, column, key, error))
             return false;
     }
@@ -199,11 +202,12 @@ bool filter_create(struct filter *filter, const struct law_spec *spec, const cha
     return true;
 }
 
-bool filter_copy(struct filter *copy, const struct filter *filter, struct error *error)
+bool filter_copy(struct filter *copy, const struct filter *filter, filter_allocator *allocate,
+                 struct error *error)
 {
     size_t count = (size_t)filter->rows * filter->columns;
     *copy = *filter;
-    copy->table = memory_zeroed(count, sizeof(double));
+    copy->table = allocate(count, sizeof(double));
     return copy->table ? memcpy(copy->table, filter->table, count * sizeof(double)) != NULL
                        : error_no_memory(error);
 }

@@ -33,7 +33,7 @@ struct filter {
     double direct; /* the product of b0 in the sections that all modes share */
 
     /* For filter_tune(). */
-    bool open_loop, has_own_pole;
+    bool open_loop, has_own_pole, has_leaks;
     double proportional, frame_rate_hz, delay;
     struct law_notch notches[LAW_MAX_NOTCHES];
 };
@@ -42,6 +42,7 @@ struct filter {
 enum {
     FILTER_FORGET, /* 1 - the last pole; under `pol` it leaves out the gain */
     FILTER_GAINS,  /* the mode's gain */
+    FILTER_LEAKS,  /* the mode's own, if the filter `has_leaks` */
     FILTER_FOLDED, /* the product of b0 in the mode's own sections */
     FILTER_FIRST_FREE_ROW,
 };
@@ -51,10 +52,19 @@ static inline double *filter_row(const struct filter *filter, int row)
     return filter->table + (size_t)row * filter->columns;
 }
 
+static inline double filter_pole(const struct filter *filter, int column, double gain)
+{
+    return 1 - filter_row(filter, FILTER_FORGET)[column] - (filter->open_loop ? gain : 0);
+}
+
+/* calloc(), or one that suits a real-time thread. free() releases its memory. */
+typedef void *filter_allocator(size_t count, size_t size);
+
 /* The spec has passed law_check(). After a failure too, call filter_free(). */
 bool filter_create(struct filter *filter, const struct law_spec *spec, const char **key,
                    struct error *error);
-bool filter_copy(struct filter *copy, const struct filter *filter, struct error *error);
+bool filter_copy(struct filter *copy, const struct filter *filter, filter_allocator *allocate,
+                 struct error *error);
 void filter_free(struct filter *filter);
 
 /* Works out all that depends on these two. It comes before the filter is run. */

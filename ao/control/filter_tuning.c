@@ -1,4 +1,5 @@
 /* The part of a filter that depends on the gain and the leak, and its response with them. */
+#include "ao/control/delay.h"
 #include "ao/control/filter.h"
 #include "ao/control/notch.h"
 
@@ -31,7 +32,8 @@ static void tune_column(struct filter *filter, int column, double gain, double l
 void filter_tune(struct filter *filter, double gain, double leak)
 {
     for (int column = 0; column < filter->columns; column++)
-        tune_column(filter, column, gain, leak);
+        tune_column(filter, column, gain,
+                    filter->has_leaks ? filter_row(filter, FILTER_LEAKS)[column] : leak);
 }
 
 static double complex polynomial_at(const struct filter *filter, int first_row, int last,
@@ -47,8 +49,7 @@ double complex filter_response(const struct filter *filter, const struct filter_
                                int column, double gain, double angle)
 {
     double complex q = cexp(-I * angle);
-    double pole = 1 - filter_row(filter, FILTER_FORGET)[column] - (filter->open_loop ? gain : 0);
-    double complex response = gain / (1 - pole * q);
+    double complex response = gain / (1 - filter_pole(filter, column, gain) * q);
     for (int i = 0; i < filter->section_count; i++) {
         const struct filter_section *section = &filter->sections[i];
         if (section != left_out)
@@ -60,6 +61,5 @@ double complex filter_response(const struct filter *filter, const struct filter_
 
 double complex filter_delay(const struct filter *filter, double angle)
 {
-    double whole = floor(filter->delay), part = filter->delay - whole;
-    return cexp(-I * angle * whole) * (1 - part + part * cexp(-I * angle));
+    return delay_response(filter->delay, angle / (2 * M_PI));
 }

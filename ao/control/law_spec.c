@@ -32,7 +32,6 @@ static bool check_use(const struct law_spec *spec, const char **key, struct erro
          "integrator, modal or iir"},
         {"control.actuator_leaks", spec->actuator_leaks, !filters, "integrator or modal"},
         {"control.actuator_limits", spec->actuator_limits, !filters, "integrator or modal"},
-        {"control.mode_leaks", spec->mode_leaks, modal, "modal"},
         {"control.mode_limits", spec->mode_limits, modal, "modal"},
         {"control.filter", spec->filter.values, filters, "iir or pol"},
         {"control.numerator", spec->numerator.taps, filters, "iir or pol"},
@@ -45,8 +44,8 @@ static bool check_use(const struct law_spec *spec, const char **key, struct erro
         if (uses[i].given && !uses[i].used) {
             *key = uses[i].key;
             return error_input(error,
-                               "the %s law does not use it; leave it out, or start the service "
-                               "with control.law = %s",
+                               "the %s law does not use it; leave it out, or set "
+                               "control.law = %s",
                                law_names[spec->kind], uses[i].users);
         }
     return true;

@@ -52,9 +52,22 @@ static inline bool law_filters_each_mode(const struct law_spec *spec)
     return spec->filter.count > 1;
 }
 
+/* Under `iir`, coefficients take the place of the built-in integrator, and so of every leak. */
+static inline bool law_has_own_pole(const struct law_spec *spec)
+{
+    return spec->kind == LAW_IIR &&
+           (spec->filter.sections || spec->numerator.taps || spec->denominator.taps);
+}
+
+static inline bool law_leaks_each_mode(const struct law_spec *spec)
+{
+    return spec->mode_leaks && !law_has_own_pole(spec);
+}
+
 static inline bool law_uses_modes(const struct law_spec *spec)
 {
-    return spec->kind == LAW_MODAL || spec->mode_gains || law_filters_each_mode(spec);
+    return spec->kind == LAW_MODAL || spec->mode_gains || law_leaks_each_mode(spec) ||
+           law_filters_each_mode(spec);
 }
 
 /* Whether something is made from the control matrix, so that every change needs it at hand. */

@@ -1,10 +1,5 @@
-/* The loop on paper, as docs/laws.md has it. A frequency is in cycles for each frame. */
 #pragma once
 
-#include <complex.h>
+#include "ao/control/stability.h"
 
-/* What the sensor sees of a command, for a delay in frames. */
-double complex transfer_of_delay(double delay, double frequency);
-
-/* The gain at which a leaky integrator's loop begins to ring for ever. */
-double integrator_largest_gain(double delay, double leak);
+#define integrator_largest_gain stability_integrator_limit

@@ -4,12 +4,12 @@
  *
  * where the drift depends only on the past. rtc/loop/law.c does that sum, with the bias and the
  * anti-windup. A controller says what to fold into the matrix, and works out the drift between
- * frames. To add a law: a file like modal.c, a row in design.c, and a name in spec.c and
- * config/keys.c. */
+ * frames. To add a law: a file like modal.c, a row in design.c, and a name in ao/control/law_spec.c
+ * and config/keys.c. */
 #pragma once
 
-#include "kernels/engine.h"
 #include "ao/control/cascade.h"
+#include "kernels/engine.h"
 
 /* The side matrices. A law works in *lanes*: its modes if it has these two, else the actuators. */
 enum law_side {

@@ -17,7 +17,7 @@ static const struct controller *const controllers[LAW_KINDS] = {[LAW_INTEGRATOR]
 
 int design_side_count(enum law_kind kind)
 {
-    return ENGINE_BANKS * controllers[kind]->side_count;
+    return ENGINE_BANKS * controllers[kind == LAW_INTEGRATOR ? LAW_MODAL : kind]->side_count;
 }
 
 void *design_array(struct law_design *design, size_t count, size_t size)
@@ -71,13 +71,23 @@ static double mean_size(const float *values, int count)
     return sum > 0 ? sum / count : 1;
 }
 
+static bool make_filters(struct law_design *design, const struct law_spec *spec, const char **key,
+                         struct error *error)
+{
+    struct filter filter = {0};
+    bool made = filter_create(&filter, spec, key, error) &&
+                filter_copy(&design->filters[0], &filter, memory_zeroed, error) &&
+                filter_copy(&design->filters[1], &filter, memory_zeroed, error);
+    filter_free(&filter);
+    return made;
+}
+
 static bool build(struct law_design *design, const struct law_spec *spec, bool has_matrix,
                   const char **key, struct error *error)
 {
-    design->controller = controllers[spec->kind];
-    if (design->controller->has_filter &&
-        (!filter_create(&design->filters[0], spec, key, error) ||
-         !filter_copy(&design->filters[1], design->filters, error)))
+    design->controller =
+        controllers[spec->kind == LAW_INTEGRATOR && spec->mode_leaks ? LAW_MODAL : spec->kind];
+    if (design->controller->has_filter && !make_filters(design, spec, key, error))
         return false;
     design->lack = law_lack(spec);
     if (design->lack || (law_uses_matrix(spec) && !has_matrix)) {
@@ -93,7 +103,7 @@ static bool build(struct law_design *design, const struct law_spec *spec, bool h
     if (design->out_of_memory)
         return error_no_memory(error);
     return !design->controller->has_filter ||
-           cascade_create(&design->cascade, design->filters, design->lanes, error);
+           cascade_create(&design->cascade, design->filters, design->lanes, memory_zeroed, error);
 }
 
 struct law_design *design_create(const struct law_spec *spec, int actuators, bool has_matrix,

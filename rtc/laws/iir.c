@@ -10,7 +10,7 @@ struct iir {
 
 static void create(struct law_design *design, const struct law_spec *spec)
 {
-    design->lanes_are_modes = law_filters_each_mode(spec);
+    design->lanes_are_modes = law_filters_each_mode(spec) || law_leaks_each_mode(spec);
     int lanes = design->lanes = design->lanes_are_modes ? design->mode_count : design->actuators;
     struct iir *iir = design->own = design_array(design, 1, sizeof *iir);
     if (!iir)

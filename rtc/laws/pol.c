@@ -2,7 +2,8 @@
  * rest is filtered. Nothing integrates, so its state needs no anti-windup. */
 #include "rtc/laws/controller.h"
 
-#include <math.h>
+#include "ao/control/delay.h"
+
 #include <string.h>
 
 struct pol {
@@ -18,7 +19,8 @@ struct pol {
     bool needs_state, needs_seen; /* after a change, once the engine is free */
 
     double *gains, *unfolding;
-    double *directs; /* the whole filter's b0 */
+    double *leaks, shared_leak; /* a lane has its own, plus this part of the one leak */
+    double *directs;            /* the whole filter's b0 */
     double *input;
     float *lanes, *actuators;
 };
@@ -30,17 +32,20 @@ static void create(struct law_design *design, const struct law_spec *spec)
     size_t actuators = design->actuators;
     size_t lanes = design->lanes = design->lanes_are_modes ? design->mode_count : design->actuators;
     const struct filter *filter = design->filters;
-    int depth = (int)filter->delay + 1;
+    struct delay_split delay = delay_split(filter->delay);
+    int depth = delay.whole + 1;
     struct pol *pol = design->own = design_array(design, 1, sizeof *pol);
     if (!pol)
         return;
     *pol = (struct pol){.depth = depth,
                         .sent = design_array(design, depth * actuators, sizeof(float)),
                         .seen = design_array(design, depth * lanes, sizeof(float)),
-                        .older = (float)(filter->delay - floor(filter->delay)),
+                        .older = (float)delay.part,
                         .state = design_array(design, lanes, sizeof(double)),
                         .rest = design_array(design, actuators, sizeof(float)),
                         .gains = design_array(design, lanes, sizeof(double)),
+                        .leaks = design_array(design, lanes, sizeof(double)),
+                        .shared_leak = !spec->mode_leaks,
                         .unfolding = design_unfolding(design),
                         .directs = design_array(design, lanes, sizeof(double)),
                         .input = design_array(design, lanes, sizeof(double)),
@@ -48,6 +53,7 @@ static void create(struct law_design *design, const struct law_spec *spec)
                         .actuators = design_array(design, actuators, sizeof(float))};
     for (size_t i = 0; !design->out_of_memory && i < lanes; i++) {
         pol->gains[i] = spec->mode_gains ? spec->mode_gains[i] : 1;
+        pol->leaks[i] = spec->mode_leaks ? spec->mode_leaks[i] : 0;
         pol->directs[i] = filter->direct * filter_row(filter, FILTER_FOLDED)[i % filter->columns];
     }
 }
@@ -155,7 +161,8 @@ VECTORISED static void move_state(const struct pol *pol, const double *filtered,
 {
     double *restrict state = pol->state;
     for (int i = 0; i < lanes; i++)
-        state[i] = follow(state[i], filtered[i], gain * pol->gains[i], leak);
+        state[i] = follow(state[i], filtered[i], gain * pol->gains[i],
+                          pol->leaks[i] + pol->shared_leak * leak);
 }
 
 /* The mirror kept its shape through frames that had no command. */
@@ -223,7 +230,7 @@ VECTORISED static void foresee(const struct pol *pol, const double *unprompted, 
     float *restrict next = pol->lanes;
     for (int i = 0; i < lanes; i++)
         next[i] = (float)follow(pol->state[i], unprompted[i] - pol->directs[i] * view_at(view, i),
-                                gain * pol->gains[i], leak);
+                                gain * pol->gains[i], pol->leaks[i] + pol->shared_leak * leak);
 }
 
 static bool prepare(const struct law_core *core)

@@ -59,6 +59,7 @@ class Law:
     def basis(self):
         each = self.filter is not None and self.filter.ndim == 3
         in_use = self.law == "modal" or self.mode_gains is not None or each
+        in_use |= self.mode_leaks is not None
         return self.modes if in_use else np.eye(len(self.matrix))
 
     @property
@@ -92,13 +93,14 @@ class Law:
         for b, a in sections:
             loop = loop * polyval(q, b) / polyval(q, a)
         if self.law == "pol":
-            return 1 - loop / (1 - (1 - gains - self.leak) * q)
+            return 1 - loop / (1 - (1 - gains - given(self.mode_leaks, self.leak)) * q)
         return 1 / (1 + loop)
 
     def resonator(self, notch, others):
         """Solves for the N that lowers the rejection by the depth."""
         frequency, width, depth = notch[0], notch[1], 10 ** (notch[2] / 20)
         shared = self.law == "iir" and (self.filter is None or self.filter.ndim < 3)
+        shared &= self.mode_leaks is None
         without = self.rejection_with(others, frequency, self.gain if shared else self.gains)
         if self.law == "pol":
             wanted = (1 - without / depth) / (1 - without)
@@ -173,7 +175,9 @@ class Controller:
             self.basis @ (self.law.gains * self.modal_residual(slopes))
         )
 
-    def integrator(self, slopes, _):
+    def integrator(self, slopes, missed):
+        if self.law.mode_leaks is not None:
+            return self.modal(slopes, missed)
         law, limits = self.law, given(self.law.actuator_limits, np.inf)
         kept = (1 - given(law.actuator_leaks, law.leak)) * self.correction.clip(-limits, limits)
         return kept - self.increment(slopes)
@@ -200,6 +204,6 @@ class Controller:
         law, (whole, part) = self.law, divmod(self.law.delay, 1)
         seen = (1 - part) * self.sent[-int(whole)] + part * self.sent[-int(whole) - 1]
         self.open_loop = self.modal_residual(slopes - law.interaction @ seen)
-        self.state = (1 - law.gains - law.leak) * self.state
+        self.state = (1 - law.gains - given(law.mode_leaks, law.leak)) * self.state
         self.state -= law.gains * self.filter(self.open_loop)
         return unaware if missed else self.basis @ self.state

@@ -76,6 +76,7 @@ def variants(plant):
         return np.stack(np.broadcast_arrays(*taps), axis=1)[:, None]
 
     gains = {"mode_gains": modes(1.2, 0.4)}
+    leaks = {"mode_leaks": modes(0.002, 0.3)}
     predictors = each_mode(modes(1.6, 1.2), modes(-0.5, -0.3), modes(-0.1, 0.1), 1, 0, 0)
     return {
         "integrator plain": {},
@@ -85,6 +86,9 @@ def variants(plant):
         },
         "integrator modes": gains,
         "modal plain": {**gains, "mode_leaks": modes(0, 0.3)},
+        "integrator leaks": leaks,
+        "iir leaks": {"proportional": 0.2, "notches": [(62.5, 10, 20)], **gains, **leaks},
+        "pol leaks": {"notches": [(62.5, 10, 24)], **leaks},
         "iir pi": {"proportional": 0.5, **gains},
         "iir lead": {"lead": [150, 300], "gain": 0.25},
         "iir notches": {"notches": [(62.5, 10, 24), (187.5, 12, 15)]},

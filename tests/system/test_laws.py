@@ -116,7 +116,7 @@ REFUSED = [
     ("iir", {"notches": "50 4, 52"}, "overlap"),
     ("iir", {"notches": "50 2 20 7"}, "one number too many"),
     ("integrator", {"notches": "50"}, "control.law = iir or pol"),
-    ("iir", {"mode_leaks": np.zeros(4)}, "control.law = modal"),
+    ("iir", {"mode_limits": np.ones(4)}, "control.law = modal"),
     ("pol", {"actuator_gains": np.ones(6)}, "the pol law does not use it"),
     ("modal", {"mode_leaks": np.array([0, 1.5, 0, 0])}, "mode 1 (counting from 0) has 1.5"),
     ("integrator", {"mode_gains": -np.ones(4)}, "mode 0 (counting from 0) has -1"),

@@ -1,5 +1,5 @@
 /* The loop's delay, and the gain that it allows. */
-#include "ao/control/transfer_function.h"
+#include "ao/control/stability.h"
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "tools/calibrate/delay.h"
@@ -66,7 +66,7 @@ static bool run_latency(struct calibration *run, struct error *error)
             calibrate_report(run, run->mirrors[i].name, figures_of(delays[i]), "%.2f frames",
                              delays[i].frames);
     }
-    double largest = integrator_largest_gain(longest.frames, leak);
+    double largest = stability_integrator_limit(longest.frames, leak);
     if (!choose_gain(run, largest, &gain, error) || !save(run, longest, error))
         return false;
     json_t *figures = figures_of(longest);

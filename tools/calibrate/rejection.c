@@ -2,7 +2,7 @@
  * commands that are really sent show what the loop leaves of each. */
 #include "tools/calibrate/rejection.h"
 
-#include "ao/control/transfer_function.h"
+#include "ao/control/delay.h"
 #include "ao/modes/optics.h"
 #include "base/core/log.h"
 #include "base/core/random.h"
@@ -135,7 +135,7 @@ static bool make_wave(struct experiment *job, struct error *error)
         return false;
     for (int i = 0; i < rejection->tone_count; i++) {
         const struct tone *tone = &rejection->tones[i];
-        double left = cabs(rejection_of(tone, transfer_of_delay(delay, tone->frequency)));
+        double left = cabs(rejection_of(tone, delay_response(delay, tone->frequency)));
         double size =
             job->amplitude * sqrt(2.0 / rejection->tone_count) * fmin(1 / left, MOST_BOOST);
         size *= random_below(&random, 2) ? 1 : -1;
@@ -207,7 +207,7 @@ static void analyse(struct experiment *job)
         struct tone *tone = &job->rejection.tones[i];
         double complex sent = 0, asked = 0;
         for (int step = 0; step < job->settings->period; step++) {
-            double complex turn = transfer_of_delay(step, tone->frequency);
+            double complex turn = delay_response(step, tone->frequency);
             sent += job->echoes[step].mean * turn;
             asked += job->wave.values[step] * turn;
         }

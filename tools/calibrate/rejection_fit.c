@@ -1,5 +1,5 @@
 /* The delay, the loop's true gain and the bandwidth that a measured rejection shows. */
-#include "ao/control/transfer_function.h"
+#include "ao/control/delay.h"
 #include "tools/calibrate/rejection.h"
 
 #define LONGEST_DELAY 200
@@ -7,13 +7,13 @@
 
 double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone)
 {
-    return rejection_of(tone, transfer_of_delay(rejection->stated_delay, tone->frequency));
+    return rejection_of(tone, delay_response(rejection->stated_delay, tone->frequency));
 }
 
 double complex rejection_as_fitted(const struct rejection *rejection, const struct tone *tone)
 {
-    return rejection_of(tone, rejection->loop_gain *
-                                  transfer_of_delay(rejection->delay, tone->frequency));
+    return rejection_of(tone,
+                        rejection->loop_gain * delay_response(rejection->delay, tone->frequency));
 }
 
 /* R (1 + gain D C) = 1 is linear in the gain, and its misfit is R's relative error. */
@@ -22,8 +22,7 @@ static double misfit_at(const struct rejection *rejection, double delay, double 
     double product = 0, square = 0, left = 0;
     for (const struct tone *tone = rejection->tones;
          tone < rejection->tones + rejection->tone_count; tone++) {
-        double complex term =
-            tone->measured * tone->law * transfer_of_delay(delay, tone->frequency);
+        double complex term = tone->measured * tone->law * delay_response(delay, tone->frequency);
         product += creal(conj(term) * (1 - tone->measured));
         square += pow(cabs(term), 2);
         left += pow(cabs(1 - tone->measured), 2);

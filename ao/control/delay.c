@@ -1,0 +1,20 @@
+#include "ao/control/delay.h"
+
+#include <math.h>
+
+struct delay_split delay_split(double delay)
+{
+    return (struct delay_split){(int)floor(delay), delay - floor(delay)};
+}
+
+double delay_of_loop(double stated)
+{
+    return fmin(fmax(stated, 1), DELAY_MOST);
+}
+
+double complex delay_response(double delay, double frequency)
+{
+    struct delay_split split = delay_split(delay);
+    double complex turn = -2 * M_PI * I * frequency;
+    return cexp(turn * split.whole) * (1 - split.part + split.part * cexp(turn));
+}

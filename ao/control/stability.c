@@ -1,0 +1,161 @@
+/* The closed loop's poles are the roots of one polynomial in q = 1 / z. With the law's forward path
+ * g B / A, that is A + g B (k D_real - D_model), where only `pol` has a model to take off. */
+#include "ao/control/stability.h"
+
+#include "ao/control/delay.h"
+
+#include <math.h>
+
+#define DELAY_ERROR 0.2 /* frames; `aortc calibrate latency` is better than this */
+#define MOST_TERMS (FILTER_SLOTS * LAW_MAX_TAPS + DELAY_MOST + 4)
+#define HALVINGS 40
+
+/* Notches crowd roots near z = 1, and eight of them at 3 kHz use up 19 digits. */
+#ifdef __SIZEOF_FLOAT128__
+__extension__ typedef __float128 wide;
+#else
+typedef long double wide;
+#endif
+
+struct polynomial {
+    int degree;
+    wide terms[MOST_TERMS];
+};
+
+struct forward_path {
+    struct polynomial numerator, denominator;
+    double model_delay; /* 0 for none */
+};
+
+static void multiply(struct polynomial *product, const struct filter *filter, int first_row,
+                     int degree, int column)
+{
+    for (int i = product->degree + degree; i >= 0; i--) {
+        wide sum = 0;
+        for (int tap = i > product->degree ? i - product->degree : 0; tap <= degree && tap <= i;
+             tap++)
+            sum += product->terms[i - tap] * filter_row(filter, first_row + tap)[column];
+        product->terms[i] = sum;
+    }
+    product->degree += degree;
+}
+
+static void begin_path(struct forward_path *path, double gain, double pole)
+{
+    path->numerator.degree = 0;
+    path->numerator.terms[0] = gain;
+    path->denominator.degree = 1;
+    path->denominator.terms[0] = 1;
+    path->denominator.terms[1] = -pole;
+    path->model_delay = 0;
+}
+
+static void make_path(struct forward_path *path, const struct filter *filter, int column,
+                      double gain)
+{
+    begin_path(path, gain, filter_pole(filter, column, gain));
+    path->model_delay = filter->open_loop ? filter->delay : 0;
+    for (int i = 0; i < filter->section_count; i++) {
+        const struct filter_section *section = &filter->sections[i];
+        multiply(&path->numerator, filter, section->b, section->zeros, column);
+        multiply(&path->denominator, filter, section->a, section->poles, column);
+    }
+}
+
+static void add(struct polynomial *sum, double scale, int shift, const struct polynomial *other)
+{
+    while (scale != 0 && sum->degree < shift + other->degree)
+        sum->terms[++sum->degree] = 0;
+    for (int i = 0; scale != 0 && i <= other->degree; i++)
+        sum->terms[shift + i] += scale * other->terms[i];
+}
+
+static void add_delayed(struct polynomial *sum, double scale, double delay,
+                        const struct polynomial *other)
+{
+    struct delay_split split = delay_split(delay);
+    add(sum, scale * delay_blend(split, 1, 0), split.whole, other);
+    add(sum, scale * delay_blend(split, 0, 1), split.whole + 1, other);
+}
+
+/* Schur and Cohn's test, which uses the polynomial up. */
+static bool roots_are_inside(struct polynomial *polynomial)
+{
+    wide *terms = polynomial->terms;
+    for (int degree = polynomial->degree; degree > 0; degree--) {
+        wide reflection = terms[degree] / terms[0];
+        if (!(reflection > -1 && reflection < 1))
+            return false;
+        for (int low = 0, high = degree; low <= high; low++, high--) {
+            wide first = terms[low], last = terms[high];
+            terms[low] = first - reflection * last;
+            terms[high] = last - reflection * first;
+        }
+    }
+    return true;
+}
+
+static bool is_stable(const struct forward_path *path, struct plant plant)
+{
+    struct polynomial loop;
+    loop.degree = -1;
+    add(&loop, 1, 0, &path->denominator);
+    add_delayed(&loop, plant.gain, delay_of_loop(plant.delay), &path->numerator);
+    if (path->model_delay)
+        add_delayed(&loop, -1, path->model_delay, &path->numerator);
+    return roots_are_inside(&loop);
+}
+
+bool stability_holds(const struct filter *filter, int column, double gain, struct plant plant)
+{
+    struct forward_path path;
+    make_path(&path, filter, column, gain);
+    return is_stable(&path, plant);
+}
+
+/* Loud and late comes first, as the likeliest to fail. */
+bool stability_has_margin(const struct filter *filter, int column, double gain, struct plant plant,
+                          double margin)
+{
+    struct forward_path path;
+    make_path(&path, filter, column, gain);
+    for (int louder = 1; louder >= -1; louder--)
+        for (int later = 1; later >= -1; later--)
+            if (!is_stable(&path, (struct plant){plant.gain * pow(margin, louder),
+                                                 plant.delay + later * DELAY_ERROR}))
+                return false;
+    return true;
+}
+
+double stability_integrator_limit(double delay, double leak)
+{
+    double low = 0, high = 4; /* a delay between 1 and 2 stands more than 2 */
+    for (int i = 0; i < HALVINGS; i++) {
+        struct forward_path path;
+        double middle = (low + high) / 2;
+        begin_path(&path, middle, 1 - leak);
+        *(is_stable(&path, (struct plant){1, delay}) ? &low : &high) = middle;
+    }
+    return high;
+}
+
+/* A mode without gain has no loop, whatever its leak. */
+int stability_find_unstable(const struct law_spec *spec, double gain, double leak)
+{
+    struct filter filter = {0};
+    const char *key;
+    int unstable = -1, modes = law_uses_modes(spec) ? spec->mode_count : 1;
+    if (!filter_create(&filter, spec, &key, &(struct error){0}))
+        modes = 0;
+    else
+        filter_tune(&filter, gain, leak);
+    for (int mode = 0; unstable < 0 && mode < modes; mode++) {
+        double whole = gain * (spec->mode_gains ? spec->mode_gains[mode] : 1);
+        int column = mode % filter.columns;
+        if (whole * filter_row(&filter, FILTER_FOLDED)[column] != 0 &&
+            !stability_holds(&filter, column, whole, (struct plant){1, spec->delay}))
+            unstable = mode;
+    }
+    filter_free(&filter);
+    return unstable;
+}

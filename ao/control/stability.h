@@ -1,0 +1,24 @@
+/* Whether a mode's closed loop is stable, under any law and filter. The filter has been tuned, and
+ * `gain` is the column's whole gain. */
+#pragma once
+
+#include "ao/control/filter.h"
+
+/* How the real loop answers a command, where the law expects a gain of 1 and its own delay. */
+struct plant {
+    double gain, delay;
+};
+
+bool stability_holds(const struct filter *filter, int column, double gain, struct plant plant);
+
+/* Whether it also holds with the plant's gain off by the factor `margin` either way, and its delay
+ * by a fifth of a frame. */
+bool stability_has_margin(const struct filter *filter, int column, double gain, struct plant plant,
+                          double margin);
+
+/* The gain at which a leaky integrator's loop begins to ring for ever. */
+double stability_integrator_limit(double delay, double leak);
+
+/* The first mode whose loop is unstable if the matrix and the delay are right, or -1. Without modes
+ * in use that is 0 or -1. The spec has a delay, and filter_create() takes it. */
+int stability_find_unstable(const struct law_spec *spec, double gain, double leak);

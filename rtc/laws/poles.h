@@ -1,0 +1,1 @@
+#include "ao/control/poles.h"

@@ -1,0 +1,1 @@
+#include "ao/control/law_spec.h"
