@@ -62,11 +62,11 @@ endurance: $(BUILD)/aortc
 
 ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda $(wildcard tests/* tests/compat/*/plugins examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
-TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT) tests/milk/%,$(wildcard tools/main.c tests/*/*.c))
+TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
 TIDIED += $(wildcard examples/plugins/*.c tests/compat/*/plugins/*.c)
 MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO 2>/dev/null))
-TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard */milk/*.c))
-tidy/examples/% tidy/tests/compat/% tidy/tests/milk/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
+TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard examples/milk/*.c))
+tidy/examples/% tidy/tests/compat/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(FORMATTED)
