@@ -78,6 +78,7 @@ class Drill:
             "mirror.ramp_ms": rng.uniform(0.05, 0.5),
             **self.limits.keys(),
             "trip.saturation_fraction": 0,
+            "trip.divergence": "off",  # its camera does not see the mirror
             "compute.engine": "cpu",
             "compute.timeout_ms": NEVER_MS,
         }
