@@ -57,20 +57,17 @@ struct field {
 };
 
 static struct place slope_at(const struct array *interaction, int actuator,
-                             const struct sensor_points *sensor, int point)
+                             const struct layout_sensor *sensor, int point)
 {
-    size_t actuators = interaction->shape[1], next = sensor->count * actuators;
-    const float *value = interaction->values + (sensor->first_slope + point) * actuators + actuator;
-    if (!sensor->as_pixels)
-        return (struct place){value[0], value[next]};
-    double a = value[0], b = value[next], c = value[2 * next], d = value[3 * next];
-    return (struct place){b + d - a - c, c + d - a - b};
+    const float *column = interaction->values + actuator;
+    return (struct place){layout_slope_along(sensor, column, interaction->shape[1], point, 0),
+                          layout_slope_along(sensor, column, interaction->shape[1], point, 1)};
 }
 
 static void find_lit_points(struct field *field, const struct array *interaction,
-                            const struct sensor_points *sensor)
+                            const struct layout_sensor *sensor)
 {
-    for (int point = 0; point < sensor->count; point++) {
+    for (int point = 0; point < layout_points(sensor); point++) {
         bool lit = false;
         for (size_t i = 0; i < interaction->shape[1] && !lit; i++) {
             struct place slope = slope_at(interaction, (int)i, sensor, point);
@@ -83,12 +80,13 @@ static void find_lit_points(struct field *field, const struct array *interaction
 
 /* The slopes of a bump all point at its top, so the actuator is where their lines meet. Unlike the
  * middle of the response, that also holds at the pupil's edge and beyond it. */
-static struct place meet_lines(const struct field *field, const struct place *points_px,
-                               double floor)
+static struct place meet_lines(const struct field *field, const struct box *boxes, double floor)
 {
     double xx = 0, xy = 0, yy = 0, x = 0, y = 0;
     for (int i = 0; i < field->count; i++) {
-        struct place slope = field->slopes[i], point = points_px[field->points[i]];
+        struct box box = boxes[field->points[i]];
+        struct place slope = field->slopes[i],
+                     point = {box.x + box.width / 2.0, box.y + box.height / 2.0};
         double length = place_distance(slope, (struct place){0, 0}), weight = length - floor;
         if (weight <= 0)
             continue;
@@ -107,7 +105,7 @@ static struct place meet_lines(const struct field *field, const struct place *po
 }
 
 static struct place locate(struct field *field, const struct array *interaction, int actuator,
-                           const struct sensor_points *sensor)
+                           const struct layout_sensor *sensor)
 {
     double peak = 0;
     for (int i = 0; i < field->count; i++) {
@@ -117,16 +115,16 @@ static struct place locate(struct field *field, const struct array *interaction,
     }
     double floor = fmax(FLOOR_OF_QUARTILE * quantile(field->lengths, field->count, 0.25),
                         FLOOR_OF_PEAK * peak);
-    return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->points_px, floor) : unknown;
+    return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->boxes, floor) : unknown;
 }
 
 bool actuator_positions_from_response(struct place *places, int actuators,
                                       const struct array *interaction, int first_actuator,
-                                      const struct sensor_points *sensor, struct error *error)
+                                      const struct layout_sensor *sensor, struct error *error)
 {
-    struct field field = {.points = calloc(sensor->count, sizeof *field.points),
-                          .slopes = calloc(sensor->count, sizeof *field.slopes),
-                          .lengths = calloc(sensor->count, sizeof *field.lengths)};
+    struct field field = {.points = calloc(layout_points(sensor), sizeof *field.points),
+                          .slopes = calloc(layout_points(sensor), sizeof *field.slopes),
+                          .lengths = calloc(layout_points(sensor), sizeof *field.lengths)};
     bool done = (field.points && field.slopes && field.lengths) || error_no_memory(error);
     if (done) {
         find_lit_points(&field, interaction, sensor);

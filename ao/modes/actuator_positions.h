@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/core/array.h"
+#include "base/layout/system_layout.h"
 
 #include <math.h>
 
@@ -27,20 +28,12 @@ int actuator_positions_count_known(const struct place *places, int actuators);
 void actuator_positions_from_cells(struct place *places, int actuators, const int *cells,
                                    int columns);
 
-/* A sensor, as the points of the pupil where it measures a slope. */
-struct sensor_points {
-    int first_slope, slopes;
-    int count;               /* of the points; 0 where the boxes are not known */
-    bool as_pixels;          /* four pupils' pixels, rather than every x and then every y */
-    struct place *points_px; /* in its frame */
-};
-
 /* From the columns of a (slopes, actuators) matrix, beginning at `first_actuator`. An actuator that
  * is dead or out of sight stays unknown. All do if they bend the whole pupil rather than a part of
  * it, as a tip-tilt mirror's do. */
 bool actuator_positions_from_response(struct place *places, int actuators,
                                       const struct array *interaction, int first_actuator,
-                                      const struct sensor_points *sensor, struct error *error);
+                                      const struct layout_sensor *sensor, struct error *error);
 
 /* The usual distance to the nearest neighbour, or NaN with under two places. */
 bool actuator_positions_pitch(const struct place *places, int actuators, double *pitch,

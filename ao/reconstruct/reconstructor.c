@@ -1,6 +1,6 @@
 /* Mirrors are inverted one after another, the smallest first, and each corrects only what those
  * before it cannot. So a tip-tilt mirror takes all the tilt, whatever its units. */
-#include "ao/reconstruct/work.h"
+#include "ao/reconstruct/inversion.h"
 
 #include <stdlib.h>
 
@@ -8,16 +8,16 @@ static void list_parts(struct reconstructor *reconstructor, const struct optics 
 {
     if (joint) {
         reconstructor->parts[reconstructor->part_count++] =
-            (struct reconstructor_part){.name = "", .actuators = optics->actuators};
+            (struct reconstructor_part){.name = "", .actuators = optics->layout->actuators};
         return;
     }
-    for (const struct optics_mirror *mirror = optics->mirrors;
-         mirror < optics->mirrors + optics->mirror_count; mirror++) {
+    for (const struct layout_mirror *mirror = optics->layout->mirrors;
+         mirror < optics->layout->mirrors + optics->layout->mirror_count; mirror++) {
         int place = reconstructor->part_count++;
         for (; place > 0 && reconstructor->parts[place - 1].actuators > mirror->actuators; place--)
             reconstructor->parts[place] = reconstructor->parts[place - 1];
         reconstructor->parts[place] = (struct reconstructor_part){
-            .name = mirror->name, .first = mirror->first, .actuators = mirror->actuators};
+            .name = mirror->name, .first = mirror->first_actuator, .actuators = mirror->actuators};
     }
 }
 
@@ -25,9 +25,10 @@ static bool solve_parts(struct inversion *work, struct error *error)
 {
     const struct optics *optics = work->request->optics;
     struct reconstructor *reconstructor = work->result;
-    bool done = matrix_zeros(&work->control, optics->actuators, optics->slopes, error) &&
-                matrix_zeros(&work->modes, 0, optics->actuators, error) &&
-                matrix_zeros(&work->covered, 0, optics->slopes, error);
+    bool done =
+        matrix_zeros(&work->control, optics->layout->actuators, optics->layout->slopes, error) &&
+        matrix_zeros(&work->modes, 0, optics->layout->actuators, error) &&
+        matrix_zeros(&work->covered, 0, optics->layout->slopes, error);
     int kept = 0;
     for (int i = 0; done && i < reconstructor->part_count; i++) {
         done = reconstructor_solve(work, &reconstructor->parts[i], error);
@@ -51,7 +52,7 @@ bool reconstructor_make(struct reconstructor *reconstructor,
                 matrix_to_array(&reconstructor->modes, &work.modes, TRANSPOSED, error) &&
                 (array_check_finite(&reconstructor->control, error) ||
                  error_prefix(error, "the inverse is too large for 32 bits; rescale the matrix: "));
-    free(work.slaving);
+    free(work.ties);
     free(work.places);
     matrix_free(&work.weights);
     matrix_free(&work.scales);

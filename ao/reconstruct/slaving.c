@@ -1,5 +1,5 @@
 /* Actuators that are not controlled on their own: masked ones stay, and slaves follow others. */
-#include "ao/reconstruct/work.h"
+#include "ao/reconstruct/inversion.h"
 #include "base/core/quantile.h"
 
 #include "ao/linalg/vector.h"
@@ -13,11 +13,11 @@
 
 static bool add_tie(struct inversion *work, struct tie tie, struct error *error)
 {
-    struct tie *slaving = realloc(work->slaving, (work->tie_count + 1) * sizeof *slaving);
-    if (!slaving)
+    struct tie *ties = realloc(work->ties, (work->tie_count + 1) * sizeof *ties);
+    if (!ties)
         return error_no_memory(error);
-    work->slaving = slaving;
-    slaving[work->tie_count++] = tie;
+    work->ties = ties;
+    ties[work->tie_count++] = tie;
     work->result->roles[tie.slave] = ACTUATOR_SLAVED;
     return true;
 }
@@ -31,7 +31,7 @@ static void read_sizes(const struct inversion *work, int actuator, double *sizes
 }
 
 /* The length of each actuator's response, without the noise that fills the rest of its column. */
-static bool measure_strengths(const struct inversion *work, const struct optics_mirror *mirror,
+static bool measure_strengths(const struct inversion *work, const struct layout_mirror *mirror,
                               double *strengths, struct error *error)
 {
     int slopes = work->weights.columns, count = mirror->actuators;
@@ -40,13 +40,13 @@ static bool measure_strengths(const struct inversion *work, const struct optics_
         return false;
     double *sizes = room.values, *floors = sizes + slopes;
     for (int i = 0; i < count; i++) {
-        read_sizes(work, mirror->first + i, sizes);
+        read_sizes(work, mirror->first_actuator + i, sizes);
         floors[i] = fmin(FLOOR_OF_PEAK * sizes[vector_largest(sizes, slopes)],
                          NOISE_OF_MEDIAN * quantile(sizes, slopes, 0.5));
     }
     double floor = quantile(floors, count, 0.5);
     for (int i = 0; i < count; i++) {
-        read_sizes(work, mirror->first + i, sizes);
+        read_sizes(work, mirror->first_actuator + i, sizes);
         double power = 0;
         for (int slope = 0; slope < slopes; slope++)
             power += sizes[slope] > floor ? sizes[slope] * sizes[slope] : 0;
@@ -65,16 +65,16 @@ static bool is_silent(const struct array *interaction, int actuator)
 }
 
 /* Its masters are the free actuators around it, the nearer the more. */
-static bool enslave(struct inversion *work, const struct optics_mirror *mirror, int slave,
+static bool enslave(struct inversion *work, const struct layout_mirror *mirror, int slave,
                     struct error *error)
 {
     struct place place = work->request->optics->places[slave];
-    int end = mirror->first + mirror->actuators;
+    int end = mirror->first_actuator + mirror->actuators;
     double nearest = INFINITY, sum = 0;
     size_t first_tie = work->tie_count;
-    for (int i = mirror->first; i < end; i++)
+    for (int i = mirror->first_actuator; i < end; i++)
         nearest = fmin(nearest, place_distance(place, work->places[i]));
-    for (int i = mirror->first; i < end; i++) {
+    for (int i = mirror->first_actuator; i < end; i++) {
         double distance = place_distance(place, work->places[i]);
         if (!(distance <= MASTERS_REACH * nearest))
             continue;
@@ -84,7 +84,7 @@ static bool enslave(struct inversion *work, const struct optics_mirror *mirror, 
             return false;
     }
     for (size_t i = first_tie; i < work->tie_count; i++)
-        work->slaving[i].weight /= sum;
+        work->ties[i].weight /= sum;
     return true;
 }
 
@@ -93,8 +93,8 @@ static bool enslave(struct inversion *work, const struct optics_mirror *mirror, 
 static bool tie_mirror(struct inversion *work, int index, bool *weak, struct error *error)
 {
     const struct reconstructor_request *request = work->request;
-    const struct optics_mirror *mirror = &request->optics->mirrors[index];
-    int first = mirror->first, count = mirror->actuators;
+    const struct layout_mirror *mirror = &request->optics->layout->mirrors[index];
+    int first = mirror->first_actuator, count = mirror->actuators;
     bool placed = actuator_positions_count_known(work->places + first, count);
     struct matrix strengths;
     bool done = matrix_zeros(&strengths, 2, count, error) &&
@@ -130,7 +130,7 @@ static bool take_given(struct inversion *work, struct error *error)
         if (!add_tie(work, (struct tie){(int)row[0], (int)row[1], row[2]}, error))
             return false;
     }
-    for (int i = 0; request->masked && i < request->optics->actuators; i++)
+    for (int i = 0; request->masked && i < request->optics->layout->actuators; i++)
         if (request->masked[i])
             work->result->roles[i] = ACTUATOR_MASKED;
     return true;
@@ -140,13 +140,13 @@ bool reconstructor_slave_actuators(struct inversion *work, struct error *error)
 {
     const struct optics *optics = work->request->optics;
     bool weak[MAX_ACTUATORS];
-    work->result->roles = calloc(optics->actuators, sizeof *work->result->roles);
-    work->places = calloc(optics->actuators, sizeof *work->places);
+    work->result->roles = calloc(optics->layout->actuators, sizeof *work->result->roles);
+    work->places = calloc(optics->layout->actuators, sizeof *work->places);
     if (!work->result->roles || !work->places)
         return error_no_memory(error);
-    memcpy(work->places, optics->places, optics->actuators * sizeof *work->places);
+    memcpy(work->places, optics->places, optics->layout->actuators * sizeof *work->places);
     bool done = take_given(work, error);
-    for (int i = 0; done && i < optics->mirror_count; i++)
+    for (int i = 0; done && i < optics->layout->mirror_count; i++)
         done = tie_mirror(work, i, weak, error);
     return done;
 }
@@ -170,7 +170,7 @@ static void empty_tied(const struct inversion *work, const struct reconstructor_
 void reconstructor_gather(const struct inversion *work, const struct reconstructor_part *part,
                           const struct matrix *responses)
 {
-    for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
+    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
         if (holds(work, part, *tie))
             vector_add(matrix_row(responses, tie->master - part->first), tie->weight,
                        matrix_row(responses, tie->slave - part->first), responses->columns, 1);
@@ -184,7 +184,7 @@ void reconstructor_spread(const struct inversion *work, const struct reconstruct
     int right = view == AS_IS ? 1 : commands->columns;
     int count = view == AS_IS ? commands->columns : commands->rows;
     empty_tied(work, part, commands->values, down, right, count);
-    for (const struct tie *tie = work->slaving; tie < work->slaving + work->tie_count; tie++)
+    for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
         if (holds(work, part, *tie))
             vector_add(commands->values + (tie->slave - part->first) * down, tie->weight,
                        commands->values + (tie->master - part->first) * down, count, right);

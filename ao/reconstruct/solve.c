@@ -1,8 +1,9 @@
 /* Inverts one part. The singular values come from the Gram matrix, which takes a third of the time
  * of a direct decomposition. That squares the condition number, hence double precision. */
 #include "ao/modes/basis.h"
-#include "ao/reconstruct/work.h"
+#include "ao/reconstruct/inversion.h"
 
+#include "ao/reconstruct/method.h"
 #include <string.h>
 
 /* Tilt's singular value falls with the actuators across the pupil, and must stay above the cutoff.
@@ -139,40 +140,28 @@ static bool keep_strongest(struct solution *solution, struct error *error)
                         part->kept, asked));
 }
 
-/* Makes the vectors, each over the root of its squared strength and `damping`. */
-static bool divide_vectors(const struct solution *solution, double damping, struct matrix *divided,
-                           struct error *error)
-{
-    if (!matrix_append(divided, &solution->vectors, error))
-        return false;
-    for (int i = 0; i < divided->rows; i++)
-        matrix_scale_row(divided, i, 1 / hypot(solution->strengths.values[i], damping));
-    return true;
-}
-
 /* The left singular vectors are what larger mirrors need not correct. */
 static bool cover(struct solution *solution, struct error *error)
 {
-    struct matrix divided = {0}, left = {0};
-    bool done = part_is_last(solution->work, solution->part) ||
-                (divide_vectors(solution, 0, &divided, error) &&
-                 matrix_product(&left, &divided, AS_IS, &solution->responses, AS_IS, error) &&
-                 matrix_append(&solution->work->covered, &left, error));
-    matrix_free(&divided);
+    if (part_is_last(solution->work, solution->part))
+        return true;
+    struct matrix left = {0};
+    bool done =
+        matrix_product(&left, &solution->vectors, AS_IS, &solution->responses, AS_IS, error);
+    for (int i = 0; done && i < left.rows; i++)
+        matrix_scale_row(&left, i, 1 / solution->strengths.values[i]);
+    done = done && matrix_append(&solution->work->covered, &left, error);
     matrix_free(&left);
     return done;
 }
 
 static bool compose(struct solution *solution, struct error *error)
 {
-    double damping = solution->work->request->tikhonov * solution->part->singular.values[0];
-    struct matrix divided = {0}, reconstructor = {0};
-    bool done = divide_vectors(solution, damping, &divided, error) &&
-                matrix_gram(&reconstructor, &divided, TRANSPOSED, error);
-    matrix_free(&divided);
-    done = done && matrix_product(&solution->control, &reconstructor, AS_IS, &solution->responses,
-                                  AS_IS, error);
-    matrix_free(&reconstructor);
+    const struct inverse_problem problem = {solution->work->request, &solution->responses,
+                                            &solution->vectors, solution->strengths.values,
+                                            solution->part->singular.values[0]};
+    bool done =
+        reconstructor_methods[problem.request->method]->invert(&problem, &solution->control, error);
     matrix_free(&solution->responses);
     if (!done || !transform(&solution->control, &solution->frame, TRANSPOSED, false, error))
         return false;
@@ -213,7 +202,7 @@ static bool name_modes(struct solution *solution, struct error *error)
     if (solution->frame.values)
         return true;
     matrix_replace(&solution->modes, &solution->vectors);
-    bool one_mirror = work->result->part_count == work->request->optics->mirror_count;
+    bool one_mirror = work->result->part_count == work->request->optics->layout->mirror_count;
     bool ordered = work->request->basis != BASIS_SVD && one_mirror &&
                    actuator_positions_count_known(work->places + part->first, part->actuators);
     part->basis = ordered ? "kl" : "svd";

@@ -2,7 +2,7 @@
  * then builds them up unseen, so they are ruled out before the inversion. */
 #include "ao/linalg/vector.h"
 #include "ao/modes/basis.h"
-#include "ao/reconstruct/work.h"
+#include "ao/reconstruct/inversion.h"
 #include "base/core/quantile.h"
 
 /* A shape is unseen under this part of one actuator's response. To lose waffle costs next to
@@ -21,32 +21,32 @@ struct search {
     struct matrix *unseen;
 };
 
-static bool make_shape(const struct search *search, const struct optics_mirror *mirror,
+static bool make_shape(const struct search *search, const struct layout_mirror *mirror,
                        enum unseen_shape kind, struct matrix *shape, struct error *error)
 {
     const struct inversion *work = search->work;
     if (!matrix_zeros(shape, 1, search->part->actuators, error))
         return false;
-    double *values = shape->values + mirror->first - search->part->first;
+    double *values = shape->values + mirror->first_actuator - search->part->first;
     if (kind == UNSEEN_WAFFLE &&
-        !basis_waffle(values, work->request->optics->places + mirror->first, mirror->actuators,
-                      error))
+        !basis_waffle(values, work->request->optics->places + mirror->first_actuator,
+                      mirror->actuators, error))
         return false;
     for (int i = 0; i < mirror->actuators; i++)
-        values[i] = work->result->roles[mirror->first + i] != ACTUATOR_FREE ? 0
-                    : kind == UNSEEN_PISTON                                 ? 1
-                                                                            : values[i];
+        values[i] = work->result->roles[mirror->first_actuator + i] != ACTUATOR_FREE ? 0
+                    : kind == UNSEEN_PISTON                                          ? 1
+                                                                                     : values[i];
     return matrix_remove(shape, AS_IS, search->unseen, error) &&
            matrix_orthonormalise(shape, 0, NULL, error);
 }
 
 /* The median length of the responses of a mirror's free actuators. `room` has one value for each.
  */
-static double typical_response(const struct search *search, const struct optics_mirror *mirror,
+static double typical_response(const struct search *search, const struct layout_mirror *mirror,
                                double *room)
 {
     int count = 0;
-    for (int i = mirror->first; i < mirror->first + mirror->actuators; i++)
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         if (search->work->result->roles[i] == ACTUATOR_FREE)
             room[count++] = matrix_row_norm(search->responses, i - search->part->first);
     return quantile(room, count, 0.5);
@@ -54,7 +54,7 @@ static double typical_response(const struct search *search, const struct optics_
 
 /* The least response of any command that holds a unit of the shape, 1 / sqrt(shape G^-1 shape).
  * The shape's own would mislead: what is really unseen differs from it at the rim. */
-static bool measure_visibility(struct search *search, const struct optics_mirror *mirror,
+static bool measure_visibility(struct search *search, const struct layout_mirror *mirror,
                                const struct matrix *shape, double *visibility, struct error *error)
 {
     struct matrix gram = {0}, solution = {0};
@@ -79,13 +79,13 @@ static bool measure_visibility(struct search *search, const struct optics_mirror
 static bool consider(struct search *search, int index, enum unseen_shape kind, struct error *error)
 {
     const struct reconstructor_request *request = search->work->request;
-    const struct optics_mirror *mirror = &request->optics->mirrors[index];
+    const struct layout_mirror *mirror = &request->optics->layout->mirrors[index];
     enum removal removal = request->removal[kind];
     /* Without places the columns may be anything, such as modes or tilts. */
-    bool placed =
-        actuator_positions_count_known(request->optics->places + mirror->first, mirror->actuators);
+    bool placed = actuator_positions_count_known(request->optics->places + mirror->first_actuator,
+                                                 mirror->actuators);
     if (removal == REMOVE_NEVER || (removal == REMOVE_IF_UNSEEN && !placed) ||
-        !part_has(search->part, mirror->first))
+        !part_has(search->part, mirror->first_actuator))
         return true;
     struct matrix shape = {0};
     double visibility = 0;
@@ -114,8 +114,8 @@ bool reconstructor_find_unseen(const struct inversion *work, struct reconstructo
     const struct optics *optics = work->request->optics;
     struct search search = {work, part, responses, .unseen = unseen};
     bool done = matrix_zeros(unseen, 0, part->actuators, error);
-    for (int i = 0; i < optics->mirror_count; i++) {
-        bool tilts_only = optics->mirrors[i].actuators <= 2;
+    for (int i = 0; i < optics->layout->mirror_count; i++) {
+        bool tilts_only = optics->layout->mirrors[i].actuators <= 2;
         for (enum unseen_shape kind = 0; done && !tilts_only && kind < UNSEEN_SHAPES; kind++)
             done = consider(&search, i, kind, error);
     }

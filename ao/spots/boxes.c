@@ -1,7 +1,7 @@
 /* Boxes for the spots: on the lattice rather than on each spot, whose place holds the aberration of
  * the moment, and as large as they can be without overlapping. */
+#include "ao/spots/spot_map.h"
 #include "base/core/common.h"
-#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>

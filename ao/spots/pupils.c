@@ -1,8 +1,8 @@
 /* Finds a pyramid's four pupils. Light diffracted between them spoils any threshold, so that gives
  * only a first guess, and each pupil's place comes from a circle fitted to its edge. */
 #include "ao/spots/defects.h"
+#include "ao/spots/spot_map.h"
 #include "base/core/common.h"
-#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,10 +4,10 @@
 #include "ao/spots/extended.h"
 #include "ao/spots/hollow.h"
 #include "ao/spots/merit.h"
+#include "ao/spots/spot_map.h"
 #include "ao/spots/star.h"
 #include "ao/spots/verdict.h"
 #include "base/core/common.h"
-#include "tools/spots/spot_map.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,15 +1,9 @@
 #include "base/layout/geometry.h"
 
-#include "base/core/common.h"
 #include "base/core/hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-static const char *const method_names[] = {[SENSOR_CENTROID] = "centroid",
-                                           [SENSOR_CORRELATION] = "correlation",
-                                           [SENSOR_PYRAMID_SLOPES] = "slopes",
-                                           [SENSOR_PYRAMID_PIXELS] = "pixels"};
 
 static struct geometry_hash as_text(uint64_t hash)
 {
@@ -22,7 +16,7 @@ static struct geometry_hash as_text(uint64_t hash)
 struct geometry_hash geometry_hash_sensor(enum sensor_method method, const struct box *boxes,
                                           int count)
 {
-    uint64_t hash = hash_text(HASH_START, method_names[method]);
+    uint64_t hash = hash_text(HASH_START, sensor_methods[method].name);
     for (const struct box *box = boxes; count-- > 0; box++) {
         char row[64];
         snprintf(row, sizeof row, ";%d,%d,%d,%d", box->x, box->y, box->width, box->height);
@@ -46,13 +40,13 @@ const char *geometry_type_name(enum sensor_method method)
 
 const char *geometry_method_name(enum sensor_method method)
 {
-    return method_names[method];
+    return sensor_methods[method].name;
 }
 
 int geometry_find_method(const char *name)
 {
-    for (size_t method = 0; method < COUNT_OF(method_names); method++)
-        if (strcmp(name, method_names[method]) == 0)
+    for (size_t method = 0; method < SENSOR_METHODS; method++)
+        if (strcmp(name, sensor_methods[method].name) == 0)
             return (int)method;
     return -1;
 }

@@ -13,8 +13,22 @@ enum sensor_method {
     SENSOR_PYRAMID_PIXELS, /* one for each box */
 };
 
+#define SENSOR_METHODS (SENSOR_PYRAMID_PIXELS + 1)
 #define PYRAMID_PUPILS 4
 #define CORRELATION_MAX_SEARCH 16 /* px */
+
+/* All that is known of a method outside the engines, which have its arithmetic. */
+struct sensor_descriptor {
+    const char *name;     /* as sensor.method has it */
+    bool pyramid;         /* else Shack-Hartmann. The first of each type is its default */
+    int slopes_per_point; /* 2: every x, then every y; 4: the pixels of each pupil in turn */
+    const char *keys[4];  /* of [sensor], refused with any method that does not list them */
+    bool needs_image;     /* sensor.correlation_image, which `calibrate reference` takes */
+    bool needs_spots;     /* on a dark ground, so `calibrate dark` chooses a threshold */
+    bool ignores_bias;    /* an even level does not change its slopes */
+};
+
+extern const struct sensor_descriptor sensor_methods[SENSOR_METHODS];
 
 /* A sensor's run of the table of boxes. Its slopes follow those of the sensor before. */
 struct sensor_layout {
@@ -40,18 +54,16 @@ static inline bool sensor_is_plain(const struct sensor_levels *levels, bool weig
 
 static inline bool sensor_is_pyramid(enum sensor_method method)
 {
-    return method == SENSOR_PYRAMID_SLOPES || method == SENSOR_PYRAMID_PIXELS;
-}
-
-static inline int sensor_slope_count(struct sensor_layout layout)
-{
-    return layout.method == SENSOR_PYRAMID_SLOPES   ? layout.box_count / 2
-           : layout.method == SENSOR_PYRAMID_PIXELS ? layout.box_count
-                                                    : layout.box_count * 2;
+    return sensor_methods[method].pyramid;
 }
 
 /* Its light is the mean over these: boxes, or a pyramid's one pixel in each pupil. */
 static inline int sensor_place_count(struct sensor_layout layout)
 {
     return layout.box_count / (sensor_is_pyramid(layout.method) ? PYRAMID_PUPILS : 1);
+}
+
+static inline int sensor_slope_count(struct sensor_layout layout)
+{
+    return sensor_place_count(layout) * sensor_methods[layout.method].slopes_per_point;
 }

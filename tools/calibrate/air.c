@@ -7,32 +7,19 @@
 #define SUSPECT 0.25       /* of those limits */
 #define LONG_FRAMES 512    /* tell slow turbulence from the air of a lab */
 
-static bool find_limit(const struct calibration *run, const struct calibrate_sensor *sensor,
-                       double *limit, struct error *error)
-{
-    *limit = STILL_PYRAMID;
-    if (sensor_is_pyramid(sensor->method))
-        return true;
-    struct array boxes = {0};
-    bool done = calibrate_boxes(run, sensor, &boxes, error);
-    if (done)
-        *limit = STILL_SPOTS * fmax(boxes.values[2], LEAST_WIDTH);
-    array_free(&boxes);
-    return done;
-}
-
 /* `worst` is the largest wander, as a part of its limit. */
 static bool judge(struct calibration *run, const struct average *slopes, double *worst,
                   struct error *error)
 {
     *worst = 0;
-    for (const struct calibrate_sensor *sensor = run->sensors;
-         sensor < run->sensors + run->sensor_count; sensor++) {
-        double limit, wander = wander_rms(slopes->wanders + sensor->first_slope, sensor->slopes);
-        if (!sensor->chosen)
+    for (const struct layout_sensor *sensor = run->layout.sensors;
+         sensor < run->layout.sensors + run->layout.sensor_count; sensor++) {
+        double limit = sensor_is_pyramid(sensor->method)
+                           ? STILL_PYRAMID
+                           : STILL_SPOTS * fmax(sensor->boxes[0].width, LEAST_WIDTH);
+        double wander = wander_rms(slopes->wanders + sensor->first_slope, sensor->slopes);
+        if (!calibrate_is_chosen(run, sensor))
             continue;
-        if (!find_limit(run, sensor, &limit, error))
-            return false;
         *worst = fmax(*worst, wander / limit);
         json_object_set_new(calibrate_results(run, sensor->name), "wander", json_real(wander));
         if (wander > limit &&

@@ -127,8 +127,8 @@ static bool begin_ladder(struct ladder *ladder, const struct matrix *patterns, s
 {
     const struct calibration *run = ladder->excitation->run;
     ladder->bend = BEND_OF_SPOTS;
-    for (size_t i = 0; i < run->sensor_count; i++)
-        if (sensor_is_pyramid(run->sensors[i].method))
+    for (int i = 0; i < run->layout.sensor_count; i++)
+        if (sensor_is_pyramid(run->layout.sensors[i].method))
             ladder->bend = BEND_OF_PYRAMID;
     if (!matrix_zeros(&ladder->probes, 2 * PROBES, patterns->columns, error))
         return false;

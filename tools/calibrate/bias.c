@@ -34,12 +34,12 @@ bool calibrate_read_offsets(struct calibration *run, struct array *sum, struct e
 bool calibrate_read_bias(struct calibration *run, struct array *sum, struct error *error)
 {
     bool done = calibrate_read_offsets(run, sum, error);
-    for (size_t i = 0; done && i < run->mirror_count; i++) {
-        const struct calibrate_mirror *mirror = &run->mirrors[i];
+    for (int i = 0; done && i < run->layout.mirror_count; i++) {
+        const struct layout_mirror *mirror = &run->layout.mirrors[i];
         struct array flat = {0};
         done = calibrate_read_in_use(run, CALIBRATION_FLAT, mirror->name, mirror->actuators, &flat,
                                      error);
-        for (size_t k = 0; done && k < mirror->actuators; k++)
+        for (int k = 0; done && k < mirror->actuators; k++)
             sum->values[mirror->first_actuator + k] += flat.values[k];
         array_free(&flat);
     }
@@ -67,8 +67,8 @@ bool calibrate_check_on_flat(struct calibration *run, const float *command, stru
 bool calibrate_check_undisturbed(const struct calibration *run, struct error *error)
 {
     bool still = true;
-    for (size_t i = 0; i <= run->mirror_count; i++) {
-        const char *name = i < run->mirror_count ? run->mirrors[i].name : "";
+    for (int i = 0; i <= run->layout.mirror_count; i++) {
+        const char *name = i < run->layout.mirror_count ? run->layout.mirrors[i].name : "";
         json_t *value = calibrate_get(run, "mirror", name, "disturbance", &(struct error){0});
         still = still && !json_is_string(value);
         json_decref(value);

@@ -8,9 +8,9 @@
 #include "base/core/running_stats.h"
 #include "base/files/array_file.h"
 #include "base/files/calibration.h"
-#include "base/layout/box.h"
 #include "base/layout/geometry.h"
 #include "tools/calibrate/wander.h"
+#include "tools/layout_json.h"
 #include "tools/options.h"
 #include "tools/telemetry_reader.h"
 
@@ -78,21 +78,6 @@ struct calibrate_options {
     bool json, force;
 };
 
-/* Their texts last until the boxes change. */
-struct calibrate_sensor {
-    const char *name, *camera, *geometry;
-    enum sensor_method method;
-    struct box area; /* its camera's, in the joined frame */
-    size_t box_count, first_slope, slopes;
-    bool chosen; /* false if --sensor names another */
-};
-
-struct calibrate_mirror {
-    const char *name;
-    size_t first_actuator, actuators;
-    double min, max;
-};
-
 /* A frame may show the commands for the frames `first` to `last` before it, and no others. */
 struct lags {
     int first, last;
@@ -112,9 +97,7 @@ struct calibration {
     struct telemetry_reader *reader;
     struct ring_geometry size; /* of the joined frame, slopes and command */
     json_t *status;
-    struct calibrate_sensor sensors[MAX_SENSORS];
-    struct calibrate_mirror mirrors[MAX_MIRRORS];
-    size_t sensor_count, mirror_count;
+    struct system_layout layout;
 
     struct lags lags;      /* zeros while the delay is not known */
     uint64_t record_index; /* of the latest frame, in the rings */
@@ -156,6 +139,9 @@ extern atomic_bool calibrate_interrupted;
 /* Reads the status and opens the rings, at the start or once more. */
 bool calibrate_attach(struct calibration *run, struct error *error);
 
+/* False if --sensor names another. */
+bool calibrate_is_chosen(const struct calibration *run, const struct layout_sensor *sensor);
+
 /* A request that is only a name, such as "open", and whose reply is of no interest. */
 bool calibrate_request(const struct calibration *run, const char *command, struct error *error);
 
@@ -177,12 +163,8 @@ bool calibrate_get_file(const struct calibration *run, const char *section, cons
 
 /* Whether the user gave the sensor's boxes, as a grid or as a file that is not in a set. `all`
  * leaves such boxes alone. */
-bool calibrate_has_own_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
+bool calibrate_has_own_boxes(const struct calibration *run, const struct layout_sensor *sensor,
                              bool *own, struct error *error);
-
-/* Makes the (N, 4) table of the boxes in use. */
-bool calibrate_boxes(const struct calibration *run, const struct calibrate_sensor *sensor,
-                     struct array *boxes, struct error *error);
 
 /* measure.c */
 
@@ -226,7 +208,7 @@ bool calibrate_check_unpoked(struct calibration *run, struct error *error);
 
 /* pixels.c */
 
-typedef bool calibrate_sensor_work(struct calibration *run, const struct calibrate_sensor *sensor,
+typedef bool calibrate_sensor_work(struct calibration *run, const struct layout_sensor *sensor,
                                    const struct average *pixels, struct error *error);
 
 /* Averages run->frames raw frames, and gives them to `work` for each chosen sensor, once `check`
@@ -234,19 +216,19 @@ typedef bool calibrate_sensor_work(struct calibration *run, const struct calibra
 bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check,
                            calibrate_sensor_work *work, struct error *error);
 
-static inline size_t calibrate_pixel_count(const struct calibrate_sensor *sensor)
+static inline size_t calibrate_pixel_count(const struct layout_sensor *sensor)
 {
     return (size_t)sensor->area.width * sensor->area.height;
 }
 
 /* Makes a sensor's (height, width) array of zeros. */
-bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *frame,
+bool calibrate_blank_frame(const struct layout_sensor *sensor, struct array *frame,
                            struct error *error);
 
 /* Pixel `index` of a sensor's own frame, in an average of the joined one. */
 static inline const struct running_stats *calibrate_pixel(const struct calibration *run,
                                                           const struct average *average,
-                                                          const struct calibrate_sensor *sensor,
+                                                          const struct layout_sensor *sensor,
                                                           size_t index)
 {
     struct box area = sensor->area;
@@ -257,7 +239,7 @@ static inline const struct running_stats *calibrate_pixel(const struct calibrati
 /* Makes a sensor's (height, width) array of the mean, less the dark in use, times the flat field in
  * use, with 0 at bad pixels: what the engine sees before its threshold. */
 bool calibrate_clean_frame(struct calibration *run, const struct average *average,
-                           const struct calibrate_sensor *sensor, struct array *frame,
+                           const struct layout_sensor *sensor, struct array *frame,
                            struct error *error);
 
 /* Where a camera's pixels saturate. */
@@ -267,7 +249,7 @@ struct ceiling {
 };
 
 bool calibrate_find_ceiling(struct calibration *run, const struct average *average,
-                            const struct calibrate_sensor *sensor, struct ceiling *ceiling,
+                            const struct layout_sensor *sensor, struct ceiling *ceiling,
                             struct error *error);
 bool calibrate_is_saturated(struct ceiling ceiling, const struct running_stats *pixel);
 
@@ -275,7 +257,7 @@ bool calibrate_is_saturated(struct ceiling ceiling, const struct running_stats *
 
 /* Offers sensor.noise: the dark's if that was measured, or else that of the unlit pixels. */
 bool calibrate_offer_lit_noise(struct calibration *run, const struct average *pixels,
-                               const struct calibrate_sensor *sensor, struct error *error);
+                               const struct layout_sensor *sensor, struct error *error);
 
 /* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
 

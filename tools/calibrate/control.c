@@ -16,18 +16,9 @@
 
 struct inputs {
     struct array interaction, own_modes, slaves;
+    struct system_layout layout; /* without a service */
     struct optics optics;
 };
-
-static bool read_boxes(struct optics *optics, const char *path, struct error *error)
-{
-    struct array boxes = {0};
-    bool done =
-        optics_read_matrix(&boxes, path, 0, 4, "(boxes, 4)", error) &&
-        (optics_set_boxes(&optics->sensors[0], &boxes, error) || error_prefix(error, "%s: ", path));
-    array_free(&boxes);
-    return done;
-}
 
 static bool check_outputs(const struct reconstructor_options *options, struct error *error)
 {
@@ -45,22 +36,28 @@ static bool gather_offline(const struct reconstructor_options *options, struct i
                            struct error *error)
 {
     const size_t *shape = inputs->interaction.shape;
-    struct optics *optics = &inputs->optics;
+    struct system_layout *layout = &inputs->layout;
     if (!check_outputs(options, error) ||
-        !optics_read_matrix(&inputs->interaction, options->interaction, 0, 0, SIDES, error) ||
-        !optics_begin(optics, (int)shape[0], (int)shape[1], error))
+        !optics_read_matrix(&inputs->interaction, options->interaction, 0, 0, SIDES, error))
         return false;
+    *layout = (struct system_layout){{{.slopes = (int)shape[0]}},
+                                     {{"", 0, .actuators = (int)shape[1]}},
+                                     1,
+                                     1,
+                                     (int)shape[0],
+                                     (int)shape[1]};
     if (shape[0] < shape[1])
         log_warning("%s is taken as %zu slopes and %zu actuators; if it is the other way round, "
                     "`aortc convert` transposes it",
                     options->interaction, shape[0], shape[1]);
-    return (!options->boxes || read_boxes(optics, options->boxes, error)) &&
-           (!options->map || optics_read_map(optics, &optics->mirrors[0], options->map, error));
+    return (!options->boxes || optics_read_boxes(layout->sensors, options->boxes, error)) &&
+           (!options->map || optics_read_map(layout->mirrors, options->map, error)) &&
+           optics_begin(&inputs->optics, layout, error);
 }
 
 /* The guard moves these whatever the matrix says, so the matrix must reckon with them. */
 static bool add_slaves(struct array *all, const struct array *table,
-                       const struct calibrate_mirror *mirror, struct error *error)
+                       const struct layout_mirror *mirror, struct error *error)
 {
     size_t before = all->shape[0], count = array_count(table) / 3 * 3;
     float *values = realloc(all->values, (before + count + 1) * sizeof *values);
@@ -85,12 +82,13 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
     json_array_foreach (json_object_get(run->status, "disabled"), i, actuator)
         options->masked[(size_t)json_integer_value(actuator) % MAX_ACTUATORS] = true;
     bool done = true;
-    for (i = 0; done && i < run->mirror_count; i++) {
+    for (int m = 0; done && m < run->layout.mirror_count; m++) {
         char path[PATH_MAX];
         struct array table = {0};
-        done = calibrate_get_file(run, "mirror", run->mirrors[i].name, "slaves", path, error) &&
-               (!*path || (array_read(&table, path, 3 * (size_t)MAX_ACTUATORS, error) &&
-                           add_slaves(&inputs->slaves, &table, &run->mirrors[i], error)));
+        done =
+            calibrate_get_file(run, "mirror", run->layout.mirrors[m].name, "slaves", path, error) &&
+            (!*path || (array_read(&table, path, 3 * (size_t)MAX_ACTUATORS, error) &&
+                        add_slaves(&inputs->slaves, &table, &run->layout.mirrors[m], error)));
         array_free(&table);
     }
     return done;
@@ -119,8 +117,8 @@ static bool gather_live(struct calibration *run, struct inputs *inputs, struct e
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
                                      run->size.actuators, SIDES, error)
             : calibrate_read_interaction(run, true, &inputs->interaction, error);
-    return done && check_snr(run, own, error) && calibrate_optics(&inputs->optics, run, error) &&
-           gather_limits(run, inputs, error);
+    return done && check_snr(run, own, error) &&
+           optics_begin(&inputs->optics, &run->layout, error) && gather_limits(run, inputs, error);
 }
 
 static bool complete_request(struct reconstructor_options *options, struct inputs *inputs,
@@ -132,16 +130,16 @@ static bool complete_request(struct reconstructor_options *options, struct input
     request->optics = optics;
     request->own_modes = &inputs->own_modes;
     request->slaves = inputs->slaves.values ? &inputs->slaves : NULL;
-    for (int i = optics->actuators; i < MAX_ACTUATORS; i++)
+    for (int i = optics->layout->actuators; i < MAX_ACTUATORS; i++)
         if (options->masked[i])
             return error_input(error,
                                "--mask: there is no actuator %d: there are %d, counted from 0", i,
-                               optics->actuators);
-    if (request->weights && options->weight_count != optics->sensor_count)
+                               optics->layout->actuators);
+    if (request->weights && options->weight_count != optics->layout->sensor_count)
         return error_input(error, "--weights has %d numbers, but needs %d: one for each sensor",
-                           options->weight_count, optics->sensor_count);
+                           options->weight_count, optics->layout->sensor_count);
     return (request->basis != BASIS_OWN ||
-            optics_read_matrix(&inputs->own_modes, options->basis, optics->actuators, 0,
+            optics_read_matrix(&inputs->own_modes, options->basis, optics->layout->actuators, 0,
                                "(actuators, modes)", error)) &&
            optics_locate(optics, &inputs->interaction, error);
 }
@@ -241,7 +239,7 @@ static bool run_control(struct calibration *run, struct error *error)
     bool done =
         run->client ? gather_live(run, &inputs, error) : gather_offline(options, &inputs, error);
     if (done && !run->client)
-        background_enter(NULL, inputs.optics.actuators);
+        background_enter(NULL, inputs.layout.actuators);
     options->request.progress = show_progress;
     options->request.context = run;
     done = done && complete_request(options, &inputs, error) &&
@@ -252,6 +250,7 @@ static bool run_control(struct calibration *run, struct error *error)
         reconstructor_report(run, &reconstructor, &options->request);
     reconstructor_free(&reconstructor);
     optics_free(&inputs.optics);
+    layout_free(&inputs.layout);
     array_free(&inputs.interaction);
     array_free(&inputs.own_modes);
     array_free(&inputs.slaves);

@@ -3,6 +3,8 @@
 #include "base/files/array_name.h"
 #include "config/value.h"
 
+#include "ao/reconstruct/method.h"
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
     struct reconstructor_request *request = &options->request;
     request->slaving = SLAVING_UNSET;
     const struct command_option table[] = {
+        {"method", "NAME", "The reconstructor (default: least-squares)", .text = &options->method},
         {"cutoff", "F",
          "Keep singular values above this fraction of the largest (default: 0.05 or less)",
          .number = &request->cutoff, .min = RECONSTRUCTOR_MIN_CUTOFF, .max = 1},
@@ -44,6 +47,21 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
     };
     memcpy(rows, table, sizeof table);
     return COUNT_OF(table);
+}
+
+static bool read_method(struct reconstructor_options *options, struct error *error)
+{
+    char names[256] = "";
+    for (int i = 0; options->method && reconstructor_methods[i]; i++) {
+        const char *name = reconstructor_methods[i]->name;
+        options->request.method = i;
+        if (strcasecmp(options->method, name) == 0)
+            return true;
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? " or " : "",
+                 name);
+    }
+    return !options->method ||
+           error_input(error, "--method takes %s, not \"%s\"", names, options->method);
 }
 
 static bool read_basis(struct reconstructor_options *options, struct error *error)
@@ -128,7 +146,7 @@ bool reconstructor_check_options(void *settings, bool *offline, struct error *er
 {
     struct reconstructor_options *options = settings;
     *offline |= options->out != NULL;
-    if (!read_basis(options, error))
+    if (!read_method(options, error) || !read_basis(options, error))
         return false;
     if (options->request.slaving == SLAVING_UNSET)
         options->request.slaving =

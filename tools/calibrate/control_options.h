@@ -5,8 +5,8 @@
 #include "tools/options.h"
 
 struct reconstructor_options {
-    const char *basis, *removal[UNSEEN_SHAPES], *mask, *weight_list; /* as typed */
-    const char *interaction, *out, *modes_out, *boxes, *map;         /* files */
+    const char *method, *basis, *removal[UNSEEN_SHAPES], *mask, *weight_list; /* as typed */
+    const char *interaction, *out, *modes_out, *boxes, *map;                  /* files */
 
     /* What they come to. The request points to the arrays, and lacks what is in files. */
     struct reconstructor_request request;

@@ -15,7 +15,7 @@
 
 struct dark_statistics {
     struct calibration *run;
-    const struct calibrate_sensor *sensor;
+    const struct layout_sensor *sensor;
     const struct average *average;
     size_t count;
     struct array dark, bad;
@@ -139,7 +139,7 @@ static bool drop_biased(const struct dark_statistics *found, double noise, struc
         !calibrate_get_number(run, "sensor", name, "threshold", &threshold, error))
         return false;
     if (*dark || !*reference || !sets_contain(run->sets, reference) ||
-        found->sensor->method == SENSOR_CORRELATION ||
+        sensor_methods[found->sensor->method].ignores_bias ||
         found->level.mean - threshold <= THRESHOLD_OF_NOISE * noise)
         return true;
     log_warning("the reference and the matrices were measured with the bias in the frames, and "
@@ -156,7 +156,8 @@ static bool save_and_report(const struct dark_statistics *found, struct error *e
     struct calibration *run = found->run;
     const char *name = found->sensor->name;
     double noise = sqrt(found->variance.mean);
-    double threshold = found->sensor->method == SENSOR_CENTROID ? THRESHOLD_OF_NOISE * noise : 0;
+    double threshold =
+        sensor_methods[found->sensor->method].needs_spots ? THRESHOLD_OF_NOISE * noise : 0;
     if (!drop_biased(found, noise, error) || !save_bad_pixels(found, error) ||
         !calibrate_offer_number(run, CALIBRATION_THRESHOLD, name, &threshold, error) ||
         !calibrate_offer_number(run, CALIBRATION_NOISE, name, &(double){noise}, error) ||
@@ -175,7 +176,7 @@ static bool save_and_report(const struct dark_statistics *found, struct error *e
     return true;
 }
 
-static bool measure_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool measure_sensor(struct calibration *run, const struct layout_sensor *sensor,
                            const struct average *average, struct error *error)
 {
     struct dark_statistics found = {run, sensor, average, calibrate_pixel_count(sensor),
@@ -193,7 +194,7 @@ static bool measure_sensor(struct calibration *run, const struct calibrate_senso
     return done;
 }
 
-static bool check_unlit(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool check_unlit(struct calibration *run, const struct layout_sensor *sensor,
                         const struct average *average, struct error *error)
 {
     size_t count = calibrate_pixel_count(sensor);

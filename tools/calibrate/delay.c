@@ -262,7 +262,7 @@ static bool conclude(const struct trial *trial, struct delay *delay, struct erro
                          trial->amplitude, trial->lags - 3);
 }
 
-static bool measure_mirror(struct calibration *run, const struct calibrate_mirror *mirror,
+static bool measure_mirror(struct calibration *run, const struct layout_mirror *mirror,
                            int max_delay, int frames, struct delay *delay, struct error *error)
 {
     struct excitation excitation = {0};
@@ -291,8 +291,8 @@ bool delay_measure(struct calibration *run, int max_delay, int frames, struct de
                    struct error *error)
 {
     struct lags all = {INT32_MAX, 0};
-    for (size_t i = 0; i < run->mirror_count; i++) {
-        if (!measure_mirror(run, &run->mirrors[i], max_delay, frames, &delays[i], error))
+    for (int i = 0; i < run->layout.mirror_count; i++) {
+        if (!measure_mirror(run, &run->layout.mirrors[i], max_delay, frames, &delays[i], error))
             return false;
         all = (struct lags){LESSER(all.first, delays[i].lags.first),
                             GREATER(all.last, delays[i].lags.last)};

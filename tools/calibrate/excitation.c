@@ -16,7 +16,7 @@ static void mark_listed(bool *marks, const json_t *list)
 }
 
 bool excitation_open(struct excitation *excitation, struct calibration *run,
-                     const struct calibrate_mirror *mirror, struct error *error)
+                     const struct layout_mirror *mirror, struct error *error)
 {
     *excitation = (struct excitation){run, mirror, .max_step = INFINITY,
                                       .actuators = calloc(mirror->actuators + 1, sizeof(int))};
@@ -25,7 +25,7 @@ bool excitation_open(struct excitation *excitation, struct calibration *run,
     bool tied[MAX_ACTUATORS] = {false};
     mark_listed(tied, json_object_get(run->status, "disabled"));
     mark_listed(tied, json_object_get(run->status, "slaves"));
-    for (size_t i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         if (!tied[i])
             excitation->actuators[excitation->count++] = (int)i;
     if (!excitation->count)

@@ -13,7 +13,7 @@
 /* Shapes have a value for each *free* actuator, one that is neither disabled nor a slave. */
 struct excitation {
     struct calibration *run;
-    const struct calibrate_mirror *mirror;
+    const struct layout_mirror *mirror;
     int count;
     int *actuators; /* their places in the joined command */
     double max_step;
@@ -23,7 +23,7 @@ struct excitation {
 
 /* Takes a zeroed stage, which is to be closed either way. Refuses too large an --amplitude. */
 bool excitation_open(struct excitation *excitation, struct calibration *run,
-                     const struct calibrate_mirror *mirror, struct error *error);
+                     const struct layout_mirror *mirror, struct error *error);
 void excitation_close(struct excitation *excitation);
 
 static inline double excitation_range(const struct excitation *excitation)

@@ -18,7 +18,7 @@ struct survey {
     int dead;
 };
 
-static bool check_dark(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool check_dark(struct calibration *run, const struct layout_sensor *sensor,
                        struct error *error)
 {
     char path[PATH_MAX];
@@ -26,7 +26,7 @@ static bool check_dark(struct calibration *run, const struct calibrate_sensor *s
            (*path || error_runtime(error, "there is no dark; run `aortc calibrate dark` first"));
 }
 
-static bool find_light(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool find_light(struct calibration *run, const struct layout_sensor *sensor,
                        const struct average *average, struct survey *survey, struct error *error)
 {
     size_t count = calibrate_pixel_count(sensor), saturated = 0;
@@ -76,7 +76,7 @@ static double accuracy_of(const struct calibration *run, const struct survey *su
     return survey->noise / survey->level / sqrt(run->frames);
 }
 
-static bool save(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool save(struct calibration *run, const struct layout_sensor *sensor,
                  const struct survey *survey, struct error *error)
 {
     double spread = sqrt(running_stats_variance(&survey->response));
@@ -113,7 +113,7 @@ static bool judge(struct calibration *run, const struct survey *survey, struct e
                            100 * spread);
 }
 
-static bool survey_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool survey_sensor(struct calibration *run, const struct layout_sensor *sensor,
                           const struct average *average, bool saves, struct error *error)
 {
     struct survey survey = {0};
@@ -126,13 +126,13 @@ static bool survey_sensor(struct calibration *run, const struct calibrate_sensor
     return done;
 }
 
-static bool check_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool check_sensor(struct calibration *run, const struct layout_sensor *sensor,
                          const struct average *average, struct error *error)
 {
     return survey_sensor(run, sensor, average, false, error);
 }
 
-static bool save_sensor(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool save_sensor(struct calibration *run, const struct layout_sensor *sensor,
                         const struct average *average, struct error *error)
 {
     return survey_sensor(run, sensor, average, true, error);

@@ -53,8 +53,8 @@ static bool average_commands(struct calibration *run, struct mean_shape *mean, s
 static double worst_wander(const struct calibration *run, const struct mean_shape *mean)
 {
     double worst = 0;
-    for (const struct calibrate_mirror *mirror = run->mirrors;
-         mirror < run->mirrors + run->mirror_count; mirror++)
+    for (const struct layout_mirror *mirror = run->layout.mirrors;
+         mirror < run->layout.mirrors + run->layout.mirror_count; mirror++)
         worst = fmax(worst, wander_rms(mean->wanders + mirror->first_actuator, mirror->actuators) /
                                 (mirror->max - mirror->min));
     return worst;
@@ -79,7 +79,7 @@ static bool measure(struct calibration *run, struct mean_shape *mean, struct err
                100 * mean->clipped.mean);
 }
 
-static bool copy_own_flat(struct calibration *run, const struct calibrate_mirror *mirror,
+static bool copy_own_flat(struct calibration *run, const struct layout_mirror *mirror,
                           struct error *error)
 {
     char path[PATH_MAX];
@@ -104,14 +104,14 @@ static bool keep_own_flats(struct calibration *run, struct error *error)
     const char *name = run->options.name; /* which is for the result */
     run->options.name = NULL;
     bool done = true;
-    for (size_t i = 0; done && i < run->mirror_count; i++)
-        done = copy_own_flat(run, &run->mirrors[i], error);
+    for (int i = 0; done && i < run->layout.mirror_count; i++)
+        done = copy_own_flat(run, &run->layout.mirrors[i], error);
     done = done && calibrate_commit(run, error);
     run->options.name = name;
     return done;
 }
 
-static bool save_flat(struct calibration *run, const struct calibrate_mirror *mirror,
+static bool save_flat(struct calibration *run, const struct layout_mirror *mirror,
                       const struct running_stats *shape, struct error *error)
 {
     struct array flat = {0};
@@ -119,7 +119,7 @@ static bool save_flat(struct calibration *run, const struct calibrate_mirror *mi
     double room = INFINITY;
     bool done =
         calibrate_read_in_use(run, CALIBRATION_FLAT, mirror->name, mirror->actuators, &flat, error);
-    for (size_t i = 0; done && i < mirror->actuators; i++) {
+    for (int i = 0; done && i < mirror->actuators; i++) {
         running_stats_add(&change, pow(shape[i].mean - flat.values[i], 2));
         running_stats_add(&variance, running_stats_variance(&shape[i]));
         room = fmin(room, fmin(shape[i].mean - mirror->min, mirror->max - shape[i].mean));
@@ -151,8 +151,9 @@ static bool run_flatten(struct calibration *run, struct error *error)
     bool done = ((shape && mean.wanders) || error_no_memory(error)) && measure(run, &mean, error) &&
                 take_off_offsets(run, shape, error) && keep_own_flats(run, error) &&
                 calibrate_request(run, "open", error);
-    for (size_t i = 0; done && i < run->mirror_count; i++)
-        done = save_flat(run, &run->mirrors[i], shape + run->mirrors[i].first_actuator, error) ||
+    for (int i = 0; done && i < run->layout.mirror_count; i++)
+        done = save_flat(run, &run->layout.mirrors[i],
+                         shape + run->layout.mirrors[i].first_actuator, error) ||
                error_prefix(error, "the loop is left open: ");
     free(shape);
     free(mean.wanders);

@@ -78,7 +78,7 @@ static bool repeat_some(struct survey *survey, struct pushpull job, struct error
 static bool measure(struct survey *survey, struct error *error)
 {
     struct calibration *run = survey->excitation.run;
-    const struct calibrate_mirror *mirror = survey->excitation.mirror;
+    const struct layout_mirror *mirror = survey->excitation.mirror;
     bool done = amplitude_choose(&survey->excitation, &survey->patterns, &survey->amplitude, error);
     survey->frames = choose_frames(survey);
     struct pushpull job = {&survey->patterns, survey->amplitude.value, survey->frames,
@@ -128,7 +128,7 @@ static void add_misfit(struct survey *survey)
 
 static bool is_clipped(const struct survey *survey, int actuator)
 {
-    const struct calibrate_mirror *mirror = survey->excitation.mirror;
+    const struct layout_mirror *mirror = survey->excitation.mirror;
     double rounding = 4 * FLT_EPSILON * fmax(fabs(mirror->min), fabs(mirror->max));
     for (int row = 0; row < survey->patterns.rows; row++)
         if (fabs(matrix_row(&survey->response.commands, row)[actuator] -
@@ -215,7 +215,7 @@ static void report(const struct survey *survey, const char *kind)
         json_pack("{sosisisisfsisfsosOsO}", "patterns", json_from_text(kind), "pattern_count",
                   survey->patterns.rows, "frames", survey->frames, "discarded",
                   run->lags.last - run->lags.first, "amplitude", amplitude.value, "actuators",
-                  (int)survey->excitation.mirror->actuators, "snr", survey->snr, "linearity",
+                  survey->excitation.mirror->actuators, "snr", survey->snr, "linearity",
                   json_from_number(amplitude.linearity), "dead", survey->dead, "clipped",
                   survey->clipped),
         "%d of %d actuators seen, signal-to-noise %.0f, linearity %.2f, from %d %s patterns of "
@@ -254,7 +254,7 @@ static void keep(const struct survey *survey, struct outcome *outcome)
                                     survey->amplitude.linearity};
 }
 
-static bool survey_mirror(struct calibration *run, const struct calibrate_mirror *mirror,
+static bool survey_mirror(struct calibration *run, const struct layout_mirror *mirror,
                           struct outcome *outcome, struct error *error)
 {
     const struct settings *settings = run->settings;
@@ -308,8 +308,8 @@ static bool run_interaction(struct calibration *run, struct error *error)
     outcome.matrix.values = calloc(array_count(&outcome.matrix), sizeof(float));
     bool done = outcome.matrix.values || error_no_memory(error);
     calibrate_progress(run, 0);
-    for (size_t i = 0; done && i < run->mirror_count; i++)
-        done = survey_mirror(run, &run->mirrors[i], &outcome, error);
+    for (int i = 0; done && i < run->layout.mirror_count; i++)
+        done = survey_mirror(run, &run->layout.mirrors[i], &outcome, error);
     done = done && save(run, &outcome, error);
     array_free(&outcome.matrix);
     return done;

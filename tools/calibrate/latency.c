@@ -60,10 +60,10 @@ static bool run_latency(struct calibration *run, struct error *error)
     if (!delay_measure(run, *(int *)run->settings, run->frames, delays, error) ||
         !calibrate_get_number(run, "control", "", "leak", &leak, error))
         return false;
-    for (size_t i = 0; i < run->mirror_count; i++) {
+    for (int i = 0; i < run->layout.mirror_count; i++) {
         longest = delays[i].frames > longest.frames ? delays[i] : longest;
-        if (run->mirror_count > 1 && *run->mirrors[i].name)
-            calibrate_report(run, run->mirrors[i].name, figures_of(delays[i]), "%.2f frames",
+        if (run->layout.mirror_count > 1 && *run->layout.mirrors[i].name)
+            calibrate_report(run, run->layout.mirrors[i].name, figures_of(delays[i]), "%.2f frames",
                              delays[i].frames);
     }
     double largest = stability_integrator_limit(longest.frames, leak);

@@ -48,15 +48,14 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
 
 /* `job` is NULL, or follows the slopes' wander too. */
 static void add_sensor(struct running_stats *stats, const float *slopes,
-                       const struct calibrate_sensor *sensor, const struct measurement *job,
-                       int frame)
+                       const struct layout_sensor *sensor, const struct measurement *job, int frame)
 {
     stats += sensor->first_slope;
     slopes += sensor->first_slope;
     bool pyramid = sensor_is_pyramid(sensor->method), any = false;
-    for (size_t i = 0; pyramid && !any && i < sensor->slopes; i++)
+    for (int i = 0; pyramid && !any && i < sensor->slopes; i++)
         any = slopes[i] != 0;
-    for (size_t i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++) {
+    for (int i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++) {
         if (pyramid ? !any : slopes[i] == 0 && slopes[i < half ? i + half : i - half] == 0)
             continue;
         running_stats_add(&stats[i], slopes[i]);
@@ -69,14 +68,14 @@ static void add_sensor(struct running_stats *stats, const float *slopes,
 void calibrate_add_slopes(const struct calibration *run, struct running_stats *stats,
                           const float *slopes)
 {
-    for (size_t i = 0; i < run->sensor_count; i++)
-        add_sensor(stats, slopes, &run->sensors[i], NULL, 0);
+    for (int i = 0; i < run->layout.sensor_count; i++)
+        add_sensor(stats, slopes, &run->layout.sensors[i], NULL, 0);
 }
 
 static void add_frame(const struct measurement *job, const float *slopes, int frame)
 {
-    for (size_t i = 0; !job->pixels && i < job->run->sensor_count; i++)
-        add_sensor(job->average->stats, slopes, &job->run->sensors[i], job, frame);
+    for (int i = 0; !job->pixels && i < job->run->layout.sensor_count; i++)
+        add_sensor(job->average->stats, slopes, &job->run->layout.sensors[i], job, frame);
     for (size_t i = 0; job->pixels && i < job->count; i++)
         running_stats_add(&job->average->stats[i], job->pixels[i]);
 }

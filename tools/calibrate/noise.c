@@ -12,7 +12,7 @@
 
 /* The read noise and the fixed pattern. Light only adds to both, so low quantiles are taken. */
 static double unlit_noise(const struct calibration *run, const struct average *pixels,
-                          const struct calibrate_sensor *sensor, const float *frame, double *values)
+                          const struct layout_sensor *sensor, const float *frame, double *values)
 {
     size_t total = calibrate_pixel_count(sensor), count = 0;
     for (size_t i = 0; i < total; i++)
@@ -32,7 +32,7 @@ static double unlit_noise(const struct calibration *run, const struct average *p
 }
 
 bool calibrate_offer_lit_noise(struct calibration *run, const struct average *pixels,
-                               const struct calibrate_sensor *sensor, struct error *error)
+                               const struct layout_sensor *sensor, struct error *error)
 {
     char dark[PATH_MAX];
     if (!calibrate_get_file(run, "sensor", sensor->name, "dark", dark, error))

@@ -21,7 +21,7 @@ struct offsets {
     const struct settings *settings;
     struct array interaction, modes;
     struct optics optics;
-    const struct optics_mirror *mirror; /* that makes the Zernikes */
+    const struct layout_mirror *mirror; /* that makes the Zernikes */
     struct matrix shape;                /* one row */
 };
 
@@ -29,15 +29,15 @@ typedef bool term_adder(struct offsets *offsets, long index, double amount, stru
 
 static bool add_zernike(struct offsets *offsets, long index, double amount, struct error *error)
 {
-    const struct optics_mirror *mirror = offsets->mirror;
+    const struct layout_mirror *mirror = offsets->mirror;
     const struct place *places = offsets->optics.places;
-    int most = actuator_positions_count_known(places + mirror->first, mirror->actuators);
+    int most = actuator_positions_count_known(places + mirror->first_actuator, mirror->actuators);
     if (!most)
         return optics_lack_places(mirror->name, error);
     if (index < 2 || index > most)
         return error_input(error, "Noll's numbers run from 2 (tilt) to %d on this mirror, not %ld",
                            most, index);
-    for (int i = mirror->first; i < mirror->first + mirror->actuators; i++)
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         if (place_known(places[i]))
             offsets->shape.values[i] += amount * basis_zernike_at((int)index, places[i]);
     return true;
@@ -78,10 +78,10 @@ static bool add_terms(struct offsets *offsets, const struct words *lists, term_a
 static bool find_mirror(struct offsets *offsets, struct error *error)
 {
     const char *name = offsets->settings->mirror;
-    if (!calibrate_optics(&offsets->optics, offsets->run, error))
+    if (!optics_begin(&offsets->optics, &offsets->run->layout, error))
         return false;
-    for (int i = 0; i < offsets->optics.mirror_count; i++) {
-        const struct optics_mirror *mirror = &offsets->optics.mirrors[i];
+    for (int i = 0; i < offsets->run->layout.mirror_count; i++) {
+        const struct layout_mirror *mirror = &offsets->run->layout.mirrors[i];
         if (name ? strcasecmp(name, mirror->name) == 0
                  : !offsets->mirror || mirror->actuators > offsets->mirror->actuators)
             offsets->mirror = mirror;
@@ -117,7 +117,7 @@ static bool make_shape(struct offsets *offsets, struct error *error)
             (read_modes(offsets, error) && add_terms(offsets, &settings->modes, add_mode, error)));
 }
 
-static bool make_slopes(const struct offsets *offsets, const struct calibrate_sensor *sensor,
+static bool make_slopes(const struct offsets *offsets, const struct layout_sensor *sensor,
                         struct array *slopes, struct error *error)
 {
     const struct settings *settings = offsets->settings;
@@ -129,7 +129,7 @@ static bool make_slopes(const struct offsets *offsets, const struct calibrate_se
         (slopes->values || error_no_memory(error)) &&
         (!settings->add || calibrate_read_in_use(offsets->run, CALIBRATION_SLOPE_OFFSETS,
                                                  sensor->name, sensor->slopes, &before, error));
-    for (size_t i = 0; done && i < sensor->slopes; i++) {
+    for (int i = 0; done && i < sensor->slopes; i++) {
         double sum = before.values ? before.values[i] : 0;
         for (size_t k = 0; interaction && k < actuators; k++)
             sum +=
@@ -157,7 +157,7 @@ static bool put_on_trial(struct calibration *run, const char *sensor, const stru
     return reply;
 }
 
-static bool offset_sensor(const struct offsets *offsets, const struct calibrate_sensor *sensor,
+static bool offset_sensor(const struct offsets *offsets, const struct layout_sensor *sensor,
                           struct error *error)
 {
     struct calibration *run = offsets->run;
@@ -167,7 +167,7 @@ static bool offset_sensor(const struct offsets *offsets, const struct calibrate_
                 (run->step->saves_nothing ? put_on_trial(run, sensor->name, &slopes, error)
                                           : calibrate_save(run, file, error));
     double power = 0, peak = 0;
-    for (size_t i = 0; done && i < sensor->slopes; i++) {
+    for (int i = 0; done && i < sensor->slopes; i++) {
         power += pow(slopes.values[i], 2) / (double)sensor->slopes;
         peak = fmax(peak, fabsf(slopes.values[i]));
     }
@@ -183,8 +183,8 @@ static bool run_offsets(struct calibration *run, struct error *error)
 {
     struct offsets offsets = {.run = run, .settings = run->settings};
     bool done = make_shape(&offsets, error);
-    for (size_t i = 0; done && i < run->sensor_count; i++)
-        done = offset_sensor(&offsets, &run->sensors[i], error);
+    for (int i = 0; done && i < run->layout.sensor_count; i++)
+        done = offset_sensor(&offsets, &run->layout.sensors[i], error);
     array_free(&offsets.interaction);
     array_free(&offsets.modes);
     optics_free(&offsets.optics);

@@ -1,11 +1,9 @@
-/* What the running service tells of its optics. */
+/* The interaction matrix in use. */
 #pragma once
 
 #include "ao/modes/optics.h"
 #include "tools/calibrate/calibrate.h"
-
-/* With the places that its mirrors' maps give. */
-bool calibrate_optics(struct optics *optics, const struct calibration *run, struct error *error);
+#include "tools/optics_files.h"
 
 /* control.interaction, or else the set's. The array stays zeroed if there is none, unless it is
  * `needed`. */

@@ -62,10 +62,10 @@ static struct place *find_places(const struct excitation *excitation, struct err
     struct optics optics = {0};
     struct array interaction = {0};
     struct place *places = calloc(excitation->count, sizeof *places);
-    bool done =
-        (places || error_no_memory(error)) && calibrate_optics(&optics, excitation->run, error);
+    bool done = (places || error_no_memory(error)) &&
+                optics_begin(&optics, &excitation->run->layout, error);
     if (done && !actuator_positions_count_known(optics.places + excitation->mirror->first_actuator,
-                                                (int)excitation->mirror->actuators))
+                                                excitation->mirror->actuators))
         done = calibrate_read_interaction(excitation->run, false, &interaction, error) &&
                (!interaction.values || optics_locate(&optics, &interaction, error));
     for (int i = 0; done && i < excitation->count; i++)

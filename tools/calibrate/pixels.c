@@ -10,17 +10,17 @@ bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check
 {
     struct average average = {0};
     bool done = calibrate_average_pixels(run, run->frames, true, &average, error);
-    for (size_t i = 0; done && i < 2 * run->sensor_count; i++) {
-        const struct calibrate_sensor *sensor = &run->sensors[i % run->sensor_count];
-        done = !sensor->chosen ||
-               (i < run->sensor_count ? check : work)(run, sensor, &average, error) ||
+    for (int i = 0; done && i < 2 * run->layout.sensor_count; i++) {
+        const struct layout_sensor *sensor = &run->layout.sensors[i % run->layout.sensor_count];
+        done = !calibrate_is_chosen(run, sensor) ||
+               (i < run->layout.sensor_count ? check : work)(run, sensor, &average, error) ||
                (*sensor->name && error_prefix(error, "%s: ", sensor->name));
     }
     calibrate_free_average(&average);
     return done;
 }
 
-bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *frame,
+bool calibrate_blank_frame(const struct layout_sensor *sensor, struct array *frame,
                            struct error *error)
 {
     *frame = (struct array){2,
@@ -31,7 +31,7 @@ bool calibrate_blank_frame(const struct calibrate_sensor *sensor, struct array *
 }
 
 bool calibrate_clean_frame(struct calibration *run, const struct average *average,
-                           const struct calibrate_sensor *sensor, struct array *frame,
+                           const struct layout_sensor *sensor, struct array *frame,
                            struct error *error)
 {
     size_t count = calibrate_pixel_count(sensor);
@@ -62,7 +62,7 @@ static bool is_full_scale(double level)
 
 /* Few users state the level. A camera with noise gives it away: light without noise is clipped. */
 bool calibrate_find_ceiling(struct calibration *run, const struct average *average,
-                            const struct calibrate_sensor *sensor, struct ceiling *ceiling,
+                            const struct layout_sensor *sensor, struct ceiling *ceiling,
                             struct error *error)
 {
     const struct running_stats *brightest = calibrate_pixel(run, average, sensor, 0);

@@ -20,10 +20,11 @@ struct settings {
 };
 
 static bool find_mirror(const struct calibration *run, const char *name,
-                        const struct calibrate_mirror **mirror, struct error *error)
+                        const struct layout_mirror **mirror, struct error *error)
 {
-    for (*mirror = run->mirrors; *mirror < run->mirrors + run->mirror_count; ++*mirror)
-        if (name ? strcasecmp(name, (*mirror)->name) == 0 : run->mirror_count == 1)
+    for (*mirror = run->layout.mirrors; *mirror < run->layout.mirrors + run->layout.mirror_count;
+         ++*mirror)
+        if (name ? strcasecmp(name, (*mirror)->name) == 0 : run->layout.mirror_count == 1)
             return true;
     return error_input(error,
                        "--mirror must name one of the mirrors that `aortc ctl status` lists");
@@ -32,13 +33,13 @@ static bool find_mirror(const struct calibration *run, const char *name,
 static bool one_actuator(const struct excitation *excitation, int number, struct matrix *shape,
                          struct error *error)
 {
-    if ((size_t)number >= excitation->mirror->actuators)
-        return error_input(error, "the mirror's actuators are 0 to %zu",
+    if (number >= excitation->mirror->actuators)
+        return error_input(error, "the mirror's actuators are 0 to %d",
                            excitation->mirror->actuators - 1);
     if (!matrix_zeros(shape, 1, excitation->count, error))
         return false;
     for (int i = 0; i < excitation->count; i++)
-        if (excitation->actuators[i] == (int)excitation->mirror->first_actuator + number) {
+        if (excitation->actuators[i] == excitation->mirror->first_actuator + number) {
             shape->values[i] = 1;
             return true;
         }
@@ -127,7 +128,7 @@ static bool show(struct calibration *run, const struct array *shape, struct erro
 static bool run_poke(struct calibration *run, struct error *error)
 {
     const struct settings *settings = run->settings;
-    const struct calibrate_mirror *mirror;
+    const struct layout_mirror *mirror;
     struct excitation excitation = {0};
     struct matrix shapes = {0};
     struct array shape = {0};

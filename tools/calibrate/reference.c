@@ -12,8 +12,8 @@ static const char no_light[] =
 /* One sensor's. */
 struct reference_measurement {
     struct calibration *run;
-    const struct calibrate_sensor *sensor;
-    struct array frame, boxes;
+    const struct layout_sensor *sensor;
+    struct array frame;
     struct array light; /* of each box in the mean frame, above the threshold */
     struct array reference, offsets;
     json_t *unlit;
@@ -31,10 +31,10 @@ struct exposure {
 static void expose_box(struct reference_measurement *found, const struct average *pixels,
                        size_t box, struct exposure *exposure)
 {
-    const float *place = found->boxes.values + 4 * box;
+    struct box place = found->sensor->boxes[box];
     bool saturated = false;
-    for (size_t y = place[1]; y < place[1] + place[3]; y++)
-        for (size_t x = place[0]; x < place[0] + place[2]; x++) {
+    for (int y = place.y; y < place.y + place.height; y++)
+        for (int x = place.x; x < place.x + place.width; x++) {
             size_t index = y * found->sensor->area.width + x;
             const struct running_stats *raw =
                 calibrate_pixel(found->run, pixels, found->sensor, index);
@@ -58,30 +58,30 @@ static bool has_light(const struct reference_measurement *found, const struct ex
         return true;
     for (size_t i = 0; i < array_count(&found->frame); i++)
         darkest = fmin(darkest, found->frame.values[i]);
-    return found->sensor->method != SENSOR_CENTROID && exposure->level.mean - darkest > least;
+    return !sensor_methods[found->sensor->method].needs_spots &&
+           exposure->level.mean - darkest > least;
 }
 
 static bool check_exposure(struct reference_measurement *found, const struct average *pixels,
                            struct error *error)
 {
     struct calibration *run = found->run;
-    const struct calibrate_sensor *sensor = found->sensor;
+    const struct layout_sensor *sensor = found->sensor;
     struct exposure exposure = {.peak = -INFINITY, .lowest = INFINITY};
     if (!calibrate_clean_frame(run, pixels, sensor, &found->frame, error) ||
-        !calibrate_boxes(run, sensor, &found->boxes, error) ||
         !calibrate_zeros(&found->light, sensor->box_count, error) ||
         !calibrate_find_ceiling(run, pixels, sensor, &exposure.ceiling, error) ||
         !calibrate_get_number(run, "sensor", sensor->name, "threshold", &exposure.threshold, error))
         return false;
-    for (size_t box = 0; box < sensor->box_count; box++)
+    for (int box = 0; box < sensor->box_count; box++)
         expose_box(found, pixels, box, &exposure);
     if (exposure.saturated)
         return error_runtime(error,
-                             "%d of %zu boxes are saturated, at %g counts; dim the source or "
+                             "%d of %d boxes are saturated, at %g counts; dim the source or "
                              "shorten the exposure",
                              exposure.saturated, sensor->box_count,
                              fmin(exposure.ceiling.stated, exposure.ceiling.observed));
-    if (sensor->method == SENSOR_CENTROID &&
+    if (sensor_methods[sensor->method].needs_spots &&
         exposure.lowest > exposure.threshold + 3 * sqrt(exposure.variance.mean))
         log_warning("even the darkest pixel in the boxes is above the threshold, which weakens the "
                     "slopes; run `aortc calibrate dark`, or raise sensor.threshold");
@@ -94,7 +94,7 @@ static bool check_exposure(struct reference_measurement *found, const struct ave
 
 static bool save_correlation_image(struct reference_measurement *found, struct error *error)
 {
-    if (found->sensor->method != SENSOR_CORRELATION)
+    if (!sensor_methods[found->sensor->method].needs_image)
         return true;
     for (size_t i = 0; i < array_count(&found->frame); i++)
         found->frame.values[i] = fmaxf(found->frame.values[i], 0);
@@ -117,7 +117,7 @@ static bool add_means(struct reference_measurement *found, const struct average 
                       bool noiseless, struct error *error)
 {
     struct calibration *run = found->run;
-    const struct calibrate_sensor *sensor = found->sensor;
+    const struct layout_sensor *sensor = found->sensor;
     double min_flux = 0;
     if (!calibrate_get_number(run, "sensor", sensor->name, "min_flux", &min_flux, error) ||
         !calibrate_read_in_use(run, CALIBRATION_REFERENCE, sensor->name, sensor->slopes,
@@ -125,7 +125,7 @@ static bool add_means(struct reference_measurement *found, const struct average 
         !calibrate_read_in_use(run, CALIBRATION_SLOPE_OFFSETS, sensor->name, sensor->slopes,
                                &found->offsets, error))
         return false;
-    for (size_t i = 0; i < sensor->slopes; i++) {
+    for (int i = 0; i < sensor->slopes; i++) {
         const struct running_stats *slope = &slopes->stats[sensor->first_slope + i];
         if (is_lit(found, slope, i % sensor->box_count, min_flux, noiseless)) {
             double change = slope->mean + found->offsets.values[i];
@@ -142,7 +142,7 @@ static bool add_means(struct reference_measurement *found, const struct average 
 static bool save_reference(const struct reference_measurement *found, struct error *error)
 {
     struct calibration *run = found->run;
-    const struct calibrate_sensor *sensor = found->sensor;
+    const struct layout_sensor *sensor = found->sensor;
     double scatter = sqrt(found->variance.mean), change = sqrt(found->change.mean);
     const char *unit = sensor_is_pyramid(sensor->method) ? "" : " px";
     const struct array array = {1, {sensor->slopes}, found->reference.values, PIXEL_F32};
@@ -155,13 +155,12 @@ static bool save_reference(const struct reference_measurement *found, struct err
     if (!calibrate_save(run, file, error))
         return false;
     calibrate_report(run, sensor->name,
-                     json_pack("{sisisOsfsf}", "frames", run->frames, "boxes",
-                               (int)sensor->box_count, "unlit", found->unlit, "scatter", scatter,
-                               "change", change),
-                     "%zu of %zu boxes lit, scatter %.3g%s rms, changed by %.3g%s rms, from %d "
+                     json_pack("{sisisOsfsf}", "frames", run->frames, "boxes", sensor->box_count,
+                               "unlit", found->unlit, "scatter", scatter, "change", change),
+                     "%d of %d boxes lit, scatter %.3g%s rms, changed by %.3g%s rms, from %d "
                      "frames",
-                     sensor->box_count - json_array_size(found->unlit), sensor->box_count, scatter,
-                     unit, change, unit, run->frames);
+                     sensor->box_count - (int)json_array_size(found->unlit), sensor->box_count,
+                     scatter, unit, change, unit, run->frames);
     calibrate_warn_of(found->unlit, "boxes without light", "they keep the reference that they had");
     return true;
 }
@@ -185,7 +184,7 @@ static bool measure(struct calibration *run, struct reference_measurement *surve
 {
     int frames = LIGHT_FRAMES;
     for (size_t i = 0; i < count; i++)
-        if (surveys[i].sensor->method == SENSOR_CORRELATION)
+        if (sensor_methods[surveys[i].sensor->method].needs_image)
             frames = GREATER(frames, run->frames);
     struct average pixels = {0}, slopes = {0};
     bool done = calibrate_average_pixels(run, frames, false, &pixels, error) &&
@@ -210,16 +209,15 @@ static bool run_reference(struct calibration *run, struct error *error)
 {
     struct reference_measurement surveys[MAX_SENSORS];
     size_t count = 0;
-    for (size_t i = 0; i < run->sensor_count; i++)
-        if (run->sensors[i].chosen)
+    for (int i = 0; i < run->layout.sensor_count; i++)
+        if (calibrate_is_chosen(run, &run->layout.sensors[i]))
             surveys[count++] =
-                (struct reference_measurement){run, &run->sensors[i], .unlit = json_array()};
+                (struct reference_measurement){run, &run->layout.sensors[i], .unlit = json_array()};
     bool done = measure(run, surveys, count, error);
     for (struct reference_measurement *found = surveys; found < surveys + count; found++) {
         done = done && save_reference(found, error);
         json_decref(found->unlit);
         array_free(&found->frame);
-        array_free(&found->boxes);
         array_free(&found->light);
         array_free(&found->reference);
         array_free(&found->offsets);

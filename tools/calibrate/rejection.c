@@ -3,12 +3,12 @@
 #include "tools/calibrate/rejection.h"
 
 #include "ao/control/delay.h"
-#include "ao/modes/optics.h"
 #include "base/core/log.h"
 #include "base/core/random.h"
 #include "base/files/atomic_file.h"
 #include "tools/calibrate/sets.h"
 
+#include "tools/optics_files.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,7 +57,7 @@ static bool read_mode(struct experiment *job, struct error *error)
                            count);
     /* Without modes: the matrix's answer to a tilt. */
     size_t first = has_modes ? mode : 0,
-           end = has_modes ? mode + 1 : job->run->sensors[0].slopes / 2;
+           end = has_modes ? mode + 1 : (size_t)job->run->layout.sensors[0].slopes / 2;
     for (size_t i = 0; done && i < actuators; i++)
         for (size_t column = first; column < end; column++)
             job->shape.values[i] += modes.values[i * modes.shape[1] + column];
@@ -76,8 +76,8 @@ static bool scale_shape(struct experiment *job, struct error *error)
         return error_runtime(error, "the loop does not correct this mode");
     for (size_t i = 0; i < run->size.actuators; i++)
         job->shape.values[i] /= peak;
-    const struct calibrate_mirror *mirror = run->mirrors;
-    while (largest >= mirror->first_actuator + mirror->actuators)
+    const struct layout_mirror *mirror = run->layout.mirrors;
+    while ((int)largest >= mirror->first_actuator + mirror->actuators)
         mirror++;
     double step = INFINITY;
     if (!calibrate_get_number(run, "mirror", mirror->name, "max_step", &step, error))

@@ -25,10 +25,10 @@ json_t *calibrate_values_in_use(const struct calibration *run)
     json_t *values = json_object();
     for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
         const char *section = calibration_roles[kind].section;
-        for (size_t i = 0; !strcmp(section, "sensor") && i < run->sensor_count; i++)
-            note_value(run, kind, run->sensors[i].name, values);
-        for (size_t i = 0; !strcmp(section, "mirror") && i < run->mirror_count; i++)
-            note_value(run, kind, run->mirrors[i].name, values);
+        for (int i = 0; !strcmp(section, "sensor") && i < run->layout.sensor_count; i++)
+            note_value(run, kind, run->layout.sensors[i].name, values);
+        for (int i = 0; !strcmp(section, "mirror") && i < run->layout.mirror_count; i++)
+            note_value(run, kind, run->layout.mirrors[i].name, values);
         if (!strcmp(section, "control"))
             note_value(run, kind, "", values);
     }

@@ -50,10 +50,11 @@ static bool check_step(const struct calibration *run, const struct calibrate_ste
 static bool check_boxes(const struct calibration *run, const struct calibrate_step *step,
                         struct error *error)
 {
-    for (size_t i = 0; step->needs_boxes && i < run->sensor_count; i++)
-        if (run->sensors[i].chosen && !run->sensors[i].slopes)
+    for (int i = 0; step->needs_boxes && i < run->layout.sensor_count; i++)
+        if (calibrate_is_chosen(run, &run->layout.sensors[i]) && !run->layout.sensors[i].slopes)
             return error_runtime(error, "the sensor %s%shas no boxes; run `aortc calibrate spots`",
-                                 run->sensors[i].name, *run->sensors[i].name ? " " : "");
+                                 run->layout.sensors[i].name,
+                                 *run->layout.sensors[i].name ? " " : "");
     return true;
 }
 
@@ -215,6 +216,7 @@ bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, s
         json_print(run->results);
     json_decref(run->results);
     json_decref(run->saved_steps);
+    layout_free(&run->layout);
     json_decref(run->status);
     telemetry_reader_close(run->reader);
     client_close(run->client);

@@ -1,8 +1,9 @@
-/* The boxes: where each sensor's spots or pupils lie. tools/spots finds them. */
+/* The boxes: where each sensor's spots or pupils lie. ao/spots finds them. */
 #include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/spots/spot_map.h"
+#include "tools/spots/report.h"
 
+#include "base/layout/box_table.h"
 #include <stdlib.h>
 
 struct finding {
@@ -20,14 +21,14 @@ static size_t spots_options(void *settings, struct command_option *rows)
     return 1;
 }
 
-static bool has_dark(const struct calibration *run, const struct calibrate_sensor *sensor)
+static bool has_dark(const struct calibration *run, const struct layout_sensor *sensor)
 {
     char path[PATH_MAX];
     return calibrate_get_file(run, "sensor", sensor->name, "dark", path, &(struct error){0}) &&
            *path;
 }
 
-static bool choose(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool choose(struct calibration *run, const struct layout_sensor *sensor,
                    struct finding *finding, struct error *error)
 {
     bool own = false;
@@ -38,16 +39,16 @@ static bool choose(struct calibration *run, const struct calibrate_sensor *senso
                     "calibrate dark` first, with the shutter closed",
                     sensor->name, *sensor->name ? " " : "");
     snprintf(finding->name, sizeof finding->name, "%s", sensor->name);
-    finding->wanted = sensor->chosen && !own;
+    finding->wanted = calibrate_is_chosen(run, sensor) && !own;
     if (own)
         calibrate_report(run, sensor->name,
-                         json_pack("{s:b s:i}", "kept", true, "boxes", (int)sensor->box_count),
-                         "kept the %zu boxes that were given", sensor->box_count);
+                         json_pack("{s:b s:i}", "kept", true, "boxes", sensor->box_count),
+                         "kept the %d boxes that were given", sensor->box_count);
     return true;
 }
 
 /* A dark that was taken with the source on takes the spots away. */
-static bool suspect_dark(const struct calibration *run, const struct calibrate_sensor *sensor,
+static bool suspect_dark(const struct calibration *run, const struct layout_sensor *sensor,
                          struct error *error)
 {
     struct error cause = *error;
@@ -57,8 +58,7 @@ static bool suspect_dark(const struct calibration *run, const struct calibrate_s
 }
 
 static bool find(struct calibration *run, const struct average *average,
-                 const struct calibrate_sensor *sensor, struct finding *finding,
-                 struct error *error)
+                 const struct layout_sensor *sensor, struct finding *finding, struct error *error)
 {
     struct array frame = {0};
     struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
@@ -98,7 +98,7 @@ static bool save(struct calibration *run, const struct finding *finding, struct 
     char table[PATH_MAX], picture[PATH_MAX];
     struct array boxes;
     struct calibrate_file file = {CALIBRATION_BOXES, name, &boxes, cards, COUNT_OF(cards)};
-    bool done = spot_map_boxes(map, &boxes, error) &&
+    bool done = box_table(&boxes, map->boxes, map->box_count, error) &&
                 calibrate_path(run, "boxes", name, ".txt", table, error) &&
                 spot_map_write_table(map, table, error) &&
                 calibrate_path(run, "boxes", name, ".png", picture, error) &&
@@ -113,15 +113,16 @@ static bool run_spots(struct calibration *run, struct error *error)
 {
     struct finding findings[MAX_SENSORS] = {0};
     struct average average = {0};
-    size_t count = run->sensor_count;
+    size_t count = run->layout.sensor_count;
     bool done = true, any = false;
     for (size_t i = 0; done && i < count; i++) {
-        done = choose(run, &run->sensors[i], &findings[i], error);
+        done = choose(run, &run->layout.sensors[i], &findings[i], error);
         any |= findings[i].wanted;
     }
     done = done && (!any || calibrate_average_pixels(run, run->frames, true, &average, error));
     for (size_t i = 0; done && i < count; i++)
-        done = !findings[i].wanted || find(run, &average, &run->sensors[i], &findings[i], error);
+        done = !findings[i].wanted ||
+               find(run, &average, &run->layout.sensors[i], &findings[i], error);
     for (size_t i = 0; i < count; i++) {
         done = done && (!findings[i].wanted || save(run, &findings[i], error));
         spot_map_free(&findings[i].map);

@@ -3,6 +3,7 @@
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
+#include "base/layout/box_table.h"
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,8 +42,8 @@ static void drop_all_for_other_boxes(struct calibration *run)
 {
     for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
         bool of_sensor = strcmp(calibration_roles[kind].section, "sensor") == 0;
-        for (size_t i = 0; i < (of_sensor ? run->sensor_count : 1); i++)
-            drop_if_for_other_boxes(run, kind, of_sensor ? run->sensors[i].name : "");
+        for (int i = 0; i < (of_sensor ? run->layout.sensor_count : 1); i++)
+            drop_if_for_other_boxes(run, kind, of_sensor ? run->layout.sensors[i].name : "");
     }
 }
 
@@ -139,7 +140,7 @@ static bool file_holds(const char *path, const struct array *boxes)
 
 /* Boxes from `aortc ctl set` would be gone at the next start, and the set of no use without. The
  * configuration's need no copy, but the set must not hold others. */
-static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *sensor,
+static bool keep_boxes(struct calibration *run, const struct layout_sensor *sensor,
                        struct error *error)
 {
     char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
@@ -155,7 +156,7 @@ static bool keep_boxes(struct calibration *run, const struct calibrate_sensor *s
     const struct array_card format = {CARD_FORMAT, "version of the calibration format",
                                       .number = CALIBRATION_FORMAT};
     struct array boxes = {0};
-    done = calibrate_boxes(run, sensor, &boxes, error) &&
+    done = box_table(&boxes, sensor->boxes, sensor->box_count, error) &&
            calibrate_find(run, CALIBRATION_BOXES, sensor->name, path, error);
     if (done && !file_holds(path, &boxes)) /* the table and the picture are of other boxes too */
         done = calibrate_path(run, "boxes", sensor->name, ".txt", path, error) &&
@@ -171,8 +172,8 @@ bool calibrate_commit(struct calibration *run, struct error *error)
     if (!*run->fresh)
         return true;
     const char *name = basename(run->fresh);
-    for (size_t i = 0; i < run->sensor_count; i++)
-        if (!keep_boxes(run, &run->sensors[i], error))
+    for (int i = 0; i < run->layout.sensor_count; i++)
+        if (!keep_boxes(run, &run->layout.sensors[i], error))
             return false;
     drop_all_for_other_boxes(run);
     if (!sets_describe(run->fresh, run->parent, run->saved_steps, true, error) ||

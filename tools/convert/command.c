@@ -1,11 +1,11 @@
 /* aortc convert */
+#include "ao/convert/convert.h"
 #include "base/core/common.h"
 #include "base/core/json.h"
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/commands.h"
-#include "tools/convert/convert.h"
 #include "tools/options.h"
 
 #include <math.h>
@@ -76,12 +76,25 @@ static bool change_format(struct request *request, struct array *result, struct 
             error_prefix(error, "%s: ", request->input));
 }
 
+static bool read_map_file(struct map *map, const char *path, struct map_options options,
+                          struct error *error)
+{
+    struct array array;
+    if (!array_read(&array, path, (size_t)MAX_FRAME_SIDE * MAX_FRAME_SIDE, error))
+        return false;
+    if (array.rank > 2)
+        array_squeeze(&array);
+    bool done = map_interpret(map, &array, options, error) || error_prefix(error, "%s: ", path);
+    array_free(&array);
+    return done;
+}
+
 static bool read_map(const struct request *request, const char *path, bool of_slopes,
                      struct map *map, struct error *error)
 {
     struct map_options options = request->map_options;
     options.of_slopes = of_slopes;
-    return !path || map_read(map, path, options, error);
+    return !path || read_map_file(map, path, options, error);
 }
 
 static bool parse_layout(const char *name, enum slope_layout *layout, struct error *error)

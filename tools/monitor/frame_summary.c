@@ -31,9 +31,9 @@ static bool allocate(struct frame_summary *summary, const struct monitor *monito
 {
     frame_summary_free(summary);
     struct ring_geometry size = summary->size = ring_geometry(monitor->records);
-    for (int i = 0; i < monitor->system.sensor_count; i++) {
-        summary->point_count += system_points(&monitor->system.sensors[i]);
-        summary->box_count += monitor->system.sensors[i].box_count;
+    for (int i = 0; i < monitor->system.layout.sensor_count; i++) {
+        summary->point_count += layout_points(&monitor->system.layout.sensors[i]);
+        summary->box_count += monitor->system.layout.sensors[i].box_count;
     }
     if (!(summary->record = calloc(1, telemetry_record_bytes(size.slopes, size.actuators))) ||
         !(summary->earlier = calloc(1, telemetry_record_bytes(size.slopes, size.actuators))) ||
@@ -45,7 +45,7 @@ static bool allocate(struct frame_summary *summary, const struct monitor *monito
     return true;
 }
 
-static double mean_square(const struct system_sensor *sensor, const float *slopes)
+static double mean_square(const struct layout_sensor *sensor, const float *slopes)
 {
     double sum = 0;
     for (int i = sensor->first_slope; i < sensor->first_slope + sensor->slopes; i++)
@@ -53,26 +53,14 @@ static double mean_square(const struct system_sensor *sensor, const float *slope
     return sum / GREATER(sensor->slopes, 1);
 }
 
-static float slope_along(const struct system_sensor *sensor, const float *slopes, int point,
-                         int axis)
-{
-    int points = system_points(sensor);
-    if (sensor->method != SENSOR_PYRAMID_PIXELS)
-        return slopes[sensor->first_slope + axis * points + point];
-    float sum = 0;
-    for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
-        sum +=
-            system_pupil_signs[pupil][axis] * slopes[sensor->first_slope + pupil * points + point];
-    return sum;
-}
-
 static void draw_arrows(struct frame_summary *summary, const struct system *system)
 {
     float *arrow = summary->arrows;
-    for (int i = 0; i < system->sensor_count; i++)
-        for (int point = 0; point < system_points(&system->sensors[i]); point++)
+    for (int i = 0; i < system->layout.sensor_count; i++)
+        for (int point = 0; point < layout_points(&system->layout.sensors[i]); point++)
             for (int axis = 0; axis < 2; axis++)
-                *arrow++ = slope_along(&system->sensors[i], summary->record->values, point, axis);
+                *arrow++ = (float)layout_slope_along(&system->layout.sensors[i],
+                                                     summary->record->values, 1, point, axis);
 }
 
 /* What was `record` becomes `earlier`, unless the copy is torn. */
@@ -99,13 +87,13 @@ bool frame_summary_take(struct frame_summary *summary, const struct monitor *mon
     for (uint64_t end = ring_count(monitor->records), at = end - LESSER(end, FRAMES); at < end;
          at++) {
         bool whole = read_record(summary, monitor->records, at);
-        for (int i = 0; whole && i < system->sensor_count; i++)
-            squares[i] += mean_square(&system->sensors[i], summary->record->values);
+        for (int i = 0; whole && i < system->layout.sensor_count; i++)
+            squares[i] += mean_square(&system->layout.sensors[i], summary->record->values);
         if (whole && summary->record->clipped)
             marks_add_clipped(summary, system, follows);
         taken += follows = whole;
     }
-    for (int i = 0; taken && i < system->sensor_count; i++)
+    for (int i = 0; taken && i < system->layout.sensor_count; i++)
         summary->residuals[i] = sqrt(squares[i] / taken);
     marks_add_disabled(summary, monitor->status);
     draw_arrows(summary, system);
@@ -124,7 +112,7 @@ static float raw_pixel(const struct frame_summary *summary, int x, int y)
 static void measure_light(struct frame_summary *summary, const struct system *system, int index,
                           float *light)
 {
-    const struct system_sensor *sensor = &system->sensors[index];
+    const struct layout_sensor *sensor = &system->layout.sensors[index];
     struct box area = sensor->area;
     size_t count = (size_t)area.width * area.height;
     const char *name = sensor->name;
@@ -155,8 +143,8 @@ void frame_summary_take_pixels(struct frame_summary *summary, const struct monit
     for (int i = 0; i < TRIES && !summary->pixels; i++)
         summary->pixels = telemetry_copy_pixels(monitor->pixels, ring_count(monitor->pixels) - 1);
     float *light = summary->light;
-    for (int i = 0; summary->pixels && i < monitor->system.sensor_count; i++) {
+    for (int i = 0; summary->pixels && i < monitor->system.layout.sensor_count; i++) {
         measure_light(summary, &monitor->system, i, light);
-        light += monitor->system.sensors[i].box_count;
+        light += monitor->system.layout.sensors[i].box_count;
     }
 }

@@ -10,7 +10,7 @@
 /* One mirror's part of a summary. */
 struct share {
     const struct system *system;
-    const struct system_mirror *mirror;
+    const struct layout_mirror *mirror;
     const float *command;
     unsigned char *marks;
 };
@@ -34,7 +34,7 @@ static double reach(struct share share, const char *key)
 
 static void mark_range(struct share share, struct kept_array *lows, struct kept_array *highs)
 {
-    const struct system_mirror *mirror = share.mirror;
+    const struct layout_mirror *mirror = share.mirror;
     const float *low = system_keep_array(lows, setting(share, "actuator_min"), mirror->actuators);
     const float *high = system_keep_array(highs, setting(share, "actuator_max"), mirror->actuators);
     for (int i = 0; i < mirror->actuators; i++)
@@ -60,7 +60,7 @@ static void mark_pair(struct share share, int actuator, int cell, double differe
 
 static void mark_neighbours(struct share share)
 {
-    const struct system_mirror *mirror = share.mirror;
+    const struct layout_mirror *mirror = share.mirror;
     double difference = reach(share, "max_difference");
     for (int i = 0; mirror->occupants && i < mirror->actuators; i++) {
         int cell = mirror->cells[i];
@@ -83,8 +83,8 @@ static void mark_sum(struct share share)
 
 void marks_add_clipped(struct frame_summary *summary, const struct system *system, bool has_earlier)
 {
-    for (int i = 0; i < system->mirror_count; i++) {
-        const struct system_mirror *mirror = &system->mirrors[i];
+    for (int i = 0; i < system->layout.mirror_count; i++) {
+        const struct layout_mirror *mirror = &system->layout.mirrors[i];
         size_t first = summary->size.slopes + mirror->first_actuator;
         struct share share = {system, mirror, summary->record->values + first,
                               summary->marks + mirror->first_actuator};

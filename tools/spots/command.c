@@ -3,7 +3,7 @@
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/commands.h"
-#include "tools/spots/spot_map.h"
+#include "tools/spots/report.h"
 
 #include <limits.h>
 #include <stdlib.h>

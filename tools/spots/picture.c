@@ -1,7 +1,7 @@
 /* The boxes drawn on the frame, with row 0 at the top. */
 #include "base/core/common.h"
 #include "base/files/atomic_file.h"
-#include "tools/spots/spot_map.h"
+#include "tools/spots/report.h"
 
 #include <png.h>
 #include <stdlib.h>

@@ -127,9 +127,10 @@ static void draw_frame(const struct top *top)
     printw(LABEL "%.4g counts a box; %u pixels saturated\n", "light", top->summary.record->light,
            top->summary.record->saturated);
     printw(LABEL, "residual");
-    for (int i = 0; i < system->sensor_count; i++)
-        printw("%s%s%.4f %s rms  ", system->sensors[i].name, *system->sensors[i].name ? " " : "",
-               top->summary.residuals[i], system_slope_unit(&system->sensors[i]));
+    for (int i = 0; i < system->layout.sensor_count; i++)
+        printw("%s%s%.4f %s rms  ", system->layout.sensors[i].name,
+               *system->layout.sensors[i].name ? " " : "", top->summary.residuals[i],
+               system_slope_unit(&system->layout.sensors[i]));
     int shown = LESSER(top->residual_count, COLS - getcurx(stdscr) - 1);
     if (shown > 0)
         draw_spark(top->residuals + shown - 1, shown, -1);
@@ -156,7 +157,7 @@ static void draw_cell(const struct map *map, int x, int y, double value, enum ac
             LETTERS_PER_CELL);
 }
 
-static void draw_light(const struct system_sensor *sensor, const float *light, struct box room)
+static void draw_light(const struct layout_sensor *sensor, const float *light, struct box room)
 {
     int left = INT32_MAX, top = INT32_MAX, right = 0, bottom = 0;
     struct map map = {.room = room};
@@ -176,7 +177,7 @@ static void draw_light(const struct system_sensor *sensor, const float *light, s
                   (sensor->boxes[i].y - top + pitch / 2) / pitch, light[i], MARK_NONE);
 }
 
-static void draw_mirror(const struct system_mirror *mirror, const struct frame_summary *summary,
+static void draw_mirror(const struct layout_mirror *mirror, const struct frame_summary *summary,
                         struct box room)
 {
     const float *command = summary->record->values + summary->size.slopes + mirror->first_actuator;
@@ -202,12 +203,12 @@ static void draw_maps(const struct top *top)
     struct box room = {0, getcury(stdscr) + 1, COLS / 2 - 1, LINES - getcury(stdscr) - 2};
     if (room.height < 3 || room.width < 30)
         return;
-    if (system->sensor_count && system->sensors[0].box_count)
-        draw_light(&system->sensors[0], top->summary.light, room);
-    const struct system_mirror *largest = system->mirrors;
-    for (int i = 1; i < system->mirror_count; i++)
-        if (system->mirrors[i].actuators > largest->actuators)
-            largest = &system->mirrors[i];
+    if (system->layout.sensor_count && system->layout.sensors[0].box_count)
+        draw_light(&system->layout.sensors[0], top->summary.light, room);
+    const struct layout_mirror *largest = system->layout.mirrors;
+    for (int i = 1; i < system->layout.mirror_count; i++)
+        if (system->layout.mirrors[i].actuators > largest->actuators)
+            largest = &system->layout.mirrors[i];
     room.x = COLS / 2;
     if (largest->actuators)
         draw_mirror(largest, &top->summary, room);

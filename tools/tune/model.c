@@ -1,9 +1,9 @@
 #include "tools/tune/model.h"
 
-#include "ao/modes/optics.h"
 #include "base/files/array_file.h"
 #include "tools/calibrate/sets.h"
 
+#include "tools/optics_files.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -84,9 +84,9 @@ static bool fit_matrix(struct projection *projection, const json_t *path, struct
 }
 
 /* The sensor's points on the unit disc, for the caller to free. */
-static struct place *place_points(const struct system_sensor *sensor)
+static struct place *place_points(const struct layout_sensor *sensor)
 {
-    int points = system_points(sensor), columns = 2 * MAX_FRAME_SIDE + 1;
+    int points = layout_points(sensor), columns = 2 * MAX_FRAME_SIDE + 1;
     struct place *places = calloc(points, sizeof *places);
     int *cells = calloc(points, sizeof *cells); /* of half a pixel, on which a box's middle lies */
     for (int i = 0; places && cells && i < points; i++) {
@@ -102,29 +102,26 @@ static struct place *place_points(const struct system_sensor *sensor)
 }
 
 /* What the sensor would show of a polynomial, with an rms of 1. */
-static void draw_zernike(double *slopes, int noll, const struct system_sensor *sensor,
+static void draw_zernike(double *slopes, int noll, const struct layout_sensor *sensor,
                          const struct place *places)
 {
-    int points = system_points(sensor);
+    int points = layout_points(sensor);
     for (int i = 0; i < points; i++)
         for (int axis = 0; axis < 2; axis++) {
             struct place at = places[i], step = {axis ? 0 : HALF_STEP, axis ? HALF_STEP : 0};
             double slope = basis_zernike_at(noll, (struct place){at.x + step.x, at.y + step.y}) -
                            basis_zernike_at(noll, (struct place){at.x - step.x, at.y - step.y});
-            if (sensor->method != SENSOR_PYRAMID_PIXELS)
-                slopes[axis * points + i] = slope;
-            else
-                for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
-                    slopes[pupil * points + i] += system_pupil_signs[pupil][axis] * slope;
+            for (int part = 0; part < sensor_methods[sensor->method].slopes_per_point; part++)
+                slopes[part * points + i] += layout_slope_sign(sensor, part, axis) * slope;
         }
     double length = vector_norm(slopes, sensor->slopes);
     vector_scale(slopes, sensor->slopes, length ? sqrt(sensor->slopes) / length : 0);
 }
 
-static bool fit_zernikes(struct projection *projection, const struct system_sensor *sensor,
+static bool fit_zernikes(struct projection *projection, const struct layout_sensor *sensor,
                          int slopes, struct error *error)
 {
-    int count = LESSER(GREATER(system_points(sensor) / POINTS_PER_ZERNIKE, 2), MOST_ZERNIKES);
+    int count = LESSER(GREATER(layout_points(sensor) / POINTS_PER_ZERNIKE, 2), MOST_ZERNIKES);
     struct place *places = place_points(sensor);
     struct matrix modes = {0};
     if ((places || error_no_memory(error)) && matrix_zeros(&modes, count, slopes, error)) {
@@ -142,10 +139,10 @@ static bool fit_zernikes(struct projection *projection, const struct system_sens
 static void fall_back(struct projection *projection, const struct monitor *monitor,
                       const char *reason)
 {
-    const struct system_sensor *sensor = monitor->system.sensors;
+    const struct layout_sensor *sensor = monitor->system.layout.sensors;
     struct error error = {ERROR_RUNTIME, "there are no boxes yet"};
     bool fitted =
-        monitor->system.sensor_count && sensor->box_count &&
+        monitor->system.layout.sensor_count && sensor->box_count &&
         fit_zernikes(projection, sensor, (int)ring_geometry(monitor->records).slopes, &error);
     projection->basis = fitted ? "Zernike fit" : "none";
     projection->unit = system_slope_unit(sensor);

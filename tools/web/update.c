@@ -72,7 +72,7 @@ static void put_frame(struct update *update, struct frame_summary *summary,
                       const struct monitor *monitor, const struct timing *timing)
 {
     json_t *residuals = json_array();
-    for (int i = 0; i < monitor->system.sensor_count; i++)
+    for (int i = 0; i < monitor->system.layout.sensor_count; i++)
         json_array_append_new(residuals, json_from_number(summary->residuals[i]));
     put(update, "frame",
         json_pack("{sI sf sb so}", "number", (json_int_t)summary->record->frame, "age_s",
@@ -184,13 +184,13 @@ static json_t *describe_cameras(const struct system *system)
             system_value(system, "camera", json_member_text(camera, "name"), "saturation");
         json_array_append_new(cameras,
                               json_pack("{so so?}", "area",
-                                        describe_box(system_camera_area(camera), (struct box){0}),
+                                        describe_box(layout_camera_area(camera), (struct box){0}),
                                         "saturation", json_copy(level)));
     }
     return cameras;
 }
 
-static json_t *describe_sensor(const struct system_sensor *sensor)
+static json_t *describe_sensor(const struct layout_sensor *sensor)
 {
     json_t *boxes = json_array();
     for (int i = 0; i < sensor->box_count; i++)
@@ -200,7 +200,7 @@ static json_t *describe_sensor(const struct system_sensor *sensor)
                      boxes);
 }
 
-static json_t *describe_mirror(const struct system_mirror *mirror)
+static json_t *describe_mirror(const struct layout_mirror *mirror)
 {
     json_t *cells = json_array();
     for (int i = 0; i < mirror->actuators; i++)
@@ -215,11 +215,11 @@ static json_t *describe_setup(const struct monitor *monitor, const json_t *tasks
 {
     const struct system *system = &monitor->system;
     json_t *sensors = json_array(), *mirrors = json_array();
-    for (int i = 0; i < system->sensor_count; i++)
-        json_array_append_new(sensors, describe_sensor(&system->sensors[i]));
-    for (int i = 0; i < system->mirror_count; i++)
-        if (system->mirrors[i].actuators)
-            json_array_append_new(mirrors, describe_mirror(&system->mirrors[i]));
+    for (int i = 0; i < system->layout.sensor_count; i++)
+        json_array_append_new(sensors, describe_sensor(&system->layout.sensors[i]));
+    for (int i = 0; i < system->layout.mirror_count; i++)
+        if (system->layout.mirrors[i].actuators)
+            json_array_append_new(mirrors, describe_mirror(&system->layout.mirrors[i]));
     return json_pack("{so so so so so so}", "version", setup_version(monitor), "keys",
                      json_deep_copy(system->keys), "cameras", describe_cameras(system), "sensors",
                      sensors, "mirrors", mirrors, "tasks", json_deep_copy(tasks));

@@ -17,8 +17,9 @@ struct map_options {
     bool of_slopes;    /* it may show its mask twice, for x and for y */
 };
 
-/* Errors begin with the path. map_free() follows either way. */
-bool map_read(struct map *map, const char *path, struct map_options options, struct error *error);
+/* Takes a zeroed map. map_free() follows either way. */
+bool map_interpret(struct map *map, const struct array *array, struct map_options options,
+                   struct error *error);
 void map_free(struct map *map);
 
 /* Where the cell with this number lies among all of them: in a picture, or else in a list. */

@@ -11,7 +11,7 @@ struct tie {
 struct inversion {
     const struct reconstructor_request *request;
     struct reconstructor *result;
-    struct tie *slaving;
+    struct tie *ties;
     size_t tie_count;
     bool lost[MAX_MIRRORS];        /* one of its actuators is dead or masked */
     struct place *places;          /* of the free actuators alone */
@@ -52,9 +52,9 @@ bool reconstructor_find_unseen(const struct inversion *work, struct reconstructo
                                const struct matrix *responses, struct matrix *unseen,
                                struct error *error);
 
-/* choose.c */
+/* control_modes.c */
 
-/* Makes the modes that were asked for, without `blind`, and an orthonormal `frame` of them. Both
+/* Makes the modes that were asked for, without `unseen`, and an orthonormal `frame` of them. Both
  * stay zeroed where the part has no basis but its actuators. */
 bool reconstructor_choose_basis(const struct inversion *work, struct reconstructor_part *part,
                                 const struct matrix *unseen, struct matrix *modes,

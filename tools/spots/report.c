@@ -1,11 +1,7 @@
-#include "tools/spots/spot_map.h"
+#include "tools/spots/report.h"
 
-#include "ao/spots/defects.h"
-#include "base/core/common.h"
 #include "base/files/array_file.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "base/layout/box_table.h"
 
 struct command_option spot_map_option_light_fraction(double *light_fraction)
 {
@@ -16,35 +12,6 @@ struct command_option spot_map_option_light_fraction(double *light_fraction)
         .number = light_fraction,
         .min = 0,
         .max = 1};
-}
-
-bool spot_map_frame(struct spot_map *map, const struct image *frame,
-                    struct spot_map_options options, struct error *error)
-{
-    *map = (struct spot_map){.pyramid = options.pyramid};
-    struct image mended;
-    if (!defects_fill_holes(&mended, frame))
-        return error_no_memory(error);
-    bool found = options.pyramid ? pupils_find(map, &mended, options.light_fraction, error)
-                                 : spots_find(map, &mended, error) &&
-                                       spots_place_boxes(map, frame, options.light_fraction, error);
-    free(mended.values);
-    if (found && map->box_count == 0)
-        return error_runtime(error,
-                             "nothing is left for a box: all that was found is at the "
-                             "chip's edge or too dim; move the image, or lower --light-fraction");
-    int most = options.pyramid ? 2 * MAX_SLOPES : MAX_SLOPES / 2;
-    if (found && map->box_count > most)
-        return error_input(error, "it needs %d boxes, and the limit is %d; crop or bin the frame",
-                           map->box_count, most);
-    return found;
-}
-
-void spot_map_free(struct spot_map *map)
-{
-    free(map->boxes);
-    free(map->spots);
-    *map = (struct spot_map){0};
 }
 
 static double angle_deg(const struct spot_map *map)
@@ -125,20 +92,6 @@ void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *str
     (map->pyramid ? describe_pupils : describe_spots)(map, prefix, stream);
 }
 
-bool spot_map_boxes(const struct spot_map *map, struct array *boxes, struct error *error)
-{
-    size_t count = map->box_count;
-    *boxes = (struct array){2, {count, 4}, calloc(4 * count, sizeof(float)), PIXEL_F32};
-    if (!boxes->values)
-        return error_no_memory(error);
-    for (size_t k = 0; k < count; k++) {
-        struct box box = map->boxes[k];
-        const float row[] = {box.x, box.y, box.width, box.height};
-        memcpy(boxes->values + k * COUNT_OF(row), row, sizeof row);
-    }
-    return true;
-}
-
 static void print_heading(const struct spot_map *map, FILE *stream)
 {
     spot_map_describe(map, "# ", stream);
@@ -159,7 +112,8 @@ bool spot_map_write_table(const struct spot_map *map, const char *path, struct e
     print_heading(map, stream);
     fclose(stream);
     struct array boxes;
-    bool done = spot_map_boxes(map, &boxes, error) && array_save(&boxes, path, heading, error);
+    bool done = box_table(&boxes, map->boxes, map->box_count, error) &&
+                array_save(&boxes, path, heading, error);
     array_free(&boxes);
     return done;
 }

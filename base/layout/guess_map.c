@@ -1,5 +1,5 @@
 /* Where the actuators of a mirror without a map probably lie: row by row, on a square grid. */
-#include "tools/monitor/system.h"
+#include "base/layout/system_layout.h"
 
 #include <math.h>
 
@@ -45,7 +45,7 @@ static int choose_side(int count)
     return round;
 }
 
-void layout_guess(struct system_mirror *mirror)
+void layout_guess_map(struct layout_mirror *mirror)
 {
     int side = choose_side(mirror->actuators), reach = reach_for(side, mirror->actuators);
     for (int cell = 0, i = 0; i < mirror->actuators; cell++)

@@ -1,7 +1,6 @@
-#include "tools/convert/map.h"
+#include "ao/convert/map.h"
 
 #include "base/core/common.h"
-#include "base/files/array_file.h"
 
 #include <math.h>
 #include <stdint.h>
@@ -86,8 +85,8 @@ static bool place_numbers(struct map *map, const struct array *array, int first,
     return true;
 }
 
-static bool interpret(struct map *map, const struct array *array, struct map_options options,
-                      struct error *error)
+bool map_interpret(struct map *map, const struct array *array, struct map_options options,
+                   struct error *error)
 {
     struct census census = {0};
     if (array->rank != 2)
@@ -111,19 +110,6 @@ static bool interpret(struct map *map, const struct array *array, struct map_opt
                                   "--numbered-from 0 or 1");
     int first = options.numbered_from >= 0 ? options.numbered_from : census.zeros != 1;
     return place_numbers(map, array, first, error);
-}
-
-bool map_read(struct map *map, const char *path, struct map_options options, struct error *error)
-{
-    *map = (struct map){0};
-    struct array array;
-    if (!array_read(&array, path, (size_t)MAX_FRAME_SIDE * MAX_FRAME_SIDE, error))
-        return false;
-    if (array.rank > 2)
-        array_squeeze(&array);
-    bool done = interpret(map, &array, options, error) || error_prefix(error, "%s: ", path);
-    array_free(&array);
-    return done;
 }
 
 void map_free(struct map *map)

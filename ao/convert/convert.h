@@ -1,7 +1,7 @@
 /* Arrays from other programs' conventions into aortc's. docs/convert.md describes them. */
 #pragma once
 
-#include "tools/convert/map.h"
+#include "ao/convert/map.h"
 
 /* What an axis of the result runs over. */
 enum quantity { NOTHING, SLOPES, ACTUATORS, MODES, QUANTITIES };

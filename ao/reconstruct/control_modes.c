@@ -1,6 +1,6 @@
 /* The modes in which a part is controlled. */
 #include "ao/modes/basis.h"
-#include "ao/reconstruct/work.h"
+#include "ao/reconstruct/inversion.h"
 
 #include "ao/linalg/vector.h"
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static bool keep_independent(struct reconstructor_part *part, struct matrix *mod
            (modes->rows || error_input(error, "no mode of the basis moves a free actuator"));
 }
 
-/* A mode that was all blind leaves only rounding behind, which must not pass for a mode. */
+/* A mode that was all unseen leaves only rounding behind, which must not pass for a mode. */
 static bool remove_unseen(const struct matrix *modes, const struct matrix *unseen,
                           struct error *error)
 {

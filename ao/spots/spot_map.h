@@ -5,10 +5,8 @@
 #include "ao/spots/lattice.h"
 #include "base/core/array.h"
 #include "base/core/error.h"
-#include "base/core/json.h"
 #include "base/layout/box.h"
 #include "base/layout/sensor.h"
-#include "tools/options.h"
 
 struct spot {
     point at;     /* where it was seen */
@@ -43,27 +41,11 @@ struct spot_map_options {
 
 #define SPOT_MAP_LIGHT_FRACTION 0.4
 
-struct command_option spot_map_option_light_fraction(double *light_fraction);
-
 /* The frame may hold values that are not finite. One without spots or pupils is a failure while
  * running. spot_map_free() follows either way. */
 bool spot_map_frame(struct spot_map *map, const struct image *frame,
                     struct spot_map_options options, struct error *error);
 void spot_map_free(struct spot_map *map);
-
-/* The figures, and on request the place of each spot. NULL for want of memory. */
-json_t *spot_map_json(const struct spot_map *map, bool with_spots);
-
-/* Lines for people, each begun with `prefix`. */
-void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *stream);
-
-/* (N, 4), for the caller to free. */
-bool spot_map_boxes(const struct spot_map *map, struct array *boxes, struct error *error);
-
-/* The boxes as a file for `sensor.boxes`, and drawn on the frame as a PNG. */
-bool spot_map_write_table(const struct spot_map *map, const char *path, struct error *error);
-bool spot_map_write_picture(const struct spot_map *map, const struct image *frame, const char *path,
-                            struct error *error);
 
 /* The parts of spot_map_frame(), for a frame that is finite. spots_find() removes its banding. */
 bool spots_find(struct spot_map *map, struct image *frame, struct error *error);

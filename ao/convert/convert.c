@@ -1,4 +1,4 @@
-#include "tools/convert/convert.h"
+#include "ao/convert/convert.h"
 
 #include "base/core/common.h"
 
