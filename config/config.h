@@ -13,6 +13,7 @@
 #include "config/keys.h"
 
 #include <linux/limits.h>
+#include <stdint.h>
 
 #define CONFIG_MAX_CORES 63    /* in a list */
 #define CONFIG_NAME_BYTES 128  /* of a "section.key" */
@@ -117,18 +118,28 @@ void config_commit(struct config *config, const struct config_change *change);
 /* Back to what the file says, or the default. */
 bool config_revert(struct config *config, const char *name, struct error *error);
 
+/* Who last changed a key while the service ran; zeros if nobody has. */
+struct config_stamp {
+    uint64_t revision;
+    bool by_task;
+};
+
+/* Also takes the name of an offset that is not in use. */
+struct config_stamp config_stamp(const struct config *config, const char *name);
+
 /* A copy on which to commit several changes while the original stays in use. Its other keys can
- * catch up with the original's, and its changes, which must not be to offsets, be merged back. */
+ * catch up with the original's, and its changes be merged back. */
 struct config *config_copy(const struct config *config, struct error *error);
 void config_catch_up(struct config *copy, const struct config *original);
-void config_merge(struct config *original, const struct config *copy);
+void config_merge(struct config *original, const struct config *copy, struct config_stamp stamp);
 bool config_is_fresh(const struct config *copy, const struct config_key *key); /* one of those */
 
 /* Offsets lie in channels 0 to MAX_OFFSETS - 1. The key of an empty channel has no value. */
 const char *config_offset_name(const struct config *config, int channel);
 
-/* Comes between the two steps for an offset, with no other offset's change until the second.
- * The channel is -1 for taking away an offset that is not there. */
+/* Comes between the two steps for an offset. A copy must have caught up first, and no offset of
+ * the original may change until the merge. The channel is -1 for taking away an offset that is not
+ * there. */
 bool config_place_offset(struct config *config, struct config_change *change, int *channel,
                          struct error *error);
 

@@ -37,22 +37,22 @@ static bool copy_ini(struct ini *to, const struct ini *from)
     return true;
 }
 
-static void copy_keys(struct config *to, const struct config *from)
+static void copy_key(struct config *to, const struct config *from, size_t index)
 {
-    for (to->count = 0; to->count < from->count; to->count++) {
-        struct config_key *key = &to->keys[to->count];
-        *key = from->keys[to->count];
-        key->section = moved(key->section, from, to);
-        key->name = moved(key->name, from, to);
-        struct setting *setting = &to->settings[to->count];
-        *setting = from->settings[to->count];
-        setting->entry = moved(setting->entry, from, to);
-        setting->fresh = false;
-    }
-    for (int channel = 0; channel < MAX_OFFSETS; channel++) {
-        to->offsets[channel] = from->offsets[channel];
-        to->offsets[channel].key = moved(from->offsets[channel].key, from, to);
-    }
+    struct config_key *key = &to->keys[index];
+    *key = from->keys[index];
+    key->section = moved(key->section, from, to);
+    key->name = moved(key->name, from, to);
+    struct setting *setting = &to->settings[index];
+    *setting = from->settings[index];
+    setting->entry = moved(setting->entry, from, to);
+    setting->fresh = false;
+    to->count = GREATER(to->count, index + 1);
+    for (int channel = 0; channel < MAX_OFFSETS; channel++)
+        if (from->offsets[channel].key == &from->keys[index]) {
+            to->offsets[channel] = from->offsets[channel];
+            to->offsets[channel].key = key;
+        }
 }
 
 struct config *config_copy(const struct config *config, struct error *error)
@@ -65,28 +65,35 @@ struct config *config_copy(const struct config *config, struct error *error)
     }
     memcpy(copy->path, config->path, sizeof copy->path);
     memcpy(copy->sections, config->sections, sizeof copy->sections);
-    copy_keys(copy, config);
+    config_catch_up(copy, config);
     return copy;
-}
-
-static void copy_value(struct setting *to, const struct setting *from)
-{
-    to->value = from->value;
-    to->changed = from->changed;
 }
 
 void config_catch_up(struct config *copy, const struct config *original)
 {
-    for (size_t i = 0; i < copy->count; i++)
+    for (size_t i = 0; i < original->count; i++)
         if (!copy->settings[i].fresh)
-            copy_value(&copy->settings[i], &original->settings[i]);
+            copy_key(copy, original, i);
 }
 
-void config_merge(struct config *original, const struct config *copy)
+/* Others read the keys themselves without a lock, so only an offset's is written. */
+void config_merge(struct config *original, const struct config *copy, struct config_stamp stamp)
 {
-    for (size_t i = 0; i < copy->count; i++)
-        if (copy->settings[i].fresh)
-            copy_value(&original->settings[i], &copy->settings[i]);
+    for (size_t i = 0; i < copy->count; i++) {
+        if (!copy->settings[i].fresh)
+            continue;
+        if (!strcmp(copy->keys[i].section, "offset"))
+            copy_key(original, copy, i);
+        original->settings[i].value = copy->settings[i].value;
+        original->settings[i].changed = copy->settings[i].changed;
+        original->settings[i].stamp = stamp;
+    }
+}
+
+struct config_stamp config_stamp(const struct config *config, const char *name)
+{
+    const struct config_key *key = config_find(config, name, &(struct error){0});
+    return key ? config->settings[key - config->keys].stamp : (struct config_stamp){0};
 }
 
 bool config_is_fresh(const struct config *copy, const struct config_key *key)

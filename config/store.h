@@ -12,6 +12,7 @@ struct setting {
     const struct ini_entry *entry; /* NULL if left out */
     bool changed;                  /* from what the entry or the default says */
     bool fresh;                    /* committed since this configuration was copied */
+    struct config_stamp stamp;
 };
 
 /* A key of its own, which gets another name when it has no value and one is needed. */

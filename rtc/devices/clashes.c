@@ -20,16 +20,17 @@ static const char *clashing_key(const struct config *config, const struct camera
     return a && b && (udp ? udp_addresses_clash(a, b) : strcasecmp(a, b) == 0) ? key : NULL;
 }
 
-bool clashes_check_camera(const struct setup *setup, int index, struct error *error)
+bool clashes_check_camera(const struct devices *devices, const struct config *config, int index,
+                          struct error *error)
 {
-    const struct camera_device *cameras = setup->devices.cameras;
+    const struct camera_device *cameras = devices->cameras;
     for (int i = 0; i < index; i++) {
-        const char *key = clashing_key(setup->config, &cameras[i], &cameras[index]);
+        const char *key = clashing_key(config, &cameras[i], &cameras[index]);
         if (!key)
             continue;
         error_input(error, "[%s] has this address already; give each camera its own",
                     cameras[i].section);
-        return config_blame(setup->config, CONFIG_KEY(cameras[index].section, key), error);
+        return config_blame(config, CONFIG_KEY(cameras[index].section, key), error);
     }
     return true;
 }
@@ -54,22 +55,22 @@ static bool check_windows(const struct config *config, const struct mirror_devic
     return config_blame(config, CONFIG_KEY(mirror->section, "path"), error);
 }
 
-bool clashes_check_mirror(const struct setup *setup, int index, struct error *error)
+bool clashes_check_mirror(const struct devices *devices, const struct config *config, int index,
+                          struct error *error)
 {
-    const struct mirror_device *mirrors = setup->devices.mirrors;
+    const struct mirror_device *mirrors = devices->mirrors;
     struct mirror_identity own, earlier;
     for (int i = 0; i < index; i++)
-        if (!check_windows(setup->config, &mirrors[i], &mirrors[index], error))
+        if (!check_windows(config, &mirrors[i], &mirrors[index], error))
             return false;
-    if (index == 0 || !devices_mirror_identity(&mirrors[index], setup->config, &own))
+    if (index == 0 || !devices_mirror_identity(&mirrors[index], config, &own))
         return true;
     for (int i = 0; i < index; i++) {
-        if (!devices_mirror_identity(&mirrors[i], setup->config, &earlier) ||
-            earlier.hash != own.hash)
+        if (!devices_mirror_identity(&mirrors[i], config, &earlier) || earlier.hash != own.hash)
             continue;
         error_input(error, "[%s] has this mirror already (%s); give each section its own",
                     mirrors[i].section, own.device);
-        return config_blame(setup->config, CONFIG_KEY(mirrors[index].section, "driver"), error);
+        return config_blame(config, CONFIG_KEY(mirrors[index].section, "driver"), error);
     }
     return true;
 }

@@ -4,6 +4,8 @@
 #include "rtc/parameters/boxes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct shape {
     int rank;
@@ -142,6 +144,23 @@ bool arrays_read(struct array *array, const char *path, enum array_role role, st
         return true;
     array_free(array);
     return error_prefix(error, "%s: ", path);
+}
+
+bool arrays_copy(struct array *copy, const struct array *array, enum array_role role,
+                 struct error *error)
+{
+    size_t count = array_count(array);
+    if (!array->values || array->rank < 1 || count < 1 || count > most_values(role))
+        return error_input(error, "the array has %zu values, but 1 to %zu are allowed",
+                           array->values ? count : 0, most_values(role));
+    if (!array_check_finite(array, error))
+        return false;
+    *copy = *array;
+    copy->format = PIXEL_F32;
+    if (!(copy->values = malloc(count * sizeof(float))))
+        return error_no_memory(error);
+    memcpy(copy->values, array->values, count * sizeof(float));
+    return true;
 }
 
 int arrays_actuators(const struct array *matrix, int slopes)

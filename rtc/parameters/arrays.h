@@ -9,5 +9,9 @@ bool arrays_read(struct array *array, const char *path, enum array_role role, st
 bool arrays_check(const struct array *array, const char *path, struct slot slot,
                   const struct geometry *geometry, struct error *error);
 
+/* The same as reading, for values in memory. */
+bool arrays_copy(struct array *copy, const struct array *array, enum array_role role,
+                 struct error *error);
+
 /* The count that a matrix of either orientation implies, or 0. */
 int arrays_actuators(const struct array *matrix, int slopes);

@@ -128,7 +128,7 @@ static bool is_needed(const struct setup *setup, enum array_role role)
 
 bool laws_hold(const struct setup *setup, enum array_role role)
 {
-    return is_needed(setup, role) ||
+    return is_needed(setup, role) || setup->notes[role][0].from_memory ||
            array_count(&setup->arrays[role]) * sizeof(float) <= SMALL_BYTES;
 }
 
@@ -151,18 +151,6 @@ uint64_t laws_file_identity(const char *path)
     return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
 }
 
-static bool recall(struct setup *setup, struct slot slot, const char *path, struct error *error)
-{
-    if (laws_file_identity(path) != setup->identities[slot.role])
-        error_input(error,
-                    "the law needs %s again, but it has changed or gone since it was loaded; set "
-                    "this key again first",
-                    path);
-    else if (arrays_read(&setup->arrays[slot.role], path, slot.role, error))
-        return sources_accept(setup, slot, error);
-    return sources_blame(setup, slot, error);
-}
-
 static bool recall_needed(struct setup *setup, bool recalled[ROLES], struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(large_roles); i++) {
@@ -172,7 +160,7 @@ static bool recall_needed(struct setup *setup, bool recalled[ROLES], struct erro
             continue;
         if (recalled)
             recalled[slot.role] = true;
-        if (!recall(setup, slot, path, error))
+        if (!sources_read_again(setup, slot, &setup->arrays[slot.role], error))
             return false;
     }
     return true;

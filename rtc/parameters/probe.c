@@ -81,7 +81,8 @@ static bool probe_camera(struct setup *setup, int index, enum purpose purpose, s
     if ((purpose != FRAMES_SUPPLIED || needs_describing(devices, camera)) &&
         !devices_prepare_camera(camera, setup->config, DEVICE_DESCRIBE, error))
         return false;
-    if (is_for_service(purpose) && !clashes_check_camera(setup, index, error))
+    if (is_for_service(purpose) &&
+        !clashes_check_camera(&setup->devices, setup->config, index, error))
         return false;
     if (purpose == DEVICES_CHECKED && (camera->width == 0 || camera->height == 0))
         guess_size(setup, index);
@@ -174,7 +175,8 @@ static bool probe_mirror(struct setup *setup, int index, enum purpose purpose, s
         return false;
     if (mirror->actuators == 0 && probe_cannot_ask_count(mirror->driver))
         return refuse_unknown_count(setup, mirror->section, error);
-    if (is_for_service(purpose) && !clashes_check_mirror(setup, index, error))
+    if (is_for_service(purpose) &&
+        !clashes_check_mirror(&setup->devices, setup->config, index, error))
         return false;
     if (purpose == DEVICES_OPENED &&
         !devices_prepare_mirror(mirror, setup->config, DEVICE_OPEN, error))

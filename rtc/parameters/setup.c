@@ -9,6 +9,7 @@
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/probe.h"
 #include "rtc/parameters/sensors.h"
+#include "rtc/parameters/sharing.h"
 #include "rtc/parameters/sources.h"
 
 #include <stdlib.h>
@@ -140,7 +141,20 @@ void setup_free_consumed(struct setup *setup)
 {
     for (enum array_role role = 0; role < ROLES; role++)
         if (!laws_hold(setup, role))
-            array_free(&setup->arrays[role]);
+            sharing_free(&setup->arrays[role]);
+}
+
+void setup_clear(struct setup *setup)
+{
+    json_decref(setup->configured);
+    json_decref(setup->outdated);
+    for (enum array_role role = 0; role < ROLES; role++) {
+        sharing_free(&setup->arrays[role]);
+        for (int device = 0; device < MAX_DEVICES; device++)
+            sharing_free(&setup->parts[role][device]);
+    }
+    free(setup->boxes);
+    config_free(setup->config);
 }
 
 void setup_free(struct setup *setup)
@@ -148,14 +162,6 @@ void setup_free(struct setup *setup)
     if (!setup)
         return;
     devices_close(&setup->devices);
-    json_decref(setup->configured);
-    json_decref(setup->outdated);
-    for (enum array_role role = 0; role < ROLES; role++) {
-        array_free(&setup->arrays[role]);
-        for (int device = 0; device < MAX_DEVICES; device++)
-            array_free(&setup->parts[role][device]);
-    }
-    free(setup->boxes);
-    config_free(setup->config);
+    setup_clear(setup);
     free(setup);
 }

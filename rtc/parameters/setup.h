@@ -9,6 +9,13 @@
 
 #define DARK_SETTINGS_BYTES 4096
 
+/* Where an array came from. */
+struct array_notes {
+    uint64_t identity; /* of its file when that was loaded; see laws.h */
+    bool stamped;      /* its file says that it suits only these boxes */
+    bool from_memory;  /* so its key names a file that is written only on demand */
+};
+
 struct setup {
     struct config *config; /* also holds what was found out: sizes, limits, the set's files */
     struct devices devices;
@@ -18,8 +25,7 @@ struct setup {
     /* Without values where there is none. A sensor's or a mirror's own is among the parts, and
      * `arrays` then has what joining.h makes of them. */
     struct array arrays[ROLES], parts[ROLES][MAX_DEVICES];
-    bool stamped[ROLES][MAX_DEVICES]; /* its file says that it suits only these boxes */
-    uint64_t identities[ROLES];       /* of the files when they were loaded; see laws.h */
+    struct array_notes notes[ROLES][MAX_DEVICES];
     char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
     double tuned_gain; /* the control.gain that the mode gains were tuned for, or 0 */
 
@@ -52,6 +58,9 @@ bool setup_open(struct setup *setup, struct error *error);
 
 /* Once a loop has them: frees the large arrays that its law does not need. */
 void setup_free_consumed(struct setup *setup);
+
+/* Frees what it holds, but for the devices. */
+void setup_clear(struct setup *setup);
 
 /* Closes open devices too. Takes NULL. */
 void setup_free(struct setup *setup);

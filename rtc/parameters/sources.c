@@ -262,7 +262,9 @@ static const char *path_of(const struct setup *setup, struct slot slot)
 bool sources_read(struct setup *setup, struct slot slot, struct error *error)
 {
     const char *path = path_of(setup, slot);
-    setup->identities[slot.role] = path ? laws_file_identity(path) : 0;
+    if (setup->notes[slot.role][slot.device].from_memory)
+        return true;
+    setup->notes[slot.role][slot.device].identity = path ? laws_file_identity(path) : 0;
     return !path || laws_defer(setup, slot.role, path) ||
            arrays_read(setup_array(setup, slot), path, slot.role, error) ||
            sources_blame(setup, slot, error);
@@ -282,7 +284,7 @@ static void read_cards(struct setup *setup, struct slot slot, const char *path)
 {
     char *stamp =
         path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
-    setup->stamped[slot.role][slot.device] = stamp;
+    setup->notes[slot.role][slot.device].stamped = stamp;
     free(stamp);
     if (slot.role == ROLE_MODE_GAINS)
         setup->tuned_gain = path ? fmax(calibration_card_number(path, CARD_LOOP_GAIN), 0) : 0;
@@ -298,6 +300,9 @@ static void read_cards(struct setup *setup, struct slot slot, const char *path)
 bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
 {
     const char *path = path_of(setup, slot);
+    if (setup->notes[slot.role][slot.device].from_memory)
+        return arrays_check(setup_array(setup, slot), "the array", slot, &setup->geometry, error) ||
+               sources_blame(setup, slot, error);
     bool deferred = path && !setup_array(setup, slot)->values && laws_defer(setup, slot.role, path);
     read_cards(setup, slot, path);
     return !path ||
@@ -305,6 +310,22 @@ bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
             (deferred ||
              arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error))) ||
            sources_blame(setup, slot, error);
+}
+
+bool sources_read_again(const struct setup *setup, struct slot slot, struct array *array,
+                        struct error *error)
+{
+    const char *path = path_of(setup, slot);
+    if (laws_file_identity(path) != setup->notes[slot.role][slot.device].identity)
+        error_input(error,
+                    "%s is needed again, but it has changed or gone since it was loaded; set this "
+                    "key again first",
+                    path);
+    else if (arrays_read(array, path, slot.role, error) &&
+             arrays_check(array, path, slot, &setup->geometry, error))
+        return true;
+    array_free(array);
+    return sources_blame(setup, slot, error);
 }
 
 bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)

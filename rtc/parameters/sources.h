@@ -29,6 +29,10 @@ bool sources_read(struct setup *setup, struct slot slot, struct error *error);
 bool sources_accept(struct setup *setup, struct slot slot, struct error *error);
 bool sources_load_boxes(struct setup *setup, int sensor, struct error *error);
 
+/* Reads a large array that was dropped or put off, from a file that must not have changed. */
+bool sources_read_again(const struct setup *setup, struct slot slot, struct array *array,
+                        struct error *error);
+
 /* Says where the file was named: in the INI file, in a request or by the set. Yields false. */
 bool sources_blame(const struct setup *setup, struct slot slot, struct error *error);
 

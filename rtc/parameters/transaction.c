@@ -5,6 +5,7 @@
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/limits.h"
 #include "rtc/parameters/sensors.h"
+#include "rtc/parameters/sharing.h"
 #include "rtc/parameters/sources.h"
 
 #include <stdlib.h>
@@ -36,15 +37,43 @@ static bool load(struct transaction *transaction, struct slot slot, struct error
                : sources_read(next, slot, error) && sources_accept(next, slot, error);
 }
 
-bool transaction_set(struct transaction *transaction, const struct config_change *change,
-                     struct error *error)
+static bool hold_offset(struct transaction *transaction, const struct config_change *change,
+                        const struct array *array, struct error *error)
 {
-    struct config *config = transaction->next.config;
-    if (!change->value.unset && !sensors_check_key(&transaction->next, change->key, error))
-        return error_prefix(error, "%s: ", change->name);
-    config_commit(config, change);
-    struct slot slot = slot_find(config, change->name);
-    return slot.role == ROLES || load(transaction, slot, error);
+    if (transaction->offset_count == COUNT_OF(transaction->offsets))
+        return error_input(error, "there is room for %d offsets", MAX_OFFSETS);
+    struct new_offset *offset = &transaction->offsets[transaction->offset_count++];
+    const char *path = array ? "the array" : change->value.text;
+    *offset = (struct new_offset){*change, .from_memory = array};
+    return !*path || ((array ? arrays_copy(&offset->shape, array, ROLE_OFFSET, error)
+                             : arrays_read(&offset->shape, path, ROLE_OFFSET, error)) &&
+                      arrays_check(&offset->shape, path, (struct slot){ROLE_OFFSET, 0},
+                                   &transaction->next.geometry, error));
+}
+
+bool transaction_set(struct transaction *transaction, const struct config_change *change,
+                     const struct array *array, struct error *error)
+{
+    struct setup *next = &transaction->next;
+    if (strcmp(change->key->section, "offset") == 0)
+        return hold_offset(transaction, change, array, error);
+    if (!change->value.unset && !sensors_check_key(next, change->key, error))
+        return false;
+    config_commit(next->config, change);
+    struct slot slot = slot_find(next->config, change->name);
+    if (slot.role == ROLES)
+        return true;
+    transaction->replaced[slot.role][slot.device] = true;
+    next->notes[slot.role][slot.device].from_memory = array;
+    return !array || arrays_copy(setup_array(next, slot), array, slot.role, error);
+}
+
+bool transaction_load(struct transaction *transaction, struct error *error)
+{
+    FOR_EACH_SLOT (slot, transaction->next.config)
+        if (transaction->replaced[slot.role][slot.device] && !load(transaction, slot, error))
+            return false;
+    return true;
 }
 
 /* Whether the file lies in some calibration set. */
@@ -92,7 +121,7 @@ bool transaction_replaces(const struct transaction *transaction, enum array_role
     return memchr(transaction->replaced[role], true, sizeof transaction->replaced[role]);
 }
 
-static enum update_lock lock_of(const struct config *config, const struct config_key *key)
+enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key)
 {
     if (key->type == CONFIG_ARRAY)
         return role_row(slot_find(config, CONFIG_KEY(key->section, key->name)).role)->lock;
@@ -109,9 +138,9 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
     size_t count;
     const struct config_key *keys = config_all_keys(config, &count);
     for (size_t i = 0; i < count; i++)
-        if (config_is_fresh(config, &keys[i]) && lock_of(config, &keys[i]) == lock)
+        if (config_is_fresh(config, &keys[i]) && transaction_lock_of(config, &keys[i]) == lock)
             return true;
-    return false;
+    return lock == LOCK_SHAPES && transaction->offset_count > 0;
 }
 
 bool transaction_moves_boxes(const struct transaction *transaction)
@@ -122,7 +151,7 @@ bool transaction_moves_boxes(const struct transaction *transaction)
 
 static bool is_for_boxes(const struct setup *setup, struct slot slot)
 {
-    return role_has_side(slot.role, SIDE_SLOPES) || setup->stamped[slot.role][slot.device];
+    return role_has_side(slot.role, SIDE_SLOPES) || setup->notes[slot.role][slot.device].stamped;
 }
 
 static bool counts_on_boxes(const struct transaction *transaction)
@@ -147,13 +176,42 @@ static bool is_outdated(const struct transaction *transaction, const struct setu
 static void copy_slot(struct setup *to, struct setup *from, struct slot slot)
 {
     *setup_array(to, slot) = *setup_array(from, slot);
-    to->stamped[slot.role][slot.device] = from->stamped[slot.role][slot.device];
-    to->identities[slot.role] = from->identities[slot.role];
+    to->notes[slot.role][slot.device] = from->notes[slot.role][slot.device];
     if (slot.role == ROLE_MODE_GAINS)
         to->tuned_gain = from->tuned_gain;
     if (slot.role == ROLE_DARK)
         memcpy(to->dark_settings[slot.device], from->dark_settings[slot.device],
                DARK_SETTINGS_BYTES);
+}
+
+static bool place_offset(struct transaction *transaction, struct new_offset *offset,
+                         struct error *error)
+{
+    struct setup *next = &transaction->next;
+    int channel;
+    if (!config_place_offset(next->config, &offset->change, &channel, error))
+        return false;
+    if (channel < 0)
+        return true;
+    config_commit(next->config, &offset->change);
+    next->arrays[ROLE_OFFSET + channel] = offset->shape;
+    next->notes[ROLE_OFFSET + channel][0].from_memory = offset->from_memory;
+    transaction->replaced[ROLE_OFFSET + channel][0] = true;
+    offset->shape = (struct array){0};
+    return true;
+}
+
+/* Those that are taken away come first, and so make room. */
+static bool place_offsets(struct transaction *transaction, struct error *error)
+{
+    for (int adding = 0; adding < 2; adding++)
+        for (size_t i = 0; i < transaction->offset_count; i++) {
+            struct new_offset *offset = &transaction->offsets[i];
+            if ((*offset->change.value.text != 0) == adding &&
+                !place_offset(transaction, offset, error))
+                return false;
+        }
+    return true;
 }
 
 bool transaction_catch_up(struct transaction *transaction, struct setup *setup, struct error *error)
@@ -165,6 +223,8 @@ bool transaction_catch_up(struct transaction *transaction, struct setup *setup, 
         next->geometry = setup->geometry;
     }
     config_catch_up(next->config, setup->config);
+    if (!place_offsets(transaction, error))
+        return false;
     next->devices = setup->devices;
     for (enum array_role role = 0; role < ROLES; role++)
         if (role_owner(role) != CONFIG_KINDS)
@@ -218,11 +278,12 @@ bool transaction_complete(struct transaction *transaction, struct error *error)
 }
 
 /* The old arrays go to the transaction, to be freed with it outside the lock. */
-void transaction_commit(struct transaction *transaction, struct setup *setup)
+void transaction_commit(struct transaction *transaction, struct setup *setup,
+                        struct config_stamp stamp)
 {
     struct setup *next = &transaction->next;
     bool new_law = touches_law(transaction);
-    config_merge(setup->config, next->config);
+    config_merge(setup->config, next->config, stamp);
     FOR_EACH_SLOT (slot, next->config) {
         if (!transaction->replaced[slot.role][slot.device])
             continue;
@@ -259,12 +320,14 @@ void transaction_free(struct transaction *transaction)
     struct setup *next = &transaction->next;
     FOR_EACH_SLOT (slot, next->config)
         if (transaction->replaced[slot.role][slot.device])
-            array_free(setup_array(next, slot));
+            sharing_free(setup_array(next, slot));
     for (enum array_role role = 0; role < ROLES; role++) {
         if (transaction->rejoined[role])
-            array_free(&next->arrays[role]);
-        array_free(&transaction->spent[role]);
+            sharing_free(&next->arrays[role]);
+        sharing_free(&transaction->spent[role]);
     }
+    for (size_t i = 0; i < transaction->offset_count; i++)
+        sharing_free(&transaction->offsets[i].shape);
     free(next->boxes);
     config_free(next->config);
     free(transaction);

@@ -5,28 +5,41 @@
 
 #include "rtc/parameters/setup.h"
 
+/* It gets a channel only once the shapes are locked. */
+struct new_offset {
+    struct config_change change;
+    struct array shape;
+    bool from_memory;
+};
+
 struct transaction {
     struct setup next; /* with its own configuration, and at first no arrays but the new ones */
     struct geometry_hash began_with;
     bool replaced[ROLES][MAX_DEVICES]; /* by a new array, or by none */
     bool rejoined[ROLES];
+    struct new_offset offsets[2 * MAX_OFFSETS]; /* all may go, and as many come */
+    size_t offset_count;
     bool loads_set;
     struct array spent[ROLES]; /* large ones that the law no longer needs */
 };
 
 /* These take the service's setup, with its configuration locked. From catching up to committing the
- * caller also holds the transaction's turns, or has the service to itself if it moves boxes. */
+ * caller also holds the transaction's locks, or has the service to itself if it moves boxes. */
 struct transaction *transaction_begin(const struct setup *setup, struct error *error);
 bool transaction_catch_up(struct transaction *transaction, struct setup *setup,
                           struct error *error);
-void transaction_commit(struct transaction *transaction, struct setup *setup);
+void transaction_commit(struct transaction *transaction, struct setup *setup,
+                        struct config_stamp stamp);
 
-/* Each reads files, and needs no lock. The change is one proposed to `next.config`. */
+/* These need no lock. A change is one proposed to `next.config`, and comes with its array or NULL.
+ * After the last, loading reads the files that they name and checks the arrays. */
 bool transaction_set(struct transaction *transaction, const struct config_change *change,
-                     struct error *error);
+                     const struct array *array, struct error *error);
+bool transaction_load(struct transaction *transaction, struct error *error);
 bool transaction_load_set(struct transaction *transaction, struct error *error);
 
 bool transaction_replaces(const struct transaction *transaction, enum array_role role);
+enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key);
 bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock);
 bool transaction_moves_boxes(const struct transaction *transaction);
 

@@ -96,18 +96,19 @@ static void begin_saving(struct history *history, const char *folder, json_t *or
 static uint64_t save_latest_trip(struct service *service)
 {
     struct loop_status status;
-    loop_status(service->loop, &status);
+    loop_status(service->store.loop, &status);
     /* A trip is counted before the frame that caused it reaches the rings. */
     for (int i = 0;
-         i < MOST_WAITS_MS && ring_count(loop_records(service->loop)) < status.trip_record; i++)
+         i < MOST_WAITS_MS && ring_count(loop_records(service->store.loop)) < status.trip_record;
+         i++)
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     const char *reason = *status.fault  ? status.fault
                          : *status.held ? status.held
                                         : "unknown: the state was changed at once";
-    struct history *history = capture(loop_records(service->loop), loop_pixels(service->loop),
-                                      status.trip_record, reason);
+    struct history *history = capture(loop_records(service->store.loop),
+                                      loop_pixels(service->store.loop), status.trip_record, reason);
     if (history) /* The key is not live, so it needs no lock. */
-        begin_saving(history, config_text(service->setup->config, "service.trips"),
+        begin_saving(history, config_text(service->store.setup->config, "service.trips"),
                      origin_from_service(service));
     return status.trips;
 }
@@ -118,16 +119,16 @@ static void watch(void *argument)
     for (bool last = false; !last;) {
         event_wait(&stop_news, stops_before, clock_now_ns() + LOOK_NS);
         last = event_read(&stop_news) != stops_before;
-        if (loop_trips(service->loop) != trips_seen)
+        if (loop_trips(service->store.loop) != trips_seen)
             trips_seen = save_latest_trip(service);
     }
 }
 
 static void leave_layout(struct service *service)
 {
-    pthread_mutex_lock(&service->config_lock);
-    json_t *layout = report_devices(service->setup);
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    json_t *layout = report_devices(service->store.setup);
+    pthread_mutex_unlock(&service->store.config_lock);
     memset(service->watch->layout, 0, sizeof service->watch->layout);
     json_dumpb(layout, service->watch->layout, sizeof service->watch->layout, JSON_COMPACT);
     json_decref(layout);

@@ -20,10 +20,10 @@ json_t *origin_from_config(const struct config *config)
 
 json_t *origin_from_service(struct service *service)
 {
-    pthread_mutex_lock(&service->config_lock);
-    json_t *origin = origin_from_config(service->setup->config);
-    json_object_update_new(origin, report_devices(service->setup));
-    json_object_set_new(origin, "configured", json_deep_copy(service->setup->configured));
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    json_t *origin = origin_from_config(service->store.setup->config);
+    json_object_update_new(origin, report_devices(service->store.setup));
+    json_object_set_new(origin, "configured", json_deep_copy(service->store.setup->configured));
+    pthread_mutex_unlock(&service->store.config_lock);
     return origin;
 }

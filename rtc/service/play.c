@@ -7,39 +7,40 @@ static const struct slot disturbance_slot = {ROLE_DISTURBANCE, 0};
 
 static bool has_disturbance(struct service *service)
 {
-    pthread_mutex_lock(&service->config_lock);
-    const struct config *config = service->setup->config;
+    pthread_mutex_lock(&service->store.config_lock);
+    const struct config *config = service->store.setup->config;
     bool has = config_text(config, slot_key(config, disturbance_slot).text);
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_unlock(&service->store.config_lock);
     return has;
 }
 
-/* These two are under TURN_SHAPES. */
+/* These two are under LOCK_SHAPES. */
 static bool begin(struct service *service, int connection, const char *path, struct array *steps,
                   struct loop_change *where, struct error *error)
 {
     if (has_disturbance(service))
         return error_runtime(error, "a disturbance moves the mirror; run `aortc ctl set "
                                     "mirror.disturbance \"\"` first");
-    if (service->player >= 0 && service->player != connection)
+    if (service->store.player >= 0 && service->store.player != connection)
         return error_runtime(error, "another client is playing shapes; wait for it to end");
-    pthread_mutex_lock(&service->config_lock);
-    struct geometry geometry = service->setup->geometry;
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    struct geometry geometry = service->store.setup->geometry;
+    pthread_mutex_unlock(&service->store.config_lock);
     if (!arrays_check(steps, path, disturbance_slot, &geometry, error) ||
-        !loop_set_disturbance(service->loop, setup_disturbance(steps, &geometry), where, error))
+        !loop_set_disturbance(service->store.loop, setup_disturbance(steps, &geometry), where,
+                              error))
         return false;
-    service->player = connection;
+    service->store.player = connection;
     return true;
 }
 
 static bool end(struct service *service, int connection, struct loop_change *where,
                 struct error *error)
 {
-    if (service->player != connection)
+    if (service->store.player != connection)
         return true;
-    service->player = -1;
-    return loop_set_disturbance(service->loop, (struct disturbance){0}, where, error);
+    service->store.player = -1;
+    return loop_set_disturbance(service->store.loop, (struct disturbance){0}, where, error);
 }
 
 bool play_file(struct service *service, int connection, const char *path, struct loop_change *where,
@@ -49,14 +50,14 @@ bool play_file(struct service *service, int connection, const char *path, struct
     *where = (struct loop_change){0};
     if (path && *path != '/')
         return error_input(error, "\"file\" must be an absolute path, or null");
-    bool done =
-        (!path || arrays_read(&steps, path, ROLE_DISTURBANCE, error)) && service_enter(error);
+    bool done = (!path || arrays_read(&steps, path, ROLE_DISTURBANCE, error)) &&
+                store_enter(&service->store, error);
     if (done) {
-        pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
+        pthread_mutex_lock(&service->store.locks[LOCK_SHAPES]);
         done = path ? begin(service, connection, path, &steps, where, error)
                     : end(service, connection, where, error);
-        pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
-        service_leave();
+        pthread_mutex_unlock(&service->store.locks[LOCK_SHAPES]);
+        store_leave(&service->store);
     }
     array_free(&steps);
     return done;
@@ -65,8 +66,8 @@ bool play_file(struct service *service, int connection, const char *path, struct
 void play_end(struct service *service, int connection)
 {
     struct error error;
-    pthread_mutex_lock(&service->locks[LOCK_SHAPES]);
+    pthread_mutex_lock(&service->store.locks[LOCK_SHAPES]);
     if (!end(service, connection, NULL, &error))
         log_warning("a client's shapes outlast it: %s", error.text);
-    pthread_mutex_unlock(&service->locks[LOCK_SHAPES]);
+    pthread_mutex_unlock(&service->store.locks[LOCK_SHAPES]);
 }

@@ -8,7 +8,7 @@
 static bool build(struct service *service, const struct setup *setup, struct error *error)
 {
     struct loop_spec spec = service_loop_spec(service, setup);
-    return loop_resume(service->loop, &spec, error);
+    return loop_resume(service->store.loop, &spec, error);
 }
 
 /* It may have been in the old engine alone. */
@@ -20,7 +20,7 @@ static void read_matrix_again(struct setup *setup)
     setup->running = true;
     if (!path || setup->arrays[ROLE_MATRIX].values)
         return;
-    if (laws_file_identity(path) != setup->identities[ROLE_MATRIX])
+    if (laws_file_identity(path) != setup->notes[ROLE_MATRIX][0].identity)
         error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
     else if (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error))
         return;
@@ -32,9 +32,9 @@ static void read_matrix_again(struct setup *setup)
 static bool go_back(struct service *service, struct error *error)
 {
     struct error second;
-    read_matrix_again(service->setup);
-    bool restored = build(service, service->setup, &second);
-    setup_free_consumed(service->setup);
+    read_matrix_again(service->store.setup);
+    bool restored = build(service, service->store.setup, &second);
+    setup_free_consumed(service->store.setup);
     if (restored) {
         error_format_prefix(error, "the old boxes stay in use: ");
         return true;
@@ -47,7 +47,7 @@ static bool go_back(struct service *service, struct error *error)
 
 static void log_outcome(const struct service *service, const struct transaction *transaction)
 {
-    const struct config *old = service->setup->config, *next = transaction->next.config;
+    const struct config *old = service->store.setup->config, *next = transaction->next.config;
     log_info("new boxes, with %d slopes", transaction->next.geometry.slopes);
     FOR_EACH_SLOT (slot, next) {
         struct config_name key = slot_key(next, slot);
@@ -57,13 +57,13 @@ static void log_outcome(const struct service *service, const struct transaction 
     }
 }
 
-bool rebuild_loop(struct service *service, const struct transaction *transaction,
-                  struct error *error)
+bool rebuild_loop(void *owner, const struct transaction *transaction, struct error *error)
 {
-    if (!loop_suspend(service->loop, error))
+    struct service *service = owner;
+    if (!loop_suspend(service->store.loop, error))
         return false;
-    service->player = -1; /* its sequence ends with the old loop */
-    history_stop();       /* its last look is at the old rings */
+    service->store.player = -1; /* its sequence ends with the old loop */
+    history_stop();             /* its last look is at the old rings */
     bool built = build(service, &transaction->next, error);
     if (!built && !go_back(service, error))
         return false;

@@ -6,5 +6,4 @@
 
 /* With the service to itself, and a transaction that is complete. Refused while the loop is closed
  * or on hold. If the new engine cannot be made, one for the old boxes is made again. */
-bool rebuild_loop(struct service *service, const struct transaction *transaction,
-                  struct error *error);
+bool rebuild_loop(void *service, const struct transaction *transaction, struct error *error);

@@ -50,7 +50,7 @@ json_t *report_threads(const struct loop *loop, const struct loop_status *status
 
 static json_t *report_realtime(const struct service *service, const struct loop_status *status)
 {
-    json_t *threads = report_threads(service->loop, status);
+    json_t *threads = report_threads(service->store.loop, status);
     for (int i = 0; i < status->reader_count; i++)
         json_array_append_new(threads, report_thread(&status->readers[i].thread));
     json_t *memory = report_wish(json_boolean(service->memory_wanted),
@@ -62,10 +62,10 @@ static json_t *report_realtime(const struct service *service, const struct loop_
 static json_t *report_calibration(struct service *service)
 {
     char path[PATH_MAX + sizeof "/current"];
-    pthread_mutex_lock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
     snprintf(path, sizeof path, "%s/current",
-             config_text(service->setup->config, "service.calibration"));
-    pthread_mutex_unlock(&service->config_lock);
+             config_text(service->store.setup->config, "service.calibration"));
+    pthread_mutex_unlock(&service->store.config_lock);
     return json_from_text(path);
 }
 
@@ -127,12 +127,12 @@ static json_t *report_warnings(const struct setup *setup)
 
 static void add_setup(json_t *object, struct service *service)
 {
-    const struct setup *setup = service->setup;
-    pthread_mutex_lock(&service->config_lock);
+    const struct setup *setup = service->store.setup;
+    pthread_mutex_lock(&service->store.config_lock);
     json_object_update_new(object, report_devices(setup));
     json_object_set_new(object, "law", json_string(config_text(setup->config, "control.law")));
     json_object_set_new(object, "warnings", report_warnings(setup));
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_unlock(&service->store.config_lock);
     json_object_update_new(object,
                            json_pack("{siss}", "protocol", PROTOCOL, "version", AORTC_VERSION));
 }
@@ -140,8 +140,8 @@ static void add_setup(json_t *object, struct service *service)
 json_t *report_status(struct service *service)
 {
     struct loop_status status;
-    loop_status(service->loop, &status);
-    const struct engine_info *engine = loop_engine(service->loop);
+    loop_status(service->store.loop, &status);
+    const struct engine_info *engine = loop_engine(service->store.loop);
     json_t *object = json_pack("{sssosssoso}", "state", state_name(status.state), "fault",
                                json_from_text(*status.fault ? status.fault : NULL), "engine",
                                engine->name, "device", json_from_text(engine->device), "choice",
@@ -149,11 +149,12 @@ json_t *report_status(struct service *service)
     json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
     json_object_set_new(object, "in_doubt", json_boolean(status.in_doubt));
     json_object_set_new(object, "slope_ratio", json_from_number(status.slope_ratio));
-    json_object_set_new(object, "poked", json_boolean(service->poker >= 0 || service->player >= 0));
+    json_object_set_new(object, "poked",
+                        json_boolean(service->store.poker >= 0 || service->store.player >= 0));
     json_object_set_new(object, "light", json_from_number(status.light));
     add_counts(object, &status);
     json_object_set_new(object, "latency_us", report_latency(&status));
-    const struct geometry *geometry = &service->setup->geometry;
+    const struct geometry *geometry = &service->store.setup->geometry;
     json_object_update_new(object, report_geometry(geometry));
     add_setup(object, service);
     json_object_set_new(object, "disabled", report_actuators(geometry, ACTUATOR_DISABLED));

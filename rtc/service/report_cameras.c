@@ -36,13 +36,13 @@ static json_t *describe_reader(const struct joined_report *reader)
 
 void report_cameras(json_t *object, struct service *service, const struct loop_status *status)
 {
-    const struct devices *devices = &service->setup->devices;
+    const struct devices *devices = &service->store.setup->devices;
     for (int i = 0; i < devices->camera_count; i++) {
         const struct camera *camera = &devices->cameras[i].camera;
-        pthread_mutex_lock(&service->locks[LOCK_CAMERA]);
+        pthread_mutex_lock(&service->store.locks[LOCK_CAMERA]);
         json_t *said =
             json_pack("{soso}", "readings", ask_readings(camera), "notes", ask_notes(camera));
-        pthread_mutex_unlock(&service->locks[LOCK_CAMERA]);
+        pthread_mutex_unlock(&service->store.locks[LOCK_CAMERA]);
         json_t *entry = json_array_get(json_object_get(object, "cameras"), i);
         if (i < status->reader_count)
             json_object_update_new(entry, describe_reader(&status->readers[i]));

@@ -2,10 +2,10 @@
 
 #include "base/core/common.h"
 #include "rtc/parameters/gains.h"
-#include "rtc/parameters/live.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/service/origin.h"
 #include "rtc/service/play.h"
+#include "rtc/service/poke.h"
 #include "rtc/service/report.h"
 #include "rtc/service/science.h"
 #include "rtc/service/transfer.h"
@@ -50,10 +50,11 @@ static json_t *answer_get(const struct call *call)
     const char *name = requested_key(call->request, call->error);
     if (!name)
         return NULL;
-    pthread_mutex_lock(&call->service->config_lock);
-    const struct config_key *key = config_find(call->service->setup->config, name, call->error);
-    json_t *fields = key ? value_and_source(call->service->setup->config, key) : NULL;
-    pthread_mutex_unlock(&call->service->config_lock);
+    pthread_mutex_lock(&call->service->store.config_lock);
+    const struct config_key *key =
+        config_find(call->service->store.setup->config, name, call->error);
+    json_t *fields = key ? value_and_source(call->service->store.setup->config, key) : NULL;
+    pthread_mutex_unlock(&call->service->store.config_lock);
     return fields;
 }
 
@@ -83,7 +84,8 @@ static json_t *answer_set(const struct call *call)
     struct loop_change change;
     struct client_folders folders = {json_member_text(call->request, "folder"),
                                      json_member_text(call->request, "home")};
-    return text && live_set(call->service, key, text, folders, &change, call->error)
+    struct update update = {&(struct change){key, .text = text}, 1, .folders = folders};
+    return text && store_update(&call->service->store, &update, &change, call->error)
                ? change_fields(&change)
                : NULL;
 }
@@ -91,15 +93,16 @@ static json_t *answer_set(const struct call *call)
 static json_t *answer_use_calibration(const struct call *call)
 {
     struct loop_change change;
-    return live_use_calibration(call->service, &change, call->error) ? change_fields(&change)
-                                                                     : NULL;
+    return store_use_calibration(&call->service->store, &change, call->error)
+               ? change_fields(&change)
+               : NULL;
 }
 
 static json_t *report_locked(struct service *service, json_t *(*report)(const struct setup *))
 {
-    pthread_mutex_lock(&service->config_lock);
-    json_t *fields = report(service->setup);
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    json_t *fields = report(service->store.setup);
+    pthread_mutex_unlock(&service->store.config_lock);
     return fields;
 }
 
@@ -125,10 +128,10 @@ static json_t *answer_poke(const struct call *call)
     float shape[MAX_ACTUATORS];
     bool ends = json_is_null(values);
     struct loop_change change;
-    return (ends ||
-            read_poke(values, shape, call->service->setup->geometry.actuators, call->error)) &&
-                   live_poke(call->service, call->connection, ends ? NULL : shape, &change,
-                             call->error)
+    return (ends || read_poke(values, shape, call->service->store.setup->geometry.actuators,
+                              call->error)) &&
+                   poke_set(&call->service->store, call->connection, ends ? NULL : shape, &change,
+                            call->error)
                ? change_fields(&change)
                : NULL;
 }
@@ -145,10 +148,10 @@ static json_t *answer_play(const struct call *call)
 
 static bool may_close(struct service *service, struct error *error)
 {
-    pthread_mutex_lock(&service->config_lock);
-    bool ready = sensors_check_ready(service->setup, error) &&
-                 gains_check(service->setup, gains_of(service->setup), error);
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    bool ready = sensors_check_ready(service->store.setup, error) &&
+                 gains_check(service->store.setup, gains_of(service->store.setup), error);
+    pthread_mutex_unlock(&service->store.config_lock);
     if (!ready)
         error->kind = ERROR_RUNTIME; /* as without a matrix */
     return ready;
@@ -157,7 +160,7 @@ static bool may_close(struct service *service, struct error *error)
 static bool reopen_mirrors(struct service *service, struct error *error)
 {
     pthread_mutex_lock(&service->reopening);
-    bool reopened = devices_reopen_failed(&service->setup->devices, error);
+    bool reopened = devices_reopen_failed(&service->store.setup->devices, error);
     pthread_mutex_unlock(&service->reopening);
     return reopened;
 }
@@ -165,7 +168,7 @@ static bool reopen_mirrors(struct service *service, struct error *error)
 static enum state present_state(struct service *service)
 {
     struct loop_status status;
-    loop_status(service->loop, &status);
+    loop_status(service->store.loop, &status);
     return status.state;
 }
 
@@ -175,7 +178,7 @@ static json_t *change_state(struct service *service, enum loop_request request, 
         service_log_trip();          /* before the new state wipes its reason out */
     if ((request == LOOP_CLOSE && !may_close(service, error)) ||
         (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
-        !loop_request(service->loop, request, error))
+        !loop_request(service->store.loop, request, error))
         return NULL;
     return json_pack("{ss}", "state", state_name(present_state(service)));
 }
@@ -202,7 +205,7 @@ static json_t *answer_configuration(const struct call *call)
 
 static json_t *answer_science_image(const struct call *call)
 {
-    return science_report(&call->service->setup->devices, call->error);
+    return science_report(&call->service->store.setup->devices, call->error);
 }
 
 /* One with neither function changes the state. */
@@ -253,11 +256,11 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
     const struct command *command = find_command(json_member_text(request, "command"), error);
     if (command && command->reads_files)
         return command->answer(&call);
-    if (!command || !service_enter(error))
+    if (!command || !store_enter(&service->store, error))
         return NULL;
     json_t *fields = command->answer   ? command->answer(&call)
                      : command->report ? report_locked(service, command->report)
                                        : change_state(service, command->request, error);
-    service_leave();
+    store_leave(&service->store);
     return fields;
 }

@@ -4,11 +4,12 @@
 #include "base/core/log.h"
 #include "base/os/memory.h"
 #include "rtc/parameters/laws.h"
-#include "rtc/parameters/live.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/service/emergency_park.h"
 #include "rtc/service/history.h"
 #include "rtc/service/play.h"
+#include "rtc/service/poke.h"
+#include "rtc/service/rebuild.h"
 #include "rtc/service/requests.h"
 #include "rtc/service/server.h"
 
@@ -23,55 +24,16 @@
 #define MAX_STOPPERS 16
 
 /* Static, because clients' threads may still run after service_run(). */
-static struct service service = {.config_lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .reopening = PTHREAD_MUTEX_INITIALIZER,
-                                 .poker = -1,
-                                 .player = -1};
-static pthread_rwlock_t door = PTHREAD_RWLOCK_INITIALIZER;
-static atomic_bool door_closed;
+static struct service service = {.reopening = PTHREAD_MUTEX_INITIALIZER};
 static struct error last_words; /* of a service that gave up */
 static atomic_int stop_bell;    /* an eventfd */
 static atomic_int stopper_count;
 static int stoppers[MAX_STOPPERS]; /* connections that wait for the end */
 
-static bool enter(int (*lock)(pthread_rwlock_t *), struct error *error)
-{
-    /* Looking first keeps a stream of newcomers from holding the door open. */
-    if (!atomic_load(&door_closed) && lock(&door) == 0) {
-        if (!atomic_load(&door_closed))
-            return true;
-        service_leave();
-    }
-    return error_runtime(error, "the service is stopping");
-}
-
-bool service_enter(struct error *error)
-{
-    return enter(pthread_rwlock_rdlock, error);
-}
-
-bool service_enter_alone(struct error *error)
-{
-    return enter(pthread_rwlock_wrlock, error);
-}
-
-void service_leave(void)
-{
-    pthread_rwlock_unlock(&door);
-}
-
-/* Returns once every client has left. */
-static void close_door(void)
-{
-    atomic_store(&door_closed, true);
-    pthread_rwlock_wrlock(&door);
-    pthread_rwlock_unlock(&door);
-}
-
 bool service_stop(int connection, struct error *error)
 {
     /* Parked from here, the main thread serves others meanwhile. It asks again for the outcome. */
-    loop_request(service.loop, LOOP_STOP, error);
+    loop_request(service.store.loop, LOOP_STOP, error);
     eventfd_write(stop_bell, 1);
     int place = atomic_fetch_add(&stopper_count, 1);
     if (place >= MAX_STOPPERS || (stoppers[place] = fcntl(connection, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -83,7 +45,7 @@ void service_give_up(const struct error *cause)
 {
     last_words = *cause;
     last_words.kind = ERROR_RUNTIME;
-    atomic_store(&door_closed, true);
+    service.store.closed = true;
     eventfd_write(stop_bell, 1);
 }
 
@@ -101,11 +63,11 @@ static json_t *answer(int connection, const json_t *request, struct error *error
 static void farewell(int connection)
 {
     struct error unused;
-    if (!service_enter(&unused))
+    if (!store_enter(&service.store, &unused))
         return;
-    live_end_poke(&service, connection);
+    poke_end(&service.store, connection);
     play_end(&service, connection);
-    service_leave();
+    store_leave(&service.store);
 }
 
 static bool open_devices(const struct loop_process *process, struct error *error)
@@ -113,15 +75,16 @@ static bool open_devices(const struct loop_process *process, struct error *error
     if (!emergency_park_leftover(process->handover, &process->instance, error))
         return false;
     handover_clear(process->handover);
-    sources_note_text(service.setup->config, "service.socket", service.instance.address.sun_path);
+    sources_note_text(service.store.setup->config, "service.socket",
+                      service.instance.address.sun_path);
     for (int i = 0; i < process->lock_count; i++)
-        service.setup->devices.mirrors[i].lock = process->mirror_locks[i];
-    return setup_open(service.setup, error);
+        service.store.setup->devices.mirrors[i].lock = process->mirror_locks[i];
+    return setup_open(service.store.setup, error);
 }
 
 static bool hand_over(const struct loop_process *process, struct error *error)
 {
-    const struct setup *setup = service.setup;
+    const struct setup *setup = service.store.setup;
     struct plan *plan = &process->handover->plan;
     plan->limits = setup->geometry.limits;
     for (int i = 0; i < setup->devices.mirror_count; i++)
@@ -132,7 +95,7 @@ static bool hand_over(const struct loop_process *process, struct error *error)
 void service_lock_memory(struct service *locker)
 {
     bool warned = locker->memory_errno;
-    locker->memory_wanted = config_switch(locker->setup->config, "realtime.lock_memory");
+    locker->memory_wanted = config_switch(locker->store.setup->config, "realtime.lock_memory");
     locker->memory_errno = locker->memory_wanted ? memory_lock() : 0;
     if (locker->memory_errno && !warned)
         log_warning("the memory was not locked (%s); raise `ulimit -l`",
@@ -147,20 +110,20 @@ struct loop_spec service_loop_spec(const struct service *owner, const struct set
     spec.engine.consumes_matrices = true;
     spec.watch = owner->watch;
     spec.ring_group = owner->instance.group;
-    spec.shapes[LOOP_POKE] = owner->poker >= 0 ? owner->poke : NULL;
+    spec.shapes[LOOP_POKE] = owner->store.poker >= 0 ? owner->store.poke : NULL;
     return spec;
 }
 
 static bool start_loop(struct error *error)
 {
-    struct loop_spec spec = service_loop_spec(&service, service.setup);
-    laws_spare_cores(service.setup->config);
-    service.loop = loop_create(&spec, error);
-    if (!service.loop)
+    struct loop_spec spec = service_loop_spec(&service, service.store.setup);
+    laws_spare_cores(service.store.setup->config);
+    service.store.loop = loop_create(&spec, error);
+    if (!service.store.loop)
         return false;
-    setup_free_consumed(service.setup);
+    setup_free_consumed(service.store.setup);
     service_lock_memory(&service);
-    const struct engine_info *engine = loop_engine(service.loop);
+    const struct engine_info *engine = loop_engine(service.store.loop);
     log_info("engine %s (%s)", engine->choice, engine->device);
     return true;
 }
@@ -170,9 +133,10 @@ static bool start(struct config *config, const struct loop_process *process, str
     service.instance = process->instance;
     service.watch = &process->handover->watch;
     service.guardian = getppid();
-    for (int i = 0; i < UPDATE_LOCKS; i++)
-        pthread_mutex_init(&service.locks[i], NULL);
-    return (service.setup = setup_begin(config, error)) && make_stop_bell(error) &&
+    store_init(&service.store);
+    service.store.rebuild = rebuild_loop;
+    service.store.owner = &service;
+    return (service.store.setup = setup_begin(config, error)) && make_stop_bell(error) &&
            open_devices(process, error) && start_loop(error) && hand_over(process, error) &&
            instance_lock_listen(&service.instance, error);
 }
@@ -192,7 +156,7 @@ static void log_trip(const struct loop_status *status)
 void service_log_trip(void)
 {
     struct loop_status status;
-    loop_status(service.loop, &status);
+    loop_status(service.store.loop, &status);
     log_trip(&status);
 }
 
@@ -205,11 +169,10 @@ static bool log_has_room(void)
 static void log_changes(enum state *last)
 {
     struct loop_status status;
-    struct error unused;
-    if (!log_has_room() || !enter(pthread_rwlock_tryrdlock, &unused))
+    if (!log_has_room() || !store_try_enter(&service.store))
         return;
-    loop_status(service.loop, &status);
-    service_leave();
+    loop_status(service.store.loop, &status);
+    store_leave(&service.store);
     log_trip(&status);
     if (status.state != *last && !*status.fault && !*status.held)
         log_info("the state is now %s", state_name(status.state));
@@ -219,19 +182,18 @@ static void log_changes(enum state *last)
 /* At a user's last logout systemd removes their runtime folder, and their files in /dev/shm. */
 static void restore_names(void)
 {
-    struct error unused;
-    if (!instance_lock_restore(&service.instance) || !enter(pthread_rwlock_tryrdlock, &unused))
+    if (!instance_lock_restore(&service.instance) || !store_try_enter(&service.store))
         return;
-    ring_restore_name(loop_records(service.loop));
-    ring_restore_name(loop_pixels(service.loop));
-    service_leave();
+    ring_restore_name(loop_records(service.store.loop));
+    ring_restore_name(loop_pixels(service.store.loop));
+    store_leave(&service.store);
 }
 
 /* Returns whether it ended for the loss of its guardian. */
 static bool serve(const struct loop_process *process)
 {
     static const struct server_handlers handlers = {answer, farewell};
-    const struct geometry *geometry = &service.setup->geometry;
+    const struct geometry *geometry = &service.store.setup->geometry;
     log_info("idle, with %d x %d pixels, %d slopes and %d actuators; listening at %s",
              geometry->width, geometry->height, geometry->slopes, geometry->actuators,
              service.instance.address.sun_path);
@@ -251,13 +213,13 @@ static bool serve(const struct loop_process *process)
 
 static bool stop_loop(struct loop_status *last, struct error *error)
 {
-    if (!service_enter(error)) {
+    if (!store_enter(&service.store, error)) {
         *error = last_words;
         return false;
     }
-    bool parked = loop_request(service.loop, LOOP_STOP, error);
-    loop_status(service.loop, last);
-    service_leave();
+    bool parked = loop_request(service.store.loop, LOOP_STOP, error);
+    loop_status(service.store.loop, last);
+    store_leave(&service.store);
     return parked;
 }
 
@@ -291,9 +253,9 @@ bool service_run(struct config *config, const struct loop_process *process, stru
     }
     loop_process_tell(process, PHASE_CLOSING);
     history_stop();
-    close_door();
-    loop_destroy(service.loop);
-    setup_free(service.setup);
+    store_close(&service.store);
+    loop_destroy(service.store.loop);
+    setup_free(service.store.setup);
     if (parked || !started) /* otherwise the guardian tries, with the driver opened afresh */
         release(process, parked || !handover_driven(process->handover));
     const char *outcome = last.commands ? "is parked" : "was never driven";

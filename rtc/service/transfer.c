@@ -75,9 +75,9 @@ json_t *transfer_report(struct service *service, const json_t *request, struct e
     if (!check_frequencies(frequencies, error))
         return NULL;
     struct lane lane = {0};
-    pthread_mutex_lock(&service->config_lock);
-    bool made = make_lane(&lane, service->setup, json_member_number(request, "mode"), error);
-    pthread_mutex_unlock(&service->config_lock);
+    pthread_mutex_lock(&service->store.config_lock);
+    bool made = make_lane(&lane, service->store.setup, json_member_number(request, "mode"), error);
+    pthread_mutex_unlock(&service->store.config_lock);
     json_t *fields = made ? list_values(&lane, frequencies) : NULL;
     filter_free(&lane.filter);
     return fields;
