@@ -1,13 +1,22 @@
 # The tests and the linters. docs/architecture.md says when to run which.
 
+# TSan spends no time on tests of arithmetic, of files and of clients that have one thread.
+ifeq ($(SANITIZE),thread)
+NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence light linalg recording sim_physics) \
+	$(patsubst %,tests/system/test_%.py,arrays calibrate_noise calibrate_refused calibrate_sets check \
+	compat control convert init optics python_devices python_frames python_package setup spots \
+	spots_files spots_pupils spots_real spots_refused top)
+endif
+
 SUPPORT := $(wildcard tests/support/*.c)
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(NOT_RUN),$(wildcard tests/unit/*.c)))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/programs/*.c)))
 TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
-FUZZERS := $(patsubst %.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
-.PHONY: check unit test test-gpu test-sanitizers fuzz endurance lint format reference
+.PHONY: check unit test test-programs test-gpu test-sanitizers instrumented fuzzers fuzz endurance \
+	lint lint-c lint-shell lint-page lint-python format reference
 
 # These use every core, unless -j says otherwise.
 ifeq ($(MAKELEVEL),0)
@@ -41,20 +50,39 @@ unit/%: $(BUILD)/tests/unit/% $(TEST_PLUGINS) FORCE
 	@sed -n 's/^\[  SKIPPED \] \([^0-9]\)/  SKIP  $*: \1/p' $<.log | sort -u
 
 test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
-test: $(BUILD)/aortc unit $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
-	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 4 --dist worksteal -m 'not gpu$(if $(SANITIZE), and not slow)'
+test-programs: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
+
+# The system tests mostly wait, so there are more workers than cores.
+WORKERS ?= 6
+test: test-programs unit
+	$(PYTHON) -m pytest -n $(WORKERS) --dist worksteal -m 'not gpu$(if $(SANITIZE), and not slow)' \
+		$(addprefix --ignore=,$(filter %.py,$(NOT_RUN)))
 
 test-gpu: $(BUILD)/aortc $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 	@scripts/test-gpu $(BUILD) $(PYTHON)
 
-# OpenBLAS's threads wait for each other in a way that TSan cannot see.
-test-sanitizers:
-	$(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/asan SANITIZE=address,undefined
-	OPENBLAS_NUM_THREADS=1 $(MAKE) test CUDA=0 CFLAGS='-O2 -g' BUILD=$(BUILD)/tsan SANITIZE=thread
+# Warnings are left to the plain build, since sanitizers provoke false ones.
+SANITIZED := --no-print-directory CUDA=0 WERROR= CFLAGS='-O1 -g1'
+ASAN := $(SANITIZED) BUILD=$(BUILD)/asan SANITIZE=address,undefined
+TSAN := $(SANITIZED) BUILD=$(BUILD)/tsan SANITIZE=thread
+LIBFUZZER := --no-print-directory CUDA=0 CC=clang CFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link' \
+	LDFLAGS=-fsanitize=fuzzer BUILD=$(BUILD)/fuzz SANITIZE=address,undefined
 
+# All that test-sanitizers and fuzz will run, for building ahead.
+instrumented:
+	@$(MAKE) $(ASAN) test-programs
+	@$(MAKE) $(TSAN) test-programs
+	@$(MAKE) $(LIBFUZZER) fuzzers
+
+# OpenBLAS's threads wait for each other in a way that TSan cannot see. TSan would sleep for a
+# second at each exit.
+test-sanitizers:
+	$(MAKE) $(ASAN) test
+	OPENBLAS_NUM_THREADS=1 TSAN_OPTIONS="atexit_sleep_ms=0 $$TSAN_OPTIONS" $(MAKE) $(TSAN) test
+
+fuzzers: $(FUZZERS)
 fuzz:
-	@$(MAKE) --no-print-directory $(FUZZERS) CUDA=0 CC=clang BUILD=$(BUILD)/fuzz LDFLAGS=-fsanitize=fuzzer \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' SANITIZE=address,undefined
+	@$(MAKE) $(LIBFUZZER) fuzzers
 	@scripts/fuzz $(BUILD)/fuzz $(PYTHON) $(FUZZ_JOBS)
 
 endurance: $(BUILD)/aortc
@@ -68,19 +96,26 @@ MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO
 TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard examples/milk/*.c))
 tidy/examples/% tidy/tests/compat/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
-lint: $(TIDIED:%=tidy/%)
+lint: lint-c lint-shell lint-page lint-python $(TIDIED:%=tidy/%)
+lint-c:
 	clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-includes
+lint-shell:
 	shellcheck .ci/run scripts/* $(addprefix packaging/,install deb manual postinst prerm completion.bash)
+lint-page:
 	NODE_PATH=/usr/share/nodejs eslint --format unix tools/web/page
 	tsc --project tools/web/page
+lint-python:
 	$(VENV_BIN)ruff check .
 	$(VENV_BIN)ruff format --check .
 	$(VENV_BIN)mypy
 
+# The analyser's steps in one function. Its own default, 225000, takes three times as long.
+TIDY_STEPS ?= 75000
 tidy/%: FORCE
 	@echo "  TIDY  $*"
-	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CUDA_INCLUDE) $(ARAVIS_FLAGS) 2>&1) || { echo "$$found"; exit 1; }
+	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CUDA_INCLUDE) $(ARAVIS_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) 2>&1) || { echo "$$found"; exit 1; }
 
 format:
 	clang-format -i $(FORMATTED)

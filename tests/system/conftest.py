@@ -20,6 +20,18 @@ BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
 FREEZE_MS = 60000  # a loaded machine stalls threads; a test of freezing gives its own
 GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
 ENGINES = ["cpu", *GPU_ENGINES]
+EXPECTED_SKIPS = ("there is no nvcc", "only root can")  # CI needs neither
+
+
+def pytest_sessionfinish(session):
+    """In CI, any other skip fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if not os.environ.get("CI") or hasattr(session.config, "workerinput"):
+        return
+    for report in reporter.stats.get("skipped", []):
+        if not any(reason in report.longrepr[2] for reason in EXPECTED_SKIPS):
+            reporter.write_line(f"\nCI allows no such skip: {report.nodeid}", red=True)
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,7 +47,7 @@ def shared():
     """The folder of real files and the outside simulator, which are not part of the project."""
     folder = Path(os.environ.get("AORTC_SHARED", ROOT.parent / "shared"))
     if not (folder / "samples").is_dir():
-        give_up(f"{folder} is not there")
+        pytest.skip(f"{folder} is not there")
     return folder
 
 
@@ -114,13 +126,9 @@ def several(tmp_path, service, monkeypatch):
             bench.service.finish()
 
 
-def give_up(why):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
-
-
 def need_aravis():
     if "ARAVIS=1" not in (BUILD / "flags").read_text():
-        give_up("this build has no Aravis")
+        pytest.skip("this build has no Aravis")
 
 
 @pytest.fixture
@@ -130,7 +138,7 @@ def network(monkeypatch):
     try:
         made = Network()
     except subprocess.SubprocessError:
-        give_up("this machine lets us make no network namespace")
+        pytest.skip("this machine lets us make no network namespace")
     monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
     with contextlib.closing(made):
         yield made

@@ -1,7 +1,7 @@
 """`aortc check-driver` on the built-in drivers that have no file of tests, and on faulty ones."""
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import ROOT
 from gige import RECEIVERS
 from mirror_bench import assert_keeps_contract, feeding, outcomes, write_bench
 from running import settings
@@ -48,21 +48,20 @@ def test_a_plugin_of_the_first_abi_works_and_nothing_beyond_it_is_called(aortc, 
         ("camera", "early", "rows"),
         ("camera", "number", "numbers"),
         ("camera", "clock", "times"),
-        ("camera", "allocate", "allocation"),
+        # A sanitizer has an allocator of its own.
+        pytest.param("camera", "allocate", "allocation", marks=pytest.mark.slow),
         ("camera", "report", "reports"),
         ("camera", "leak", "reopen"),
         ("mirror", "none", ""),
         ("mirror", "crash", "send"),
         ("mirror", "negative", "send"),
-        ("mirror", "allocate", "allocation"),
+        pytest.param("mirror", "allocate", "allocation", marks=pytest.mark.slow),
         ("mirror", "count", "reopen"),
         pytest.param("mirror", "leak", "reopen", marks=pytest.mark.slow),
         pytest.param("mirror", "claim", "rescue", marks=pytest.mark.slow),
     ],
 )
 def test_a_faulty_plugin_fails_its_own_rule(aortc, plugins, tmp_path, kind, fault, rules):
-    if fault == "allocate" and "-fsanitize" in (BUILD / "flags").read_text():
-        pytest.skip("a sanitizer has an allocator of its own")
     faulty = f"driver = {plugins}/faulty_devices.so"
     config = write_bench(tmp_path, **{"mirror": "driver = null", kind: faulty})
     words = "--only", kind, "--move", "--json", "--frames", "4", "--set", f"{kind}.fault={fault}"
