@@ -105,7 +105,10 @@ class FakeMirror:
     def __init__(self, rules):
         command = [sys.executable, "-I", "-S", __file__]
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        # Linux shares the cores by session, and this must keep up with a service that has its own.
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, start_new_session=True
+        )
         self.port = self.ask(rules)
 
     def __enter__(self):
