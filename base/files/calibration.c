@@ -32,6 +32,7 @@ const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
     [CALIBRATION_MODES] = {"modes", "control", "modes", .needs_geometry = true},
     [CALIBRATION_CONTROL] = {"control", "control", "matrix", .needs_geometry = true},
     [CALIBRATION_MODE_GAINS] = {"mode_gains", "control", "mode_gains", .needs_geometry = true},
+    [CALIBRATION_MODE_LEAKS] = {"mode_leaks", "control", "mode_leaks", .needs_geometry = true},
     [CALIBRATION_FILTER] = {"filter", "control", "filter", .needs_geometry = true},
 };
 
@@ -40,6 +41,18 @@ bool calibration_path(char path[PATH_MAX], const char *folder, enum calibration_
 {
     return snprintf(path, PATH_MAX, "%s/%s%s%s.fits", folder, calibration_roles[kind].name,
                     *device ? "." : "", device) < PATH_MAX;
+}
+
+bool calibration_is_of_a_set(const char *sets, const char *path)
+{
+    char real[PATH_MAX];
+    const char *const folders[] = {sets, realpath(sets, real) ? real : sets};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        size_t length = strlen(folders[i]);
+        if (strncmp(path, folders[i], length) == 0 && path[length] == '/')
+            return path[length + 1] != '.' && strchr(path + length + 1, '/');
+    }
+    return false;
 }
 
 void calibration_key(char key[CALIBRATION_KEY_BYTES], enum calibration_kind kind,

@@ -10,8 +10,9 @@
 #define CALIBRATION_FORMAT 1
 #define CALIBRATION_CURRENT "current"
 #define CALIBRATION_DESCRIPTION "set.json"
-#define CALIBRATION_NOTES ".replaced" /* a folder beside the sets; see rtc/parameters/replaced.h   \
-                                       */
+#define CALIBRATION_NOTES                                                                          \
+    ".replaced" /* a folder beside the sets; see rtc/parameters/replaced.h                         \
+                 */
 #define CALIBRATION_CHOSEN "chosen"
 #define CALIBRATION_KEY_BYTES 128
 
@@ -40,6 +41,7 @@ enum calibration_kind {
     CALIBRATION_MODES,
     CALIBRATION_CONTROL,
     CALIBRATION_MODE_GAINS,
+    CALIBRATION_MODE_LEAKS,
     CALIBRATION_FILTER,
     CALIBRATION_KINDS,
 };
@@ -58,6 +60,10 @@ extern const struct calibration_role calibration_roles[CALIBRATION_KINDS];
 /* "FOLDER/dark.fits" or "FOLDER/dark.DEVICE.fits". False if that is too long. */
 bool calibration_path(char path[PATH_MAX], const char *folder, enum calibration_kind kind,
                       const char *device);
+
+/* Whether the file lies in one of the sets of the folder `sets`, or in one that has been removed.
+ * Hidden folders there are no sets. */
+bool calibration_is_of_a_set(const char *sets, const char *path);
 
 /* "sensor.dark" or "sensor.DEVICE.dark" */
 void calibration_key(char key[CALIBRATION_KEY_BYTES], enum calibration_kind kind,

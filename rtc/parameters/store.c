@@ -48,6 +48,14 @@ void store_close(struct store *store)
     pthread_rwlock_unlock(&store->door);
 }
 
+uint64_t store_revision(struct store *store)
+{
+    pthread_mutex_lock(&store->config_lock);
+    uint64_t revision = store->revision;
+    pthread_mutex_unlock(&store->config_lock);
+    return revision;
+}
+
 struct snapshot *store_snapshot(struct store *store, struct error *error)
 {
     if (!store_enter(store, error))

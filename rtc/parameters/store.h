@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/os/event.h"
 #include "rtc/parameters/gains.h"
 #include "rtc/parameters/snapshot.h"
 
@@ -17,6 +18,10 @@ struct store {
     /* Makes the loop anew for a transaction that moves the boxes, with nobody else inside. */
     bool (*rebuild)(void *owner, const struct transaction *transaction, struct error *error);
     void *owner;
+
+    /* Refuses values of keys that only the owner can judge. May be NULL. */
+    bool (*check)(const struct config *next, struct error *error);
+    struct event changed; /* after each update */
 
     pthread_rwlock_t door;
     atomic_bool closed;
@@ -33,7 +38,7 @@ struct store {
     float poke[MAX_ACTUATORS];
 };
 
-/* The owner then fills in the first four fields. */
+/* The owner then fills in the first five fields. */
 void store_init(struct store *store);
 
 /* A thread uses the setup and the loop only between entering and leaving, and never enters twice.
@@ -46,6 +51,8 @@ void store_leave(struct store *store);
 
 /* Returns once everybody has left. Snapshots stay valid. */
 void store_close(struct store *store);
+
+uint64_t store_revision(struct store *store); /* that a snapshot would have */
 
 /* The rest enter by themselves. */
 

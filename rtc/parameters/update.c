@@ -131,6 +131,7 @@ static void commit(struct store *store, const struct pending *pending)
     for (int sensor = 0; may_stale && sensor < sensors; sensor++)
         count += sources_dark_is_stale(store->setup, sensor, &warnings[count]);
     pthread_mutex_unlock(&store->config_lock);
+    event_signal(&store->changed);
     for (int i = 0; i < count; i++)
         log_warning("%s", warnings[i].text);
 }
@@ -249,6 +250,8 @@ bool store_update(struct store *store, const struct update *update, struct loop_
     struct pending pending = {begin(store, error), update, .where = where};
     bool done = pending.transaction &&
                 changes_propose(pending.transaction, update, &pending.last, error) &&
+                (!store->check || store->check(pending.transaction->next.config, error) ||
+                 blame_update(&pending, error)) &&
                 apply(store, &pending, error);
     transaction_free(pending.transaction);
     return done;

@@ -21,7 +21,7 @@ static bool set_key(struct calibration *run, enum calibration_kind kind, const c
 static bool is_made_again(const struct calibration *run, enum calibration_kind kind)
 {
     return run->in_all && kind != CALIBRATION_SLOPE_OFFSETS && kind != CALIBRATION_MODE_GAINS &&
-           kind != CALIBRATION_FILTER;
+           kind != CALIBRATION_MODE_LEAKS && kind != CALIBRATION_FILTER;
 }
 
 /* The older set keeps them. */
@@ -115,8 +115,8 @@ bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind,
            calibrate_save(run, (struct calibrate_file){kind, device, &array, NULL, 0}, error);
 }
 
-bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
-                    struct error *error)
+static bool drop(struct calibration *run, enum calibration_kind kind, const char *device,
+                 struct error *error)
 {
     const struct calibration_role *role = &calibration_roles[kind];
     char path[PATH_MAX];
@@ -124,6 +124,14 @@ bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const c
         !calibrate_get_file(run, role->section, device, role->key, path, error))
         return false;
     return !*path || !sets_contain(run->sets, path) || set_key(run, kind, device, "", error);
+}
+
+/* The modes' gains and leaks are tuned together. */
+bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
+                    struct error *error)
+{
+    return drop(run, kind, device, error) &&
+           (kind != CALIBRATION_MODE_GAINS || drop(run, CALIBRATION_MODE_LEAKS, device, error));
 }
 
 static bool file_holds(const char *path, const struct array *boxes)
