@@ -120,7 +120,9 @@ static void test_a_copy_changes_apart_until_it_is_merged(void **state)
     assert_near(config_number(copy, "control.gain"), 0.1, 0);
     assert_near(config_number(original, "sensor.a.threshold"), 3, 0);
     change(original, "control.gain", "0.2");
-    config_merge(original, copy);
+    config_merge(original, copy, (struct config_stamp){.revision = 7});
+    assert_int_equal(config_stamp(original, "sensor.a.threshold").revision, 7);
+    assert_int_equal(config_stamp(original, "control.gain").revision, 0);
     assert_near(config_number(original, "control.gain"), 0.2, 0);
     assert_near(config_number(original, "sensor.a.threshold"), 4, 0);
     config_free(original);
