@@ -1,16 +1,16 @@
 #include "bench/cores.h"
 
 #include "base/core/common.h"
-#include "bench/machine.h"
+#include "base/os/topology.h"
 
 #include <limits.h>
 #include <sched.h>
 
 static bool shares_hardware(const struct cores *cores, int core)
 {
-    int physical = machine_physical_core(core);
+    cpu_set_t siblings = topology_siblings(core);
     for (int i = 0; i < cores->count; i++)
-        if (cores->list[i] != THREAD_ANY_CORE && machine_physical_core(cores->list[i]) == physical)
+        if (cores->list[i] != THREAD_ANY_CORE && CPU_ISSET(cores->list[i], &siblings))
             return true;
     return false;
 }
@@ -19,12 +19,13 @@ static bool shares_hardware(const struct cores *cores, int core)
 static int take_best(const struct cores *cores, cpu_set_t *spare, int node)
 {
     int best = THREAD_ANY_CORE, least = INT_MAX;
+    cpu_set_t system = topology_siblings(0);
     for (int core = 0; core < CPU_SETSIZE && least > 0; core++) {
         if (!CPU_ISSET(core, spare))
             continue;
         int drawback = 4 * shares_hardware(cores, core) +
-                       2 * (node >= 0 && machine_core_node(core) != node) +
-                       (machine_physical_core(core) == 0);
+                       2 * (node >= 0 && topology_core_node(core) != node) +
+                       (CPU_ISSET(core, &system) != 0);
         if (drawback < least) {
             least = drawback;
             best = core;
@@ -60,7 +61,7 @@ bool cores_check(const struct cores *cores, struct error *error)
 void cores_complete(struct cores *cores, const struct gpu_info *gpu)
 {
     cpu_set_t spare = spare_cores(cores, CORES_MAX);
-    int node = gpu ? machine_gpu_node(gpu) : -1;
+    int node = gpu ? topology_pci_node("", gpu->pci_address) : -1;
     while (cores->count < CORES_MAX)
         cores->list[cores->count++] = THREAD_ANY_CORE;
     for (int turn = 0; turn < CORES_MAX; turn++) {
@@ -87,9 +88,9 @@ struct thread_wish cores_wish(const struct cores *cores, int thread, int threads
 void cores_step_aside(const struct cores *cores, int threads)
 {
     cpu_set_t spare = spare_cores(cores, threads);
-    int node = machine_core_node(cores->list[CORE_OUTPUT % cores->count]);
+    int node = topology_core_node(cores->list[CORE_OUTPUT % cores->count]);
     for (int core = 0; core < CPU_SETSIZE; core++)
-        if (CPU_ISSET(core, &spare) && machine_core_node(core) != node)
+        if (CPU_ISSET(core, &spare) && topology_core_node(core) != node)
             CPU_CLR(core, &spare);
     if (CPU_COUNT(&spare) > 0)
         sched_setaffinity(0, sizeof spare, &spare);

@@ -1,6 +1,5 @@
 #include "bench/machine.h"
 
-#include <glob.h>
 #include <malloc.h>
 #include <math.h>
 #include <sched.h>
@@ -54,33 +53,6 @@ void machine_describe(struct machine *machine, const struct gpu_info *gpu)
     snprintf(machine->kernel, sizeof machine->kernel, "%s %s%s", system.sysname, system.release,
              strstr(system.version, "PREEMPT_RT") ? " PREEMPT_RT" : "");
     snprintf(machine->gpu, sizeof machine->gpu, "%s", gpu ? gpu->name : "");
-}
-
-int machine_physical_core(int core)
-{
-    char path[96];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
-             core);
-    return (int)read_number(path, "", core);
-}
-
-int machine_core_node(int core)
-{
-    char pattern[96];
-    snprintf(pattern, sizeof pattern, "/sys/devices/system/cpu/cpu%d/node[0-9]*", core);
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return -1;
-    int node = (int)strtol(strrchr(found.gl_pathv[0], '/') + strlen("/node"), NULL, 10);
-    globfree(&found);
-    return node;
-}
-
-int machine_gpu_node(const struct gpu_info *gpu)
-{
-    char path[96];
-    snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/numa_node", gpu->pci_address);
-    return (int)read_number(path, "", -1);
 }
 
 double machine_resident_bytes(void)

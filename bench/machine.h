@@ -13,13 +13,6 @@ struct machine {
 
 void machine_describe(struct machine *machine, const struct gpu_info *gpu);
 
-/* The lowest-numbered hyperthread of the same core. */
-int machine_physical_core(int core);
-
-/* NUMA nodes; -1 where there are none. */
-int machine_core_node(int core);
-int machine_gpu_node(const struct gpu_info *gpu);
-
 /* The resident set; NaN where it cannot be read. */
 double machine_resident_bytes(void);
 

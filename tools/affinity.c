@@ -1,5 +1,7 @@
 #include "tools/affinity.h"
 
+#include "base/os/topology.h"
+
 #include <dirent.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -30,23 +32,6 @@ void affinity_lower_priority(int policy)
     for_each_thread(lower_thread, &policy);
 }
 
-/* The list is "3,19" or "2-3". */
-static void remove_siblings(cpu_set_t *cores, int core)
-{
-    char path[96], list[128];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
-             core);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    for (char *next = fgets(list, sizeof list, file); next; next = *next == ',' ? next + 1 : NULL) {
-        long first = strtol(next, &next, 10);
-        for (long last = *next == '-' ? strtol(next + 1, &next, 10) : first; first <= last; first++)
-            CPU_CLR(first, cores);
-    }
-    fclose(file);
-}
-
 static void move_thread(pid_t thread, const void *cores)
 {
     sched_setaffinity(thread, sizeof(cpu_set_t), cores);
@@ -72,8 +57,8 @@ cpu_set_t affinity_leave_cores(const json_t *status)
         int core = (int)json_integer_value(obtained);
         if (json_is_integer(obtained)) {
             CPU_CLR(core, &unused);
-            CPU_CLR(core, &distant);
-            remove_siblings(&distant, core);
+            cpu_set_t siblings = topology_siblings(core);
+            distant = topology_without(&distant, &siblings);
         }
     }
     cpu_set_t cores = CPU_COUNT(&distant) ? distant : CPU_COUNT(&unused) ? unused : granted;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <hwloc.h>
 #include <link.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -29,6 +30,8 @@ static struct plan {
     char failure[128];        /* the first call that failed, and where it came from */
 } * plan;
 
+static _Thread_local bool in_hwloc __attribute__((tls_model("initial-exec")));
+
 static bool is_spared(const char *path)
 {
     char name[64];
@@ -42,7 +45,8 @@ static bool fails(enum kind kind, const char *function, const void *caller)
 {
     static const int causes[] = {[ALLOCATION] = ENOMEM, [OPEN] = EMFILE, [SEND] = EIO};
     Dl_info from;
-    if (!plan || plan->kind != (int)kind || !dladdr(caller, &from) || is_spared(from.dli_fname))
+    if (!plan || in_hwloc || plan->kind != (int)kind || !dladdr(caller, &from) ||
+        is_spared(from.dli_fname))
         return false;
     int number = ++plan->count;
     if (number < plan->first || number > plan->last)
@@ -63,6 +67,19 @@ static void note_size(size_t bytes)
 
 #define FAILS(kind) fails(kind, __func__, __builtin_return_address(0))
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+/* hwloc crashes when an allocation fails during discovery, also one that libc makes for it. */
+#define UNFAILING(name, type)                                                                      \
+    int name(type topology)                                                                        \
+    {                                                                                              \
+        in_hwloc = true;                                                                           \
+        int result = NEXT(name)(topology);                                                         \
+        in_hwloc = false;                                                                          \
+        return result;                                                                             \
+    }
+
+UNFAILING(hwloc_topology_init, hwloc_topology_t *)
+UNFAILING(hwloc_topology_load, hwloc_topology_t)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these arguments are lists in parentheses
 /* The allocator is reached by glibc's own entries, since dlsym() calls it. */

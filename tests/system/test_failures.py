@@ -1,7 +1,7 @@
 """Fails the Nth allocation, open or send, for every N: once, and then from there on.
 
-Calls count once main() has begun. Those of libraries count too, except iniparser's, which crashes
-when one of its own allocations fails.
+Calls count once main() has begun. Those of libraries count too, except iniparser's and those of
+hwloc's discovery, which crash when one of their own allocations fails.
 """
 
 import gzip

@@ -32,13 +32,11 @@ static void prepare_cores(void)
 {
     put(CPUS "online", "0-15");
     put(CPUS "isolated", "5-7,13");
-    put("sys/devices/system/node/node1/cpulist", "4-7,12-15");
+    setenv("HWLOC_SYNTHETIC", "numa:2 core:4 pu:2(indexes=0,8,1,9,2,10,3,11,4,12,5,13,6,14,7,15)",
+           1);
     put("sys/bus/pci/devices/0000:01:00.0/numa_node", "1");
     for (int core = 0; core < 16; core++) {
-        char path[128], siblings[32];
-        snprintf(path, sizeof path, CPUS "cpu%d/topology/thread_siblings_list", core);
-        snprintf(siblings, sizeof siblings, "%d,%d", core % 8, core % 8 + 8);
-        put(path, siblings);
+        char path[128];
         snprintf(path, sizeof path, CPUS "cpu%d/cpufreq/scaling_governor", core);
         put(path, core == 1 ? "powersave" : "performance");
     }

@@ -1,8 +1,8 @@
 /* The audit of the cores that the real-time threads would run on. */
 #include "rtc/check/audit/parts.h"
 
-#include <sched.h>
-#include <stdlib.h>
+#include "base/os/topology.h"
+
 #include <string.h>
 
 #define CPUS "/sys/devices/system/cpu"
@@ -16,32 +16,10 @@ struct cores {
     struct audit_text plan; /* good cores for every thread: the fix for any bad choice */
 };
 
-/* From the kernel's form, as in 4-7,10. */
-static cpu_set_t parse_list(const char *text)
-{
-    cpu_set_t set = {0};
-    for (char *end; *text >= '0' && *text <= '9'; text = end + (*end == ',')) {
-        long first = strtol(text, &end, 10);
-        long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        for (long core = first; core <= last && core < CPU_SETSIZE; core++)
-            CPU_SET(core, &set);
-    }
-    return set;
-}
-
 static struct audit_text format_list(const cpu_set_t *set)
 {
-    struct audit_text list = {""};
-    for (int core = 0; core < CPU_SETSIZE; core++) {
-        if (!CPU_ISSET(core, set))
-            continue;
-        int first = core;
-        while (CPU_ISSET(core + 1, set))
-            core++;
-        list = audit_format("%s%s%d", list.text, *list.text ? "," : "", first);
-        if (core > first)
-            list = audit_format("%s-%d", list.text, core);
-    }
+    struct audit_text list;
+    topology_format_list(list.text, sizeof list.text, set);
     return list;
 }
 
@@ -50,25 +28,8 @@ static struct audit_text name_cores(const cpu_set_t *set)
     return audit_format("core%s %s", CPU_COUNT(set) == 1 ? "" : "s", format_list(set).text);
 }
 
-static cpu_set_t without(const cpu_set_t *set, const cpu_set_t *removed)
-{
-    cpu_set_t rest;
-    CPU_AND(&rest, set, removed);
-    CPU_XOR(&rest, set, &rest);
-    return rest;
-}
-
-/* The hyperthreads of a physical core, this one included. */
-static cpu_set_t read_siblings(const struct audit *audit, int core)
-{
-    cpu_set_t set =
-        parse_list(audit_read(audit, CPUS "/cpu%d/topology/thread_siblings_list", core).text);
-    CPU_SET(core, &set);
-    return set;
-}
-
 /* The lowest, and an isolated one if there is any; -1 if there is none. */
-static int take_core(const struct audit *audit, const struct cores *cores, cpu_set_t *spare)
+static int take_core(const struct cores *cores, cpu_set_t *spare)
 {
     cpu_set_t best;
     CPU_AND(&best, spare, &cores->isolated);
@@ -76,8 +37,8 @@ static int take_core(const struct audit *audit, const struct cores *cores, cpu_s
         best = *spare;
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &best)) {
-            cpu_set_t siblings = read_siblings(audit, core);
-            *spare = without(spare, &siblings);
+            cpu_set_t siblings = topology_siblings(core);
+            *spare = topology_without(spare, &siblings);
             return core;
         }
     return -1;
@@ -86,12 +47,12 @@ static int take_core(const struct audit *audit, const struct cores *cores, cpu_s
 /* A physical core for each thread, near the GPU. Core 0 is left to the system. */
 static struct audit_text plan_cores(const struct audit *audit, const struct cores *cores)
 {
-    cpu_set_t system = read_siblings(audit, 0), spare = without(&cores->near, &system),
+    cpu_set_t system = topology_siblings(0), spare = topology_without(&cores->near, &system),
               workers = {0};
     int chosen[2] = {0}, first_worker = 2 + audit->subject->spec->cameras.count;
     struct audit_text readers = {""};
     for (int i = 0; i < audit->thread_count; i++) {
-        int core = take_core(audit, cores, &spare);
+        int core = take_core(cores, &spare);
         if (core < 0)
             return audit_format("%suse a machine with more cores: the %d threads need a physical "
                                 "core each, and this one can spare %d",
@@ -116,10 +77,8 @@ static void find_near(const struct audit *audit, struct cores *cores)
     cores->node = -1;
     if (!audit->gpu)
         return;
-    cores->node = audit_number(
-        audit_read(audit, "/sys/bus/pci/devices/%s/numa_node", audit->gpu->pci_address).text, -1);
-    cpu_set_t local =
-        parse_list(audit_read(audit, "/sys/devices/system/node/node%d/cpulist", cores->node).text);
+    cores->node = topology_pci_node(audit->subject->root, audit->gpu->pci_address);
+    cpu_set_t local = topology_node_cores(cores->node);
     if (CPU_COUNT(&local))
         CPU_AND(&cores->near, &cores->online, &local);
 }
@@ -156,7 +115,7 @@ static void check_sharing(struct audit *audit, const struct cores *cores)
         int core = audit->threads[i].core;
         if (core == THREAD_ANY_CORE)
             continue;
-        cpu_set_t siblings = read_siblings(audit, core);
+        cpu_set_t siblings = topology_siblings(core);
         for (int j = 0; j < audit->thread_count; j++)
             if (j != i && CPU_ISSET(audit->threads[j].core, &siblings))
                 CPU_SET(core, &crowded);
@@ -172,7 +131,7 @@ static void check_sharing(struct audit *audit, const struct cores *cores)
 
 static void check_node(struct audit *audit, const struct cores *cores)
 {
-    cpu_set_t far = without(&cores->named, &cores->near);
+    cpu_set_t far = topology_without(&cores->named, &cores->near);
     if (CPU_COUNT(&far))
         audit_report(
             audit, "numa",
@@ -186,7 +145,7 @@ static void check_node(struct audit *audit, const struct cores *cores)
 
 static void check_isolation(struct audit *audit, const struct cores *cores)
 {
-    cpu_set_t exposed = without(&cores->named, &cores->isolated), wanted;
+    cpu_set_t exposed = topology_without(&cores->named, &cores->isolated), wanted;
     if (!CPU_COUNT(&exposed))
         return;
     CPU_OR(&wanted, &cores->named, &cores->isolated);
@@ -232,8 +191,9 @@ static void check_governor(struct audit *audit, const struct cores *cores)
 
 void audit_cores(struct audit *audit)
 {
-    struct cores cores = {.online = parse_list(audit_read(audit, CPUS "/online").text),
-                          .isolated = parse_list(audit_read(audit, CPUS "/isolated").text)};
+    struct cores cores = {.online = topology_parse_list(audit_read(audit, CPUS "/online").text),
+                          .isolated =
+                              topology_parse_list(audit_read(audit, CPUS "/isolated").text)};
     if (!CPU_COUNT(&cores.online))
         return;
     find_near(audit, &cores);
