@@ -7,6 +7,7 @@
 #include "sim/noise.h"
 
 #include <complex.h>
+#include <kissfft/kiss_fftnd.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -43,28 +44,8 @@ static double variance_beyond_nm2(const struct atmosphere_spec *spec, double per
     return 1.2 * M_PI * strength(spec) * pow(hypot(per_m, 1 / spec->outer_scale_m), -5.0 / 3);
 }
 
-/* Stockham's transform of `count` interleaved series, each `length` long. It moves the values back
- * and forth between the two arrays, and returns the one that has the result. */
-static float complex *transform(float complex *from, float complex *to, size_t length, size_t count)
-{
-    for (size_t half = length / 2, run = count; half >= 1; half /= 2, run *= 2) {
-        for (size_t k = 0; k < half; k++) {
-            float complex turn = cexp(I * M_PI * k / half);
-            for (size_t i = 0; i < run; i++) {
-                float complex a = from[k * run + i], b = from[(k + half) * run + i];
-                to[2 * k * run + i] = a + b;
-                to[(2 * k + 1) * run + i] = (a - b) * turn;
-            }
-        }
-        float complex *done = to;
-        to = from;
-        from = done;
-    }
-    return from;
-}
-
 /* The nine lowest frequencies stay empty: the plane waves stand for them. */
-static void draw_spectrum(const struct atmosphere *atmosphere, float complex *spectrum,
+static void draw_spectrum(const struct atmosphere *atmosphere, kiss_fft_cpx *spectrum,
                           struct random *random)
 {
     const struct atmosphere_spec *spec = &atmosphere->spec;
@@ -77,27 +58,27 @@ static void draw_spectrum(const struct atmosphere *atmosphere, float complex *sp
             int x = LESSER(column, side - column), y = LESSER(row, side - row);
             float size = x > 1 || y > 1 ? scale * powf(x * x + y * y + outer, -11.0F / 12) : 0;
             float real = noise_normal(random), imaginary = noise_normal(random);
-            *spectrum++ = size * (real + I * imaginary);
+            *spectrum++ = (kiss_fft_cpx){size * real, size * imaginary};
         }
 }
 
 static bool draw_screen(struct atmosphere *atmosphere, struct random *random)
 {
-    size_t side = atmosphere->side, area = side * side;
-    float complex *first = malloc(2 * area * sizeof *first);
-    if (!first)
-        return false;
-    float complex *second = first + area;
-    draw_spectrum(atmosphere, first, random);
-    float complex *columns = transform(first, second, side, side);
-    float complex *turned = columns == first ? second : first;
-    for (size_t i = 0; i < area; i++)
-        turned[i] = columns[i % side * side + i / side];
-    const float complex *screen = transform(turned, columns, side, side);
-    for (size_t i = 0; i < area; i++)
-        atmosphere->screen_nm[i] = crealf(screen[i]);
-    free(first);
-    return true;
+    int side = atmosphere->side;
+    size_t area = (size_t)side * side;
+    kiss_fft_cpx *values = malloc(area * sizeof *values);
+    kiss_fftnd_cfg inverse = kiss_fftnd_alloc((int[]){side, side}, 2, true, NULL, NULL);
+    bool allocated = values && inverse;
+    if (allocated) {
+        draw_spectrum(atmosphere, values, random);
+        kiss_fftnd(inverse, values, values);
+        for (size_t y = 0; y < (size_t)side; y++) /* transposed, as each seed's screen is known */
+            for (size_t x = 0; x < (size_t)side; x++)
+                atmosphere->screen_nm[y * side + x] = values[x * side + y].r;
+    }
+    kiss_fft_free(inverse);
+    free(values);
+    return allocated;
 }
 
 static void place_wave(struct atmosphere *atmosphere, int w, struct wave wave)

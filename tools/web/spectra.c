@@ -3,6 +3,8 @@
 
 #include "ao/linalg/matrix.h"
 #include "ao/linalg/vector.h"
+
+#include <kissfft/kiss_fft.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,27 +71,27 @@ static double centre(const struct window *window, float *amounts)
     return sqrt(squares / window->present_count);
 }
 
-/* One-sided, under a Hann window, from the first frequency above 0. For one mode a second, the
- * plain sum is fast enough. */
+/* One-sided, under a Hann window, from the first frequency above 0. */
 static json_t *power_density(const struct window *window, const float *amounts)
 {
     int count = window->frames;
-    double cosines[MOST_FRAMES], sines[MOST_FRAMES], tapered[MOST_FRAMES], weight = 0;
+    kiss_fft_cfg forward = kiss_fft_alloc(count, false, NULL, NULL);
+    if (!forward)
+        return NULL;
+    kiss_fft_cpx tapered[MOST_FRAMES], spectrum[MOST_FRAMES];
+    double weight = 0;
     for (int i = 0; i < count; i++) {
-        sincos(2 * M_PI * i / count, &sines[i], &cosines[i]);
-        double taper = window->present[i] ? 1 - cosines[i] : 0;
-        tapered[i] = taper * amounts[i];
+        double taper = window->present[i] ? 1 - cos(2 * M_PI * i / count) : 0;
+        tapered[i] = (kiss_fft_cpx){.r = (float)(taper * amounts[i])};
         weight += taper * taper;
     }
+    kiss_fft(forward, tapered, spectrum);
+    kiss_fft_free(forward);
     json_t *power = json_array();
     for (int k = 1; 2 * k < count; k++) {
-        double real = 0, imaginary = 0;
-        for (int i = 0; i < count; i++) {
-            real += tapered[i] * cosines[k * i % count];
-            imaginary += tapered[i] * sines[k * i % count];
-        }
-        json_array_append_new(power, json_from_number(2 * (real * real + imaginary * imaginary) /
-                                                      (weight * window->rate_hz)));
+        double size = hypot(spectrum[k].r, spectrum[k].i);
+        json_array_append_new(power,
+                              json_from_number(2 * size * size / (weight * window->rate_hz)));
     }
     return power;
 }
