@@ -3,12 +3,11 @@
  * key is and writes a copy without those traps, and iniparser reads the values from that copy. */
 #include "config/ini.h"
 
+#include "base/files/decoder.h"
 #include "config/blank.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <iniparser/iniparser.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,24 +21,6 @@ struct scan {
     const char *section; /* NULL before the first heading */
 };
 
-/* Windows calls it "Unicode". `text` has room for twice INI_MAX_BYTES. */
-static bool decode_utf16(char *text, size_t *size, struct error *error)
-{
-    char *copy = malloc(*size);
-    if (!copy)
-        return error_no_memory(error);
-    char *in = memcpy(copy, text, *size), *out = text;
-    size_t room = *size * 2;
-    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-    bool opened = (intptr_t)decoder != -1;
-    bool decoded = opened && iconv(decoder, &in, size, &out, &room) != (size_t)-1;
-    if (opened)
-        iconv_close(decoder);
-    free(copy);
-    *size = out - text;
-    return decoded || error_input(error, "cannot decode its UTF-16; save it as UTF-8");
-}
-
 static bool read_text(const char *path, char *text, struct error *error)
 {
     FILE *file = fopen(path, "rbe");
@@ -47,18 +28,20 @@ static bool read_text(const char *path, char *text, struct error *error)
         return error_runtime(error, "cannot open it: %s", strerror(errno));
     if (!file)
         return error_input(error, "cannot open it: %s", strerror(errno));
-    size_t size = fread(text, 1, INI_MAX_BYTES + 1, file);
-    int cause = ferror(file) ? errno : 0;
+    FILE *decoded = decoder_open(file);
+    size_t size = decoded ? fread(text, 1, INI_MAX_BYTES + 1, decoded) : 0;
+    int cause = !decoded || ferror(decoded) ? errno : 0;
+    if (decoded)
+        fclose(decoded);
     fclose(file);
+    if (cause == ENOMEM)
+        return error_no_memory(error);
     if (cause == EISDIR)
         return error_input(error, "this is a directory; name the INI file in it");
     if (cause)
         return error_input(error, "cannot read it: %s", strerror(cause));
     if (size > INI_MAX_BYTES)
         return error_input(error, "over %d KiB, too large for an INI file", INI_MAX_BYTES >> 10);
-    bool wide = size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
-    if (wide && !decode_utf16(text, &size, error))
-        return false;
     text[size] = '\0';
     return strlen(text) == size ||
            error_input(error, "this is not plain text; name an INI file, saved as UTF-8");
@@ -242,7 +225,7 @@ static bool parse(struct ini *ini, const char *path, char *text, struct error *e
 
 bool ini_read(struct ini *ini, const char *path, struct error *error)
 {
-    char *text = malloc(2 * INI_MAX_BYTES + 1);
+    char *text = malloc(INI_MAX_BYTES + 1);
     if (!text)
         return error_no_memory(error);
     bool done = (read_text(path, text, error) || error_prefix(error, "%s: ", path)) &&

@@ -66,11 +66,7 @@ static bool read_file(struct array *array, const char *path, size_t max_count,
     source.check = check;
     source.as_frames = as_frames;
     source.member = name.member;
-    bool done = source.kind == ARRAY_FITS ? array_read_fits(array, &source, error)
-                : *name.member
-                    ? error_input(error, "the file has one array; leave out the brackets")
-                : source.kind == ARRAY_NPY ? array_read_npy(array, &source, error)
-                                           : array_read_text(array, &source, error);
+    bool done = array_read_any(array, &source, error);
     fclose(source.file);
     if (!done) {
         array_free(array);

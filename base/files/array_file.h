@@ -31,10 +31,8 @@ bool array_write(const struct array *array, const char *path, const struct array
 
 enum array_file_kind {
     ARRAY_FILE_FITS,
-    ARRAY_FILE_NPY,
-    ARRAY_FILE_CSV,
-    ARRAY_FILE_TEXT,
-    ARRAY_FILE_OTHER,
+    ARRAY_FILE_NOT_FITS,
+    ARRAY_FILE_OTHER, /* no format has that ending */
 };
 
 /* What the name's ending asks for. */

@@ -37,8 +37,11 @@ static bool read_primary(struct array *array, struct fits_image *image,
     return fits_hdu_verify(image, error);
 }
 
-bool array_read_fits(struct array *array, struct array_source *source, struct error *error)
+static bool read_fits(struct array *array, struct array_source *source, struct error *error)
 {
+    /* Some cameras' programs do not fill the last block, which cfitsio insists on reading. */
+    if (!array_source_pad(source, FITS_BLOCK, error))
+        return false;
     struct fits_image image;
     bool done = fits_image_open(&image, fileno(source->file), error) &&
                 note_recording(&image, source, error) &&
@@ -76,3 +79,16 @@ bool array_write(const struct array *array, const char *path, const struct array
     fits_write_img(output.file, TFLOAT, 1, array_count(array), array->values, &output.status);
     return fits_output_commit(&output, error);
 }
+
+static bool write_fits(const struct array *array, const char *path, const char *comment,
+                       struct error *error)
+{
+    (void)comment;
+    return array_write(array, path, NULL, 0, error);
+}
+
+const struct array_format array_fits = {.magics = {"SIMPLE ", "SIMPLE="},
+                                        .endings = {".fits", ".fit", ".fts"},
+                                        .has_members = true,
+                                        .read = read_fits,
+                                        .write = write_fits};

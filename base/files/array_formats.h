@@ -1,4 +1,4 @@
-/* Between array.c and the reader of each format. Their errors leave the path to array.c. */
+/* Between array_file.c and the file of each format. */
 #pragma once
 
 #include "base/files/array_file.h"
@@ -6,27 +6,50 @@
 #include <stdio.h>
 
 struct array_source {
-    FILE *file;   /* an ordinary file at its start, neither gzipped nor in UTF-16 */
+    FILE *file;   /* an ordinary file at its start, and not gzipped */
     size_t bytes; /* of its content */
-    enum { ARRAY_FITS, ARRAY_NPY, ARRAY_TEXT } kind;
     size_t max_count;
     const char *member;       /* of the file's arrays, or "" */
     array_shape_check *check; /* or NULL */
     bool as_frames;
-    bool is_recording; /* these two as array_read_fits() finds them */
+    bool is_recording; /* these two as the reader of FITS finds them */
     long pixels_lost;
+};
+
+/* A row of the table in array_formats.c. */
+struct array_format {
+    const char *magics[3];  /* what its content may begin with, up to a NULL */
+    const char *endings[4]; /* the names that ask for it, likewise */
+    bool has_members;       /* it holds several arrays, of which brackets choose one */
+
+    /* Takes a zeroed array, which the caller frees after a failure too. The caller also adds the
+     * path to errors. */
+    bool (*read)(struct array *array, struct array_source *source, struct error *error);
+
+    /* As array_save(). */
+    bool (*write)(const struct array *array, const char *path, const char *comment,
+                  struct error *error);
 };
 
 /* On success, the caller closes `file`. */
 bool array_source_open(struct array_source *source, const char *path, size_t max_count,
                        struct error *error);
 
+bool array_source_begins_with(const struct array_source *source, const char *magic);
+
+/* Fills the last block with zeros, in a scratch copy. `bytes` stays as it was. */
+bool array_source_pad(struct array_source *source, size_t block_bytes, struct error *error);
+
+/* With the reader that the content asks for; what has no magic is text. */
+bool array_read_any(struct array *array, struct array_source *source, struct error *error);
+
 /* Allocates for the shape that a header claims, once it has proved plausible. The file has
  * `bytes_left` for values of `value_bytes` each, which is 0 if they are compressed. */
 bool array_allocate(struct array *array, const struct array_source *source, size_t value_bytes,
                     size_t bytes_left, struct error *error);
 
-/* Each takes a zeroed array, which the caller frees after a failure too. */
-bool array_read_fits(struct array *array, struct array_source *source, struct error *error);
-bool array_read_npy(struct array *array, const struct array_source *source, struct error *error);
-bool array_read_text(struct array *array, const struct array_source *source, struct error *error);
+typedef void array_printer(const struct array *array, const char *comment, FILE *stream);
+
+/* For writers: the file appears whole or not at all. */
+bool array_print(const struct array *array, const char *path, const char *comment,
+                 array_printer *print, struct error *error);

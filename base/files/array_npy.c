@@ -3,12 +3,15 @@
 #include "base/files/array_formats.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_HEADER 10000 /* numpy's own limit */
+#define NPY_START 10     /* bytes of magic, version and length */
+#define NPY_HEADER 182   /* so that the values are aligned to 64 bytes */
 
 struct layout {
     char kind; /* b, i, u or f */
@@ -162,7 +165,7 @@ static enum pixel_format format_of(const struct layout *layout)
     return layout->kind == 'i' ? PIXEL_I16 : layout->bytes == 2 ? PIXEL_U16 : PIXEL_U8;
 }
 
-bool array_read_npy(struct array *array, const struct array_source *source, struct error *error)
+static bool read_npy(struct array *array, struct array_source *source, struct error *error)
 {
     char header[MAX_HEADER + 1];
     struct layout layout = {0};
@@ -184,3 +187,29 @@ bool array_read_npy(struct array *array, const struct array_source *source, stru
                            array_shape_text(array->rank, array->shape).text);
     return read_values(array, &layout, source->file, error);
 }
+
+static void print_npy(const struct array *array, const char *comment, FILE *stream)
+{
+    (void)comment;
+    char header[NPY_HEADER];
+    snprintf(header, sizeof header, "{'descr': '<f4', 'fortran_order': False, 'shape': %s, }",
+             array_shape_text(array->rank, array->shape).text);
+    fwrite((unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER, 0}, NPY_START, 1,
+           stream);
+    fprintf(stream, "%-*s\n", NPY_HEADER - 1, header);
+    for (size_t i = 0, count = array_count(array); i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &array->values[i], sizeof bits);
+        bits = htole32(bits);
+        fwrite_unlocked(&bits, sizeof bits, 1, stream);
+    }
+}
+
+static bool write_npy(const struct array *array, const char *path, const char *comment,
+                      struct error *error)
+{
+    return array_print(array, path, comment, print_npy, error);
+}
+
+const struct array_format array_npy = {
+    .magics = {"\x93NUMPY"}, .endings = {".npy"}, .read = read_npy, .write = write_npy};

@@ -1,11 +1,9 @@
-/* Opens an array's file, tells its format, and takes off gzip or UTF-16 into a scratch file. */
+/* Opens an array's file, and takes off gzip into a scratch file. */
 #include "base/core/common.h"
 #include "base/files/array_formats.h"
-#include "base/files/fits.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <iconv.h>
 #include <pwd.h>
 #include <stdint.h>
 #include <string.h>
@@ -18,10 +16,10 @@
 /* No array within the limit needs more: a number in text takes up to 26 bytes. */
 #define MOST_BYTES(max_count) ((max_count)*32 + ((size_t)64 << 20))
 
-static bool begins_with(const struct array_source *source, const char *magic)
+bool array_source_begins_with(const struct array_source *source, const char *magic)
 {
-    char head[8];
-    ssize_t length = strlen(magic);
+    char head[64];
+    ssize_t length = strnlen(magic, sizeof head);
     return pread(fileno(source->file), head, length, 0) == length && !memcmp(head, magic, length);
 }
 
@@ -66,27 +64,6 @@ static bool copy_unchanged(const struct array_source *source, FILE *copy, struct
     return !ferror(source->file) || error_runtime(error, "cannot be read: %m");
 }
 
-static bool copy_from_utf16(const struct array_source *source, FILE *copy, struct error *error)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return error_runtime(error, "no UTF-16 converter, or no memory for it; save it as UTF-8");
-    char in[CHUNK], out[2 * CHUNK];
-    size_t done = 0, taken = 1;
-    while (done < source->bytes && taken > 0) {
-        ssize_t got = pread(fileno(source->file), in, sizeof in, done);
-        char *from = in, *to = out;
-        size_t left = GREATER(got, 0), room = sizeof out;
-        iconv(converter, &from, &left, &to, &room); /* a fault shows as no progress */
-        fwrite(out, 1, to - out, copy);
-        taken = from - in;
-        done += taken;
-    }
-    iconv_close(converter);
-    return done == source->bytes ||
-           error_input(error, "truncated or damaged UTF-16 at byte %zu; save it again", done);
-}
-
 static bool replace_by_copy(struct array_source *source,
                             bool (*fill)(const struct array_source *, FILE *, struct error *),
                             struct error *error)
@@ -104,45 +81,21 @@ static bool replace_by_copy(struct array_source *source,
     return done;
 }
 
-/* Some cameras' programs do not fill the last block, which cfitsio insists on reading. */
-static bool pad_fits(struct array_source *source, struct error *error)
+bool array_source_pad(struct array_source *source, size_t block_bytes, struct error *error)
 {
-    if (source->bytes % FITS_BLOCK == 0)
+    if (source->bytes % block_bytes == 0)
         return true;
     return replace_by_copy(source, copy_unchanged, error) &&
-           (ftruncate(fileno(source->file), ROUND_UP(source->bytes, FITS_BLOCK)) == 0 ||
+           (ftruncate(fileno(source->file), ROUND_UP(source->bytes, block_bytes)) == 0 ||
             error_runtime(error, "cannot be unpacked in " P_tmpdir ": %m"));
 }
 
-static bool refuse_other_formats(const struct array_source *source, struct error *error)
+static bool unpack(struct array_source *source, struct error *error)
 {
-    static const char *const others[][2] = {
-        {"PK\3\4", "a zip archive (.npz or a spreadsheet)"},
-        {"MATLAB 5", "a MATLAB file"},
-        {"MATLAB 7", "a MATLAB file"},
-        {"\x89HDF", "an HDF5 file"},
-    };
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (begins_with(source, others[i][0]))
-            return error_input(error, "this is %s; save the one array as FITS, .npy or text",
-                               others[i][1]);
-    return true;
-}
-
-static bool identify(struct array_source *source, struct error *error)
-{
-    if (begins_with(source, "\x1f\x8b") && !replace_by_copy(source, copy_inflated, error))
+    if (array_source_begins_with(source, "\x1f\x8b") &&
+        !replace_by_copy(source, copy_inflated, error))
         return false;
-    if (source->bytes == 0)
-        return error_input(error, "the file is empty");
-    source->kind = begins_with(source, "SIMPLE ") || begins_with(source, "SIMPLE=") ? ARRAY_FITS
-                   : begins_with(source, "\x93NUMPY")                               ? ARRAY_NPY
-                                                                                    : ARRAY_TEXT;
-    if (source->kind == ARRAY_FITS)
-        return pad_fits(source, error);
-    if (begins_with(source, "\xff\xfe") || begins_with(source, "\xfe\xff"))
-        return replace_by_copy(source, copy_from_utf16, error);
-    return refuse_other_formats(source, error);
+    return source->bytes > 0 || error_input(error, "the file is empty");
 }
 
 /* A client's file is read by the service, which may be another user. */
@@ -174,7 +127,7 @@ bool array_source_open(struct array_source *source, const char *path, size_t max
         return refuse_to_open(error);
     /* Asked again, since a newer file may have taken the name in between. */
     source->bytes = fstat(fileno(source->file), &status) == 0 ? status.st_size : 0;
-    if (identify(source, error))
+    if (unpack(source, error))
         return true;
     fclose(source->file);
     return false;

@@ -283,7 +283,7 @@ static bool read_rows(struct table *table, struct error *error)
     return settle_labels(table, error);
 }
 
-bool array_read_text(struct array *array, const struct array_source *source, struct error *error)
+static bool read_text(struct array *array, struct array_source *source, struct error *error)
 {
     struct table table = {.array = array, .max_count = source->max_count};
     if (!text_lines_open(&table.lines, source->file, error))
@@ -298,3 +298,50 @@ bool array_read_text(struct array *array, const struct array_source *source, str
     array->shape[1] = array->rank == 2 ? table.columns : 0;
     return done && (!source->check || source->check(array, error));
 }
+
+/* Nine digits restore any float. The comment keeps numbers that count from passing for
+ * labels, as the space after a comma keeps it from passing for a decimal one. */
+static void print_table(const struct array *array, const char *separator, const char *comment,
+                        FILE *stream)
+{
+    size_t columns = array->rank == 2 ? array->shape[1] : 1;
+    if (comment)
+        fputs(comment, stream);
+    else
+        fprintf(stream, "# shape %s\n", array_shape_text(array->rank, array->shape).text);
+    for (size_t i = 0, count = array_count(array); i < count; i++)
+        fprintf(stream, "%5.9g%s", array->values[i], (i + 1) % columns ? separator : "\n");
+}
+
+static void print_text(const struct array *array, const char *comment, FILE *stream)
+{
+    print_table(array, " ", comment, stream);
+}
+
+static void print_csv(const struct array *array, const char *comment, FILE *stream)
+{
+    print_table(array, ", ", comment, stream);
+}
+
+static bool check_rank(const struct array *array, const char *path, struct error *error)
+{
+    return array->rank <= 2 ||
+           error_input(error, "%s: text cannot hold the shape %s; name a .fits or .npy file", path,
+                       array_shape_text(array->rank, array->shape).text);
+}
+
+static bool write_text(const struct array *array, const char *path, const char *comment,
+                       struct error *error)
+{
+    return check_rank(array, path, error) && array_print(array, path, comment, print_text, error);
+}
+
+static bool write_csv(const struct array *array, const char *path, const char *comment,
+                      struct error *error)
+{
+    return check_rank(array, path, error) && array_print(array, path, comment, print_csv, error);
+}
+
+const struct array_format array_text = {
+    .endings = {".txt", ".dat"}, .read = read_text, .write = write_text};
+const struct array_format array_csv = {.endings = {".csv"}, .read = read_text, .write = write_csv};

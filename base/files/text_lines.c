@@ -1,8 +1,10 @@
 #include "base/files/text_lines.h"
 
 #include "base/core/common.h"
+#include "base/files/decoder.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -240,8 +242,14 @@ bool text_lines_next(struct text_lines *lines)
 
 bool text_lines_open(struct text_lines *lines, FILE *file, struct error *error)
 {
-    *lines = (struct text_lines){.file = file, .error = error};
-    return make_room(lines);
+    *lines = (struct text_lines){.file = decoder_open(file), .error = error};
+    if (!lines->file)
+        return errno == EILSEQ ? error_input(error, "cannot be decoded; save it as UTF-8")
+                               : error_runtime(error, "cannot be read: %m");
+    if (make_room(lines))
+        return true;
+    fclose(lines->file);
+    return false;
 }
 
 void text_lines_rewind(struct text_lines *lines)
@@ -253,5 +261,6 @@ void text_lines_rewind(struct text_lines *lines)
 
 void text_lines_close(struct text_lines *lines)
 {
+    fclose(lines->file);
     free(lines->text);
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 struct text_lines {
-    FILE *file;
+    FILE *file;    /* decoded */
     char *text;    /* the current line, without its ending; the caller may change it */
     size_t room;   /* for characters in `text` */
     size_t number; /* its place in the file, from 1 */

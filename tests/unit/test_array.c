@@ -130,7 +130,7 @@ static void utf16_in_both_byte_orders(void **state)
         assert_array("UTF-16", "(2, 3)", table);
     }
     assert_false(read_bytes(units, sizeof units - 1));
-    assert_contains(error.text, "truncated");
+    assert_contains(error.text, "line 4");
     assert_false(read_bytes(units + 1, sizeof units - 2));
     assert_contains(error.text, "line 1: binary data");
 }

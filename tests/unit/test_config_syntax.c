@@ -64,7 +64,7 @@ static void test_utf16_from_notepad(void **state)
         scratch_write("bench.ini", wide, sizeof wide);
         assert_as_clean(NULL);
         scratch_write("bench.ini", wide, sizeof wide - 1);
-        configs_refuse(NULL, NULL, "bench.ini: cannot decode its UTF-16");
+        configs_refuse(NULL, NULL, "bench.ini:6: control.leak");
         scratch_write("bench.ini", wide + 2, sizeof wide - 2);
         configs_refuse(NULL, NULL, "bench.ini: this is not plain text");
     }
