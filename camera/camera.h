@@ -10,12 +10,16 @@
 #define CAMERA_LONGEST_GAP (UINT64_C(1) << 24) /* in its numbers: hours, at any rate */
 #define CAMERA_LONGEST_WAIT_NS (60 * NS_PER_S) /* of a frame, to be read */
 
+static inline bool camera_time_is_recent(int64_t time_ns, int64_t now_ns, int64_t oldest_ns)
+{
+    return time_ns > 0 && time_ns <= now_ns && now_ns - time_ns <= oldest_ns;
+}
+
 /* When the last pixel came. A time that cannot be one of CLOCK_MONOTONIC counts as none. */
 static inline int64_t camera_frame_ns(const struct aortc_frame *frame, int64_t now_ns)
 {
-    int64_t time_ns = frame->time_ns;
-    bool plausible = time_ns > 0 && time_ns <= now_ns && now_ns - time_ns <= CAMERA_LONGEST_WAIT_NS;
-    return plausible ? time_ns : now_ns;
+    return camera_time_is_recent(frame->time_ns, now_ns, CAMERA_LONGEST_WAIT_NS) ? frame->time_ns
+                                                                                 : now_ns;
 }
 
 /* An open camera. */

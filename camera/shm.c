@@ -173,7 +173,7 @@ static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame
         camera->next = index; /* to be read again, once the loop knows */
         return AORTC_READ_LOST;
     }
-    bool timed = heading.pixel_ns <= now_ns && heading.pixel_ns > now_ns - OLDEST_TIME_NS;
+    bool timed = camera_time_is_recent(heading.pixel_ns, now_ns, OLDEST_TIME_NS);
     frame->format = heading.format;
     frame->number = heading.frame;
     frame->time_ns = timed ? heading.pixel_ns : now_ns;

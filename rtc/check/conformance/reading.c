@@ -114,8 +114,8 @@ static void check_frame(struct reading *reading)
         NOTE(reading, BREACH_NUMBERS,
              "frame %" PRIu64 " followed frame %" PRIu64 "; `number` must rise", frame->number,
              reading->number);
-    if (frame->time_ns && (frame->time_ns > clock_now_ns() ||
-                           frame->time_ns < reading->began_ns - CAMERA_LONGEST_WAIT_NS))
+    if (frame->time_ns &&
+        !camera_time_is_recent(frame->time_ns, clock_now_ns(), CAMERA_LONGEST_WAIT_NS))
         NOTE(reading, BREACH_TIMES,
              "`time_ns` is not a recent time of CLOCK_MONOTONIC; leave it at 0");
     reading->numbered = true;
@@ -174,7 +174,6 @@ bool reading_take_frame(struct reading *reading, struct error *error)
 bool reading_create(struct reading *reading, struct error *error)
 {
     reading->room = (size_t)reading->device->width * reading->device->height * PIXEL_MAX_BYTES;
-    reading->began_ns = clock_now_ns();
     reading->buffers[0] = memory_zeroed(1, reading->room + MARGIN_BYTES);
     reading->buffers[1] = memory_zeroed(1, reading->room + MARGIN_BYTES);
     reading->announced = memory_zeroed(1, reading->room);

@@ -15,7 +15,6 @@ struct reading {
     enum aortc_pixel_format format; /* of those */
     uint64_t begun, frames, number;
     bool numbered;
-    int64_t began_ns;
     struct error breaches[BREACHES]; /* the first of each kind */
 };
 
