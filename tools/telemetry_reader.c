@@ -1,7 +1,6 @@
 #include "tools/telemetry_reader.h"
 
 #include "base/core/common.h"
-#include "base/core/pixel.h"
 #include "base/os/clock.h"
 
 #include <stdlib.h>
@@ -13,7 +12,6 @@
 struct telemetry_reader {
     struct ring *records, *frames;
     struct telemetry_record *record;
-    struct telemetry_pixels *frame;
     uint64_t index; /* of the next frame */
     int64_t patience_ns;
 };
@@ -26,8 +24,7 @@ static bool open_rings(struct telemetry_reader *reader, const json_t *names, str
         return false;
     struct ring_geometry size = telemetry_reader_geometry(reader);
     reader->record = calloc(1, telemetry_record_bytes(size.slopes, size.actuators));
-    reader->frame = calloc(1, telemetry_pixels_bytes(size, PIXEL_F32));
-    return (reader->record && reader->frame) || error_no_memory(error);
+    return reader->record || error_no_memory(error);
 }
 
 static bool ask_patience(struct telemetry_reader *reader, struct client *client,
@@ -70,7 +67,6 @@ void telemetry_reader_close(struct telemetry_reader *reader)
     ring_close(reader->records);
     ring_close(reader->frames);
     free(reader->record);
-    free(reader->frame);
     free(reader);
 }
 
@@ -148,22 +144,4 @@ struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_rea
                                                       uint64_t index)
 {
     return telemetry_copy_pixels(reader->frames, index);
-}
-
-const struct telemetry_record *telemetry_reader_next(struct telemetry_reader *reader, float *pixels,
-                                                     struct error *error)
-{
-    struct ring_geometry size = telemetry_reader_geometry(reader);
-    for (uint64_t index; telemetry_reader_next_record(reader, NULL, &index, error);
-         telemetry_reader_catch_up(reader)) {
-        if (!pixels)
-            return reader->record;
-        if (ring_read(reader->frames, index, reader->frame,
-                      telemetry_pixels_bytes(size, PIXEL_F32)) == RING_OK) {
-            pixels_to_float(pixels, reader->frame->pixels, reader->frame->format,
-                            (size_t)size.width * size.height);
-            return reader->record;
-        }
-    }
-    return NULL;
 }

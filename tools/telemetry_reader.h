@@ -27,16 +27,13 @@ uint64_t telemetry_reader_position(const struct telemetry_reader *reader);
 /* Goes on from this ring index, such as the `record` of a change. */
 void telemetry_reader_seek(struct telemetry_reader *reader, uint64_t index);
 
-/* Waits for a frame, and gives its record, valid until the next call. `pixels` is NULL or receives
- * the same frame's (height, width). Fails if the service goes, or the camera is silent for
- * camera.timeout_ms and at least 2 s. */
-const struct telemetry_record *telemetry_reader_next(struct telemetry_reader *reader, float *pixels,
-                                                     struct error *error);
-
-/* The same in two steps, so that a record outlasts its pixels. The wait also fails once `*stop` is
- * set. The pixels are the caller's to free, or NULL if they have been overwritten. */
+/* Waits for a frame, and gives its record, valid until the next call, and its index. Fails if the
+ * service goes, if the camera is silent for camera.timeout_ms and at least 2 s, or once `*stop` is
+ * set. */
 const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
                                                             const atomic_bool *stop,
                                                             uint64_t *index, struct error *error);
+
+/* The caller's to free, or NULL if they have been overwritten. */
 struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_reader *reader,
                                                       uint64_t index);
