@@ -1,8 +1,8 @@
 #include "ao/linalg/matrix.h"
 
+#include "ao/linalg/vector.h"
 #include "base/core/common.h"
 
-#include "ao/linalg/vector.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The modes in which a part is controlled. */
+#include "ao/linalg/vector.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
 
-#include "ao/linalg/vector.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Actuators that are not controlled on their own: masked ones stay, and slaves follow others. */
+#include "ao/linalg/vector.h"
 #include "ao/reconstruct/inversion.h"
 #include "base/core/quantile.h"
 
-#include "ao/linalg/vector.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * of a direct decomposition. That squares the condition number, hence double precision. */
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
-
 #include "ao/reconstruct/method.h"
+
 #include <string.h>
 
 /* Tilt's singular value falls with the actuators across the pupil, and must stay above the cutoff.

@@ -4,12 +4,14 @@
  * current when the run has ended well. */
 #pragma once
 
+#include "ao/estimate/impulse_response.h"
+#include "ao/estimate/pixel_statistics.h"
+#include "ao/estimate/wander.h"
 #include "base/core/common.h"
 #include "base/core/running_stats.h"
 #include "base/files/array_file.h"
 #include "base/files/calibration.h"
 #include "base/layout/geometry.h"
-#include "tools/calibrate/wander.h"
 #include "tools/layout_json.h"
 #include "tools/options.h"
 #include "tools/telemetry_reader.h"
@@ -76,11 +78,6 @@ struct calibrate_options {
     double amplitude; /* or 0 for the step's choice */
     const char *socket, *sensor, *name, *progress;
     bool json, force;
-};
-
-/* A frame may show the commands for the frames `first` to `last` before it, and no others. */
-struct lags {
-    int first, last;
 };
 
 struct calibration {
@@ -177,6 +174,7 @@ struct average {
     struct running_stats *stats; /* for each pixel of the joined frame, or each slope */
     struct wander *wanders;      /* for each slope */
     float *command;              /* that the mirror held throughout */
+    int frames;
 };
 
 /* Each first waits until the mirror has stood still for the loop's delay, and gives an average for
@@ -187,11 +185,7 @@ bool calibrate_average_pixels(struct calibration *run, int frames, bool show_pro
                               struct average *average, struct error *error);
 void calibrate_free_average(struct average *average); /* also a zeroed one */
 
-/* Adds a frame's slopes to a tally each, but for those of boxes without light. */
-void calibrate_add_slopes(const struct calibration *run, struct running_stats *stats,
-                          const float *slopes);
-
-/* air.c */
+/* still_air.c */
 
 /* Averages run->frames, which it may raise, and doubts them if the air moves. */
 bool calibrate_average_still_slopes(struct calibration *run, struct average *slopes,
@@ -209,55 +203,26 @@ bool calibrate_check_unpoked(struct calibration *run, struct error *error);
 /* pixels.c */
 
 typedef bool calibrate_sensor_work(struct calibration *run, const struct layout_sensor *sensor,
-                                   const struct average *pixels, struct error *error);
+                                   const struct pixel_statistics *pixels, struct error *error);
 
 /* Averages run->frames raw frames, and gives them to `work` for each chosen sensor, once `check`
  * has passed them all. */
 bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check,
                            calibrate_sensor_work *work, struct error *error);
 
-static inline size_t calibrate_pixel_count(const struct layout_sensor *sensor)
-{
-    return (size_t)sensor->area.width * sensor->area.height;
-}
+/* A view of a sensor's part of an average of the joined frame. */
+struct pixel_statistics calibrate_pixels(const struct calibration *run,
+                                         const struct average *average,
+                                         const struct layout_sensor *sensor);
 
-/* Makes a sensor's (height, width) array of zeros. */
-bool calibrate_blank_frame(const struct layout_sensor *sensor, struct array *frame,
-                           struct error *error);
-
-/* Pixel `index` of a sensor's own frame, in an average of the joined one. */
-static inline const struct running_stats *calibrate_pixel(const struct calibration *run,
-                                                          const struct average *average,
-                                                          const struct layout_sensor *sensor,
-                                                          size_t index)
-{
-    struct box area = sensor->area;
-    return &average->stats[(area.y + index / area.width) * run->size.width + area.x +
-                           index % area.width];
-}
-
-/* Makes a sensor's (height, width) array of the mean, less the dark in use, times the flat field in
- * use, with 0 at bad pixels: what the engine sees before its threshold. */
-bool calibrate_clean_frame(struct calibration *run, const struct average *average,
+/* Makes (height, width) by pixels_clean(), with the files in use. */
+bool calibrate_clean_frame(struct calibration *run, const struct pixel_statistics *pixels,
                            const struct layout_sensor *sensor, struct array *frame,
                            struct error *error);
 
-/* Where a camera's pixels saturate. */
-struct ceiling {
-    double stated;   /* camera.saturation, or infinity */
-    double observed; /* a level at which the brightest pixels stick, or infinity */
-};
-
-bool calibrate_find_ceiling(struct calibration *run, const struct average *average,
-                            const struct layout_sensor *sensor, struct ceiling *ceiling,
-                            struct error *error);
-bool calibrate_is_saturated(struct ceiling ceiling, const struct running_stats *pixel);
-
-/* noise.c */
-
-/* Offers sensor.noise: the dark's if that was measured, or else that of the unlit pixels. */
-bool calibrate_offer_lit_noise(struct calibration *run, const struct average *pixels,
-                               const struct layout_sensor *sensor, struct error *error);
+/* camera.saturation, or a lower level at which the pixels stick; or infinity. */
+bool calibrate_saturation(struct calibration *run, const struct pixel_statistics *pixels,
+                          const struct layout_sensor *sensor, double *level, struct error *error);
 
 /* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
 

@@ -1,11 +1,11 @@
 /* The control matrix and its modes, for the running service or from files alone. */
+#include "ao/estimate/interaction.h"
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/background.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_report.h"
-#include "tools/calibrate/excitation.h"
 #include "tools/calibrate/optics.h"
 #include "tools/calibrate/sets.h"
 
@@ -102,7 +102,7 @@ static bool check_snr(struct calibration *run, const char *own, struct error *er
                   (*path || calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))))
         return false;
     double snr = run->in_all ? NAN : calibration_card_number(own ? own : path, CARD_SNR);
-    return isnan(snr) || snr >= EXCITATION_LEAST_SNR ||
+    return isnan(snr) || snr >= INTERACTION_LEAST_SNR ||
            calibrate_doubt(
                run, error,
                "the interaction matrix is too noisy: its signal-to-noise is %.1f; measure it again",

@@ -1,9 +1,9 @@
 #include "tools/calibrate/control_options.h"
 
+#include "ao/reconstruct/method.h"
 #include "base/files/array_name.h"
 #include "config/value.h"
 
-#include "ao/reconstruct/method.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,97 +1,18 @@
 /* The dark: the mean of raw frames without light, and the threshold and bad pixels that follow. */
+#include "ao/estimate/dark.h"
+#include "ao/estimate/stray_light.h"
 #include "base/core/log.h"
-#include "base/core/quantile.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
-#include "tools/calibrate/stray.h"
 
 #include <stdlib.h>
 
-#define THRESHOLD_OF_NOISE 3
-#define HOT_EXCESS 8    /* over its neighbours, in units of the noise or the fixed pattern */
-#define NOISY_EXCESS 5  /* a pixel's rms over the usual one */
-#define NOISY_FRAMES 10 /* fewer do not tell a pixel's own noise */
-#define LEAST_NOISE 0.3 /* counts: that of rounding */
-
-struct dark_statistics {
-    struct calibration *run;
-    const struct layout_sensor *sensor;
-    const struct average *average;
-    size_t count;
-    struct array dark, bad;
-    double usual_noise, roughness; /* medians: of the rms, and of the step to the next pixel */
-    struct running_stats level, variance; /* the latter of good pixels */
-    double highest;
-    int hot, noisy, blind;
-};
-
-static const struct running_stats *pixel_at(const struct dark_statistics *found, size_t index)
+static bool save_bad_pixels(struct calibration *run, const struct layout_sensor *sensor,
+                            const struct dark *found, struct error *error)
 {
-    return calibrate_pixel(found->run, found->average, found->sensor, index);
-}
-
-static bool find_medians(struct dark_statistics *found, struct error *error)
-{
-    double *values = calloc(found->count, sizeof *values);
-    if (!values)
-        return error_no_memory(error);
-    for (size_t i = 0; i < found->count; i++)
-        values[i] = sqrt(running_stats_variance(pixel_at(found, i)));
-    found->usual_noise = quantile(values, found->count, 0.5);
-    for (size_t i = 0; i < found->count; i++)
-        values[i] = fabs(pixel_at(found, i)->mean - pixel_at(found, i ? i - 1 : 0)->mean);
-    found->roughness = quantile(values, found->count, 0.5);
-    free(values);
-    return true;
-}
-
-/* Above all its neighbours but one, so that neither a slope nor a bright column counts. */
-static bool is_hot(const struct dark_statistics *found, size_t index)
-{
-    int width = found->sensor->area.width, height = found->sensor->area.height;
-    int x = (int)(index % width), y = (int)(index / width), alike = 0, neighbours = 0;
-    double scale = fmax(found->usual_noise, found->roughness);
-    double least = pixel_at(found, index)->mean - HOT_EXCESS * (scale ? scale : LEAST_NOISE);
-    for (int row = GREATER(y - 1, 0); row <= LESSER(y + 1, height - 1); row++)
-        for (int column = GREATER(x - 1, 0); column <= LESSER(x + 1, width - 1); column++) {
-            const struct running_stats *other = pixel_at(found, (size_t)row * width + column);
-            neighbours += row != y || column != x;
-            alike += (row != y || column != x) && (!other->count || other->mean >= least);
-        }
-    return neighbours && alike <= (neighbours == 8);
-}
-
-static bool is_noisy(const struct dark_statistics *found, const struct running_stats *pixel)
-{
-    double usual = found->usual_noise ? found->usual_noise : LEAST_NOISE;
-    return pixel->count >= NOISY_FRAMES &&
-           sqrt(running_stats_variance(pixel)) > NOISY_EXCESS * usual;
-}
-
-static void inspect_pixel(struct dark_statistics *found, size_t index)
-{
-    const struct running_stats *pixel = pixel_at(found, index);
-    int *fault = !pixel->count            ? &found->blind
-                 : is_hot(found, index)   ? &found->hot
-                 : is_noisy(found, pixel) ? &found->noisy
-                                          : NULL;
-    found->dark.values[index] = (float)pixel->mean;
-    found->bad.values[index] = fault ? 1 : 0;
-    if (fault)
-        ++*fault;
-    else
-        running_stats_add(&found->variance, running_stats_variance(pixel));
-    if (pixel->count) {
-        running_stats_add(&found->level, pixel->mean);
-        found->highest = fmax(found->highest, pixel->mean);
-    }
-}
-
-static bool save_bad_pixels(const struct dark_statistics *found, struct error *error)
-{
-    const char *name = found->sensor->name;
+    const char *name = sensor->name;
     if (!found->hot && !found->noisy && !found->blind)
-        return calibrate_drop(found->run, CALIBRATION_BAD_PIXELS, name, error);
+        return calibrate_drop(run, CALIBRATION_BAD_PIXELS, name, error);
     const struct array_card cards[] = {
         {"HOT", "pixels far above their neighbours", .number = found->hot},
         {"NOISY", "pixels far noisier than most", .number = found->noisy},
@@ -99,23 +20,23 @@ static bool save_bad_pixels(const struct dark_statistics *found, struct error *e
     };
     struct calibrate_file file = {CALIBRATION_BAD_PIXELS, name, &found->bad, cards,
                                   COUNT_OF(cards)};
-    return calibrate_offer(found->run, file, error);
+    return calibrate_offer(run, file, error);
 }
 
-static bool save_dark(const struct dark_statistics *found, double noise, struct error *error)
+static bool save_dark(struct calibration *run, const struct layout_sensor *sensor,
+                      const struct dark *found, struct error *error)
 {
-    struct calibration *run = found->run;
     json_t *reply = client_command(run->client, "configuration", error);
     if (!reply)
         return false;
-    char *settings = calibration_camera_settings(json_member_text(reply, "configuration"),
-                                                 found->sensor->camera);
+    char *settings =
+        calibration_camera_settings(json_member_text(reply, "configuration"), sensor->camera);
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
-        {CARD_NOISE, "[counts] rms of a pixel from frame to frame", .number = noise},
+        {CARD_NOISE, "[counts] rms of a pixel from frame to frame", .number = found->noise},
         {CARD_CAMERA, "the camera's settings", .text = settings},
     };
-    struct calibrate_file file = {CALIBRATION_DARK, found->sensor->name, &found->dark, cards,
+    struct calibrate_file file = {CALIBRATION_DARK, sensor->name, &found->mean, cards,
                                   COUNT_OF(cards)};
     bool done = (settings || error_no_memory(error)) && calibrate_save(run, file, error);
     free(settings);
@@ -125,13 +46,13 @@ static bool save_dark(const struct dark_statistics *found, double noise, struct 
 
 /* Without a dark, the bias above the threshold weakened the slopes. What a set measured then would
  * now give the loop a gain several times too high. A correlation does not see a bias. */
-static bool drop_biased(const struct dark_statistics *found, double noise, struct error *error)
+static bool drop_biased(struct calibration *run, const struct layout_sensor *sensor,
+                        const struct dark *found, struct error *error)
 {
     static const enum calibration_kind joined[] = {CALIBRATION_FILTER, CALIBRATION_MODE_GAINS,
                                                    CALIBRATION_CONTROL, CALIBRATION_MODES,
                                                    CALIBRATION_INTERACTION};
-    struct calibration *run = found->run;
-    const char *name = found->sensor->name;
+    const char *name = sensor->name;
     char dark[PATH_MAX], reference[PATH_MAX];
     double threshold = 0;
     if (!calibrate_get_file(run, "sensor", name, "dark", dark, error) ||
@@ -139,8 +60,8 @@ static bool drop_biased(const struct dark_statistics *found, double noise, struc
         !calibrate_get_number(run, "sensor", name, "threshold", &threshold, error))
         return false;
     if (*dark || !*reference || !sets_contain(run->sets, reference) ||
-        sensor_methods[found->sensor->method].ignores_bias ||
-        found->level.mean - threshold <= THRESHOLD_OF_NOISE * noise)
+        sensor_methods[sensor->method].ignores_bias ||
+        found->level.mean - threshold <= DARK_THRESHOLD_OF_NOISE * found->noise)
         return true;
     log_warning("the reference and the matrices were measured with the bias in the frames, and "
                 "stay behind in the old set; run `aortc calibrate all`");
@@ -151,17 +72,17 @@ static bool drop_biased(const struct dark_statistics *found, double noise, struc
 }
 
 /* Only a centroid needs a threshold; it would bend the other methods' response. */
-static bool save_and_report(const struct dark_statistics *found, struct error *error)
+static bool save_and_report(struct calibration *run, const struct layout_sensor *sensor,
+                            const struct dark *found, struct error *error)
 {
-    struct calibration *run = found->run;
-    const char *name = found->sensor->name;
-    double noise = sqrt(found->variance.mean);
+    const char *name = sensor->name;
+    double noise = found->noise;
     double threshold =
-        sensor_methods[found->sensor->method].needs_spots ? THRESHOLD_OF_NOISE * noise : 0;
-    if (!drop_biased(found, noise, error) || !save_bad_pixels(found, error) ||
+        sensor_methods[sensor->method].needs_spots ? DARK_THRESHOLD_OF_NOISE * noise : 0;
+    if (!drop_biased(run, sensor, found, error) || !save_bad_pixels(run, sensor, found, error) ||
         !calibrate_offer_number(run, CALIBRATION_THRESHOLD, name, &threshold, error) ||
         !calibrate_offer_number(run, CALIBRATION_NOISE, name, &(double){noise}, error) ||
-        !save_dark(found, noise, error))
+        !save_dark(run, sensor, found, error))
         return false;
     calibrate_report(run, name,
                      json_pack("{sisfsfsfsisisisf}", "frames", run->frames, "mean",
@@ -177,47 +98,27 @@ static bool save_and_report(const struct dark_statistics *found, struct error *e
 }
 
 static bool measure_sensor(struct calibration *run, const struct layout_sensor *sensor,
-                           const struct average *average, struct error *error)
+                           const struct pixel_statistics *pixels, struct error *error)
 {
-    struct dark_statistics found = {run, sensor, average, calibrate_pixel_count(sensor),
-                                    .highest = -INFINITY};
-    bool done = calibrate_blank_frame(sensor, &found.dark, error) &&
-                calibrate_blank_frame(sensor, &found.bad, error) && find_medians(&found, error);
-    for (size_t i = 0; done && i < found.count; i++)
-        inspect_pixel(&found, i);
-    done = done &&
-           (found.level.count ||
-            error_runtime(error, "no pixel had a finite value; check the camera")) &&
-           save_and_report(&found, error);
-    array_free(&found.dark);
-    array_free(&found.bad);
+    struct dark found;
+    bool done = dark_estimate(&found, pixels, error) && save_and_report(run, sensor, &found, error);
+    dark_free(&found);
     return done;
 }
 
 static bool check_unlit(struct calibration *run, const struct layout_sensor *sensor,
-                        const struct average *average, struct error *error)
+                        const struct pixel_statistics *pixels, struct error *error)
 {
-    size_t count = calibrate_pixel_count(sensor);
-    struct array mean = {0}, variance = {0}, earlier = {0};
+    size_t count = pixel_count(pixels);
+    struct array earlier = {0};
     char path[PATH_MAX];
-    bool done = calibrate_zeros(&mean, count, error) && calibrate_zeros(&variance, count, error) &&
-                calibrate_get_file(run, "sensor", sensor->name, "dark", path, error);
+    if (!calibrate_get_file(run, "sensor", sensor->name, "dark", path, error))
+        return false;
     /* A dark that has gone is a reason to take another. */
-    bool compares = done && *path &&
-                    calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count, &earlier,
-                                          &(struct error){0});
-    for (size_t i = 0; done && i < count; i++) {
-        const struct running_stats *pixel = calibrate_pixel(run, average, sensor, i);
-        mean.values[i] = pixel->count ? (float)pixel->mean : NAN;
-        variance.values[i] = pixel->count ? (float)running_stats_variance(pixel) : NAN;
-    }
-    struct stray_frames frames = {sensor->area.width, sensor->area.height,
-                                  run->frames,        mean.values,
-                                  variance.values,    compares ? earlier.values : NULL};
+    bool compares = *path && calibrate_read_in_use(run, CALIBRATION_DARK, sensor->name, count,
+                                                   &earlier, &(struct error){0});
     int lit = 0;
-    done = done && stray_find(frames, &lit, error);
-    array_free(&mean);
-    array_free(&variance);
+    bool done = stray_light_find(pixels, compares ? earlier.values : NULL, &lit, error);
     array_free(&earlier);
     return done &&
            (!lit ||

@@ -6,11 +6,6 @@
 #define DELAY_USUAL_FRAMES 100 /* to fit */
 #define DELAY_USUAL_MAX 16     /* frames, to look for */
 
-struct delay {
-    double frames, error, period_s;
-    struct lags lags;
-};
-
 /* Gives a delay for each mirror, and sets run->lags unless --settle has. */
 bool delay_measure(struct calibration *run, int max_delay, int frames, struct delay *delays,
                    struct error *error);

@@ -2,13 +2,8 @@
  * guard, and telemetry tells what was really sent. */
 #pragma once
 
-#include "ao/linalg/matrix.h"
+#include "ao/estimate/amplitude.h"
 #include "tools/calibrate/calibrate.h"
-
-#define EXCITATION_USUAL_POKE 0.05     /* of the mirror's range; more only for want of signal */
-#define EXCITATION_LARGEST_POKE 0.16   /* unless the user asks for more */
-#define EXCITATION_LEAST_SNR 4         /* of an interaction matrix that may go into use */
-#define EXCITATION_SLOPE_ACCURACY 1e-4 /* the noise of a camera that has none */
 
 /* Shapes have a value for each *free* actuator, one that is neither disabled nor a slave. */
 struct excitation {
@@ -21,7 +16,7 @@ struct excitation {
 
 /* excitation.c */
 
-/* Takes a zeroed stage, which is to be closed either way. Refuses too large an --amplitude. */
+/* Takes a zeroed one, which is to be closed either way. Refuses too large an --amplitude. */
 bool excitation_open(struct excitation *excitation, struct calibration *run,
                      const struct layout_mirror *mirror, struct error *error);
 void excitation_close(struct excitation *excitation);
@@ -59,15 +54,6 @@ const struct telemetry_record *excitation_next_frame(struct calibration *run,
 
 /* pushpull.c */
 
-#define PUSHPULL_LEAST_FRAMES 2 /* that give a noise */
-
-/* Each row is half the difference between a pattern's push and its pull. */
-struct response {
-    struct matrix commands; /* (patterns, free actuators), as the guard sent them */
-    struct matrix slopes;   /* (patterns, slopes) */
-    struct matrix variance; /* (1, slopes): of an element of `slopes`, from frame to frame */
-};
-
 struct pushpull {
     const struct matrix *patterns;
     double amplitude;
@@ -78,7 +64,6 @@ struct pushpull {
 /* Takes a zeroed response, which is to be freed either way. It leaves the patterns playing. */
 bool pushpull_measure(const struct excitation *excitation, struct pushpull job,
                       struct response *response, struct error *error);
-void pushpull_free(struct response *response);
 
 /* patterns.c */
 
@@ -92,19 +77,3 @@ bool patterns_draw(const struct excitation *excitation, const char *name, struct
                    struct error *error);
 
 bool patterns_are_modes(const char *kind);
-
-/* At least so many rows of +1 and -1, whose columns are orthogonal. */
-bool patterns_hadamard(struct matrix *patterns, int least_rows, int columns, struct error *error);
-
-/* amplitude.c */
-
-struct amplitude {
-    double value;
-    double linearity; /* the sensor's gain at this amplitude over that at half of it; or NaN */
-    double snr;       /* of one pattern, pushed and pulled for PUSHPULL_LEAST_FRAMES each */
-};
-
-/* Tries a few of the patterns: at --amplitude, or at growing ones until the sensor's response bends
- * or the guard holds the mirror back. */
-bool amplitude_choose(const struct excitation *excitation, const struct matrix *patterns,
-                      struct amplitude *amplitude, struct error *error);

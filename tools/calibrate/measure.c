@@ -1,4 +1,5 @@
 /* Averages of frames that were taken while the mirror stood still. */
+#include "ao/estimate/slope_statistics.h"
 #include "base/os/clock.h"
 #include "tools/calibrate/calibrate.h"
 
@@ -10,7 +11,7 @@
 struct measurement {
     struct calibration *run;
     struct average *average;
-    size_t count;  /* of tallies */
+    size_t count;  /* of statistics */
     float *pixels; /* room for a frame, or NULL to average slopes */
     int frames;
     bool show_progress;
@@ -46,36 +47,11 @@ const struct telemetry_record *calibrate_next_frame(struct calibration *run, flo
     return NULL;
 }
 
-/* `job` is NULL, or follows the slopes' wander too. */
-static void add_sensor(struct running_stats *stats, const float *slopes,
-                       const struct layout_sensor *sensor, const struct measurement *job, int frame)
-{
-    stats += sensor->first_slope;
-    slopes += sensor->first_slope;
-    bool pyramid = sensor_is_pyramid(sensor->method), any = false;
-    for (int i = 0; pyramid && !any && i < sensor->slopes; i++)
-        any = slopes[i] != 0;
-    for (int i = 0, half = sensor->slopes / 2; i < sensor->slopes; i++) {
-        if (pyramid ? !any : slopes[i] == 0 && slopes[i < half ? i + half : i - half] == 0)
-            continue;
-        running_stats_add(&stats[i], slopes[i]);
-        if (job)
-            wander_add(&job->average->wanders[sensor->first_slope + i], frame, job->frames,
-                       slopes[i]);
-    }
-}
-
-void calibrate_add_slopes(const struct calibration *run, struct running_stats *stats,
-                          const float *slopes)
-{
-    for (int i = 0; i < run->layout.sensor_count; i++)
-        add_sensor(stats, slopes, &run->layout.sensors[i], NULL, 0);
-}
-
 static void add_frame(const struct measurement *job, const float *slopes, int frame)
 {
-    for (int i = 0; !job->pixels && i < job->run->layout.sensor_count; i++)
-        add_sensor(job->average->stats, slopes, &job->run->layout.sensors[i], job, frame);
+    if (!job->pixels)
+        slopes_add(&job->run->layout, slopes, job->average->stats, job->average->wanders, frame,
+                   job->frames);
     for (size_t i = 0; job->pixels && i < job->count; i++)
         running_stats_add(&job->average->stats[i], job->pixels[i]);
 }
@@ -124,6 +100,7 @@ static bool accumulate(const struct measurement *job, struct error *error)
 static bool measure(const struct measurement *job, struct error *error)
 {
     struct average *average = job->average;
+    average->frames = job->frames;
     average->stats = calloc(job->count, sizeof *average->stats);
     average->command = calloc(job->run->size.actuators + 1, sizeof(float)); /* there may be none */
     average->wanders = calloc(job->run->size.slopes + 1, sizeof *average->wanders);

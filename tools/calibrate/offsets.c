@@ -1,6 +1,6 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
-#include "ao/modes/basis.h"
+#include "ao/modes/zernike.h"
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/calibrate/optics.h"
@@ -29,18 +29,8 @@ typedef bool term_adder(struct offsets *offsets, long index, double amount, stru
 
 static bool add_zernike(struct offsets *offsets, long index, double amount, struct error *error)
 {
-    const struct layout_mirror *mirror = offsets->mirror;
-    const struct place *places = offsets->optics.places;
-    int most = actuator_positions_count_known(places + mirror->first_actuator, mirror->actuators);
-    if (!most)
-        return optics_lack_places(mirror->name, error);
-    if (index < 2 || index > most)
-        return error_input(error, "Noll's numbers run from 2 (tilt) to %d on this mirror, not %ld",
-                           most, index);
-    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
-        if (place_known(places[i]))
-            offsets->shape.values[i] += amount * basis_zernike_at((int)index, places[i]);
-    return true;
+    return zernike_add_shape(offsets->shape.values, &offsets->optics, offsets->mirror, index,
+                             amount, error);
 }
 
 static bool add_mode(struct offsets *offsets, long index, double amount, struct error *error)

@@ -1,5 +1,6 @@
 /* Pushes and pulls patterns, each held for a few frames. A frame counts only if every command that
  * it can have seen had arrived at one shape, so ramps, lost frames and a slow client do no harm. */
+#include "ao/estimate/slope_statistics.h"
 #include "tools/calibrate/excitation.h"
 
 #include <stdlib.h>
@@ -64,7 +65,8 @@ static void count_frame(struct batch *batch, const struct telemetry_record *reco
             return;
     if (shape == IN_TRANSIT)
         return;
-    calibrate_add_slopes(run, batch->slopes + (size_t)shape * run->size.slopes, record->values);
+    slopes_add(&run->layout, record->values, batch->slopes + (size_t)shape * run->size.slopes, NULL,
+               0, 0);
     batch->frames[shape]++;
 }
 
@@ -141,24 +143,11 @@ static enum outcome play(struct batch *batch, struct error *error)
     return begun ? watch(batch, &playing, error) : FAILED;
 }
 
-/* A box that was mostly without light tells nothing. */
-static void take_pair(const struct batch *batch, int push, struct response *response)
+static struct held_shape shape_at(const struct batch *batch, int shape)
 {
-    int row = batch->first + push / 2, slopes = response->slopes.columns;
-    const double *high = matrix_row(&batch->commands, push);
-    const double *low = matrix_row(&batch->commands, push + 1);
-    for (int i = 0; i < batch->excitation->count; i++)
-        matrix_row(&response->commands, row)[i] = (high[i] - low[i]) / 2;
-    for (int i = 0; i < slopes; i++) {
-        const struct running_stats *plus = &batch->slopes[(size_t)push * slopes + i],
-                                   *minus = plus + slopes;
-        if (2 * plus->count < batch->frames[push] || 2 * minus->count < batch->frames[push + 1])
-            continue;
-        matrix_row(&response->slopes, row)[i] = (plus->mean - minus->mean) / 2;
-        response->variance.values[i] += (running_stats_variance(plus) / plus->count +
-                                         running_stats_variance(minus) / minus->count) /
-                                        4 / response->slopes.rows;
-    }
+    return (struct held_shape){matrix_row(&batch->commands, shape),
+                               batch->slopes + (size_t)shape * batch->excitation->run->size.slopes,
+                               batch->frames[shape]};
 }
 
 static bool measure_batch(struct batch *batch, struct response *response, struct error *error)
@@ -187,7 +176,8 @@ static bool measure_batch(struct batch *batch, struct response *response, struct
         return error_runtime(error, "too few frames saw the mirror at rest; see frames_lost and "
                                     "frames_skipped in `aortc ctl status`");
     for (int push = 0; outcome == MEASURED && push < batch->shapes; push += 2)
-        take_pair(batch, push, response);
+        response_take_pair(response, batch->first + push / 2, shape_at(batch, push),
+                           shape_at(batch, push + 1));
     return outcome == MEASURED;
 }
 
@@ -214,9 +204,7 @@ bool pushpull_measure(const struct excitation *excitation, struct pushpull job,
     bool done = ((batch.slopes && batch.frames && batch.arrivals && batch.held && batch.command) ||
                  error_no_memory(error)) &&
                 matrix_zeros(&batch.commands, shapes, excitation->count, error) &&
-                matrix_zeros(&response->commands, job.patterns->rows, excitation->count, error) &&
-                matrix_zeros(&response->slopes, job.patterns->rows, slopes, error) &&
-                matrix_zeros(&response->variance, 1, slopes, error);
+                response_begin(response, job.patterns->rows, excitation->count, slopes, error);
     for (; done && batch.first < job.patterns->rows; batch.first += batch.shapes / 2)
         done = measure_batch(&batch, response, error);
     matrix_free(&batch.commands);
@@ -226,11 +214,4 @@ bool pushpull_measure(const struct excitation *excitation, struct pushpull job,
     free(batch.held);
     free(batch.command);
     return done;
-}
-
-void pushpull_free(struct response *response)
-{
-    matrix_free(&response->commands);
-    matrix_free(&response->slopes);
-    matrix_free(&response->variance);
 }

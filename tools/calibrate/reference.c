@@ -1,9 +1,12 @@
 /* The reference: what each sensor gives when the wavefront is as it should be. */
+#include "ao/estimate/exposure.h"
+#include "ao/estimate/slope_statistics.h"
 #include "base/core/log.h"
 #include "tools/calibrate/calibrate.h"
 
+#include <stdlib.h>
+
 #define LIGHT_FRAMES 16
-#define LIGHT_CONTRAST 2 /* of the brightest pixel over the mean, in units of a frame's noise */
 
 static const char no_light[] =
     "there is no light in the boxes; check the source, sensor.threshold and sensor.min_flux, and "
@@ -13,6 +16,7 @@ static const char no_light[] =
 struct reference_measurement {
     struct calibration *run;
     const struct layout_sensor *sensor;
+    struct pixel_statistics pixels;
     struct array frame;
     struct array light; /* of each box in the mean frame, above the threshold */
     struct array reference, offsets;
@@ -20,75 +24,33 @@ struct reference_measurement {
     struct running_stats variance, change;
 };
 
-struct exposure {
-    struct ceiling ceiling;
-    double threshold, peak, lowest;
-    struct running_stats level, variance;
-    int saturated; /* boxes */
-};
-
-/* The cleaned frame is 0 at bad pixels, and at those that are stuck in the dark too. */
-static void expose_box(struct reference_measurement *found, const struct average *pixels,
-                       size_t box, struct exposure *exposure)
-{
-    struct box place = found->sensor->boxes[box];
-    bool saturated = false;
-    for (int y = place.y; y < place.y + place.height; y++)
-        for (int x = place.x; x < place.x + place.width; x++) {
-            size_t index = y * found->sensor->area.width + x;
-            const struct running_stats *raw =
-                calibrate_pixel(found->run, pixels, found->sensor, index);
-            double value = found->frame.values[index];
-            running_stats_add(&exposure->level, value);
-            running_stats_add(&exposure->variance, value ? running_stats_variance(raw) : NAN);
-            exposure->peak = fmax(exposure->peak, value);
-            exposure->lowest = value ? fmin(exposure->lowest, value) : exposure->lowest;
-            saturated |= value > 0 && calibrate_is_saturated(exposure->ceiling, raw);
-            found->light.values[box] += (float)fmax(value - exposure->threshold, 0);
-        }
-    exposure->saturated += saturated;
-}
-
-/* Under a low threshold, bias and noise give slopes too. Only the pixels tell them from spots. A
- * pyramid's or a scene's boxes are evenly lit, so there it is their level that must stand out. */
-static bool has_light(const struct reference_measurement *found, const struct exposure *exposure)
-{
-    double least = LIGHT_CONTRAST * sqrt(exposure->variance.mean), darkest = INFINITY;
-    if (exposure->peak - exposure->level.mean > least)
-        return true;
-    for (size_t i = 0; i < array_count(&found->frame); i++)
-        darkest = fmin(darkest, found->frame.values[i]);
-    return !sensor_methods[found->sensor->method].needs_spots &&
-           exposure->level.mean - darkest > least;
-}
-
-static bool check_exposure(struct reference_measurement *found, const struct average *pixels,
+static bool check_exposure(struct reference_measurement *found, const struct average *average,
                            struct error *error)
 {
     struct calibration *run = found->run;
     const struct layout_sensor *sensor = found->sensor;
-    struct exposure exposure = {.peak = -INFINITY, .lowest = INFINITY};
+    const struct pixel_statistics *pixels = &found->pixels;
+    double saturation, threshold = 0;
+    found->pixels = calibrate_pixels(run, average, sensor);
     if (!calibrate_clean_frame(run, pixels, sensor, &found->frame, error) ||
         !calibrate_zeros(&found->light, sensor->box_count, error) ||
-        !calibrate_find_ceiling(run, pixels, sensor, &exposure.ceiling, error) ||
-        !calibrate_get_number(run, "sensor", sensor->name, "threshold", &exposure.threshold, error))
+        !calibrate_saturation(run, pixels, sensor, &saturation, error) ||
+        !calibrate_get_number(run, "sensor", sensor->name, "threshold", &threshold, error))
         return false;
-    for (int box = 0; box < sensor->box_count; box++)
-        expose_box(found, pixels, box, &exposure);
+    struct exposure exposure = exposure_measure(sensor, pixels, found->frame.values, threshold,
+                                                saturation, found->light.values);
     if (exposure.saturated)
         return error_runtime(error,
                              "%d of %d boxes are saturated, at %g counts; dim the source or "
                              "shorten the exposure",
-                             exposure.saturated, sensor->box_count,
-                             fmin(exposure.ceiling.stated, exposure.ceiling.observed));
-    if (sensor_methods[sensor->method].needs_spots &&
-        exposure.lowest > exposure.threshold + 3 * sqrt(exposure.variance.mean))
+                             exposure.saturated, sensor->box_count, saturation);
+    if (exposure.biased)
         log_warning("even the darkest pixel in the boxes is above the threshold, which weakens the "
                     "slopes; run `aortc calibrate dark`, or raise sensor.threshold");
-    if (!has_light(found, &exposure))
+    if (!exposure.lit)
         return error_runtime(error, no_light);
     for (size_t i = 0; i < array_count(&found->frame); i++) /* now it is the engine's p */
-        found->frame.values[i] -= (float)exposure.threshold;
+        found->frame.values[i] -= (float)threshold;
     return true;
 }
 
@@ -104,17 +66,8 @@ static bool save_correlation_image(struct reference_measurement *found, struct e
     return calibrate_offer(found->run, file, error);
 }
 
-/* Slopes of exactly 0 mean no light, unless the camera has no noise and the spot is on its mark. */
-static bool is_lit(const struct reference_measurement *found, const struct running_stats *slope,
-                   size_t box, double min_flux, bool noiseless)
-{
-    return 2 * slope->count >= found->run->frames ||
-           (noiseless && found->light.values[box] > min_flux);
-}
-
-/* The slopes have had the reference in use and the offsets taken off, so those are added. */
 static bool add_means(struct reference_measurement *found, const struct average *slopes,
-                      bool noiseless, struct error *error)
+                      struct error *error)
 {
     struct calibration *run = found->run;
     const struct layout_sensor *sensor = found->sensor;
@@ -125,17 +78,23 @@ static bool add_means(struct reference_measurement *found, const struct average 
         !calibrate_read_in_use(run, CALIBRATION_SLOPE_OFFSETS, sensor->name, sensor->slopes,
                                &found->offsets, error))
         return false;
-    for (int i = 0; i < sensor->slopes; i++) {
-        const struct running_stats *slope = &slopes->stats[sensor->first_slope + i];
-        if (is_lit(found, slope, i % sensor->box_count, min_flux, noiseless)) {
-            double change = slope->mean + found->offsets.values[i];
-            found->reference.values[i] += (float)change;
-            running_stats_add(&found->variance, running_stats_variance(slope));
-            running_stats_add(&found->change, change * change);
-        } else if (i < sensor->box_count) {
-            json_array_append_new(found->unlit, json_integer((json_int_t)i));
-        }
-    }
+    struct reference_update update = {slopes->stats,
+                                      run->frames,
+                                      found->offsets.values,
+                                      pixels_are_noiseless(&found->pixels) ? found->light.values
+                                                                           : NULL,
+                                      min_flux,
+                                      found->reference.values,
+                                      .unlit = calloc(sensor->box_count, sizeof(bool))};
+    if (!update.unlit)
+        return error_no_memory(error);
+    slopes_update_reference(sensor, &update);
+    for (int box = 0; box < sensor->box_count; box++)
+        if (update.unlit[box])
+            json_array_append_new(found->unlit, json_integer(box));
+    free(update.unlit);
+    found->variance = update.variance;
+    found->change = update.change;
     return found->change.count || error_runtime(error, no_light);
 }
 
@@ -165,12 +124,20 @@ static bool save_reference(const struct reference_measurement *found, struct err
     return true;
 }
 
-static bool is_noiseless(const struct reference_measurement *found, const struct average *pixels)
+/* The dark's if that was measured, or else that of the unlit pixels. */
+static bool offer_noise(const struct reference_measurement *found, struct error *error)
 {
-    for (size_t i = 0; i < array_count(&found->frame); i++)
-        if (calibrate_pixel(found->run, pixels, found->sensor, i)->squares > 0)
-            return false;
-    return true;
+    const char *name = found->sensor->name;
+    char dark[PATH_MAX];
+    if (!calibrate_get_file(found->run, "sensor", name, "dark", dark, error))
+        return false;
+    double noise = calibration_card_number(dark, CARD_NOISE);
+    struct array frame = {0};
+    bool done = !isnan(noise) ||
+                (calibrate_clean_frame(found->run, &found->pixels, found->sensor, &frame, error) &&
+                 pixels_unlit_noise(&found->pixels, frame.values, &noise, error));
+    array_free(&frame);
+    return done && calibrate_offer_number(found->run, CALIBRATION_NOISE, name, &noise, error);
 }
 
 static bool blame(const struct reference_measurement *found, struct error *error)
@@ -179,27 +146,26 @@ static bool blame(const struct reference_measurement *found, struct error *error
 }
 
 /* Every sensor is checked before anything of any is replaced. */
-static bool measure(struct calibration *run, struct reference_measurement *surveys, size_t count,
+static bool measure(struct calibration *run, struct reference_measurement *sensors, size_t count,
                     struct error *error)
 {
     int frames = LIGHT_FRAMES;
     for (size_t i = 0; i < count; i++)
-        if (sensor_methods[surveys[i].sensor->method].needs_image)
+        if (sensor_methods[sensors[i].sensor->method].needs_image)
             frames = GREATER(frames, run->frames);
     struct average pixels = {0}, slopes = {0};
     bool done = calibrate_average_pixels(run, frames, false, &pixels, error) &&
                 calibrate_check_on_flat(run, pixels.command, error);
     for (size_t i = 0; done && i < count; i++)
-        done = check_exposure(&surveys[i], &pixels, error) || blame(&surveys[i], error);
+        done = check_exposure(&sensors[i], &pixels, error) || blame(&sensors[i], error);
     for (size_t i = 0; done && i < count; i++)
-        done = save_correlation_image(&surveys[i], error);
+        done = save_correlation_image(&sensors[i], error);
     telemetry_reader_catch_up(run->reader);
     done = done && calibrate_average_still_slopes(run, &slopes, error);
     for (size_t i = 0; done && i < count; i++)
-        done = add_means(&surveys[i], &slopes, is_noiseless(&surveys[i], &pixels), error) ||
-               blame(&surveys[i], error);
+        done = add_means(&sensors[i], &slopes, error) || blame(&sensors[i], error);
     for (size_t i = 0; done && i < count; i++)
-        done = calibrate_offer_lit_noise(run, &pixels, surveys[i].sensor, error);
+        done = offer_noise(&sensors[i], error);
     calibrate_free_average(&pixels);
     calibrate_free_average(&slopes);
     return done;
@@ -207,14 +173,14 @@ static bool measure(struct calibration *run, struct reference_measurement *surve
 
 static bool run_reference(struct calibration *run, struct error *error)
 {
-    struct reference_measurement surveys[MAX_SENSORS];
+    struct reference_measurement sensors[MAX_SENSORS];
     size_t count = 0;
     for (int i = 0; i < run->layout.sensor_count; i++)
         if (calibrate_is_chosen(run, &run->layout.sensors[i]))
-            surveys[count++] =
+            sensors[count++] =
                 (struct reference_measurement){run, &run->layout.sensors[i], .unlit = json_array()};
-    bool done = measure(run, surveys, count, error);
-    for (struct reference_measurement *found = surveys; found < surveys + count; found++) {
+    bool done = measure(run, sensors, count, error);
+    for (struct reference_measurement *found = sensors; found < sensors + count; found++) {
         done = done && save_reference(found, error);
         json_decref(found->unlit);
         array_free(&found->frame);

@@ -1,14 +1,12 @@
 /* Measures the rejection: a sum of sines is added to one mode's command in closed loop, and the
  * commands that are really sent show what the loop leaves of each. */
-#include "tools/calibrate/rejection.h"
-
-#include "ao/control/delay.h"
 #include "base/core/log.h"
-#include "base/core/random.h"
 #include "base/files/atomic_file.h"
+#include "tools/calibrate/excitation.h"
+#include "tools/calibrate/rejection_plot.h"
 #include "tools/calibrate/sets.h"
-
 #include "tools/optics_files.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,10 +16,7 @@
 #define WORST_DELAY_ERROR 0.25 /* frames, or a tenth of a long delay */
 #define USUAL_PERIOD 512
 #define USUAL_AMPLITUDE 0.01 /* of the mirror's range */
-#define MOST_BOOST 8         /* of a sine that the loop will mostly take away */
-#define USUAL_DELAY 2
-#define PATIENCE 8 /* times the frames asked for, to see every step of the period */
-#define SEED 6
+#define PATIENCE 8           /* times the frames asked for, to see every step of the period */
 
 struct settings {
     int mode, period;
@@ -105,18 +100,10 @@ static bool ask_law(struct experiment *job, struct tone *tones, int count, struc
     return reply;
 }
 
-/* Whole cycles in the period, evenly spread on a logarithmic axis. */
 static bool choose_tones(struct experiment *job, struct error *error)
 {
     struct rejection *rejection = &job->rejection;
-    int period = job->settings->period, highest = period / 2 - 1;
-    for (int i = 0, cycles = 0; i < REJECTION_TONES && cycles < highest; i++) {
-        int even = (int)lround(pow(highest, (double)i / (REJECTION_TONES - 1)));
-        cycles = GREATER(cycles + 1, even);
-        rejection->tones[rejection->tone_count++].frequency = (double)cycles / period;
-    }
-    for (int i = 0; i < REJECTION_POINTS; i++)
-        rejection->curve[i].frequency = 0.5 * pow(1.6 / period, 1 - i / (REJECTION_POINTS - 1.0));
+    rejection_choose_tones(rejection, job->settings->period);
     rejection->stated_delay = -1;
     return calibrate_get_number(job->run, "control", "", "delay", &rejection->stated_delay,
                                 error) &&
@@ -124,30 +111,12 @@ static bool choose_tones(struct experiment *job, struct error *error)
            ask_law(job, rejection->curve, REJECTION_POINTS, error);
 }
 
-/* Sized so that what the loop leaves is even, and has the amplitude as its rms. Sines alone begin
- * and end at 0, so the loop gets no kick. */
-static bool make_wave(struct experiment *job, struct error *error)
-{
-    const struct rejection *rejection = &job->rejection;
-    double delay = rejection->stated_delay < 0 ? USUAL_DELAY : rejection->stated_delay;
-    struct random random = {SEED};
-    if (!calibrate_zeros(&job->wave, job->settings->period, error))
-        return false;
-    for (int i = 0; i < rejection->tone_count; i++) {
-        const struct tone *tone = &rejection->tones[i];
-        double left = cabs(rejection_of(tone, delay_response(delay, tone->frequency)));
-        double size =
-            job->amplitude * sqrt(2.0 / rejection->tone_count) * fmin(1 / left, MOST_BOOST);
-        size *= random_below(&random, 2) ? 1 : -1;
-        for (int step = 0; step < job->settings->period; step++)
-            job->wave.values[step] += (float)(size * sin(2 * M_PI * tone->frequency * step));
-    }
-    return true;
-}
-
 static bool play_wave(struct experiment *job, struct playing *playing, struct error *error)
 {
     size_t actuators = job->run->size.actuators, period = job->settings->period;
+    if (!calibrate_zeros(&job->wave, period, error))
+        return false;
+    rejection_make_wave(&job->rejection, job->amplitude, job->wave.values, (int)period);
     struct array steps = {
         2, {period, actuators}, calloc(period * actuators, sizeof(float)), PIXEL_F32};
     for (size_t i = 0; steps.values && i < period * actuators; i++)
@@ -199,21 +168,6 @@ static bool take_echoes(struct experiment *job, const struct playing *playing, s
         job->clipped += record->clipped > 0;
     }
     return true;
-}
-
-static void analyse(struct experiment *job)
-{
-    for (int i = 0; i < job->rejection.tone_count; i++) {
-        struct tone *tone = &job->rejection.tones[i];
-        double complex sent = 0, asked = 0;
-        for (int step = 0; step < job->settings->period; step++) {
-            double complex turn = delay_response(step, tone->frequency);
-            sent += job->echoes[step].mean * turn;
-            asked += job->wave.values[step] * turn;
-        }
-        tone->measured = sent / asked;
-    }
-    rejection_fit(&job->rejection);
 }
 
 static bool judge(const struct experiment *job, struct error *error)
@@ -286,11 +240,11 @@ static bool run_rejection(struct calibration *run, struct error *error)
         return error_input(error, "--period is too long for this many actuators");
     job.echoes = calloc(job.settings->period, sizeof *job.echoes);
     bool done = (job.echoes || error_no_memory(error)) && read_mode(&job, error) &&
-                scale_shape(&job, error) && choose_tones(&job, error) && make_wave(&job, error) &&
+                scale_shape(&job, error) && choose_tones(&job, error) &&
                 play_wave(&job, &playing, error) &&
                 excitation_stop(run, take_echoes(&job, &playing, error), error);
     if (done)
-        analyse(&job);
+        rejection_fit(&job.rejection, job.wave.values, job.echoes, job.settings->period);
     done = done && judge(&job, error) && save_and_report(&job, error);
     free(job.echoes);
     array_free(&job.shape);

@@ -1,7 +1,8 @@
-/* The measured rejection beside the theory, as SVG. */
+#include "tools/calibrate/rejection_plot.h"
+
+#include "base/core/common.h"
 #include "base/files/atomic_file.h"
 #include "base/files/svg.h"
-#include "tools/calibrate/rejection.h"
 
 #include <stdlib.h>
 

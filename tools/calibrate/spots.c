@@ -1,9 +1,9 @@
 /* The boxes: where each sensor's spots or pupils lie. ao/spots finds them. */
 #include "base/core/log.h"
+#include "base/layout/box_table.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/spots/report.h"
 
-#include "base/layout/box_table.h"
 #include <stdlib.h>
 
 struct finding {
@@ -62,7 +62,8 @@ static bool find(struct calibration *run, const struct average *average,
 {
     struct array frame = {0};
     struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
-    bool done = calibrate_clean_frame(run, average, sensor, &frame, error);
+    const struct pixel_statistics pixels = calibrate_pixels(run, average, sensor);
+    bool done = calibrate_clean_frame(run, &pixels, sensor, &frame, error);
     finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};
     done = done && (spot_map_frame(&finding->map, &finding->frame, options, error) ||
                     suspect_dark(run, sensor, error));

@@ -1,9 +1,9 @@
 /* Puts a run's files into use, and its set in the place of the current one. */
 #include "base/core/log.h"
+#include "base/layout/box_table.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
-#include "base/layout/box_table.h"
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

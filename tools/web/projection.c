@@ -1,19 +1,16 @@
 #include "tools/web/projection.h"
 
-#include "ao/modes/basis.h"
+#include "ao/modes/projector.h"
+#include "ao/modes/zernike.h"
 #include "base/files/array_file.h"
 
-#include "ao/linalg/vector.h"
-#include "ao/modes/projector.h"
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_MODES 200
 #define MOST_ZERNIKES 44 /* up to radial order 8 */
 #define POINTS_PER_ZERNIKE 3
-#define FIRST_NOLL 2
 #define RIDGE 1e-9 /* of the largest mode, so that one which repeats others does no harm */
-#define HALF_STEP 1e-5
 
 void projection_free(struct projection *projection)
 {
@@ -83,56 +80,15 @@ static bool fit_matrix(struct projection *projection, const json_t *path, struct
     return done;
 }
 
-/* The sensor's points on the unit disc, for the caller to free. */
-static struct place *place_points(const struct layout_sensor *sensor)
-{
-    int points = layout_points(sensor), columns = 2 * MAX_FRAME_SIDE + 1;
-    struct place *places = calloc(points, sizeof *places);
-    int *cells = calloc(points, sizeof *cells); /* of half a pixel, on which a box's middle lies */
-    for (int i = 0; places && cells && i < points; i++) {
-        const struct box *box = &sensor->boxes[i];
-        cells[i] = (2 * box->y + box->height) * columns + 2 * box->x + box->width;
-    }
-    if (places && cells)
-        actuator_positions_from_cells(places, points, cells, columns);
-    else
-        free(places);
-    free(cells);
-    return cells ? places : NULL;
-}
-
-/* What the sensor would show of a polynomial, with an rms of 1. */
-static void draw_zernike(double *slopes, int noll, const struct layout_sensor *sensor,
-                         const struct place *places)
-{
-    int points = layout_points(sensor);
-    for (int i = 0; i < points; i++)
-        for (int axis = 0; axis < 2; axis++) {
-            struct place at = places[i], step = {axis ? 0 : HALF_STEP, axis ? HALF_STEP : 0};
-            double slope = basis_zernike_at(noll, (struct place){at.x + step.x, at.y + step.y}) -
-                           basis_zernike_at(noll, (struct place){at.x - step.x, at.y - step.y});
-            for (int part = 0; part < sensor_methods[sensor->method].slopes_per_point; part++)
-                slopes[part * points + i] += layout_slope_sign(sensor, part, axis) * slope;
-        }
-    double length = vector_norm(slopes, sensor->slopes);
-    vector_scale(slopes, sensor->slopes, length ? sqrt(sensor->slopes) / length : 0);
-}
-
 static bool fit_zernikes(struct projection *projection, const struct layout_sensor *sensor,
                          int slopes, struct error *error)
 {
     int count = LESSER(GREATER(layout_points(sensor) / POINTS_PER_ZERNIKE, 2), MOST_ZERNIKES);
-    struct place *places = place_points(sensor);
     struct matrix modes = {0};
-    if ((places || error_no_memory(error)) && matrix_zeros(&modes, count, slopes, error)) {
-        for (int mode = 0; mode < count; mode++)
-            draw_zernike(matrix_row(&modes, mode) + sensor->first_slope, FIRST_NOLL + mode, sensor,
-                         places);
+    if (matrix_zeros(&modes, count, slopes, error) && zernike_draw_slopes(&modes, sensor, error))
         projection->of_slopes = make_fit(&modes, "the Zernike fit", error);
-    }
     projection->modes = projection->of_slopes ? count : 0;
     matrix_free(&modes);
-    free(places);
     return projection->modes;
 }
 

@@ -1,4 +1,4 @@
-#include "tools/calibrate/wander.h"
+#include "ao/estimate/wander.h"
 
 #include <stdint.h>
 

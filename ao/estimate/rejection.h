@@ -1,7 +1,7 @@
 /* The rejection function: what the closed loop leaves of a disturbance, at each frequency. */
 #pragma once
 
-#include "tools/calibrate/excitation.h"
+#include "base/core/running_stats.h"
 
 #include <complex.h>
 
@@ -34,11 +34,17 @@ static inline double complex rejection_of(const struct tone *tone, double comple
     return 1 / (1 + plant * tone->law);
 }
 
-/* rejection_fit.c. A stated delay that is negative is not known. */
-void rejection_fit(struct rejection *rejection);
+/* Sets the frequencies of a zeroed one, for a wave of `period` frames. The caller adds the law. */
+void rejection_choose_tones(struct rejection *rejection, int period);
+
+/* Adds the tones to `wave`, so that the loop will leave an rms of `amplitude`. A stated delay that
+ * is negative is not known. */
+void rejection_make_wave(const struct rejection *rejection, double amplitude, float *wave,
+                         int period);
+
+/* `echoes` are what was really sent at each step of the wave. */
+void rejection_fit(struct rejection *rejection, const float *wave,
+                   const struct running_stats *echoes, int period);
+
 double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone);
 double complex rejection_as_fitted(const struct rejection *rejection, const struct tone *tone);
-
-/* rejection_plot.c */
-bool rejection_plot(const struct rejection *rejection, const char *law, const char *path,
-                    struct error *error);

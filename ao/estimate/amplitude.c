@@ -1,12 +1,10 @@
-/* The amplitude of the interaction matrix's patterns: no larger than a good signal needs, and
- * within the sensor's linear range and the mirror's limits. Noise that hides the bend lets it grow.
- */
-#include "tools/calibrate/excitation.h"
+#include "ao/estimate/amplitude.h"
 
 #include <string.h>
 
 #define PROBES 3           /* patterns. Each is measured twice, which tells signal from any noise */
 #define FIRST_RUNG 0.00125 /* of the mirror's range */
+#define USUAL_AMPLITUDE 0.05 /* likewise; more only for want of signal */
 #define MOST_DESCENTS 3
 #define BEND_OF_SPOTS 0.03   /* the loss of gain that is put up with */
 #define BEND_OF_PYRAMID 0.10 /* more, since a closed loop's residual lowers its gain anyway */
@@ -14,9 +12,10 @@
 #define HELD_BACK 0.02       /* of the stroke */
 #define MOST_FREEDOMS 200    /* noise in the air is shared among slopes */
 #define AMPLE_SNR 12         /* of one pattern */
-#define AMPLE_SLOPE                                                                                \
-    0.35 /* diffraction changes a lenslet's gain beyond this, too slowly to be seen */
 #define MOST_RAMP_FRAMES 32
+
+/* Diffraction changes a lenslet's gain beyond this, too slowly to be seen. */
+#define AMPLE_SLOPE 0.35
 
 struct rung {
     double amplitude;
@@ -28,7 +27,7 @@ struct rung {
 };
 
 struct ladder {
-    const struct excitation *excitation;
+    const struct amplitude_search *search;
     struct matrix probes;
     double bend;
 };
@@ -42,7 +41,7 @@ static struct rung judge(const struct ladder *ladder, const struct response *res
     for (size_t i = 0; i < count; i++) {
         signal += first[i] * second[i];
         squares += pow(first[i] * second[i], 2);
-        noise += pow(first[i] - second[i], 2) / 2 + pow(EXCITATION_SLOPE_ACCURACY, 2);
+        noise += pow(first[i] - second[i], 2) / 2 + pow(RESPONSE_SLOPE_ACCURACY, 2);
     }
     for (int row = 0; row < ladder->probes.rows; row++) {
         sent += pow(matrix_row_norm(&response->commands, row), 2);
@@ -59,11 +58,11 @@ static bool try_rung(const struct ladder *ladder, double amplitude, struct rung 
                      struct error *error)
 {
     struct response response = {0};
-    struct pushpull job = {&ladder->probes, amplitude, .frames = PUSHPULL_LEAST_FRAMES};
-    bool done = pushpull_measure(ladder->excitation, job, &response, error);
+    bool done = ladder->search->measure(ladder->search->context, &ladder->probes, amplitude,
+                                        &response, error);
     if (done)
         *rung = judge(ladder, &response, amplitude);
-    pushpull_free(&response);
+    response_free(&response);
     return done;
 }
 
@@ -78,25 +77,23 @@ static double bend_between(struct rung low, struct rung high)
 }
 
 /* The amplitude that would give an ample signal, if the sensor were linear. */
-static double ample_amplitude(const struct excitation *excitation, struct rung rung)
+static double ample_amplitude(const struct amplitude_search *search, struct rung rung)
 {
     if (!rung.gain)
         return INFINITY;
     return fmax(rung.amplitude * AMPLE_SNR / rung.snr,
-                fmin(rung.amplitude * AMPLE_SLOPE / rung.slope,
-                     EXCITATION_USUAL_POKE * excitation_range(excitation)));
+                fmin(rung.amplitude * AMPLE_SLOPE / rung.slope, USUAL_AMPLITUDE * search->range));
 }
 
 static bool climb(const struct ladder *ladder, double start, double *best, struct error *error)
 {
-    const struct excitation *excitation = ladder->excitation;
-    double top = fmin(EXCITATION_LARGEST_POKE * excitation_range(excitation),
-                      MOST_RAMP_FRAMES * excitation->max_step / 2);
+    const struct amplitude_search *search = ladder->search;
+    double top = fmin(AMPLITUDE_LARGEST * search->range, MOST_RAMP_FRAMES * search->max_step / 2);
     struct rung low, high;
     if (!try_rung(ladder, fmin(start, top), &low, error))
         return false;
     for (double stroke = low.stroke; 1.5 * low.amplitude <= top; low = high) {
-        if (ample_amplitude(excitation, low) <= low.amplitude)
+        if (ample_amplitude(search, low) <= low.amplitude)
             break;
         if (!try_rung(ladder, fmin(2 * low.amplitude, top), &high, error))
             return false;
@@ -104,19 +101,18 @@ static bool climb(const struct ladder *ladder, double start, double *best, struc
             break;
         double bend = bend_between(low, high);
         if (bend > ladder->bend) {
-            *best =
-                fmin(high.amplitude * sqrt(ladder->bend / bend), ample_amplitude(excitation, low));
+            *best = fmin(high.amplitude * sqrt(ladder->bend / bend), ample_amplitude(search, low));
             return true;
         }
     }
-    *best = fmin(low.amplitude, ample_amplitude(excitation, low));
+    *best = fmin(low.amplitude, ample_amplitude(search, low));
     return true;
 }
 
 /* A result under the first rung means that the ladder began too high to tell. */
-static bool search(const struct ladder *ladder, double *best, struct error *error)
+static bool find_best(const struct ladder *ladder, double *best, struct error *error)
 {
-    double start = FIRST_RUNG * excitation_range(ladder->excitation);
+    double start = FIRST_RUNG * ladder->search->range;
     for (int descent = 0; climb(ladder, start, best, error); descent++, start /= 8)
         if (*best >= start || descent == MOST_DESCENTS)
             return true;
@@ -125,10 +121,10 @@ static bool search(const struct ladder *ladder, double *best, struct error *erro
 
 static bool begin_ladder(struct ladder *ladder, const struct matrix *patterns, struct error *error)
 {
-    const struct calibration *run = ladder->excitation->run;
+    const struct system_layout *layout = ladder->search->layout;
     ladder->bend = BEND_OF_SPOTS;
-    for (int i = 0; i < run->layout.sensor_count; i++)
-        if (sensor_is_pyramid(run->layout.sensors[i].method))
+    for (int i = 0; i < layout->sensor_count; i++)
+        if (sensor_is_pyramid(layout->sensors[i].method))
             ladder->bend = BEND_OF_PYRAMID;
     if (!matrix_zeros(&ladder->probes, 2 * PROBES, patterns->columns, error))
         return false;
@@ -147,13 +143,14 @@ static double two_digits(double value)
     return floor(value * unit + 1e-6) / unit;
 }
 
-bool amplitude_choose(const struct excitation *excitation, const struct matrix *patterns,
+bool amplitude_choose(const struct amplitude_search *search, const struct matrix *patterns,
                       struct amplitude *amplitude, struct error *error)
 {
-    struct ladder ladder = {.excitation = excitation};
+    struct ladder ladder = {.search = search};
     struct rung half, whole;
-    double given = excitation->run->options.amplitude, best = given;
-    bool done = begin_ladder(&ladder, patterns, error) && (given || search(&ladder, &best, error));
+    double given = search->given, best = given;
+    bool done =
+        begin_ladder(&ladder, patterns, error) && (given || find_best(&ladder, &best, error));
     best = given || !done ? given : two_digits(best);
     done =
         done && try_rung(&ladder, best / 2, &half, error) && try_rung(&ladder, best, &whole, error);

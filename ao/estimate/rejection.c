@@ -1,9 +1,59 @@
-/* The delay, the loop's true gain and the bandwidth that a measured rejection shows. */
-#include "ao/control/delay.h"
-#include "tools/calibrate/rejection.h"
+#include "ao/estimate/rejection.h"
 
+#include "ao/control/delay.h"
+#include "base/core/common.h"
+#include "base/core/random.h"
+
+#define MOST_BOOST 8 /* of a sine that the loop will mostly take away */
+#define USUAL_DELAY 2
+#define SEED 6
 #define LONGEST_DELAY 200
 #define DELAY_STEP 0.01
+
+/* Whole cycles in the period, evenly spread on a logarithmic axis. */
+void rejection_choose_tones(struct rejection *rejection, int period)
+{
+    int highest = period / 2 - 1;
+    for (int i = 0, cycles = 0; i < REJECTION_TONES && cycles < highest; i++) {
+        int even = (int)lround(pow(highest, (double)i / (REJECTION_TONES - 1)));
+        cycles = GREATER(cycles + 1, even);
+        rejection->tones[rejection->tone_count++].frequency = (double)cycles / period;
+    }
+    for (int i = 0; i < REJECTION_POINTS; i++)
+        rejection->curve[i].frequency = 0.5 * pow(1.6 / period, 1 - i / (REJECTION_POINTS - 1.0));
+}
+
+/* Sized so that what the loop leaves is even, and has the amplitude as its rms. Sines alone begin
+ * and end at 0, so the loop gets no kick. */
+void rejection_make_wave(const struct rejection *rejection, double amplitude, float *wave,
+                         int period)
+{
+    double delay = rejection->stated_delay < 0 ? USUAL_DELAY : rejection->stated_delay;
+    struct random random = {SEED};
+    for (int i = 0; i < rejection->tone_count; i++) {
+        const struct tone *tone = &rejection->tones[i];
+        double left = cabs(rejection_of(tone, delay_response(delay, tone->frequency)));
+        double size = amplitude * sqrt(2.0 / rejection->tone_count) * fmin(1 / left, MOST_BOOST);
+        size *= random_below(&random, 2) ? 1 : -1;
+        for (int step = 0; step < period; step++)
+            wave[step] += (float)(size * sin(2 * M_PI * tone->frequency * step));
+    }
+}
+
+static void measure_tones(struct rejection *rejection, const float *wave,
+                          const struct running_stats *echoes, int period)
+{
+    for (int i = 0; i < rejection->tone_count; i++) {
+        struct tone *tone = &rejection->tones[i];
+        double complex sent = 0, asked = 0;
+        for (int step = 0; step < period; step++) {
+            double complex phasor = delay_response(step, tone->frequency);
+            sent += echoes[step].mean * phasor;
+            asked += wave[step] * phasor;
+        }
+        tone->measured = sent / asked;
+    }
+}
 
 double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone)
 {
@@ -78,8 +128,10 @@ static void find_bandwidth(struct rejection *rejection)
     }
 }
 
-void rejection_fit(struct rejection *rejection)
+void rejection_fit(struct rejection *rejection, const float *wave,
+                   const struct running_stats *echoes, int period)
 {
+    measure_tones(rejection, wave, echoes, period);
     fit_plant(rejection);
     find_errors(rejection);
     if (rejection->stated_delay < 0)

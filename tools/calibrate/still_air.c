@@ -1,11 +1,9 @@
 /* Whether the wavefront stood still while its slopes were averaged. */
+#include "ao/estimate/slope_statistics.h"
 #include "tools/calibrate/calibrate.h"
 
-#define STILL_SPOTS 0.006  /* of a box's width */
-#define LEAST_WIDTH 8      /* px; a smaller box has no smaller spot */
-#define STILL_PYRAMID 0.02 /* in its normalised slopes */
-#define SUSPECT 0.25       /* of those limits */
-#define LONG_FRAMES 512    /* tell slow turbulence from the air of a lab */
+#define SUSPECT 0.25    /* of those limits */
+#define LONG_FRAMES 512 /* tell slow turbulence from the air of a lab */
 
 /* `worst` is the largest wander, as a part of its limit. */
 static bool judge(struct calibration *run, const struct average *slopes, double *worst,
@@ -14,12 +12,10 @@ static bool judge(struct calibration *run, const struct average *slopes, double 
     *worst = 0;
     for (const struct layout_sensor *sensor = run->layout.sensors;
          sensor < run->layout.sensors + run->layout.sensor_count; sensor++) {
-        double limit = sensor_is_pyramid(sensor->method)
-                           ? STILL_PYRAMID
-                           : STILL_SPOTS * fmax(sensor->boxes[0].width, LEAST_WIDTH);
         double wander = wander_rms(slopes->wanders + sensor->first_slope, sensor->slopes);
         if (!calibrate_is_chosen(run, sensor))
             continue;
+        double limit = slopes_still_limit(sensor);
         *worst = fmax(*worst, wander / limit);
         json_object_set_new(calibrate_results(run, sensor->name), "wander", json_real(wander));
         if (wander > limit &&

@@ -1,4 +1,4 @@
-#include "tools/calibrate/stray.h"
+#include "ao/estimate/stray_light.h"
 
 #include "base/core/common.h"
 #include "base/core/quantile.h"
@@ -18,7 +18,9 @@
 #define SIDES 4
 
 struct search {
-    struct stray_frames frames;
+    const struct pixel_statistics *pixels;
+    const float *earlier;
+    float *mean, *variance; /* NaN at a pixel that was never finite */
     size_t count;
     double noise;
     float *level, *bound; /* for each pixel */
@@ -34,7 +36,7 @@ struct walk {
 
 static struct walk walk_from(const struct search *search, int side)
 {
-    int width = search->frames.width, height = search->frames.height;
+    int width = search->pixels->width, height = search->pixels->height;
     const struct walk walks[SIDES] = {{height, width, 0, width, 1},
                                       {height, width, width - 1, width, -1},
                                       {width, height, 0, 1, width},
@@ -45,7 +47,7 @@ static struct walk walk_from(const struct search *search, int side)
 /* The square of four pixels that begins at `index`, cut off by the frame's edges. */
 static size_t corner(const struct search *search, size_t index, int which)
 {
-    size_t width = search->frames.width;
+    size_t width = search->pixels->width;
     index += which % 2 && (index + 1) % width;
     return index + (which / 2 && index + width < search->count ? width : 0);
 }
@@ -110,7 +112,7 @@ static void find_surroundings(const struct search *search)
                 if (search->island[i])
                     search->bound[i] = fmaxf(search->bound[i], (float)variance.mean);
                 else
-                    running_stats_add(&variance, fmin(search->frames.variance[i], most));
+                    running_stats_add(&variance, fmin(search->variance[i], most));
         }
     }
 }
@@ -121,18 +123,18 @@ static bool has_shot_noise(const struct search *search)
     struct running_stats ratio = {0};
     find_surroundings(search);
     for (size_t i = 0; i < search->count; i++) {
-        double own = search->frames.variance[i], usual = search->bound[i];
+        double own = search->variance[i], usual = search->bound[i];
         if (search->island[i] && (own > 0 || usual > 0))
             running_stats_add(&ratio, own > 0 ? fmin(own / usual, LARGEST_RATIO) : LARGEST_RATIO);
     }
-    double chance = SIGNIFICANT * sqrt(2 / (ratio.count * (search->frames.frames - 1)));
+    double chance = SIGNIFICANT * sqrt(2 / (ratio.count * (search->pixels->frames - 1)));
     return ratio.mean - 1 > fmax(LEAST_EXCESS, chance);
 }
 
 /* The earlier dark takes the fixed pattern out, and shows what is new whatever its noise. */
 static int count_lit(const struct search *search)
 {
-    const float *mean = search->frames.mean, *earlier = search->frames.earlier;
+    const float *mean = search->mean, *earlier = search->earlier;
     int islands = find_islands(search, mean, NULL);
     if (islands && has_shot_noise(search))
         return islands;
@@ -141,21 +143,32 @@ static int count_lit(const struct search *search)
     return risen && (appeared || has_shot_noise(search)) ? risen : 0;
 }
 
-bool stray_find(struct stray_frames frames, int *lit, struct error *error)
+bool stray_light_find(const struct pixel_statistics *pixels, const float *earlier, int *lit,
+                      struct error *error)
 {
-    size_t count = (size_t)frames.width * frames.height, finite = 0;
-    struct search search = {frames,
+    size_t count = pixel_count(pixels), finite = 0;
+    struct search search = {pixels,
+                            earlier,
+                            calloc(count, sizeof(float)),
+                            calloc(count, sizeof(float)),
                             count,
                             .level = calloc(count, sizeof(float)),
                             .bound = calloc(count, sizeof(float)),
                             .values = calloc(count, sizeof(double)),
                             .island = calloc(count, sizeof(bool))};
-    bool done = search.level && search.bound && search.values && search.island;
-    for (size_t i = 0; done && i < count; i++)
-        if (isfinite(frames.variance[i]))
-            search.values[finite++] = frames.variance[i];
+    bool done = search.mean && search.variance && search.level && search.bound && search.values &&
+                search.island;
+    for (size_t i = 0; done && i < count; i++) {
+        const struct running_stats *pixel = pixel_at(pixels, i);
+        search.mean[i] = pixel->count ? (float)pixel->mean : NAN;
+        search.variance[i] = pixel->count ? (float)running_stats_variance(pixel) : NAN;
+        if (isfinite(search.variance[i]))
+            search.values[finite++] = search.variance[i];
+    }
     search.noise = finite ? sqrt(quantile(search.values, finite, 0.5)) : 0;
     *lit = finite ? count_lit(&search) : 0;
+    free(search.mean);
+    free(search.variance);
     free(search.level);
     free(search.bound);
     free(search.values);
