@@ -72,8 +72,7 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .flag = &plan->gige},
         {"packet-size", "BYTES", "Of --gige's packets (default: 9000)",
          .integer = &plan->packet_size, .min = 576, .max = 65500},
-        {"max-kernel-ms", "MS",
-         "The cuda engine's kernel leaves the GPU this often (default: never)",
+        {"max-kernel-ms", "MS", "The cuda kernel leaves the GPU this often (default: never)",
          .number = &plan->max_kernel_ms, .min = 1, .max = 1000},
         {"cores", "C,...",
          "For the ingest thread, the output thread, then workers (default: the best)",
@@ -84,6 +83,7 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
         {"quick", NULL, "Only the rows: no floors, sgemv or histograms", .flag = &plan->quick},
         {"csv", "FILE", "Also write the rows as CSV", .text = &plan->csv_path},
         {"svg", "FILE", "Also plot the distributions", .text = &plan->svg_path},
+        option_force(),
         option_json(&plan->json),
         option_set(&typed->overrides),
     };
