@@ -3,6 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
+/* One core's time for a whole frame that fits its cache, as docs/performance.md has it. */
+#define CPU_MATRIX_BYTES_PER_US 60e3
+
+/* The least that a GPU takes for a whole frame, however small. */
+#define CUDA_US 8
+#define CUDA_LAUNCH_US 25
+
+/* The CPU hides this much work in any camera's readout, and then answers before a GPU could. */
+#define HIDDEN_US 25
+
 bool choice_needs_survey(const char *engine_name)
 {
     return strcmp(engine_name, "cpu") != 0;
@@ -24,6 +34,43 @@ static const char *why_picked(int named, const struct gpu_info *gpu)
         return "the one named by compute.device";
     return gpu->has_display ? "the first, as every GPU drives a display"
                             : "the first without a display";
+}
+
+static double cpu_pixels_per_us(enum sensor_method method)
+{
+    switch (method) {
+    case SENSOR_CENTROID:
+        return 2000;
+    case SENSOR_CORRELATION:
+        return 500;
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
+        return 300;
+    }
+    return 0;
+}
+
+static double cpu_frame_us(const struct engine_spec *spec)
+{
+    double us = sizeof(float) * (double)engine_slope_count(spec) * spec->actuators /
+                CPU_MATRIX_BYTES_PER_US;
+    const struct box *box = spec->boxes;
+    for (int sensor = 0; sensor < GREATER(spec->sensor_count, 1); sensor++) {
+        struct sensor_layout layout =
+            spec->sensor_count ? spec->sensors[sensor]
+                               : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+        for (int i = 0; i < layout.box_count; i++, box++)
+            us += (double)box->width * box->height / cpu_pixels_per_us(layout.method);
+    }
+    return us;
+}
+
+/* A system that is not calibrated yet may turn out to be of any size. */
+static bool cpu_is_faster(const struct engine_spec *spec, const struct choice *gpu)
+{
+    double gpu_us = gpu->kind == CHOICE_CUDA ? CUDA_US : CUDA_LAUNCH_US;
+    return spec->box_count > 0 && spec->actuators > 0 &&
+           cpu_frame_us(spec) < (spec->camera_streams ? HIDDEN_US : gpu_us);
 }
 
 static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
@@ -70,8 +117,16 @@ bool choice_make(struct choice *choice, const struct engine_spec *spec,
     if (!automatic && strcmp(spec->name, "cuda") != 0 && strcmp(spec->name, "cuda-launch") != 0)
         return error_input(error, "no engine is named '%s'; there are auto, cuda, cuda-launch, cpu",
                            spec->name);
-    if (survey->count > 0)
-        return choose_gpu(choice, spec, survey, error);
+    if (survey->count > 0) {
+        if (!choose_gpu(choice, spec, survey, error))
+            return false;
+        if (automatic && spec->device == ENGINE_ANY_DEVICE && cpu_is_faster(spec, choice))
+            *choice =
+                (struct choice){.kind = CHOICE_CPU,
+                                .device = spec->device,
+                                .info.choice = "cpu, since a GPU is slower for so small a system"};
+        return true;
+    }
     if (!automatic || spec->device != ENGINE_ANY_DEVICE)
         return error_runtime(error, "%s needs a GPU, but %s; set compute.engine = cpu",
                              automatic ? "compute.device" : spec->name, survey->why_none.text);

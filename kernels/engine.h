@@ -31,7 +31,8 @@ struct engine_spec {
     int sensor_count;
     struct sensor_layout sensors[MAX_SENSORS];
 
-    int side_count; /* side matrices to make room for, each of up to (actuators, actuators) */
+    bool camera_streams; /* it is known to report rows before a frame's end; for "auto" */
+    int side_count;      /* side matrices to make room for, each of up to (actuators, actuators) */
 
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */

@@ -1,22 +1,22 @@
 /* The sub-pixel peak of a correlation, for the CPU and the GPU alike. */
 #pragma once
 
-#include <math.h>
-
-#ifdef __CUDACC__
-#define PEAK_FUNCTION __device__ inline
-#else
-#define PEAK_FUNCTION static inline
-#endif
+#include "kernels/both.h"
 
 /* The furthest whole shift, each way, that a box's side tells from its opposite. */
-PEAK_FUNCTION int peak_reach(int search, int side)
+CPU_AND_GPU int peak_reach(int search, int side)
 {
     return search < (side - 1) / 2 ? search : (side - 1) / 2;
 }
 
+/* The shifts along a side that are needed: those, and one more each way for the step. */
+CPU_AND_GPU int peak_span(int search, int side)
+{
+    return 2 * peak_reach(search, side) + 3;
+}
+
 /* Three values averaged 1 : 2 : 1, less the peak so that nothing large cancels. */
-PEAK_FUNCTION float peak_line(const float *centre, int apart, float peak)
+CPU_AND_GPU float peak_line(const float *centre, int apart, float peak)
 {
     return ((centre[apart] - peak) + (centre[-apart] - peak)) / 4 + (*centre - peak) / 2;
 }
@@ -24,7 +24,7 @@ PEAK_FUNCTION float peak_line(const float *centre, int apart, float peak)
 /* The step along one axis from the middle of 3 x 3 values, whose neighbours on that axis lie
  * `along` apart and on the other `across`. Each difference is averaged across its axis, which makes
  * it err as the twist does: a diagonal spot's bias is then a tenth as large. */
-PEAK_FUNCTION float peak_step(const float *middle, int along, int across)
+CPU_AND_GPU float peak_step(const float *middle, int along, int across)
 {
     float after = peak_line(middle + along, across, *middle),
           before = peak_line(middle - along, across, *middle);
@@ -45,5 +45,6 @@ PEAK_FUNCTION float peak_step(const float *middle, int along, int across)
         slope -= lean * other_slope;
         bend -= lean * twist;
     }
-    return fminf(fmaxf(-slope / bend, -1), 1);
+    float step = -slope / bend;
+    return step > 1 ? 1 : step > -1 ? step : -1;
 }

@@ -12,11 +12,27 @@ SPECIALISED TARGET vector load_halves(const uint16_t *halves)
     return _mm512_cvtph_ps(*(const __m256i *)halves);
 }
 
-SPECIALISED TARGET vector multiply_add(vector values, float factor, vector sum)
+SPECIALISED TARGET vector add_product(vector sum, vector a, vector b)
 {
-    return _mm512_fmadd_ps(values, _mm512_set1_ps(factor), sum);
+    return _mm512_fmadd_ps(a, b, sum);
 }
 
+SPECIALISED TARGET vector multiply_add(vector values, float factor, vector sum)
+{
+    return add_product(sum, values, _mm512_set1_ps(factor));
+}
+
+SPECIALISED TARGET vector larger(vector a, vector b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+SPECIALISED TARGET vector smaller(vector a, vector b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+#include "kernels/cpu/locate.h"
 #include "kernels/cpu/multiply.h"
 
 static bool available(void)
@@ -25,5 +41,5 @@ static bool available(void)
 }
 
 const struct routines routines_avx512 = {"avx512", "AVX-512", available, centroid_measure,
-                                         multiply};
+                                         multiply, locate,    LANES};
 #endif

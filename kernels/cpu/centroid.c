@@ -1,14 +1,10 @@
 /* Slopes with AVX2. Each lane sums one column of a box; the lanes are added up at the end. */
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/light.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
 #include <string.h>
 
-#define LANES 8
-
-/* Up to this side, sums in single precision keep a slope well within 1e-4 px. */
-#define LARGEST_SIDE 64
+#define LANES ROW_PIXELS
 
 /* Narrow boxes of one size go side by side, since one alone leaves the processor waiting on its
  * sums. Their slopes fill one vector. */
@@ -28,26 +24,6 @@ struct batch {
     int end_row;               /* of the last box */
 };
 
-SPECIALISED TARGET_AVX2 __m256 load_pixels(const void *pixels, size_t at, enum pixel_format format)
-{
-    if (format == PIXEL_F32)
-        return _mm256_loadu_ps((const float *)pixels + at);
-    if (format == PIXEL_U8)
-        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64((const char *)pixels + at)));
-    __m128i words = _mm_loadu_si128((const __m128i_u *)((const uint16_t *)pixels + at));
-    return _mm256_cvtepi32_ps(format == PIXEL_U16 ? _mm256_cvtepu16_epi32(words)
-                                                  : _mm256_cvtepi16_epi32(words));
-}
-
-SPECIALISED TARGET_AVX2 __m256 load_light(const struct batch *batch, size_t at)
-{
-    __m256 raw = load_pixels(batch->exposure.pixels, at, batch->exposure.format);
-    __m256 light = _mm256_fmsub_ps(raw - _mm256_loadu_ps(batch->dark + at),
-                                   _mm256_loadu_ps(batch->flat_field + at),
-                                   _mm256_set1_ps(batch->exposure.levels.threshold));
-    return _mm256_max_ps(light, _mm256_setzero_ps()); /* the second operand, for NaN */
-}
-
 /* Sums eight columns of each box, from its column `left`, whether they belong to it or not. */
 SPECIALISED TARGET_AVX2 void sum_lanes(struct sums *lanes, const struct batch *batch,
                                        const struct stream_box *group, int count, int left)
@@ -66,7 +42,8 @@ SPECIALISED TARGET_AVX2 void sum_lanes(struct sums *lanes, const struct batch *b
         __builtin_prefetch(below + row * width * bytes);
 #pragma GCC unroll 4
         for (int i = 0; i < count; i++) {
-            lanes[i].flux += load_light(batch, corners[i] + row * width);
+            lanes[i].flux += load_light(&batch->exposure, batch->dark, batch->flat_field,
+                                        corners[i] + row * width);
             lanes[i].from_below += lanes[i].flux;
         }
     }

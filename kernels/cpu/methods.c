@@ -2,16 +2,23 @@
 
 #include "base/core/dot.h"
 
+static bool is_small(const struct box *box)
+{
+    return GREATER(box->width, box->height) <= LARGEST_SIDE;
+}
+
 size_t methods_scratch_floats(const struct engine *engine)
 {
-    size_t largest = 0;
+    size_t largest = 0, of_vectors = 0;
     for (int i = 0; i < engine->stream_count; i++) {
         const struct stream_box *box = &engine->stream[i];
         bool correlates = engine->spec.sensors[box->sensor].method == SENSOR_CORRELATION;
         size_t margin = correlates ? correlation_margin(CORRELATION_MAX_SEARCH) : 0;
         largest = GREATER(largest, (box->box.width + margin) * (box->box.height + margin + 1));
+        if (is_small(&box->box))
+            of_vectors = GREATER(of_vectors, alike_scratch_pixels(box->box.width, box->box.height));
     }
-    return 2 * (largest + DOT_LANES);
+    return GREATER(2 * (largest + DOT_LANES), of_vectors * MOST_LANES);
 }
 
 static struct spot copy_spot(const struct exposure *exposure, struct box box, int margin,
@@ -30,21 +37,59 @@ static struct spot copy_spot(const struct exposure *exposure, struct box box, in
     return spot;
 }
 
+static struct finding locate_one(const struct exposure *exposure, struct alike one, float *scratch)
+{
+    int margin = one.correlates ? correlation_margin(exposure->levels.search) : 0;
+    struct spot spot = copy_spot(exposure, one.boxes->box, margin, scratch);
+    struct finding finding = {.flux = spot.flux};
+    finding.found =
+        spot.flux > exposure->levels.min_flux && !isinf(spot.flux) &&
+        (one.correlates ? correlation_shift : floored_centroid)(exposure, &spot, finding.place);
+    return finding;
+}
+
+/* How many boxes from the first on can go side by side, or 1. */
+static int count_alike(const struct routines *routines, const struct exposure *exposure,
+                       struct span boxes)
+{
+    const struct stream_box *first = &exposure->stream[boxes.first];
+    int most = is_small(&first->box) && exposure->width >= ROW_PIXELS ? routines->lanes : 1,
+        count = 1;
+    while (count < LESSER(most, boxes.end - boxes.first) &&
+           first[count].box.width == first->box.width &&
+           first[count].box.height == first->box.height)
+        count++;
+    return count;
+}
+
+/* Infinite light spoils the slopes, rather than pass for none. */
+static void write_slopes(const struct exposure *exposure, const struct finding *finding,
+                         ptrdiff_t box, float *slopes)
+{
+    bool lit = finding->found && finding->flux > exposure->levels.min_flux;
+    for (int axis = 0; axis < 2; axis++)
+        slopes[2 * box + axis] =
+            isinf(finding->flux) ? NAN
+            : lit ? finding->place[axis] - exposure->sensor->reference[2 * box + axis]
+                  : 0;
+}
+
 static double measure_spots(const struct measurer *measurer, const struct exposure *exposure,
                             struct span boxes, bool correlates)
 {
-    int margin = correlates ? correlation_margin(exposure->levels.search) : 0;
     double flux = 0;
-    for (ptrdiff_t i = boxes.first; i < boxes.end; i++) {
-        struct spot spot = copy_spot(exposure, exposure->stream[i].box, margin, measurer->scratch);
-        float place[2] = {NAN, NAN}; /* under infinite light */
-        bool lit = spot.flux > exposure->levels.min_flux &&
-                   (isinf(spot.flux) ||
-                    (correlates ? correlation_shift : floored_centroid)(exposure, &spot, place));
-        for (int axis = 0; axis < 2; axis++)
-            measurer->slopes[2 * i + axis] =
-                lit ? place[axis] - exposure->sensor->reference[2 * i + axis] : 0;
-        flux += spot.flux;
+    while (boxes.first < boxes.end) {
+        struct alike alike = {&exposure->stream[boxes.first],
+                              count_alike(measurer->routines, exposure, boxes), correlates};
+        struct finding findings[MOST_LANES];
+        if (alike.count > 1)
+            measurer->routines->locate(exposure, alike, measurer->scratch, findings);
+        else
+            *findings = locate_one(exposure, alike, measurer->scratch);
+        for (int i = 0; i < alike.count; i++) {
+            write_slopes(exposure, &findings[i], boxes.first++, measurer->slopes);
+            flux += findings[i].flux;
+        }
     }
     return flux;
 }
@@ -111,11 +156,18 @@ static double measure_pyramid(const struct measurer *measurer, const struct expo
 static double measure_run(const struct measurer *measurer, const struct exposure *exposure,
                           struct span boxes, enum sensor_method method)
 {
-    if (sensor_is_pyramid(method))
+    switch (method) {
+    case SENSOR_CENTROID:
+        return sensor_is_plain(&exposure->levels, exposure->sensor->weights)
+                   ? measurer->routines->measure(exposure, boxes, measurer->slopes)
+                   : measure_spots(measurer, exposure, boxes, false);
+    case SENSOR_CORRELATION:
+        return measure_spots(measurer, exposure, boxes, true);
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
         return measure_pyramid(measurer, exposure, boxes);
-    if (method == SENSOR_CENTROID && sensor_is_plain(&exposure->levels, exposure->sensor->weights))
-        return measurer->routines->measure(exposure, boxes, measurer->slopes);
-    return measure_spots(measurer, exposure, boxes, method == SENSOR_CORRELATION);
+    }
+    return NAN;
 }
 
 void methods_measure(const struct measurer *measurer, struct exposure exposure, struct span boxes,

@@ -61,4 +61,5 @@ static bool available(void)
     return true;
 }
 
-const struct routines routines_portable = {"portable", "portable C", available, measure, multiply};
+const struct routines routines_portable = {"portable", "portable C", available, measure,
+                                           .multiply = multiply};

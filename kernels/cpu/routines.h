@@ -10,6 +10,12 @@
 /* Columns are summed in blocks of this many, so that rounding errors grow slowly. */
 #define BLOCK_COLUMNS 512
 
+/* Up to this side, sums in single precision keep a slope well within 1e-4 px. */
+#define LARGEST_SIDE 64
+
+#define ROW_PIXELS 8 /* that vector routines load at once; no frame of theirs is narrower */
+#define MOST_LANES 16
+
 /* From `first` up to, but not including, `end`. */
 struct span {
     int first, end;
@@ -38,6 +44,20 @@ struct exposure {
     struct sensor_levels levels; /* of the boxes in hand */
 };
 
+/* Boxes of one size, which go side by side: one to each lane of a vector. */
+struct alike {
+    const struct stream_box *boxes;
+    int count;
+    bool correlates;
+};
+
+/* What a Shack-Hartmann method makes of a box, before its reference. */
+struct finding {
+    double flux;
+    bool found;
+    float place[2];
+};
+
 struct routines {
     const char *name, *title;
     bool (*available)(void);
@@ -49,7 +69,24 @@ struct routines {
     /* Adds these columns' part to these tiles of the product; column 0 starts the sum afresh. */
     void (*multiply)(const struct tiled_matrix *matrix, struct span tiles, struct span columns,
                      const float *slopes, float *product);
+
+    /* Optional: every other Shack-Hartmann method, for up to `lanes` boxes of up to LARGEST_SIDE.
+     * `scratch` has alike_scratch_pixels() vectors. */
+    void (*locate)(const struct exposure *exposure, struct alike alike, void *scratch,
+                   struct finding *findings);
+    int lanes;
 };
+
+/* Shifts in x that a correlation works on at once. */
+#define SHIFTS_AT_ONCE 7
+
+/* The light, the image with its margins, and the correlations. The last vectors of each are spare.
+ */
+static inline size_t alike_scratch_pixels(int width, int height)
+{
+    size_t margin = 2 * (CORRELATION_MAX_SEARCH + 1) + ROW_PIXELS;
+    return 3 * (width + margin) * (height + 2);
+}
 
 extern const struct routines routines_portable;
 
@@ -61,6 +98,12 @@ extern const struct routines routines_avx2, routines_avx512;
 
 /* For both sets: a row of a usual box fills no more than eight lanes. */
 double centroid_measure(const struct exposure *exposure, struct span boxes, float *slopes);
+
+/* Lays the boxes' pixels of `image`, or for NULL their light, side by side in vectors of `lanes`,
+ * `pitch` vectors to a row. Spare lanes repeat the last box. Up to ROW_PIXELS vectors after each
+ * row are spoilt, unless they are the next row's. */
+void interleave_boxes(const struct exposure *exposure, const float *image, struct alike alike,
+                      int lanes, int pitch, float *vectors);
 #endif
 
 /* For a function whose constant arguments are to shape its loops. */

@@ -5,9 +5,11 @@
 #include "base/layout/box.h"
 
 #include <stdint.h>
+#include <string.h>
 
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffff;
+constexpr int ROWS_AT_ONCE = 8; /* of a column, loaded before any is used */
 
 /* fmaxf makes a NaN 0. */
 __device__ inline float calibrate(float raw, float dark, float flat_field, float threshold)
@@ -16,23 +18,23 @@ __device__ inline float calibrate(float raw, float dark, float flat_field, float
 }
 
 /* Pixels on the host must not be cached: the rest of their line may not have arrived. */
-template <bool ON_HOST, typename Type>
-__device__ inline float load_as(const void *pixels, int index)
+template <bool ON_HOST, typename Type> __device__ inline Type load_pixel(const Type *pixel)
 {
-    const Type *pixel = static_cast<const Type *>(pixels) + index;
     return ON_HOST ? __ldcv(pixel) : *pixel;
 }
 
-template <bool ON_HOST>
-__device__ inline float load_pixel(const void *pixels, int format, int index)
+/* For all the loads that are to travel together: with a branch on the format at each, every one
+ * would wait for the one before. */
+template <typename Use>
+__device__ inline auto with_typed_pixels(const void *pixels, int format, Use use)
 {
     if (format == PIXEL_U16)
-        return load_as<ON_HOST, uint16_t>(pixels, index);
+        return use(static_cast<const uint16_t *>(pixels));
     if (format == PIXEL_I16)
-        return load_as<ON_HOST, int16_t>(pixels, index);
+        return use(static_cast<const int16_t *>(pixels));
     if (format == PIXEL_U8)
-        return load_as<ON_HOST, uint8_t>(pixels, index);
-    return load_as<ON_HOST, float>(pixels, index);
+        return use(static_cast<const uint8_t *>(pixels));
+    return use(static_cast<const float *>(pixels));
 }
 
 struct measurement {
@@ -43,11 +45,15 @@ struct measurement {
 /* Taken about the box's centre, so that nothing large cancels. */
 struct moments {
     float flux, x, y;
+
+    __device__ moments operator+(moments other) const
+    {
+        return {flux + other.flux, x + other.x, y + other.y};
+    }
 };
 
 /* One thread's share of a box: every `lanes`th column from `lane`, over the rows from `top` up to
- * `bottom`. `pixel(x, y)` counts from the box's corner. Eight rows are loaded before any is used.
- */
+ * `bottom`. `pixel(x, y)` counts from the box's corner. */
 template <typename Pixel>
 __device__ inline moments share_moments(int width, int height, int lane, int lanes, int top,
                                         int bottom, Pixel pixel)
@@ -55,13 +61,13 @@ __device__ inline moments share_moments(int width, int height, int lane, int lan
     moments sum = {};
     for (int x = lane; x < width; x += lanes) {
         float flux = 0, moment = 0;
-        for (int y = top; y < bottom; y += 8) {
-            float values[8], from_centre = y - 0.5F * (height - 1);
+        for (int y = top; y < bottom; y += ROWS_AT_ONCE) {
+            float values[ROWS_AT_ONCE], from_centre = y - 0.5F * (height - 1);
 #pragma unroll
-            for (int i = 0; i < 8; i++)
+            for (int i = 0; i < ROWS_AT_ONCE; i++)
                 values[i] = y + i < bottom ? pixel(x, y + i) : 0;
 #pragma unroll
-            for (int i = 0; i < 8; i++) {
+            for (int i = 0; i < ROWS_AT_ONCE; i++) {
                 flux += values[i];
                 moment = fmaf(values[i], from_centre + i, moment);
             }
@@ -74,14 +80,19 @@ __device__ inline moments share_moments(int width, int height, int lane, int lan
 }
 
 /* Gives each of `lanes` neighbours, a power of two, the sum of their shares. For whole warps. */
-__device__ inline moments join_moments(moments sum, int lanes)
+template <typename Sum> __device__ inline Sum join_lanes(Sum share, int lanes)
 {
     for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        sum.flux += __shfl_xor_sync(WHOLE_WARP, sum.flux, distance);
-        sum.x += __shfl_xor_sync(WHOLE_WARP, sum.x, distance);
-        sum.y += __shfl_xor_sync(WHOLE_WARP, sum.y, distance);
+        uint32_t words[sizeof share / sizeof(uint32_t)];
+        memcpy(words, &share, sizeof share);
+#pragma unroll
+        for (uint32_t &word : words)
+            word = __shfl_xor_sync(WHOLE_WARP, word, distance);
+        Sum other;
+        memcpy(&other, words, sizeof other);
+        share = share + other;
     }
-    return sum;
+    return share;
 }
 
 __device__ inline float warp_sum(float value)

@@ -5,16 +5,17 @@ $(error CUDA=1 needs nvcc: put it on PATH, name it with NVCC=, or build with CUD
 endif
 CUDA_ROOT := $(abspath $(dir $(realpath $(NVCC)))..)
 
-# Machine code runs on later cards of its own generation, so the first of each is enough; the PTX
-# of the newest serves cards that this toolkit has not heard of.
+# Machine code runs on later cards of its own generation, so the first of each is enough, but for
+# the Jetson Orin's 87. The PTX of the newest serves cards that this toolkit has not heard of.
 ifndef CUDA_ARCHS
 CUDA_ARCHS := $(shell $(NVCC) --list-gpu-code | sed 's/sm_//' | sort -n | \
-	awk '$$1 >= 60 && !seen[int($$1 / 10)]++')
+	awk '$$1 >= 60 && (!seen[int($$1 / 10)]++ || $$1 == 87)')
 endif
 NEWEST_ARCH := $(lastword $(CUDA_ARCHS))
 NVCC_WARNINGS := -Wno-deprecated-gpu-targets -Xcompiler -Wall,-Wextra \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror)
-NVCCFLAGS := -O3 -std=c++17 -lineinfo -I. $(CPPFLAGS) \
+# Division to two units in the last place has no branch, so several overlap.
+NVCCFLAGS := -O3 -std=c++17 -lineinfo -prec-div=false -I. $(CPPFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(NEWEST_ARCH),code=compute_$(NEWEST_ARCH)
 

@@ -52,10 +52,12 @@ static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
                 boxes[to->box_count++] =
                     (struct graph_box){engine->stream[i].box, i, {slopes[0], slopes[1]}};
         }
-        for (int i = 0; i < to->box_count; i++)
-            while (to->lanes < 32 &&
-                   (to->lanes < boxes[i].box.width || to->method == SENSOR_CORRELATION))
-                to->lanes *= 2;
+        for (int i = 0; i < to->box_count; i++) {
+            to->widest = GREATER(to->widest, boxes[i].box.width);
+            to->tallest = GREATER(to->tallest, boxes[i].box.height);
+        }
+        while (to->lanes < 32 && (to->lanes < to->widest || to->method == SENSOR_CORRELATION))
+            to->lanes *= 2;
         boxes += to->box_count;
         on_gpu += to->box_count;
         blocks = GREATER(blocks, slopes_block_count(to));

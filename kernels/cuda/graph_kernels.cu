@@ -14,27 +14,49 @@ __device__ inline void store_slopes(const slopes_arguments &a, const graph_box &
     a.slopes[box.slopes[1]] = slopes.y;
 }
 
-template <int FORMAT> __global__ void spots_kernel(slopes_arguments a)
+/* The frame as it lies, calibrated at each reading. */
+template <typename Type> struct frame_planes {
+    static constexpr int STEP = 1;
+    const Type *pixels;
+    const float *dark, *flat_field, *images;
+    float threshold;
+    int pitch;
+
+    __device__ float light(int at) const
+    {
+        return calibrate(pixels[at], dark[at], flat_field[at], threshold);
+    }
+
+    __device__ float image(int at) const
+    {
+        return images[at];
+    }
+};
+
+template <typename Type, bool CORRELATES> __global__ void spots_kernel(slopes_arguments a)
 {
-    int thread = blockIdx.x * SLOPES_THREADS + threadIdx.x, lane = thread % a.lanes;
+    extern __shared__ correlated_box room[];
+    int thread = blockIdx.x * SLOPES_THREADS + threadIdx.x;
     int number = min(thread / a.lanes, a.box_count - 1); /* spare threads repeat the last box */
     graph_box mine = a.boxes[number];
-    int2 size = make_int2(mine.box.width, mine.box.height);
-    int corner = mine.box.y * a.width + mine.box.x;
     float2 reference = reinterpret_cast<float2 *>(a.sensor.reference)[mine.streamed];
-    spot_method method(a.sensor, a.number, a.method, a.width);
-    auto light = [&](int x, int y) {
-        int pixel = corner + y * a.width + x;
-        return calibrate(load_pixel<false>(a.pixels, FORMAT, pixel), a.sensor.dark[pixel],
-                         a.sensor.flat_field[pixel], method.levels.threshold);
-    };
+    spot_method method(a.sensor, a.number, CORRELATES);
+    spot<lane_team, frame_planes<Type>> box = {{a.lanes},
+                                               {static_cast<const Type *>(a.pixels), a.sensor.dark,
+                                                a.sensor.flat_field, method.image,
+                                                method.levels.threshold, a.width},
+                                               mine.box.y * a.width + mine.box.x,
+                                               make_int2(mine.box.width, mine.box.height)};
+    auto light = [&](int x, int y) { return box.planes.light(box.place(x, y)); };
     measurement found;
-    if (method.is_plain()) {
-        moments share = share_moments(size.x, size.y, lane, a.lanes, 0, size.y, light);
-        found = centroid_of(join_moments(share, a.lanes), reference, method.levels.min_flux);
-    } else {
-        found = method.measure(lane_team{a.lanes}, size, corner, reference, light);
-    }
+    if constexpr (CORRELATES)
+        found = box.find_shift(method, reference, threadIdx.x / a.lanes,
+                               make_int2(a.widest, a.tallest), room);
+    else if (method.is_plain())
+        found =
+            centroid_of(team_moments(box.team, box.size, light), reference, method.levels.min_flux);
+    else
+        found = box.find_centroid(method, reference);
     bool reports = thread == number * a.lanes;
     if (reports)
         store_slopes(a, mine, found.slopes);
@@ -60,15 +82,31 @@ __global__ void __launch_bounds__(LARGEST_BLOCK) pyramid_kernel(slopes_arguments
         a.fluxes[a.number] = flux;
 }
 
+template <bool CORRELATES> static void launch_spots(const slopes_arguments &a, cudaStream_t stream)
+{
+    size_t bytes =
+        correlation_bytes(CORRELATES ? SLOPES_THREADS / a.lanes : 0, a.widest, a.tallest);
+    auto kernel = a.format == PIXEL_U16   ? spots_kernel<uint16_t, CORRELATES>
+                  : a.format == PIXEL_I16 ? spots_kernel<int16_t, CORRELATES>
+                  : a.format == PIXEL_U8  ? spots_kernel<uint8_t, CORRELATES>
+                                          : spots_kernel<float, CORRELATES>;
+    kernel<<<slopes_block_count(&a), SLOPES_THREADS, bytes, stream>>>(a);
+}
+
 cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream)
 {
-    void (*kernels[PIXEL_FORMATS])(slopes_arguments) = {spots_kernel<1>, spots_kernel<2>,
-                                                        spots_kernel<3>, spots_kernel<4>};
-    if (sensor_is_pyramid(static_cast<sensor_method>(arguments->method)))
+    switch (arguments->method) {
+    case SENSOR_CENTROID:
+        launch_spots<false>(*arguments, stream);
+        break;
+    case SENSOR_CORRELATION:
+        launch_spots<true>(*arguments, stream);
+        break;
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
         pyramid_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*arguments);
-    else
-        kernels[arguments->format -
-                1]<<<slopes_block_count(arguments), SLOPES_THREADS, 0, stream>>>(*arguments);
+        break;
+    }
     return cudaGetLastError();
 }
 

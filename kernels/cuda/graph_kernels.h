@@ -18,10 +18,12 @@ struct graph_box {
 struct slopes_arguments {
     const void *pixels;
     int format, width;
-    int number, sensor_count, method;
+    int number, sensor_count;
+    enum sensor_method method;
     const struct graph_box *boxes;
     int box_count;
-    int lanes; /* threads to a box: a power of two, at most a warp */
+    int lanes;           /* threads to a box: a power of two, at most a warp */
+    int widest, tallest; /* box */
     const int4 *pupil_pixels;
     float2 *kept;
     struct device_sensor sensor;
@@ -33,7 +35,7 @@ struct slopes_arguments {
 
 static inline int slopes_block_count(const struct slopes_arguments *arguments)
 {
-    if (sensor_is_pyramid((enum sensor_method)arguments->method))
+    if (sensor_is_pyramid(arguments->method))
         return 1;
     return (arguments->box_count * arguments->lanes + SLOPES_THREADS - 1) / SLOPES_THREADS;
 }

@@ -5,39 +5,127 @@
 #include "kernels/cuda/spot.cuh"
 #include "kernels/cuda/tile_reader.cuh"
 
-__device__ inline void read_spots(const persistent_arguments &a, reader_job &job, tile t,
-                                  spot_method method, float *staged)
+/* Places count bytes, which saves a multiplication at each load. */
+struct copied_planes {
+    static constexpr int STEP = sizeof(float);
+    const char *lights, *images;
+    int pitch;
+
+    /* The image follows the light. */
+    __device__ copied_planes(const float *both, int plane_floats, int row_floats)
+        : lights(reinterpret_cast<const char *>(both)),
+          images(reinterpret_cast<const char *>(both + plane_floats)), pitch(row_floats * STEP)
+    {
+    }
+
+    __device__ float light(int place) const
+    {
+        return *reinterpret_cast<const float *>(lights + place);
+    }
+
+    __device__ float image(int place) const
+    {
+        return *reinterpret_cast<const float *>(images + place);
+    }
+};
+
+/* By the last threads, since the first fetch the pixels. */
+__device__ inline void stage_image(const persistent_arguments &a, const tile &t, const float *image,
+                                   float *plane)
 {
-    int lanes = 1 << t.lanes_shift, number = threadIdx.x >> t.lanes_shift;
-    int corner = a.corners[t.first_box + min(number, t.box_count - 1)];
+    int number = PERSISTENT_THREADS - 1 - threadIdx.x;
+    unit place = image && number < t.unit_count ? a.units[t.first_unit + number] : unit{-1, 0};
+    if (place.pixel < 0)
+        return;
+    auto *source = reinterpret_cast<const float4 *>(image + place.pixel);
+    float4 low = __ldcg(source), high = __ldcg(source + 1);
+    reinterpret_cast<float4 *>(plane + place.stage)[0] = low;
+    reinterpret_cast<float4 *>(plane + place.stage)[1] = high;
+}
+
+/* `measure(spot, share, due)` gives a measurement. */
+template <typename Measure>
+__device__ inline void read_staged_spots(const persistent_arguments &a, reader_job &job,
+                                         const tile &t, const spot_method &method, float *staged,
+                                         Measure measure)
+{
+    lane_team team = {1 << t.lanes_shift};
+    stage_image(a, t, method.image, staged + t.plane_floats);
     read_tile(a, job, t, staged, [&](const tile_share &share, bool due) {
-        if (!due)
-            return;
-        const float *light = staged + share.box.stage;
-        measurement found =
-            method.measure(lane_team{lanes}, make_int2(share.box.width, share.box.height), corner,
-                           share.reference, [=](int x, int y) { return light[y * t.pitch + x]; });
-        if ((threadIdx.x & (lanes - 1)) == 0)
+        int2 size = job.size_of(share.box, due);
+        measurement found = measure(
+            spot<lane_team, copied_planes>{
+                team, {staged, t.plane_floats, t.pitch}, share.box.stage, size},
+            share, due);
+        if (due && team.leads())
             publish(a, job, share.box_number, found);
     });
 }
 
 /* It is gone through many times, so it is first brought into the GPU's memory. */
-__device__ inline void read_large_spot(const persistent_arguments &a, reader_job &job, tile t,
-                                       spot_method method)
+__device__ inline spot<block_team, copied_planes>
+copy_large_spot(const persistent_arguments &a, reader_job &job, const tile &t, const float *image)
 {
     tile_box box = a.boxes[t.first_box];
-    float *light = a.scratch + static_cast<size_t>(blockIdx.x) * a.scratch_floats;
+    int count = box.width * box.height;
+    auto pixel = [&](int i) { return box.stage + i / box.width * a.width + i % box.width; };
+    float *lights = a.scratch + static_cast<size_t>(blockIdx.x) * a.scratch_floats;
+#pragma unroll 1
+    for (int i = threadIdx.x; image && i < count; i += PERSISTENT_THREADS)
+        lights[count + i] = __ldcg(image + pixel(i));
     await_rows(a, job, t.end_row);
-    int2 size = job.announcement == DROPPED ? make_int2(0, 0) : make_int2(box.width, box.height);
-#pragma unroll 4
-    for (int i = threadIdx.x; i < size.x * size.y; i += PERSISTENT_THREADS)
-        light[i] = job.light_from_host(box.stage + i / size.x * a.width + i % size.x);
+    int2 size = job.size_of(box, true);
+    with_typed_pixels(job.pixels, job.format(), [&](auto *pixels) {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < size.x * size.y; i += PERSISTENT_THREADS)
+            lights[i] = job.light_from_host(pixels, pixel(i));
+    });
     __syncthreads();
-    measurement found = method.measure(block_team(), size, box.stage, job.reference(t.first_box),
-                                       [=](int x, int y) { return light[y * size.x + x]; });
+    return {{}, {lights, count, box.width}, 0, size};
+}
+
+__device__ inline void publish_large(const persistent_arguments &a, reader_job &job, const tile &t,
+                                     measurement found)
+{
     if (threadIdx.x == 0)
         publish(a, job, t.first_box, found);
+}
+
+__device__ inline void read_floored(const persistent_arguments &a, reader_job &job, const tile &t,
+                                    float *staged)
+{
+    spot_method method(job.sensor, t.sensor, false);
+    auto measure = [&](auto box, const tile_share &share, bool due) {
+        return box.team.goes_on(due) ? box.find_centroid(method, share.reference) : measurement{};
+    };
+    if (method.is_plain())
+        read_centroids(a, job, t, staged);
+    else if (t.unit_count == 0)
+        publish_large(a, job, t,
+                      copy_large_spot(a, job, t, method.image)
+                          .find_centroid(method, job.reference(t.first_box)));
+    else
+        read_staged_spots(a, job, t, method, staged, measure);
+}
+
+__device__ inline void read_correlated(const persistent_arguments &a, reader_job &job,
+                                       const tile &t, float *staged)
+{
+    spot_method method(job.sensor, t.sensor, true);
+    int2 largest = make_int2(t.widest, t.tallest);
+    auto *room = reinterpret_cast<correlated_box *>(staged + 2 * t.plane_floats);
+    if (t.unit_count == 0)
+        publish_large(a, job, t,
+                      copy_large_spot(a, job, t, method.image)
+                          .find_shift(method, job.reference(t.first_box), 0, largest, room));
+    else
+        read_staged_spots(
+            a, job, t, method, staged, [&](auto box, const tile_share &share, bool due) {
+                int done = __syncthreads_count(box.team.leads() && share.box_number >= 0 && !due &&
+                                               share.box.end_row <= job.rows());
+                return box.find_shift(method, share.reference,
+                                      share.box_number - t.first_box - done, largest, room);
+            });
 }
 
 __device__ inline measurement compare_pupils(const reader_job &job, const pupil_place &place)
@@ -75,22 +163,29 @@ __device__ inline void read_whole_pyramid(const persistent_arguments &a, reader_
     job.flux = threadIdx.x == 0 ? flux : 0;
 }
 
+__device__ inline void publish_references(const persistent_arguments &a, reader_job &job,
+                                          const tile &t)
+{
+    for (int box = t.first_box + threadIdx.x; box < t.first_box + t.box_count;
+         box += PERSISTENT_THREADS)
+        publish(a, job, box, {0, job.reference(box)});
+}
+
+template <bool CORRELATES>
 __device__ inline void read_by_method(const persistent_arguments &a, reader_job &job, const tile &t,
                                       float *staged)
 {
-    spot_method method(job.sensor, t.sensor, t.method, a.width);
     if (job.word & JOB_REFERENCE)
-        for (int box = t.first_box + threadIdx.x; box < t.first_box + t.box_count;
-             box += PERSISTENT_THREADS)
-            publish(a, job, box, {0, job.reference(box)});
-    else if (a.late_pyramid)
-        stream_pyramid(a, job, t);
-    else if (t.method == SENSOR_PYRAMID_SLOPES || t.method == SENSOR_PYRAMID_PIXELS)
-        read_whole_pyramid(a, job, t);
-    else if (method.is_plain())
-        read_centroids(a, job, t, staged);
-    else if (t.unit_count > 0)
-        read_spots(a, job, t, method, staged);
-    else
-        read_large_spot(a, job, t, method);
+        return publish_references(a, job, t);
+    switch (t.method) {
+    case SENSOR_CENTROID:
+        return read_floored(a, job, t, staged);
+    case SENSOR_CORRELATION:
+        if constexpr (CORRELATES)
+            read_correlated(a, job, t, staged);
+        return;
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
+        return a.late_pyramid ? stream_pyramid(a, job, t) : read_whole_pyramid(a, job, t);
+    }
 }

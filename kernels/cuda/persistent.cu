@@ -9,15 +9,18 @@
 #define IN_PLACE const
 #endif
 
-template <int VECTORS>
+/* Correlation wants every register, so a system without it has a kernel without it. */
+template <bool CORRELATES>
 __global__ void __launch_bounds__(PERSISTENT_THREADS, 1)
     persistent_kernel(IN_PLACE persistent_arguments arguments)
 {
     extern __shared__ float4 memory[];
     if (static_cast<int>(blockIdx.x) < arguments.readers)
-        run_reader(arguments, reinterpret_cast<float *>(memory));
+        run_reader<CORRELATES>(arguments, reinterpret_cast<float *>(memory));
+    else if (arguments.layout.vectors == QUAD)
+        run_multiplier<QUAD>(arguments, memory);
     else
-        run_multiplier<VECTORS>(arguments, memory);
+        run_multiplier<QUAD / 2>(arguments, memory);
 }
 
 cudaError_t persistent_shared_limit(int device, size_t *bytes)
@@ -27,7 +30,7 @@ cudaError_t persistent_shared_limit(int device, size_t *bytes)
     cudaError_t status =
         cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (status == cudaSuccess)
-        status = cudaFuncGetAttributes(&kernel, persistent_kernel<QUAD>);
+        status = cudaFuncGetAttributes(&kernel, persistent_kernel<true>);
     *bytes = limit - kernel.sharedSizeBytes;
     return status;
 }
@@ -37,8 +40,7 @@ cudaError_t persistent_shared_limit(int device, size_t *bytes)
 cudaError_t persistent_launch(const persistent_arguments *arguments, size_t shared_bytes,
                               cudaStream_t stream)
 {
-    auto kernel =
-        arguments->layout.vectors == QUAD ? persistent_kernel<QUAD> : persistent_kernel<QUAD / 2>;
+    auto kernel = arguments->correlates ? persistent_kernel<true> : persistent_kernel<false>;
     cudaError_t status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                               static_cast<int>(shared_bytes));
     if (status != cudaSuccess)

@@ -66,10 +66,13 @@ struct tile_box {
 struct tile {
     int first_unit, unit_count;
     int first_box, box_count;
-    int lanes_shift; /* 2 to this power threads share a box */
-    int pitch;       /* of the rows in shared memory */
+    int lanes_shift;  /* 2 to this power threads share a box */
+    int pitch;        /* of the rows in shared memory */
+    int plane_floats; /* there: the light, as many for the weights or pattern, then correlations */
+    int widest, tallest; /* of its boxes */
     int first_end_row, end_row;
-    int sensor, method;
+    int sensor;
+    enum sensor_method method;
 };
 
 /* A slope and the job that it belongs to. Eight bytes arrive whole, so no fence is needed. */
@@ -106,6 +109,7 @@ struct persistent_arguments {
     uint32_t last_job; /* on which the launch before this one ended, or 0 */
     int readers, multipliers;
     int width, box_count, tile_count;
+    int correlates;     /* some sensor does */
     int late_pyramid;   /* the host divides by the flux */
     int scratch_floats; /* of each reader */
     struct panel_layout layout;
@@ -122,10 +126,9 @@ struct persistent_arguments {
     const struct tile *tiles; /* the last of a frame first */
     const struct unit *units;
     const struct tile_box *boxes;
-    const int *corners; /* of the boxes, as places in the frame */
     const int4 *pupil_pixels;
     const int *streamed_place; /* of each of the user's slopes */
-    float *scratch;            /* for a large box's calibrated pixels */
+    float *scratch;            /* for a large box's light and image */
     float2 *kept;              /* for a pyramid that is divided here */
     struct device_sides sides;
     struct device_sensor sensors[PERSISTENT_BANKS];

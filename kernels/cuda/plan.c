@@ -5,6 +5,10 @@
 
 #define MOST_READERS 32 /* the ingest thread rings a doorbell for each */
 
+/* A block takes as long over a pixel as over this much of the matrix. */
+#define PIXEL_BYTES 44
+#define CORRELATED_PIXEL_BYTES 100
+
 static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity *capacity,
                              struct error *error)
 {
@@ -22,17 +26,34 @@ static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity
            error_runtime(error, "the cuda engine needs two multiprocessors; use cuda-launch");
 }
 
-/* A sixteenth of the blocks read, which is enough to fill the bus, and a few more if the
- * multipliers leave them over. */
-static void share_blocks(struct persistent_arguments *arguments, const struct engine_spec *spec,
-                         const struct gpu_capacity *capacity)
+/* The part of a whole frame's work that is the readers'. */
+static double reading_share(const struct engine *engine)
 {
-    int blocks = capacity->multiprocessors, tiles = GREATER(arguments->tile_count, 1);
-    int readers = LESSER(tiles, GREATER(blocks / 16, 1));
-    arguments->layout = panels_lay_out(spec, blocks - readers, capacity);
+    double reading = 0;
+    for (int i = 0; i < engine->stream_count; i++) {
+        const struct stream_box *one = &engine->stream[i];
+        bool correlates = engine->spec.sensors[one->sensor].method == SENSOR_CORRELATION;
+        reading += (double)one->box.width * one->box.height *
+                   (correlates ? CORRELATED_PIXEL_BYTES : PIXEL_BYTES);
+    }
+    double multiplying = 2.0 * engine->stream_count * engine->spec.actuators *
+                         (engine->spec.precision == ENGINE_FP16 ? 2 : 4);
+    return reading / (reading + multiplying + 1);
+}
+
+/* From a sixteenth to a quarter of the blocks read, and more if the multipliers leave them over.
+ * A reader's shared memory comes off every block's L1 cache, so it may have only half. */
+static struct readers share_blocks(struct persistent_arguments *arguments,
+                                   const struct engine *engine, const struct gpu_capacity *capacity)
+{
+    int blocks = capacity->multiprocessors, fewest = GREATER(blocks / 16, 1);
+    int wanted = (int)(blocks * reading_share(engine));
+    int readers = LESSER(wanted, LESSER(blocks / 4, MOST_READERS));
+    readers = GREATER(readers, fewest);
+    arguments->layout = panels_lay_out(&engine->spec, blocks - readers, capacity);
     arguments->multipliers = LESSER(arguments->layout.panels, blocks - readers);
-    readers = LESSER(blocks - arguments->multipliers, MOST_READERS);
-    arguments->readers = LESSER(readers, tiles);
+    return (struct readers){LESSER(blocks - arguments->multipliers, MOST_READERS),
+                            capacity->shared_bytes / 2, wanted > fewest};
 }
 
 static bool upload_tables(struct launcher *launcher, const struct tiling *tiling,
@@ -44,10 +65,8 @@ static bool upload_tables(struct launcher *launcher, const struct tiling *tiling
     int *places = launcher->shared->sensor_staging;
     for (int i = 0; i < 2 * to->box_count; i++)
         places[launcher->shared->engine.slope_indices[i]] = i;
-    to->scratch_floats = tiling->largest_unstaged;
+    to->scratch_floats = 2 * tiling->largest_unstaged;
     return gpu_duplicate(gpu, &to->streamed_place, places, 2 * boxes * sizeof *places, error) &&
-           gpu_duplicate(gpu, &to->corners, tiling->corners, boxes * sizeof *tiling->corners,
-                         error) &&
            gpu_allocate(gpu, &to->scratch, sizeof(float) * to->readers * to->scratch_floats,
                         error) &&
            gpu_duplicate(gpu, &to->boxes, tiling->boxes, boxes * sizeof *tiling->boxes, error) &&
@@ -99,14 +118,17 @@ bool plan_kernel(struct launcher *launcher, struct error *error)
     struct persistent_arguments *arguments = &launcher->arguments;
     struct gpu_capacity capacity;
     struct tiling tiling = {0};
-    bool made = measure_capacity(&engine->spec, &capacity, error) &&
-                tiling_make(&tiling, engine, capacity.shared_bytes, error);
+    if (!measure_capacity(&engine->spec, &capacity, error))
+        return false;
+    struct readers readers = share_blocks(arguments, engine, &capacity);
+    bool made = tiling_make(&tiling, engine, readers, error);
     if (made) {
         arguments->width = engine->spec.width;
         arguments->box_count = engine->stream_count;
+        arguments->correlates = engine_has_method(engine, SENSOR_CORRELATION);
         arguments->late_pyramid = engine->pyramid.in_use;
         arguments->tile_count = tiling.tile_count;
-        share_blocks(arguments, &engine->spec, &capacity);
+        arguments->readers = LESSER(readers.count, GREATER(tiling.tile_count, 1));
         launcher->shared_bytes =
             GREATER(tiling.shared_bytes, panels_shared_bytes(&arguments->layout));
         made = upload_tables(launcher, &tiling, error) && allocate_buffers(launcher, error);

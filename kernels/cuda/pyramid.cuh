@@ -26,12 +26,16 @@ struct pupil_place {
     __device__ measurement compare(const void *pixels, int format, float threshold) const
     {
         float p[PYRAMID_PUPILS];
+        with_typed_pixels(pixels, format, [&](auto *typed) {
+            decltype(load_pixel<ON_HOST>(typed)) raw[PYRAMID_PUPILS] = {};
 #pragma unroll
-        for (int i = 0; i < PYRAMID_PUPILS; i++)
-            p[i] = at[i] < 0 ? 0 : load_pixel<ON_HOST>(pixels, format, at[i]);
+            for (int i = 0; i < PYRAMID_PUPILS; i++)
+                if (at[i] >= 0)
+                    raw[i] = load_pixel<ON_HOST>(typed + at[i]);
 #pragma unroll
-        for (int i = 0; i < PYRAMID_PUPILS; i++)
-            p[i] = calibrate(p[i], dark[i], flat_field[i], threshold);
+            for (int i = 0; i < PYRAMID_PUPILS; i++)
+                p[i] = calibrate(raw[i], dark[i], flat_field[i], threshold);
+        });
         return {(p[0] + p[1]) + (p[2] + p[3]),
                 alone ? make_float2(p[0], p[1])
                       : make_float2((p[1] - p[0]) + (p[3] - p[2]), (p[2] - p[0]) + (p[3] - p[1]))};
@@ -41,7 +45,7 @@ struct pupil_place {
 /* For one block: a whole pyramid of `count` pairs, divided by its flux. `compare(i)` gives a pair,
  * `kept` has room for all, and `publish(i, slopes)` takes them. Returns the flux. */
 template <typename Compare, typename Publish>
-__device__ inline float divide_pyramid(int count, int method, float min_flux,
+__device__ inline float divide_pyramid(int count, sensor_method method, float min_flux,
                                        const float2 *reference, float2 *kept, Compare compare,
                                        Publish publish)
 {

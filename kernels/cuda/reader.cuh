@@ -32,13 +32,14 @@ __device__ inline void read_plain_frame(const persistent_arguments &a, uint32_t 
     report_flux(a, block_sum(job.flux));
 }
 
+template <bool CORRELATES>
 __device__ inline void read_any_frame(const persistent_arguments &a, uint32_t word, float *staged)
 {
     reader_job job(a, word);
     float flux = 0;
     for_my_tiles(a, [&](const tile &t) {
         job.begin_sensor(t.sensor);
-        read_by_method(a, job, t, staged);
+        read_by_method<CORRELATES>(a, job, t, staged);
         __syncthreads();
         float of_tile = block_sum(job.flux);
         flux += static_cast<int>(threadIdx.x) == t.sensor ? of_tile : 0;
@@ -67,13 +68,14 @@ __device__ inline uint32_t await_job(const persistent_arguments &a, uint32_t las
     return word;
 }
 
+template <bool CORRELATES>
 __device__ inline void run_reader(const persistent_arguments &a, float *staged)
 {
     for (uint32_t word = a.last_job; word = await_job(a, word), !(word & JOB_STOP);) {
-        if (word & JOB_PLAIN)
+        if (!CORRELATES && word & JOB_PLAIN)
             read_plain_frame(a, word, staged);
         else if (!(word & JOB_SIDE))
-            read_any_frame(a, word, staged);
+            read_any_frame<CORRELATES>(a, word, staged);
         report_done(a);
         if (blockIdx.x == 0)
             finish_job(a, word,

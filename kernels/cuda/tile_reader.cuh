@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "kernels/cuda/centroid.cuh"
 #include "kernels/cuda/results.cuh"
+#include "kernels/cuda/team.cuh"
 
 /* An announcement of every row in no format: what a dropped job is finished with. */
 constexpr uint32_t DROPPED = (1U << BELL_FORMAT_SHIFT) - 1;
@@ -35,9 +35,15 @@ struct reader_job {
         return __ldcg(reinterpret_cast<float2 *>(sensor.reference) + box);
     }
 
-    __device__ float light_from_host(int pixel) const
+    /* None for a box that is not due, or whose pixels never came. */
+    __device__ int2 size_of(const tile_box &box, bool due) const
     {
-        return calibrate(load_pixel<true>(pixels, format(), pixel), __ldcg(sensor.dark + pixel),
+        return due && announcement != DROPPED ? make_int2(box.width, box.height) : make_int2(0, 0);
+    }
+
+    template <typename Type> __device__ float light_from_host(const Type *typed, int pixel) const
+    {
+        return calibrate(load_pixel<true>(typed + pixel), __ldcg(sensor.dark + pixel),
                          __ldcg(sensor.flat_field + pixel), threshold);
     }
 
@@ -114,7 +120,6 @@ __device__ inline void fetch_unit(const reader_job &job, int pixel, float (&raw)
 /* All that a thread needs for a tile, fetched while the pixels are still on their way. */
 struct tile_share {
     unit place;
-    float4 dark[2], flat_field[2];
     int box_number; /* negative for none */
     tile_box box;
     float2 reference;
@@ -133,25 +138,37 @@ __device__ inline tile_share prepare_share(const persistent_arguments &a, const 
         share.box = a.boxes[share.box_number];
         share.reference = job.reference(share.box_number);
     }
-#pragma unroll
-    for (int half = 0; half < 2; half++)
-        if (share.place.pixel >= 0) {
-            int vector = share.place.pixel / 4 + half;
-            share.dark[half] = __ldcg(reinterpret_cast<float4 *>(job.sensor.dark) + vector);
-            share.flat_field[half] =
-                __ldcg(reinterpret_cast<float4 *>(job.sensor.flat_field) + vector);
-        }
     return share;
 }
 
-__device__ inline void stage_unit(const reader_job &job, const tile_share &share, float *staged)
+/* Fetched again for each strip, which frees its registers while boxes are measured. */
+struct unit_calibration {
+    float4 dark[2], flat_field[2];
+};
+
+__device__ inline unit_calibration fetch_calibration(const reader_job &job, int pixel)
+{
+    unit_calibration unit = {};
+#pragma unroll
+    for (int half = 0; half < 2; half++)
+        if (pixel >= 0) {
+            int vector = pixel / 4 + half;
+            unit.dark[half] = __ldcg(reinterpret_cast<float4 *>(job.sensor.dark) + vector);
+            unit.flat_field[half] =
+                __ldcg(reinterpret_cast<float4 *>(job.sensor.flat_field) + vector);
+        }
+    return unit;
+}
+
+__device__ inline void stage_unit(const reader_job &job, unit place,
+                                  const unit_calibration &calibration, float *staged)
 {
     float raw[UNIT_PIXELS];
-    fetch_unit(job, share.place.pixel, raw);
+    fetch_unit(job, place.pixel, raw);
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        float4 dark = share.dark[half], flat = share.flat_field[half];
-        reinterpret_cast<float4 *>(staged + share.place.stage)[half] =
+        float4 dark = calibration.dark[half], flat = calibration.flat_field[half];
+        reinterpret_cast<float4 *>(staged + place.stage)[half] =
             make_float4(calibrate(raw[4 * half], dark.x, flat.x, job.threshold),
                         calibrate(raw[4 * half + 1], dark.y, flat.y, job.threshold),
                         calibrate(raw[4 * half + 2], dark.z, flat.z, job.threshold),
@@ -166,12 +183,11 @@ __device__ inline void measure_centroids(const persistent_arguments &a, reader_j
     const tile_box &box = share.box;
     if (!__any_sync(WHOLE_WARP, due))
         return;
-    int lanes = 1 << t.lanes_shift, lane = threadIdx.x & (lanes - 1);
+    lane_team team = {1 << t.lanes_shift};
     const float *corner = staged + box.stage;
-    moments sum = share_moments(due ? box.width : 0, box.height, lane, lanes, 0, box.height,
-                                [&](int x, int y) { return corner[y * t.pitch + x]; });
-    sum = join_moments(sum, lanes);
-    if (due && lane == 0)
+    moments sum = team_moments(team, make_int2(due ? box.width : 0, box.height),
+                               [&](int x, int y) { return corner[y * t.pitch + x]; });
+    if (due && team.leads())
         publish(a, job, share.box_number, centroid_of(sum, share.reference, job.min_flux));
 }
 
@@ -183,32 +199,27 @@ __device__ inline void read_tile(const persistent_arguments &a, reader_job &job,
 {
     tile_share share = prepare_share(a, job, t);
     for (int rows_done = 0; rows_done < t.end_row; rows_done = job.rows()) {
-        await_rows(a, job, max(rows_done + 1, t.first_end_row));
         int pixel = share.place.pixel;
+        unit_calibration calibration = fetch_calibration(job, pixel);
+        await_rows(a, job, max(rows_done + 1, t.first_end_row));
         if (job.announcement != DROPPED && pixel >= 0 && pixel < job.rows() * a.width &&
             pixel + UNIT_PIXELS > rows_done * a.width)
-            stage_unit(job, share, staged);
+            stage_unit(job, share.place, calibration, staged);
         __syncthreads();
         measure(share, share.box.end_row > rows_done && share.box.end_row <= job.rows());
     }
 }
 
 /* A box too large to stage: each warp takes a band of its rows straight from the host. */
-__device__ inline void read_large_box(const persistent_arguments &a, reader_job &job, const tile &t,
-                                      moments *of_warps)
+__device__ inline void read_large_box(const persistent_arguments &a, reader_job &job, const tile &t)
 {
     tile_box box = a.boxes[t.first_box];
     await_rows(a, job, t.end_row);
-    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    int band = job.announcement == DROPPED ? 0 : (box.height + WARP - 1) / WARP;
-    auto pixel = [&](int x, int y) { return job.light_from_host(box.stage + y * a.width + x); };
-    moments sum = share_moments(box.width, box.height, lane, WARP, warp * band,
-                                min((warp + 1) * band, box.height), pixel);
-    sum = join_moments(sum, WARP);
-    if (lane == 0)
-        of_warps[warp] = sum;
-    __syncthreads();
-    sum = join_moments(of_warps[lane], WARP);
+    moments sum = with_typed_pixels(job.pixels, job.format(), [&](auto *pixels) {
+        return team_moments(block_team(), job.size_of(box, true), [&](int x, int y) {
+            return job.light_from_host(pixels, box.stage + y * a.width + x);
+        });
+    });
     if (threadIdx.x == 0)
         publish(a, job, t.first_box, centroid_of(sum, job.reference(t.first_box), job.min_flux));
 }
@@ -217,7 +228,7 @@ __device__ inline void read_centroids(const persistent_arguments &a, reader_job 
                                       float *staged)
 {
     if (t.unit_count == 0)
-        read_large_box(a, job, t, reinterpret_cast<moments *>(staged));
+        read_large_box(a, job, t);
     else
         read_tile(a, job, t, staged, [&](const tile_share &share, bool due) {
             measure_centroids(a, job, t, share, due, staged);

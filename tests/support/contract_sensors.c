@@ -112,6 +112,36 @@ static void floors_and_weights_in_large_boxes(void **rig)
     assert_refinements(*rig, layout_grid(120, 120, 6, 40));
 }
 
+/* Each size takes another way through the engines, and the last boxes touch the frame's edge. */
+static void floors_and_weights_in_grids(void **rig)
+{
+    assert_refinements(*rig, layout_grid(57, 9, 3, 5));
+    assert_refinements(*rig, layout_grid(126, 28, 14, 5));
+    assert_refinements(*rig, layout_grid(123, 41, 41, 5));
+}
+
+/* Few levels, so most are tied, and far apart, so that halving the range would take long. */
+static void brightest_among_tied_pixels(void **state)
+{
+    struct rig *rig = *state;
+    const float levels[] = {0, 1, 1, 2, 3, 3, 1e4F, 1e9F};
+    for (int side = 6; side <= 12; side += 6) {
+        rig_open(rig, layout_grid(10 * side, 2 * side, side, 3));
+        struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_F32);
+        for (size_t i = 0; i < pixel_count(rig); i++)
+            frame->values[i] = levels[random_below(&rig->scene->random, COUNT_OF(levels))];
+        const int counts[] = {1, side, side * side / 2, side * side - 1, side * side};
+        for (size_t i = 0; i < COUNT_OF(counts); i++) {
+            rig->scene->sensor = (struct engine_sensor){.levels[0].brightest = counts[i]};
+            scene_solve(rig->scene, frame);
+            reload(rig);
+            rig_run(rig, frame, 2, true);
+            rig_assert_answer(rig);
+        }
+        scene_frame_destroy(frame);
+    }
+}
+
 static void assert_first_box(struct rig *rig, const float *pixels, double x, double y,
                              double tolerance)
 {
@@ -168,6 +198,11 @@ static void correlation_finds_a_known_shift(void **state)
     assert_first_box(rig, pattern, 0, 0, 1e-5);
     rig->scene->sensor.pattern = NULL;
     assert_first_box(rig, pixels, 0, 0, 0);
+    float blank[16 * 16];
+    for (size_t i = 0; i < COUNT_OF(blank); i++)
+        blank[i] = 0.7F;
+    rig->scene->sensor.pattern = blank;
+    assert_first_box(rig, pixels, 0, 0, 0);
     rig->scene->sensor.pattern = pattern;
     for (size_t i = 0; i < COUNT_OF(pixels); i++)
         pixels[i] = 0.1F;
@@ -215,9 +250,22 @@ static void correlation_of_many_shapes(void **rig)
     assert_correlation(*rig, layout_grid(72, 40, 8, 30), 2);
 }
 
+static void correlation_in_grids(void **rig)
+{
+    assert_correlation(*rig, layout_grid(126, 18, 6, 9), 1);
+    assert_correlation(*rig, layout_grid(51, 34, 17, 9), 8);
+    assert_correlation(*rig, layout_grid(82, 41, 41, 9), 3);
+}
+
+static void correlation_of_a_solar_sensor(void **rig)
+{
+    assert_correlation(*rig, layout_grid(340, 200, 20, 100), 4);
+}
+
 static void correlation_in_a_large_box(void **rig)
 {
     assert_correlation(*rig, layout_listed(30, 70, &(struct box){1, 2, 20, 66}, 1, 2), 2);
+    assert_correlation(*rig, layout_listed(30, 140, &(struct box){1, 2, 20, 136}, 1, 2), 2);
 }
 
 static void pyramid_gives_known_slopes(void **state)
@@ -260,12 +308,13 @@ static void large_pyramid(void **rig)
     assert_pyramid(*rig, pyramid(SENSOR_PYRAMID_SLOPES, 68, 300));
 }
 
-static void infinite_light_spoils_every_method(void **state)
+static void assert_infinite_light_spoils(struct rig *rig, int width)
 {
-    struct rig *rig = *state;
     for (enum sensor_method method = 0; method <= SENSOR_PYRAMID_PIXELS; method++) {
-        rig_open(rig, measured_by(method, layout_grid(2, 2, sensor_is_pyramid(method) ? 1 : 2, 1)));
-        rig->scene->sensor.levels[0] = (struct sensor_levels){.relative = 0.5F, .search = 1};
+        int side = sensor_is_pyramid(method) ? 1 : 2;
+        rig_open(rig, measured_by(method, layout_grid(width, 2, side, 1)));
+        rig->scene->sensor.levels[0] =
+            (struct sensor_levels){.relative = 0.5F, .brightest = 2, .search = 1};
         reload(rig);
         struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_F32);
         frame->values[1] = INFINITY;
@@ -274,6 +323,12 @@ static void infinite_light_spoils_every_method(void **state)
         assert_false(isfinite(rig->product[0]));
         scene_frame_destroy(frame);
     }
+}
+
+static void infinite_light_spoils_every_method(void **rig)
+{
+    assert_infinite_light_spoils(*rig, 2);
+    assert_infinite_light_spoils(*rig, 8);
 }
 
 static void sensors_of_every_kind_together(void **state)
@@ -300,8 +355,12 @@ const struct contract_case contract_sensors[] = {
     CONTRACT_CASE(floors_give_known_centroids, QUICK),
     CONTRACT_CASE(floors_weights_and_bad_pixels, QUICK),
     CONTRACT_CASE(floors_and_weights_in_large_boxes, USUAL),
+    CONTRACT_CASE(floors_and_weights_in_grids, QUICK),
+    CONTRACT_CASE(brightest_among_tied_pixels, QUICK),
     CONTRACT_CASE(correlation_finds_a_known_shift, QUICK),
     CONTRACT_CASE(correlation_of_many_shapes, QUICK),
+    CONTRACT_CASE(correlation_in_grids, QUICK),
+    CONTRACT_CASE(correlation_of_a_solar_sensor, LARGE),
     CONTRACT_CASE(correlation_in_a_large_box, QUICK),
     CONTRACT_CASE(pyramid_gives_known_slopes, QUICK),
     CONTRACT_CASE(pyramids_follow_their_matrix_and_reference, QUICK),

@@ -66,10 +66,10 @@ def test_demo_keeps_running_with_its_dashboard(demo):
 
 
 @pytest.mark.gpu
-def test_demo_chooses_the_gpu(demo):
+def test_demo_is_too_small_for_the_gpu(demo):
     output = finish(demo(), 0)
     check_figures(output)
-    assert re.search(r"Engine +cuda \(", output), output
+    assert re.search(r"Engine +cpu \(", output), output
 
 
 def test_demo_cleans_up_after_ctrl_c(demo):

@@ -1,5 +1,6 @@
 #include "base/core/common.h"
 #include "kernels/choice.h"
+#include "tests/support/layout.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>
@@ -102,6 +103,45 @@ static void a_bound_lets_the_persistent_kernel_share_a_display(void **state)
     }
 }
 
+static void a_small_system_is_left_to_the_cpu(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *engine;
+        int device, across, actuators;
+        enum sensor_method method;
+        bool streams, display;
+        int kind;
+    } cases[] = {
+        {"auto", ANY, 8, 97, SENSOR_CENTROID, false, false, CHOICE_CPU},
+        {"auto", ANY, 15, 241, SENSOR_CENTROID, false, false, CHOICE_CUDA},
+        {"auto", ANY, 15, 241, SENSOR_CENTROID, true, false, CHOICE_CPU},
+        {"auto", ANY, 15, 241, SENSOR_CENTROID, false, true, CHOICE_CPU},
+        {"auto", ANY, 15, 241, SENSOR_CORRELATION, true, false, CHOICE_CUDA},
+        {"auto", ANY, 36, 1377, SENSOR_CENTROID, true, false, CHOICE_CUDA},
+        {"auto", ANY, 0, 97, SENSOR_CENTROID, true, false, CHOICE_CUDA},
+        {"auto", 0, 8, 97, SENSOR_CENTROID, true, false, CHOICE_CUDA},
+        {"cuda", ANY, 8, 97, SENSOR_CENTROID, true, false, CHOICE_CUDA},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct layout grid = layout_grid(8 * cases[i].across, 8 * cases[i].across, 8, 0);
+        struct gpu_survey survey = {.count = 1, .gpus = {{.has_display = cases[i].display}}};
+        struct engine_spec spec = {.name = cases[i].engine,
+                                   .device = cases[i].device,
+                                   .boxes = grid.boxes,
+                                   .box_count = grid.box_count,
+                                   .actuators = cases[i].actuators,
+                                   .sensor_count = 1,
+                                   .sensors = {{cases[i].method, grid.box_count}},
+                                   .camera_streams = cases[i].streams};
+        struct choice choice;
+        struct error error;
+        assert_succeeds(choice_make(&choice, &spec, &survey, &error), error);
+        assert_int_equal(choice.kind, cases[i].kind);
+        free(grid.boxes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +149,7 @@ int main(void)
         cmocka_unit_test(what_was_asked_for_is_never_quietly_replaced),
         cmocka_unit_test(only_the_cpu_engine_does_without_a_survey),
         cmocka_unit_test(a_bound_lets_the_persistent_kernel_share_a_display),
+        cmocka_unit_test(a_small_system_is_left_to_the_cpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
