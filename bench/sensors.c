@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SPOT_PEAK 49151
+#define PUPIL_LIGHT 16384
 
 const struct sensor_kind sensor_kinds[SENSOR_KINDS] = {
     {"centroid", .method = SENSOR_CENTROID},
@@ -35,19 +36,34 @@ static void paint_spot(struct box box, size_t width, uint16_t *scene, float *pat
         }
 }
 
-void sensors_paint_spots(const struct engine_spec *spec, uint16_t *scene, float *pattern)
+static void paint_box(enum sensor_method method, struct box box, size_t width, uint16_t *scene,
+                      float *pattern)
+{
+    switch (method) {
+    case SENSOR_CENTROID:
+        break;
+    case SENSOR_CORRELATION:
+        paint_spot(box, width, scene, pattern);
+        break;
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
+        scene[box.y * width + box.x] = PUPIL_LIGHT;
+        break;
+    }
+}
+
+void sensors_paint_scene(const struct engine_spec *spec, uint16_t *scene, float *pattern)
 {
     const struct box *box = spec->boxes;
     for (int sensor = 0; sensor < spec->sensor_count; sensor++)
         for (int i = 0; i < spec->sensors[sensor].box_count; i++, box++)
-            if (spec->sensors[sensor].method == SENSOR_CORRELATION)
-                paint_spot(*box, spec->width, scene, pattern);
+            paint_box(spec->sensors[sensor].method, *box, spec->width, scene, pattern);
 }
 
-bool sensors_correlate(const struct engine_spec *spec)
+bool sensors_need_scene(const struct engine_spec *spec)
 {
     for (int sensor = 0; sensor < spec->sensor_count; sensor++)
-        if (spec->sensors[sensor].method == SENSOR_CORRELATION)
+        if (spec->sensors[sensor].method != SENSOR_CENTROID)
             return true;
     return false;
 }

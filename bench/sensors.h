@@ -24,7 +24,8 @@ static inline int sensors_pyramid_side(const struct size *size)
 }
 
 /* Paints a spot into each box that is correlated, since random pixels alone have no peak that
- * single precision must agree on. Three quarters of 16 bits at most. */
-void sensors_paint_spots(const struct engine_spec *spec, uint16_t *scene, float *pattern);
+ * single precision must agree on. Lights a pyramid's pupils, or the loop would now and then find
+ * that they hold only noise. Three quarters of 16 bits at most. */
+void sensors_paint_scene(const struct engine_spec *spec, uint16_t *scene, float *pattern);
 
-bool sensors_correlate(const struct engine_spec *spec);
+bool sensors_need_scene(const struct engine_spec *spec);

@@ -186,12 +186,12 @@ static bool make_noise(struct workload *workload)
 
 static bool make_scene(struct workload *workload)
 {
-    if (!sensors_correlate(&workload->spec.engine))
+    if (!sensors_need_scene(&workload->spec.engine))
         return true;
     uint16_t *scene = workload_own(workload, workload_pixels(workload), sizeof *scene);
     float *pattern = workload_own(workload, workload_pixels(workload), sizeof *pattern);
     if (scene && pattern)
-        sensors_paint_spots(&workload->spec.engine, scene, pattern);
+        sensors_paint_scene(&workload->spec.engine, scene, pattern);
     workload->scene = scene;
     workload->spec.sensor.pattern = pattern;
     return scene && pattern;
