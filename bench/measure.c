@@ -6,7 +6,7 @@
 #include "base/os/memory.h"
 #include "bench/harness.h"
 #include "bench/laws.h"
-#include "bench/standin.h"
+#include "bench/mock_service.h"
 #include "bench/swapper.h"
 
 #include <cblas.h>
@@ -116,15 +116,15 @@ static bool start(struct run *run, struct error *error)
         return false;
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = measure_loop_spec(plan, run->workload, run->common.variant);
-    bool watched = plan->loads[LOAD_ONLOOKERS];
-    if (watched && !standin_prepare(&spec, error))
+    bool watched = plan->loads[LOAD_CLIENTS];
+    if (watched && !mock_service_prepare(&spec, error))
         return false;
     if (spec.law.modes) /* to fold the matrix; the threads are asleep again before the trial ends */
         openblas_set_num_threads(plan->all_cores.count);
     run->harness = harness_create(run->workload, &spec, error);
     openblas_set_num_threads(1);
     if (!run->harness ||
-        (watched && !standin_open(run->workload, harness_loop(run->harness), error)))
+        (watched && !mock_service_open(run->workload, harness_loop(run->harness), error)))
         return false;
     describe_loop(&run->common, harness_loop(run->harness));
     int refusal = plan->lock_memory ? memory_lock() : 0;
@@ -210,11 +210,9 @@ static bool play_sharing(struct run *run, int index, struct row *row, struct err
 
 static bool play_watched(struct run *run, int index, struct row *row, struct error *error)
 {
-    struct onlookers onlookers;
-    bool played =
-        onlookers_start(&onlookers, error) && play(run, index, LOAD_ONLOOKERS, row, error);
-    return onlookers_stop(&onlookers, &row->onlooking, played ? error : &(struct error){0}) &&
-           played;
+    struct clients clients;
+    bool played = clients_start(&clients, error) && play(run, index, LOAD_CLIENTS, row, error);
+    return clients_stop(&clients, &row->onlooking, played ? error : &(struct error){0}) && played;
 }
 
 /* Every row is played plain first, so that no peak of memory includes the swaps' second matrix. */
@@ -224,7 +222,7 @@ static bool play_rows(struct run *run, struct row *rows, struct error *error)
                                         struct error *) = {[LOAD_NONE] = play_plain,
                                                            [LOAD_SWAPS] = play_swapping,
                                                            [LOAD_NEIGHBOUR] = play_sharing,
-                                                           [LOAD_ONLOOKERS] = play_watched};
+                                                           [LOAD_CLIENTS] = play_watched};
     for (int load = 0; load < LOADS; load++)
         for (int i = 0; run->plan->loads[load] && i < run->plan->readouts.count; i++)
             if (!players[load](run, i, &rows[i], error))
@@ -273,9 +271,8 @@ static bool judge_row(struct run *run, int index, struct row *row, struct error 
     const bool *loads = run->plan->loads;
     return measure_outcome(run->plan, run->workload, plain, &row->plain, error) &&
            (!loads[LOAD_SWAPS] || judge_swaps(run, index, row, error)) &&
-           (!loads[LOAD_ONLOOKERS] ||
-            measure_outcome(run->plan, run->workload, &takes[LOAD_ONLOOKERS], &row->watched,
-                            error)) &&
+           (!loads[LOAD_CLIENTS] || measure_outcome(run->plan, run->workload, &takes[LOAD_CLIENTS],
+                                                    &row->watched, error)) &&
            (!loads[LOAD_NEIGHBOUR] ||
             measure_outcome(run->plan, run->workload, &takes[LOAD_NEIGHBOUR], &row->sharing,
                             error));
@@ -297,7 +294,7 @@ bool measure_loop(const struct plan *plan, const struct workload *workload, stru
     measure_progress("%s, %s: finding the highest rate", workload->name,
                      variant_label(variant).text);
     bool done = start(&run, error) && find_rate(&run, error) && play_rows(&run, rows, error);
-    standin_close();
+    mock_service_close();
     if (run.harness)
         harness_destroy(run.harness);
     measure_progress("%s, %s: checking in float64", workload->name, variant_label(variant).text);

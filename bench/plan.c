@@ -18,7 +18,7 @@ const char *const readout_names[READOUTS] = {"whole", "streamed"};
 const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
 const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
 const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour",
-                                         ", with onlookers"};
+                                         ", with clients"};
 
 /* The options that need more work, as they were typed. */
 struct typed {
@@ -67,7 +67,7 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
         {"neighbour", NULL, "Play each row again while a second process uses the GPU",
          .flag = &plan->loads[LOAD_NEIGHBOUR]},
         {"watch", NULL, "Play each row again with a dashboard and a recorder attached",
-         .flag = &plan->loads[LOAD_ONLOOKERS]},
+         .flag = &plan->loads[LOAD_CLIENTS]},
         {"gige", NULL, "Instead, compare the two GigE Vision receivers (xao, on the CPU)",
          .flag = &plan->gige},
         {"packet-size", "BYTES", "Of --gige's packets (default: 9000)",
@@ -221,25 +221,25 @@ static bool pick_engines(struct plan *plan, const char *asked, struct error *err
     if (!all &&
         !pick_names(&plan->engines, "engine", asked, plan_engine_names, PLAN_ENGINES, error))
         return false;
-    struct gpu_survey survey = {0};
+    struct gpu_list found = {0};
     if (all || picks_has(&plan->engines, PLAN_CUDA) || picks_has(&plan->engines, PLAN_CUDA_LAUNCH))
-        survey.count = engine_list_gpus(survey.gpus, COUNT_OF(survey.gpus), &survey.why_none);
+        found.count = engine_list_gpus(found.gpus, COUNT_OF(found.gpus), &found.why_none);
     struct choice choice;
     struct engine_spec spec = {
         .name = "auto", .device = plan->device, .max_kernel_ns = plan_max_kernel_ns(plan)};
-    if (all && !choice_make(&choice, &spec, &survey, error))
+    if (all && !choice_make(&choice, &spec, &found, error))
         return false;
     for (int engine = 0; engine < PLAN_ENGINES; engine++) {
         spec.name = plan_engine_names[engine];
         bool named = picks_has(&plan->engines, engine);
-        if ((all || named) && choice_make(&choice, &spec, &survey, error)) {
+        if ((all || named) && choice_make(&choice, &spec, &found, error)) {
             pick(&plan->engines, engine);
             if (engine != PLAN_CPU)
-                plan->gpu = survey.gpus[plan->device = choice.device];
+                plan->gpu = found.gpus[plan->device = choice.device];
         } else if (named) {
-            return survey.count ? false
-                                : error_runtime(error, "%s needs a GPU, but %s; use --engine cpu",
-                                                spec.name, survey.why_none.text);
+            return found.count ? false
+                               : error_runtime(error, "%s needs a GPU, but %s; use --engine cpu",
+                                               spec.name, found.why_none.text);
         }
     }
     return true;
@@ -303,7 +303,7 @@ static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error
     const char *lists[] = {typed->sensors, typed->precisions, typed->threads};
     bool more = plan->config_path || typed->laws || plan->csv_path || plan->svg_path ||
                 plan->loads[LOAD_SWAPS] || plan->loads[LOAD_NEIGHBOUR] ||
-                plan->loads[LOAD_ONLOOKERS] ||
+                plan->loads[LOAD_CLIENTS] ||
                 (typed->engines && strcasecmp(typed->engines, "cpu") != 0);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         more |= lists[i] && strchr(lists[i], ',');

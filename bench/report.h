@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/core/json.h"
+#include "bench/clients.h"
 #include "bench/machine.h"
-#include "bench/onlookers.h"
 #include "bench/plan.h"
 #include "bench/schedule.h"
 #include "bench/stats.h"

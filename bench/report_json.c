@@ -69,7 +69,7 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
         put_count(object, "swaps", (double)row->swaps);
         put_prefixed(object, "swap", describe_outcome(row, &row->swapping));
     }
-    if (plan->loads[LOAD_ONLOOKERS]) {
+    if (plan->loads[LOAD_CLIENTS]) {
         put_prefixed(object, "watched", describe_outcome(row, &row->watched));
         put(object, "dashboard_updates_hz", round(row->onlooking.updates_hz * 10) / 10);
         put_count(object, "frames_recorded", row->onlooking.recorded);

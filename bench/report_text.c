@@ -98,7 +98,7 @@ static void print_swaps(FILE *file, const struct section *section)
     }
 }
 
-static void print_onlookers(FILE *file, const struct section *section)
+static void print_clients(FILE *file, const struct section *section)
 {
     print_comparison_heading(file, "Watched, us", "page/s", "on file");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
@@ -216,8 +216,8 @@ static void print_section(FILE *file, const struct report *report, const struct 
     print_latencies(file, section);
     if (plan->loads[LOAD_SWAPS])
         print_swaps(file, section);
-    if (plan->loads[LOAD_ONLOOKERS])
-        print_onlookers(file, section);
+    if (plan->loads[LOAD_CLIENTS])
+        print_clients(file, section);
     if (plan->loads[LOAD_NEIGHBOUR])
         print_sharing(file, section, &report->neighbour_alone);
     print_stages(file, section);

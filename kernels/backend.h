@@ -95,7 +95,7 @@ struct engine_backend {
 bool stream_order(struct engine *engine, const struct box *boxes, struct error *error);
 void stream_free(struct engine *engine);
 
-/* sides.c */
+/* auxiliary_matrices.c */
 bool sides_on_gpu(const struct engine *engine);
 bool sides_allocate(struct engine *engine, struct error *error);
 void sides_free(struct engine *engine);

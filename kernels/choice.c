@@ -13,7 +13,7 @@
 /* The CPU hides this much work in any camera's readout, and then answers before a GPU could. */
 #define HIDDEN_US 25
 
-bool choice_needs_survey(const char *engine_name)
+bool choice_needs_gpu_list(const char *engine_name)
 {
     return strcmp(engine_name, "cpu") != 0;
 }
@@ -74,13 +74,13 @@ static bool cpu_is_faster(const struct engine_spec *spec, const struct choice *g
 }
 
 static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
-                       const struct gpu_survey *survey, struct error *error)
+                       const struct gpu_list *found, struct error *error)
 {
-    if (spec->device >= survey->count)
+    if (spec->device >= found->count)
         return error_input(error, "compute.device is %d, but the GPUs here are numbered 0 to %d",
-                           spec->device, survey->count - 1);
-    choice->device = engine_pick_gpu(spec->device, survey->gpus, survey->count);
-    const struct gpu_info *gpu = &survey->gpus[choice->device];
+                           spec->device, found->count - 1);
+    choice->device = engine_pick_gpu(spec->device, found->gpus, found->count);
+    const struct gpu_info *gpu = &found->gpus[choice->device];
     const char *why_engine = "as configured";
     bool may_stay = !gpu->has_display || spec->max_kernel_ns > 0;
     bool persistent = strcmp(spec->name, "cuda") == 0;
@@ -105,11 +105,11 @@ static bool choose_gpu(struct choice *choice, const struct engine_spec *spec,
 }
 
 bool choice_make(struct choice *choice, const struct engine_spec *spec,
-                 const struct gpu_survey *survey, struct error *error)
+                 const struct gpu_list *found, struct error *error)
 {
     *choice = (struct choice){.kind = CHOICE_CPU, .device = spec->device};
     char *why = choice->info.choice;
-    if (!choice_needs_survey(spec->name)) {
+    if (!choice_needs_gpu_list(spec->name)) {
         snprintf(why, sizeof choice->info.choice, "cpu, as configured");
         return true;
     }
@@ -117,8 +117,8 @@ bool choice_make(struct choice *choice, const struct engine_spec *spec,
     if (!automatic && strcmp(spec->name, "cuda") != 0 && strcmp(spec->name, "cuda-launch") != 0)
         return error_input(error, "no engine is named '%s'; there are auto, cuda, cuda-launch, cpu",
                            spec->name);
-    if (survey->count > 0) {
-        if (!choose_gpu(choice, spec, survey, error))
+    if (found->count > 0) {
+        if (!choose_gpu(choice, spec, found, error))
             return false;
         if (automatic && spec->device == ENGINE_ANY_DEVICE && cpu_is_faster(spec, choice))
             *choice =
@@ -129,7 +129,7 @@ bool choice_make(struct choice *choice, const struct engine_spec *spec,
     }
     if (!automatic || spec->device != ENGINE_ANY_DEVICE)
         return error_runtime(error, "%s needs a GPU, but %s; set compute.engine = cpu",
-                             automatic ? "compute.device" : spec->name, survey->why_none.text);
-    snprintf(why, sizeof choice->info.choice, "cpu, since %.300s", survey->why_none.text);
+                             automatic ? "compute.device" : spec->name, found->why_none.text);
+    snprintf(why, sizeof choice->info.choice, "cpu, since %.300s", found->why_none.text);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "kernels/engine.h"
 
-struct gpu_survey {
+struct gpu_list {
     int count;
     struct gpu_info gpus[32];
     struct error why_none;
@@ -16,7 +16,7 @@ struct choice {
 };
 
 /* The CPU engine never starts CUDA. */
-bool choice_needs_survey(const char *engine_name);
+bool choice_needs_gpu_list(const char *engine_name);
 
 bool choice_make(struct choice *choice, const struct engine_spec *spec,
-                 const struct gpu_survey *survey, struct error *error);
+                 const struct gpu_list *found, struct error *error);

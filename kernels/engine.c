@@ -26,11 +26,11 @@ static bool prepare(struct engine *engine, const struct box *boxes, struct error
 
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
 {
-    struct gpu_survey survey = {0};
-    if (choice_needs_survey(spec->name))
-        survey.count = engine_list_gpus(survey.gpus, COUNT_OF(survey.gpus), &survey.why_none);
+    struct gpu_list found = {0};
+    if (choice_needs_gpu_list(spec->name))
+        found.count = engine_list_gpus(found.gpus, COUNT_OF(found.gpus), &found.why_none);
     struct choice choice;
-    if (!choice_make(&choice, spec, &survey, error))
+    if (!choice_make(&choice, spec, &found, error))
         return NULL;
 
     const struct engine_backend *backend = &engine_cpu;

@@ -1,7 +1,7 @@
 /* The CPU engine. Each poll does all the work that the rows announced so far allow. */
 #include "base/os/memory.h"
 #include "kernels/cpu/banks.h"
-#include "kernels/cpu/crew.h"
+#include "kernels/cpu/workers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 struct cpu_engine {
     struct engine engine;
-    struct crew crew;
+    struct workers workers;
     struct stored_sensor sensors[ENGINE_BANKS];
     struct tiled_matrix matrices[ENGINE_BANKS];
     int *boxes_within; /* for each count of rows, how many boxes they complete */
@@ -37,10 +37,10 @@ static bool allocate(struct cpu_engine *cpu)
             return false;
     engine->product = memory_zeroed(tiles_needed(spec), TILE_ROWS * sizeof(float));
     engine->slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
-    cpu->crew.slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
-    cpu->crew.product = engine->product;
+    cpu->workers.slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
+    cpu->workers.product = engine->product;
     cpu->boxes_within = memory_zeroed(spec->height + 1, sizeof(int));
-    return engine->product && engine->slopes && cpu->crew.slopes && cpu->boxes_within;
+    return engine->product && engine->slopes && cpu->workers.slopes && cpu->boxes_within;
 }
 
 static void count_boxes(struct cpu_engine *cpu)
@@ -56,25 +56,25 @@ static void count_boxes(struct cpu_engine *cpu)
 static bool cpu_create(struct engine *engine, struct error *error)
 {
     struct cpu_engine *cpu = cpu_of(engine);
-    int workers = engine->spec.worker_count;
-    if (workers < 0 || workers > ENGINE_MAX_WORKERS)
+    int count = engine->spec.worker_count;
+    if (count < 0 || count > ENGINE_MAX_WORKERS)
         return error_input(error, "the cpu engine takes 0 to %d workers, not %d",
-                           ENGINE_MAX_WORKERS, workers);
-    cpu->crew.routines = routines_choose(engine->spec.instructions, error);
-    if (!cpu->crew.routines)
+                           ENGINE_MAX_WORKERS, count);
+    cpu->workers.routines = routines_choose(engine->spec.instructions, error);
+    if (!cpu->workers.routines)
         return false;
     if (!allocate(cpu))
         return error_no_memory(error);
     count_boxes(cpu);
     snprintf(engine->info.device, sizeof engine->info.device, "CPU, %s, %d thread%s",
-             cpu->crew.routines->title, 1 + workers, workers ? "s" : "");
-    return crew_start(&cpu->crew, engine, error);
+             cpu->workers.routines->title, 1 + count, count ? "s" : "");
+    return workers_start(&cpu->workers, engine, error);
 }
 
 static void cpu_destroy(struct engine *engine)
 {
     struct cpu_engine *cpu = cpu_of(engine);
-    crew_stop(&cpu->crew);
+    workers_stop(&cpu->workers);
     for (int slot = 0; slot < ENGINE_SLOTS; slot++)
         free(engine->pixels[slot]);
     for (int bank = 0; bank < ENGINE_BANKS; bank++) {
@@ -83,7 +83,7 @@ static void cpu_destroy(struct engine *engine)
     }
     free(engine->product);
     free(engine->slopes);
-    free(cpu->crew.slopes);
+    free(cpu->workers.slopes);
     free(cpu->boxes_within);
 }
 
@@ -122,7 +122,7 @@ static void multiply_reference(struct cpu_engine *cpu)
     struct step step = next_step(cpu);
     step.exposure.pixels = NULL;
     step.boxes = (struct span){0, cpu->engine.stream_count};
-    crew_run(&cpu->crew, &step, cpu->fluxes);
+    workers_run(&cpu->workers, &step, cpu->fluxes);
     pyramid_keep_reference_product(&cpu->engine);
 }
 
@@ -144,7 +144,7 @@ static enum engine_progress cpu_poll(struct engine *engine)
         struct lull lull = {announced, atomic_load(announced)};
         struct step step = next_step(cpu);
         if (step.boxes.end > step.boxes.first) {
-            crew_run(&cpu->crew, &step, cpu->fluxes);
+            workers_run(&cpu->workers, &step, cpu->fluxes);
             cpu->boxes_done = step.boxes.end;
             cpu->warm = false;
         }
@@ -153,7 +153,7 @@ static enum engine_progress cpu_poll(struct engine *engine)
                 engine->fluxes[sensor] = (float)cpu->fluxes[sensor];
             return ENGINE_DONE;
         }
-        cpu->warm = cpu->warm || crew_warm(&cpu->crew, &step, engine->spec.height, lull);
+        cpu->warm = cpu->warm || workers_warm(&cpu->workers, &step, engine->spec.height, lull);
     } while (!cpu->warm);
     return ENGINE_NEEDS_ROWS;
 }
@@ -162,7 +162,7 @@ static enum engine_progress cpu_poll(struct engine *engine)
 static bool cpu_finish(struct engine *engine)
 {
     struct cpu_engine *cpu = cpu_of(engine);
-    const float *streamed = cpu->crew.slopes;
+    const float *streamed = cpu->workers.slopes;
     for (int column = 0; column < 2 * cpu->boxes_done; column++)
         engine->slopes[engine->slope_indices[column]] = streamed[column];
     return true;

@@ -17,7 +17,7 @@ struct spots {
     vector flux, least, most;
 };
 
-SPECIALISED TARGET void survey(struct spots *spots)
+SPECIALISED TARGET void measure_light(struct spots *spots)
 {
     const vector *light = spots->light;
     vector flux = {0}, least = *light, most = *light;
@@ -207,7 +207,7 @@ static TARGET void locate(const struct exposure *exposure, struct alike alike, v
     struct spots spots = {exposure, alike, size.width, size.height, .light = scratch};
     spots.rest = spots.light + (ptrdiff_t)size.width * size.height + ROW_PIXELS;
     interleave_boxes(exposure, NULL, alike, LANES, size.width, scratch);
-    survey(&spots);
+    measure_light(&spots);
     if (alike.correlates)
         find_shifts(&spots, findings);
     else

@@ -23,10 +23,10 @@ struct spot_method {
     }
 };
 
-struct survey {
+struct light_range {
     float flux, least, most;
 
-    __device__ survey operator+(survey other) const
+    __device__ light_range operator+(light_range other) const
     {
         return {flux + other.flux, fminf(least, other.least), fmaxf(most, other.most)};
     }
@@ -79,14 +79,16 @@ template <typename Team, typename Planes> struct spot {
                         [&](int x, int y) { return part(planes.light(place(x, y))); });
     }
 
-    __device__ survey look() const
+    __device__ light_range measure_light() const
     {
-        return sum(survey{0, INFINITY, 0}, [](float light) { return survey{light, light, light}; });
+        return sum(light_range{0, INFINITY, 0}, [](float light) {
+            return light_range{light, light, light};
+        });
     }
 
     /* Among `pixels`, which `pass(middle)` goes through. */
     template <typename Pass>
-    __device__ float bisect(int count, int pixels, survey seen, Pass pass) const
+    __device__ float bisect(int count, int pixels, light_range seen, Pass pass) const
     {
         bracket found = {};
         if (count < size.x * size.y && !isinf(seen.flux))
@@ -98,7 +100,7 @@ template <typename Team, typename Planes> struct spot {
 
     /* The next light after the `count` brightest, or 0. A small box is held in registers, filled
      * up with pixels of no light. */
-    __device__ float light_after(int count, survey seen) const
+    __device__ float light_after(int count, light_range seen) const
     {
         if (!team.holds(size))
             return bisect(count, size.x * size.y, seen, [&](uint32_t middle) {
@@ -131,7 +133,7 @@ template <typename Team, typename Planes> struct spot {
 
     __device__ measurement find_centroid(const spot_method &method, float2 reference) const
     {
-        survey seen = look();
+        light_range seen = measure_light();
         float floor = method.levels.relative * seen.most;
         if (method.levels.brightest > 0)
             floor = fmaxf(floor, light_after(method.levels.brightest, seen));
@@ -166,7 +168,7 @@ template <typename Team, typename Planes> struct spot {
                                       int2 largest, correlated_box *room) const
     {
         bool works = team.goes_on(size.x > 0), lists = size.x > 0 && team.leads();
-        survey seen = works ? look() : survey{};
+        light_range seen = works ? measure_light() : light_range{};
         if (lists)
             room[number] = {corner, size.x, size.y, seen.flux / (size.x * size.y)};
         correlations all = {room, __syncthreads_count(lists), method.levels.search, largest};

@@ -15,14 +15,14 @@ struct question {
 
 static bool choose(struct choice *choice, struct question question, struct error *error)
 {
-    struct gpu_survey survey = {.count = (int)strlen(question.gpus),
-                                .why_none.text = "there is no driver"};
-    for (int i = 0; i < survey.count; i++) {
-        survey.gpus[i].has_display = question.gpus[i] == 'd';
-        snprintf(survey.gpus[i].name, sizeof survey.gpus[i].name, "Card %c", 'A' + i);
+    struct gpu_list found = {.count = (int)strlen(question.gpus),
+                             .why_none.text = "there is no driver"};
+    for (int i = 0; i < found.count; i++) {
+        found.gpus[i].has_display = question.gpus[i] == 'd';
+        snprintf(found.gpus[i].name, sizeof found.gpus[i].name, "Card %c", 'A' + i);
     }
     struct engine_spec spec = {.name = question.engine, .device = question.device};
-    return choice_make(choice, &spec, &survey, error);
+    return choice_make(choice, &spec, &found, error);
 }
 
 static void each_choice_gives_its_reason(void **state)
@@ -81,24 +81,24 @@ static void what_was_asked_for_is_never_quietly_replaced(void **state)
     }
 }
 
-static void only_the_cpu_engine_does_without_a_survey(void **state)
+static void only_the_cpu_engine_does_without_a_list_of_gpus(void **state)
 {
     (void)state;
-    assert_false(choice_needs_survey("cpu"));
-    assert_true(choice_needs_survey("auto"));
-    assert_true(choice_needs_survey("cuda"));
-    assert_true(choice_needs_survey("cuda-launch"));
+    assert_false(choice_needs_gpu_list("cpu"));
+    assert_true(choice_needs_gpu_list("auto"));
+    assert_true(choice_needs_gpu_list("cuda"));
+    assert_true(choice_needs_gpu_list("cuda-launch"));
 }
 
 static void a_bound_lets_the_persistent_kernel_share_a_display(void **state)
 {
     (void)state;
-    struct gpu_survey survey = {.count = 1, .gpus = {{.has_display = true}}};
+    struct gpu_list found = {.count = 1, .gpus = {{.has_display = true}}};
     for (int named = 0; named < 2; named++) {
         struct engine_spec spec = {.name = named ? "cuda" : "auto", .max_kernel_ns = 10000000};
         struct choice choice;
         struct error error;
-        assert_succeeds(choice_make(&choice, &spec, &survey, &error), error);
+        assert_succeeds(choice_make(&choice, &spec, &found, &error), error);
         assert_int_equal(choice.kind, CHOICE_CUDA);
     }
 }
@@ -125,7 +125,7 @@ static void a_small_system_is_left_to_the_cpu(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct layout grid = layout_grid(8 * cases[i].across, 8 * cases[i].across, 8, 0);
-        struct gpu_survey survey = {.count = 1, .gpus = {{.has_display = cases[i].display}}};
+        struct gpu_list found = {.count = 1, .gpus = {{.has_display = cases[i].display}}};
         struct engine_spec spec = {.name = cases[i].engine,
                                    .device = cases[i].device,
                                    .boxes = grid.boxes,
@@ -136,7 +136,7 @@ static void a_small_system_is_left_to_the_cpu(void **state)
                                    .camera_streams = cases[i].streams};
         struct choice choice;
         struct error error;
-        assert_succeeds(choice_make(&choice, &spec, &survey, &error), error);
+        assert_succeeds(choice_make(&choice, &spec, &found, &error), error);
         assert_int_equal(choice.kind, cases[i].kind);
         free(grid.boxes);
     }
@@ -147,7 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_choice_gives_its_reason),
         cmocka_unit_test(what_was_asked_for_is_never_quietly_replaced),
-        cmocka_unit_test(only_the_cpu_engine_does_without_a_survey),
+        cmocka_unit_test(only_the_cpu_engine_does_without_a_list_of_gpus),
         cmocka_unit_test(a_bound_lets_the_persistent_kernel_share_a_display),
         cmocka_unit_test(a_small_system_is_left_to_the_cpu),
     };

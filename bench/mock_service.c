@@ -1,4 +1,4 @@
-#include "bench/standin.h"
+#include "bench/mock_service.h"
 
 #include "base/layout/geometry.h"
 #include "base/os/endpoint.h"
@@ -28,7 +28,7 @@ static struct {
     pthread_mutex_t lock; /* over these: */
     const struct workload *workload;
     struct loop *loop;
-} standin = {.listener = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+} mock_service = {.listener = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 static json_t *describe_boxes(const struct box *boxes, int count)
 {
@@ -60,16 +60,16 @@ static json_t *describe_sensors(const struct engine_spec *spec, bool with_boxes)
 /* It reads what the service's status reads of the loop, the histogram of latencies included. */
 static json_t *describe(bool with_boxes)
 {
-    const struct engine_spec *spec = &standin.workload->spec.engine;
+    const struct engine_spec *spec = &mock_service.workload->spec.engine;
     struct loop_status status;
-    loop_status(standin.loop, &status);
+    loop_status(mock_service.loop, &status);
     return json_pack(
         "{ss sI si si si si so s[{sisi}] s[{si}] s{ssss} s{so}}", "state", state_name(status.state),
         "frames", (json_int_t)status.frames, "width", spec->width, "height", spec->height, "slopes",
-        (int)workload_slopes(standin.workload), "actuators", spec->actuators, "sensors",
+        (int)workload_slopes(mock_service.workload), "actuators", spec->actuators, "sensors",
         describe_sensors(spec, with_boxes), "cameras", "width", spec->width, "height", spec->height,
-        "mirrors", "actuators", spec->actuators, "rings", "records", standin.records, "pixels",
-        standin.pixels, "realtime", "threads", report_threads(standin.loop, &status));
+        "mirrors", "actuators", spec->actuators, "rings", "records", mock_service.records, "pixels",
+        mock_service.pixels, "realtime", "threads", report_threads(mock_service.loop, &status));
 }
 
 static json_t *answer(int connection, const json_t *request, struct error *error)
@@ -77,15 +77,15 @@ static json_t *answer(int connection, const json_t *request, struct error *error
     (void)connection;
     const char *command = json_member_text(request, "command");
     bool for_boxes = strcmp(command, "geometry") == 0;
-    standin.recorders += strcmp(command, "configuration") == 0;
+    mock_service.recorders += strcmp(command, "configuration") == 0;
     if (strcmp(command, "keys") == 0 || strcmp(command, "configuration") == 0)
         return json_object();
     if (strcmp(command, "get") == 0)
         return json_pack("{si}", "value", CAMERA_TIMEOUT_MS);
-    pthread_mutex_lock(&standin.lock);
-    bool known = standin.loop && (for_boxes || strcmp(command, "status") == 0);
+    pthread_mutex_lock(&mock_service.lock);
+    bool known = mock_service.loop && (for_boxes || strcmp(command, "status") == 0);
     json_t *fields = known ? describe(for_boxes) : NULL;
-    pthread_mutex_unlock(&standin.lock);
+    pthread_mutex_unlock(&mock_service.lock);
     if (!known)
         error_runtime(error, "this is the benchmark, which can only be watched");
     return fields;
@@ -100,20 +100,20 @@ static void accept_clients(void *argument)
 {
     (void)argument;
     static const struct server_handlers handlers = {answer, farewell};
-    struct pollfd listener = {.fd = standin.listener, .events = POLLIN};
+    struct pollfd listener = {.fd = mock_service.listener, .events = POLLIN};
     while (poll(&listener, 1, -1) > 0 && !(listener.revents & POLLHUP))
-        server_accept(standin.listener, &handlers);
+        server_accept(mock_service.listener, &handlers);
 }
 
 static void remove_files(void)
 {
     // NOLINTBEGIN(bugprone-signal-handler): on Linux it is unlink() of a file in /dev/shm
-    shm_unlink(standin.records);
-    shm_unlink(standin.pixels);
+    shm_unlink(mock_service.records);
+    shm_unlink(mock_service.pixels);
     // NOLINTEND(bugprone-signal-handler)
-    unlink(standin.address.sun_path);
-    unlink(standin.recording);
-    rmdir(standin.folder);
+    unlink(mock_service.address.sun_path);
+    unlink(mock_service.recording);
+    rmdir(mock_service.folder);
 }
 
 static void end(int signal_number)
@@ -123,75 +123,76 @@ static void end(int signal_number)
     raise(signal_number);
 }
 
-bool standin_prepare(struct loop_spec *spec, struct error *error)
+bool mock_service_prepare(struct loop_spec *spec, struct error *error)
 {
     const char *wished = getenv("TMPDIR"), *parent = wished && *wished ? wished : "/tmp";
     char folder[PATH_MAX], path[PATH_MAX + 32];
     snprintf(folder, sizeof folder, "%s/aortc-bench-XXXXXX", parent);
     if (!mkdtemp(folder))
         return error_input(error, "cannot make a folder in %s: %m; set $TMPDIR", parent);
-    memcpy(standin.folder, folder, sizeof folder);
+    memcpy(mock_service.folder, folder, sizeof folder);
     const char *unique = strrchr(folder, '-');
-    snprintf(standin.records, sizeof standin.records, "/aortc-bench%.8s-records", unique);
-    snprintf(standin.pixels, sizeof standin.pixels, "/aortc-bench%.8s-pixels", unique);
-    snprintf(standin.recording, sizeof standin.recording, "%s/recording.fits", folder);
-    spec->records_name = standin.records;
-    spec->pixels_name = standin.pixels;
+    snprintf(mock_service.records, sizeof mock_service.records, "/aortc-bench%.8s-records", unique);
+    snprintf(mock_service.pixels, sizeof mock_service.pixels, "/aortc-bench%.8s-pixels", unique);
+    snprintf(mock_service.recording, sizeof mock_service.recording, "%s/recording.fits", folder);
+    spec->records_name = mock_service.records;
+    spec->pixels_name = mock_service.pixels;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if ((standin.before[i] = signal(endings[i], end)) == SIG_IGN)
+        if ((mock_service.before[i] = signal(endings[i], end)) == SIG_IGN)
             signal(endings[i], SIG_IGN);
     snprintf(path, sizeof path, "%s/socket", folder);
-    return endpoint_address(&standin.address, path, error);
+    return endpoint_address(&mock_service.address, path, error);
 }
 
 static void point_at(const struct workload *workload, struct loop *loop)
 {
-    pthread_mutex_lock(&standin.lock);
-    standin.workload = workload;
-    standin.loop = loop;
-    pthread_mutex_unlock(&standin.lock);
+    pthread_mutex_lock(&mock_service.lock);
+    mock_service.workload = workload;
+    mock_service.loop = loop;
+    pthread_mutex_unlock(&mock_service.lock);
 }
 
-bool standin_open(const struct workload *workload, struct loop *loop, struct error *error)
+bool mock_service_open(const struct workload *workload, struct loop *loop, struct error *error)
 {
     point_at(workload, loop);
-    int listener = standin.listener =
+    int listener = mock_service.listener =
         socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (const void *)&standin.address, sizeof standin.address) ||
+    if (listener < 0 ||
+        bind(listener, (const void *)&mock_service.address, sizeof mock_service.address) ||
         listen(listener, SOMAXCONN))
-        return error_runtime(error, "cannot listen at %s: %m", standin.address.sun_path);
-    return thread_start(&standin.acceptor, "standin", (struct thread_wish){.core = THREAD_ANY_CORE},
-                        accept_clients, NULL, error);
+        return error_runtime(error, "cannot listen at %s: %m", mock_service.address.sun_path);
+    return thread_start(&mock_service.acceptor, "mock",
+                        (struct thread_wish){.core = THREAD_ANY_CORE}, accept_clients, NULL, error);
 }
 
-void standin_close(void)
+void mock_service_close(void)
 {
-    if (!*standin.folder)
+    if (!*mock_service.folder)
         return;
-    if (standin.listener >= 0) {
-        shutdown(standin.listener, SHUT_RDWR);
-        thread_join(&standin.acceptor);
-        close(standin.listener);
+    if (mock_service.listener >= 0) {
+        shutdown(mock_service.listener, SHUT_RDWR);
+        thread_join(&mock_service.acceptor);
+        close(mock_service.listener);
     }
     point_at(NULL, NULL);
     remove_files();
     for (size_t i = 0; i < COUNT_OF(endings); i++)
-        signal(endings[i], standin.before[i]);
-    standin.listener = -1;
-    *standin.folder = '\0';
+        signal(endings[i], mock_service.before[i]);
+    mock_service.listener = -1;
+    *mock_service.folder = '\0';
 }
 
-const char *standin_socket(void)
+const char *mock_service_socket(void)
 {
-    return standin.address.sun_path;
+    return mock_service.address.sun_path;
 }
 
-const char *standin_recording(void)
+const char *mock_service_recording(void)
 {
-    return standin.recording;
+    return mock_service.recording;
 }
 
-unsigned standin_recorders(void)
+unsigned mock_service_recorders(void)
 {
-    return standin.recorders;
+    return mock_service.recorders;
 }

@@ -1,5 +1,5 @@
 /* What looks at the loop while a row plays: a real `aortc web`, a client that asks it for what the
- * page does and as often, and a real `aortc record`. They attach through the stand-in. */
+ * page does and as often, and a real `aortc record`. They attach through the mock service. */
 #pragma once
 
 #include "base/os/thread.h"
@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-struct onlooker {
+struct client {
     pid_t process; /* or 0 */
     FILE *output;
 };
 
-struct onlookers {
-    struct onlooker web, recorder;
+struct clients {
+    struct client web, recorder;
     int port;
     char token[64];
     struct thread client;
@@ -29,8 +29,8 @@ struct onlooking {
     double recorded; /* frames, the warm-up included */
 };
 
-/* Returns once both are attached. After a failure too, call onlookers_stop(). */
-bool onlookers_start(struct onlookers *onlookers, struct error *error);
+/* Returns once both are attached. After a failure too, call clients_stop(). */
+bool clients_start(struct clients *clients, struct error *error);
 
 /* Fails if either did. */
-bool onlookers_stop(struct onlookers *onlookers, struct onlooking *seen, struct error *error);
+bool clients_stop(struct clients *clients, struct onlooking *seen, struct error *error);

@@ -1,8 +1,8 @@
-#include "bench/onlookers.h"
+#include "bench/clients.h"
 
 #include "base/core/json.h"
 #include "base/os/clock.h"
-#include "bench/standin.h"
+#include "bench/mock_service.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -19,7 +19,7 @@
 
 /* It ends with the benchmark, even one that is killed. vfork() copies no page, so the real-time
  * threads will not fault on their own memory. */
-static bool spawn(struct onlooker *onlooker, const char *const *arguments, struct error *error)
+static bool spawn(struct client *client, const char *const *arguments, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -36,17 +36,17 @@ static bool spawn(struct onlooker *onlooker, const char *const *arguments, struc
     }
     // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     close(ends[1]);
-    *onlooker = (struct onlooker){GREATER(process, 0), fdopen(ends[0], "r")};
-    return (process > 0 && onlooker->output) ||
+    *client = (struct client){GREATER(process, 0), fdopen(ends[0], "r")};
+    return (process > 0 && client->output) ||
            error_runtime(error, "cannot start aortc %s", arguments[1]);
 }
 
 /* Its one line of JSON. Without that, the last thing that it said is the error. */
-static json_t *hear(const struct onlooker *onlooker, const char *name, struct error *error)
+static json_t *hear(const struct client *client, const char *name, struct error *error)
 {
     char line[PATH_MAX + sizeof error->text] = "it ended without a word";
     json_t *object = NULL;
-    while (!object && fgets(line, sizeof line, onlooker->output))
+    while (!object && fgets(line, sizeof line, client->output))
         object = json_loads(line, 0, NULL);
     line[strcspn(line, "\n")] = '\0';
     if (!object)
@@ -54,27 +54,27 @@ static json_t *hear(const struct onlooker *onlooker, const char *name, struct er
     return object;
 }
 
-static void dismiss(struct onlooker *onlooker)
+static void dismiss(struct client *client)
 {
-    if (onlooker->process) {
-        kill(onlooker->process, SIGKILL);
-        waitpid(onlooker->process, NULL, 0);
+    if (client->process) {
+        kill(client->process, SIGKILL);
+        waitpid(client->process, NULL, 0);
     }
-    if (onlooker->output)
-        fclose(onlooker->output);
+    if (client->output)
+        fclose(client->output);
 }
 
 /* `wanted` is NULL, or text that the start of the reply must hold. With HTTP/1.0 the server closes
  * the connection at the reply's end. */
-static bool fetch(const struct onlookers *onlookers, const char *path, const char *wanted)
+static bool fetch(const struct clients *clients, const char *path, const char *wanted)
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons(onlookers->port),
+                                  .sin_port = htons(clients->port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     char block[65536];
     int length =
         snprintf(block, sizeof block, "GET %s?token=%s HTTP/1.0\r\nHost: localhost\r\n\r\n", path,
-                 onlookers->token);
+                 clients->token);
     int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (link < 0)
         return false;
@@ -91,52 +91,54 @@ static bool fetch(const struct onlookers *onlookers, const char *path, const cha
 
 static void keep_asking(void *argument)
 {
-    struct onlookers *onlookers = argument;
-    bool good = fetch(onlookers, "/api/setup", NULL);
-    for (int64_t due_ns = clock_now_ns(); good && !onlookers->stopping; onlookers->updates++) {
+    struct clients *clients = argument;
+    bool good = fetch(clients, "/api/setup", NULL);
+    for (int64_t due_ns = clock_now_ns(); good && !clients->stopping; clients->updates++) {
         clock_sleep_until(due_ns);
         due_ns = GREATER(due_ns + UPDATE_NS, clock_now_ns());
-        good = fetch(onlookers, "/api/update", "\"residuals\"") &&
-               (onlookers->updates % UPDATES_PER_SPECTRA || fetch(onlookers, "/api/spectra", NULL));
+        good = fetch(clients, "/api/update", "\"residuals\"") &&
+               (clients->updates % UPDATES_PER_SPECTRA || fetch(clients, "/api/spectra", NULL));
     }
-    onlookers->failed = !good;
+    clients->failed = !good;
 }
 
-static bool start_dashboard(struct onlookers *onlookers, struct error *error)
+static bool start_dashboard(struct clients *clients, struct error *error)
 {
-    const char *arguments[] = {"aortc",          "web", "--json", "--port=0", "--socket",
-                               standin_socket(), NULL};
-    json_t *address =
-        spawn(&onlookers->web, arguments, error) ? hear(&onlookers->web, "dashboard", error) : NULL;
-    onlookers->port = (int)json_member_number(address, "port");
-    snprintf(onlookers->token, sizeof onlookers->token, "%s", json_member_text(address, "token"));
-    json_decref(address);
-    onlookers->start_ns = clock_now_ns();
-    return onlookers->port &&
-           thread_start(&onlookers->client, "page", (struct thread_wish){.core = THREAD_ANY_CORE},
-                        keep_asking, onlookers, error);
-}
-
-bool onlookers_start(struct onlookers *onlookers, struct error *error)
-{
-    *onlookers = (struct onlookers){0};
-    unsigned recorders = standin_recorders();
     const char *arguments[] = {
-        "aortc",    "record",         "--json", "--frames=2000000000", "--out", standin_recording(),
-        "--socket", standin_socket(), NULL};
-    if (!spawn(&onlookers->recorder, arguments, error) || !start_dashboard(onlookers, error))
+        "aortc", "web", "--json", "--port=0", "--socket", mock_service_socket(), NULL};
+    json_t *address =
+        spawn(&clients->web, arguments, error) ? hear(&clients->web, "dashboard", error) : NULL;
+    clients->port = (int)json_member_number(address, "port");
+    snprintf(clients->token, sizeof clients->token, "%s", json_member_text(address, "token"));
+    json_decref(address);
+    clients->start_ns = clock_now_ns();
+    return clients->port &&
+           thread_start(&clients->client, "page", (struct thread_wish){.core = THREAD_ANY_CORE},
+                        keep_asking, clients, error);
+}
+
+bool clients_start(struct clients *clients, struct error *error)
+{
+    *clients = (struct clients){0};
+    unsigned recorders = mock_service_recorders();
+    const char *arguments[] = {"aortc",    "record",
+                               "--json",   "--frames=2000000000",
+                               "--out",    mock_service_recording(),
+                               "--socket", mock_service_socket(),
+                               NULL};
+    if (!spawn(&clients->recorder, arguments, error) || !start_dashboard(clients, error))
         return false;
     for (int64_t end_ns = clock_now_ns() + PATIENCE_NS;
-         onlookers->updates < 2 || standin_recorders() == recorders;) {
-        if (onlookers->failed || clock_now_ns() > end_ns)
+         clients->updates < 2 || mock_service_recorders() == recorders;) {
+        if (clients->failed || clock_now_ns() > end_ns)
             return error_runtime(error, "the dashboard or the recorder did not attach");
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     }
-    onlookers->attached = true;
+    clients->attached = true;
     return true;
 }
 
-static bool finish_recording(const struct onlooker *recorder, struct onlooking *seen,
+static bool finish_recording(const struct client *recorder, struct onlooking *seen,
                              struct error *error)
 {
     kill(recorder->process, SIGINT);
@@ -149,17 +151,17 @@ static bool finish_recording(const struct onlooker *recorder, struct onlooking *
     return whole;
 }
 
-bool onlookers_stop(struct onlookers *onlookers, struct onlooking *seen, struct error *error)
+bool clients_stop(struct clients *clients, struct onlooking *seen, struct error *error)
 {
     seen->updates_hz =
-        (double)onlookers->updates * NS_PER_S / (double)(clock_now_ns() - onlookers->start_ns);
-    onlookers->stopping = true;
-    thread_join(&onlookers->client);
-    bool done = onlookers->attached &&
-                (!onlookers->failed || error_runtime(error, "the dashboard stopped answering")) &&
-                finish_recording(&onlookers->recorder, seen, error);
-    dismiss(&onlookers->web);
-    dismiss(&onlookers->recorder);
-    unlink(standin_recording());
+        (double)clients->updates * NS_PER_S / (double)(clock_now_ns() - clients->start_ns);
+    clients->stopping = true;
+    thread_join(&clients->client);
+    bool done = clients->attached &&
+                (!clients->failed || error_runtime(error, "the dashboard stopped answering")) &&
+                finish_recording(&clients->recorder, seen, error);
+    dismiss(&clients->web);
+    dismiss(&clients->recorder);
+    unlink(mock_service_recording());
     return done;
 }

@@ -22,7 +22,7 @@ struct tally {
 
 struct member {
     struct tally done;
-    struct crew *crew;
+    struct workers *workers;
     int number;
     bool spins;
     struct span tiles; /* always the same, so they stay in this member's cache where they fit */
@@ -31,8 +31,8 @@ struct member {
     struct thread thread;
 };
 
-struct crew {
-    /* Set before crew_start(). */
+struct workers {
+    /* Set before workers_start(). */
     const struct routines *routines;
     float *slopes, *product;
 
@@ -48,14 +48,14 @@ struct crew {
     struct member members[1 + ENGINE_MAX_WORKERS];
 };
 
-/* Reports on the workers in the engine's `info`. Call crew_stop() after a failure too. */
-bool crew_start(struct crew *crew, struct engine *engine, struct error *error);
-void crew_stop(struct crew *crew);
+/* Reports on the workers in the engine's `info`. Call workers_stop() after a failure too. */
+bool workers_start(struct workers *workers, struct engine *engine, struct error *error);
+void workers_stop(struct workers *workers);
 
 /* Measures the step's boxes, and adds their columns to the product and their light to `fluxes`.
  * Returns when all is done. */
-void crew_run(struct crew *crew, const struct step *step, double fluxes[MAX_SENSORS]);
+void workers_run(struct workers *workers, const struct step *step, double fluxes[MAX_SENSORS]);
 
 /* Prepares the caller for the step after this one. Returns false if the lull ended first. */
-bool crew_warm(const struct crew *crew, const struct step *step, int frame_height,
-               struct lull lull);
+bool workers_warm(const struct workers *workers, const struct step *step, int frame_height,
+                  struct lull lull);

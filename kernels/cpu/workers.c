@@ -1,4 +1,4 @@
-#include "kernels/cpu/crew.h"
+#include "kernels/cpu/workers.h"
 
 #include "base/os/clock.h"
 #include "base/os/denormals.h"
@@ -17,10 +17,11 @@
 
 #define PATIENT_TURNS 100000
 
-static void post(const struct crew *crew, struct tally *tally, uint32_t stage, struct event *event)
+static void post(const struct workers *workers, struct tally *tally, uint32_t stage,
+                 struct event *event)
 {
     atomic_store_explicit(&tally->stage, stage, memory_order_release);
-    if (crew->has_sleepers)
+    if (workers->has_sleepers)
         event_signal(event);
 }
 
@@ -54,9 +55,9 @@ static void await(const struct member *self, struct tally *tally, uint32_t stage
 
 static void await_others(const struct member *self, uint32_t stage)
 {
-    struct crew *crew = self->crew;
-    for (int i = 0; i < crew->size; i++)
-        await(self, &crew->members[i].done, stage, &crew->part_done);
+    struct workers *workers = self->workers;
+    for (int i = 0; i < workers->size; i++)
+        await(self, &workers->members[i].done, stage, &workers->part_done);
 }
 
 static struct span share_of(struct span whole, int number, int size)
@@ -66,22 +67,23 @@ static struct span share_of(struct span whole, int number, int size)
                          whole.first + count * (number + 1) / size};
 }
 
-static bool shares_boxes(const struct crew *crew, struct span boxes)
+static bool shares_boxes(const struct workers *workers, struct span boxes)
 {
-    return boxes.end - boxes.first > (crew->has_sleepers ? FEW_BOXES_SLEEPING : FEW_BOXES_SPINNING);
+    return boxes.end - boxes.first >
+           (workers->has_sleepers ? FEW_BOXES_SLEEPING : FEW_BOXES_SPINNING);
 }
 
 /* Each member writes whole cache lines of slopes, and then waits for those of the others. */
 static void measure_together(struct member *self, uint32_t stage)
 {
-    struct crew *crew = self->crew;
-    struct span all = crew->step.boxes;
+    struct workers *workers = self->workers;
+    struct span all = workers->step.boxes;
     struct span lines = {all.first / BOXES_PER_LINE, DIVIDE_UP(all.end, BOXES_PER_LINE)};
-    lines = share_of(lines, self->number, crew->size);
+    lines = share_of(lines, self->number, workers->size);
     struct span boxes = {GREATER(lines.first * BOXES_PER_LINE, all.first),
                          LESSER(lines.end * BOXES_PER_LINE, all.end)};
-    methods_measure(&self->measurer, crew->step.exposure, boxes, self->done.fluxes);
-    post(crew, &self->done, stage, &crew->part_done);
+    methods_measure(&self->measurer, workers->step.exposure, boxes, self->done.fluxes);
+    post(workers, &self->done, stage, &workers->part_done);
     await_others(self, stage);
 }
 
@@ -105,15 +107,17 @@ static struct span warm_part(const struct member *self, struct span columns)
 /* The warm columns of every tile go first, before the others push them out of the cache. */
 static void multiply_share(const struct member *self, const struct step *step)
 {
-    const struct crew *crew = self->crew;
+    const struct workers *workers = self->workers;
     struct span columns = {2 * step->boxes.first, 2 * step->boxes.end};
     if (!step->matrix.values) {
-        multiply_zeros(self->tiles, columns, crew->slopes, crew->product);
+        multiply_zeros(self->tiles, columns, workers->slopes, workers->product);
         return;
     }
     struct span warm = warm_part(self, columns), cold = {warm.end, columns.end};
-    crew->routines->multiply(&step->matrix, self->tiles, warm, crew->slopes, crew->product);
-    crew->routines->multiply(&step->matrix, self->tiles, cold, crew->slopes, crew->product);
+    workers->routines->multiply(&step->matrix, self->tiles, warm, workers->slopes,
+                                workers->product);
+    workers->routines->multiply(&step->matrix, self->tiles, cold, workers->slopes,
+                                workers->product);
 }
 
 /* After a frame's last step come the first columns again. */
@@ -124,108 +128,109 @@ static bool warm_share(const struct member *self, const struct step *done, struc
     return warm_matrix(&done->matrix, self->tiles, columns, lull);
 }
 
-bool crew_warm(const struct crew *crew, const struct step *step, int frame_height, struct lull lull)
+bool workers_warm(const struct workers *workers, const struct step *step, int frame_height,
+                  struct lull lull)
 {
     const struct exposure *exposure = &step->exposure;
     struct span pixels = {exposure->stream[step->boxes.end].box.y * exposure->width,
                           frame_height * exposure->width};
-    return warm_share(&crew->members[0], step, lull) &&
-           warm_sensor(exposure->sensor, crew->cache_bytes, pixels, lull);
+    return warm_share(&workers->members[0], step, lull) &&
+           warm_sensor(exposure->sensor, workers->cache_bytes, pixels, lull);
 }
 
 static void work(void *argument)
 {
     struct member *self = argument;
-    struct crew *crew = self->crew;
+    struct workers *workers = self->workers;
     self->spins = self->thread.report.spins;
     denormals_flush();
     for (uint32_t stage = atomic_load(&self->done.stage) + 2;; stage += 2) {
-        await(self, &crew->ordered, stage, &crew->order_given);
-        if (atomic_load(&crew->stopping))
+        await(self, &workers->ordered, stage, &workers->order_given);
+        if (atomic_load(&workers->stopping))
             return;
-        struct step step = crew->step;
-        if (shares_boxes(crew, step.boxes))
+        struct step step = workers->step;
+        if (shares_boxes(workers, step.boxes))
             measure_together(self, stage - 1);
         multiply_share(self, &step);
-        post(crew, &self->done, stage, &crew->part_done);
+        post(workers, &self->done, stage, &workers->part_done);
         if (self->spins)
-            warm_share(self, &step, (struct lull){&crew->ordered.stage, stage});
+            warm_share(self, &step, (struct lull){&workers->ordered.stage, stage});
     }
 }
 
-static uint32_t give_order(struct crew *crew)
+static uint32_t give_order(struct workers *workers)
 {
-    uint32_t stage = atomic_load_explicit(&crew->ordered.stage, memory_order_relaxed) + 2;
-    post(crew, &crew->ordered, stage, &crew->order_given);
+    uint32_t stage = atomic_load_explicit(&workers->ordered.stage, memory_order_relaxed) + 2;
+    post(workers, &workers->ordered, stage, &workers->order_given);
     return stage;
 }
 
-void crew_run(struct crew *crew, const struct step *step, double fluxes[MAX_SENSORS])
+void workers_run(struct workers *workers, const struct step *step, double fluxes[MAX_SENSORS])
 {
-    struct member *self = &crew->members[0];
+    struct member *self = &workers->members[0];
     uint64_t mode = denormals_flush();
-    bool together = shares_boxes(crew, step->boxes);
+    bool together = shares_boxes(workers, step->boxes);
     if (!together)
         methods_measure(&self->measurer, step->exposure, step->boxes, self->done.fluxes);
-    crew->step = *step;
-    uint32_t stage = give_order(crew);
+    workers->step = *step;
+    uint32_t stage = give_order(workers);
     if (together)
         measure_together(self, stage - 1);
     multiply_share(self, step);
-    post(crew, &self->done, stage, &crew->part_done);
+    post(workers, &self->done, stage, &workers->part_done);
     await_others(self, stage);
-    for (int i = 0; i < (together ? crew->size : 1); i++)
+    for (int i = 0; i < (together ? workers->size : 1); i++)
         for (int sensor = 0; sensor < MAX_SENSORS; sensor++)
-            fluxes[sensor] += crew->members[i].done.fluxes[sensor];
+            fluxes[sensor] += workers->members[i].done.fluxes[sensor];
     denormals_restore(mode);
 }
 
-static bool enlist(struct crew *crew, int number, const struct engine *engine)
+static bool enlist(struct workers *workers, int number, const struct engine *engine)
 {
     const struct engine_spec *spec = &engine->spec;
     float *scratch = memory_zeroed(methods_scratch_floats(engine), sizeof(float));
-    struct span tiles = share_of((struct span){0, tiles_needed(spec)}, number, crew->size);
-    crew->members[number] = (struct member){
+    struct span tiles = share_of((struct span){0, tiles_needed(spec)}, number, workers->size);
+    workers->members[number] = (struct member){
         .done.stage = spec->first_ticket,
-        .crew = crew,
+        .workers = workers,
         .number = number,
         .tiles = tiles,
-        .warm_columns = warm_column_count(crew->cache_bytes, tiles, spec->precision),
-        .measurer = {engine, crew->routines, scratch, crew->slopes},
+        .warm_columns = warm_column_count(workers->cache_bytes, tiles, spec->precision),
+        .measurer = {engine, workers->routines, scratch, workers->slopes},
     };
     return scratch;
 }
 
-bool crew_start(struct crew *crew, struct engine *engine, struct error *error)
+bool workers_start(struct workers *workers, struct engine *engine, struct error *error)
 {
     const struct engine_spec *spec = &engine->spec;
     struct engine_info *info = &engine->info;
-    crew->size = 1 + spec->worker_count;
-    crew->cache_bytes = warm_cache_bytes();
-    crew->ordered.stage = spec->first_ticket;
-    for (int i = 0; i < crew->size; i++)
-        if (!enlist(crew, i, engine))
+    workers->size = 1 + spec->worker_count;
+    workers->cache_bytes = warm_cache_bytes();
+    workers->ordered.stage = spec->first_ticket;
+    for (int i = 0; i < workers->size; i++)
+        if (!enlist(workers, i, engine))
             return error_no_memory(error);
-    for (int i = 1; i < crew->size; i++) {
-        struct member *worker = &crew->members[i];
+    for (int i = 1; i < workers->size; i++) {
+        struct member *worker = &workers->members[i];
         char name[32];
         snprintf(name, sizeof name, "worker%d", i);
         if (!thread_start(&worker->thread, name, spec->workers[i - 1], work, worker, error))
             return false;
         info->workers[info->worker_count++] = worker->thread.report;
-        crew->has_sleepers |= !worker->thread.report.spins;
+        workers->has_sleepers |= !worker->thread.report.spins;
     }
     /* A worker without a core of its own may need the caller's. */
-    crew->members[0].spins = !crew->has_sleepers;
+    workers->members[0].spins = !workers->has_sleepers;
     return true;
 }
 
-void crew_stop(struct crew *crew)
+void workers_stop(struct workers *workers)
 {
-    atomic_store(&crew->stopping, true);
-    give_order(crew);
-    for (int i = 1; i < crew->size; i++)
-        thread_join(&crew->members[i].thread);
-    for (int i = 0; i < crew->size; i++)
-        free(crew->members[i].measurer.scratch);
+    atomic_store(&workers->stopping, true);
+    give_order(workers);
+    for (int i = 1; i < workers->size; i++)
+        thread_join(&workers->members[i].thread);
+    for (int i = 0; i < workers->size; i++)
+        free(workers->members[i].measurer.scratch);
 }

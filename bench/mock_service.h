@@ -1,0 +1,18 @@
+/* Lets real clients attach to the benchmark's loop: a control socket that answers their questions
+ * as the service would, and takes no orders. There is one in a process. */
+#pragma once
+
+#include "bench/workload.h"
+
+/* Makes a temporary folder, and gives the spec's rings names. Until mock_service_close(), a signal
+ * that ends the process removes all of these. Call that after a failure too. */
+bool mock_service_prepare(struct loop_spec *spec, struct error *error);
+
+bool mock_service_open(const struct workload *workload, struct loop *loop, struct error *error);
+void mock_service_close(void); /* before the loop goes; it does nothing if there is none */
+
+const char *mock_service_socket(void);
+const char *mock_service_recording(void); /* a path in the folder */
+
+/* How many have asked for the configuration, which is a recorder's last question. */
+unsigned mock_service_recorders(void);
