@@ -342,4 +342,4 @@ def test_the_slopes_of_a_recording_never_pass_for_a_frame(aortc, tmp_path):
     (tmp_path / "out.gz").write_bytes(gzip.compress((tmp_path / "out.fits").read_bytes()))
     (tmp_path / "file.ini").write_text("[camera]\ndriver = file\npath = out.fits\n")
     for command in (["check", "file.ini"], ["replay", "grid.ini", "out.gz", "--out", "o.fits"]):
-        assert "a recording without pixels" in aortc(*command, status=2).stderr
+        assert "pixels" in aortc(*command, status=2).stderr

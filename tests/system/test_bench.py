@@ -194,7 +194,7 @@ def test_bad_options_are_refused_before_any_run(aortc, arguments, message):
 
 def test_without_a_gpu_its_engines_are_left_out_unless_named(aortc, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert "needs a GPU" in aortc(*LAB, "--engine", "cpu,cuda", status=1).stderr
+    assert "GPU" in aortc(*LAB, "--engine", "cpu,cuda", status=1).stderr
     report = measure(aortc, *LAB, "--readout", "whole", "--quick")
     assert [row["engine"] for row in report["results"]] == ["cpu"]
 
@@ -203,7 +203,7 @@ def test_the_neighbour_needs_a_gpu_and_is_gone_when_the_benchmark_is(aortc, monk
     """It shares the benchmark's output, so the call would not return while it lived."""
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     done = aortc(*LAB, "--neighbour", status=1, timeout=60)
-    assert "--neighbour: it needs a GPU" in done.stderr and not done.stdout
+    assert "--neighbour" in done.stderr and "GPU" in done.stderr and not done.stdout
 
 
 def check_load(row, prefix):

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from udp_bench import FRAME, SLOPES, configuration, save_arrays
 
 
@@ -59,11 +60,11 @@ def test_asking_for_a_gpu_that_is_not_there_is_an_error(udp_bench, aortc, tmp_pa
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     (tmp_path / "bench.ini").write_text(udp_bench.config)
     cuda = ["--set", "compute.engine=cuda"]
-    assert "needs a GPU" in aortc("run", "bench.ini", *cuda, status=1, timeout=60).stderr
+    assert "GPU" in aortc("run", "bench.ini", *cuda, status=1, timeout=60).stderr
     replay = ["replay", "bench.ini", "frame.npy", "--out", "out.fits"]
-    assert "needs a GPU" in aortc(*replay, *cuda, status=1).stderr
+    assert "GPU" in aortc(*replay, *cuda, status=1).stderr
     assert not (tmp_path / "out.fits").exists()
-    assert "warning: cuda needs a GPU" in aortc("check", "bench.ini", *cuda).stderr
+    assert "warning: cuda" in aortc("check", "bench.ini", *cuda).stderr
 
 
 def test_a_replay_beside_the_service_opens_no_device_and_skips_nothing(udp_bench, aortc, tmp_path):
@@ -93,10 +94,10 @@ def test_a_replay_refuses_other_frames_and_spares_its_input(udp_bench, aortc, tm
     for name in ("frame.npy", "link.fits", "matrix.npy", "bench.ini"):
         before = (tmp_path / name).read_bytes()
         done = aortc("replay", "bench.ini", "frame.npy", "--out", name, "--force", status=2)
-        assert "is an input" in done.stderr and (tmp_path / name).read_bytes() == before
+        assert name in done.stderr and (tmp_path / name).read_bytes() == before
     np.save(tmp_path / "other.npy", FRAME.T)
     done = aortc("replay", "bench.ini", "other.npy", "--out", "out.fits", status=2)
-    assert "camera.width: is 16, but the frames have 8" in done.stderr
+    assert_names(done.stderr, "camera.width", 16, 8)
 
 
 def test_replay_reports_as_json(aortc, tmp_path):

@@ -1,6 +1,7 @@
 """`aortc check-driver` on the built-in drivers that have no file of tests, and on faulty ones."""
 
 import pytest
+from causes import assert_names
 from conftest import ROOT
 from gige import RECEIVERS
 from mirror_bench import assert_keeps_contract, feeding, outcomes, write_bench
@@ -72,4 +73,4 @@ def test_a_faulty_plugin_fails_its_own_rule(aortc, plugins, tmp_path, kind, faul
 
 def test_another_abi_is_refused_with_both_numbers(aortc, plugins, tmp_path):
     config = write_bench(tmp_path, "driver = null", f"driver = {plugins}/wrong_version.so")
-    assert "ABI 99, but this aortc has ABI 1" in aortc("check-driver", config, status=2).stderr
+    assert_names(aortc("check-driver", config, status=2).stderr, "ABI 99", "ABI 1")

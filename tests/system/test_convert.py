@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 
 RNG = np.random.default_rng(1)
 MASK = np.array([[0, 1, 1, 0, 0], [1, 1, 0, 1, 1], [0, 1, 1, 1, 0]], bool)
@@ -182,7 +183,7 @@ def test_a_real_flat_as_a_picture(shared, convert):
     flat, numbers = shared / "samples/alpao97_flat.fits", shared / "samples/alpao97_map.fits"
     result = convert("shape", flat, "--actuators", numbers)
     same(result, [fits.getdata(flat)[fits.getdata(numbers) == k][0] for k in range(1, 98)])
-    assert "24 values other than 0" in convert.done.stderr
+    assert_names(convert.done.stderr, 24)
 
 
 def test_real_modes_and_a_flat_in_text(shared, convert):

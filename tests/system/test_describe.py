@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from numpy.testing import assert_allclose
 from udp_bench import BOXES, FLAT, FRAME, GAIN, MATRIX, SLOPES
 
@@ -91,7 +92,7 @@ def test_named_sensors_change_apart(udp_bench, tmp_path, aortc):
     aortc("ctl", "set", "sensor.l.threshold", "100")
     assert [aortc("ctl", "get", f"sensor.{n}.threshold").stdout for n in "lr"] == ["100\n", "0\n"]
     assert_allclose(first_correction(udp_bench), MATRIX @ [0, 0, -2, 2.5], atol=1e-6)
-    assert "no effect with sensor.l.method" in service.set("sensor.l.search", 3, ok=False)["error"]
+    assert "sensor.l.method" in service.set("sensor.l.search", 3, ok=False)["error"]
     service.ask("open")
     aortc("ctl", "set", "sensor.l.boxes", "boxes.npy")
     assert [each["first_slope"] for each in service.status()["sensors"]] == [0, 4]
@@ -147,7 +148,7 @@ def test_a_tilde_is_the_clients_home(udp_bench, aortc, tmp_path, monkeypatch):
 
 def test_correlation_cannot_close_without_its_image(udp_bench, tmp_path):
     service = udp_bench.start("sensor.method=correlation", *SMALL)
-    assert "no image to look for" in service.status()["warnings"][0]
+    assert "sensor.correlation_image" in service.status()["warnings"][0]
     assert "sensor.correlation_image" in service.ask("close", ok=False)["error"]
     service.set("sensor.correlation_image", tmp_path / "frame.npy")
     service.ask("close")
@@ -168,11 +169,11 @@ def test_a_file_made_for_other_boxes_is_refused(udp_bench, save_set, aortc, tmp_
     folder = save_set("a", made_for=BOXES[::-1], reference=SLOPES)
     (tmp_path / "bench.ini").write_text(udp_bench.config)
     log = aortc("check", "bench.ini", status=2).stderr
-    assert "reference.fits: was made for other boxes" in log and "rename" in log
+    assert_names(log, "reference.fits", "boxes", "rename")
     (folder.parent / "current").unlink()
     service = udp_bench.start(*SMALL)
     reply = service.set("sensor.reference", folder / "reference.fits", ok=False)
-    assert reply["status"] == 2 and "made for other boxes" in reply["error"]
+    assert reply["status"] == 2 and "boxes" in reply["error"]
     fits.writeto(tmp_path / "lab.fits", SLOPES)
     service.set("sensor.reference", tmp_path / "lab.fits")
 

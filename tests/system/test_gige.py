@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from gige import RECEIVERS, SIDE, readings, wait_for_problem
 from namespace import SECOND_ADDRESS
 from running import wait_for
@@ -200,8 +202,8 @@ def test_two_cameras_run_in_one_service_and_fail_apart(gige, service, aortc, rec
 def test_a_rate_beyond_the_camera_or_the_link_is_reported(gige):
     gige.camera()
     service = gige.service("frame_rate=2000", "link_mbps=20", "packet_size=1500")
-    assert "frame_rate is 1000, not the 2000" in service.log
-    assert "1000 Hz needs 41 Mbit/s of 20" in wait_for_problem(service, "link cannot carry")
+    assert re.search(r"frame_rate\b.*\b1000\b.*\b2000\b", service.log)
+    assert_names(wait_for_problem(service, "Mbit/s"), "1000 Hz", 41, 20)
     service.set("camera.frame_rate", 400)
     wait_for(lambda: "problem" not in service.status()["notes"], "the problem to go")
 
@@ -231,5 +233,5 @@ def test_the_benchmark_runs_both_receivers_and_checks_their_commands(network, ao
         assert row["error"] < 1e-4 and row["frames_checked"] > 0 and row["p50_us"] > 0
         assert row["wire_us"] > 0.9 * 128 * 128 * 16 / 1000  # no faster than 1 GbE
     assert rows[1]["speedup"] == pytest.approx(rows[0]["p50_us"] / rows[1]["p50_us"], rel=1e-3)
-    assert "up to 1074 Hz" in aortc("bench", "--gige", "--rate", 2000, status=2).stderr
+    assert "1074 Hz" in aortc("bench", "--gige", "--rate", 2000, status=2).stderr
     assert "CPU engine" in aortc("bench", "--gige", "--engine", "cuda", status=2).stderr

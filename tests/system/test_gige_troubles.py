@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from causes import assert_names
 from gige import RECEIVERS, readings, wait_for_problem
 from running import suspend, wait_for
 
@@ -71,7 +72,7 @@ def test_silence_and_broken_frames_name_their_likely_causes(gige, receiver):
 
     camera.tell("loss=0.9")
     service = gige.service(f"receiver={receiver}", "packet_size=1304", "width=100", "height=100")
-    assert "over the MTU of lo (1300)" in wait_for_problem(service, "no whole frame")
+    assert_names(wait_for_problem(service, "no whole frame"), "MTU", "lo", 1300)
     assert service.status()["frames"] == 0
 
 

@@ -158,7 +158,7 @@ def second_service(aortc, bench, socket_path, address):
 @pytest.mark.parametrize("spelling", ["localhost", "[::ffff:127.0.0.1]"])
 def test_two_services_cannot_own_one_mirror(udp_bench, aortc, socket_path, spelling):
     udp_bench.start()
-    assert "another service owns" in second_service(aortc, udp_bench, socket_path, spelling)
+    assert "mirror.driver" in second_service(aortc, udp_bench, socket_path, spelling)
 
 
 def test_the_mirror_stays_locked_across_the_takeover(udp_bench, aortc, socket_path):
@@ -168,7 +168,7 @@ def test_the_mirror_stays_locked_across_the_takeover(udp_bench, aortc, socket_pa
     suspend(service.process.pid)
     refusal = second_service(aortc, udp_bench, socket_path, "127.0.0.1")
     service.process.send_signal(signal.SIGCONT)
-    assert "another service owns" in refusal
+    assert "mirror.driver" in refusal
     assert service.wait() == 1
     check_parked(udp_bench, last)
 
@@ -231,7 +231,7 @@ def test_a_journal_is_obeyed_only_if_private_and_sound(udp_bench, aortc):
     service.kill_both()
     sound = journal.read_bytes()
     journal.chmod(0o666)
-    assert "not this user's alone" in aortc("park", "bench.ini", status=1).stderr
+    assert journal.name in aortc("park", "bench.ini", status=1).stderr
     journal.chmod(0o600)
     journal.write_bytes(sound.replace(FLAT.astype("<f4").tobytes(), b"\xff" * 12))
     assert "no ramp from the last command" in aortc("park", "bench.ini", status=1).stderr

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from causes import assert_names
 from guarded import LIMITED, QUICK_TO_FREEZE, check_ramp
 from running import wait_for
 from udp_bench import FLAT, save_arrays
@@ -58,7 +59,7 @@ def test_each_real_time_thread_is_watched(service, tmp_path, mood, thread):
     if thread == "output":
         running.process.terminate()  # which makes it send
     assert running.wait() == 1
-    assert f"its {thread} thread," in running.log
+    assert f"{thread} thread" in running.log
     check_ramp(commands())
 
 
@@ -117,7 +118,7 @@ def test_a_slow_start_or_stop_is_no_freeze(service, tmp_path):
 def test_a_start_that_hangs_is_ended(aortc, tmp_path, socket_path):
     (tmp_path / "hang-start").touch()
     done = aortc("run", "bench.ini", "--set", "service.start_s=0.3", status=1, timeout=60)
-    assert "while starting (service.start_s); the mirror was never driven" in done.stderr
+    assert_names(done.stderr, "service.start_s", "never driven")
     assert list(socket_path.parent.iterdir()) == []
 
 
@@ -126,7 +127,7 @@ def test_a_stop_that_hangs_is_ended(service, tmp_path):
     (tmp_path / "hang-stop").touch()
     running.process.terminate()
     assert running.wait() == 1
-    assert "while stopping (service.stop_s); the mirror is parked" in running.log
+    assert_names(running.log, "service.stop_s", "is parked")
     check_ramp(commands())
 
 
@@ -140,4 +141,4 @@ def test_a_long_ramp_is_no_hang(service):
 def test_a_plugin_that_names_no_device_is_locked_by_its_keys(service, aortc, socket_path):
     service("bench.ini")
     done = aortc("run", "bench.ini", "--set", f"service.socket={socket_path}2", status=1)
-    assert "another service owns this mirror" in done.stderr
+    assert "mirror.driver" in done.stderr

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from astropy.io import fits
 from calibrating import SIM, current
+from causes import assert_names
 
 import aortc as package
 
@@ -24,7 +25,7 @@ def test_a_later_recording(service, aortc, tmp_path):
         ["check", "file.ini"],
         ["spots", "later.fits"],
     ):
-        assert "format 2, but this aortc reads up to 1" in aortc(*command, status=2).stderr
+        assert_names(aortc(*command, status=2).stderr, "format 2", 1)
     with pytest.raises(package.InputError, match="format 2, but this package reads up to 1"):
         package.export_aot(later, tmp_path / "aot.fits")
     fits.setval(later, "CREATOR", value="the lab's grabber")

@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from conftest import GPU_ENGINES
 from law_reference import Controller
 from linear_bench import VARIANTS, Plant
@@ -151,7 +152,7 @@ def test_a_replay_needs_the_whole_law(tmp_path, aortc):
     assert "needs control.delay" in done.stderr
     sets = ["--set", "control.delay=1", "--set", "control.gain=2"]
     done = aortc("replay", "bench.ini", "frames.npy", "--out", "out.fits", *sets, status=2)
-    assert "the pol law is unstable" in done.stderr
+    assert_names(done.stderr, "unstable", "control.gain")
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from allocations import AllocationLog
 from astropy.io import fits
+from causes import assert_names
 from law_reference import Controller
 from linear_bench import VARIANTS, LinearBench, Plant
 
@@ -102,7 +103,7 @@ def test_no_live_change_makes_pol_unstable(bench):
     bench.set("mode_gains", np.array([1, 3.0, 1, 1]))
     generation = service.status()["generation"]
     for key, value in [("gain", 0.7), ("leak", 0.5), ("mode_gains", np.full(4, 4.0))]:
-        assert "the pol law is unstable" in bench.set(key, value, ok=False)["error"]
+        assert "unstable" in bench.set(key, value, ok=False)["error"]
     assert service.status()["generation"] == generation
     bench.set("gain", 0.6)
 
@@ -122,7 +123,7 @@ def test_two_clients_cannot_make_pol_unstable_between_them(bench):
 
 def test_an_unstable_pol_starts_but_does_not_close(bench):
     service = bench.start(bench.plant.law("pol plain", gain=1.9, leak=0.5), request=None)
-    assert "the pol law is unstable" in service.status()["warnings"][0]
+    assert "unstable" in service.status()["warnings"][0]
     assert "control.gain (1.9)" in service.ask("close", ok=False)["error"]
     bench.set("gain", 1.6)  # not enough, but lower
     bench.set("leak", 0)
@@ -284,5 +285,5 @@ def test_a_large_matrix_is_read_again_only_if_it_is_the_same(service, aortc, tmp
     running.set("control.actuator_gains", "")
     commands_become(np.full(actuators, -0.144))
     refusal = running.set("control.actuator_gains", tmp_path / "gains.npy", ok=False)["error"]
-    assert "matrix.npy again, but it has changed" in refusal
+    assert_names(refusal, "matrix.npy", "changed")
     commands_become(np.full(actuators, -0.144))

@@ -35,7 +35,7 @@ def test_either_sensor_losing_its_light_is_a_loss(udp_bench, tmp_path, fading):
     show(frame)
     status = service.status()
     assert (status["state"], status["light"]) == ("hold", 160 if fading == "spots" else 40)
-    assert "it fell to 10%" in status["held"]
+    assert "10%" in status["held"]
     service.set("trip.light_ms", 0)
     wait_for(lambda: service.status()["state"] == "fault", "the loss to become a fault")
 

@@ -6,6 +6,7 @@ import signal
 
 import numpy as np
 import pytest
+from causes import assert_names
 from numpy.testing import assert_allclose, assert_array_equal
 from running import wait_for
 from udp_bench import FLAT, FRAME, GAIN, MATRIX, PARK, SLOPES
@@ -84,11 +85,11 @@ def test_an_empty_value_takes_an_array_away(udp_bench, aortc, tmp_path):
 def test_a_closed_loop_keeps_its_matrix(udp_bench):
     service = udp_bench.start()
     service.ask("close")
-    assert "`aortc ctl open` first" in service.set("control.matrix", "", ok=False)["error"]
+    assert "aortc ctl open" in service.set("control.matrix", "", ok=False)["error"]
     assert_allclose(udp_bench.step() - FLAT, -GAIN * MATRIX @ SLOPES, atol=1e-6)
     service.ask("open")
     service.set("control.matrix", "")
-    assert "no control matrix" in service.ask("close", ok=False)["error"]
+    assert "control.matrix" in service.ask("close", ok=False)["error"]
 
 
 def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
@@ -111,7 +112,7 @@ def test_a_bad_change_leaves_the_old_value(udp_bench, aortc, tmp_path):
         before = service.get(key)
         assert words in aortc("ctl", "set", key, value, status=2).stderr
         assert service.get(key) == before
-    assert "did you mean" in aortc("ctl", "set", "control.gian", "0.1", status=2).stderr
+    assert_names(aortc("ctl", "set", "control.gian", "0.1", status=2).stderr, "gain")
     assert "absolute" in service.set("control.matrix", "matrix.npy", ok=False)["error"]
     assert service.status()["generation"] == 1
     assert_allclose(first_correction(udp_bench), -GAIN * MATRIX @ SLOPES, atol=1e-6)

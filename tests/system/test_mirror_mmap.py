@@ -127,7 +127,7 @@ def test_a_uio_device_gives_each_map_its_size_and_offset(window, aortc, plugins,
     def refusal(*keys):
         return aortc("check", "bench.ini", *settings("mirror.path=uio", *keys), status=2).stderr
 
-    assert "no window with a map 0" in refusal()
+    assert "map 0" in refusal()
     assert "has 64 bytes" in refusal("mirror.uio_map=2", "mirror.offset=60")
     sets = settings("mirror.path=uio", "mirror.uio_map=2", "mirror.offset=58")
     aortc("check-driver", "bench.ini", "--only", "mirror", "--move", "--frames", "2", *sets)

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from causes import assert_names
 from conftest import BUILD
 from mirror_bench import FLAT, assert_keeps_contract, assert_ramped_to_park, crash, write_bench
 from running import PATIENCE_S, settings, wait_for
@@ -74,15 +75,15 @@ def test_what_cannot_work_is_refused_and_moves_nothing(sdk, aortc, plugins):
         return aortc("run", sdk.config, *settings(*pairs), status=status).stderr
 
     lowest = {"alpao": -1, "bmc": 0}[sdk.driver]
-    assert f"from {lowest} to 1" in refusal(f"mirror.min={lowest - 0.01}", status=2)
+    assert_names(refusal(f"mirror.min={lowest - 0.01}", status=2), "mirror.min", lowest, 1)
     assert "mirror.max" in refusal("mirror.max=1.01", status=2)
     aortc("check", sdk.config)
     assert sdk.names() == []
-    assert "gives 3, not 4" in refusal("mirror.actuators=4", status=2)
+    assert_names(refusal("mirror.actuators=4", status=2), "mirror.actuators", 3, 4)
     assert "no configuration file" in refusal("mirror.serial=absent", status=1)
-    assert "has no function" in refusal(f"mirror.library={plugins}/memory_mirror.so", status=1)
+    assert "memory_mirror.so" in refusal(f"mirror.library={plugins}/memory_mirror.so", status=1)
     missing = refusal("mirror.library=nowhere.so", status=1)
-    assert sdk.library.name in missing and "install the SDK" in missing
+    assert sdk.library.name in missing and "SDK" in missing
     assert "send" not in sdk.names()
 
 

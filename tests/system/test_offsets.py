@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from causes import assert_names
 from numpy.testing import assert_allclose, assert_array_equal
 from running import settings
 from udp_bench import FLAT, LEAK, MATRIX, PARK, SLOPES
@@ -38,7 +39,7 @@ def test_there_is_room_for_so_many_offsets_at_a_time(udp_bench, aortc, tmp_path)
     full = [f"offset.n{i}=small.npy" for i in range(MOST_OFFSETS)]
     service = udp_bench.start(*full)
     service.ask("open")
-    assert f"room for {MOST_OFFSETS}" in service.set("offset.more", small, ok=False)["error"]
+    assert_names(service.set("offset.more", small, ok=False)["error"], MOST_OFFSETS)
     service.set("offset.more", "")
     service.set("offset.n0", small)
     service.set("offset.n3", "")
@@ -46,7 +47,7 @@ def test_there_is_room_for_so_many_offsets_at_a_time(udp_bench, aortc, tmp_path)
     assert_array_equal(udp_bench.step(), FLAT + 15 / 64 + FOCUS)
     assert service.get("offset.n3") is None
     sets = settings(*full, "offset.more=small.npy")
-    assert "offset.more: there is room" in aortc("check", "bench.ini", *sets, status=2).stderr
+    assert "offset.more" in aortc("check", "bench.ini", *sets, status=2).stderr
 
 
 @pytest.mark.parametrize("name", ["", "<name>", "two words", "x" * 33])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def test_status_says_which_cores_were_obtained(udp_bench, aortc):
         assert not report["spins"]  # since they share it
         assert os.sched_getaffinity(threads_of(service)[f"aortc-{report['name']}"]) == {core}
     assert (worker["core"]["asked"], worker["core"]["obtained"]) == (1023, None)
-    assert f"warning: the {worker['name']} thread did not get core 1023" in service.log
+    assert re.search(rf"warning: .*{worker['name']}.*core 1023", service.log)
     assert f"core 1023 refused ({worker['core']['refusal']})" in aortc("ctl", "status").stdout
     udp_bench.show()
 

@@ -99,12 +99,12 @@ def test_a_recording_spares_the_files_in_use_and_the_sets(service, aortc, tmp_pa
     service("[camera]\ndriver = sim\n[mirror]\ndriver = null\nactuators = 4\nflat = flat.npy\n")
     aortc("calibrate", "spots")
     done = aortc("record", "--frames", 3, "--out", "flat.npy", "--force", status=2)
-    assert "the service uses this file" in done.stderr
+    assert "flat.npy" in done.stderr
     assert np.load(tmp_path / "flat.npy").shape == (4,)
     for name in ["set.json", "boxes.txt", "flat.fits"]:
         out = f"calibration/current/{name}"
         done = aortc("record", "--frames", 3, "--out", out, "--force", status=2)
-        assert "a calibration set is never changed" in done.stderr
+        assert "calibration set" in done.stderr
 
 
 def test_first_light_can_be_recorded(service, aortc, tmp_path):

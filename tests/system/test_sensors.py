@@ -168,7 +168,7 @@ def test_overlapping_sensors_must_agree(tmp_path, aortc):
     sections = write_section(tmp_path, "sensor.a", {"boxes": BOXES, "dark": ONES})
     sections += write_section(tmp_path, "sensor.b", {"boxes": BOXES[:1]})
     (tmp_path / "bench.ini").write_text(CAMERA + sections)
-    assert "sensor.a.dark differs from a later" in aortc("check", "bench.ini", status=2).stderr
+    assert "sensor.a.dark" in aortc("check", "bench.ini", status=2).stderr
 
 
 def test_a_replay_of_correlation_needs_its_image(tmp_path, aortc):

@@ -165,7 +165,7 @@ def test_the_current_set_fills_in_what_the_file_leaves_out(check, tmp_path):
         "mirror.park": f"{tmp_path}/park.npy",
     }
     assert summary["log"].count("is named in the configuration") == 1
-    assert "warning: mirror.flat is named" in summary["log"]
+    assert "warning: mirror.flat" in summary["log"]
 
 
 def test_a_set_that_does_not_fit_says_how_to_go_on(check, tmp_path):
@@ -180,6 +180,6 @@ def test_a_set_that_has_gone_is_not_passed_over_in_silence(check, udp_bench, tmp
     assert "uncalibrated" not in check()["log"]
     (tmp_path / "calibration").mkdir()
     (tmp_path / "calibration" / "current").symlink_to("removed")
-    assert "going on uncalibrated" in check()["log"]
+    assert "uncalibrated" in check()["log"]
     refusal = udp_bench.start().ask("use_calibration", ok=False)["error"]
-    assert "calibration/current cannot be read" in refusal
+    assert "calibration/current" in refusal

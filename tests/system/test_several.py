@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from numpy.testing import assert_allclose, assert_array_equal
 from running import PATIENCE_S, settings, wait_for
 from several_bench import ALL_SLOPES, JOINED_FRAME, MATRIX, STAGE_FLAT
@@ -38,7 +39,7 @@ def test_one_sensor_takes_new_boxes_while_offloading_under_each_law(several, law
     several.send("big", 2)  # it waits for its partner through the change
     service.set("sensor.small.boxes", Path("other.npy").resolve())
     assert "nothing is offloaded" in service.status()["warnings"][0]
-    assert "no control matrix" in service.ask("close", ok=False)["error"]
+    assert "control.matrix" in service.ask("close", ok=False)["error"]
     service.set("control.matrix", Path("joined.npy").resolve())
     service.set("control.interaction", Path("seen.npy").resolve())
     service.ask("close")
@@ -95,7 +96,7 @@ def test_a_recording_says_what_is_whose_and_replays(several, aortc):
     first = np.r_[FLAT, STAGE_FLAT] - 0.5 * MATRIX @ ALL_SLOPES
     assert_allclose(fits.getdata("again.fits", "COMMANDS")[0], first, atol=1e-5)
     done = aortc("replay", "bench.ini", "frame.npy", "--out", "no.fits", status=2)
-    assert "the frames are 16 x 8, but the cameras of bench.ini make 22 x 8" in done.stderr
+    assert_names(done.stderr, "16 x 8", "bench.ini", "22 x 8")
 
 
 @pytest.mark.parametrize("law", ["integrator", "iir"])

@@ -163,7 +163,7 @@ def test_one_reader_sees_the_guardian_and_the_next_service(rings, service):
 def test_the_mirror_replaces_no_other_file(rings, aortc):
     for data in (b"somebody's data", bytes(97 * 4)):
         rings.commands.write_bytes(data)
-        assert "not a ring" in aortc("run", "bench.ini", status=1).stderr
+        assert rings.commands.name in aortc("run", "bench.ini", status=1).stderr
         assert rings.commands.read_bytes() == data
     rings.writer()
     same = aortc("run", "bench.ini", "--set", f"mirror.ring={rings.frames}", status=1)

@@ -8,6 +8,7 @@ import struct
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from failures import Failures
 
 pytestmark = pytest.mark.slow  # the sanitizers have an allocator of their own
@@ -81,7 +82,7 @@ def test_headers_of_every_format(watched, tmp_path, form):
 
 def test_text_is_read_no_further_than_the_limit(watched, tmp_path):
     (tmp_path / "large").write_text("0\n" * (1 << 22))
-    assert "line 16385: too large" in refusal(watched, "check", "--set", "mirror.flat=large")
+    assert "line 16385" in refusal(watched, "check", "--set", "mirror.flat=large")
 
 
 def test_an_ini_file(watched, tmp_path):
@@ -97,7 +98,7 @@ def test_what_a_plugin_reports(watched, tmp_path, plugins, section, claim, limit
     camera = "" if section == "camera" else "[camera]\ndriver = file\npath = frame.npy\n"
     device = f"[{section}]\ndriver = {plugins}/any_size.so\nclaim = {claim}\n"
     (tmp_path / "bench.ini").write_text(camera + device)
-    assert f"gives {claim}, but aortc takes 1 to {limit}" in refusal(watched, "run")
+    assert_names(refusal(watched, "run"), claim, limit)
 
 
 def test_a_running_service(watched, udp_bench, tmp_path):

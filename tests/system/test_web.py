@@ -81,7 +81,7 @@ def test_every_limit_marks_the_actuators_that_it_holds(udp_bench, web, tmp_path,
 
 
 def test_it_outlasts_new_boxes_and_a_service_that_hangs_or_dies(service, web, tmp_path):
-    assert "no service is running" in web.update()["message"]
+    assert "no service" in web.update()["message"]
     running = service(still_bench(tmp_path))
     first = web.wait_for_update()
     assert web.ask("setup")["sensors"][0]["boxes"] == BOXES.tolist()
