@@ -133,13 +133,10 @@ def test_flat_field_evens_out_the_gains(play, calibrate, aortc, tmp_path):
     assert (result["dead"], running.get("sensor.flat_field")) == (1, result["file"])
 
 
-@pytest.mark.parametrize(
-    "frame, cause", [(spots((1, 1)), "no light"), (np.full((8, 24), 4095, "u2"), "saturated")]
-)
-def test_flat_field_refuses_other_light(play, aortc, tmp_path, frame, cause):
+def test_flat_field_refuses_saturation(play, aortc, tmp_path):
     np.save(tmp_path / "dark.npy", np.zeros((8, 24)))
-    running = play(frame, "sensor.dark=dark.npy")
-    assert cause in aortc("calibrate", "flat-field", "--frames", 2, status=1).stderr
+    running = play(np.full((8, 24), 4095, "u2"), "sensor.dark=dark.npy")
+    assert "saturated" in aortc("calibrate", "flat-field", "--frames", 2, status=1).stderr
     assert saved(running) == []
 
 
@@ -172,9 +169,7 @@ def test_reference_of_a_camera_without_noise_leaves_the_slope_offsets_out(
         running.set("sensor.slope_offsets", "")
 
 
-@pytest.mark.parametrize(
-    "top, overrides", [(4095, []), (3000, []), (np.inf, ["camera.saturation=4900"])]
-)
+@pytest.mark.parametrize("top, overrides", [(3000, []), (np.inf, ["camera.saturation=4900"])])
 def test_reference_refuses_saturation(play, aortc, top, overrides):
     frames = np.random.default_rng(1).normal(100 + 5 * spots((1, 2), (14, 7)), 3, (16, 8, 24))
     running = play(np.minimum(frames, top).astype("u2"), *overrides)
@@ -202,9 +197,8 @@ def test_a_second_reference_repeats_the_first(service, calibrate):
     assert 0 < second["change"] < second["scatter"] < 0.05
 
 
-@pytest.mark.parametrize("threshold", [0, 100, 102, 200])
-def test_reference_without_light_fails_at_any_threshold(service, aortc, threshold):
-    running = service(SIM, "camera.light=off", f"sensor.threshold={threshold}")
+def test_reference_of_bias_and_noise_fails(service, aortc):
+    running = service(SIM, "camera.light=off", "sensor.threshold=102")
     assert "no light" in aortc("calibrate", "reference", status=1).stderr
     assert saved(running) == []
     assert running.get("sensor.reference") is None

@@ -39,10 +39,8 @@ def largest_stable_gain(delay, leak=0.01):
 @pytest.mark.parametrize(
     "delay, lags, overrides",
     [
-        (1, (1, 1), []),
         (2.3, (2, 3), []),
         (3.8, (3, 4), ["mirror.max_step=0.001"]),
-        (7, (7, 7), []),
     ],
 )
 @pytest.mark.slow

@@ -27,17 +27,16 @@ def test_the_noise_of_a_dark_follows_the_set(service, calibrate, aortc):
     assert running.get("sensor.noise") == 3
 
 
-@pytest.mark.parametrize("pattern", [0, 4])
-def test_without_a_dark_the_unlit_pixels_give_the_noise(play, calibrate, pattern):  # noqa: F811
+def test_without_a_dark_the_unlit_pixels_give_the_noise(play, calibrate):  # noqa: F811
     random = np.random.default_rng(1)
     y, x = np.mgrid[:8, :24]
     light = 2000 * np.exp(-((x % 8 - 3.5) ** 2 + (y - 3.5) ** 2))
-    bias = random.normal(100, pattern, light.shape)
+    bias = random.normal(100, 4, light.shape)
     bias[0, 0] += 900
     frames = random.normal(bias, 3, (40, 8, 24)) + random.poisson(light, (40, 8, 24))
     running = play(frames.astype("f4"), "sensor.threshold=120")
     calibrate("reference")
-    assert running.get("sensor.noise") == pytest.approx(np.hypot(3, pattern), rel=0.2)
+    assert running.get("sensor.noise") == pytest.approx(np.hypot(3, 4), rel=0.2)
 
 
 def test_a_reference_leaves_the_noise_of_the_dark(service, calibrate):

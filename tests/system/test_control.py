@@ -14,7 +14,7 @@ from fried import BOX, Fried
 
 BENCH = Fried()
 Result = namedtuple("Result", "matrix modes figures")
-PLAIN = ("--piston", "keep", "--waffle", "keep", "--slave", 0)
+PLAIN = ("--method", "least-squares", "--piston", "keep", "--waffle", "keep", "--slave", 0)
 
 
 def near(value, expected, tolerance=1e-4):
@@ -222,6 +222,7 @@ def test_other_labs_files(invert, aortc, shared, tmp_path):
         (np.ones((6, 3)), ["--boxes", np.ones((5, 4))], "5 boxes make 10 slopes"),
         (np.ones((6, 3)), ["--map", np.ones((2, 2))], "the mask has 4 actuators"),
         (np.ones((6, 3)), ["--weights", "1,2"], "one for each sensor"),
+        (np.ones((6, 3)), ["--method", "magic"], "least-squares"),
         (np.ones((6, 3)), ["--piston", "yes"], "remove, keep or auto"),
         (np.ones((6, 3)), ["--modes-out", "./interaction.npy"], "would be overwritten"),
         (np.full((6, 3), 1e-42), [], "too large for 32 bits"),
