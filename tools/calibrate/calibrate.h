@@ -1,76 +1,21 @@
-/* What the steps of `aortc calibrate` share. Each step has a file, and a row in command.c.
+/* One run of `aortc calibrate`, through which a step asks the service, saves and reports.
  *
  * The steps of one run save into one new set, which begins as a copy of the current one and becomes
  * current when the run has ended well. */
 #pragma once
 
 #include "ao/estimate/impulse_response.h"
-#include "ao/estimate/pixel_statistics.h"
-#include "ao/estimate/wander.h"
 #include "base/core/common.h"
-#include "base/core/running_stats.h"
 #include "base/files/array_file.h"
 #include "base/files/calibration.h"
 #include "base/layout/geometry.h"
+#include "tools/calibrate/step.h"
 #include "tools/layout_json.h"
-#include "tools/options.h"
 #include "tools/telemetry_reader.h"
 
-#define STATE_BIT(state) (1U << (state))
-#define ANY_STATE (~0U)
+#include <math.h>
 
-#define CALIBRATE_STEP_OPTIONS 16 /* of a step's own */
 #define CALIBRATE_MAX_CARDS 16
-
-struct calibration;
-
-struct calibrate_step {
-    const char *name;
-    const char *summary;         /* one line, for the list of steps */
-    const char *about, *example; /* for its --help */
-    int frames;                  /* by default; 0 if it takes no --frames */
-    unsigned states;             /* the STATE_BITs in which it works */
-    bool needs_boxes, needs_mirror;
-    bool moves_mirror;    /* the loop is opened first */
-    bool takes_amplitude; /* --amplitude */
-    bool each_sensor;     /* --sensor picks one */
-    bool saves_nothing;   /* so it may run beside another calibration */
-
-    /* Options of its own. `settings` is that many zeroed bytes, and later run->settings. `options`
-     * puts the defaults there, fills rows that point into it, and returns their count. `all` takes
-     * the options of all its steps, so their names must differ. */
-    size_t settings_bytes;
-    size_t (*options)(void *settings, struct command_option *rows);
-    size_t options_alone; /* so many of its last rows are not for `all` */
-
-    /* Optional; comes before anything is connected. It refuses options that do not go together, and
-     * sets `*offline` if they need no service: `run` then has no client, and can only report. */
-    bool (*check)(void *settings, bool *offline, struct error *error);
-
-    bool (*run)(struct calibration *run, struct error *error);
-};
-
-extern const struct calibrate_step calibrate_dark;
-extern const struct calibrate_step calibrate_flat_field;
-extern const struct calibrate_step calibrate_spots;
-extern const struct calibrate_step calibrate_reference;
-extern const struct calibrate_step calibrate_latency;
-extern const struct calibrate_step calibrate_flatten;
-extern const struct calibrate_step calibrate_rejection;
-extern const struct calibrate_step calibrate_interaction;
-extern const struct calibrate_step calibrate_control;
-extern const struct calibrate_step calibrate_offsets;
-extern const struct calibrate_step calibrate_tune, calibrate_poke; /* commands of their own */
-
-/* For the dashboard's forms: `all` and then each step, or NULL beyond them; and the options of one,
- * whose places to store are not to be used. */
-const struct calibrate_step *calibrate_step_at(size_t index);
-size_t calibrate_list_options(const struct calibrate_step *step,
-                              struct command_option options[OPTIONS_MAX]);
-
-/* Makes a whole command of one step, such as `aortc tune`. argv[0] is the command's name. */
-bool calibrate_command(const struct calibrate_step *step, int argc, char **argv,
-                       struct error *error);
 
 struct calibrate_options {
     int frames;       /* or 0 for each step's own default */
@@ -163,34 +108,6 @@ bool calibrate_get_file(const struct calibration *run, const char *section, cons
 bool calibrate_has_own_boxes(const struct calibration *run, const struct layout_sensor *sensor,
                              bool *own, struct error *error);
 
-/* measure.c */
-
-/* Waits for the next frame; fails if its state is not among run->states. `pixels` is NULL or
- * receives the joined frame. The record lasts until the next call. */
-const struct telemetry_record *calibrate_next_frame(struct calibration *run, float *pixels,
-                                                    struct error *error);
-
-struct average {
-    struct running_stats *stats; /* for each pixel of the joined frame, or each slope */
-    struct wander *wanders;      /* for each slope */
-    float *command;              /* that the mirror held throughout */
-    int frames;
-};
-
-/* Each first waits until the mirror has stood still for the loop's delay, and gives an average for
- * the caller to release. A box's slopes count only in the frames where it has light. */
-bool calibrate_average_slopes(struct calibration *run, int frames, bool show_progress,
-                              struct average *average, struct error *error);
-bool calibrate_average_pixels(struct calibration *run, int frames, bool show_progress,
-                              struct average *average, struct error *error);
-void calibrate_free_average(struct average *average); /* also a zeroed one */
-
-/* still_air.c */
-
-/* Averages run->frames, which it may raise, and doubts them if the air moves. */
-bool calibrate_average_still_slopes(struct calibration *run, struct average *slopes,
-                                    struct error *error);
-
 /* doubt.c */
 
 /* For a result that is known to be bad. It fails, or with --force warns and yields true. */
@@ -199,30 +116,6 @@ bool calibrate_doubt(struct calibration *run, struct error *error, const char *f
 
 /* Doubts the run if another client has a pattern on the mirror. The run's own must have ended. */
 bool calibrate_check_unpoked(struct calibration *run, struct error *error);
-
-/* pixels.c */
-
-typedef bool calibrate_sensor_work(struct calibration *run, const struct layout_sensor *sensor,
-                                   const struct pixel_statistics *pixels, struct error *error);
-
-/* Averages run->frames raw frames, and gives them to `work` for each chosen sensor, once `check`
- * has passed them all. */
-bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check,
-                           calibrate_sensor_work *work, struct error *error);
-
-/* A view of a sensor's part of an average of the joined frame. */
-struct pixel_statistics calibrate_pixels(const struct calibration *run,
-                                         const struct average *average,
-                                         const struct layout_sensor *sensor);
-
-/* Makes (height, width) by pixels_clean(), with the files in use. */
-bool calibrate_clean_frame(struct calibration *run, const struct pixel_statistics *pixels,
-                           const struct layout_sensor *sensor, struct array *frame,
-                           struct error *error);
-
-/* camera.saturation, or a lower level at which the pixels stick; or infinity. */
-bool calibrate_saturation(struct calibration *run, const struct pixel_statistics *pixels,
-                          const struct layout_sensor *sensor, double *level, struct error *error);
 
 /* files.c. `device` is the name of a sensor or a mirror, and "" for a file of [control]. */
 

@@ -2,7 +2,7 @@
 #include "ao/estimate/dark.h"
 #include "ao/estimate/stray_light.h"
 #include "base/core/log.h"
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 #include "tools/calibrate/sets.h"
 
 #include <stdlib.h>

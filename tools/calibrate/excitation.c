@@ -1,6 +1,7 @@
 #include "tools/calibrate/excitation.h"
 
 #include "base/files/array_file.h"
+#include "tools/calibrate/measure.h"
 #include "tools/calibrate/sets.h"
 
 #include <stdlib.h>

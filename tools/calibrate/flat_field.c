@@ -1,6 +1,6 @@
 /* The flat field: what evens out the pixels' gains, from frames of uniform light. */
 #include "ao/estimate/flat_field.h"
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 
 #define MOST_SPREAD 0.25 /* rms of the gains; more is an image, not a detector */
 #define WORST_ACCURACY 0.05

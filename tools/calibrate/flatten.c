@@ -1,5 +1,5 @@
 /* A new flat: the mean shape with which the closed loop holds the wavefront flat. */
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 #include "tools/calibrate/sets.h"
 
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* Averages of frames that were taken while the mirror stood still. */
+#include "tools/calibrate/measure.h"
+
 #include "ao/estimate/slope_statistics.h"
 #include "base/os/clock.h"
-#include "tools/calibrate/calibrate.h"
 
 #include <stdlib.h>
 #include <string.h>

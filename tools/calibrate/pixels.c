@@ -1,5 +1,5 @@
 /* One sensor's part of an average of raw frames. */
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 
 struct pixel_statistics calibrate_pixels(const struct calibration *run,
                                          const struct average *average,

@@ -4,6 +4,7 @@
 #include "base/files/atomic_file.h"
 #include "base/os/clock.h"
 #include "tools/calibrate/excitation.h"
+#include "tools/calibrate/measure.h"
 #include "tools/commands.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "ao/estimate/exposure.h"
 #include "ao/estimate/slope_statistics.h"
 #include "base/core/log.h"
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 
 #include <stdlib.h>
 

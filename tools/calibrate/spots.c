@@ -1,7 +1,7 @@
 /* The boxes: where each sensor's spots or pupils lie. ao/spots finds them. */
 #include "base/core/log.h"
 #include "base/layout/box_table.h"
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 #include "tools/spots/report.h"
 
 #include <stdlib.h>

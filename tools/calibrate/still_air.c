@@ -1,6 +1,6 @@
 /* Whether the wavefront stood still while its slopes were averaged. */
 #include "ao/estimate/slope_statistics.h"
-#include "tools/calibrate/calibrate.h"
+#include "tools/calibrate/measure.h"
 
 #define SUSPECT 0.25    /* of those limits */
 #define LONG_FRAMES 512 /* tell slow turbulence from the air of a lab */
