@@ -6,10 +6,12 @@
 #include <string.h>
 
 #define POLL_NS (10 * NS_PER_MS)
-#define FIRST_FRAMES 64
+#define FIRST_FRAMES 32
 #define FIRST_POLLS 50
+#define LONGER 6       /* times those, while the slopes grow */
 #define SILENT_POLLS 5 /* the frames may be the caller's to send */
-#define BLOWN_UP 2     /* times the slopes at the close */
+#define GROWING 1.05   /* times the slopes at the close */
+#define BLOWN_UP 1.2
 
 static bool is_closed(const json_t *status)
 {
@@ -44,18 +46,20 @@ bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
 bool health_watch_close(struct client *client, struct error *error)
 {
     double first = 0, latest = 0;
-    for (int polls = 0, silent = 0; polls < FIRST_POLLS && silent < SILENT_POLLS; polls++) {
+    for (int polls = 0, silent = 0; silent < SILENT_POLLS; polls++) {
         json_t *status = client_command(client, "status", &(struct error){0});
         double frames = json_member_number(status, "frames");
         bool closed = is_closed(status);
-        bool blown_up = is_in_doubt(status) && json_member_number(status, "slope_ratio") > BLOWN_UP;
+        double ratio = json_member_number(status, "slope_ratio");
+        bool blown_up = is_in_doubt(status) && ratio > BLOWN_UP;
         json_decref(status);
         first = polls ? first : frames;
         silent = frames == latest ? silent + 1 : 0;
         latest = frames;
         if (blown_up)
             return health_await_verdict(client, NULL, error);
-        if (!closed || frames - first >= FIRST_FRAMES)
+        int patience = ratio > GROWING ? LONGER : 1;
+        if (!closed || frames - first >= patience * FIRST_FRAMES || polls >= patience * FIRST_POLLS)
             break;
         clock_sleep_until(clock_now_ns() + POLL_NS);
     }

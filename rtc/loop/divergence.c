@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define HARMLESS 0.01 /* rms of a correction, as a part of the mirror's range */
 #define MEAN_FRAMES 32
@@ -22,6 +23,10 @@
 #define LISTENING_FRAMES 24
 #define OPEN_FRAMES 16
 
+/* A stable loop may amplify a vibration, but that goes on when the loop is open: with at least this
+ * part of the correction's power. */
+#define FORCED 0.2F
+
 bool divergence_init(struct divergence_watch *watch, int slopes, int actuators,
                      const struct guard_limits *limits, struct error *error)
 {
@@ -34,12 +39,14 @@ bool divergence_init(struct divergence_watch *watch, int slopes, int actuators,
     watch->actuators = actuators;
     watch->harmless = (float)(HARMLESS * HARMLESS * ranges);
     watch->nudge = memory_zeroed(actuators, sizeof(float));
-    return watch->nudge || error_no_memory(error);
+    watch->first_open = memory_zeroed(actuators, sizeof(float));
+    return (watch->nudge && watch->first_open) || error_no_memory(error);
 }
 
 void divergence_free(struct divergence_watch *watch)
 {
     free(watch->nudge);
+    free(watch->first_open);
 }
 
 static void enter(struct divergence_watch *watch, enum divergence_phase phase)
@@ -69,6 +76,11 @@ VECTORISED static float sum_products(const float *a, const float *b, int count)
     return a ? dot(a, b, count) : 0;
 }
 
+static float sum_differences(const float *a, const float *b, int count)
+{
+    return sum_products(a, a, count) - 2 * sum_products(a, b, count) + sum_products(b, b, count);
+}
+
 /* The first frame has seen no correction yet, so it shows what there is to correct. */
 static void start(struct divergence_watch *watch, const struct divergence_frame *frame, float power)
 {
@@ -77,7 +89,7 @@ static void start(struct divergence_watch *watch, const struct divergence_frame 
     watch->started = true;
     watch->first_power = power;
     watch->mean = (struct loop_powers){.slopes = power};
-    watch->trusted = (struct loop_powers){.slopes = 2 * power, .correction = 9 * error};
+    watch->trusted = (struct loop_powers){.slopes = 1.5F * power, .correction = 9 * error};
     watch->last_ns = frame->now_ns;
 }
 
@@ -158,6 +170,11 @@ static struct trip judge_opening(struct divergence_watch *watch, float folded_ga
 {
     float open_power = watch->open_power / OPEN_FRAMES, power = watch->mean.slopes;
     float missed = NUDGE * (watch->open_along / OPEN_FRAMES - watch->closed_along) / folded_gain;
+    float motion = watch->open_motion / (2 * OPEN_FRAMES * folded_gain * folded_gain);
+    if (motion > FORCED * watch->mean.correction) {
+        clear(watch, 2);
+        return (struct trip){TRIP_NONE, 0};
+    }
     if (power > 2 * open_power)
         return (struct trip){TRIP_DIVERGED, (int32_t)fminf(10 * sqrtf(power / open_power), 1e6F)};
     if (watch->mean.correction > watch->harmless && open_power < (2 - 8 * fmaxf(missed, 0)) * power)
@@ -192,13 +209,15 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
         break;
     case DIVERGENCE_OPENING:
         watch->frames *= frame->arrived;
-        watch->open_along = watch->open_power = 0;
+        watch->open_along = watch->open_power = watch->open_motion = 0;
+        memcpy(watch->first_open, frame->product, watch->actuators * sizeof(float));
         if (watch->frames >= frame->settling_frames)
             enter(watch, DIVERGENCE_OPEN);
         break;
     case DIVERGENCE_OPEN:
         watch->open_along += along;
         watch->open_power += power;
+        watch->open_motion += sum_differences(frame->product, watch->first_open, watch->actuators);
         if (watch->frames == OPEN_FRAMES)
             return judge_opening(watch, frame->folded_gain);
         break;

@@ -39,7 +39,8 @@ struct divergence_watch {
     float unrest;       /* the largest change of that without a nudge */
     float answer;       /* the first change beyond that after one, or 0 */
     float closed_along; /* its mean before the loop opened */
-    float open_along, open_power; /* sums since */
+    float *first_open;  /* the first product since */
+    float open_along, open_power, open_motion; /* sums since */
 
     atomic_bool in_doubt; /* these may be read from any thread */
     _Atomic float growth; /* of the slopes' power since the first frame */

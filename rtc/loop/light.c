@@ -6,44 +6,80 @@
 #define FOLLOWING 0.25F
 #define RISING (1.0F / 256)
 
-#define TOWERING 4   /* times the power of the darker pixels */
-#define UNEVEN 2 /* times it may be noise that is not normal */
-#define DARK_SHARE 8 /* one patch in so many */
+#define UNEVEN 2      /* times it may be noise that is not normal */
+#define DARK_SHARE 16 /* one patch in so many */
+#define NOISY_LOOKS 8 /* a twinkle is shorter */
+#define ALIKE 0.3F
+
+/* Evidence, in sigmas. That of noise alone, over a few looks, is within 0.4. */
+#define CERTAIN 6.0F
+#define ENOUGH 2.0F
+#define ENOUGH_ALONE 3.0F /* from one look */
 
 /* Without a measured noise, or beneath a bright sky, only a signal that was there can be missed:
  * a scene, or a spot that fills its box, never stands out from its own darker pixels. */
 static bool has_sunk(const struct light_watch *watch, float fraction, struct snr snr, float light)
 {
-    return snr.power <= (snr.noise > 0 ? 1 : UNEVEN) * snr.variance && snr.power < fraction * fraction * watch->clear_power &&
-           light < watch->clear_light;
+    return snr.power <= (snr.noise > 0 ? 1 : UNEVEN) * snr.variance &&
+           snr.power < fraction * fraction * watch->clear_power && light < watch->clear_light;
 }
 
-/* Boxes that have gone dark give no slopes, unless the dark is missing or out of date. */
-static bool follows_noise_in_part(const struct light_watch *watch, struct snr snr)
+/* Boxes that have gone dark give no slopes, unless they lie under a bright sky, or the dark is
+ * missing or out of date. */
+static bool follows_noise_in_part(struct light_watch *watch, struct snr snr)
 {
-    int dark = __builtin_popcount(watch->clear_patches & snr.noisy);
+    int dark = 0;
+    watch->clear_patches |= snr.clear;
+    uint32_t noisy = (watch->clear_patches | snr.referenced) & snr.noisy;
+    for (int i = 0; i < snr.patch_count; i++) {
+        int looks = watch->noisy_looks[i] + (noisy >> i & 1 ? 1 : -1);
+        watch->noisy_looks[i] = (uint8_t)LESSER(GREATER(looks, 0), 2 * NOISY_LOOKS);
+        dark += looks >= NOISY_LOOKS && !(snr.clear >> i & 1);
+    }
     return dark * DARK_SHARE >= snr.patch_count &&
            __builtin_popcount(snr.clear) * 4 >= snr.patch_count;
+}
+
+/* A star too faint to show in one box still shows in all of them together, and the noise of a
+ * bright sky has contrast but does not last. Returns whether this frame alone shows a signal. */
+static bool weigh_evidence(struct light_watch *watch, struct snr snr, float light)
+{
+    bool above = snr.power > snr.noise;
+    if (!snr.by_contrast) {
+        watch->evidence = above ? CERTAIN : 0;
+        return above;
+    }
+    bool is_new = snr.power > 2 * watch->looked_power; /* so the memory knows nothing of it */
+    bool plain = snr.power > SNR_TOWERING * snr.variance || snr.likeness > ALIKE || is_new;
+    float found = above && plain ? CERTAIN : LESSER(snr.smoothness, CERTAIN);
+    if (light < watch->looked_light / 2 && found < ENOUGH_ALONE)
+        watch->evidence = 0;
+    else
+        watch->evidence += (above && plain ? 1 : FOLLOWING) * (found - watch->evidence);
+    return found > ENOUGH_ALONE;
 }
 
 void light_watch_look(struct light_watch *watch, const struct trip_settings *settings,
                       struct snr snr, float light, bool guarding)
 {
-    bool measured = snr.noise > 0;
-    if (snr.power > TOWERING * snr.variance) {
+    bool measured = snr.noise > 0, towers = snr.power > SNR_TOWERING * snr.variance;
+    if (towers) {
         watch->clear_power = guarding ? fmaxf(snr.power, watch->clear_power) : snr.power;
         watch->clear_light = light;
-    } else if (measured && !guarding) { /* the noise suffices to judge the next source by */
-        watch->clear_power = 0;
     }
-    watch->clear_patches |= snr.clear;
-    watch->looked = true;
-    watch->looked_light = light;
-    watch->stands_out = snr.power > (measured ? snr.noise : TOWERING * snr.variance);
-    if ((measured && !watch->stands_out) || has_sunk(watch, settings->light_fraction, snr, light))
+    watch->stands_out = measured ? weigh_evidence(watch, snr, light) : towers;
+    bool in_part = follows_noise_in_part(watch, snr);
+    bool in_noise = measured && watch->evidence < ENOUGH;
+    bool proven = measured && snr.by_contrast && watch->stands_out;
+    if (in_noise || (!proven && has_sunk(watch, settings->light_fraction, snr, light)))
         watch->finding = TRIP_LIGHT_IN_NOISE;
     else
-        watch->finding = follows_noise_in_part(watch, snr) ? TRIP_LIGHT_IN_PART : TRIP_NONE;
+        watch->finding = in_part ? TRIP_LIGHT_IN_PART : TRIP_NONE;
+    if (measured && !guarding && !towers) /* the noise suffices to judge the next source by */
+        watch->clear_power = 0;
+    watch->looked = true;
+    watch->looked_light = light;
+    watch->looked_power = snr.power;
 }
 
 static struct trip judge_light(const struct light_watch *watch,

@@ -14,12 +14,14 @@ struct light_watch {
 
     /* From the latest look at the pixels. */
     bool looked;
-    float looked_light;
+    float looked_light, looked_power;
+    float evidence;         /* for a signal, in sigmas, over the latest few */
     bool stands_out;        /* of the noise */
     enum trip_kind finding; /* TRIP_NONE, or what is wrong with them */
 
-    float clear_power, clear_light; /* when the signal last towered over the darker pixels */
-    uint32_t clear_patches;         /* those that have been far above the noise */
+    float clear_power, clear_light;       /* when the signal last towered over the darker pixels */
+    uint32_t clear_patches;               /* those that have been far above the noise */
+    uint8_t noisy_looks[SNR_MAX_PATCHES]; /* counts up while a patch gives noise, else down */
 };
 
 /* Whether a frame with this light must not be answered before a look at its pixels. */

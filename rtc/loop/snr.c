@@ -1,5 +1,6 @@
 #include "rtc/loop/snr.h"
 
+#include "base/core/dot.h"
 #include "base/core/quantile.h"
 
 #include <float.h>
@@ -9,6 +10,8 @@
 #define CLEAR 25       /* times the noise's power */
 #define ROUNDING 1e-4F /* of a level: differences below this are not light */
 #define FEWEST_BETWEEN 8
+#define MEMORY_LOOKS 16
+#define UNLIKE 0.25F /* a correlation with the memory that any usable box passes */
 
 /* Of the half of normal noise that lies below its mean. */
 #define HALF_VARIANCE 0.363F
@@ -100,41 +103,79 @@ static bool gives_slopes(const struct snr_sample *sample, const struct sensor_le
     return sample->is_pyramid || flux > levels->min_flux * (float)sample->run;
 }
 
+struct correlations {
+    float same, next;
+};
+
+/* Of a patch with its memory, which then takes the patch in. The memory has no mean. */
+VECTORISED static struct correlations remember(float *restrict memory, float *restrict values,
+                                               int count, struct moments patch)
+{
+    for (int i = 0; i < count; i++)
+        values[i] = fabsf(values[i]) <= FLT_MAX ? values[i] - patch.mean : 0;
+    float size = sqrtf(dot(values, values, count)) * sqrtf(dot(memory, memory, count));
+    struct correlations found = {0};
+    if (isnormal(size))
+        found = (struct correlations){dot(values, memory, count) / size,
+                                      dot(values, memory + 1, count - 1) / size};
+    /* Each frame at one size, so that a bright past does not outlast a faint present. */
+    float scale = isnormal(patch.variance) ? 1 / sqrtf(patch.variance) : 0;
+    for (int i = 0; i < count; i++)
+        memory[i] += (scale * values[i] - memory[i]) * (1.0F / MEMORY_LOOKS);
+    return found;
+}
+
+/* Returns its power. */
+static float add_patch(struct snr *snr, const struct snr_sample *sample, int bank, int index,
+                       struct moments between)
+{
+    int start = sample->starts[index], count = sample->starts[index + 1] - start;
+    float *values = sample->values + start;
+    struct moments patch = whole(values, count);
+    float power = power_of(sample, patch, between), variance = snr->variance;
+    bool has_slopes = gives_slopes(sample, &sample->levels[bank], values, count), unlike = false;
+    if (sample->by_contrast) {
+        variance = darker_half(values, count, patch).variance;
+        struct correlations found = remember(sample->memory + start, values, count, patch);
+        float share = 1 / (float)snr->patch_count;
+        snr->variance += share * variance;
+        snr->likeness += share * found.same;
+        snr->smoothness += sqrtf(share * patch.count) * found.next;
+        unlike = snr->noise > 0 && found.same < UNLIKE && power <= SNR_TOWERING * variance;
+    }
+    bool dark = unlike || power <= (snr->noise > 0 ? snr->noise : variance);
+    bool clear = power > (snr->noise > 0 ? CLEAR * snr->noise : SNR_TOWERING * variance);
+    snr->clear |= (uint32_t)(clear && !dark) << index;
+    snr->noisy |= (uint32_t)(dark && has_slopes) << index;
+    return power;
+}
+
+/* The pixels between the boxes, if there are enough. */
+static struct moments background(const struct snr_sample *sample)
+{
+    int first = sample->starts[sample->patch_count], count = sample->count - first;
+    const float *values = sample->values + first;
+    return count < FEWEST_BETWEEN ? (struct moments){0}
+                                  : darker_half(values, count, whole(values, count));
+}
+
 struct snr snr_measure(const struct snr_sample *sample, int bank, const void *pixels,
                        enum pixel_format format)
 {
-    const struct sensor_levels *levels = &sample->levels[bank];
-    struct snr snr = {.noise =
-                          levels->noise > 0 ? fmaxf(levels->noise * levels->noise, FLT_MIN) : 0,
-                      .patch_count = sample->patch_count};
     gather(sample, bank, pixels, format);
-    const int *starts = sample->starts;
-    const float *rest = sample->values + starts[snr.patch_count];
-    int rest_count = sample->count - starts[snr.patch_count];
-    struct moments between = {0};
-    if (rest_count >= FEWEST_BETWEEN)
-        between = darker_half(rest, rest_count, whole(rest, rest_count));
+    struct moments between = background(sample);
+    struct snr snr = {.patch_count = sample->patch_count, .by_contrast = sample->by_contrast};
     if (!sample->by_contrast)
         snr.variance = between.count ? between.variance : INFINITY;
-    if (!sample->by_contrast && !between.count && !sample->has_dark[bank])
-        snr.noise = 0; /* nothing tells their level from the bias */
-
+    float noise = sample->levels[bank].noise;
+    /* Without any of these, nothing tells the boxes' level from the bias. */
+    if (noise > 0 && (sample->by_contrast || between.count || sample->has_dark[bank])) {
+        snr.noise = fmaxf(noise * noise, FLT_MIN);
+        snr.referenced = sample->referenced[bank];
+    }
     float powers[SNR_MAX_PATCHES];
-    for (int i = 0; i < snr.patch_count; i++) {
-        const float *values = sample->values + starts[i];
-        int count = starts[i + 1] - starts[i];
-        struct moments patch = whole(values, count);
-        powers[i] = power_of(sample, patch, between);
-        if (sample->by_contrast)
-            snr.variance += darker_half(values, count, patch).variance / (float)snr.patch_count;
-    }
-    float noise = snr.noise > 0 ? snr.noise : snr.variance;
-    for (int i = 0; i < snr.patch_count; i++) {
-        bool noisy = powers[i] <= noise && gives_slopes(sample, levels, sample->values + starts[i],
-                                                        starts[i + 1] - starts[i]);
-        snr.clear |= (uint32_t)(powers[i] > CLEAR * noise) << i;
-        snr.noisy |= (uint32_t)noisy << i;
-    }
+    for (int i = 0; i < snr.patch_count; i++)
+        powers[i] = add_patch(&snr, sample, bank, i, between);
     snr.power = quantile_at_rank(powers, snr.patch_count, 3 * snr.patch_count / 4);
     return snr;
 }

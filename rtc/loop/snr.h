@@ -7,6 +7,7 @@
 
 #define SNR_MAX_PATCHES 32
 #define SNR_PIXELS 2048 /* about so many are looked at, unless the boxes are large */
+#define SNR_TOWERING 4  /* times the variance of the darker pixels: no noise has such power */
 #define SNR_LANES 8     /* values that are read at once */
 
 struct snr_sample {
@@ -19,7 +20,12 @@ struct snr_sample {
     float *darks[ENGINE_BANKS]; /* NaN at a bad pixel */
     bool has_dark[ENGINE_BANKS];
     struct sensor_levels levels[ENGINE_BANKS];
-    float *values; /* the output thread's */
+    uint32_t referenced[ENGINE_BANKS]; /* a bit for each box that had light at its reference */
+    int first_slopes[SNR_MAX_PATCHES]; /* of each patch, among all sensors' */
+
+    /* The output thread's. */
+    float *values;
+    float *memory; /* their mean over the latest looks */
 };
 
 /* One for each sensor of the spec. They start as zeros, and are freed also after a failure. */
@@ -36,7 +42,13 @@ struct snr {
     float variance; /* of the darker pixels: their noise, with any fixed pattern; or infinite */
     float noise;    /* the variance that calibration measured, or 0 */
     uint32_t clear; /* a bit for each patch that is far above the noise */
-    uint32_t noisy; /* and for each that is within it, but still gives slopes */
+    uint32_t noisy; /* and for each that holds only noise, but still gives slopes */
+    uint32_t referenced; /* and for each that calibration saw lit */
+
+    /* Whether the boxes show what they showed before, as noise of any size does not. */
+    bool by_contrast;
+    float likeness;   /* their mean correlation with the memory */
+    float smoothness; /* the same with its next pixel, which a fixed pattern fails; in sigmas */
     int patch_count;
 };
 

@@ -14,7 +14,7 @@
 /* A sensor's boxes. A place is one box, or for a pyramid one in each pupil. */
 struct places {
     const struct box *boxes;
-    int count, boxes_each, width;
+    int count, boxes_each, width, first_slope;
 };
 
 static int add_box(int *pixels, int count, const struct box *box, int width)
@@ -32,6 +32,7 @@ static int add_patches(struct snr_sample *sample, int *pixels, struct places pla
     for (int patch = 0; patch < sample->patch_count; patch++) {
         int first = (2 * patch + 1) * (places.count - run + 1) / (2 * sample->patch_count);
         sample->starts[patch] = count;
+        sample->first_slopes[patch] = places.first_slope + first;
         for (int i = 0; i < run * places.boxes_each; i++)
             count = add_box(pixels, count, &places.boxes[i / run * places.count + first + i % run],
                             places.width);
@@ -73,7 +74,8 @@ static bool choose(struct snr_sample *sample, struct places places, const bool *
     size_t room = (size_t)add_patches(sample, NULL, places) + BETWEEN_PIXELS + SNR_LANES;
     sample->pixels = memory_zeroed(room, sizeof *sample->pixels);
     sample->values = memory_zeroed(room, sizeof(float));
-    bool allocated = sample->pixels && sample->values;
+    sample->memory = memory_zeroed(room + 1, sizeof(float));
+    bool allocated = sample->pixels && sample->values && sample->memory;
     for (int bank = 0; bank < ENGINE_BANKS; bank++)
         allocated = (sample->darks[bank] = memory_zeroed(room, sizeof(float))) && allocated;
     if (!allocated)
@@ -92,16 +94,18 @@ bool snr_create(struct snr_sample *samples, const struct engine_spec *spec, stru
         for (int y = box.y; y < box.y + box.height; y++)
             memset(boxed + (size_t)y * spec->width + box.x, true, box.width);
     }
-    for (int i = 0, first = 0; made && spec->box_count && i < GREATER(spec->sensor_count, 1); i++) {
+    for (int i = 0, first = 0, slopes = 0;
+         made && spec->box_count && i < GREATER(spec->sensor_count, 1); i++) {
         struct sensor_layout layout =
             spec->sensor_count ? spec->sensors[i]
                                : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
         samples[i].place_count = sensor_place_count(layout);
         samples[i].is_pyramid = sensor_is_pyramid(layout.method);
         struct places places = {spec->boxes + first, samples[i].place_count,
-                                samples[i].is_pyramid ? PYRAMID_PUPILS : 1, spec->width};
+                                samples[i].is_pyramid ? PYRAMID_PUPILS : 1, spec->width, slopes};
         made = choose(&samples[i], places, boxed);
         first += layout.box_count;
+        slopes += sensor_slope_count(layout);
     }
     free(boxed);
     return made || error_no_memory(error);
@@ -111,6 +115,7 @@ void snr_free(struct snr_sample *sample)
 {
     free(sample->pixels);
     free(sample->values);
+    free(sample->memory);
     for (int bank = 0; bank < ENGINE_BANKS; bank++)
         free(sample->darks[bank]);
 }
@@ -120,6 +125,12 @@ void snr_load(struct snr_sample *sample, int bank, const struct engine_sensor *s
 {
     sample->has_dark[bank] = sensor->dark;
     sample->levels[bank] = sensor->levels[index];
+    sample->referenced[bank] = 0;
+    /* A box without light keeps a reference of 0, unless a bias passed for light. */
+    for (int i = 0;
+         sample->by_contrast && sensor->dark && sensor->reference && i < sample->patch_count; i++)
+        sample->referenced[bank] |= (uint32_t)(sensor->reference[sample->first_slopes[i]] != 0)
+                                    << i;
     for (int i = 0; i < sample->count; i++) {
         int place = sample->pixels[i];
         bool bad = (sensor->bad_pixels && sensor->bad_pixels[place] != 0) ||

@@ -40,7 +40,10 @@ static void watch_light(struct state_machine *machine, const struct state_machin
             loss = own;
         }
     }
-    if (loss.kind != TRIP_NONE)
+    if (loss.kind ==
+        TRIP_LIGHT_IN_PART) /* it takes some frames to see, so the shape has noise in it */
+        state_machine_trip(machine, loss);
+    else if (loss.kind != TRIP_NONE)
         state_machine_hold_for(machine, loss);
 }
 

@@ -15,10 +15,11 @@ struct bench {
     float power;    /* of the mirror: 1, or 0 when it is off */
     int reversed;   /* so many modes of the mirror move the wrong way */
     float range;    /* of the sensor */
+    float shaken;   /* amplitude of a vibration in the first mode, where the loop amplifies it */
     float played;   /* rms of a disturbance */
 };
 
-static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0};
+static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0};
 
 struct outcome {
     struct trip trip;
@@ -39,7 +40,9 @@ static void answer(struct run *run, const struct bench *bench, int frame)
     for (int i = 0; i < MODES; i++) {
         float turn = run->phases[i] + (float)(frame * (i + 10)) / RATE;
         float mirror = (i < bench->reversed ? -1.0F : 1.0F) * bench->power * sent[i];
-        float error = bench->response * (M_SQRT2 * bench->turbulence * sinf(turn) + mirror);
+        float air = M_SQRT2 * bench->turbulence * sinf(turn) +
+                    (i ? 0 : bench->shaken * sinf(0.65F * (float)frame));
+        float error = bench->response * (air + mirror);
         run->slopes[i] = bench->range * tanhf(error / bench->range) +
                          bench->noise * (float)random_normal(&run->random);
         float next = 0.99F * run->correction[i] - bench->gain * run->slopes[i];
@@ -149,6 +152,16 @@ static void a_calm_bench_may_be_measured_at_a_high_gain(void **state)
     assert_stays(calm, WITH(calm, played, 0.1F), 0);
 }
 
+static void a_vibration_that_the_loop_amplifies_is_no_trip(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        struct bench first = WITH(healthy, turbulence, 0.01F * (float)seed);
+        struct outcome outcome = observe(first, WITH(first, shaken, 0.6F), true, seed);
+        assert_true(outcome.trip.kind == TRIP_NONE && outcome.checks == 1);
+    }
+}
+
 static void switched_off_it_does_nothing(void **state)
 {
     (void)state;
@@ -187,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_steady_loop_is_never_disturbed),
         cmocka_unit_test(abrupt_turbulence_costs_only_nudges),
         cmocka_unit_test(a_calm_bench_may_be_measured_at_a_high_gain),
+        cmocka_unit_test(a_vibration_that_the_loop_amplifies_is_no_trip),
         cmocka_unit_test(switched_off_it_does_nothing),
         cmocka_unit_test(saturation_goes_by_the_mean_share),
     };

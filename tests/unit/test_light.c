@@ -116,6 +116,14 @@ static void assert_lost(struct rig *rig, struct sky sky, bool closed)
         require(show(rig, sky, closed) != TRIP_NONE, "source %d is lit", rig->source);
 }
 
+/* For what cannot be told from one frame. */
+static struct rig *settle(struct rig *rig, struct sky sky)
+{
+    for (int i = 0; i < 12; i++)
+        show(rig, sky, false);
+    return rig;
+}
+
 static void the_dark_is_known_from_the_first_frame_whatever_the_bias(void **state)
 {
     for (enum source source = SPOTS; source <= QUAD_CELLS; source++)
@@ -146,10 +154,12 @@ static void a_fraction_of_the_users_own_is_kept(void **state)
     assert_lit(rig, star(0), true);
 }
 
-/* A peak of five times the read noise, and a pyramid's pixels at the read noise. */
+/* Peaks of five times the read noise and of one and a half, and a pyramid's pixels at it. */
 static void a_faint_star_is_light(void **state)
 {
-    assert_lit(prepare(*state, SPOTS, CALIBRATED), star(5 * READ_NOISE * 2 * M_PI), true);
+    struct sky faint = star(5 * READ_NOISE * 2 * M_PI), fainter = star(0.3F * faint.flux);
+    assert_lit(prepare(*state, SPOTS, CALIBRATED), faint, true);
+    assert_lit(settle(prepare(*state, SPOTS, CALIBRATED), fainter), fainter, true);
     assert_lit(prepare(*state, PYRAMID, CALIBRATED), star(64 * READ_NOISE), true);
 }
 
@@ -168,6 +178,18 @@ static void a_loss_is_seen_beneath_a_bias_or_a_bright_sky(void **state)
     }
 }
 
+static void the_noise_of_a_blank_sky_is_not_light(void **state)
+{
+    for (int photons = 2; photons < 5000; photons *= 4) {
+        struct sky blank = {.background = (float)photons};
+        assert_lost(settle(prepare(*state, SPOTS, CALIBRATED), blank), blank, false);
+    }
+    struct rig *rig = prepare(*state, SCENE, CALIBRATED);
+    struct sky blank = {.background = 4 * BRIGHT / 64.0F};
+    assert_lit(rig, star(4 * BRIGHT), true);
+    assert_lost(settle(rig, blank), blank, true);
+}
+
 static void a_slow_fade_beneath_a_bias_is_seen(void **state)
 {
     struct rig *rig = prepare(*state, SPOTS, NO_DARK);
@@ -184,14 +206,26 @@ static void where_nothing_is_known_any_first_frame_will_do(void **state)
 
 static void dark_boxes_are_a_loss_only_if_they_give_slopes(void **state)
 {
-    const struct sky part = {BRIGHT, .dark_rows = 16}, stale = {BRIGHT, 0, 5, 16};
-    struct rig *rig = prepare(*state, SPOTS, CALIBRATED);
-    assert_lit(rig, star(BRIGHT), true);
-    assert_lit(rig, part, true);
-    assert_int_equal(show(rig, stale, true), TRIP_LIGHT_IN_PART);
-    assert_lit(prepare(rig, SPOTS, NO_DARK), part, true); /* those were never lit */
+    const struct sky part = {BRIGHT, .dark_rows = 16};
+    const struct sky leaking[] = {{BRIGHT, .drift = 5, .dark_rows = 8},
+                                  {BRIGHT, 5, .dark_rows = 8}};
+    static const float reference[2 * 64] = {1, 1, 1, 1, 1, 1, 1, 1};
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(leaking); i++) {
+        assert_lit(prepare(rig, SPOTS, CALIBRATED), leaking[i], true); /* those were never lit */
+        assert_lit(rig, star(BRIGHT), true);
+        assert_lit(rig, part, true);
+        assert_int_equal(show(settle(rig, leaking[i]), leaking[i], true), TRIP_LIGHT_IN_PART);
+
+        prepare(rig, SPOTS, CALIBRATED)->sensor.reference = reference; /* as after a restart */
+        snr_load(&rig->sample, 0, &rig->sensor, 0);
+        assert_lost(settle(rig, leaking[i]), leaking[i], false);
+    }
+    assert_lit(prepare(rig, SPOTS, NO_DARK), star(BRIGHT), true);
+    assert_lost(settle(rig, part), part, true);
+    const struct sky wedge = {BRIGHT, .dark_rows = 24};
     assert_lit(prepare(rig, PYRAMID, CALIBRATED), star(BRIGHT), true);
-    assert_int_equal(show(rig, (struct sky){BRIGHT, .dark_rows = 24}, true), TRIP_LIGHT_IN_PART);
+    assert_lost(settle(rig, wedge), wedge, true);
 }
 
 static void bad_pixels_are_not_light(void **state)
@@ -228,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_fraction_of_the_users_own_is_kept),
         cmocka_unit_test(a_faint_star_is_light),
         cmocka_unit_test(a_loss_is_seen_beneath_a_bias_or_a_bright_sky),
+        cmocka_unit_test(the_noise_of_a_blank_sky_is_not_light),
         cmocka_unit_test(a_slow_fade_beneath_a_bias_is_seen),
         cmocka_unit_test(where_nothing_is_known_any_first_frame_will_do),
         cmocka_unit_test(dark_boxes_are_a_loss_only_if_they_give_slopes),
