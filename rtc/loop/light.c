@@ -6,15 +6,23 @@
 #define FOLLOWING 0.25F
 #define RISING (1.0F / 256)
 
-#define UNEVEN 2      /* times it may be noise that is not normal */
-#define DARK_SHARE 16 /* one patch in so many */
-#define NOISY_LOOKS 8 /* a twinkle is shorter */
+#define UNEVEN 2       /* times it may be noise that is not normal */
+#define DARK_SHARE 16  /* one patch in so many */
+#define NOISY_LOOKS 8  /* a twinkle is shorter */
+#define STEADY_LOOKS 4 /* a few pixels of noise may once look clear */
 #define ALIKE 0.3F
 
 /* Evidence, in sigmas. That of noise alone, over a few looks, is within 0.4. */
 #define CERTAIN 6.0F
 #define ENOUGH 2.0F
 #define ENOUGH_ALONE 3.0F /* from one look */
+
+/* Counts the looks in a row at which something holds. */
+static bool is_steady(int *looks, bool holds)
+{
+    *looks = holds ? LESSER(*looks + 1, STEADY_LOOKS) : 0;
+    return *looks == STEADY_LOOKS;
+}
 
 /* Without a measured noise, or beneath a bright sky, only a signal that was there can be missed:
  * a scene, or a spot that fills its box, never stands out from its own darker pixels. */
@@ -28,16 +36,17 @@ static bool has_sunk(const struct light_watch *watch, float fraction, struct snr
  * missing or out of date. */
 static bool follows_noise_in_part(struct light_watch *watch, struct snr snr)
 {
-    int dark = 0;
-    watch->clear_patches |= snr.clear;
-    uint32_t noisy = (watch->clear_patches | snr.referenced) & snr.noisy;
+    int dark = 0, bright = 0;
     for (int i = 0; i < snr.patch_count; i++) {
-        int looks = watch->noisy_looks[i] + (noisy >> i & 1 ? 1 : -1);
-        watch->noisy_looks[i] = (uint8_t)LESSER(GREATER(looks, 0), 2 * NOISY_LOOKS);
-        dark += looks >= NOISY_LOOKS && !(snr.clear >> i & 1);
+        struct patch_watch *patch = &watch->patches[i];
+        bool clear = is_steady(&patch->clear_looks, snr.clear >> i & 1);
+        patch->was_lit |= clear || snr.referenced >> i & 1;
+        int looks = patch->noisy_looks + (patch->was_lit && snr.noisy >> i & 1 ? 1 : -1);
+        patch->noisy_looks = LESSER(GREATER(looks, 0), 2 * NOISY_LOOKS);
+        dark += looks >= NOISY_LOOKS && !patch->clear_looks;
+        bright += clear;
     }
-    return dark * DARK_SHARE >= snr.patch_count &&
-           __builtin_popcount(snr.clear) * 4 >= snr.patch_count;
+    return dark * DARK_SHARE >= snr.patch_count && bright * 4 >= snr.patch_count;
 }
 
 /* A star too faint to show in one box still shows in all of them together, and the noise of a
@@ -63,7 +72,7 @@ void light_watch_look(struct light_watch *watch, const struct trip_settings *set
                       struct snr snr, float light, bool guarding)
 {
     bool measured = snr.noise > 0, towers = snr.power > SNR_TOWERING * snr.variance;
-    if (towers) {
+    if (is_steady(&watch->towering_looks, towers)) {
         watch->clear_power = guarding ? fmaxf(snr.power, watch->clear_power) : snr.power;
         watch->clear_light = light;
     }

@@ -4,6 +4,12 @@
 #include "rtc/loop/snr.h"
 #include "rtc/loop/trips.h"
 
+struct patch_watch {
+    bool was_lit;
+    int clear_looks; /* in a row */
+    int noisy_looks; /* counts up while it gives slopes from noise, else down */
+};
+
 struct light_watch {
     bool known, lost;
     float level;           /* what the light should be */
@@ -19,9 +25,9 @@ struct light_watch {
     bool stands_out;        /* of the noise */
     enum trip_kind finding; /* TRIP_NONE, or what is wrong with them */
 
-    float clear_power, clear_light;       /* when the signal last towered over the darker pixels */
-    uint32_t clear_patches;               /* those that have been far above the noise */
-    uint8_t noisy_looks[SNR_MAX_PATCHES]; /* counts up while a patch gives noise, else down */
+    float clear_power, clear_light; /* when the signal last towered over the darker pixels */
+    int towering_looks;
+    struct patch_watch patches[SNR_MAX_PATCHES];
 };
 
 /* Whether a frame with this light must not be answered before a look at its pixels. */

@@ -9,7 +9,7 @@
 #define SIGMAS 3       /* of its own scatter, by which a patch must beat the noise */
 #define CLEAR 25       /* times the noise's power */
 #define ROUNDING 1e-4F /* of a level: differences below this are not light */
-#define FEWEST_BETWEEN 8
+#define FEWEST_BETWEEN 32
 #define MEMORY_LOOKS 16
 #define UNLIKE 0.25F /* a correlation with the memory that any usable box passes */
 

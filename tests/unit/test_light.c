@@ -204,6 +204,24 @@ static void where_nothing_is_known_any_first_frame_will_do(void **state)
         assert_lit(prepare(*state, source, NO_DARK), star(0), true);
 }
 
+static void frames_of_random_pixels_are_never_a_loss(void **state)
+{
+    static const struct box boxes[] = {{0, 0, 3, 3}, {3, 0, 3, 3}, {6, 0, 3, 3}};
+    struct rig *rig = prepare(*state, SPOTS, NO_DARK);
+    struct engine_spec spec = {.width = SIDE, .height = SIDE, .boxes = boxes, .box_count = 3};
+    struct error error;
+    snr_free(&rig->sample);
+    rig->sample = (struct snr_sample){0};
+    assert_succeeds(snr_create(&rig->sample, &spec, &error), error);
+    for (int frame = 0; frame < 10000; frame++) {
+        for (int i = 0; i < 3 * SIDE; i++)
+            rig->pixels[i] = (float)random_below(&rig->random, 1000);
+        struct snr snr = snr_measure(&rig->sample, 0, rig->pixels, PIXEL_F32);
+        light_watch_look(&rig->watch, &rig->settings, snr, rig->pixels[0], true);
+        assert_int_equal(rig->watch.finding, TRIP_NONE);
+    }
+}
+
 static void dark_boxes_are_a_loss_only_if_they_give_slopes(void **state)
 {
     const struct sky part = {BRIGHT, .dark_rows = 16};
@@ -265,6 +283,7 @@ int main(void)
         cmocka_unit_test(the_noise_of_a_blank_sky_is_not_light),
         cmocka_unit_test(a_slow_fade_beneath_a_bias_is_seen),
         cmocka_unit_test(where_nothing_is_known_any_first_frame_will_do),
+        cmocka_unit_test(frames_of_random_pixels_are_never_a_loss),
         cmocka_unit_test(dark_boxes_are_a_loss_only_if_they_give_slopes),
         cmocka_unit_test(bad_pixels_are_not_light),
     };
