@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unicode/ucnv.h>
 
 #define EVERY_BYTE "ISO-8859-1" /* from it and to it, nothing changes */
@@ -69,8 +70,9 @@ static bool open_converters(struct decoder *decoder)
     UErrorCode status = U_ZERO_ERROR;
     const char *encoding = ucnv_detectUnicodeSignature(
         decoder->bytes, (int32_t)(decoder->end - decoder->bytes), NULL, &status);
-    decoder->from = ucnv_open(encoding ? encoding : EVERY_BYTE, &status);
-    decoder->to = ucnv_open(encoding ? "UTF-8" : EVERY_BYTE, &status);
+    bool converts = encoding && strcmp(encoding, "UTF-8") != 0;
+    decoder->from = ucnv_open(converts ? encoding : EVERY_BYTE, &status);
+    decoder->to = ucnv_open(converts ? "UTF-8" : EVERY_BYTE, &status);
     errno = status == U_MEMORY_ALLOCATION_ERROR ? ENOMEM : EILSEQ;
     return U_SUCCESS(status);
 }

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-/* A stream of the file's text, in UTF-8 if a byte-order mark names its encoding; the mark is kept,
- * as U+FEFF, and damage becomes U+FFFD. Without a mark the bytes stay as they are, since a path
- * among them must still name its file. It can be rewound. Closing it leaves `file` open.
+/* A stream of the file's text, in UTF-8 if a byte-order mark names another encoding; the mark is
+ * kept, as U+FEFF, and damage becomes U+FFFD. Otherwise the bytes stay as they are, since a path in
+ * Latin-1 must still name its file. It can be rewound. Closing it leaves `file` open.
  * NULL, with errno, on failure. */
 FILE *decoder_open(FILE *file);

@@ -5,6 +5,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>
+#include <unicode/ucnv.h>
 
 static bool on_line(const uint8_t *data, size_t size, int line, const char *text)
 {
@@ -61,6 +62,13 @@ static void try_keys(void)
     config_free(config);
 }
 
+static bool is_as_unix_saves_it(const uint8_t *data, size_t size)
+{
+    const char *marked = ucnv_detectUnicodeSignature((const char *)data, (int32_t)size, NULL,
+                                                     &(UErrorCode){U_ZERO_ERROR});
+    return size && (!marked || !strcmp(marked, "UTF-8")) && !memchr(data, '\r', size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_write("input.ini", data, size);
@@ -69,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!ini_read(&ini, "input.ini", &error)) {
         fuzz_expect_refusal(&error, "input.ini");
     } else {
-        if (size && data[0] < 0xfe && !memchr(data, '\r', size)) { /* as Unix saves it */
+        if (is_as_unix_saves_it(data, size)) {
             for (const struct ini_entry *entry = ini.entries; entry < ini.entries + ini.count;
                  entry++)
                 expect(!*entry->key || on_line(data, size, entry->line, entry->value));

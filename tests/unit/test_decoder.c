@@ -48,13 +48,15 @@ static void test_a_marked_file_becomes_utf8(void **state)
 }
 
 /* 0.1.0 opens a file that an INI file names in Latin-1. */
-static void test_an_unmarked_file_keeps_every_byte(void **state)
+static void test_a_file_of_bytes_keeps_every_byte(void **state)
 {
     (void)state;
     char bytes[256];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)i;
     expect(bytes, sizeof bytes, bytes, sizeof bytes);
+    char marked[] = "\ufeffcaf\xe9";
+    expect(marked, sizeof marked, marked, sizeof marked);
 }
 
 static void test_a_cut_character_leaves_a_trace(void **state)
@@ -68,7 +70,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_marked_file_becomes_utf8),
-        cmocka_unit_test(test_an_unmarked_file_keeps_every_byte),
+        cmocka_unit_test(test_a_file_of_bytes_keeps_every_byte),
         cmocka_unit_test(test_a_cut_character_leaves_a_trace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
