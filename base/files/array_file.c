@@ -64,6 +64,7 @@ static bool read_file(struct array *array, const char *path, size_t max_count,
     if (!array_source_open(&source, name.file, LESSER(max_count, most_values()), error))
         return error_prefix(error, "%s: ", path);
     source.check = check;
+    source.any_size = max_count == SIZE_MAX;
     source.as_frames = as_frames;
     source.member = name.member;
     bool done = array_read_any(array, &source, error);

@@ -11,6 +11,7 @@ struct array_source {
     size_t max_count;
     const char *member;       /* of the file's arrays, or "" */
     array_shape_check *check; /* or NULL */
+    bool any_size;            /* the caller would not notice a value too many */
     bool as_frames;
     bool is_recording; /* these two as the reader of FITS finds them */
     long pixels_lost;

@@ -22,7 +22,8 @@ struct table {
     size_t rows, columns, indent, first_line;
     size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
     bool mark_is_decimal;          /* some number's point or comma cannot be marking thousands */
-    bool indexed; /* the names above it show that the first column is pandas' index */
+    bool lone_zero; /* as in struct text_table; of no concern where the length is checked */
+    bool indexed;   /* the names above it show that the first column is pandas' index */
 };
 
 enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */
@@ -183,6 +184,10 @@ static bool add_value(struct table *table, char *cell, struct error *error)
             return error_no_memory(error);
         table->array->values = grown;
     }
+    if (table->count == 0)
+        table->lone_zero &= table->lines.number == 1 && strcmp(table->lines.text, "0") == 0;
+    else if (table->lone_zero)
+        table->lone_zero = strpbrk(cell, ".,eE") != NULL;
     table->array->values[table->count++] = value;
     return note_decimal_mark(table, cell, error);
 }
@@ -247,7 +252,9 @@ static bool settle_labels(struct table *table, struct error *error)
                                  table->columns,
                                  table->first_line,
                                  table->lines.names == table->columns,
-                                 table->separator == ','};
+                                 table->separator == ',',
+                                 table->lines.names_index,
+                                 table->lone_zero};
     if (table->lines.corner && table->indent == 0 && table->lines.names >= table->columns &&
         text_labels_are_counting(numbers.values, numbers.rows, numbers.columns))
         return error_input(error, "line %zu: a column after the index is empty; fill it in",
@@ -258,7 +265,8 @@ static bool settle_labels(struct table *table, struct error *error)
     table->count = numbers.rows * numbers.columns;
     if (table->count > table->max_count)
         return refuse_size(table, error);
-    return table->indexed || table->lines.has_shape || text_labels_refuse(&numbers, error);
+    return (table->indexed && !numbers.names_index) || table->lines.has_shape ||
+           text_labels_refuse(&numbers, error);
 }
 
 static bool read_rows(struct table *table, struct error *error)
@@ -285,7 +293,8 @@ static bool read_rows(struct table *table, struct error *error)
 
 static bool read_text(struct array *array, struct array_source *source, struct error *error)
 {
-    struct table table = {.array = array, .max_count = source->max_count};
+    struct table table = {
+        .array = array, .max_count = source->max_count, .lone_zero = source->any_size};
     if (!text_lines_open(&table.lines, source->file, error))
         return false;
     table.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in: it cannot fail */

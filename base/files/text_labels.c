@@ -66,7 +66,9 @@ static bool has_heading(const struct text_table *table)
 {
     const float *values = table->values;
     size_t columns = table->columns;
-    if (table->rows < 2 || columns < 2 || !text_labels_are_counting(values, columns, 1))
+    if (columns == 1) /* pandas names a Series 0, and would write the value as 0.0 */
+        return table->lone_zero && table->rows > LONG_RUN;
+    if (table->rows < 2 || !text_labels_are_counting(values, columns, 1))
         return false;
     size_t labels = columns - (values[0] == 0); /* other than 0 */
     if (has_fractions(table, labels))
@@ -79,11 +81,27 @@ static bool has_heading(const struct text_table *table)
     return columns >= LONG_RUN || (columns == 3 && table->has_commas && values[0] == 0);
 }
 
+/* Row numbers, of which up to half have been filtered out. */
+static bool counts_with_gaps(const struct text_table *table)
+{
+    float last = -1;
+    for (size_t row = 0; row < table->rows; row++) {
+        float value = table->values[row * table->columns];
+        if (!is_whole(value) || value <= last)
+            return false;
+        last = value;
+    }
+    return table->rows >= LONG_RUN && last <= 2 * table->rows;
+}
+
 static bool has_index(const struct text_table *table)
 {
-    if (table->rows < 2 || table->columns < 2 || is_like_boxes_or_slaves(table) ||
-        !text_labels_are_counting(table->values, table->rows, table->columns))
+    if (table->names_index && table->columns >= 2)
+        return true;
+    if (table->rows < 2 || table->columns < 2 || is_like_boxes_or_slaves(table))
         return false;
+    if (!text_labels_are_counting(table->values, table->rows, table->columns))
+        return counts_with_gaps(table) && has_fractions(table, table->rows);
     size_t labels = table->rows - (table->values[0] == 0);
     return has_fractions(table, labels) ||
            (table->rows >= LONG_RUN && !is_numbering(table, labels));

@@ -11,6 +11,8 @@ struct text_table {
     size_t first_line; /* for messages */
     bool has_names;    /* the line above it has a word for each column */
     bool has_commas;
+    bool names_index; /* one of those words is what pandas calls a former index */
+    bool lone_zero;   /* the first line is 0, and no other number is written without a point */
 };
 
 /* Refuses a table whose first row, column or value looks like a label. */

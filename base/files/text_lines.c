@@ -196,6 +196,8 @@ static void note_names(struct text_lines *lines)
 {
     const char *text = lines->text + (begins_with(lines->text, "\"\"") ? 2 : 0);
     lines->corner = *text && strchr(",;\t", *text) ? *text : '\0';
+    lines->names_index =
+        strstr(text, "Unnamed: 0") || (lines->corner && word_is(first_word(text), "index"));
     lines->names = 0;
     bool quoted = false;
     for (const char *c = text; lines->corner && *c; c++) {

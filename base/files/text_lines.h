@@ -13,9 +13,10 @@ struct text_lines {
     bool begun;    /* the titles are past */
     bool failed;   /* `error` says why text_lines_next() stopped */
     struct error *error;
-    bool has_shape; /* a comment above the table begins "# shape (" */
-    size_t names;   /* in the last title, if it has the look of column names */
-    char corner;    /* the separator after its first cell, if only that one is empty */
+    bool has_shape;   /* a comment above the table begins "# shape (" */
+    size_t names;     /* in the last title, if it has the look of column names */
+    char corner;      /* the separator after its first cell, if only that one is empty */
+    bool names_index; /* that title names a column as pandas does a former index */
 };
 
 bool text_lines_open(struct text_lines *lines, FILE *file, struct error *error);

@@ -92,6 +92,24 @@ static void the_index_of_pandas_is_left_out(void **state)
     assert_false(array_read(&array, "in", 1, &error));
 }
 
+static void the_heading_of_a_series_is_doubted_where_any_length_would_do(void **state)
+{
+    (void)state;
+    assert_text_gives("0\n0.5\n0.0\n1e-05\n0.25\n-0.5\n", "(6,)",
+                      (float[]){0, 0.5f, 0, 1e-5f, 0.25f, -0.5f});
+    assert_false(array_read(&array, "in", SIZE_MAX, &error));
+    assert_contains(error.text, "line 1");
+    static const char *const data[] = {"0\n0.5\n0\n0.5\n0.25\n0.5\n",
+                                       "0.0\n0.5\n0.5\n0.5\n0.25\n0.5\n",
+                                       "# gains\n0\n0.5\n0.5\n0.5\n0.25\n0.5\n"};
+    for (size_t i = 0; i < COUNT_OF(data); i++) {
+        scratch_write("in", data[i], strlen(data[i]));
+        assert_succeeds(array_read(&array, "in", SIZE_MAX, &error), error);
+        assert_int_equal(array_count(&array), 6);
+        array_free(&array);
+    }
+}
+
 static void numbers_that_only_look_like_labels_are_data(void **state)
 {
     (void)state;
@@ -106,6 +124,8 @@ static void numbers_that_only_look_like_labels_are_data(void **state)
         {"3 0 8 8\n", "(4,)"},
         {"0 5 0.5\n1 0 0.5\n2 0 0.5\n3 5 0.5\n4 5 1\n", "(5, 3)"}, /* slaves */
         {"2 0 0.5\n", "(3,)"},
+        {"index,master,weight\n0,5,0.5\n1,6,0.5\n3,7,0.5\n4,8,0.5\n5,9,0.5\n", "(5, 3)"},
+        {"10 0.5\n20 0.5\n30 0.5\n40 0.5\n50 0.5\n", "(5, 2)"},
         {"1\n0.5\n", "(2,)"},
         {"1 0\n0 1\n", "(2, 2)"},
         {",A title,\n0.5,1.5,2\n3,4,5\n", "(2, 3)"},
@@ -165,6 +185,10 @@ static void doubtful_text_is_refused_with_its_line(void **state)
         {"0,0.0\n1,0.0\n2,0.0\n3,0.0\n4,0.0\n", "index"},
         {"0,0,0,8,8\n1,8,0,8,8\n2,0,8,8,8\n3,8,8,8,8\n4,16,8,8,8\n", "index"},
         {",flat\n1,0.5\n0,0.25\n", "index"},
+        {",Unnamed: 0,flat\n0,0,0.5\n1,1,0.25\n", "index"},
+        {",index,flat\n0,4,0.5\n1,2,0.25\n", "index"},
+        {"Unnamed: 0,flat\n7,0.5\n3,0.25\n", "index"},
+        {"actuator,flat\n0,0.5\n1,0.25\n3,0.5\n4,0.5\n5,0.5\n", "line 2: the first column"},
         {",flat\n0,\n1,\n", "empty"},
         {"3\n0.5\n0\n0.25\n", "count"},
         {"2 0.5 0.25\n", "count"},
@@ -291,6 +315,7 @@ int main(void)
         scratch_test(tables_as_people_save_them),
         scratch_test(one_row_or_column_has_rank_1),
         scratch_test(the_index_of_pandas_is_left_out),
+        scratch_test(the_heading_of_a_series_is_doubted_where_any_length_would_do),
         scratch_test(numbers_that_only_look_like_labels_are_data),
         scratch_test(utf16_in_both_byte_orders),
         scratch_test(doubtful_text_is_refused_with_its_line),
