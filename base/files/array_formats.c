@@ -10,7 +10,7 @@
 extern const struct array_format array_fits, array_npy, array_csv, array_text;
 
 static const struct array_format *const formats[] = {&array_fits, &array_npy, &array_csv,
-                                                     &array_text};
+                                                     &array_text, NULL};
 
 /* What people try, and would otherwise hear called damaged text. */
 static const char *const refused[][2] = {
@@ -23,7 +23,7 @@ static const char *const refused[][2] = {
 bool array_read_any(struct array *array, struct array_source *source, struct error *error)
 {
     const struct array_format *format = &array_text;
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
+    for (size_t i = 0; formats[i]; i++)
         for (const char *const *magic = formats[i]->magics; *magic; magic++)
             if (array_source_begins_with(source, *magic))
                 format = formats[i];
@@ -39,7 +39,7 @@ bool array_read_any(struct array *array, struct array_source *source, struct err
 static const struct array_format *find_by_ending(const char *path)
 {
     const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < COUNT_OF(formats); i++)
+    for (size_t i = 0; ending && formats[i]; i++)
         for (const char *const *known = formats[i]->endings; *known; known++)
             if (strcasecmp(ending, *known) == 0)
                 return formats[i];

@@ -89,7 +89,7 @@ static json_t *power_density(const struct window *window, const float *amounts)
     kiss_fft_free(forward);
     json_t *power = json_array();
     for (int k = 1; 2 * k < count; k++) {
-        double size = hypot(spectrum[k].r, spectrum[k].i);
+        double size = hypotf(spectrum[k].r, spectrum[k].i);
         json_array_append_new(power,
                               json_from_number(2 * size * size / (weight * window->rate_hz)));
     }
