@@ -17,7 +17,7 @@ struct search {
     const struct inversion *work;
     struct reconstructor_part *part;
     const struct matrix *responses;
-    struct matrix gram; /* of the responses, without the blind shapes so far; made on demand */
+    struct matrix gram; /* of the responses, without the unseen shapes so far; made on demand */
     struct matrix *unseen;
 };
 

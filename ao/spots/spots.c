@@ -2,11 +2,11 @@
  * grown from many seeds among the peaks of every size, and the best one is kept. */
 #include "ao/spots/defects.h"
 #include "ao/spots/extended.h"
-#include "ao/spots/hollow.h"
-#include "ao/spots/merit.h"
+#include "ao/spots/lattice_check.h"
+#include "ao/spots/lattice_score.h"
+#include "ao/spots/rings.h"
 #include "ao/spots/spot_map.h"
 #include "ao/spots/star.h"
-#include "ao/spots/verdict.h"
 #include "base/core/common.h"
 
 #include <math.h>
@@ -42,7 +42,7 @@ struct search {
     double noise; /* of its pixels */
 
     /* The best lattice so far grows from this seed, among these peaks of this cleaned frame. */
-    struct merit merit;
+    struct lattice_score score;
     struct seed seed;
     struct peaks peaks;
     const struct image *cleaned;
@@ -84,10 +84,10 @@ static void grow_in_full(struct lattice *lattice, struct seed seed)
     lattice_settle(lattice);
 }
 
-/* Returns the merit of the first lattice through this peak that is accepted, if any. It is grown in
+/* Returns the score of the first lattice through this peak that is accepted, if any. It is grown in
  * full for that, or one that happens to bridge a spider would beat a better one. */
-static struct merit try_peak(struct lattice *lattice, const struct image *frame, struct peak *peak,
-                             struct seed *seed)
+static struct lattice_score try_peak(struct lattice *lattice, const struct image *frame,
+                                     struct peak *peak, struct seed *seed)
 {
     point steps[NEIGHBOURS + 1];
     int count = find_neighbours(lattice->peaks, peak, steps);
@@ -98,31 +98,32 @@ static struct merit try_peak(struct lattice *lattice, const struct image *frame,
             if (!may_be_basis(seed->a, seed->b))
                 continue;
             lattice_grow(lattice, *seed, weakest);
-            if (!verdict_accepts(lattice, frame, weakest))
+            if (!lattice_check(lattice, frame, weakest))
                 continue;
             double lower_quartile = lattice_strength(lattice, 0.25);
             grow_in_full(lattice, *seed);
             /* A far brighter member can leave the rest unseen. */
             if (lattice->count >= FEWEST_SPOTS)
-                return merit_of(lattice, frame, lower_quartile);
+                return lattice_score(lattice, frame, lower_quartile);
         }
-    return (struct merit){0};
+    return (struct lattice_score){0};
 }
 
 /* Seeds come from every rank of strength, since the strongest peaks may all be defects. */
-static struct merit try_peaks(struct lattice *lattice, const struct image *frame, struct seed *best)
+static struct lattice_score try_peaks(struct lattice *lattice, const struct image *frame,
+                                      struct seed *best)
 {
     const struct peaks *peaks = lattice->peaks;
-    struct merit most = {0};
+    struct lattice_score most = {0};
     for (int k = 0, grown = 0; k < peaks->count && grown < ENOUGH_SEEDS; k += 1 + k / 8) {
         struct seed seed = {0};
-        struct merit merit = try_peak(lattice, frame, &peaks->all[k], &seed);
-        grown += merit.peaks > 0;
-        if (merit_beats(merit, most)) {
-            most = merit;
+        struct lattice_score score = try_peak(lattice, frame, &peaks->all[k], &seed);
+        grown += score.peaks > 0;
+        if (lattice_score_beats(score, most)) {
+            most = score;
             *best = seed;
         }
-        if (merit.peaks > 0 &&
+        if (score.peaks > 0 &&
             lattice->count > 0.95 * peaks_above(peaks, lattice_strength(lattice, 0)))
             break; /* little is left for another lattice */
     }
@@ -139,13 +140,14 @@ static bool try_band(struct search *search, const struct image *image, int binni
     struct seed seed = {0};
     bool done = peaks_find(&peaks, image, binning, sigma, search->noise) &&
                 lattice_create(&lattice, &peaks);
-    struct merit merit = done ? try_peaks(&lattice, search->frame, &seed) : (struct merit){0};
-    merit.peaks *= cleaning->preference;
+    struct lattice_score score =
+        done ? try_peaks(&lattice, search->frame, &seed) : (struct lattice_score){0};
+    score.peaks *= cleaning->preference;
     lattice_free(&lattice);
-    if (merit_beats(merit, search->merit)) {
+    if (lattice_score_beats(score, search->score)) {
         peaks_free(&search->peaks);
         *search =
-            (struct search){search->frame, search->noise, merit, seed, peaks, cleaning->image};
+            (struct search){search->frame, search->noise, score, seed, peaks, cleaning->image};
     } else {
         peaks_free(&peaks);
     }
@@ -183,7 +185,7 @@ static bool make_views(struct views *views, const struct image *frame)
         return false;
     defects_level_lines(&views->despiked);
     return image_blur(&views->smooth, &views->despiked, M_SQRT1_2) &&
-           hollow_fill(&views->filled, &views->smooth);
+           rings_fill(&views->filled, &views->smooth);
 }
 
 static void free_views(struct views *views)
@@ -266,7 +268,7 @@ static bool find_lattice(struct lattice *lattice, struct search *search, const s
     if (!try_sizes(search, (struct cleaning){&views->filled, 2, INFINITY, 1}) ||
         !grow_best(lattice, search))
         return false;
-    if (hollow_members(lattice, &views->filled, &views->smooth))
+    if (rings_are_members(lattice, &views->filled, &views->smooth))
         return true;
     lattice_free(lattice);
     peaks_free(&search->peaks);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define USUAL_AMPLITUDE 0.025 /* of the mirror's range */
-#define GLANCE_NS (50 * NS_PER_MS)
+#define POLL_NS (50 * NS_PER_MS)
 
 struct settings {
     int actuator, mode, zernike; /* -1 unless given */
@@ -73,7 +73,7 @@ static bool wait_for_signal(struct calibration *run, struct error *error)
         json_decref(status);
         if (!open)
             return false;
-        clock_sleep_until(clock_now_ns() + GLANCE_NS);
+        clock_sleep_until(clock_now_ns() + POLL_NS);
     }
     return true;
 }

@@ -1,4 +1,4 @@
-#include "ao/spots/verdict.h"
+#include "ao/spots/lattice_check.h"
 
 #include "base/core/common.h"
 
@@ -138,7 +138,7 @@ static bool spans_a_plane(const struct lattice *lattice)
     return 4 * LESSER(off_row, off_column) > lattice->count;
 }
 
-bool verdict_accepts(const struct lattice *lattice, const struct image *frame, double weakest)
+bool lattice_check(const struct lattice *lattice, const struct image *frame, double weakest)
 {
     double finest = fmax(SPOTS_MIN_PITCH, FINEST_IN_BAND * lattice->peaks->size_px);
     if (lattice->count <= SEED_MEMBERS || basis_pitch(&lattice->basis) < finest ||

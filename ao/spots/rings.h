@@ -5,8 +5,8 @@
 
 /* Raises each hollow of the image to where it would overflow, which makes discs of rings. False for
  * want of memory. */
-bool hollow_fill(struct image *filled, const struct image *image);
+bool rings_fill(struct image *filled, const struct image *image);
 
 /* Whether most members of a lattice in `filled` were deep hollows in `image`. */
-bool hollow_members(const struct lattice *lattice, const struct image *filled,
-                    const struct image *image);
+bool rings_are_members(const struct lattice *lattice, const struct image *filled,
+                       const struct image *image);

@@ -7,4 +7,4 @@
 #define SPOTS_MIN_PITCH 2.8
 
 /* `weakest` is the strength down to which the lattice was grown. */
-bool verdict_accepts(const struct lattice *lattice, const struct image *frame, double weakest);
+bool lattice_check(const struct lattice *lattice, const struct image *frame, double weakest);

@@ -1,4 +1,4 @@
-#include "ao/spots/hollow.h"
+#include "ao/spots/rings.h"
 
 #include "base/core/common.h"
 
@@ -20,7 +20,7 @@ static void drain(struct image *water, const struct image *ground, int direction
         }
 }
 
-bool hollow_fill(struct image *filled, const struct image *image)
+bool rings_fill(struct image *filled, const struct image *image)
 {
     if (!image_create(filled, image->width, image->height))
         return false;
@@ -35,8 +35,8 @@ bool hollow_fill(struct image *filled, const struct image *image)
     return true;
 }
 
-bool hollow_members(const struct lattice *lattice, const struct image *filled,
-                    const struct image *image)
+bool rings_are_members(const struct lattice *lattice, const struct image *filled,
+                       const struct image *image)
 {
     int deep = 0;
     for (int k = 0; k < lattice->count; k++) {

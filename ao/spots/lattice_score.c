@@ -1,6 +1,6 @@
 /* Peaks alone can mislead: an extended source has some at each corner of its image, and uneven
  * light makes a lattice of the brighter spots. The frame's wave at the lattice's period tells. */
-#include "ao/spots/merit.h"
+#include "ao/spots/lattice_score.h"
 
 #include "base/core/common.h"
 
@@ -40,8 +40,8 @@ static double wave_in_cell(const struct basis *basis, const struct image *frame,
     return fmin(a * along_a, b * along_b) / (steps * steps);
 }
 
-struct merit merit_of(const struct lattice *lattice, const struct image *frame,
-                      double lower_quartile)
+struct lattice_score lattice_score(const struct lattice *lattice, const struct image *frame,
+                                   double lower_quartile)
 {
     float waves[CELLS];
     int count = LESSER(lattice->count, CELLS);
@@ -52,18 +52,18 @@ struct merit merit_of(const struct lattice *lattice, const struct image *frame,
            area = cell * lattice->count;
     double median = values_quantile(waves, count, 0.5);
     double spread = waves[3 * count / 4] - waves[count / 4];
-    return (struct merit){sum_peaks(lattice, lower_quartile), area * median,
-                          area * spread / sqrt(count), cell, area};
+    return (struct lattice_score){sum_peaks(lattice, lower_quartile), area * median,
+                                  area * spread / sqrt(count), cell, area};
 }
 
 /* A small patch of a lattice may be made of hot pixels. */
-static bool has_clearly_more_wave(struct merit one, struct merit other)
+static bool has_clearly_more_wave(struct lattice_score one, struct lattice_score other)
 {
     return one.cell_px2 < MOST_PARTS * other.cell_px2 && 4 * one.area_px2 > other.area_px2 &&
-           one.wave - 2 * one.doubt > CLEARLY_MORE * fmax(other.wave + other.doubt, 0);
+           one.wave - 2 * one.wave_error > CLEARLY_MORE * fmax(other.wave + other.wave_error, 0);
 }
 
-bool merit_beats(struct merit one, struct merit other)
+bool lattice_score_beats(struct lattice_score one, struct lattice_score other)
 {
     if (one.peaks <= 0 || other.peaks <= 0)
         return one.peaks > 0;
