@@ -83,6 +83,7 @@ def test_demo_cleans_up_after_ctrl_c(demo):
     "override, cause",
     [
         ("control.gain=2", "did not improve"),
+        ("control.gain=2 --set trip.divergence=off", "did not improve"),
         ("camera.flux=0", "no light"),
         ("control.gain=fast", "control.gain"),
     ],
