@@ -1,6 +1,7 @@
 #include "ao/estimate/pixel_statistics.h"
 
 #include "base/core/quantile.h"
+#include "base/core/saturation.h"
 
 #include <stdlib.h>
 
@@ -35,15 +36,6 @@ void pixels_clean(const struct pixel_statistics *pixels, const float *flat_field
     }
 }
 
-/* Of 8 to 16 bits, also at the top of a 16-bit word. */
-static bool is_full_scale(double level)
-{
-    for (int bits = 8; bits <= 16; bits++)
-        if (level == (1 << bits) - 1 || level == 65536 - (65536 >> bits))
-            return true;
-    return false;
-}
-
 /* A camera with noise gives it away: light without noise is clipped. */
 double pixels_clipping_level(const struct pixel_statistics *pixels)
 {
@@ -55,7 +47,7 @@ double pixels_clipping_level(const struct pixel_statistics *pixels)
         brightest = pixel->mean > brightest->mean ? pixel : brightest;
     }
     bool sticks = brightest->squares == 0 && brightest->count >= STUCK_FRAMES && 2 * noisy > count;
-    return sticks || is_full_scale(brightest->mean) ? brightest->mean : INFINITY;
+    return sticks || saturation_is_full_scale(brightest->mean, 8) ? brightest->mean : INFINITY;
 }
 
 bool pixel_is_saturated(const struct running_stats *pixel, double level)

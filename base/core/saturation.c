@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define MEMORY_FRAMES 4096 /* a camera may be switched to fewer bits */
+#define FEWEST_BITS 10     /* of a camera that is not known to have fewer */
 
 #define FOR_FORMAT(format, DO)                                                                     \
     if ((format) == PIXEL_F32)                                                                     \
@@ -57,9 +58,9 @@ static struct pixel_rows merged(struct pixel_rows rows)
     return rows;
 }
 
-bool saturation_is_full_scale(double level)
+bool saturation_is_full_scale(double level, int fewest_bits)
 {
-    for (int bits = 10; bits <= 16; bits++)
+    for (int bits = fewest_bits; bits <= 16; bits++)
         if (level == (1 << bits) - 1 || level == 65536 - (65536 >> bits))
             return true;
     return false;
@@ -102,7 +103,8 @@ unsigned saturation_count(struct saturation *saturation, struct pixel_rows frame
     float level = level_of(frame.own_format, stated);
     if (brightest >= level)
         return count_rows(frame, level);
-    if (stated > 0 || brightest < saturation->highest || !saturation_is_full_scale(brightest))
+    if (stated > 0 || brightest < saturation->highest ||
+        !saturation_is_full_scale(brightest, FEWEST_BITS))
         return 0;
     unsigned count = count_rows(frame, brightest);
     return count > 1 || again ? count : 0; /* one pixel, once, is chance */

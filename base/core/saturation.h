@@ -19,8 +19,8 @@ struct pixel_rows {
     int count;
 };
 
-/* Whether this is the top of 10 to 16 bits, at either end of a 16-bit word. */
-bool saturation_is_full_scale(double level);
+/* Whether this is the top of `fewest_bits` to 16 bits, at either end of a 16-bit word. */
+bool saturation_is_full_scale(double level, int fewest_bits);
 
 float saturation_brightest(struct pixel_rows rows);
 
