@@ -37,6 +37,11 @@ struct rtc_check_drivers {
 json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_check_drivers *wishes,
                           struct error *error);
 
+/* Puts the text of control.numerator, denominator, lead or notches into a law. */
+struct law_spec;
+bool rtc_read_law_list(struct law_spec *spec, const char *key, const char *text,
+                       struct error *error);
+
 /* Looks for GigE Vision cameras: {"cameras": [...]}, which the caller releases. */
 json_t *rtc_cameras(struct error *error);
 

@@ -1,94 +1,125 @@
-/* The loop is run again over the telemetry, at every trial gain at once. Unlike a spectrum, that
- * needs no unbroken stretches, and loses nothing to a window. */
-#include "ao/control/mode.h"
-#include "base/core/common.h"
+#include "ao/control/best_gain.h"
 
 #include <math.h>
 
-#define TRIALS 32     /* in equal ratios */
+#define GAINS MOST_TRIALS /* in equal ratios */
 #define GAIN_RANGE 64 /* the largest trial over the least, which still corrects what is static */
-#define HISTORY (TUNE_MAX_DELAY + 2)
+#define SCAN_RATIO 1.3
+#define LEAST_GAIN 1e-4
+#define BISECTIONS 14
+#define LEAKS 8
+#define LEAK_MUST_SAVE 0.005   /* of the power; less is chance */
+#define MOST_LEAK_OF_GAIN 0.25 /* so that most of what is static is corrected */
+
+struct search {
+    struct trials one, gains, leaks;
+    double ceiling;
+};
+
+static bool has_margin(struct search *search, double gain, double leak)
+{
+    search->one.settings[0] = (struct mode_setting){gain, leak};
+    trials_design(&search->one);
+    return trials_have_margin(&search->one, 0);
+}
+
+/* From above, since a filter can be unstable at low gains too. 0 if there is none. */
+static double largest_gain(struct search *search, double leak)
+{
+    double low = search->ceiling, high = low;
+    while (!has_margin(search, low, leak)) {
+        high = low;
+        if ((low /= SCAN_RATIO) < LEAST_GAIN)
+            return 0;
+    }
+    for (int i = 0; low < high && i < BISECTIONS; i++) {
+        double middle = (low + high) / 2;
+        *(has_margin(search, middle, leak) ? &low : &high) = middle;
+    }
+    return low;
+}
+
+/* The trial of the least power among those with the margin, or -1. The others lose their power. */
+static int best_trial(struct trials *trials)
+{
+    trials_design(trials);
+    trials_run(trials, NULL);
+    for (;;) {
+        int best = 0;
+        for (int i = 1; i < trials->filter.columns; i++)
+            best = trials->powers[i] < trials->powers[best] ? i : best;
+        if (isinf(trials->powers[best]))
+            return -1;
+        if (trials_have_margin(trials, best))
+            return best;
+        trials->powers[best] = INFINITY;
+    }
+}
 
 static double trial_gain(double largest, double index)
 {
-    return largest * pow(GAIN_RANGE, index / (TRIALS - 1) - 1);
+    return largest * pow(GAIN_RANGE, index / (GAINS - 1) - 1);
 }
 
-struct trials {
-    double keeps[TRIALS], gains[TRIALS], powers[TRIALS];
-    double corrections[HISTORY][TRIALS]; /* as the sensor will see them, by frame */
-};
-
-static void restart(struct trials *trials, double correction)
+/* By a parabola through the best trial and its neighbours. */
+static void refine(struct search *search, int index, struct best_gain *best)
 {
-    for (int frame = 0; frame < HISTORY; frame++)
-        for (int i = 0; i < TRIALS; i++)
-            trials->corrections[frame][i] = correction;
-}
-
-static double *correction_of(struct trials *trials, int frame)
-{
-    return trials->corrections[(frame + HISTORY) % HISTORY];
-}
-
-static void step(struct trials *trials, const struct mode_loop *loop, int frame, double open,
-                 enum frame_use use)
-{
-    int whole = (int)loop->delay;
-    const double *seen = correction_of(trials, frame - whole);
-    const double *seen_before = correction_of(trials, frame - whole - 1);
-    const double *last = correction_of(trials, frame - 1);
-    double *restrict next = correction_of(trials, frame);
-    double part = loop->delay - whole, counts = use == FRAME_COUNTED;
-    for (int i = 0; i < TRIALS; i++) {
-        double residual = open + (1 - part) * seen[i] + part * seen_before[i];
-        double input = loop->pseudo_open ? open : residual;
-        trials->powers[i] += counts * residual * residual;
-        next[i] =
-            use == FRAME_MISSED ? last[i] : trials->keeps[i] * last[i] - trials->gains[i] * input;
+    const double *powers = search->gains.powers + index;
+    double slope = (powers[1] - powers[-1]) / 2, bend = powers[1] - 2 * powers[0] + powers[-1];
+    double gain = trial_gain(best->largest, index - slope / bend);
+    if (isfinite(bend) && bend > 0 && has_margin(search, gain, best->setting.leak)) {
+        best->setting.gain = gain;
+        best->power -= slope * slope / (2 * bend);
     }
 }
 
-/* The mean square that the sensor would have measured at each trial gain. */
-static void try_gains(const struct mode_loop *loop, const struct mode_series *series,
-                      double largest, double powers[TRIALS])
+static struct best_gain best_at_leak(struct search *search, double leak)
 {
-    struct trials trials = {0};
-    for (int i = 0; i < TRIALS; i++) {
-        double gain = trial_gain(largest, i);
-        trials.keeps[i] = 1 - loop->leak - (loop->pseudo_open ? gain : 0);
-        trials.gains[i] = gain * loop->reach;
-    }
-    int counted = 0;
-    for (int frame = 0; frame < series->frames; frame++) {
-        if (series->uses[frame] == FRAME_FIRST)
-            restart(&trials, series->applied[frame]);
-        step(&trials, loop, frame, series->open[frame], series->uses[frame]);
-        counted += series->uses[frame] == FRAME_COUNTED;
-    }
-    for (int i = 0; i < TRIALS; i++)
-        powers[i] = trials.powers[i] / GREATER(counted, 1);
+    double largest = largest_gain(search, leak);
+    for (int i = 0; i < GAINS; i++)
+        search->gains.settings[i] = (struct mode_setting){trial_gain(largest, i), leak};
+    int index = largest > 0 ? best_trial(&search->gains) : -1;
+    if (index < 0)
+        return (struct best_gain){0};
+    struct best_gain best = {true, search->gains.settings[index], search->gains.powers[index],
+                             largest};
+    if (index > 0 && index < GAINS - 1)
+        refine(search, index, &best);
+    return best;
 }
 
-/* The fractional index of the least, and that least. */
-static double best_trial(const double powers[TRIALS], double *power)
+/* The margin is left to the search for the gain that follows: a lower leak takes a little of it. */
+static double best_leak(struct trials *trials, double gain, struct gain_search limits)
 {
+    double least = limits.least_leak;
+    double most = fmax(fmin(limits.most_leak, MOST_LEAK_OF_GAIN * gain), least);
+    for (int i = 0; i < LEAKS; i++)
+        trials->settings[i] =
+            (struct mode_setting){gain, least * pow(most / least, i / (LEAKS - 1.0))};
+    trials_design(trials);
+    trials_run(trials, NULL);
     int best = 0;
-    for (int i = 1; i < TRIALS; i++)
-        best = powers[i] < powers[best] ? i : best;
-    *power = powers[best];
-    if (best == 0 || best == TRIALS - 1)
-        return best;
-    double slope = (powers[best + 1] - powers[best - 1]) / 2;
-    double bend = powers[best + 1] - 2 * powers[best] + powers[best - 1];
-    *power -= slope * slope / (2 * bend);
-    return best - slope / bend;
+    for (int i = 1; i < LEAKS; i++)
+        best = trials->powers[i] < trials->powers[best] ? i : best;
+    return trials->settings[best].leak;
 }
 
-double mode_best_gain(const struct mode_loop *loop, const struct mode_series *series,
-                      double largest, double *power)
+bool best_gain_find(const struct mode_loop *loop, struct gain_search limits, struct best_gain *best,
+                    struct error *error)
 {
-    double powers[TRIALS];
-    try_gains(loop, series, largest, powers);
-    return trial_gain(largest, best_trial(powers, power));
+    struct search search = {.ceiling = loop->law.kind == LAW_POL ? 1 : fmax(limits.start.gain, 1)};
+    bool made = trials_create(&search.one, loop, 1, error) &&
+                trials_create(&search.gains, loop, GAINS, error) &&
+                trials_create(&search.leaks, loop, LEAKS, error);
+    *best = made ? best_at_leak(&search, limits.start.leak) : (struct best_gain){0};
+    if (best->found && limits.least_leak < limits.most_leak) {
+        struct best_gain other =
+            best_at_leak(&search, best_leak(&search.leaks, best->setting.gain, limits));
+        if (other.found && other.power < (1 - LEAK_MUST_SAVE) * best->power)
+            *best = other;
+    }
+    trials_free(&search.one);
+    trials_free(&search.gains);
+    trials_free(&search.leaks);
+    return made;
 }

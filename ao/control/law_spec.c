@@ -9,6 +9,28 @@
 
 const char *const law_names[LAW_KINDS] = {"integrator", "modal", "iir", "pol"};
 
+struct law_filter law_filter_of(const struct array *array)
+{
+    if (!array->values)
+        return (struct law_filter){0};
+    const size_t *end = array->shape + array->rank;
+    return (struct law_filter){array->values, array->rank > 2 ? (int)end[-3] : 1,
+                               array->rank > 1 ? (int)end[-2] : 1, (int)(end[-1] / 2)};
+}
+
+bool law_check_filter(const struct array *array, struct error *error)
+{
+    struct law_filter shape = law_filter_of(array);
+    if (shape.taps > 0 && shape.taps <= LAW_MAX_TAPS && shape.sections <= LAW_MAX_SECTIONS &&
+        array_count(array) == (size_t)shape.count * shape.sections * 2 * shape.taps)
+        return true;
+    return error_input(error,
+                       "its shape is %s, but (sections, 2 x taps) is needed, or (modes, sections, "
+                       "2 x taps), with at most %d sections and %d taps; a row is b, then a",
+                       array_shape_text(array->rank, array->shape).text, LAW_MAX_SECTIONS,
+                       LAW_MAX_TAPS);
+}
+
 const char *law_lack(const struct law_spec *spec)
 {
     if (law_uses_modes(spec) && !spec->modes)

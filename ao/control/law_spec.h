@@ -2,7 +2,7 @@
  * after its key. */
 #pragma once
 
-#include "base/core/error.h"
+#include "base/core/array.h"
 
 enum law_kind { LAW_INTEGRATOR, LAW_MODAL, LAW_IIR, LAW_POL, LAW_KINDS };
 
@@ -75,6 +75,10 @@ static inline bool law_uses_matrix(const struct law_spec *spec)
 {
     return law_uses_modes(spec) || spec->actuator_gains || spec->kind == LAW_POL;
 }
+
+/* Of control.filter, which may have no values; and whether its shape is one. */
+struct law_filter law_filter_of(const struct array *array);
+bool law_check_filter(const struct array *array, struct error *error);
 
 /* What calibration has yet to give before the loop can close, as a static text; or NULL. */
 const char *law_lack(const struct law_spec *spec);

@@ -1,13 +1,15 @@
 /* The filter is 1 + (1 - 1/z) H(z), in front of the law's own smoothing. So H = 0 is the tuned
  * loop, which a ridge falls back to, and what is static is corrected whatever H is. Noise in the
  * frame to be predicted is independent of the past, so least squares aims at the true wavefront. */
-#include "ao/control/mode.h"
+#include "ao/control/predictor.h"
+
 #include "ao/linalg/matrix.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define MAX_TERMS (TUNE_MAX_TAPS - 1)
+#define MAX_TERMS (LAW_MAX_TAPS - 1)
 #define FOLDS 4          /* parts of the telemetry; each judges a fit to the others */
 #define LEAST_RIDGE 1e-4 /* of the mean of the diagonal */
 #define RIDGE_RATIO 1.5
@@ -25,30 +27,13 @@ struct fit {
     struct normal folds[FOLDS], all;
 };
 
-/* What the sensor would see of the correction without a filter, with its sign turned. */
-static void follow(const struct mode_loop *loop, const struct mode_series *series, double gain,
-                   double *seen)
-{
-    double state = 0;
-    for (int frame = 0; frame < series->frames; frame++) {
-        if (series->uses[frame] == FRAME_FIRST)
-            state = -series->applied[frame];
-        if (series->uses[frame] != FRAME_MISSED)
-            state = (1 - gain - loop->leak) * state + gain * loop->reach * series->open[frame];
-        seen[frame] = state;
-    }
-    int whole = (int)loop->delay;
-    double part = loop->delay - whole;
-    for (int frame = series->frames - 1; frame > whole; frame--)
-        seen[frame] = (1 - part) * seen[frame - whole] + part * seen[frame - whole - 1];
-}
-
+/* `seen` is what the sensor would see of the correction without a filter. */
 static void add_frame(struct normal *normal, int terms, const double *seen, double open)
 {
-    double residual = open - seen[0], changes[MAX_TERMS];
+    double residual = open + seen[0], changes[MAX_TERMS];
     normal->power += residual * residual;
     for (int i = 0; i < terms; i++) {
-        changes[i] = seen[-i] - seen[-i - 1];
+        changes[i] = seen[-i - 1] - seen[-i];
         normal->cross[i] += changes[i] * residual;
         for (int j = 0; j <= i; j++)
             normal->gram[i][j] += changes[i] * changes[j];
@@ -102,41 +87,88 @@ static double cross_validate(const struct fit *fit, double ridge)
     return power;
 }
 
-static bool make_taps(const struct fit *fit, double ridge, double *taps)
+static double ridge_at(int index)
 {
-    double h[TUNE_MAX_TAPS] = {0}, largest = 0;
+    return LEAST_RIDGE * pow(RIDGE_RATIO, index);
+}
+
+static void pass_everything(float *section, int taps)
+{
+    memset(section, 0, sizeof *section * 2 * taps);
+    section[0] = section[taps] = 1;
+}
+
+static bool make_taps(const struct fit *fit, double ridge, float *taps)
+{
+    double h[LAW_MAX_TAPS] = {0}, largest = 0;
     if (!solve(&fit->all, fit->terms, ridge, h))
         return false;
     for (int i = 0; i <= fit->terms; i++) {
-        taps[i] = h[i] + (i ? -h[i - 1] : 1);
-        largest = fmax(largest, fabs(taps[i]));
+        taps[i] = (float)(h[i] + (i ? -h[i - 1] : 1));
+        largest = fmax(largest, fabsf(taps[i]));
     }
-    return fabs(taps[0]) >= LEAST_FIRST_TAP * largest;
+    return fabsf(taps[0]) >= LEAST_FIRST_TAP * largest;
 }
 
-double mode_fit_predictor(const struct mode_loop *loop, const struct mode_series *series,
-                          double gain, double margin, double *taps, int tap_count, double *room)
+static bool gather(struct fit *fit, const struct mode_loop *loop, struct mode_setting setting,
+                   struct trial_outcome *plain, struct error *error)
 {
-    struct fit fit = {.terms = tap_count - 1};
-    follow(loop, series, gain, room);
-    for (int frame = tap_count; frame < series->frames; frame++)
-        if (series->uses[frame] == FRAME_COUNTED)
-            add_frame(&fit.folds[frame * FOLDS / series->frames], fit.terms, room + frame,
+    const struct mode_series *series = &loop->series;
+    double *seen = calloc(series->frames, sizeof *seen);
+    bool ran = seen ? trials_try(loop, setting, seen, plain, error) : error_no_memory(error);
+    int first = trials_first_judged(loop), judged = series->frames - first;
+    for (int frame = first; ran && frame < series->frames; frame++)
+        if (series->uses[frame] == FRAME_COUNTED && frame > fit->terms)
+            add_frame(&fit->folds[(frame - first) * FOLDS / judged], fit->terms, seen + frame,
                       series->open[frame]);
     for (int fold = 0; fold < FOLDS; fold++)
-        add_normal(&fit.all, 1, &fit.folds[fold], fit.terms);
-    memset(taps, 0, tap_count * sizeof *taps);
-    taps[0] = 1;
-    double least = fit.all.power, trial[TUNE_MAX_TAPS];
+        add_normal(&fit->all, 1, &fit->folds[fold], fit->terms);
+    free(seen);
+    return ran;
+}
+
+/* Notches are designed anew around the taps, which the fit cannot know; so the law itself has the
+ * last word. */
+static bool confirm(const struct mode_loop *loop, struct mode_setting setting,
+                    struct law_filter filter, double *power, struct error *error)
+{
+    struct mode_loop filtered = *loop;
+    filtered.law.filter = filter;
+    struct trials one = {.settings = {setting}};
+    bool made = trials_create(&one, &filtered, 1, error);
+    if (made)
+        trials_design(&one);
+    if (!made || !trials_have_margin(&one, 0)) {
+        *power = INFINITY;
+    } else if (loop->law.notch_count) {
+        trials_run(&one, NULL);
+        *power = fmax(*power, one.powers[0]);
+    }
+    trials_free(&one);
+    return made;
+}
+
+bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, int taps,
+                   float *section, struct prediction *prediction, struct error *error)
+{
+    struct fit fit = {.terms = taps - 1};
+    *prediction = (struct prediction){0};
+    if (!gather(&fit, loop, setting, &prediction->outcome, error))
+        return false;
+    float trial[2 * LAW_MAX_TAPS];
+    pass_everything(section, taps);
+    pass_everything(trial, taps);
+    double scale = prediction->outcome.power / fit.all.power;
     for (int i = 0; i < RIDGES; i++) {
-        double ridge = LEAST_RIDGE * pow(RIDGE_RATIO, i);
-        if (!make_taps(&fit, ridge, trial) || !mode_is_robust(loop, gain, trial, tap_count, margin))
+        double power = scale * cross_validate(&fit, ridge_at(i));
+        if (!(power < prediction->outcome.power) || !make_taps(&fit, ridge_at(i), trial))
             continue;
-        double power = cross_validate(&fit, ridge);
-        if (power < least) {
-            least = power;
-            memcpy(taps, trial, tap_count * sizeof *taps);
+        if (!confirm(loop, setting, (struct law_filter){trial, 1, 1, taps}, &power, error))
+            return false;
+        if (power < prediction->outcome.power) {
+            *prediction = (struct prediction){{power, true}, true};
+            memcpy(section, trial, taps * sizeof *section);
         }
     }
-    return fit.all.power > 0 ? least / fit.all.power : 1;
+    return true;
 }

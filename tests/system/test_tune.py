@@ -3,8 +3,10 @@
 A tuning is always judged under other turbulence and noise than it was made from.
 """
 
+import fcntl
 import itertools
 import json
+import os
 import signal
 import subprocess
 
@@ -37,15 +39,15 @@ def delayed(delay, length):
     return terms
 
 
-def slowest_pole(gain, taps, delay, pol, real_gain, real_delay):
+def slowest_pole(gain, taps, delay, pol, real_gain, real_delay, leak):
     terms = gain * np.convolve(taps, real_gain * delayed(real_delay, 8) - pol * delayed(delay, 8))
-    terms[:2] += 1, LEAK - 1 + pol * gain
+    terms[:2] += 1, leak - 1 + pol * gain
     return np.abs(np.roots(terms)).max()
 
 
-def worst_pole(gain, taps, delay, pol, margin_db):
+def worst_pole(gain, taps, delay, pol, margin_db, leak=LEAK):
     errors = itertools.product(10 ** (np.array([-1, 0, 1]) * margin_db / 20), (-0.2, 0, 0.2))
-    return max(slowest_pole(gain, taps, delay, pol, boost, delay + late) for boost, late in errors)
+    return max(slowest_pole(gain, taps, delay, pol, k, delay + late, leak) for k, late in errors)
 
 
 @pytest.mark.slow
@@ -83,8 +85,9 @@ def test_the_predictor_beats_the_tuned_integrator_in_a_strong_wind(bench):
     predictor = bench.observe(500, **WINDY, seed=1)
     print(f"variance {predictor:.4f}; the tuned integrator's {integrator:.4f}")
     assert predictor < 0.8 * integrator
-    for gain, (section,) in zip(result["gains"], in_use(bench, "control.filter"), strict=True):
-        assert worst_pole(gain, section[:8], bench.delay, True, 2.99) < 1
+    sections = in_use(bench, "control.filter")[:, 0]
+    for gain, leak, section in zip(result["gains"], result["leaks"], sections, strict=True):
+        assert worst_pole(gain, section[:8], bench.delay, True, 2.99, leak) < 1
 
     for bench.boost, bench.delay in [(1.3, 2.45), (0.75, 2.15)]:
         assert bench.observe(500, **WINDY, seed=1) < integrator
@@ -110,6 +113,13 @@ def test_the_margin_bounds_the_gains_and_the_forecast_holds(bench):
     bench.observe(700, **bright)
     for margin in (3, 9):
         result = bench.tune("--frames", 600, "--margin", margin)
+        settings = zip(result["gains"], result["leaks"], strict=True)
+        poles = [worst_pole(gain, [1], bench.delay, False, margin, leak) for gain, leak in settings]
+        assert max(poles) == pytest.approx(1, abs=1e-4) and min(result["leaks"]) < LEAK / 5
+        assert in_use(bench, "control.mode_leaks") == pytest.approx(result["leaks"])
+
+        result = bench.tune("--frames", 600, "--margin", margin, "--keep-leak")
+        assert bench.service.get("control.mode_leaks") is None
         largest = max(result["gains"])
         assert largest == pytest.approx(result["largest_gain"]) and result["at_margin"] > 10
         assert worst_pole(largest, [1], bench.delay, False, margin) == pytest.approx(1, abs=1e-4)
@@ -120,6 +130,36 @@ def test_the_margin_bounds_the_gains_and_the_forecast_holds(bench):
     assert again["residual_before"] > 1.3 * result["residual_before"]
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["law=iir", "notches=90 8 20", "proportional=0.2"],
+        ["law=pol", "notches=90 8 20", "lead=150, 300"],
+        ["law=iir", "numerator=1, -0.3", "denominator=1, -0.995"],
+    ],
+    ids=" ".join,
+)
+def test_the_forecast_holds_under_a_shaped_law(bench, keys):
+    bench.open_up("control.frame_rate=1000", *[f"control.{key}" for key in keys])
+    sky = dict(wind=0.1, photons=200, seed=1)
+    bench.observe(700, **sky)
+    result = bench.tune("--frames", 600)
+    bench.observe(700, **sky)
+    measured = bench.tune("--frames", 600)["residual_before"]
+    assert measured == pytest.approx(result["residual_tuned"], rel=0.03)
+    assert measured != pytest.approx(result["residual_before"], rel=0.03)
+
+
+def test_frames_from_before_an_opening_are_not_used(bench, aortc):
+    running = bench.open_up()
+    bench.observe(400, **FAINT, seed=1)
+    running.ask("open")
+    bench.answer(bench.slopes)
+    bench.observe(120, **FAINT, seed=1)
+    aortc("tune", "--past", status=1)
+    assert running.get("control.mode_gains") is None
+
+
 @pytest.mark.slow
 def test_gaps_and_the_running_loop_do_not_change_the_answer(bench, aortc, tmp_path):
     bench.open_up()
@@ -127,6 +167,7 @@ def test_gaps_and_the_running_loop_do_not_change_the_answer(bench, aortc, tmp_pa
     whole = bench.tune("--frames", 2500)
     aortc("calibrate", "control", "--tikhonov", 1e-4, "--cutoff", 0.05)
     assert bench.service.get("control.mode_gains") is None
+    assert bench.service.get("control.mode_leaks") is None
     bench.set("gain", 0.15)
     step = bench.answer
 
@@ -161,6 +202,9 @@ def test_continuous_tuning_saves_one_set(bench, aortc, tmp_path, ending):
             for _ in range(100):
                 bench.answer(bench.plant.interaction @ bench.seen())
             if ending == "interrupt" and running.get("control.mode_gains"):
+                folder = os.open(tmp_path / "calibration", os.O_RDONLY)
+                fcntl.flock(folder, fcntl.LOCK_EX)  # as another calibration would, between rounds
+                os.close(folder)
                 client.send_signal(signal.SIGINT)
                 break
             if client.poll() is not None:
@@ -193,7 +237,6 @@ def test_what_cannot_be_tuned_is_refused(bench, aortc, tmp_path):
     assert "control.law = pol" in refusal("--predictor")
     assert "--past tunes once" in refusal("--continuous")
     for key, value, usual, cause in [
-        ("proportional", 0.5, 0, "control.proportional shapes the loop"),
         ("gain", 0, 0.4, "control.gain is 0"),
         ("modes", "", "", "aortc calibrate control"),
     ]:

@@ -198,8 +198,9 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     catch_signals();
     sets_current(run->sets, run->parent);
     run->before = calibrate_values_in_use(run);
+    /* A tuning may go on all night, so it claims the sets by itself, and only to save. */
     bool done =
-        plan->items[0].step->saves_nothing
+        plan->items[0].step->saves_nothing || plan->items[0].step == &calibrate_tune
             ? calibrate_follow_removals(run, run->before, error) && run_steps(run, plan, error)
             : run_into_set(run, plan, error);
     json_decref(run->before);

@@ -1,196 +1,167 @@
 #include "tools/tune/model.h"
 
 #include "base/files/array_file.h"
+#include "rtc/rtc.h"
 #include "tools/calibrate/sets.h"
-
 #include "tools/optics_files.h"
-#include <stdlib.h>
+
 #include <string.h>
 
-/* Keys that shape the loop in ways that the tuner does not model. A set's filter is its own work.
- */
-static bool check_plain(const struct calibration *run, struct error *error)
+static bool ask_kind(struct law_spec *law, const struct calibration *run, struct error *error)
 {
-    static const char *const keys[] = {"filter",       "numerator", "denominator",
-                                       "proportional", "lead",      "notches"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        json_t *value = calibrate_get(run, "control", "", keys[i], error);
-        if (!value)
-            return false;
-        const char *text = json_is_string(value) ? json_string_value(value) : "";
-        bool shapes = json_number_value(value) != 0 || (*text && !sets_contain(run->sets, text));
-        json_decref(value);
-        if (shapes)
-            return error_input(error,
-                               "control.%s shapes the loop, so the gains would be wrong; take it "
-                               "away first",
-                               keys[i]);
-    }
-    return calibrate_check_undisturbed(run, error);
+    json_t *name = calibrate_get(run, "control", "", "law", error);
+    for (enum law_kind kind = 0; json_is_string(name) && kind < LAW_KINDS; kind++)
+        if (strcmp(json_string_value(name), law_names[kind]) == 0)
+            law->kind = kind;
+    json_decref(name);
+    return name;
 }
 
-static bool ask_numbers(struct tune_model *model, const struct calibration *run,
+static bool ask_numbers(struct tuning_request *request, const struct calibration *run,
                         struct error *error)
 {
-    model->loop = (struct mode_loop){
-        .delay = NAN, .pseudo_open = strcmp(json_member_text(run->status, "law"), "pol") == 0};
-    if (!calibrate_get_number(run, "control", "", "delay", &model->loop.delay, error) ||
-        !calibrate_get_number(run, "control", "", "leak", &model->loop.leak, error) ||
-        !calibrate_get_number(run, "control", "", "gain", &model->gain, error))
+    struct law_spec *law = &request->law;
+    law->delay = NAN;
+    if (!calibrate_get_number(run, "control", "", "delay", &law->delay, error) ||
+        !calibrate_get_number(run, "control", "", "proportional", &law->proportional, error) ||
+        !calibrate_get_number(run, "control", "", "frame_rate", &law->frame_rate_hz, error) ||
+        !calibrate_get_number(run, "control", "", "leak", &request->leak, error) ||
+        !calibrate_get_number(run, "control", "", "gain", &request->gain, error))
         return false;
-    if (isnan(model->loop.delay))
+    if (!(law->has_delay = !isnan(law->delay)))
         return error_input(error,
                            "the loop's delay is not known; run `aortc calibrate latency`, or "
                            "set control.delay");
-    model->loop.delay = fmin(fmax(model->loop.delay, 1), TUNE_MAX_DELAY);
-    return model->gain > 0 ||
-           error_input(error, "control.gain is 0, and it multiplies every mode's; raise it");
+    return tuning_check_gain(request->gain, error);
 }
 
-/* The array stays zeroed if the key names no file. */
-static bool ask_values(const struct calibration *run, const char *key, size_t count,
-                       struct array *values, struct error *error)
+static bool ask_lists(struct law_spec *law, const struct calibration *run, struct error *error)
+{
+    static const char *const keys[] = {"control.numerator", "control.denominator", "control.lead",
+                                       "control.notches"};
+    bool done = true;
+    for (size_t i = 0; done && i < COUNT_OF(keys); i++) {
+        json_t *reply = client_get(run->client, keys[i], error);
+        done = reply && rtc_read_law_list(law, keys[i], json_member_text(reply, "value"), error);
+        json_decref(reply);
+    }
+    return done;
+}
+
+/* The array stays zeroed unless the key names a user's own file. A `count` of 0 is any. */
+static bool ask_own(const struct calibration *run, const char *key, size_t count,
+                    struct array *values, struct error *error)
 {
     char path[PATH_MAX];
     array_free(values);
-    return calibrate_get_file(run, "control", "", key, path, error) &&
-           (!*path || (array_read(values, path, count, error) &&
-                       (array_count(values) == count ||
-                        error_input(error, "%s has changed since the service read it", path))));
+    if (!calibrate_get_file(run, "control", "", key, path, error))
+        return false;
+    bool is_tuned = strcmp(key, "filter") == 0 || strcmp(key, "mode_leaks") == 0;
+    size_t most = (size_t)run->size.actuators * LAW_MAX_SECTIONS * 2 * LAW_MAX_TAPS;
+    return !*path || (is_tuned && sets_contain(run->sets, path)) ||
+           (array_read(values, path, most, error) &&
+            (!count || array_count(values) == count ||
+             error_input(error, "%s has changed since the service read it", path)));
 }
 
-static bool ask_arrays(struct tune_model *model, struct calibration *run, struct error *error)
+static bool ask_arrays(struct tune_model *model, const struct calibration *run, struct error *error)
 {
-    struct array gains = {0};
-    bool done = ask_values(run, "mode_leaks", model->reaches.columns, &model->leaks, error) &&
-                ask_values(run, "actuator_gains", run->size.actuators, &gains, error);
-    model->loudest = 1;
-    for (size_t i = 0; done && gains.values && i < run->size.actuators; i++)
-        model->loudest = fmax(model->loudest, gains.values[i]);
-    array_free(&gains);
-    array_free(&model->bias);
-    return done && calibrate_read_bias(run, &model->bias, error);
+    struct law_spec *law = &model->request.law;
+    law->mode_count = model->modal.reaches.columns;
+    if (!ask_own(run, "filter", 0, &model->filter, error) ||
+        !ask_own(run, "mode_leaks", law->mode_count, &model->mode_leaks, error) ||
+        !ask_own(run, "actuator_gains", run->size.actuators, &model->actuator_gains, error) ||
+        !ask_own(run, "actuator_leaks", run->size.actuators, &model->actuator_leaks, error))
+        return false;
+    law->filter = law_filter_of(&model->filter);
+    law->mode_leaks = model->mode_leaks.values;
+    law->actuator_gains = model->actuator_gains.values;
+    law->actuator_leaks = model->actuator_leaks.values;
+    return !model->filter.values ||
+           (law_check_filter(&model->filter, error) &&
+            (law->filter.count == 1 || law->filter.count == law->mode_count ||
+             error_input(error, "control.filter has changed since the service read it")));
+}
+
+bool tune_model_ask_law(struct tune_model *model, struct calibration *run, struct error *error)
+{
+    struct law_spec *law = &model->request.law;
+    *law = (struct law_spec){0};
+    return ask_kind(law, run, error) && ask_numbers(&model->request, run, error) &&
+           ask_lists(law, run, error) && ask_arrays(model, run, error) &&
+           calibrate_check_undisturbed(run, error);
 }
 
 static bool read_matrix(const json_t *files, const char *key, size_t rows, size_t columns,
-                        const char *sides, struct matrix *matrix, enum matrix_view view,
-                        struct error *error)
+                        const char *sides, struct array *array, struct error *error)
 {
-    struct array array = {0};
     const char *path = json_member_text(files, key);
     if (!*path)
         return error_input(error, "control.%s is not set; `aortc calibrate control` makes it", key);
-    bool done = optics_read_matrix(&array, path, rows, columns, sides, error) &&
-                matrix_from_array(matrix, &array, view, error);
-    array_free(&array);
-    return done;
+    return optics_read_matrix(array, path, rows, columns, sides, error);
 }
 
-static bool invert_modes(const struct matrix *modes, struct matrix *projector, struct error *error)
+static bool make_matrices(struct tune_model *model, struct ring_geometry size, struct error *error)
 {
-    struct matrix gram = {0};
-    bool done = matrix_gram(&gram, modes, AS_IS, error) && matrix_append(projector, modes, error) &&
-                (matrix_solve(&gram, projector) ||
-                 error_input(error, "the columns of control.modes are not independent"));
-    matrix_free(&gram);
-    return done;
-}
-
-static bool project_slopes(struct tune_model *model, const json_t *files, struct ring_geometry size,
-                           struct error *error)
-{
-    struct matrix control = {0};
+    const json_t *files = model->files;
+    struct array modes = {0}, matrix = {0}, interaction = {0};
+    modal_model_free(&model->modal);
     bool done =
-        read_matrix(files, "matrix", size.actuators, size.slopes, "(actuators, slopes)", &control,
-                    AS_IS, error) &&
-        matrix_product(&model->from_slopes, &model->from_command, AS_IS, &control, AS_IS, error);
-    matrix_free(&control);
+        read_matrix(files, "modes", size.actuators, 0, "(actuators, modes)", &modes, error) &&
+        read_matrix(files, "matrix", size.actuators, size.slopes, "(actuators, slopes)", &matrix,
+                    error) &&
+        (!*json_member_text(files, "interaction") ||
+         read_matrix(files, "interaction", size.slopes, size.actuators, "(slopes, actuators)",
+                     &interaction, error)) &&
+        modal_model_make(&model->modal, &modes, &matrix, &interaction, error);
+    array_free(&modes);
+    array_free(&matrix);
+    array_free(&interaction);
     return done;
 }
 
-/* Without an interaction matrix, the control matrix is taken to be its exact inverse. */
-static bool project_command(struct tune_model *model, const json_t *files,
-                            struct ring_geometry size, struct error *error)
-{
-    struct matrix interaction = {0};
-    if (!*json_member_text(files, "interaction"))
-        return true;
-    matrix_free(&model->from_command);
-    bool done = read_matrix(files, "interaction", size.slopes, size.actuators,
-                            "(slopes, actuators)", &interaction, AS_IS, error) &&
-                matrix_product(&model->from_command, &model->from_slopes, AS_IS, &interaction,
-                               AS_IS, error);
-    matrix_free(&interaction);
-    return done;
-}
-
-static bool make_matrices(struct tune_model *model, const json_t *files, struct ring_geometry size,
-                          struct error *error)
-{
-    struct matrix modes = {0};
-    bool done = read_matrix(files, "modes", size.actuators, 0, "(actuators, modes)", &modes,
-                            TRANSPOSED, error) &&
-                invert_modes(&modes, &model->from_command, error) &&
-                project_slopes(model, files, size, error) &&
-                project_command(model, files, size, error) &&
-                matrix_zeros(&model->reaches, 1, modes.rows, error) &&
-                matrix_zeros(&model->weights, 1, modes.rows, error);
-    for (int mode = 0; done && mode < modes.rows; mode++)
-        for (int i = 0; i < modes.columns; i++) {
-            double value = matrix_row(&modes, mode)[i];
-            model->reaches.values[mode] += matrix_row(&model->from_command, mode)[i] * value;
-            model->weights.values[mode] += value * value / modes.columns;
-        }
-    matrix_free(&modes);
-    return done;
-}
-
-static void free_matrices(struct tune_model *model)
-{
-    matrix_free(&model->from_slopes);
-    matrix_free(&model->from_command);
-    matrix_free(&model->reaches);
-    matrix_free(&model->weights);
-}
-
-/* They take long to make, so they last until another file is put into use. */
-static bool update_matrices(struct tune_model *model, const struct calibration *run,
-                            struct error *error)
+static json_t *ask_files(const struct calibration *run, struct error *error)
 {
     static const char *const keys[] = {"matrix", "modes", "interaction"};
     json_t *files = json_object();
-    bool done = true;
-    for (size_t i = 0; done && i < COUNT_OF(keys); i++) {
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_t *file = calibrate_get(run, "control", "", keys[i], error);
-        done = file && (json_object_set_new(files, keys[i], file) == 0 || error_no_memory(error));
+        if (!file || !(json_object_set_new(files, keys[i], file) == 0 || error_no_memory(error))) {
+            json_decref(files);
+            return NULL;
+        }
     }
-    if (done && !json_equal(files, model->files)) {
-        free_matrices(model);
-        done = make_matrices(model, files, run->size, error);
-    }
-    json_decref(model->files);
-    model->files = files;
-    return done;
+    return files;
 }
 
-bool tune_model_update(struct tune_model *model, struct calibration *run, struct error *error)
+/* They take long to make, so they last until another file is put into use. */
+bool tune_model_ask_matrices(struct tune_model *model, struct calibration *run, struct error *error)
 {
-    return check_plain(run, error) && ask_numbers(model, run, error) &&
-           update_matrices(model, run, error) && ask_arrays(model, run, error);
+    json_t *files = ask_files(run, error);
+    bool same = json_equal(files, model->files);
+    json_decref(model->files);
+    model->files = files;
+    array_free(&model->bias);
+    return files && (same || make_matrices(model, run->size, error)) &&
+           calibrate_read_bias(run, &model->bias, error);
+}
+
+bool tune_model_check_matrices(const struct tune_model *model, const struct calibration *run,
+                               struct error *error)
+{
+    json_t *files = ask_files(run, error);
+    bool same = files && (json_equal(files, model->files) ||
+                          error_runtime(error, "other matrices were put into use meanwhile"));
+    json_decref(files);
+    return same;
 }
 
 void tune_model_free(struct tune_model *model)
 {
     json_decref(model->files);
-    free_matrices(model);
-    array_free(&model->leaks);
-    array_free(&model->bias);
-}
-
-struct mode_loop tune_model_loop(const struct tune_model *model, int mode)
-{
-    struct mode_loop loop = model->loop;
-    loop.reach = fmax(model->reaches.values[mode], 0);
-    loop.leak = model->leaks.values ? model->leaks.values[mode] : loop.leak;
-    return loop;
+    modal_model_free(&model->modal);
+    struct array *const arrays[] = {&model->bias, &model->filter, &model->mode_leaks,
+                                    &model->actuator_gains, &model->actuator_leaks};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        array_free(arrays[i]);
 }

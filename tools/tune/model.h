@@ -1,26 +1,27 @@
 /* The running loop, as the tuner needs to know it. */
 #pragma once
 
-#include "ao/control/mode.h"
-#include "ao/linalg/matrix.h"
+#include "ao/control/tuning.h"
 #include "tools/calibrate/calibrate.h"
 
+/* It begins zeroed. */
 struct tune_model {
-    json_t *files;              /* that the matrices were made from */
-    struct matrix from_slopes;  /* (modes, slopes) */
-    struct matrix from_command; /* (modes, actuators): what the sensor measures of a command */
-    struct matrix reaches;      /* one row; see struct mode_loop */
-    struct matrix weights;      /* one row: the mean square of each mode's command */
+    json_t *files; /* that `modal` was made from */
+    struct modal_model modal;
+    struct array bias; /* the flat plus the offsets */
 
-    struct mode_loop loop; /* but for what differs from mode to mode */
-    double gain;           /* control.gain */
-    double loudest;        /* of control.actuator_gains, and at least 1 */
-    struct array leaks;    /* of each mode, or zeroed */
-    struct array bias;     /* the flat plus the offsets */
+    /* The law, less what an earlier tuning has put there. Its arrays are these. */
+    struct tuning_request request;
+    struct array filter, mode_leaks, actuator_gains, actuator_leaks;
 };
 
-/* Fills a zeroed model, or brings one up to date. */
-bool tune_model_update(struct tune_model *model, struct calibration *run, struct error *error);
-void tune_model_free(struct tune_model *model);
+/* Each fills its part, or brings it up to date. The law needs the matrices. */
+bool tune_model_ask_matrices(struct tune_model *model, struct calibration *run,
+                             struct error *error);
+bool tune_model_ask_law(struct tune_model *model, struct calibration *run, struct error *error);
 
-struct mode_loop tune_model_loop(const struct tune_model *model, int mode);
+/* Fails if other matrices have been put into use since. */
+bool tune_model_check_matrices(const struct tune_model *model, const struct calibration *run,
+                               struct error *error);
+
+void tune_model_free(struct tune_model *model);

@@ -1,206 +1,141 @@
-/* aortc tune: each mode's gain and predictor, from the closed loop's telemetry. */
+/* aortc tune: each mode's gain, leak and predictor, from the closed loop's telemetry. */
 #include "base/core/log.h"
 #include "base/core/quantile.h"
-#include "base/files/array_file.h"
+#include "config/keys.h"
 #include "tools/background.h"
 #include "tools/commands.h"
 #include "tools/health.h"
-#include "tools/tune/series.h"
+#include "tools/tune/frames.h"
+#include "tools/tune/saving.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-#define MIN_COUNTED 200
-#define GAIN_MARGIN_DB 6
-#define PREDICTOR_MARGIN_DB 3 /* it works by raising the gain at high frequencies */
-#define DEFAULT_TAPS 8
 
 struct settings {
     int frames, taps, rounds;
     double margin_db;
-    bool predictor, continuous, past;
+    bool predictor, continuous, past, keep_leak;
 };
 
-/* Mean squares are of the command, summed over the modes. */
-struct tuning {
-    struct matrix gains, taps; /* one row; (modes, taps) */
-    double largest;            /* gain that the margin allows every mode */
-    int at_margin, predicted;  /* modes */
-    double power_before, power_tuned;
-};
-
-static double measured_power(const struct mode_series *series, int counted)
+/* The first of `room` becomes each mode's whole gain, and the second its leak. */
+static void list_settings(double room[2][MAX_ACTUATORS], const struct tuning_request *request,
+                          const struct tuning *tuning)
 {
-    double sum = 0;
-    for (int i = 0; i < series->frames; i++)
-        if (series->uses[i] == FRAME_COUNTED)
-            sum += pow(series->open[i] + series->applied[i], 2);
-    return sum / counted;
-}
-
-static void tune_mode(struct tuning *tuning, const struct tune_model *model,
-                      const struct tune_series *all, int mode, double margin, double *room)
-{
-    struct mode_loop loop = tune_model_loop(model, mode);
-    struct mode_series series = tune_series_of(all, mode);
-    double power, weight = model->weights.values[mode];
-    double gain = mode_best_gain(&loop, &series, tuning->largest, &power);
-    tuning->gains.values[mode] = gain;
-    tuning->at_margin += gain >= tuning->largest;
-    if (tuning->taps.columns) {
-        double left =
-            mode_fit_predictor(&loop, &series, gain, margin, matrix_row(&tuning->taps, mode),
-                               tuning->taps.columns, room);
-        tuning->predicted += left < 1;
-        power *= left;
+    const float *leaks =
+        tuning->mode_leaks.values ? tuning->mode_leaks.values : request->law.mode_leaks;
+    for (int i = 0; i < request->law.mode_count; i++) {
+        room[0][i] = request->gain * tuning->mode_gains.values[i];
+        room[1][i] = leaks ? leaks[i] : request->leak;
     }
-    tuning->power_before += weight * measured_power(&series, all->counted);
-    tuning->power_tuned += weight * power;
 }
 
-static bool tune_modes(struct tuning *tuning, const struct settings *settings,
-                       const struct tune_model *model, const struct tune_series *series,
-                       struct error *error)
+static void report(struct calibration *run, const struct tuning_request *request,
+                   const struct tuning *tuning, const struct series *series, int round)
 {
-    int modes = series->open.rows;
-    double margin = pow(10, settings->margin_db / 20) * model->loudest;
-    struct matrix room = {0};
-    bool done = matrix_zeros(&tuning->gains, 1, modes, error) &&
-                matrix_zeros(&tuning->taps, modes, settings->taps, error) &&
-                matrix_zeros(&room, 1, series->frames, error);
-    tuning->largest = 1;
-    for (int mode = 0; done && mode < modes; mode++) {
-        struct mode_loop loop = tune_model_loop(model, mode);
-        if (!mode_is_robust(&loop, tuning->largest, &(double){1}, 1, margin))
-            tuning->largest = mode_largest_gain(&loop, margin);
-    }
-    for (int mode = 0; done && mode < modes; mode++)
-        tune_mode(tuning, model, series, mode, margin, room.values);
-    matrix_free(&room);
-    return done;
-}
-
-/* As control.filter: one section for each mode, its taps and then a denominator of 1. */
-static bool save_filter(struct calibration *run, const struct matrix *taps,
-                        struct calibrate_file file, struct error *error)
-{
-    struct matrix sections = {0};
-    struct array filter = {0};
-    bool done = matrix_zeros(&sections, taps->rows, 2 * taps->columns, error);
-    for (int mode = 0; done && mode < taps->rows; mode++) {
-        memcpy(matrix_row(&sections, mode), matrix_row(taps, mode), taps->columns * sizeof(double));
-        matrix_row(&sections, mode)[taps->columns] = 1;
-    }
-    done = done && matrix_to_array(&filter, &sections, AS_IS, error);
-    file.kind = CALIBRATION_FILTER;
-    file.array = &(struct array){3, {taps->rows, 1, sections.columns}, filter.values, PIXEL_F32};
-    done = done && calibrate_save(run, file, error);
-    matrix_free(&sections);
-    array_free(&filter);
-    return done;
-}
-
-/* An old predictor goes first, since it was checked with the old gains alone. */
-static bool save(struct calibration *run, const struct tune_model *model,
-                 const struct tuning *tuning, int counted, struct error *error)
-{
-    const struct settings *settings = run->settings;
-    const struct array_card cards[] = {
-        {CARD_LOOP_GAIN, "the control.gain that it is for", .number = model->gain},
-        {"LAW", "that it is for", .text = json_member_text(run->status, "law")},
-        {"DELAY", "[frames] that it is for", .number = model->loop.delay},
-        {"MARGIN", "[dB] of stability", .number = settings->margin_db},
-        {"FRAMES", "frames judged", .number = counted},
-    };
-    struct array row = {0};
-    bool done = matrix_to_array(&row, &tuning->gains, AS_IS, error);
-    for (int mode = 0; done && mode < tuning->gains.columns; mode++)
-        row.values[mode] /= (float)model->gain;
-    const struct array gains = {1, {tuning->gains.columns}, row.values, PIXEL_F32};
-    struct calibrate_file file = {CALIBRATION_MODE_GAINS, "", &gains, cards, COUNT_OF(cards)};
-    const struct array gain = {1, {1}, &(float){(float)model->gain}, PIXEL_F32};
-    done = done &&
-           calibrate_write(run, (struct calibrate_file){CALIBRATION_GAIN, .array = &gain}, error) &&
-           calibrate_drop(run, CALIBRATION_FILTER, "", error) && calibrate_save(run, file, error) &&
-           (!settings->predictor || save_filter(run, &tuning->taps, file, error));
-    array_free(&row);
-    return done;
-}
-
-static void report(struct calibration *run, const struct tuning *tuning,
-                   const struct tune_series *series, int round)
-{
-    int modes = tuning->gains.columns;
-    double *gains = tuning->gains.values;
-    double before = sqrt(tuning->power_before), after = sqrt(tuning->power_tuned);
-    json_t *figures = json_pack(
-        "{sisisisisosfsisisoso}", "rounds", round, "frames", series->counted, "gaps", series->gaps,
-        "modes", modes, "gains",
-        json_from_numbers(tuning->gains.values, matrix_count(&tuning->gains)), "largest_gain",
-        tuning->largest, "at_margin", tuning->at_margin, "predicted", tuning->predicted,
-        "residual_before", json_from_number(before), "residual_tuned", json_from_number(after));
+    int modes = request->law.mode_count, counted = series_counted(series);
+    double room[2][MAX_ACTUATORS], *gains = room[0], *leaks = room[1];
+    list_settings(room, request, tuning);
+    double before = sqrt(series_power(series)), after = sqrt(tuning->power_tuned);
+    json_t *figures =
+        json_pack("{sisisisisososfsisisoso}", "rounds", round, "frames", counted, "gaps",
+                  series->gaps, "modes", modes, "gains", json_from_numbers(gains, modes), "leaks",
+                  json_from_numbers(leaks, modes), "largest_gain", tuning->largest, "at_margin",
+                  tuning->at_margin, "predicted", tuning->predicted, "residual_before",
+                  json_from_number(before), "residual_tuned", json_from_number(after));
     char predicted[48] = "";
-    if (tuning->taps.columns)
+    if (request->taps)
         snprintf(predicted, sizeof predicted, ", %d predicted", tuning->predicted);
     double least = quantile(gains, modes, 0), most = quantile(gains, modes, 1);
-    calibrate_report(run, "", figures,
-                     "gains from %.2g to %.2g, median %.2g; of %d modes, %d at the margin%s. The "
-                     "measured residual should go from %.3g to %.3g rms; from %d frames",
-                     least, most, quantile(gains, modes, 0.5), modes, tuning->at_margin, predicted,
-                     before, after, series->counted);
+    calibrate_report(
+        run, "", figures,
+        "gains from %.2g to %.2g, median %.2g, and a median leak of %.2g; of %d modes, "
+        "%d at the margin%s. The measured residual should go from %.3g to %.3g rms; "
+        "from %d frames",
+        least, most, quantile(gains, modes, 0.5), quantile(leaks, modes, 0.5), modes,
+        tuning->at_margin, predicted, before, after, counted);
 }
 
-static bool check_series(const struct tune_series *series, struct error *error)
+/* Any other is a choice of the user's. */
+static bool is_usual_leak(double leak)
 {
-    double power = 0;
-    for (int mode = 0; mode < series->open.rows; mode++) {
-        struct mode_series one = tune_series_of(series, mode);
-        power += measured_power(&one, series->counted);
-    }
-    if (series->counted < MIN_COUNTED)
-        return error_runtime(error,
-                             "only %d frames were in closed loop and clear of the %d gaps, and %d "
-                             "are needed; check the light and the camera, or raise --frames",
-                             series->counted, series->gaps, MIN_COUNTED);
-    return power > 0 || error_runtime(error, "every slope was 0; check the light");
+    const struct config_key *key = config_keys;
+    while (strcmp(key->section, "control") != 0 || strcmp(key->name, "leak") != 0)
+        key++;
+    return leak == strtod(key->fallback, NULL);
 }
 
-/* `*rounds` counts those that were saved. In a continuous run, poor telemetry only skips one.
- * A loop that has diverged looks as if it needed more gain, so the service's verdict comes first.
+static bool ask_request(struct tune_model *model, struct calibration *run, struct error *error)
+{
+    const struct settings *settings = run->settings;
+    struct tuning_request *request = &model->request;
+    if (!tune_model_ask_law(model, run, error))
+        return false;
+    request->margin_db = settings->margin_db;
+    request->gains = true;
+    request->leaks =
+        !settings->keep_leak && !request->law.mode_leaks && is_usual_leak(request->leak);
+    request->taps = settings->taps;
+    if (settings->predictor && request->law.kind != LAW_POL)
+        return error_input(error, "a predictor needs control.law = pol; run `aortc ctl set "
+                                  "control.law pol` first");
+    return !settings->predictor || !request->law.filter.values ||
+           error_input(error,
+                       "a predictor would replace your own control.filter; take that away first");
+}
+
+static bool tune(struct tuning *tuning, const struct tuning_request *request,
+                 const struct series *series, struct error *error)
+{
+    return tuning_make(tuning, request, series, error) &&
+           ((!tuning->unsafe_tuned && tuning->largest > 0) ||
+            error_input(error,
+                        "no gain leaves every mode a margin of %g dB under this law; narrow its "
+                        "notches, change its filter, or lower --margin",
+                        request->margin_db));
+}
+
+/* A loop that has diverged looks as if it needed more gain, so the service's verdict comes first.
  */
+static bool check_telemetry(struct calibration *run, const struct series *series,
+                            struct error *error)
+{
+    if (tuning_check_series(series, error))
+        return health_await_verdict(run->client, &calibrate_interrupted, error);
+    struct error cause = *error;
+    return error_runtime(error, "%s; check the light and the camera, or raise --frames",
+                         cause.text);
+}
+
+/* `*rounds` counts those that were saved. In a continuous run, poor telemetry or another
+ * calibration only skips one. */
 static bool tune_once(struct calibration *run, struct tune_model *model, int *rounds,
                       struct error *error)
 {
     const struct settings *settings = run->settings;
-    enum series_source source = settings->past         ? SERIES_PAST
-                                : settings->continuous ? SERIES_PATIENT
-                                                       : SERIES_NEXT;
-    struct tune_series series = {0};
+    enum frames_source source = settings->past         ? FRAMES_PAST
+                                : settings->continuous ? FRAMES_PATIENT
+                                                       : FRAMES_NEXT;
+    struct series series = {0};
     struct tuning tuning = {0};
-    bool done = tune_model_update(model, run, error) &&
-                tune_series_take(&series, run, model, settings->frames, source, error);
-    if (done && check_series(&series, error) &&
-        health_await_verdict(run->client, &calibrate_interrupted, error)) {
-        done = calibrate_get_number(run, "control", "", "gain", &model->gain, error) &&
-               tune_modes(&tuning, settings, model, &series, error) &&
-               save(run, model, &tuning, series.counted, error);
-        if (done)
-            report(run, &tuning, &series, ++*rounds);
-    } else if (done && (done = settings->continuous)) {
+    bool taken = tune_model_ask_matrices(model, run, error) && ask_request(model, run, error) &&
+                 tune_frames_take(&series, run, model, settings->frames, source, error);
+    bool skipped = taken && !check_telemetry(run, &series, error);
+    bool done = taken && !skipped && ask_request(model, run, error) &&
+                tune(&tuning, &model->request, &series, error) &&
+                tune_save(run, model, &tuning, series_counted(&series), &skipped, error);
+    if (done)
+        report(run, &model->request, &tuning, &series, ++*rounds);
+    else if ((done = skipped && settings->continuous))
         log_warning("%s", error->text);
-    }
-    tune_series_free(&series);
-    matrix_free(&tuning.gains);
-    matrix_free(&tuning.taps);
+    series_free(&series);
+    tuning_free(&tuning);
     return done;
 }
 
-/* All rounds save into one set, which becomes current however the run ends. */
+/* What has been saved becomes current however the run ends. */
 static bool run_tune(struct calibration *run, struct error *error)
 {
     const struct settings *settings = run->settings;
-    if (settings->predictor && strcmp(json_member_text(run->status, "law"), "pol") != 0)
-        return error_input(error,
-                           "a predictor needs control.law = pol; restart the service with it");
     struct tune_model model = {0};
     int rounds = 0;
     bool done;
@@ -209,9 +144,8 @@ static bool run_tune(struct calibration *run, struct error *error)
         done = tune_once(run, &model, &rounds, error);
     while (done && settings->continuous && (!settings->rounds || rounds < settings->rounds));
     tune_model_free(&model);
-    if (!done && rounds && !calibrate_interrupted)
-        calibrate_commit(run, &(struct error){0});
-    return done || (rounds && calibrate_interrupted);
+    done = done || (rounds && calibrate_interrupted);
+    return tune_finish(run, done ? error : &(struct error){0}) && done;
 }
 
 static size_t list_options(void *memory, struct command_option *rows)
@@ -225,10 +159,12 @@ static size_t list_options(void *memory, struct command_option *rows)
          .flag = &settings->past},
         {"margin", "DB", "By how much the real gain may be off (default: 6; with a predictor 3)",
          .number = &settings->margin_db, .min = 0.5, .max = 40},
+        {"keep-leak", NULL, "Leave every mode at control.leak, even if that is the default",
+         .flag = &settings->keep_leak},
         {"predictor", NULL, "Also fit a predictor for each mode; needs control.law = pol",
          .flag = &settings->predictor},
         {"taps", "N", "Past frames that the predictor weighs (default: 8)",
-         .integer = &settings->taps, .min = 2, .max = TUNE_MAX_TAPS},
+         .integer = &settings->taps, .min = 2, .max = LAW_MAX_TAPS},
         {"continuous", NULL, "Tune again and again, until interrupted",
          .flag = &settings->continuous},
         {"rounds", "N", "Tune so many times", .integer = &settings->rounds, .min = 1, .max = 1e9},
@@ -244,18 +180,19 @@ static bool check_options(void *memory, bool *offline, struct error *error)
     settings->continuous |= settings->rounds > 0;
     settings->predictor |= settings->taps > 0;
     if (settings->predictor && !settings->taps)
-        settings->taps = DEFAULT_TAPS;
+        settings->taps = TUNING_TAPS;
     if (!settings->margin_db)
-        settings->margin_db = settings->predictor ? PREDICTOR_MARGIN_DB : GAIN_MARGIN_DB;
+        settings->margin_db = settings->predictor ? TUNING_PREDICTOR_MARGIN_DB : TUNING_MARGIN_DB;
     return !(settings->past && settings->continuous) ||
            error_input(error, "--past tunes once, so it does not go with --continuous or --rounds");
 }
 
 const struct calibrate_step calibrate_tune = {
     .name = "tune",
-    .summary = "The best gain for each mode, in closed loop",
+    .summary = "The best gain and leak for each mode, in closed loop",
     .about =
-        "Finds the best gain for each mode from the closed loop's telemetry and its delay, within\n"
+        "Finds each mode's best gain and leak from the closed loop's telemetry and its law, "
+        "within\n"
         "a margin of stability. It saves them in a new calibration set and puts them into use.",
     .example = "aortc tune --continuous",
     .settings_bytes = sizeof(struct settings),

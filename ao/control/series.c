@@ -1,0 +1,198 @@
+#include "ao/control/series.h"
+
+#include "base/core/common.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_MISSED 8 /* frames in a row; a longer gap starts afresh */
+#define BLOCK_FRAMES 256
+
+bool series_create(struct series *series, const struct modal_model *model, double delay,
+                   const float *bias, int capacity, struct error *error)
+{
+    int modes = model->from_slopes.rows, actuators = model->from_command.columns;
+    *series = (struct series){model,
+                              delay_of_loop(delay),
+                              capacity,
+                              .uses = calloc(capacity, sizeof *series->uses),
+                              .clipped = calloc(capacity, sizeof(float)),
+                              .bias = calloc(actuators, sizeof(float))};
+    if (!series->uses || !series->clipped || !series->bias)
+        return error_no_memory(error);
+    memcpy(series->bias, bias, actuators * sizeof(float));
+    return matrix_zeros(&series->open, modes, capacity, error) &&
+           matrix_zeros(&series->applied, modes, capacity, error) &&
+           matrix_zeros(&series->recent, delay_split(series->delay).whole + 2, actuators, error) &&
+           matrix_zeros(&series->slopes, BLOCK_FRAMES, model->from_slopes.columns, error) &&
+           matrix_zeros(&series->seen, BLOCK_FRAMES, actuators, error) &&
+           matrix_zeros(&series->block, modes, BLOCK_FRAMES, error);
+}
+
+void series_free(struct series *series)
+{
+    free(series->uses);
+    free(series->clipped);
+    free(series->bias);
+    struct matrix *const matrices[] = {&series->open,   &series->applied, &series->recent,
+                                       &series->slopes, &series->seen,    &series->block};
+    for (size_t i = 0; i < COUNT_OF(matrices); i++)
+        matrix_free(matrices[i]);
+    *series = (struct series){0};
+}
+
+static void project(const struct series *series, const struct matrix *projector,
+                    const struct matrix *frames, const struct matrix *result)
+{
+    struct matrix waiting = matrix_rows(frames, 0, series->waiting);
+    struct matrix block = {projector->rows, series->waiting, series->block.values};
+    memset(block.values, 0, matrix_count(&block) * sizeof(double));
+    matrix_add_product(&block, 1, projector, AS_IS, &waiting, TRANSPOSED);
+    for (int mode = 0; mode < block.rows; mode++)
+        memcpy(matrix_row(result, mode) + series->frames - series->waiting,
+               matrix_row(&block, mode), series->waiting * sizeof(double));
+}
+
+void series_project(struct series *series)
+{
+    if (!series->waiting)
+        return;
+    project(series, &series->model->from_slopes, &series->slopes, &series->open);
+    project(series, &series->model->from_command, &series->seen, &series->applied);
+    for (int mode = 0; mode < series->open.rows; mode++) {
+        double *open = matrix_row(&series->open, mode);
+        double *applied = matrix_row(&series->applied, mode);
+        for (int frame = series->frames - series->waiting; frame < series->frames; frame++) {
+            bool missed = series->uses[frame] == FRAME_MISSED;
+            open[frame] = missed ? open[frame - 1] : open[frame] - applied[frame];
+            applied[frame] = missed ? applied[frame - 1] : applied[frame];
+        }
+    }
+    series->waiting = 0;
+}
+
+static double *recent_row(const struct series *series, int frames_ago)
+{
+    int rows = series->recent.rows;
+    return matrix_row(&series->recent, (series->age - frames_ago + rows) % rows);
+}
+
+static bool is_early(const struct series *series, int known_for)
+{
+    return known_for < SERIES_EARLY_FRAMES + series->delay;
+}
+
+static void store_frame(struct series *series, int known_for, const struct series_frame *frame)
+{
+    struct delay_split delay = delay_split(series->delay);
+    series->uses[series->frames] = !frame                        ? FRAME_MISSED
+                                   : !known_for                  ? FRAME_FIRST
+                                   : is_early(series, known_for) ? FRAME_EARLY
+                                                                 : FRAME_COUNTED;
+    series->clipped[series->frames++] =
+        frame ? (float)frame->clipped / (float)series->seen.columns : 0;
+    double *slopes = matrix_row(&series->slopes, series->waiting);
+    double *seen = matrix_row(&series->seen, series->waiting);
+    const double *newer = recent_row(series, delay.whole);
+    const double *older = recent_row(series, delay.whole + 1);
+    for (int i = 0; frame && i < series->slopes.columns; i++)
+        slopes[i] = frame->values[i];
+    for (int i = 0; i < series->seen.columns; i++)
+        seen[i] = delay_blend(delay, newer[i], older[i]);
+    if (++series->waiting == BLOCK_FRAMES)
+        series_project(series);
+}
+
+/* NULL is a frame that was missed, through which the mirror stood. */
+static void add_frame(struct series *series, const struct series_frame *frame)
+{
+    double *correction = recent_row(series, 0);
+    for (int i = 0; i < series->recent.columns; i++)
+        correction[i] = frame ? frame->values[series->slopes.columns + i] - series->bias[i]
+                              : recent_row(series, 1)[i];
+    int known_for = series->age - (series->recent.rows - 1);
+    if (!frame && known_for == 0)
+        return;
+    if (known_for >= 0 && series->frames < series->capacity)
+        store_frame(series, known_for, frame);
+    if (++series->age == series->recent.rows * (1 << 20))
+        series->age /= 2; /* the same row, and long before an int runs out */
+}
+
+/* Across a gap in the indices the commands are not known; across one in the camera's numbers they
+ * are. */
+void series_add(struct series *series, struct series_frame frame)
+{
+    for (int i = 0; i < series->slopes.columns + series->seen.columns; i++)
+        if (!isfinite(frame.values[i]))
+            return;
+    uint64_t missed = frame.number - series->next_frame;
+    if (frame.index != series->next_index || missed > MAX_MISSED) {
+        series->gaps += series->age > 0;
+        series->age = 0;
+    }
+    for (; series->age && missed; missed--)
+        add_frame(series, NULL);
+    add_frame(series, &frame);
+    series->next_index = frame.index + 1;
+    series->next_frame = frame.number + 1;
+}
+
+static void shift(void *values, size_t size, int by, int kept)
+{
+    memmove(values, (char *)values + by * size, kept * size);
+}
+
+void series_keep(struct series *series, int frames)
+{
+    int dropped = series->frames - frames;
+    if (dropped <= 0)
+        return;
+    series_project(series);
+    shift(series->uses, sizeof *series->uses, dropped, frames);
+    shift(series->clipped, sizeof(float), dropped, frames);
+    for (int mode = 0; mode < series->open.rows; mode++) {
+        shift(matrix_row(&series->open, mode), sizeof(double), dropped, frames);
+        shift(matrix_row(&series->applied, mode), sizeof(double), dropped, frames);
+    }
+    series->frames = frames;
+    series->age = frames ? series->age : 0;
+    series->uses[0] = FRAME_FIRST;
+    for (int i = 1; i < frames && is_early(series, i); i++)
+        series->uses[i] = series->uses[i] == FRAME_COUNTED ? FRAME_EARLY : series->uses[i];
+}
+
+struct mode_series series_of_mode(const struct series *series, int mode)
+{
+    return (struct mode_series){series->frames, series->uses, matrix_row(&series->open, mode),
+                                matrix_row(&series->applied, mode)};
+}
+
+int series_counted(const struct series *series)
+{
+    int counted = 0;
+    for (int i = 0; i < series->frames; i++)
+        counted += series->uses[i] == FRAME_COUNTED;
+    return counted;
+}
+
+double series_clipped(const struct series *series)
+{
+    double sum = 0;
+    for (int i = 0; i < series->frames; i++)
+        sum += series->uses[i] == FRAME_COUNTED ? series->clipped[i] : 0;
+    return sum / GREATER(series_counted(series), 1);
+}
+
+double series_power(const struct series *series)
+{
+    double sum = 0;
+    for (int mode = 0; mode < series->open.rows; mode++) {
+        struct mode_series one = series_of_mode(series, mode);
+        for (int i = 0; i < one.frames; i++)
+            if (one.uses[i] == FRAME_COUNTED)
+                sum += series->model->weights.values[mode] * pow(one.open[i] + one.applied[i], 2);
+    }
+    return sum / GREATER(series_counted(series), 1);
+}

@@ -1,0 +1,57 @@
+/* One mode's loop, run again over its telemetry at many settings at once, with the very filter that
+ * the law would run. Unlike a spectrum, that needs no unbroken stretches, and loses nothing to a
+ * window. */
+#pragma once
+
+#include "ao/control/cascade.h"
+#include "ao/control/series.h"
+
+#define MOST_TRIALS 32
+
+/* A mode's whole gain, and its leak. */
+struct mode_setting {
+    double gain, leak;
+};
+
+struct mode_loop {
+    struct law_spec law; /* with this mode's filter as the one for all, and no lists by mode */
+    struct mode_series series;
+    double delay, reach;
+    double margin;     /* the factor by which the real gain may be off */
+    double notch_gain; /* that the notches are designed for, or 0 for the mode's own */
+};
+
+struct trials {
+    const struct mode_loop *loop;
+    struct filter filter; /* with a column for each trial */
+    struct cascade cascade;
+    struct mode_setting settings[MOST_TRIALS];
+    double powers[MOST_TRIALS];
+};
+
+/* The caller frees the zeroed trials, whether this failed or not. */
+bool trials_create(struct trials *trials, const struct mode_loop *loop, int count,
+                   struct error *error);
+void trials_free(struct trials *trials);
+
+/* Follows any change of the settings. */
+void trials_design(struct trials *trials);
+
+bool trials_have_margin(const struct trials *trials, int index);
+
+/* Finds `powers`: the mean square that the sensor would have measured, or infinity. Its noise adds
+ * the same to each, so the least also leaves the least true residual. `seen` is NULL, or receives
+ * for each frame what the sensor saw of the first trial's correction. */
+void trials_run(struct trials *trials, double *seen);
+
+/* A notch takes long to settle, so that frames before this one tell little about it. */
+int trials_first_judged(const struct mode_loop *loop);
+
+struct trial_outcome {
+    double power;
+    bool has_margin;
+};
+
+/* All of that for one setting. */
+bool trials_try(const struct mode_loop *loop, struct mode_setting setting, double *seen,
+                struct trial_outcome *outcome, struct error *error);

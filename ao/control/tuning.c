@@ -1,0 +1,177 @@
+#include "ao/control/tuning.h"
+
+#include "ao/control/best_gain.h"
+#include "ao/control/predictor.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define LEAST_LEAK 0.001 /* of a mode that is seen in full */
+#define MOST_LEAK 0.1
+#define WELL_SEEN 0.5    /* of a command */
+#define SATURATED 0.01   /* of the actuators, on average */
+#define MOST_FACTOR 1000 /* in control.mode_gains */
+
+struct job {
+    const struct tuning_request *request;
+    const struct series *series;
+    struct law_spec tuned; /* the law to come, before any new predictor */
+    bool chooses_leaks, saturated;
+    double margin;
+};
+
+/* Under `iir`, actuator gains would mix modes that have loops of their own. */
+bool tuning_may_choose_leaks(const struct law_spec *law)
+{
+    return !law_has_own_pole(law) && !law->actuator_leaks &&
+           !(law->kind == LAW_IIR && law->actuator_gains);
+}
+
+bool tuning_check_gain(double gain, struct error *error)
+{
+    return gain > 0 ||
+           error_input(error, "control.gain is 0, and it multiplies every mode's; raise it");
+}
+
+bool tuning_check_series(const struct series *series, struct error *error)
+{
+    if (series_counted(series) < TUNING_LEAST_FRAMES)
+        return error_runtime(
+            error, "only %d frames were in closed loop and clear of the %d gaps, and %d are needed",
+            series_counted(series), series->gaps, TUNING_LEAST_FRAMES);
+    return series_power(series) > 0 || error_runtime(error, "every slope was 0");
+}
+
+static struct mode_loop loop_of(const struct job *job, const struct law_spec *law, bool has_leaks,
+                                int mode)
+{
+    struct mode_loop loop = {.law = *law,
+                             .series = series_of_mode(job->series, mode),
+                             .delay = job->series->delay,
+                             .reach = fmax(job->series->model->reaches.values[mode], 0),
+                             .margin = job->margin};
+    if (law_filters_each_mode(law))
+        loop.law.filter.values += (size_t)mode * law->filter.sections * 2 * law->filter.taps;
+    else if (law->kind == LAW_IIR && !has_leaks)
+        loop.notch_gain = job->request->gain;
+    loop.law.filter.count = law->filter.sections > 0;
+    loop.law.mode_gains = loop.law.mode_leaks = NULL;
+    return loop;
+}
+
+/* Only the leak bounds what a mode gathers beyond the sensor's sight: gain / leak times its error.
+ * So one that is badly seen gets more, and none gets less while the mirror is short of stroke. */
+static struct gain_search search_for(const struct job *job, const struct mode_loop *loop,
+                                     struct mode_setting now)
+{
+    if (!job->chooses_leaks)
+        return (struct gain_search){.start = now};
+    double usual = job->request->leak;
+    double least = LEAST_LEAK / fmax(loop->reach * loop->reach, LEAST_LEAK / MOST_LEAK);
+    if (job->saturated || loop->reach < WELL_SEEN)
+        usual = least = fmax(least, usual);
+    return (struct gain_search){{now.gain, usual}, least, MOST_LEAK};
+}
+
+static bool choose_setting(struct tuning *tuning, const struct job *job,
+                           const struct mode_loop *loop, struct mode_setting *setting,
+                           struct trial_outcome *outcome, struct error *error)
+{
+    struct best_gain best;
+    if (!best_gain_find(loop, search_for(job, loop, *setting), &best, error))
+        return false;
+    if (best.found && best.setting.gain <= MOST_FACTOR * job->request->gain) {
+        *setting = best.setting;
+        *outcome = (struct trial_outcome){best.power, true};
+        tuning->largest = fmax(tuning->largest, best.largest);
+        tuning->at_margin += best.setting.gain >= best.largest;
+    } else if (best.found) {
+        return error_input(error, "control.gain is too low for mode gains to make up; raise it");
+    }
+    return true;
+}
+
+static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, struct error *error)
+{
+    const struct tuning_request *request = job->request;
+    const struct law_spec *law = &request->law;
+    struct mode_setting setting = {request->gain * (law->mode_gains ? law->mode_gains[mode] : 1),
+                                   law->mode_leaks ? law->mode_leaks[mode] : request->leak};
+    bool has_leaks = law_leaks_each_mode(law), off = request->keeps_zeros && setting.gain == 0;
+    struct mode_loop now = loop_of(job, law, has_leaks, mode);
+    struct mode_loop loop = loop_of(job, &job->tuned, has_leaks || job->chooses_leaks, mode);
+    struct trial_outcome before;
+    if (!trials_try(&now, setting, NULL, &before, error))
+        return false;
+    struct prediction after = {before, false};
+    if ((request->gains && !off &&
+         !choose_setting(tuning, job, &loop, &setting, &after.outcome, error)) ||
+        (request->taps &&
+         !predictor_fit(&loop, setting, request->taps,
+                        tuning->filter.values + (size_t)mode * 2 * request->taps, &after, error)))
+        return false;
+    if (request->gains)
+        tuning->mode_gains.values[mode] = (float)(setting.gain / request->gain);
+    if (job->chooses_leaks)
+        tuning->mode_leaks.values[mode] = (float)setting.leak;
+    double weight = job->series->model->weights.values[mode];
+    tuning->predicted += after.helps;
+    tuning->unsafe_now += !off && !before.has_margin;
+    tuning->unsafe_tuned += !off && !after.outcome.has_margin;
+    tuning->power_now += weight * before.power;
+    tuning->power_tuned += weight * after.outcome.power;
+    return true;
+}
+
+static bool make_array(struct array *array, struct array shape, bool wanted, struct error *error)
+{
+    if (!wanted)
+        return true;
+    *array = shape;
+    array->format = PIXEL_F32;
+    return (array->values = calloc(array_count(array), sizeof(float))) || error_no_memory(error);
+}
+
+/* An actuator's gain may use up that much of the margin. */
+static double loudest_actuator(const struct law_spec *law, int actuators)
+{
+    double loudest = 1;
+    for (int i = 0; law->actuator_gains && i < actuators; i++)
+        loudest = fmax(loudest, law->actuator_gains[i]);
+    return loudest;
+}
+
+bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
+                 const struct series *series, struct error *error)
+{
+    size_t modes = series->open.rows;
+    int actuators = series->seen.columns;
+    struct job job = {
+        request, series, request->law, .saturated = series_clipped(series) > SATURATED,
+        .margin = pow(10, request->margin_db / 20) * loudest_actuator(&request->law, actuators)};
+    const char *key;
+    if (!tuning_check_gain(request->gain, error))
+        return false;
+    if (request->taps) {
+        job.tuned.kind = LAW_POL;
+        job.tuned.filter = (struct law_filter){0};
+        if (!law_check(&job.tuned, actuators, &key, error))
+            return error_prefix(error, "%s: ", key);
+    }
+    job.chooses_leaks = request->gains && request->leaks && tuning_may_choose_leaks(&job.tuned);
+    const struct array list = {.rank = 1, .shape = {modes}};
+    const struct array sections = {.rank = 3, .shape = {modes, 1, 2 * (size_t)request->taps}};
+    bool done = make_array(&tuning->mode_gains, list, request->gains, error) &&
+                make_array(&tuning->mode_leaks, list, job.chooses_leaks, error) &&
+                make_array(&tuning->filter, sections, request->taps, error);
+    for (size_t mode = 0; done && mode < modes; mode++)
+        done = tune_mode(tuning, &job, (int)mode, error);
+    return done;
+}
+
+void tuning_free(struct tuning *tuning)
+{
+    array_free(&tuning->mode_gains);
+    array_free(&tuning->mode_leaks);
+    array_free(&tuning->filter);
+}

@@ -1,0 +1,44 @@
+/* Every mode's gain, leak and predictor, from closed-loop telemetry. docs/tuning.md has the
+ * arithmetic. */
+#pragma once
+
+#include "ao/control/law_spec.h"
+#include "ao/control/series.h"
+
+#define TUNING_LEAST_FRAMES 200 /* that are counted */
+#define TUNING_MARGIN_DB 6
+#define TUNING_PREDICTOR_MARGIN_DB 3 /* it works by raising the gain at high frequencies */
+#define TUNING_TAPS 8
+
+struct tuning_request {
+    struct law_spec law; /* as it runs; its matrices are not needed */
+    double gain, leak;   /* control.gain and control.leak */
+    double margin_db;
+    bool gains;       /* choose them */
+    bool leaks;       /* too, as far as tuning_may_choose_leaks() */
+    bool keeps_zeros; /* a mode without gain stays switched off */
+    int taps;         /* of a predictor, which replaces the law's filter and needs `pol`; or 0 */
+};
+
+/* Mean squares are those that the sensor would measure, as a command's. */
+struct tuning {
+    struct array mode_gains, mode_leaks, filter; /* the keys' new values, of those asked for */
+    double largest;                              /* whole gain that the margin allows any mode */
+    int at_margin, predicted;                    /* modes */
+    int unsafe_now, unsafe_tuned;                /* modes that lack the margin */
+    double power_now, power_tuned;
+};
+
+/* Not if the law has leaks of its own, or none that a mode could have. */
+bool tuning_may_choose_leaks(const struct law_spec *law);
+
+bool tuning_check_gain(double gain, struct error *error); /* control.gain */
+
+/* Refuses telemetry that tells nothing. */
+bool tuning_check_series(const struct series *series, struct error *error);
+
+/* A mode for which no gain has the margin stays as it is. The caller frees the zeroed tuning,
+ * whether this failed or not. */
+bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
+                 const struct series *series, struct error *error);
+void tuning_free(struct tuning *tuning);

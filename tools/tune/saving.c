@@ -1,0 +1,108 @@
+#include "tools/tune/saving.h"
+
+#include "tools/calibrate/sets.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* For close(); or -1. */
+static int claim_sets(struct calibration *run, struct error *error)
+{
+    char current[PATH_MAX];
+    int claim = sets_claim(run->sets, error);
+    if (claim >= 0 && !sets_adopt(run->sets, error)) {
+        close(claim);
+        return -1;
+    }
+    sets_current(run->sets, current);
+    if (claim >= 0 && strcmp(current, run->parent) != 0) {
+        memcpy(run->parent, current, PATH_MAX);
+        run->fresh[0] = '\0';
+        json_array_clear(run->saved_steps);
+    }
+    return claim;
+}
+
+/* Adds the key's new value to `values`. Without an array, an earlier tuning's goes. */
+static bool write_array(struct calibration *run, struct calibrate_file file, json_t *values,
+                        struct error *error)
+{
+    const struct calibration_role *role = &calibration_roles[file.kind];
+    char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
+    bool drops = !file.array->values;
+    if (drops ? !calibrate_path(run, role->name, "", ".fits", path, error) ||
+                    !calibrate_get_file(run, "control", "", role->key, path, error)
+              : !calibrate_write(run, file, error) ||
+                    !calibrate_find(run, file.kind, "", path, error))
+        return false;
+    calibration_key(key, file.kind, "");
+    if (!drops || (*path && sets_contain(run->sets, path)))
+        json_object_set_new(values, key, json_from_text(drops ? "" : path));
+    return true;
+}
+
+static json_t *client_update(struct client *client, json_t *values, struct error *error)
+{
+    const char *key;
+    json_t *value, *reply = NULL;
+    json_object_foreach (values, key, value) {
+        json_decref(reply);
+        if (!(reply = client_set(client, key, json_string_value(value), error)))
+            break;
+    }
+    return reply;
+}
+
+/* In one update, since each was checked only with the others. */
+static bool save(struct calibration *run, const struct tuning_request *request,
+                 const struct tuning *tuning, int frames, struct error *error)
+{
+    const struct array_card cards[] = {
+        {CARD_LOOP_GAIN, "the control.gain that it is for", .number = request->gain},
+        {"LAW", "that it is for", .text = law_names[request->law.kind]},
+        {"DELAY", "[frames] that it is for", .number = delay_of_loop(request->law.delay)},
+        {"MARGIN", "[dB] of stability", .number = request->margin_db},
+        {"FRAMES", "frames judged", .number = frames},
+    };
+    const struct calibrate_file files[] = {
+        {CALIBRATION_MODE_LEAKS, "", &tuning->mode_leaks, cards, COUNT_OF(cards)},
+        {CALIBRATION_MODE_GAINS, "", &tuning->mode_gains, cards, COUNT_OF(cards)},
+        {CALIBRATION_FILTER, "", &tuning->filter, cards, COUNT_OF(cards)}};
+    const struct array gain = {1, {1}, &(float){(float)request->gain}, PIXEL_F32};
+    json_t *values = json_object();
+    if (!*run->fresh)
+        calibrate_find_source(run);
+    bool done =
+        calibrate_write(run, (struct calibrate_file){CALIBRATION_GAIN, .array = &gain}, error);
+    for (size_t i = 0; done && i < COUNT_OF(files); i++)
+        done = write_array(run, files[i], values, error);
+    json_t *reply = done ? client_update(run->client, values, error) : NULL;
+    json_decref(values);
+    json_decref(reply);
+    return reply;
+}
+
+bool tune_save(struct calibration *run, const struct tune_model *model, const struct tuning *tuning,
+               int frames, bool *skipped, struct error *error)
+{
+    int claim = claim_sets(run, error);
+    bool ready = claim >= 0 && tune_model_check_matrices(model, run, error);
+    *skipped = !ready && error->kind == ERROR_RUNTIME;
+    bool saved = ready && save(run, &model->request, tuning, frames, error);
+    if (ready && !saved)
+        run->fresh[0] = '\0'; /* it holds what is not in use, so it never becomes current */
+    if (claim >= 0)
+        close(claim);
+    return saved;
+}
+
+bool tune_finish(struct calibration *run, struct error *error)
+{
+    if (!*run->fresh)
+        return true;
+    int claim = claim_sets(run, error);
+    bool done = claim >= 0 && calibrate_commit(run, error);
+    if (claim >= 0)
+        close(claim);
+    return done;
+}
