@@ -118,7 +118,7 @@ const struct config_key config_keys[] = {
     {"control", "mode_gains", CONFIG_ARRAY, .live = true,
      .help = "(modes): multiplies `gain` for each, under every law"},
     {"control", "mode_leaks", CONFIG_ARRAY, .live = true,
-     .help = "(modes): the leak of each, from 0 to 1, under the `modal` law"},
+     .help = "(modes): the leak of each, from 0 to 1, under every law"},
     {"control", "mode_limits", CONFIG_ARRAY, .live = true,
      .help = "(modes): the most of each that is kept from frame to frame, under the `modal` law"},
     {"control", "filter", CONFIG_ARRAY, .live = true,
@@ -182,6 +182,11 @@ const struct config_key config_keys[] = {
 
     {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},
+
+    {"supervisor", "tasks", CONFIG_TEXT, .live = true,
+     .help = "The [tasks](supervisor.md) that run beside the loop: a list, `all` or `none`"},
+    {"supervisor", "period", CONFIG_INTEGER, "250", 1, 1e6, "frames", .live = true,
+     .help = "Between the tasks' rounds"},
 
     {"trip", "light_fraction", CONFIG_NUMBER, "0.2", 0, 1, .live = true,
      .help = "Light is lost below this part of its level. Left out: unless it stands out of the "

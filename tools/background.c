@@ -1,8 +1,8 @@
 #include "tools/background.h"
 
 #include "base/core/common.h"
+#include "base/os/affinity.h"
 #include "base/os/clock.h"
-#include "tools/affinity.h"
 
 #include <cblas.h>
 #include <limits.h>

@@ -161,6 +161,17 @@ static void print_warnings(const json_t *warnings)
         printf(LABEL "%s\n", "warning", json_string_value(json_array_get(warnings, i)));
 }
 
+static void print_tasks(json_t *tasks)
+{
+    const char *name;
+    json_t *task;
+    json_object_foreach (tasks, name, task) {
+        const char *reason = json_member_text(task, "reason");
+        printf(LABEL "%s, %s: %s\n", "task", name, json_member_text(task, "state"),
+               *reason ? reason : json_member_text(task, "last"));
+    }
+}
+
 void status_print(const json_t *status)
 {
     print_text(status, "state");
@@ -174,6 +185,7 @@ void status_print(const json_t *status)
     print_geometry(status);
     status_print_devices(status, 0, 12);
     print_text(status, "law");
+    print_tasks(json_object_get(status, "tasks"));
     print_counts(status);
     print_cameras_readings(json_object_get(status, "cameras"));
     print_text(status, "calibration");

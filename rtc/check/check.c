@@ -4,6 +4,7 @@
 #include "rtc/check/audit/audit.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/service/report.h"
+#include "rtc/supervisor/supervisor.h"
 
 #include <string.h>
 
@@ -13,6 +14,8 @@ static bool check_service(const struct config *config, struct error *error)
     gid_t group;
     if (!endpoint_address(&address, config_text(config, "service.socket"), error))
         return config_blame(config, "service.socket", error);
+    if (!supervisor_check(config, error))
+        return config_blame(config, "supervisor.tasks", error);
     return group_find(config_text(config, "service.group"), &group, error) ||
            config_blame(config, "service.group", error);
 }

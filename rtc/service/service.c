@@ -10,8 +10,10 @@
 #include "rtc/service/play.h"
 #include "rtc/service/poke.h"
 #include "rtc/service/rebuild.h"
+#include "rtc/service/report.h"
 #include "rtc/service/requests.h"
 #include "rtc/service/server.h"
+#include "rtc/supervisor/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +119,6 @@ struct loop_spec service_loop_spec(const struct service *owner, const struct set
 static bool start_loop(struct error *error)
 {
     struct loop_spec spec = service_loop_spec(&service, service.store.setup);
-    laws_spare_cores(service.store.setup->config);
     service.store.loop = loop_create(&spec, error);
     if (!service.store.loop)
         return false;
@@ -136,8 +137,14 @@ static bool start(struct config *config, const struct loop_process *process, str
     store_init(&service.store);
     service.store.rebuild = rebuild_loop;
     service.store.owner = &service;
-    return (service.store.setup = setup_begin(config, error)) && make_stop_bell(error) &&
-           open_devices(process, error) && start_loop(error) && hand_over(process, error) &&
+    service.store.check = supervisor_check;
+    laws_spare_cores(config);
+    supervisor_note_helpers();
+    return (service.store.setup = setup_begin(config, error)) &&
+           (supervisor_check(config, error) || config_blame(config, "supervisor.tasks", error)) &&
+           make_stop_bell(error) && open_devices(process, error) && start_loop(error) &&
+           hand_over(process, error) &&
+           supervisor_start(&service.store, report_status(&service), error) &&
            instance_lock_listen(&service.instance, error);
 }
 
@@ -252,6 +259,7 @@ bool service_run(struct config *config, const struct loop_process *process, stru
         parked = stop_loop(&last, error);
     }
     loop_process_tell(process, PHASE_CLOSING);
+    supervisor_stop();
     history_stop();
     store_close(&service.store);
     loop_destroy(service.store.loop);

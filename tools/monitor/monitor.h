@@ -2,9 +2,9 @@
  * It asks for little, and only when it is asked itself. One thread at a time may use it. */
 #pragma once
 
+#include "base/os/affinity.h"
 #include "base/os/clock.h"
 #include "base/telemetry/telemetry.h"
-#include "tools/affinity.h"
 #include "tools/client.h"
 #include "tools/monitor/system.h"
 

@@ -1,0 +1,63 @@
+#include "rtc/supervisor/task.h"
+
+#include "base/files/calibration.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <string.h>
+
+void task_change_array(struct task_result *result, const char *key, struct array *array)
+{
+    if (!array->values)
+        return;
+    assert(result->count < TASK_MOST_CHANGES);
+    result->arrays[result->count] = *array;
+    result->changes[result->count] = (struct change){key, .array = &result->arrays[result->count]};
+    result->count++;
+    *array = (struct array){0};
+}
+
+void task_change_text(struct task_result *result, const char *key, const char *text)
+{
+    assert(result->count < TASK_MOST_CHANGES);
+    result->changes[result->count++] = (struct change){key, .text = text};
+}
+
+bool task_report(struct task_result *result, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result->text, sizeof result->text, format, arguments);
+    va_end(arguments);
+    return true;
+}
+
+bool task_wait(struct task_result *result, const char *reason)
+{
+    result->waits = true;
+    return task_report(result, "%s", reason);
+}
+
+void task_result_free(struct task_result *result)
+{
+    for (size_t i = 0; i < result->count; i++)
+        array_free(&result->arrays[i]);
+    json_decref(result->sky);
+}
+
+bool task_key_is_users(const struct snapshot *snapshot, const char *key)
+{
+    const struct config *config = snapshot->setup.config;
+    const char *value = config_text(config, key);
+    bool by_task = snapshot_changed_at(snapshot, key) && !snapshot_set_by_user(snapshot, key);
+    return value && !by_task &&
+           !calibration_is_of_a_set(config_text(config, "service.calibration"), value);
+}
+
+bool task_lists(const char *const *keys, const char *key)
+{
+    for (; keys && *keys; keys++)
+        if (strcmp(*keys, key) == 0)
+            return true;
+    return false;
+}

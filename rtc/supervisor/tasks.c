@@ -1,0 +1,8 @@
+#include "rtc/supervisor/tasks.h"
+
+extern const struct task task_gains, task_predictor;
+
+const struct task *const supervisor_tasks[MOST_TASKS + 1] = {
+    &task_gains,
+    &task_predictor,
+};

@@ -1,0 +1,42 @@
+/* A predictor for each mode. It moves the loop to `pol`, once that would do better. */
+#include "rtc/supervisor/tasks/tuning.h"
+
+#include <math.h>
+
+#define LEAST_FRAMES 400
+
+static bool step(struct snapshot *snapshot, const struct task_telemetry *telemetry,
+                 struct task_result *result, struct error *error)
+{
+    if (task_key_is_users(snapshot, "control.filter"))
+        return task_wait(result, "control.filter is a filter of your own");
+    if (!config_text(snapshot->setup.config, "control.interaction"))
+        return task_wait(result,
+                         "control.interaction is not set; run `aortc calibrate interaction`");
+    struct tuning_request request = tuning_request_of(snapshot);
+    request.margin_db = TUNING_PREDICTOR_MARGIN_DB;
+    request.taps = TUNING_TAPS;
+    struct tuning tuning = {0};
+    bool done = tuning_check_series(telemetry->series, error) &&
+                tuning_make(&tuning, &request, telemetry->series, error);
+    if (done && tuning_is_worth_using(&tuning)) {
+        task_change_array(result, "control.filter", &tuning.filter);
+        if (request.law.kind != LAW_POL)
+            task_change_text(result, "control.law", law_names[LAW_POL]);
+    }
+    task_report(result, "%s: a residual of %.3g rms against %.3g; %d modes predicted",
+                result->count ? "a new predictor" : "no better predictor", sqrt(tuning.power_tuned),
+                sqrt(tuning.power_now), tuning.predicted);
+    tuning_free(&tuning);
+    return done || (error->kind == ERROR_INPUT && task_wait(result, error->text));
+}
+
+const struct task task_predictor = {
+    .name = "predictor",
+    .reads = tuning_keys,
+    .writes = (const char *const[]){"control.filter", "control.law", NULL},
+    .period = 2,
+    .states = TASK_STATE(STATE_CLOSED),
+    .needs_frames = LEAST_FRAMES,
+    .step = step,
+};

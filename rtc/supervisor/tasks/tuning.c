@@ -1,0 +1,36 @@
+#include "rtc/supervisor/tasks/tuning.h"
+
+#include "rtc/parameters/laws.h"
+
+#define MUST_SAVE 0.005 /* of the mean square */
+
+const char *const tuning_keys[] = {"control.law",
+                                   "control.gain",
+                                   "control.leak",
+                                   "control.mode_gains",
+                                   "control.mode_leaks",
+                                   "control.actuator_gains",
+                                   "control.actuator_leaks",
+                                   "control.filter",
+                                   "control.numerator",
+                                   "control.denominator",
+                                   "control.proportional",
+                                   "control.lead",
+                                   "control.notches",
+                                   "control.frame_rate",
+                                   NULL};
+
+struct tuning_request tuning_request_of(const struct snapshot *snapshot)
+{
+    const struct setup *setup = &snapshot->setup;
+    return (struct tuning_request){laws_spec(setup), config_number(setup->config, "control.gain"),
+                                   config_number(setup->config, "control.leak"),
+                                   .keeps_zeros = true};
+}
+
+bool tuning_is_worth_using(const struct tuning *tuning)
+{
+    return tuning->unsafe_tuned < tuning->unsafe_now ||
+           (tuning->unsafe_tuned == tuning->unsafe_now &&
+            tuning->power_tuned < (1 - MUST_SAVE) * tuning->power_now);
+}

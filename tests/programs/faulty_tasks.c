@@ -1,0 +1,73 @@
+/* `aortc run` with a table of tasks that misbehave, in place of the product's. */
+#include "base/core/log.h"
+#include "rtc/supervisor/tasks.h"
+#include "tools/commands.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define STEP(name)                                                                                 \
+    static bool name(__attribute__((unused)) struct snapshot *snapshot,                            \
+                     __attribute__((unused)) const struct task_telemetry *telemetry,               \
+                     __attribute__((unused)) struct task_result *result,                           \
+                     __attribute__((unused)) struct error *error)
+#define TASK(function, key)                                                                        \
+    &(const struct task)                                                                           \
+    {                                                                                              \
+#function, (const char *const[]){"control.gain", NULL },                                   \
+                                         (const char *const[]){key, NULL },                        \
+                                                               .period = 1,                        \
+                                                               .states = TASK_STATE(STATE_CLOSED), \
+                                                               .step = function                    \
+    }
+
+/* Within OpenBLAS, whose destructor takes its memory away. */
+STEP(hang)
+{
+    struct matrix square = {0}, sum = {0};
+    while (square.values ||
+           (matrix_zeros(&square, 300, 300, error) && matrix_zeros(&sum, 300, 300, error)))
+        matrix_add_product(&sum, 1, &square, AS_IS, &square, AS_IS);
+    return false;
+}
+
+STEP(crash)
+{
+    abort();
+}
+
+STEP(fail)
+{
+    task_change_text(result, "control.leak", "0.5");
+    return error_runtime(error, "on purpose");
+}
+
+STEP(stray)
+{
+    task_change_text(result, "control.leak", "0.5");
+    return true;
+}
+
+/* It goes on once the file is there. */
+STEP(slow)
+{
+    while (access("go", F_OK) != 0)
+        usleep(1000);
+    task_change_text(result, "control.leak", "0.5");
+    result->sky = json_pack("{sf}", "strehl", 0.25);
+    return true;
+}
+
+const struct task *const supervisor_tasks[MOST_TASKS + 1] = {
+    TASK(hang, NULL), TASK(crash, NULL), TASK(fail, "control.leak"), TASK(stray, NULL),
+    TASK(slow, "control.leak")};
+
+int main(int argc, char **argv)
+{
+    struct error error = {.kind = ERROR_RUNTIME};
+    if (command_run(argc - 1, argv + 1, &error))
+        return 0;
+    if (*error.text)
+        log_error("%s", error.text);
+    return error.kind;
+}

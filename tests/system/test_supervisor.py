@@ -1,0 +1,189 @@
+"""The supervisor's tasks on a bench in lockstep, and its rules with tasks that misbehave."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import conftest
+import numpy as np
+import pytest
+from astropy.io import fits
+from guarded import drive
+from running import wait_for
+from sky_bench import SkyBench
+from udp_bench import PARK
+
+WINDY = dict(wind=0.25, photons=2000)
+DOUBTED = ("the loop is in doubt", "the state is fault")
+
+
+@pytest.fixture
+def bench(tmp_path, service, aortc):
+    bench = SkyBench(tmp_path, service, aortc)
+    with bench.mirror:
+        yield bench
+        bench.service.finish()
+
+
+def task(running, name):
+    return running.status()["tasks"][name]
+
+
+def blow_until(bench, condition):
+    """Goes on in closed loop, as the tasks take what time they need."""
+    slopes, _ = bench.plant.turbulence(20000, WINDY["wind"], 2)
+    bench.plant.photons, bench.plant.random = WINDY["photons"], np.random.default_rng(2)
+    if bench.service.status()["state"] != "closed":
+        bench.service.ask("close")
+
+    def some_frames():
+        for _ in range(50):
+            bench.answer(
+                slopes[bench.number % len(slopes)] + bench.plant.interaction @ bench.seen()
+            )
+        return condition()
+
+    wait_for(some_frames, "the tasks")
+
+
+def test_the_tasks_lower_the_wavefronts_error_and_save_nothing(bench, tmp_path, aortc):
+    running = bench.open_up("control.gain=0.15")
+    plain = bench.observe(400, **WINDY, seed=1)
+    status = running.status()
+    assert status["tasks"] == {} and set(status["sky"].values()) == {None}
+    assert running.get("control.mode_gains") is None
+    sets = list(tmp_path.glob("calibration/2*/*"))
+
+    def under(tasks, name, steps):
+        running.set("supervisor.tasks", tasks)
+        blow_until(bench, lambda: task(running, name)["steps"] >= steps)
+        assert task(running, name)["changes"] > 0 and name in aortc("ctl", "status").stdout
+        running.set("supervisor.tasks", "none")
+        return bench.observe(400, **WINDY, seed=1)
+
+    tuned = under("gains", "gains", 3)
+    assert tuned < 0.8 * plain and running.get("control.law") == "integrator"
+    assert len(set(fits.getdata(running.get("control.mode_leaks")))) > 1
+    assert under("all", "predictor", 3) < 0.8 * tuned and running.get("control.law") == "pol"
+    assert list(tmp_path.glob("calibration/2*/*")) == sets
+
+
+@pytest.mark.parametrize("key", ["control.gain", "control.mode_gains"])
+def test_a_users_change_wins_until_the_task_is_named_again(bench, key):
+    running = bench.open_up("supervisor.tasks=gains", "control.gain=0.1")
+    blow_until(bench, lambda: task(running, "gains")["changes"])
+    running.set(key, 0.05 if key == "control.gain" else "")
+    generation, end = running.status()["generation"], bench.number + 600
+    blow_until(bench, lambda: bench.number > end and task(running, "gains")["state"] == "yielded")
+    assert key in task(running, "gains")["reason"]
+    assert running.status()["generation"] == generation
+    running.set("supervisor.tasks", "gains")
+    generation = running.status()["generation"]
+    blow_until(bench, lambda: running.status()["generation"] > generation)
+
+
+def test_a_task_says_what_it_waits_for(bench):
+    running = bench.open_up("supervisor.tasks=all", "supervisor.period=20", timed=False)
+    wait_for(lambda: "idle" in task(running, "gains")["reason"], "the state")
+    blow_until(bench, lambda: "control.delay" in task(running, "predictor")["reason"])
+    assert task(running, "predictor")["state"] == "waiting"
+
+
+def test_nothing_is_tuned_while_the_loop_is_in_doubt(bench):
+    running = bench.open_up("supervisor.tasks=all", "supervisor.period=20")
+    running.ask("close")
+    slopes = (
+        0.01 * bench.plant.interaction @ np.random.default_rng(1).normal(size=len(bench.seen()))
+    )
+    bench.mirror.settimeout(2)  # the verdict is a fault, and then no command comes
+    with contextlib.suppress(TimeoutError):
+        for frame in range(600):  # the mirror has no power, and the error grows
+            bench.answer(slopes * (1 + min(frame, 20)))
+    wait_for(lambda: task(running, "gains")["reason"] in DOUBTED, "the reason")
+    assert task(running, "gains")["steps"] == 0 and running.get("control.mode_gains") is None
+
+
+def test_an_unknown_task_is_refused(bench, aortc):
+    running = bench.open_up("supervisor.tasks=Predictor, gains", calibrate=False)
+    assert '"weather"' in aortc("ctl", "set", "supervisor.tasks", "gains, weather", status=2).stderr
+    assert list(running.status()["tasks"]) == ["gains", "predictor"]
+    running.finish()
+    for command in ("check", "run"):
+        text = aortc(command, "bench.ini", "--set", "supervisor.tasks=gain", status=2).stderr
+        assert "supervisor.tasks" in text and '"gain"' in text
+
+
+def test_the_tasks_keep_off_the_loops_core(bench):
+    core, *others = sorted(os.sched_getaffinity(0))
+    running = bench.open_up(f"realtime.output_core={core}", "supervisor.tasks=all", calibrate=False)
+    threads = Path(f"/proc/{running.status()['pid']}/task").iterdir()
+    names = {(thread / "comm").read_text().strip(): int(thread.name) for thread in threads}
+    wait_for(lambda: os.sched_getscheduler(names["aortc-tasks"]) == os.SCHED_BATCH, "the thread")
+    assert (core in os.sched_getaffinity(names["aortc-tasks"])) == (not others)
+    assert os.getpriority(os.PRIO_PROCESS, names["aortc-tasks"]) >= 10
+    assert os.sched_getscheduler(names["aortc-output"]) == os.SCHED_OTHER
+
+
+@pytest.fixture
+def faulty(udp_bench, tmp_path, monkeypatch):
+    """Closes a loop whose service has the tasks of faulty_tasks.c, and starts one of them."""
+    (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
+    with monkeypatch.context() as patch:
+        patch.setattr(conftest, "BUILD", tmp_path)
+        running, _ = drive(udp_bench, "supervisor.period=1")
+    running.ask("close")
+
+    def start(name, condition):
+        running.set("supervisor.tasks", name)
+        wait_for(lambda: udp_bench.step() is not None and condition(task(running, name)), name)
+        return running
+
+    return start
+
+
+def test_a_hung_task_delays_neither_park_nor_stop(faulty, udp_bench):
+    running = faulty("hang", lambda state: state["busy_s"])
+    running.set("control.gain", 0.1)
+    assert running.ask("park")["state"] == "parked"
+    assert list(udp_bench.drain()[-1].values) == list(PARK)
+    running.ask("open")
+    udp_bench.step()
+    assert running.ask("stop")["state"] == "parked" and running.wait() == 0
+    assert list(udp_bench.drain()[-1].values) == list(PARK)
+
+
+def test_the_guardian_parks_after_a_task_crashes(faulty, udp_bench):
+    running = faulty("stray", lambda state: state["steps"])
+    running.set("supervisor.tasks", "crash")
+
+    def crashed():
+        udp_bench.send_frame()
+        return running.process.poll() is not None
+
+    wait_for(crashed, "the crash")
+    assert running.wait() == 1 and "crashed" in running.log
+    assert list(udp_bench.drain()[-1].values) == list(PARK)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("fail", "on purpose"), ("stray", "control.leak")])
+def test_a_failed_step_changes_nothing(faulty, name, cause):
+    running = faulty(name, lambda state: state["steps"] > 1)
+    assert task(running, name)["state"] == "failed" and cause in task(running, name)["reason"]
+    assert running.get("control.leak") != 0.5
+
+
+def test_a_step_on_old_values_is_dropped(faulty, tmp_path):
+    running = faulty("slow", lambda state: state["busy_s"])
+    running.set("control.gain", 0.1)
+    running.set("supervisor.period", 1000)
+    (tmp_path / "go").touch()
+    wait_for(lambda: task(running, "slow")["steps"], "the step")
+    assert running.get("control.leak") != 0.5 and running.status()["sky"]["strehl"] is None
+    running.set("supervisor.period", 1)
+    faulty("slow", lambda state: state["changes"])
+    assert running.get("control.leak") == 0.5 and running.status()["sky"]["strehl"] == 0.25
+
+
+def test_two_tasks_may_not_write_one_key(faulty):
+    running = faulty("fail", lambda state: state["steps"])
+    assert "control.leak" in running.set("supervisor.tasks", "fail, slow", ok=False)["error"]
