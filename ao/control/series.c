@@ -35,10 +35,12 @@ void series_free(struct series *series)
     free(series->uses);
     free(series->clipped);
     free(series->bias);
-    struct matrix *const matrices[] = {&series->open,   &series->applied, &series->recent,
-                                       &series->slopes, &series->seen,    &series->block};
-    for (size_t i = 0; i < COUNT_OF(matrices); i++)
-        matrix_free(matrices[i]);
+    matrix_free(&series->open);
+    matrix_free(&series->applied);
+    matrix_free(&series->recent);
+    matrix_free(&series->slopes);
+    matrix_free(&series->seen);
+    matrix_free(&series->block);
     *series = (struct series){0};
 }
 

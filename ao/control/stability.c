@@ -3,6 +3,7 @@
 #include "ao/control/stability.h"
 
 #include "ao/control/delay.h"
+#include "base/core/common.h"
 
 #include <math.h>
 
@@ -64,10 +65,13 @@ static void make_path(struct forward_path *path, const struct filter *filter, in
 
 static void add(struct polynomial *sum, double scale, int shift, const struct polynomial *other)
 {
-    while (scale != 0 && sum->degree < shift + other->degree)
-        sum->terms[++sum->degree] = 0;
-    for (int i = 0; scale != 0 && i <= other->degree; i++)
-        sum->terms[shift + i] += scale * other->terms[i];
+    if (scale == 0)
+        return;
+    for (int i = 0; i <= shift + other->degree; i++) {
+        wide term = i < shift ? 0 : scale * other->terms[i - shift];
+        sum->terms[i] = i <= sum->degree ? sum->terms[i] + term : term;
+    }
+    sum->degree = GREATER(sum->degree, shift + other->degree);
 }
 
 static void add_delayed(struct polynomial *sum, double scale, double delay,

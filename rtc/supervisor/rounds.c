@@ -84,7 +84,7 @@ static bool read_telemetry(struct rounds *rounds)
     rounds->frames = ring_count(records);
     ring_release(records);
     if (!correcting || !rounds->closed_since)
-        rounds->closed_since = correcting ? rounds->snapshot->revision : 0;
+        rounds->closed_since = correcting ? store_revision(rounds->store) : 0;
     return true;
 }
 

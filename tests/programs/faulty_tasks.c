@@ -18,7 +18,7 @@
                                          (const char *const[]){key, NULL },                        \
                                                                .period = 1,                        \
                                                                .states = TASK_STATE(STATE_CLOSED), \
-                                                               .step = function                    \
+                                                               .step = (function)                  \
     }
 
 /* Within OpenBLAS, whose destructor takes its memory away. */

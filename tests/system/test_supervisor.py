@@ -19,10 +19,7 @@ DOUBTED = ("the loop is in doubt", "the state is fault")
 
 @pytest.fixture
 def bench(tmp_path, service, aortc):
-    bench = SkyBench(tmp_path, service, aortc)
-    with bench.mirror:
-        yield bench
-        bench.service.finish()
+    yield from SkyBench(tmp_path, service, aortc).use()
 
 
 def task(running, name):
@@ -80,6 +77,17 @@ def test_a_users_change_wins_until_the_task_is_named_again(bench, key):
     running.set("supervisor.tasks", "gains")
     generation = running.status()["generation"]
     blow_until(bench, lambda: running.status()["generation"] > generation)
+
+
+def test_a_calibration_in_open_loop_gives_a_task_a_new_start(bench, aortc):
+    running = bench.open_up("supervisor.tasks=gains")
+    blow_until(bench, lambda: task(running, "gains")["changes"])
+    running.ask("open")
+    wait_for(lambda: "open" in (task(running, "gains")["reason"] or ""), "the state")
+    aortc("calibrate", "control", "--modes", 20)
+    assert running.get("control.mode_gains") is running.get("control.mode_leaks") is None
+    blow_until(bench, lambda: running.get("control.mode_gains"))
+    assert task(running, "gains")["state"] != "yielded"
 
 
 def test_a_task_says_what_it_waits_for(bench):

@@ -23,10 +23,7 @@ LEAK = 0.01
 
 @pytest.fixture
 def bench(tmp_path, service, aortc):
-    bench = SkyBench(tmp_path, service, aortc)
-    with bench.mirror:
-        yield bench
-        bench.service.finish()
+    yield from SkyBench(tmp_path, service, aortc).use()
 
 
 def in_use(bench, key):

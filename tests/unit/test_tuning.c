@@ -87,11 +87,13 @@ static void tune(struct tuning_request request)
 
 static double gain(void)
 {
+    require(bench.tuning.mode_gains.values, "no gains");
     return 0.3 * bench.tuning.mode_gains.values[0];
 }
 
 static double leak(void)
 {
+    require(bench.tuning.mode_leaks.values, "no leaks");
     return bench.tuning.mode_leaks.values[0];
 }
 
@@ -198,6 +200,7 @@ static void a_line_is_predicted_and_noise_is_not(void **state)
     request.margin_db = 3;
     observe((struct sky){2, .noise = 0.03, .line_hz = 30});
     tune(request);
+    require(bench.tuning.filter.values, "no filter");
     double sum = 0;
     for (int i = 0; i < request.taps; i++)
         sum += bench.tuning.filter.values[i];

@@ -160,8 +160,9 @@ void tune_model_free(struct tune_model *model)
 {
     json_decref(model->files);
     modal_model_free(&model->modal);
-    struct array *const arrays[] = {&model->bias, &model->filter, &model->mode_leaks,
-                                    &model->actuator_gains, &model->actuator_leaks};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        array_free(arrays[i]);
+    array_free(&model->bias);
+    array_free(&model->filter);
+    array_free(&model->mode_leaks);
+    array_free(&model->actuator_gains);
+    array_free(&model->actuator_leaks);
 }
