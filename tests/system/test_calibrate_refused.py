@@ -121,7 +121,7 @@ def test_a_poke_is_refused_unless_forced(service, aortc):
     assert "reference" in saved(running)
 
 
-@pytest.mark.parametrize("step", [["reference", "--frames=40000"], ["interaction", "--frames=600"]])
+@pytest.mark.parametrize("step", [["reference", "--frames=16000"], ["interaction", "--frames=600"]])
 def test_a_poke_that_begins_during_a_step_ends_it(service, step):
     running = service(SIM, "control.delay=2")
     running.ask("open")

@@ -43,7 +43,8 @@ class Bench(Failures):
             self.udp.config.replace("[mirror]", f"[mirror]\nmax_step = {MAX_STEP}\nramp_ms = 0.01")
             .replace("[sensor]", "[sensor]\ndark = dark.fits")
             .replace("flat.npy", "flat.txt.gz")
-            + f"[service]\nsocket = {socket_path}\nrecords_mb = 1\nfreeze_ms = {FREEZE_MS}\n"
+            + f"[service]\nsocket = {socket_path}\nfreeze_ms = {FREEZE_MS}\n"
+            + "records_mb = 1\npixels_mb = 1\n"
         )
         (folder / "flat.txt.gz").write_bytes(gzip.compress(" ".join(map(str, FLAT)).encode()))
         fits.CompImageHDU(FRAME * 0).writeto(folder / "dark.fits")
