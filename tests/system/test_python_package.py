@@ -25,7 +25,8 @@ def run(*command):
 
 
 def test_the_version_is_the_programs():
-    assert f'#define AORTC_VERSION "{aortc.__version__}"' in (ROOT / "base/core/common.h").read_text()
+    header = (ROOT / "base/core/common.h").read_text()
+    assert f'#define AORTC_VERSION "{aortc.__version__}"' in header
 
 
 def test_the_manual_has_every_public_name():
