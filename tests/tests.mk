@@ -2,8 +2,8 @@
 
 # TSan spends no time on tests of arithmetic, of files and of clients that have one thread.
 ifeq ($(SANITIZE),thread)
-NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence guard_random light linalg \
-	recording sim_physics) \
+NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate_% guard_random \
+	light linalg reconstruct recording sim_physics stability tuning) \
 	$(patsubst %,tests/system/test_%.py,arrays calibrate_noise calibrate_refused calibrate_sets check \
 	compat control convert init optics python_devices python_frames python_package setup spots \
 	spots_files spots_pupils spots_real spots_refused top)
