@@ -55,7 +55,7 @@ void board_end_step(int task, bool changed, json_t *sky)
 static json_t *report_entry(const struct entry *entry)
 {
     static const char *const states[] = {"waiting", "running", "failed", "yielded"};
-    const char *reason = *entry->reason ? entry->reason : "its first round has not come";
+    const char *reason = *entry->reason ? entry->reason : "its next round has not come";
     double busy_s = entry->began_ns ? (double)(clock_now_ns() - entry->began_ns) / NS_PER_S : NAN;
     return json_pack("{sssososIsIso}", "state", states[entry->state], "reason",
                      json_from_text(entry->state == TASK_RUNNING ? NULL : reason), "last",
