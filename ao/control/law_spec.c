@@ -31,6 +31,17 @@ bool law_check_filter(const struct array *array, struct error *error)
                        LAW_MAX_TAPS);
 }
 
+struct law_spec law_of_mode(const struct law_spec *spec, int mode)
+{
+    struct law_spec alone = *spec;
+    if (law_filters_each_mode(spec)) {
+        alone.filter.values += (size_t)mode * spec->filter.sections * 2 * spec->filter.taps;
+        alone.filter.count = 1;
+    }
+    alone.mode_gains = alone.mode_leaks = NULL;
+    return alone;
+}
+
 const char *law_lack(const struct law_spec *spec)
 {
     if (law_uses_modes(spec) && !spec->modes)

@@ -64,6 +64,12 @@ static inline bool law_leaks_each_mode(const struct law_spec *spec)
     return spec->mode_leaks && !law_has_own_pole(spec);
 }
 
+/* Then they are designed for control.gain, rather than for each mode's. */
+static inline bool law_shares_notches(const struct law_spec *spec)
+{
+    return spec->kind == LAW_IIR && !law_filters_each_mode(spec) && !law_leaks_each_mode(spec);
+}
+
 static inline bool law_uses_modes(const struct law_spec *spec)
 {
     return spec->kind == LAW_MODAL || spec->mode_gains || law_leaks_each_mode(spec) ||
@@ -79,6 +85,9 @@ static inline bool law_uses_matrix(const struct law_spec *spec)
 /* Of control.filter, which may have no values; and whether its shape is one. */
 struct law_filter law_filter_of(const struct array *array);
 bool law_check_filter(const struct array *array, struct error *error);
+
+/* With that mode's filter as the one for all, and with no gains or leaks by mode. */
+struct law_spec law_of_mode(const struct law_spec *spec, int mode);
 
 /* What calibration has yet to give before the loop can close, as a static text; or NULL. */
 const char *law_lack(const struct law_spec *spec);

@@ -144,22 +144,18 @@ double stability_integrator_limit(double delay, double leak)
 }
 
 /* A mode without gain has no loop, whatever its leak. */
-int stability_find_unstable(const struct law_spec *spec, double gain, double leak)
+bool stability_of_mode(const struct law_spec *law, int mode, double gain, double leak)
 {
+    struct law_spec alone = law_of_mode(law, mode);
+    double whole = gain * (law->mode_gains ? law->mode_gains[mode] : 1);
     struct filter filter = {0};
     const char *key;
-    int unstable = -1, modes = law_uses_modes(spec) ? spec->mode_count : 1;
-    if (!filter_create(&filter, spec, &key, &(struct error){0}))
-        modes = 0;
-    else
-        filter_tune(&filter, gain, leak);
-    for (int mode = 0; unstable < 0 && mode < modes; mode++) {
-        double whole = gain * (spec->mode_gains ? spec->mode_gains[mode] : 1);
-        int column = mode % filter.columns;
-        if (whole * filter_row(&filter, FILTER_FOLDED)[column] != 0 &&
-            !stability_holds(&filter, column, whole, (struct plant){1, spec->delay}))
-            unstable = mode;
+    bool stable = true;
+    if (filter_create(&filter, &alone, &key, &(struct error){0}) && whole * filter.direct != 0) {
+        filter_tune(&filter, law_shares_notches(law) ? gain : whole,
+                    law->mode_leaks ? law->mode_leaks[mode] : leak);
+        stable = stability_holds(&filter, 0, whole, (struct plant){1, law->delay});
     }
     filter_free(&filter);
-    return unstable;
+    return stable;
 }

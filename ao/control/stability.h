@@ -19,6 +19,6 @@ bool stability_has_margin(const struct filter *filter, int column, double gain, 
 /* The gain at which a leaky integrator's loop begins to ring for ever. */
 double stability_integrator_limit(double delay, double leak);
 
-/* The first mode whose loop is unstable if the matrix and the delay are right, or -1. Without modes
- * in use that is 0 or -1. The spec has a delay, and filter_create() takes it. */
-int stability_find_unstable(const struct law_spec *spec, double gain, double leak);
+/* Whether a mode's loop is stable if the matrix and the delay are right. Without modes in use, that
+ * is mode 0. The law has a delay, and filter_create() takes it. */
+bool stability_of_mode(const struct law_spec *law, int mode, double gain, double leak);

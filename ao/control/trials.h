@@ -14,7 +14,7 @@ struct mode_setting {
 };
 
 struct mode_loop {
-    struct law_spec law; /* with this mode's filter as the one for all, and no lists by mode */
+    struct law_spec law; /* as law_of_mode() gives it */
     struct mode_series series;
     double delay, reach;
     double margin;     /* the factor by which the real gain may be off */

@@ -42,21 +42,14 @@ bool tuning_check_series(const struct series *series, struct error *error)
     return series_power(series) > 0 || error_runtime(error, "every slope was 0");
 }
 
-static struct mode_loop loop_of(const struct job *job, const struct law_spec *law, bool has_leaks,
-                                int mode)
+static struct mode_loop loop_of(const struct job *job, const struct law_spec *law, int mode)
 {
-    struct mode_loop loop = {.law = *law,
-                             .series = series_of_mode(job->series, mode),
-                             .delay = job->series->delay,
-                             .reach = fmax(job->series->model->reaches.values[mode], 0),
-                             .margin = job->margin};
-    if (law_filters_each_mode(law))
-        loop.law.filter.values += (size_t)mode * law->filter.sections * 2 * law->filter.taps;
-    else if (law->kind == LAW_IIR && !has_leaks)
-        loop.notch_gain = job->request->gain;
-    loop.law.filter.count = law->filter.sections > 0;
-    loop.law.mode_gains = loop.law.mode_leaks = NULL;
-    return loop;
+    return (struct mode_loop){.law = law_of_mode(law, mode),
+                              .series = series_of_mode(job->series, mode),
+                              .delay = job->series->delay,
+                              .reach = fmax(job->series->model->reaches.values[mode], 0),
+                              .margin = job->margin,
+                              .notch_gain = law_shares_notches(law) ? job->request->gain : 0};
 }
 
 /* Only the leak bounds what a mode gathers beyond the sensor's sight: gain / leak times its error.
@@ -97,9 +90,9 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
     const struct law_spec *law = &request->law;
     struct mode_setting setting = {request->gain * (law->mode_gains ? law->mode_gains[mode] : 1),
                                    law->mode_leaks ? law->mode_leaks[mode] : request->leak};
-    bool has_leaks = law_leaks_each_mode(law), off = request->keeps_zeros && setting.gain == 0;
-    struct mode_loop now = loop_of(job, law, has_leaks, mode);
-    struct mode_loop loop = loop_of(job, &job->tuned, has_leaks || job->chooses_leaks, mode);
+    bool off = request->keeps_zeros && setting.gain == 0;
+    struct mode_loop now = loop_of(job, law, mode);
+    struct mode_loop loop = loop_of(job, &job->tuned, mode);
     struct trial_outcome before;
     if (!trials_try(&now, setting, NULL, &before, error))
         return false;
@@ -164,6 +157,8 @@ bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
     bool done = make_array(&tuning->mode_gains, list, request->gains, error) &&
                 make_array(&tuning->mode_leaks, list, job.chooses_leaks, error) &&
                 make_array(&tuning->filter, sections, request->taps, error);
+    if (job.chooses_leaks)
+        job.tuned.mode_leaks = tuning->mode_leaks.values;
     for (size_t mode = 0; done && mode < modes; mode++)
         done = tune_mode(tuning, &job, (int)mode, error);
     return done;

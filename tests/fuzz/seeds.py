@@ -101,6 +101,10 @@ def socket():
     return seeds + [line(state) for state in states], NUMBERS + states + words
 
 
+def tasks():
+    return [b"gains, predictor", b"[all]"], ["gains", "predictor", "all", "none"]
+
+
 if __name__ == "__main__":
     seeds, words = globals()[sys.argv[1]]()
     for number, seed in enumerate(seeds):

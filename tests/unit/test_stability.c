@@ -3,6 +3,14 @@
 #include "base/core/common.h"
 #include "tests/support/test.h"
 
+static int find_unstable(const struct law_spec *spec, double gain, double leak)
+{
+    for (int mode = 0; mode < GREATER(spec->mode_count, 1); mode++)
+        if (!stability_of_mode(spec, mode, gain, leak))
+            return mode;
+    return -1;
+}
+
 static void an_integrator_rings_where_theory_says(void **state)
 {
     (void)state;
@@ -26,10 +34,10 @@ static void a_filter_counts_for_each_mode(void **state)
     (void)state;
     const float rows[3][4] = {{0.9F, 0, 1, -1}, {0, 0, 1, -1}, {1.1F, 0, 1, -1}};
     struct law_spec spec = {LAW_IIR, .mode_count = 3, .filter = {*rows, 3, 1, 2}, .delay = 2};
-    assert_int_equal(stability_find_unstable(&spec, 1, 0), 2);
-    assert_int_equal(stability_find_unstable(&spec, 0.9, 0), -1);
+    assert_int_equal(find_unstable(&spec, 1, 0), 2);
+    assert_int_equal(find_unstable(&spec, 0.9, 0), -1);
     spec.mode_gains = (const float[]){1.3F, 1, 1};
-    assert_int_equal(stability_find_unstable(&spec, 0.9, 0), 0);
+    assert_int_equal(find_unstable(&spec, 0.9, 0), 0);
 }
 
 /* With a true model only its own pole, 1 - gain - leak, is left. */
@@ -38,8 +46,8 @@ static void pol_does_not_mind_the_delay(void **state)
     (void)state;
     struct law_spec spec = {LAW_POL, .mode_count = 2, .mode_leaks = (const float[]){0, 0.2F},
                             .delay = 7.4};
-    assert_int_equal(stability_find_unstable(&spec, 1.79, 0.5), -1);
-    assert_int_equal(stability_find_unstable(&spec, 1.81, 0.5), 1);
+    assert_int_equal(find_unstable(&spec, 1.79, 0.5), -1);
+    assert_int_equal(find_unstable(&spec, 1.81, 0.5), 1);
 }
 
 /* Double precision loses these poles. */
@@ -51,7 +59,7 @@ static void eight_narrow_notches_are_told_apart(void **state)
         spec.notches[i] = (struct law_notch){12.0 * (i + 1), 0.5, 20};
     for (int tenths = 1; tenths <= 12; tenths++)
         if (tenths != 10)
-            assert_int_equal(stability_find_unstable(&spec, tenths / 10.0, 0.01), -(tenths < 10));
+            assert_int_equal(find_unstable(&spec, tenths / 10.0, 0.01), -(tenths < 10));
 }
 
 int main(void)

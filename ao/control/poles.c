@@ -1,4 +1,4 @@
-#include "rtc/laws/poles.h"
+#include "ao/control/poles.h"
 
 #include "ao/linalg/roots.h"
 #include <math.h>
