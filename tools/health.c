@@ -52,7 +52,11 @@ bool health_watch_close(struct client *client, struct error *error)
         bool closed = is_closed(status);
         double ratio = json_member_number(status, "slope_ratio");
         bool blown_up = is_in_doubt(status) && ratio > BLOWN_UP;
+        const char *held = json_member_text(status, "held");
+        bool lit = !*held || error_runtime(error, "the loop is on hold: %s", held);
         json_decref(status);
+        if (!lit)
+            return false;
         first = polls ? first : frames;
         silent = frames == latest ? silent + 1 : 0;
         latest = frames;

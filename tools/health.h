@@ -10,6 +10,6 @@
 bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
                           struct error *error);
 
-/* Watches the first frames of a loop that has just closed, and if its slopes blow up does the same.
- */
+/* Watches the first frames of a loop that has just closed. Fails if they are dark; if the slopes
+ * blow up, does as the other. */
 bool health_watch_close(struct client *client, struct error *error);

@@ -76,6 +76,8 @@ void light_watch_look(struct light_watch *watch, const struct trip_settings *set
         watch->clear_power = guarding ? fmaxf(snr.power, watch->clear_power) : snr.power;
         watch->clear_light = light;
     }
+    if (!measured)
+        watch->evidence = CERTAIN;
     watch->stands_out = measured ? weigh_evidence(watch, snr, light) : towers;
     bool in_part = follows_noise_in_part(watch, snr);
     bool in_noise = measured && watch->evidence < ENOUGH;
@@ -95,6 +97,8 @@ static struct trip judge_light(const struct light_watch *watch,
                                const struct trip_settings *settings, float light)
 {
     bool excused = settings->light_fraction_yields && watch->stands_out;
+    if (settings->light_fraction > 0 && watch->finding == TRIP_LIGHT_IN_NOISE)
+        return (struct trip){watch->finding, 0};
     if (!excused && light < settings->light_fraction * watch->level)
         return (struct trip){TRIP_LIGHT_FADED, (int32_t)(100 * (light / watch->level))};
     if (light < settings->min_light)

@@ -10,6 +10,7 @@
 #define CLEAR 25       /* times the noise's power */
 #define ROUNDING 1e-4F /* of a level: differences below this are not light */
 #define FEWEST_BETWEEN 32
+#define RARE 4 /* sigmas */
 #define MEMORY_LOOKS 16
 #define UNLIKE 0.25F /* a correlation with the memory that any usable box passes */
 
@@ -130,10 +131,11 @@ static float add_patch(struct snr *snr, const struct snr_sample *sample, int ban
                        struct moments between)
 {
     int start = sample->starts[index], count = sample->starts[index + 1] - start;
+    const struct sensor_levels *levels = &sample->levels[bank];
     float *values = sample->values + start;
     struct moments patch = whole(values, count);
     float power = power_of(sample, patch, between), variance = snr->variance;
-    bool has_slopes = gives_slopes(sample, &sample->levels[bank], values, count), unlike = false;
+    bool has_slopes = gives_slopes(sample, levels, values, count), unlike = false;
     if (sample->by_contrast) {
         variance = darker_half(values, count, patch).variance;
         struct correlations found = remember(sample->memory + start, values, count, patch);
@@ -145,6 +147,10 @@ static float add_patch(struct snr *snr, const struct snr_sample *sample, int ban
     }
     bool dark = unlike || power <= (snr->noise > 0 ? snr->noise : variance);
     bool clear = power > (snr->noise > 0 ? CLEAR * snr->noise : SNR_TOWERING * variance);
+    /* With no floor to stop it, noise that now and then passes the threshold is enough. */
+    float gap = levels->threshold - patch.mean;
+    has_slopes |= levels->min_flux == 0 && gap * gap < RARE * RARE * patch.variance;
+    snr->level += patch.mean / (float)snr->patch_count;
     snr->clear |= (uint32_t)(clear && !dark) << index;
     snr->noisy |= (uint32_t)(dark && has_slopes) << index;
     return power;
@@ -177,5 +183,9 @@ struct snr snr_measure(const struct snr_sample *sample, int bank, const void *pi
     for (int i = 0; i < snr.patch_count; i++)
         powers[i] = add_patch(&snr, sample, bank, i, between);
     snr.power = quantile_at_rank(powers, snr.patch_count, 3 * snr.patch_count / 4);
+    /* A frame that its dark all but cancels shows its own noise. */
+    if (snr.noise == 0 && sample->has_dark[bank] && isfinite(snr.variance) &&
+        4 * snr.level * snr.level < snr.variance)
+        snr.noise = snr.variance;
     return snr;
 }

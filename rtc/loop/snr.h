@@ -39,8 +39,9 @@ void snr_load(struct snr_sample *sample, int bank, const struct engine_sensor *s
  */
 struct snr {
     float power;    /* that a quarter of the patches reach */
+    float level;    /* their mean pixel */
     float variance; /* of the darker pixels: their noise, with any fixed pattern; or infinite */
-    float noise;    /* the variance that calibration measured, or 0 */
+    float noise;    /* the variance of a pixel without light; 0 where it is not known */
     uint32_t clear; /* a bit for each patch that is far above the noise */
     uint32_t noisy; /* and for each that holds only noise, but still gives slopes */
     uint32_t referenced; /* and for each that calibration saw lit */

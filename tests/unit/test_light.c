@@ -246,6 +246,19 @@ static void dark_boxes_are_a_loss_only_if_they_give_slopes(void **state)
     assert_lost(settle(rig, wedge), wedge, true);
 }
 
+static void a_dark_of_the_users_own_is_enough(void **state)
+{
+    const struct sky part = {BRIGHT, .dark_rows = 24};
+    for (enum source source = SPOTS; source <= QUAD_CELLS; source++) {
+        struct rig *rig = prepare(*state, source, OWN_DARK);
+        assert_lost(settle(rig, star(0)), star(0), false);
+        assert_lit(rig, star(BRIGHT), true);
+    }
+    struct rig *rig = prepare(*state, SPOTS, OWN_DARK);
+    assert_lit(rig, star(BRIGHT), true);
+    assert_lost(settle(rig, part), part, true);
+}
+
 static void bad_pixels_are_not_light(void **state)
 {
     static float bad[SIDE * SIDE];
@@ -285,6 +298,7 @@ int main(void)
         cmocka_unit_test(where_nothing_is_known_any_first_frame_will_do),
         cmocka_unit_test(frames_of_random_pixels_are_never_a_loss),
         cmocka_unit_test(dark_boxes_are_a_loss_only_if_they_give_slopes),
+        cmocka_unit_test(a_dark_of_the_users_own_is_enough),
         cmocka_unit_test(bad_pixels_are_not_light),
     };
     return cmocka_run_group_tests_name("light", tests, set_up, tear_down);
