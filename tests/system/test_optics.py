@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from ports import free_port
+from threadpoolctl import threadpool_limits
 
 SEED, SETTLE, FRAMES = 1, 50, 250
 DEAD = 27  # an actuator well inside the pupil
@@ -35,7 +36,9 @@ def outside(shared, monkeypatch):
     """The modules `optics` and `link`."""
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(shared / "optics")
-    return importlib.import_module("optics"), importlib.import_module("link")
+    modules = importlib.import_module("optics"), importlib.import_module("link")
+    with threadpool_limits(1):  # on shared cores, BLAS's threads mostly spin for each other
+        yield modules
 
 
 def start_turbulence(bench, link):
