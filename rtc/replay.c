@@ -48,9 +48,9 @@ static bool check_not_input(const char *out_path, const char *frames_path,
 {
     bool input = atomic_file_is_same_file(frames_path, out_path) ||
                  atomic_file_is_same_file(config_path(config), out_path);
-    FOR_EACH_SLOT (slot, config)
+    FOR_EACH_PARAMETER (id, config)
         input |=
-            atomic_file_is_same_file(config_text(config, slot_key(config, slot).text), out_path);
+            atomic_file_is_same_file(config_text(config, parameter_key(config, id).text), out_path);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);
@@ -69,8 +69,9 @@ static bool start_loop(struct replay *replay, struct error *error)
     struct setup *setup = replay->setup;
     if (setup->geometry.slopes == 0) {
         error_input(error, "a replay needs boxes; name a file, set sensor.grid or calibrate first");
-        return config_blame(setup->config,
-                            slot_key(setup->config, (struct slot){ROLE_BOXES, 0}).text, error);
+        return config_blame(
+            setup->config,
+            parameter_key(setup->config, (struct parameter_id){PARAMETER_BOXES, 0}).text, error);
     }
     struct loop_spec spec = setup_loop_spec(setup);
     if (!spec.matrix && spec.engine.actuators > 0)

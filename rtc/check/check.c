@@ -69,8 +69,8 @@ static json_t *summarise(const struct setup *setup)
 {
     const struct config *config = setup->config;
     json_t *arrays = json_object();
-    FOR_EACH_SLOT (slot, config) {
-        struct config_name key = slot_key(config, slot);
+    FOR_EACH_PARAMETER (id, config) {
+        struct config_name key = parameter_key(config, id);
         if (config_given(config, key.text))
             json_object_set_new(arrays, key.text, json_from_text(config_text(config, key.text)));
     }

@@ -12,10 +12,10 @@ struct shape {
     size_t sides[ARRAY_MAX_RANK];
 };
 
-static size_t side_length(int side, struct slot slot, const struct geometry *geometry)
+static size_t side_length(int side, struct parameter_id id, const struct geometry *geometry)
 {
-    enum config_kind owner = role_owner(slot.role);
-    const struct sensor_span *sensor = &geometry->sensors[slot.device];
+    enum config_kind owner = parameter_owner(id.kind);
+    const struct sensor_span *sensor = &geometry->sensors[id.device];
     switch (side) {
     case SIDE_WIDTH:
         return geometry->cameras[sensor->camera].width;
@@ -24,20 +24,20 @@ static size_t side_length(int side, struct slot slot, const struct geometry *geo
     case SIDE_SLOPES:
         return owner == CONFIG_SENSOR ? sensor->slopes : geometry->slopes;
     case SIDE_ACTUATORS:
-        return owner == CONFIG_MIRROR ? geometry->mirrors[slot.device].actuators
+        return owner == CONFIG_MIRROR ? geometry->mirrors[id.device].actuators
                                       : geometry->actuators;
     default:
         return GREATER(side, 1);
     }
 }
 
-static struct shape wanted_shape(const struct array *array, struct slot slot,
+static struct shape wanted_shape(const struct array *array, struct parameter_id id,
                                  const struct geometry *geometry)
 {
-    const int *sides = role_row(slot.role)->sides;
+    const int *sides = parameter_row(id.kind)->sides;
     struct shape shape = {
         sides[1] ? 2 : 1,
-        {side_length(sides[0], slot, geometry), side_length(sides[1], slot, geometry)}};
+        {side_length(sides[0], id, geometry), side_length(sides[1], id, geometry)}};
     for (int i = 0; i < 2; i++)
         if (sides[i] == SIDE_ANY)
             shape.sides[i] = array_count(array) / GREATER(shape.sides[1 - i], 1);
@@ -63,26 +63,26 @@ static bool has_shape(const struct array *array, struct shape wanted)
     return same;
 }
 
-static const char *shape_remedy(const struct array *array, enum array_role role,
+static const char *shape_remedy(const struct array *array, enum parameter_kind kind,
                                 struct shape wanted)
 {
     for (int i = 0; i < wanted.rank; i++) {
-        if (wanted.sides[i] == 0 && role_row(role)->sides[i] == SIDE_SLOPES)
+        if (wanted.sides[i] == 0 && parameter_row(kind)->sides[i] == SIDE_SLOPES)
             return "there are no slopes without sensor.boxes or sensor.grid";
     }
     if (wanted.rank == 2 && has_shape(array, (struct shape){2, {wanted.sides[1], wanted.sides[0]}}))
-        return role == ROLE_MATRIX ? "it is transposed, or it is an interaction matrix"
-                                   : "it is transposed";
-    if (wanted.sides[0] == 0 && role_row(role)->sides[0] == SIDE_ACTUATORS)
+        return kind == PARAMETER_MATRIX ? "it is transposed, or it is an interaction matrix"
+                                        : "it is transposed";
+    if (wanted.sides[0] == 0 && parameter_row(kind)->sides[0] == SIDE_ACTUATORS)
         return "there are no actuators without mirror.actuators or control.matrix";
     return "name a file made for this bench";
 }
 
-static bool check_shape(const struct array *array, struct slot slot,
+static bool check_shape(const struct array *array, struct parameter_id id,
                         const struct geometry *geometry, struct error *error)
 {
-    const struct role *row = role_row(slot.role);
-    struct shape wanted = wanted_shape(array, slot, geometry);
+    const struct parameter *row = parameter_row(id.kind);
+    struct shape wanted = wanted_shape(array, id, geometry);
     if (array_count(array) > 0 && has_shape(array, wanted))
         return true;
     struct shape_text needed = array_shape_text(wanted.rank, wanted.sides);
@@ -94,16 +94,16 @@ static bool check_shape(const struct array *array, struct slot slot,
         snprintf(needed.text, sizeof needed.text, "(%zu, N)", wanted.sides[0]);
     return error_input(error, "its shape is %s, but %s is needed: %s; %s",
                        array_shape_text(array->rank, array->shape).text, needed.text, row->meaning,
-                       shape_remedy(array, slot.role, wanted));
+                       shape_remedy(array, id.kind, wanted));
 }
 
-bool arrays_check(const struct array *array, const char *path, struct slot slot,
+bool arrays_check(const struct array *array, const char *path, struct parameter_id id,
                   const struct geometry *geometry, struct error *error)
 {
-    const struct role *row = role_row(slot.role);
-    return ((!row->sides[0] || check_shape(array, slot, geometry, error)) &&
+    const struct parameter *row = parameter_row(id.kind);
+    return ((!row->sides[0] || check_shape(array, id, geometry, error)) &&
             (!row->check || row->check(array, error)) &&
-            (slot.role != ROLE_BOXES || boxes_check(array, slot.device, geometry, error))) ||
+            (id.kind != PARAMETER_BOXES || boxes_check(array, id.device, geometry, error))) ||
            error_prefix(error, "%s: ", path);
 }
 
@@ -116,9 +116,9 @@ static size_t longest_side(int side)
 }
 
 /* On the largest bench rather than this one, so that a wrong file is told by its shape. */
-static size_t most_values(enum array_role role)
+static size_t most_values(enum parameter_kind kind)
 {
-    const struct role *row = role_row(role);
+    const struct parameter *row = parameter_row(kind);
     return row->most_values ? row->most_values
                             : longest_side(row->sides[0]) * longest_side(row->sides[1]);
 }
@@ -135,10 +135,11 @@ static bool check_matrix_size(const struct array *matrix, struct error *error)
                        MAX_SLOPES);
 }
 
-bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error)
+bool arrays_read(struct array *array, const char *path, enum parameter_kind kind,
+                 struct error *error)
 {
-    if (!array_read_checked(array, path, most_values(role),
-                            role == ROLE_MATRIX ? check_matrix_size : NULL, error))
+    if (!array_read_checked(array, path, most_values(kind),
+                            kind == PARAMETER_MATRIX ? check_matrix_size : NULL, error))
         return false;
     if (array_check_finite(array, error))
         return true;
@@ -146,13 +147,13 @@ bool arrays_read(struct array *array, const char *path, enum array_role role, st
     return error_prefix(error, "%s: ", path);
 }
 
-bool arrays_copy(struct array *copy, const struct array *array, enum array_role role,
+bool arrays_copy(struct array *copy, const struct array *array, enum parameter_kind kind,
                  struct error *error)
 {
     size_t count = array_count(array);
-    if (!array->values || array->rank < 1 || count < 1 || count > most_values(role))
+    if (!array->values || array->rank < 1 || count < 1 || count > most_values(kind))
         return error_input(error, "the array has %zu values, but 1 to %zu are allowed",
-                           array->values ? count : 0, most_values(role));
+                           array->values ? count : 0, most_values(kind));
     if (!array_check_finite(array, error))
         return false;
     *copy = *array;

@@ -1,16 +1,17 @@
-/* Reads a role's array, and checks that it fits. */
+/* Reads a kind's array, and checks that it fits. */
 #pragma once
 
 #include "rtc/parameters/geometry.h"
-#include "rtc/parameters/roles.h"
+#include "rtc/parameters/parameter.h"
 
 /* Reads a file of finite values. Errors of both begin with the path. */
-bool arrays_read(struct array *array, const char *path, enum array_role role, struct error *error);
-bool arrays_check(const struct array *array, const char *path, struct slot slot,
+bool arrays_read(struct array *array, const char *path, enum parameter_kind kind,
+                 struct error *error);
+bool arrays_check(const struct array *array, const char *path, struct parameter_id id,
                   const struct geometry *geometry, struct error *error);
 
 /* The same as reading, for values in memory. */
-bool arrays_copy(struct array *copy, const struct array *array, enum array_role role,
+bool arrays_copy(struct array *copy, const struct array *array, enum parameter_kind kind,
                  struct error *error);
 
 /* The count that a matrix of either orientation implies, or 0. */

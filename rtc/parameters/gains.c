@@ -6,7 +6,7 @@
 
 double gains_largest_of_modes(const struct setup *setup)
 {
-    const struct array *gains = &setup->arrays[ROLE_MODE_GAINS];
+    const struct array *gains = &setup->arrays[PARAMETER_MODE_GAINS];
     double largest = gains->values ? 0 : 1;
     for (size_t i = 0; gains->values && i < array_count(gains); i++)
         largest = GREATER(largest, gains->values[i]);

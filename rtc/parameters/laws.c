@@ -14,7 +14,8 @@
 
 #define SMALL_BYTES ((size_t)4 << 20)
 
-static const enum array_role large_roles[] = {ROLE_MATRIX, ROLE_MODES, ROLE_INTERACTION};
+static const enum parameter_kind large_kinds[] = {PARAMETER_MATRIX, PARAMETER_MODES,
+                                                  PARAMETER_INTERACTION};
 
 static struct law_filter filter_of(const struct array *array)
 {
@@ -44,46 +45,46 @@ static struct law_spec plain_spec(const struct setup *setup)
     const struct config *config = setup->config;
     const struct array *arrays = setup->arrays;
     return (struct law_spec){.kind = config_integer(config, "control.law"),
-                             .actuator_gains = arrays[ROLE_ACTUATOR_GAINS].values,
-                             .actuator_leaks = arrays[ROLE_ACTUATOR_LEAKS].values,
-                             .actuator_limits = arrays[ROLE_ACTUATOR_LIMITS].values,
-                             .modes = arrays[ROLE_MODES].values,
-                             .mode_gains = arrays[ROLE_MODE_GAINS].values,
-                             .mode_leaks = arrays[ROLE_MODE_LEAKS].values,
-                             .mode_limits = arrays[ROLE_MODE_LIMITS].values,
-                             .filter = filter_of(&arrays[ROLE_FILTER]),
+                             .actuator_gains = arrays[PARAMETER_ACTUATOR_GAINS].values,
+                             .actuator_leaks = arrays[PARAMETER_ACTUATOR_LEAKS].values,
+                             .actuator_limits = arrays[PARAMETER_ACTUATOR_LIMITS].values,
+                             .modes = arrays[PARAMETER_MODES].values,
+                             .mode_gains = arrays[PARAMETER_MODE_GAINS].values,
+                             .mode_leaks = arrays[PARAMETER_MODE_LEAKS].values,
+                             .mode_limits = arrays[PARAMETER_MODE_LIMITS].values,
+                             .filter = filter_of(&arrays[PARAMETER_FILTER]),
                              .proportional = config_number(config, "control.proportional"),
                              .frame_rate_hz = config_number(config, "control.frame_rate"),
                              .has_delay = config_text(config, "control.delay") != NULL,
                              .delay = config_number(config, "control.delay"),
-                             .interaction = arrays[ROLE_INTERACTION].values};
+                             .interaction = arrays[PARAMETER_INTERACTION].values};
 }
 
 /* 0 if the array says nothing of them. */
-static size_t modes_in(const struct setup *setup, enum array_role role)
+static size_t modes_in(const struct setup *setup, enum parameter_kind kind)
 {
-    const struct array *array = &setup->arrays[role];
+    const struct array *array = &setup->arrays[kind];
     if (!array->values)
         return 0;
-    if (role == ROLE_FILTER)
+    if (kind == PARAMETER_FILTER)
         return filter_of(array).count > 1 ? filter_of(array).count : 0;
-    return array_count(array) / (role == ROLE_MODES ? setup->geometry.actuators : 1);
+    return array_count(array) / (kind == PARAMETER_MODES ? setup->geometry.actuators : 1);
 }
 
 static bool count_modes(struct law_spec *spec, const struct setup *setup, const char **key,
                         struct error *error)
 {
     static const struct {
-        enum array_role role;
+        enum parameter_kind kind;
         const char *key;
-    } lists[] = {{ROLE_MODES, "control.modes"},
-                 {ROLE_MODE_GAINS, "control.mode_gains"},
-                 {ROLE_MODE_LEAKS, "control.mode_leaks"},
-                 {ROLE_MODE_LIMITS, "control.mode_limits"},
-                 {ROLE_FILTER, "control.filter"}};
+    } lists[] = {{PARAMETER_MODES, "control.modes"},
+                 {PARAMETER_MODE_GAINS, "control.mode_gains"},
+                 {PARAMETER_MODE_LEAKS, "control.mode_leaks"},
+                 {PARAMETER_MODE_LIMITS, "control.mode_limits"},
+                 {PARAMETER_FILTER, "control.filter"}};
     const char *first = NULL;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        size_t count = modes_in(setup, lists[i].role);
+        size_t count = modes_in(setup, lists[i].kind);
         *key = lists[i].key;
         if (count && first && count != (size_t)spec->mode_count)
             return error_input(error,
@@ -104,7 +105,7 @@ static bool read_spec(struct law_spec *spec, const struct setup *setup, const ch
                       struct error *error)
 {
     *spec = plain_spec(setup);
-    spec->keeps_matrix = laws_hold(setup, ROLE_MATRIX);
+    spec->keeps_matrix = laws_hold(setup, PARAMETER_MATRIX);
     return law_lists_read(spec, setup->config, key, error) && count_modes(spec, setup, key, error);
 }
 
@@ -116,29 +117,30 @@ struct law_spec laws_spec(const struct setup *setup)
     return spec;
 }
 
-static bool is_needed(const struct setup *setup, enum array_role role)
+static bool is_needed(const struct setup *setup, enum parameter_kind kind)
 {
     struct law_spec spec = plain_spec(setup);
-    return role == ROLE_MATRIX  ? law_uses_matrix(&spec)
-           : role == ROLE_MODES ? law_uses_modes(&spec)
-           : role == ROLE_INTERACTION
+    return kind == PARAMETER_MATRIX  ? law_uses_matrix(&spec)
+           : kind == PARAMETER_MODES ? law_uses_modes(&spec)
+           : kind == PARAMETER_INTERACTION
                ? spec.kind == LAW_POL || offloads_need_interaction(setup->config)
                : true;
 }
 
-bool laws_hold(const struct setup *setup, enum array_role role)
+bool laws_hold(const struct setup *setup, enum parameter_kind kind)
 {
-    return is_needed(setup, role) || setup->notes[role][0].from_memory ||
-           array_count(&setup->arrays[role]) * sizeof(float) <= SMALL_BYTES;
+    return is_needed(setup, kind) || setup->notes[kind][0].from_memory ||
+           array_count(&setup->arrays[kind]) * sizeof(float) <= SMALL_BYTES;
 }
 
-bool laws_defer(const struct setup *setup, enum array_role role, const char *path)
+bool laws_defer(const struct setup *setup, enum parameter_kind kind, const char *path)
 {
     char in_set[PATH_MAX];
     struct stat file;
-    return (role == ROLE_MODES || role == ROLE_INTERACTION) &&
-           sources_set_has(setup, (struct slot){role, 0}, in_set) && strcmp(in_set, path) == 0 &&
-           stat(path, &file) == 0 && (size_t)file.st_size > SMALL_BYTES;
+    return (kind == PARAMETER_MODES || kind == PARAMETER_INTERACTION) &&
+           sources_set_has(setup, (struct parameter_id){kind, 0}, in_set) &&
+           strcmp(in_set, path) == 0 && stat(path, &file) == 0 &&
+           (size_t)file.st_size > SMALL_BYTES;
 }
 
 uint64_t laws_file_identity(const char *path)
@@ -151,16 +153,16 @@ uint64_t laws_file_identity(const char *path)
     return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
 }
 
-static bool recall_needed(struct setup *setup, bool recalled[ROLES], struct error *error)
+static bool recall_needed(struct setup *setup, bool recalled[PARAMETER_KINDS], struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(large_roles); i++) {
-        struct slot slot = {large_roles[i], 0};
-        const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
-        if (!path || setup->arrays[slot.role].values || !is_needed(setup, slot.role))
+    for (size_t i = 0; i < COUNT_OF(large_kinds); i++) {
+        struct parameter_id id = {large_kinds[i], 0};
+        const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
+        if (!path || setup->arrays[id.kind].values || !is_needed(setup, id.kind))
             continue;
         if (recalled)
-            recalled[slot.role] = true;
-        if (!sources_read_again(setup, slot, &setup->arrays[slot.role], error))
+            recalled[id.kind] = true;
+        if (!sources_read_again(setup, id, &setup->arrays[id.kind], error))
             return false;
     }
     return true;
@@ -168,16 +170,16 @@ static bool recall_needed(struct setup *setup, bool recalled[ROLES], struct erro
 
 static bool blame(const struct setup *setup, const char *key, struct error *error)
 {
-    struct slot slot = slot_find(setup->config, key);
+    struct parameter_id id = parameter_find(setup->config, key);
     if (error->kind != ERROR_INPUT)
         return false;
-    if (slot.role == ROLES)
+    if (id.kind == PARAMETER_KINDS)
         return config_blame(setup->config, key, error);
     error_format_prefix(error, "%s: ", config_text(setup->config, key));
-    return sources_blame(setup, slot, error);
+    return sources_blame(setup, id, error);
 }
 
-bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error)
+bool laws_complete(struct setup *setup, bool recalled[PARAMETER_KINDS], struct error *error)
 {
     if (!recall_needed(setup, recalled, error))
         return false;

@@ -6,16 +6,16 @@
 
 /* Reads the large arrays that the law needs and the setup lacks, marking their roles in `recalled`
  * unless that is NULL, and checks the whole law. */
-bool laws_complete(struct setup *setup, bool recalled[ROLES], struct error *error);
+bool laws_complete(struct setup *setup, bool recalled[PARAMETER_KINDS], struct error *error);
 
 /* Of a setup that is complete. Its arrays are the setup's. */
 struct law_spec laws_spec(const struct setup *setup);
 
 /* Whether the array stays in memory once a loop has it. */
-bool laws_hold(const struct setup *setup, enum array_role role);
+bool laws_hold(const struct setup *setup, enum parameter_kind kind);
 
 /* Whether reading this file, which is a calibration set's, can wait until the law needs it. */
-bool laws_defer(const struct setup *setup, enum array_role role, const char *path);
+bool laws_defer(const struct setup *setup, enum parameter_kind kind, const char *path);
 
 /* Changes when the file does. */
 uint64_t laws_file_identity(const char *path);

@@ -16,9 +16,9 @@ struct rules {
 
 typedef bool rules_step(struct rules *rules, struct error *error);
 
-static const struct array *array_of(const struct rules *rules, enum array_role role)
+static const struct array *array_of(const struct rules *rules, enum parameter_kind kind)
 {
-    return &rules->setup->parts[role][rules->mirror];
+    return &rules->setup->parts[kind][rules->mirror];
 }
 
 static bool given(const struct rules *rules, const char *key)
@@ -85,8 +85,8 @@ static bool add_numbers(struct rules *rules, struct error *error)
 
 static bool add_ranges(struct rules *rules, struct error *error)
 {
-    const float *low = array_of(rules, ROLE_ACTUATOR_MIN)->values;
-    const float *high = array_of(rules, ROLE_ACTUATOR_MAX)->values;
+    const float *low = array_of(rules, PARAMETER_ACTUATOR_MIN)->values;
+    const float *high = array_of(rules, PARAMETER_ACTUATOR_MAX)->values;
     if (low && !guard_set_ranges(&rules->limits, low, NULL, rules->actuators, error))
         return blame(rules, "actuator_min", error);
     if (high && !guard_set_ranges(&rules->limits, NULL, high, rules->actuators, error))
@@ -96,7 +96,7 @@ static bool add_ranges(struct rules *rules, struct error *error)
 
 static bool add_neighbours(struct rules *rules, struct error *error)
 {
-    const struct array *map = array_of(rules, ROLE_MAP);
+    const struct array *map = array_of(rules, PARAMETER_MAP);
     rules->limits.max_difference = number_or(rules, "max_difference", 0);
     if (map->values)
         return guard_set_map(&rules->limits, map->values, (int)map->shape[map->rank - 2],
@@ -111,8 +111,8 @@ static bool add_neighbours(struct rules *rules, struct error *error)
 
 static bool add_disabled(struct rules *rules, struct error *error)
 {
-    const float *park = array_of(rules, ROLE_PARK)->values;
-    const float *held = park ? park : array_of(rules, ROLE_FLAT)->values;
+    const float *park = array_of(rules, PARAMETER_PARK)->values;
+    const float *held = park ? park : array_of(rules, PARAMETER_FLAT)->values;
     bool listed[MAX_ACTUATORS] = {false};
     config_actuators(rules->setup->config, CONFIG_KEY(rules->section, "disabled"), listed);
     for (int i = 0; i < MAX_ACTUATORS; i++) {
@@ -129,19 +129,19 @@ static bool add_disabled(struct rules *rules, struct error *error)
 
 static bool add_slaves(struct rules *rules, struct error *error)
 {
-    const struct array *table = array_of(rules, ROLE_SLAVES);
+    const struct array *table = array_of(rules, PARAMETER_SLAVES);
     return !table->values ||
            guard_set_slaves(&rules->limits, table->values, array_count(table) / 3,
-                            array_of(rules, ROLE_FLAT)->values, rules->actuators, error) ||
+                            array_of(rules, PARAMETER_FLAT)->values, rules->actuators, error) ||
            blame(rules, "slaves", error);
 }
 
-static bool blame_shape(const struct rules *rules, enum array_role role, struct error *error)
+static bool blame_shape(const struct rules *rules, enum parameter_kind kind, struct error *error)
 {
-    struct slot slot = {role, rules->mirror};
+    struct parameter_id id = {kind, rules->mirror};
     const struct config *config = rules->setup->config;
-    error_format_prefix(error, "%s: ", config_text(config, slot_key(config, slot).text));
-    return sources_blame(rules->setup, slot, error);
+    error_format_prefix(error, "%s: ", config_text(config, parameter_key(config, id).text));
+    return sources_blame(rules->setup, id, error);
 }
 
 static bool refuse_zeros(const struct rules *rules, struct error *error)
@@ -152,17 +152,17 @@ static bool refuse_zeros(const struct rules *rules, struct error *error)
         return blame(rules, "flat", error);
     }
     error_input(error, "without a flat it is zero, and then %s", cause.text);
-    return sources_blame(rules->setup, (struct slot){ROLE_FLAT, rules->mirror}, error);
+    return sources_blame(rules->setup, (struct parameter_id){PARAMETER_FLAT, rules->mirror}, error);
 }
 
 static bool check_shapes(struct rules *rules, struct error *error)
 {
-    const float *flat = array_of(rules, ROLE_FLAT)->values,
-                *park = array_of(rules, ROLE_PARK)->values;
+    const float *flat = array_of(rules, PARAMETER_FLAT)->values,
+                *park = array_of(rules, PARAMETER_PARK)->values;
     if (!guard_check_shape(&rules->limits, flat, rules->actuators, error))
-        return flat ? blame_shape(rules, ROLE_FLAT, error) : refuse_zeros(rules, error);
+        return flat ? blame_shape(rules, PARAMETER_FLAT, error) : refuse_zeros(rules, error);
     return !park || guard_check_park(&rules->limits, park, rules->actuators, error) ||
-           blame_shape(rules, ROLE_PARK, error);
+           blame_shape(rules, PARAMETER_PARK, error);
 }
 
 static bool add_all(struct rules *rules, struct error *error)
@@ -180,11 +180,11 @@ static bool check_again(struct rules *rules, struct error *error)
 {
     guard_split(&rules->setup->geometry.limits, rules->mirror, &rules->limits);
     if (rules->setup->devices.mirrors[rules->mirror].driver->has_default_limits ||
-        array_of(rules, ROLE_FLAT)->values)
+        array_of(rules, PARAMETER_FLAT)->values)
         return check_shapes(rules, error);
     error_input(error, "this mirror cannot do without a flat; name one in the configuration, or "
                        "use a calibration set that has one");
-    return sources_blame(rules->setup, (struct slot){ROLE_FLAT, rules->mirror}, error);
+    return sources_blame(rules->setup, (struct parameter_id){PARAMETER_FLAT, rules->mirror}, error);
 }
 
 static bool keep(struct guard_limits *joined, const struct rules *rules, struct error *error)

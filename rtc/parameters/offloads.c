@@ -55,7 +55,7 @@ static bool check_route(const struct setup *setup, int mirror, struct error *err
                         : "the offloading comes back to this mirror; let the last one keep it");
         return config_blame(config, key_of(config, mirror, "offload_to").text, error);
     }
-    const struct array *matrix = &setup->parts[ROLE_OFFLOAD_MATRIX][mirror];
+    const struct array *matrix = &setup->parts[PARAMETER_OFFLOAD_MATRIX][mirror];
     size_t rows = array_count(matrix) / setup->geometry.mirrors[mirror].actuators;
     int needed = setup->geometry.mirrors[receiver].actuators;
     if (!matrix->values || rows == (size_t)needed)
@@ -79,13 +79,13 @@ struct offload_spec offloads_spec(const struct setup *setup)
     const struct geometry *geometry = &setup->geometry;
     struct offload_spec spec = {.slopes = geometry->slopes,
                                 .actuators = geometry->actuators,
-                                .interaction = setup->arrays[ROLE_INTERACTION].values};
+                                .interaction = setup->arrays[PARAMETER_INTERACTION].values};
     for (int i = 0; i < config_device_count(setup->config, CONFIG_MIRROR); i++) {
         int receiver = receiver_of(setup->config, i);
         if (receiver != NONE)
             spec.routes[spec.route_count++] =
                 (struct offload_route){i, geometry->mirrors[i], geometry->mirrors[receiver],
-                                       setup->parts[ROLE_OFFLOAD_MATRIX][i].values};
+                                       setup->parts[PARAMETER_OFFLOAD_MATRIX][i].values};
     }
     return spec;
 }

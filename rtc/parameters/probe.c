@@ -40,11 +40,11 @@ static bool needs_describing(const struct devices *devices, const struct camera_
  * that cannot be read gets its message later. */
 static struct box size_of_images(const struct setup *setup, int camera)
 {
-    FOR_EACH_SLOT (slot, setup->config) {
-        const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
+    FOR_EACH_PARAMETER (id, setup->config) {
+        const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
         struct array image;
-        if (!path || !role_has_side(slot.role, SIDE_WIDTH) ||
-            setup->geometry.sensors[slot.device].camera != camera ||
+        if (!path || !parameter_has_side(id.kind, SIDE_WIDTH) ||
+            setup->geometry.sensors[id.device].camera != camera ||
             !array_read_frames(&image, path, &(struct error){0}))
             continue;
         struct box size = {.width = (int)image.shape[2], .height = (int)image.shape[1]};
@@ -140,7 +140,7 @@ bool probe_cameras(struct setup *setup, enum purpose purpose, struct error *erro
 static bool describe_mirror(struct setup *setup, struct mirror_device *mirror, struct error *error)
 {
     bool described = devices_prepare_mirror(mirror, setup->config, DEVICE_DESCRIBE, error);
-    int implied = arrays_actuators(&setup->arrays[ROLE_MATRIX], setup->geometry.slopes);
+    int implied = arrays_actuators(&setup->arrays[PARAMETER_MATRIX], setup->geometry.slopes);
     if (mirror->actuators != 0 || implied == 0 || setup->devices.mirror_count > 1)
         return described;
     if (implied > MAX_ACTUATORS) {
@@ -183,7 +183,7 @@ static bool probe_mirror(struct setup *setup, int index, enum purpose purpose, s
         return false;
     if (purpose != DEVICES_OPENED && mirror->actuators == 0 &&
         mirror->driver != &mirror_null_driver)
-        mirror->actuators = (int)array_count(&setup->parts[ROLE_FLAT][index]);
+        mirror->actuators = (int)array_count(&setup->parts[PARAMETER_FLAT][index]);
     if (mirror->actuators == 0)
         return (mirror->driver == &mirror_null_driver && setup->devices.mirror_count == 1) ||
                refuse_unknown_count(setup, mirror->section, error);

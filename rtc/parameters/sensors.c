@@ -126,7 +126,7 @@ static bool take_table(struct sensor_span *span, const struct array *table, stru
 bool sensors_lay_out(struct setup *setup, int sensor, struct error *error)
 {
     struct geometry *geometry = &setup->geometry;
-    if (!take_table(&geometry->sensors[sensor], &setup->parts[ROLE_BOXES][sensor], error))
+    if (!take_table(&geometry->sensors[sensor], &setup->parts[PARAMETER_BOXES][sensor], error))
         return false;
     struct geometry_hash hashes[MAX_SENSORS];
     int count = config_device_count(setup->config, CONFIG_SENSOR);
@@ -147,7 +147,7 @@ bool sensors_check_ready(const struct setup *setup, struct error *error)
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++) {
         struct sensor_layout layout = setup->geometry.sensors[sensor].layout;
         if (layout.method == SENSOR_CORRELATION && layout.box_count > 0 &&
-            !setup->parts[ROLE_CORRELATION_IMAGE][sensor].values)
+            !setup->parts[PARAMETER_CORRELATION_IMAGE][sensor].values)
             return error_input(error,
                                "correlation has no image to look for; run `aortc calibrate "
                                "reference`, or name one in %s.correlation_image",
@@ -181,8 +181,9 @@ static double noise_flux(const struct setup *setup, int sensor, double noise, do
 {
     struct sensor_layout layout = setup->geometry.sensors[sensor].layout;
     bool pyramid = sensor_is_pyramid(layout.method);
-    double pixels = pyramid ? layout.box_count : largest_box(&setup->parts[ROLE_BOXES][sensor]);
-    noise *= rms_gain(&setup->parts[ROLE_FLAT_FIELD][sensor]);
+    double pixels =
+        pyramid ? layout.box_count : largest_box(&setup->parts[PARAMETER_BOXES][sensor]);
+    noise *= rms_gain(&setup->parts[PARAMETER_FLAT_FIELD][sensor]);
     if (!(noise > 0) || pixels == 0)
         return 0;
     double cut = threshold / noise;

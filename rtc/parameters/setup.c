@@ -58,20 +58,20 @@ static struct setup *read_setup(const struct rtc_options *options, bool camera_o
 
 static bool read_arrays(struct setup *setup, struct error *error)
 {
-    FOR_EACH_SLOT (slot, setup->config)
-        if (!(slot.role == ROLE_BOXES ? sources_load_boxes(setup, slot.device, error)
-                                      : sources_read(setup, slot, error)))
+    FOR_EACH_PARAMETER (id, setup->config)
+        if (!(id.kind == PARAMETER_BOXES ? sources_load_boxes(setup, id.device, error)
+                                         : sources_read(setup, id, error)))
             return false;
     return true;
 }
 
 static bool accept_arrays(struct setup *setup, struct error *error)
 {
-    FOR_EACH_SLOT (slot, setup->config)
-        if (slot.role != ROLE_BOXES && !sources_accept(setup, slot, error))
+    FOR_EACH_PARAMETER (id, setup->config)
+        if (id.kind != PARAMETER_BOXES && !sources_accept(setup, id, error))
             return false;
-    for (enum array_role role = 0; role < ROLES; role++)
-        if (!joining_make(setup, role, error))
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        if (!joining_make(setup, kind, error))
             return false;
     return joining_boxes(setup, error);
 }
@@ -139,19 +139,19 @@ bool setup_open(struct setup *setup, struct error *error)
 
 void setup_free_consumed(struct setup *setup)
 {
-    for (enum array_role role = 0; role < ROLES; role++)
-        if (!laws_hold(setup, role))
-            sharing_free(&setup->arrays[role]);
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        if (!laws_hold(setup, kind))
+            sharing_free(&setup->arrays[kind]);
 }
 
 void setup_clear(struct setup *setup)
 {
     json_decref(setup->configured);
     json_decref(setup->outdated);
-    for (enum array_role role = 0; role < ROLES; role++) {
-        sharing_free(&setup->arrays[role]);
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++) {
+        sharing_free(&setup->arrays[kind]);
         for (int device = 0; device < MAX_DEVICES; device++)
-            sharing_free(&setup->parts[role][device]);
+            sharing_free(&setup->parts[kind][device]);
     }
     free(setup->boxes);
     config_free(setup->config);

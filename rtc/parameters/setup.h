@@ -24,8 +24,8 @@ struct setup {
 
     /* Without values where there is none. A sensor's or a mirror's own is among the parts, and
      * `arrays` then has what joining.h makes of them. */
-    struct array arrays[ROLES], parts[ROLES][MAX_DEVICES];
-    struct array_notes notes[ROLES][MAX_DEVICES];
+    struct array arrays[PARAMETER_KINDS], parts[PARAMETER_KINDS][MAX_DEVICES];
+    struct array_notes notes[PARAMETER_KINDS][MAX_DEVICES];
     char dark_settings[MAX_SENSORS][DARK_SETTINGS_BYTES]; /* the camera's, or "" if not saved */
     double tuned_gain; /* the control.gain that the mode gains were tuned for, or 0 */
 
@@ -36,10 +36,10 @@ struct setup {
     bool running;              /* this is a draft of a change to the running service */
 };
 
-static inline struct array *setup_array(struct setup *setup, struct slot slot)
+static inline struct array *setup_array(struct setup *setup, struct parameter_id id)
 {
-    return role_owner(slot.role) == CONFIG_KINDS ? &setup->arrays[slot.role]
-                                                 : &setup->parts[slot.role][slot.device];
+    return parameter_owner(id.kind) == CONFIG_KINDS ? &setup->arrays[id.kind]
+                                                    : &setup->parts[id.kind][id.device];
 }
 
 /* Opens no device, so the size and the actuator count must be known without.

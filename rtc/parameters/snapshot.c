@@ -28,10 +28,10 @@ static bool copy_setup(struct setup *to, struct setup *from, struct error *error
     memcpy(to->dark_settings, from->dark_settings, sizeof to->dark_settings);
     memcpy(to->set_folder, from->set_folder, sizeof to->set_folder);
     bool shared = true;
-    for (enum array_role role = 0; role < ROLES; role++) {
-        shared &= sharing_copy(&to->arrays[role], &from->arrays[role], error);
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++) {
+        shared &= sharing_copy(&to->arrays[kind], &from->arrays[kind], error);
         for (int device = 0; device < MAX_DEVICES; device++)
-            shared &= sharing_copy(&to->parts[role][device], &from->parts[role][device], error);
+            shared &= sharing_copy(&to->parts[kind][device], &from->parts[kind][device], error);
     }
     return shared && copy_boxes(to, from, error) && (to->config = config_copy(from->config, error));
 }
@@ -64,8 +64,8 @@ void snapshot_release(struct snapshot *snapshot)
 {
     if (!snapshot || --snapshot->references > 0)
         return;
-    for (enum array_role role = 0; role < ROLES; role++)
-        array_free(&snapshot->reloaded[role]);
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        array_free(&snapshot->reloaded[kind]);
     setup_clear(&snapshot->setup);
     pthread_mutex_destroy(&snapshot->reloading);
     free(snapshot);
@@ -74,16 +74,16 @@ void snapshot_release(struct snapshot *snapshot)
 const struct array *snapshot_array(struct snapshot *snapshot, const char *key, struct error *error)
 {
     struct setup *setup = &snapshot->setup;
-    struct slot slot = slot_find(setup->config, key);
-    if (slot.role == ROLES) {
+    struct parameter_id id = parameter_find(setup->config, key);
+    if (id.kind == PARAMETER_KINDS) {
         error_input(error, "%.100s is not the key of an array", key);
         return NULL;
     }
-    if (setup_array(setup, slot)->values || !config_text(setup->config, key))
-        return setup_array(setup, slot);
-    struct array *array = &snapshot->reloaded[slot.role];
+    if (setup_array(setup, id)->values || !config_text(setup->config, key))
+        return setup_array(setup, id);
+    struct array *array = &snapshot->reloaded[id.kind];
     pthread_mutex_lock(&snapshot->reloading);
-    bool loaded = array->values || sources_read_again(setup, slot, array, error);
+    bool loaded = array->values || sources_read_again(setup, id, array, error);
     pthread_mutex_unlock(&snapshot->reloading);
     return loaded ? array : NULL;
 }

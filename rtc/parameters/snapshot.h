@@ -14,7 +14,7 @@ struct snapshot {
 
     atomic_int references;
     pthread_mutex_t reloading;
-    struct array reloaded[ROLES];
+    struct array reloaded[PARAMETER_KINDS];
 };
 
 /* For the store, with the setup locked. The arrays are shared, not copied. */

@@ -24,9 +24,9 @@ static void commit(struct config *config, const char *key, const char *text, dou
     config_commit(config, &change);
 }
 
-void sources_name_file(struct config *config, struct slot slot, const char *path)
+void sources_name_file(struct config *config, struct parameter_id id, const char *path)
 {
-    commit(config, slot_key(config, slot).text, path, 0);
+    commit(config, parameter_key(config, id).text, path, 0);
 }
 
 void sources_note_text(struct config *config, const char *key, const char *text)
@@ -66,49 +66,49 @@ bool sources_check_current(const struct config *config, struct error *error)
 }
 
 /* CALIBRATION_KINDS if no set holds it. */
-static enum calibration_kind kind_in_set(enum array_role role)
+static enum calibration_kind kind_in_set(enum parameter_kind kind)
 {
-    const struct role *row = role_row(role);
-    enum calibration_kind kind = 0;
-    while (kind < CALIBRATION_KINDS &&
-           (strcmp(calibration_roles[kind].section, row->section) != 0 ||
-            strcmp(calibration_roles[kind].key, row->key) != 0))
-        kind++;
-    return kind;
+    const struct parameter *row = parameter_row(kind);
+    enum calibration_kind file = 0;
+    while (file < CALIBRATION_KINDS &&
+           (strcmp(calibration_roles[file].section, row->section) != 0 ||
+            strcmp(calibration_roles[file].key, row->key) != 0))
+        file++;
+    return file;
 }
 
-bool sources_in_sets(enum array_role role)
+bool sources_in_sets(enum parameter_kind kind)
 {
-    return kind_in_set(role) != CALIBRATION_KINDS;
+    return kind_in_set(kind) != CALIBRATION_KINDS;
 }
 
-static const char *device_name(const struct config *config, enum calibration_kind kind, int device)
+static const char *device_name(const struct config *config, enum calibration_kind file, int device)
 {
-    enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+    enum config_kind owner = config_kind_of(calibration_roles[file].section);
     return owner == CONFIG_KINDS ? "" : config_device_name(config, owner, device);
 }
 
 /* The key that a set's file is for, or NULL if there is no use for it. */
-static const struct config_key *key_for(const struct setup *setup, enum calibration_kind kind,
+static const struct config_key *key_for(const struct setup *setup, enum calibration_kind file,
                                         const char *name)
 {
     struct error unused;
     char key_name[CALIBRATION_KEY_BYTES];
-    calibration_key(key_name, kind, name);
+    calibration_key(key_name, file, name);
     const struct config_key *key = config_find(setup->config, key_name, &unused);
     return key && sensors_check_key(setup, key, &unused) && laws_take_from_set(setup->config, key)
                ? key
                : NULL;
 }
 
-bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX])
+bool sources_set_has(const struct setup *setup, struct parameter_id id, char path[PATH_MAX])
 {
-    enum calibration_kind kind = kind_in_set(slot.role);
-    if (!*setup->set_folder || kind == CALIBRATION_KINDS)
+    enum calibration_kind file = kind_in_set(id.kind);
+    if (!*setup->set_folder || file == CALIBRATION_KINDS)
         return false;
-    const char *name = device_name(setup->config, kind, slot.device);
-    return calibration_path(path, setup->set_folder, kind, name) && access(path, F_OK) == 0 &&
-           key_for(setup, kind, name);
+    const char *name = device_name(setup->config, file, id.device);
+    return calibration_path(path, setup->set_folder, file, name) && access(path, F_OK) == 0 &&
+           key_for(setup, file, name);
 }
 
 static bool blame_set(const struct setup *setup, struct error *error)
@@ -124,9 +124,9 @@ static bool blame_set(const struct setup *setup, struct error *error)
     return false;
 }
 
-bool sources_blame(const struct setup *setup, struct slot slot, struct error *error)
+bool sources_blame(const struct setup *setup, struct parameter_id id, struct error *error)
 {
-    struct config_name key = slot_key(setup->config, slot);
+    struct config_name key = parameter_key(setup->config, id);
     const char *path = config_text(setup->config, key.text);
     bool of_set =
         path && *setup->set_folder && !strncmp(path, setup->set_folder, strlen(setup->set_folder));
@@ -135,12 +135,12 @@ bool sources_blame(const struct setup *setup, struct slot slot, struct error *er
     return blame_set(setup, error);
 }
 
-static bool take_number(struct setup *setup, enum calibration_kind kind, int device,
+static bool take_number(struct setup *setup, enum calibration_kind file, int device,
                         struct error *error)
 {
     char text[32];
-    const char *name = device_name(setup->config, kind, device);
-    const struct config_key *key = key_for(setup, kind, name);
+    const char *name = device_name(setup->config, file, device);
+    const struct config_key *key = key_for(setup, file, name);
     if (!key)
         return true;
     struct config_name full = config_name(key->section, key->name);
@@ -150,75 +150,75 @@ static bool take_number(struct setup *setup, enum calibration_kind kind, int dev
     else if (!replaced_by_set(setup, full.text, false))
         return true;
     double number;
-    if (!calibration_read_number(setup->set_folder, kind, name, &number, error))
+    if (!calibration_read_number(setup->set_folder, file, name, &number, error))
         return false;
     if (isnan(number)) /* the others keep their values, since the defaults may be less safe */
-        return kind != CALIBRATION_NOISE || !config_given(setup->config, full.text) ||
+        return file != CALIBRATION_NOISE || !config_given(setup->config, full.text) ||
                config_revert(setup->config, full.text, error);
     snprintf(text, sizeof text, "%.15g", number);
     struct config_change change = {.key = key};
     if (!value_convert(key, text, "", &change.value, error))
         return error_prefix(error, "%s/%s%s%s.fits: ", setup->set_folder,
-                            calibration_roles[kind].name, *name ? "." : "", name);
+                            calibration_roles[file].name, *name ? "." : "", name);
     config_commit(setup->config, &change);
     return true;
 }
 
 bool sources_take_numbers(struct setup *setup, struct error *error)
 {
-    for (enum calibration_kind kind = 0; kind < CALIBRATION_KINDS; kind++) {
-        enum config_kind owner = config_kind_of(calibration_roles[kind].section);
+    for (enum calibration_kind file = 0; file < CALIBRATION_KINDS; file++) {
+        enum config_kind owner = config_kind_of(calibration_roles[file].section);
         int devices = owner == CONFIG_KINDS ? 1 : config_device_count(setup->config, owner);
-        for (int device = 0; calibration_roles[kind].is_number && device < devices; device++)
-            if (!take_number(setup, kind, device, error))
+        for (int device = 0; calibration_roles[file].is_number && device < devices; device++)
+            if (!take_number(setup, file, device, error))
                 return blame_set(setup, error);
     }
     return true;
 }
 
 /* New boxes took it out of use, and their set has nothing in its place yet. */
-static bool is_for_older_boxes(const struct setup *setup, struct slot slot, const char *key)
+static bool is_for_older_boxes(const struct setup *setup, struct parameter_id id, const char *key)
 {
-    bool joined = role_owner(slot.role) == CONFIG_KINDS, older = false;
+    bool joined = parameter_owner(id.kind) == CONFIG_KINDS, older = false;
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++) {
         char boxes[PATH_MAX];
-        older |= (joined || sensor == slot.device) &&
-                 sources_set_has(setup, (struct slot){ROLE_BOXES, sensor}, boxes) &&
+        older |= (joined || sensor == id.device) &&
+                 sources_set_has(setup, (struct parameter_id){PARAMETER_BOXES, sensor}, boxes) &&
                  replaced_is_older(setup, key, boxes);
     }
-    return older && calibration_roles[kind_in_set(slot.role)].needs_geometry;
+    return older && calibration_roles[kind_in_set(id.kind)].needs_geometry;
 }
 
 /* `calibrate control` saves modes even where it leaves the user's own in use. */
-static void keep_configured(struct setup *setup, struct slot slot, const char *key,
+static void keep_configured(struct setup *setup, struct parameter_id id, const char *key,
                             const char *path)
 {
     log_warning("%s is named in the configuration, so the calibration set's %s is not used", key,
                 path);
-    if (slot.role != ROLE_MODES && replaced_is_older(setup, key, path))
+    if (id.kind != PARAMETER_MODES && replaced_is_older(setup, key, path))
         json_object_set_new(setup->outdated, key, json_from_text(config_text(setup->config, key)));
 }
 
-static void take_array(struct setup *setup, struct slot slot)
+static void take_array(struct setup *setup, struct parameter_id id)
 {
     struct config *config = setup->config;
-    struct config_name key = slot_key(config, slot), giver = key;
-    const char *drawn = slot.role == ROLE_BOXES ? boxes_drawing_key(config, slot.device) : NULL;
+    struct config_name key = parameter_key(config, id), giver = key;
+    const char *drawn = id.kind == PARAMETER_BOXES ? boxes_drawing_key(config, id.device) : NULL;
     if (drawn)
-        giver = config_name(config_section(config, CONFIG_SENSOR, slot.device), drawn);
+        giver = config_name(config_section(config, CONFIG_SENSOR, id.device), drawn);
     char path[PATH_MAX];
-    bool in_set = sources_set_has(setup, slot, path);
+    bool in_set = sources_set_has(setup, id, path);
     if (!config_given(config, giver.text)) {
         replaced_forget(setup, key.text);
         if (in_set)
-            sources_name_file(config, slot, path);
+            sources_name_file(config, id, path);
     } else if (config_in_file(config, giver.text) && replaced_by_set(setup, key.text, drawn)) {
-        if (!in_set && !is_for_older_boxes(setup, slot, key.text))
+        if (!in_set && !is_for_older_boxes(setup, id, key.text))
             return;
         log_info("a later calibration has replaced the configuration's %s", giver.text);
-        sources_name_file(config, slot, in_set ? path : "");
+        sources_name_file(config, id, in_set ? path : "");
     } else if (in_set) {
-        keep_configured(setup, slot, giver.text, path);
+        keep_configured(setup, id, giver.text, path);
     }
 }
 
@@ -232,9 +232,9 @@ bool sources_take_set(struct setup *setup, struct error *error)
         return blame_set(setup, error);
     setup->configured = json_array();
     setup->outdated = json_object();
-    FOR_EACH_SLOT (slot, config)
-        if (sources_in_sets(slot.role))
-            take_array(setup, slot);
+    FOR_EACH_PARAMETER (id, config)
+        if (sources_in_sets(id.kind))
+            take_array(setup, id);
     return sources_take_numbers(setup, error);
 }
 
@@ -254,87 +254,87 @@ void sources_list_outdated(const struct setup *setup, json_t *warnings)
     }
 }
 
-static const char *path_of(const struct setup *setup, struct slot slot)
+static const char *path_of(const struct setup *setup, struct parameter_id id)
 {
-    return config_text(setup->config, slot_key(setup->config, slot).text);
+    return config_text(setup->config, parameter_key(setup->config, id).text);
 }
 
-bool sources_read(struct setup *setup, struct slot slot, struct error *error)
+bool sources_read(struct setup *setup, struct parameter_id id, struct error *error)
 {
-    const char *path = path_of(setup, slot);
-    if (setup->notes[slot.role][slot.device].from_memory)
+    const char *path = path_of(setup, id);
+    if (setup->notes[id.kind][id.device].from_memory)
         return true;
-    setup->notes[slot.role][slot.device].identity = path ? laws_file_identity(path) : 0;
-    return !path || laws_defer(setup, slot.role, path) ||
-           arrays_read(setup_array(setup, slot), path, slot.role, error) ||
-           sources_blame(setup, slot, error);
+    setup->notes[id.kind][id.device].identity = path ? laws_file_identity(path) : 0;
+    return !path || laws_defer(setup, id.kind, path) ||
+           arrays_read(setup_array(setup, id), path, id.kind, error) ||
+           sources_blame(setup, id, error);
 }
 
 /* The hash that the array's GEOMETRY card must have, or NULL if it suits any boxes. */
-static const char *wanted_hash(const struct geometry *geometry, struct slot slot)
+static const char *wanted_hash(const struct geometry *geometry, struct parameter_id id)
 {
-    enum calibration_kind kind = kind_in_set(slot.role);
-    if (kind == CALIBRATION_KINDS || !calibration_roles[kind].needs_geometry)
+    enum calibration_kind file = kind_in_set(id.kind);
+    if (file == CALIBRATION_KINDS || !calibration_roles[file].needs_geometry)
         return NULL;
-    return role_owner(slot.role) == CONFIG_SENSOR ? geometry->sensors[slot.device].hash.text
-                                                  : geometry->hash.text;
+    return parameter_owner(id.kind) == CONFIG_SENSOR ? geometry->sensors[id.device].hash.text
+                                                     : geometry->hash.text;
 }
 
-static void read_cards(struct setup *setup, struct slot slot, const char *path)
+static void read_cards(struct setup *setup, struct parameter_id id, const char *path)
 {
     char *stamp =
-        path && wanted_hash(&setup->geometry, slot) ? calibration_card(path, CARD_GEOMETRY) : NULL;
-    setup->notes[slot.role][slot.device].stamped = stamp;
+        path && wanted_hash(&setup->geometry, id) ? calibration_card(path, CARD_GEOMETRY) : NULL;
+    setup->notes[id.kind][id.device].stamped = stamp;
     free(stamp);
-    if (slot.role == ROLE_MODE_GAINS)
+    if (id.kind == PARAMETER_MODE_GAINS)
         setup->tuned_gain = path ? fmax(calibration_card_number(path, CARD_LOOP_GAIN), 0) : 0;
-    if (slot.role != ROLE_DARK)
+    if (id.kind != PARAMETER_DARK)
         return;
     char *settings = path ? calibration_card(path, CARD_CAMERA) : NULL;
     bool fits = settings && strlen(settings) < sizeof *setup->dark_settings;
-    snprintf(setup->dark_settings[slot.device], sizeof *setup->dark_settings, "%s",
+    snprintf(setup->dark_settings[id.device], sizeof *setup->dark_settings, "%s",
              fits ? settings : "");
     free(settings);
 }
 
-bool sources_accept(struct setup *setup, struct slot slot, struct error *error)
+bool sources_accept(struct setup *setup, struct parameter_id id, struct error *error)
 {
-    const char *path = path_of(setup, slot);
-    if (setup->notes[slot.role][slot.device].from_memory)
-        return arrays_check(setup_array(setup, slot), "the array", slot, &setup->geometry, error) ||
-               sources_blame(setup, slot, error);
-    bool deferred = path && !setup_array(setup, slot)->values && laws_defer(setup, slot.role, path);
-    read_cards(setup, slot, path);
+    const char *path = path_of(setup, id);
+    if (setup->notes[id.kind][id.device].from_memory)
+        return arrays_check(setup_array(setup, id), "the array", id, &setup->geometry, error) ||
+               sources_blame(setup, id, error);
+    bool deferred = path && !setup_array(setup, id)->values && laws_defer(setup, id.kind, path);
+    read_cards(setup, id, path);
     return !path ||
-           (calibration_check(path, wanted_hash(&setup->geometry, slot), error) &&
+           (calibration_check(path, wanted_hash(&setup->geometry, id), error) &&
             (deferred ||
-             arrays_check(setup_array(setup, slot), path, slot, &setup->geometry, error))) ||
-           sources_blame(setup, slot, error);
+             arrays_check(setup_array(setup, id), path, id, &setup->geometry, error))) ||
+           sources_blame(setup, id, error);
 }
 
-bool sources_read_again(const struct setup *setup, struct slot slot, struct array *array,
+bool sources_read_again(const struct setup *setup, struct parameter_id id, struct array *array,
                         struct error *error)
 {
-    const char *path = path_of(setup, slot);
-    if (laws_file_identity(path) != setup->notes[slot.role][slot.device].identity)
+    const char *path = path_of(setup, id);
+    if (laws_file_identity(path) != setup->notes[id.kind][id.device].identity)
         error_input(error,
                     "%s is needed again, but it has changed or gone since it was loaded; set this "
                     "key again first",
                     path);
-    else if (arrays_read(array, path, slot.role, error) &&
-             arrays_check(array, path, slot, &setup->geometry, error))
+    else if (arrays_read(array, path, id.kind, error) &&
+             arrays_check(array, path, id, &setup->geometry, error))
         return true;
     array_free(array);
-    return sources_blame(setup, slot, error);
+    return sources_blame(setup, id, error);
 }
 
 bool sources_load_boxes(struct setup *setup, int sensor, struct error *error)
 {
-    struct slot slot = {ROLE_BOXES, sensor};
+    struct parameter_id id = {PARAMETER_BOXES, sensor};
     bool loaded =
-        path_of(setup, slot)
-            ? sources_read(setup, slot, error) && sources_accept(setup, slot, error)
-            : boxes_draw(setup_array(setup, slot), setup->config, sensor, &setup->geometry, error);
+        path_of(setup, id)
+            ? sources_read(setup, id, error) && sources_accept(setup, id, error)
+            : boxes_draw(setup_array(setup, id), setup->config, sensor, &setup->geometry, error);
     return loaded && sensors_lay_out(setup, sensor, error);
 }
 
@@ -351,7 +351,7 @@ bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *
     if (stale)
         error_format(warning, ERROR_INPUT,
                      "%s was taken with other settings: %s.%s; run `aortc calibrate dark` again",
-                     slot_key(config, (struct slot){ROLE_DARK, sensor}).text,
+                     parameter_key(config, (struct parameter_id){PARAMETER_DARK, sensor}).text,
                      config_section(config, CONFIG_CAMERA, camera), change);
     free(now);
     free(dump);

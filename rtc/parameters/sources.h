@@ -11,10 +11,10 @@ void sources_current_set(const struct config *config, char folder[PATH_MAX]);
 bool sources_check_current(const struct config *config, struct error *error);
 
 /* Whether sets hold such arrays at all. */
-bool sources_in_sets(enum array_role role);
+bool sources_in_sets(enum parameter_kind kind);
 
 /* Whether the setup's set has a file for this array, and its sensor a use for it. */
-bool sources_set_has(const struct setup *setup, struct slot slot, char path[PATH_MAX]);
+bool sources_set_has(const struct setup *setup, struct parameter_id id, char path[PATH_MAX]);
 
 /* At start: gives the current set's files and numbers to keys that were left out, or whose values a
  * calibration has replaced. */
@@ -23,18 +23,18 @@ bool sources_take_set(struct setup *setup, struct error *error);
 /* The same for the numbers alone. */
 bool sources_take_numbers(struct setup *setup, struct error *error);
 
-/* Reads the file that the slot's key names, if any, and then checks it against the geometry.
+/* Reads the file that the id's key names, if any, and then checks it against the geometry.
  * Errors begin with the path. Boxes come first, and take both steps at once. */
-bool sources_read(struct setup *setup, struct slot slot, struct error *error);
-bool sources_accept(struct setup *setup, struct slot slot, struct error *error);
+bool sources_read(struct setup *setup, struct parameter_id id, struct error *error);
+bool sources_accept(struct setup *setup, struct parameter_id id, struct error *error);
 bool sources_load_boxes(struct setup *setup, int sensor, struct error *error);
 
 /* Reads a large array that was dropped or put off, from a file that must not have changed. */
-bool sources_read_again(const struct setup *setup, struct slot slot, struct array *array,
+bool sources_read_again(const struct setup *setup, struct parameter_id id, struct array *array,
                         struct error *error);
 
 /* Says where the file was named: in the INI file, in a request or by the set. Yields false. */
-bool sources_blame(const struct setup *setup, struct slot slot, struct error *error);
+bool sources_blame(const struct setup *setup, struct parameter_id id, struct error *error);
 
 /* Whether the camera's settings have changed since the sensor's dark was taken, and a warning. */
 bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning);
@@ -43,7 +43,7 @@ bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *
 void sources_list_outdated(const struct setup *setup, json_t *warnings);
 
 /* Changes the key of an array; "" takes its file away. */
-void sources_name_file(struct config *config, struct slot slot, const char *path);
+void sources_name_file(struct config *config, struct parameter_id id, const char *path);
 
 /* Gives a key that was left out the value in use, for `ctl get` and for recordings. */
 void sources_note_text(struct config *config, const char *key, const char *text);

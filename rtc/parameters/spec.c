@@ -55,12 +55,12 @@ struct loop_settings setup_settings(const struct config *config)
 struct engine_sensor setup_sensor(const struct setup *setup)
 {
     struct engine_sensor sensor = {
-        .dark = setup->arrays[ROLE_DARK].values,
-        .flat_field = setup->arrays[ROLE_FLAT_FIELD].values,
-        .bad_pixels = setup->arrays[ROLE_BAD_PIXELS].values,
-        .weights = setup->arrays[ROLE_WEIGHTS].values,
-        .pattern = setup->arrays[ROLE_CORRELATION_IMAGE].values,
-        .reference = setup->arrays[ROLE_REFERENCE].values,
+        .dark = setup->arrays[PARAMETER_DARK].values,
+        .flat_field = setup->arrays[PARAMETER_FLAT_FIELD].values,
+        .bad_pixels = setup->arrays[PARAMETER_BAD_PIXELS].values,
+        .weights = setup->arrays[PARAMETER_WEIGHTS].values,
+        .pattern = setup->arrays[PARAMETER_CORRELATION_IMAGE].values,
+        .reference = setup->arrays[PARAMETER_REFERENCE].values,
     };
     for (int i = 0; i < config_device_count(setup->config, CONFIG_SENSOR); i++)
         sensor.levels[i] = sensors_levels(setup, i);
@@ -165,11 +165,11 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
     struct loop_spec spec = {
         .engine = engine_spec(setup),
         .sensor = setup_sensor(setup),
-        .matrix = setup->arrays[ROLE_MATRIX].values,
+        .matrix = setup->arrays[PARAMETER_MATRIX].values,
         .law = laws_spec(setup),
-        .shapes = {[LOOP_FLAT] = setup->arrays[ROLE_FLAT].values,
-                   [LOOP_PARK] = setup->arrays[ROLE_PARK].values},
-        .disturbance = setup_disturbance(&setup->arrays[ROLE_DISTURBANCE], &setup->geometry),
+        .shapes = {[LOOP_FLAT] = setup->arrays[PARAMETER_FLAT].values,
+                   [LOOP_PARK] = setup->arrays[PARAMETER_PARK].values},
+        .disturbance = setup_disturbance(&setup->arrays[PARAMETER_DISTURBANCE], &setup->geometry),
         .offload = offloads_spec(setup),
         .limits = setup->geometry.limits,
         .settings = setup_settings(setup->config),
@@ -178,7 +178,7 @@ struct loop_spec setup_loop_spec(const struct setup *setup)
         .pixel_ring_bytes = (size_t)config_integer(setup->config, "service.pixels_mb") << 20,
     };
     for (int channel = 0; channel < MAX_OFFSETS; channel++)
-        spec.shapes[LOOP_OFFSET + channel] = setup->arrays[ROLE_OFFSET + channel].values;
+        spec.shapes[LOOP_OFFSET + channel] = setup->arrays[PARAMETER_OFFSET + channel].values;
     add_devices(&spec, setup);
     make_wishes(&spec, setup->config);
     return spec;

@@ -28,13 +28,13 @@ struct transaction *transaction_begin(const struct setup *setup, struct error *e
     return NULL;
 }
 
-static bool load(struct transaction *transaction, struct slot slot, struct error *error)
+static bool load(struct transaction *transaction, struct parameter_id id, struct error *error)
 {
     struct setup *next = &transaction->next;
-    transaction->replaced[slot.role][slot.device] = true;
-    return slot.role == ROLE_BOXES
-               ? sources_load_boxes(next, slot.device, error)
-               : sources_read(next, slot, error) && sources_accept(next, slot, error);
+    transaction->replaced[id.kind][id.device] = true;
+    return id.kind == PARAMETER_BOXES
+               ? sources_load_boxes(next, id.device, error)
+               : sources_read(next, id, error) && sources_accept(next, id, error);
 }
 
 static bool hold_offset(struct transaction *transaction, const struct config_change *change,
@@ -45,9 +45,9 @@ static bool hold_offset(struct transaction *transaction, const struct config_cha
     struct new_offset *offset = &transaction->offsets[transaction->offset_count++];
     const char *path = array ? "the array" : change->value.text;
     *offset = (struct new_offset){*change, .from_memory = array};
-    return !*path || ((array ? arrays_copy(&offset->shape, array, ROLE_OFFSET, error)
-                             : arrays_read(&offset->shape, path, ROLE_OFFSET, error)) &&
-                      arrays_check(&offset->shape, path, (struct slot){ROLE_OFFSET, 0},
+    return !*path || ((array ? arrays_copy(&offset->shape, array, PARAMETER_OFFSET, error)
+                             : arrays_read(&offset->shape, path, PARAMETER_OFFSET, error)) &&
+                      arrays_check(&offset->shape, path, (struct parameter_id){PARAMETER_OFFSET, 0},
                                    &transaction->next.geometry, error));
 }
 
@@ -60,18 +60,18 @@ bool transaction_set(struct transaction *transaction, const struct config_change
     if (!change->value.unset && !sensors_check_key(next, change->key, error))
         return false;
     config_commit(next->config, change);
-    struct slot slot = slot_find(next->config, change->name);
-    if (slot.role == ROLES)
+    struct parameter_id id = parameter_find(next->config, change->name);
+    if (id.kind == PARAMETER_KINDS)
         return true;
-    transaction->replaced[slot.role][slot.device] = true;
-    next->notes[slot.role][slot.device].from_memory = array;
-    return !array || arrays_copy(setup_array(next, slot), array, slot.role, error);
+    transaction->replaced[id.kind][id.device] = true;
+    next->notes[id.kind][id.device].from_memory = array;
+    return !array || arrays_copy(setup_array(next, id), array, id.kind, error);
 }
 
 bool transaction_load(struct transaction *transaction, struct error *error)
 {
-    FOR_EACH_SLOT (slot, transaction->next.config)
-        if (transaction->replaced[slot.role][slot.device] && !load(transaction, slot, error))
+    FOR_EACH_PARAMETER (id, transaction->next.config)
+        if (transaction->replaced[id.kind][id.device] && !load(transaction, id, error))
             return false;
     return true;
 }
@@ -88,18 +88,19 @@ static bool is_of_a_set(const struct config *config, const char *path)
     return false;
 }
 
-static bool load_from_set(struct transaction *transaction, struct slot slot, struct error *error)
+static bool load_from_set(struct transaction *transaction, struct parameter_id id,
+                          struct error *error)
 {
     struct config *config = transaction->next.config;
-    struct config_name key = slot_key(config, slot);
+    struct config_name key = parameter_key(config, id);
     char path[PATH_MAX];
-    if (sources_set_has(&transaction->next, slot, path))
-        sources_name_file(config, slot, path);
-    else if (!sources_in_sets(slot.role) || !is_of_a_set(config, config_text(config, key.text)))
+    if (sources_set_has(&transaction->next, id, path))
+        sources_name_file(config, id, path);
+    else if (!sources_in_sets(id.kind) || !is_of_a_set(config, config_text(config, key.text)))
         return true;
     else if (!config_revert(config, key.text, error))
         return false;
-    return load(transaction, slot, error);
+    return load(transaction, id, error);
 }
 
 bool transaction_load_set(struct transaction *transaction, struct error *error)
@@ -110,21 +111,22 @@ bool transaction_load_set(struct transaction *transaction, struct error *error)
     if (!sources_check_current(next->config, error) ||
         !calibration_check_set(next->set_folder, error))
         return false;
-    FOR_EACH_SLOT (slot, next->config)
-        if (!load_from_set(transaction, slot, error))
+    FOR_EACH_PARAMETER (id, next->config)
+        if (!load_from_set(transaction, id, error))
             return false;
     return sources_take_numbers(next, error);
 }
 
-bool transaction_replaces(const struct transaction *transaction, enum array_role role)
+bool transaction_replaces(const struct transaction *transaction, enum parameter_kind kind)
 {
-    return memchr(transaction->replaced[role], true, sizeof transaction->replaced[role]);
+    return memchr(transaction->replaced[kind], true, sizeof transaction->replaced[kind]);
 }
 
 enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key)
 {
     if (key->type == CONFIG_ARRAY)
-        return role_row(slot_find(config, CONFIG_KEY(key->section, key->name)).role)->lock;
+        return parameter_row(parameter_find(config, CONFIG_KEY(key->section, key->name)).kind)
+            ->lock;
     if (laws_own_key(key))
         return LOCK_MATRIX;
     return key->of_driver                                  ? LOCK_CAMERA
@@ -145,43 +147,43 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
 
 bool transaction_moves_boxes(const struct transaction *transaction)
 {
-    return transaction_replaces(transaction, ROLE_BOXES) &&
+    return transaction_replaces(transaction, PARAMETER_BOXES) &&
            strcmp(transaction->began_with.text, transaction->next.geometry.hash.text) != 0;
 }
 
-static bool is_for_boxes(const struct setup *setup, struct slot slot)
+static bool is_for_boxes(const struct setup *setup, struct parameter_id id)
 {
-    return role_has_side(slot.role, SIDE_SLOPES) || setup->notes[slot.role][slot.device].stamped;
+    return parameter_has_side(id.kind, SIDE_SLOPES) || setup->notes[id.kind][id.device].stamped;
 }
 
 static bool counts_on_boxes(const struct transaction *transaction)
 {
-    FOR_EACH_SLOT (slot, transaction->next.config)
-        if (transaction->replaced[slot.role][slot.device] &&
-            (slot.role == ROLE_BOXES || is_for_boxes(&transaction->next, slot)))
+    FOR_EACH_PARAMETER (id, transaction->next.config)
+        if (transaction->replaced[id.kind][id.device] &&
+            (id.kind == PARAMETER_BOXES || is_for_boxes(&transaction->next, id)))
             return true;
     return false;
 }
 
 static bool is_outdated(const struct transaction *transaction, const struct setup *setup,
-                        struct slot slot)
+                        struct parameter_id id)
 {
-    const struct sensor_span *old = &setup->geometry.sensors[slot.device];
-    const struct sensor_span *new = &transaction->next.geometry.sensors[slot.device];
-    return transaction_moves_boxes(transaction) && is_for_boxes(setup, slot) &&
-           (role_owner(slot.role) != CONFIG_SENSOR || strcmp(old->hash.text, new->hash.text) != 0);
+    const struct sensor_span *old = &setup->geometry.sensors[id.device];
+    const struct sensor_span *new = &transaction->next.geometry.sensors[id.device];
+    return transaction_moves_boxes(transaction) && is_for_boxes(setup, id) &&
+           (parameter_owner(id.kind) != CONFIG_SENSOR ||
+            strcmp(old->hash.text, new->hash.text) != 0);
 }
 
 /* An array, with what its file said of itself. */
-static void copy_slot(struct setup *to, struct setup *from, struct slot slot)
+static void copy_parameter(struct setup *to, struct setup *from, struct parameter_id id)
 {
-    *setup_array(to, slot) = *setup_array(from, slot);
-    to->notes[slot.role][slot.device] = from->notes[slot.role][slot.device];
-    if (slot.role == ROLE_MODE_GAINS)
+    *setup_array(to, id) = *setup_array(from, id);
+    to->notes[id.kind][id.device] = from->notes[id.kind][id.device];
+    if (id.kind == PARAMETER_MODE_GAINS)
         to->tuned_gain = from->tuned_gain;
-    if (slot.role == ROLE_DARK)
-        memcpy(to->dark_settings[slot.device], from->dark_settings[slot.device],
-               DARK_SETTINGS_BYTES);
+    if (id.kind == PARAMETER_DARK)
+        memcpy(to->dark_settings[id.device], from->dark_settings[id.device], DARK_SETTINGS_BYTES);
 }
 
 static bool place_offset(struct transaction *transaction, struct new_offset *offset,
@@ -194,9 +196,9 @@ static bool place_offset(struct transaction *transaction, struct new_offset *off
     if (channel < 0)
         return true;
     config_commit(next->config, &offset->change);
-    next->arrays[ROLE_OFFSET + channel] = offset->shape;
-    next->notes[ROLE_OFFSET + channel][0].from_memory = offset->from_memory;
-    transaction->replaced[ROLE_OFFSET + channel][0] = true;
+    next->arrays[PARAMETER_OFFSET + channel] = offset->shape;
+    next->notes[PARAMETER_OFFSET + channel][0].from_memory = offset->from_memory;
+    transaction->replaced[PARAMETER_OFFSET + channel][0] = true;
     offset->shape = (struct array){0};
     return true;
 }
@@ -226,30 +228,30 @@ bool transaction_catch_up(struct transaction *transaction, struct setup *setup, 
     if (!place_offsets(transaction, error))
         return false;
     next->devices = setup->devices;
-    for (enum array_role role = 0; role < ROLES; role++)
-        if (role_owner(role) != CONFIG_KINDS)
-            next->arrays[role] = setup->arrays[role];
-    FOR_EACH_SLOT (slot, next->config) {
-        bool *replaced = &transaction->replaced[slot.role][slot.device];
-        if (!*replaced && is_outdated(transaction, setup, slot)) {
-            sources_name_file(next->config, slot, "");
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        if (parameter_owner(kind) != CONFIG_KINDS)
+            next->arrays[kind] = setup->arrays[kind];
+    FOR_EACH_PARAMETER (id, next->config) {
+        bool *replaced = &transaction->replaced[id.kind][id.device];
+        if (!*replaced && is_outdated(transaction, setup, id)) {
+            sources_name_file(next->config, id, "");
             *replaced = true;
         }
         if (!*replaced)
-            copy_slot(next, setup, slot);
+            copy_parameter(next, setup, id);
     }
     return true;
 }
 
-static bool rejoin(struct transaction *transaction, enum array_role role, struct error *error)
+static bool rejoin(struct transaction *transaction, enum parameter_kind kind, struct error *error)
 {
-    for (enum array_role source = 0; source < ROLES; source++)
-        transaction->rejoined[role] |=
-            joining_depends(role, source) && transaction_replaces(transaction, source);
-    if (!transaction->rejoined[role])
+    for (enum parameter_kind source = 0; source < PARAMETER_KINDS; source++)
+        transaction->rejoined[kind] |=
+            joining_depends(kind, source) && transaction_replaces(transaction, source);
+    if (!transaction->rejoined[kind])
         return true;
-    transaction->next.arrays[role] = (struct array){0};
-    return joining_make(&transaction->next, role, error);
+    transaction->next.arrays[kind] = (struct array){0};
+    return joining_make(&transaction->next, kind, error);
 }
 
 static bool touches_law(const struct transaction *transaction)
@@ -259,19 +261,19 @@ static bool touches_law(const struct transaction *transaction)
 
 static bool complete_law(struct transaction *transaction, struct error *error)
 {
-    bool recalled[ROLES] = {0};
+    bool recalled[PARAMETER_KINDS] = {0};
     bool complete = !touches_law(transaction) || laws_complete(&transaction->next, recalled, error);
-    for (enum array_role role = 0; role < ROLES; role++)
-        transaction->replaced[role][0] |= recalled[role];
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        transaction->replaced[kind][0] |= recalled[kind];
     return complete;
 }
 
 bool transaction_complete(struct transaction *transaction, struct error *error)
 {
-    for (enum array_role role = 0; role < ROLES; role++)
-        if (!rejoin(transaction, role, error))
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
+        if (!rejoin(transaction, kind, error))
             return false;
-    if (transaction->rejoined[ROLE_PARK] && !limits_check_shapes(&transaction->next, error))
+    if (transaction->rejoined[PARAMETER_PARK] && !limits_check_shapes(&transaction->next, error))
         return false;
     return complete_law(transaction, error) &&
            (!transaction_moves_boxes(transaction) || joining_boxes(&transaction->next, error));
@@ -284,24 +286,24 @@ void transaction_commit(struct transaction *transaction, struct setup *setup,
     struct setup *next = &transaction->next;
     bool new_law = touches_law(transaction);
     config_merge(setup->config, next->config, stamp);
-    FOR_EACH_SLOT (slot, next->config) {
-        if (!transaction->replaced[slot.role][slot.device])
+    FOR_EACH_PARAMETER (id, next->config) {
+        if (!transaction->replaced[id.kind][id.device])
             continue;
-        struct array old = *setup_array(setup, slot);
-        copy_slot(setup, next, slot);
-        *setup_array(next, slot) = old;
+        struct array old = *setup_array(setup, id);
+        copy_parameter(setup, next, id);
+        *setup_array(next, id) = old;
     }
-    for (enum array_role role = 0; role < ROLES; role++) {
-        if (!transaction->rejoined[role])
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++) {
+        if (!transaction->rejoined[kind])
             continue;
-        struct array old = setup->arrays[role];
-        setup->arrays[role] = next->arrays[role];
-        next->arrays[role] = old;
+        struct array old = setup->arrays[kind];
+        setup->arrays[kind] = next->arrays[kind];
+        next->arrays[kind] = old;
     }
-    for (enum array_role role = 0; new_law && role < ROLES; role++)
-        if (!laws_hold(setup, role)) {
-            transaction->spent[role] = setup->arrays[role];
-            setup->arrays[role] = (struct array){0};
+    for (enum parameter_kind kind = 0; new_law && kind < PARAMETER_KINDS; kind++)
+        if (!laws_hold(setup, kind)) {
+            transaction->spent[kind] = setup->arrays[kind];
+            setup->arrays[kind] = (struct array){0};
         }
     if (transaction->loads_set)
         memcpy(setup->set_folder, next->set_folder, sizeof setup->set_folder);
@@ -318,13 +320,13 @@ void transaction_free(struct transaction *transaction)
     if (!transaction)
         return;
     struct setup *next = &transaction->next;
-    FOR_EACH_SLOT (slot, next->config)
-        if (transaction->replaced[slot.role][slot.device])
-            sharing_free(setup_array(next, slot));
-    for (enum array_role role = 0; role < ROLES; role++) {
-        if (transaction->rejoined[role])
-            sharing_free(&next->arrays[role]);
-        sharing_free(&transaction->spent[role]);
+    FOR_EACH_PARAMETER (id, next->config)
+        if (transaction->replaced[id.kind][id.device])
+            sharing_free(setup_array(next, id));
+    for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++) {
+        if (transaction->rejoined[kind])
+            sharing_free(&next->arrays[kind]);
+        sharing_free(&transaction->spent[kind]);
     }
     for (size_t i = 0; i < transaction->offset_count; i++)
         sharing_free(&transaction->offsets[i].shape);

@@ -15,12 +15,12 @@ struct new_offset {
 struct transaction {
     struct setup next; /* with its own configuration, and at first no arrays but the new ones */
     struct geometry_hash began_with;
-    bool replaced[ROLES][MAX_DEVICES]; /* by a new array, or by none */
-    bool rejoined[ROLES];
+    bool replaced[PARAMETER_KINDS][MAX_DEVICES]; /* by a new array, or by none */
+    bool rejoined[PARAMETER_KINDS];
     struct new_offset offsets[2 * MAX_OFFSETS]; /* all may go, and as many come */
     size_t offset_count;
     bool loads_set;
-    struct array spent[ROLES]; /* large ones that the law no longer needs */
+    struct array spent[PARAMETER_KINDS]; /* large ones that the law no longer needs */
 };
 
 /* These take the service's setup, with its configuration locked. From catching up to committing the
@@ -38,7 +38,7 @@ bool transaction_set(struct transaction *transaction, const struct config_change
 bool transaction_load(struct transaction *transaction, struct error *error);
 bool transaction_load_set(struct transaction *transaction, struct error *error);
 
-bool transaction_replaces(const struct transaction *transaction, enum array_role role);
+bool transaction_replaces(const struct transaction *transaction, enum parameter_kind kind);
 enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key);
 bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock);
 bool transaction_moves_boxes(const struct transaction *transaction);

@@ -28,23 +28,23 @@ static struct loop_change next_frame(struct store *store)
 
 static unsigned law_news_of(const struct transaction *transaction)
 {
-    return NEW_MATRIX * transaction_replaces(transaction, ROLE_MATRIX) |
-           NEW_MODES * transaction_replaces(transaction, ROLE_MODES) |
-           NEW_INTERACTION * transaction_replaces(transaction, ROLE_INTERACTION);
+    return NEW_MATRIX * transaction_replaces(transaction, PARAMETER_MATRIX) |
+           NEW_MODES * transaction_replaces(transaction, PARAMETER_MODES) |
+           NEW_INTERACTION * transaction_replaces(transaction, PARAMETER_INTERACTION);
 }
 
 static void add_shapes(struct loop_update *values, const struct transaction *transaction)
 {
-    values->shapes[LOOP_FLAT] = transaction->next.arrays[ROLE_FLAT].values;
-    values->reshapes[LOOP_FLAT] = transaction->rejoined[ROLE_FLAT];
+    values->shapes[LOOP_FLAT] = transaction->next.arrays[PARAMETER_FLAT].values;
+    values->reshapes[LOOP_FLAT] = transaction->rejoined[PARAMETER_FLAT];
     /* Where only some mirrors have a park shape, the others' flats are part of it. */
-    values->shapes[LOOP_PARK] = transaction->next.arrays[ROLE_PARK].values;
-    values->reshapes[LOOP_PARK] = transaction->rejoined[ROLE_PARK];
+    values->shapes[LOOP_PARK] = transaction->next.arrays[PARAMETER_PARK].values;
+    values->reshapes[LOOP_PARK] = transaction->rejoined[PARAMETER_PARK];
     for (int channel = 0; channel < MAX_OFFSETS; channel++) {
         values->shapes[LOOP_OFFSET + channel] =
-            transaction->next.arrays[ROLE_OFFSET + channel].values;
+            transaction->next.arrays[PARAMETER_OFFSET + channel].values;
         values->reshapes[LOOP_OFFSET + channel] =
-            transaction_replaces(transaction, ROLE_OFFSET + channel);
+            transaction_replaces(transaction, PARAMETER_OFFSET + channel);
     }
 }
 
@@ -60,17 +60,18 @@ static bool apply_to_loop(struct store *store, struct pending *pending,
     struct law_spec law = laws_spec(next);
     struct offload_spec offload = offloads_spec(next);
     struct disturbance disturbance =
-        setup_disturbance(&next->arrays[ROLE_DISTURBANCE], &next->geometry);
+        setup_disturbance(&next->arrays[PARAMETER_DISTURBANCE], &next->geometry);
     unsigned news = law_news_of(transaction);
     law.keeps_matrix |= !(news & NEW_MATRIX); /* the service's, until the change is committed */
     struct loop_update values = {
         .settings = locks[LOCK_SETTINGS] ? &settings : NULL,
         .sensor = locks[LOCK_SENSOR] ? &sensor : NULL,
         .law = locks[LOCK_MATRIX] ? &law : NULL,
-        .matrix = next->arrays[ROLE_MATRIX].values,
+        .matrix = next->arrays[PARAMETER_MATRIX].values,
         .news = news,
         .offload = news & NEW_INTERACTION ? &offload : NULL,
-        .disturbance = transaction_replaces(transaction, ROLE_DISTURBANCE) ? &disturbance : NULL};
+        .disturbance =
+            transaction_replaces(transaction, PARAMETER_DISTURBANCE) ? &disturbance : NULL};
     add_shapes(&values, transaction);
     return loop_update(store->loop, &values, pending->where, error);
 }
@@ -117,12 +118,12 @@ static bool complete(struct store *store, struct pending *pending, struct error 
 static void commit(struct store *store, const struct pending *pending)
 {
     struct transaction *transaction = pending->transaction;
-    bool may_stale = transaction_replaces(transaction, ROLE_DARK) ||
+    bool may_stale = transaction_replaces(transaction, PARAMETER_DARK) ||
                      transaction_needs_lock(transaction, LOCK_CAMERA);
     struct error warnings[MAX_SENSORS];
     int count = 0;
     pthread_mutex_lock(&store->config_lock);
-    if (transaction_replaces(transaction, ROLE_DISTURBANCE))
+    if (transaction_replaces(transaction, PARAMETER_DISTURBANCE))
         store->player = -1; /* its sequence had that place in the loop */
     transaction_commit(transaction, store->setup,
                        (struct config_stamp){++store->revision, pending->update->by_task});
@@ -141,11 +142,11 @@ static bool check_state(struct store *store, const struct pending *pending, stru
     struct loop_status status;
     loop_status(store->loop, &status);
     const struct transaction *transaction = pending->transaction;
-    if (pending->update->count && transaction_replaces(transaction, ROLE_BOXES))
+    if (pending->update->count && transaction_replaces(transaction, PARAMETER_BOXES))
         return loop_may_suspend(store->loop, error);
     if (status.state != STATE_CLOSED)
         return true;
-    if (transaction_replaces(transaction, ROLE_MATRIX) &&
+    if (transaction_replaces(transaction, PARAMETER_MATRIX) &&
         !config_text(transaction->next.config, "control.matrix"))
         return error_runtime(error, "the closed loop would be left without a control matrix; "
                                     "`aortc ctl open` first");

@@ -3,13 +3,13 @@
 #include "base/core/log.h"
 #include "rtc/parameters/arrays.h"
 
-static const struct slot disturbance_slot = {ROLE_DISTURBANCE, 0};
+static const struct parameter_id disturbance_id = {PARAMETER_DISTURBANCE, 0};
 
 static bool has_disturbance(struct service *service)
 {
     pthread_mutex_lock(&service->store.config_lock);
     const struct config *config = service->store.setup->config;
-    bool has = config_text(config, slot_key(config, disturbance_slot).text);
+    bool has = config_text(config, parameter_key(config, disturbance_id).text);
     pthread_mutex_unlock(&service->store.config_lock);
     return has;
 }
@@ -26,7 +26,7 @@ static bool begin(struct service *service, int connection, const char *path, str
     pthread_mutex_lock(&service->store.config_lock);
     struct geometry geometry = service->store.setup->geometry;
     pthread_mutex_unlock(&service->store.config_lock);
-    if (!arrays_check(steps, path, disturbance_slot, &geometry, error) ||
+    if (!arrays_check(steps, path, disturbance_id, &geometry, error) ||
         !loop_set_disturbance(service->store.loop, setup_disturbance(steps, &geometry), where,
                               error))
         return false;
@@ -50,7 +50,7 @@ bool play_file(struct service *service, int connection, const char *path, struct
     *where = (struct loop_change){0};
     if (path && *path != '/')
         return error_input(error, "\"file\" must be an absolute path, or null");
-    bool done = (!path || arrays_read(&steps, path, ROLE_DISTURBANCE, error)) &&
+    bool done = (!path || arrays_read(&steps, path, PARAMETER_DISTURBANCE, error)) &&
                 store_enter(&service->store, error);
     if (done) {
         pthread_mutex_lock(&service->store.locks[LOCK_SHAPES]);

@@ -14,19 +14,19 @@ static bool build(struct service *service, const struct setup *setup, struct err
 /* It may have been in the old engine alone. */
 static void read_matrix_again(struct setup *setup)
 {
-    struct slot slot = {ROLE_MATRIX, 0};
-    const char *path = config_text(setup->config, slot_key(setup->config, slot).text);
+    struct parameter_id id = {PARAMETER_MATRIX, 0};
+    const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
     struct error error;
     setup->running = true;
-    if (!path || setup->arrays[ROLE_MATRIX].values)
+    if (!path || setup->arrays[PARAMETER_MATRIX].values)
         return;
-    if (laws_file_identity(path) != setup->notes[ROLE_MATRIX][0].identity)
+    if (laws_file_identity(path) != setup->notes[PARAMETER_MATRIX][0].identity)
         error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
-    else if (sources_read(setup, slot, &error) && sources_accept(setup, slot, &error))
+    else if (sources_read(setup, id, &error) && sources_accept(setup, id, &error))
         return;
     log_warning("going on without %s", error.text);
-    array_free(setup_array(setup, slot));
-    sources_name_file(setup->config, slot, "");
+    array_free(setup_array(setup, id));
+    sources_name_file(setup->config, id, "");
 }
 
 static bool go_back(struct service *service, struct error *error)
@@ -49,9 +49,9 @@ static void log_outcome(const struct service *service, const struct transaction 
 {
     const struct config *old = service->store.setup->config, *next = transaction->next.config;
     log_info("new boxes, with %d slopes", transaction->next.geometry.slopes);
-    FOR_EACH_SLOT (slot, next) {
-        struct config_name key = slot_key(next, slot);
-        if (slot.role != ROLE_BOXES && transaction->replaced[slot.role][slot.device] &&
+    FOR_EACH_PARAMETER (id, next) {
+        struct config_name key = parameter_key(next, id);
+        if (id.kind != PARAMETER_BOXES && transaction->replaced[id.kind][id.device] &&
             config_text(old, key.text) && !config_text(next, key.text))
             log_warning("%s was for the old boxes, and is no longer in use", key.text);
     }

@@ -59,7 +59,7 @@ json_t *report_devices(const struct setup *setup)
 
 static json_t *draw_sensor(const struct setup *setup, int sensor)
 {
-    const struct array *table = &setup->parts[ROLE_BOXES][sensor];
+    const struct array *table = &setup->parts[PARAMETER_BOXES][sensor];
     json_t *entry = describe_sensor(setup, sensor), *boxes = json_array();
     for (int row = 0; row < boxes_count(table); row++) {
         struct box box = boxes_row(table, row);
@@ -91,7 +91,7 @@ static json_t *draw_map(const struct array *map, int actuators)
 
 static json_t *draw_mirror(const struct setup *setup, int mirror)
 {
-    const struct array *map = &setup->parts[ROLE_MAP][mirror];
+    const struct array *map = &setup->parts[PARAMETER_MAP][mirror];
     json_t *entry = describe_mirror(setup, mirror);
     json_object_set_new(entry, "map",
                         map->values ? draw_map(map, setup->geometry.mirrors[mirror].actuators)

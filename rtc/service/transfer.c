@@ -1,6 +1,6 @@
 #include "rtc/service/transfer.h"
 
-#include "rtc/laws/filter.h"
+#include "ao/control/filter.h"
 #include "rtc/parameters/laws.h"
 
 #include <math.h>

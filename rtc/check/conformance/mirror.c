@@ -136,8 +136,8 @@ static bool make_guard(struct subject *subject, struct error *detail)
     static const float zeros[MAX_ACTUATORS];
     static struct guard_limits limits;
     const struct setup *setup = subject->trial->setup;
-    const float *flat = setup->parts[ROLE_FLAT][subject->index].values;
-    const float *park = setup->parts[ROLE_PARK][subject->index].values;
+    const float *flat = setup->parts[PARAMETER_FLAT][subject->index].values;
+    const float *park = setup->parts[PARAMETER_PARK][subject->index].values;
     subject->flat = flat ? flat : zeros;
     subject->park = park ? park : subject->flat;
     subject->ramp_ns = setup_settings(setup->config).ramp_ns;
