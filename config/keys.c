@@ -101,7 +101,7 @@ const struct config_key config_keys[] = {
      .help = "A box with no more light than this gives slopes of 0"},
 
     {"control", "law", CONFIG_CHOICE, "integrator", .choices = "integrator|modal|iir|pol",
-     .help = "How slopes become a correction; `pol` is pseudo-open-loop control"},
+     .live = true, .help = "How slopes become a correction; `pol` is pseudo-open-loop control"},
     {"control", "matrix", CONFIG_ARRAY, .live = true,
      .help = "(actuators, slopes): the control matrix"},
     {"control", "gain", CONFIG_NUMBER, "0.4", 0, 2, .live = true, .help = "The loop's gain"},

@@ -19,7 +19,7 @@ bool sides_allocate(struct engine *engine, struct error *error)
 {
     size_t room = (size_t)engine->spec.actuators * engine->spec.actuators;
     for (int side = 0; !sides_on_gpu(engine) && side < engine->spec.side_count; side++) {
-        engine->sides[side].values = memory_zeroed(room, sizeof(float));
+        engine->sides[side].values = memory_untouched(room, sizeof(float));
         if (!engine->sides[side].values)
             return error_no_memory(error);
     }

@@ -122,9 +122,8 @@ json_t *client_get(struct client *client, const char *key, struct error *error)
     return client_request(client, json_pack("{ssss}", "command", "get", "key", key), error);
 }
 
-json_t *client_set(struct client *client, const char *key, const char *value, struct error *error)
+static json_t *request_from_here(struct client *client, json_t *request, struct error *error)
 {
-    json_t *request = json_pack("{ssssss}", "command", "set", "key", key, "value", value);
     char folder[PATH_MAX];
     /* Without a folder, the service refuses a relative path and takes everything else. */
     if (request && getcwd(folder, sizeof folder))
@@ -132,4 +131,16 @@ json_t *client_set(struct client *client, const char *key, const char *value, st
     if (request && getenv("HOME"))
         json_object_set_new(request, "home", json_string(getenv("HOME")));
     return client_request(client, request, error);
+}
+
+json_t *client_set(struct client *client, const char *key, const char *value, struct error *error)
+{
+    return request_from_here(
+        client, json_pack("{ssssss}", "command", "set", "key", key, "value", value), error);
+}
+
+json_t *client_update(struct client *client, json_t *values, struct error *error)
+{
+    return request_from_here(client, json_pack("{ssso}", "command", "update", "values", values),
+                             error);
 }

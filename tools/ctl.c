@@ -55,7 +55,7 @@ static const struct action {
     {"close", "", 0, print_state},   {"hold", "", 0, print_state},
     {"park", "", 0, print_state},    {"reset", "", 0, print_state},
     {"stop", "", 0, NULL},           {"keys", "", 0, print_keys},
-    {"get", " KEY", 1, print_value}, {"set", " KEY VALUE", 2, print_change},
+    {"get", " KEY", 1, print_value}, {"set", " KEY VALUE [KEY VALUE]...", 2, print_change},
 };
 
 bool ctl_has_action(const char *name)
@@ -74,7 +74,9 @@ static const struct action *find_action(const struct words *words, struct error 
         suggest_offer(&suggestion, action->name);
         if (strcmp(name, action->name) != 0)
             continue;
-        if (GREATER(words->count, 1) - 1 == action->operand_count)
+        size_t given = GREATER(words->count, 1) - 1;
+        if (action->operand_count == 2 ? given > 0 && given % 2 == 0
+                                       : given == action->operand_count)
             return action;
         error_input(error, "usage: aortc ctl %s%s", name, action->operands);
         return NULL;
@@ -83,11 +85,26 @@ static const struct action *find_action(const struct words *words, struct error 
     return NULL;
 }
 
+static json_t *set_all(struct client *client, const struct words *words, struct error *error)
+{
+    json_t *values = json_object();
+    for (size_t i = 1; i < words->count; i += 2) {
+        const char *key = words->items[i];
+        bool twice = json_object_get(values, key);
+        if (twice || json_object_set_new(values, key, json_string(words->items[i + 1])) != 0) {
+            error_input(error, "%s: %s", key, twice ? "is given twice" : "its text is not UTF-8");
+            json_decref(values);
+            return NULL;
+        }
+    }
+    return client_update(client, values, error);
+}
+
 static json_t *ask(struct client *client, const struct action *action, const struct words *words,
                    struct error *error)
 {
     if (action->operand_count == 2)
-        return client_set(client, words->items[1], words->items[2], error);
+        return set_all(client, words, error);
     if (action->operand_count == 1)
         return client_get(client, words->items[1], error);
     return client_command(client, action->name, error);
@@ -117,7 +134,8 @@ static const char about[] =
     "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"
     "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name.\n"
     "                  \"\" gives the default, or no value. Prints the first frame that can have "
-    "it";
+    "it.\n"
+    "                  Further pairs all take effect on one frame, or none does";
 
 bool command_ctl(int argc, char **argv, struct error *error)
 {
@@ -128,7 +146,7 @@ bool command_ctl(int argc, char **argv, struct error *error)
                                 about,
                                 "aortc ctl set control.gain 0.3",
                                 0,
-                                3,
+                                WORDS_MAX,
                                 options,
                                 COUNT_OF(options)};
     struct words words;

@@ -65,7 +65,6 @@ struct law_step {
 
 /* Only `create` and `prepare` must be there. Those that yield false have seen the engine fail. */
 struct controller {
-    int side_count;  /* that it may ever need at once */
     bool has_filter; /* then the design has it, and a cascade on its lanes that is looked after */
 
     /* Ordinary thread. Says what the lanes are, and fills `own` by design_array(). */

@@ -15,11 +15,6 @@ static const struct controller *const controllers[LAW_KINDS] = {[LAW_INTEGRATOR]
                                                                 [LAW_IIR] = &law_iir,
                                                                 [LAW_POL] = &law_pol};
 
-int design_side_count(enum law_kind kind)
-{
-    return ENGINE_BANKS * controllers[kind == LAW_INTEGRATOR ? LAW_MODAL : kind]->side_count;
-}
-
 void *design_array(struct law_design *design, size_t count, size_t size)
 {
     void *array = design->array_count < DESIGN_MAX_ARRAYS ? memory_zeroed(count, size) : NULL;

@@ -14,6 +14,3 @@ void design_tune(struct law_design *design, int copy, float gain, float leak);
 
 /* Whether both fold the same into a matrix, given the same modes. */
 bool design_folds_alike(const struct law_design *a, const struct law_design *b);
-
-/* That the engine must make room for. */
-int design_side_count(enum law_kind kind);

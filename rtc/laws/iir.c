@@ -84,4 +84,4 @@ static bool prepare(const struct law_core *core)
 }
 
 const struct controller law_iir = {
-    .side_count = 2, .has_filter = true, .create = create, .advance = advance, .prepare = prepare};
+    .has_filter = true, .create = create, .advance = advance, .prepare = prepare};

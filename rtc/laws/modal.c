@@ -50,4 +50,4 @@ static bool prepare(const struct law_core *core)
     return true;
 }
 
-const struct controller law_modal = {.side_count = 2, .create = create, .prepare = prepare};
+const struct controller law_modal = {.create = create, .prepare = prepare};

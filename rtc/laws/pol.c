@@ -17,6 +17,7 @@ struct pol {
     double *state; /* the correction's lanes, as the law demanded them */
     float *rest;   /* of the correction: what other modes, or a transfer, have left there */
     bool needs_state, needs_seen; /* after a change, once the engine is free */
+    bool needs_sent;              /* after another law, which kept no commands */
 
     double *gains, *unfolding;
     double *leaks, shared_leak; /* a lane has its own, plus this part of the one leak */
@@ -84,11 +85,12 @@ static void make_room(struct pol *pol)
 static void adopt(struct law_design *design, const struct law_design *old)
 {
     struct pol *pol = design->own;
-    pol->needs_state = true;
+    pol->needs_state = pol->needs_seen = pol->needs_sent = true;
     if (old->controller != design->controller)
         return;
     const struct pol *before = old->own;
     pol->needs_state = before->needs_state || !design_has_same_lanes(design, old);
+    pol->needs_sent = before->needs_sent;
     pol->needs_seen = before->needs_seen || design->sides[SIDE_SEEN] != old->sides[SIDE_SEEN];
     for (int age = 0; age < pol->depth; age++) {
         memcpy(sent_at(design, age), sent_at(old, age), design->actuators * sizeof(float));
@@ -108,7 +110,7 @@ static void empty(struct law_design *design)
     memset(pol->seen, 0, (size_t)pol->depth * design->lanes * sizeof(float));
     memset(pol->state, 0, design->lanes * sizeof(double));
     memset(pol->rest, 0, design->actuators * sizeof(float));
-    pol->needs_state = pol->needs_seen = false;
+    pol->needs_state = pol->needs_seen = pol->needs_sent = false;
 }
 
 /* result = scale * a + b - c, where c may be NULL. */
@@ -204,6 +206,8 @@ static bool restate(const struct law_core *core)
     if (!within)
         return false;
     combine(pol->rest, 1, core->correction, NULL, within, design->actuators);
+    for (int age = 0; pol->needs_sent && age < pol->depth; age++)
+        memcpy(sent_at(design, age), within, design->actuators * sizeof(float));
     for (int i = 0; i < design->lanes; i++) {
         pol->state[i] = lanes[i];
         pol->input[i] = -lanes[i];
@@ -219,7 +223,7 @@ static bool catch_up(const struct law_core *core)
     for (int age = 0; going && pol->needs_seen && age < pol->depth; age++)
         going =
             law_multiply(core, SIDE_SEEN, sent_at(core->design, age), seen_at(core->design, age));
-    pol->needs_state = pol->needs_seen = false;
+    pol->needs_state = pol->needs_seen = pol->needs_sent = false;
     return going;
 }
 
@@ -248,8 +252,7 @@ static bool prepare(const struct law_core *core)
     return next;
 }
 
-const struct controller law_pol = {.side_count = 3,
-                                   .has_filter = true,
+const struct controller law_pol = {.has_filter = true,
                                    .create = create,
                                    .adopt = adopt,
                                    .empty = empty,

@@ -117,7 +117,7 @@ struct loop_change {
 struct loop_update {
     const struct loop_settings *settings;
     const struct engine_sensor *sensor;
-    const struct law_spec *law; /* whole, and of the kind that the loop was made with */
+    const struct law_spec *law; /* whole, and of any kind */
     const float *matrix;        /* these two as in upload_law() */
     unsigned news;
     const struct offload_spec *offload;

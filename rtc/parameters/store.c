@@ -3,7 +3,7 @@
 
 void store_init(struct store *store)
 {
-    *store = (struct store){.revision = 1, .poker = -1, .player = -1};
+    *store = (struct store){.revision = 1, .generation = 1, .poker = -1, .player = -1};
     pthread_rwlock_init(&store->door, NULL);
     pthread_mutex_init(&store->config_lock, NULL);
     for (int i = 0; i < UPDATE_LOCKS; i++)

@@ -21,6 +21,9 @@ struct transaction *transaction_begin(const struct setup *setup, struct error *e
     transaction->next.running = true;
     transaction->next.geometry = setup->geometry;
     transaction->began_with = setup->geometry.hash;
+    FOR_EACH_PARAMETER (id, setup->config)
+        transaction->were_in_memory[id.kind][id.device] =
+            setup->notes[id.kind][id.device].from_memory;
     transaction->next.config = config_copy(setup->config, error);
     if (transaction->next.config)
         return transaction;
@@ -68,17 +71,14 @@ bool transaction_set(struct transaction *transaction, const struct config_change
     return !array || arrays_copy(setup_array(next, id), array, id.kind, error);
 }
 
-bool transaction_load(struct transaction *transaction, struct error *error)
+/* Whether the array is a calibration set's, or a task's: no user has chosen it. */
+static bool is_of_a_set(const struct transaction *transaction, struct parameter_id id)
 {
-    FOR_EACH_PARAMETER (id, transaction->next.config)
-        if (transaction->replaced[id.kind][id.device] && !load(transaction, id, error))
-            return false;
-    return true;
-}
-
-/* Whether the file lies in some calibration set. */
-static bool is_of_a_set(const struct config *config, const char *path)
-{
+    const struct config *config = transaction->next.config;
+    struct config_name key = parameter_key(config, id);
+    if (transaction->were_in_memory[id.kind][id.device])
+        return config_stamp(config, key.text).by_task;
+    const char *path = config_text(config, key.text);
     const char *named = config_text(config, "service.calibration");
     char sets[PATH_MAX];
     const char *const folders[] = {named, realpath(named, sets) ? sets : named};
@@ -86,6 +86,33 @@ static bool is_of_a_set(const struct config *config, const char *path)
         if (!strncmp(path, folders[i], strlen(folders[i])) && path[strlen(folders[i])] == '/')
             return true;
     return false;
+}
+
+bool transaction_changes_law(const struct transaction *transaction)
+{
+    const struct config *config = transaction->next.config;
+    return config_is_fresh(config, config_find(config, "control.law", &(struct error){0}));
+}
+
+/* Such a filter is a predictor, which would be a quite different loop under another law. */
+static void drop_predictor(struct transaction *transaction)
+{
+    struct parameter_id id = {PARAMETER_FILTER, 0};
+    struct config *config = transaction->next.config;
+    if (!transaction_changes_law(transaction) || transaction->replaced[id.kind][0] ||
+        config_integer(config, "control.law") == LAW_POL || !is_of_a_set(transaction, id))
+        return;
+    sources_name_file(config, id, "");
+    transaction->replaced[id.kind][0] = true;
+}
+
+bool transaction_load(struct transaction *transaction, struct error *error)
+{
+    drop_predictor(transaction);
+    FOR_EACH_PARAMETER (id, transaction->next.config)
+        if (transaction->replaced[id.kind][id.device] && !load(transaction, id, error))
+            return false;
+    return true;
 }
 
 static bool load_from_set(struct transaction *transaction, struct parameter_id id,
@@ -96,7 +123,7 @@ static bool load_from_set(struct transaction *transaction, struct parameter_id i
     char path[PATH_MAX];
     if (sources_set_has(&transaction->next, id, path))
         sources_name_file(config, id, path);
-    else if (!sources_in_sets(id.kind) || !is_of_a_set(config, config_text(config, key.text)))
+    else if (!sources_in_sets(id.kind) || !is_of_a_set(transaction, id))
         return true;
     else if (!config_revert(config, key.text, error))
         return false;
@@ -142,7 +169,9 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
     for (size_t i = 0; i < count; i++)
         if (config_is_fresh(config, &keys[i]) && transaction_lock_of(config, &keys[i]) == lock)
             return true;
-    return lock == LOCK_SHAPES && transaction->offset_count > 0;
+    /* Which gains are stable depends on the law. */
+    return (lock == LOCK_SHAPES && transaction->offset_count > 0) ||
+           (lock == LOCK_SETTINGS && transaction_changes_law(transaction));
 }
 
 bool transaction_moves_boxes(const struct transaction *transaction)

@@ -19,6 +19,7 @@ struct transaction {
     bool rejoined[PARAMETER_KINDS];
     struct new_offset offsets[2 * MAX_OFFSETS]; /* all may go, and as many come */
     size_t offset_count;
+    bool were_in_memory[PARAMETER_KINDS][MAX_DEVICES]; /* at the beginning */
     bool loads_set;
     struct array spent[PARAMETER_KINDS]; /* large ones that the law no longer needs */
 };
@@ -41,6 +42,7 @@ bool transaction_load_set(struct transaction *transaction, struct error *error);
 bool transaction_replaces(const struct transaction *transaction, enum parameter_kind kind);
 enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key);
 bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock);
+bool transaction_changes_law(const struct transaction *transaction);
 bool transaction_moves_boxes(const struct transaction *transaction);
 
 /* Makes `next` a whole setup, and checks it. */

@@ -172,6 +172,8 @@ static bool claim_gains(struct store *store, const struct setup *next,
         worst.mode_gain = claimed->mode_gain = gains_largest_of_modes(next);
         raises |= worst.mode_gain > now.mode_gain;
     }
+    raises |= config_integer(next->config, "control.law") !=
+              config_integer(store->setup->config, "control.law");
     pthread_mutex_unlock(&store->config_lock);
     return !raises || gains_check(next, worst, error);
 }

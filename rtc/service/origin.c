@@ -1,5 +1,6 @@
 #include "rtc/service/origin.h"
 
+#include "rtc/parameters/array_files.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/service/report.h"
 
@@ -24,6 +25,10 @@ json_t *origin_from_service(struct service *service)
     json_t *origin = origin_from_config(service->store.setup->config);
     json_object_update_new(origin, report_devices(service->store.setup));
     json_object_set_new(origin, "configured", json_deep_copy(service->store.setup->configured));
+    struct snapshot *snapshot = snapshot_create(service->store.setup, 0, 0, &(struct error){0});
     pthread_mutex_unlock(&service->store.config_lock);
+    if (snapshot) /* what keeps this configuration needs the files that it names */
+        array_files_write_all(&snapshot->setup, true);
+    snapshot_release(snapshot);
     return origin;
 }

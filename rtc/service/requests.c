@@ -9,6 +9,7 @@
 #include "rtc/service/report.h"
 #include "rtc/service/science.h"
 #include "rtc/service/transfer.h"
+#include "rtc/service/values.h"
 
 #include <float.h>
 #include <math.h>
@@ -28,64 +29,33 @@ static json_t *change_fields(const struct loop_change *change)
                      (json_int_t)change->record, "frame", (json_int_t)change->frame);
 }
 
-static const char *requested_key(const json_t *request, struct error *error)
-{
-    const char *key = json_string_value(json_object_get(request, "key"));
-    if (!key)
-        error_input(error, "the request needs a \"key\", such as \"control.gain\"");
-    return key;
-}
-
-static json_t *value_and_source(const struct config *config, const struct config_key *key)
-{
-    struct config_name name = config_name(key->section, key->name);
-    const char *source = config_written(config, name.text) ? "configuration"
-                         : config_given(config, name.text) ? "later"
-                                                           : "default";
-    return json_pack("{soss}", "value", report_value(config, key), "source", source);
-}
-
 static json_t *answer_get(const struct call *call)
 {
-    const char *name = requested_key(call->request, call->error);
-    if (!name)
-        return NULL;
-    pthread_mutex_lock(&call->service->store.config_lock);
-    const struct config_key *key =
-        config_find(call->service->store.setup->config, name, call->error);
-    json_t *fields = key ? value_and_source(call->service->store.setup->config, key) : NULL;
-    pthread_mutex_unlock(&call->service->store.config_lock);
-    return fields;
+    return values_get(&call->service->store, call->request, call->error);
 }
 
-/* As it would be written in the INI file: a number in the fewest digits that give it back. */
-static const char *value_text(const json_t *value, char room[32], struct error *error)
+static json_t *answer_snapshot(const struct call *call)
 {
-    if (json_is_string(value))
-        return json_string_value(value);
-    if (json_is_boolean(value) || json_is_null(value))
-        return json_is_null(value) ? "" : json_is_true(value) ? "on" : "off";
-    if (!json_is_number(value)) {
-        error_input(error, "the request needs a \"value\": text, a number, a boolean or null");
-        return NULL;
-    }
-    snprintf(room, 32, "%.15g", json_number_value(value));
-    if (strtod(room, NULL) != json_number_value(value))
-        snprintf(room, 32, "%.17g", json_number_value(value));
-    return room;
+    return values_snapshot(&call->service->store, call->request, call->error);
+}
+
+static json_t *answer_keys(const struct call *call)
+{
+    return values_keys(&call->service->store, call->error);
 }
 
 static json_t *answer_set(const struct call *call)
 {
-    char room[32];
-    const char *key = requested_key(call->request, call->error);
-    const char *text =
-        key ? value_text(json_object_get(call->request, "value"), room, call->error) : NULL;
     struct loop_change change;
-    struct client_folders folders = {json_member_text(call->request, "folder"),
-                                     json_member_text(call->request, "home")};
-    struct update update = {&(struct change){key, .text = text}, 1, .folders = folders};
-    return text && store_update(&call->service->store, &update, &change, call->error)
+    return values_set(&call->service->store, call->request, &change, call->error)
+               ? change_fields(&change)
+               : NULL;
+}
+
+static json_t *answer_update(const struct call *call)
+{
+    struct loop_change change;
+    return values_update(&call->service->store, call->request, &change, call->error)
                ? change_fields(&change)
                : NULL;
 }
@@ -212,7 +182,7 @@ static json_t *answer_science_image(const struct call *call)
 static const struct command {
     const char *name;
     json_t *(*answer)(const struct call *call);
-    bool reads_files; /* so it enters the service by itself */
+    bool uses_files; /* so it enters the service by itself */
     json_t *(*report)(const struct setup *setup);
     enum loop_request request;
 } commands[] = {
@@ -223,15 +193,17 @@ static const struct command {
     {"park", .request = LOOP_PARK_MIRROR},
     {"reset", .request = LOOP_RESET},
     {"stop", .answer = answer_stop},
-    {"get", .answer = answer_get},
-    {"set", answer_set, .reads_files = true},
+    {"get", answer_get, .uses_files = true},
+    {"snapshot", answer_snapshot, .uses_files = true},
+    {"update", answer_update, .uses_files = true},
+    {"set", answer_set, .uses_files = true},
     {"poke", .answer = answer_poke},
-    {"play", answer_play, .reads_files = true},
-    {"use_calibration", answer_use_calibration, .reads_files = true},
+    {"play", answer_play, .uses_files = true},
+    {"use_calibration", answer_use_calibration, .uses_files = true},
     {"transfer", .answer = answer_transfer},
     {"configuration", .answer = answer_configuration},
     {"geometry", .report = report_layout},
-    {"keys", .report = report_keys},
+    {"keys", answer_keys, .uses_files = true},
     {"science_image", .answer = answer_science_image},
 };
 
@@ -254,7 +226,7 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
 {
     const struct call call = {service, connection, request, error};
     const struct command *command = find_command(json_member_text(request, "command"), error);
-    if (command && command->reads_files)
+    if (command && command->uses_files)
         return command->answer(&call);
     if (!command || !store_enter(&service->store, error))
         return NULL;

@@ -96,6 +96,9 @@ def socket():
     seeds = [line("set", key=key, value=value) for key, value in sets.items()]
     seeds += [line("close") + line("set", key="mirror.park", value="shape", folder="@")]
     seeds += [line("open") + line("poke", values=[1, -3e38, 0]) + line("poke", values=None)]
+    several = {"control.law": "iir", "offset.a": [0, 1, -3e38], "sensor.dark": [[1, 0], [2, 3]]}
+    seeds += [line("update", values=several) + line("snapshot", keys=list(several))]
+    seeds += [line("update", values=sets), line("update", values=several, since=1, read=list(sets))]
     seeds += [line("get", key=f"{section}.{key}") for section, key in KEYS[::9]]
     words = [f"{section}.{key}" for section, key in KEYS] + ["null", "true", "\\u0000", "\\ud800"]
     return seeds + [line(state) for state in states], NUMBERS + states + words

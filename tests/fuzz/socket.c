@@ -175,7 +175,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         accepted += json_is_true(json_object_get(reply, "ok"));
     fclose(client);
     expect(replies == lines);
-    if (accepted || memmem(data, size, "set", 3)) { /* `set` is not alone in changing keys */
+    if (accepted || memmem(data, size, "set", 3) || memmem(data, size, "update", 6)) {
         json_t *before = values;
         values = live_values();
         expect(accepted || json_equal(before, values));

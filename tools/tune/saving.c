@@ -41,18 +41,6 @@ static bool write_array(struct calibration *run, struct calibrate_file file, jso
     return true;
 }
 
-static json_t *client_update(struct client *client, json_t *values, struct error *error)
-{
-    const char *key;
-    json_t *value, *reply = NULL;
-    json_object_foreach (values, key, value) {
-        json_decref(reply);
-        if (!(reply = client_set(client, key, json_string_value(value), error)))
-            break;
-    }
-    return reply;
-}
-
 /* In one update, since each was checked only with the others. */
 static bool save(struct calibration *run, const struct tuning_request *request,
                  const struct tuning *tuning, int frames, struct error *error)

@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,39 +131,45 @@ class Client:
 
     def set(self, key: str, value: ArrayLike | FileName | None) -> Change:
         """Returns once the value is in use. An array may be a file's name; None unsets a key."""
+        return self.update({key: value})
+
+    def update(self, values: Mapping[str, ArrayLike | FileName | None]) -> Change:
+        """Sets several keys, checked together. All take effect on one frame, or none does."""
+        plain = {key: self._plain(key, value) for key, value in values.items()}
+        arrays = {key: each for key, each in plain.items() if isinstance(each, np.ndarray)}
+        pid = self.status()["pid"] if arrays else 0
+        with contextlib.ExitStack() as files:
+            for key, array in arrays.items():
+                plain[key] = files.enter_context(_arrays.offered(array, self.socket, pid))
+            change = _change(self.request("update", values=plain, folder=_working_folder()))
+        if arrays:
+            with contextlib.suppress(Error):  # the change is made, whatever becomes of the service
+                _arrays.sweep(pid, self._array_files)
+        return change
+
+    def _plain(self, key: str, value: ArrayLike | FileName | None) -> object:
+        """What the request holds, or the array of a key that takes one."""
         if isinstance(value, os.PathLike):
             value = os.path.abspath(os.path.expanduser(value))
         elif isinstance(value, str) and value.startswith("~/") and self._takes_array(key):
             value = os.path.expanduser(value)
         if value is None or isinstance(value, str):
-            return _change(self.request("set", key=key, value=value, folder=_working_folder()))
+            return value
         array = _arrays.as_numbers(value, key)
-        if array.ndim and self._takes_array(key):
-            return self._set_array(key, array)
+        if self._takes_array(key):
+            if not array.ndim:
+                raise InputError(f"{key} takes an array, a file's name or None")
+            return array
         if array.ndim:
             self.request("get", key=key)  # which explains a key that is misspelt
         if array.ndim > 1:
             raise InputError(f"{key} does not take an array of shape {array.shape}")
         is_switch = not array.ndim and array.dtype.kind == "b"
-        plain = bool(array) if is_switch else ", ".join(map(str, array.flat))
-        try:
-            return _change(self.request("set", key=key, value=plain))
-        except InputError:
-            if self._takes_array(key):  # the service took the number for a file's name
-                raise InputError(f"{key} takes an array, a file's name or None") from None
-            raise
+        return bool(array) if is_switch else ", ".join(map(str, array.flat))
 
     def _takes_array(self, key: str) -> bool:
         types = {each["key"].lower(): each["type"] for each in self.request("keys")["keys"]}
         return types.get(key.lower()) == "array" or key.lower().startswith("offset.")
-
-    def _set_array(self, key: str, array: np.ndarray[Any, Any]) -> Change:
-        pid = self.status()["pid"]
-        with _arrays.offered(array, self.socket, pid) as path:
-            change = _change(self.request("set", key=key, value=path))
-        with contextlib.suppress(Error):  # the change is made, whatever becomes of the service
-            _arrays.sweep(pid, self._array_files)
-        return change
 
     def _array_files(self) -> list[str | None]:
         return [each["value"] for each in self.request("keys")["keys"] if each["type"] == "array"]
