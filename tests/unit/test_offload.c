@@ -28,7 +28,7 @@ static void start(struct bench *bench, const struct law_spec *law, const float *
                                  .boxes = boxes,
                                  .box_count = 2,
                                  .actuators = actuators,
-                                 .side_count = design_side_count(law->kind)};
+                                 .side_count = ENGINE_BANKS * LAW_SIDES};
     struct error error;
     assert_succeeds(bench->engine = engine_create(&engine, &error), error);
     assert_succeeds(upload_law(&bench->upload, &(struct law_upload){0},
