@@ -1,16 +1,24 @@
 #include "rtc/parameters/gains.h"
 
-#include "ao/control/transfer_function.h"
+#include "ao/control/stability.h"
+#include "rtc/parameters/laws.h"
 
-#include <string.h>
+static double largest_of(const struct array *array, double otherwise)
+{
+    double largest = array->values ? 0 : otherwise;
+    for (size_t i = 0; array->values && i < array_count(array); i++)
+        largest = GREATER(largest, array->values[i]);
+    return largest;
+}
+
+double gains_largest_leak(const struct setup *setup, double leak)
+{
+    return largest_of(&setup->arrays[PARAMETER_MODE_LEAKS], leak);
+}
 
 double gains_largest_of_modes(const struct setup *setup)
 {
-    const struct array *gains = &setup->arrays[PARAMETER_MODE_GAINS];
-    double largest = gains->values ? 0 : 1;
-    for (size_t i = 0; gains->values && i < array_count(gains); i++)
-        largest = GREATER(largest, gains->values[i]);
-    return largest;
+    return largest_of(&setup->arrays[PARAMETER_MODE_GAINS], 1);
 }
 
 struct gains gains_of(const struct setup *setup)
@@ -23,11 +31,13 @@ struct gains gains_of(const struct setup *setup)
 /* The optics may make up for an integrator's gain, but not for the pole of pol's own state. */
 bool gains_check(const struct setup *setup, struct gains gains, struct error *error)
 {
+    gains.leak = gains_largest_leak(setup, gains.leak);
     return config_integer(setup->config, "control.law") != LAW_POL ||
            gains.gain * gains.mode_gain + gains.leak < 2 ||
            error_input(error,
                        "the pol law is unstable unless control.gain (%g) x the largest of "
-                       "control.mode_gains (%g) + control.leak (%g) is below 2; lower one of them",
+                       "control.mode_gains (%g) + control.leak, or the largest of "
+                       "control.mode_leaks (%g), is below 2; lower one of them",
                        gains.gain, gains.mode_gain, gains.leak);
 }
 
@@ -44,26 +54,33 @@ static bool exceeds_tuning(const struct setup *setup, struct error *warning)
     return true;
 }
 
-static bool exceeds_theory(const struct config *config, struct error *warning)
+/* Only the mode of the highest gain is tried, since every status asks. */
+static bool exceeds_theory(const struct setup *setup, struct error *warning)
 {
-    if (strcmp(config_text(config, "control.law"), "integrator") != 0 ||
-        !config_given(config, "control.delay") || config_text(config, "control.mode_gains") ||
-        config_text(config, "control.actuator_gains"))
+    struct law_spec law = laws_spec(setup);
+    struct gains gains = gains_of(setup);
+    int mode = 0;
+    while (law.mode_gains && law.mode_gains[mode] < gains.mode_gain)
+        mode++;
+    if (!law.has_delay || law.actuator_gains ||
+        stability_of_mode(&law, mode, gains.gain, gains.leak))
         return false;
-    double gain = config_number(config, "control.gain");
-    double delay = config_number(config, "control.delay");
-    double largest = integrator_largest_gain(delay, config_number(config, "control.leak"));
-    if (gain < largest)
-        return false;
-    error_format(warning, ERROR_INPUT,
-                 "control.gain is %g, but with a delay of %.2f frames the loop is unstable from "
-                 "%.2f; lower it to about half of that",
-                 gain, delay, largest);
+    if (law.kind == LAW_INTEGRATOR && !law_uses_modes(&law))
+        error_format(
+            warning, ERROR_INPUT,
+            "control.gain is %g, but with a delay of %.2f frames the loop is unstable from "
+            "%.2f; lower it to about half of that",
+            gains.gain, law.delay, stability_integrator_limit(law.delay, gains.leak));
+    else
+        error_format(warning, ERROR_INPUT,
+                     "control.gain is %g, but with a delay of %.2f frames the %s law is then "
+                     "unstable; lower it, or run `aortc tune`",
+                     gains.gain, law.delay, law_names[law.kind]);
     return true;
 }
 
 bool gains_are_risky(const struct setup *setup, struct error *warning)
 {
     return !gains_check(setup, gains_of(setup), warning) || exceeds_tuning(setup, warning) ||
-           exceeds_theory(setup->config, warning);
+           exceeds_theory(setup, warning);
 }

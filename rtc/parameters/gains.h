@@ -9,11 +9,13 @@ struct gains {
 };
 
 double gains_largest_of_modes(const struct setup *setup);
+double gains_largest_leak(const struct setup *setup,
+                          double leak); /* that one, without mode leaks */
 struct gains gains_of(const struct setup *setup);
 
 /* Fails if the setup's law would be unstable with them, whatever the sensor saw. */
 bool gains_check(const struct setup *setup, struct gains gains, struct error *error);
 
-/* Whether its own fail that check, or are more than were tuned for, or than a plain integrator
- * stands at the known delay; and a warning. */
+/* Whether its own fail that check, or are more than were tuned for, or than the law stands
+ * at the known delay; and a warning. */
 bool gains_are_risky(const struct setup *setup, struct error *warning);

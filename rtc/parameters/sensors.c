@@ -5,62 +5,80 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum methods {
-    CENTROID = 1 << SENSOR_CENTROID,
-    CORRELATION = 1 << SENSOR_CORRELATION,
-    SHACK_HARTMANN = CENTROID | CORRELATION,
-    PYRAMID = 1 << SENSOR_PYRAMID_SLOPES | 1 << SENSOR_PYRAMID_PIXELS,
-};
-
-/* The keys that do not suit every sensor. */
+/* The keys that draw the boxes of one type of sensor. Those of a method are in its descriptor. */
 static const struct rule {
     const char *key;
-    enum methods methods;
+    bool pyramid;
     const char *needs; /* another key, or NULL */
 } rules[] = {
-    {"grid", SHACK_HARTMANN, NULL},
-    {"grid_pitch", SHACK_HARTMANN, "grid"},
-    {"grid_x", SHACK_HARTMANN, "grid"},
-    {"grid_y", SHACK_HARTMANN, "grid"},
-    {"grid_pupil", SHACK_HARTMANN, "grid"},
-    {"grid_obscuration", SHACK_HARTMANN, "grid"},
-    {"pupil_diameter", PYRAMID, NULL},
-    {"pupils", PYRAMID, "pupil_diameter"},
-    {"pupil_obscuration", PYRAMID, "pupil_diameter"},
-    {"relative_threshold", CENTROID, NULL},
-    {"brightest", CENTROID, NULL},
-    {"weights", CENTROID, NULL},
-    {"search", CORRELATION, NULL},
-    {"correlation_image", CORRELATION, NULL},
+    {"grid", false, NULL},
+    {"grid_pitch", false, "grid"},
+    {"grid_x", false, "grid"},
+    {"grid_y", false, "grid"},
+    {"grid_pupil", false, "grid"},
+    {"grid_obscuration", false, "grid"},
+    {"pupil_diameter", true, NULL},
+    {"pupils", true, "pupil_diameter"},
+    {"pupil_obscuration", true, "pupil_diameter"},
 };
 
-static bool check_rule(const struct setup *setup, int sensor, const struct rule *rule,
-                       struct error *error)
+static bool method_has_key(enum sensor_method method, const char *key)
 {
-    const char *section = config_section(setup->config, CONFIG_SENSOR, sensor);
+    const struct sensor_descriptor *descriptor = &sensor_methods[method];
+    for (size_t i = 0; i < COUNT_OF(descriptor->keys) && descriptor->keys[i]; i++)
+        if (strcmp(descriptor->keys[i], key) == 0)
+            return true;
+    return false;
+}
+
+static bool check_key(const struct setup *setup, int sensor, const char *key, struct error *error)
+{
+    const char *section = config_section(setup->config, CONFIG_SENSOR, sensor), *needs = NULL;
     enum sensor_method method = setup->geometry.sensors[sensor].layout.method;
-    bool suits_type = rule->methods & (sensor_is_pyramid(method) ? PYRAMID : SHACK_HARTMANN);
-    if (!(rule->methods & 1U << method))
+    bool restricted = false, suits_type = false, suits = method_has_key(method, key);
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
+        if (strcmp(rule->key, key) == 0) {
+            restricted = true;
+            suits = rule->pyramid == sensor_is_pyramid(method);
+            needs = rule->needs;
+        }
+    for (enum sensor_method other = 0; other < SENSOR_METHODS; other++)
+        if (method_has_key(other, key)) {
+            restricted = true;
+            suits_type |= sensor_is_pyramid(other) == sensor_is_pyramid(method);
+        }
+    if (restricted && !suits)
         return error_input(error, "has no effect with %s.%s = %s; change that or leave this out",
                            section, suits_type ? "method" : "type",
                            suits_type ? geometry_method_name(method) : geometry_type_name(method));
-    if (rule->needs && !config_given(setup->config, CONFIG_KEY(section, rule->needs)))
+    if (needs && !config_given(setup->config, CONFIG_KEY(section, needs)))
         return error_input(error, "has no effect without %s.%s; add that or leave this out",
-                           section, rule->needs);
+                           section, needs);
     return true;
 }
 
 bool sensors_check_key(const struct setup *setup, const struct config_key *key, struct error *error)
 {
-    if (config_kind_of(key->section) != CONFIG_SENSOR)
-        return true;
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (strcmp(rule->key, key->name) == 0)
-            return check_rule(setup, config_device_of(setup->config, key->section), rule, error);
-    return true;
+    return config_kind_of(key->section) != CONFIG_SENSOR ||
+           check_key(setup, config_device_of(setup->config, key->section), key->name, error);
+}
+
+/* Writes "a or b", and returns the first, which is the default. */
+static const char *list_methods(bool pyramid, char *text, size_t size)
+{
+    const char *first = NULL;
+    for (enum sensor_method method = 0; method < SENSOR_METHODS; method++)
+        if (sensor_is_pyramid(method) == pyramid) {
+            size_t used = first ? strlen(text) : 0;
+            snprintf(text + used, size - used, "%s%s", first ? " or " : "",
+                     sensor_methods[method].name);
+            first = first ? first : sensor_methods[method].name;
+        }
+    return first;
 }
 
 static bool settle_method(struct setup *setup, int sensor, struct error *error)
@@ -70,16 +88,24 @@ static bool settle_method(struct setup *setup, int sensor, struct error *error)
     const char *type = config_text(config, CONFIG_KEY(section, "type"));
     bool pyramid = strcmp(type, "pyramid") == 0;
     struct config_name key = config_name(section, "method");
-    sources_note_text(config, key.text,
-                      geometry_method_name(pyramid ? SENSOR_PYRAMID_SLOPES : SENSOR_CENTROID));
+    char methods[256];
+    sources_note_text(config, key.text, list_methods(pyramid, methods, sizeof methods));
     enum sensor_method method = geometry_find_method(config_text(config, key.text));
     setup->geometry.sensors[sensor].layout.method = method;
     if (sensor_is_pyramid(method) == pyramid)
         return true;
     error_input(error, "%s is not a method of a %s sensor; give %s, or change %s.type",
-                geometry_method_name(method), type,
-                pyramid ? "slopes or pixels" : "centroid or correlation", section);
+                geometry_method_name(method), type, methods, section);
     return config_blame(config, key.text, error);
+}
+
+static bool check_if_given(const struct setup *setup, int sensor, const char *key,
+                           struct error *error)
+{
+    const char *section = config_section(setup->config, CONFIG_SENSOR, sensor);
+    return !key || !config_given(setup->config, CONFIG_KEY(section, key)) ||
+           check_key(setup, sensor, key, error) ||
+           config_blame(setup->config, CONFIG_KEY(section, key), error);
 }
 
 static bool check_keys(const struct setup *setup, int sensor, struct error *error)
@@ -87,9 +113,12 @@ static bool check_keys(const struct setup *setup, int sensor, struct error *erro
     const struct config *config = setup->config;
     const char *section = config_section(config, CONFIG_SENSOR, sensor);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (config_given(config, CONFIG_KEY(section, rule->key)) &&
-            !check_rule(setup, sensor, rule, error))
-            return config_blame(config, CONFIG_KEY(section, rule->key), error);
+        if (!check_if_given(setup, sensor, rule->key, error))
+            return false;
+    for (enum sensor_method method = 0; method < SENSOR_METHODS; method++)
+        for (size_t i = 0; i < COUNT_OF(sensor_methods[method].keys); i++)
+            if (!check_if_given(setup, sensor, sensor_methods[method].keys[i], error))
+                return false;
     const char *drawing = boxes_drawing_key(config, sensor);
     if (!drawing || !config_given(config, CONFIG_KEY(section, "boxes")))
         return true;
@@ -146,7 +175,7 @@ bool sensors_check_ready(const struct setup *setup, struct error *error)
 {
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++) {
         struct sensor_layout layout = setup->geometry.sensors[sensor].layout;
-        if (layout.method == SENSOR_CORRELATION && layout.box_count > 0 &&
+        if (sensor_methods[layout.method].needs_image && layout.box_count > 0 &&
             !setup->parts[PARAMETER_CORRELATION_IMAGE][sensor].values)
             return error_input(error,
                                "correlation has no image to look for; run `aortc calibrate "

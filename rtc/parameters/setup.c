@@ -76,16 +76,26 @@ static bool accept_arrays(struct setup *setup, struct error *error)
     return joining_boxes(setup, error);
 }
 
-static void warn_of_calibration(const struct setup *setup)
+json_t *setup_warnings(const struct setup *setup)
 {
+    json_t *list = json_array();
     struct error warning;
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
         if (sources_dark_is_stale(setup, sensor, &warning))
-            log_warning("%s", warning.text);
-    if (!sensors_check_ready(setup, &warning))
-        log_warning("%s", warning.text);
+            json_array_append_new(list, json_from_text(warning.text));
     if (gains_are_risky(setup, &warning))
-        log_warning("%s", warning.text);
+        json_array_append_new(list, json_from_text(warning.text));
+    if (!sensors_check_ready(setup, &warning))
+        json_array_append_new(list, json_from_text(warning.text));
+    return list;
+}
+
+static void warn_of_calibration(const struct setup *setup)
+{
+    json_t *list = setup_warnings(setup);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        log_warning("%s", json_string_value(json_array_get(list, i)));
+    json_decref(list);
 }
 
 static bool complete(struct setup *setup, enum purpose purpose, struct error *error)

@@ -56,6 +56,9 @@ struct setup *setup_check(const struct rtc_options *options, struct error *error
 struct setup *setup_begin(struct config *config, struct error *error);
 bool setup_open(struct setup *setup, struct error *error);
 
+/* Texts: what is amiss with the calibration in use. The caller releases the list. */
+json_t *setup_warnings(const struct setup *setup);
+
 /* Once a loop has them: frees the large arrays that its law does not need. */
 void setup_free_consumed(struct setup *setup);
 

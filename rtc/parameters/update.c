@@ -170,7 +170,8 @@ static bool claim_gains(struct store *store, const struct setup *next,
     }
     if (locks[LOCK_MATRIX]) {
         worst.mode_gain = claimed->mode_gain = gains_largest_of_modes(next);
-        raises |= worst.mode_gain > now.mode_gain;
+        raises |= worst.mode_gain > now.mode_gain ||
+                  gains_largest_leak(next, now.leak) > gains_largest_leak(store->setup, now.leak);
     }
     raises |= config_integer(next->config, "control.law") !=
               config_integer(store->setup->config, "control.law");

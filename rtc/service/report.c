@@ -111,16 +111,9 @@ static json_t *report_actuators(const struct geometry *geometry, enum actuator_k
 
 static json_t *report_warnings(const struct setup *setup)
 {
-    json_t *list = json_array();
+    json_t *list = setup_warnings(setup);
     struct error warning;
-    for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
-        if (sources_dark_is_stale(setup, sensor, &warning))
-            json_array_append_new(list, json_from_text(warning.text));
-    if (gains_are_risky(setup, &warning))
-        json_array_append_new(list, json_from_text(warning.text));
     if (offloads_wait(setup->config, &warning))
-        json_array_append_new(list, json_from_text(warning.text));
-    if (!sensors_check_ready(setup, &warning))
         json_array_append_new(list, json_from_text(warning.text));
     sources_list_outdated(setup, list);
     return list;

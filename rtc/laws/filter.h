@@ -1,1 +1,0 @@
-#include "ao/control/filter.h"
