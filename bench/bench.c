@@ -7,6 +7,8 @@
 #include "bench/gige.h"
 #include "bench/laws.h"
 #include "bench/measure.h"
+#include "rtc/parameters/loading.h"
+#include "rtc/parameters/spec.h"
 
 #include <cblas.h>
 #include <math.h>

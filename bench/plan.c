@@ -4,6 +4,8 @@
 #include "base/core/text.h"
 #include "config/value.h"
 #include "kernels/choice.h"
+#include "rtc/parameters/loading.h"
+#include "rtc/parameters/spec.h"
 #include "tools/options.h"
 
 #include <sched.h>

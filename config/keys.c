@@ -1,12 +1,15 @@
 #include "config/keys.h"
 
 #include "base/core/common.h"
+#include "base/files/array_keys.h"
 #include "base/layout/sensor.h"
 
 #include <float.h>
 
 #define MAX_CORE 1023 /* what a cpu_set_t holds */
 #define HOUR_MS 3600000
+
+#define AS_KEY(id, section, key, shape, ...) {#section, #key, CONFIG_ARRAY, __VA_ARGS__},
 
 /* After a change, `make reference` brings docs/configuration.md up to date. */
 const struct config_key config_keys[] = {
@@ -52,8 +55,6 @@ const struct config_key config_keys[] = {
      .help = "How pixels become slopes. Left out: `centroid`, or for a pyramid `slopes`"},
     {"sensor", "camera", CONFIG_TEXT,
      .help = "The name of its camera. Left out: that of its own name, else the only one"},
-    {"sensor", "boxes", CONFIG_ARRAY, .unit = "px", .live = true,
-     .help = "(N, 4): x, y, width and height of each box. Not while the loop is closed"},
     {"sensor", "grid", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE,
      .help = "Boxes across a regular grid, in place of `boxes`"},
     {"sensor", "grid_pitch", CONFIG_NUMBER, NULL, 1, MAX_FRAME_SIDE, "px",
@@ -73,22 +74,8 @@ const struct config_key config_keys[] = {
              "Left out: those of the frame's quarters"},
     {"sensor", "pupil_obscuration", CONFIG_NUMBER, "0", 0, 0.99,
      .help = "Diameter of their central obscuration, as a fraction of theirs"},
-    {"sensor", "dark", CONFIG_ARRAY, .unit = "counts", .live = true,
-     .help = "(height, width): subtracted from each frame"},
     {"sensor", "noise", CONFIG_NUMBER, NULL, 0, FLT_MAX, "counts", .live = true,
      .help = "The rms of a pixel without light, less the dark. Calibration measures it"},
-    {"sensor", "flat_field", CONFIG_ARRAY, .live = true,
-     .help = "(height, width): multiplies each frame, after the dark"},
-    {"sensor", "bad_pixels", CONFIG_ARRAY, .live = true,
-     .help = "(height, width): a pixel has no light where this is not 0"},
-    {"sensor", "weights", CONFIG_ARRAY, .live = true,
-     .help = "(height, width): the weight of each pixel in a centroid; none is negative"},
-    {"sensor", "correlation_image", CONFIG_ARRAY, .unit = "counts", .live = true,
-     .help = "(height, width): the calibrated image that correlation looks for in each box"},
-    {"sensor", "reference", CONFIG_ARRAY, .unit = "px", .live = true,
-     .help = "(slopes): subtracted from the slopes; every x, then every y"},
-    {"sensor", "slope_offsets", CONFIG_ARRAY, .unit = "px", .live = true,
-     .help = "(slopes): added to the reference, as for non-common-path errors"},
     {"sensor", "threshold", CONFIG_NUMBER, "0", -FLT_MAX, FLT_MAX, "counts", .live = true,
      .help = "Subtracted from each calibrated pixel; what falls below zero is zero"},
     {"sensor", "relative_threshold", CONFIG_NUMBER, "0", 0, 0.999, .live = true,
@@ -99,30 +86,13 @@ const struct config_key config_keys[] = {
      .help = "The furthest whole shift that correlation tries"},
     {"sensor", "min_flux", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
      .help = "A box with no more light than this gives slopes of 0"},
+    SENSOR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"control", "law", CONFIG_CHOICE, "integrator", .choices = "integrator|modal|iir|pol",
      .live = true, .help = "How slopes become a correction; `pol` is pseudo-open-loop control"},
-    {"control", "matrix", CONFIG_ARRAY, .live = true,
-     .help = "(actuators, slopes): the control matrix"},
     {"control", "gain", CONFIG_NUMBER, "0.4", 0, 2, .live = true, .help = "The loop's gain"},
     {"control", "leak", CONFIG_NUMBER, "0.01", 0, 1, .live = true,
      .help = "The part of the correction that is forgotten at each frame"},
-    {"control", "actuator_gains", CONFIG_ARRAY, .live = true,
-     .help = "(actuators): multiplies `gain` for each"},
-    {"control", "actuator_leaks", CONFIG_ARRAY, .live = true,
-     .help = "(actuators): the leak of each, from 0 to 1"},
-    {"control", "actuator_limits", CONFIG_ARRAY, .unit = "command units", .live = true,
-     .help = "(actuators): the largest correction that each keeps from frame to frame"},
-    {"control", "modes", CONFIG_ARRAY, .unit = "command units", .live = true,
-     .help = "(actuators, modes): the command for each mode"},
-    {"control", "mode_gains", CONFIG_ARRAY, .live = true,
-     .help = "(modes): multiplies `gain` for each, under every law"},
-    {"control", "mode_leaks", CONFIG_ARRAY, .live = true,
-     .help = "(modes): the leak of each, from 0 to 1, under every law"},
-    {"control", "mode_limits", CONFIG_ARRAY, .live = true,
-     .help = "(modes): the most of each that is kept from frame to frame, under the `modal` law"},
-    {"control", "filter", CONFIG_ARRAY, .live = true,
-     .help = "(sections, b and a), or (modes, sections, b and a): the filter of `iir` or `pol`"},
     {"control", "numerator", CONFIG_TEXT, .live = true,
      .help = "b0, b1, ... of a filter for `iir` or `pol`"},
     {"control", "denominator", CONFIG_TEXT, .live = true, .help = "a0, a1, ... of that filter"},
@@ -137,9 +107,7 @@ const struct config_key config_keys[] = {
      .help = "The rate for which `lead` and `notches` are worked out"},
     {"control", "delay", CONFIG_NUMBER, NULL, 0, 64, "frames", .live = true,
      .help = "The command for frame n is first seen in frame n + delay. Calibration measures it"},
-    {"control", "interaction", CONFIG_ARRAY, .live = true,
-     .help =
-         "(slopes, actuators): the interaction matrix, for the `pol` law, offloading and tuning"},
+    CONTROL_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"mirror", "driver", CONFIG_DRIVER, "null",
      .help = "`null`, `sim`, `udp`, `shm`, `mmap`, `alpao`, `bmc`, or the path of a plugin"},
@@ -151,34 +119,19 @@ const struct config_key config_keys[] = {
      .help = "The highest command. Left out: 1, but a driver of real hardware needs it"},
     {"mirror", "max_step", CONFIG_NUMBER, NULL, FLT_MIN, FLT_MAX, "command units",
      .help = "The most that an actuator moves in one command. Left out: no limit"},
-    {"mirror", "actuator_min", CONFIG_ARRAY, .unit = "command units",
-     .help = "(actuators): the lowest command of each, where that is above `min`"},
-    {"mirror", "actuator_max", CONFIG_ARRAY, .unit = "command units",
-     .help = "(actuators): the highest command of each, where that is below `max`"},
-    {"mirror", "map", CONFIG_ARRAY,
-     .help = "(rows, columns): where the actuators lie, as a mask or as their numbers"},
     {"mirror", "max_difference", CONFIG_NUMBER, NULL, FLT_MIN, FLT_MAX, "command units",
      .help = "The most between actuators that share an edge in `map`. Left out: no limit"},
     {"mirror", "max_sum", CONFIG_NUMBER, NULL, FLT_MIN, FLT_MAX, "command units",
      .help = "The largest sum of absolute commands. Left out: no limit"},
     {"mirror", "disabled", CONFIG_ACTUATORS, NULL, 0, MAX_ACTUATORS - 1,
      .help = "Actuators that stay at their park value, counted from 0"},
-    {"mirror", "slaves", CONFIG_ARRAY,
-     .help = "(N, 3): slave, master and weight; a slave follows the weighted sum of its masters"},
-    {"mirror", "flat", CONFIG_ARRAY, .unit = "command units", .live = true,
-     .help = "(actuators): the flat. Left out: zeros, but a driver of real hardware needs it"},
-    {"mirror", "park", CONFIG_ARRAY, .unit = "command units", .live = true,
-     .help = "(actuators): the safe shape. Left out: the flat"},
-    {"mirror", "disturbance", CONFIG_ARRAY, .unit = "command units", .live = true, .joint = true,
-     .help = "(steps, actuators): shapes added to the flat, one for each frame, over and over"},
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},
     {"mirror", "offload_to", CONFIG_TEXT,
      .help = "The name of another mirror, which [takes over](systems.md#offloading) what it can"},
     {"mirror", "offload_rate", CONFIG_NUMBER, "0.05", 0, 1, .live = true,
      .help = "The part of that which is handed over at each frame"},
-    {"mirror", "offload_matrix", CONFIG_ARRAY,
-     .help = "(its actuators, this one's). Left out: made from the interaction matrix"},
+    MIRROR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},

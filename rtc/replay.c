@@ -5,6 +5,8 @@
 #include "base/files/recording.h"
 #include "base/os/clock.h"
 #include "base/os/event.h"
+#include "rtc/parameters/loading.h"
+#include "rtc/parameters/spec.h"
 #include "rtc/service/report.h"
 
 #include <stdlib.h>

@@ -13,27 +13,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#define AS_ROLE(id, section, key, file, for_boxes)                                                 \
+    {file, #section, #key, .needs_geometry = (for_boxes)},
+
 const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
-    [CALIBRATION_BOXES] = {"boxes", "sensor", .key = "boxes"},
-    [CALIBRATION_DARK] = {"dark", "sensor", .key = "dark"},
-    [CALIBRATION_FLAT_FIELD] = {"flat_field", "sensor", .key = "flat_field"},
-    [CALIBRATION_BAD_PIXELS] = {"bad_pixels", "sensor", .key = "bad_pixels"},
-    [CALIBRATION_THRESHOLD] = {"threshold", "sensor", "threshold", .is_number = true},
+    ALL_ARRAYS(NOT_NEEDED, AS_ROLE) // then the numbers
+        [CALIBRATION_THRESHOLD] = {"threshold", "sensor", "threshold", .is_number = true},
     [CALIBRATION_NOISE] = {"noise", "sensor", "noise", .is_number = true},
-    [CALIBRATION_CORRELATION_IMAGE] = {"correlation_image", "sensor", "correlation_image",
-                                       .needs_geometry = true},
-    [CALIBRATION_REFERENCE] = {"reference", "sensor", "reference", .needs_geometry = true},
-    [CALIBRATION_SLOPE_OFFSETS] = {"slope_offsets", "sensor", "slope_offsets",
-                                   .needs_geometry = true},
-    [CALIBRATION_FLAT] = {"flat", "mirror", .key = "flat"},
     [CALIBRATION_LATENCY] = {"latency", "control", "delay", .is_number = true},
     [CALIBRATION_GAIN] = {"gain", "control", "gain", .is_number = true},
-    [CALIBRATION_INTERACTION] = {"interaction", "control", "interaction", .needs_geometry = true},
-    [CALIBRATION_MODES] = {"modes", "control", "modes", .needs_geometry = true},
-    [CALIBRATION_CONTROL] = {"control", "control", "matrix", .needs_geometry = true},
-    [CALIBRATION_MODE_GAINS] = {"mode_gains", "control", "mode_gains", .needs_geometry = true},
-    [CALIBRATION_MODE_LEAKS] = {"mode_leaks", "control", "mode_leaks", .needs_geometry = true},
-    [CALIBRATION_FILTER] = {"filter", "control", "filter", .needs_geometry = true},
 };
 
 bool calibration_path(char path[PATH_MAX], const char *folder, enum calibration_kind kind,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/core/error.h"
+#include "base/files/array_keys.h"
 
 #include <linux/limits.h>
 #include <stddef.h>
@@ -23,26 +24,14 @@
 #define CARD_SNR "SNR"            /* in an interaction matrix */
 #define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
-/* In an order in which they can be put into use. */
+#define AS_CALIBRATION_KIND(id, ...) CALIBRATION_##id,
+
 enum calibration_kind {
-    CALIBRATION_BOXES,
-    CALIBRATION_DARK,
-    CALIBRATION_FLAT_FIELD,
-    CALIBRATION_BAD_PIXELS,
+    ALL_ARRAYS(NOT_NEEDED, AS_CALIBRATION_KIND) // then the numbers
     CALIBRATION_THRESHOLD,
     CALIBRATION_NOISE,
-    CALIBRATION_CORRELATION_IMAGE,
-    CALIBRATION_REFERENCE,
-    CALIBRATION_SLOPE_OFFSETS,
-    CALIBRATION_FLAT,
     CALIBRATION_LATENCY,
     CALIBRATION_GAIN,
-    CALIBRATION_INTERACTION,
-    CALIBRATION_MODES,
-    CALIBRATION_CONTROL,
-    CALIBRATION_MODE_GAINS,
-    CALIBRATION_MODE_LEAKS,
-    CALIBRATION_FILTER,
     CALIBRATION_KINDS,
 };
 

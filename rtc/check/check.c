@@ -3,6 +3,8 @@
 #include "base/telemetry/group.h"
 #include "rtc/check/audit/audit.h"
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/loading.h"
+#include "rtc/parameters/spec.h"
 #include "rtc/service/report.h"
 #include "rtc/supervisor/supervisor.h"
 

@@ -1,4 +1,4 @@
-/* Reads a kind's array, and checks that it fits. */
+/* Reads a parameter's array, and checks that it fits. */
 #pragma once
 
 #include "rtc/parameters/geometry.h"

@@ -83,7 +83,7 @@ bool changes_read_under(const struct config *config, const struct update *update
 {
     for (size_t i = 0; update->since && i < update->read_count; i++) {
         const struct config_key *key = config_find(config, update->read[i], &(struct error){0});
-        if (key && key->live && transaction_lock_of(config, key) == lock)
+        if (key && key->live && transaction_lock_of(key) == lock)
             return true;
     }
     return false;

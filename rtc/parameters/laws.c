@@ -17,27 +17,7 @@
 static const enum parameter_kind large_kinds[] = {PARAMETER_MATRIX, PARAMETER_MODES,
                                                   PARAMETER_INTERACTION};
 
-static struct law_filter filter_of(const struct array *array)
-{
-    if (!array->values)
-        return (struct law_filter){0};
-    const size_t *end = array->shape + array->rank;
-    return (struct law_filter){array->values, array->rank > 2 ? (int)end[-3] : 1,
-                               array->rank > 1 ? (int)end[-2] : 1, (int)(end[-1] / 2)};
-}
-
-bool laws_check_filter(const struct array *filter, struct error *error)
-{
-    struct law_filter shape = filter_of(filter);
-    if (shape.taps > 0 && shape.taps <= LAW_MAX_TAPS && shape.sections <= LAW_MAX_SECTIONS &&
-        array_count(filter) == (size_t)shape.count * shape.sections * 2 * shape.taps)
-        return true;
-    return error_input(error,
-                       "its shape is %s, but (sections, 2 x taps) is needed, or (modes, sections, "
-                       "2 x taps), with at most %d sections and %d taps; a row is b, then a",
-                       array_shape_text(filter->rank, filter->shape).text, LAW_MAX_SECTIONS,
-                       LAW_MAX_TAPS);
-}
+#define AS_FIELD(id, section, key, ...) .key = arrays[PARAMETER_##id].values,
 
 /* All but the lists, and the count of modes. */
 static struct law_spec plain_spec(const struct setup *setup)
@@ -45,19 +25,12 @@ static struct law_spec plain_spec(const struct setup *setup)
     const struct config *config = setup->config;
     const struct array *arrays = setup->arrays;
     return (struct law_spec){.kind = config_integer(config, "control.law"),
-                             .actuator_gains = arrays[PARAMETER_ACTUATOR_GAINS].values,
-                             .actuator_leaks = arrays[PARAMETER_ACTUATOR_LEAKS].values,
-                             .actuator_limits = arrays[PARAMETER_ACTUATOR_LIMITS].values,
-                             .modes = arrays[PARAMETER_MODES].values,
-                             .mode_gains = arrays[PARAMETER_MODE_GAINS].values,
-                             .mode_leaks = arrays[PARAMETER_MODE_LEAKS].values,
-                             .mode_limits = arrays[PARAMETER_MODE_LIMITS].values,
-                             .filter = filter_of(&arrays[PARAMETER_FILTER]),
+                             .filter = parameter_filter(&arrays[PARAMETER_FILTER]),
                              .proportional = config_number(config, "control.proportional"),
                              .frame_rate_hz = config_number(config, "control.frame_rate"),
                              .has_delay = config_text(config, "control.delay") != NULL,
                              .delay = config_number(config, "control.delay"),
-                             .interaction = arrays[PARAMETER_INTERACTION].values};
+                             LAW_ARRAYS(AS_FIELD, NOT_NEEDED)};
 }
 
 /* 0 if the array says nothing of them. */
@@ -67,7 +40,7 @@ static size_t modes_in(const struct setup *setup, enum parameter_kind kind)
     if (!array->values)
         return 0;
     if (kind == PARAMETER_FILTER)
-        return filter_of(array).count > 1 ? filter_of(array).count : 0;
+        return parameter_filter(array).count > 1 ? parameter_filter(array).count : 0;
     return array_count(array) / (kind == PARAMETER_MODES ? setup->geometry.actuators : 1);
 }
 

@@ -4,7 +4,7 @@
 
 #include "rtc/parameters/setup.h"
 
-/* Reads the large arrays that the law needs and the setup lacks, marking their roles in `recalled`
+/* Reads the large arrays that the law needs and the setup lacks, marking their kinds in `recalled`
  * unless that is NULL, and checks the whole law. */
 bool laws_complete(struct setup *setup, bool recalled[PARAMETER_KINDS], struct error *error);
 
@@ -25,9 +25,6 @@ bool laws_take_from_set(const struct config *config, const struct config_key *ke
 
 /* Whether a change of this key needs a new design, unlike the gain and the leak. */
 bool laws_own_key(const struct config_key *key);
-
-/* For the table of roles. */
-bool laws_check_filter(const struct array *filter, struct error *error);
 
 /* What only making the matrices would show, for a caller that makes none. */
 bool laws_check_modes(const struct setup *setup, struct error *error);

@@ -1,7 +1,5 @@
 #include "rtc/parameters/parameter.h"
 
-#include "rtc/parameters/laws.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -10,9 +8,9 @@
 #define MAX_FILTER_VALUES ((size_t)MAX_ACTUATORS * LAW_MAX_SECTIONS * 2 * LAW_MAX_TAPS)
 #define MAX_BOX_VALUES ((size_t)2 * MAX_SLOPES * 4) /* a pyramid has two pixels for each slope */
 
-#define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)", LOCK_SENSOR
-#define OF_SLOPES {SIDE_SLOPES}, "one value for each slope", LOCK_SENSOR
-#define OF_MODES {SIDE_ANY}, "one value for each mode", LOCK_MATRIX, MAX_ACTUATORS
+#define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)"
+#define OF_SLOPES {SIDE_SLOPES}, "one value for each slope"
+#define OF_MODES {SIDE_ANY}, "one value for each mode", MAX_ACTUATORS
 #define OF_ACTUATORS {SIDE_ACTUATORS}, "one value for each actuator"
 
 /* A list could be a row of actuators, or a map that has lost its shape. */
@@ -40,58 +38,35 @@ static bool check_weights(const struct array *weights, struct error *error)
     return any || error_input(error, "every weight is 0, so no pixel would count");
 }
 
+struct law_filter parameter_filter(const struct array *array)
+{
+    if (!array->values)
+        return (struct law_filter){0};
+    const size_t *end = array->shape + array->rank;
+    return (struct law_filter){array->values, array->rank > 2 ? (int)end[-3] : 1,
+                               array->rank > 1 ? (int)end[-2] : 1, (int)(end[-1] / 2)};
+}
+
+static bool check_filter(const struct array *filter, struct error *error)
+{
+    struct law_filter shape = parameter_filter(filter);
+    if (shape.taps > 0 && shape.taps <= LAW_MAX_TAPS && shape.sections <= LAW_MAX_SECTIONS &&
+        array_count(filter) == (size_t)shape.count * shape.sections * 2 * shape.taps)
+        return true;
+    return error_input(error,
+                       "its shape is %s, but (sections, 2 x taps) is needed, or (modes, sections, "
+                       "2 x taps), with at most %d sections and %d taps; a row is b, then a",
+                       array_shape_text(filter->rank, filter->shape).text, LAW_MAX_SECTIONS,
+                       LAW_MAX_TAPS);
+}
+
+#define WITHOUT_BRACKETS(...) __VA_ARGS__
+#define AS_PARAMETER(id, section, key, shape, ...) {#section, #key, WITHOUT_BRACKETS shape},
+
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 static const struct parameter parameters[PARAMETER_OFFSET + 1] = {
-    [PARAMETER_BOXES] =
-        {"sensor", "boxes", {SIDE_ANY, 4}, "x, y, width, height", LOCK_SENSOR, MAX_BOX_VALUES},
-    [PARAMETER_DARK] = {"sensor", "dark", OF_PIXELS},
-    [PARAMETER_FLAT_FIELD] = {"sensor", "flat_field", OF_PIXELS},
-    [PARAMETER_BAD_PIXELS] = {"sensor", "bad_pixels", OF_PIXELS},
-    [PARAMETER_WEIGHTS] = {"sensor", "weights", OF_PIXELS, .check = check_weights},
-    [PARAMETER_CORRELATION_IMAGE] = {"sensor", "correlation_image", OF_PIXELS},
-    [PARAMETER_REFERENCE] = {"sensor", "reference", OF_SLOPES},
-    [PARAMETER_SLOPE_OFFSETS] = {"sensor", "slope_offsets", OF_SLOPES},
-    [PARAMETER_MATRIX] =
-        {"control", "matrix", {SIDE_ACTUATORS, SIDE_SLOPES}, "(actuators, slopes)", LOCK_MATRIX},
-    [PARAMETER_INTERACTION] = {"control",
-                               "interaction",
-                               {SIDE_SLOPES, SIDE_ACTUATORS},
-                               "(slopes, actuators)",
-                               LOCK_MATRIX},
-    [PARAMETER_MODES] = {"control",
-                         "modes",
-                         {SIDE_ACTUATORS, SIDE_ANY},
-                         "(actuators, modes)",
-                         LOCK_MATRIX,
-                         MAX_MODE_VALUES},
-    [PARAMETER_MODE_GAINS] = {"control", "mode_gains", OF_MODES},
-    [PARAMETER_MODE_LEAKS] = {"control", "mode_leaks", OF_MODES},
-    [PARAMETER_MODE_LIMITS] = {"control", "mode_limits", OF_MODES},
-    [PARAMETER_FILTER] = {"control", "filter", .lock = LOCK_MATRIX, MAX_FILTER_VALUES,
-                          laws_check_filter},
-    [PARAMETER_ACTUATOR_GAINS] = {"control", "actuator_gains", OF_ACTUATORS, LOCK_MATRIX},
-    [PARAMETER_ACTUATOR_LEAKS] = {"control", "actuator_leaks", OF_ACTUATORS, LOCK_MATRIX},
-    [PARAMETER_ACTUATOR_LIMITS] = {"control", "actuator_limits", OF_ACTUATORS, LOCK_MATRIX},
-    [PARAMETER_FLAT] = {"mirror", "flat", OF_ACTUATORS, LOCK_SHAPES},
-    [PARAMETER_PARK] = {"mirror", "park", OF_ACTUATORS, LOCK_SHAPES},
-    [PARAMETER_ACTUATOR_MIN] = {"mirror", "actuator_min", OF_ACTUATORS},
-    [PARAMETER_ACTUATOR_MAX] = {"mirror", "actuator_max", OF_ACTUATORS},
-    [PARAMETER_MAP] = {"mirror", "map", .most_values = MAX_MAP_VALUES, .check = check_map},
-    [PARAMETER_SLAVES] =
-        {"mirror", "slaves", {SIDE_ANY, 3}, "slave, master, weight", .most_values = MAX_MAP_VALUES},
-    [PARAMETER_OFFLOAD_MATRIX] = {"mirror",
-                                  "offload_matrix",
-                                  {SIDE_ANY, SIDE_ACTUATORS},
-                                  "(the receiver's actuators, this mirror's)",
-                                  .most_values = (size_t)MAX_ACTUATORS * MAX_ACTUATORS / 4},
-    [PARAMETER_DISTURBANCE] = {"mirror",
-                               "disturbance",
-                               {SIDE_ANY, SIDE_ACTUATORS},
-                               "(steps, actuators)",
-                               LOCK_SHAPES,
-                               MAX_DISTURBANCE_VALUES,
-                               .joint = true},
-    [PARAMETER_OFFSET] = {"offset", CONFIG_ANY_NAME, OF_ACTUATORS, LOCK_SHAPES},
+    ALL_ARRAYS(AS_PARAMETER, NOT_NEEDED) // then the offsets
+    {"offset", CONFIG_ANY_NAME, OF_ACTUATORS},
 };
 
 const struct parameter *parameter_row(enum parameter_kind kind)

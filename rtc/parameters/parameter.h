@@ -1,44 +1,21 @@
-/* The arrays that keys name. A new one takes a row in config/keys.c and a row in `parameters`; it
- * is then read, checked, taken from the calibration set, changed live and dropped with its boxes.
- */
+/* The arrays that keys name, as the service knows them. base/files/array_keys.h has their rows. */
 #pragma once
 
+#include "ao/control/law_spec.h"
 #include "base/core/array.h"
+#include "base/files/array_keys.h"
 #include "config/config.h"
 
+#define AS_PARAMETER_KIND(id, ...) PARAMETER_##id,
+
 enum parameter_kind {
-    PARAMETER_BOXES,
-    PARAMETER_DARK,
-    PARAMETER_FLAT_FIELD,
-    PARAMETER_BAD_PIXELS,
-    PARAMETER_WEIGHTS,
-    PARAMETER_CORRELATION_IMAGE,
-    PARAMETER_REFERENCE,
-    PARAMETER_SLOPE_OFFSETS,
-    PARAMETER_MATRIX,
-    PARAMETER_INTERACTION,
-    PARAMETER_MODES,
-    PARAMETER_MODE_GAINS,
-    PARAMETER_MODE_LEAKS,
-    PARAMETER_MODE_LIMITS,
-    PARAMETER_FILTER,
-    PARAMETER_ACTUATOR_GAINS,
-    PARAMETER_ACTUATOR_LEAKS,
-    PARAMETER_ACTUATOR_LIMITS,
-    PARAMETER_FLAT,
-    PARAMETER_PARK,
-    PARAMETER_ACTUATOR_MIN,
-    PARAMETER_ACTUATOR_MAX,
-    PARAMETER_MAP,
-    PARAMETER_SLAVES,
-    PARAMETER_OFFLOAD_MATRIX,
-    PARAMETER_DISTURBANCE,
-    PARAMETER_OFFSET, /* the first of the channels */
+    ALL_ARRAYS(AS_PARAMETER_KIND, NOT_NEEDED) // then the offsets
+    PARAMETER_OFFSET,                         /* the first of the channels */
     PARAMETER_KINDS = PARAMETER_OFFSET + MAX_OFFSETS,
 };
 
-/* Live changes of one kind take turns; different kinds do not wait for each other. A change of
- * several kinds takes their turns in this order. */
+/* Updates of one sort wait for each other, and not for the other sorts. One of several sorts takes
+ * their locks in this order. */
 enum update_lock {
     LOCK_MATRIX,
     LOCK_SENSOR,
@@ -62,8 +39,7 @@ struct parameter {
     const char *section, *key; /* each sensor or mirror has its own array, unless that is `joint` */
     int sides[2];              /* none: `check` alone judges the shape */
     const char *meaning;       /* of the shape */
-    enum update_lock lock;
-    size_t most_values; /* needed with SIDE_ANY, or without sides */
+    size_t most_values;        /* needed with SIDE_ANY, or without sides */
     bool (*check)(const struct array *array, struct error *error); /* may be NULL */
     bool joint;
 };
@@ -95,3 +71,6 @@ struct config_name parameter_key(const struct config *config, struct parameter_i
 
 /* The kind is PARAMETER_KINDS for a key that is no array's. */
 struct parameter_id parameter_find(const struct config *config, const char *key);
+
+/* The values of control.filter, as sections. */
+struct law_filter parameter_filter(const struct array *array);

@@ -1,5 +1,6 @@
 #include "rtc/parameters/snapshot.h"
 
+#include "rtc/parameters/loading.h"
 #include "rtc/parameters/sharing.h"
 #include "rtc/parameters/sources.h"
 

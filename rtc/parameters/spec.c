@@ -1,5 +1,4 @@
-/* From a checked setup to the loop's own terms. */
-#include "rtc/parameters/setup.h"
+#include "rtc/parameters/spec.h"
 
 #include "base/os/clock.h"
 #include "rtc/parameters/laws.h"

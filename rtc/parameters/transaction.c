@@ -149,11 +149,11 @@ bool transaction_replaces(const struct transaction *transaction, enum parameter_
     return memchr(transaction->replaced[kind], true, sizeof transaction->replaced[kind]);
 }
 
-enum update_lock transaction_lock_of(const struct config *config, const struct config_key *key)
+enum update_lock transaction_lock_of(const struct config_key *key)
 {
-    if (key->type == CONFIG_ARRAY)
-        return parameter_row(parameter_find(config, CONFIG_KEY(key->section, key->name)).kind)
-            ->lock;
+    if (key->type == CONFIG_ARRAY &&
+        (config_kind_of(key->section) == CONFIG_MIRROR || !strcmp(key->section, "offset")))
+        return LOCK_SHAPES;
     if (laws_own_key(key))
         return LOCK_MATRIX;
     return key->of_driver                                  ? LOCK_CAMERA
@@ -167,7 +167,7 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
     size_t count;
     const struct config_key *keys = config_all_keys(config, &count);
     for (size_t i = 0; i < count; i++)
-        if (config_is_fresh(config, &keys[i]) && transaction_lock_of(config, &keys[i]) == lock)
+        if (config_is_fresh(config, &keys[i]) && transaction_lock_of(&keys[i]) == lock)
             return true;
     /* Which gains are stable depends on the law. */
     return (lock == LOCK_SHAPES && transaction->offset_count > 0) ||

@@ -7,6 +7,7 @@
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sources.h"
+#include "rtc/parameters/spec.h"
 
 #include <string.h>
 

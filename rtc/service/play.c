@@ -2,6 +2,7 @@
 
 #include "base/core/log.h"
 #include "rtc/parameters/arrays.h"
+#include "rtc/parameters/spec.h"
 
 static const struct parameter_id disturbance_id = {PARAMETER_DISTURBANCE, 0};
 

@@ -2,6 +2,7 @@
 
 #include "base/core/log.h"
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/loading.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/service/history.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "rtc/parameters/gains.h"
+#include "rtc/parameters/loading.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sources.h"

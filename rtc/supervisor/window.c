@@ -1,6 +1,7 @@
 #include "rtc/supervisor/window.h"
 
 #include "base/core/common.h"
+#include "rtc/parameters/spec.h"
 
 #include <stdlib.h>
 #include <string.h>

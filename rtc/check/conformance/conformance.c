@@ -1,6 +1,7 @@
 #include "rtc/check/conformance/conformance.h"
 
 #include "mirror/lock.h"
+#include "rtc/parameters/loading.h"
 #include "rtc/service/instance_lock.h"
 
 #include <errno.h>

@@ -4,6 +4,8 @@
 
 #include "base/core/log.h"
 #include "mirror/guard.h"
+#include "rtc/parameters/loading.h"
+#include "rtc/parameters/spec.h"
 #include "sim/sim.h"
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "rtc/parameters/setup.h"
+#include "rtc/parameters/loading.h"
 
 #include "base/core/common.h"
 #include "base/core/log.h"
