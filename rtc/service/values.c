@@ -93,6 +93,7 @@ json_t *values_keys(struct store *store, struct error *error)
 }
 
 /* Counts the numbers of nested lists, and stores them once the array has room. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than ARRAY_MAX_RANK
 static bool read_rows(const json_t *rows, int axis, struct array *array, size_t *count)
 {
     if (axis == array->rank || axis == ARRAY_MAX_RANK) {

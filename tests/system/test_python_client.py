@@ -90,6 +90,19 @@ def test_lists_of_numbers_become_text_where_a_key_takes_that(udp_bench):
     assert rtc.get("control.lead") == "60, 300"
 
 
+def test_an_update_takes_numbers_and_arrays_together_or_not_at_all(udp_bench, scripted):
+    udp_bench.start()
+    rtc = aortc.connect()
+    values = {"control.gain": 0.125, "control.matrix": 2 * MATRIX, "offset.a": [0.25, 0, 0]}
+    before = rtc.status()["generation"]
+    with pytest.raises(aortc.InputError, match=r"sensor\.reference"):
+        rtc.update({**values, "sensor.reference": np.zeros(99)})
+    assert rtc.get("offset.a") is None
+    assert rtc.update(values).generation == before + 1
+    for key, value in values.items():
+        assert_array_equal(rtc.get(key), np.asarray(value, "f4"))
+
+
 def test_threads_never_sweep_away_each_others_arrays(udp_bench, scripted):
     udp_bench.start()
     rtc = aortc.connect()

@@ -32,6 +32,9 @@ def test_no_frame_sees_half_an_update(bench):
                 assert np.abs(bench.answer(np.zeros(12))).max() < 1e-6
             assert link.receive()["generation"] == 1 + step
     assert fits.getdata(service.get("offset.back")) == pytest.approx(-shift)
+    lines = service.ask("configuration")["configuration"].splitlines()
+    flat = dict(line.split(" = ", 1) for line in lines)["mirror.flat"]
+    assert fits.getdata(flat) == pytest.approx(bench.plant.flat + shift)
 
 
 def test_a_stale_or_bad_update_changes_nothing(bench, aortc):
