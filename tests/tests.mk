@@ -4,9 +4,9 @@
 ifeq ($(SANITIZE),thread)
 NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate_% guard_random \
 	light linalg reconstruct recording sim_physics stability tuning) \
-	$(patsubst %,tests/system/test_%.py,arrays calibrate_noise calibrate_refused calibrate_sets check \
-	compat control convert init optics python_devices python_frames python_package setup spots \
-	spots_files spots_pupils spots_real spots_refused top)
+	$(patsubst %,tests/system/test_%.py,arrays bench_sensors calibrate_noise calibrate_refused \
+	calibrate_sets check compat control convert demo init laws optics python_devices python_frames \
+	python_package setup spots spots_files spots_pupils spots_real spots_refused top)
 endif
 
 SUPPORT := $(wildcard tests/support/*.c)
