@@ -154,11 +154,18 @@ static double measure_pyramid(const struct view *view)
 
 static double measure_sensor(const struct view *view, double *scratch)
 {
-    if (sensor_is_pyramid(view->layout.method))
-        return measure_pyramid(view);
     double flux = 0;
-    for (int number = 0; number < view->layout.box_count; number++)
-        flux += measure_box(view, number, scratch);
+    switch (view->layout.method) {
+    case SENSOR_CENTROID:
+    case SENSOR_CORRELATION:
+        for (int number = 0; number < view->layout.box_count; number++)
+            flux += measure_box(view, number, scratch);
+        break;
+    case SENSOR_PYRAMID_SLOPES:
+    case SENSOR_PYRAMID_PIXELS:
+        flux = measure_pyramid(view);
+        break;
+    }
     return flux;
 }
 
