@@ -141,6 +141,6 @@ json_t *client_set(struct client *client, const char *key, const char *value, st
 
 json_t *client_update(struct client *client, json_t *values, struct error *error)
 {
-    return request_from_here(client, json_pack("{ssso}", "command", "update", "values", values),
+    return request_from_here(client, json_pack("{sssO}", "command", "update", "values", values),
                              error);
 }

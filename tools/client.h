@@ -27,5 +27,5 @@ json_t *client_get(struct client *client, const char *key, struct error *error);
 /* The value is text as in the INI file; a path is relative to this process's working directory. */
 json_t *client_set(struct client *client, const char *key, const char *value, struct error *error);
 
-/* Several keys on one frame, or none. It releases the object of their values. */
+/* Several keys on one frame, or none. `values` is an object, and stays the caller's. */
 json_t *client_update(struct client *client, json_t *values, struct error *error);

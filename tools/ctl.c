@@ -97,7 +97,9 @@ static json_t *set_all(struct client *client, const struct words *words, struct 
             return NULL;
         }
     }
-    return client_update(client, values, error);
+    json_t *reply = client_update(client, values, error);
+    json_decref(values);
+    return reply;
 }
 
 static json_t *ask(struct client *client, const struct action *action, const struct words *words,
