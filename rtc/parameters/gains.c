@@ -79,8 +79,22 @@ static bool exceeds_theory(const struct setup *setup, struct error *warning)
     return true;
 }
 
+/* A tuning brings mode leaks without the user's having named them. */
+static bool leak_is_overruled(const struct setup *setup, struct error *warning)
+{
+    if (!config_text(setup->config, "control.mode_leaks") ||
+        config_stamp(setup->config, "control.leak").revision <=
+            config_stamp(setup->config, "control.mode_leaks").revision)
+        return false;
+    error_format(
+        warning, ERROR_INPUT,
+        "control.leak was changed, but the modes leak by control.mode_leaks; to use it for "
+        "them too, run `aortc ctl set control.mode_leaks \"\"`");
+    return true;
+}
+
 bool gains_are_risky(const struct setup *setup, struct error *warning)
 {
     return !gains_check(setup, gains_of(setup), warning) || exceeds_tuning(setup, warning) ||
-           exceeds_theory(setup, warning);
+           exceeds_theory(setup, warning) || leak_is_overruled(setup, warning);
 }

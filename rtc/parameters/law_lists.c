@@ -1,6 +1,7 @@
 #include "rtc/parameters/law_lists.h"
 
 #include "config/value.h"
+#include "rtc/rtc.h"
 
 #include <ctype.h>
 #include <float.h>
@@ -98,16 +99,26 @@ static bool read_notches(struct law_spec *spec, const char *text, struct error *
     return true;
 }
 
+static const struct {
+    const char *key;
+    bool (*read)(struct law_spec *spec, const char *text, struct error *error);
+} lists[] = {{"control.numerator", read_numerator},
+             {"control.denominator", read_denominator},
+             {"control.lead", read_lead},
+             {"control.notches", read_notches}};
+
+bool rtc_read_law_list(struct law_spec *spec, const char *key, const char *text,
+                       struct error *error)
+{
+    for (size_t i = 0; *text && i < COUNT_OF(lists); i++)
+        if (strcmp(key, lists[i].key) == 0)
+            return lists[i].read(spec, text, error);
+    return true;
+}
+
 bool law_lists_read(struct law_spec *spec, const struct config *config, const char **key,
                     struct error *error)
 {
-    static const struct {
-        const char *key;
-        bool (*read)(struct law_spec *spec, const char *text, struct error *error);
-    } lists[] = {{"control.numerator", read_numerator},
-                 {"control.denominator", read_denominator},
-                 {"control.lead", read_lead},
-                 {"control.notches", read_notches}};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const char *text = config_text(config, *key = lists[i].key);
         if (text && *text && !lists[i].read(spec, text, error))

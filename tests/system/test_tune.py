@@ -217,6 +217,8 @@ def test_continuous_tuning_saves_one_set(bench, aortc, tmp_path, ending):
     assert "was tuned for control.gain = 0.4" in aortc("ctl", "set", "control.gain", 0.5).stderr
     running.set("control.gain", 0.4)
     assert running.status()["warnings"] == []
+    running.set("control.leak", 0.02)
+    assert "control.mode_leaks" in running.status()["warnings"][0]
     running.finish()
     log = bench.open_up("control.gain=0.8", calibrate=False).log
     assert "was tuned for control.gain = 0.4" in log
