@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 static int64_t duration_ns(const struct config *config, const char *key_in_ms)
 {
@@ -139,11 +140,22 @@ static enum match_rule match_rule(const struct setup *setup)
     return MATCH_AUTO;
 }
 
+/* Other drivers may report rows too, but a sender can as well give them all at once. */
+static bool is_known_to_stream(const struct config *config, const char *section)
+{
+    const char *driver = config_text(config, CONFIG_KEY(section, "driver"));
+    return strcmp(driver, "sim") == 0 ||
+           (strcmp(driver, "aravis") == 0 &&
+            strcasecmp(config_text(config, CONFIG_KEY(section, "receiver")), "direct") == 0);
+}
+
 static void add_devices(struct loop_spec *spec, const struct setup *setup)
 {
     const struct devices *devices = &setup->devices;
     spec->camera = devices->cameras[0].camera;
     spec->cameras.count = devices->camera_count > 1 ? devices->camera_count : 0;
+    spec->engine.camera_streams = devices->camera_count == 1 &&
+                                  is_known_to_stream(setup->config, devices->cameras[0].section);
     spec->cameras.rule = match_rule(setup);
     for (int i = 0; i < devices->camera_count; i++) {
         const struct camera_device *camera = &devices->cameras[i];
