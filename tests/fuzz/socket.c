@@ -74,12 +74,11 @@ static json_t *ask(json_t *request)
 
 static json_t *live_values(void)
 {
-    json_t *values = json_array();
+    json_t *keys = json_array();
     for (const struct config_key *key = config_keys; key < config_keys + config_key_count; key++)
         if (key->live)
-            json_array_append_new(values, ask(json_pack("{ssss++}", "command", "get", "key",
-                                                        key->section, ".", key->name)));
-    return values;
+            json_array_append_new(keys, json_pack("s++", key->section, ".", key->name));
+    return ask(json_pack("{ssso}", "command", "snapshot", "keys", keys));
 }
 
 /* In place of a guardian there is only its answer, already waiting on the link. */
