@@ -10,8 +10,7 @@
 #define FIRST_POLLS 50
 #define LONGER 6       /* times those, while the slopes grow */
 #define SILENT_POLLS 5 /* the frames may be the caller's to send */
-#define GROWING 1.05   /* times the slopes at the close */
-#define BLOWN_UP 1.2
+#define GROWING 1.1    /* times the slopes at the close */
 
 static bool is_closed(const json_t *status)
 {
@@ -51,7 +50,7 @@ bool health_watch_close(struct client *client, struct error *error)
         double frames = json_member_number(status, "frames");
         bool closed = is_closed(status);
         double ratio = json_member_number(status, "slope_ratio");
-        bool blown_up = is_in_doubt(status) && ratio > BLOWN_UP;
+        bool blown_up = is_in_doubt(status) && ratio > GROWING;
         const char *held = json_member_text(status, "held");
         bool lit = !*held || error_runtime(error, "the loop is on hold: %s", held);
         json_decref(status);

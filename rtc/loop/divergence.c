@@ -19,13 +19,12 @@
 #define NUDGE 0.2F /* of the correction */
 #define NUDGE_FRAMES 3
 #define LEAST_ANSWER 0.2F /* of a nudge: a pyramid in bad seeing keeps this much of its gain */
+#define MOST_ANSWER 4
 #define NUDGES_TO_DECIDE 2
 #define LISTENING_FRAMES 24
 #define OPEN_FRAMES 16
-
-/* A stable loop may amplify a vibration, but that goes on when the loop is open: with at least this
- * part of the correction's power. */
-#define FORCED 0.2F
+#define MOST_AMPLIFIED 4.5F   /* in power, by a stable loop */
+#define LEAST_VIBRATION 0.03F /* its change in a frame, as a part of the correction's power */
 
 bool divergence_init(struct divergence_watch *watch, int slopes, int actuators,
                      const struct guard_limits *limits, struct error *error)
@@ -39,14 +38,14 @@ bool divergence_init(struct divergence_watch *watch, int slopes, int actuators,
     watch->actuators = actuators;
     watch->harmless = (float)(HARMLESS * HARMLESS * ranges);
     watch->nudge = memory_zeroed(actuators, sizeof(float));
-    watch->first_open = memory_zeroed(actuators, sizeof(float));
-    return (watch->nudge && watch->first_open) || error_no_memory(error);
+    watch->previous = memory_zeroed(actuators, sizeof(float));
+    return (watch->nudge && watch->previous) || error_no_memory(error);
 }
 
 void divergence_free(struct divergence_watch *watch)
 {
     free(watch->nudge);
-    free(watch->first_open);
+    free(watch->previous);
 }
 
 static void enter(struct divergence_watch *watch, enum divergence_phase phase)
@@ -76,21 +75,15 @@ VECTORISED static float sum_products(const float *a, const float *b, int count)
     return a ? dot(a, b, count) : 0;
 }
 
-static float sum_differences(const float *a, const float *b, int count)
-{
-    return sum_products(a, a, count) - 2 * sum_products(a, b, count) + sum_products(b, b, count);
-}
-
 /* The first frame has seen no correction yet, so it shows what there is to correct. */
-static void start(struct divergence_watch *watch, const struct divergence_frame *frame, float power)
+static void start(struct divergence_watch *watch, int64_t now_ns, float power, float error)
 {
-    float error = sum_products(frame->product, frame->product, watch->actuators) /
-                  (frame->folded_gain * frame->folded_gain);
     watch->started = true;
+    watch->strikes = 0;
     watch->first_power = power;
     watch->mean = (struct loop_powers){.slopes = power};
     watch->trusted = (struct loop_powers){.slopes = 1.5F * power, .correction = 9 * error};
-    watch->last_ns = frame->now_ns;
+    watch->last_ns = now_ns;
 }
 
 static void follow(float *mean, float value)
@@ -106,7 +99,8 @@ static void forget(float *trusted, float mean, int64_t elapsed_ns)
 }
 
 /* A high gain amplifies the noise of a calm bench, but a loop that runs away does not stay small.
- * A disturbance explains a correction of its own size. */
+ * A disturbance explains a correction of its own size. An error larger than the correction marks an
+ * oscillation, however rough the first frame was. */
 static bool is_doubtful(const struct divergence_watch *watch)
 {
     const struct loop_powers *mean = &watch->mean, *trusted = &watch->trusted;
@@ -114,13 +108,16 @@ static bool is_doubtful(const struct divergence_watch *watch)
         return false;
     if (mean->correction <= watch->harmless)
         return mean->slopes > 16 * trusted->slopes;
-    return mean->slopes > trusted->slopes || mean->correction > trusted->correction;
+    return mean->slopes > trusted->slopes || mean->correction > trusted->correction ||
+           mean->error > GREATER(2 * mean->correction, trusted->error);
 }
 
 static void clear(struct divergence_watch *watch, float room)
 {
     watch->trusted.slopes = GREATER(watch->trusted.slopes, room * watch->mean.slopes);
+    watch->trusted.error = GREATER(watch->trusted.error, room * watch->mean.error);
     watch->trusted.correction = GREATER(watch->trusted.correction, room * watch->mean.correction);
+    watch->strikes = 0;
     divergence_reset(watch, true);
 }
 
@@ -129,7 +126,7 @@ static void begin_nudge(struct divergence_watch *watch, const float *correction)
     for (int i = 0; i < watch->actuators; i++)
         watch->nudge[i] = -NUDGE * correction[i];
     watch->nudge_power = sum_products(watch->nudge, watch->nudge, watch->actuators);
-    watch->unrest = watch->answer = watch->closed_along = 0;
+    watch->unrest = watch->answer = watch->closed_along = watch->closed_motion = 0;
     enter(watch, DIVERGENCE_LISTENING);
     if (!isnormal(watch->nudge_power))
         clear(watch, 2);
@@ -143,6 +140,7 @@ static void weigh_doubt(struct divergence_watch *watch, const float *correction,
     watch->doubted_ns = GREATER(watch->doubted_ns + sign * elapsed_ns, 0);
     atomic_store_explicit(&watch->in_doubt, watch->doubted_frames > 0, memory_order_relaxed);
     forget(&watch->trusted.slopes, watch->mean.slopes, elapsed_ns);
+    forget(&watch->trusted.error, watch->mean.error, elapsed_ns);
     forget(&watch->trusted.correction, watch->mean.correction, elapsed_ns);
     if (watch->doubted_frames < DOUBT_FRAMES || watch->doubted_ns < DOUBT_NS)
         return;
@@ -153,7 +151,7 @@ static void weigh_doubt(struct divergence_watch *watch, const float *correction,
 
 static void judge_nudge(struct divergence_watch *watch, const struct divergence_frame *frame)
 {
-    bool seen = watch->answer > 0;
+    bool seen = watch->answer > 0 && watch->answer < MOST_ANSWER;
     watch->nudges_seen += seen;
     watch->nudges_missed += !seen;
     if (watch->nudges_seen == NUDGES_TO_DECIDE)
@@ -170,17 +168,36 @@ static struct trip judge_opening(struct divergence_watch *watch, float folded_ga
 {
     float open_power = watch->open_power / OPEN_FRAMES, power = watch->mean.slopes;
     float missed = NUDGE * (watch->open_along / OPEN_FRAMES - watch->closed_along) / folded_gain;
-    float motion = watch->open_motion / (2 * OPEN_FRAMES * folded_gain * folded_gain);
-    if (motion > FORCED * watch->mean.correction) {
+    /* A vibration that hid the nudges goes on while the loop is open, as an instability does not.
+     */
+    if (MOST_AMPLIFIED * watch->open_motion > watch->closed_motion &&
+        watch->open_motion > LEAST_VIBRATION * folded_gain * folded_gain * watch->mean.correction) {
         clear(watch, 2);
         return (struct trip){TRIP_NONE, 0};
     }
-    if (power > 2 * open_power)
+    bool worse = power > 1.1F * open_power;
+    if (power > 2 * open_power || (worse && watch->strikes++))
         return (struct trip){TRIP_DIVERGED, (int32_t)fminf(10 * sqrtf(power / open_power), 1e6F)};
     if (watch->mean.correction > watch->harmless && open_power < (2 - 8 * fmaxf(missed, 0)) * power)
         return (struct trip){TRIP_NO_EFFECT, 0};
-    clear(watch, 1.3F); /* it is not well, so look again soon if it gets worse */
+    if (worse) { /* the air may have calmed meanwhile, so the next check decides */
+        enter(watch, DIVERGENCE_WATCHING);
+        watch->doubted_frames /= 2;
+        watch->doubted_ns /= 2;
+    } else {
+        clear(watch, 1.3F); /* it is not well, so look again soon if it gets worse */
+    }
     return (struct trip){TRIP_NONE, 0};
+}
+
+/* Returns the power of its change. */
+static float take_product(struct divergence_watch *watch, const float *product)
+{
+    for (int i = 0; i < watch->actuators; i++)
+        watch->previous[i] -= product[i];
+    float motion = sum_products(watch->previous, watch->previous, watch->actuators);
+    memcpy(watch->previous, product, watch->actuators * sizeof(float));
+    return motion;
 }
 
 /* Changes are over two frames, in case a mirror's move straddles them. */
@@ -189,6 +206,7 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
 {
     float along = sum_products(frame->product, watch->nudge, watch->actuators) / watch->nudge_power;
     float change = along - watch->along[1];
+    float motion = take_product(watch, frame->product);
     watch->along[1] = watch->along[0];
     watch->along[0] = along;
     watch->frames++;
@@ -196,6 +214,7 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
     case DIVERGENCE_LISTENING:
         watch->unrest = watch->frames > 2 ? fmaxf(watch->unrest, fabsf(change)) : 0;
         watch->closed_along += along / LISTENING_FRAMES;
+        watch->closed_motion += watch->frames > 1 ? motion / (LISTENING_FRAMES - 1) : 0;
         if (watch->frames == LISTENING_FRAMES)
             enter(watch, DIVERGENCE_NUDGING);
         break;
@@ -210,14 +229,13 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
     case DIVERGENCE_OPENING:
         watch->frames *= frame->arrived;
         watch->open_along = watch->open_power = watch->open_motion = 0;
-        memcpy(watch->first_open, frame->product, watch->actuators * sizeof(float));
         if (watch->frames >= frame->settling_frames)
             enter(watch, DIVERGENCE_OPEN);
         break;
     case DIVERGENCE_OPEN:
         watch->open_along += along;
         watch->open_power += power;
-        watch->open_motion += sum_differences(frame->product, watch->first_open, watch->actuators);
+        watch->open_motion += motion / OPEN_FRAMES;
         if (watch->frames == OPEN_FRAMES)
             return judge_opening(watch, frame->folded_gain);
         break;
@@ -232,14 +250,17 @@ struct trip divergence_watch_frame(struct divergence_watch *watch,
                                    const struct divergence_frame *frame)
 {
     float power = sum_products(frame->slopes, frame->slopes, watch->slopes);
-    if (!isfinite(power))
+    float error = sum_products(frame->product, frame->product, watch->actuators) /
+                  (frame->folded_gain * frame->folded_gain);
+    if (!isfinite(power + error))
         return (struct trip){TRIP_NONE, 0};
     if (!watch->started)
-        start(watch, frame, power);
+        start(watch, frame->now_ns, power, error);
     int64_t elapsed_ns = LESSER(frame->now_ns - watch->last_ns, LONGEST_FRAME_NS);
     watch->last_ns = frame->now_ns;
     if (!divergence_opens(watch)) {
         follow(&watch->mean.slopes, power);
+        follow(&watch->mean.error, error);
         follow(&watch->mean.correction,
                sum_products(frame->correction, frame->correction, watch->actuators));
         follow(&watch->mean.disturbance,

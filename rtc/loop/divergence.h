@@ -16,7 +16,7 @@ enum divergence_phase {
 
 /* Sums of squares. */
 struct loop_powers {
-    float slopes, correction, disturbance;
+    float slopes, error, correction, disturbance; /* the error is the product, unfolded */
 };
 
 struct divergence_watch {
@@ -39,8 +39,10 @@ struct divergence_watch {
     float unrest;       /* the largest change of that without a nudge */
     float answer;       /* the first change beyond that after one, or 0 */
     float closed_along; /* its mean before the loop opened */
-    float *first_open;  /* the first product since */
-    float open_along, open_power, open_motion; /* sums since */
+    float open_along, open_power;     /* sums since */
+    float *previous;                  /* product */
+    float closed_motion, open_motion; /* mean powers of its change from frame to frame */
+    int strikes;                      /* checks in a row that found the open loop a little better */
 
     atomic_bool in_doubt; /* these may be read from any thread */
     _Atomic float growth; /* of the slopes' power since the first frame */

@@ -10,6 +10,7 @@
 #define DARK_SHARE 16  /* one patch in so many */
 #define NOISY_LOOKS 8  /* a twinkle is shorter */
 #define STEADY_LOOKS 4 /* a few pixels of noise may once look clear */
+#define UNCHANGED 0.03F
 #define ALIKE 0.3F
 
 /* Evidence, in sigmas. That of noise alone, over a few looks, is within 0.4. */
@@ -68,6 +69,20 @@ static bool weigh_evidence(struct light_watch *watch, struct snr snr, float ligh
     return found > ENOUGH_ALONE;
 }
 
+static bool has_noisy_patch(const struct light_watch *watch)
+{
+    for (int i = 0; i < SNR_MAX_PATCHES; i++)
+        if (watch->patches[i].noisy_looks)
+            return true;
+    return false;
+}
+
+bool light_is_steady(const struct light_watch *watch, float light)
+{
+    return watch->quiet_looks == STEADY_LOOKS &&
+           fabsf(light - watch->looked_light) <= UNCHANGED * watch->looked_light;
+}
+
 void light_watch_look(struct light_watch *watch, const struct trip_settings *settings,
                       struct snr snr, float light, bool guarding)
 {
@@ -88,6 +103,8 @@ void light_watch_look(struct light_watch *watch, const struct trip_settings *set
         watch->finding = in_part ? TRIP_LIGHT_IN_PART : TRIP_NONE;
     if (measured && !guarding && !towers) /* the noise suffices to judge the next source by */
         watch->clear_power = 0;
+    bool well = !watch->finding && watch->evidence == CERTAIN && !has_noisy_patch(watch);
+    is_steady(&watch->quiet_looks, well);
     watch->looked = true;
     watch->looked_light = light;
     watch->looked_power = snr.power;

@@ -20,6 +20,7 @@ struct light_watch {
 
     /* From the latest look at the pixels. */
     bool looked;
+    int quiet_looks; /* in a row, that found all well */
     float looked_light, looked_power;
     float evidence;         /* for a signal, in sigmas, over the latest few */
     bool stands_out;        /* of the noise */
@@ -35,6 +36,9 @@ static inline bool light_needs_look(const struct light_watch *watch, float light
 {
     return !watch->looked || watch->finding != TRIP_NONE || light < watch->looked_light / 2;
 }
+
+/* Whether the last look left nothing to follow up, and the light has hardly changed since. */
+bool light_is_steady(const struct light_watch *watch, float light);
 
 /* While `guarding`, the mirror has a correction. */
 void light_watch_look(struct light_watch *watch, const struct trip_settings *settings,

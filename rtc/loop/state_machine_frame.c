@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define STEADY_FRAMES 8
+
 static bool is_guarding(const struct state_machine *machine)
 {
     return machine->state == STATE_CLOSED || machine->state == STATE_HOLD;
@@ -124,13 +126,20 @@ static void watch_divergence(struct state_machine *machine, const struct state_m
         law_empty(law);
 }
 
+/* A look costs the frame rate some microseconds, and more with large boxes. */
+static uint64_t frames_between_looks(const struct state_machine *machine,
+                                     const struct state_machine_frame *frame, int sensor)
+{
+    uint64_t frames = 1 + machine->samples[sensor].count / SNR_PIXELS / 2;
+    return light_is_steady(&machine->lights[sensor], frame->lights[sensor]) ? STEADY_FRAMES * frames
+                                                                            : frames;
+}
+
 bool state_machine_learn(struct state_machine *machine, const struct state_machine_frame *frame,
                          const float *slopes)
 {
-    /* Large boxes are looked at less often, so that a frame's cost stays the same. */
     for (int i = 0; i < machine->sensors; i++)
-        if (machine->answered - machine->looked_at[i] >
-            (uint64_t)machine->samples[i].count / SNR_PIXELS / 2)
+        if (machine->answered - machine->looked_at[i] >= frames_between_looks(machine, frame, i))
             look_at_pixels(machine, frame, i);
     bool corrected = machine->corrected;
     machine->corrected = false;

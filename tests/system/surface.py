@@ -129,6 +129,7 @@ def requests(service, folder):
     asked = {
         "get": {"key": "control.gain"},
         "set": {"key": "control.leak", "value": 0.02},
+        "update": {"values": {"control.leak": 0.02, "control.gain": 0.3}},
         "poke": {"values": still[0].tolist()},
         "play": {"file": str(folder / "still.npy")},
         "transfer": {"mode": 0, "frequencies": [0.1]},

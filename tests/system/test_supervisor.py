@@ -125,7 +125,10 @@ def test_the_tasks_keep_off_the_loops_core(bench):
     core, *others = sorted(os.sched_getaffinity(0))
     running = bench.open_up(f"realtime.output_core={core}", "supervisor.tasks=all", calibrate=False)
     threads = Path(f"/proc/{running.status()['pid']}/task").iterdir()
-    names = {(thread / "comm").read_text().strip(): int(thread.name) for thread in threads}
+    names = {}
+    for thread in threads:
+        with contextlib.suppress(OSError):  # that of the request for the status may have ended
+            names[(thread / "comm").read_text().strip()] = int(thread.name)
     wait_for(lambda: os.sched_getscheduler(names["aortc-tasks"]) == os.SCHED_BATCH, "the thread")
     assert (core in os.sched_getaffinity(names["aortc-tasks"])) == (not others)
     assert os.getpriority(os.PRIO_PROCESS, names["aortc-tasks"]) >= 10

@@ -91,7 +91,7 @@ def test_a_cloud_is_a_loss_only_by_a_fraction_of_the_users_own(calibrated):
         pytest.param("pol", "cuda", marks=pytest.mark.gpu),
     ],
 )
-def test_abrupt_turbulence_passes_its_check_and_a_shifted_matrix_does_not(
+def test_abrupt_turbulence_passes_its_check_and_a_wrong_matrix_does_not(
     calibrated, aortc, tmp_path, law, engine
 ):
     bench = calibrated(f"control.law={law}", f"compute.engine={engine}")
@@ -102,8 +102,10 @@ def test_abrupt_turbulence_passes_its_check_and_a_shifted_matrix_does_not(
     wait_for(lambda: not bench.status()["in_doubt"], "its end")
     assert bench.status()["state"] == "closed"
 
-    np.save(tmp_path / "shifted.npy", np.roll(fits.getdata(bench.get("control.matrix")), 2, 0))
-    bench.set("control.matrix", tmp_path / "shifted.npy")
+    matrix = fits.getdata(bench.get("control.matrix"))
+    # With a shifted matrix pol stays stable, and still takes out the tilt.
+    np.save(tmp_path / "wrong.npy", -matrix if law == "pol" else np.roll(matrix, 2, 0))
+    bench.set("control.matrix", tmp_path / "wrong.npy")
     assert "trip.divergence" in fault_of(bench)
 
 

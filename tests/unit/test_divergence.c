@@ -113,6 +113,16 @@ static void a_loop_that_makes_things_worse_trips(void **state)
     assert_trips(healthy, WITH(healthy, reversed, 4), TRIP_DIVERGED);
 }
 
+static void an_oscillation_trips_however_rough_the_first_frame_was(void **state)
+{
+    (void)state;
+    struct bench rough = WITH(healthy, turbulence, 0.5F), unstable = WITH(healthy, response, 3);
+    rough.range = unstable.range = 0.3F;
+    unstable.turbulence = 0.01F;
+    for (int seed = 0; seed < SEEDS; seed++)
+        assert_int_equal(observe(rough, unstable, true, seed).trip.kind, TRIP_DIVERGED);
+}
+
 static void a_runaway_that_the_sensor_cannot_show_trips(void **state)
 {
     (void)state;
@@ -195,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_that_makes_things_worse_trips),
+        cmocka_unit_test(an_oscillation_trips_however_rough_the_first_frame_was),
         cmocka_unit_test(a_runaway_that_the_sensor_cannot_show_trips),
         cmocka_unit_test(a_mirror_without_power_trips_before_any_limit),
         cmocka_unit_test(a_steady_loop_is_never_disturbed),
