@@ -179,10 +179,13 @@ struct snr snr_measure(const struct snr_sample *sample, int bank, const void *pi
         snr.noise = fmaxf(noise * noise, FLT_MIN);
         snr.referenced = sample->referenced[bank];
     }
-    float powers[SNR_MAX_PATCHES];
+    float powers[SNR_MAX_PATCHES], ranked[SNR_MAX_PATCHES];
     for (int i = 0; i < snr.patch_count; i++)
-        powers[i] = add_patch(&snr, sample, bank, i, between);
-    snr.power = quantile_at_rank(powers, snr.patch_count, 3 * snr.patch_count / 4);
+        ranked[i] = powers[i] = add_patch(&snr, sample, bank, i, between);
+    snr.power = quantile_at_rank(ranked, snr.patch_count, 3 * snr.patch_count / 4);
+    /* A spot that bad seeing has broken up is unlike its memory too, but not far below the rest. */
+    for (int i = 0; i < snr.patch_count; i++)
+        snr.noisy &= ~((uint32_t)(CLEAR * powers[i] > snr.power) << i);
     /* A frame that its dark all but cancels shows its own noise. */
     if (snr.noise == 0 && sample->has_dark[bank] && isfinite(snr.variance) &&
         4 * snr.level * snr.level < snr.variance)
