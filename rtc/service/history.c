@@ -107,6 +107,9 @@ static uint64_t save_latest_trip(struct service *service)
                                         : "unknown: the state was changed at once";
     struct history *history = capture(loop_records(service->store.loop),
                                       loop_pixels(service->store.loop), status.trip_record, reason);
+    /* A new setting may be the trip's cause, and the loop has it before the configuration does. */
+    pthread_mutex_lock(&service->store.locks[LOCK_SETTINGS]);
+    pthread_mutex_unlock(&service->store.locks[LOCK_SETTINGS]);
     if (history) /* The key is not live, so it needs no lock. */
         begin_saving(history, config_text(service->store.setup->config, "service.trips"),
                      origin_from_service(service));

@@ -33,7 +33,9 @@ def test_without_a_dark_the_unlit_pixels_give_the_noise(play, calibrate):  # noq
     light = 2000 * np.exp(-((x % 8 - 3.5) ** 2 + (y - 3.5) ** 2))
     bias = random.normal(100, 4, light.shape)
     bias[0, 0] += 900
-    frames = random.normal(bias, 3, (40, 8, 24)) + random.poisson(light, (40, 8, 24))
+    # Two frames in turn, so that it does not matter at which the measurement begins.
+    flicker = random.choice([-3, 3], light.shape)
+    frames = bias + random.poisson(light) + np.array([flicker, -flicker])
     running = play(frames.astype("f4"), "sensor.threshold=120")
     calibrate("reference")
     assert running.get("sensor.noise") == pytest.approx(np.hypot(3, 4), rel=0.2)

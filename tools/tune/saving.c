@@ -64,7 +64,7 @@ static bool save(struct calibration *run, const struct tuning_request *request,
         calibrate_write(run, (struct calibrate_file){CALIBRATION_GAIN, .array = &gain}, error);
     for (size_t i = 0; done && i < COUNT_OF(files); i++)
         done = write_array(run, files[i], values, error);
-    json_t *reply = done ? client_update(run->client, json_incref(values), error) : NULL;
+    json_t *reply = done ? client_update(run->client, values, error) : NULL;
     json_decref(values);
     json_decref(reply);
     return reply;
