@@ -32,6 +32,7 @@ threshold = 3
 gain = 0.4
 leak = 0.01
 [trip]
+divergence = off
 damaged_frames = 0
 [mirror]
 driver = udp

@@ -31,6 +31,8 @@ driver = null
 actuators = 2
 min = -10
 max = 10
+[trip]
+divergence = off
 [compute]
 engine = cpu
 """

@@ -54,6 +54,8 @@ max = 8
 max_step = 0.5
 flat = stage_flat.npy
 park = stage_park.npy
+[trip]
+divergence = off
 [compute]
 engine = cpu
 """

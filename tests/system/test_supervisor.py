@@ -43,6 +43,7 @@ def blow_until(bench, condition):
     wait_for(some_frames, "the tasks")
 
 
+@pytest.mark.slow
 def test_the_tasks_lower_the_wavefronts_error_and_save_nothing(bench, tmp_path, aortc):
     running = bench.open_up("control.gain=0.15")
     plain = bench.observe(400, **WINDY, seed=1)

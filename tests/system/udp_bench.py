@@ -72,6 +72,7 @@ class UdpBench:
         self._last = None
 
     def start(self, *overrides, **options):
+        overrides = ("trip.divergence=off", *overrides)  # its frames do not see the mirror
         self.service = self.start_service(self.config, *overrides, **options)
         return self.service
 
