@@ -11,6 +11,7 @@
 
 #define HARMLESS 0.01 /* rms of a correction, as a part of the mirror's range */
 #define MEAN_FRAMES 32
+#define JUMP 16 /* in power, within a frame */
 #define DOUBT_FRAMES 64
 #define DOUBT_NS NS_PER_S
 #define LONGEST_FRAME_NS (100 * NS_PER_MS) /* a stall is no evidence */
@@ -75,15 +76,34 @@ VECTORISED static float sum_products(const float *a, const float *b, int count)
     return a ? dot(a, b, count) : 0;
 }
 
-/* The first frame has seen no correction yet, so it shows what there is to correct. */
+/* For a frame that has seen no correction of its error yet, and so shows what there is to correct.
+ */
+static void expect(struct divergence_watch *watch, float power, float error)
+{
+    watch->trusted.slopes = GREATER(watch->trusted.slopes, 1.5F * power);
+    watch->trusted.correction = GREATER(watch->trusted.correction, 9 * error);
+}
+
 static void start(struct divergence_watch *watch, int64_t now_ns, float power, float error)
 {
     watch->started = true;
+    watch->jumped = false;
     watch->strikes = 0;
     watch->first_power = power;
     watch->mean = (struct loop_powers){.slopes = power};
-    watch->trusted = (struct loop_powers){.slopes = 1.5F * power, .correction = 9 * error};
+    watch->trusted = (struct loop_powers){0};
     watch->last_ns = now_ns;
+    expect(watch, power, error);
+}
+
+/* No runaway grows so fast, so a jump comes from outside. One frame alone may be a cosmic ray. */
+static void note_jump(struct divergence_watch *watch, float power, float error)
+{
+    if (watch->jumped)
+        expect(watch, LESSER(power, watch->last.slopes), LESSER(error, watch->last.error));
+    watch->jumped = watch->phase == DIVERGENCE_WATCHING &&
+                    power > JUMP * GREATER(watch->mean.slopes, watch->last.slopes);
+    watch->last = (struct loop_powers){.slopes = power, .error = error};
 }
 
 static void follow(float *mean, float value)
@@ -258,6 +278,7 @@ struct trip divergence_watch_frame(struct divergence_watch *watch,
         start(watch, frame->now_ns, power, error);
     int64_t elapsed_ns = LESSER(frame->now_ns - watch->last_ns, LONGEST_FRAME_NS);
     watch->last_ns = frame->now_ns;
+    note_jump(watch, power, error);
     if (!divergence_opens(watch)) {
         follow(&watch->mean.slopes, power);
         follow(&watch->mean.error, error);

@@ -24,8 +24,10 @@ struct divergence_watch {
     float harmless; /* the power of a correction that is too small to matter */
 
     bool started;
-    float first_power;          /* of the slopes */
-    struct loop_powers mean;    /* of the latest frames */
+    float first_power;       /* of the slopes */
+    struct loop_powers mean; /* of the latest frames */
+    struct loop_powers last;
+    bool jumped;                /* the last frame's slopes, far above all before */
     struct loop_powers trusted; /* more than this raises a doubt */
     int doubted_frames;
     int64_t doubted_ns, last_ns;

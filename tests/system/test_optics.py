@@ -108,7 +108,7 @@ def from_nothing(outside, service, aortc, tmp_path):
             print(f"{len(link.strehls)} frames:", results["latency"], results["interaction"])
             assert results["latency"]["delay"] == pytest.approx(delay, abs=0.2)
             yield link, results
-            assert running.status()["state"] == "closed"
+            assert (running.status()["state"], running.status()["trips"]) == ("closed", 0)
         running.finish()
 
     return close_loop

@@ -91,13 +91,18 @@ def test_a_cloud_is_a_loss_only_by_a_fraction_of_the_users_own(calibrated):
         pytest.param("pol", "cuda", marks=pytest.mark.gpu),
     ],
 )
-def test_abrupt_turbulence_passes_its_check_and_a_wrong_matrix_does_not(
+def test_growing_turbulence_passes_its_check_and_a_wrong_matrix_does_not(
     calibrated, aortc, tmp_path, law, engine
 ):
     bench = calibrated(f"control.law={law}", f"compute.engine={engine}")
     bench.set("trip.saturation_fraction", 0)
-    aortc("ctl", "close")
+    bench.set("camera.r0", 3)
     bench.set("camera.turbulence", "on")
+    bench.wait_for_frames(5)
+    aortc("ctl", "close")
+    for r0 in np.geomspace(3, 0.15, 12):
+        bench.set("camera.r0", r0)
+        bench.wait_for_frames(10)
     wait_for(lambda: bench.status()["divergence_checks"], "a check")
     wait_for(lambda: not bench.status()["in_doubt"], "its end")
     assert bench.status()["state"] == "closed"

@@ -7,6 +7,7 @@
 #define MODES 40
 #define DELAY 2
 #define RATE 1000
+#define CHANGE (RATE / 2)
 #define SEEDS 8
 
 struct bench {
@@ -16,10 +17,11 @@ struct bench {
     int reversed;   /* so many modes of the mirror move the wrong way */
     float range;    /* of the sensor */
     float shaken;   /* amplitude of a vibration in the first mode, where the loop amplifies it */
+    int rise;       /* frames over which the air grows to that */
     float played;   /* rms of a disturbance */
 };
 
-static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0};
+static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0};
 
 struct outcome {
     struct trip trip;
@@ -42,6 +44,8 @@ static void answer(struct run *run, const struct bench *bench, int frame)
         float mirror = (i < bench->reversed ? -1.0F : 1.0F) * bench->power * sent[i];
         float air = M_SQRT2 * bench->turbulence * sinf(turn) +
                     (i ? 0 : bench->shaken * sinf(0.65F * (float)frame));
+        if (bench->rise)
+            air *= fminf((float)(frame - CHANGE) / (float)bench->rise, 1);
         float error = bench->response * (air + mirror);
         run->slopes[i] = bench->range * tanhf(error / bench->range) +
                          bench->noise * (float)random_normal(&run->random);
@@ -63,7 +67,7 @@ static struct outcome observe(struct bench first, struct bench then, bool watchi
     for (int i = 0; i < MODES; i++)
         run.phases[i] = (float)random_uniform(&run.random, 0, 2 * M_PI);
     for (int frame = 0; frame < 6 * RATE && !outcome.trip.kind; frame++) {
-        outcome.frame = frame - RATE / 2;
+        outcome.frame = frame - CHANGE;
         outcome.open_frames += divergence_opens(&run.watch);
         answer(&run, outcome.frame < 0 ? &first : &then, frame);
         struct divergence_frame seen = {run.slopes,       run.slopes,
@@ -147,11 +151,13 @@ static void a_steady_loop_is_never_disturbed(void **state)
     assert_stays(WITH(healthy, noise, 0.1F), WITH(healthy, noise, 0.1F), 0);
 }
 
-static void abrupt_turbulence_costs_only_nudges(void **state)
+static void abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges(void **state)
 {
     (void)state;
-    assert_stays(WITH(healthy, turbulence, 0), healthy, 1);
-    assert_stays(WITH(healthy, turbulence, 0), WITH(healthy, response, 0.4F), 1);
+    struct bench calm = WITH(healthy, turbulence, 0), growing = WITH(healthy, rise, 100);
+    assert_stays(calm, healthy, 0);
+    assert_stays(calm, growing, 1);
+    assert_stays(calm, WITH(growing, response, 0.4F), 1);
 }
 
 static void a_calm_bench_may_be_measured_at_a_high_gain(void **state)
@@ -167,7 +173,9 @@ static void a_vibration_that_the_loop_amplifies_is_no_trip(void **state)
     (void)state;
     for (int seed = 0; seed < SEEDS; seed++) {
         struct bench first = WITH(healthy, turbulence, 0.01F * (float)seed);
-        struct outcome outcome = observe(first, WITH(first, shaken, 0.6F), true, seed);
+        struct bench then = WITH(first, shaken, 0.6F);
+        then.rise = 100;
+        struct outcome outcome = observe(first, then, true, seed);
         assert_true(outcome.trip.kind == TRIP_NONE && outcome.checks == 1);
     }
 }
@@ -209,7 +217,7 @@ int main(void)
         cmocka_unit_test(a_runaway_that_the_sensor_cannot_show_trips),
         cmocka_unit_test(a_mirror_without_power_trips_before_any_limit),
         cmocka_unit_test(a_steady_loop_is_never_disturbed),
-        cmocka_unit_test(abrupt_turbulence_costs_only_nudges),
+        cmocka_unit_test(abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges),
         cmocka_unit_test(a_calm_bench_may_be_measured_at_a_high_gain),
         cmocka_unit_test(a_vibration_that_the_loop_amplifies_is_no_trip),
         cmocka_unit_test(switched_off_it_does_nothing),
