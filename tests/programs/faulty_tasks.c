@@ -4,6 +4,7 @@
 #include "tools/commands.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define STEP(name)                                                                                 \
@@ -48,10 +49,11 @@ STEP(stray)
     return true;
 }
 
-/* It goes on once the file is there. */
+/* It says by one file that it has its snapshot, and each step uses up another to go on. */
 STEP(slow)
 {
-    while (access("go", F_OK) != 0)
+    mkdir("begun", 0700);
+    while (unlink("go") != 0)
         usleep(1000);
     task_change_text(result, "control.leak", "0.5");
     result->sky = json_pack("{sf}", "strehl", 0.25);

@@ -185,13 +185,12 @@ def test_a_failed_step_changes_nothing(faulty, name, cause):
 
 
 def test_a_step_on_old_values_is_dropped(faulty, tmp_path):
-    running = faulty("slow", lambda state: state["busy_s"])
+    running = faulty("slow", lambda _: (tmp_path / "begun").exists())
     running.set("control.gain", 0.1)
-    running.set("supervisor.period", 1000)
     (tmp_path / "go").touch()
     wait_for(lambda: task(running, "slow")["steps"], "the step")
     assert running.get("control.leak") != 0.5 and running.status()["sky"]["strehl"] is None
-    running.set("supervisor.period", 1)
+    (tmp_path / "go").touch()
     faulty("slow", lambda state: state["changes"])
     assert running.get("control.leak") == 0.5 and running.status()["sky"]["strehl"] == 0.25
 

@@ -7,7 +7,7 @@
 #define MODES 40
 #define DELAY 2
 #define RATE 1000
-#define CHANGE (RATE / 2)
+#define CHANGE 500 /* the frame, half a second in */
 #define SEEDS 8
 
 struct bench {
