@@ -190,8 +190,7 @@ def test_a_step_on_old_values_is_dropped(faulty, tmp_path):
     (tmp_path / "go").touch()
     wait_for(lambda: task(running, "slow")["steps"], "the step")
     assert running.get("control.leak") != 0.5 and running.status()["sky"]["strehl"] is None
-    (tmp_path / "go").touch()
-    faulty("slow", lambda state: state["changes"])
+    faulty("slow", lambda state: (tmp_path / "go").touch() or state["changes"])
     assert running.get("control.leak") == 0.5 and running.status()["sky"]["strehl"] == 0.25
 
 
