@@ -122,6 +122,12 @@ class LinearBench:
         self.number, self.slopes = 0, None
         self.shapes = [np.zeros(self.plant.actuators)] * 2  # less the flat, for each frame
 
+    def use(self):
+        """The body of a fixture."""
+        with self.mirror:
+            yield self
+            self.service.finish()
+
     def start(self, law, *overrides, limit=100, request="close", **options):
         ports = self.camera_address[1], self.mirror.getsockname()[1]
         config = self.plant.configuration(self.folder, law, limit, ports)

@@ -63,12 +63,6 @@ class SkyBench(LinearBench):
         for name in ("boxes", "flat", "interaction"):
             np.save(folder / f"{name}.npy", getattr(self.plant, name))
 
-    def use(self):
-        """The body of a fixture."""
-        with self.mirror:
-            yield self
-            self.service.finish()
-
     def open_up(self, *overrides, calibrate=True, timed=True):
         self.service = self.start_service(
             f"""

@@ -21,11 +21,7 @@ def some_slow(names, quick):
 
 @pytest.fixture
 def bench(tmp_path, service):
-    bench = LinearBench(tmp_path, service)
-    with bench.mirror:
-        yield bench
-        if bench.service:
-            bench.service.finish()  # while its mirror is still there
+    yield from LinearBench(tmp_path, service).use()
 
 
 def measure_rejection(bench, basis, periods):

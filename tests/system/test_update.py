@@ -13,11 +13,7 @@ LAWS = ["integrator", "modal", "iir", "pol"]
 
 @pytest.fixture
 def bench(tmp_path, service):
-    bench = LinearBench(tmp_path, service)
-    with bench.mirror:
-        yield bench
-        if bench.service:
-            bench.service.finish()  # while its mirror is still there
+    yield from LinearBench(tmp_path, service).use()
 
 
 def test_no_frame_sees_half_an_update(bench):
