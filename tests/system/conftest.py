@@ -17,6 +17,7 @@ from udp_bench import UdpBench
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AORTC_BUILD", ROOT / "build"))
+SHARED = Path(os.environ.get("AORTC_SHARED", ROOT.parent / "shared"))
 FREEZE_MS = 60000  # a loaded machine stalls threads; a test of freezing gives its own
 GPU_ENGINES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "cuda-launch")]
 ENGINES = ["cpu", *GPU_ENGINES]
@@ -45,10 +46,9 @@ def children_hear_signals():
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real files and the outside simulator, which are not part of the project."""
-    folder = Path(os.environ.get("AORTC_SHARED", ROOT.parent / "shared"))
-    if not (folder / "samples").is_dir():
-        pytest.skip(f"{folder} is not there")
-    return folder
+    if not (SHARED / "samples").is_dir():
+        pytest.skip(f"{SHARED} is not there")
+    return SHARED
 
 
 @pytest.fixture
