@@ -8,6 +8,7 @@
 
 #define MAX_CORE 1023 /* what a cpu_set_t holds */
 #define HOUR_MS 3600000
+#define MAX_FIELD 3600 /* arcsec */
 
 #define AS_KEY(id, section, key, shape, ...) {#section, #key, CONFIG_ARRAY, __VA_ARGS__},
 
@@ -86,6 +87,15 @@ const struct config_key config_keys[] = {
      .help = "The furthest whole shift that correlation tries"},
     {"sensor", "min_flux", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
      .help = "A box with no more light than this gives slopes of 0"},
+    {"sensor", "pixel_arcsec", CONFIG_NUMBER, NULL, 1e-6, 1e4, "arcsec", .live = true,
+     .help =
+         "A Shack-Hartmann pixel on the sky. This or `mirror.stroke_m` gives the scale in metres"},
+    {"sensor", "x_arcsec", CONFIG_NUMBER, "0", -MAX_FIELD, MAX_FIELD, "arcsec", .live = true,
+     .help = "Where its star is, along x"},
+    {"sensor", "y_arcsec", CONFIG_NUMBER, "0", -MAX_FIELD, MAX_FIELD, "arcsec", .live = true,
+     .help = "Where its star is, along y"},
+    {"sensor", "height_m", CONFIG_NUMBER, NULL, 1000, 1e6, "m", .live = true,
+     .help = "Makes its star a laser at this height, whose tilt is not believed"},
     SENSOR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"control", "law", CONFIG_CHOICE, "integrator", .choices = "integrator|modal|iir|pol",
@@ -131,6 +141,10 @@ const struct config_key config_keys[] = {
      .help = "The name of another mirror, which [takes over](systems.md#offloading) what it can"},
     {"mirror", "offload_rate", CONFIG_NUMBER, "0.05", 0, 1, .live = true,
      .help = "The part of that which is handed over at each frame"},
+    {"mirror", "stroke_m", CONFIG_NUMBER, NULL, 1e-15, 10, "m", .live = true,
+     .help = "The optical path, twice the surface, at the top of one actuator's bump for a command "
+             "of 1"},
+    {"mirror", "height_m", CONFIG_NUMBER, "0", -1e5, 1e5, "m", .help = "Where it is conjugate"},
     MIRROR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
@@ -140,6 +154,23 @@ const struct config_key config_keys[] = {
      .help = "The [tasks](supervisor.md) that run beside the loop: a list, `all` or `none`"},
     {"supervisor", "period", CONFIG_INTEGER, "250", 1, 1e6, "frames", .live = true,
      .help = "Between the tasks' rounds"},
+    {"supervisor", "probe_nm", CONFIG_NUMBER, "20", 0, 1000, "nm", .live = true,
+     .help = "The rms wavefront of the probe, which plays only while a task needs it"},
+
+    {"telescope", "diameter_m", CONFIG_NUMBER, NULL, 1e-4, 200, "m", .live = true,
+     .help = "Of the pupil"},
+    {"telescope", "obscuration", CONFIG_NUMBER, NULL, 0, 0.9, .live = true,
+     .help = "As a fraction of the diameter. Left out: from the boxes"},
+
+    {"target", "wavelength_nm", CONFIG_NUMBER, "1650", 100, 1e5, "nm", .live = true,
+     .help = "At which the Strehl is given"},
+    TARGET_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
+
+    {"atmosphere", "r0_m", CONFIG_NUMBER, NULL, 1e-4, 100, "m", .live = true,
+     .help = "Fried's parameter at 500 nm. Left out: measured"},
+    {"atmosphere", "outer_scale_m", CONFIG_NUMBER, "25", 0.01, 1e4, "m", .live = true,
+     .help = "Of the turbulence"},
+    ATMOSPHERE_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"trip", "light_fraction", CONFIG_NUMBER, "0.2", 0, 1, .live = true,
      .help = "Light is lost below this part of its level. Left out: unless it stands out of the "

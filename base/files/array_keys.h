@@ -102,6 +102,18 @@
          .joint = true), .unit = "command units", .live = true, .joint = true, \
         .help = "(steps, actuators): shapes added to the flat, one for each frame, over and over")
 
+#define TARGET_ARRAYS(ROW, SAVED) \
+    ROW(DIRECTIONS, target, directions, \
+        ({SIDE_ANY, 2}, "(N, 2): x and y in arcseconds", 2 * MAX_DIRECTIONS), \
+        .unit = "arcsec", .live = true, \
+        .help = "(N, 2): x and y of what is to be corrected. Left out: the axis")
+
+#define ATMOSPHERE_ARRAYS(ROW, SAVED) \
+    ROW(LAYERS, atmosphere, layers, (.most_values = 4 * MAX_LAYERS, .check = check_layers), \
+        .live = true, \
+        .help = "(N, 2): height in m and fraction; or (N, 4), with the wind's x and y in m/s")
+
 #define ALL_ARRAYS(ROW, SAVED) \
-    SENSOR_ARRAYS(ROW, SAVED) CONTROL_ARRAYS(ROW, SAVED) MIRROR_ARRAYS(ROW, SAVED)
+    SENSOR_ARRAYS(ROW, SAVED) CONTROL_ARRAYS(ROW, SAVED) MIRROR_ARRAYS(ROW, SAVED) \
+    TARGET_ARRAYS(ROW, SAVED) ATMOSPHERE_ARRAYS(ROW, SAVED)
 // clang-format on

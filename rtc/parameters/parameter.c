@@ -1,5 +1,6 @@
 #include "rtc/parameters/parameter.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,6 +8,9 @@
 #define MAX_MODE_VALUES ((size_t)MAX_ACTUATORS * MAX_ACTUATORS)
 #define MAX_FILTER_VALUES ((size_t)MAX_ACTUATORS * LAW_MAX_SECTIONS * 2 * LAW_MAX_TAPS)
 #define MAX_BOX_VALUES ((size_t)2 * MAX_SLOPES * 4) /* a pyramid has two pixels for each slope */
+#define MAX_DIRECTIONS ((size_t)256)
+#define MAX_LAYERS ((size_t)64)
+#define MAX_LAYER_HEIGHT 1e5 /* m */
 
 #define OF_PIXELS {SIDE_HEIGHT, SIDE_WIDTH}, "(height, width)"
 #define OF_SLOPES {SIDE_SLOPES}, "one value for each slope"
@@ -58,6 +62,28 @@ static bool check_filter(const struct array *filter, struct error *error)
                        "2 x taps), with at most %d sections and %d taps; a row is b, then a",
                        array_shape_text(filter->rank, filter->shape).text, LAW_MAX_SECTIONS,
                        LAW_MAX_TAPS);
+}
+
+/* One layer may be a list. */
+static bool check_layers(const struct array *layers, struct error *error)
+{
+    size_t columns = layers->rank ? layers->shape[layers->rank - 1] : 0;
+    if (layers->rank > 2 || (columns != 2 && columns != 4))
+        return error_input(error,
+                           "its shape is %s, but (N, 2) is needed: height in m and fraction; or "
+                           "(N, 4), with the wind's x and y in m/s",
+                           array_shape_text(layers->rank, layers->shape).text);
+    double total = 0;
+    for (size_t i = 0; i < array_count(layers) / columns; i++) {
+        const float *row = layers->values + i * columns;
+        if (fabs(row[0]) > MAX_LAYER_HEIGHT || row[1] < 0)
+            return error_input(error,
+                               "row %zu (counting from 0) has a height of %g m and a fraction of "
+                               "%g; heights go up to %g m, and no fraction is negative",
+                               i, row[0], row[1], MAX_LAYER_HEIGHT);
+        total += row[1];
+    }
+    return total > 0 || error_input(error, "every fraction is 0, so there would be no turbulence");
 }
 
 #define WITHOUT_BRACKETS(...) __VA_ARGS__
