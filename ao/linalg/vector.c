@@ -7,6 +7,11 @@ double vector_dot(const double *a, const double *b, int count)
     return cblas_ddot(count, a, 1, b, 1);
 }
 
+float vector_float_dot(const float *a, const float *b, int count)
+{
+    return cblas_sdot(count, a, 1, b, 1);
+}
+
 double vector_norm(const double *values, int count)
 {
     return cblas_dnrm2(count, values, 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 double vector_dot(const double *a, const double *b, int count);
+float vector_float_dot(const float *a, const float *b, int count);
 double vector_norm(const double *values, int count);
 float vector_float_norm(const float *values, int count);
 void vector_scale(double *values, int count, double factor);
