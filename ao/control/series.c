@@ -92,6 +92,7 @@ static void store_frame(struct series *series, int known_for, const struct serie
                                    : !known_for                  ? FRAME_FIRST
                                    : is_early(series, known_for) ? FRAME_EARLY
                                                                  : FRAME_COUNTED;
+    series->added++;
     series->clipped[series->frames++] =
         frame ? (float)frame->clipped / (float)series->seen.columns : 0;
     double *slopes = matrix_row(&series->slopes, series->waiting);

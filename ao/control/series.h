@@ -21,6 +21,7 @@ struct series {
     const struct modal_model *model;
     double delay;
     int capacity, frames, gaps;
+    uint64_t added; /* frames that were ever stored */
     enum frame_use *uses;
     float *clipped;              /* for each frame: the part of the actuators at a limit */
     struct matrix open, applied; /* (modes, capacity); see struct mode_series */

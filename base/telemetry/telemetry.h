@@ -1,6 +1,7 @@
 /* The entries of the two telemetry rings. The same index in both is the same frame. */
 #pragma once
 
+#include "base/telemetry/probe.h"
 #include "base/telemetry/ring.h"
 
 #include <stddef.h>
@@ -28,12 +29,20 @@ struct telemetry_record {
     uint32_t clipped;    /* actuators that the guard limited; all of them if it refused */
     float light;         /* the mean of a box, in calibrated counts; the faintest sensor's */
     uint32_t saturated;  /* pixels */
-    float values[];      /* the slopes, then the command that the mirror holds */
+    float values[];      /* the slopes, the command that the mirror holds, and a struct probe_mark */
 };
 
 static inline size_t telemetry_record_bytes(size_t slopes, size_t actuators)
 {
-    return sizeof(struct telemetry_record) + (slopes + actuators) * sizeof(float);
+    return sizeof(struct telemetry_record) + (slopes + actuators) * sizeof(float) +
+           sizeof(struct probe_mark);
+}
+
+/* The one within the command. */
+static inline struct probe_mark *telemetry_probe(const struct telemetry_record *record, size_t slopes,
+                                            size_t actuators)
+{
+    return (struct probe_mark *)(record->values + slopes + actuators);
 }
 
 struct telemetry_pixels {

@@ -95,7 +95,9 @@ bool changes_check_basis(const struct config *config, const struct update *updat
     for (size_t i = 0; update->since && i < update->count + update->read_count; i++) {
         const char *key =
             i < update->count ? update->changes[i].key : update->read[i - update->count];
-        if (config_stamp(config, key).revision > update->since)
+        struct config_stamp stamp = config_stamp(config, key);
+        if (stamp.revision > update->since &&
+            (i < update->count || !stamp.by_task || !update->by_task))
             return error_runtime(error, "%s has changed since it was read; read it again", key);
     }
     return true;

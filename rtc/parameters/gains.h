@@ -16,6 +16,10 @@ struct gains gains_of(const struct setup *setup);
 /* Fails if the setup's law would be unstable with them, whatever the sensor saw. */
 bool gains_check(const struct setup *setup, struct gains gains, struct error *error);
 
+/* Fails if, at the known delay, the next setup has a mode that is unstable and was not so before.
+ */
+bool gains_check_change(const struct setup *now, const struct setup *next, struct error *error);
+
 /* Whether its own fail that check, or are more than were tuned for, or than the law stands
  * at the known delay; and a warning. */
 bool gains_are_risky(const struct setup *setup, struct error *warning);

@@ -82,8 +82,12 @@ struct update {
     const char *const *read;
     size_t read_count;
 
-    bool by_task; /* rather than by a user; see snapshot_set_by_user() */
+    /* Rather than by a user; see snapshot_set_by_user(). Of the keys that it has read, only users'
+     * changes then count. It may leave no mode unstable that was stable, unless it `restores`
+     * earlier values. */
+    bool by_task, restores;
     struct client_folders folders;
+    uint64_t *revision; /* receives the one that it makes; may be NULL */
 };
 
 /* Checks the values together. Returns once all are in use, from one frame on, or changes nothing.

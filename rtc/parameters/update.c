@@ -128,6 +128,8 @@ static void commit(struct store *store, const struct pending *pending)
         store->player = -1; /* its sequence had that place in the loop */
     transaction_commit(transaction, store->setup,
                        (struct config_stamp){++store->revision, pending->update->by_task});
+    if (pending->update->revision)
+        *pending->update->revision = store->revision;
     store->generation = GREATER(store->generation, pending->where->generation);
     int sensors = config_device_count(store->setup->config, CONFIG_SENSOR);
     for (int sensor = 0; may_stale && sensor < sensors; sensor++)
@@ -180,6 +182,20 @@ static bool claim_gains(struct store *store, const struct setup *next,
     return !raises || gains_check(next, worst, error);
 }
 
+static bool check_stability(struct store *store, const struct pending *pending,
+                            const bool locks[UPDATE_LOCKS], struct error *error)
+{
+    if (!pending->update->by_task || pending->update->restores ||
+        !(locks[LOCK_MATRIX] || locks[LOCK_SETTINGS]))
+        return true;
+    pthread_mutex_lock(&store->config_lock);
+    struct snapshot *now = snapshot_create(store->setup, 0, 0, error);
+    pthread_mutex_unlock(&store->config_lock);
+    bool stable = now && gains_check_change(&now->setup, &pending->transaction->next, error);
+    snapshot_release(now);
+    return stable;
+}
+
 static void release_gains(struct store *store, const bool locks[UPDATE_LOCKS])
 {
     pthread_mutex_lock(&store->config_lock);
@@ -200,11 +216,12 @@ static bool apply_under_locks(struct store *store, struct pending *pending, stru
         if (held[lock])
             pthread_mutex_lock(&store->locks[lock]);
     }
-    bool applied = complete(store, pending, error) &&
-                   ((check_state(store, pending, error) &&
-                     claim_gains(store, &pending->transaction->next, needed, error) &&
-                     put_into_use(store, pending, needed, error)) ||
-                    blame_update(pending, error));
+    bool applied =
+        complete(store, pending, error) &&
+        ((check_state(store, pending, error) && check_stability(store, pending, needed, error) &&
+          claim_gains(store, &pending->transaction->next, needed, error) &&
+          put_into_use(store, pending, needed, error)) ||
+         blame_update(pending, error));
     if (applied)
         commit(store, pending);
     release_gains(store, needed);

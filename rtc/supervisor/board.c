@@ -7,9 +7,13 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry {
-    enum task_state state;
-    char reason[TASK_TEXT_BYTES], last[TASK_TEXT_BYTES];
-    json_int_t steps, changes;
+    struct outcome {
+        enum task_state state;
+        char reason[TASK_TEXT_BYTES];
+    } of_step, of_hindrance;
+    bool held_up, needs_frames, needs_probe;
+    char last[TASK_TEXT_BYTES];
+    json_int_t steps, changes, taken_back;
     int64_t began_ns; /* of the step under way, or 0 */
     json_t *sky;
 } entries[MOST_TASKS];
@@ -26,8 +30,69 @@ void board_note(int task, enum task_state state, const char *text)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
-    entry->state = state;
-    snprintf(state == TASK_RUNNING ? entry->last : entry->reason, TASK_TEXT_BYTES, "%.255s", text);
+    entry->of_step.state = state;
+    snprintf(state == TASK_RUNNING ? entry->last : entry->of_step.reason, TASK_TEXT_BYTES, "%.255s",
+             text);
+    pthread_mutex_unlock(&lock);
+}
+
+void board_hold_up(int task, enum task_state state, const char *reason)
+{
+    struct entry *entry = &entries[task];
+    pthread_mutex_lock(&lock);
+    entry->held_up = true;
+    entry->of_hindrance.state = state;
+    snprintf(entry->of_hindrance.reason, TASK_TEXT_BYTES, "%.255s", reason);
+    pthread_mutex_unlock(&lock);
+}
+
+static void set_flag(bool *flag, bool value)
+{
+    pthread_mutex_lock(&lock);
+    *flag = value;
+    pthread_mutex_unlock(&lock);
+}
+
+void board_resume(int task)
+{
+    set_flag(&entries[task].held_up, false);
+}
+
+void board_need_frames(int task, bool needed)
+{
+    set_flag(&entries[task].needs_frames, needed);
+}
+
+void board_need_probe(int task, bool needed)
+{
+    set_flag(&entries[task].needs_probe, needed);
+}
+
+struct needs board_needs(const bool chosen[MOST_TASKS])
+{
+    struct needs needs = {0};
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < MOST_TASKS; i++) {
+        needs.frames |= chosen[i] && entries[i].needs_frames;
+        needs.probe |= chosen[i] && entries[i].needs_probe;
+    }
+    pthread_mutex_unlock(&lock);
+    return needs;
+}
+
+void board_forget_sky(int task)
+{
+    pthread_mutex_lock(&lock);
+    json_decref(entries[task].sky);
+    entries[task].sky = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+void board_take_back(int task)
+{
+    board_note(task, TASK_WAITING, "the loop was worse after its last change, which is taken back");
+    pthread_mutex_lock(&lock);
+    entries[task].taken_back++;
     pthread_mutex_unlock(&lock);
 }
 
@@ -55,29 +120,46 @@ void board_end_step(int task, bool changed, json_t *sky)
 static json_t *report_entry(const struct entry *entry)
 {
     static const char *const states[] = {"waiting", "running", "failed", "yielded"};
-    const char *reason = *entry->reason ? entry->reason : "its next round has not come";
+    const struct outcome *outcome = entry->held_up ? &entry->of_hindrance : &entry->of_step;
+    const char *reason = *outcome->reason ? outcome->reason : "its next round has not come";
     double busy_s = entry->began_ns ? (double)(clock_now_ns() - entry->began_ns) / NS_PER_S : NAN;
-    return json_pack("{sssososIsIso}", "state", states[entry->state], "reason",
-                     json_from_text(entry->state == TASK_RUNNING ? NULL : reason), "last",
+    return json_pack("{sssososIsIsIso}", "state", states[outcome->state], "reason",
+                     json_from_text(outcome->state == TASK_RUNNING ? NULL : reason), "last",
                      json_from_text(*entry->last ? entry->last : NULL), "steps", entry->steps,
-                     "changes", entry->changes, "busy_s", json_from_number(busy_s));
+                     "changes", entry->changes, "taken_back", entry->taken_back, "busy_s",
+                     json_from_number(busy_s));
 }
 
-void board_report(json_t *status, const bool chosen[MOST_TASKS])
+/* Of the tasks that are chosen, or with NULL of all that are on. */
+static json_t *report_sky(const bool *chosen)
 {
     static const char *const fields[] = {"r0_m",         "seeing_arcsec", "wind_m_s",
                                          "strehl",       "residual_nm",   "optical_gain",
                                          "registration", "vibrations_hz", "layers"};
-    json_t *tasks = json_object(), *sky = json_object();
+    json_t *sky = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         json_object_set_new(sky, fields[i], json_null());
     pthread_mutex_lock(&lock);
     for (int i = 0; i < MOST_TASKS; i++)
-        if (chosen[i]) {
-            json_object_set_new(tasks, supervisor_tasks[i]->name, report_entry(&entries[i]));
+        if (!chosen || chosen[i])
             json_object_update_new(sky, json_deep_copy(entries[i].sky));
-        }
+    pthread_mutex_unlock(&lock);
+    return sky;
+}
+
+json_t *board_sky(void)
+{
+    return report_sky(NULL);
+}
+
+void board_report(json_t *status, const bool chosen[MOST_TASKS])
+{
+    json_t *tasks = json_object();
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < MOST_TASKS; i++)
+        if (chosen[i])
+            json_object_set_new(tasks, supervisor_tasks[i]->name, report_entry(&entries[i]));
     pthread_mutex_unlock(&lock);
     json_object_set_new(status, "tasks", tasks);
-    json_object_set_new(status, "sky", sky);
+    json_object_set_new(status, "sky", report_sky(chosen));
 }

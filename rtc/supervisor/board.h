@@ -1,4 +1,4 @@
-/* What the status tells of the tasks and the sky. Any ordinary thread may use it; no step is ever
+/* What the tasks tell the status and each other. Any ordinary thread may use it; no step is ever
  * waited for. */
 #pragma once
 
@@ -9,8 +9,27 @@ enum task_state { TASK_WAITING, TASK_RUNNING, TASK_FAILED, TASK_YIELDED };
 /* Tasks are given by their place in the table. */
 void board_clear(int task);
 void board_note(int task, enum task_state state, const char *text);
+void board_hold_up(int task, enum task_state state, const char *reason); /* until it resumes */
 void board_begin_step(int task);
 void board_end_step(int task, bool changed, json_t *sky); /* which is copied, or NULL */
+void board_forget_sky(int task);
+void board_take_back(int task);
+
+/* What has stood in the task's way has gone, so its last step's outcome shows again. */
+void board_resume(int task);
+
+/* What a task needs, and whether any does. */
+void board_need_frames(int task, bool needed);
+void board_need_probe(int task, bool needed);
+
+struct needs {
+    bool frames, probe;
+};
+
+struct needs board_needs(const bool chosen[MOST_TASKS]);
+
+/* The status's `sky`, for the caller to release. */
+json_t *board_sky(void);
 
 /* Adds `tasks` and `sky` to a status. */
 void board_report(json_t *status, const bool chosen[MOST_TASKS]);

@@ -1,31 +1,50 @@
-/* The supervisor's work: which task steps when, and what becomes of its changes. For one thread. */
+/* The work of one of the supervisor's threads: which of its tasks steps when. */
 #pragma once
 
 #include "rtc/supervisor/tasks.h"
+#include "rtc/supervisor/trial.h"
 #include "rtc/supervisor/window.h"
 
-/* Revisions are the store's, and indices the ring's. */
+#define SHARED_THREAD MOST_TASKS /* the others have their task's place in the table */
+
+/* Revisions are the store's, indices the ring's, and places the history's. */
 struct task_run {
     bool on, yielded;
     uint64_t on_since;      /* the revision that named it */
     uint64_t working_since; /* that of its first step since the loop closed, or 0 */
     uint64_t due;           /* the index of its next step */
+    uint64_t fresh;         /* the first place that it has not had */
+    void *state;
+    uint64_t state_since; /* a revision */
+    struct trial trial;
+    bool taken_back;
+    int setbacks; /* changes in a row that were taken back */
 };
 
-/* It begins zeroed, but for the store. */
+/* It begins zeroed, but for the first two. */
 struct rounds {
     struct store *store;
+    int thread;
     struct snapshot *snapshot;
     uint64_t chosen_at; /* the revision of supervisor.tasks that `runs` follow */
     struct task_run runs[MOST_TASKS];
     struct window window;
-
-    struct loop_status loop; /* at the last look */
-    uint64_t frames;         /* in the ring then */
-    uint64_t closed_since;   /* the revision at which it was first seen correcting, or 0 */
+    struct history_look look; /* the last */
+    uint64_t closed_since;    /* the revision at which it was first seen correcting, or 0 */
 };
 
-/* Reads what is new, and steps the tasks that are due. False if no task is on. */
+static inline int rounds_thread_of(int task)
+{
+    return supervisor_tasks[task]->period_frames ? task : SHARED_THREAD;
+}
+
+/* Steps the tasks that are due. False if none is on. */
 bool rounds_advance(struct rounds *rounds);
 
 void rounds_free(struct rounds *rounds);
+
+/* From step.c: one step, with what becomes of its changes; and the verdict on them, if it is due.
+ */
+void step_task(struct rounds *rounds, int task);
+void step_review(struct rounds *rounds, int task);
+void step_drop_state(struct task_run *run, int task);

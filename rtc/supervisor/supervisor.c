@@ -9,21 +9,29 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LOOK_NS (5 * NS_PER_MS) /* for new frames, while a task is on */
+#define LOOK_NS (4 * NS_PER_MS)  /* for new frames, while they come */
+#define REST_NS (50 * NS_PER_MS) /* while the loop does not correct */
 #define IDLE_NS (3600 * NS_PER_S)
 #define EXIT_PATIENCE_NS (50 * NS_PER_MS)
 
-/* Static, because a task that hangs outlives everything. */
-static struct thread thread;
-static struct rounds rounds;
+/* Static, because a task that hangs outlives everything. The keeper feeds the history and wakes
+ * the workers, and never runs a task. */
+static struct thread keeper;
+static struct worker {
+    struct thread thread;
+    struct rounds rounds;
+} workers[MOST_TASKS + 1];
+static struct store *store;
+static struct event news;
 static struct thread_list helpers;
 static json_t *first_status;
-static atomic_bool stopping, ended;
+static atomic_bool stopping;
+static atomic_int running; /* threads */
 
 bool supervisor_check(const struct config *config, struct error *error)
 {
     bool chosen[MOST_TASKS];
-    return tasks_choose(config_text(config, "supervisor.tasks"), chosen, error);
+    return tasks_choose(config_text(config, "supervisor.tasks"), config, chosen, error);
 }
 
 void supervisor_note_helpers(void)
@@ -31,83 +39,160 @@ void supervisor_note_helpers(void)
     affinity_list_threads(&helpers);
 }
 
-/* Not SCHED_IDLE: an update holds locks that a user's request may need. */
-static void make_way(pid_t id, const cpu_set_t *cores)
-{
-    affinity_move_thread(id, cores);
-    affinity_lower_thread(id, SCHED_BATCH);
-}
-
 /* OpenBLAS's threads do most of a task's large products. */
-static void leave_the_loop_alone(void)
+static void lower_helpers(void)
 {
     cpu_set_t cores = affinity_spare_cores(first_status);
-    make_way(gettid(), &cores);
     for (int i = 0; i < helpers.count; i++)
-        if (helpers.ids[i] != getpid())
-            make_way(helpers.ids[i], &cores);
+        if (helpers.ids[i] != getpid()) {
+            affinity_move_thread(helpers.ids[i], &cores);
+            affinity_lower_thread(helpers.ids[i], SCHED_BATCH);
+        }
+    helpers.count = 0;
 }
 
-static bool has_tasks(struct store *store)
+static void work(void *argument)
 {
-    if (!store_enter(store, &(struct error){0}))
-        return false;
-    pthread_mutex_lock(&store->config_lock);
-    bool given = config_given(store->setup->config, "supervisor.tasks");
-    pthread_mutex_unlock(&store->config_lock);
-    store_leave(store);
-    return given;
-}
-
-static void run(void *argument)
-{
-    struct store *store = argument;
-    struct event *news = &store->changed;
-    for (uint32_t seen; seen = event_read(news), !stopping && !has_tasks(store);)
-        event_wait(news, seen, clock_now_ns() + IDLE_NS);
-    if (!stopping)
-        leave_the_loop_alone();
-    for (uint32_t seen; seen = event_read(news), !stopping;) {
-        bool busy = rounds_advance(&rounds);
-        event_wait(news, seen, clock_now_ns() + (busy ? LOOK_NS : IDLE_NS));
+    struct rounds *rounds = argument;
+    /* Not SCHED_IDLE: an update holds locks that a user's request may need. */
+    if (rounds->thread == SHARED_THREAD)
+        affinity_lower_thread(gettid(), SCHED_BATCH);
+    while (!stopping) {
+        uint32_t looks = event_read(&news), changes = event_read(&store->changed);
+        bool busy = rounds_advance(rounds);
+        if (!stopping)
+            event_wait(busy ? &news : &store->changed, busy ? looks : changes,
+                       clock_now_ns() + IDLE_NS);
     }
-    rounds_free(&rounds);
-    json_decref(first_status);
-    ended = true;
+    rounds_free(rounds);
+    running--;
+}
+
+static void start_worker(int task)
+{
+    int number = rounds_thread_of(task);
+    struct worker *worker = &workers[number];
+    struct error error;
+    if (worker->thread.started)
+        return;
+    worker->rounds = (struct rounds){store, .thread = number};
+    running++;
+    if (thread_start(&worker->thread,
+                     number == SHARED_THREAD ? "tasks" : supervisor_tasks[task]->name,
+                     (struct thread_wish){.core = THREAD_ANY_CORE}, work, &worker->rounds, &error))
+        return;
+    running--;
+    board_note(task, TASK_FAILED, error.text);
+}
+
+/* Returns whether any task may have work. */
+static bool start_workers(const struct config *config, bool chosen[MOST_TASKS])
+{
+    bool any = false;
+    tasks_choose(config_text(config, "supervisor.tasks"), config, chosen, &(struct error){0});
+    for (int i = 0; i < MOST_TASKS; i++)
+        if (chosen[i]) {
+            const struct task *task = supervisor_tasks[i];
+            bool able = !task->check || task->check(config, &(struct error){0});
+            start_worker(i);
+            if (able && rounds_thread_of(i) == SHARED_THREAD)
+                lower_helpers();
+            any |= able;
+        }
+    return any;
+}
+
+struct keeping {
+    struct snapshot *snapshot; /* NULL while no task has work */
+    uint64_t revision;
+    bool chosen[MOST_TASKS];
+    struct history_look look;
+};
+
+/* Returns whether the parameters have changed. */
+static bool follow_store(struct keeping *keeping)
+{
+    if (keeping->revision == store_revision(store))
+        return false;
+    snapshot_release(keeping->snapshot);
+    if (!(keeping->snapshot = store_snapshot(store, &(struct error){0})))
+        return true;
+    keeping->revision = keeping->snapshot->revision;
+    if (!start_workers(keeping->snapshot->setup.config, keeping->chosen)) {
+        snapshot_release(keeping->snapshot);
+        keeping->snapshot = NULL;
+    }
+    return true;
+}
+
+/* Returns how long it may then sleep. */
+static int64_t keep(struct keeping *keeping)
+{
+    bool changed = follow_store(keeping);
+    struct history_look before = keeping->look, *now = &keeping->look;
+    struct needs needs = board_needs(keeping->chosen);
+    history_keep_frames(needs.frames);
+    bool looked = keeping->snapshot && history_update(store, keeping->snapshot, now);
+    if (changed || now->index != before.index || now->loop.state != before.loop.state)
+        event_signal(&news);
+    if (!looked)
+        return IDLE_NS;
+    return now->index != before.index || now->loop.state == STATE_CLOSED ? LOOK_NS : REST_NS;
+}
+
+/* The workers inherit its cores. */
+static void run_keeper(void *unused)
+{
+    (void)unused;
+    struct keeping keeping = {0};
+    cpu_set_t cores = affinity_spare_cores(first_status);
+    affinity_move_thread(gettid(), &cores);
+    for (uint32_t seen; seen = event_read(&store->changed), !stopping;) {
+        int64_t sleep_ns = keep(&keeping);
+        event_wait(&store->changed, seen, clock_now_ns() + sleep_ns);
+    }
+    snapshot_release(keeping.snapshot);
+    history_keep_frames(false);
+    running--;
 }
 
 /* Libraries' destructors would take their memory from under a step, or wait for it. */
 static void end_with_process(int status, void *unused)
 {
     (void)unused;
-    for (int64_t end_ns = clock_now_ns() + EXIT_PATIENCE_NS; !ended;) {
+    for (int64_t end_ns = clock_now_ns() + EXIT_PATIENCE_NS; running;) {
         if (clock_now_ns() > end_ns)
             _exit(status);
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     }
-    thread_join(&thread);
+    thread_join(&keeper);
+    for (size_t i = 0; i < COUNT_OF(workers); i++)
+        thread_join(&workers[i].thread);
+    json_decref(first_status);
 }
 
-bool supervisor_start(struct store *store, json_t *status, struct error *error)
+bool supervisor_start(struct store *own, json_t *status, struct error *error)
 {
-    rounds.store = store;
+    store = own;
     first_status = status;
-    return thread_start(&thread, "tasks", (struct thread_wish){.core = THREAD_ANY_CORE}, run, store,
-                        error);
+    running = 1;
+    return thread_start(&keeper, "history", (struct thread_wish){.core = THREAD_ANY_CORE},
+                        run_keeper, NULL, error);
 }
 
 void supervisor_stop(void)
 {
-    if (!thread.started)
+    if (!keeper.started)
         return;
     stopping = true;
-    event_signal(&rounds.store->changed);
+    event_signal(&store->changed);
+    event_signal(&news);
     on_exit(end_with_process, NULL);
 }
 
 void supervisor_report(json_t *status, const struct config *config)
 {
     bool chosen[MOST_TASKS];
-    tasks_choose(config_text(config, "supervisor.tasks"), chosen, &(struct error){0});
+    tasks_choose(config_text(config, "supervisor.tasks"), config, chosen, &(struct error){0});
     board_report(status, chosen);
 }

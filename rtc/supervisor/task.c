@@ -20,7 +20,15 @@ void task_change_array(struct task_result *result, const char *key, struct array
 void task_change_text(struct task_result *result, const char *key, const char *text)
 {
     assert(result->count < TASK_MOST_CHANGES);
-    result->changes[result->count++] = (struct change){key, .text = text};
+    char *copy = result->texts[result->count];
+    snprintf(copy, TASK_TEXT_BYTES, "%s", text);
+    result->changes[result->count++] = (struct change){key, .text = copy};
+}
+
+void task_change_number(struct task_result *result, const char *key, double number)
+{
+    assert(result->count < TASK_MOST_CHANGES);
+    result->changes[result->count++] = (struct change){key, .number = number};
 }
 
 bool task_report(struct task_result *result, const char *format, ...)
@@ -30,12 +38,6 @@ bool task_report(struct task_result *result, const char *format, ...)
     vsnprintf(result->text, sizeof result->text, format, arguments);
     va_end(arguments);
     return true;
-}
-
-bool task_wait(struct task_result *result, const char *reason)
-{
-    result->waits = true;
-    return task_report(result, "%s", reason);
 }
 
 void task_result_free(struct task_result *result)
@@ -52,6 +54,16 @@ bool task_key_is_users(const struct snapshot *snapshot, const char *key)
     bool by_task = snapshot_changed_at(snapshot, key) && !snapshot_set_by_user(snapshot, key);
     return value && !by_task &&
            !calibration_is_of_a_set(config_text(config, "service.calibration"), value);
+}
+
+const char *task_users_change(const struct snapshot *snapshot, const char *const *keys,
+                              uint64_t revision)
+{
+    for (; revision && keys && *keys; keys++)
+        if (snapshot_set_by_user(snapshot, *keys) &&
+            snapshot_changed_at(snapshot, *keys) > revision)
+            return *keys;
+    return NULL;
 }
 
 bool task_lists(const char *const *keys, const char *key)

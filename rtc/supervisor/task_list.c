@@ -20,31 +20,35 @@ static bool refuse(const char *word, size_t length, struct error *error)
                        (int)(length < 64 ? length : 64), word, names);
 }
 
-static bool choose_word(const char *word, size_t length, bool chosen[MOST_TASKS],
-                        struct error *error)
+static bool choose_word(const char *word, size_t length, const struct config *config,
+                        bool chosen[MOST_TASKS], struct error *error)
 {
-    bool known = is_word(word, length, "none");
-    for (int i = 0; supervisor_tasks[i]; i++)
-        if (is_word(word, length, "all") || is_word(word, length, supervisor_tasks[i]->name))
+    bool all = is_word(word, length, "all"), known = all || is_word(word, length, "none");
+    for (int i = 0; supervisor_tasks[i]; i++) {
+        const struct task *task = supervisor_tasks[i];
+        if (all ? !config || !task->suits || task->suits(config)
+                : is_word(word, length, task->name))
             known = chosen[i] = true;
+    }
     return known || refuse(word, length, error);
 }
 
 static bool check_pair(const struct task *a, const struct task *b, struct error *error)
 {
     for (const char *const *key = a->writes; key && *key; key++)
-        if (task_lists(b->writes, *key))
+        if (task_lists(b->writes, *key) && !(a->shares_keys && b->shares_keys))
             return error_input(error, "the tasks %s and %s both write %s; choose one", a->name,
                                b->name, *key);
     return true;
 }
 
-bool tasks_choose(const char *list, bool chosen[MOST_TASKS], struct error *error)
+bool tasks_choose(const char *list, const struct config *config, bool chosen[MOST_TASKS],
+                  struct error *error)
 {
     memset(chosen, 0, MOST_TASKS * sizeof *chosen);
     for (size_t length; list && *(list += strspn(list, BETWEEN)); list += length) {
         length = strcspn(list, BETWEEN);
-        if (!choose_word(list, length, chosen, error))
+        if (!choose_word(list, length, config, chosen, error))
             return false;
     }
     for (int i = 0; i < MOST_TASKS; i++)

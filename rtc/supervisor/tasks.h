@@ -8,5 +8,7 @@
 /* In the order in which they step. NULL beyond the last. */
 extern const struct task *const supervisor_tasks[MOST_TASKS + 1];
 
-/* Reads a value of that key, which may be NULL. Refuses two tasks that write one key. */
-bool tasks_choose(const char *list, bool chosen[MOST_TASKS], struct error *error);
+/* Reads a value of that key, which may be NULL. Refuses two tasks that write one key. Without a
+ * configuration, every task suits. */
+bool tasks_choose(const char *list, const struct config *config, bool chosen[MOST_TASKS],
+                  struct error *error);

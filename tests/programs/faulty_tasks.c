@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 #define STEP(name)                                                                                 \
-    static bool name(__attribute__((unused)) struct snapshot *snapshot,                            \
-                     __attribute__((unused)) const struct task_telemetry *telemetry,               \
+    static bool name(__attribute__((unused)) const struct task_input *input,                       \
                      __attribute__((unused)) struct task_result *result,                           \
                      __attribute__((unused)) struct error *error)
 #define TASK(function, key)                                                                        \

@@ -260,18 +260,19 @@ class NightBench:
         return self._driven
 
     def _wait_for_tasks(self):
-        """On busy cores the supervisor would fall behind. Its thread sleeps when it has no work."""
-        if not self._tasks:
-            names = Path(f"/proc/{self.service.status()['pid']}/task").glob("*/comm")
-            for name in names:
+        """On busy cores the supervisor would fall behind. Its threads sleep when they have no work."""
+        if not self._tasks or self.number % 100 == 0:
+            status, self._tasks = self.service.status(), []
+            wanted = {f"aortc-{name}"[:15] for name in ("history", "tasks", *status["tasks"])}
+            for name in Path(f"/proc/{status['pid']}/task").glob("*/comm"):
                 with contextlib.suppress(OSError):
-                    if name.read_text().strip() == "aortc-tasks":
-                        self._tasks = int(name.parent.name)
+                    if name.read_text().strip() in wanted:
+                        self._tasks.append(int(name.parent.name))
         deadline = time.monotonic() + PATIENCE_S
-        while process_state(self._tasks) == "R":
+        while busy := [thread for thread in self._tasks if process_state(thread) == "R"]:
             assert time.monotonic() < deadline, "a task hangs"
             with contextlib.suppress(PermissionError):
-                os.setpriority(os.PRIO_PROCESS, self._tasks, 0)
+                os.setpriority(os.PRIO_PROCESS, busy[-1], 0)
             time.sleep(0.002)
 
     def save(self, path):

@@ -125,6 +125,7 @@ def test_an_unknown_task_is_refused(bench, aortc):
 def test_the_tasks_keep_off_the_loops_core(bench):
     core, *others = sorted(os.sched_getaffinity(0))
     running = bench.open_up(f"realtime.output_core={core}", "supervisor.tasks=all", calibrate=False)
+    wait_for(lambda: "idle" in task(running, "gains")["reason"], "the thread")
     threads = Path(f"/proc/{running.status()['pid']}/task").iterdir()
     names = {}
     for thread in threads:

@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-static bool step(struct snapshot *snapshot, const struct task_telemetry *telemetry,
-                 struct task_result *result, struct error *error)
+static bool step(const struct task_input *input, struct task_result *result, struct error *error)
 {
+    const struct snapshot *snapshot = input->snapshot;
     struct tuning_request request = tuning_request_of(snapshot);
     bool predicts = request.law.kind == LAW_POL && request.law.filter.values &&
                     !task_key_is_users(snapshot, "control.filter");
@@ -13,8 +13,8 @@ static bool step(struct snapshot *snapshot, const struct task_telemetry *telemet
     request.gains = true;
     request.leaks = !task_key_is_users(snapshot, "control.mode_leaks");
     struct tuning tuning = {0};
-    bool done = tuning_check_series(telemetry->series, error) &&
-                tuning_make(&tuning, &request, telemetry->series, error);
+    bool done = tuning_check_series(input->series, error) &&
+                tuning_make(&tuning, &request, input->series, error);
     if (done && tuning_is_worth_using(&tuning)) {
         task_change_array(result, "control.mode_gains", &tuning.mode_gains);
         task_change_array(result, "control.mode_leaks", &tuning.mode_leaks);

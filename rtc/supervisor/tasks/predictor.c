@@ -5,9 +5,9 @@
 
 #define LEAST_FRAMES 400
 
-static bool step(struct snapshot *snapshot, const struct task_telemetry *telemetry,
-                 struct task_result *result, struct error *error)
+static bool step(const struct task_input *input, struct task_result *result, struct error *error)
 {
+    const struct snapshot *snapshot = input->snapshot;
     if (task_key_is_users(snapshot, "control.filter"))
         return task_wait(result, "control.filter is a filter of your own");
     if (!config_text(snapshot->setup.config, "control.interaction"))
@@ -17,8 +17,8 @@ static bool step(struct snapshot *snapshot, const struct task_telemetry *telemet
     request.margin_db = TUNING_PREDICTOR_MARGIN_DB;
     request.taps = TUNING_TAPS;
     struct tuning tuning = {0};
-    bool done = tuning_check_series(telemetry->series, error) &&
-                tuning_make(&tuning, &request, telemetry->series, error);
+    bool done = tuning_check_series(input->series, error) &&
+                tuning_make(&tuning, &request, input->series, error);
     if (done && tuning_is_worth_using(&tuning)) {
         task_change_array(result, "control.filter", &tuning.filter);
         if (request.law.kind != LAW_POL)
@@ -28,7 +28,7 @@ static bool step(struct snapshot *snapshot, const struct task_telemetry *telemet
                 result->count ? "a new predictor" : "no better predictor", sqrt(tuning.power_tuned),
                 sqrt(tuning.power_now), tuning.predicted);
     tuning_free(&tuning);
-    return done || (error->kind == ERROR_INPUT && task_wait(result, error->text));
+    return done;
 }
 
 const struct task task_predictor = {

@@ -1,0 +1,39 @@
+#include "base/telemetry/probe.h"
+
+#include "base/core/common.h"
+
+#include <string.h>
+
+#define WORD 32
+
+/* The upper half of SplitMix64's output for that seed. */
+static uint32_t signs_of(uint32_t number, uint32_t word)
+{
+    uint64_t bits = ((uint64_t)number << 32 | word) + 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return (uint32_t)((bits ^ bits >> 31) >> 32);
+}
+
+VECTORISED static void spread(float *shape, uint32_t count, uint32_t number, float size)
+{
+    for (uint32_t first = 0; first < count; first += WORD) {
+        uint32_t signs = signs_of(number, first / WORD);
+        float word[WORD];
+        for (uint32_t i = 0; i < WORD; i++)
+            word[i] = size * (float)(1 - 2 * (int32_t)(signs >> i & 1));
+        if (count - first >= WORD)
+            memcpy(shape + first, word, sizeof word);
+        else
+            memcpy(shape + first, word, (count - first) * sizeof *word);
+    }
+}
+
+void probe_shape(struct probe_mark probe, float *shape, int actuators)
+{
+    uint32_t first = LESSER(probe.first, (uint32_t)actuators);
+    uint32_t count = probe.size == 0 ? 0 : LESSER(probe.count, actuators - first);
+    memset(shape, 0, first * sizeof *shape);
+    spread(shape + first, count, probe.number, probe.size);
+    memset(shape + first + count, 0, (actuators - first - count) * sizeof *shape);
+}

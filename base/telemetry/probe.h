@@ -1,0 +1,14 @@
+/* The probe: a random sign on each of some actuators, which differs from frame to frame. The signs
+ * follow from a number, so that telemetry need not hold them. docs/telemetry.md has the rule. */
+#pragma once
+
+#include <stdint.h>
+
+struct probe_mark {
+    float size; /* in command units; 0 for no probe */
+    uint32_t number;
+    uint32_t first, count; /* of the actuators */
+};
+
+/* Writes all the actuators, with zeros beyond the probe's. Real-time safe. */
+void probe_shape(struct probe_mark probe, float *shape, int actuators);

@@ -1,0 +1,169 @@
+/* One step of a task: what it is given, and what becomes of its changes. */
+#include "base/core/log.h"
+#include "rtc/supervisor/board.h"
+#include "rtc/supervisor/rounds.h"
+
+#include <stdlib.h>
+
+#define MOST_SETBACKS 5
+
+void step_drop_state(struct task_run *run, int index)
+{
+    if (run->state && supervisor_tasks[index]->release)
+        supervisor_tasks[index]->release(run->state);
+    free(run->state);
+    run->state = NULL;
+}
+
+static bool has_new_boxes(const struct snapshot *snapshot, uint64_t revision)
+{
+    const struct config *config = snapshot->setup.config;
+    FOR_EACH_PARAMETER (id, config)
+        if (id.kind == PARAMETER_BOXES &&
+            snapshot_changed_at(snapshot, parameter_key(config, id).text) > revision)
+            return true;
+    return false;
+}
+
+static bool renew_state(struct rounds *rounds, int index, struct error *error)
+{
+    const struct task *task = supervisor_tasks[index];
+    struct task_run *run = &rounds->runs[index];
+    if (run->state && (has_new_boxes(rounds->snapshot, run->state_since) ||
+                       task_users_change(rounds->snapshot, task->basis, run->state_since))) {
+        step_drop_state(run, index);
+        board_forget_sky(index);
+    }
+    run->state_since = rounds->snapshot->revision;
+    if (!run->state && task->state_bytes && !(run->state = calloc(1, task->state_bytes)))
+        return error_no_memory(error);
+    return true;
+}
+
+static bool gather(struct rounds *rounds, int index, struct task_input *input,
+                   struct frames *frames, struct error *error)
+{
+    const struct task *task = supervisor_tasks[index];
+    struct task_run *run = &rounds->runs[index];
+    struct snapshot *snapshot = rounds->snapshot;
+    const struct history_look *look = &rounds->look;
+    double rate_hz = config_number(snapshot->setup.config, "control.frame_rate");
+    *input = (struct task_input){snapshot,
+                                 .frames = task->raw_frames ? frames : NULL,
+                                 .loop = &look->loop,
+                                 .index = look->index,
+                                 .rate_hz = rate_hz > 0 ? rate_hz : look->rate_hz,
+                                 .taken_back = run->taken_back};
+    if ((task->raw_frames &&
+         !history_copy(frames, &snapshot->setup, look, task->raw_frames, run->fresh, error)) ||
+        (task->needs_frames && !(input->series = window_series(&rounds->window, snapshot, look,
+                                                               task->needs_frames, error))) ||
+        !renew_state(rounds, index, error))
+        return false;
+    input->state = run->state;
+    input->sky = board_sky();
+    run->fresh = look->end;
+    run->taken_back = false;
+    return true;
+}
+
+static size_t list_read_keys(const struct task *task, const char **keys)
+{
+    const char *const *const lists[] = {task->reads, task->writes, task->undoes, task->basis,
+                                        task->needs_frames ? window_keys : NULL};
+    size_t count = 0;
+    keys[count++] = "supervisor.tasks";
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (int i = 0; lists[list] && i < TASK_MOST_KEYS && lists[list][i]; i++)
+            keys[count++] = lists[list][i];
+    return count;
+}
+
+/* A loop that has diverged looks as if it needed more gain, so such frames must change nothing. */
+static bool stayed_well(const struct task *task, const struct loop_status *before,
+                        const struct loop_status *now)
+{
+    return task->states & TASK_STATE(now->state) && now->trips == before->trips &&
+           (task->works_in_doubt ||
+            (!now->in_doubt && now->divergence_checks == before->divergence_checks));
+}
+
+static bool apply(struct rounds *rounds, int index, const struct task_result *result,
+                  struct error *error)
+{
+    const struct task *task = supervisor_tasks[index];
+    for (size_t i = 0; i < result->count; i++)
+        if (!task_lists(task->writes, result->changes[i].key))
+            return error_runtime(error, "%s is not among its keys", result->changes[i].key);
+    struct history_look now;
+    if (!history_update(rounds->store, rounds->snapshot, &now) ||
+        !stayed_well(task, &rounds->look.loop, &now.loop))
+        return error_runtime(error, "the loop changed its state, or came into doubt, meanwhile");
+    const char *read[5 * TASK_MOST_KEYS + 1];
+    uint64_t revision;
+    const struct update update = {result->changes,
+                                  result->count,
+                                  rounds->snapshot->revision,
+                                  read,
+                                  list_read_keys(task, read),
+                                  .by_task = true,
+                                  .revision = &revision};
+    if (!store_update(rounds->store, &update, &(struct loop_change){0}, error))
+        return false;
+    if (!task->keeps_changes && history_update(rounds->store, rounds->snapshot, &now))
+        trial_begin(&rounds->runs[index].trial, task, result, rounds->snapshot, revision, &now);
+    return true;
+}
+
+static void run_step(struct rounds *rounds, int index, const struct task_input *input)
+{
+    struct task_run *run = &rounds->runs[index];
+    struct task_result result = {0};
+    struct error error = {0};
+    if (!run->working_since)
+        run->working_since = rounds->snapshot->revision;
+    board_begin_step(index);
+    bool stepped = supervisor_tasks[index]->step(input, &result, &error);
+    bool done = stepped && (!result.count || apply(rounds, index, &result, &error));
+    run->taken_back = stepped && !done;
+    if (done)
+        board_note(index, result.waits ? TASK_WAITING : TASK_RUNNING, result.text);
+    else
+        board_note(index, !stepped && error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED,
+                   error.text);
+    board_need_probe(index, result.probe);
+    board_end_step(index, done && result.count, done ? result.sky : NULL);
+    task_result_free(&result);
+}
+
+void step_task(struct rounds *rounds, int index)
+{
+    struct task_input input;
+    struct frames frames = {0};
+    struct error error = {0};
+    if (gather(rounds, index, &input, &frames, &error))
+        run_step(rounds, index, &input);
+    else
+        board_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
+    json_decref(input.sky);
+    frames_free(&frames);
+}
+
+void step_review(struct rounds *rounds, int index)
+{
+    struct task_run *run = &rounds->runs[index];
+    enum verdict verdict = trial_judge(&run->trial, &rounds->look);
+    if (verdict == VERDICT_NOT_YET)
+        return;
+    if (verdict == VERDICT_KEEP) {
+        run->setbacks = 0;
+    } else if (trial_take_back(&run->trial, rounds->store, &(struct error){0})) {
+        run->taken_back = true;
+        run->setbacks = LESSER(run->setbacks + 1, MOST_SETBACKS);
+        run->due = UINT64_MAX;
+        board_take_back(index);
+        log_info("the loop was worse after a change by the task %s, which is taken back",
+                 supervisor_tasks[index]->name);
+    }
+    trial_end(&run->trial);
+}
