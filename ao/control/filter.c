@@ -28,9 +28,10 @@ static int typed_taps(const struct law_spec *spec)
 static void add_section(struct filter *filter, int slot, int zeros, int poles)
 {
     int b = filter->rows, a = b + zeros + 1, steady = a + poles + 1;
+    int last = steady + (slot >= SLOT_NOTCH);
     filter->sections[filter->section_count++] =
-        (struct filter_section){slot, zeros, poles, b, a, steady};
-    filter->rows = steady + 1;
+        (struct filter_section){slot, zeros, poles, b, a, steady, .width = last};
+    filter->rows = last + 1;
 }
 
 static void lay_out(struct filter *filter, const struct law_spec *spec)
@@ -46,6 +47,12 @@ static void lay_out(struct filter *filter, const struct law_spec *spec)
         add_section(filter, SLOT_LEAD, 1, 1);
     for (int i = 0; i < spec->notch_count; i++)
         add_section(filter, SLOT_NOTCH + i, NOTCH_ZEROS, NOTCH_POLES);
+    for (int row = 0; row < spec->vibrations.rows; row++) {
+        struct law_notch *notch = &filter->notches[SLOT_VIBRATION - SLOT_NOTCH + row];
+        *notch = law_vibration_notch(spec, row, 0);
+        if (notch->frequency_hz)
+            add_section(filter, SLOT_VIBRATION + row, NOTCH_ZEROS, NOTCH_POLES);
+    }
 }
 
 static bool read_file_section(struct raw *raw, const struct law_filter *file, int column,
@@ -129,6 +136,13 @@ static bool fill_raw(struct filter *filter, const struct law_spec *spec, int col
     return true;
 }
 
+static double notch_width(const struct law_spec *spec, int slot, int column)
+{
+    return slot < SLOT_NOTCH + spec->notch_count
+               ? spec->notches[slot - SLOT_NOTCH].width_hz
+               : law_vibration_notch(spec, slot - SLOT_VIBRATION, column).width_hz;
+}
+
 /* The rest of a PI section and of a notch is filter_tune()'s. */
 static void fill_built_in(const struct filter *filter, const struct filter_section *section,
                           const struct law_spec *spec, int column)
@@ -143,6 +157,8 @@ static void fill_built_in(const struct filter *filter, const struct filter_secti
         b[1] = -zero * b[0];
         a[1] = -pole;
     }
+    if (section->slot >= SLOT_NOTCH)
+        filter_row(filter, section->width)[column] = notch_width(spec, section->slot, column);
     store(filter, section->b, column, b, 2);
     store(filter, section->a, column, a, LESSER(section->poles + 1, 2));
 }
@@ -176,14 +192,14 @@ bool filter_create(struct filter *filter, const struct law_spec *spec, const cha
 {
     bool open_loop = spec->kind == LAW_POL;
     bool each = law_filters_each_mode(spec) || law_leaks_each_mode(spec) ||
-                (open_loop && spec->mode_gains && spec->notch_count);
+                spec->vibrations.values || (open_loop && spec->mode_gains && spec->notch_count);
     *filter = (struct filter){.columns = each ? spec->mode_count : 1,
                               .rows = FILTER_FIRST_FREE_ROW,
                               .direct = 1,
                               .open_loop = open_loop,
                               .has_leaks = law_leaks_each_mode(spec),
                               .proportional = spec->proportional,
-                              .frame_rate_hz = spec->frame_rate_hz,
+                              .frame_rate_hz = law_rate(spec),
                               .delay = open_loop ? delay_of_loop(spec->delay) : spec->delay};
     memcpy(filter->notches, spec->notches, sizeof filter->notches);
     lay_out(filter, spec);

@@ -15,13 +15,15 @@ enum filter_slot {
     SLOT_PROPORTIONAL,
     SLOT_LEAD,
     SLOT_NOTCH,
-    FILTER_SLOTS = SLOT_NOTCH + LAW_MAX_NOTCHES,
+    SLOT_VIBRATION = SLOT_NOTCH + LAW_MAX_NOTCHES, /* a notch too */
+    FILTER_SLOTS = SLOT_VIBRATION + LAW_MAX_VIBRATIONS,
 };
 
 struct filter_section {
     enum filter_slot slot;
     int zeros, poles; /* the last taps that are in use */
     int b, a, steady; /* rows of the table: b0, a0, and the gain for a constant input */
+    int width;        /* a notch's row of those, in Hz; a column without one passes everything */
 };
 
 struct filter {
@@ -35,7 +37,7 @@ struct filter {
     /* For filter_tune(). */
     bool open_loop, has_own_pole, has_leaks;
     double proportional, frame_rate_hz, delay;
-    struct law_notch notches[LAW_MAX_NOTCHES];
+    struct law_notch notches[FILTER_SLOTS - SLOT_NOTCH];
 };
 
 /* The rows that every filter has. */

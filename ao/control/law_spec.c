@@ -3,9 +3,11 @@
 #include "base/core/common.h"
 
 #include <float.h>
+#include <math.h>
 
 #define MOST_GAIN 1000
 #define DEEPEST_DB 80
+#define VIBRATION_DB 30
 
 const char *const law_names[LAW_KINDS] = {"integrator", "modal", "iir", "pol"};
 
@@ -31,6 +33,75 @@ bool law_check_filter(const struct array *array, struct error *error)
                        LAW_MAX_TAPS);
 }
 
+struct law_vibrations law_vibrations_of(const struct array *array)
+{
+    if (!array->values)
+        return (struct law_vibrations){0};
+    size_t columns = array->shape[array->rank - 1];
+    return (struct law_vibrations){array->values, (int)(array_count(array) / columns),
+                                   (int)columns - 1};
+}
+
+static double widest_notch(double frequency, double rate)
+{
+    return LESSER(frequency, rate / 2 - frequency) / 2;
+}
+
+static bool overlap(struct law_notch a, struct law_notch b)
+{
+    return fabs(a.frequency_hz - b.frequency_hz) < (a.width_hz + b.width_hz) / 2;
+}
+
+static struct law_notch stated_notch(struct law_vibrations all, int row, int mode, double rate)
+{
+    const float *values = all.values + (size_t)row * (1 + all.modes);
+    return (struct law_notch){rate * values[0], rate * values[1 + mode], VIBRATION_DB};
+}
+
+static bool check_vibration(struct law_vibrations all, int row, int mode, struct error *error)
+{
+    struct law_notch notch = stated_notch(all, row, mode, 1);
+    double widest = widest_notch(notch.frequency_hz, 1);
+    if (!(notch.frequency_hz >= 0 && notch.frequency_hz < 0.5))
+        return error_input(error, "%g is not between 0 and 0.5 cycles for each frame",
+                           notch.frequency_hz);
+    if (!(notch.width_hz >= 0 && notch.width_hz <= widest))
+        return error_input(error, "mode %d has a width of %g; give 0 to %g", mode, notch.width_hz,
+                           widest);
+    for (int before = 0; notch.width_hz && before < row; before++) {
+        struct law_notch other = stated_notch(all, before, mode, 1);
+        if (other.width_hz && overlap(notch, other))
+            return error_input(error, "in mode %d it overlaps row %d; narrow or join them", mode,
+                               before);
+    }
+    return true;
+}
+
+bool law_check_vibrations(const struct array *array, struct error *error)
+{
+    bool filled = array->rank > 0 && array->rank <= 2 && array_count(array) > 0;
+    struct law_vibrations all = filled ? law_vibrations_of(array) : (struct law_vibrations){0};
+    if (all.modes < 1 || all.rows > LAW_MAX_VIBRATIONS)
+        return error_input(error,
+                           "its shape is %s, but (lines, 1 + modes) is needed, with at most %d "
+                           "lines; a row is a frequency, then each mode's width",
+                           array_shape_text(array->rank, array->shape).text, LAW_MAX_VIBRATIONS);
+    for (int row = 0; row < all.rows; row++)
+        for (int mode = 0; mode < all.modes; mode++)
+            if (!check_vibration(all, row, mode, error))
+                return error_prefix(error, "row %d (counting from 0): ", row);
+    return true;
+}
+
+struct law_notch law_vibration_notch(const struct law_spec *spec, int row, int mode)
+{
+    struct law_notch notch = stated_notch(spec->vibrations, row, mode, law_rate(spec));
+    for (int i = 0; i < spec->notch_count; i++)
+        if (overlap(notch, spec->notches[i]))
+            notch.width_hz = 0;
+    return notch;
+}
+
 struct law_spec law_of_mode(const struct law_spec *spec, int mode)
 {
     struct law_spec alone = *spec;
@@ -38,6 +109,12 @@ struct law_spec law_of_mode(const struct law_spec *spec, int mode)
         alone.filter.values += (size_t)mode * spec->filter.sections * 2 * spec->filter.taps;
         alone.filter.count = 1;
     }
+    for (int row = 0; row < spec->vibrations.rows; row++) {
+        struct law_notch notch = law_vibration_notch(spec, row, mode);
+        if (notch.width_hz)
+            alone.notches[alone.notch_count++] = notch;
+    }
+    alone.vibrations = (struct law_vibrations){0};
     alone.mode_gains = alone.mode_leaks = NULL;
     return alone;
 }
@@ -48,7 +125,7 @@ const char *law_lack(const struct law_spec *spec)
         return "the law needs control.modes; run `aortc calibrate control`, or set it";
     if (spec->kind == LAW_POL && !spec->interaction)
         return "the law needs control.interaction; run `aortc calibrate interaction`, or set it";
-    if ((spec->kind == LAW_POL || spec->notch_count) && !spec->has_delay)
+    if ((spec->kind == LAW_POL || spec->notch_count || spec->vibrations.values) && !spec->has_delay)
         return "the law needs control.delay; run `aortc calibrate latency`, or set it";
     return NULL;
 }
@@ -139,19 +216,17 @@ static bool check_notch(const struct law_spec *spec, int index, struct error *er
     struct law_notch notch = spec->notches[index];
     if (!check_frequency(spec, notch.frequency_hz, error))
         return false;
-    double widest = LESSER(notch.frequency_hz, spec->frame_rate_hz / 2 - notch.frequency_hz) / 2;
+    double widest = widest_notch(notch.frequency_hz, spec->frame_rate_hz);
     if (!(notch.width_hz > 0 && notch.width_hz <= widest))
         return error_input(error, "the notch at %g Hz is %g Hz wide; give more than 0, up to %g",
                            notch.frequency_hz, notch.width_hz, widest);
     if (!(notch.depth_db > 0 && notch.depth_db <= DEEPEST_DB))
         return error_input(error, "the notch at %g Hz is %g dB deep; give more than 0, up to %d",
                            notch.frequency_hz, notch.depth_db, DEEPEST_DB);
-    for (const struct law_notch *other = spec->notches; other < spec->notches + index; other++) {
-        double apart = other->frequency_hz - notch.frequency_hz;
-        if (GREATER(apart, -apart) < (other->width_hz + notch.width_hz) / 2)
+    for (const struct law_notch *other = spec->notches; other < spec->notches + index; other++)
+        if (overlap(*other, notch))
             return error_input(error, "the notches at %g and %g Hz overlap; narrow or join them",
                                other->frequency_hz, notch.frequency_hz);
-    }
     return true;
 }
 

@@ -11,6 +11,7 @@ extern const char *const law_names[LAW_KINDS];
 #define LAW_MAX_SECTIONS 8
 #define LAW_MAX_TAPS 32 /* of a section's numerator, and of its denominator */
 #define LAW_MAX_NOTCHES 8
+#define LAW_MAX_VIBRATIONS 6
 
 struct law_filter {
     const float *values; /* (count, sections, 2 * taps) */
@@ -27,6 +28,13 @@ struct law_notch {
     double frequency_hz, width_hz, depth_db;
 };
 
+/* A row is a frequency, then each mode's width or 0, all in cycles for each frame. A row that
+ * begins with 0 is vacant, so that the others keep their places, and with them their state. */
+struct law_vibrations {
+    const float *values; /* (rows, 1 + modes) */
+    int rows, modes;
+};
+
 /* Zeros and NULLs stand for keys that are left out, so a zeroed one is the plain integrator. */
 struct law_spec {
     enum law_kind kind;
@@ -39,7 +47,8 @@ struct law_spec {
     double proportional;
     double lead_zero_hz, lead_pole_hz;
     int notch_count;
-    struct law_notch notches[LAW_MAX_NOTCHES];
+    struct law_notch notches[LAW_MAX_NOTCHES + LAW_MAX_VIBRATIONS]; /* see law_of_mode() */
+    struct law_vibrations vibrations;
     double frame_rate_hz;
     bool has_delay;
     double delay;
@@ -67,13 +76,14 @@ static inline bool law_leaks_each_mode(const struct law_spec *spec)
 /* Then they are designed for control.gain, rather than for each mode's. */
 static inline bool law_shares_notches(const struct law_spec *spec)
 {
-    return spec->kind == LAW_IIR && !law_filters_each_mode(spec) && !law_leaks_each_mode(spec);
+    return spec->kind == LAW_IIR && !law_filters_each_mode(spec) && !law_leaks_each_mode(spec) &&
+           !spec->vibrations.values;
 }
 
 static inline bool law_uses_modes(const struct law_spec *spec)
 {
     return spec->kind == LAW_MODAL || spec->mode_gains || law_leaks_each_mode(spec) ||
-           law_filters_each_mode(spec);
+           law_filters_each_mode(spec) || spec->vibrations.values;
 }
 
 /* Whether something is made from the control matrix, so that every change needs it at hand. */
@@ -86,7 +96,22 @@ static inline bool law_uses_matrix(const struct law_spec *spec)
 struct law_filter law_filter_of(const struct array *array);
 bool law_check_filter(const struct array *array, struct error *error);
 
-/* With that mode's filter as the one for all, and with no gains or leaks by mode. */
+/* Likewise of control.vibrations. */
+struct law_vibrations law_vibrations_of(const struct array *array);
+bool law_check_vibrations(const struct array *array, struct error *error);
+
+/* control.frame_rate; or 1, since vibrations need none. */
+static inline double law_rate(const struct law_spec *spec)
+{
+    return spec->frame_rate_hz ? spec->frame_rate_hz : 1;
+}
+
+/* At law_rate(). It has no width where the mode has none, or where it would overlap one of
+ * control.notches. */
+struct law_notch law_vibration_notch(const struct law_spec *spec, int row, int mode);
+
+/* With that mode's filter as the one for all, its vibrations among the notches, and no gains or
+ * leaks by mode. */
 struct law_spec law_of_mode(const struct law_spec *spec, int mode);
 
 /* What calibration has yet to give before the loop can close, as a static text; or NULL. */

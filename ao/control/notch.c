@@ -25,6 +25,7 @@ static void design_section(struct filter *filter, const struct filter_section *s
                            double gain)
 {
     struct law_notch notch = filter->notches[section->slot - SLOT_NOTCH];
+    notch.width_hz = filter_row(filter, section->width)[column];
     double angle = 2 * M_PI * notch.frequency_hz / filter->frame_rate_hz;
     double depth = pow(10, notch.depth_db / 20);
     /* Feedback widens a resonance by the depth. */
@@ -46,11 +47,13 @@ static void design_section(struct filter *filter, const struct filter_section *s
 
 void notch_design(struct filter *filter, int column, double gain)
 {
-    int first = 0;
-    while (first < filter->section_count && filter->sections[first].slot < SLOT_NOTCH)
-        first++;
-    int rounds = filter->section_count - first > 1 ? ROUNDS : 1;
-    for (int round = 0; round <= rounds; round++)
-        for (int i = first; i < filter->section_count; i++)
-            design_section(filter, &filter->sections[i], column, round ? gain : 0);
+    const struct filter_section *notches[FILTER_SLOTS];
+    int count = 0;
+    for (int i = 0; i < filter->section_count; i++)
+        if (filter->sections[i].slot >= SLOT_NOTCH &&
+            filter_row(filter, filter->sections[i].width)[column])
+            notches[count++] = &filter->sections[i];
+    for (int round = 0; round <= (count > 1 ? ROUNDS : 1); round++)
+        for (int i = 0; i < count; i++)
+            design_section(filter, notches[i], column, round ? gain : 0);
 }

@@ -54,7 +54,7 @@ int trials_first_judged(const struct mode_loop *loop)
 {
     double settling = 0;
     for (int i = 0; i < loop->law.notch_count; i++)
-        settling = fmax(settling, loop->law.frame_rate_hz / loop->law.notches[i].width_hz);
+        settling = fmax(settling, law_rate(&loop->law) / loop->law.notches[i].width_hz);
     return (int)fmin(settling, loop->series.frames / 3.0);
 }
 

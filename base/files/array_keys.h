@@ -77,6 +77,11 @@
         .live = true, \
         .help = "(sections, b and a), or (modes, sections, b and a): the filter of `iir` or `pol`") \
     SAVED(FILTER, control, filter, "filter", true) \
+    ROW(VIBRATIONS, control, vibrations, \
+        (.most_values = (size_t)LAW_MAX_VIBRATIONS * (1 + MAX_ACTUATORS), \
+         .check = law_check_vibrations), .unit = "cycles/frame", .live = true, \
+        .help = "(lines, 1 + modes): a frequency, then the width of each mode's notch there, " \
+                "under every law") \
     LAW_ARRAYS(ROW, SAVED)
 
 #define MIRROR_ARRAYS(ROW, SAVED) \

@@ -77,11 +77,17 @@ static bool make_filters(struct law_design *design, const struct law_spec *spec,
     return made;
 }
 
+static const struct controller *choose_controller(const struct law_spec *spec)
+{
+    if (spec->vibrations.values && spec->kind != LAW_POL)
+        return &law_iir;
+    return controllers[spec->kind == LAW_INTEGRATOR && spec->mode_leaks ? LAW_MODAL : spec->kind];
+}
+
 static bool build(struct law_design *design, const struct law_spec *spec, bool has_matrix,
                   const char **key, struct error *error)
 {
-    design->controller =
-        controllers[spec->kind == LAW_INTEGRATOR && spec->mode_leaks ? LAW_MODAL : spec->kind];
+    design->controller = choose_controller(spec);
     if (design->controller->has_filter && !make_filters(design, spec, key, error))
         return false;
     design->lack = law_lack(spec);

@@ -1,22 +1,26 @@
 /* A general filter of the residual. Its input already has the gains in it, so that its state is in
- * the mirror's units and a new gain acts only on new frames. */
-#include "rtc/laws/controller.h"
+ * the mirror's units and a new gain acts only on new frames. It also runs `integrator` and `modal`
+ * while they have control.vibrations. */
+#include "rtc/laws/modal.h"
 
 struct iir {
     double *scales; /* from the product's lanes to the input, but for the one gain */
     double *input;
     float *lanes;
+    const struct modal *modal; /* under those two */
 };
 
 static void create(struct law_design *design, const struct law_spec *spec)
 {
-    design->lanes_are_modes = law_filters_each_mode(spec) || law_leaks_each_mode(spec);
+    design->lanes_are_modes =
+        law_filters_each_mode(spec) || law_leaks_each_mode(spec) || spec->vibrations.values;
     int lanes = design->lanes = design->lanes_are_modes ? design->mode_count : design->actuators;
     struct iir *iir = design->own = design_array(design, 1, sizeof *iir);
     if (!iir)
         return;
     *iir = (struct iir){design_unfolding(design), design_array(design, lanes, sizeof(double)),
-                        design_array(design, lanes, sizeof(float))};
+                        design_array(design, lanes, sizeof(float)),
+                        spec->kind == LAW_IIR ? NULL : modal_create(design, spec)};
     for (int i = 0; iir->scales && design->lanes_are_modes && spec->mode_gains && i < lanes; i++)
         iir->scales[i] *= spec->mode_gains[i];
 }
@@ -70,6 +74,8 @@ static bool prepare(const struct law_core *core)
     const double *forget = filter_row(core->filter, FILTER_FORGET);
     const double *unprompted = design->cascade.unprompted;
     cascade_prepare(&design->cascade, core->filter);
+    if (iir->modal)
+        return modal_prepare(core, iir->modal, unprompted);
     if (!design->lanes_are_modes) {
         drift_of_actuators(core->drift, core->correction, unprompted, *forget, design->lanes);
         return true;

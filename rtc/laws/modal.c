@@ -1,6 +1,7 @@
 /* The integrator with a leak and a limit for each mode. The modes are taken from the correction
  * afresh at each frame, so they know what the guard took, and new modes find the state ready. */
-#include "rtc/laws/controller.h"
+#include "rtc/laws/modal.h"
+
 #include "rtc/laws/leak.h"
 
 struct modal {
@@ -8,11 +9,11 @@ struct modal {
     float *state, *change; /* each with room for the actuators, and so for the modes */
 };
 
-static void create(struct law_design *design, const struct law_spec *spec)
+struct modal *modal_create(struct law_design *design, const struct law_spec *spec)
 {
     int actuators = design->actuators, modes = design->lanes = design->mode_count;
     design->lanes_are_modes = true;
-    struct modal *modal = design->own = design_array(design, 1, sizeof *modal);
+    struct modal *modal = design_array(design, 1, sizeof *modal);
     if (modal)
         *modal = (struct modal){{design_copy(design, spec->mode_leaks, modes),
                                  design_copy(design, spec->mode_limits, modes)},
@@ -20,6 +21,12 @@ static void create(struct law_design *design, const struct law_spec *spec)
                                  design_copy(design, spec->actuator_limits, actuators)},
                                 design_array(design, actuators, sizeof(float)),
                                 design_array(design, actuators, sizeof(float))};
+    return modal;
+}
+
+static void create(struct law_design *design, const struct law_spec *spec)
+{
+    design->own = modal_create(design, spec);
 }
 
 /* result = a + scale * b */
@@ -31,14 +38,15 @@ VECTORISED static void add(float *result, const float *a, float scale, const flo
 
 /* The whole correction leaks by the one leak, and the modes get back the difference to their own.
  */
-static bool prepare(const struct law_core *core)
+bool modal_prepare(const struct law_core *core, const struct modal *modal, const double *added)
 {
-    const struct modal *modal = core->design->own;
     int actuators = core->design->actuators, modes = core->design->lanes;
     if (!law_multiply(core, SIDE_TO_MODES, core->correction, modal->state))
         return false;
     leak_apply(modal->change, modal->state, modal->modes, core->leak, modes);
     add(modal->change, modal->change, core->leak, modal->state, modes);
+    for (int i = 0; added && i < modes; i++)
+        modal->change[i] += (float)added[i];
     if (!law_multiply(core, SIDE_FROM_MODES, modal->change, core->drift))
         return false;
     add(core->drift, core->drift, -core->leak, core->correction, actuators);
@@ -48,6 +56,11 @@ static bool prepare(const struct law_core *core)
         add(core->drift, core->drift, 1, modal->change, actuators);
     }
     return true;
+}
+
+static bool prepare(const struct law_core *core)
+{
+    return modal_prepare(core, core->design->own, NULL);
 }
 
 const struct controller law_modal = {.create = create, .prepare = prepare};

@@ -26,6 +26,7 @@ static struct law_spec plain_spec(const struct setup *setup)
     const struct array *arrays = setup->arrays;
     return (struct law_spec){.kind = config_integer(config, "control.law"),
                              .filter = parameter_filter(&arrays[PARAMETER_FILTER]),
+                             .vibrations = law_vibrations_of(&arrays[PARAMETER_VIBRATIONS]),
                              .proportional = config_number(config, "control.proportional"),
                              .frame_rate_hz = config_number(config, "control.frame_rate"),
                              .has_delay = config_text(config, "control.delay") != NULL,
@@ -39,6 +40,8 @@ static size_t modes_in(const struct setup *setup, enum parameter_kind kind)
     const struct array *array = &setup->arrays[kind];
     if (!array->values)
         return 0;
+    if (kind == PARAMETER_VIBRATIONS)
+        return law_vibrations_of(array).modes;
     if (kind == PARAMETER_FILTER)
         return parameter_filter(array).count > 1 ? parameter_filter(array).count : 0;
     return array_count(array) / (kind == PARAMETER_MODES ? setup->geometry.actuators : 1);
@@ -54,7 +57,8 @@ static bool count_modes(struct law_spec *spec, const struct setup *setup, const 
                  {PARAMETER_MODE_GAINS, "control.mode_gains"},
                  {PARAMETER_MODE_LEAKS, "control.mode_leaks"},
                  {PARAMETER_MODE_LIMITS, "control.mode_limits"},
-                 {PARAMETER_FILTER, "control.filter"}};
+                 {PARAMETER_FILTER, "control.filter"},
+                 {PARAMETER_VIBRATIONS, "control.vibrations"}};
     const char *first = NULL;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         size_t count = modes_in(setup, lists[i].kind);

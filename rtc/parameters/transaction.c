@@ -123,7 +123,8 @@ static bool load_from_set(struct transaction *transaction, struct parameter_id i
     char path[PATH_MAX];
     if (sources_set_has(&transaction->next, id, path))
         sources_name_file(config, id, path);
-    else if (!sources_in_sets(id.kind) || !is_of_a_set(transaction, id))
+    else if (!(sources_in_sets(id.kind) || id.kind == PARAMETER_VIBRATIONS) ||
+             !is_of_a_set(transaction, id))
         return true;
     else if (!config_revert(config, key.text, error))
         return false;

@@ -36,6 +36,7 @@ class Law:
     proportional: float = 0.0
     lead: list = field(default_factory=list)
     notches: list = field(default_factory=list)  # of (frequency, width, depth)
+    vibrations: np.ndarray | None = None
     frame_rate: float = 1000.0
     delay: float = 2.0
     interaction: np.ndarray | None = None
@@ -59,7 +60,7 @@ class Law:
     def basis(self):
         each = self.filter is not None and self.filter.ndim == 3
         in_use = self.law == "modal" or self.mode_gains is not None or each
-        in_use |= self.mode_leaks is not None
+        in_use |= self.mode_leaks is not None or self.vibrations is not None
         return self.modes if in_use else np.eye(len(self.matrix))
 
     @property
@@ -100,7 +101,7 @@ class Law:
         """Solves for the N that lowers the rejection by the depth."""
         frequency, width, depth = notch[0], notch[1], 10 ** (notch[2] / 20)
         shared = self.law == "iir" and (self.filter is None or self.filter.ndim < 3)
-        shared &= self.mode_leaks is None
+        shared &= self.mode_leaks is None and self.vibrations is None
         without = self.rejection_with(others, frequency, self.gain if shared else self.gains)
         if self.law == "pol":
             wanted = (1 - without / depth) / (1 - without)
@@ -108,17 +109,18 @@ class Law:
             wanted = (depth / without - 1) / (1 / without - 1)
         angle = 2 * np.pi * frequency / self.frame_rate
         radius = np.exp(-np.pi * width / self.frame_rate / (1 if self.law == "pol" else depth))
-        a, q = np.array([1, -2 * radius * np.cos(angle), radius**2]), np.exp(-1j * angle)
-        terms = np.array([q, q**2]) * (1 - q) / polyval(q, a)
-        h = np.linalg.solve(
-            [terms.real, terms.imag], np.atleast_2d([wanted.real - 1, wanted.imag]).reshape(2, -1)
-        )
-        return [np.append(a, 0)[:, None] + np.array([[0, 0], [1, 0], [-1, 1], [0, -1]]) @ h, a]
+        radius, q = np.atleast_1d(radius * (width > 0)), np.exp(-1j * angle)
+        a = np.array([radius**0, -2 * radius * np.cos(angle), radius**2, 0 * radius])
+        terms, peak = np.array([q, q**2]) * (1 - q), (wanted - 1) * polyval(q, a) * (width > 0)
+        h = np.linalg.solve([terms.real, terms.imag], [peak.real, peak.imag])
+        return [a + np.array([[0, 0], [1, 0], [-1, 1], [0, -1]]) @ h, a]
 
     def sections(self):
         plain, resonators = self.plain_sections(), {}
+        rows = given(self.vibrations, []) * self.frame_rate
+        notches = self.notches + [(row[0], row[1:], 30) for row in rows if row[0]]
         for _ in range(20):
-            for i, notch in enumerate(self.notches):
+            for i, notch in enumerate(notches):
                 others = [section for j, section in resonators.items() if j != i]
                 resonators[i] = self.resonator(notch, plain + others)
         return plain + list(resonators.values())
@@ -162,7 +164,8 @@ class Controller:
         self.sent = [self.correction] * (int(law.delay) + 1)
 
     def step(self, slopes, missed=0):
-        demand = getattr(self, self.law.law)(slopes, missed)
+        filtered = self.law.vibrations is not None and self.law.law != "pol"
+        demand = getattr(self, "iir" if filtered else self.law.law)(slopes, missed)
         self.correction = demand.clip(-self.limit, self.limit)
         self.sent.append(self.correction)
         return self.correction

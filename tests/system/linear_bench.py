@@ -77,6 +77,8 @@ def variants(plant):
 
     gains = {"mode_gains": modes(1.2, 0.4)}
     leaks = {"mode_leaks": modes(0.002, 0.3)}
+    widths = np.resize([0.01, 0, 0.02], plant.mode_count)
+    lines = {"vibrations": np.array([[1 / 16, *widths], [0, *0 * widths], [3 / 16, *widths[::-1]]])}
     predictors = each_mode(modes(1.6, 1.2), modes(-0.5, -0.3), modes(-0.1, 0.1), 1, 0, 0)
     return {
         "integrator plain": {},
@@ -89,6 +91,10 @@ def variants(plant):
         "integrator leaks": leaks,
         "iir leaks": {"proportional": 0.2, "notches": [(62.5, 10, 20)], **gains, **leaks},
         "pol leaks": {"notches": [(62.5, 10, 24)], **leaks},
+        "integrator vibrations": lines,
+        "modal vibrations": {**lines, **gains, **leaks},
+        "iir vibrations": {**lines, "notches": [(125, 5, 20)]},
+        "pol vibrations": {**lines, **gains},
         "iir pi": {"proportional": 0.5, **gains},
         "iir lead": {"lead": [150, 300], "gain": 0.25},
         "iir notches": {"notches": [(62.5, 10, 24), (187.5, 12, 15)]},

@@ -38,7 +38,8 @@ def measure_rejection(bench, basis, periods):
 def test_the_rejection_is_the_transfer_function(bench, name):
     law = bench.plant.law(name)
     bench.start(law)
-    measured = measure_rejection(bench, law.basis, periods=7 if law.notches else 3)
+    periods = 10 if law.vibrations is not None else 7 if law.notches else 3
+    measured = measure_rejection(bench, law.basis, periods)
     expected = law.rejection(HARMONICS * law.frame_rate / PERIOD)
     assert np.abs(measured / expected - 1).max() < 2e-3
 

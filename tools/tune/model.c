@@ -69,11 +69,16 @@ static bool ask_arrays(struct tune_model *model, const struct calibration *run, 
     struct law_spec *law = &model->request.law;
     law->mode_count = model->modal.reaches.columns;
     if (!ask_own(run, "filter", 0, &model->filter, error) ||
+        !ask_own(run, "vibrations", 0, &model->vibrations, error) ||
+        (model->vibrations.values && !law_check_vibrations(&model->vibrations, error)) ||
         !ask_own(run, "mode_leaks", law->mode_count, &model->mode_leaks, error) ||
         !ask_own(run, "actuator_gains", run->size.actuators, &model->actuator_gains, error) ||
         !ask_own(run, "actuator_leaks", run->size.actuators, &model->actuator_leaks, error))
         return false;
     law->filter = law_filter_of(&model->filter);
+    law->vibrations = law_vibrations_of(&model->vibrations);
+    if (law->vibrations.values && law->vibrations.modes != law->mode_count)
+        return error_input(error, "control.vibrations has changed since the service read it");
     law->mode_leaks = model->mode_leaks.values;
     law->actuator_gains = model->actuator_gains.values;
     law->actuator_leaks = model->actuator_leaks.values;
@@ -162,6 +167,7 @@ void tune_model_free(struct tune_model *model)
     modal_model_free(&model->modal);
     array_free(&model->bias);
     array_free(&model->filter);
+    array_free(&model->vibrations);
     array_free(&model->mode_leaks);
     array_free(&model->actuator_gains);
     array_free(&model->actuator_leaks);
