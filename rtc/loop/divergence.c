@@ -276,6 +276,9 @@ struct trip divergence_watch_frame(struct divergence_watch *watch,
         return (struct trip){TRIP_NONE, 0};
     if (!watch->started)
         start(watch, frame->now_ns, power, error);
+    if (watch->resumed)
+        expect(watch, power, error);
+    watch->resumed = false;
     int64_t elapsed_ns = LESSER(frame->now_ns - watch->last_ns, LONGEST_FRAME_NS);
     watch->last_ns = frame->now_ns;
     note_jump(watch, power, error);

@@ -23,7 +23,7 @@ struct divergence_watch {
     int slopes, actuators;
     float harmless; /* the power of a correction that is too small to matter */
 
-    bool started;
+    bool started, resumed;
     float first_power;       /* of the slopes */
     struct loop_powers mean; /* of the latest frames */
     struct loop_powers last;
@@ -57,6 +57,13 @@ void divergence_free(struct divergence_watch *watch);
 
 /* Ends a check, and forgets a doubt. Without `keeps_correction` the next frame starts afresh. */
 void divergence_reset(struct divergence_watch *watch, bool keeps_correction);
+
+/* The air has gone on while the mirror stood, so the next frame shows anew what is to be corrected.
+ */
+static inline void divergence_resume(struct divergence_watch *watch)
+{
+    watch->resumed = true;
+}
 
 /* A frame that was answered in the state `closed`. */
 struct divergence_frame {

@@ -8,7 +8,8 @@
 
 bool law_init(struct law *law, int actuators, struct engine *engine, struct error *error)
 {
-    *law = (struct law){.actuators = actuators,
+    *law = (struct law){.stage = 1,
+                        .actuators = actuators,
                         .past = memory_zeroed(actuators, sizeof(float)),
                         .moving = memory_zeroed(actuators, sizeof(float)),
                         .core = {.engine = engine,
@@ -66,10 +67,14 @@ static void adopt(struct law_design *design, const struct law_design *old)
         design->controller->adopt(design, old);
 }
 
+static void set_scale(struct law *law)
+{
+    law->scale = (float)(-law->core.gain * law->core.design->direct) * law->stage;
+}
+
 static void take_setting(struct law *law, struct law_setting setting)
 {
     struct law_core *core = &law->core;
-    law->scale = (float)(-setting.gain * setting.design->direct);
     if (core->design && core->design != setting.design)
         adopt(setting.design, core->design);
     law->prepared &=
@@ -78,6 +83,7 @@ static void take_setting(struct law *law, struct law_setting setting)
     core->filter = &setting.design->filters[setting.filter];
     core->gain = setting.gain;
     core->leak = setting.leak;
+    set_scale(law);
 }
 
 void law_configure(struct law *law, struct law_setting setting, const float *bias,
@@ -183,6 +189,23 @@ void law_transfer(struct law *law, const float *change)
     law->prepared = false;
 }
 
+/* The drift is to be made anew, and so has room for the change. */
+void law_fade(struct law *law, float kept)
+{
+    for (int i = 0; i < law->actuators; i++)
+        law->core.drift[i] = (kept - 1) * law->core.correction[i];
+    law_transfer(law, law->core.drift);
+    if (kept == 0)
+        law_empty(law);
+}
+
+void law_set_stage(struct law *law, float stage)
+{
+    law->prepared &= stage == law->stage;
+    law->stage = stage;
+    set_scale(law);
+}
+
 bool law_prepare(struct law *law)
 {
     if (law->prepared)
@@ -190,6 +213,8 @@ bool law_prepare(struct law *law)
     law->prepared = true;
     if (!law->core.design->controller->prepare(&law->core))
         return false;
+    for (int i = 0; law->stage != 1 && i < law->actuators; i++)
+        law->core.drift[i] *= law->stage;
     assemble(law);
     return true;
 }

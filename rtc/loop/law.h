@@ -24,6 +24,7 @@ struct law_setting {
 struct law {
     float *past; /* the next demand, but for its product */
     float scale; /* of the product */
+    float stage; /* the part of each step that is taken: 1, but while it closes by stages */
     int actuators;
     uint64_t next_frame; /* after the last one seen; UINT64_MAX before the first */
     struct disturbance disturbance;
@@ -75,6 +76,11 @@ bool law_advance(struct law *law, const float *product, const struct guard *guar
 
 /* Adds to the correction between frames, as offloading does. */
 void law_transfer(struct law *law, const float *change);
+
+/* Keeps only a part of the correction. With 0 it is law_empty(). */
+void law_fade(struct law *law, float kept);
+
+void law_set_stage(struct law *law, float stage);
 
 /* Whether law_prepare() has to wait until the engine has no job. */
 static inline bool law_needs_engine(const struct law *law)

@@ -17,6 +17,9 @@ struct trip_settings {
     float light_fraction, min_light;
     bool light_fraction_yields; /* to a signal that still stands out of the noise */
     int64_t light_ns;
+    bool recovers; /* from lost light, by itself */
+    int64_t recover_ns;
+    int recover_attempts;
     float saturation_fraction;
     int64_t saturation_ns;
     int damaged_frames;
@@ -160,6 +163,9 @@ struct loop_status {
     enum state state;
     char fault[LOOP_CAUSE_BYTES]; /* the first cause, or "" */
     char held[LOOP_CAUSE_BYTES];  /* why the loop put itself on hold, or "" */
+    const char *cause;            /* of either, as a code; or NULL. Static, like the next */
+    const char *recovery;         /* where it is on its way through lost light, or NULL */
+    uint64_t recoveries;          /* closings of its own */
     uint64_t trips;               /* faults and such holds so far */
     uint64_t trip_record;         /* the ring index of the first frame after the latest began */
     bool in_doubt;                /* the loop may have diverged, and will be checked */

@@ -125,6 +125,10 @@ void loop_status(struct loop *loop, struct loop_status *status)
     status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
     status->latency_us.max = latency_percentile_us(&output->latency, 1);
     status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
+    status->recovery = recovery_describe(output->machine.recovery.phase);
+    status->recoveries = output->machine.recovery.closings;
+    status->cause =
+        trip_code(status->state == STATE_FAULT ? output->machine.fault : output->machine.held);
     if (status->state == STATE_FAULT)
         describe_fault(loop, status->fault, sizeof status->fault);
     if (status->state == STATE_HOLD)

@@ -59,6 +59,8 @@ void state_machine_take_generation(struct state_machine *machine,
         for (int i = 0; i < machine->sensors; i++)
             machine->lights[i] = (struct light_watch){0};
     use_generation(machine, generation);
+    if (!generation->settings.trips.recovers)
+        recovery_end(&machine->recovery);
     machine->settled = false;
     if (!guard_driven(machine->guard))
         guard_restart(machine->guard, generation->park);
@@ -71,6 +73,7 @@ static void enter(struct state_machine *machine, enum state state, enum parking 
         law_empty(&machine->law);
     divergence_reset(&machine->divergence, keeps_correction);
     law_nudge(&machine->law, NULL);
+    recovery_end(&machine->recovery);
     machine->corrected = false;
     machine->held = (struct trip){0};
     machine->saturation = (struct saturation_watch){0};
@@ -108,23 +111,37 @@ void state_machine_trip(struct state_machine *machine, struct trip trip)
     count_trip(machine);
 }
 
-void state_machine_hold_for(struct state_machine *machine, struct trip loss)
+void state_machine_hold_for(struct state_machine *machine, struct trip loss, int64_t now_ns)
 {
+    const struct trip_settings *settings = &machine->generation->settings.trips;
     enter(machine, STATE_HOLD, PARKING_NOT_ASKED);
+    if (settings->recovers && !recovery_begin(&machine->recovery, settings, now_ns)) {
+        state_machine_trip(machine, (struct trip){TRIP_LIGHT_UNSTEADY, machine->recovery.attempts});
+        return;
+    }
     machine->held = loss;
     count_trip(machine);
+}
+
+void state_machine_close(struct state_machine *machine, bool by_user)
+{
+    if (recovery_waits(&machine->recovery))
+        divergence_resume(&machine->divergence);
+    enter(machine, STATE_CLOSED, PARKING_NOT_ASKED);
+    law_set_stage(&machine->law, recovery_close(&machine->recovery,
+                                                &machine->generation->settings.trips, by_user));
 }
 
 void state_machine_note_damage(struct state_machine *machine, int run)
 {
     int limit = machine->generation->settings.trips.damaged_frames;
-    if (limit > 0 && run >= limit && machine->state == STATE_CLOSED)
+    if (limit > 0 && run >= limit && state_machine_needs_camera(machine))
         state_machine_trip(machine, (struct trip){TRIP_DAMAGED, run});
 }
 
 void state_machine_note_outages(struct state_machine *machine, unsigned outages)
 {
-    if (outages != machine->outages && machine->state == STATE_CLOSED)
+    if (outages != machine->outages && state_machine_needs_camera(machine))
         state_machine_trip(machine, (struct trip){TRIP_CAMERA_RETURNED, 0});
     machine->outages = outages;
 }
@@ -177,6 +194,8 @@ const char *state_machine_request(struct state_machine *machine, enum loop_reque
                                   int64_t now_ns)
 {
     const char *why_not = refusal(machine, request, now_ns);
+    if (request == LOOP_HOLD) /* the hold is now the user's, to end too */
+        recovery_end(&machine->recovery);
     if (why_not || is_met(machine->state, request))
         return why_not;
     bool latched = machine->state == STATE_FAULT && request != LOOP_RESET;
@@ -188,7 +207,7 @@ const char *state_machine_request(struct state_machine *machine, enum loop_reque
     if (request == LOOP_OPEN)
         enter(machine, STATE_OPEN, PARKING_NOT_ASKED);
     else if (request == LOOP_CLOSE)
-        enter(machine, STATE_CLOSED, PARKING_NOT_ASKED);
+        state_machine_close(machine, true);
     else if (request == LOOP_HOLD)
         enter(machine, STATE_HOLD, PARKING_NOT_ASKED);
     else if (request == LOOP_PARK_MIRROR)

@@ -8,6 +8,7 @@
 #include "rtc/loop/generations.h"
 #include "rtc/loop/law.h"
 #include "rtc/loop/light.h"
+#include "rtc/loop/recovery.h"
 
 /* For so long, a dark frame is a reason not to close. */
 #define STATE_MACHINE_FRESH_NS (250 * NS_PER_MS)
@@ -41,6 +42,7 @@ struct state_machine {
     uint64_t looked_at[MAX_SENSORS]; /* the count of frames answered, at the last look at pixels */
     _Atomic struct trip darkness;    /* why the last request to close was refused */
     int64_t lit_ns;                  /* when the lights were last judged */
+    struct recovery recovery;
     struct saturation_watch saturation;
     struct divergence_watch divergence;
     uint64_t answered; /* frames */

@@ -56,6 +56,8 @@ static int64_t watch_camera(struct state_machine *machine, int64_t now_ns)
 
 static bool light_stays_lost(const struct state_machine *machine, int64_t now_ns)
 {
+    if (recovery_waits(&machine->recovery))
+        return now_ns - machine->recovery.lost_ns >= machine->generation->settings.trips.recover_ns;
     for (int i = 0; state_machine_holds_for_light(machine) && i < machine->sensors; i++)
         if (machine->lights[i].lost && now_ns - machine->lights[i].lost_since_ns >=
                                            machine->generation->settings.trips.light_ns)
@@ -68,7 +70,7 @@ int64_t state_machine_tick(struct state_machine *machine, int64_t now_ns)
     if (light_stays_lost(machine, now_ns))
         state_machine_trip(machine, machine->held);
     enum state state = machine->state;
-    if (state == STATE_CLOSED)
+    if (state_machine_needs_camera(machine))
         return watch_camera(machine, now_ns);
     if (state == STATE_OPEN || state == STATE_HOLD)
         return tick_without_frames(machine, now_ns);

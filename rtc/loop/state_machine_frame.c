@@ -46,7 +46,7 @@ static void watch_light(struct state_machine *machine, const struct state_machin
         TRIP_LIGHT_IN_PART) /* it takes some frames to see, so the shape has noise in it */
         state_machine_trip(machine, loss);
     else if (loss.kind != TRIP_NONE)
-        state_machine_hold_for(machine, loss);
+        state_machine_hold_for(machine, loss, frame->now_ns);
 }
 
 static struct guard_outcome send(struct state_machine *machine, struct demand demand)
@@ -126,6 +126,22 @@ static void watch_divergence(struct state_machine *machine, const struct state_m
         law_empty(law);
 }
 
+static void recover(struct state_machine *machine, const struct state_machine_frame *frame)
+{
+    /* In hold, unlike in closed loop, the matrix may be taken away. */
+    bool lit = !machine->generation->law.design->lack && machine->generation->has_matrix;
+    for (int i = 0; i < machine->sensors; i++)
+        lit &= isfinite(frame->lights[i]) && machine->lights[i].verdict.kind == TRIP_NONE;
+    struct recovery_step step =
+        recovery_wait(&machine->recovery, &machine->generation->settings.trips, lit, frame->now_ns);
+    if (step.kept < 1)
+        law_fade(&machine->law, step.kept);
+    if (step.kept == 0)
+        divergence_reset(&machine->divergence, false);
+    if (step.closes)
+        state_machine_close(machine, false);
+}
+
 /* A look costs the frame rate some microseconds, and more with large boxes. */
 static uint64_t frames_between_looks(const struct state_machine *machine,
                                      const struct state_machine_frame *frame, int sensor)
@@ -147,6 +163,10 @@ bool state_machine_learn(struct state_machine *machine, const struct state_machi
         return false;
     if (corrected || divergence_opens(&machine->divergence))
         watch_divergence(machine, frame, slopes);
+    if (corrected)
+        law_set_stage(&machine->law, recovery_take_closed_frame(&machine->recovery));
+    if (recovery_waits(&machine->recovery))
+        recover(machine, frame);
     return true;
 }
 

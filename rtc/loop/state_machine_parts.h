@@ -5,7 +5,15 @@
 #include "rtc/loop/state_machine.h"
 
 /* Puts a closed loop on hold for lost light. */
-void state_machine_hold_for(struct state_machine *machine, struct trip loss);
+void state_machine_hold_for(struct state_machine *machine, struct trip loss, int64_t now_ns);
+
+void state_machine_close(struct state_machine *machine, bool by_user);
+
+/* A loop that will close by itself has its camera watched as a closed one has. */
+static inline bool state_machine_needs_camera(const struct state_machine *machine)
+{
+    return machine->state == STATE_CLOSED || recovery_waits(&machine->recovery);
+}
 
 static inline bool state_machine_holds_for_light(const struct state_machine *machine)
 {

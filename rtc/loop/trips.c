@@ -25,6 +25,24 @@ struct trip saturation_watch_command(struct saturation_watch *watch,
     return (struct trip){sustained ? TRIP_SATURATION : TRIP_NONE, saturated};
 }
 
+const char *trip_code(struct trip trip)
+{
+    static const char *const codes[] = {[TRIP_LIGHT_FADED] = "light",
+                                        [TRIP_LIGHT_TOO_LOW] = "light",
+                                        [TRIP_LIGHT_IN_NOISE] = "light",
+                                        [TRIP_LIGHT_IN_PART] = "light-in-part",
+                                        [TRIP_LIGHT_UNSTEADY] = "light",
+                                        [TRIP_DIVERGED] = "divergence",
+                                        [TRIP_NO_EFFECT] = "divergence",
+                                        [TRIP_SATURATION] = "saturation",
+                                        [TRIP_DAMAGED] = "damaged-frames",
+                                        [TRIP_CAMERA_SILENT] = "camera-silent",
+                                        [TRIP_CAMERA_RETURNED] = "camera-returned",
+                                        [TRIP_ENGINE] = "engine",
+                                        [TRIP_SEND] = "send"};
+    return codes[trip.kind];
+}
+
 void trip_describe(struct trip trip, struct engine *engine, char *text, size_t size)
 {
     switch (trip.kind) {
@@ -42,6 +60,11 @@ void trip_describe(struct trip trip, struct engine *engine, char *text, size_t s
         snprintf(text, size,
                  "light lost in part of the pupil, which still gives slopes; take a new dark, or "
                  "find the boxes again");
+        break;
+    case TRIP_LIGHT_UNSTEADY:
+        snprintf(text, size,
+                 "light lost again, soon after each of %d closings (trip.recover_attempts)",
+                 trip.detail);
         break;
     case TRIP_DIVERGED:
         snprintf(text, size,

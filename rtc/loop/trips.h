@@ -9,7 +9,8 @@ enum trip_kind {
     TRIP_LIGHT_TOO_LOW, /* below trip.min_light */
     TRIP_LIGHT_IN_NOISE,
     TRIP_LIGHT_IN_PART,
-    TRIP_DIVERGED, /* detail: the slopes over those of the open loop, in tenths */
+    TRIP_LIGHT_UNSTEADY, /* detail: closings that did not last */
+    TRIP_DIVERGED,       /* detail: the slopes over those of the open loop, in tenths */
     TRIP_NO_EFFECT,
     TRIP_SATURATION,    /* detail: actuators */
     TRIP_DAMAGED,       /* detail: frames */
@@ -35,6 +36,9 @@ struct saturation_watch {
 struct trip saturation_watch_command(struct saturation_watch *watch,
                                      const struct trip_settings *settings, int saturated,
                                      int actuators, int64_t now_ns);
+
+/* A static word for scripts, or NULL for no trip. */
+const char *trip_code(struct trip trip);
 
 /* The reason in plain words. Not for real-time threads. */
 void trip_describe(struct trip trip, struct engine *engine, char *text, size_t size);
