@@ -23,13 +23,21 @@ struct wave {
     double amplitude_nm, phase;
 };
 
+struct taps {
+    size_t first; /* modulo the screen's side */
+    float weights[TAPS];
+};
+
 struct atmosphere {
     struct atmosphere_spec spec;
     int side; /* of the screen; a power of two */
     float *screen_nm;
-    float *line; /* scratch: nodes + TAPS */
     struct wave waves[WAVES];
-    float *cosines, *sines; /* of each wave along x: (WAVES, nodes) */
+
+    /* Scratch, along x. */
+    float *line; /* nodes + TAPS */
+    struct taps *taps;
+    float *cosines, *sines;
 };
 
 /* The spectrum is strength * (f^2 + 1 / L0^2)^(-11/6), in nm^2 m^2. */
@@ -81,16 +89,6 @@ static bool draw_screen(struct atmosphere *atmosphere, struct random *random)
     return allocated;
 }
 
-static void place_wave(struct atmosphere *atmosphere, int w, struct wave wave)
-{
-    int nodes = atmosphere->spec.nodes;
-    atmosphere->waves[w] = wave;
-    for (int x = 0; x < nodes; x++) {
-        atmosphere->cosines[w * nodes + x] = cos(wave.x_per_m * x * atmosphere->spec.spacing_m);
-        atmosphere->sines[w * nodes + x] = sin(wave.x_per_m * x * atmosphere->spec.spacing_m);
-    }
-}
-
 /* Two waves at right angles, which favour no direction of tilt, carry the power of each ring of
  * frequencies. The rings fill a disc as large as the nine empty frequencies. */
 static void draw_waves(struct atmosphere *atmosphere, struct random *random)
@@ -103,9 +101,8 @@ static void draw_waves(struct atmosphere *atmosphere, struct random *random)
         double per_m = 2 * M_PI * sqrt(inner * outer);
         double x = per_m * cos(direction), y = per_m * sin(direction);
         double size = sqrt(variance_beyond_nm2(spec, inner) - variance_beyond_nm2(spec, outer));
-        place_wave(atmosphere, w, (struct wave){x, y, size, random_uniform(random, 0, 2 * M_PI)});
-        place_wave(atmosphere, w + 1,
-                   (struct wave){-y, x, size, random_uniform(random, 0, 2 * M_PI)});
+        atmosphere->waves[w] = (struct wave){x, y, size, random_uniform(random, 0, 2 * M_PI)};
+        atmosphere->waves[w + 1] = (struct wave){-y, x, size, random_uniform(random, 0, 2 * M_PI)};
         outer = inner;
     }
 }
@@ -122,11 +119,12 @@ struct atmosphere *atmosphere_create(const struct atmosphere_spec *spec)
     atmosphere->side = side;
     atmosphere->screen_nm = memory_zeroed(side * side, sizeof(float));
     atmosphere->line = memory_zeroed(nodes + TAPS, sizeof(float));
-    atmosphere->cosines = memory_zeroed(WAVES * nodes, sizeof(float));
-    atmosphere->sines = memory_zeroed(WAVES * nodes, sizeof(float));
+    atmosphere->taps = memory_zeroed(nodes, sizeof(struct taps));
+    atmosphere->cosines = memory_zeroed(nodes, sizeof(float));
+    atmosphere->sines = memory_zeroed(nodes, sizeof(float));
     struct random random = {spec->seed};
-    if (!atmosphere->screen_nm || !atmosphere->line || !atmosphere->cosines || !atmosphere->sines ||
-        !draw_screen(atmosphere, &random)) {
+    if (!atmosphere->screen_nm || !atmosphere->line || !atmosphere->taps || !atmosphere->cosines ||
+        !atmosphere->sines || !draw_screen(atmosphere, &random)) {
         atmosphere_destroy(atmosphere);
         return NULL;
     }
@@ -140,15 +138,11 @@ void atmosphere_destroy(struct atmosphere *atmosphere)
         return;
     free(atmosphere->screen_nm);
     free(atmosphere->line);
+    free(atmosphere->taps);
     free(atmosphere->cosines);
     free(atmosphere->sines);
     free(atmosphere);
 }
-
-struct taps {
-    size_t first; /* modulo the screen's side */
-    float weights[TAPS];
-};
 
 /* Catmull-Rom: straight lines would smooth the layer by an amount that flickers with the shift. */
 static struct taps taps_at(double position)
@@ -161,50 +155,57 @@ static struct taps taps_at(double position)
     };
 }
 
-static void sample_screen(struct atmosphere *atmosphere, struct taps along, struct taps down,
-                          float *path_nm)
+static void add_screen(struct atmosphere *atmosphere, struct footprint at, float strength,
+                       float *path_nm)
 {
     size_t nodes = atmosphere->spec.nodes, side = atmosphere->side, wrap = side - 1;
     float *line = atmosphere->line;
+    struct taps *along = atmosphere->taps;
+    for (size_t x = 0; x < nodes; x++)
+        along[x] = taps_at(at.x_m / atmosphere->spec.spacing_m + at.scale * x);
     for (size_t y = 0; y < nodes; y++) {
+        struct taps down = taps_at(at.y_m / atmosphere->spec.spacing_m + at.scale * y);
         for (size_t x = 0; x < nodes + TAPS; x++) {
-            const float *column = atmosphere->screen_nm + ((along.first + x) & wrap);
+            const float *column = atmosphere->screen_nm + ((along->first + x) & wrap);
             float sum = 0;
             for (size_t k = 0; k < TAPS; k++)
-                sum += down.weights[k] * column[((down.first + y + k) & wrap) * side];
-            line[x] = sum;
+                sum += down.weights[k] * column[((down.first + k) & wrap) * side];
+            line[x] = strength * sum;
         }
         for (size_t x = 0; x < nodes; x++) {
             float sum = 0;
             for (size_t k = 0; k < TAPS; k++)
-                sum += along.weights[k] * line[x + k];
-            *path_nm++ = sum;
+                sum += along[x].weights[k] * line[along[x].first - along->first + k];
+            *path_nm++ += sum;
         }
     }
 }
 
-static void add_wave(const struct atmosphere *atmosphere, size_t w, double x_m, double y_m,
-                     float *restrict path_nm)
+VECTORISED static void add_wave(const struct atmosphere *atmosphere, const struct wave *wave,
+                                struct footprint at, float strength, float *restrict path_nm)
 {
     size_t nodes = atmosphere->spec.nodes;
-    const struct wave *wave = &atmosphere->waves[w];
-    const float *cosines = atmosphere->cosines + w * nodes, *sines = atmosphere->sines + w * nodes;
-    double complex step = cexp(I * wave->y_per_m * atmosphere->spec.spacing_m);
-    double complex row =
-        wave->amplitude_nm * cexp(I * (wave->phase + wave->x_per_m * x_m + wave->y_per_m * y_m));
-    for (size_t y = 0; y < nodes; y++, row *= step) {
+    float *restrict cosines = atmosphere->cosines, *restrict sines = atmosphere->sines;
+    double spacing_m = atmosphere->spec.spacing_m * at.scale;
+    double complex along = cexp(I * wave->x_per_m * spacing_m), column = strength;
+    for (size_t x = 0; x < nodes; x++, column *= along) {
+        cosines[x] = creal(column);
+        sines[x] = cimag(column);
+    }
+    double complex down = cexp(I * wave->y_per_m * spacing_m);
+    double complex row = wave->amplitude_nm *
+                         cexp(I * (wave->phase + wave->x_per_m * at.x_m + wave->y_per_m * at.y_m));
+    for (size_t y = 0; y < nodes; y++, row *= down) {
         float real = creal(row), imaginary = cimag(row);
         for (size_t x = 0; x < nodes; x++)
             *path_nm++ += real * cosines[x] - imaginary * sines[x];
     }
 }
 
-void atmosphere_sample(struct atmosphere *atmosphere, double blown_x_m, double blown_y_m,
-                       float *path_nm)
+void atmosphere_add(struct atmosphere *atmosphere, struct footprint footprint, float strength,
+                    float *path_nm)
 {
-    double spacing_m = atmosphere->spec.spacing_m;
-    sample_screen(atmosphere, taps_at(-blown_x_m / spacing_m), taps_at(-blown_y_m / spacing_m),
-                  path_nm);
+    add_screen(atmosphere, footprint, strength, path_nm);
     for (size_t w = 0; w < WAVES; w++)
-        add_wave(atmosphere, w, -blown_x_m, -blown_y_m, path_nm);
+        add_wave(atmosphere, &atmosphere->waves[w], footprint, strength, path_nm);
 }

@@ -17,6 +17,12 @@ struct atmosphere;
 struct atmosphere *atmosphere_create(const struct atmosphere_spec *spec);
 void atmosphere_destroy(struct atmosphere *atmosphere); /* takes NULL */
 
-/* The optical path at each node, once the wind has carried the layer this far. */
-void atmosphere_sample(struct atmosphere *atmosphere, double blown_x_m, double blown_y_m,
-                       float *path_nm);
+/* Where the grid lies on the layer. A wind moves it the other way. */
+struct footprint {
+    double x_m, y_m; /* of its first node */
+    double scale;    /* of its spacing: from 0 to 1, and less than 1 in a laser's cone */
+};
+
+/* Adds the optical path at each node, times `strength`. */
+void atmosphere_add(struct atmosphere *atmosphere, struct footprint footprint, float strength,
+                    float *path_nm);

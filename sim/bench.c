@@ -6,7 +6,6 @@
 #include "base/os/event.h"
 #include "base/os/memory.h"
 #include "base/os/pace.h"
-#include "sim/atmosphere.h"
 #include "sim/sim.h"
 
 #include <math.h>
@@ -16,13 +15,17 @@
 #define AVERAGED_FRAMES 100
 #define PATIENCE_NS (100 * NS_PER_MS) /* for a command, beyond the frame's own time */
 #define LOCKSTEP_PATIENCE_NS (1500 * NS_PER_MS)
-#define RADIANS_PER_DEGREE (M_PI / 180)
 
 struct bench_mirror {
     struct relay *relay;
     struct surface *surface;
     int actuators;
     float *shown; /* the command that the last frame saw first */
+};
+
+struct bench_view {
+    struct star star;
+    float *path_nm; /* NULL for a natural star on the axis */
 };
 
 struct bench {
@@ -32,10 +35,12 @@ struct bench {
     struct pace pace;
     int64_t triggered_ns;
     struct atmosphere *atmosphere;
-    double drawn_r0_m, blown_x_m, blown_y_m, vibration_phase;
-    float *path_nm;
+    struct weather weather;
+    float *path_nm;   /* towards the axis */
+    float *optics_nm; /* what all directions share: the mirrors and the vibration */
 
     int camera_count;
+    struct bench_view views[MAX_CAMERAS];
     _Atomic uint64_t frame;                /* the last one made */
     _Atomic uint64_t exposed[MAX_CAMERAS]; /* the last one that each camera has taken */
     struct event progress;                 /* of those */
@@ -69,39 +74,9 @@ void sim_forget(void)
     open_bench = NULL;
 }
 
-/* Time is counted in frames, whatever the clock says. */
-static void pass_time(struct bench *bench)
+static size_t count_nodes(const struct bench *bench)
 {
-    const _Atomic double *settings = bench->settings;
-    double period_s = 1 / settings[SIM_FRAME_RATE], blown_m = settings[SIM_WIND_SPEED] * period_s;
-    double direction = settings[SIM_WIND_DIRECTION] * RADIANS_PER_DEGREE;
-    bench->blown_x_m += blown_m * cos(direction);
-    bench->blown_y_m += blown_m * sin(direction);
-    bench->vibration_phase =
-        fmod(bench->vibration_phase + 2 * M_PI * settings[SIM_VIBRATION_HZ] * period_s, 2 * M_PI);
-}
-
-static void take_turbulence(struct bench *bench)
-{
-    size_t nodes = pupil_nodes(&bench->pupil);
-    if (bench->settings[SIM_TURBULENCE] == 0) {
-        memset(bench->path_nm, 0, nodes * nodes * sizeof(float));
-        return;
-    }
-    atmosphere_sample(bench->atmosphere, bench->blown_x_m, bench->blown_y_m, bench->path_nm);
-    float strength = pow(bench->drawn_r0_m / bench->settings[SIM_R0], 5.0 / 6);
-    for (size_t i = 0; strength != 1 && i < nodes * nodes; i++)
-        bench->path_nm[i] *= strength;
-}
-
-static void add_vibration(struct bench *bench)
-{
-    double tilt = bench->settings[SIM_VIBRATION] * RADIANS_PER_ARCSEC * sin(bench->vibration_phase);
-    double direction = bench->settings[SIM_VIBRATION_DIRECTION] * RADIANS_PER_DEGREE;
-    double edge_nm = tilt * bench->pupil.diameter_m / 2 * 1e9;
-    if (edge_nm != 0)
-        pupil_tilt(&bench->pupil, edge_nm * cos(direction), edge_nm * sin(direction),
-                   bench->path_nm);
+    return (size_t)pupil_nodes(&bench->pupil) * pupil_nodes(&bench->pupil);
 }
 
 /* With a fractional delay the old shape lasts for that part of the exposure. */
@@ -111,7 +86,10 @@ static void add_mirror(struct bench *bench, struct bench_mirror *mirror, uint64_
     float late = fmod(bench->settings[SIM_DELAY], 1);
     for (int i = 0; i < mirror->actuators; i++)
         mirror->shown[i] = late * mirror->shown[i] + (1 - late) * command[i];
-    surface_add(mirror->surface, mirror->shown, bench->path_nm);
+    const double *now = bench->weather.now;
+    struct placement placement = {now[SIM_SHIFT_X], now[SIM_SHIFT_Y],
+                                  now[SIM_ROTATION] * RADIANS_PER_DEGREE, now[SIM_MAGNIFICATION]};
+    surface_add(mirror->surface, placement, mirror->shown, bench->optics_nm);
     memcpy(mirror->shown, command, mirror->actuators * sizeof(float));
 }
 
@@ -128,12 +106,22 @@ static void average(struct bench *bench, uint64_t frame)
     bench->residual_nm = sum.residual_nm / count;
 }
 
+static void look_at(struct bench *bench, struct star star, float *path_nm)
+{
+    memcpy(path_nm, bench->optics_nm, count_nodes(bench) * sizeof(float));
+    weather_add_air(&bench->weather, bench->atmosphere, &bench->pupil, star, path_nm);
+}
+
 static void propagate(struct bench *bench, uint64_t frame)
 {
-    take_turbulence(bench);
-    add_vibration(bench);
+    memset(bench->optics_nm, 0, count_nodes(bench) * sizeof(float));
+    weather_add_vibration(&bench->weather, &bench->pupil, bench->optics_nm);
     for (int i = 0; i < bench->mirror_count; i++)
         add_mirror(bench, &bench->mirrors[i], frame);
+    look_at(bench, (struct star){0}, bench->path_nm);
+    for (int i = 0; i < bench->camera_count; i++)
+        if (bench->views[i].path_nm)
+            look_at(bench, bench->views[i].star, bench->views[i].path_nm);
     average(bench, frame);
     science_note(bench->science, frame, bench->path_nm);
 }
@@ -145,7 +133,8 @@ static bool build(struct bench *bench)
     bench->pupil = (struct pupil){plan[SIM_LENSLETS], plan[SIM_DIAMETER], plan[SIM_OBSCURATION]};
     size_t nodes = pupil_nodes(&bench->pupil);
     bench->pace = pace_at(plan[SIM_FRAME_RATE]);
-    bench->drawn_r0_m = plan[SIM_R0];
+    weather_begin(&bench->weather, plan);
+    bench->optics_nm = memory_zeroed(nodes * nodes, sizeof(float));
     bench->path_nm = memory_zeroed(nodes * nodes, sizeof(float));
     bench->science = science_create(&bench->pupil);
     bench->atmosphere = atmosphere_create(&(struct atmosphere_spec){
@@ -155,7 +144,7 @@ static bool build(struct bench *bench)
         .outer_scale_m = plan[SIM_OUTER_SCALE],
         .seed = random_bits(&(struct random){plan[SIM_SEED]}),
     });
-    if (!bench->path_nm || !bench->science || !bench->atmosphere)
+    if (!bench->path_nm || !bench->optics_nm || !bench->science || !bench->atmosphere)
         return false;
     propagate(bench, 0); /* so that there are readings before the first frame */
     return true;
@@ -168,13 +157,23 @@ struct bench *bench_share(void)
     return open_bench;
 }
 
-struct bench *bench_add_camera(int *place)
+static bool add_view(struct bench *bench, struct star star)
+{
+    struct bench_view *view = &bench->views[bench->camera_count];
+    if (star.x_arcsec == 0 && star.y_arcsec == 0 && star.height_m == 0)
+        return true;
+    *view = (struct bench_view){star, memory_zeroed(count_nodes(bench), sizeof(float))};
+    return view->path_nm;
+}
+
+struct bench *bench_add_camera(struct star star, int *place)
 {
     bool first = !open_bench;
     if (first)
         open_bench = memory_zeroed(1, sizeof *open_bench);
     struct bench *bench = bench_share();
-    if (!bench || (first && !build(bench)) || bench->camera_count == MAX_CAMERAS) {
+    if (!bench || (first && !build(bench)) || bench->camera_count == MAX_CAMERAS ||
+        !add_view(bench, star)) {
         bench_release(bench);
         return NULL;
     }
@@ -215,7 +214,10 @@ void bench_release(struct bench *bench)
         free_mirror(&bench->mirrors[i]);
     atmosphere_destroy(bench->atmosphere);
     science_destroy(bench->science);
+    for (int i = 0; i < bench->camera_count; i++)
+        free(bench->views[i].path_nm);
     free(bench->path_nm);
+    free(bench->optics_nm);
     free(bench);
 }
 
@@ -265,7 +267,7 @@ static bool trigger(struct bench *bench, int64_t deadline_ns, bool spin)
         return false;
     bench->triggered_ns = clock_now_ns();
     pace_advance(&bench->pace, bench->triggered_ns);
-    pass_time(bench);
+    weather_pass_frame(&bench->weather, bench->settings);
     propagate(bench, bench->frame + 1);
     bench->frame++;
     event_signal(&bench->progress);
@@ -276,9 +278,13 @@ bool bench_begin_exposure(struct bench *bench, int place, int64_t deadline_ns, b
                           struct exposure *exposure)
 {
     uint64_t next = bench->exposed[place] + 1;
-    *exposure = (struct exposure){next, bench->path_nm};
-    return place == 0 ? trigger(bench, deadline_ns, spin)
-                      : await_count(bench, &bench->frame, next, deadline_ns, spin);
+    if (!(place == 0 ? trigger(bench, deadline_ns, spin)
+                     : await_count(bench, &bench->frame, next, deadline_ns, spin)))
+        return false;
+    const float *own_nm = bench->views[place].path_nm;
+    *exposure = (struct exposure){next, own_nm ? own_nm : bench->path_nm, bench->weather.light,
+                                  bench->weather.now[SIM_TURBULENCE] != 0};
+    return true;
 }
 
 void bench_end_exposure(struct bench *bench, int place)

@@ -6,6 +6,7 @@
 #include "sim/relay.h"
 #include "sim/science.h"
 #include "sim/surface.h"
+#include "sim/weather.h"
 
 struct bench;
 
@@ -16,7 +17,7 @@ const double *bench_plan(void);
 void bench_announce(const struct aortc_value *values); /* later ones change nothing */
 
 /* Builds the planned bench for the first camera, which gets place 0. NULL if out of memory. */
-struct bench *bench_add_camera(int *place);
+struct bench *bench_add_camera(struct star star, int *place);
 
 /* The open bench with one more owner, or NULL. */
 struct bench *bench_share(void);
@@ -33,7 +34,9 @@ const struct pupil *bench_pupil(const struct bench *bench);
 
 struct exposure {
     uint64_t frame;       /* they count from 1 */
-    const float *path_nm; /* valid until bench_end_exposure() */
+    const float *path_nm; /* towards its star; valid until bench_end_exposure() */
+    double light;         /* the part that the cloud lets through */
+    bool on_sky;          /* rather than on the calibration source */
 };
 
 /* The first camera triggers the others, and none misses a frame. False at the deadline. */

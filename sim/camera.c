@@ -77,7 +77,8 @@ static bool build(struct sim_camera *camera, const struct aortc_camera_setup *se
     const _Atomic double *settings = camera->settings;
     for (size_t key = 0; key < SIM_KEYS; key++)
         camera->settings[key] = setup->values[key].number;
-    camera->bench = bench_add_camera(&camera->place);
+    struct star star = {settings[SIM_STAR_X], settings[SIM_STAR_Y], settings[SIM_LASER_HEIGHT]};
+    camera->bench = bench_add_camera(star, &camera->place);
     if (!camera->bench)
         return false;
     struct random seeds = {settings[SIM_SEED]};
@@ -135,8 +136,9 @@ static enum aortc_read_result camera_read(void *device, struct aortc_frame *fram
     frame->format = AORTC_PIXEL_U16;
     camera->sensor.extended = settings[SIM_EXTENDED] != 0;
     camera->sensor.scene.contrast = settings[SIM_CONTRAST];
+    camera->sensor.laser = settings[SIM_LASER_HEIGHT] > 0 && exposure.on_sky;
     sensor_expose(&camera->sensor, exposure.path_nm,
-                  settings[SIM_LIGHT] != 0 ? settings[SIM_FLUX] : 0);
+                  settings[SIM_LIGHT] != 0 ? exposure.light * settings[SIM_FLUX] : 0);
     bench_end_exposure(camera->bench, camera->place);
     read_out(&camera->sensor, frame);
     return AORTC_READ_FRAME;

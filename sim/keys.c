@@ -5,6 +5,15 @@
 #define SWITCH AORTC_KEY_SWITCH
 #define LIVE 1
 
+// clang-format off
+#define LAYER(n, height, speed, direction) \
+    [SIM_LAYERS + ((n) - 2) * SIM_LAYER_KEYS] = \
+    {"layer" #n "_fraction", NUMBER, LIVE, "0", 0, 1, NULL, "Of the turbulence; the ground has the rest"}, \
+    {"layer" #n "_height", NUMBER, LIVE, #height, 0, 30000, "m", "Above the telescope"}, \
+    {"layer" #n "_speed", NUMBER, LIVE, #speed, 0, 200, "m/s", "Of its wind"}, \
+    {"layer" #n "_direction", NUMBER, LIVE, #direction, -360, 360, "degrees", "Where that blows to"}
+// clang-format on
+
 const struct aortc_key sim_keys[SIM_KEYS] = {
     [SIM_FRAME_RATE] = {"frame_rate", NUMBER, 0, "500", 0.1, 1e5, "Hz", "Frames each second"},
     [SIM_DELAY] = {"delay", NUMBER, 0, "2", 1, 100, "frames",
@@ -20,7 +29,7 @@ const struct aortc_key sim_keys[SIM_KEYS] = {
                         .help = "Off gives a flat wavefront, for calibration"},
     [SIM_R0] = {"r0", NUMBER, LIVE, "0.13", 0.01, 100, "m", "Fried's parameter at 500 nm"},
     [SIM_OUTER_SCALE] = {"outer_scale", NUMBER, 0, "25", 1, 1000, "m", "Of the turbulence"},
-    [SIM_WIND_SPEED] = {"wind_speed", NUMBER, LIVE, "10", 0, 200, "m/s", "Of the one layer"},
+    [SIM_WIND_SPEED] = {"wind_speed", NUMBER, LIVE, "10", 0, 200, "m/s", "Of the ground layer"},
     [SIM_WIND_DIRECTION] = {"wind_direction", NUMBER, LIVE, "30", -360, 360, "degrees",
                             "Where the wind blows to, from +x towards +y"},
     [SIM_VIBRATION] = {"vibration", NUMBER, LIVE, "0", 0, 100, "arcsec",
@@ -28,6 +37,24 @@ const struct aortc_key sim_keys[SIM_KEYS] = {
     [SIM_VIBRATION_HZ] = {"vibration_hz", NUMBER, LIVE, "50", 0, 5e4, "Hz", "Its frequency"},
     [SIM_VIBRATION_DIRECTION] = {"vibration_direction", NUMBER, LIVE, "0", -360, 360, "degrees",
                                  "Its direction, from +x towards +y"},
+    [SIM_SHIFT_X] = {"shift_x", NUMBER, LIVE, "0", -10, 10, "lenslets",
+                     "Of the mirror's centre on the pupil"},
+    [SIM_SHIFT_Y] = {"shift_y", NUMBER, LIVE, "0", -10, 10, "lenslets", "The same along y"},
+    [SIM_ROTATION] = {"rotation", NUMBER, LIVE, "0", -3600, 3600, "degrees",
+                      "Of the mirror about its centre, from +x towards +y"},
+    [SIM_MAGNIFICATION] = {"magnification", NUMBER, LIVE, "1", 0.5, 2, NULL,
+                           "Of the mirror on the pupil"},
+    [SIM_DRIFT_TIME] = {"drift_time", NUMBER, LIVE, "0", 0, 1e6, "s",
+                        "That a change of the mirror's place, r0 or vibration_hz takes"},
+    [SIM_CLOUD] = {"cloud", NUMBER, LIVE, "0", 0, 1, NULL,
+                   "The part of the light that a cloud takes"},
+    [SIM_CLOUD_TIME] = {"cloud_time", NUMBER, LIVE, "0", 0, 1e6, "s",
+                        "That a cloud lasts; 0 for ever"},
+    [SIM_CLOUD_PERIOD] = {"cloud_period", NUMBER, LIVE, "0", 0, 1e6, "s",
+                          "From one cloud to the next; 0 for only one"},
+    LAYER(2, 4000, 12, 120),
+    LAYER(3, 8000, 18, -60),
+    LAYER(4, 12000, 25, -160),
 
     [SIM_SEED] = {"seed", INTEGER, 0, "1", 0, INT32_MAX, NULL, "Of the turbulence and the noise"},
     [SIM_LENSLETS] = {"lenslets", INTEGER, 0, "10", 1, 100, NULL, "Across the pupil"},
@@ -43,4 +70,8 @@ const struct aortc_key sim_keys[SIM_KEYS] = {
                       "The scene's rms over its mean"},
     [SIM_BIAS] = {"bias", NUMBER, 0, "100", 0, UINT16_MAX, "counts", "Added to every pixel"},
     [SIM_READ_NOISE] = {"read_noise", NUMBER, 0, "1", 0, 1e4, "counts", "The rms in each pixel"},
+    [SIM_STAR_X] = {"star_x", NUMBER, 0, "0", -600, 600, "arcsec", "Where its star is"},
+    [SIM_STAR_Y] = {"star_y", NUMBER, 0, "0", -600, 600, "arcsec", "The same along y"},
+    [SIM_LASER_HEIGHT] = {"laser_height", NUMBER, 0, "0", 0, 1e6, "m",
+                          "Makes its star a laser at this height; 0 for a natural one"},
 };

@@ -3,6 +3,16 @@
 
 #include "camera/aortc_camera.h"
 
+#define SIM_HIGH_LAYERS 3
+
+enum sim_layer_key {
+    SIM_LAYER_FRACTION,
+    SIM_LAYER_HEIGHT,
+    SIM_LAYER_SPEED,
+    SIM_LAYER_DIRECTION,
+    SIM_LAYER_KEYS,
+};
+
 enum sim_key {
     /* The bench's, which the first camera sets for all. */
     SIM_FRAME_RATE,
@@ -19,7 +29,16 @@ enum sim_key {
     SIM_VIBRATION,
     SIM_VIBRATION_HZ,
     SIM_VIBRATION_DIRECTION,
-    SIM_BENCH_KEYS,
+    SIM_SHIFT_X,
+    SIM_SHIFT_Y,
+    SIM_ROTATION,
+    SIM_MAGNIFICATION,
+    SIM_DRIFT_TIME,
+    SIM_CLOUD,
+    SIM_CLOUD_TIME,
+    SIM_CLOUD_PERIOD,
+    SIM_LAYERS, /* the keys of each layer above the ground */
+    SIM_BENCH_KEYS = SIM_LAYERS + SIM_HIGH_LAYERS * SIM_LAYER_KEYS,
 
     /* Each camera's own. */
     SIM_SEED = SIM_BENCH_KEYS,
@@ -32,6 +51,9 @@ enum sim_key {
     SIM_CONTRAST,
     SIM_BIAS,
     SIM_READ_NOISE,
+    SIM_STAR_X,
+    SIM_STAR_Y,
+    SIM_LASER_HEIGHT,
     SIM_KEYS,
 };
 

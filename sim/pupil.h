@@ -6,7 +6,8 @@
 
 #define PUPIL_CELLS_PER_LENSLET 5
 #define H_BAND_NM 1650
-#define RADIANS_PER_ARCSEC (M_PI / 180 / 3600)
+#define RADIANS_PER_DEGREE (M_PI / 180)
+#define RADIANS_PER_ARCSEC (RADIANS_PER_DEGREE / 3600)
 
 struct pupil {
     int lenslets; /* across */

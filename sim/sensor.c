@@ -9,6 +9,9 @@
 #define SPOT_SIGMA 0.85F /* pixels: a full width of 2 at half maximum */
 #define SPOT_PIXELS 9    /* a side; they hold all but a millionth or so of the light */
 
+#define WANDER_PX 0.15   /* rms, of a laser */
+#define WANDER_KEPT 0.99 /* from frame to frame */
+
 struct spot {
     double x, y; /* in pixels, from the box's centre */
     double lit;  /* the fraction of the lenslet */
@@ -101,12 +104,31 @@ static void add_scene(struct sensor *sensor, int column, int row, struct spot sp
                sensor->photons + y * sensor->width + x, sensor->width);
 }
 
-void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)
+/* What moves a laser's spots from the wavefront's tilt to a slow random one. */
+static struct spot lose_tilt(struct sensor *sensor, const float *path_nm)
 {
-    memset(sensor->photons, 0, sizeof(float) * sensor->width * sensor->height);
+    struct spot sum = {0};
     for (int row = 0; row < sensor->lenslets; row++)
         for (int column = 0; column < sensor->lenslets; column++) {
             struct spot spot = find_spot(sensor, path_nm, column, row);
+            sum = (struct spot){sum.x + spot.lit * spot.x, sum.y + spot.lit * spot.y,
+                                sum.lit + spot.lit};
+        }
+    double step = WANDER_PX * sqrt(1 - WANDER_KEPT * WANDER_KEPT);
+    sensor->wander_x = WANDER_KEPT * sensor->wander_x + step * noise_normal(&sensor->random);
+    sensor->wander_y = WANDER_KEPT * sensor->wander_y + step * noise_normal(&sensor->random);
+    return (struct spot){sensor->wander_x - sum.x / sum.lit, sensor->wander_y - sum.y / sum.lit, 0};
+}
+
+void sensor_expose(struct sensor *sensor, const float *path_nm, double flux)
+{
+    memset(sensor->photons, 0, sizeof(float) * sensor->width * sensor->height);
+    struct spot move = sensor->laser ? lose_tilt(sensor, path_nm) : (struct spot){0};
+    for (int row = 0; row < sensor->lenslets; row++)
+        for (int column = 0; column < sensor->lenslets; column++) {
+            struct spot spot = find_spot(sensor, path_nm, column, row);
+            spot.x += move.x;
+            spot.y += move.y;
             if (spot.lit > 0 && sensor->extended)
                 add_scene(sensor, column, row, spot, flux);
             else if (spot.lit > 0)

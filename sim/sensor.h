@@ -16,6 +16,8 @@ struct sensor {
     float *photons; /* expected in each pixel; the caller supplies width x height of them */
     bool extended;  /* it looks at the scene, not at a star */
     struct scene scene;
+    bool laser;                /* on the sky, where its way up decides its tilt */
+    double wander_x, wander_y; /* that tilt, in pixels */
 };
 
 /* Forms the spots. `flux` is the photons through a fully lit lenslet. */

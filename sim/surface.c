@@ -3,6 +3,7 @@
 #include "base/core/common.h"
 #include "base/os/memory.h"
 
+#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,11 +78,43 @@ static void add_bumps(struct surface *surface, const float *command, float *path
     }
 }
 
-void surface_add(struct surface *surface, const float *command, float *path_nm)
+/* The place and the pitch are in nodes. */
+static void add_bump(struct surface *surface, double complex place, float pitch, float top_nm,
+                     float *path_nm)
+{
+    float x = creal(place), y = cimag(place), fall = logf(COUPLING) / (pitch * pitch);
+    int left = fmaxf(x - REACH * pitch, 0), right = fminf(x + REACH * pitch + 1, surface->nodes);
+    int upper = fmaxf(y - REACH * pitch, 0), lower = fminf(y + REACH * pitch + 1, surface->nodes);
+    for (int node = left; node < right; node++)
+        surface->line[node] = expf(fall * (node - x) * (node - x));
+    for (int row = upper; left < right && row < lower; row++)
+        add_scaled(&path_nm[row * surface->nodes + left], surface->line + left,
+                   top_nm * expf(fall * (row - y) * (row - y)), right - left);
+}
+
+static void add_moved_bumps(struct surface *surface, struct placement placement,
+                            const float *command, float *path_nm)
+{
+    int pitches = surface->pitches;
+    double pitch = placement.magnification * (surface->nodes - 1) / pitches;
+    double complex step = pitch * cexp(I * placement.rotation);
+    double complex centre = (surface->nodes - 1) / 2.0 * (1 + I) +
+                            PUPIL_CELLS_PER_LENSLET * (placement.x + I * placement.y);
+    for (int row = 0; row <= pitches; row++)
+        for (int column = 0; column <= pitches; column++)
+            if (has_actuator(pitches, column, row))
+                add_bump(surface, centre + step * (column + I * row - pitches / 2.0 * (1 + I)),
+                         pitch, surface->stroke_nm * *command++, path_nm);
+}
+
+void surface_add(struct surface *surface, struct placement placement, const float *command,
+                 float *path_nm)
 {
     if (surface->pitches == SURFACE_TIP_TILT)
         pupil_tilt(&surface->pupil, surface->stroke_nm * command[0],
                    surface->stroke_nm * command[1], path_nm);
+    else if (placement.x || placement.y || placement.rotation || placement.magnification != 1)
+        add_moved_bumps(surface, placement, command, path_nm);
     else
         add_bumps(surface, command, path_nm);
 }

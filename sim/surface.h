@@ -15,4 +15,11 @@ int surface_actuators(int pitches);
 struct surface *surface_create(const struct pupil *pupil, int pitches, double stroke_nm);
 void surface_destroy(struct surface *surface); /* takes NULL */
 
-void surface_add(struct surface *surface, const float *command, float *path_nm);
+/* Where a deformable mirror lies on the pupil. */
+struct placement {
+    double x, y; /* of its centre, in lenslets */
+    double rotation, magnification;
+};
+
+void surface_add(struct surface *surface, struct placement placement, const float *command,
+                 float *path_nm);

@@ -4,7 +4,7 @@
 #include "camera/camera.h"
 #include "mirror/mirror.h"
 
-#define DRIVER_MAX_KEYS 32
+#define DRIVER_MAX_KEYS 64
 
 struct driver_values {
     struct aortc_value values[DRIVER_MAX_KEYS];

@@ -21,6 +21,12 @@ static struct atmosphere *create_layer(double outer_scale_m, uint64_t seed)
     return layer;
 }
 
+static void sample(struct atmosphere *layer, double blown_x_m, double blown_y_m, float *path_nm)
+{
+    memset(path_nm, 0, (size_t)AREA * sizeof(float));
+    atmosphere_add(layer, (struct footprint){-blown_x_m, -blown_y_m, 1}, 1, path_nm);
+}
+
 /* von Karman's structure function, with the Bessel function K(5/6) from its integral. */
 static double structure_nm2(double distance_m, double outer_scale_m)
 {
@@ -54,7 +60,7 @@ static void test_the_structure_function_is_von_karmans(void **state)
             for (int place = 0; place < PLACES; place++) {
                 float path_nm[AREA];
                 double x_m = random_uniform(&random, -1e5, 1e5);
-                atmosphere_sample(layer, x_m, random_uniform(&random, -1e5, 1e5), path_nm);
+                sample(layer, x_m, random_uniform(&random, -1e5, 1e5), path_nm);
                 for (size_t i = 0; i < COUNT_OF(lags); i++) {
                     sums[i][0] += mean_square_step(path_nm, lags[i], 0) / (SEEDS * PLACES);
                     sums[i][1] += mean_square_step(path_nm, 0, lags[i]) / (SEEDS * PLACES);
@@ -75,8 +81,8 @@ static void test_the_wind_carries_a_frozen_layer_smoothly(void **state)
     (void)state;
     struct atmosphere *layer = create_layer(25, 1);
     float before[AREA], after[AREA];
-    atmosphere_sample(layer, 0.013, -0.007, before);
-    atmosphere_sample(layer, 0.013 + 3 * SPACING_M, -0.007 + 2 * SPACING_M, after);
+    sample(layer, 0.013, -0.007, before);
+    sample(layer, 0.013 + 3 * SPACING_M, -0.007 + 2 * SPACING_M, after);
     for (int y = 2; y < NODES; y++)
         for (int x = 3; x < NODES; x++)
             assert_near(after[y * NODES + x], before[(y - 2) * NODES + x - 3], 0.01);
@@ -84,7 +90,7 @@ static void test_the_wind_carries_a_frozen_layer_smoothly(void **state)
     /* Each tenth of a node changes the wavefront by about a tenth of what a whole one does. */
     double node_nm = sqrt(mean_square_step(before, 1, 0));
     for (int tenth = 1; tenth <= 20; tenth++) {
-        atmosphere_sample(layer, 0.013 + tenth * SPACING_M / 10, -0.007, after);
+        sample(layer, 0.013 + tenth * SPACING_M / 10, -0.007, after);
         double sum = 0;
         for (int i = 0; i < AREA; i++)
             sum += pow(after[i] - before[i], 2);
@@ -101,7 +107,7 @@ static void test_an_actuator_raises_a_gaussian_at_its_corner(void **state)
     assert_int_equal(surface_actuators(16), 225);
     struct surface *surface = surface_create(&pupil, 10, 1000);
     float command[97] = {[1] = -0.5F, [49] = 1}, path_nm[AREA] = {0};
-    surface_add(surface, command, path_nm);
+    surface_add(surface, (struct placement){.magnification = 1}, command, path_nm);
     for (int y = 0; y < NODES; y++)
         for (int x = 0; x < NODES; x++)
             assert_near(path_nm[y * NODES + x],
