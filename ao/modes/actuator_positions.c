@@ -5,13 +5,10 @@
 
 #include <stdlib.h>
 
-#define MIN_PLACED 7         /* fewer actuators make no picture */
 #define FLOOR_OF_QUARTILE 6  /* of the slopes' lengths, which is 4.5 times the noise */
 #define FLOOR_OF_PEAK 0.03   /* under this, a response is too far out to point at its actuator */
 #define PEAK_OF_FLOOR 1.25   /* for a response to stand out */
 #define PULL_TO_MIDDLE 0.005 /* decides where the lines are parallel */
-
-static const struct place unknown = {NAN, NAN};
 
 int actuator_positions_count_known(const struct place *places, int actuators)
 {
@@ -21,15 +18,19 @@ int actuator_positions_count_known(const struct place *places, int actuators)
     return count;
 }
 
-/* The middle is that of the extremes, which a missing actuator seldom moves. */
-static void normalise(struct place *places, int actuators)
+struct place actuator_positions_middle(const struct place *places, int actuators)
 {
-    struct place low = unknown, high = unknown;
+    struct place low = PLACE_UNKNOWN, high = PLACE_UNKNOWN;
     for (int i = 0; i < actuators; i++) {
         low = (struct place){fmin(low.x, places[i].x), fmin(low.y, places[i].y)};
         high = (struct place){fmax(high.x, places[i].x), fmax(high.y, places[i].y)};
     }
-    struct place middle = {(low.x + high.x) / 2, (low.y + high.y) / 2};
+    return (struct place){(low.x + high.x) / 2, (low.y + high.y) / 2};
+}
+
+static void normalise(struct place *places, int actuators)
+{
+    struct place middle = actuator_positions_middle(places, actuators);
     double radius = 1e-30;
     for (int i = 0; i < actuators; i++)
         radius = fmax(radius, place_distance(places[i], middle));
@@ -115,12 +116,12 @@ static struct place locate(struct field *field, const struct array *interaction,
     }
     double floor = fmax(FLOOR_OF_QUARTILE * quantile(field->lengths, field->count, 0.25),
                         FLOOR_OF_PEAK * peak);
-    return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->boxes, floor) : unknown;
+    return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->boxes, floor) : PLACE_UNKNOWN;
 }
 
-bool actuator_positions_from_response(struct place *places, int actuators,
-                                      const struct array *interaction, int first_actuator,
-                                      const struct layout_sensor *sensor, struct error *error)
+bool actuator_positions_in_pixels(struct place *places, int actuators,
+                                  const struct array *interaction, int first_actuator,
+                                  const struct layout_sensor *sensor, struct error *error)
 {
     struct field field = {.points = calloc(layout_points(sensor), sizeof *field.points),
                           .slopes = calloc(layout_points(sensor), sizeof *field.slopes),
@@ -130,15 +131,25 @@ bool actuator_positions_from_response(struct place *places, int actuators,
         find_lit_points(&field, interaction, sensor);
         for (int i = 0; i < actuators; i++)
             places[i] = locate(&field, interaction, first_actuator + i, sensor);
-        if (actuator_positions_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
-            for (int i = 0; i < actuators; i++)
-                places[i] = unknown;
-        normalise(places, actuators);
     }
     free(field.points);
     free(field.slopes);
     free(field.lengths);
     return done;
+}
+
+bool actuator_positions_from_response(struct place *places, int actuators,
+                                      const struct array *interaction, int first_actuator,
+                                      const struct layout_sensor *sensor, struct error *error)
+{
+    if (!actuator_positions_in_pixels(places, actuators, interaction, first_actuator, sensor,
+                                      error))
+        return false;
+    if (actuator_positions_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
+        for (int i = 0; i < actuators; i++)
+            places[i] = PLACE_UNKNOWN;
+    normalise(places, actuators);
+    return true;
 }
 
 bool actuator_positions_pitch(const struct place *places, int actuators, double *pitch,

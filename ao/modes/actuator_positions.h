@@ -12,6 +12,9 @@ struct place {
     double x, y;
 };
 
+#define PLACE_UNKNOWN ((struct place){NAN, NAN})
+#define MIN_PLACED 7 /* fewer actuators make no picture */
+
 static inline bool place_known(struct place place)
 {
     return !isnan(place.x);
@@ -24,6 +27,9 @@ static inline double place_distance(struct place a, struct place b)
 
 int actuator_positions_count_known(const struct place *places, int actuators);
 
+/* That of the extremes, which a missing actuator seldom moves. */
+struct place actuator_positions_middle(const struct place *places, int actuators);
+
 /* `cells` has each actuator's cell of a map, counted row by row. */
 void actuator_positions_from_cells(struct place *places, int actuators, const int *cells,
                                    int columns);
@@ -34,6 +40,11 @@ void actuator_positions_from_cells(struct place *places, int actuators, const in
 bool actuator_positions_from_response(struct place *places, int actuators,
                                       const struct array *interaction, int first_actuator,
                                       const struct layout_sensor *sensor, struct error *error);
+
+/* The same in the sensor's pixels, however few are known. A box's middle is at x + width / 2. */
+bool actuator_positions_in_pixels(struct place *places, int actuators,
+                                  const struct array *interaction, int first_actuator,
+                                  const struct layout_sensor *sensor, struct error *error);
 
 /* The usual distance to the nearest neighbour, or NaN with under two places. */
 bool actuator_positions_pitch(const struct place *places, int actuators, double *pitch,

@@ -1,0 +1,213 @@
+/* Each sensor shows roughly where the bumps are. That ties the mirror's map to its pixels; and a
+ * mirror without a map gets the square or hexagonal lattice on which they lie, if there is one. */
+#include "ao/model/fitting.h"
+
+#include <complex.h>
+#include <stdlib.h>
+
+#define USUAL_COUPLING 0.2
+#define NEIGHBOUR 1.25  /* pitches; between an edge and a diagonal */
+#define LEAST_ORDER 0.5 /* of the directions to neighbours, for a lattice */
+#define MOST_MISS 0.4   /* pitches, for places to be those of a grid */
+#define MOST_OFF_SITE 0.3
+#define FIRST_RADIUS 2.1 /* pitches; the lattice is fitted outwards, so that no error builds up */
+#define GROWTH 1.4
+
+struct grid_fit {
+    struct fitting *fitting;
+    int index;
+    struct model_mirror *mirror;
+    struct place *seen[MAX_SENSORS]; /* in pixels */
+    int order[MAX_SENSORS];          /* the sensor that shows the most comes first */
+    struct lattice_steps lattice;
+};
+
+static int count_seen(const struct grid_fit *fit, int sensor)
+{
+    return actuator_positions_count_known(fit->seen[sensor], fit->mirror->actuators);
+}
+
+static bool locate(struct grid_fit *fit, struct error *error)
+{
+    const struct fitting *fitting = fit->fitting;
+    int actuators = fit->mirror->actuators;
+    for (int sensor = 0; sensor < fitting->model->sensor_count; sensor++) {
+        if (!(fit->seen[sensor] = calloc(actuators, sizeof(struct place))))
+            return error_no_memory(error);
+        for (int i = 0; i < actuators; i++)
+            fit->seen[sensor][i] = PLACE_UNKNOWN;
+        if (fitting->model->sensors[sensor].points >= MIN_POINTS &&
+            !actuator_positions_in_pixels(fit->seen[sensor], actuators, fitting->interaction,
+                                          fit->mirror->first_actuator,
+                                          &fitting->layout->sensors[sensor], error))
+            return false;
+        int at = sensor;
+        for (; at > 0 && count_seen(fit, fit->order[at - 1]) < count_seen(fit, sensor); at--)
+            fit->order[at] = fit->order[at - 1];
+        fit->order[at] = sensor;
+    }
+    return true;
+}
+
+/* Fills in the lattice's steps, and returns its map to pixels about the middle actuator. */
+static struct affine find_lattice(struct grid_fit *fit, const struct place *seen, double nearest)
+{
+    int actuators = fit->mirror->actuators, pairs = 0;
+    struct place middle = actuator_positions_middle(seen, actuators), origin = {INFINITY, INFINITY};
+    double complex square = 0, hexagonal = 0;
+    double sum = 0;
+    for (int i = 0; i < actuators; i++) {
+        if (place_distance(seen[i], middle) < place_distance(origin, middle))
+            origin = seen[i];
+        for (int other = 0; other < i; other++) {
+            double distance = place_distance(seen[i], seen[other]);
+            if (!(distance > nearest / NEIGHBOUR && distance < nearest * NEIGHBOUR))
+                continue;
+            double angle = atan2(seen[i].y - seen[other].y, seen[i].x - seen[other].x);
+            square += cexp(4 * I * angle);
+            hexagonal += cexp(6 * I * angle);
+            sum += distance;
+            pairs++;
+        }
+    }
+    int sides = cabs(square) >= cabs(hexagonal) ? 4 : 6;
+    double complex order = sides == 4 ? square : hexagonal;
+    fit->lattice.count = cabs(order) > LEAST_ORDER * pairs ? sides : 0;
+    for (int i = 0; i < fit->lattice.count; i++)
+        fit->lattice.steps[i] =
+            (struct place){cos(2 * M_PI * i / sides), sin(2 * M_PI * i / sides)};
+    return affine_similar(carg(order) / sides, sum / pairs, ORIGIN, origin);
+}
+
+/* Returns whether any lie beyond the radius. */
+static bool snap(const struct grid_fit *fit, const struct place *seen, struct affine to_pixels,
+                 double radius)
+{
+    const struct place *steps = fit->lattice.steps;
+    struct affine basis = {steps[0].x, steps[1].x, steps[0].y, steps[1].y, 0, 0};
+    struct affine to_grid = affine_inverse(to_pixels);
+    bool more = false;
+    for (int i = 0; i < fit->mirror->actuators; i++) {
+        struct place at = affine_apply(to_grid, seen[i]),
+                     whole = affine_apply(affine_inverse(basis), at);
+        struct place site = affine_apply(basis, (struct place){round(whole.x), round(whole.y)});
+        bool beyond = place_distance(at, ORIGIN) > radius;
+        more |= beyond;
+        fit->mirror->grid[i] =
+            !beyond && place_distance(at, site) < MOST_OFF_SITE ? site : PLACE_UNKNOWN;
+    }
+    return more;
+}
+
+static bool snap_outwards(const struct grid_fit *fit, const struct place *seen,
+                          struct affine to_pixels)
+{
+    const struct model_mirror *mirror = fit->mirror;
+    for (int round = 0; snap(fit, seen, to_pixels, FIRST_RADIUS * pow(GROWTH, round)) && round < 20;
+         round++)
+        affine_fit(&to_pixels, mirror->grid, seen, mirror->actuators);
+    return actuator_positions_count_known(mirror->grid, mirror->actuators) >
+           0.6 * actuator_positions_count_known(seen, mirror->actuators);
+}
+
+static bool grid_without_map(struct grid_fit *fit, struct error *error)
+{
+    const struct place *seen = fit->seen[fit->order[0]];
+    struct model_mirror *mirror = fit->mirror;
+    double nearest;
+    if (!actuator_positions_pitch(seen, mirror->actuators, &nearest, error))
+        return false;
+    struct affine to_pixels = find_lattice(fit, seen, nearest);
+    if (fit->lattice.count && snap_outwards(fit, seen, to_pixels))
+        return true;
+    fit->lattice.count = 0;
+    for (int i = 0; i < mirror->actuators; i++)
+        mirror->grid[i] = affine_apply(affine_inverse(to_pixels), seen[i]);
+    return true;
+}
+
+static void grid_of_map(struct model_mirror *mirror, const struct layout_mirror *about)
+{
+    for (int i = 0; i < mirror->actuators; i++) {
+        int row = about->cells[i] / about->columns;
+        mirror->grid[i] = (struct place){about->cells[i] % about->columns, row};
+    }
+}
+
+static bool fit_views(const struct grid_fit *fit, struct error *error)
+{
+    struct fitting *fitting = fit->fitting;
+    struct model_mirror *mirror = fit->mirror;
+    for (int i = 0; i < fitting->model->sensor_count; i++) {
+        int sensor = fit->order[i];
+        struct affine to_pixels;
+        if (count_seen(fit, sensor) < MIN_PLACED ||
+            !(affine_fit(&to_pixels, mirror->grid, fit->seen[sensor], mirror->actuators) <
+              MOST_MISS))
+            continue;
+        fitting->model->views[sensor][fit->index].to_grid = affine_inverse(to_pixels);
+        unsigned free = FREE_PLACE | FREE_SCALE | (mirror->has_bumps ? 0 : FREE_COUPLING) |
+                        (fitting->knows_pupil[sensor] ? 0 : FREE_PUPIL);
+        if (!fit_view(fitting, sensor, fit->index, free, error))
+            return false;
+        mirror->has_bumps |= fitting_sees(fitting, sensor, fit->index);
+        fitting->knows_pupil[sensor] |= fitting_sees(fitting, sensor, fit->index);
+    }
+    return true;
+}
+
+static void centre(const struct grid_fit *fit)
+{
+    struct system_model *model = fit->fitting->model;
+    struct model_mirror *mirror = fit->mirror;
+    struct affine shift =
+        affine_similar(0, 1, actuator_positions_middle(mirror->grid, mirror->actuators), ORIGIN);
+    for (int i = 0; i < mirror->actuators; i++)
+        mirror->grid[i] = affine_apply(shift, mirror->grid[i]);
+    for (int i = 0; i < model->sensor_count; i++)
+        model->views[i][fit->index].to_grid =
+            affine_chain(model->views[i][fit->index].to_grid, shift);
+}
+
+static bool place_all(struct grid_fit *fit, struct error *error)
+{
+    const struct layout_mirror *about = &fit->fitting->layout->mirrors[fit->index];
+    if (count_seen(fit, fit->order[0]) < MIN_PLACED)
+        return true;
+    if (about->occupants)
+        grid_of_map(fit->mirror, about);
+    if ((!about->occupants && !grid_without_map(fit, error)) || !fit_views(fit, error))
+        return false;
+    if (!fit->mirror->has_bumps)
+        return true;
+    if (fit->lattice.count && !fit_sites(fit->fitting, fit->index, &fit->lattice, error))
+        return false;
+    centre(fit);
+    return fit_strengths(fit->fitting, fit->index, error);
+}
+
+bool fit_grid(struct fitting *fitting, int index, struct error *error)
+{
+    const struct layout_mirror *about = &fitting->layout->mirrors[index];
+    struct model_mirror *mirror = &fitting->model->mirrors[index];
+    *mirror =
+        (struct model_mirror){.first_actuator = about->first_actuator,
+                              .actuators = about->actuators,
+                              .grid = calloc(about->actuators, sizeof *mirror->grid),
+                              .strengths = calloc(about->actuators, sizeof *mirror->strengths),
+                              .shapes = calloc(about->actuators, sizeof *mirror->shapes),
+                              .coupling = USUAL_COUPLING,
+                              .height_m = fitting->facts->mirrors[index].height_m,
+                              .registration = REGISTRATION_NONE};
+    if (!mirror->grid || !mirror->strengths || !mirror->shapes)
+        return error_no_memory(error);
+    for (int i = 0; i < mirror->actuators; i++) {
+        mirror->grid[i] = PLACE_UNKNOWN;
+        mirror->strengths[i] = 1;
+    }
+    struct grid_fit fit = {fitting, index, .mirror = mirror};
+    bool done = locate(&fit, error) && place_all(&fit, error);
+    for (int i = 0; i < MAX_SENSORS; i++)
+        free(fit.seen[i]);
+    return done;
+}

@@ -1,0 +1,67 @@
+/* What the files of model_fit() share. */
+#pragma once
+
+#include "ao/model/response.h"
+
+#define MIN_POINTS 12 /* a coarser sensor shows no single bump */
+
+struct fitting {
+    struct system_model *model;
+    const struct system_layout *layout;
+    const struct array *interaction;
+    const struct model_facts *facts;
+    bool knows_pupil[MAX_SENSORS]; /* it has been fitted */
+};
+
+static inline bool fitting_sees(const struct fitting *fitting, int sensor, int mirror)
+{
+    return fitting->model->views[sensor][mirror].gain != 0;
+}
+
+/* The measured response to an actuator of the joined command. */
+static inline struct place fitting_measured(const struct fitting *fitting, int sensor, int actuator,
+                                            int point)
+{
+    const struct layout_sensor *about = &fitting->layout->sensors[sensor];
+    const float *column = fitting->interaction->values + actuator;
+    return (struct place){layout_slope_along(about, column, fitting->model->actuators, point, 0),
+                          layout_slope_along(about, column, fitting->model->actuators, point, 1)};
+}
+
+static inline double place_dot(struct place a, struct place b)
+{
+    return a.x * b.x + a.y * b.y;
+}
+
+/* fit_pupil.c: a sensor's points, and the pupil that its boxes outline. */
+bool fit_pupil(const struct fitting *fitting, int sensor, struct error *error);
+
+/* fit_view.c */
+
+enum { FREE_PLACE = 1, FREE_SCALE = 2, FREE_COUPLING = 4, FREE_PUPIL = 8 };
+
+/* Improves a view's `to_grid` and what else is free, and finds its gain, which is 0 if the model
+ * explains next to nothing. */
+bool fit_view(const struct fitting *fitting, int sensor, int mirror, unsigned free,
+              struct error *error);
+
+/* fit_grid.c */
+
+/* A mirror's grid, its coupling, and the views of the sensors that show its bumps. */
+bool fit_grid(struct fitting *fitting, int mirror, struct error *error);
+
+/* fit_actuators.c */
+
+/* From a point of a square or hexagonal lattice to its neighbours. */
+struct lattice_steps {
+    int count; /* 0 without a lattice */
+    struct place steps[6];
+};
+
+/* Gives the actuators that have no place, or a wrong one, the vacant site that suits them. */
+bool fit_sites(const struct fitting *fitting, int mirror, const struct lattice_steps *lattice,
+               struct error *error);
+bool fit_strengths(const struct fitting *fitting, int mirror, struct error *error);
+
+/* fit_shapes.c: of a mirror without bumps. */
+bool fit_shapes(const struct fitting *fitting, int mirror, struct error *error);

@@ -1,0 +1,284 @@
+#include "ao/model/influence.h"
+
+#include "ao/linalg/vector.h"
+#include "ao/model/response.h"
+#include "ao/modes/basis.h"
+
+#include <stdlib.h>
+
+#define POINTS_PER_PITCH 3
+#define LEAST_ACROSS 32
+
+struct drawing {
+    struct influence *influence;
+    const struct system_model *model;
+    struct place direction;
+    int across, *points; /* of each cell, or -1 outside the pupil */
+    size_t count;        /* of the values so far */
+};
+
+static bool lay_points(struct drawing *drawing, struct error *error)
+{
+    struct influence *influence = drawing->influence;
+    int across = drawing->across;
+    influence->step_m = drawing->model->diameter_m / across;
+    influence->places = calloc((size_t)across * across, sizeof *influence->places);
+    drawing->points = calloc((size_t)across * across, sizeof *drawing->points);
+    if (!influence->places || !drawing->points)
+        return error_no_memory(error);
+    for (int row = 0; row < across; row++)
+        for (int column = 0; column < across; column++) {
+            struct place at = {column - (across - 1) / 2.0, row - (across - 1) / 2.0};
+            double radius = 2 * place_distance(at, ORIGIN) / across;
+            bool inside = radius <= 1 && radius >= drawing->model->obscuration;
+            drawing->points[row * across + column] = inside ? influence->points : -1;
+            if (inside)
+                influence->places[influence->points++] = place_step(ORIGIN, influence->step_m, at);
+        }
+    return true;
+}
+
+/* While there is no room, it only counts. */
+static void add_value(struct drawing *drawing, int point, double value)
+{
+    if (drawing->influence->values) {
+        drawing->influence->indices[drawing->count] = point;
+        drawing->influence->values[drawing->count] = (float)value;
+    }
+    drawing->count++;
+}
+
+static int cell_within(const struct drawing *drawing, double metres)
+{
+    return (int)fmin(
+        fmax(ceil(metres / drawing->influence->step_m + (drawing->across - 1) / 2.0), 0),
+        drawing->across);
+}
+
+static void draw_bump(struct drawing *drawing, const struct model_mirror *mirror, int actuator)
+{
+    struct affine ray =
+        affine_similar(0, 1, ORIGIN, place_step(ORIGIN, mirror->height_m, drawing->direction));
+    struct wave wave = wave_of_bump(affine_chain(ray, affine_inverse(model_grid_to_plane(mirror))),
+                                    mirror->grid[actuator], mirror->coupling);
+    int left = cell_within(drawing, wave.top.x - wave.reach),
+        right = cell_within(drawing, wave.top.x + wave.reach);
+    int top = cell_within(drawing, wave.top.y - wave.reach),
+        bottom = cell_within(drawing, wave.top.y + wave.reach);
+    for (int row = top; row < bottom; row++)
+        for (int column = left; column < right; column++) {
+            int point = drawing->points[row * drawing->across + column];
+            if (point >= 0 &&
+                place_distance(drawing->influence->places[point], wave.top) < wave.reach)
+                add_value(drawing, point,
+                          mirror->stroke_m * mirror->strengths[actuator] *
+                              wave_at(&wave, drawing->influence->places[point]));
+        }
+}
+
+static void draw_shapes(struct drawing *drawing, const double shapes[MODEL_SHAPES])
+{
+    for (int point = 0; point < drawing->influence->points; point++) {
+        struct place at =
+            place_step(ORIGIN, 2 / drawing->model->diameter_m, drawing->influence->places[point]);
+        double sum = 0;
+        for (int i = 0; i < MODEL_SHAPES; i++)
+            sum += shapes[i] * basis_zernike_at(MODEL_FIRST_NOLL + i, at);
+        add_value(drawing, point, sum);
+    }
+}
+
+static void draw_all(struct drawing *drawing)
+{
+    const struct system_model *model = drawing->model;
+    drawing->count = 0;
+    for (const struct model_mirror *mirror = model->mirrors;
+         mirror < model->mirrors + model->mirror_count; mirror++)
+        for (int i = 0; i < mirror->actuators; i++) {
+            if (!mirror->has_bumps)
+                draw_shapes(drawing, mirror->shapes[i]);
+            else if (mirror->strengths[i] != 0)
+                draw_bump(drawing, mirror, i);
+            drawing->influence->starts[mirror->first_actuator + i + 1] = drawing->count;
+        }
+}
+
+bool influence_make(struct influence *influence, const struct system_model *model,
+                    struct place direction, int across, struct error *error)
+{
+    *influence = (struct influence){.actuators = model->actuators,
+                                    .starts = calloc(model->actuators + 1, sizeof(size_t))};
+    struct drawing drawing = {influence, model, direction, .across = across ? across : LEAST_ACROSS};
+    for (int i = 0; !across && i < model->mirror_count; i++)
+        if (model->mirrors[i].has_bumps)
+            drawing.across =
+                GREATER(drawing.across, (int)lround(POINTS_PER_PITCH * model->diameter_m /
+                                                    model->mirrors[i].pitch_m));
+    bool done = (influence->starts || error_no_memory(error)) && lay_points(&drawing, error);
+    if (done) {
+        draw_all(&drawing);
+        influence->indices = calloc(drawing.count + 1, sizeof *influence->indices);
+        influence->values = calloc(drawing.count + 1, sizeof *influence->values);
+        done = (influence->indices && influence->values) || error_no_memory(error);
+    }
+    if (done)
+        draw_all(&drawing);
+    free(drawing.points);
+    return done;
+}
+
+void influence_free(struct influence *influence)
+{
+    free(influence->places);
+    free(influence->starts);
+    free(influence->indices);
+    free(influence->values);
+    *influence = (struct influence){0};
+}
+
+static void add_influence(double *path, const struct influence *influence, int actuator,
+                          double command)
+{
+    for (size_t k = influence->starts[actuator]; k < influence->starts[actuator + 1]; k++)
+        path[influence->indices[k]] += command * influence->values[k];
+}
+
+static double dot_influence(const double *path, const struct influence *influence, int actuator)
+{
+    double sum = 0;
+    for (size_t k = influence->starts[actuator]; k < influence->starts[actuator + 1]; k++)
+        sum += path[influence->indices[k]] * influence->values[k];
+    return sum / influence->points;
+}
+
+static double piston_of(const struct influence *influence, int actuator)
+{
+    double sum = 0;
+    for (size_t k = influence->starts[actuator]; k < influence->starts[actuator + 1]; k++)
+        sum += influence->values[k];
+    return sum / influence->points;
+}
+
+static void remove_piston(double *path, int points)
+{
+    double sum = 0;
+    for (int i = 0; i < points; i++)
+        sum += path[i];
+    for (int i = 0; i < points; i++)
+        path[i] -= sum / points;
+}
+
+bool influence_dense(struct matrix *dense, const struct influence *influence, struct error *error)
+{
+    if (!matrix_zeros(dense, influence->actuators, influence->points, error))
+        return false;
+    for (int i = 0; i < dense->rows; i++) {
+        add_influence(matrix_row(dense, i), influence, i, 1);
+        remove_piston(matrix_row(dense, i), dense->columns);
+    }
+    return true;
+}
+
+bool influence_wavefronts(struct matrix *wavefronts, const struct influence *influence,
+                          const struct matrix *commands, struct error *error)
+{
+    if (!matrix_zeros(wavefronts, commands->rows, influence->points, error))
+        return false;
+    for (int row = 0; row < commands->rows; row++) {
+        for (int i = 0; i < influence->actuators; i++)
+            add_influence(matrix_row(wavefronts, row), influence, i, matrix_row(commands, row)[i]);
+        remove_piston(matrix_row(wavefronts, row), influence->points);
+    }
+    return true;
+}
+
+bool influence_project(struct matrix *projections, const struct influence *influence,
+                       const struct matrix *shapes, struct error *error)
+{
+    bool done = matrix_zeros(projections, shapes->rows, influence->actuators, error);
+    for (int row = 0; done && row < shapes->rows; row++) {
+        struct matrix shape = {0}, given = matrix_rows(shapes, row, 1);
+        if ((done = matrix_append(&shape, &given, error)))
+            remove_piston(shape.values, shape.columns);
+        for (int i = 0; done && i < influence->actuators; i++)
+            matrix_row(projections, row)[i] = dot_influence(shape.values, influence, i);
+        matrix_free(&shape);
+    }
+    return done;
+}
+
+/* The corners of what an actuator reaches; NaN if nothing. */
+struct extent {
+    struct place low, high;
+    double piston;
+};
+
+static struct extent extent_of(const struct influence *influence, int actuator)
+{
+    struct extent extent = {PLACE_UNKNOWN, PLACE_UNKNOWN, piston_of(influence, actuator)};
+    for (size_t k = influence->starts[actuator]; k < influence->starts[actuator + 1]; k++) {
+        struct place at = influence->places[influence->indices[k]];
+        extent.low = (struct place){fmin(extent.low.x, at.x), fmin(extent.low.y, at.y)};
+        extent.high = (struct place){fmax(extent.high.x, at.x), fmax(extent.high.y, at.y)};
+    }
+    return extent;
+}
+
+bool influence_overlap(struct matrix *overlap, const struct influence *rows,
+                       const struct influence *columns, struct error *error)
+{
+    struct extent *extents = calloc(columns->actuators, sizeof *extents);
+    double *path = calloc(rows->points, sizeof *path);
+    bool done = matrix_zeros(overlap, rows->actuators, columns->actuators, error) &&
+                ((extents && path) || error_no_memory(error));
+    for (int j = 0; done && j < columns->actuators; j++)
+        extents[j] = extent_of(columns, j);
+    for (int i = 0; done && i < rows->actuators; i++) {
+        struct extent own = extent_of(rows, i);
+        add_influence(path, rows, i, 1);
+        for (int j = 0; j < columns->actuators; j++) {
+            bool meet = own.low.x <= extents[j].high.x && extents[j].low.x <= own.high.x &&
+                        own.low.y <= extents[j].high.y && extents[j].low.y <= own.high.y;
+            matrix_row(overlap, i)[j] =
+                (meet ? dot_influence(path, columns, j) : 0) - own.piston * extents[j].piston;
+        }
+        add_influence(path, rows, i, -1);
+    }
+    free(extents);
+    free(path);
+    return done;
+}
+
+bool influence_zernikes(struct matrix *zernikes, const struct influence *influence, int count,
+                        struct error *error)
+{
+    double radius = 0;
+    for (int i = 0; i < influence->points; i++)
+        radius = fmax(radius, place_distance(influence->places[i], ORIGIN));
+    struct matrix shapes;
+    bool done = matrix_zeros(&shapes, count, influence->points, error);
+    for (int row = 0; done && row < count; row++) {
+        for (int i = 0; i < influence->points; i++)
+            matrix_row(&shapes, row)[i] = basis_zernike_at(
+                MODEL_FIRST_NOLL + row, place_step(ORIGIN, 1 / radius, influence->places[i]));
+        remove_piston(matrix_row(&shapes, row), shapes.columns);
+    }
+    done = done && matrix_orthonormalise(&shapes, 0, NULL, error);
+    if (done)
+        vector_scale(shapes.values, (int)matrix_count(&shapes), sqrt(influence->points));
+    done = done && influence_project(zernikes, influence, &shapes, error);
+    matrix_free(&shapes);
+    return done;
+}
+
+double influence_of_random_signs(const struct influence *influence,
+                                 const struct model_mirror *mirror)
+{
+    double variance = 0;
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++) {
+        for (size_t k = influence->starts[i]; k < influence->starts[i + 1]; k++)
+            variance += (double)influence->values[k] * influence->values[k] / influence->points;
+        variance -= pow(piston_of(influence, i), 2);
+    }
+    return sqrt(variance);
+}

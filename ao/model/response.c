@@ -1,0 +1,180 @@
+#include "ao/model/response.h"
+
+#include "ao/modes/basis.h"
+
+#include <stdlib.h>
+
+#define HALF_STEP 1e-3 /* px */
+
+struct wave wave_of_bump(struct affine to_grid, struct place actuator, double coupling)
+{
+    struct affine from_pixels = affine_chain(to_grid, affine_similar(0, 1, actuator, ORIGIN));
+    return (struct wave){from_pixels, log(coupling), 0,
+                         affine_apply(affine_inverse(from_pixels), ORIGIN),
+                         bump_reach(coupling) / affine_scale(to_grid)};
+}
+
+struct wave wave_of_zernike(const struct model_sensor *sensor, int noll)
+{
+    struct affine to_disc =
+        affine_chain(affine_similar(0, 1 / sensor->radius, sensor->centre, ORIGIN),
+                     affine_orientation(sensor->to_pupil));
+    return (struct wave){to_disc, 0, noll, sensor->centre, 2 * sensor->radius};
+}
+
+double wave_at(const struct wave *wave, struct place pixel)
+{
+    struct place at = affine_apply(wave->from_pixels, pixel);
+    return wave->noll ? basis_zernike_at(wave->noll, at)
+                      : exp(wave->falloff * (at.x * at.x + at.y * at.y));
+}
+
+static struct place wave_gradient(const struct wave *wave, struct place pixel)
+{
+    if (!wave->noll)
+        return place_step(ORIGIN, 2 * wave->falloff * wave_at(wave, pixel),
+                          affine_turn(affine_transposed(wave->from_pixels),
+                                      affine_apply(wave->from_pixels, pixel)));
+    struct place rise = {wave_at(wave, (struct place){pixel.x + HALF_STEP, pixel.y}) -
+                             wave_at(wave, (struct place){pixel.x - HALF_STEP, pixel.y}),
+                         wave_at(wave, (struct place){pixel.x, pixel.y + HALF_STEP}) -
+                             wave_at(wave, (struct place){pixel.x, pixel.y - HALF_STEP})};
+    return place_step(ORIGIN, 0.5 / HALF_STEP, rise);
+}
+
+double response_light(const struct model_sensor *sensor, struct place pixel, double side)
+{
+    double radius = place_distance(pixel, sensor->centre), inside = sensor->radius - radius;
+    if (sensor->obscuration > 0)
+        inside = fmin(inside, radius - sensor->obscuration * sensor->radius);
+    return inside > side / 2 ? 1 : fmax(0.5 + inside / side, 0);
+}
+
+bool responder_begin(struct responder *responder, const struct model_sensor *sensor,
+                     struct error *error)
+{
+    *responder = (struct responder){*sensor, NULL};
+    return !sensor_is_pyramid(sensor->method) ||
+           (responder->pyramid = pyramid_create(sensor, error));
+}
+
+void responder_free(struct responder *responder)
+{
+    pyramid_free(responder->pyramid);
+    responder->pyramid = NULL;
+}
+
+int response_points_near(const struct model_sensor *sensor, const struct wave *wave, int *points)
+{
+    double reach = wave->reach + sensor->width * M_SQRT1_2;
+    int count = 0;
+    for (int i = 0; i < sensor->points; i++) {
+        struct place away = place_step(sensor->pixels[i], -1, wave->top);
+        if (away.x * away.x + away.y * away.y < reach * reach)
+            points[count++] = i;
+    }
+    return count;
+}
+
+/* A spot moves by the mean gradient over the lit part of its lenslet. A box that the pupil all but
+ * misses has light all the same, so it is taken as evenly lit. */
+static struct place spot_motion(const struct model_sensor *sensor, const struct wave *wave,
+                                int point)
+{
+    int samples = sensor->samples;
+    double side = sensor->width / samples, total = 0;
+    struct place sum = ORIGIN;
+    for (int row = 0; row < samples; row++)
+        for (int column = 0; column < samples; column++) {
+            struct place at =
+                place_step(sensor->pixels[point], side,
+                           (struct place){column - (samples - 1) / 2.0, row - (samples - 1) / 2.0});
+            double light = response_light(sensor, at, side) + 1e-3;
+            total += light;
+            if (place_distance(at, wave->top) < wave->reach)
+                sum = place_step(sum, light, wave_gradient(wave, at));
+        }
+    return place_step(ORIGIN, 1 / total, sum);
+}
+
+void response_at(const struct responder *responder, const struct wave *wave, const int *points,
+                 int count, struct place *responses)
+{
+    if (responder->pyramid)
+        pyramid_respond(responder, wave, points, count, responses);
+    else
+        for (int i = 0; i < count; i++)
+            responses[i] = spot_motion(&responder->sensor, wave, points[i]);
+}
+
+struct drawing {
+    struct responder responder;
+    struct array *interaction;
+    int *points;
+    struct place *responses;
+};
+
+/* A pyramid's signal spreads over the whole pupil. */
+static void draw(const struct drawing *drawing, struct wave wave, int actuator, double gain)
+{
+    const struct model_sensor *sensor = &drawing->responder.sensor;
+    struct wave spread = {.top = wave.top,
+                          .reach = drawing->responder.pyramid ? INFINITY : wave.reach};
+    int count = response_points_near(sensor, &spread, drawing->points);
+    response_at(&drawing->responder, &wave, drawing->points, count, drawing->responses);
+    int parts = sensor_methods[sensor->method].slopes_per_point;
+    size_t actuators = drawing->interaction->shape[1];
+    for (int part = 0; part < parts; part++) {
+        const struct layout_sensor kind = {.method = sensor->method};
+        double share = gain / (parts == PYRAMID_PUPILS ? PYRAMID_PUPILS : 1);
+        double x = share * layout_slope_sign(&kind, part, 0),
+               y = share * layout_slope_sign(&kind, part, 1);
+        float *column = drawing->interaction->values +
+                        (sensor->first_slope + part * sensor->points) * actuators + actuator;
+        for (int i = 0; i < count; i++)
+            column[drawing->points[i] * actuators] +=
+                (float)(x * drawing->responses[i].x + y * drawing->responses[i].y);
+    }
+}
+
+static void draw_mirror(const struct drawing *drawing, const struct system_model *model, int sensor,
+                        int index)
+{
+    const struct model_mirror *mirror = &model->mirrors[index];
+    double gain = model->views[sensor][index].gain;
+    for (int i = 0; gain != 0 && i < mirror->actuators; i++) {
+        int actuator = mirror->first_actuator + i;
+        if (mirror->has_bumps && place_known(mirror->grid[i]))
+            draw(drawing,
+                 wave_of_bump(model_pixels_to_grid(model, sensor, index), mirror->grid[i],
+                              mirror->coupling),
+                 actuator, gain * mirror->strengths[i]);
+        for (int shape = 0; !mirror->has_bumps && shape < MODEL_SHAPES; shape++)
+            draw(drawing, wave_of_zernike(&model->sensors[sensor], MODEL_FIRST_NOLL + shape),
+                 actuator, gain * mirror->shapes[i][shape]);
+    }
+}
+
+bool model_interaction(struct array *interaction, const struct system_model *model,
+                       struct error *error)
+{
+    int most = model->slopes; /* of any sensor's points */
+    *interaction = (struct array){2,
+                                  {model->slopes, model->actuators},
+                                  calloc((size_t)model->slopes * model->actuators, sizeof(float)),
+                                  PIXEL_F32};
+    struct drawing drawing = {.interaction = interaction,
+                              .points = calloc(most, sizeof *drawing.points),
+                              .responses = calloc(most, sizeof *drawing.responses)};
+    bool done =
+        (interaction->values && drawing.points && drawing.responses) || error_no_memory(error);
+    for (int sensor = 0; done && sensor < model->sensor_count; sensor++) {
+        done = responder_begin(&drawing.responder, &model->sensors[sensor], error);
+        for (int mirror = 0; done && mirror < model->mirror_count; mirror++)
+            draw_mirror(&drawing, model, sensor, mirror);
+        responder_free(&drawing.responder);
+    }
+    free(drawing.points);
+    free(drawing.responses);
+    return done;
+}
