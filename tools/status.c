@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/core/common.h"
+#include "tools/sky_text.h"
 
 #define LABEL "%-12s "
 
@@ -161,15 +162,9 @@ static void print_warnings(const json_t *warnings)
         printf(LABEL "%s\n", "warning", json_string_value(json_array_get(warnings, i)));
 }
 
-static void print_tasks(json_t *tasks)
+static void print_line(const char *label, const char *text)
 {
-    const char *name;
-    json_t *task;
-    json_object_foreach (tasks, name, task) {
-        const char *reason = json_member_text(task, "reason");
-        printf(LABEL "%s, %s: %s\n", "task", name, json_member_text(task, "state"),
-               *reason ? reason : json_member_text(task, "last"));
-    }
+    printf(LABEL "%s\n", label, text);
 }
 
 void status_print(const json_t *status)
@@ -185,7 +180,8 @@ void status_print(const json_t *status)
     print_geometry(status);
     status_print_devices(status, 0, 12);
     print_text(status, "law");
-    print_tasks(json_object_get(status, "tasks"));
+    sky_text_tasks(status, print_line);
+    sky_text_figures(status, print_line);
     print_counts(status);
     print_cameras_readings(json_object_get(status, "cameras"));
     print_text(status, "calibration");

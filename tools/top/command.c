@@ -21,6 +21,9 @@ static void look(struct top *top)
     top->online = monitor_refresh(&top->monitor, &top->absence);
     if (top->online)
         timing_update(&top->timing, &top->monitor);
+    sky_page_note(&top->sky, top->online ? top->monitor.status : NULL);
+    if (top->online && top->shows_sky)
+        sky_page_take_spectrum(&top->sky, &top->monitor);
     top->has_frame =
         top->online && !top->timing.stale && frame_summary_take(&top->summary, &top->monitor);
     if (!top->has_frame) {
@@ -68,6 +71,7 @@ static void press(struct top *top, int key)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (key == toupper(*commands[i]))
             request(top, json_pack("{ss}", "command", commands[i]));
+    top->shows_sky ^= key == 's';
     top->asking = key == 'G' ? "control.gain" : key == 'L' ? "control.leak" : NULL;
     memset(top->typed, 0, sizeof top->typed);
 }
@@ -137,6 +141,7 @@ static bool show(const char *socket_path, struct error *error)
     watch(&top);
     monitor_close(&top.monitor);
     frame_summary_free(&top.summary);
+    projection_free(&top.sky.projection);
     endwin();
     delscreen(screen);
     return true;
@@ -161,7 +166,8 @@ bool command_top(int argc, char **argv, struct error *error)
         "aortc top [options]",
         "Shows the state, the counts, the latency, the residual, the light and the mirror, five\n"
         "times a second. It waits for a service that is not there.\n\n"
-        "Keys: O open, C close, H hold, P park, R reset, G gain, L leak (all capitals), q quit.",
+        "Keys: O open, C close, H hold, P park, R reset, G gain, L leak (all capitals), s the\n"
+        "sky and the tasks, q quit.",
         "aortc top",
         0,
         0,

@@ -2,13 +2,13 @@
 
 #if __has_include(<curses.h>)
 
+#include "tools/sky_text.h"
+
 #include <curses.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LABEL "%-10s "
-#define LABEL_WIDTH 11
 #define SHADES 10
 #define LETTERS_PER_CELL 2 /* which makes it square */
 
@@ -94,14 +94,20 @@ static int shade_of(double value, double low, double high)
     return high > low ? (int)fmin(fmax(SHADES * (value - low) / (high - low), 0), SHADES - 1) : 0;
 }
 
-/* One letter for each value, from 0 to the largest. */
-static void draw_spark(const double *values, int count, int stride)
+void screen_draw_spark(const double *values, int count, int stride)
 {
     double high = 0;
     for (int i = 0; i < count; i++)
         high = fmax(high, values[(ptrdiff_t)i * stride]);
     for (int i = 0; i < count; i++)
-        addch(ramp[shade_of(values[(ptrdiff_t)i * stride], 0, high)]);
+        addch(isnan(values[(ptrdiff_t)i * stride])
+                  ? ' '
+                  : ramp[shade_of(values[(ptrdiff_t)i * stride], 0, high)]);
+}
+
+void screen_print_line(const char *label, const char *text)
+{
+    printw(LABEL "%.*s\n", label, GREATER(COLS - LABEL_WIDTH - 1, 0), text);
 }
 
 static void draw_histogram(const struct timing *timing)
@@ -116,7 +122,7 @@ static void draw_histogram(const struct timing *timing)
     for (int i = 0; i < TIMING_BINS; i++)
         heights[i] = heights[i] ? 2 + log(heights[i]) : 0;
     printw(LABEL "%.1f ", "histogram", timing_edge_us(first));
-    draw_spark(heights, DIVIDE_UP(end - first, merged), 1);
+    screen_draw_spark(heights, DIVIDE_UP(end - first, merged), 1);
     printw(" %.1f us\n", timing_edge_us(end));
 }
 
@@ -133,7 +139,7 @@ static void draw_frame(const struct top *top)
                system_slope_unit(&system->layout.sensors[i]));
     int shown = LESSER(top->residual_count, COLS - getcurx(stdscr) - 1);
     if (shown > 0)
-        draw_spark(top->residuals + shown - 1, shown, -1);
+        screen_draw_spark(top->residuals + shown - 1, shown, -1);
     addch('\n');
 }
 
@@ -214,9 +220,20 @@ static void draw_maps(const struct top *top)
         draw_mirror(largest, &top->summary, room);
 }
 
+static void draw_loop(const struct top *top)
+{
+    draw_counts(top);
+    sky_text_figures(top->monitor.status, screen_print_line);
+    if (top->has_frame) {
+        draw_frame(top);
+        draw_maps(top);
+    }
+}
+
 static void draw_footer(const struct top *top)
 {
-    const char *keys = "Open  Close  Hold  Park  Reset  Gain  Leak (type the capital)  q quits";
+    const char *keys =
+        "Open  Close  Hold  Park  Reset  Gain  Leak (type the capital)  s sky  q quits";
     const char *text = top->refusal.kind ? top->refusal.text : keys;
     move(GREATER(LINES - 1 - (top->asking ? 0 : (int)strlen(text) / COLS), LINES / 2), 0);
     clrtobot();
@@ -231,16 +248,14 @@ static void draw_footer(const struct top *top)
 void screen_draw(const struct top *top)
 {
     erase();
-    if (top->online) {
+    if (top->online)
         draw_state(top);
-        draw_counts(top);
-    } else {
+    else
         draw_banner(PAIR_OFFLINE, "NO SERVICE", top->absence.text);
-    }
-    if (top->has_frame) {
-        draw_frame(top);
-        draw_maps(top);
-    }
+    if (top->online && top->shows_sky)
+        sky_page_draw(&top->sky, top->monitor.status);
+    else if (top->online)
+        draw_loop(top);
     draw_footer(top);
     refresh();
 }

@@ -3,8 +3,11 @@
 
 #include "tools/monitor/frame_summary.h"
 #include "tools/monitor/timing.h"
+#include "tools/top/sky.h"
 
 #define TOP_HISTORY 400
+#define LABEL "%-10s "
+#define LABEL_WIDTH 11
 
 struct top {
     struct monitor monitor;
@@ -17,7 +20,15 @@ struct top {
     int residual_count;
     const char *asking; /* the key whose value is being typed, or NULL */
     char typed[32];
+    bool shows_sky; /* in place of the loop */
+    struct sky_page sky;
 };
 
 void screen_choose_colours(void);
 void screen_draw(const struct top *top);
+
+/* One letter for each value, from 0 to the largest; a NaN is a blank. */
+void screen_draw_spark(const double *values, int count, int stride);
+
+/* As much of it as fits on one line. */
+void screen_print_line(const char *label, const char *text);

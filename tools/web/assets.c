@@ -22,6 +22,10 @@
     DO(keys, js, SCRIPT)                                                                           \
     DO(main, js, SCRIPT)                                                                           \
     DO(pictures, js, SCRIPT)                                                                       \
+    DO(plot, js, SCRIPT)                                                                           \
+    DO(registration, js, SCRIPT)                                                                   \
+    DO(sky, js, SCRIPT)                                                                            \
+    DO(supervisor, js, SCRIPT)                                                                     \
     DO(sensors, js, SCRIPT)                                                                        \
     DO(tasks, js, SCRIPT)                                                                          \
     DO(view, js, SCRIPT)

@@ -234,3 +234,18 @@ bool web_setup(struct web *web, struct exchange *exchange)
     pthread_mutex_unlock(&web->frames.lock);
     return http_send_json(exchange, setup, &error);
 }
+
+bool web_spectra(struct web *web, struct exchange *exchange)
+{
+    long mode = strtol(http_query(exchange, "mode"), NULL, 10);
+    struct error error = {ERROR_RUNTIME, "out of memory"};
+    struct monitor *monitor = &web->spectra.monitor;
+    json_t *spectra = NULL;
+    pthread_mutex_lock(&web->spectra.lock);
+    if (monitor_refresh(monitor, &error)) {
+        projection_update(&web->spectra.projection, monitor);
+        spectra = spectra_describe(&web->spectra.projection, monitor, mode);
+    }
+    pthread_mutex_unlock(&web->spectra.lock);
+    return http_send_json(exchange, spectra, &error);
+}

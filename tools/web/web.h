@@ -2,11 +2,11 @@
 #pragma once
 
 #include "tools/monitor/frame_summary.h"
+#include "tools/monitor/spectra.h"
 #include "tools/monitor/timing.h"
 #include "tools/web/gate.h"
 #include "tools/web/job.h"
 #include "tools/web/job_table.h"
-#include "tools/web/projection.h"
 
 #include <semaphore.h>
 
@@ -49,7 +49,6 @@ struct web {
 typedef bool web_handler(struct web *web, struct exchange *exchange);
 
 web_handler web_route;                                 /* routes.c */
-web_handler web_update, web_setup;                     /* update.c */
-web_handler web_spectra;                               /* spectra.c */
+web_handler web_update, web_setup, web_spectra;        /* update.c */
 web_handler web_state, web_set, web_start, web_cancel; /* actions.c */
 web_handler web_jobs, web_files, web_file;             /* actions.c */

@@ -1,74 +1,14 @@
-// The four charts, by Chart.js. Without that library they stay empty, and the page says why.
-import { field, find, format, furnishPanel, setText } from "./dom.js";
+// The four charts of the loop.
+import { field, find, format, setText } from "./dom.js";
+import { Plot, axis } from "./plot.js";
 
 const HISTORY_S = 30;
-const MOST_DECADES = 7; // with labels
 const SMOOTHING = 0.35; // the weight of a new spectrum
-const COLOURS = ["#6cb6ff", "#f0b64a", "#56d38a", "#d2a8ff", "#ff7b72"];
 /** @type {[Percentile, string][]} */
 const PERCENTILES = [["p50", "p50"], ["p99", "p99"], ["p999", "p99.9"], ["max", "max"]];
 
-/** @typedef {{x: number, y: number}} Point */
-/** @typedef {import("chart.js").ChartDataset<"line", Point[]>} Series */
+/** @typedef {import("./plot.js").Series} Series */
 
-/** Whether a log axis that spans this ratio has room for a label at this value.
- * @param {number} value @param {number} ratio */
-function isLabelled(value, ratio) {
-    const [lead, exponent] = value.toExponential(3).split("e").map(Number);
-    if (ratio <= 30) return [1, 2, 5].includes(lead);
-    return lead === 1 && exponent % Math.ceil(Math.log10(ratio) / MOST_DECADES) === 0;
-}
-
-/** @param {string} title @param {"linear" | "logarithmic"} type */
-function axis(title, type) {
-    /** @param {string | number} value @param {number} _ @param {{value: number}[]} all */
-    const label = (value, _, all) => {
-        if (type === "logarithmic" && !isLabelled(Number(value), all[all.length - 1].value / all[0].value)) return null;
-        const small = value && Math.abs(Number(value)) < 0.001;
-        return small ? Number(value).toExponential(0) : String(Number(Number(value).toPrecision(6)));
-    };
-    return {
-        type, title: { display: true, text: title, padding: 0 },
-        ticks: { callback: label, maxRotation: 0, includeBounds: false, maxTicksLimit: type === "linear" ? 6 : 50 },
-        grid: { color: "#222b38", tickLength: 3 },
-    };
-}
-
-class Plot {
-    /** @param {string} id @param {object} x @param {object} y */
-    constructor(id, x, y) {
-        const canvas = furnishPanel(id);
-        /** @type {import("chart.js").Chart<"line", Point[]> | undefined} */
-        this.chart = typeof Chart === "undefined" ? undefined : new Chart(canvas, {
-            type: "line",
-            data: { datasets: [] },
-            options: {
-                animation: false, parsing: false, maintainAspectRatio: false, scales: { x, y },
-                interaction: { mode: "nearest", axis: "x", intersect: false },
-                elements: { point: { radius: 0 }, line: { borderWidth: 1.3 } },
-                plugins: { legend: { labels: { boxWidth: 8, boxHeight: 1, padding: 5 } } },
-            },
-        });
-    }
-
-    /** @param {Series[]} series @param {string} [yTitle] */
-    show(series, yTitle) {
-        const { chart } = this;
-        if (!chart || (!series.length && !chart.data.datasets.length)) return;
-        const scales = /** @type {Record<string, ReturnType<typeof axis>>} */ (chart.options.scales);
-        if (yTitle) scales.y.title.text = yTitle;
-        // Chart.js knows a series by its object, and would forget that the user has hidden it.
-        chart.data.datasets = series.map((each, i) =>
-            Object.assign(chart.data.datasets[i] || { borderColor: COLOURS[i % COLOURS.length] }, each));
-        chart.update("none");
-    }
-}
-
-find("no-charts").hidden = typeof Chart !== "undefined";
-if (typeof Chart !== "undefined") {
-    Chart.defaults.color = "#8f9bad";
-    Chart.defaults.font.size = 10;
-}
 const plots = {
     residual: new Plot("residual", { ...axis("time (s)", "linear"), min: -HISTORY_S, max: 0 },
         { ...axis("slope rms (px)", "linear"), min: 0 }),
@@ -124,8 +64,17 @@ export function showLatency({ edges_us: edges, counts }, { latency_us: latency }
  * @param {number} x @param {number} y */
 const positive = (x, y) => ({ x, y: y > 0 ? y : NaN });
 
-/** @param {Spectra} spectra @param {string} state */
-export function showSpectra({ basis, unit, note, mode, step_hz: step, series }, state) {
+/** @param {number[]} lines in Hz @param {number[]} powers @returns {Series[]} */
+function markLines(lines, powers) {
+    const ends = [Math.min(...powers), Math.max(...powers)];
+    return !lines.length || !powers.length ? [] : [{
+        label: `${lines.map((hz) => format(hz)).join(", ")} Hz rejected`, borderColor: "#ff7b72", borderDash: [3, 2],
+        data: [...lines].sort((a, b) => a - b).flatMap((x) => [...ends, NaN].map((y) => ({ x, y }))),
+    }];
+}
+
+/** @param {Spectra} spectra @param {Status} status */
+export function showSpectra({ basis, unit, note, mode, step_hz: step, series }, { state, sky }) {
     Object.assign(find("basis"), { hidden: false, title: note });
     setText(find("basis"), basis);
     if (series.length) field("mode").max = String(series[0].rms.length - 1);
@@ -134,8 +83,10 @@ export function showSpectra({ basis, unit, note, mode, step_hz: step, series }, 
     const powers = series.map(({ power }, i) => power.map((value, j) => SMOOTHING * value + (1 - SMOOTHING) * before[i][j]));
     average = { name, powers };
     plots.modes.show(series.map(({ name: label, rms }) => ({ label, data: rms.map((y, x) => positive(x, y)) })), `rms (${unit})`);
-    plots.spectrum.show(series.map(({ name: label }, i) => ({
+    const curves = series.map(({ name: label }, i) => ({
         label, data: powers[i].map((y, j) => positive((j + 1) * step, y)),
-    })), `power (${unit}²/Hz)`);
+    }));
+    const marks = markLines(sky.vibrations_hz || [], powers.flat().filter((power) => power > 0));
+    plots.spectrum.show([...curves, ...marks], `power (${unit}²/Hz)`);
     find("spectrum").title = series.length ? `Resolution ${format(step)} Hz` : note;
 }

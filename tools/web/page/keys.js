@@ -2,7 +2,7 @@
 import { change } from "./api.js";
 import { field, find, make } from "./dom.js";
 
-const KNOBS = ["control.gain", "control.leak"];
+const KNOBS = ["control.gain", "control.leak", "supervisor.tasks"];
 
 /** @type {Map<string, Key>} */
 let keys = new Map();

@@ -6,12 +6,16 @@ import { blankFiles, showFiles } from "./files.js";
 import { showCounters, showOffline, showState } from "./header.js";
 import { allowKeys, blankKeys, showKeys } from "./keys.js";
 import { blankPictures, setUpPictures, showPictures } from "./pictures.js";
+import { showRegistration } from "./registration.js";
+import { blankSky, noteSky, showSky } from "./sky.js";
+import { showSupervisor } from "./supervisor.js";
 import { allowTasks, blankJobs, showJobs, showTasks } from "./tasks.js";
 
 const UPDATE_MS = 40; // bench/onlookers.c asks as often
 const RETRY_MS = 500;
 const MOST_IN_FLIGHT = 3; // so that a tunnel's round trip does not set the rate
 const SILENCE_MS = 4000;
+const VIEWS = ["loop", "sky"];
 
 /** @type {Setup | undefined} */
 let setup;
@@ -62,7 +66,7 @@ const fetchJobs = atMostEvery(200, async () => {
 
 const fetchSpectra = atMostEvery(1000, async () => {
     const spectra = await getJson(`api/spectra?mode=${Math.max(Math.floor(Number(field("mode").value)), 0)}`);
-    if (latest && latest.status && shownAt.length) showSpectra(spectra, latest.status.state);
+    if (latest && latest.status && shownAt.length) showSpectra(spectra, latest.status);
 });
 
 const drawResidual = atMostEvery(250, () => setup && showResidual(setup.sensors));
@@ -72,6 +76,23 @@ const drawCounts = atMostEvery(500, () => {
     showCounters(latest, latest.status, shownAt.length);
     if (latest.latency) showLatency(latest.latency, latest.status);
 });
+
+const followSky = atMostEvery(200, () => latest && latest.status && noteSky(latest.status));
+
+const drawSky = atMostEvery(500, () => {
+    if (!latest || !latest.status) return;
+    showSupervisor(latest.status.tasks);
+    if (find("panels").dataset.view !== "sky") return;
+    showSky(latest.status.sky);
+    showRegistration(setup ? setup.mirrors : [], latest.status.sky.registration);
+});
+
+/** @param {string} view */
+function chooseView(view) {
+    find("panels").dataset.view = view;
+    sessionStorage.setItem("view", view);
+    for (const each of VIEWS) find(`view-${each}`).ariaPressed = String(each === view);
+}
 
 /** @param {string} reason */
 function blank(reason) {
@@ -87,6 +108,9 @@ function goOffline(heading, reason) {
     jobs = -1; // another server counts afresh
     showOffline(heading, reason);
     blank("No data");
+    blankSky();
+    showRegistration([], null);
+    showSupervisor({});
     blankKeys();
     blankJobs();
     blankFiles();
@@ -118,6 +142,8 @@ function show(update) {
     allowKeys(true);
     allowTasks(true);
     drawCounts();
+    followSky();
+    drawSky();
     if (update.jobs !== jobs) fetchJobs();
     if (!document.hidden) fetchFiles();
 }
@@ -149,6 +175,8 @@ function tick() {
 }
 
 wireTabs();
+for (const view of VIEWS) find(`view-${view}`).onclick = () => chooseView(view);
+chooseView(sessionStorage.getItem("view") || VIEWS[0]);
 find("dismiss").onclick = () => showRefusal("");
 poll();
 setInterval(tick, UPDATE_MS);

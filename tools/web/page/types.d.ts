@@ -6,6 +6,33 @@ type Values = Uint8Array | Uint16Array | Int16Array | Float32Array;
 type Box = [x: number, y: number, width: number, height: number];
 type Percentile = "p50" | "p99" | "p999" | "max";
 
+interface Registration {
+    shift: [x: number, y: number];
+    rotation_deg: number;
+    magnification: number;
+}
+
+interface Sky {
+    r0_m: number | null;
+    seeing_arcsec: number | null;
+    wind_m_s: [x: number, y: number] | null;
+    strehl: number | null;
+    residual_nm: number | null;
+    optical_gain: number | null;
+    registration: Registration | null;
+    vibrations_hz: number[] | null;
+    /** Height and fraction, and the wind's x and y where they are known. */
+    layers: number[][] | null;
+}
+
+interface SupervisorTask {
+    state: "running" | "waiting" | "yielded" | "failed";
+    reason: string | null;
+    last: string | null;
+    changes: number;
+    taken_back: number;
+}
+
 interface Status {
     state: string;
     fault: string | null;
@@ -25,6 +52,8 @@ interface Status {
     commands_clipped: number;
     trips: number;
     latency_us: Record<Percentile, number>;
+    sky: Sky;
+    tasks: Record<string, SupervisorTask>;
     readings: Record<string, number | null | undefined>;
 }
 

@@ -1,5 +1,4 @@
-/* The rms of each mode over the latest frames, and the temporal spectrum of one. */
-#include "tools/web/web.h"
+#include "tools/monitor/spectra.h"
 
 #include "ao/linalg/matrix.h"
 #include "ao/linalg/vector.h"
@@ -126,8 +125,10 @@ static json_t *describe_series(const struct window *window, struct series series
     return json_pack("{sssoso}", "name", series.name, "rms", rms, "power", power);
 }
 
-static json_t *describe(const struct projection *projection, const struct ring *ring, long wanted)
+json_t *spectra_describe(const struct projection *projection, const struct monitor *monitor,
+                         long wanted)
 {
+    const struct ring *ring = monitor->records;
     struct ring_geometry size = ring_geometry(ring);
     const struct series all[] = {
         {"residual", projection->of_slopes, 0, (int)size.slopes, false},
@@ -136,25 +137,14 @@ static json_t *describe(const struct projection *projection, const struct ring *
     struct window window = {0};
     json_t *list = json_array();
     bool enough = projection->modes && read_window(&window, ring);
+    double given_hz =
+        json_number_value(system_value(&monitor->system, "control", "", "frame_rate"));
+    window.rate_hz =
+        given_hz > 0 ? given_hz : window.rate_hz; /* as the loop's own frequencies go */
     for (size_t i = 0; enough && i < COUNT_OF(all); i++)
         json_array_append_new(list, describe_series(&window, all[i], projection->modes, mode));
     free(window.rows);
     return json_pack("{ss ss so si sf so}", "basis", projection->basis, "unit", projection->unit,
                      "note", json_from_text(projection->note), "mode", mode, "step_hz",
                      enough ? window.rate_hz / window.frames : 0, "series", list);
-}
-
-bool web_spectra(struct web *web, struct exchange *exchange)
-{
-    long mode = strtol(http_query(exchange, "mode"), NULL, 10);
-    struct error error = {ERROR_RUNTIME, "out of memory"};
-    struct monitor *monitor = &web->spectra.monitor;
-    json_t *spectra = NULL;
-    pthread_mutex_lock(&web->spectra.lock);
-    if (monitor_refresh(monitor, &error)) {
-        projection_update(&web->spectra.projection, monitor);
-        spectra = describe(&web->spectra.projection, monitor->records, mode);
-    }
-    pthread_mutex_unlock(&web->spectra.lock);
-    return http_send_json(exchange, spectra, &error);
 }

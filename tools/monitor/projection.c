@@ -1,4 +1,4 @@
-#include "tools/web/projection.h"
+#include "tools/monitor/projection.h"
 
 #include "ao/modes/projector.h"
 #include "ao/modes/zernike.h"
@@ -118,8 +118,18 @@ void projection_update(struct projection *projection, const struct monitor *moni
                  *matrix = system_value(&monitor->system, "control", "", "matrix");
     uint64_t sources[] = {system_file_stamp(modes), system_file_stamp(matrix),
                           monitor->attached_ns};
+    /* A task's matrix has no file until it is asked for, and differs little from the last. */
+    bool unwritten = json_is_string(matrix) && !sources[1];
+    sources[1] = unwritten ? projection->sources[1] : sources[1];
     if (memcmp(sources, projection->sources, sizeof sources) == 0)
         return;
+    json_t *reply =
+        unwritten ? client_request(monitor->client,
+                                   json_pack("{ssss}", "command", "get", "key", "control.matrix"),
+                                   &(struct error){0})
+                  : NULL;
+    matrix = reply ? json_object_get(reply, "value") : matrix;
+    sources[1] = system_file_stamp(matrix);
     projection_free(projection);
     struct ring_geometry size = ring_geometry(monitor->records);
     struct error error = {ERROR_INPUT, "control.modes and control.matrix do not both name a file"};
@@ -132,4 +142,14 @@ void projection_update(struct projection *projection, const struct monitor *moni
         fall_back(projection, monitor, error.text);
     }
     memcpy(projection->sources, sources, sizeof sources);
+    json_decref(reply);
+}
+
+void projection_update_zernikes(struct projection *projection, const struct monitor *monitor)
+{
+    if (projection->sources[2] == (uint64_t)monitor->attached_ns)
+        return;
+    projection_free(projection);
+    fall_back(projection, monitor, "they need no file");
+    projection->sources[2] = monitor->attached_ns;
 }

@@ -17,4 +17,7 @@ struct projection {
  * modes are Zernike's, fitted to the first sensor's slopes. */
 void projection_update(struct projection *projection, const struct monitor *monitor);
 
+/* Those Zernikes, whatever there is. It reads no file. */
+void projection_update_zernikes(struct projection *projection, const struct monitor *monitor);
+
 void projection_free(struct projection *projection); /* leaves it zeroed */
