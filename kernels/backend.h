@@ -32,7 +32,7 @@ struct late_pyramid {
 
 struct side_matrix {
     int rows, columns;
-    float *values; /* NULL where the GPU has it */
+    float *values; /* in the GPU's memory if sides_on_gpu(); NULL unless it is loaded */
 };
 
 struct engine {
@@ -86,19 +86,19 @@ struct engine_backend {
     bool (*finish)(struct engine *engine);
     const char *(*failure)(struct engine *engine); /* optional */
 
-    /* Optional, for sides_on_gpu(). The side's size is set by then. */
-    bool (*load_side)(struct engine *engine, int side, const float *matrix, struct error *error);
-    bool (*multiply_side)(struct engine *engine, int side, const float *vector, float *result);
+    /* Optional, for sides_on_gpu(). The first two set and free `values`. */
+    bool (*load_side)(struct engine *engine, struct side_matrix *side, const float *matrix,
+                      struct error *error);
+    void (*unload_side)(struct engine *engine, struct side_matrix *side);
+    bool (*multiply_side)(struct engine *engine, const struct side_matrix *side, const float *vector, float *result);
 };
 
 /* stream.c */
 bool stream_order(struct engine *engine, const struct box *boxes, struct error *error);
 void stream_free(struct engine *engine);
 
-/* auxiliary_matrices.c */
+/* sides.c */
 bool sides_on_gpu(const struct engine *engine);
-bool sides_allocate(struct engine *engine, struct error *error);
-void sides_free(struct engine *engine);
 
 /* pyramid.c, for a late pyramid */
 bool pyramid_allocate(struct engine *engine, struct error *error);

@@ -20,7 +20,7 @@ static bool prepare(struct engine *engine, const struct box *boxes, struct error
             (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
     engine->pyramid.in_use = engine->backend->streams && spec->sensor_count == 1 &&
                              spec->box_count > 0 && sensor_is_pyramid(spec->sensors[0].method);
-    return stream_order(engine, boxes, error) && sides_allocate(engine, error) &&
+    return stream_order(engine, boxes, error) &&
            (!engine->pyramid.in_use || pyramid_allocate(engine, error));
 }
 
@@ -61,8 +61,9 @@ void engine_destroy(struct engine *engine)
         return;
     if (engine->started)
         engine_finish(engine);
+    for (int side = 0; side < ENGINE_MAX_SIDES; side++)
+        engine_unload_side(engine, side);
     engine->backend->destroy(engine);
-    sides_free(engine);
     pyramid_free(engine);
     stream_free(engine);
     free(engine);

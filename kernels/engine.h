@@ -1,6 +1,6 @@
 /* An engine turns pixels into slopes and multiplies them by the control matrix, working on a
- * frame's rows as they become ready. It allocates everything when created and keeps no control
- * state. docs/architecture.md has the arithmetic. */
+ * frame's rows as they become ready. It allocates all but side matrices when created, and keeps no
+ * control state. docs/architecture.md has the arithmetic. */
 #pragma once
 
 #include "base/core/common.h"
@@ -14,7 +14,7 @@
 
 #define ENGINE_SLOTS 3 /* frames in the pool: one filling, one waiting, one in use */
 #define ENGINE_BANKS 2 /* copies of a parameter: one in use, one loading */
-#define ENGINE_MAX_SIDES 8
+#define ENGINE_MAX_SIDES 16
 #define ENGINE_MAX_WORKERS 63
 #define ENGINE_ANY_DEVICE (-1)
 
@@ -32,7 +32,6 @@ struct engine_spec {
     struct sensor_layout sensors[MAX_SENSORS];
 
     bool camera_streams; /* it is known to report rows before a frame's end; for "auto" */
-    int side_count;      /* side matrices to make room for, each of up to (actuators, actuators) */
 
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
@@ -77,7 +76,7 @@ struct engine_info {
     const char *name;    /* never "auto" */
     char device[128];    /* "GPU 0, NVIDIA H200", or "CPU, AVX2, 1 thread" */
     char choice[384];    /* why this engine and this device */
-    size_t device_bytes; /* allocated on the GPU */
+    size_t device_bytes; /* allocated on the GPU, with the side matrices that are loaded */
     int worker_count;
     struct thread_report workers[ENGINE_MAX_WORKERS];
 };
@@ -100,10 +99,12 @@ bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, st
 /* Likewise: says that a bank is out of use, so that the engine may give back its memory. */
 void engine_unload_matrix(struct engine *engine, int bank);
 
-/* A side matrix serves a control law between frames. Any ordinary thread loads one, (rows,
- * columns), while the output thread does not use it. */
+/* A side matrix serves a control law between frames, and has memory only while it is loaded. It is
+ * (rows, columns), with no more of either than there are actuators. These two are called in turn
+ * with engine_load_matrix(), while the output thread does not use that side. */
 bool engine_load_side(struct engine *engine, int side, int rows, int columns, const float *matrix,
                       struct error *error);
+void engine_unload_side(struct engine *engine, int side); /* takes one that is not loaded */
 
 /* Output thread, between a finish and the next start: result = side matrix . vector. It returns
  * when that is done, on the GPU if there is one and the matrix is large, and leaves the last job's

@@ -54,23 +54,6 @@ static void announce(struct engine *engine, int slot, uint32_t announcement)
     ring(cuda, &cuda->launcher.arguments.doorbells->slots[slot].half.announcement, announcement);
 }
 
-static void post_job(struct cuda_engine *cuda, uint32_t flags)
-{
-    cuda->job = ++cuda->ticket << JOB_TICKET_SHIFT | JOB_VALID | flags;
-    ring(cuda, &cuda->launcher.arguments.doorbells->job, cuda->job);
-}
-
-static void post_product(struct cuda_engine *cuda, uint32_t flags)
-{
-    struct engine_job job = cuda->shared.engine.job;
-    uint32_t matrix = engine_matrix_load(&cuda->shared.engine);
-    gpu_engine_expect(&cuda->shared);
-    post_job(cuda, flags | job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
-                       (job.matrix_bank ? JOB_MATRIX_BANK : 0) |
-                       (matrix != cuda->matrix_on_chip ? JOB_NEW_MATRIX : 0));
-    cuda->matrix_on_chip = matrix;
-}
-
 /* The engine has failed if `reached` is not true in time. */
 static bool await(struct cuda_engine *cuda, bool (*reached)(struct cuda_engine *))
 {
@@ -92,6 +75,26 @@ static bool job_finished(struct cuda_engine *cuda)
 {
     /* Pairs with the release in the kernel's finish_job(). */
     return polled_acquire(cuda->launcher.arguments.finished, 0) == cuda->job;
+}
+
+/* A side's job is left to end by itself, since its result comes some microseconds sooner. */
+static void post_job(struct cuda_engine *cuda, uint32_t flags)
+{
+    if (cuda->job & JOB_SIDE)
+        await(cuda, job_finished);
+    cuda->job = ++cuda->ticket << JOB_TICKET_SHIFT | JOB_VALID | flags;
+    ring(cuda, &cuda->launcher.arguments.doorbells->job, cuda->job);
+}
+
+static void post_product(struct cuda_engine *cuda, uint32_t flags)
+{
+    struct engine_job job = cuda->shared.engine.job;
+    uint32_t matrix = engine_matrix_load(&cuda->shared.engine);
+    gpu_engine_expect(&cuda->shared);
+    post_job(cuda, flags | job.slot | (job.sensor_bank ? JOB_SENSOR_BANK : 0) |
+                       (job.matrix_bank ? JOB_MATRIX_BANK : 0) |
+                       (matrix != cuda->matrix_on_chip ? JOB_NEW_MATRIX : 0));
+    cuda->matrix_on_chip = matrix;
 }
 
 static bool reference_multiplied(struct cuda_engine *cuda)
@@ -120,14 +123,19 @@ static bool kernel_called_up(struct cuda_engine *cuda)
     return phase == KERNEL_RUNNING;
 }
 
-static bool multiply_side(struct engine *engine, int side, const float *vector, float *result)
+static bool side_multiplied(struct cuda_engine *cuda)
+{
+    return product_take(&cuda->shared.side);
+}
+
+static bool multiply_side(struct engine *engine, const struct side_matrix *side, const float *vector, float *result)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     if (!await(cuda, kernel_called_up))
         return false;
     gpu_sides_order(&cuda->shared, side, vector);
     post_job(cuda, JOB_SIDE);
-    if (!await(cuda, job_finished))
+    if (!await(cuda, side_multiplied))
         return false;
     gpu_sides_take(&cuda->shared, side, result);
     return true;
@@ -237,5 +245,6 @@ const struct engine_backend engine_cuda = {
     .finish = finish,
     .failure = failure,
     .load_side = gpu_sides_load,
+    .unload_side = gpu_sides_unload,
     .multiply_side = multiply_side,
 };

@@ -8,6 +8,8 @@
 /* Everything that a graph has built in. */
 #define GRAPHS (ENGINE_SLOTS * ENGINE_BANKS * ENGINE_BANKS * PIXEL_FORMATS)
 
+#define SIDE_BLOCKS 128
+
 struct launch_engine {
     struct gpu_engine shared;
     struct blas *blas;
@@ -75,8 +77,7 @@ static bool prepare_sensors(struct launch_engine *launch, struct error *error)
         !gpu_allocate(gpu, &launch->slopes, engine->stream_count * sizeof(float[2]), error) ||
         !gpu_allocate(gpu, &on_gpu, bytes, error))
         return false;
-    launch->shared.flux.piece_values =
-        list_sensors(launch, boxes, on_gpu) * engine->spec.sensor_count;
+    product_inbox_shape(&launch->shared.flux, 1, list_sensors(launch, boxes, on_gpu) * engine->spec.sensor_count);
     return gpu_upload(gpu, on_gpu, boxes, bytes, error);
 }
 
@@ -89,9 +90,9 @@ static bool allocate_buffers(struct launch_engine *launch, struct error *error)
 {
     struct engine *engine = &launch->shared.engine;
     struct gpu *gpu = &launch->shared.gpu;
-    launch->shared.product.pieces = launch->shared.flux.pieces = 1;
-    launch->shared.product.piece_values = GREATER(engine->spec.actuators, 1);
+    product_inbox_shape(&launch->shared.product, 1, GREATER(engine->spec.actuators, 1));
     bool made = gpu_engine_create_inboxes(&launch->shared, error) &&
+                gpu_sides_create(&launch->shared, SIDE_BLOCKS, error) &&
                 gpu_allocate(gpu, &launch->product, gpu_engine_inbox_bytes(&launch->shared), error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = gpu_allocate(gpu, &launch->matrices[bank], matrix_bytes(engine), error);
@@ -188,7 +189,7 @@ static bool create(struct engine *engine, struct error *error)
     engine->info.device_bytes = launch->shared.gpu.device_bytes;
     return launch->blas && capture_graphs(launch, error) &&
            (!sides_on_gpu(engine) || /* an empty order loads its kernels now */
-            (GPU_CHECK(side_launch(&launch->shared.sides, 0, launch->shared.gpu.work), error) &&
+            (GPU_CHECK(side_launch(&launch->shared.sides, launch->shared.gpu.work), error) &&
              GPU_CHECK(cudaStreamSynchronize(launch->shared.gpu.work), error)));
 }
 
@@ -247,16 +248,17 @@ static bool finish(struct engine *engine)
            succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat));
 }
 
-static bool multiply_side(struct engine *engine, int side, const float *vector, float *result)
+static bool multiply_side(struct engine *engine, const struct side_matrix *side, const float *vector, float *result)
 {
     struct launch_engine *launch = (struct launch_engine *)engine;
     struct gpu *gpu = &launch->shared.gpu;
     gpu_sides_order(&launch->shared, side, vector);
     if (launch->status != cudaSuccess || !succeeded(launch, cudaSetDevice(gpu->device)) ||
         !succeeded(launch,
-                   side_launch(&launch->shared.sides, engine->sides[side].rows, gpu->work)) ||
+                   side_launch(&launch->shared.sides, gpu->work)) ||
         !succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat)))
         return false;
+    product_take(&launch->shared.side);
     gpu_sides_take(&launch->shared, side, result);
     return true;
 }
@@ -295,5 +297,6 @@ const struct engine_backend engine_cuda_launch = {
     .finish = finish,
     .failure = failure,
     .load_side = gpu_sides_load,
+    .unload_side = gpu_sides_unload,
     .multiply_side = multiply_side,
 };

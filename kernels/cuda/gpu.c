@@ -77,6 +77,12 @@ void gpu_close(struct gpu *gpu)
         log_warning("while releasing the GPU, %s", error.text);
 }
 
+static bool refuse(size_t bytes, const char *kind, struct error *error)
+{
+    cudaGetLastError(); /* or this thread's next launch would report it */
+    return error_prefix(error, "cannot get %zu MB of %s memory: ", DIVIDE_UP(bytes, 1000000), kind);
+}
+
 static void *allocate(struct gpu *gpu, void *pointer, size_t bytes, bool on_host,
                       struct error *error)
 {
@@ -86,8 +92,7 @@ static void *allocate(struct gpu *gpu, void *pointer, size_t bytes, bool on_host
                          ? GPU_CHECK(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), error)
                          : GPU_CHECK(cudaMalloc(&memory, bytes), error);
     if (!allocated) {
-        error_prefix(error, "cannot get %zu MB of %s memory: ", DIVIDE_UP(bytes, 1000000),
-                     on_host ? "pinned" : "GPU");
+        refuse(bytes, on_host ? "pinned" : "GPU", error);
         return NULL;
     }
     gpu->blocks[gpu->block_count].memory = memory;
@@ -110,6 +115,29 @@ bool gpu_allocate_pinned(struct gpu *gpu, void *pointer, size_t bytes, struct er
     bytes = ROUND_UP(GREATER(bytes, 1), 4096); /* so that no two share a cache line */
     void *memory = allocate(gpu, pointer, bytes, true, error);
     return memory && memset(memory, 0, bytes);
+}
+
+/* In the upload stream's order, since cudaFree() would wait for the kernel to end. */
+bool gpu_allocate_live(struct gpu *gpu, void *pointer, size_t bytes, struct error *error)
+{
+    void *memory = NULL;
+    if (!GPU_CHECK(cudaSetDevice(gpu->device), error) ||
+        !GPU_CHECK(cudaMallocAsync(&memory, GREATER(bytes, 1), gpu->upload), error))
+        return refuse(bytes, "GPU", error);
+    gpu->device_bytes += bytes;
+    memcpy(pointer, &memory, sizeof memory);
+    return true;
+}
+
+/* CUDA's pool gives the memory back when the stream is waited for. */
+void gpu_free_live(struct gpu *gpu, void *memory, size_t bytes)
+{
+    struct error error;
+    gpu->device_bytes -= bytes;
+    if (!GPU_CHECK(cudaSetDevice(gpu->device), &error) ||
+        !GPU_CHECK(cudaFreeAsync(memory, gpu->upload), &error) ||
+        !GPU_CHECK(cudaStreamSynchronize(gpu->upload), &error))
+        log_warning("while releasing the GPU's memory, %s", error.text);
 }
 
 bool gpu_duplicate(struct gpu *gpu, void *pointer, const void *source, size_t bytes,

@@ -34,7 +34,12 @@ void gpu_close(struct gpu *gpu);
 bool gpu_allocate(struct gpu *gpu, void *pointer, size_t bytes, struct error *error);
 bool gpu_allocate_pinned(struct gpu *gpu, void *pointer, size_t bytes, struct error *error);
 
-/* Allocates and fills memory on the GPU, likewise. */
+/* Memory on the GPU that comes and goes, on any ordinary thread, even beside a persistent kernel.
+ * It is not zeroed, and gpu_close() does not free it. */
+bool gpu_allocate_live(struct gpu *gpu, void *pointer, size_t bytes, struct error *error);
+void gpu_free_live(struct gpu *gpu, void *memory, size_t bytes);
+
+/* Allocates and fills memory on the GPU, as gpu_allocate() does. */
 bool gpu_duplicate(struct gpu *gpu, void *pointer, const void *source, size_t bytes,
                    struct error *error);
 

@@ -57,12 +57,11 @@ bool gpu_engine_create(struct gpu_engine *shared, struct error *error)
         made = gpu_allocate_pinned(gpu, &engine->pixels[slot], slot_bytes, error);
     for (int bank = 0; made && bank < ENGINE_BANKS; bank++)
         made = allocate_sensor(shared, &shared->sensors[bank], error);
-    return made && allocate_pyramids(shared, error) && gpu_sides_create(shared, error);
+    return made && allocate_pyramids(shared, error);
 }
 
 static bool allocate_values(struct product_inbox *inbox)
 {
-    inbox->piece_words = ROUND_UP(inbox->piece_values, CACHE_LINE / (int)sizeof(float));
     inbox->values = memory_zeroed(1, product_inbox_bytes(inbox));
     return inbox->values;
 }
@@ -116,6 +115,7 @@ void gpu_engine_destroy(struct gpu_engine *shared)
     gpu_close(&shared->gpu);
     free(shared->product.values);
     free(shared->flux.values);
+    free(shared->side.values);
 }
 
 static float flat_field_at(const struct engine_sensor *sensor, size_t pixel)

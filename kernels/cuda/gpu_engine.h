@@ -14,17 +14,17 @@ struct gpu_engine {
     struct device_sides sides;
     void *pupil_pixels; /* the engine's table, on the GPU */
     float *kept;        /* room for each streamed pair of a pyramid, while its flux is added up */
-    void *sensor_staging, *matrix_staging, *side_staging; /* apart, as they may load at once */
+    void *sensor_staging, *matrix_staging; /* apart, as they may load at once */
 
     /* The output thread's. In pinned memory the shares of the flux follow the product, each
      * with a value for every sensor. */
     alignas(CACHE_LINE) struct product_inbox product;
-    struct product_inbox flux;
+    struct product_inbox flux, side;
 };
 
 bool gpu_engine_create(struct gpu_engine *shared, struct error *error);
 
-/* Once `pieces` and `piece_values` of both are set. */
+/* Once the product and the flux have their shapes. */
 bool gpu_engine_create_inboxes(struct gpu_engine *shared, struct error *error);
 size_t gpu_engine_inbox_bytes(const struct gpu_engine *shared);
 void gpu_engine_expect(struct gpu_engine *shared);
@@ -40,8 +40,11 @@ void gpu_engine_destroy(struct gpu_engine *shared); /* once drained */
 /* Waits for the work stream. If it hangs, says so and returns false: then nothing may be freed. */
 bool gpu_engine_drain(struct gpu_engine *shared);
 
-/* gpu_sides.c. The kernel's work lies between the order and the taking. */
-bool gpu_sides_create(struct gpu_engine *shared, struct error *error);
-bool gpu_sides_load(struct engine *engine, int side, const float *matrix, struct error *error);
-void gpu_sides_order(struct gpu_engine *shared, int side, const float *vector);
-void gpu_sides_take(const struct gpu_engine *shared, int side, float *result);
+/* gpu_sides.c. The work of `blocks` blocks lies between the order and the taking, which
+ * follows product_take() of `side`. */
+bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error);
+bool gpu_sides_load(struct engine *engine, struct side_matrix *side, const float *matrix,
+                    struct error *error);
+void gpu_sides_unload(struct engine *engine, struct side_matrix *side);
+void gpu_sides_order(struct gpu_engine *shared, const struct side_matrix *side, const float *vector);
+void gpu_sides_take(const struct gpu_engine *shared, const struct side_matrix *side, float *result);

@@ -1,27 +1,36 @@
 /* The host's part of the side matrices, for both CUDA engines. */
+#include "base/os/memory.h"
 #include "kernels/cuda/gpu_engine.h"
 
 #include <string.h>
 
 #define QUAD_FLOATS 4
 
-bool gpu_sides_create(struct gpu_engine *shared, struct error *error)
+bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error)
 {
     if (!sides_on_gpu(&shared->engine))
         return true;
-    const struct engine_spec *spec = &shared->engine.spec;
+    int actuators = shared->engine.spec.actuators;
     struct device_sides *sides = &shared->sides;
     struct gpu *gpu = &shared->gpu;
-    sides->most_quads = DIVIDE_UP(spec->actuators, QUAD_FLOATS);
-    sides->stride = (size_t)spec->actuators * sides->most_quads * QUAD_FLOATS;
-    size_t bytes = sizeof(struct side_order) + sizeof(float[QUAD_FLOATS]) * sides->most_quads;
-    return gpu_allocate(gpu, &sides->matrices, spec->side_count * sides->stride * sizeof(float),
-                        error) &&
-           gpu_allocate(gpu, &sides->order, bytes, error) &&
-           gpu_allocate(gpu, &sides->result, bytes, error) &&
-           gpu_allocate_pinned(gpu, &sides->pinned_order, bytes, error) &&
-           gpu_allocate_pinned(gpu, &sides->pinned_result, bytes, error) &&
-           gpu_allocate_pinned(gpu, &shared->side_staging, GPU_STAGING_BYTES, error);
+    sides->blocks = blocks;
+    sides->most_quads = DIVIDE_UP(actuators, QUAD_FLOATS);
+    product_inbox_shape(&shared->side, blocks, DIVIDE_UP(actuators, blocks));
+    size_t in = sizeof(struct side_order) + sizeof(float[QUAD_FLOATS]) * sides->most_quads;
+    size_t out = product_inbox_bytes(&shared->side);
+    shared->side.values = memory_zeroed(1, out);
+    bool made = (shared->side.values || error_no_memory(error)) &&
+                gpu_allocate(gpu, &sides->order, in, error) &&
+                gpu_allocate(gpu, &sides->result, out, error) &&
+                gpu_allocate_pinned(gpu, &sides->pinned_order, in, error) &&
+                gpu_allocate_pinned(gpu, &sides->pinned_result, out, error);
+    shared->side.words = sides->pinned_result;
+    return made;
+}
+
+static size_t bytes_of(const struct side_matrix *side)
+{
+    return sizeof(float) * side->rows * ROUND_UP(side->columns, QUAD_FLOATS);
 }
 
 static void copy_padded(float *to, const float *from, size_t count)
@@ -30,35 +39,45 @@ static void copy_padded(float *to, const float *from, size_t count)
     memset(to + count, 0, (ROUND_UP(count, QUAD_FLOATS) - count) * sizeof *to);
 }
 
-bool gpu_sides_load(struct engine *engine, int side, const float *matrix, struct error *error)
+bool gpu_sides_load(struct engine *engine, struct side_matrix *side, const float *matrix,
+                    struct error *error)
 {
     struct gpu_engine *shared = (struct gpu_engine *)engine;
-    size_t rows = engine->sides[side].rows, columns = engine->sides[side].columns;
-    size_t pitch = ROUND_UP(columns, QUAD_FLOATS);
+    if (!gpu_allocate_live(&shared->gpu, &side->values, bytes_of(side), error))
+        return false;
+    engine->info.device_bytes = shared->gpu.device_bytes;
+    size_t rows = side->rows, columns = side->columns, pitch = ROUND_UP(columns, QUAD_FLOATS);
     size_t batch = GPU_STAGING_BYTES / sizeof(float) / GREATER(pitch, 1);
-    float *staging = shared->side_staging,
-          *target = shared->sides.matrices + side * shared->sides.stride;
+    float *staging = shared->matrix_staging;
     for (size_t first = 0; first < rows; first += batch) {
         size_t count = LESSER(batch, rows - first);
         for (size_t row = 0; row < count; row++)
             copy_padded(staging + row * pitch, matrix + (first + row) * columns, columns);
-        if (!gpu_upload(&shared->gpu, target + first * pitch, staging,
+        if (!gpu_upload(&shared->gpu, side->values + first * pitch, staging,
                         count * pitch * sizeof(float), error))
             return false;
     }
     return true;
 }
 
-void gpu_sides_order(struct gpu_engine *shared, int side, const float *vector)
+void gpu_sides_unload(struct engine *engine, struct side_matrix *side)
 {
-    const struct side_matrix *matrix = &shared->engine.sides[side];
-    struct side_order *order = shared->sides.pinned_order;
-    *order = (struct side_order){
-        .side = side, .rows = matrix->rows, .quads = DIVIDE_UP(matrix->columns, QUAD_FLOATS)};
-    copy_padded((float *)(order + 1), vector, matrix->columns);
+    struct gpu *gpu = &((struct gpu_engine *)engine)->gpu;
+    gpu_free_live(gpu, side->values, bytes_of(side));
+    engine->info.device_bytes = gpu->device_bytes;
 }
 
-void gpu_sides_take(const struct gpu_engine *shared, int side, float *result)
+void gpu_sides_order(struct gpu_engine *shared, const struct side_matrix *side, const float *vector)
 {
-    memcpy(result, shared->sides.pinned_result, shared->engine.sides[side].rows * sizeof *result);
+    struct side_order *order = shared->sides.pinned_order;
+    *order = (struct side_order){side->values, side->rows, DIVIDE_UP(side->columns, QUAD_FLOATS)};
+    copy_padded((float *)(order + 1), vector, side->columns);
+    product_inbox_shape(&shared->side, shared->sides.blocks,
+                        DIVIDE_UP(side->rows, shared->sides.blocks));
+    product_expect(&shared->side);
+}
+
+void gpu_sides_take(const struct gpu_engine *shared, const struct side_matrix *side, float *result)
+{
+    memcpy(result, shared->side.values, side->rows * sizeof *result);
 }

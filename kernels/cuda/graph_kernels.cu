@@ -6,7 +6,6 @@
 #include "kernels/cuda/spot.cuh"
 
 constexpr int LARGEST_BLOCK = 1024;
-constexpr int SIDE_THREADS = 256;
 
 __device__ inline void store_slopes(const slopes_arguments &a, const graph_box &box, float2 slopes)
 {
@@ -115,21 +114,15 @@ __global__ void side_order_kernel(device_sides sides)
     fetch_side_order(sides);
 }
 
-__global__ void side_kernel(device_sides sides)
+__global__ void __launch_bounds__(LARGEST_BLOCK) side_kernel(device_sides sides)
 {
-    multiply_side_rows(sides, blockIdx.x, gridDim.x);
+    multiply_side_rows(sides, blockIdx.x);
 }
 
-__global__ void side_result_kernel(device_sides sides)
-{
-    return_side_result(sides);
-}
-
-cudaError_t side_launch(const device_sides *sides, int rows, cudaStream_t stream)
+cudaError_t side_launch(const device_sides *sides, cudaStream_t stream)
 {
     side_order_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides);
-    side_kernel<<<rows / (SIDE_THREADS / WARP) + 1, SIDE_THREADS, 0, stream>>>(*sides);
-    side_result_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides);
+    side_kernel<<<sides->blocks, LARGEST_BLOCK, 0, stream>>>(*sides);
     return cudaGetLastError();
 }
 

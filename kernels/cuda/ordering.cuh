@@ -38,6 +38,11 @@ __device__ inline uint32_t acquire_from_device(const volatile uint32_t *word)
     return value;
 }
 
+__device__ inline uint32_t result_word(float value)
+{
+    return min(__float_as_uint(value), PRODUCT_PENDING - 1);
+}
+
 /* Each of these words shows its own arrival, and tells of nothing else. */
 
 __device__ inline void store_to_host(polled_words *words, int index, uint32_t value)

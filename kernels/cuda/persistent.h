@@ -97,7 +97,7 @@ struct panel_layout {
     int product_quads;  /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
-#define FLUX_WORDS 16 /* a cache line for each reader's share of the sensors' fluxes */
+#define FLUX_WORDS PRODUCT_LINE_WORDS /* a cache line for each reader's share of the sensors' fluxes */
 
 struct persistent_signals {
     uint32_t job; /* reader 0 passes it on to the multipliers */

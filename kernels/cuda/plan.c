@@ -83,12 +83,10 @@ static bool allocate_buffers(struct launcher *launcher, struct error *error)
     struct gpu *gpu = &launcher->shared->gpu;
     to->tagged_stride = ROUND_UP(2 * to->box_count, 16);
     struct gpu_engine *shared = launcher->shared;
-    shared->product = (struct product_inbox){.pieces = to->layout.panels,
-                                             .piece_values = to->layout.quads * QUAD};
-    shared->flux =
-        (struct product_inbox){.pieces = to->readers, .piece_values = engine->spec.sensor_count};
+    product_inbox_shape(&shared->product, to->layout.panels, to->layout.quads * QUAD);
+    product_inbox_shape(&shared->flux, to->readers, engine->spec.sensor_count);
     bool made =
-        gpu_engine_create_inboxes(shared, error) &&
+        gpu_engine_create_inboxes(shared, error) && gpu_sides_create(shared, to->multipliers, error) &&
         gpu_allocate_pinned(gpu, &to->doorbells, to->readers * sizeof *to->doorbells, error) &&
         gpu_allocate_pinned(gpu, &to->finished, sizeof(uint32_t), error) &&
         gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&

@@ -1,7 +1,5 @@
 #include "kernels/cuda/product.h"
 
-#include "base/core/common.h"
-
 #include <string.h>
 
 void product_expect(struct product_inbox *inbox)

@@ -3,11 +3,14 @@
  * is no fence and no flag to wait for, and only four bytes need to arrive whole. */
 #pragma once
 
+#include "base/core/common.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define PRODUCT_PENDING 0xffffffffU
+#define PRODUCT_LINE_WORDS 16
 
 /* Pinned words that the host polls. The type is never completed, so a kernel can write them only
  * through ordering.cuh: a plain store may be split, repeated or held back. */
@@ -20,6 +23,13 @@ struct product_inbox {
     int pieces, piece_values, piece_words;
     int taken; /* pieces */
 };
+
+static inline void product_inbox_shape(struct product_inbox *inbox, int pieces, int piece_values)
+{
+    inbox->pieces = pieces;
+    inbox->piece_values = piece_values;
+    inbox->piece_words = ROUND_UP(piece_values, PRODUCT_LINE_WORDS);
+}
 
 static inline size_t product_inbox_bytes(const struct product_inbox *inbox)
 {

@@ -78,7 +78,6 @@ __device__ inline void run_reader(const persistent_arguments &a, float *staged)
             read_any_frame<CORRELATES>(a, word, staged);
         report_done(a);
         if (blockIdx.x == 0)
-            finish_job(a, word,
-                       [&] { word &JOB_SIDE ? return_side_result(a.sides) : return_slopes(a); });
+            finish_job(a, word);
     }
 }

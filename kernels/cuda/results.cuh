@@ -4,11 +4,6 @@
 #include "kernels/cuda/ordering.cuh"
 #include "kernels/cuda/persistent.h"
 
-__device__ inline uint32_t result_word(float value)
-{
-    return min(__float_as_uint(value), PRODUCT_PENDING - 1);
-}
-
 /* The fence keeps a late result from landing after the host has cleared its buffer for the next
  * job. The host does not wait for it to use the results. */
 __device__ inline void report_done(const persistent_arguments &a)
@@ -20,9 +15,16 @@ __device__ inline void report_done(const persistent_arguments &a)
     }
 }
 
-/* For one block: `send` goes once every block is done, so the product has had the bus to itself. */
-template <typename Send>
-__device__ inline void finish_job(const persistent_arguments &a, uint32_t job, Send send)
+__device__ inline void return_slopes(const persistent_arguments &a)
+{
+#pragma unroll 8
+    for (int i = threadIdx.x; i < 2 * a.box_count; i += PERSISTENT_THREADS)
+        a.slopes[i] = __ldcg(&a.tagged[a.streamed_place[i]].value);
+}
+
+/* For one block. The slopes go once every block is done, so the product has had the bus to itself.
+ */
+__device__ inline void finish_job(const persistent_arguments &a, uint32_t job)
 {
     wait_as_block([&] {
         /* Pairs with the fence in report_done(). */
@@ -30,15 +32,9 @@ __device__ inline void finish_job(const persistent_arguments &a, uint32_t job, S
             ;
         return a.signals->blocks_done = 0;
     });
-    send();
+    if (!(job & JOB_SIDE))
+        return_slopes(a);
     __syncthreads();
     if (threadIdx.x == 0)
         release_to_host(a.finished, job);
-}
-
-__device__ inline void return_slopes(const persistent_arguments &a)
-{
-#pragma unroll 8
-    for (int i = threadIdx.x; i < 2 * a.box_count; i += PERSISTENT_THREADS)
-        a.slopes[i] = __ldcg(&a.tagged[a.streamed_place[i]].value);
 }

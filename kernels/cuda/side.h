@@ -1,20 +1,19 @@
 /* The side matrices on the GPU, as both CUDA engines' kernels read them. */
 #pragma once
 
-#include <stddef.h>
+#include "kernels/cuda/product.h"
 
 /* One product, as the host asks for it. Rows and the vector are padded with zeros to whole quads.
- */
+ * Each block has a run of rows, and answers with one piece of a product_inbox. */
 struct side_order {
-    int side, rows, quads, unused;
+    const float *matrix;
+    int rows, quads;
 };
 
 struct device_sides {
-    float *matrices;
-    size_t stride; /* between them, in floats */
-    int most_quads;
+    int blocks, most_quads;
     struct side_order *pinned_order; /* the vector follows */
-    float *pinned_result;
-    struct side_order *order; /* likewise, on the GPU */
-    float *result;
+    struct side_order *order;        /* likewise, on the GPU */
+    struct polled_words *pinned_result;
+    float *result; /* the same on its way */
 };

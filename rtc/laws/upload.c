@@ -15,12 +15,28 @@ struct job {
     float *modal_matrix; /* (modes, slopes), once it is needed */
 };
 
-/* Each role has two of the engine's sides, side by side. */
+/* Each role has two of the engine's sides, next to each other. */
+_Static_assert(2 * LAW_SIDES <= ENGINE_MAX_SIDES, "the engine has enough");
+
+static bool uses_side(const struct law_design *design, enum law_side role)
+{
+    switch (role) {
+    case SIDE_TO_MODES:
+    case SIDE_FROM_MODES:
+        return design->lanes_are_modes;
+    case SIDE_SEEN:
+        return design->sees_commands;
+    case LAW_SIDES:
+        break;
+    }
+    return false;
+}
+
 static bool load_side(const struct job *job, enum law_side role, int rows, int columns,
                       const float *values, struct error *error)
 {
     int *side = &job->next->design->sides[role];
-    *side ^= 1;
+    *side = 2 * (int)role + (*side + 1) % 2;
     return engine_load_side(job->target->engine, *side, rows, columns, values, error);
 }
 
@@ -124,7 +140,7 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
                 const struct law_target *target, const struct law_spec *spec, const float *matrix,
                 unsigned news, struct error *error)
 {
-    static const struct law_design none = {.sides = {1, 3, 5}};
+    static const struct law_design none;
     const char *key;
     *next = now->design ? *now : (struct law_upload){.matrix_bank = 1};
     next->has_matrix = news & NEW_MATRIX ? matrix != NULL : now->has_matrix;
@@ -138,8 +154,19 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
                 upload_modes(&job, error) && upload_seen(&job, error) && upload_matrix(&job, error);
     free(job.modal_matrix);
     if (!done)
-        upload_free(next, now);
+        upload_retire(next, now, target->engine);
     return done;
+}
+
+void upload_retire(struct law_upload *upload, const struct law_upload *kept, struct engine *engine)
+{
+    if (kept->design && upload->matrix_bank != kept->matrix_bank)
+        engine_unload_matrix(engine, upload->matrix_bank);
+    for (int side = 0; side < 2 * LAW_SIDES; side++)
+        if (!kept->design || !uses_side(kept->design, side / 2) ||
+            kept->design->sides[side / 2] != side)
+            engine_unload_side(engine, side);
+    upload_free(upload, kept);
 }
 
 void upload_free(struct law_upload *upload, const struct law_upload *kept)

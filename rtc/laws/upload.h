@@ -27,5 +27,8 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
                 const struct law_target *target, const struct law_spec *spec, const float *matrix,
                 unsigned news, struct error *error);
 
+/* Once the output thread has done with it: frees what `kept` does not share, in the engine too. */
+void upload_retire(struct law_upload *upload, const struct law_upload *kept, struct engine *engine);
+
 /* Frees what `kept`, which may be NULL, does not share with it. */
 void upload_free(struct law_upload *upload, const struct law_upload *kept);

@@ -273,13 +273,6 @@ static struct loop_change switch_over(struct generations *generations,
     return publish(generations, next);
 }
 
-static void retire_law(const struct generations *generations, struct law_upload *old)
-{
-    if (old->matrix_bank != generations->law.matrix_bank)
-        engine_unload_matrix(generations->engine, old->matrix_bank);
-    upload_free(old, &generations->law);
-}
-
 bool generations_update(struct generations *generations, const struct loop_update *update,
                         struct loop_change *change, struct error *error)
 {
@@ -293,7 +286,7 @@ bool generations_update(struct generations *generations, const struct loop_updat
     if (ready)
         *change = switch_over(generations, update, &made);
     if (ready && update->law)
-        retire_law(generations, &made.law);
+        upload_retire(&made.law, &generations->law, generations->engine);
     free(made.disturbance.shapes);
     free(made.offload);
     if (update->sensor)

@@ -53,7 +53,6 @@ static bool assemble(struct loop *loop, const struct loop_spec *spec, struct err
 {
     struct engine_spec engine = spec->engine;
     engine.beat = &loop->watch->output.count;
-    engine.side_count = ENGINE_BANKS * LAW_SIDES; /* for any law, since it may change */
     loop->engine = engine_create(&engine, error);
     if (!loop->engine || !join_cameras(loop, spec->cameras, error))
         return false;

@@ -35,7 +35,6 @@ static void assert_side(struct rig *rig, int side, int rows, int columns)
 
 static void assert_sides(struct rig *rig, int actuators)
 {
-    rig->spec.side_count = 3;
     rig_open(rig, layout_grid(48, 48, 6, actuators));
     assert_side(rig, 1, actuators, actuators); /* before any frame */
     const int sizes[][2] = {{actuators, 1}, {1, actuators}, {actuators - 2, actuators / 2}};
@@ -63,20 +62,36 @@ static void sides_of_elt_size(void **rig)
     assert_sides(*rig, 5316);
 }
 
+static void a_side_has_memory_only_while_it_is_loaded(void **state)
+{
+    struct rig *rig = *state;
+    rig_open(rig, layout_grid(48, 48, 6, 2000));
+    const size_t *bytes = &engine_info(rig->engine)->device_bytes, bare = *bytes;
+    assert_true(bare < sizeof(float[2000][2000]) / 2);
+    assert_side(rig, 0, 20, 2000);
+    assert_side(rig, 0, 10, 2000);
+    assert_side(rig, 5, 2000, 4);
+    assert_int_equal(*bytes - bare, bare ? sizeof(float[14][2000]) : 0);
+    engine_unload_side(rig->engine, 0);
+    engine_unload_side(rig->engine, 1);
+    engine_unload_side(rig->engine, 5);
+    assert_int_equal(*bytes, bare);
+}
+
 static void a_side_without_room_is_refused(void **state)
 {
     struct rig *rig = *state;
-    rig->spec.side_count = 1;
     rig_open(rig, layout_grid(12, 12, 6, 2));
     struct error error;
     const float matrix[6] = {0};
     assert_false(engine_load_side(rig->engine, 0, 3, 2, matrix, &error));
-    assert_false(engine_load_side(rig->engine, 1, 2, 2, matrix, &error));
+    assert_false(engine_load_side(rig->engine, ENGINE_MAX_SIDES, 2, 2, matrix, &error));
 }
 
 const struct contract_case contract_sides[] = {
     CONTRACT_CASE(sides_leave_the_frame_alone, QUICK),
     CONTRACT_CASE(sides_of_elt_size, LARGE),
+    CONTRACT_CASE(a_side_has_memory_only_while_it_is_loaded, QUICK),
     CONTRACT_CASE(a_side_without_room_is_refused, QUICK),
     {0},
 };

@@ -27,8 +27,7 @@ static void start(struct bench *bench, const struct law_spec *law, const float *
                                  .height = 2,
                                  .boxes = boxes,
                                  .box_count = 2,
-                                 .actuators = actuators,
-                                 .side_count = ENGINE_BANKS * LAW_SIDES};
+                                 .actuators = actuators};
     struct error error;
     assert_succeeds(bench->engine = engine_create(&engine, &error), error);
     assert_succeeds(upload_law(&bench->upload, &(struct law_upload){0},
