@@ -41,10 +41,9 @@ static json_t *describe_boxes(const struct box *boxes, int count)
 static json_t *describe_sensors(const struct engine_spec *spec, bool with_boxes)
 {
     json_t *sensors = json_array();
-    for (int i = 0, box = 0, slope = 0; i < GREATER(spec->sensor_count, 1); i++) {
+    for (int i = 0, box = 0, slope = 0; i < engine_sensor_count(spec); i++) {
         struct sensor_layout layout =
-            spec->sensor_count ? spec->sensors[i]
-                               : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+            engine_sensor_layout(spec, i);
         json_t *boxes = with_boxes ? describe_boxes(spec->boxes + box, layout.box_count)
                                    : json_integer(layout.box_count);
         json_array_append_new(sensors, json_pack("{ss so si si}", "method",

@@ -180,9 +180,8 @@ bool oracle_measure(const struct engine_spec *spec, const struct engine_sensor *
         return false;
     struct view view = {
         sensor, frame, sensor->reference, spec->width, .boxes = spec->boxes, .slopes = slopes};
-    for (int i = 0; i < GREATER(spec->sensor_count, 1); i++) {
-        view.layout = spec->sensor_count ? spec->sensors[i]
-                                         : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+    for (int i = 0; i < engine_sensor_count(spec); i++) {
+        view.layout = engine_sensor_layout(spec, i);
         view.levels = sensor->levels[i];
         fluxes[i] = measure_sensor(&view, scratch);
         view.boxes += view.layout.box_count;

@@ -39,17 +39,10 @@ static void paint_spot(struct box box, size_t width, uint16_t *scene, float *pat
 static void paint_box(enum sensor_method method, struct box box, size_t width, uint16_t *scene,
                       float *pattern)
 {
-    switch (method) {
-    case SENSOR_CENTROID:
-        break;
-    case SENSOR_CORRELATION:
-        paint_spot(box, width, scene, pattern);
-        break;
-    case SENSOR_PYRAMID_SLOPES:
-    case SENSOR_PYRAMID_PIXELS:
+    if (sensor_is_pyramid(method))
         scene[box.y * width + box.x] = PUPIL_LIGHT;
-        break;
-    }
+    else if (sensor_methods[method].needs_image)
+        paint_spot(box, width, scene, pattern);
 }
 
 void sensors_paint_scene(const struct engine_spec *spec, uint16_t *scene, float *pattern)

@@ -75,9 +75,9 @@ static bool place_boxes(struct workload *workload, int box_side, bool shuffle, s
         engine->sensor_count = 0;
     }
     if (engine->sensor_count == 0) {
-        bool correlates = engine->sensors[0].method == SENSOR_CORRELATION;
+        enum sensor_method method = engine->sensors[0].method;
         engine->sensors[engine->sensor_count++] = (struct sensor_layout){
-            correlates ? SENSOR_CORRELATION : SENSOR_CENTROID, engine->box_count};
+            sensor_is_pyramid(method) ? SENSOR_CENTROID : method, engine->box_count};
     }
     engine->boxes = boxes;
     for (int i = 0; shuffle && i < engine->sensor_count; boxes += engine->sensors[i++].box_count)
@@ -104,7 +104,7 @@ static bool place_pyramid(struct workload *workload, const struct size *size, st
 {
     struct engine_spec *engine = &workload->spec.engine;
     engine->width = engine->height = sensors_pyramid_side(size);
-    int values = engine->sensors[0].method == SENSOR_PYRAMID_SLOPES ? 2 : PYRAMID_PUPILS;
+    int values = sensor_methods[engine->sensors[0].method].slopes_per_point;
     return place_pupils(workload, engine->width / 2, size->slopes / values, error);
 }
 

@@ -39,6 +39,7 @@ struct engine {
     const struct engine_backend *backend;
     struct engine_spec spec; /* without its boxes, and with at least one sensor */
     struct engine_info info;
+    bool any_pyramid, any_pattern, any_correlation; /* among its sensors */
 
     /* In the order in which a readout completes them: by last row, sensor and column. An engine
      * keeps the matrix's columns in this order, so that any table of boxes streams like a sorted
@@ -165,12 +166,9 @@ static inline void engine_stream_reference(const struct engine *engine, const fl
         streamed[column] = reference ? reference[engine->slope_indices[column]] : 0;
 }
 
-static inline bool engine_has_method(const struct engine *engine, enum sensor_method method)
+static inline const struct sensor_descriptor *engine_method(const struct engine *engine, int sensor)
 {
-    for (int i = 0; i < engine->spec.sensor_count; i++)
-        if (engine->spec.sensors[i].method == method)
-            return true;
-    return false;
+    return &sensor_methods[engine->spec.sensors[sensor].method];
 }
 
 static inline size_t engine_pixel_count(const struct engine *engine)

@@ -36,31 +36,16 @@ static const char *why_picked(int named, const struct gpu_info *gpu)
                             : "the first without a display";
 }
 
-static double cpu_pixels_per_us(enum sensor_method method)
-{
-    switch (method) {
-    case SENSOR_CENTROID:
-        return 2000;
-    case SENSOR_CORRELATION:
-        return 500;
-    case SENSOR_PYRAMID_SLOPES:
-    case SENSOR_PYRAMID_PIXELS:
-        return 300;
-    }
-    return 0;
-}
-
 static double cpu_frame_us(const struct engine_spec *spec)
 {
     double us = sizeof(float) * (double)engine_slope_count(spec) * spec->actuators /
                 CPU_MATRIX_BYTES_PER_US;
     const struct box *box = spec->boxes;
-    for (int sensor = 0; sensor < GREATER(spec->sensor_count, 1); sensor++) {
+    for (int sensor = 0; sensor < engine_sensor_count(spec); sensor++) {
         struct sensor_layout layout =
-            spec->sensor_count ? spec->sensors[sensor]
-                               : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+            engine_sensor_layout(spec, sensor);
         for (int i = 0; i < layout.box_count; i++, box++)
-            us += (double)box->width * box->height / cpu_pixels_per_us(layout.method);
+            us += (double)box->width * box->height / sensor_methods[layout.method].pixels_per_us;
     }
     return us;
 }

@@ -6,20 +6,24 @@
 
 int engine_slope_count(const struct engine_spec *spec)
 {
-    int count = spec->sensor_count ? 0 : 2 * spec->box_count;
-    for (int i = 0; i < spec->sensor_count; i++)
-        count += sensor_slope_count(spec->sensors[i]);
+    int count = 0;
+    for (int i = 0; i < engine_sensor_count(spec); i++)
+        count += sensor_slope_count(engine_sensor_layout(spec, i));
     return count;
 }
 
 static bool prepare(struct engine *engine, const struct box *boxes, struct error *error)
 {
     struct engine_spec *spec = &engine->spec;
-    if (spec->sensor_count == 0)
-        spec->sensors[spec->sensor_count++] =
-            (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+    spec->sensors[0] = engine_sensor_layout(spec, 0);
+    spec->sensor_count = engine_sensor_count(spec);
+    for (int i = 0; i < spec->sensor_count; i++) {
+        engine->any_pyramid |= engine_method(engine, i)->pyramid;
+        engine->any_pattern |= engine_method(engine, i)->needs_image;
+        engine->any_correlation |= engine_method(engine, i)->correlates;
+    }
     engine->pyramid.in_use = engine->backend->streams && spec->sensor_count == 1 &&
-                             spec->box_count > 0 && sensor_is_pyramid(spec->sensors[0].method);
+                             spec->box_count > 0 && engine->any_pyramid;
     return stream_order(engine, boxes, error) &&
            (!engine->pyramid.in_use || pyramid_allocate(engine, error));
 }

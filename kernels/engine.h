@@ -14,7 +14,7 @@
 
 #define ENGINE_SLOTS 3 /* frames in the pool: one filling, one waiting, one in use */
 #define ENGINE_BANKS 2 /* copies of a parameter: one in use, one loading */
-#define ENGINE_MAX_SIDES 16
+#define ENGINE_MAX_SIDES 40
 #define ENGINE_MAX_WORKERS 63
 #define ENGINE_ANY_DEVICE (-1)
 
@@ -82,6 +82,17 @@ struct engine_info {
 };
 
 struct engine;
+
+static inline int engine_sensor_count(const struct engine_spec *spec)
+{
+    return GREATER(spec->sensor_count, 1);
+}
+
+static inline struct sensor_layout engine_sensor_layout(const struct engine_spec *spec, int sensor)
+{
+    return spec->sensor_count ? spec->sensors[sensor]
+                              : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+}
 
 int engine_slope_count(const struct engine_spec *spec);
 

@@ -17,7 +17,7 @@ enum sensor_method {
 #define PYRAMID_PUPILS 4
 #define CORRELATION_MAX_SEARCH 16 /* px */
 
-/* All that is known of a method outside the engines, which have its arithmetic. */
+/* All that is known of a method but its arithmetic. */
 struct sensor_descriptor {
     const char *name;     /* as sensor.method has it */
     bool pyramid;         /* else Shack-Hartmann. The first of each type is its default */
@@ -26,9 +26,22 @@ struct sensor_descriptor {
     bool needs_image;     /* sensor.correlation_image, which `calibrate reference` takes */
     bool needs_spots;     /* on a dark ground, so `calibrate dark` chooses a threshold */
     bool ignores_bias;    /* an even level does not change its slopes */
+    bool correlates;      /* engines give each box room for a value at every shift */
+    int pixels_per_us;    /* of one core, for the choice of an engine */
 };
 
-extern const struct sensor_descriptor sensor_methods[SENSOR_METHODS];
+#ifndef __cplusplus
+static const struct sensor_descriptor sensor_methods[SENSOR_METHODS] = {
+    [SENSOR_CENTROID] = {"centroid", .slopes_per_point = 2,
+                         .keys = {"relative_threshold", "brightest", "weights"},
+                         .needs_spots = true, .pixels_per_us = 2000},
+    [SENSOR_CORRELATION] = {"correlation", .slopes_per_point = 2,
+                            .keys = {"search", "correlation_image"}, .needs_image = true,
+                            .ignores_bias = true, .correlates = true, .pixels_per_us = 500},
+    [SENSOR_PYRAMID_SLOPES] = {"slopes", .pyramid = true, .slopes_per_point = 2, .pixels_per_us = 300},
+    [SENSOR_PYRAMID_PIXELS] = {"pixels", .pyramid = true, .slopes_per_point = PYRAMID_PUPILS, .pixels_per_us = 300},
+};
+#endif
 
 /* A sensor's run of the table of boxes. Its slopes follow those of the sensor before. */
 struct sensor_layout {
@@ -52,6 +65,7 @@ static inline bool sensor_is_plain(const struct sensor_levels *levels, bool weig
     return !weighted && levels->relative == 0 && levels->brightest == 0;
 }
 
+#ifndef __cplusplus
 static inline bool sensor_is_pyramid(enum sensor_method method)
 {
     return sensor_methods[method].pyramid;
@@ -67,3 +81,4 @@ static inline int sensor_slope_count(struct sensor_layout layout)
 {
     return sensor_place_count(layout) * sensor_methods[layout.method].slopes_per_point;
 }
+#endif

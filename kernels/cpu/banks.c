@@ -12,13 +12,12 @@
 bool stored_sensor_create(struct stored_sensor *stored, const struct engine *engine)
 {
     size_t pixels = engine_pixel_count(engine);
-    bool correlates = engine_has_method(engine, SENSOR_CORRELATION);
     stored->dark = memory_zeroed(pixels, sizeof(float));
     stored->flat_field = memory_zeroed(pixels, sizeof(float));
-    stored->pattern = correlates ? memory_zeroed(pixels, sizeof(float)) : NULL;
+    stored->pattern = engine->any_pattern ? memory_zeroed(pixels, sizeof(float)) : NULL;
     stored->reference = memory_zeroed(engine->stream_count, 2 * sizeof(float));
     return stored->dark && stored->flat_field && stored->reference &&
-           (stored->pattern || !correlates);
+           (stored->pattern || !engine->any_pattern);
 }
 
 /* Few benches have weights, so they take memory only while there are some. */

@@ -12,7 +12,7 @@ size_t methods_scratch_floats(const struct engine *engine)
     size_t largest = 0, of_vectors = 0;
     for (int i = 0; i < engine->stream_count; i++) {
         const struct stream_box *box = &engine->stream[i];
-        bool correlates = engine->spec.sensors[box->sensor].method == SENSOR_CORRELATION;
+        bool correlates = engine_method(engine, box->sensor)->correlates;
         size_t margin = correlates ? correlation_margin(CORRELATION_MAX_SEARCH) : 0;
         largest = GREATER(largest, (box->box.width + margin) * (box->box.height + margin + 1));
         if (is_small(&box->box))

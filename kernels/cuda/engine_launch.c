@@ -42,7 +42,7 @@ static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
                                         .width = engine->spec.width,
                                         .number = sensor,
                                         .sensor_count = engine->spec.sensor_count,
-                                        .method = engine->spec.sensors[sensor].method,
+                                        .method = device_method_of(engine->spec.sensors[sensor].method),
                                         .boxes = on_gpu,
                                         .lanes = 1,
                                         .pupil_pixels = launch->shared.pupil_pixels,
@@ -58,7 +58,7 @@ static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
             to->widest = GREATER(to->widest, boxes[i].box.width);
             to->tallest = GREATER(to->tallest, boxes[i].box.height);
         }
-        while (to->lanes < 32 && (to->lanes < to->widest || to->method == SENSOR_CORRELATION))
+        while (to->lanes < 32 && (to->lanes < to->widest || to->method.correlates))
             to->lanes *= 2;
         boxes += to->box_count;
         on_gpu += to->box_count;

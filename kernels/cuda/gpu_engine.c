@@ -18,7 +18,7 @@ static bool allocate_sensor(struct gpu_engine *shared, struct device_sensor *sen
                             struct error *error)
 {
     size_t pixels = padded_pixel_count(&shared->engine);
-    size_t images = engine_has_method(&shared->engine, SENSOR_CORRELATION) ? 4 : 3;
+    size_t images = shared->engine.any_pattern ? 4 : 3;
     size_t floats = images * pixels + 2 * (size_t)shared->engine.stream_count;
     if (!gpu_allocate(&shared->gpu, &sensor->dark, floats * sizeof(float) + sizeof *sensor->levels,
                       error))
@@ -35,8 +35,7 @@ static bool allocate_pyramids(struct gpu_engine *shared, struct error *error)
 {
     const struct engine *engine = &shared->engine;
     size_t count = engine->stream_count;
-    if (!engine_has_method(engine, SENSOR_PYRAMID_SLOPES) &&
-        !engine_has_method(engine, SENSOR_PYRAMID_PIXELS))
+    if (!engine->any_pyramid)
         return true;
     return gpu_duplicate(&shared->gpu, &shared->pupil_pixels, engine->pupil_pixels,
                          count * sizeof *engine->pupil_pixels, error) &&

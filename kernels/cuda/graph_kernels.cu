@@ -39,7 +39,7 @@ template <typename Type, bool CORRELATES> __global__ void spots_kernel(slopes_ar
     int number = min(thread / a.lanes, a.box_count - 1); /* spare threads repeat the last box */
     graph_box mine = a.boxes[number];
     float2 reference = reinterpret_cast<float2 *>(a.sensor.reference)[mine.streamed];
-    spot_method method(a.sensor, a.number, CORRELATES);
+    spot_method method(a.sensor, a.number, a.method);
     spot<lane_team, frame_planes<Type>> box = {{a.lanes},
                                                {static_cast<const Type *>(a.pixels), a.sensor.dark,
                                                 a.sensor.flat_field, method.image,
@@ -47,15 +47,10 @@ template <typename Type, bool CORRELATES> __global__ void spots_kernel(slopes_ar
                                                mine.box.y * a.width + mine.box.x,
                                                make_int2(mine.box.width, mine.box.height)};
     auto light = [&](int x, int y) { return box.planes.light(box.place(x, y)); };
-    measurement found;
-    if constexpr (CORRELATES)
-        found = box.find_shift(method, reference, threadIdx.x / a.lanes,
-                               make_int2(a.widest, a.tallest), room);
-    else if (method.is_plain())
-        found =
-            centroid_of(team_moments(box.team, box.size, light), reference, method.levels.min_flux);
-    else
-        found = box.find_centroid(method, reference);
+    shift_room shifts = {static_cast<int>(threadIdx.x) / a.lanes, make_int2(a.widest, a.tallest), room};
+    measurement found = !CORRELATES && method.is_plain()
+            ? centroid_of(team_moments(box.team, box.size, light), reference, method.levels.min_flux)
+            : box.template measure<CORRELATES>(method, reference, shifts);
     bool reports = thread == number * a.lanes;
     if (reports)
         store_slopes(a, mine, found.slopes);
@@ -94,18 +89,12 @@ template <bool CORRELATES> static void launch_spots(const slopes_arguments &a, c
 
 cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream)
 {
-    switch (arguments->method) {
-    case SENSOR_CENTROID:
-        launch_spots<false>(*arguments, stream);
-        break;
-    case SENSOR_CORRELATION:
-        launch_spots<true>(*arguments, stream);
-        break;
-    case SENSOR_PYRAMID_SLOPES:
-    case SENSOR_PYRAMID_PIXELS:
+    if (arguments->method.pyramid)
         pyramid_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*arguments);
-        break;
-    }
+    else if (arguments->method.correlates)
+        launch_spots<true>(*arguments, stream);
+    else
+        launch_spots<false>(*arguments, stream);
     return cudaGetLastError();
 }
 

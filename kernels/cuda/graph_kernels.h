@@ -19,7 +19,7 @@ struct slopes_arguments {
     const void *pixels;
     int format, width;
     int number, sensor_count;
-    enum sensor_method method;
+    struct device_method method;
     const struct graph_box *boxes;
     int box_count;
     int lanes;           /* threads to a box: a power of two, at most a warp */
@@ -35,7 +35,7 @@ struct slopes_arguments {
 
 static inline int slopes_block_count(const struct slopes_arguments *arguments)
 {
-    if (sensor_is_pyramid(arguments->method))
+    if (arguments->method.pyramid)
         return 1;
     return (arguments->box_count * arguments->lanes + SLOPES_THREADS - 1) / SLOPES_THREADS;
 }

@@ -91,19 +91,19 @@ __device__ inline void publish_large(const persistent_arguments &a, reader_job &
         publish(a, job, t.first_box, found);
 }
 
-__device__ inline void read_floored(const persistent_arguments &a, reader_job &job, const tile &t,
+__device__ inline void read_spots(const persistent_arguments &a, reader_job &job, const tile &t,
                                     float *staged)
 {
-    spot_method method(job.sensor, t.sensor, false);
+    spot_method method(job.sensor, t.sensor, t.method);
     auto measure = [&](auto box, const tile_share &share, bool due) {
-        return box.team.goes_on(due) ? box.find_centroid(method, share.reference) : measurement{};
+        return box.team.goes_on(due) ? box.template measure<false>(method, share.reference) : measurement{};
     };
     if (method.is_plain())
         read_centroids(a, job, t, staged);
     else if (t.unit_count == 0)
         publish_large(a, job, t,
                       copy_large_spot(a, job, t, method.image)
-                          .find_centroid(method, job.reference(t.first_box)));
+                          .measure<false>(method, job.reference(t.first_box)));
     else
         read_staged_spots(a, job, t, method, staged, measure);
 }
@@ -111,20 +111,19 @@ __device__ inline void read_floored(const persistent_arguments &a, reader_job &j
 __device__ inline void read_correlated(const persistent_arguments &a, reader_job &job,
                                        const tile &t, float *staged)
 {
-    spot_method method(job.sensor, t.sensor, true);
+    spot_method method(job.sensor, t.sensor, t.method);
     int2 largest = make_int2(t.widest, t.tallest);
     auto *room = reinterpret_cast<correlated_box *>(staged + 2 * t.plane_floats);
     if (t.unit_count == 0)
         publish_large(a, job, t,
                       copy_large_spot(a, job, t, method.image)
-                          .find_shift(method, job.reference(t.first_box), 0, largest, room));
+                          .measure<true>(method, job.reference(t.first_box), {0, largest, room}));
     else
         read_staged_spots(
             a, job, t, method, staged, [&](auto box, const tile_share &share, bool due) {
                 int done = __syncthreads_count(box.team.leads() && share.box_number >= 0 && !due &&
                                                share.box.end_row <= job.rows());
-                return box.find_shift(method, share.reference,
-                                      share.box_number - t.first_box - done, largest, room);
+                return box.template measure<true>(method, share.reference, {share.box_number - t.first_box - done, largest, room});
             });
 }
 
@@ -177,15 +176,9 @@ __device__ inline void read_by_method(const persistent_arguments &a, reader_job 
 {
     if (job.word & JOB_REFERENCE)
         return publish_references(a, job, t);
-    switch (t.method) {
-    case SENSOR_CENTROID:
-        return read_floored(a, job, t, staged);
-    case SENSOR_CORRELATION:
-        if constexpr (CORRELATES)
-            read_correlated(a, job, t, staged);
-        return;
-    case SENSOR_PYRAMID_SLOPES:
-    case SENSOR_PYRAMID_PIXELS:
+    if (t.method.pyramid)
         return a.late_pyramid ? stream_pyramid(a, job, t) : read_whole_pyramid(a, job, t);
-    }
+    if (CORRELATES && t.method.correlates)
+        return read_correlated(a, job, t, staged);
+    read_spots(a, job, t, staged);
 }

@@ -72,7 +72,7 @@ struct tile {
     int widest, tallest; /* of its boxes */
     int first_end_row, end_row;
     int sensor;
-    enum sensor_method method;
+    struct device_method method;
 };
 
 /* A slope and the job that it belongs to. Eight bytes arrive whole, so no fence is needed. */

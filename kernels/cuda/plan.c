@@ -32,7 +32,7 @@ static double reading_share(const struct engine *engine)
     double reading = 0;
     for (int i = 0; i < engine->stream_count; i++) {
         const struct stream_box *one = &engine->stream[i];
-        bool correlates = engine->spec.sensors[one->sensor].method == SENSOR_CORRELATION;
+        bool correlates = engine_method(engine, one->sensor)->correlates;
         reading += (double)one->box.width * one->box.height *
                    (correlates ? CORRELATED_PIXEL_BYTES : PIXEL_BYTES);
     }
@@ -123,7 +123,7 @@ bool plan_kernel(struct launcher *launcher, struct error *error)
     if (made) {
         arguments->width = engine->spec.width;
         arguments->box_count = engine->stream_count;
-        arguments->correlates = engine_has_method(engine, SENSOR_CORRELATION);
+        arguments->correlates = engine->any_correlation;
         arguments->late_pyramid = engine->pyramid.in_use;
         arguments->tile_count = tiling.tile_count;
         arguments->readers = LESSER(readers.count, GREATER(tiling.tile_count, 1));

@@ -45,7 +45,7 @@ struct pupil_place {
 /* For one block: a whole pyramid of `count` pairs, divided by its flux. `compare(i)` gives a pair,
  * `kept` has room for all, and `publish(i, slopes)` takes them. Returns the flux. */
 template <typename Compare, typename Publish>
-__device__ inline float divide_pyramid(int count, sensor_method method, float min_flux,
+__device__ inline float divide_pyramid(int count, device_method method, float min_flux,
                                        const float2 *reference, float2 *kept, Compare compare,
                                        Publish publish)
 {
@@ -56,7 +56,7 @@ __device__ inline float divide_pyramid(int count, sensor_method method, float mi
         flux += pair.flux;
     }
     flux = block_sum(flux);
-    float mean = flux / (method == SENSOR_PYRAMID_PIXELS ? count / 2 : count);
+    float mean = flux / (method.number == SENSOR_PYRAMID_PIXELS ? count / 2 : count);
     for (int i = threadIdx.x; i < count; i += blockDim.x) {
         float2 values = kept[i], zero = __ldcg(reference + i);
         publish(i, mean > min_flux ? make_float2(values.x / mean - zero.x, values.y / mean - zero.y)

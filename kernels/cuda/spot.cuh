@@ -7,20 +7,28 @@
 
 /* One sensor's way of measuring, in one bank. */
 struct spot_method {
+    sensor_method number;
     sensor_levels levels;
     const float *image; /* the pattern, the weights, or null; of the frame's size */
 
-    __device__ spot_method(const device_sensor &bank, int sensor, bool correlates)
-        : levels(bank.levels->of_sensor[sensor]), image(correlates              ? bank.pattern
-                                                        : bank.levels->weighted ? bank.weights
-                                                                                : nullptr)
+    __device__ spot_method(const device_sensor &bank, int sensor, device_method method)
+        : number(static_cast<sensor_method>(method.number)), levels(bank.levels->of_sensor[sensor]),
+          image(method.needs_image ? bank.pattern : bank.levels->weighted ? bank.weights : nullptr)
     {
     }
 
     __device__ bool is_plain() const
     {
-        return !image && levels.relative == 0 && levels.brightest == 0;
+        return number == SENSOR_CENTROID && !image && levels.relative == 0 && levels.brightest == 0;
     }
+};
+
+/* For a method that correlates. The teams that have a box are numbered from 0. `boxes` has
+ * correlation_bytes() for all those, and none is larger than `largest`. */
+struct shift_room {
+    int number;
+    int2 largest;
+    correlated_box *boxes;
 };
 
 struct light_range {
@@ -162,25 +170,43 @@ template <typename Team, typename Planes> struct spot {
         return make_float2(x + peak_step(peak, 1, pitch), y + peak_step(peak, pitch, 1));
     }
 
-    /* For the whole block. The teams that have a box are numbered from 0. `room` has
-     * correlation_bytes() for all those, and none is larger than `largest`. */
-    __device__ measurement find_shift(const spot_method &method, float2 reference, int number,
-                                      int2 largest, correlated_box *room) const
+    /* For the whole block. */
+    __device__ measurement find_shift(const spot_method &method, float2 reference, shift_room room) const
     {
         bool works = team.goes_on(size.x > 0), lists = size.x > 0 && team.leads();
         light_range seen = works ? measure_light() : light_range{};
         if (lists)
-            room[number] = {corner, size.x, size.y, seen.flux / (size.x * size.y)};
-        correlations all = {room, __syncthreads_count(lists), method.levels.search, largest};
+            room.boxes[room.number] = {corner, size.x, size.y, seen.flux / (size.x * size.y)};
+        correlations all = {room.boxes, __syncthreads_count(lists), method.levels.search, room.largest};
         correlate(planes, all);
         __syncthreads();
         if (!works)
             return {};
         int2 span = all.span(size);
-        int pitch = all.span(largest).x;
+        int pitch = all.span(room.largest).x;
         bool varies = seen.least < seen.most;
-        float2 shift = find_peak(all.values(number) + span.y / 2 * pitch + span.x / 2, pitch,
+        float2 shift = find_peak(all.values(room.number) + span.y / 2 * pitch + span.x / 2, pitch,
                                  all.search, varies);
         return judge(method, seen.flux, varies, shift, reference);
+    }
+
+    /* Every method is a case here. One that is missing gives slopes that are not numbers. */
+    template <bool CORRELATES>
+    __device__ measurement measure(const spot_method &method, float2 reference, shift_room room = {}) const
+    {
+        switch (method.number) {
+        case SENSOR_CENTROID:
+            if constexpr (!CORRELATES)
+                return find_centroid(method, reference);
+            break;
+        case SENSOR_CORRELATION:
+            if constexpr (CORRELATES)
+                return find_shift(method, reference, room);
+            break;
+        case SENSOR_PYRAMID_SLOPES:
+        case SENSOR_PYRAMID_PIXELS:
+            break;
+        }
+        return {0, make_float2(NAN, NAN)};
     }
 };

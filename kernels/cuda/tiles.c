@@ -250,19 +250,11 @@ static struct tile tile_ending_at(const struct tiler *tiler, const struct engine
     int sensor = tiler->stream[end - 1].sensor;
     struct sensor_layout layout = engine->spec.sensors[sensor];
     int pairs = engine->pyramid.in_use ? PYRAMID_TILE_PAIRS : sensor_slope_count(layout) / 2;
-    struct tile tile = {0};
-    switch (layout.method) {
-    case SENSOR_CENTROID:
-    case SENSOR_CORRELATION:
-        tile = tile_of_spots(tiler, end, layout.method == SENSOR_CORRELATION);
-        break;
-    case SENSOR_PYRAMID_SLOPES:
-    case SENSOR_PYRAMID_PIXELS:
-        tile = unstaged_tile(tiler, GREATER(end - pairs, 0), end);
-        break;
-    }
+    struct device_method method = device_method_of(layout.method);
+    struct tile tile = method.pyramid ? unstaged_tile(tiler, GREATER(end - pairs, 0), end)
+                                      : tile_of_spots(tiler, end, method.correlates);
     tile.sensor = sensor;
-    tile.method = layout.method;
+    tile.method = method;
     return tile;
 }
 

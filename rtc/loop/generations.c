@@ -135,7 +135,7 @@ bool generations_init(struct generations *generations, const struct loop_spec *s
                                         .engine = engine,
                                         .actuators = spec->engine.actuators,
                                         .pixels = (size_t)spec->engine.width * spec->engine.height,
-                                        .sensors = GREATER(spec->engine.sensor_count, 1),
+                                        .sensors = engine_sensor_count(&spec->engine),
                                         .limits = spec->limits,
                                         .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
                                         .matrix_upload = PTHREAD_MUTEX_INITIALIZER,

@@ -95,10 +95,9 @@ bool snr_create(struct snr_sample *samples, const struct engine_spec *spec, stru
             memset(boxed + (size_t)y * spec->width + box.x, true, box.width);
     }
     for (int i = 0, first = 0, slopes = 0;
-         made && spec->box_count && i < GREATER(spec->sensor_count, 1); i++) {
+         made && spec->box_count && i < engine_sensor_count(spec); i++) {
         struct sensor_layout layout =
-            spec->sensor_count ? spec->sensors[i]
-                               : (struct sensor_layout){SENSOR_CENTROID, spec->box_count};
+            engine_sensor_layout(spec, i);
         samples[i].place_count = sensor_place_count(layout);
         samples[i].is_pyramid = sensor_is_pyramid(layout.method);
         struct places places = {spec->boxes + first, samples[i].place_count,

@@ -12,6 +12,31 @@ static void no_frame_mixes_generations_at_xao_size(void **state)
     loop_churn_assert(*state, "xao", 200);
 }
 
+static void a_law_has_memory_for_what_it_uses(void **state)
+{
+    enum { MODES = 8 };
+    struct loop_rig *rig = *state;
+    loop_rig_prepare(rig, layout_named("xao"));
+    rig->spec.start_closed = true;
+    loop_rig_start(rig);
+    size_t actuators = rig->mirror.actuators, side_bytes = MODES * actuators * sizeof(float);
+    float *modes = must_allocate(actuators * MODES, sizeof *modes);
+    for (size_t i = 0; i < actuators; i++)
+        modes[i * MODES + i % MODES] = 1;
+    const struct law_spec laws[] = {{.kind = LAW_MODAL, .modes = modes, .mode_count = MODES}, {0}};
+    const size_t *bytes = &loop_engine(rig->loop)->device_bytes, bare = *bytes;
+    assert_true(bare < 2.5 * sizeof(float) * actuators * rig->scene->slope_count);
+    for (int turn = 0; turn < 6; turn++) {
+        bool modal = turn % 3 < 2;
+        struct error error;
+        assert_succeeds(loop_set_law(rig->loop, &laws[!modal], rig->scene->matrix, NEW_MODES,
+                                     &(struct loop_change){0}, &error), error);
+        assert_int_equal((*bytes - bare) / side_bytes, modal ? 2 : 0);
+        assert_int_equal(loop_rig_answer(rig, rig->frames[0])->state, STATE_CLOSED);
+    }
+    free(modes);
+}
+
 /* No GPU answers within a nanosecond, so to the loop it has hung. */
 static void a_gpu_that_does_not_answer_trips(void **state)
 {
@@ -32,6 +57,7 @@ static int run_on(char *engine)
     const struct CMUnitTest tests[] = {
         loop_rig_test(no_frame_mixes_generations_at_lab_size, engine),
         loop_rig_test(no_frame_mixes_generations_at_xao_size, engine),
+        loop_rig_test(a_law_has_memory_for_what_it_uses, engine),
         loop_rig_test(a_gpu_that_does_not_answer_trips, engine),
     };
     return cmocka_run_group_tests_name(engine, tests, NULL, NULL);
