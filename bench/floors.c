@@ -16,6 +16,9 @@
 #define MOST_READINGS 4096
 #define STREAMS 4 /* read side by side, as one leaves a core's prefetchers part idle */
 #define LANES 16
+#define ECHOES 501 /* for a median */
+#define MOST_ECHOES 100000
+#define LONGEST_ECHOING_NS (10 * NS_PER_S)
 
 /* The schedule is absolute, so a stall counts for every moment that it covers, as it does for a
  * frame. */
@@ -102,38 +105,54 @@ bool measure_cpu_floors(const struct plan *plan, const struct workload *workload
 
 struct probe {
     int device;
-    size_t frame_bytes, strip_bytes, command_bytes;
-    struct engine_floors frame, strip;
+    struct engine_echoes doorbell, frame, strip;
+    struct gpu_floors *floors;
     struct error *error;
     bool done;
 };
+
+static bool time_echoes(const struct probe *probe, struct engine_echoes echoes, struct stats *stats)
+{
+    echoes.times_us = memory_zeroed(echoes.count, sizeof *echoes.times_us);
+    bool done = (echoes.times_us || error_no_memory(probe->error)) &&
+                engine_time_echoes(probe->device, &echoes, probe->error);
+    if (done)
+        stats_gather(stats, echoes.times_us, echoes.count);
+    free(echoes.times_us);
+    return done;
+}
 
 static void probe_gpu(void *argument, int part, int parts)
 {
     (void)part;
     (void)parts;
     struct probe *probe = argument;
-    probe->done = engine_measure_floors(probe->device, probe->frame_bytes, probe->command_bytes,
-                                        &probe->frame, probe->error) &&
-                  engine_measure_floors(probe->device, probe->strip_bytes, probe->command_bytes,
-                                        &probe->strip, probe->error);
+    struct gpu_floors *floors = probe->floors;
+    probe->done = engine_measure_bandwidth(probe->device, &floors->gb_per_s, probe->error) &&
+                  time_echoes(probe, probe->doorbell, &floors->doorbell) &&
+                  time_echoes(probe, probe->frame, &floors->frame) &&
+                  time_echoes(probe, probe->strip, &floors->strip);
 }
 
+/* The strip goes as often as a row has frames, and as far apart if that does not take too long,
+ * so that its tail can stand beside the row's. */
 bool measure_gpu_floors(const struct plan *plan, const struct workload *workload,
                         struct gpu_floors *floors, struct error *error)
 {
     measure_progress("%s: the GPU's floors", workload->name);
     const struct engine_spec *engine = &workload->spec.engine;
-    size_t row_bytes = engine->width * sizeof(uint16_t);
-    struct probe probe = {.device = plan->device,
-                          .frame_bytes = row_bytes * engine->height,
-                          .strip_bytes = row_bytes * DIVIDE_UP(engine->height, plan->strips),
-                          .command_bytes = engine->actuators * sizeof(float),
-                          .error = error};
+    size_t row_bytes = engine->width * sizeof(uint16_t), out = engine->actuators * sizeof(float);
+    double rate_hz = plan->rate_hz ? plan->rate_hz : workload->rate_hz;
+    size_t count = LESSER(schedule_make(rate_hz, 1, plan->frames).frames, MOST_ECHOES);
+    count = GREATER(count, ECHOES);
+    int64_t pause_ns = (int64_t)fmin(NS_PER_S / rate_hz, (double)LONGEST_ECHOING_NS / count);
+    struct probe probe = {
+        .device = plan->device,
+        .doorbell.count = ECHOES,
+        .frame = {row_bytes * engine->height, out, .count = ECHOES},
+        .strip = {row_bytes * DIVIDE_UP(engine->height, plan->strips), out, pause_ns, count, NULL},
+        .floors = floors,
+        .error = error};
     struct thread_wish wish = cores_wish(&plan->cores, CORE_OUTPUT, 0);
-    if (!cores_run(&wish, 1, probe_gpu, &probe, error) || !probe.done)
-        return false;
-    *floors = (struct gpu_floors){probe.frame.doorbell_us, probe.frame.transfer_us,
-                                  probe.strip.transfer_us, probe.frame.memory_gb_per_s};
-    return true;
+    return cores_run(&wish, 1, probe_gpu, &probe, error) && probe.done;
 }

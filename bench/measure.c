@@ -161,9 +161,12 @@ static void plan_row(const struct run *run, int index, struct row *row)
     bool streamed = row->readout == READOUT_STREAMED;
     double rate_hz = plan->rate_hz ? plan->rate_hz
                                    : schedule_rate_for(run->rate_hz, run->whole_frame_us,
-                                                       streamed && row->variant.engine == PLAN_CPU);
+                                                       streamed && row->variant.engine == PLAN_CPU
+                                                           ? plan->readout_share
+                                                           : 1);
     int strips = streamed ? LESSER(plan->strips, run->workload->spec.engine.height) : 1;
     row->schedule = schedule_make(rate_hz, strips, frames_wanted(plan, rate_hz));
+    row->schedule.readout_share = plan->readout_share;
 }
 
 static bool play(struct run *run, int index, enum load load, const struct row *row,

@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/core/text.h"
+#include "bench/schedule.h"
 #include "config/value.h"
 #include "kernels/choice.h"
 #include "rtc/parameters/loading.h"
@@ -63,6 +64,8 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .number = &plan->rate_hz, .min = 1, .max = 100000},
         {"strips", "N", "Strips of a streamed frame (default: 16)", .integer = &plan->strips,
          .min = 1, .max = MAX_FRAME_SIDE},
+        {"readout-share", "PART", "Of the period that the readout fills (default: 0.5)",
+         .number = &plan->readout_share, .min = 0.01, .max = 1},
         {"shuffle", NULL, "Put the boxes in random order", .flag = &plan->shuffle},
         {"swap", NULL, "Play each row again while the matrix is replaced over and over",
          .flag = &plan->loads[LOAD_SWAPS]},
@@ -320,7 +323,10 @@ static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error
 
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
 {
-    *plan = (struct plan){.strips = 16, .loads[LOAD_NONE] = true, .device = ENGINE_ANY_DEVICE};
+    *plan = (struct plan){.strips = 16,
+                          .readout_share = USUAL_READOUT_SHARE,
+                          .loads[LOAD_NONE] = true,
+                          .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
         !pick_sizes(plan, typed.sizes, error) || !pick_sensors(plan, &typed, error) ||

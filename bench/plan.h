@@ -38,6 +38,7 @@ struct plan {
     int frames;     /* for each row, or 0 for a second's worth */
     double rate_hz; /* or 0 for the size's own, lowered where an engine needs it */
     int strips;
+    double readout_share; /* of the period */
     double max_kernel_ms; /* or 0 */
     bool loads[LOADS];    /* under which each row is played */
     bool shuffle, quick, json;

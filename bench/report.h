@@ -53,7 +53,8 @@ struct sgemv {
 };
 
 struct gpu_floors {
-    double doorbell_us, frame_us, strip_us, gb_per_s;
+    struct stats doorbell, frame, strip; /* with counts of 0 if they were not measured */
+    double gb_per_s;
 };
 
 /* One size, or the user's system. */

@@ -91,6 +91,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
     json_object_set_new(object, "law", json_from_text(law_names[row->variant.law]));
+    put(object, "readout_share", row->schedule.readout_share);
     report_with_stats(object, &row->plain.latency);
     put(object, "error", row->plain.verdict.error);
     put_count(object, "frames_checked", row->plain.checked);
@@ -140,9 +141,10 @@ static json_t *with_bandwidth(json_t *object, const struct section *section, dou
 static json_t *describe_gpu_floors(const struct section *section)
 {
     json_t *object = json_pack("{ss ss}", "size", section->name, "sensor", section->sensor);
-    put_time(object, "doorbell_us", section->gpu.doorbell_us);
-    put_time(object, "frame_us", section->gpu.frame_us);
-    put_time(object, "strip_us", section->gpu.strip_us);
+    put_time(object, "doorbell_us", section->gpu.doorbell.p50_us);
+    put_time(object, "frame_us", section->gpu.frame.p50_us);
+    put_time(object, "strip_us", section->gpu.strip.p50_us);
+    json_object_set_new(object, "strip", report_with_stats(json_object(), &section->gpu.strip));
     return with_bandwidth(object, section, section->gpu.gb_per_s);
 }
 

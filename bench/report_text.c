@@ -55,6 +55,12 @@ static void print_latencies(FILE *file, const struct section *section)
         print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
     }
+    const struct stats *strip = &section->gpu.strip;
+    if (strip->count) {
+        fprintf(file, "  %-*s %5s %6zu", NAME_WIDTH, "floor: the last strip", "", strip->count);
+        report_print_stats(file, strip);
+        fputc('\n', file);
+    }
     const struct sgemv *sgemv = &section->sgemv;
     if (!sgemv->time.count)
         return;
@@ -197,7 +203,7 @@ static void print_floors(FILE *file, const struct plan *plan, const struct secti
         fprintf(file,
                 "  GPU floors, us: doorbell %.1f; moving a frame %.1f, the last strip %.1f; "
                 "matrix %.1f at %.0f GB/s\n",
-                gpu->doorbell_us, gpu->frame_us, gpu->strip_us,
+                gpu->doorbell.p50_us, gpu->frame.p50_us, gpu->strip.p50_us,
                 floor_us(section->matrix_bytes, gpu->gb_per_s), gpu->gb_per_s);
     for (int i = 0; picks_has(&plan->engines, PLAN_CPU) && i < plan->threads.count; i++)
         if (!isnan(section->cpu_gb_per_s[i]))
@@ -259,16 +265,17 @@ void report_text(const struct report *report, FILE *file)
     print_machine(file, report);
     for (int i = 0; i < report->section_count; i++)
         print_section(file, report, &report->sections[i]);
-    fprintf(file,
-            "\nLatency: from the last pixel's due time to the mirror driver, after 0.1 s or more "
-            "of warm-up.\n"
-            "Streamed: %d strips (at most one a row) over half the period. A percentile is - for "
-            "too few frames.\n"
-            "Speedup: the p50 of whole-frame cuda-launch (for cuda) or of sgemv (for cpu), over "
-            "the row's.\n"
-            "Stages: medians; law includes the guard. Max Hz: whole frames, each sent once the "
-            "last is answered.\n",
-            report->plan->strips);
+    fprintf(
+        file,
+        "\nLatency: from the last pixel's due time to the mirror driver, after 0.1 s or more "
+        "of warm-up.\n"
+        "Streamed: %d strips (one a row at most) in %.0f%% of the period. A percentile is - for "
+        "too few frames.\n"
+        "Speedup: the p50 of whole-frame cuda-launch (for cuda) or of sgemv (for cpu), over "
+        "the row's.\n"
+        "Stages: medians; law includes the guard. Max Hz: whole frames, each sent once the "
+        "last is answered.\n",
+        report->plan->strips, 100 * report->plan->readout_share);
     if (report->plan->max_kernel_ms && picks_has(&report->plan->engines, PLAN_CUDA))
         fprintf(file, "The cuda engine's kernel leaves the GPU every %g ms.\n",
                 report->plan->max_kernel_ms);

@@ -9,7 +9,6 @@
 #define FEWEST_WARM_UP 4
 #define FEWEST_IN_ALL 110 /* so that 100 can be checked, though some are skipped */
 #define MOST_BUSY 0.75
-#define READOUT_SHARE 0.5 /* of the period */
 
 struct schedule schedule_make(double rate_hz, int strips, size_t frames)
 {
@@ -18,8 +17,11 @@ struct schedule schedule_make(double rate_hz, int strips, size_t frames)
         frames = GREATER(in_a_second, FEWEST_FRAMES);
     if (warm_up + frames < FEWEST_IN_ALL)
         warm_up = FEWEST_IN_ALL - frames;
-    return (struct schedule){
-        .rate_hz = rate_hz, .strips = strips, .warm_up = warm_up, .frames = frames};
+    return (struct schedule){.rate_hz = rate_hz,
+                             .readout_share = USUAL_READOUT_SHARE,
+                             .strips = strips,
+                             .warm_up = warm_up,
+                             .frames = frames};
 }
 
 size_t schedule_room(double rate_hz, size_t frames)
@@ -30,7 +32,7 @@ size_t schedule_room(double rate_hz, size_t frames)
 
 int64_t schedule_strip_ns(const struct schedule *schedule, size_t frame, int strip)
 {
-    double periods = (double)frame + READOUT_SHARE * (strip + 1) / schedule->strips;
+    double periods = (double)frame + schedule->readout_share * (strip + 1) / schedule->strips;
     return schedule->start_ns + (int64_t)(periods * NS_PER_S / schedule->rate_hz + 0.5);
 }
 
@@ -47,10 +49,10 @@ size_t schedule_catch_up(const struct schedule *schedule, size_t frame, int64_t 
     return frame;
 }
 
-double schedule_rate_for(double rate_hz, double work_us, bool within_readout)
+double schedule_rate_for(double rate_hz, double work_us, double share)
 {
     static const double steps[] = {7.5, 6, 5, 4, 3, 2.5, 2, 1.5};
-    double most_hz = (within_readout ? READOUT_SHARE : MOST_BUSY) * 1e6 / work_us;
+    double most_hz = fmin(share, MOST_BUSY) * 1e6 / work_us;
     if (rate_hz <= most_hz)
         return rate_hz;
     double decade = pow(10, floor(log10(most_hz)));

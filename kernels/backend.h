@@ -91,7 +91,8 @@ struct engine_backend {
     bool (*load_side)(struct engine *engine, struct side_matrix *side, const float *matrix,
                       struct error *error);
     void (*unload_side)(struct engine *engine, struct side_matrix *side);
-    bool (*multiply_side)(struct engine *engine, const struct side_matrix *side, const float *vector, float *result);
+    bool (*multiply_side)(struct engine *engine, const struct side_matrix *side,
+                          const float *vector, float *result);
 };
 
 /* stream.c */
@@ -117,11 +118,6 @@ extern const struct engine_backend engine_cpu, engine_cuda, engine_cuda_launch;
 
 /* An announcement is one word, so that rows and format are seen together. */
 #define ANNOUNCED_FORMAT_SHIFT 16
-
-struct announcement {
-    int rows;
-    enum pixel_format format;
-};
 
 /* What is ready of the present job's frame. */
 static inline struct announcement engine_announced(struct engine *engine)

@@ -115,6 +115,11 @@ void engine_announce(struct engine *engine, int slot, enum pixel_format format, 
     atomic_store_explicit(&engine->announced[slot], word, memory_order_release);
 }
 
+struct announcement engine_rows_ready(struct engine *engine)
+{
+    return engine_announced(engine);
+}
+
 void engine_start(struct engine *engine, struct engine_job job)
 {
     engine->job = job;
@@ -171,13 +176,17 @@ int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none)
     return 0;
 }
 
-bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
-                           struct engine_floors *floors, struct error *error)
+bool engine_time_echoes(int device, const struct engine_echoes *echoes, struct error *error)
 {
     (void)device;
-    (void)bytes_in;
-    (void)bytes_out;
-    (void)floors;
+    (void)echoes;
+    return engine_list_gpus(NULL, 0, error) > 0;
+}
+
+bool engine_measure_bandwidth(int device, double *gb_per_s, struct error *error)
+{
+    (void)device;
+    *gb_per_s = NAN;
     return engine_list_gpus(NULL, 0, error) > 0;
 }
 

@@ -129,6 +129,14 @@ void *engine_pixels(struct engine *engine, int slot);
  * again, and before a job starts on it; a job may start at any time after that. */
 void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows);
 
+struct announcement {
+    int rows;
+    enum pixel_format format;
+};
+
+/* Output thread: what is final of the frame of the job in hand. */
+struct announcement engine_rows_ready(struct engine *engine);
+
 /* Output thread: start, poll until done, use the product, finish, use the slopes. The CPU engine
  * does its work inside engine_poll(). A job can be done before the frame is whole, when no box
  * needs the last rows. */
@@ -149,16 +157,18 @@ float engine_flux(const struct engine *engine, int sensor);
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);
 
-/* What the hardware allows at best, measured with no arithmetic. */
-struct engine_floors {
-    double doorbell_us;     /* from the host to a waiting kernel and back */
-    double transfer_us;     /* the same with `bytes_in` read from the host, `bytes_out` written */
-    double memory_gb_per_s; /* reading the GPU's own memory */
+/* Round trips from the host to a waiting kernel that does no arithmetic. */
+struct engine_echoes {
+    size_t bytes_in, bytes_out; /* that it reads from the host, and writes */
+    int64_t pause_ns;           /* before each */
+    size_t count;
+    float *times_us; /* from the moment at which each was due */
 };
 
-/* For the benchmark, while no engine exists. Fails without a GPU. */
-bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
-                           struct engine_floors *floors, struct error *error);
+/* What the hardware allows at best: for the benchmark, while no engine exists. They fail without a
+ * GPU. The second reads the GPU's own memory. */
+bool engine_time_echoes(int device, const struct engine_echoes *echoes, struct error *error);
+bool engine_measure_bandwidth(int device, double *gb_per_s, struct error *error);
 
 /* Gets a kernel's time from launch to completion, and says whether to launch another. */
 typedef bool engine_neighbour_turn(void *argument, double took_us);

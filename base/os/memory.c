@@ -17,6 +17,8 @@
 #define PAGE ((size_t)4096)
 #define HUGE_PAGE ((size_t)2 << 20)
 
+#define COPY_AHEAD_BYTES 4096
+
 static atomic_bool locked;
 
 static void *reserve(size_t count, size_t size, size_t *padded_bytes)
@@ -62,7 +64,10 @@ void memory_copy_past_cache(void *to, const void *from, size_t bytes)
 {
     size_t done = 0;
 #ifdef __SSE2__
+    done = LESSER(-(uintptr_t)to % CACHE_LINE, bytes);
+    memcpy(to, from, done);
     for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
+        __builtin_prefetch((const char *)from + done + COPY_AHEAD_BYTES, 0, 2);
         const __m128i *source = (const __m128i *)((const char *)from + done);
         __m128i *target = (__m128i *)((char *)to + done);
         for (size_t i = 0; i < CACHE_LINE / sizeof *source; i++)

@@ -13,8 +13,7 @@ void *memory_untouched(size_t count, size_t size);
 /* Returns the whole pages among these bytes to the system, and with them their content. */
 void memory_give_back(const void *memory, size_t bytes);
 
-/* memcpy() for bytes that this core will not want again: the copy bypasses its cache.
- * `to` is aligned to a cache line. */
+/* memcpy() for bytes that this core will not want again: the copy bypasses its cache. */
 void memory_copy_past_cache(void *to, const void *from, size_t bytes);
 
 /* Follows the last such copy, since a release does not order its stores. */

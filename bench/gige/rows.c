@@ -190,9 +190,10 @@ static bool plan_schedule(const struct plan *plan, const struct workload *worklo
         return error_input(error, "--rate: 1 GbE carries %s frames at up to %.0f Hz",
                            workload->name, floor(1e6 / wire_us));
     size_t block = plan->packet_size - GVSP_IP_UDP_BYTES - GVSP_HEADER_BYTES;
-    *schedule = schedule_make(plan->rate_hz ? plan->rate_hz
-                                            : schedule_rate_for(workload->rate_hz, wire_us, true),
-                              (int)DIVIDE_UP(bytes, block), plan->frames);
+    *schedule = schedule_make(
+        plan->rate_hz ? plan->rate_hz
+                      : schedule_rate_for(workload->rate_hz, wire_us, USUAL_READOUT_SHARE),
+        (int)DIVIDE_UP(bytes, block), plan->frames);
     return true;
 }
 

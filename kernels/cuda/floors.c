@@ -3,15 +3,14 @@
 
 #include "base/core/common.h"
 #include "base/os/clock.h"
+#include "base/os/pace.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/engine.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define VECTOR_BYTES 16
 #define MOST_BLOCKS 16
-#define ECHOES 501
 #define SWEEPS 5
 #define SWEEP_BYTES ((size_t)1 << 30) /* far beyond any cache */
 #define TIMEOUT_NS NS_PER_S
@@ -35,8 +34,7 @@ static int64_t time_echo_ns(const struct echo *echo, uint32_t job)
     memset(echo->in, (int)job, (size_t)echo->arguments.in_vectors * VECTOR_BYTES);
     /* A pause that varies, or the ringing falls into step with the kernel's polling. */
     int64_t start_ns = clock_now_ns() + 20 * NS_PER_US + job * 37 % 1000;
-    while (clock_now_ns() < start_ns) {
-    }
+    pace_idle(start_ns, true);
     ring(echo, job);
     size_t words = (size_t)echo->arguments.out_vectors * VECTOR_BYTES / sizeof job;
     for (size_t word = 0; word < words; word += CACHE_LINE / sizeof job)
@@ -46,15 +44,10 @@ static int64_t time_echo_ns(const struct echo *echo, uint32_t job)
     return clock_now_ns() - start_ns;
 }
 
-static int compare_times(const void *left, const void *right)
+static bool measure_echoes(struct gpu *gpu, int multiprocessors, const struct engine_echoes *echoes,
+                           struct error *error)
 {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static bool measure_echo(struct gpu *gpu, int multiprocessors, size_t bytes_in, size_t bytes_out,
-                         double *median_us, struct error *error)
-{
+    size_t bytes_in = echoes->bytes_in, bytes_out = echoes->bytes_out;
     struct echo echo = {
         .arguments = {.in_vectors = (int)DIVIDE_UP(bytes_in, VECTOR_BYTES),
                       .out_vectors = (int)DIVIDE_UP(GREATER(bytes_out, 1), VECTOR_BYTES)}};
@@ -70,19 +63,15 @@ static bool measure_echo(struct gpu *gpu, int multiprocessors, size_t bytes_in, 
     to->in = echo.in;
     if (!GPU_CHECK(echo_launch(to, echo.blocks, gpu->work), error))
         return false;
-    int64_t times_ns[ECHOES];
-    int count = 0;
-    while (count < ECHOES && (times_ns[count] = time_echo_ns(&echo, count + 1)) >= 0)
-        count++;
+    int64_t took_ns = 0;
+    for (size_t i = 0; i < echoes->count && took_ns >= 0; i++) {
+        pace_idle(clock_now_ns() + echoes->pause_ns, true);
+        took_ns = time_echo_ns(&echo, (uint32_t)i + 1);
+        echoes->times_us[i] = (float)took_ns / NS_PER_US;
+    }
     ring(&echo, ECHO_STOP);
-    if (!GPU_CHECK(gpu_await(gpu, TIMEOUT_NS, NULL), error))
-        return false;
-    if (count < ECHOES)
-        return error_runtime(error, "the GPU did not answer its doorbell");
-    qsort(times_ns, ECHOES, sizeof *times_ns, compare_times);
-    int64_t median_ns = times_ns[ECHOES / 2];
-    *median_us = (double)median_ns / NS_PER_US;
-    return true;
+    return GPU_CHECK(gpu_await(gpu, TIMEOUT_NS, NULL), error) &&
+           (took_ns >= 0 || error_runtime(error, "the GPU did not answer its doorbell"));
 }
 
 /* Timed as the difference of two runs, which leaves out the cost of launching and waiting. */
@@ -111,18 +100,30 @@ static bool measure_memory(struct gpu *gpu, int multiprocessors, double *gb_per_
     return true;
 }
 
-bool engine_measure_floors(int device, size_t bytes_in, size_t bytes_out,
-                           struct engine_floors *floors, struct error *error)
+static bool open_gpu(struct gpu *gpu, int device, int *multiprocessors, struct error *error)
+{
+    return gpu_open(gpu, GREATER(device, 0), error) &&
+           GPU_CHECK(
+               cudaDeviceGetAttribute(multiprocessors, cudaDevAttrMultiProcessorCount, gpu->device),
+               error);
+}
+
+bool engine_time_echoes(int device, const struct engine_echoes *echoes, struct error *error)
 {
     struct gpu gpu;
     int count;
-    device = GREATER(device, 0);
     bool measured =
-        gpu_open(&gpu, device, error) &&
-        GPU_CHECK(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device), error) &&
-        measure_memory(&gpu, count, &floors->memory_gb_per_s, error) &&
-        measure_echo(&gpu, count, 0, 0, &floors->doorbell_us, error) &&
-        measure_echo(&gpu, count, bytes_in, bytes_out, &floors->transfer_us, error);
+        open_gpu(&gpu, device, &count, error) && measure_echoes(&gpu, count, echoes, error);
+    gpu_close(&gpu);
+    return measured;
+}
+
+bool engine_measure_bandwidth(int device, double *gb_per_s, struct error *error)
+{
+    struct gpu gpu;
+    int count;
+    bool measured =
+        open_gpu(&gpu, device, &count, error) && measure_memory(&gpu, count, gb_per_s, error);
     gpu_close(&gpu);
     return measured;
 }

@@ -1,4 +1,4 @@
-/* Kernels that move bytes and compute nothing, for engine_measure_floors(). */
+/* Kernels that move bytes and compute nothing, for the floors of engine.h. */
 #pragma once
 
 #include "kernels/cuda/persistent.h"

@@ -10,6 +10,11 @@
  * apart than this, the job in hand starts again with them instead. */
 #define BETWEEN_FRAMES_NS (5 * NS_PER_MS)
 
+/* The pixels are copied while the engine works, until it is this near to its usual end. An engine
+ * that takes less than the second is busy fetching them, and would be slowed. */
+#define REHEARSAL_NS (8 * NS_PER_US)
+#define LONG_WORK_NS (25 * NS_PER_US)
+
 static struct engine_job wanted_job(const struct output *output)
 {
     const struct generation *generation = output->machine.generation;
@@ -126,12 +131,14 @@ static void answer_frame(struct output *output)
 
     /* The mirror has its command: from here on nothing adds to the latency. */
     output->last_frame_ns = answer.sent_ns;
+    if (output->busy_since_ns)
+        output->usual_busy_ns =
+            LESSER(product_ns - output->busy_since_ns, output->usual_busy_ns + NS_PER_US);
+    uint32_t saturated = output_copy_pixels(output, frame->format); /* while the slopes come */
     if (!finish_job(output))
         return;
     latency_add(&output->latency, answer.sent_ns - frame->pixel_ns);
     output->light = light;
-    /* The pixels first, so that whoever sees a record finds them. */
-    uint32_t saturated = output_write_pixels(output, frame);
     output_write_record(output,
                         &(struct telemetry_record){
                             .frame = frame->number,
@@ -155,9 +162,15 @@ static void wait_for_engine(struct output *output, int64_t now_ns)
 {
     if (!output->busy_since_ns) {
         output->busy_since_ns = now_ns;
-        state_machine_rehearse(&output->machine);
-    } else if (now_ns - output->busy_since_ns > output->engine_timeout_ns) {
+        output->rehearsed = false;
+    }
+    int64_t busy_ns = now_ns - output->busy_since_ns;
+    bool has_time = output->usual_busy_ns > GREATER(busy_ns + REHEARSAL_NS, LONG_WORK_NS);
+    if (busy_ns > output->engine_timeout_ns) {
         fail_engine(output);
+    } else if (!output->rehearsed && !(has_time && output_copy_band(output))) {
+        state_machine_rehearse(&output->machine);
+        output->rehearsed = true;
     }
 }
 
@@ -168,6 +181,7 @@ static bool work(struct output *output, int64_t now_ns)
         return false;
     if (output->slot == POOL_NO_SLOT) {
         output->slot = pool_claim(output->pool);
+        output->copy = (struct pixel_copy){0};
         start_job(output);
         return output->slot != POOL_NO_SLOT;
     }
@@ -184,7 +198,7 @@ static bool work(struct output *output, int64_t now_ns)
         wait_for_engine(output, now_ns);
     } else {
         output->busy_since_ns = 0;
-        return false;
+        return progress == ENGINE_NEEDS_ROWS && output_copy_band(output);
     }
     return true;
 }

@@ -12,6 +12,13 @@ struct output_request {
     const char *refusal; /* the answer */
 };
 
+/* How far the pixels of the slot in hand are in their ring. It starts as zeros. */
+struct pixel_copy {
+    struct telemetry_pixels *entry;
+    size_t bytes;
+    float brightest;
+};
+
 struct output {
     alignas(CACHE_LINE) struct engine *engine;
     struct pool *pool;
@@ -30,17 +37,27 @@ struct output {
 
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
     struct engine_job job;
+    struct pixel_copy copy;
     _Atomic float light;
     struct saturation saturation;
     _Atomic uint64_t pixels_saturated;
     int64_t last_frame_ns;
     int64_t busy_since_ns; /* or 0 */
+    int64_t usual_busy_ns; /* the engine's time after the last rows; seldom more */
+    bool rehearsed;        /* since then */
     struct latency latency;
 };
 
 void output_run(void *output);
 
-/* output_rings.c. The pixels are those of the slot in hand; it returns how many are saturated. */
+/* output_rings.c. The pixels are those of the slot in hand. */
 bool output_create_rings(struct output *output, const struct loop_spec *spec, struct error *error);
-uint32_t output_write_pixels(struct output *output, const struct pool_frame *frame);
+
+/* Copies a microsecond's worth of pixels. False if not so many more are ready. */
+bool output_copy_band(struct output *output);
+
+/* Copies the rest. Returns how many of all are saturated. */
+uint32_t output_copy_pixels(struct output *output, enum pixel_format format);
+
+/* Then publishes the pixels, and the record. */
 void output_write_record(struct output *output, const struct telemetry_record *heading);

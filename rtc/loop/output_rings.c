@@ -5,7 +5,6 @@
 #include "rtc/loop/output.h"
 
 #include <math.h>
-#include <string.h>
 
 #define USUAL_RING_BYTES ((size_t)24 << 20)
 #define RING_FEWEST_ENTRIES 4
@@ -47,55 +46,57 @@ bool output_create_rings(struct output *output, const struct loop_spec *spec, st
     return output->pixels;
 }
 
-static struct pixel_rows rows_of(const struct output *output, enum pixel_format format, int first,
-                                 int end)
-{
-    size_t width = output->geometry.width;
-    const char *pixels = engine_pixels(output->engine, output->slot);
-    return (struct pixel_rows){
-        pixels + first * width * pixel_bytes(format), format, format, width, width, end - first};
-}
-
-static uint32_t count_saturated(struct output *output, enum pixel_format format, float brightest)
-{
-    const float *levels = output->machine.generation->settings.pixel_saturation;
-    struct pixel_rows frame = rows_of(output, format, 0, (int)output->geometry.height);
-    return output->joined ? joined_count_saturated(output->joined, frame.pixels, format, levels)
-                          : saturation_count(&output->saturation, frame, brightest, *levels);
-}
-
 /* Band by band, so that memory is read once. */
-uint32_t output_write_pixels(struct output *output, const struct pool_frame *frame)
+static void copy_up_to(struct output *output, enum pixel_format format, size_t end)
 {
-    struct telemetry_pixels *entry = ring_begin(output->pixels);
-    *entry = (struct telemetry_pixels){.frame = frame->number, .format = frame->format};
+    struct pixel_copy *copy = &output->copy;
+    if (!copy->entry)
+        *copy = (struct pixel_copy){ring_begin(output->pixels), 0, -INFINITY};
     const char *pixels = engine_pixels(output->engine, output->slot);
-    size_t row_bytes = output->geometry.width * pixel_bytes(frame->format), copied = 0;
-    int height = (int)output->geometry.height, band = (int)DIVIDE_UP(BAND_BYTES, row_bytes);
-    float brightest = -INFINITY;
-    for (int row = 0; row < height; row += band) {
-        int end = LESSER(row + band, height);
+    while (copy->bytes < end) {
+        size_t bytes = LESSER(end - copy->bytes, BAND_BYTES), count = bytes / pixel_bytes(format);
+        struct pixel_rows band = {pixels + copy->bytes, format, format, count, count, 1};
+        memory_copy_past_cache(copy->entry->pixels + copy->bytes, band.pixels, bytes);
         if (!output->joined)
-            brightest =
-                fmaxf(brightest, saturation_brightest(rows_of(output, frame->format, row, end)));
-        size_t ready = end * row_bytes - (end < height ? end * row_bytes % CACHE_LINE : 0);
-        memory_copy_past_cache(entry->pixels + copied, pixels + copied, ready - copied);
-        copied = ready;
+            copy->brightest = fmaxf(copy->brightest, saturation_brightest(band));
+        copy->bytes += bytes;
     }
-    memory_end_copies();
-    ring_commit(output->pixels);
-    uint32_t saturated = count_saturated(output, frame->format, brightest);
-    counter_add(&output->pixels_saturated, saturated);
-    return saturated;
+}
+
+bool output_copy_band(struct output *output)
+{
+    struct announcement ready = engine_rows_ready(output->engine);
+    size_t end = output->copy.bytes + BAND_BYTES;
+    if (end > (size_t)ready.rows * output->geometry.width * pixel_bytes(ready.format))
+        return false;
+    copy_up_to(output, ready.format, end);
+    return true;
+}
+
+uint32_t output_copy_pixels(struct output *output, enum pixel_format format)
+{
+    size_t width = output->geometry.width, height = output->geometry.height;
+    copy_up_to(output, format, width * height * pixel_bytes(format));
+    output->copy.entry->format = format;
+    const float *levels = output->machine.generation->settings.pixel_saturation;
+    struct pixel_rows frame = {
+        engine_pixels(output->engine, output->slot), format, format, width, width, (int)height};
+    return output->joined
+               ? joined_count_saturated(output->joined, frame.pixels, format, levels)
+               : saturation_count(&output->saturation, frame, output->copy.brightest, *levels);
 }
 
 void output_write_record(struct output *output, const struct telemetry_record *heading)
 {
     struct telemetry_record *record = ring_begin(output->records);
     *record = *heading;
+    output->copy.entry->frame = heading->frame;
     size_t slopes = output->geometry.slopes, actuators = output->geometry.actuators;
-    memcpy(record->values, engine_slopes(output->engine), slopes * sizeof(float));
-    memcpy(record->values + slopes, guard_command(output->machine.guard),
-           actuators * sizeof(float));
+    memory_copy_past_cache(record->values, engine_slopes(output->engine), slopes * sizeof(float));
+    memory_copy_past_cache(record->values + slopes, guard_command(output->machine.guard),
+                           actuators * sizeof(float));
+    memory_end_copies();
+    ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
     ring_commit(output->records);
+    counter_add(&output->pixels_saturated, heading->saturated);
 }

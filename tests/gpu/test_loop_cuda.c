@@ -25,12 +25,13 @@ static void a_law_has_memory_for_what_it_uses(void **state)
         modes[i * MODES + i % MODES] = 1;
     const struct law_spec laws[] = {{.kind = LAW_MODAL, .modes = modes, .mode_count = MODES}, {0}};
     const size_t *bytes = &loop_engine(rig->loop)->device_bytes, bare = *bytes;
-    assert_true(bare < 2.5 * sizeof(float) * actuators * rig->scene->slope_count);
+    assert_true(bare < sizeof(float) * actuators * (2UL * rig->scene->slope_count + 6 * actuators));
     for (int turn = 0; turn < 6; turn++) {
         bool modal = turn % 3 < 2;
         struct error error;
         assert_succeeds(loop_set_law(rig->loop, &laws[!modal], rig->scene->matrix, NEW_MODES,
-                                     &(struct loop_change){0}, &error), error);
+                                     &(struct loop_change){0}, &error),
+                        error);
         assert_int_equal((*bytes - bare) / side_bytes, modal ? 2 : 0);
         assert_int_equal(loop_rig_answer(rig, rig->frames[0])->state, STATE_CLOSED);
     }

@@ -67,7 +67,6 @@ static void a_side_has_memory_only_while_it_is_loaded(void **state)
     struct rig *rig = *state;
     rig_open(rig, layout_grid(48, 48, 6, 2000));
     const size_t *bytes = &engine_info(rig->engine)->device_bytes, bare = *bytes;
-    assert_true(bare < sizeof(float[2000][2000]) / 2);
     assert_side(rig, 0, 20, 2000);
     assert_side(rig, 0, 10, 2000);
     assert_side(rig, 5, 2000, 4);

@@ -83,15 +83,15 @@ static void a_camera_that_is_behind_loses_frames_but_never_the_last(void **state
 static void the_rate_drops_only_where_the_work_needs_it(void **state)
 {
     (void)state;
-    assert_near(schedule_rate_for(1000, 15, false), 1000, 0);
-    assert_near(schedule_rate_for(1000, 750, false), 1000, 0);
-    assert_near(schedule_rate_for(1000, 760, false), 750, 0);
-    assert_near(schedule_rate_for(500, 760, false), 500, 0);
-    assert_near(schedule_rate_for(1000, 17000, false), 40, 0);
-    assert_near(schedule_rate_for(1000, 60000, false), 10, 0);
-    assert_near(schedule_rate_for(1000, 500, true), 1000, 0);
-    assert_near(schedule_rate_for(1000, 510, true), 750, 0);
-    assert_near(schedule_rate_for(1000, 17000, true), 25, 0);
+    assert_near(schedule_rate_for(1000, 15, 1), 1000, 0);
+    assert_near(schedule_rate_for(1000, 750, 1), 1000, 0);
+    assert_near(schedule_rate_for(1000, 760, 1), 750, 0);
+    assert_near(schedule_rate_for(500, 760, 1), 500, 0);
+    assert_near(schedule_rate_for(1000, 17000, 1), 40, 0);
+    assert_near(schedule_rate_for(1000, 60000, 1), 10, 0);
+    assert_near(schedule_rate_for(1000, 500, 0.5), 1000, 0);
+    assert_near(schedule_rate_for(1000, 510, 0.5), 750, 0);
+    assert_near(schedule_rate_for(1000, 17000, 0.5), 25, 0);
 }
 
 static void a_lower_rate_never_needs_more_room(void **state)
