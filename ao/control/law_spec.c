@@ -115,7 +115,7 @@ struct law_spec law_of_mode(const struct law_spec *spec, int mode)
             alone.notches[alone.notch_count++] = notch;
     }
     alone.vibrations = (struct law_vibrations){0};
-    alone.mode_gains = alone.mode_leaks = NULL;
+    alone.mode_gains = alone.optical_gains = alone.mode_leaks = NULL;
     return alone;
 }
 
@@ -182,22 +182,24 @@ static bool check_values(const struct law_spec *spec, int actuators, const char 
         const char *key, *unit;
         const float *values;
         int count;
-        float most;
+        float least, most;
     } lists[] = {
-        {"control.actuator_gains", "actuator", spec->actuator_gains, actuators, MOST_GAIN},
-        {"control.actuator_leaks", "actuator", spec->actuator_leaks, actuators, 1},
-        {"control.actuator_limits", "actuator", spec->actuator_limits, actuators, FLT_MAX},
-        {"control.mode_gains", "mode", spec->mode_gains, spec->mode_count, MOST_GAIN},
-        {"control.mode_leaks", "mode", spec->mode_leaks, spec->mode_count, 1},
-        {"control.mode_limits", "mode", spec->mode_limits, spec->mode_count, FLT_MAX},
+        {"control.actuator_gains", "actuator", spec->actuator_gains, actuators, 0, MOST_GAIN},
+        {"control.actuator_leaks", "actuator", spec->actuator_leaks, actuators, 0, 1},
+        {"control.actuator_limits", "actuator", spec->actuator_limits, actuators, 0, FLT_MAX},
+        {"control.mode_gains", "mode", spec->mode_gains, spec->mode_count, 0, MOST_GAIN},
+        {"control.optical_gains", "mode", spec->optical_gains, spec->mode_count,
+         LAW_LEAST_OPTICAL_GAIN, MOST_GAIN},
+        {"control.mode_leaks", "mode", spec->mode_leaks, spec->mode_count, 0, 1},
+        {"control.mode_limits", "mode", spec->mode_limits, spec->mode_count, 0, FLT_MAX},
     };
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (int i = 0; lists[list].values && i < lists[list].count; i++) {
             float value = lists[list].values[i];
             *key = lists[list].key;
-            if (!(value >= 0 && value <= lists[list].most))
-                return error_input(error, "%s %d (counting from 0) has %g; give 0 to %g",
-                                   lists[list].unit, i, value, lists[list].most);
+            if (!(value >= lists[list].least && value <= lists[list].most))
+                return error_input(error, "%s %d (counting from 0) has %g; give %g to %g",
+                                   lists[list].unit, i, value, lists[list].least, lists[list].most);
         }
     return true;
 }

@@ -12,6 +12,7 @@ extern const char *const law_names[LAW_KINDS];
 #define LAW_MAX_TAPS 32 /* of a section's numerator, and of its denominator */
 #define LAW_MAX_NOTCHES 8
 #define LAW_MAX_VIBRATIONS 6
+#define LAW_LEAST_OPTICAL_GAIN 0.01F
 
 struct law_filter {
     const float *values; /* (count, sections, 2 * taps) */
@@ -42,6 +43,7 @@ struct law_spec {
     int mode_count;     /* the length of the arrays below, even while there are no modes */
     const float *modes; /* (actuators, modes); may be NULL while law_uses_modes() is false */
     const float *mode_gains, *mode_leaks, *mode_limits;
+    const float *optical_gains; /* they are undone, so the law's other gains are the true ones */
     struct law_filter filter;
     struct law_polynomial numerator, denominator;
     double proportional;
@@ -83,7 +85,7 @@ static inline bool law_shares_notches(const struct law_spec *spec)
 static inline bool law_uses_modes(const struct law_spec *spec)
 {
     return spec->kind == LAW_MODAL || spec->mode_gains || law_leaks_each_mode(spec) ||
-           law_filters_each_mode(spec) || spec->vibrations.values;
+           law_filters_each_mode(spec) || spec->vibrations.values || spec->optical_gains;
 }
 
 /* Whether something is made from the control matrix, so that every change needs it at hand. */

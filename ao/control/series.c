@@ -22,9 +22,15 @@ bool series_create(struct series *series, const struct modal_model *model, doubl
     if (!series->uses || !series->clipped || !series->bias)
         return error_no_memory(error);
     memcpy(series->bias, bias, actuators * sizeof(float));
+    if (!matrix_zeros(&series->gains, 1, modes, error))
+        return false;
+    for (int mode = 0; mode < modes; mode++)
+        series->gains.values[mode] = 1;
     return matrix_zeros(&series->open, modes, capacity, error) &&
+           matrix_zeros(&series->probe, modes, capacity, error) &&
+           matrix_zeros(&series->seen_probe, BLOCK_FRAMES, actuators, error) &&
            matrix_zeros(&series->applied, modes, capacity, error) &&
-           matrix_zeros(&series->recent, delay_split(series->delay).whole + 2, actuators, error) &&
+           matrix_zeros(&series->recent, delay_split(series->delay).whole + 2, 2 * actuators, error) &&
            matrix_zeros(&series->slopes, BLOCK_FRAMES, model->from_slopes.columns, error) &&
            matrix_zeros(&series->seen, BLOCK_FRAMES, actuators, error) &&
            matrix_zeros(&series->block, modes, BLOCK_FRAMES, error);
@@ -37,6 +43,9 @@ void series_free(struct series *series)
     free(series->bias);
     matrix_free(&series->open);
     matrix_free(&series->applied);
+    matrix_free(&series->probe);
+    matrix_free(&series->gains);
+    matrix_free(&series->seen_probe);
     matrix_free(&series->recent);
     matrix_free(&series->slopes);
     matrix_free(&series->seen);
@@ -56,22 +65,47 @@ static void project(const struct series *series, const struct matrix *projector,
                matrix_row(&block, mode), series->waiting * sizeof(double));
 }
 
+/* Until a probe has played, its memory is never touched. */
+static void project_probe(const struct series *series)
+{
+    if (series->probed_until > series->added - series->waiting)
+        project(series, &series->model->from_command, &series->seen_probe, &series->probe);
+    else
+        for (int mode = 0; series->probed_until && mode < series->probe.rows; mode++)
+            memset(matrix_row(&series->probe, mode) + series->frames - series->waiting, 0,
+                   series->waiting * sizeof(double));
+}
+
 void series_project(struct series *series)
 {
     if (!series->waiting)
         return;
     project(series, &series->model->from_slopes, &series->slopes, &series->open);
     project(series, &series->model->from_command, &series->seen, &series->applied);
+    project_probe(series);
     for (int mode = 0; mode < series->open.rows; mode++) {
         double *open = matrix_row(&series->open, mode);
         double *applied = matrix_row(&series->applied, mode);
         for (int frame = series->frames - series->waiting; frame < series->frames; frame++) {
             bool missed = series->uses[frame] == FRAME_MISSED;
-            open[frame] = missed ? open[frame - 1] : open[frame] - applied[frame];
+            open[frame] = missed ? open[frame - 1] : open[frame] / series->gains.values[mode] - applied[frame];
             applied[frame] = missed ? applied[frame - 1] : applied[frame];
         }
     }
     series->waiting = 0;
+}
+
+void series_set_optical_gains(struct series *series, const float *gains)
+{
+    series_project(series);
+    for (int mode = 0; mode < series->open.rows; mode++) {
+        double gain = gains ? gains[mode] : 1, ratio = series->gains.values[mode] / gain;
+        double *open = matrix_row(&series->open, mode);
+        const double *applied = matrix_row(&series->applied, mode);
+        for (int frame = 0; ratio != 1 && frame < series->frames; frame++)
+            open[frame] = ratio * (open[frame] + applied[frame]) - applied[frame];
+        series->gains.values[mode] = gain;
+    }
 }
 
 static double *recent_row(const struct series *series, int frames_ago)
@@ -101,8 +135,15 @@ static void store_frame(struct series *series, int known_for, const struct serie
     const double *older = recent_row(series, delay.whole + 1);
     for (int i = 0; frame && i < series->slopes.columns; i++)
         slopes[i] = frame->values[i];
-    for (int i = 0; i < series->seen.columns; i++)
+    double *probe = matrix_row(&series->seen_probe, series->waiting);
+    int actuators = series->seen.columns;
+    bool probed = false;
+    for (int i = 0; i < actuators; i++) {
         seen[i] = delay_blend(delay, newer[i], older[i]);
+        probe[i] = delay_blend(delay, newer[actuators + i], older[actuators + i]);
+        probed |= probe[i] != 0;
+    }
+    series->probed_until = probed ? series->added : series->probed_until;
     if (++series->waiting == BLOCK_FRAMES)
         series_project(series);
 }
@@ -111,9 +152,13 @@ static void store_frame(struct series *series, int known_for, const struct serie
 static void add_frame(struct series *series, const struct series_frame *frame)
 {
     double *correction = recent_row(series, 0);
-    for (int i = 0; i < series->recent.columns; i++)
-        correction[i] = frame ? frame->values[series->slopes.columns + i] - series->bias[i]
-                              : recent_row(series, 1)[i];
+    int actuators = series->seen.columns;
+    if (!frame)
+        memcpy(correction, recent_row(series, 1), series->recent.columns * sizeof(double));
+    for (int i = 0; frame && i < actuators; i++) {
+        correction[i] = frame->values[series->slopes.columns + i] - series->bias[i];
+        correction[actuators + i] = frame->probe ? frame->probe[i] : 0;
+    }
     int known_for = series->age - (series->recent.rows - 1);
     if (!frame && known_for == 0)
         return;
@@ -158,6 +203,8 @@ void series_keep(struct series *series, int frames)
     for (int mode = 0; mode < series->open.rows; mode++) {
         shift(matrix_row(&series->open, mode), sizeof(double), dropped, frames);
         shift(matrix_row(&series->applied, mode), sizeof(double), dropped, frames);
+        if (series->probed_until)
+            shift(matrix_row(&series->probe, mode), sizeof(double), dropped, frames);
     }
     series->frames = frames;
     series->age = frames ? series->age : 0;

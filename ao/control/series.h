@@ -25,11 +25,14 @@ struct series {
     enum frame_use *uses;
     float *clipped;              /* for each frame: the part of the actuators at a limit */
     struct matrix open, applied; /* (modes, capacity); see struct mode_series */
+    struct matrix probe;         /* likewise: the probe within `applied` */
+    struct matrix gains;         /* one row: the optical gains that are allowed for */
+    uint64_t probed_until;       /* `added`, at the last frame that saw a probe */
 
     /* Frames on their way in. */
     float *bias;
-    struct matrix recent;       /* corrections, by the frame that they answer */
-    struct matrix slopes, seen; /* of the last `waiting` frames, which are not yet projected */
+    struct matrix recent;       /* corrections and probes, by the frame that they answer */
+    struct matrix slopes, seen, seen_probe; /* of the last `waiting` frames, which are not yet projected */
     struct matrix block;        /* room for their projection */
     int waiting, age;           /* the age is in frames since the last long gap */
     uint64_t next_index, next_frame;
@@ -47,6 +50,7 @@ struct series_frame {
     uint64_t index, number; /* among all that the loop used; the camera's */
     const float *values;    /* the slopes, then the command */
     unsigned clipped;       /* actuators */
+    const float *probe; /* within the command, or NULL */
 };
 
 /* The model must outlast it. `bias` is what a command holds besides the correction, and is copied.
@@ -57,6 +61,10 @@ void series_free(struct series *series); /* leaves it zeroed */
 
 /* Does nothing once the series is full. */
 void series_add(struct series *series, struct series_frame frame);
+
+/* From now on, and in the frames that it has, what the sensor measured is divided by these. NULL
+ * stands for ones. */
+void series_set_optical_gains(struct series *series, const float *gains);
 
 /* Forgets all but the latest frames. */
 void series_keep(struct series *series, int frames);

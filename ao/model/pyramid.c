@@ -103,7 +103,7 @@ struct pyramid *pyramid_create(const struct model_sensor *sensor, struct error *
     return pyramid;
 }
 
-void pyramid_free(struct pyramid *pyramid)
+void pyramid_destroy(struct pyramid *pyramid)
 {
     if (!pyramid)
         return;

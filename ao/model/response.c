@@ -60,7 +60,7 @@ bool responder_begin(struct responder *responder, const struct model_sensor *sen
 
 void responder_free(struct responder *responder)
 {
-    pyramid_free(responder->pyramid);
+    pyramid_destroy(responder->pyramid);
     responder->pyramid = NULL;
 }
 

@@ -45,6 +45,6 @@ void response_at(const struct responder *responder, const struct wave *wave, con
 
 /* pyramid.c */
 struct pyramid *pyramid_create(const struct model_sensor *sensor, struct error *error);
-void pyramid_free(struct pyramid *pyramid); /* takes NULL */
+void pyramid_destroy(struct pyramid *pyramid); /* takes NULL */
 void pyramid_respond(const struct responder *responder, const struct wave *wave, const int *points,
                      int count, struct place *responses);

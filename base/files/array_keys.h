@@ -55,6 +55,9 @@
     ROW(MODE_GAINS, control, mode_gains, (OF_MODES), .live = true, \
         .help = "(modes): multiplies `gain` for each, under every law") \
     SAVED(MODE_GAINS, control, mode_gains, "mode_gains", true) \
+    ROW(OPTICAL_GAINS, control, optical_gains, (OF_MODES), .live = true, \
+        .help = "(modes): the sensor's gain for each, relative to `interaction`. The loop and " \
+                "the slope offsets allow for it") \
     ROW(MODE_LEAKS, control, mode_leaks, (OF_MODES), .live = true, \
         .help = "(modes): the leak of each, from 0 to 1, under every law") \
     SAVED(MODE_LEAKS, control, mode_leaks, "mode_leaks", true) \

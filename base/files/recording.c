@@ -18,7 +18,7 @@ struct row {
     uint64_t frame, generation, record, missed;
     int64_t plane;
     double time_s;
-    float latency_us, light;
+    float latency_us, light, probe;
     uint32_t sent, clipped, saturated;
     char state[8];
 };
@@ -35,6 +35,7 @@ static const struct column {
     {"CLIPPED", "1J", NULL, FIELD(clipped)},       {"LIGHT", "1E", "count", FIELD(light)},
     {"SATURATED", "1J", NULL, FIELD(saturated)},   {"RECORD", "1K", NULL, FIELD(record)},
     {"MISSED", "1K", NULL, FIELD(missed)},         {"PLANE", "1K", NULL, FIELD(plane)},
+    {"PROBE", "1E", NULL, FIELD(probe)},
 };
 
 struct recording {
@@ -183,6 +184,7 @@ bool recording_add(struct recording *recording, uint64_t index,
         return error_runtime(error, "the camera's pixel format has changed; record again");
     struct recording_totals *totals = &recording->totals;
     struct row row = make_row(index, record);
+    row.probe = telemetry_probe(record, recording->size.slopes, recording->size.actuators)->size;
     uint64_t unread = totals->frames ? index - recording->last.record - 1 : 0;
     uint64_t leap = totals->frames ? row.frame - recording->last.frame - 1 : 0;
     row.missed = GREATER(unread, leap < LONGEST_GAP ? leap : 0);

@@ -15,25 +15,24 @@ static uint32_t signs_of(uint32_t number, uint32_t word)
     return (uint32_t)((bits ^ bits >> 31) >> 32);
 }
 
-VECTORISED static void spread(float *shape, uint32_t count, uint32_t number, float size)
+VECTORISED static void add_signs(float *restrict sum, const float *shape, uint32_t count,
+                                 uint32_t number, float size)
 {
     for (uint32_t first = 0; first < count; first += WORD) {
-        uint32_t signs = signs_of(number, first / WORD);
+        uint32_t signs = signs_of(number, first / WORD), left = LESSER(count - first, WORD);
         float word[WORD];
         for (uint32_t i = 0; i < WORD; i++)
             word[i] = size * (float)(1 - 2 * (int32_t)(signs >> i & 1));
-        if (count - first >= WORD)
-            memcpy(shape + first, word, sizeof word);
-        else
-            memcpy(shape + first, word, (count - first) * sizeof *word);
+        for (size_t i = 0; i < left; i++)
+            sum[first + i] = shape[first + i] + word[i];
     }
 }
 
-void probe_shape(struct probe_mark probe, float *shape, int actuators)
+void probe_add(struct probe_mark probe, float *sum, const float *shape, int actuators)
 {
     uint32_t first = LESSER(probe.first, (uint32_t)actuators);
-    uint32_t count = probe.size == 0 ? 0 : LESSER(probe.count, actuators - first);
-    memset(shape, 0, first * sizeof *shape);
-    spread(shape + first, count, probe.number, probe.size);
-    memset(shape + first + count, 0, (actuators - first - count) * sizeof *shape);
+    uint32_t count = LESSER(probe.count, actuators - first), end = first + count;
+    memcpy(sum, shape, first * sizeof *sum);
+    add_signs(sum + first, shape + first, count, probe.number, probe.size);
+    memcpy(sum + end, shape + end, (actuators - end) * sizeof *sum);
 }

@@ -10,5 +10,5 @@ struct probe_mark {
     uint32_t first, count; /* of the actuators */
 };
 
-/* Writes all the actuators, with zeros beyond the probe's. Real-time safe. */
-void probe_shape(struct probe_mark probe, float *shape, int actuators);
+/* sum = shape + the probe, for all actuators. The two do not overlap. Real-time safe. */
+void probe_add(struct probe_mark probe, float *sum, const float *shape, int actuators);

@@ -101,6 +101,9 @@ static bool build(struct law_design *design, const struct law_spec *spec, bool h
     design->folded_gain = (float)fmin(mean_size(design->weights, design->mode_count) *
                                           mean_size(design->actuator_gains, design->actuators),
                                       1);
+    /* Last, since to the controller and the trips the sensor then has its calibrated gain. */
+    for (int i = 0; design->weights && spec->optical_gains && i < design->mode_count; i++)
+        design->weights[i] /= spec->optical_gains[i];
     if (design->out_of_memory)
         return error_no_memory(error);
     return !design->controller->has_filter ||

@@ -12,12 +12,13 @@ bool law_init(struct law *law, int actuators, struct engine *engine, struct erro
                         .actuators = actuators,
                         .past = memory_zeroed(actuators, sizeof(float)),
                         .moving = memory_zeroed(actuators, sizeof(float)),
+                        .probed = memory_zeroed(actuators, sizeof(float)),
                         .core = {.engine = engine,
                                  .correction = memory_zeroed(actuators, sizeof(float)),
                                  .drift = memory_zeroed(actuators, sizeof(float))},
                         .next_frame = UINT64_MAX,
                         .stepped_frame = UINT64_MAX};
-    return (law->past && law->moving && law->core.correction && law->core.drift) ||
+    return (law->past && law->moving && law->probed && law->core.correction && law->core.drift) ||
            error_no_memory(error);
 }
 
@@ -25,6 +26,7 @@ void law_free(struct law *law)
 {
     free(law->past);
     free(law->moving);
+    free(law->probed);
     free(law->core.correction);
     free(law->core.drift);
 }
@@ -56,6 +58,11 @@ static void assemble(struct law *law)
             add(law->moving, law->bias, added[i], law->actuators);
             law->bias = law->moving;
         }
+    law->unprobed = law->bias;
+    if (law->probe.size != 0) {
+        probe_add(law->probe, law->probed, law->unprobed, law->actuators);
+        law->bias = law->probed;
+    }
     sum_past(law->past, law->bias, law->core.correction, law->core.drift, law->actuators);
 }
 
@@ -118,6 +125,15 @@ void law_nudge(struct law *law, const float *nudge)
     assemble(law);
 }
 
+/* A law that is yet to be prepared is assembled then. */
+void law_probe(struct law *law, struct probe_mark probe)
+{
+    bool changes = probe.size != 0 || law->probe.size != 0;
+    law->probe = probe;
+    if (changes && law->prepared)
+        assemble(law);
+}
+
 /* An empty state has no drift, so the engine is not needed. */
 void law_empty(struct law *law)
 {
@@ -169,7 +185,7 @@ VECTORISED static void integrate(float *restrict correction, struct demand deman
 bool law_advance(struct law *law, const float *product, const struct guard *guard)
 {
     uint64_t frame = law->next_frame - 1; /* a number that does not rise starts a new sequence */
-    struct law_step step = {product, guard_command(guard), law->bias,
+    struct law_step step = {product, guard_command(guard), law->unprobed,
                             frame > law->stepped_frame ? frame - law->stepped_frame - 1 : 0};
     integrate(law->core.correction, law_demand(law, product), guard_command_before(guard),
               step.command, law->core.drift, law->actuators);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/telemetry/probe.h"
 #include "mirror/guard.h"
 #include "rtc/laws/controller.h"
 
@@ -36,6 +37,10 @@ struct law {
     float *moving;               /* with the disturbance's shape for `frame`, and the nudge */
     const float *played, *nudge; /* those two, or NULL */
 
+    struct probe_mark probe; /* within the bias */
+    const float *unprobed;   /* the bias without it */
+    float *probed;
+
     struct law_core core;
     bool prepared;          /* the drift suits the state and the setting */
     uint64_t stepped_frame; /* the last one taken into the correction; UINT64_MAX for none */
@@ -55,6 +60,9 @@ void law_begin_frame(struct law *law, uint64_t frame);
 
 /* Adds a shape to the bias from the next frame on, or with NULL takes it away. It is kept. */
 void law_nudge(struct law *law, const float *nudge);
+
+/* Likewise, but pseudo-open-loop control knows of it. With a size of 0 there is none. */
+void law_probe(struct law *law, struct probe_mark probe);
 
 void law_empty(struct law *law);
 

@@ -157,6 +157,15 @@ static inline bool loop_set_law(struct loop *loop, const struct law_spec *law, c
                        change, error);
 }
 
+/* A random sign on each of some actuators, in each frame of the closed loop. */
+struct loop_probe {
+    _Alignas(8) float size; /* in command units; 0 for none */
+    uint16_t first, count;
+};
+
+/* Never waits, and makes no generation: each record says what played. */
+void loop_set_probe(struct loop *loop, struct loop_probe probe);
+
 #define LOOP_CAUSE_BYTES 256
 
 struct loop_status {

@@ -98,6 +98,11 @@ bool loop_update(struct loop *loop, const struct loop_update *update, struct loo
     return generations_update(&loop->generations, update, change ? change : &unwanted, error);
 }
 
+void loop_set_probe(struct loop *loop, struct loop_probe probe)
+{
+    atomic_store_explicit(&loop->output.machine.wanted_probe, probe, memory_order_relaxed);
+}
+
 void loop_status(struct loop *loop, struct loop_status *status)
 {
     struct output *output = &loop->output;

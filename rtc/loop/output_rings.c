@@ -95,6 +95,7 @@ void output_write_record(struct output *output, const struct telemetry_record *h
     memory_copy_past_cache(record->values, engine_slopes(output->engine), slopes * sizeof(float));
     memory_copy_past_cache(record->values + slopes, guard_command(output->machine.guard),
                            actuators * sizeof(float));
+    *telemetry_probe(record, slopes, actuators) = output->machine.sent_probe;
     memory_end_copies();
     ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
     ring_commit(output->records);

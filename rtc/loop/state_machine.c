@@ -74,6 +74,7 @@ static void enter(struct state_machine *machine, enum state state, enum parking 
     divergence_reset(&machine->divergence, keeps_correction);
     law_nudge(&machine->law, NULL);
     recovery_end(&machine->recovery);
+    law_probe(&machine->law, (struct probe_mark){0});
     machine->corrected = false;
     machine->held = (struct trip){0};
     machine->saturation = (struct saturation_watch){0};

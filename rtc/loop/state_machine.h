@@ -36,6 +36,9 @@ struct state_machine {
     _Atomic uint64_t trips, trip_record;
     _Atomic uint64_t commands, clipped, refused;
 
+    _Atomic struct loop_probe wanted_probe;
+    struct probe_mark sent_probe; /* within the answer to the last frame */
+
     int sensors;
     const struct snr_sample *samples;
     struct light_watch lights[MAX_SENSORS];

@@ -82,6 +82,7 @@ struct state_machine_answer state_machine_answer(struct state_machine *machine,
     law_begin_frame(&machine->law, frame->number);
     watch_light(machine, frame);
     enum state state = machine->state;
+    machine->sent_probe = machine->law.probe;
     if (!state_machine_drives(machine))
         return (struct state_machine_answer){.state = state, .sent_ns = clock_now_ns()};
     struct guard_outcome outcome = state == STATE_CLOSED && !divergence_opens(&machine->divergence)
@@ -109,8 +110,9 @@ static void watch_divergence(struct state_machine *machine, const struct state_m
     struct divergence_watch *watch = &machine->divergence;
     struct law *law = &machine->law;
     bool was_open = divergence_opens(watch);
-    /* A mirror that follows a disturbance may never catch up. */
-    bool arrived = was_open && (law->played || guard_arrived(machine->guard, law_held_demand(law)));
+    /* A mirror that follows a disturbance or a probe may never catch up. */
+    bool arrived = was_open && (law->played || law->probe.size != 0 ||
+                                guard_arrived(machine->guard, law_held_demand(law)));
     struct divergence_frame seen = {.slopes = slopes,
                                     .product = frame->product,
                                     .correction = law->core.correction,
@@ -151,6 +153,15 @@ static uint64_t frames_between_looks(const struct state_machine *machine,
                                                                             : frames;
 }
 
+/* It plays on while a check opens the loop, so that the two are compared fairly. */
+static void draw_probe(struct state_machine *machine)
+{
+    struct loop_probe wanted = atomic_load_explicit(&machine->wanted_probe, memory_order_relaxed);
+    struct probe_mark next = {wanted.size, (uint32_t)machine->answered, wanted.first, wanted.count};
+    bool plays = machine->state == STATE_CLOSED && wanted.size != 0;
+    law_probe(&machine->law, plays ? next : (struct probe_mark){0});
+}
+
 bool state_machine_learn(struct state_machine *machine, const struct state_machine_frame *frame,
                          const float *slopes)
 {
@@ -167,6 +178,7 @@ bool state_machine_learn(struct state_machine *machine, const struct state_machi
         law_set_stage(&machine->law, recovery_take_closed_frame(&machine->recovery));
     if (recovery_waits(&machine->recovery))
         recover(machine, frame);
+    draw_probe(machine);
     return true;
 }
 

@@ -63,6 +63,7 @@ bool changes_propose(struct transaction *transaction, const struct update *updat
                      struct config_change *last, struct error *error)
 {
     const struct config *config = transaction->next.config;
+    transaction->by_task = update->by_task;
     if (!update->count)
         return error_input(error, "the update has no key to change");
     for (size_t i = 0; i < update->read_count; i++)

@@ -5,6 +5,7 @@
 #include "rtc/laws/matrices.h"
 #include "rtc/parameters/law_lists.h"
 #include "rtc/parameters/offloads.h"
+#include "rtc/parameters/optical_gains.h"
 #include "rtc/parameters/sources.h"
 
 #include <cblas.h>
@@ -55,6 +56,7 @@ static bool count_modes(struct law_spec *spec, const struct setup *setup, const 
         const char *key;
     } lists[] = {{PARAMETER_MODES, "control.modes"},
                  {PARAMETER_MODE_GAINS, "control.mode_gains"},
+                 {PARAMETER_OPTICAL_GAINS, "control.optical_gains"},
                  {PARAMETER_MODE_LEAKS, "control.mode_leaks"},
                  {PARAMETER_MODE_LIMITS, "control.mode_limits"},
                  {PARAMETER_FILTER, "control.filter"},
@@ -100,7 +102,7 @@ static bool is_needed(const struct setup *setup, enum parameter_kind kind)
     return kind == PARAMETER_MATRIX  ? law_uses_matrix(&spec)
            : kind == PARAMETER_MODES ? law_uses_modes(&spec)
            : kind == PARAMETER_INTERACTION
-               ? spec.kind == LAW_POL || offloads_need_interaction(setup->config)
+               ? spec.kind == LAW_POL || optical_gains_scale_offsets(setup) || offloads_need_interaction(setup->config)
                : true;
 }
 

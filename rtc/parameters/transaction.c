@@ -4,6 +4,7 @@
 #include "rtc/parameters/joining.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/limits.h"
+#include "rtc/parameters/optical_gains.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sharing.h"
 #include "rtc/parameters/sources.h"
@@ -106,9 +107,26 @@ static void drop_predictor(struct transaction *transaction)
     transaction->replaced[id.kind][0] = true;
 }
 
+/* No set holds what tasks measure of the night, and it suits only the calibration of that time. */
+static void drop_measured(struct transaction *transaction)
+{
+    static const enum parameter_kind kinds[] = {PARAMETER_OPTICAL_GAINS, PARAMETER_VIBRATIONS};
+    bool recalibrated = transaction->loads_set || transaction_replaces(transaction, PARAMETER_MODES) ||
+                        transaction_replaces(transaction, PARAMETER_INTERACTION);
+    for (size_t i = 0; recalibrated && !transaction->by_task && i < COUNT_OF(kinds); i++) {
+        struct parameter_id id = {kinds[i], 0};
+        if (!transaction->replaced[id.kind][0] && transaction->were_in_memory[id.kind][0] &&
+            is_of_a_set(transaction, id)) {
+            sources_name_file(transaction->next.config, id, "");
+            transaction->replaced[id.kind][0] = true;
+        }
+    }
+}
+
 bool transaction_load(struct transaction *transaction, struct error *error)
 {
     drop_predictor(transaction);
+    drop_measured(transaction);
     FOR_EACH_PARAMETER (id, transaction->next.config)
         if (transaction->replaced[id.kind][id.device] && !load(transaction, id, error))
             return false;
@@ -123,8 +141,7 @@ static bool load_from_set(struct transaction *transaction, struct parameter_id i
     char path[PATH_MAX];
     if (sources_set_has(&transaction->next, id, path))
         sources_name_file(config, id, path);
-    else if (!(sources_in_sets(id.kind) || id.kind == PARAMETER_VIBRATIONS) ||
-             !is_of_a_set(transaction, id))
+    else if (!sources_in_sets(id.kind) || !is_of_a_set(transaction, id))
         return true;
     else if (!config_revert(config, key.text, error))
         return false;
@@ -142,6 +159,7 @@ bool transaction_load_set(struct transaction *transaction, struct error *error)
     FOR_EACH_PARAMETER (id, next->config)
         if (!load_from_set(transaction, id, error))
             return false;
+    drop_measured(transaction);
     return sources_take_numbers(next, error);
 }
 
@@ -170,8 +188,9 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
     for (size_t i = 0; i < count; i++)
         if (config_is_fresh(config, &keys[i]) && transaction_lock_of(&keys[i]) == lock)
             return true;
-    /* Which gains are stable depends on the law. */
-    return (lock == LOCK_SHAPES && transaction->offset_count > 0) ||
+    /* Optical gains scale the slope offsets, and which gains are stable depends on the law. */
+    return (lock == LOCK_SENSOR && transaction_replaces(transaction, PARAMETER_OPTICAL_GAINS)) ||
+           (lock == LOCK_SHAPES && transaction->offset_count > 0) ||
            (lock == LOCK_SETTINGS && transaction_changes_law(transaction));
 }
 
@@ -270,7 +289,12 @@ bool transaction_catch_up(struct transaction *transaction, struct setup *setup, 
         if (!*replaced)
             copy_parameter(next, setup, id);
     }
-    return true;
+    bool shared = true;
+    for (size_t i = 0; i < COUNT_OF(optical_gains_sources); i++) {
+        enum parameter_kind kind = optical_gains_sources[i];
+        shared &= sharing_copy(&transaction->shared[kind], &setup->arrays[kind], error);
+    }
+    return shared;
 }
 
 static bool rejoin(struct transaction *transaction, enum parameter_kind kind, struct error *error)
@@ -306,6 +330,7 @@ bool transaction_complete(struct transaction *transaction, struct error *error)
     if (transaction->rejoined[PARAMETER_PARK] && !limits_check_shapes(&transaction->next, error))
         return false;
     return complete_law(transaction, error) &&
+           (!transaction->rejoined[PARAMETER_REFERENCE] || optical_gains_correct_reference(&transaction->next, error)) &&
            (!transaction_moves_boxes(transaction) || joining_boxes(&transaction->next, error));
 }
 
@@ -357,6 +382,7 @@ void transaction_free(struct transaction *transaction)
         if (transaction->rejoined[kind])
             sharing_free(&next->arrays[kind]);
         sharing_free(&transaction->spent[kind]);
+        sharing_free(&transaction->shared[kind]);
     }
     for (size_t i = 0; i < transaction->offset_count; i++)
         sharing_free(&transaction->offsets[i].shape);

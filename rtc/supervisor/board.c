@@ -11,7 +11,8 @@ static struct entry {
         enum task_state state;
         char reason[TASK_TEXT_BYTES];
     } of_step, of_hindrance;
-    bool held_up, needs_frames, needs_probe;
+    bool held_up, needs_frames;
+    struct loop_probe probe;
     char last[TASK_TEXT_BYTES];
     json_int_t steps, changes, taken_back;
     int64_t began_ns; /* of the step under way, or 0 */
@@ -63,9 +64,11 @@ void board_need_frames(int task, bool needed)
     set_flag(&entries[task].needs_frames, needed);
 }
 
-void board_need_probe(int task, bool needed)
+void board_need_probe(int task, struct loop_probe probe)
 {
-    set_flag(&entries[task].needs_probe, needed);
+    pthread_mutex_lock(&lock);
+    entries[task].probe = probe;
+    pthread_mutex_unlock(&lock);
 }
 
 struct needs board_needs(const bool chosen[MOST_TASKS])
@@ -74,7 +77,8 @@ struct needs board_needs(const bool chosen[MOST_TASKS])
     pthread_mutex_lock(&lock);
     for (int i = 0; i < MOST_TASKS; i++) {
         needs.frames |= chosen[i] && entries[i].needs_frames;
-        needs.probe |= chosen[i] && entries[i].needs_probe;
+        if (chosen[i] && entries[i].probe.size > needs.probe.size)
+            needs.probe = entries[i].probe;
     }
     pthread_mutex_unlock(&lock);
     return needs;

@@ -20,10 +20,11 @@ void board_resume(int task);
 
 /* What a task needs, and whether any does. */
 void board_need_frames(int task, bool needed);
-void board_need_probe(int task, bool needed);
+void board_need_probe(int task, struct loop_probe probe);
 
 struct needs {
-    bool frames, probe;
+    bool frames;
+    struct loop_probe probe; /* the largest */
 };
 
 struct needs board_needs(const bool chosen[MOST_TASKS]);

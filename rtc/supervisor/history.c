@@ -1,5 +1,6 @@
 #include "rtc/supervisor/history.h"
 
+#include "base/core/dot.h"
 #include "base/os/clock.h"
 #include "rtc/parameters/spec.h"
 
@@ -62,9 +63,7 @@ void history_keep_frames(bool wanted)
 
 static bool user_changed_meaning(const struct snapshot *snapshot)
 {
-    static const enum parameter_kind kinds[] = {PARAMETER_BOXES,         PARAMETER_REFERENCE,
-                                                PARAMETER_SLOPE_OFFSETS, PARAMETER_MATRIX,
-                                                PARAMETER_INTERACTION,   PARAMETER_MODES};
+    static const enum parameter_kind kinds[] = {PARAMETER_BOXES, PARAMETER_MATRIX, PARAMETER_INTERACTION, PARAMETER_MODES};
     const struct config *config = snapshot->setup.config;
     bool changed =
         task_users_change(snapshot, (const char *const[]){"control.delay", NULL}, history.revision);
@@ -110,19 +109,9 @@ static float *values_at(uint64_t place)
     return history.values + place % HISTORY_FRAMES * (history.slopes + history.actuators);
 }
 
-/* In parts, since a compiler may not reorder one sum. */
 VECTORISED static float mean_square(const float *values, int count)
 {
-    float parts[16] = {0}, sum = 0;
-    int i = 0;
-    for (; i + 16 <= count; i += 16)
-        for (int j = 0; j < 16; j++)
-            parts[j] += values[i + j] * values[i + j];
-    for (; i < count; i++)
-        sum += values[i] * values[i];
-    for (int j = 0; j < 16; j++)
-        sum += parts[j];
-    return sum / (float)count;
+    return dot(values, values, count) / (float)count;
 }
 
 static void keep(uint64_t index, struct telemetry_record *record)
@@ -195,16 +184,19 @@ bool history_update(struct store *store, const struct snapshot *snapshot, struct
     return true;
 }
 
-bool history_read(uint64_t place, struct history_frame *frame, float *values, int count)
+bool history_read(uint64_t place, struct history_frame *frame, float *values, int slopes, int actuators)
 {
+    static float zeros[MAX_ACTUATORS];
     pthread_mutex_lock(&lock);
     bool there =
-        place >= oldest() && place < history.end && count == history.slopes + history.actuators;
+        place >= oldest() && place < history.end && slopes == history.slopes && actuators == history.actuators;
     if (there) {
         *frame = history.entries[place % HISTORY_FRAMES].frame;
-        memcpy(values, values_at(place), count * sizeof(float));
+        memcpy(values, values_at(place), (slopes + actuators) * sizeof(float));
     }
     pthread_mutex_unlock(&lock);
+    if (there)
+        probe_add(frame->probe, values + slopes + actuators, zeros, actuators);
     return there;
 }
 
@@ -234,9 +226,8 @@ bool history_copy(struct frames *frames, const struct setup *setup, const struct
     uint64_t wanted = LESSER((uint64_t)count + frames->depth - 1, look->end - look->start);
     for (uint64_t place = look->end - wanted; place < look->end; place++) {
         struct history_frame frame;
-        if (!history_read(place, &frame, values, slopes + actuators))
+        if (!history_read(place, &frame, values, slopes, actuators))
             continue;
-        probe_shape(frame.probe, probe, actuators);
         frames->fresh +=
             frames_add(frames, frame.index, frame.number, values, probe) && place >= fresh;
     }

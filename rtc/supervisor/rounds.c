@@ -92,8 +92,10 @@ static bool may_step(struct rounds *rounds, int index)
     struct task_run *run = &rounds->runs[index];
     const struct config *config = rounds->snapshot->setup.config;
     struct error why, lack;
-    if (!rounds->closed_since)
+    if (!rounds->closed_since) {
         run->working_since = 0;
+        step_withdraw(rounds, index);
+    }
     const char *key = find_users_key(rounds, index);
     bool has_keys = !task->check || task->check(config, &lack);
     bool able = !key && has_keys && can_have_frames(task, config, &lack);
@@ -108,7 +110,7 @@ static bool may_step(struct rounds *rounds, int index)
         error_format(&why, ERROR_INPUT, "%s was set by hand; set supervisor.tasks to go on", key);
     run->yielded = key;
     if (!able || !rounds->closed_since) {
-        board_need_probe(index, false);
+        board_need_probe(index, (struct loop_probe){0});
         run->due = 0;
     }
     board_hold_up(index, key ? TASK_YIELDED : TASK_WAITING,

@@ -1,6 +1,7 @@
 /* The work of one of the supervisor's threads: which of its tasks steps when. */
 #pragma once
 
+#include "rtc/supervisor/probe_size.h"
 #include "rtc/supervisor/tasks.h"
 #include "rtc/supervisor/trial.h"
 #include "rtc/supervisor/window.h"
@@ -29,6 +30,7 @@ struct rounds {
     uint64_t chosen_at; /* the revision of supervisor.tasks that `runs` follow */
     struct task_run runs[MOST_TASKS];
     struct window window;
+    struct probe_scale probe_scale;
     struct history_look look; /* the last */
     uint64_t closed_since;    /* the revision at which it was first seen correcting, or 0 */
 };
@@ -47,4 +49,5 @@ void rounds_free(struct rounds *rounds);
  */
 void step_task(struct rounds *rounds, int task);
 void step_review(struct rounds *rounds, int task);
+void step_withdraw(struct rounds *rounds, int task);
 void step_drop_state(struct task_run *run, int task);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define MOST_SETBACKS 5
+#define RETRY_FRAMES 50 /* for a task that lacks frames, or its probe */
 
 void step_drop_state(struct task_run *run, int index)
 {
@@ -73,6 +74,8 @@ static size_t list_read_keys(const struct task *task, const char **keys)
                                         task->needs_frames ? window_keys : NULL};
     size_t count = 0;
     keys[count++] = "supervisor.tasks";
+    keys[count++] = "control.gain"; /* for the stability test */
+    keys[count++] = "control.leak";
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (int i = 0; lists[list] && i < TASK_MOST_KEYS && lists[list][i]; i++)
             keys[count++] = lists[list][i];
@@ -99,7 +102,7 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
     if (!history_update(rounds->store, rounds->snapshot, &now) ||
         !stayed_well(task, &rounds->look.loop, &now.loop))
         return error_runtime(error, "the loop changed its state, or came into doubt, meanwhile");
-    const char *read[5 * TASK_MOST_KEYS + 1];
+    const char *read[5 * TASK_MOST_KEYS + 3];
     uint64_t revision;
     const struct update update = {result->changes,
                                   result->count,
@@ -113,6 +116,12 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
     if (!task->keeps_changes && history_update(rounds->store, rounds->snapshot, &now))
         trial_begin(&rounds->runs[index].trial, task, result, rounds->snapshot, revision, &now);
     return true;
+}
+
+static void retry_soon(struct rounds *rounds, int index, const struct error *why)
+{
+    board_note(index, TASK_WAITING, why->text);
+    rounds->runs[index].due = LESSER(rounds->runs[index].due, rounds->look.index + RETRY_FRAMES);
 }
 
 static void run_step(struct rounds *rounds, int index, const struct task_input *input)
@@ -131,7 +140,11 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
     else
         board_note(index, !stepped && error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED,
                    error.text);
-    board_need_probe(index, result.probe);
+    struct loop_probe probe = {0};
+    if (result.probe &&
+        !probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot, &rounds->look, &error))
+        retry_soon(rounds, index, &error);
+    board_need_probe(index, probe);
     board_end_step(index, done && result.count, done ? result.sky : NULL);
     task_result_free(&result);
 }
@@ -143,6 +156,8 @@ void step_task(struct rounds *rounds, int index)
     struct error error = {0};
     if (gather(rounds, index, &input, &frames, &error))
         run_step(rounds, index, &input);
+    else if (error.kind == ERROR_INPUT && rounds->window.series.model)
+        retry_soon(rounds, index, &error);
     else
         board_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
     json_decref(input.sky);
@@ -166,4 +181,20 @@ void step_review(struct rounds *rounds, int index)
                  supervisor_tasks[index]->name);
     }
     trial_end(&run->trial);
+}
+
+void step_withdraw(struct rounds *rounds, int index)
+{
+    const struct task *task = supervisor_tasks[index];
+    const struct snapshot *snapshot = rounds->snapshot;
+    struct change changes[TASK_MOST_KEYS];
+    struct update update = {changes, .since = snapshot->revision, .by_task = true,
+                            .restores = true};
+    for (const char *const *key = task->writes; task->withdraws && *key; key++)
+        if (config_text(snapshot->setup.config, *key) &&
+            config_stamp(snapshot->setup.config, *key).by_task)
+            changes[update.count++] = (struct change){*key, .text = ""};
+    if (update.count &&
+        store_update(rounds->store, &update, &(struct loop_change){0}, &(struct error){0}))
+        board_forget_sky(index);
 }

@@ -132,6 +132,10 @@ static int64_t keep(struct keeping *keeping)
     struct history_look before = keeping->look, *now = &keeping->look;
     struct needs needs = board_needs(keeping->chosen);
     history_keep_frames(needs.frames);
+    if (store_enter(store, &(struct error){0})) {
+        loop_set_probe(store->loop, keeping->snapshot ? needs.probe : (struct loop_probe){0});
+        store_leave(store);
+    }
     bool looked = keeping->snapshot && history_update(store, keeping->snapshot, now);
     if (changed || now->index != before.index || now->loop.state != before.loop.state)
         event_signal(&news);

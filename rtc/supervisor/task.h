@@ -55,6 +55,7 @@ struct task {
     unsigned states;     /* the TASK_STATEs of the loop in which it works */
     bool works_in_doubt; /* of the loop's health */
     bool keeps_changes;  /* even if the residual is worse after them */
+    bool withdraws;      /* what it has set is emptied when the loop opens */
     bool shares_keys;    /* with other such tasks, each of which starts from the others' values */
     int needs_frames;    /* so many counted ones in the series, or 0 */
     int raw_frames;      /* it gets up to so many */

@@ -47,7 +47,7 @@ static bool follow_series(struct window *window, const struct setup *setup,
     series_free(series);
     free(window->values);
     window->start = window->next = look->start;
-    window->values = malloc((setup->geometry.slopes + setup->geometry.actuators) * sizeof(float));
+    window->values = malloc((setup->geometry.slopes + 2 * (size_t)setup->geometry.actuators) * sizeof(float));
     bool made = (window->values || error_no_memory(error)) &&
                 series_create(series, &window->model, config_number(setup->config, "control.delay"),
                               no_bias, CAPACITY, error);
@@ -58,15 +58,16 @@ static bool follow_series(struct window *window, const struct setup *setup,
 static void read_history(struct window *window, const struct history_look *look)
 {
     struct series *series = &window->series;
+    int slopes = series->slopes.columns, actuators = series->seen.columns;
     uint64_t place = GREATER(window->next, look->end - LESSER(look->end, TASK_MOST_FRAMES));
     for (struct history_frame frame; place < look->end; place++) {
         if (!history_read(place, &frame, window->values,
-                          series->slopes.columns + series->seen.columns))
+                          slopes, actuators))
             continue;
         if (series->frames > CAPACITY - MOST_FROM_A_RECORD)
             series_keep(series, TASK_MOST_FRAMES);
         series_add(series,
-                   (struct series_frame){frame.index, frame.number, window->values, frame.clipped});
+                   (struct series_frame){frame.index, frame.number, window->values, frame.clipped, window->values + slopes + actuators});
     }
     window->next = look->end;
     window->added = series->added;
@@ -82,6 +83,7 @@ const struct series *window_series(struct window *window, struct snapshot *snaps
         window_free(window);
         return NULL;
     }
+    series_set_optical_gains(&window->series, snapshot->setup.arrays[PARAMETER_OPTICAL_GAINS].values);
     read_history(window, look);
     if (series_counted(&window->series) >= frames)
         return &window->series;

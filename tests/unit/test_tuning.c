@@ -60,7 +60,7 @@ static void observe(struct sky sky)
             continue;
         sent[0] = 0.99 * sent[0] - 0.3 * reach * slope;
         const float values[] = {(float)slope, (float)(sent[0] + BIAS)};
-        series_add(&bench.series, (struct series_frame){index++, frame, values, sky.clipped});
+        series_add(&bench.series, (struct series_frame){index++, frame, values, sky.clipped, NULL});
     }
     series_project(&bench.series);
 }

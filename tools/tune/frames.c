@@ -7,8 +7,8 @@
 static void add_record(struct series *series, const struct telemetry_record *record, uint64_t index)
 {
     if (record->state == STATE_CLOSED)
-        series_add(series,
-                   (struct series_frame){index, record->frame, record->values, record->clipped});
+        series_add(series, (struct series_frame){index, record->frame, record->values,
+                                                 record->clipped, NULL});
     else if (record->state != STATE_HOLD)
         series_keep(series, 0);
 }
@@ -50,7 +50,9 @@ bool tune_frames_take(struct series *series, struct calibration *run,
     if (count * width > MAX_VALUES)
         return error_input(error, "%d frames need too much memory; --frames may be %zu here", count,
                            MAX_VALUES / width);
-    return series_create(series, &model->modal, model->request.law.delay, model->bias.values, count,
-                         error) &&
-           collect(series, run, source, error);
+    if (!series_create(series, &model->modal, model->request.law.delay, model->bias.values, count,
+                       error))
+        return false;
+    series_set_optical_gains(series, model->optical_gains.values);
+    return collect(series, run, source, error);
 }

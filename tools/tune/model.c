@@ -71,6 +71,7 @@ static bool ask_arrays(struct tune_model *model, const struct calibration *run, 
     if (!ask_own(run, "filter", 0, &model->filter, error) ||
         !ask_own(run, "vibrations", 0, &model->vibrations, error) ||
         (model->vibrations.values && !law_check_vibrations(&model->vibrations, error)) ||
+        !ask_own(run, "optical_gains", law->mode_count, &model->optical_gains, error) ||
         !ask_own(run, "mode_leaks", law->mode_count, &model->mode_leaks, error) ||
         !ask_own(run, "actuator_gains", run->size.actuators, &model->actuator_gains, error) ||
         !ask_own(run, "actuator_leaks", run->size.actuators, &model->actuator_leaks, error))
@@ -166,6 +167,7 @@ void tune_model_free(struct tune_model *model)
     json_decref(model->files);
     modal_model_free(&model->modal);
     array_free(&model->bias);
+    array_free(&model->optical_gains);
     array_free(&model->filter);
     array_free(&model->vibrations);
     array_free(&model->mode_leaks);

@@ -12,7 +12,7 @@ struct tune_model {
 
     /* The law, less what an earlier tuning has put there. Its arrays are these. */
     struct tuning_request request;
-    struct array filter, vibrations, mode_leaks, actuator_gains, actuator_leaks;
+    struct array filter, vibrations, optical_gains, mode_leaks, actuator_gains, actuator_leaks;
 };
 
 /* Each fills its part, or brings it up to date. The law needs the matrices. */

@@ -42,11 +42,13 @@ def device_key(kind: str, name: str, key: str) -> str:
 
 def _columns(rows: NDArray[Any]) -> dict[str, Any]:
     floats = ("slopes", "commands", "time", "latency_us", "light")
+    probe = rows["probe"] if "probe" in (rows.dtype.names or ()) else np.zeros(len(rows), "f4")
     whole = ("number", "generation", "clipped", "saturated")
     return {
         **{name: rows[name] for name in floats},
         **{name: rows[name].astype(np.int64) for name in whole},
         "state": STATES[np.minimum(rows["state"], len(STATES) - 1)],
+        "probe": probe,
         "sent": rows["sent"] != 0,
     }
 
@@ -65,6 +67,8 @@ class Feed:
             ("commands", "f4", (self.records.actuators,)),
         ]
         self.record_type = np.dtype([*HEADING, *values])
+        if self.records.entry_bytes > self.record_type.itemsize:
+            self.record_type = np.dtype([*HEADING, *values, ("probe", "f4")])
 
     @classmethod
     def attach(cls, ask: Ask) -> "Feed":

@@ -76,6 +76,8 @@ class Frame(_Joined):
     """Mean counts in a box, of the faintest sensor."""
     saturated: int
     """Pixels."""
+    probe: float
+    """The size of the supervisor's probe within `commands`, or 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,7 @@ class Frames(_Joined):
     clipped: NDArray[np.int64] = field(repr=False)
     light: NDArray[np.float32] = field(repr=False)
     saturated: NDArray[np.int64] = field(repr=False)
+    probe: NDArray[np.float32] = field(repr=False)
     has_pixels: NDArray[np.bool_] = field(repr=False)
     """False where `pixels` has zeros, because that frame's were overwritten before being read."""
     gaps: list[Gap]
