@@ -11,11 +11,33 @@
 #include <string.h>
 #include <strings.h>
 
-static int find_key(const struct config *config, const char *section, const char *name)
+/* No plugin can have had these names. It may have had any other before the table did. */
+static const char *const reserved[CONFIG_KINDS] = {
+    [CONFIG_CAMERA] = " driver width height timeout_ms saturation match lag_ms core ",
+    [CONFIG_MIRROR] = " driver actuators min max max_step max_difference max_sum disabled ramp_ms "
+                      "offload_to offload_rate flat park actuator_min actuator_max map slaves "
+                      "offload_matrix disturbance ",
+};
+
+static bool gives_way(const struct config_key *key)
+{
+    char word[CONFIG_NAME_BYTES];
+    snprintf(word, sizeof word, " %s ", key->name);
+    enum config_kind kind = config_kind_of(key->section);
+    return !key->of_driver && kind != CONFIG_KINDS && reserved[kind] &&
+           !strstr(reserved[kind], word);
+}
+
+/* The program means its own key by a name, and a user the driver's that hides it. */
+enum asker { FOR_PROGRAM, FOR_USER };
+
+static int find_key(const struct config *config, const char *section, const char *name,
+                    enum asker asker)
 {
     for (size_t i = 0; i < config->count; i++)
         if (!strcasecmp(config->keys[i].section, section) &&
-            !strcasecmp(config->keys[i].name, name))
+            !strcasecmp(config->keys[i].name, name) &&
+            !(asker == FOR_USER && config->keys[i].hidden))
             return (int)i;
     return -1;
 }
@@ -26,7 +48,8 @@ struct name {
     const char *section, *key;
 };
 
-static int find_name(const struct config *config, const char *typed, struct name *name)
+static int find_name(const struct config *config, const char *typed, struct name *name,
+                     enum asker asker)
 {
     snprintf(name->text, sizeof name->text, "%s", typed);
     for (char *letter = name->text; *letter; letter++)
@@ -36,13 +59,13 @@ static int find_name(const struct config *config, const char *typed, struct name
         *dot = '\0';
     name->section = dot ? name->text : "";
     name->key = dot ? dot + 1 : name->text;
-    return find_key(config, name->section, name->key);
+    return find_key(config, name->section, name->key, asker);
 }
 
 int config_index_of(const struct config *config, const char *known)
 {
     struct name name;
-    int index = find_name(config, known, &name);
+    int index = find_name(config, known, &name, FOR_PROGRAM);
     if (index < 0) {
         fprintf(stderr, "aortc: bug: there is no key %s\n", known);
         abort();
@@ -94,7 +117,7 @@ static bool convert_entry(const struct config *config, const struct config_key *
 bool config_convert_entry(struct config *config, size_t index, struct error *error)
 {
     const struct config_key *key = &config->keys[index];
-    const struct ini_entry *entry = find_entry(&config->ini, key);
+    const struct ini_entry *entry = key->hidden ? NULL : find_entry(&config->ini, key);
     config->settings[index].entry = entry;
     if (convert_entry(config, key, entry, &config->settings[index].value, error))
         return true;
@@ -105,14 +128,21 @@ bool config_convert_entry(struct config *config, size_t index, struct error *err
 
 static bool add_key(struct config *config, const struct config_key *key, struct error *error)
 {
-    if (find_key(config, key->section, key->name) >= 0)
+    int other = find_key(config, key->section, key->name, FOR_USER);
+    if (other >= 0 && !gives_way(&config->keys[other]))
         return error_input(error, "the driver declares %s.%s, which exists; it needs another name",
                            key->section, key->name);
     if (config->count == MAX_KEYS)
         return error_input(error, "the drivers declare too many keys; there is room for %d in all",
                            MAX_KEYS);
+    if (other >= 0) {
+        config->keys[other].hidden = true;
+        config->settings[other] = (struct setting){0};
+        config_convert_entry(config, other, error);
+    }
     config->keys[config->count++] = *key;
-    return config_convert_entry(config, config->count - 1, error);
+    /* A bad value may yet turn out to be a driver's, so config_finish() judges it. */
+    return config_convert_entry(config, config->count - 1, error) || gives_way(key);
 }
 
 static bool add_offsets(struct config *config, struct error *error)
@@ -188,7 +218,7 @@ static bool check_unknown(const struct config *config, const char *like, struct 
     for (size_t i = 0; i < config->ini.count; i++) {
         const struct ini_entry *entry = &config->ini.entries[i];
         if (!*entry->key || !strcmp(entry->section, "offset") ||
-            find_key(config, entry->section, entry->key) >= 0)
+            find_key(config, entry->section, entry->key, FOR_USER) >= 0)
             continue;
         const struct config_key *meant =
             suggest_key(config->keys, config->count, entry->section, entry->key);
@@ -240,6 +270,9 @@ struct config *config_read(const char *path, const char *const *overrides, size_
 
 bool config_finish(struct config *config, struct error *error)
 {
+    for (size_t i = 0; i < config->count; i++)
+        if (gives_way(&config->keys[i]) && !config_convert_entry(config, i, error))
+            return false;
     /* A mistyped `driver` makes all that driver's keys unknown, so it comes first. */
     return check_unknown(config, "driver", error) && check_unknown(config, NULL, error) &&
            check_required(config, error);
@@ -256,7 +289,7 @@ const struct config_key *config_find(const struct config *config, const char *na
                                      struct error *error)
 {
     struct name parts;
-    int index = find_name(config, name, &parts);
+    int index = find_name(config, name, &parts, FOR_USER);
     if (index >= 0)
         return &config->keys[index];
     if (strcmp(parts.section, "offset") != 0)
@@ -279,7 +312,7 @@ bool config_propose(const struct config *config, const char *name, const char *t
     if (!key)
         return false;
     struct name parts;
-    find_name(config, name, &parts);
+    find_name(config, name, &parts, FOR_USER);
     snprintf(change->name, sizeof change->name, "%.63s.%.63s", parts.section, parts.key);
     if (!strcmp(key->section, "offset") && !offsets_check_name(parts.key, error))
         return false;

@@ -28,7 +28,8 @@ struct config *config_read(const char *path, const char *const *overrides, size_
                            struct error *error);
 
 /* Adds a driver's keys and converts their values. Their section is the device's, from
- * config_section(). The structures are copied; their texts must outlive the configuration. */
+ * config_section(). The structures are copied; their texts must outlive the configuration. One
+ * hides a key of the table that is younger than the plugin ABI. */
 bool config_add_keys(struct config *config, const struct config_key *keys, size_t count,
                      struct error *error);
 
@@ -101,6 +102,10 @@ struct config_value {
     char text[PATH_MAX]; /* "" for no value: an array that is taken away */
     bool unset;          /* by a live change: this is the default, or no value */
 };
+
+/* Of a key from config_find(), which may be a driver's that hides the table's. */
+const struct config_value *config_value_of(const struct config *config,
+                                           const struct config_key *key);
 
 struct config_change {
     const struct config_key *key;

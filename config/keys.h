@@ -33,6 +33,7 @@ struct config_key {
     const char *help;
     bool joint;     /* in a device's section, but one for all of them, under the plain name */
     bool of_driver; /* set by config_add_keys() */
+    bool hidden;    /* likewise: a driver has its name, so it stays at its default */
 };
 
 extern const struct config_key config_keys[];

@@ -45,6 +45,12 @@ double config_number(const struct config *config, const char *name)
     return config->settings[config_index_of(config, name)].value.number;
 }
 
+const struct config_value *config_value_of(const struct config *config,
+                                           const struct config_key *key)
+{
+    return &config->settings[key - config->keys].value;
+}
+
 int config_integer(const struct config *config, const char *name)
 {
     return (int)config_number(config, name);
@@ -77,7 +83,7 @@ char *config_dump(const struct config *config)
     if (!stream)
         return NULL;
     for (size_t i = 0; i < config->count; i++)
-        if (*config->settings[i].value.text)
+        if (*config->settings[i].value.text && !config->keys[i].hidden)
             fprintf(stream, "%s.%s = %s\n", config->keys[i].section, config->keys[i].name,
                     config->settings[i].value.text);
     bool failed = ferror(stream);

@@ -179,9 +179,9 @@ static void gather_values(const struct config *config, struct key_list list,
                           struct aortc_value *values)
 {
     for (size_t i = 0; i < list.count; i++) {
-        struct config_name name = key_name(list, i);
-        const char *text = config_text(config, name.text);
-        values[i] = (struct aortc_value){config_number(config, name.text), text ? text : ""};
+        const struct config_value *value = config_value_of(
+            config, config_find(config, key_name(list, i).text, &(struct error){0}));
+        values[i] = (struct aortc_value){value->number, value->text};
     }
 }
 

@@ -8,9 +8,9 @@
 
 json_t *report_value(const struct config *config, const struct config_key *key)
 {
-    struct config_name name = config_name(key->section, key->name);
-    const char *text = config_text(config, name.text);
-    double number = config_number(config, name.text);
+    const struct config_value *value = config_value_of(config, key);
+    const char *text = *value->text ? value->text : NULL;
+    double number = value->number;
     if (text && key->type == CONFIG_SWITCH)
         return json_boolean(number != 0);
     if (text && key->type == CONFIG_NUMBER)
@@ -67,8 +67,8 @@ json_t *report_keys(const struct setup *setup)
     const struct config_key *keys = config_all_keys(setup->config, &count);
     json_t *list = json_array();
     for (const struct config_key *key = keys; key < keys + count; key++)
-        if (strcmp(key->section, "offset") != 0 ||
-            config_text(setup->config, CONFIG_KEY(key->section, key->name)))
+        if (!key->hidden &&
+            (strcmp(key->section, "offset") != 0 || *config_value_of(setup->config, key)->text))
             json_array_append_new(list, report_key(setup, key));
     return json_pack("{so}", "keys", list);
 }

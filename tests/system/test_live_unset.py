@@ -15,7 +15,8 @@ def another_value(key):
         return "on" if key["default"] == "off" else "off"
     if key["type"] not in ("integer", "number"):
         return None
-    return next(each for each in (3, 1, 0.1) if allows(key, each) and str(each) != key["default"])
+    numbers = (3, 1, 0.1, key["min"])
+    return next(each for each in numbers if allows(key, each) and str(each) != key["default"])
 
 
 def allows(key, number):

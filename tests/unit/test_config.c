@@ -140,6 +140,26 @@ static void test_a_driver_cannot_take_a_key_over(void **state)
     config_free(config);
 }
 
+static void test_a_driver_keeps_a_name_that_the_table_took_later(void **state)
+{
+    (void)state;
+    static const char text[] = "[camera]\ndriver = udp\n[mirror]\nstroke_m = long\n";
+    scratch_write("bench.ini", text, strlen(text));
+    struct error error;
+    struct config *config = config_read("bench.ini", NULL, 0, &error);
+    assert_succeeds(config, error);
+    assert_false(config_finish(config, &error));
+    assert_contains(error.text, "bench.ini:4: mirror.stroke_m");
+    struct config_key key = {"mirror", "stroke_m", .type = CONFIG_TEXT};
+    assert_succeeds(config_add_keys(config, &key, 1, &error), error);
+    assert_succeeds(config_finish(config, &error), error);
+    assert_string_equal(
+        config_value_of(config, config_find(config, "mirror.stroke_m", &error))->text, "long");
+    assert_null(config_text(config, "mirror.stroke_m"));
+    assert_false(config_add_keys(config, &key, 1, &error));
+    config_free(config);
+}
+
 static void test_a_drivers_key_may_have_capitals_but_no_dot(void **state)
 {
     (void)state;
@@ -279,6 +299,7 @@ int main(void)
         scratch_test(test_bad_values_and_keys),
         scratch_test(test_the_first_cause_is_named),
         scratch_test(test_a_driver_cannot_take_a_key_over),
+        scratch_test(test_a_driver_keeps_a_name_that_the_table_took_later),
         scratch_test(test_a_drivers_key_may_have_capitals_but_no_dot),
         scratch_test(test_a_list_of_cores),
         scratch_test(test_paths_start_from_the_file_or_the_user),
