@@ -37,6 +37,7 @@ struct spot_map {
 struct spot_map_options {
     bool pyramid;
     double light_fraction; /* a part of a well-lit lenslet's, or pupil pixel's */
+    bool single;           /* one spot, a tip-tilt sensor's, will do where there is no lattice */
 };
 
 #define SPOT_MAP_LIGHT_FRACTION 0.4
@@ -51,5 +52,7 @@ void spot_map_free(struct spot_map *map);
 bool spots_find(struct spot_map *map, struct image *frame, struct error *error);
 bool spots_place_boxes(struct spot_map *map, const struct image *frame, double light_fraction,
                        struct error *error);
+bool spots_find_single(struct spot_map *map, const struct image *frame,
+                       struct error *error); /* keeps the error if there is none */
 bool pupils_find(struct spot_map *map, const struct image *frame, double light_fraction,
                  struct error *error);

@@ -1,4 +1,5 @@
 /* The boxes: where each sensor's spots or pupils lie. ao/spots finds them. */
+#include "ao/modes/actuator_positions.h"
 #include "base/core/log.h"
 #include "base/layout/box_table.h"
 #include "tools/calibrate/measure.h"
@@ -57,11 +58,18 @@ static bool suspect_dark(const struct calibration *run, const struct layout_sens
     return false;
 }
 
+/* A deformable mirror's only sensor that shows one spot has lost its lenslets. */
+static bool may_be_tip_tilt(const struct calibration *run)
+{
+    return !run->in_all || run->layout.sensor_count > 1 || run->layout.actuators < MIN_PLACED;
+}
+
 static bool find(struct calibration *run, const struct average *average,
                  const struct layout_sensor *sensor, struct finding *finding, struct error *error)
 {
     struct array frame = {0};
-    struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings};
+    struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings,
+                                       may_be_tip_tilt(run)};
     const struct pixel_statistics pixels = calibrate_pixels(run, average, sensor);
     bool done = calibrate_clean_frame(run, &pixels, sensor, &frame, error);
     finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};

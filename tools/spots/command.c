@@ -116,6 +116,8 @@ bool command_spots(int argc, char **argv, struct error *error)
         {"out", "BOXES", "Write the boxes: as text, unless the name ends in .fits or .npy",
          .text = &request.table},
         {"png", "FILE", "Draw them on the frame (default: beside BOXES)", .text = &request.picture},
+        {"single", NULL, "Take a tip-tilt sensor's single spot, too",
+         .flag = &request.options.single},
         option_force(),
         spot_map_option_light_fraction(&request.options.light_fraction),
         option_json(&request.json),

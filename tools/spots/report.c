@@ -23,7 +23,8 @@ static const char *lattice_name(const struct spot_map *map)
 {
     const struct basis *basis = &map->basis;
     double a = cabs(basis->a), b = cabs(basis->b);
-    return basis_is_hexagonal(basis)                            ? "hexagonal"
+    return map->spot_count == 1                                 ? "single"
+           : basis_is_hexagonal(basis)                          ? "hexagonal"
            : fabs(point_dot(basis->a, basis->b)) > 0.05 * a * b ? "oblique"
            : fabs(a - b) > 0.02 * a                             ? "rectangular"
                                                                 : "square";
@@ -87,9 +88,19 @@ static void describe_spots(const struct spot_map *map, const char *prefix, FILE 
             map->cut_count);
 }
 
+static void describe_single(const struct spot_map *map, const char *prefix, FILE *stream)
+{
+    fprintf(stream, "%sa single spot at (%.2f, %.2f), with a signal-to-noise ratio of %.0f\n",
+            prefix, creal(map->spots->at), cimag(map->spots->at), map->signal_to_noise);
+    fprintf(stream, "%s1 box of %d x %d px, which measures only tip and tilt\n", prefix,
+            map->boxes->width, map->boxes->height);
+}
+
 void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *stream)
 {
-    (map->pyramid ? describe_pupils : describe_spots)(map, prefix, stream);
+    (map->pyramid           ? describe_pupils
+     : map->spot_count == 1 ? describe_single
+                            : describe_spots)(map, prefix, stream);
 }
 
 static void print_heading(const struct spot_map *map, FILE *stream)
