@@ -14,6 +14,7 @@
 #define JUMP 16 /* in power, within a frame */
 #define DOUBT_FRAMES 64
 #define DOUBT_NS NS_PER_S
+#define HELPED 0.8F                        /* of the first frame's power */
 #define LONGEST_FRAME_NS (100 * NS_PER_MS) /* a stall is no evidence */
 #define FORGETTING_NS (30.0F * NS_PER_S)
 
@@ -63,6 +64,7 @@ void divergence_reset(struct divergence_watch *watch, bool keeps_correction)
         watch->growth = NAN;
     watch->doubted_frames = 0;
     watch->doubted_ns = 0;
+    watch->checked_early = false;
     watch->in_doubt = false;
 }
 
@@ -152,6 +154,14 @@ static void begin_nudge(struct divergence_watch *watch, const float *correction)
         clear(watch, 2);
 }
 
+/* A pyramid in bad seeing shows so little of an error that its correction is doubted from the
+ * start, while the slopes fall. The nudges need not wait then, and so neither do the supervisor's
+ * tasks. */
+static bool may_check_early(const struct divergence_watch *watch)
+{
+    return !watch->checked_early && watch->mean.slopes < HELPED * watch->first_power;
+}
+
 /* A doubt counts up while it lasts and down while it does not, so a dip does not end it. */
 static void weigh_doubt(struct divergence_watch *watch, const float *correction, int64_t elapsed_ns)
 {
@@ -162,8 +172,10 @@ static void weigh_doubt(struct divergence_watch *watch, const float *correction,
     forget(&watch->trusted.slopes, watch->mean.slopes, elapsed_ns);
     forget(&watch->trusted.error, watch->mean.error, elapsed_ns);
     forget(&watch->trusted.correction, watch->mean.correction, elapsed_ns);
-    if (watch->doubted_frames < DOUBT_FRAMES || watch->doubted_ns < DOUBT_NS)
+    bool early = watch->doubted_ns < DOUBT_NS;
+    if (watch->doubted_frames < DOUBT_FRAMES || (early && !may_check_early(watch)))
         return;
+    watch->checked_early |= early;
     counter_add(&watch->checks, 1);
     watch->nudges_seen = watch->nudges_missed = 0;
     begin_nudge(watch, correction);
@@ -177,7 +189,7 @@ static void judge_nudge(struct divergence_watch *watch, const struct divergence_
     if (watch->nudges_seen == NUDGES_TO_DECIDE)
         clear(watch, 2);
     else if (watch->nudges_missed == NUDGES_TO_DECIDE)
-        enter(watch, DIVERGENCE_OPENING);
+        enter(watch, watch->doubted_ns < DOUBT_NS ? DIVERGENCE_WATCHING : DIVERGENCE_OPENING);
     else
         begin_nudge(watch, frame->correction);
 }

@@ -30,6 +30,7 @@ struct divergence_watch {
     bool jumped;                /* the last frame's slopes, far above all before */
     struct loop_powers trusted; /* more than this raises a doubt */
     int doubted_frames;
+    bool checked_early; /* in this doubt */
     int64_t doubted_ns, last_ns;
 
     enum divergence_phase phase;

@@ -26,7 +26,7 @@ static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0}
 struct outcome {
     struct trip trip;
     int frame; /* of the trip, from the change */
-    int checks, open_frames;
+    int checks, open_frames, doubted_frames;
 };
 
 struct run {
@@ -69,6 +69,7 @@ static struct outcome observe(struct bench first, struct bench then, bool watchi
     for (int frame = 0; frame < 6 * RATE && !outcome.trip.kind; frame++) {
         outcome.frame = frame - CHANGE;
         outcome.open_frames += divergence_opens(&run.watch);
+        outcome.doubted_frames += run.watch.in_doubt;
         answer(&run, outcome.frame < 0 ? &first : &then, frame);
         struct divergence_frame seen = {run.slopes,       run.slopes,
                                         run.correction,   run.played,
@@ -160,6 +161,18 @@ static void abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges(v
     assert_stays(calm, WITH(growing, response, 0.4F), 1);
 }
 
+static void a_sensor_that_shows_little_of_the_first_error_is_soon_trusted(void **state)
+{
+    (void)state;
+    struct bench rough = WITH(healthy, range, 0.025F);
+    rough.noise = 0.001F;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        struct outcome outcome = observe(rough, rough, true, seed);
+        assert_true(outcome.trip.kind == TRIP_NONE && outcome.open_frames == 0);
+        assert_in_range(outcome.doubted_frames, 1, RATE / 4);
+    }
+}
+
 static void a_calm_bench_may_be_measured_at_a_high_gain(void **state)
 {
     (void)state;
@@ -218,6 +231,7 @@ int main(void)
         cmocka_unit_test(a_mirror_without_power_trips_before_any_limit),
         cmocka_unit_test(a_steady_loop_is_never_disturbed),
         cmocka_unit_test(abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges),
+        cmocka_unit_test(a_sensor_that_shows_little_of_the_first_error_is_soon_trusted),
         cmocka_unit_test(a_calm_bench_may_be_measured_at_a_high_gain),
         cmocka_unit_test(a_vibration_that_the_loop_amplifies_is_no_trip),
         cmocka_unit_test(switched_off_it_does_nothing),
