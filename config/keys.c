@@ -178,7 +178,13 @@ const struct config_key config_keys[] = {
     {"trip", "min_light", CONFIG_NUMBER, "0", 0, FLT_MAX, "counts", .live = true,
      .help = "Light is lost when the mean box has less than this, too"},
     {"trip", "light_ms", CONFIG_NUMBER, "500", 0, HOUR_MS, "ms", .live = true,
-     .help = "Lost light puts the loop on hold at once, and after this long is a fault"},
+     .help = "Lost light puts the loop on hold at once, and after this long is a fault; "
+             "the task `recover` eases to the flat instead"},
+    {"trip", "recover_ms", CONFIG_NUMBER, "600000", 0, 12 * HOUR_MS, "ms", .live = true,
+     .help =
+         "The task [`recover`](trips.md#recovering) waits this long for the light; then a fault"},
+    {"trip", "recover_attempts", CONFIG_INTEGER, "10", 1, 1000, .live = true,
+     .help = "It closes so many times in a row without the light lasting; then a fault"},
     {"trip", "saturation_fraction", CONFIG_NUMBER, "0.25", 0, 1, .live = true,
      .help = "The mirror is saturated when this part of its actuators is at a limit; 0 for never"},
     {"trip", "saturation_ms", CONFIG_NUMBER, "2000", 0, HOUR_MS, "ms", .live = true,

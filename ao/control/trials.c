@@ -50,6 +50,14 @@ bool trials_have_margin(const struct trials *trials, int index)
                                 loop->margin);
 }
 
+double complex trials_rejection(const struct trials *trials, int index, double frequency)
+{
+    double complex path = trials->loop->reach * delay_response(trials->loop->delay, frequency) *
+                          filter_response(&trials->filter, NULL, index,
+                                          trials->settings[index].gain, 2 * M_PI * frequency);
+    return trials->filter.open_loop ? 1 - path : 1 / (1 + path);
+}
+
 int trials_first_judged(const struct mode_loop *loop)
 {
     double settling = 0;

@@ -39,6 +39,9 @@ void trials_design(struct trials *trials);
 
 bool trials_have_margin(const struct trials *trials, int index);
 
+/* What is left of a motion at a frequency, in cycles for each frame. */
+double complex trials_rejection(const struct trials *trials, int index, double frequency);
+
 /* Finds `powers`: the mean square that the sensor would have measured, or infinity. Its noise adds
  * the same to each, so the least also leaves the least true residual. `seen` is NULL, or receives
  * for each frame what the sensor saw of the first trial's correction. */

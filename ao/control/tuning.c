@@ -42,14 +42,21 @@ bool tuning_check_series(const struct series *series, struct error *error)
     return series_power(series) > 0 || error_runtime(error, "every slope was 0");
 }
 
-static struct mode_loop loop_of(const struct job *job, const struct law_spec *law, int mode)
+struct mode_setting tuning_setting_of(const struct tuning_request *request, int mode)
+{
+    const struct law_spec *law = &request->law;
+    return (struct mode_setting){request->gain * (law->mode_gains ? law->mode_gains[mode] : 1),
+                                 law->mode_leaks ? law->mode_leaks[mode] : request->leak};
+}
+
+struct mode_loop tuning_loop_of(const struct tuning_request *request, const struct law_spec *law,
+                                const struct series *series, int mode)
 {
     return (struct mode_loop){.law = law_of_mode(law, mode),
-                              .series = series_of_mode(job->series, mode),
-                              .delay = job->series->delay,
-                              .reach = fmax(job->series->model->reaches.values[mode], 0),
-                              .margin = job->margin,
-                              .notch_gain = law_shares_notches(law) ? job->request->gain : 0};
+                              .series = series_of_mode(series, mode),
+                              .delay = series->delay,
+                              .reach = fmax(series->model->reaches.values[mode], 0),
+                              .notch_gain = law_shares_notches(law) ? request->gain : 0};
 }
 
 /* Only the leak bounds what a mode gathers beyond the sensor's sight: gain / leak times its error.
@@ -87,12 +94,11 @@ static bool choose_setting(struct tuning *tuning, const struct job *job,
 static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, struct error *error)
 {
     const struct tuning_request *request = job->request;
-    const struct law_spec *law = &request->law;
-    struct mode_setting setting = {request->gain * (law->mode_gains ? law->mode_gains[mode] : 1),
-                                   law->mode_leaks ? law->mode_leaks[mode] : request->leak};
+    struct mode_setting setting = tuning_setting_of(request, mode);
     bool off = request->keeps_zeros && setting.gain == 0;
-    struct mode_loop now = loop_of(job, law, mode);
-    struct mode_loop loop = loop_of(job, &job->tuned, mode);
+    struct mode_loop now = tuning_loop_of(request, &request->law, job->series, mode);
+    struct mode_loop loop = tuning_loop_of(request, &job->tuned, job->series, mode);
+    now.margin = loop.margin = job->margin;
     struct trial_outcome before;
     if (!trials_try(&now, setting, NULL, &before, error))
         return false;

@@ -2,8 +2,7 @@
  * arithmetic. */
 #pragma once
 
-#include "ao/control/law_spec.h"
-#include "ao/control/series.h"
+#include "ao/control/trials.h"
 
 #define TUNING_LEAST_FRAMES 200 /* that are counted */
 #define TUNING_MARGIN_DB 6
@@ -28,6 +27,11 @@ struct tuning {
     int unsafe_now, unsafe_tuned;                /* modes that lack the margin */
     double power_now, power_tuned;
 };
+
+/* A mode's setting as it runs; and its loop under `law`, whose margin is left to the caller. */
+struct mode_setting tuning_setting_of(const struct tuning_request *request, int mode);
+struct mode_loop tuning_loop_of(const struct tuning_request *request, const struct law_spec *law,
+                                const struct series *series, int mode);
 
 /* Not if the law has leaks of its own, or none that a mode could have. */
 bool tuning_may_choose_leaks(const struct law_spec *law);

@@ -27,6 +27,13 @@ static double extreme(const struct config *config, enum config_kind kind, const 
     return isnan(chosen) ? 0 : chosen;
 }
 
+/* The supervisor checks the list, and no other task's name holds either word. */
+static bool recovers(const struct config *config)
+{
+    const char *tasks = config_text(config, "supervisor.tasks");
+    return tasks && (strcasestr(tasks, "recover") || strcasestr(tasks, "all"));
+}
+
 struct loop_settings setup_settings(const struct config *config)
 {
     struct loop_settings settings = {
@@ -38,6 +45,9 @@ struct loop_settings setup_settings(const struct config *config)
                   .light_fraction_yields = !config_given(config, "trip.light_fraction"),
                   .min_light = config_number(config, "trip.min_light"),
                   .light_ns = duration_ns(config, "trip.light_ms"),
+                  .recovers = recovers(config),
+                  .recover_ns = duration_ns(config, "trip.recover_ms"),
+                  .recover_attempts = config_integer(config, "trip.recover_attempts"),
                   .saturation_fraction = config_number(config, "trip.saturation_fraction"),
                   .saturation_ns = duration_ns(config, "trip.saturation_ms"),
                   .damaged_frames = config_integer(config, "trip.damaged_frames"),

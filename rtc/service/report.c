@@ -143,6 +143,8 @@ json_t *report_status(struct service *service)
                                engine->name, "device", json_from_text(engine->device), "choice",
                                json_from_text(engine->choice));
     json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
+    json_object_set_new(object, "cause", json_from_text(status.cause));
+    json_object_set_new(object, "recovery", json_from_text(status.recovery));
     json_object_set_new(object, "in_doubt", json_boolean(status.in_doubt));
     json_object_set_new(object, "slope_ratio", json_from_number(status.slope_ratio));
     json_object_set_new(object, "poked",

@@ -4,21 +4,11 @@
 
 #define MUST_SAVE 0.005 /* of the mean square */
 
-const char *const tuning_keys[] = {"control.law",
-                                   "control.gain",
-                                   "control.leak",
-                                   "control.mode_gains",
-                                   "control.mode_leaks",
-                                   "control.actuator_gains",
-                                   "control.actuator_leaks",
-                                   "control.filter",
-                                   "control.numerator",
-                                   "control.denominator",
-                                   "control.proportional",
-                                   "control.lead",
-                                   "control.notches",
-                                   "control.frame_rate",
-                                   NULL};
+const char *const tuning_keys[] = {
+    "control.law",        "control.gain",           "control.leak",           "control.mode_gains",
+    "control.mode_leaks", "control.actuator_gains", "control.actuator_leaks", "control.filter",
+    "control.numerator",  "control.denominator",    "control.proportional",   "control.lead",
+    "control.notches",    "control.vibrations",     "control.frame_rate",     NULL};
 
 struct tuning_request tuning_request_of(const struct snapshot *snapshot)
 {
