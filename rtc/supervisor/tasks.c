@@ -1,10 +1,8 @@
 #include "rtc/supervisor/tasks.h"
 
-extern const struct task task_recover, task_vibrations, task_gains, task_predictor;
+extern const struct task task_recover, task_vibrations, task_optical_gain, task_gains,
+    task_predictor;
 
 const struct task *const supervisor_tasks[MOST_TASKS + 1] = {
-    &task_recover,
-    &task_vibrations,
-    &task_gains,
-    &task_predictor,
+    &task_recover, &task_vibrations, &task_optical_gain, &task_gains, &task_predictor,
 };
