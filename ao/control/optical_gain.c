@@ -5,20 +5,37 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define TAPS 2
-#define CORRELATED 1.5 /* by how much the filter raises a sum's variance */
+#define CORRELATED 1.5 /* by how much differences raise a sum's variance */
 #define FEWEST_FRAMES 256
 #define GOOD_ERROR 0.04 /* as a part of the gain */
 
-static inline double filtered(const double *now)
+/* The mirror's response in time, from so many frames before the stated delay to so many after. */
+#define EARLY 4
+#define LATE 8
+#define TAPS (EARLY + 1 + LATE)
+#define LEAST_TAP 0.025 /* of their sum */
+#define RESPONSE_MODES 96
+#define RESPONSE_FRAMES 1024
+
+static inline double change(const double *values, int frame)
 {
-    return now[0] - now[-1];
+    return values[frame] - values[frame - 1];
+}
+
+/* What the sensor measured, with no gain undone. */
+static inline double measured_change(const struct series *series, int mode, int frame)
+{
+    return series->gains.values[mode] * (change(matrix_row(&series->open, mode), frame) +
+                                         change(matrix_row(&series->applied, mode), frame));
 }
 
 static bool is_usable(const struct series *series, int frame)
 {
-    for (int i = 0; i < TAPS; i++)
-        if (frame < i || series->uses[frame - i] != FRAME_COUNTED)
+    for (int i = frame - LATE - 1; i <= frame + EARLY; i++)
+        if (i < 0 || i >= series->frames || series->uses[i] == FRAME_FIRST)
+            return false;
+    for (int i = frame - 1; i <= frame; i++)
+        if (series->uses[i] != FRAME_COUNTED)
             return false;
     for (int mode = 0; mode < series->probe.rows; mode++)
         if (matrix_row(&series->probe, mode)[frame] != 0)
@@ -34,21 +51,96 @@ int optical_gain_frames(const struct series *series)
     return count;
 }
 
-/* Of products of what the sensor measured, e; what the matrix says of the command, u; and likewise
- * of the probe, z. Only z is unrelated to the turbulence and the noise. */
+/* Tap j is for the command of j - EARLY frames ago. They add up to 1. */
+struct response {
+    int first, last;
+    double taps[TAPS];
+};
+
+/* The probe at each lag times the command at each, and in the last column times the measurement. */
+static void correlate(double products[TAPS][TAPS + 1], const struct series *series, int mode,
+                      const int *frames, int count)
+{
+    double own[TAPS][TAPS + 1] = {0}, squares = 0;
+    for (int i = 0; i < count; i++) {
+        double row[TAPS + 1];
+        for (int j = 0; j < TAPS; j++)
+            row[j] = change(matrix_row(&series->applied, mode), frames[i] + EARLY - j);
+        row[TAPS] = measured_change(series, mode, frames[i]);
+        squares += row[TAPS] * row[TAPS];
+        for (int j = 0; j < TAPS; j++) {
+            double z = change(matrix_row(&series->probe, mode), frames[i] + EARLY - j);
+            for (int k = 0; k <= TAPS; k++)
+                own[j][k] += z * row[k];
+        }
+    }
+    for (int j = 0; squares > 0 && j < TAPS; j++)
+        for (int k = 0; k <= TAPS; k++)
+            products[j][k] += own[j][k] / squares;
+}
+
+/* For the taps from `first` to `last`. False unless their sum is positive. */
+static bool solve_response(struct response *response, double products[TAPS][TAPS + 1])
+{
+    int first = response->first, count = response->last - first + 1;
+    double normal[TAPS * TAPS] = {0}, *taps = response->taps + first, sum = 0;
+    for (int j = 0; j < count; j++) {
+        taps[j] = 0;
+        for (int row = first; row < first + count; row++) {
+            taps[j] += products[row][first + j] * products[row][TAPS];
+            for (int k = 0; k < count; k++)
+                normal[j * count + k] += products[row][first + j] * products[row][first + k];
+        }
+    }
+    if (!matrix_solve(&(struct matrix){count, count, normal}, &(struct matrix){count, 1, taps}))
+        return false;
+    for (int j = 0; j < count; j++)
+        sum += taps[j];
+    for (int j = 0; sum > 0 && j < count; j++)
+        taps[j] /= sum;
+    return sum > 0;
+}
+
+/* The probe changes in every frame, so a mirror's lag or a delay that is a little off would be
+ * taken for a gain. All modes share the response. Each tap costs precision, so it has only those
+ * that show. */
+static struct response find_response(const struct series *series, const int *frames, int count)
+{
+    double products[TAPS][TAPS + 1] = {0};
+    int modes = series->open.rows;
+    for (int mode = 0; mode < modes; mode += DIVIDE_UP(modes, RESPONSE_MODES))
+        correlate(products, series, mode, frames, LESSER(count, RESPONSE_FRAMES));
+    struct response best = {EARLY, EARLY, {[EARLY] = 1}};
+    for (struct response tried = {.first = EARLY - 1, .last = EARLY + 1};;) {
+        bool solved = solve_response(&tried, products);
+        bool earlier = tried.first > 0 && (!solved || fabs(tried.taps[tried.first]) > LEAST_TAP);
+        bool later = tried.last < TAPS - 1 && (!solved || fabs(tried.taps[tried.last]) > LEAST_TAP);
+        best = solved ? tried : best;
+        if (!earlier && !later)
+            return best;
+        tried.first -= earlier;
+        tried.last += later;
+    }
+}
+
+/* Of products of the changes of what the sensor measured, e; of what the matrix says of the
+ * command, u; and likewise of the probe, z. Only z is unrelated to the turbulence and the noise. */
 struct sums {
     double ez, uz, zz, ee, eu, uu;
 };
 
-static void add_frames(struct sums *sums, const struct series *series, int mode, const int *frames,
-                       int count)
+static void add_frames(struct sums *sums, const struct series *series, int mode,
+                       const struct response *response, const int *frames, int count)
 {
-    struct mode_series one = series_of_mode(series, mode);
-    const double *probe = matrix_row(&series->probe, mode);
     struct sums sum = *sums;
     for (int i = 0; i < count; i++) {
-        double u = filtered(one.applied + frames[i]), z = filtered(probe + frames[i]);
-        double e = (filtered(one.open + frames[i]) + u) * series->gains.values[mode];
+        double e = measured_change(series, mode, frames[i]), u = 0, z = 0;
+        for (int j = response->first; j <= response->last; j++) {
+            u += response->taps[j] *
+                 change(matrix_row(&series->applied, mode), frames[i] + EARLY - j);
+            z +=
+                response->taps[j] * change(matrix_row(&series->probe, mode), frames[i] + EARLY - j);
+        }
         sum = (struct sums){sum.ez + e * z, sum.uz + u * z, sum.zz + z * z,
                             sum.ee + e * e, sum.eu + e * u, sum.uu + u * u};
     }
@@ -129,10 +221,11 @@ bool optical_gain_measure(struct optical_gains *found, const struct series *seri
     for (int frame = series->frames - 1; allocated && frame >= 0; frame--)
         if (is_usable(series, frame))
             frames[usable++] = frame;
+    struct response response = find_response(series, frames, usable);
     while (found->frames < usable && !(found->error < GOOD_ERROR * found->mean)) {
         int more = LESSER(GREATER(found->frames, FEWEST_FRAMES), usable - found->frames);
         for (int mode = 0; mode < modes; mode++)
-            add_frames(&sums[mode], series, mode, frames + found->frames, more);
+            add_frames(&sums[mode], series, mode, &response, frames + found->frames, more);
         found->frames += more;
         conclude(found, sums, modes, orders);
     }
@@ -140,57 +233,4 @@ bool optical_gain_measure(struct optical_gains *found, const struct series *seri
     free(orders);
     free(frames);
     return allocated || error_no_memory(error);
-}
-
-/* A file may have lost or gained axes of length 1, so only the count is taken on trust. */
-static void multiply(float *product, const struct array *matrix, int rows,
-                     const float *vector)
-{
-    int inner = (int)(array_count(matrix) / rows);
-    matrix_float_product(product, (struct float_factor){matrix->values, inner, AS_IS},
-                         (struct float_factor){vector, 1, AS_IS}, rows, inner, 1);
-}
-
-/* Turns a command into (gains - 1) times each of its modes. */
-static bool scale_modes(float *command, int actuators, const struct array *modes,
-                        const struct array *gains, struct error *error)
-{
-    int count = (int)array_count(gains);
-    const struct array shaped = {2, {actuators, count}, modes->values, PIXEL_F32};
-    struct matrix shapes = {0}, gram = {0}, given = {0}, parts = {0}, scaled = {0};
-    bool done =
-        matrix_from_array(&shapes, &shaped, AS_IS, error) &&
-        matrix_from_array(&given, &(struct array){1, {actuators}, command, PIXEL_F32}, AS_IS,
-                          error) &&
-        matrix_gram(&gram, &shapes, TRANSPOSED, error) &&
-        matrix_product(&parts, &shapes, TRANSPOSED, &given, AS_IS, error) &&
-        (matrix_solve(&gram, &parts) || error_input(error, "control.modes are not independent"));
-    for (int mode = 0; done && mode < count; mode++)
-        parts.values[mode] *= gains->values[mode] - 1;
-    if ((done = done && matrix_product(&scaled, &shapes, AS_IS, &parts, AS_IS, error)))
-        matrix_to_floats(command, &scaled, AS_IS);
-    struct matrix *made[] = {&shapes, &gram, &given, &parts, &scaled};
-    for (size_t i = 0; i < COUNT_OF(made); i++)
-        matrix_free(made[i]);
-    return done;
-}
-
-bool optical_gain_add_offset_change(const struct array *reference, const float *offsets,
-                                    const struct array *gains, const struct array *modes,
-                                    const struct array *matrix, const struct array *interaction,
-                                    struct error *error)
-{
-    int slopes = (int)array_count(reference), actuators = (int)(array_count(matrix) / slopes);
-    float *command = malloc(((size_t)actuators + slopes) * sizeof *command);
-    if (!command)
-        return error_no_memory(error);
-    float *change = command + actuators;
-    multiply(command, matrix, actuators, offsets);
-    bool done = scale_modes(command, actuators, modes, gains, error);
-    if (done)
-        multiply(change, interaction, slopes, command);
-    for (int i = 0; done && i < slopes; i++)
-        reference->values[i] += change[i];
-    free(command);
-    return done;
 }

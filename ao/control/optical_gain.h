@@ -20,10 +20,3 @@ int optical_gain_frames(const struct series *series);
  * order are pooled. The caller frees the array, whether this failed or not. */
 bool optical_gain_measure(struct optical_gains *found, const struct series *series,
                           struct error *error);
-
-/* A sensor with these gains must be asked for that much less of each mode in the slope offsets.
- * Adds that change to `reference`. The arrays are those of the control keys. */
-bool optical_gain_add_offset_change(const struct array *reference, const float *offsets,
-                                    const struct array *gains, const struct array *modes,
-                                    const struct array *matrix, const struct array *interaction,
-                                    struct error *error);

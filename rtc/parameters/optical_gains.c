@@ -1,6 +1,6 @@
 #include "rtc/parameters/optical_gains.h"
 
-#include "ao/control/optical_gain.h"
+#include "ao/control/offset_gain.h"
 #include "rtc/parameters/sources.h"
 
 #include <stdlib.h>
@@ -44,9 +44,9 @@ static bool correct(struct setup *setup, const struct array *const sources[], st
             memcpy(offsets + setup->geometry.sensors[i].first_slope, part->values,
                    array_count(part) * sizeof *offsets);
     }
-    bool done = optical_gain_add_offset_change(&setup->arrays[PARAMETER_REFERENCE], offsets,
-                                               &setup->arrays[PARAMETER_OPTICAL_GAINS], sources[0],
-                                               sources[1], sources[2], error);
+    bool done = offset_gain_add_change(&setup->arrays[PARAMETER_REFERENCE], offsets,
+                                       &setup->arrays[PARAMETER_OPTICAL_GAINS], sources[0],
+                                       sources[1], sources[2], error);
     free(offsets);
     return done;
 }
