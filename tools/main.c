@@ -86,7 +86,8 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return ERROR_INPUT;
     }
-    if (strcmp(argv[1], "calibrate") == 0 || strcmp(argv[1], "tune") == 0)
+    if (strcmp(argv[1], "calibrate") == 0 || strcmp(argv[1], "tune") == 0 ||
+        strcmp(argv[1], "run") == 0)
         background_choose_kernels(argv);
     struct error error = {.kind = ERROR_RUNTIME};
     if (!dispatch(argc - 1, argv + 1, &error) && error.kind != ERROR_NONE) {

@@ -281,11 +281,12 @@ bool generations_update(struct generations *generations, const struct loop_updat
     if (update->sensor)
         pthread_mutex_lock(&generations->sensor_upload);
     struct makings made = {0};
-    bool ready =
+    bool uploaded =
         check_update(generations, update, error) && make(&made, generations, update, error);
+    bool ready = uploaded && (!update->confirm || update->confirm(update->context, error));
     if (ready)
         *change = switch_over(generations, update, &made);
-    if (ready && update->law)
+    if (uploaded && update->law)
         upload_retire(&made.law, &generations->law, generations->engine);
     free(made.disturbance.shapes);
     free(made.offload);

@@ -127,6 +127,10 @@ struct loop_update {
     const struct disturbance *disturbance;
     bool reshapes[LOOP_SHAPES]; /* which of `shapes` count, since there NULL is a value */
     const float *shapes[LOOP_SHAPES];
+
+    /* Has the last word, once the slow work is done. May be NULL. */
+    bool (*confirm)(void *context, struct error *error);
+    void *context;
 };
 
 /* Returns once the values are in use. On failure all the old ones stay. `change` may be NULL. */

@@ -90,6 +90,21 @@ bool changes_read_under(const struct config *config, const struct update *update
     return false;
 }
 
+bool changes_only_read_gains(const struct config *config, const struct update *update)
+{
+    int read = 0;
+    for (size_t i = 0; update->since && i < update->read_count; i++)
+        read |= (strcmp(update->read[i], "control.gain") == 0) |
+                (strcmp(update->read[i], "control.leak") == 0) << 1;
+    for (size_t i = 0; read == 3 && i < update->count; i++) {
+        const struct config_key *key =
+            config_find(config, update->changes[i].key, &(struct error){0});
+        if (!key || transaction_lock_of(key) == LOCK_SETTINGS)
+            return false;
+    }
+    return read == 3;
+}
+
 bool changes_check_basis(const struct config *config, const struct update *update,
                          struct error *error)
 {

@@ -15,3 +15,6 @@ bool changes_read_under(const struct config *config, const struct update *update
 /* Fails if the update is stale, by the store's own configuration. */
 bool changes_check_basis(const struct config *config, const struct update *update,
                          struct error *error);
+
+/* Whether it changes no small setting, and is refused if the gain or the leak has changed. */
+bool changes_only_read_gains(const struct config *config, const struct update *update);

@@ -16,6 +16,8 @@ struct pending {
     const struct update *update; /* without changes for a calibration set */
     struct config_change last;   /* of them */
     struct loop_change *where;
+    struct store *store;
+    bool wanted[UPDATE_LOCKS], held[UPDATE_LOCKS]; /* those of its changes and of what it read */
 };
 
 /* For a change that the loop knows nothing of: the next frame is the first that can have it. */
@@ -49,6 +51,26 @@ static void add_shapes(struct loop_update *values, const struct transaction *tra
     }
 }
 
+static void take_locks(struct pending *pending, enum update_lock end)
+{
+    for (enum update_lock lock = 0; lock < end; lock++)
+        if (pending->wanted[lock] && !pending->held[lock]) {
+            pthread_mutex_lock(&pending->store->locks[lock]);
+            pending->held[lock] = true;
+        }
+}
+
+/* What it has only read is locked just for the switch, so that a gain never waits for a folding. */
+static bool confirm_basis(void *context, struct error *error)
+{
+    struct pending *pending = context;
+    take_locks(pending, UPDATE_LOCKS);
+    pthread_mutex_lock(&pending->store->config_lock);
+    bool holds = changes_check_basis(pending->store->setup->config, pending->update, error);
+    pthread_mutex_unlock(&pending->store->config_lock);
+    return holds;
+}
+
 /* In one generation, so that no frame has one set's matrix and another's reference. It gives the
  * loop only what belongs to the locks that it needs. */
 static bool apply_to_loop(struct store *store, struct pending *pending,
@@ -72,7 +94,9 @@ static bool apply_to_loop(struct store *store, struct pending *pending,
         .news = news,
         .offload = news & NEW_INTERACTION ? &offload : NULL,
         .disturbance =
-            transaction_replaces(transaction, PARAMETER_DISTURBANCE) ? &disturbance : NULL};
+            transaction_replaces(transaction, PARAMETER_DISTURBANCE) ? &disturbance : NULL,
+        .confirm = confirm_basis,
+        .context = pending};
     add_shapes(&values, transaction);
     return loop_update(store->loop, &values, pending->where, error);
 }
@@ -208,14 +232,17 @@ static void release_gains(struct store *store, const bool locks[UPDATE_LOCKS])
 
 static bool apply_under_locks(struct store *store, struct pending *pending, struct error *error)
 {
-    bool needed[UPDATE_LOCKS], held[UPDATE_LOCKS];
+    const struct config *config = pending->transaction->next.config;
+    bool needed[UPDATE_LOCKS];
+    enum update_lock end = UPDATE_LOCKS;
     for (enum update_lock lock = 0; lock < UPDATE_LOCKS; lock++) {
-        needed[lock] = transaction_needs_lock(pending->transaction, lock);
-        held[lock] = needed[lock] ||
-                     changes_read_under(pending->transaction->next.config, pending->update, lock);
-        if (held[lock])
-            pthread_mutex_lock(&store->locks[lock]);
+        needed[lock] = transaction_needs_lock(pending->transaction, lock) &&
+                       !(lock == LOCK_SETTINGS && changes_only_read_gains(config, pending->update));
+        pending->wanted[lock] = needed[lock] || changes_read_under(config, pending->update, lock);
+        end = needed[LOCK_MATRIX] && needed[lock] ? lock + 1 : end;
     }
+    pending->store = store;
+    take_locks(pending, end);
     bool applied =
         complete(store, pending, error) &&
         ((check_state(store, pending, error) && check_stability(store, pending, needed, error) &&
@@ -226,7 +253,7 @@ static bool apply_under_locks(struct store *store, struct pending *pending, stru
         commit(store, pending);
     release_gains(store, needed);
     for (enum update_lock lock = 0; lock < UPDATE_LOCKS; lock++)
-        if (held[lock])
+        if (pending->held[lock])
             pthread_mutex_unlock(&store->locks[lock]);
     return applied;
 }

@@ -59,9 +59,37 @@ STEP(slow)
     return true;
 }
 
+/* With no gain a residual is not corrected, and with 1.5 a loop with any lag rings. */
+STEP(harm)
+{
+    if (access("go", F_OK) == 0 && !input->taken_back)
+        task_change_number(result, "control.gain", 0);
+    return true;
+}
+
+STEP(ring)
+{
+    task_change_number(result, "control.gain", 1.5);
+    return true;
+}
+
+STEP(count)
+{
+    int *steps = input->state;
+    return task_report(result, "%d", ++*steps);
+}
+
+static const struct task quick = {.name = "quick",
+                                  .period_frames = 1,
+                                  .states = TASK_STATE(STATE_CLOSED),
+                                  .state_bytes = sizeof(int),
+                                  .step = count};
+
 const struct task *const supervisor_tasks[MOST_TASKS + 1] = {
-    TASK(hang, NULL), TASK(crash, NULL), TASK(fail, "control.leak"), TASK(stray, NULL),
-    TASK(slow, "control.leak")};
+    TASK(hang, NULL),           TASK(crash, NULL),
+    TASK(fail, "control.leak"), TASK(stray, NULL),
+    TASK(slow, "control.leak"), TASK(harm, "control.gain"),
+    TASK(ring, "control.gain"), &quick};
 
 int main(int argc, char **argv)
 {

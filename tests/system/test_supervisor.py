@@ -66,6 +66,25 @@ def test_the_tasks_lower_the_wavefronts_error_and_save_nothing(bench, tmp_path, 
     assert list(tmp_path.glob("calibration/2*/*")) == sets
 
 
+def test_old_files_of_arrays_go_unless_a_recording_names_them(udp_bench, tmp_path):
+    running = udp_bench.start()
+
+    def name_one(value):
+        running.ask("set", key="control.actuator_gains", value=[value] * 3)
+        return Path(running.get("control.actuator_gains"))
+
+    recorded = name_one(0.5)
+    running.ask("configuration")
+    old = name_one(0.6)
+    others = [old.with_name(f"20000101T000000-1-{i}-control.gain.fits") for i in range(600)]
+    for each in (*others, old.with_name("notes.fits")):
+        each.touch()
+    recorded = recorded.rename(recorded.with_name("19" + recorded.name[2:]))
+    assert name_one(0.7).exists() and old.exists() and recorded.exists()
+    assert old.with_name("notes.fits").exists() and others[-1].exists()
+    assert len(list(old.parent.iterdir())) == 502 and not others[0].exists()
+
+
 @pytest.mark.parametrize("key", ["control.gain", "control.mode_gains"])
 def test_a_users_change_wins_until_the_task_is_named_again(bench, key):
     running = bench.open_up("supervisor.tasks=gains", "control.gain=0.1")
@@ -163,6 +182,32 @@ def test_a_hung_task_delays_neither_park_nor_stop(faulty, udp_bench):
     udp_bench.step()
     assert running.ask("stop")["state"] == "parked" and running.wait() == 0
     assert list(udp_bench.drain()[-1].values) == list(PARK)
+
+
+def test_a_hung_task_does_not_hold_up_a_quick_one(faulty):
+    running = faulty("hang", lambda state: state["busy_s"])
+    running.set("supervisor.tasks", "hang, quick")
+    faulty("quick", lambda state: state["last"] and int(state["last"]) > 3)
+
+
+def test_a_change_that_would_ring_is_refused(faulty):
+    running = faulty("quick", lambda state: state["steps"])
+    running.set("control.delay", 2)
+    faulty("ring", lambda state: state["steps"])
+    assert "unstable" in task(running, "ring")["reason"] and running.get("control.gain") < 1
+
+
+def test_a_change_for_the_worse_is_taken_back(bench, tmp_path, monkeypatch):
+    (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
+    with monkeypatch.context() as patch:
+        patch.setattr(conftest, "BUILD", tmp_path)
+        keys = "supervisor.tasks=harm", "control.gain=0.3", "trip.divergence=off"
+        running = bench.open_up(*keys, "control.leak=0.05", calibrate=False)
+    bench.aortc("calibrate", "control", "--interaction", "interaction.npy")
+    blow_until(bench, lambda: task(running, "harm")["steps"] > 1)
+    (tmp_path / "go").touch()
+    blow_until(bench, lambda: task(running, "harm")["taken_back"])
+    assert running.get("control.gain") == 0.3 and task(running, "harm")["changes"] == 1
 
 
 def test_the_guardian_parks_after_a_task_crashes(faulty, udp_bench):
