@@ -9,6 +9,8 @@
 
 typedef int32_t integers __attribute__((vector_size(sizeof(vector))));
 
+#define KEPT_AT_ONCE 7
+
 struct spots {
     const struct exposure *exposure;
     struct alike alike;
@@ -62,6 +64,31 @@ SPECIALISED TARGET bool narrow(const struct spots *spots, uint32_t rank, float *
     return apart;
 }
 
+/* The next light after the `count` brightest. Each pass keeps the brightest in order, and leaves
+ * the others for the next. */
+SPECIALISED TARGET vector sift(const struct spots *spots, int count)
+{
+    const vector *light = spots->light;
+    for (;; count -= KEPT_AT_ONCE, light = spots->rest) {
+        vector kept[KEPT_AT_ONCE] = {0}, found = {0};
+        for (int pixel = 0; pixel < spots->width * spots->height; pixel++) {
+            vector falling = light[pixel];
+#pragma GCC unroll 8
+            for (int k = 0; k < KEPT_AT_ONCE; k++) {
+                vector brighter = larger(kept[k], falling);
+                falling = smaller(kept[k], falling);
+                kept[k] = brighter;
+            }
+            spots->rest[pixel] = falling;
+        }
+#pragma GCC unroll 8
+        for (int k = 0; k < KEPT_AT_ONCE; k++)
+            found = k == count ? kept[k] : found;
+        if (count < KEPT_AT_ONCE)
+            return found;
+    }
+}
+
 SPECIALISED TARGET vector floor_of(const struct spots *spots)
 {
     const struct sensor_levels *levels = &spots->exposure->levels;
@@ -69,6 +96,8 @@ SPECIALISED TARGET vector floor_of(const struct spots *spots)
     int rank = spots->width * spots->height - 1 - levels->brightest;
     if (levels->brightest == 0 || rank < 0)
         return floor;
+    if (levels->brightest < 2 * KEPT_AT_ONCE) /* for more, narrowing is quicker */
+        return larger(floor, sift(spots, levels->brightest));
     /* A box with infinite light has no slopes, and its bounds start together. */
     vector high = (vector)((integers)spots->most & (spots->flux < INFINITY));
     while (narrow(spots, rank, (float *)&low, (float *)&high)) {
@@ -79,10 +108,10 @@ SPECIALISED TARGET vector floor_of(const struct spots *spots)
 SPECIALISED TARGET void find_centroids(const struct spots *spots, struct finding *findings)
 {
     const float *weights = spots->exposure->sensor->weights;
+    vector floor = floor_of(spots), sum = {0}, moment_x = {0}, moment_y = {0};
     if (weights)
         interleave_boxes(spots->exposure, weights, spots->alike, LANES, spots->width,
                          (float *)spots->rest);
-    vector floor = floor_of(spots), sum = {0}, moment_x = {0}, moment_y = {0};
     for (int y = 0, at = 0; y < spots->height; y++) {
         vector row = {0}, of_row = {0}, from_centre = row - (float)(spots->width - 1) / 2;
         for (int x = 0; x < spots->width; x++, at++, from_centre += 1) {

@@ -130,7 +130,7 @@ static void brightest_among_tied_pixels(void **state)
         struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_F32);
         for (size_t i = 0; i < pixel_count(rig); i++)
             frame->values[i] = levels[random_below(&rig->scene->random, COUNT_OF(levels))];
-        const int counts[] = {1, side, side * side / 2, side * side - 1, side * side};
+        const int counts[] = {1, side, 13, 14, side * side / 2, side * side - 1, side * side};
         for (size_t i = 0; i < COUNT_OF(counts); i++) {
             rig->scene->sensor = (struct engine_sensor){.levels[0].brightest = counts[i]};
             scene_solve(rig->scene, frame);
