@@ -3,7 +3,10 @@
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/tiles.h"
 
-#define MOST_READERS 32 /* the ingest thread rings a doorbell for each */
+/* The ingest thread rings a doorbell for each, so there are more only for large frames. */
+#define USUAL_READERS 32
+#define MOST_READERS 48
+#define READING_WORTH_A_DOORBELL 1e6
 
 /* A block takes as long over a pixel as over this much of the matrix. */
 #define PIXEL_BYTES 44
@@ -26,8 +29,8 @@ static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity
            error_runtime(error, "the cuda engine needs two multiprocessors; use cuda-launch");
 }
 
-/* The part of a whole frame's work that is the readers'. */
-static double reading_share(const struct engine *engine)
+/* The readers' work on a whole frame, in bytes of the matrix. */
+static double reading_work(const struct engine *engine)
 {
     double reading = 0;
     for (int i = 0; i < engine->stream_count; i++) {
@@ -36,23 +39,26 @@ static double reading_share(const struct engine *engine)
         reading += (double)one->box.width * one->box.height *
                    (correlates ? CORRELATED_PIXEL_BYTES : PIXEL_BYTES);
     }
-    double multiplying = 2.0 * engine->stream_count * engine->spec.actuators *
-                         (engine->spec.precision == ENGINE_FP16 ? 2 : 4);
-    return reading / (reading + multiplying + 1);
+    return reading;
 }
 
-/* From a sixteenth to a quarter of the blocks read, and more if the multipliers leave them over.
- * A reader's shared memory comes off every block's L1 cache, so it may have only half. */
+/* From a sixteenth to a quarter of the blocks read, or three eighths for large frames, and more if
+ * the multipliers leave them over. A reader's shared memory comes off every block's L1 cache, so it
+ * may have only half. */
 static struct readers share_blocks(struct persistent_arguments *arguments,
                                    const struct engine *engine, const struct gpu_capacity *capacity)
 {
+    double reading = reading_work(engine);
+    double multiplying = 2.0 * engine->stream_count * engine->spec.actuators *
+                         (engine->spec.precision == ENGINE_FP16 ? 2 : 4);
     int blocks = capacity->multiprocessors, fewest = GREATER(blocks / 16, 1);
-    int wanted = (int)(blocks * reading_share(engine));
-    int readers = LESSER(wanted, LESSER(blocks / 4, MOST_READERS));
+    int wanted = (int)(blocks * reading / (reading + multiplying + 1));
+    int most = (int)fmin(fmax(reading / READING_WORTH_A_DOORBELL, USUAL_READERS), MOST_READERS);
+    int readers = LESSER(wanted, LESSER(blocks * most / (4 * USUAL_READERS), most));
     readers = GREATER(readers, fewest);
     arguments->layout = panels_lay_out(&engine->spec, blocks - readers, capacity);
     arguments->multipliers = LESSER(arguments->layout.panels, blocks - readers);
-    return (struct readers){LESSER(blocks - arguments->multipliers, MOST_READERS),
+    return (struct readers){LESSER(blocks - arguments->multipliers, most),
                             capacity->shared_bytes / 2, wanted > fewest};
 }
 
@@ -86,7 +92,8 @@ static bool allocate_buffers(struct launcher *launcher, struct error *error)
     product_inbox_shape(&shared->product, to->layout.panels, to->layout.quads * QUAD);
     product_inbox_shape(&shared->flux, to->readers, engine->spec.sensor_count);
     bool made =
-        gpu_engine_create_inboxes(shared, error) && gpu_sides_create(shared, to->multipliers, error) &&
+        gpu_engine_create_inboxes(shared, error) &&
+        gpu_sides_create(shared, to->multipliers, error) &&
         gpu_allocate_pinned(gpu, &to->doorbells, to->readers * sizeof *to->doorbells, error) &&
         gpu_allocate_pinned(gpu, &to->finished, sizeof(uint32_t), error) &&
         gpu_allocate(gpu, &to->signals, sizeof *to->signals, error) &&
