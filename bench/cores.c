@@ -79,7 +79,8 @@ void cores_complete(struct cores *cores, const struct gpu_info *gpu)
 
 struct thread_wish cores_wish(const struct cores *cores, int thread, int threads)
 {
-    struct thread_wish wish = {cores->list[thread % cores->count], cores->priority, false};
+    struct thread_wish wish = {.core = cores->list[thread % cores->count],
+                               .priority = cores->priority};
     for (int other = 0; other < threads; other++)
         wish.shared |= other != thread && cores->list[other % cores->count] == wish.core;
     return wish;

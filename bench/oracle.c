@@ -65,10 +65,13 @@ static bool find_centroid(const struct view *view, struct box box, const double 
 static double correlate(const struct view *view, struct box box, const double *p, int dx, int dy)
 {
     double sum = 0;
-    for (int y = 0; y < box.height; y++)
-        for (int x = 0, row = (y - dy + box.height) % box.height; x < box.width; x++)
-            sum += *p++ * value_or(view->arrays->pattern,
-                                   place_of(view, box, (x - dx + box.width) % box.width, row), 0);
+    for (int y = 0, left = (box.width - dx) % box.width; y < box.height; y++) {
+        size_t row = place_of(view, box, 0, (y - dy + box.height) % box.height);
+        for (int x = 0, column = left; x < box.width; x++, column++) {
+            column = column < box.width ? column : 0;
+            sum += *p++ * value_or(view->arrays->pattern, row + column, 0);
+        }
+    }
     return sum;
 }
 

@@ -1,6 +1,7 @@
 #include "bench/workload.h"
 
 #include "base/core/common.h"
+#include "base/core/hash.h"
 #include "base/core/json.h"
 #include "base/core/log.h"
 #include "base/core/random.h"
@@ -14,8 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NOISE_OFFSETS (1U << 18)
-#define NOISE_STRIDE 162013U /* odd, so every offset comes once before any comes again */
+#define NOISE_OFFSETS (1U << 16) /* few, so that the camera's own reading stays in its cache */
+#define LINE_PIXELS (CACHE_LINE / sizeof(uint16_t))
+#define WRITE_AHEAD_BYTES 2048
 #define DEFAULT_BOX_SIDE 6
 #define TYPICAL_SLOPE 0.2 /* of random pixels, in pixels */
 
@@ -175,7 +177,7 @@ static bool prepare_matrix(struct workload *workload, const struct cores *cores,
 
 static bool make_noise(struct workload *workload)
 {
-    size_t count = workload_pixels(workload) + NOISE_OFFSETS;
+    size_t count = workload->spec.engine.width + NOISE_OFFSETS;
     uint16_t *noise = workload_own(workload, count, sizeof *noise);
     struct random random = {UINT64_MAX};
     for (size_t i = 0; noise && i < count; i++)
@@ -184,17 +186,33 @@ static bool make_noise(struct workload *workload)
     return noise;
 }
 
+/* Rows that are alike are read from one place. */
+static void index_rows(const uint16_t **rows, const uint16_t *scene, size_t width, int height)
+{
+    uint64_t hashes[MAX_FRAME_SIDE];
+    for (int row = 0; row < height; row++) {
+        hashes[row] = hash_bytes(HASH_START, scene + row * width, width * sizeof *scene);
+        size_t first = 0;
+        while (hashes[first] != hashes[row])
+            first++;
+        rows[row] = scene + first * width;
+    }
+}
+
 static bool make_scene(struct workload *workload)
 {
-    if (!sensors_need_scene(&workload->spec.engine))
+    const struct engine_spec *engine = &workload->spec.engine;
+    if (!sensors_need_scene(engine))
         return true;
     uint16_t *scene = workload_own(workload, workload_pixels(workload), sizeof *scene);
     float *pattern = workload_own(workload, workload_pixels(workload), sizeof *pattern);
-    if (scene && pattern)
-        sensors_paint_scene(&workload->spec.engine, scene, pattern);
-    workload->scene = scene;
+    workload->scene = workload_own(workload, engine->height, sizeof *workload->scene);
+    if (!scene || !pattern || !workload->scene)
+        return false;
+    sensors_paint_scene(engine, scene, pattern);
+    index_rows(workload->scene, scene, engine->width, engine->height);
     workload->spec.sensor.pattern = pattern;
-    return scene && pattern;
+    return true;
 }
 
 static bool make_arrays(struct workload *workload, const struct cores *cores, struct error *error)
@@ -299,30 +317,36 @@ void workload_free(struct workload *workload)
         free(workload->owned[--workload->owned_count]);
 }
 
-/* Not memcpy, whose stores may bypass the cache and so spare the engine some work. */
-VECTORISED static void copy_scrambled(uint16_t *restrict to, const uint16_t *restrict from,
-                                      size_t count, uint16_t key)
+/* Other cores have read these lines, and one at a time they would come back too slowly. */
+static inline void claim_line(const void *line)
 {
-    for (size_t i = 0; i < count; i++)
-        to[i] = from[i] ^ key;
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
 }
 
-VECTORISED static void copy_over_scene(uint16_t *restrict to, const uint16_t *restrict from,
-                                       const uint16_t *restrict scene, size_t count, uint16_t key)
+/* Not memcpy, whose stores may bypass the cache and so spare the engine some work. */
+VECTORISED static void draw_row(uint16_t *restrict to, const uint16_t *restrict noise,
+                                const uint16_t *restrict scene, size_t width, uint16_t key)
 {
-    for (size_t i = 0; i < count; i++)
-        to[i] = (from[i] ^ key) / 4 + scene[i];
+    for (size_t x = 0; x < width; x += LINE_PIXELS)
+        claim_line((const char *)(to + x) + WRITE_AHEAD_BYTES);
+    for (size_t x = 0; !scene && x < width; x++)
+        to[x] = noise[x] ^ key;
+    for (size_t x = 0; scene && x < width; x++)
+        to[x] = (noise[x] ^ key) / 4 + scene[x];
 }
 
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
                    uint16_t *pixels)
 {
-    size_t width = workload->spec.engine.width, first = first_row * width;
-    const uint16_t *source = workload->noise + frame * NOISE_STRIDE % NOISE_OFFSETS;
-    uint16_t key = (uint16_t)random_bits(&(struct random){frame});
-    size_t count = (end_row - first_row) * width;
-    if (workload->scene)
-        copy_over_scene(pixels + first, source + first, workload->scene + first, count, key);
-    else
-        copy_scrambled(pixels + first, source + first, count, key);
+    size_t width = workload->spec.engine.width;
+    uint64_t seed = random_bits(&(struct random){frame});
+    for (int row = first_row; row < end_row; row++) {
+        uint64_t bits = random_bits(&(struct random){seed + row});
+        draw_row(pixels + row * width, workload->noise + bits % NOISE_OFFSETS,
+                 workload->scene ? workload->scene[row] : NULL, width, (uint16_t)(bits >> 32));
+    }
 }

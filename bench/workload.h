@@ -11,11 +11,11 @@ struct workload {
     char name[WORKLOAD_NAME_BYTES]; /* printable UTF-8 */
     const char *sensor;             /* of a named size; else NULL */
     double rate_hz;
-    struct loop_spec spec; /* without devices and threads; every array is there */
-    const uint16_t *noise; /* frames are cut from this */
-    const uint16_t *scene; /* or NULL: added to a quarter of the noise */
-    double worst_row;      /* the largest sum of magnitudes in a row of the matrix */
-    void *owned[12];
+    struct loop_spec spec;  /* without devices and threads; every array is there */
+    const uint16_t *noise;  /* rows are cut from this */
+    const uint16_t **scene; /* or NULL: each row's, added to a quarter of the noise */
+    double worst_row;       /* the largest sum of magnitudes in a row of the matrix */
+    void *owned[16];
     int owned_count;
 };
 

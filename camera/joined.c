@@ -310,8 +310,9 @@ unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum 
                                   member->reader.width,
                                   joined->width,
                                   member->reader.height};
-        unsigned count =
-            saturation_count(&member->saturation, rows, saturation_brightest(rows), levels[i]);
+        struct saturation_tally tally = {0};
+        saturation_take(&tally, rows, levels[i]);
+        unsigned count = saturation_count(&member->saturation, tally);
         counter_add(&member->saturated, count);
         total += count;
     }

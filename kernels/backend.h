@@ -91,8 +91,7 @@ struct engine_backend {
     bool (*load_side)(struct engine *engine, struct side_matrix *side, const float *matrix,
                       struct error *error);
     void (*unload_side)(struct engine *engine, struct side_matrix *side);
-    bool (*multiply_side)(struct engine *engine, const struct side_matrix *side,
-                          const float *vector, float *result);
+    bool (*multiply_sides)(struct engine *engine, const struct side_product *products, int count);
 };
 
 /* stream.c */
@@ -165,6 +164,12 @@ static inline void engine_stream_reference(const struct engine *engine, const fl
 static inline const struct sensor_descriptor *engine_method(const struct engine *engine, int sensor)
 {
     return &sensor_methods[engine->spec.sensors[sensor].method];
+}
+
+static inline void engine_meanwhile(const struct engine_spec *spec)
+{
+    if (spec->meanwhile)
+        spec->meanwhile(spec->meanwhile_argument);
 }
 
 static inline size_t engine_pixel_count(const struct engine *engine)

@@ -37,10 +37,14 @@ struct engine_spec {
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
     int64_t timeout_ns;              /* work that takes longer than this has hung */
     int64_t max_kernel_ns;  /* the persistent kernel leaves the GPU this often; 0 for never */
-    _Atomic uint64_t *beat; /* or NULL: advanced while engine_finish() waits within its timeout */
     bool consumes_matrices; /* loading one may wipe the caller's array, to save memory */
     int worker_count;       /* threads of the CPU engine, besides its caller's */
     struct thread_wish workers[ENGINE_MAX_WORKERS];
+
+    /* Or NULL. Called over and over while the output thread waits in the engine, within its
+     * timeout. It takes a microsecond or so. */
+    void (*meanwhile)(void *argument);
+    void *meanwhile_argument;
 
     /* For tests. */
     const char *instructions; /* "avx512", "avx2" or "portable"; NULL for the best */
@@ -117,10 +121,25 @@ bool engine_load_side(struct engine *engine, int side, int rows, int columns, co
                       struct error *error);
 void engine_unload_side(struct engine *engine, int side); /* takes one that is not loaded */
 
-/* Output thread, between a finish and the next start: result = side matrix . vector. It returns
- * when that is done, on the GPU if there is one and the matrix is large, and leaves the last job's
- * product and slopes as they are. False if the engine has failed. */
-bool engine_multiply_side(struct engine *engine, int side, const float *vector, float *result);
+/* result = side matrix . vector */
+struct side_product {
+    int side;
+    const float *vector;
+    float *result;
+};
+
+#define ENGINE_SIDES_AT_ONCE 2
+
+/* Output thread, between a finish and the next start. It returns when all are done, in one trip to
+ * the GPU if there is one and the system is large, and leaves the last job's product and slopes as
+ * they are. No result may be another's vector. False if the engine has failed. */
+bool engine_multiply_sides(struct engine *engine, const struct side_product *products, int count);
+
+static inline bool engine_multiply_side(struct engine *engine, int side, const float *vector,
+                                        float *result)
+{
+    return engine_multiply_sides(engine, &(struct side_product){side, vector, result}, 1);
+}
 
 /* A slot of the pool, pinned where there is a GPU, with room for a frame of any format. */
 void *engine_pixels(struct engine *engine, int slot);

@@ -11,7 +11,7 @@
 
 bool sides_on_gpu(const struct engine *engine)
 {
-    return engine->backend->multiply_side && engine->spec.actuators > FEW_ACTUATORS;
+    return engine->backend->multiply_sides && engine->spec.actuators > FEW_ACTUATORS;
 }
 
 static bool load_on_host(struct side_matrix *side, const float *matrix, struct error *error)
@@ -57,10 +57,11 @@ VECTORISED static void multiply(const struct side_matrix *matrix, const float *r
         result[row] = dot(matrix->values + row * columns, vector, columns);
 }
 
-bool engine_multiply_side(struct engine *engine, int side, const float *vector, float *result)
+bool engine_multiply_sides(struct engine *engine, const struct side_product *products, int count)
 {
     if (sides_on_gpu(engine))
-        return engine->backend->multiply_side(engine, &engine->sides[side], vector, result);
-    multiply(&engine->sides[side], vector, result);
+        return engine->backend->multiply_sides(engine, products, count);
+    for (int i = 0; i < count; i++)
+        multiply(&engine->sides[products[i].side], products[i].vector, products[i].result);
     return true;
 }

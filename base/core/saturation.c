@@ -18,10 +18,15 @@
     else                                                                                           \
         DO(int16_t, INT16_MIN)
 
+/* Counters as narrow as the usual pixels, so that as many fit in a vector. */
 #define COUNT_FROM(type, lowest)                                                                   \
     {                                                                                              \
-        for (size_t i = 0; i < count; i++)                                                         \
-            saturated += ((const type *)pixels)[i] >= (type)level;                                 \
+        for (size_t first = 0; first < count; first += 0x8000) {                                   \
+            uint16_t some = 0;                                                                     \
+            for (size_t i = first; i < LESSER(first + 0x8000, count); i++)                         \
+                some += ((const type *)pixels)[i] >= (type)level;                                  \
+            saturated += some;                                                                     \
+        }                                                                                          \
     }
 
 VECTORISED static unsigned count_from(const void *pixels, enum pixel_format format, size_t count,
@@ -66,7 +71,7 @@ bool saturation_is_full_scale(double level, int fewest_bits)
     return false;
 }
 
-float saturation_brightest(struct pixel_rows rows)
+static float brightest_of(struct pixel_rows rows)
 {
     float brightest = -INFINITY;
     rows = merged(rows);
@@ -94,18 +99,24 @@ static float level_of(enum pixel_format format, float stated)
     return stated > 0 ? LESSER(stated, tops[format]) : tops[format];
 }
 
-unsigned saturation_count(struct saturation *saturation, struct pixel_rows frame, float brightest,
-                          float stated)
+void saturation_take(struct saturation_tally *tally, struct pixel_rows rows, float stated)
 {
-    bool again = brightest == saturation->highest && saturation->age == 0;
-    if (brightest >= saturation->highest || ++saturation->age > MEMORY_FRAMES)
-        *saturation = (struct saturation){.highest = brightest};
-    float level = level_of(frame.own_format, stated);
+    float brightest = brightest_of(rows), level = level_of(rows.own_format, stated);
+    if (brightest > tally->brightest)
+        *tally = (struct saturation_tally){brightest, tally->at_level, 0};
     if (brightest >= level)
-        return count_rows(frame, level);
-    if (stated > 0 || brightest < saturation->highest ||
-        !saturation_is_full_scale(brightest, FEWEST_BITS))
-        return 0;
-    unsigned count = count_rows(frame, brightest);
-    return count > 1 || again ? count : 0; /* one pixel, once, is chance */
+        tally->at_level += count_rows(rows, level);
+    else if (!(stated > 0) && brightest == tally->brightest &&
+             saturation_is_full_scale(brightest, FEWEST_BITS))
+        tally->at_full_scale += count_rows(rows, brightest);
+}
+
+unsigned saturation_count(struct saturation *saturation, struct saturation_tally frame)
+{
+    bool again = frame.brightest == saturation->highest && saturation->age == 0;
+    if (frame.brightest >= saturation->highest || ++saturation->age > MEMORY_FRAMES)
+        *saturation = (struct saturation){.highest = frame.brightest};
+    if (frame.at_level || frame.brightest < saturation->highest)
+        return frame.at_level;
+    return frame.at_full_scale > 1 || again ? frame.at_full_scale : 0; /* one, once, is chance */
 }

@@ -22,9 +22,16 @@ struct pixel_rows {
 /* Whether this is the top of `fewest_bits` to 16 bits, at either end of a 16-bit word. */
 bool saturation_is_full_scale(double level, int fewest_bits);
 
-float saturation_brightest(struct pixel_rows rows);
+/* Of one frame so far. It starts as zeros. */
+struct saturation_tally {
+    float brightest; /* or 0 */
+    unsigned at_level, at_full_scale;
+};
 
-/* How many pixels of a whole frame, whose `brightest` is known, reach the `stated` level or the top
- * of their format. With 0 for that, a full scale counts too while no pixel passes it. */
-unsigned saturation_count(struct saturation *saturation, struct pixel_rows frame, float brightest,
-                          float stated);
+/* Takes some of a frame's pixels, while they are in the cache. They are saturated if they reach the
+ * `stated` level or the top of their format. With 0 for that, a full scale counts too while no
+ * pixel passes it. */
+void saturation_take(struct saturation_tally *tally, struct pixel_rows rows, float stated);
+
+/* How many of a whole frame are. */
+unsigned saturation_count(struct saturation *saturation, struct saturation_tally frame);

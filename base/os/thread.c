@@ -38,6 +38,33 @@ static void take_wishes(struct thread_report *report)
     report->spins = report->core != THREAD_ANY_CORE && !wish.shared;
 }
 
+static bool would_spin(const struct thread_wish *wish)
+{
+    return wish->core != THREAD_ANY_CORE && !wish->shared;
+}
+
+/* Merely to sleep on its own core would not do: the other processes go there, and it would wait for
+ * them. */
+void thread_leave_a_core(struct thread_wish *const *wishes, int count, cpu_set_t allowed)
+{
+    struct thread_wish *last = NULL;
+    for (int i = 0; i < count; i++)
+        if (would_spin(wishes[i]) && CPU_ISSET(wishes[i]->core, &allowed)) {
+            last = wishes[i];
+            CPU_CLR(last->core, &allowed);
+        }
+    if (!last || CPU_COUNT(&allowed) > 0)
+        return;
+    if (would_spin(wishes[0]) && would_spin(wishes[1])) {
+        log_info("core %d is left to other processes; its thread sleeps on core %d",
+                 wishes[0]->core, wishes[1]->core);
+        wishes[0]->core = wishes[1]->core;
+        wishes[0]->shared = wishes[1]->yields = true;
+    } else {
+        last->shared = true;
+    }
+}
+
 static void *begin(void *argument)
 {
     struct thread *thread = argument;

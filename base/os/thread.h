@@ -4,6 +4,7 @@
 #include "base/core/error.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #define THREAD_ANY_CORE (-1)
@@ -12,6 +13,7 @@ struct thread_wish {
     int core;     /* or THREAD_ANY_CORE */
     int priority; /* SCHED_FIFO, 1 to 99; 0 for ordinary scheduling */
     bool shared;  /* another of our threads has the same core, so this one must not spin */
+    bool yields;  /* one that sleeps has the same core, and gets it whenever this one is idle */
 };
 
 struct thread_report {
@@ -31,6 +33,10 @@ struct thread {
     void (*run)(void *argument);
     void *argument;
 };
+
+/* If these would spin on every allowed core, the first joins the second on its core, and sleeps
+ * there. Unless both would spin, the last that would does not. */
+void thread_leave_a_core(struct thread_wish *const *wishes, int count, cpu_set_t allowed);
 
 /* A refused core or priority is logged as a warning and is no failure. The thread takes no
  * signals. Its name is "aortc-" and `name`. */

@@ -59,8 +59,9 @@ static struct thread_wish extra_wish(const struct plan *plan, int extra)
 {
     int place = loop_threads(plan) + extra;
     bool shared = place >= plan->cores.count;
-    return (struct thread_wish){plan->cores.list[shared ? CORE_INGEST : place],
-                                plan->cores.priority, shared};
+    return (struct thread_wish){.core = plan->cores.list[shared ? CORE_INGEST : place],
+                                .priority = plan->cores.priority,
+                                .shared = shared};
 }
 
 /* On a thread of its own, whose core Aravis's threads inherit. */

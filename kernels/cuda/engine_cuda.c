@@ -1,13 +1,13 @@
 /* The host's side of the persistent kernel. For a frame it makes no CUDA call: it writes doorbells
  * and watches pinned memory. */
-#include "base/core/counter.h"
 #include "base/os/clock.h"
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/plan.h"
 
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
                    BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128 &&
-                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS,
+                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS &&
+                   SIDES_AT_ONCE == ENGINE_SIDES_AT_ONCE,
                "the kernel and the engine interface agree");
 
 struct cuda_engine {
@@ -65,8 +65,7 @@ static bool await(struct cuda_engine *cuda, bool (*reached)(struct cuda_engine *
             return true;
         if (late)
             cuda->launcher.phase = KERNEL_FAILED;
-        if (spec->beat)
-            counter_add(spec->beat, 1);
+        engine_meanwhile(spec);
     }
     return false;
 }
@@ -128,16 +127,16 @@ static bool side_multiplied(struct cuda_engine *cuda)
     return product_take(&cuda->shared.side);
 }
 
-static bool multiply_side(struct engine *engine, const struct side_matrix *side, const float *vector, float *result)
+static bool multiply_sides(struct engine *engine, const struct side_product *products, int count)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
     if (!await(cuda, kernel_called_up))
         return false;
-    gpu_sides_order(&cuda->shared, side, vector);
-    post_job(cuda, JOB_SIDE);
+    gpu_sides_order(&cuda->shared, products, count);
+    post_job(cuda, JOB_SIDE | count);
     if (!await(cuda, side_multiplied))
         return false;
-    gpu_sides_take(&cuda->shared, side, result);
+    gpu_sides_take(&cuda->shared, products, count);
     return true;
 }
 
@@ -246,5 +245,5 @@ const struct engine_backend engine_cuda = {
     .failure = failure,
     .load_side = gpu_sides_load,
     .unload_side = gpu_sides_unload,
-    .multiply_side = multiply_side,
+    .multiply_sides = multiply_sides,
 };

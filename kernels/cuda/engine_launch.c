@@ -42,7 +42,8 @@ static int list_sensors(struct launch_engine *launch, struct graph_box *boxes,
                                         .width = engine->spec.width,
                                         .number = sensor,
                                         .sensor_count = engine->spec.sensor_count,
-                                        .method = device_method_of(engine->spec.sensors[sensor].method),
+                                        .method =
+                                            device_method_of(engine->spec.sensors[sensor].method),
                                         .boxes = on_gpu,
                                         .lanes = 1,
                                         .pupil_pixels = launch->shared.pupil_pixels,
@@ -77,7 +78,8 @@ static bool prepare_sensors(struct launch_engine *launch, struct error *error)
         !gpu_allocate(gpu, &launch->slopes, engine->stream_count * sizeof(float[2]), error) ||
         !gpu_allocate(gpu, &on_gpu, bytes, error))
         return false;
-    product_inbox_shape(&launch->shared.flux, 1, list_sensors(launch, boxes, on_gpu) * engine->spec.sensor_count);
+    product_inbox_shape(&launch->shared.flux, 1,
+                        list_sensors(launch, boxes, on_gpu) * engine->spec.sensor_count);
     return gpu_upload(gpu, on_gpu, boxes, bytes, error);
 }
 
@@ -189,7 +191,7 @@ static bool create(struct engine *engine, struct error *error)
     engine->info.device_bytes = launch->shared.gpu.device_bytes;
     return launch->blas && capture_graphs(launch, error) &&
            (!sides_on_gpu(engine) || /* an empty order loads its kernels now */
-            (GPU_CHECK(side_launch(&launch->shared.sides, launch->shared.gpu.work), error) &&
+            (GPU_CHECK(side_launch(&launch->shared.sides, 1, launch->shared.gpu.work), error) &&
              GPU_CHECK(cudaStreamSynchronize(launch->shared.gpu.work), error)));
 }
 
@@ -245,21 +247,20 @@ static bool finish(struct engine *engine)
     return succeeded(launch, cudaMemcpyAsync(engine->slopes, launch->slopes,
                                              2 * sizeof(float) * engine->stream_count,
                                              cudaMemcpyDeviceToHost, gpu->work)) &&
-           succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat));
+           succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, &engine->spec));
 }
 
-static bool multiply_side(struct engine *engine, const struct side_matrix *side, const float *vector, float *result)
+static bool multiply_sides(struct engine *engine, const struct side_product *products, int count)
 {
     struct launch_engine *launch = (struct launch_engine *)engine;
     struct gpu *gpu = &launch->shared.gpu;
-    gpu_sides_order(&launch->shared, side, vector);
+    gpu_sides_order(&launch->shared, products, count);
     if (launch->status != cudaSuccess || !succeeded(launch, cudaSetDevice(gpu->device)) ||
-        !succeeded(launch,
-                   side_launch(&launch->shared.sides, gpu->work)) ||
-        !succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, engine->spec.beat)))
+        !succeeded(launch, side_launch(&launch->shared.sides, count, gpu->work)) ||
+        !succeeded(launch, gpu_await(gpu, engine->spec.timeout_ns, &engine->spec)))
         return false;
     product_take(&launch->shared.side);
-    gpu_sides_take(&launch->shared, side, result);
+    gpu_sides_take(&launch->shared, products, count);
     return true;
 }
 
@@ -298,5 +299,5 @@ const struct engine_backend engine_cuda_launch = {
     .failure = failure,
     .load_side = gpu_sides_load,
     .unload_side = gpu_sides_unload,
-    .multiply_side = multiply_side,
+    .multiply_sides = multiply_sides,
 };

@@ -1,10 +1,9 @@
 #include "kernels/cuda/gpu.h"
 
 #include "base/core/common.h"
-#include "base/core/counter.h"
 #include "base/core/log.h"
 #include "base/os/clock.h"
-#include "kernels/engine.h"
+#include "kernels/backend.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -175,7 +174,7 @@ bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t
     return true;
 }
 
-cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *beat)
+cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, const struct engine_spec *spec)
 {
     int64_t start_ns = clock_now_ns();
     for (;;) {
@@ -183,8 +182,8 @@ cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *bea
         cudaError_t status = cudaStreamQuery(gpu->work);
         if (status != cudaErrorNotReady || late)
             return status;
-        if (beat)
-            counter_add(beat, 1);
+        if (spec)
+            engine_meanwhile(spec);
     }
 }
 

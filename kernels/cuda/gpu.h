@@ -13,6 +13,8 @@
 #define GPU_CHECK(call, error) gpu_check(call, #call, error)
 bool gpu_check(cudaError_t status, const char *call, struct error *error);
 
+struct engine_spec;
+
 struct gpu {
     int device;
     cudaStream_t work, upload;
@@ -51,9 +53,9 @@ bool gpu_upload(struct gpu *gpu, void *target, const void *pinned, size_t bytes,
 bool gpu_upload_staged(struct gpu *gpu, void *target, const void *source, size_t bytes,
                        void *staging, struct error *error);
 
-/* Waits for the work stream; cudaErrorNotReady if it is still busy after the timeout.
- * Advances `beat`, unless it is NULL, meanwhile. */
-cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, _Atomic uint64_t *beat);
+/* Waits for the work stream; cudaErrorNotReady if it is still busy after the timeout. Calls the
+ * `meanwhile` of the spec, unless that is NULL. */
+cudaError_t gpu_await(struct gpu *gpu, int64_t timeout_ns, const struct engine_spec *spec);
 
 /* A static text for a failure with this status. If there is none, the work stream is asked. */
 const char *gpu_failure_text(struct gpu *gpu, cudaError_t status);

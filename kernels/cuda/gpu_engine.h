@@ -46,5 +46,6 @@ bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error
 bool gpu_sides_load(struct engine *engine, struct side_matrix *side, const float *matrix,
                     struct error *error);
 void gpu_sides_unload(struct engine *engine, struct side_matrix *side);
-void gpu_sides_order(struct gpu_engine *shared, const struct side_matrix *side, const float *vector);
-void gpu_sides_take(const struct gpu_engine *shared, const struct side_matrix *side, float *result);
+void gpu_sides_order(struct gpu_engine *shared, const struct side_product *products, int count);
+void gpu_sides_take(const struct gpu_engine *shared, const struct side_product *products,
+                    int count);

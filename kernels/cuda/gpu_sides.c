@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define QUAD_FLOATS 4
+_Static_assert(sizeof(struct side_order) == sizeof(float[QUAD_FLOATS]), "it takes a quad's place");
 
 bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error)
 {
@@ -15,14 +16,14 @@ bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error
     struct gpu *gpu = &shared->gpu;
     sides->blocks = blocks;
     sides->most_quads = DIVIDE_UP(actuators, QUAD_FLOATS);
-    product_inbox_shape(&shared->side, blocks, DIVIDE_UP(actuators, blocks));
-    size_t in = sizeof(struct side_order) + sizeof(float[QUAD_FLOATS]) * sides->most_quads;
+    product_inbox_shape(&shared->side, blocks, SIDES_AT_ONCE * DIVIDE_UP(actuators, blocks));
+    size_t in = sizeof(struct side_order[SIDES_AT_ONCE]) * (1 + sides->most_quads);
     size_t out = product_inbox_bytes(&shared->side);
     shared->side.values = memory_zeroed(1, out);
     bool made = (shared->side.values || error_no_memory(error)) &&
-                gpu_allocate(gpu, &sides->order, in, error) &&
+                gpu_allocate(gpu, &sides->orders, in, error) &&
                 gpu_allocate(gpu, &sides->result, out, error) &&
-                gpu_allocate_pinned(gpu, &sides->pinned_order, in, error) &&
+                gpu_allocate_pinned(gpu, &sides->pinned_orders, in, error) &&
                 gpu_allocate_pinned(gpu, &sides->pinned_result, out, error);
     shared->side.words = sides->pinned_result;
     return made;
@@ -67,17 +68,35 @@ void gpu_sides_unload(struct engine *engine, struct side_matrix *side)
     engine->info.device_bytes = gpu->device_bytes;
 }
 
-void gpu_sides_order(struct gpu_engine *shared, const struct side_matrix *side, const float *vector)
+void gpu_sides_order(struct gpu_engine *shared, const struct side_product *products, int count)
 {
-    struct side_order *order = shared->sides.pinned_order;
-    *order = (struct side_order){side->values, side->rows, DIVIDE_UP(side->columns, QUAD_FLOATS)};
-    copy_padded((float *)(order + 1), vector, side->columns);
-    product_inbox_shape(&shared->side, shared->sides.blocks,
-                        DIVIDE_UP(side->rows, shared->sides.blocks));
+    struct side_order *order = shared->sides.pinned_orders;
+    int most_rows = 0, blocks = shared->sides.blocks;
+    for (int i = 0; i < count; i++, order += 1 + shared->sides.most_quads) {
+        const struct side_matrix *side = &shared->engine.sides[products[i].side];
+        *order =
+            (struct side_order){side->values, side->rows, DIVIDE_UP(side->columns, QUAD_FLOATS)};
+        copy_padded((float *)(order + 1), products[i].vector, side->columns);
+        most_rows = GREATER(most_rows, side->rows);
+    }
+    product_inbox_shape(&shared->side, blocks, count * DIVIDE_UP(most_rows, blocks));
     product_expect(&shared->side);
 }
 
-void gpu_sides_take(const struct gpu_engine *shared, const struct side_matrix *side, float *result)
+VECTORISED static void take_every_other(float *restrict to, const float *restrict from,
+                                        size_t count)
 {
-    memcpy(result, shared->side.values, side->rows * sizeof *result);
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[2 * i];
+}
+
+void gpu_sides_take(const struct gpu_engine *shared, const struct side_product *products, int count)
+{
+    for (int i = 0; i < count; i++) {
+        size_t rows = shared->engine.sides[products[i].side].rows;
+        if (count == 1)
+            memcpy(products[i].result, shared->side.values, rows * sizeof(float));
+        else
+            take_every_other(products[i].result, shared->side.values + i, rows);
+    }
 }

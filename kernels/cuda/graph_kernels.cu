@@ -47,10 +47,12 @@ template <typename Type, bool CORRELATES> __global__ void spots_kernel(slopes_ar
                                                mine.box.y * a.width + mine.box.x,
                                                make_int2(mine.box.width, mine.box.height)};
     auto light = [&](int x, int y) { return box.planes.light(box.place(x, y)); };
-    shift_room shifts = {static_cast<int>(threadIdx.x) / a.lanes, make_int2(a.widest, a.tallest), room};
+    shift_room shifts = {static_cast<int>(threadIdx.x) / a.lanes, make_int2(a.widest, a.tallest),
+                         room};
     measurement found = !CORRELATES && method.is_plain()
-            ? centroid_of(team_moments(box.team, box.size, light), reference, method.levels.min_flux)
-            : box.template measure<CORRELATES>(method, reference, shifts);
+                            ? centroid_of(team_moments(box.team, box.size, light), reference,
+                                          method.levels.min_flux)
+                            : box.template measure<CORRELATES>(method, reference, shifts);
     bool reports = thread == number * a.lanes;
     if (reports)
         store_slopes(a, mine, found.slopes);
@@ -98,20 +100,20 @@ cudaError_t slopes_launch(const slopes_arguments *arguments, cudaStream_t stream
     return cudaGetLastError();
 }
 
-__global__ void side_order_kernel(device_sides sides)
+__global__ void __launch_bounds__(LARGEST_BLOCK) side_order_kernel(device_sides sides, int count)
 {
-    fetch_side_order(sides);
+    fetch_side_orders(sides, count);
 }
 
-__global__ void __launch_bounds__(LARGEST_BLOCK) side_kernel(device_sides sides)
+__global__ void __launch_bounds__(LARGEST_BLOCK) side_kernel(device_sides sides, int count)
 {
-    multiply_side_rows(sides, blockIdx.x);
+    multiply_side_rows(sides, count, blockIdx.x);
 }
 
-cudaError_t side_launch(const device_sides *sides, cudaStream_t stream)
+cudaError_t side_launch(const device_sides *sides, int count, cudaStream_t stream)
 {
-    side_order_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides);
-    side_kernel<<<sides->blocks, LARGEST_BLOCK, 0, stream>>>(*sides);
+    side_order_kernel<<<1, LARGEST_BLOCK, 0, stream>>>(*sides, count);
+    side_kernel<<<sides->blocks, LARGEST_BLOCK, 0, stream>>>(*sides, count);
     return cudaGetLastError();
 }
 

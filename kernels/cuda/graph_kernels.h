@@ -47,7 +47,7 @@ extern "C" {
 cudaError_t slopes_launch(const struct slopes_arguments *arguments, cudaStream_t stream);
 
 /* From the pinned order to the pinned result. */
-cudaError_t side_launch(const struct device_sides *sides, cudaStream_t stream);
+cudaError_t side_launch(const struct device_sides *sides, int count, cudaStream_t stream);
 
 /* A kernel that does nothing. */
 cudaError_t idle_launch(cudaStream_t stream);

@@ -187,7 +187,7 @@ __device__ inline void run_multiplier(const persistent_arguments &a, float4 *mem
         if (job & JOB_STOP)
             return;
         if (job & JOB_SIDE)
-            multiply_side_rows(a.sides, blockIdx.x - a.readers);
+            multiply_side_rows(a.sides, job & JOB_SLOT, blockIdx.x - a.readers);
         else
             for (int panel = blockIdx.x - a.readers; panel < a.layout.panels;
                  panel += a.multipliers)

@@ -27,7 +27,7 @@ enum {
     JOB_VALID = 1 << 6,     /* so that no job is 0, which is what memory starts as */
     JOB_PLAIN = 1 << 7,     /* one sensor, and the bare centre of gravity */
     JOB_REFERENCE = 1 << 8, /* no frame: the reference stands in for the slopes */
-    JOB_SIDE = 1 << 9,      /* no frame: the product of a side matrix */
+    JOB_SIDE = 1 << 9,      /* no frame: products of side matrices, counted in JOB_SLOT */
     JOB_TICKET_SHIFT = 10,
 };
 
@@ -97,7 +97,8 @@ struct panel_layout {
     int product_quads;  /* between panels in the product: `quads`, padded to whole cache lines */
 };
 
-#define FLUX_WORDS PRODUCT_LINE_WORDS /* a cache line for each reader's share of the sensors' fluxes */
+#define FLUX_WORDS                                                                                 \
+    PRODUCT_LINE_WORDS /* a cache line for each reader's share of the sensors' fluxes */
 
 struct persistent_signals {
     uint32_t job; /* reader 0 passes it on to the multipliers */

@@ -60,7 +60,7 @@ __device__ inline uint32_t await_job(const persistent_arguments &a, uint32_t las
         return job;
     });
     if (blockIdx.x == 0 && word & JOB_SIDE) {
-        fetch_side_order(a.sides);
+        fetch_side_orders(a.sides, word & JOB_SLOT);
         __syncthreads();
         if (threadIdx.x == 0)
             release_to_device(&a.signals->job, word);

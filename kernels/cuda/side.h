@@ -3,8 +3,11 @@
 
 #include "kernels/cuda/product.h"
 
-/* One product, as the host asks for it. Rows and the vector are padded with zeros to whole quads.
- * Each block has a run of rows, and answers with one piece of a product_inbox. */
+#define SIDES_AT_ONCE 2
+
+/* One product, as the host asks for it. Its vector follows, and after `most_quads` the next order.
+ * Rows and vectors are padded with zeros to whole quads. Each block has a run of rows, and answers
+ * with one piece of a product_inbox, in which the products take turns. */
 struct side_order {
     const float *matrix;
     int rows, quads;
@@ -12,8 +15,8 @@ struct side_order {
 
 struct device_sides {
     int blocks, most_quads;
-    struct side_order *pinned_order; /* the vector follows */
-    struct side_order *order;        /* likewise, on the GPU */
+    struct side_order *pinned_orders;
+    struct side_order *orders; /* the same on the GPU */
     struct polled_words *pinned_result;
     float *result; /* the same on its way */
 };

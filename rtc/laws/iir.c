@@ -7,6 +7,8 @@ struct iir {
     double *scales; /* from the product's lanes to the input, but for the one gain */
     double *input;
     float *lanes;
+    float *state;              /* the correction's lanes */
+    bool has_state;            /* from the trip that brought the product's */
     const struct modal *modal; /* under those two */
 };
 
@@ -18,8 +20,11 @@ static void create(struct law_design *design, const struct law_spec *spec)
     struct iir *iir = design->own = design_array(design, 1, sizeof *iir);
     if (!iir)
         return;
-    *iir = (struct iir){design_unfolding(design), design_array(design, lanes, sizeof(double)),
+    *iir = (struct iir){design_unfolding(design),
+                        design_array(design, lanes, sizeof(double)),
                         design_array(design, lanes, sizeof(float)),
+                        design_array(design, lanes, sizeof(float)),
+                        false,
                         spec->kind == LAW_IIR ? NULL : modal_create(design, spec)};
     for (int i = 0; iir->scales && design->lanes_are_modes && spec->mode_gains && i < lanes; i++)
         iir->scales[i] *= spec->mode_gains[i];
@@ -36,13 +41,29 @@ VECTORISED static void make_input(const struct iir *iir, const float *product, d
 static bool advance(const struct law_core *core, const struct law_step *step)
 {
     struct law_design *design = core->design;
-    const struct iir *iir = design->own;
-    const float *product = law_to_lanes(core, step->product, iir->lanes);
-    if (!product)
+    struct iir *iir = design->own;
+    int side = design->sides[SIDE_TO_MODES];
+    const struct side_product products[] = {{side, step->product, iir->lanes},
+                                            {side, core->correction, iir->state}};
+    iir->has_state = design->lanes_are_modes;
+    if (design->lanes_are_modes && !engine_multiply_sides(core->engine, products, 2))
         return false;
-    make_input(iir, product, core->gain, design->lanes);
+    make_input(iir, design->lanes_are_modes ? iir->lanes : step->product, core->gain,
+               design->lanes);
     cascade_step(&design->cascade, core->filter, iir->input, step->missed);
     return true;
+}
+
+static void empty(struct law_design *design)
+{
+    struct iir *iir = design->own;
+    iir->has_state = false;
+}
+
+static void transfer(struct law_design *design, const float *change)
+{
+    (void)change;
+    empty(design);
 }
 
 VECTORISED static void drift_of_actuators(float *restrict drift, const float *correction,
@@ -70,24 +91,29 @@ VECTORISED static void take_leak(float *restrict drift, const float *correction,
 static bool prepare(const struct law_core *core)
 {
     struct law_design *design = core->design;
-    const struct iir *iir = design->own;
+    struct iir *iir = design->own;
     const double *forget = filter_row(core->filter, FILTER_FORGET);
     const double *unprompted = design->cascade.unprompted;
     cascade_prepare(&design->cascade, core->filter);
-    if (iir->modal)
-        return modal_prepare(core, iir->modal, unprompted);
     if (!design->lanes_are_modes) {
         drift_of_actuators(core->drift, core->correction, unprompted, *forget, design->lanes);
         return true;
     }
-    if (!law_multiply(core, SIDE_TO_MODES, core->correction, iir->lanes))
+    if (!iir->has_state && !law_multiply(core, SIDE_TO_MODES, core->correction, iir->state))
         return false;
-    drift_of_modes(iir->lanes, unprompted, forget, core->leak, design->lanes);
-    if (!law_multiply(core, SIDE_FROM_MODES, iir->lanes, core->drift))
+    iir->has_state = false;
+    if (iir->modal)
+        return modal_prepare(core, iir->modal, iir->state, unprompted);
+    drift_of_modes(iir->state, unprompted, forget, core->leak, design->lanes);
+    if (!law_multiply(core, SIDE_FROM_MODES, iir->state, core->drift))
         return false;
     take_leak(core->drift, core->correction, core->leak, design->actuators);
     return true;
 }
 
-const struct controller law_iir = {
-    .has_filter = true, .create = create, .advance = advance, .prepare = prepare};
+const struct controller law_iir = {.has_filter = true,
+                                   .create = create,
+                                   .empty = empty,
+                                   .transfer = transfer,
+                                   .advance = advance,
+                                   .prepare = prepare};

@@ -38,13 +38,12 @@ VECTORISED static void add(float *result, const float *a, float scale, const flo
 
 /* The whole correction leaks by the one leak, and the modes get back the difference to their own.
  */
-bool modal_prepare(const struct law_core *core, const struct modal *modal, const double *added)
+bool modal_prepare(const struct law_core *core, const struct modal *modal, const float *state,
+                   const double *added)
 {
     int actuators = core->design->actuators, modes = core->design->lanes;
-    if (!law_multiply(core, SIDE_TO_MODES, core->correction, modal->state))
-        return false;
-    leak_apply(modal->change, modal->state, modal->modes, core->leak, modes);
-    add(modal->change, modal->change, core->leak, modal->state, modes);
+    leak_apply(modal->change, state, modal->modes, core->leak, modes);
+    add(modal->change, modal->change, core->leak, state, modes);
     for (int i = 0; added && i < modes; i++)
         modal->change[i] += (float)added[i];
     if (!law_multiply(core, SIDE_FROM_MODES, modal->change, core->drift))
@@ -60,7 +59,9 @@ bool modal_prepare(const struct law_core *core, const struct modal *modal, const
 
 static bool prepare(const struct law_core *core)
 {
-    return modal_prepare(core, core->design->own, NULL);
+    const struct modal *modal = core->design->own;
+    return law_multiply(core, SIDE_TO_MODES, core->correction, modal->state) &&
+           modal_prepare(core, modal, modal->state, NULL);
 }
 
 const struct controller law_modal = {.create = create, .prepare = prepare};

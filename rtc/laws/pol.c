@@ -23,7 +23,7 @@ struct pol {
     double *leaks, shared_leak; /* a lane has its own, plus this part of the one leak */
     double *directs;            /* the whole filter's b0 */
     double *input;
-    float *lanes, *actuators;
+    float *lanes, *seen_now, *actuators;
 };
 
 static void create(struct law_design *design, const struct law_spec *spec)
@@ -51,6 +51,7 @@ static void create(struct law_design *design, const struct law_spec *spec)
                         .directs = design_array(design, lanes, sizeof(double)),
                         .input = design_array(design, lanes, sizeof(double)),
                         .lanes = design_array(design, lanes, sizeof(float)),
+                        .seen_now = design_array(design, lanes, sizeof(float)),
                         .actuators = design_array(design, actuators, sizeof(float))};
     for (size_t i = 0; !design->out_of_memory && i < lanes; i++) {
         pol->gains[i] = spec->mode_gains ? spec->mode_gains[i] : 1;
@@ -182,18 +183,23 @@ static bool advance(const struct law_core *core, const struct law_step *step)
 {
     struct law_design *design = core->design;
     struct pol *pol = design->own;
-    const float *product = law_to_lanes(core, step->product, pol->lanes);
-    if (!product)
+    combine(pol->rest, 1 - core->leak, pol->rest, NULL, NULL, design->actuators);
+    /* What the sensor sees of the rest stays in the input, like the air, and so is corrected. */
+    combine(pol->actuators, -1, pol->rest, step->command, step->bias, design->actuators);
+    const struct side_product products[] = {
+        {design->sides[SIDE_SEEN], pol->actuators, pol->seen_now},
+        {design->sides[SIDE_TO_MODES], step->product, pol->lanes}};
+    if (!engine_multiply_sides(core->engine, products, 1 + design->lanes_are_modes))
         return false;
     repeat_newest(design, step->missed);
-    open_the_loop(pol, product, view_of(design), design->lanes);
+    open_the_loop(pol, design->lanes_are_modes ? pol->lanes : step->product, view_of(design),
+                  design->lanes);
     move_state(pol, cascade_step(&design->cascade, core->filter, pol->input, step->missed),
                core->gain, core->leak, design->lanes);
-    combine(pol->rest, 1 - core->leak, pol->rest, NULL, NULL, design->actuators);
     make_room(pol);
-    /* What the sensor sees of the rest stays in the input, like the air, and so is corrected. */
-    combine(sent_at(design, 0), -1, pol->rest, step->command, step->bias, design->actuators);
-    return law_multiply(core, SIDE_SEEN, sent_at(design, 0), seen_at(design, 0));
+    memcpy(sent_at(design, 0), pol->actuators, design->actuators * sizeof(float));
+    memcpy(seen_at(design, 0), pol->seen_now, design->lanes * sizeof(float));
+    return true;
 }
 
 /* Takes the correction into new lanes, as if it had long been cancelling what the sensor saw. */

@@ -49,10 +49,28 @@ static bool join_cameras(struct loop *loop, struct joined_spec cameras, struct e
     return cameras.count == 0 || loop->joined || (loop->joined = joined_create(&cameras, error));
 }
 
-static bool assemble(struct loop *loop, const struct loop_spec *spec, struct error *error)
+/* Any other process would take a whole time slice from one of them. */
+static void leave_a_core(struct loop_spec *spec)
 {
+    struct thread_wish *wishes[2 + MAX_CAMERAS + ENGINE_MAX_WORKERS] = {&spec->ingest,
+                                                                        &spec->output};
+    int count = 2;
+    for (int i = 0; i < spec->cameras.count; i++)
+        wishes[count++] = &spec->cameras.members[i].wish;
+    for (int i = 0; i < LESSER(spec->engine.worker_count, ENGINE_MAX_WORKERS); i++)
+        wishes[count++] = &spec->engine.workers[i];
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        thread_leave_a_core(wishes, count, allowed);
+}
+
+static bool assemble(struct loop *loop, const struct loop_spec *wanted, struct error *error)
+{
+    struct loop_spec placed = *wanted, *spec = &placed;
+    leave_a_core(spec);
     struct engine_spec engine = spec->engine;
-    engine.beat = &loop->watch->output.count;
+    engine.meanwhile = output_meanwhile;
+    engine.meanwhile_argument = &loop->output;
     loop->engine = engine_create(&engine, error);
     if (!loop->engine || !join_cameras(loop, spec->cameras, error))
         return false;

@@ -25,6 +25,7 @@ static struct engine_job wanted_job(const struct output *output)
 static void fail_engine(struct output *output)
 {
     output->slot = POOL_NO_SLOT;
+    output->answered = false;
     state_machine_trip(&output->machine, (struct trip){TRIP_ENGINE, 0});
 }
 
@@ -134,7 +135,7 @@ static void answer_frame(struct output *output)
     if (output->busy_since_ns)
         output->usual_busy_ns =
             LESSER(product_ns - output->busy_since_ns, output->usual_busy_ns + NS_PER_US);
-    uint32_t saturated = output_copy_pixels(output, frame->format); /* while the slopes come */
+    output->answered = true;
     if (!finish_job(output))
         return;
     latency_add(&output->latency, answer.sent_ns - frame->pixel_ns);
@@ -151,11 +152,23 @@ static void answer_frame(struct output *output)
                             .state = answer.state,
                             .sent = answer.sent,
                             .clipped = answer.clipped,
-                            .light = light,
-                            .saturated = saturated});
+                            .light = light});
+    /* The law first, so that the pixels are copied while the GPU works for it. */
+    bool going = state_machine_learn(machine, &seen, engine_slopes(output->engine)) &&
+                 (mailbox_peek(output->next_generation) || law_prepare(&machine->law));
+    output_publish(output, frame);
+    output->answered = false;
     output->slot = POOL_NO_SLOT;
-    if (!state_machine_learn(machine, &seen, engine_slopes(output->engine)))
+    if (!going)
         fail_engine(output);
+}
+
+void output_meanwhile(void *argument)
+{
+    struct output *output = argument;
+    counter_add(&output->machine.watch->output.count, 1);
+    if (output->answered)
+        output_copy_band(output);
 }
 
 static void wait_for_engine(struct output *output, int64_t now_ns)
@@ -215,7 +228,10 @@ void output_run(void *argument)
         counter_add(&output->machine.watch->output.count, 1);
         int64_t now_ns = clock_now_ns();
         int64_t due_ns = keep_house(output, now_ns);
-        if (!work(output, now_ns) && !spins)
+        bool idle = !work(output, now_ns);
+        if (idle && !spins)
             event_wait(output->news, seen, due_ns);
+        else if (idle && output->thread.report.wish.yields)
+            sched_yield();
     }
 }

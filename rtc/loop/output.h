@@ -16,7 +16,7 @@ struct output_request {
 struct pixel_copy {
     struct telemetry_pixels *entry;
     size_t bytes;
-    float brightest;
+    struct saturation_tally tally;
 };
 
 struct output {
@@ -37,7 +37,9 @@ struct output {
 
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
     struct engine_job job;
+    bool answered; /* its frame has had its command */
     struct pixel_copy copy;
+    struct telemetry_record *record; /* the one being written */
     _Atomic float light;
     struct saturation saturation;
     _Atomic uint64_t pixels_saturated;
@@ -49,6 +51,7 @@ struct output {
 };
 
 void output_run(void *output);
+void output_meanwhile(void *output); /* for the engine */
 
 /* output_rings.c. The pixels are those of the slot in hand. */
 bool output_create_rings(struct output *output, const struct loop_spec *spec, struct error *error);
@@ -56,8 +59,7 @@ bool output_create_rings(struct output *output, const struct loop_spec *spec, st
 /* Copies a microsecond's worth of pixels. False if not so many more are ready. */
 bool output_copy_band(struct output *output);
 
-/* Copies the rest. Returns how many of all are saturated. */
-uint32_t output_copy_pixels(struct output *output, enum pixel_format format);
-
-/* Then publishes the pixels, and the record. */
 void output_write_record(struct output *output, const struct telemetry_record *heading);
+
+/* Copies the other pixels, and lets readers have them and the record. */
+void output_publish(struct output *output, const struct pool_frame *frame);

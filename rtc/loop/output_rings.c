@@ -4,8 +4,6 @@
 #include "base/os/memory.h"
 #include "rtc/loop/output.h"
 
-#include <math.h>
-
 #define USUAL_RING_BYTES ((size_t)24 << 20)
 #define RING_FEWEST_ENTRIES 4
 #define RING_MOST_ENTRIES 65536
@@ -51,14 +49,15 @@ static void copy_up_to(struct output *output, enum pixel_format format, size_t e
 {
     struct pixel_copy *copy = &output->copy;
     if (!copy->entry)
-        *copy = (struct pixel_copy){ring_begin(output->pixels), 0, -INFINITY};
+        copy->entry = ring_begin(output->pixels);
     const char *pixels = engine_pixels(output->engine, output->slot);
     while (copy->bytes < end) {
         size_t bytes = LESSER(end - copy->bytes, BAND_BYTES), count = bytes / pixel_bytes(format);
         struct pixel_rows band = {pixels + copy->bytes, format, format, count, count, 1};
         memory_copy_past_cache(copy->entry->pixels + copy->bytes, band.pixels, bytes);
         if (!output->joined)
-            copy->brightest = fmaxf(copy->brightest, saturation_brightest(band));
+            saturation_take(&copy->tally, band,
+                            *output->machine.generation->settings.pixel_saturation);
         copy->bytes += bytes;
     }
 }
@@ -73,31 +72,35 @@ bool output_copy_band(struct output *output)
     return true;
 }
 
-uint32_t output_copy_pixels(struct output *output, enum pixel_format format)
+/* Returns how many of all are saturated. */
+static uint32_t copy_other_pixels(struct output *output, enum pixel_format format)
 {
     size_t width = output->geometry.width, height = output->geometry.height;
     copy_up_to(output, format, width * height * pixel_bytes(format));
-    output->copy.entry->format = format;
     const float *levels = output->machine.generation->settings.pixel_saturation;
-    struct pixel_rows frame = {
-        engine_pixels(output->engine, output->slot), format, format, width, width, (int)height};
-    return output->joined
-               ? joined_count_saturated(output->joined, frame.pixels, format, levels)
-               : saturation_count(&output->saturation, frame, output->copy.brightest, *levels);
+    const void *pixels = engine_pixels(output->engine, output->slot);
+    return output->joined ? joined_count_saturated(output->joined, pixels, format, levels)
+                          : saturation_count(&output->saturation, output->copy.tally);
 }
 
 void output_write_record(struct output *output, const struct telemetry_record *heading)
 {
-    struct telemetry_record *record = ring_begin(output->records);
+    struct telemetry_record *record = output->record = ring_begin(output->records);
     *record = *heading;
-    output->copy.entry->frame = heading->frame;
     size_t slopes = output->geometry.slopes, actuators = output->geometry.actuators;
     memory_copy_past_cache(record->values, engine_slopes(output->engine), slopes * sizeof(float));
     memory_copy_past_cache(record->values + slopes, guard_command(output->machine.guard),
                            actuators * sizeof(float));
     *telemetry_probe(record, slopes, actuators) = output->machine.sent_probe;
+}
+
+void output_publish(struct output *output, const struct pool_frame *frame)
+{
+    uint32_t saturated = output->record->saturated = copy_other_pixels(output, frame->format);
+    output->copy.entry->frame = frame->number;
+    output->copy.entry->format = frame->format;
     memory_end_copies();
     ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
     ring_commit(output->records);
-    counter_add(&output->pixels_saturated, heading->saturated);
+    counter_add(&output->pixels_saturated, saturated);
 }

@@ -11,26 +11,43 @@ static float *draw(struct random *random, size_t count)
     return values;
 }
 
+static void assert_product(const float *matrix, int rows, int columns, struct side_product product)
+{
+    for (int row = 0; row < rows; row++) {
+        double sum = 0;
+        for (int column = 0; column < columns; column++)
+            sum += (double)matrix[(size_t)row * columns + column] * product.vector[column];
+        assert_near(product.result[row], sum, 1e-6 * sqrt(columns));
+    }
+}
+
+/* Alone, twice at once, and then before and after a smaller one. */
 static void assert_side(struct rig *rig, int side, int rows, int columns)
 {
     struct random *random = &rig->scene->random;
+    int other = ENGINE_MAX_SIDES - 1,
+        sizes[2][2] = {{rows, columns}, {DIVIDE_UP(rows, 3), DIVIDE_UP(columns, 2)}};
     float *matrix = draw(random, (size_t)rows * columns),
-          *result = must_allocate(rows, sizeof(float));
+          *results = must_allocate(2UL * rows, sizeof(float));
     struct error error;
     assert_succeeds(engine_load_side(rig->engine, side, rows, columns, matrix, &error), error);
-    for (int turn = 0; turn < 2; turn++) {
-        float *vector = draw(random, columns);
-        assert_true(engine_multiply_side(rig->engine, side, vector, result));
-        for (int row = 0; row < rows; row++) {
-            double sum = 0;
-            for (int column = 0; column < columns; column++)
-                sum += (double)matrix[(size_t)row * columns + column] * vector[column];
-            assert_near(result[row], sum, 1e-6 * sqrt(columns));
+    assert_succeeds(engine_load_side(rig->engine, other, sizes[1][0], sizes[1][1], matrix, &error),
+                    error);
+    for (int turn = 0; turn < 4; turn++) {
+        float *vectors = draw(random, 2UL * columns);
+        const struct side_product products[] = {
+            {turn == 2 ? other : side, vectors, results},
+            {turn == 3 ? other : side, vectors + columns, results + rows}};
+        assert_true(engine_multiply_sides(rig->engine, products, turn ? 2 : 1));
+        for (int i = 0; i < (turn ? 2 : 1); i++) {
+            const int *size = sizes[products[i].side == other];
+            assert_product(matrix, size[0], size[1], products[i]);
         }
-        free(vector);
+        free(vectors);
     }
+    engine_unload_side(rig->engine, other);
     free(matrix);
-    free(result);
+    free(results);
 }
 
 static void assert_sides(struct rig *rig, int actuators)

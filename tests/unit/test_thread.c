@@ -86,6 +86,38 @@ static void a_thread_spins_only_on_a_core_of_its_own(void **state)
     }
 }
 
+static void threads_never_spin_on_every_core(void **state)
+{
+    (void)state;
+    static const struct {
+        int allowed; /* cores, from 0 */
+        struct thread_wish before[3], after[3];
+    } cases[] = {
+        {3, {{.core = 1}, {.core = 2}, {.core = -1}}, {{.core = 1}, {.core = 2}, {.core = -1}}},
+        {2, {{.core = 6}, {.core = 7}, {.core = 1}}, {{.core = 6}, {.core = 7}, {.core = 1}}},
+        {2,
+         {{.core = 0}, {.core = 1}, {.core = -1}},
+         {{.core = 1, .shared = true}, {.core = 1, .yields = true}, {.core = -1}}},
+        {2,
+         {{.core = -1}, {.core = 1}, {.core = 0}},
+         {{.core = -1}, {.core = 1}, {.core = 0, .shared = true}}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cpu_set_t allowed;
+        CPU_ZERO(&allowed);
+        for (int core = 0; core < cases[i].allowed; core++)
+            CPU_SET(core, &allowed);
+        struct thread_wish wishes[3];
+        memcpy(wishes, cases[i].before, sizeof wishes);
+        thread_leave_a_core((struct thread_wish *[]){wishes, wishes + 1, wishes + 2}, 3, allowed);
+        for (int j = 0; j < 3; j++) {
+            assert_int_equal(wishes[j].core, cases[i].after[j].core);
+            assert_int_equal(wishes[j].shared, cases[i].after[j].shared);
+            assert_int_equal(wishes[j].yields, cases[i].after[j].yields);
+        }
+    }
+}
+
 static void a_refused_core_is_a_warning(void **state)
 {
     (void)state;
@@ -120,6 +152,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plain_thread_sleeps_and_leaves_signals_to_its_starter),
         cmocka_unit_test(a_thread_spins_only_on_a_core_of_its_own),
+        cmocka_unit_test(threads_never_spin_on_every_core),
         cmocka_unit_test(a_refused_core_is_a_warning),
         cmocka_unit_test(a_priority_is_obtained_or_warned_of),
     };

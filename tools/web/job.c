@@ -147,9 +147,8 @@ static bool launch(struct job *job, const json_t *arguments, struct error *error
     job->errors = job->output < 0 ? NULL : fdopen(ends[0], "r");
     int failure = job->errors ? spawn_on_leash(job, arguments, ends[1]) : errno;
     close(ends[1]);
-    if (!failure &&
-        thread_start(&job->follower, "job", (struct thread_wish){THREAD_ANY_CORE, 0, false}, follow,
-                     job, error))
+    if (!failure && thread_start(&job->follower, "job",
+                                 (struct thread_wish){.core = THREAD_ANY_CORE}, follow, job, error))
         return true;
     if (job->child) {
         kill(job->child, SIGKILL);
