@@ -150,7 +150,7 @@ const struct config_key config_keys[] = {
     {"offset", CONFIG_ANY_NAME, CONFIG_ARRAY, .unit = "command units", .live = true,
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},
 
-    {"supervisor", "tasks", CONFIG_TEXT, .live = true,
+    {"supervisor", "tasks", CONFIG_TEXT, "seeing", .live = true,
      .help = "The [tasks](supervisor.md) that run beside the loop: a list, `all` or `none`"},
     {"supervisor", "period", CONFIG_INTEGER, "250", 1, 1e6, "frames", .live = true,
      .help = "Between the tasks' rounds"},

@@ -24,7 +24,7 @@ from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
-from conftest import BUILD, FREEZE_MS, ROOT, SHARED
+from conftest import BUILD, FREEZE_MS, SHARED
 from ports import bound_socket, free_port
 from running import PATIENCE_S, Service, process_state, settings
 from threadpoolctl import threadpool_limits
@@ -99,10 +99,6 @@ def optics(sensor):
     return getattr(outside("night"), SENSORS[sensor])()
 
 
-def known(fact):
-    return f"`{fact.split('=')[0].split('.')[1]}`" in (ROOT / "docs/configuration.md").read_text()
-
-
 class NightBench:
     """`sky` is night.py's bench, and `service` the running service, in `folder`.
 
@@ -112,7 +108,7 @@ class NightBench:
 
     def __init__(self, folder, sensor, *overrides, facts=FACTS, calibrated=True):
         self.folder, self.sensor, self.calibrated = Path(folder), sensor, calibrated
-        self.overrides = (*filter(known, facts), *overrides)
+        self.overrides = (*facts, *overrides)
         self.patient = True  # the bench stands still while the supervisor has work
         self.number, self._driven, self._tasks = 0, False, None
         self._late = (0, 0)  # a frame, and how often it has been waited for
@@ -260,7 +256,7 @@ class NightBench:
         return self._driven
 
     def _wait_for_tasks(self):
-        """On busy cores the supervisor would fall behind. Its threads sleep when they have no work."""
+        """On busy cores the supervisor would fall behind. Without work its threads sleep."""
         if not self._tasks or self.number % 100 == 0:
             status, self._tasks = self.service.status(), []
             wanted = {f"aortc-{name}"[:15] for name in ("history", "tasks", *status["tasks"])}

@@ -48,7 +48,7 @@ def test_the_tasks_lower_the_wavefronts_error_and_save_nothing(bench, tmp_path, 
     running = bench.open_up("control.gain=0.15")
     plain = bench.observe(400, **WINDY, seed=1)
     status = running.status()
-    assert status["tasks"] == {} and set(status["sky"].values()) == {None}
+    assert list(status["tasks"]) == ["seeing"] and set(status["sky"].values()) == {None}
     assert running.get("control.mode_gains") is None
     sets = list(tmp_path.glob("calibration/2*/*"))
 
@@ -162,7 +162,7 @@ def faulty(udp_bench, tmp_path, monkeypatch):
     (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
     with monkeypatch.context() as patch:
         patch.setattr(conftest, "BUILD", tmp_path)
-        running, _ = drive(udp_bench, "supervisor.period=1")
+        running, _ = drive(udp_bench, "supervisor.period=1", "supervisor.tasks=none")
     running.ask("close")
 
     def start(name, condition):
