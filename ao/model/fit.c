@@ -6,7 +6,7 @@
 
 static bool is_fine(const struct system_model *model, int sensor)
 {
-    return model->sensors[sensor].points >= MIN_POINTS;
+    return model->sensors[sensor].points >= MODEL_FINE_POINTS;
 }
 
 static bool choose_main(const struct fitting *fitting, struct error *error)

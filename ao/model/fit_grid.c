@@ -36,7 +36,7 @@ static bool locate(struct grid_fit *fit, struct error *error)
             return error_no_memory(error);
         for (int i = 0; i < actuators; i++)
             fit->seen[sensor][i] = PLACE_UNKNOWN;
-        if (fitting->model->sensors[sensor].points >= MIN_POINTS &&
+        if (fitting->model->sensors[sensor].points >= MODEL_FINE_POINTS &&
             !actuator_positions_in_pixels(fit->seen[sensor], actuators, fitting->interaction,
                                           fit->mirror->first_actuator,
                                           &fitting->layout->sensors[sensor], error))

@@ -41,8 +41,9 @@ static void outline(struct model_sensor *sensor)
         along_axis = fmax(along_axis, fmax(fabs(away.x), fabs(away.y)));
     }
     /* Most sensors have a whole number of lenslets across the pupil. */
-    sensor->radius = fmin(along_axis + sensor->width / 2,
-                          sensor->points < MIN_POINTS ? INFINITY : outer + 3 * RIM * sensor->width);
+    sensor->radius =
+        fmin(along_axis + sensor->width / 2,
+             sensor->points < MODEL_FINE_POINTS ? INFINITY : outer + 3 * RIM * sensor->width);
     if (inner > LEAST_HOLE * sensor->width)
         sensor->obscuration = (inner - INNER_RIM * sensor->width) / sensor->radius;
 }

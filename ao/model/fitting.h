@@ -3,8 +3,6 @@
 
 #include "ao/model/response.h"
 
-#define MIN_POINTS 12 /* a coarser sensor shows no single bump */
-
 struct fitting {
     struct system_model *model;
     const struct system_layout *layout;

@@ -76,14 +76,14 @@ static void draw_bump(struct drawing *drawing, const struct model_mirror *mirror
         }
 }
 
-static void draw_shapes(struct drawing *drawing, const double shapes[MODEL_SHAPES])
+static void draw_shapes(struct drawing *drawing, const struct model_mirror *mirror, int actuator)
 {
     for (int point = 0; point < drawing->influence->points; point++) {
         struct place at =
             place_step(ORIGIN, 2 / drawing->model->diameter_m, drawing->influence->places[point]);
         double sum = 0;
         for (int i = 0; i < MODEL_SHAPES; i++)
-            sum += shapes[i] * basis_zernike_at(MODEL_FIRST_NOLL + i, at);
+            sum += model_shape(mirror, actuator, i) * basis_zernike_at(MODEL_FIRST_NOLL + i, at);
         add_value(drawing, point, sum);
     }
 }
@@ -96,7 +96,7 @@ static void draw_all(struct drawing *drawing)
          mirror < model->mirrors + model->mirror_count; mirror++)
         for (int i = 0; i < mirror->actuators; i++) {
             if (!mirror->has_bumps)
-                draw_shapes(drawing, mirror->shapes[i]);
+                draw_shapes(drawing, mirror, i);
             else if (mirror->strengths[i] != 0)
                 draw_bump(drawing, mirror, i);
             drawing->influence->starts[mirror->first_actuator + i + 1] = drawing->count;
@@ -108,7 +108,8 @@ bool influence_make(struct influence *influence, const struct system_model *mode
 {
     *influence = (struct influence){.actuators = model->actuators,
                                     .starts = calloc(model->actuators + 1, sizeof(size_t))};
-    struct drawing drawing = {influence, model, direction, .across = across ? across : LEAST_ACROSS};
+    struct drawing drawing = {influence, model, direction,
+                              .across = across ? across : LEAST_ACROSS};
     for (int i = 0; !across && i < model->mirror_count; i++)
         if (model->mirrors[i].has_bumps)
             drawing.across =
@@ -224,13 +225,12 @@ static struct extent extent_of(const struct influence *influence, int actuator)
     return extent;
 }
 
-bool influence_overlap(struct matrix *overlap, const struct influence *rows,
-                       const struct influence *columns, struct error *error)
+bool influence_add_overlap(float *sums, size_t stride, double scale, const struct influence *rows,
+                           const struct influence *columns, struct error *error)
 {
     struct extent *extents = calloc(columns->actuators, sizeof *extents);
     double *path = calloc(rows->points, sizeof *path);
-    bool done = matrix_zeros(overlap, rows->actuators, columns->actuators, error) &&
-                ((extents && path) || error_no_memory(error));
+    bool done = (extents && path) || error_no_memory(error);
     for (int j = 0; done && j < columns->actuators; j++)
         extents[j] = extent_of(columns, j);
     for (int i = 0; done && i < rows->actuators; i++) {
@@ -239,8 +239,8 @@ bool influence_overlap(struct matrix *overlap, const struct influence *rows,
         for (int j = 0; j < columns->actuators; j++) {
             bool meet = own.low.x <= extents[j].high.x && extents[j].low.x <= own.high.x &&
                         own.low.y <= extents[j].high.y && extents[j].low.y <= own.high.y;
-            matrix_row(overlap, i)[j] =
-                (meet ? dot_influence(path, columns, j) : 0) - own.piston * extents[j].piston;
+            double mean = meet ? dot_influence(path, columns, j) : 0;
+            sums[i * stride + j] += (float)(scale * (mean - own.piston * extents[j].piston));
         }
         add_influence(path, rows, i, -1);
     }

@@ -35,11 +35,6 @@ bool influence_wavefronts(struct matrix *wavefronts, const struct influence *inf
 bool influence_project(struct matrix *projections, const struct influence *influence,
                        const struct matrix *shapes, struct error *error);
 
-/* (actuators, actuators): the mean over the pupil of one's influence times another's. With itself,
- * c' overlap c is the variance of a command's wavefront. Both have the same points. */
-bool influence_overlap(struct matrix *overlap, const struct influence *rows,
-                       const struct influence *columns, struct error *error);
-
 /* (count, actuators): the rms metres of Noll's 2, 3, ... in a command of 1. The polynomials are
  * made orthonormal on the points, so they allow for the obscuration. */
 bool influence_zernikes(struct matrix *zernikes, const struct influence *influence, int count,
@@ -48,3 +43,8 @@ bool influence_zernikes(struct matrix *zernikes, const struct influence *influen
 /* The rms metres of a command of 1 or -1, at random, on each actuator of a mirror. */
 double influence_of_random_signs(const struct influence *influence,
                                  const struct model_mirror *mirror);
+
+/* Adds to (actuators, actuators), whose rows are `stride` apart, the mean over the pupil of one's
+ * influence times another's, without piston. Both have the same points. */
+bool influence_add_overlap(float *sums, size_t stride, double scale, const struct influence *rows,
+                           const struct influence *columns, struct error *error);

@@ -43,6 +43,24 @@ struct affine model_pixels_to_grid(const struct system_model *model, int sensor,
                         affine_inverse(model_grid_to_plane(about)));
 }
 
+double model_shape(const struct model_mirror *mirror, int actuator, int shape)
+{
+    const double *shapes = mirror->shapes[actuator];
+    struct place tilt =
+        affine_turn(affine_similar(mirror->registration.rotation, 1, ORIGIN, ORIGIN),
+                    (struct place){shapes[0], shapes[1]});
+    return shape == 0 ? tilt.x : shape == 1 ? tilt.y : shapes[shape];
+}
+
+struct layout_sensor model_sensor_layout(const struct model_sensor *sensor)
+{
+    return (struct layout_sensor){
+        .method = sensor->method,
+        .box_count = sensor->points * (sensor_is_pyramid(sensor->method) ? PYRAMID_PUPILS : 1),
+        .first_slope = sensor->first_slope,
+        .slopes = sensor->points * sensor_methods[sensor->method].slopes_per_point};
+}
+
 struct place model_point(const struct model_sensor *sensor, int point)
 {
     return affine_apply(sensor->to_pupil, sensor->pixels[point]);

@@ -11,6 +11,7 @@
 #define ARCSEC (M_PI / 648000)
 #define MODEL_SHAPES 3 /* that a mirror without bumps can make: Noll's tilts and focus */
 #define MODEL_FIRST_NOLL 2
+#define MODEL_FINE_POINTS 12 /* a coarser sensor shows no single bump */
 
 /* What the user has said. A number that is not known is 0, but the obscuration NaN. */
 struct model_facts {
@@ -107,6 +108,12 @@ struct affine model_grid_to_plane(const struct model_mirror *mirror);
 
 /* From a sensor's pixels to a mirror's grid, likewise. */
 struct affine model_pixels_to_grid(const struct system_model *model, int sensor, int mirror);
+
+/* One of `shapes`, as a mirror without bumps is turned now. */
+double model_shape(const struct model_mirror *mirror, int actuator, int shape);
+
+/* Enough of a layout for layout_slope_along(). */
+struct layout_sensor model_sensor_layout(const struct model_sensor *sensor);
 
 /* A point of a sensor on the pupil, and the side of its square. */
 struct place model_point(const struct model_sensor *sensor, int point);

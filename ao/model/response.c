@@ -1,5 +1,6 @@
 #include "ao/model/response.h"
 
+#include "ao/linalg/floats.h"
 #include "ao/modes/basis.h"
 
 #include <stdlib.h>
@@ -125,7 +126,7 @@ static void draw(const struct drawing *drawing, struct wave wave, int actuator, 
     int parts = sensor_methods[sensor->method].slopes_per_point;
     size_t actuators = drawing->interaction->shape[1];
     for (int part = 0; part < parts; part++) {
-        const struct layout_sensor kind = {.method = sensor->method};
+        const struct layout_sensor kind = model_sensor_layout(sensor);
         double share = gain / (parts == PYRAMID_PUPILS ? PYRAMID_PUPILS : 1);
         double x = share * layout_slope_sign(&kind, part, 0),
                y = share * layout_slope_sign(&kind, part, 1);
@@ -151,7 +152,7 @@ static void draw_mirror(const struct drawing *drawing, const struct system_model
                  actuator, gain * mirror->strengths[i]);
         for (int shape = 0; !mirror->has_bumps && shape < MODEL_SHAPES; shape++)
             draw(drawing, wave_of_zernike(&model->sensors[sensor], MODEL_FIRST_NOLL + shape),
-                 actuator, gain * mirror->shapes[i][shape]);
+                 actuator, gain * model_shape(mirror, i, shape));
     }
 }
 
@@ -159,15 +160,11 @@ bool model_interaction(struct array *interaction, const struct system_model *mod
                        struct error *error)
 {
     int most = model->slopes; /* of any sensor's points */
-    *interaction = (struct array){2,
-                                  {model->slopes, model->actuators},
-                                  calloc((size_t)model->slopes * model->actuators, sizeof(float)),
-                                  PIXEL_F32};
     struct drawing drawing = {.interaction = interaction,
                               .points = calloc(most, sizeof *drawing.points),
                               .responses = calloc(most, sizeof *drawing.responses)};
-    bool done =
-        (interaction->values && drawing.points && drawing.responses) || error_no_memory(error);
+    bool done = floats_zeros(interaction, model->slopes, model->actuators, error) &&
+                ((drawing.points && drawing.responses) || error_no_memory(error));
     for (int sensor = 0; done && sensor < model->sensor_count; sensor++) {
         done = responder_begin(&drawing.responder, &model->sensors[sensor], error);
         for (int mirror = 0; done && mirror < model->mirror_count; mirror++)

@@ -1,0 +1,34 @@
+#include "ao/linalg/floats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool floats_zeros(struct array *array, size_t rows, size_t columns, struct error *error)
+{
+    *array =
+        (struct array){2, {rows, columns}, calloc(rows * columns + 1, sizeof(float)), PIXEL_F32};
+    return array->values || error_no_memory(error);
+}
+
+bool floats_copy(struct array *copy, const struct array *array, struct error *error)
+{
+    *copy = *array;
+    if (!(copy->values = malloc((array_count(array) + 1) * sizeof(float))))
+        return error_no_memory(error);
+    memcpy(copy->values, array->values, array_count(array) * sizeof(float));
+    return true;
+}
+
+bool floats_product(struct array *product, const struct array *a, enum matrix_view a_view,
+                    const struct array *b, enum matrix_view b_view, struct error *error)
+{
+    size_t rows = a->shape[a_view != AS_IS], inner = a->shape[a_view == AS_IS],
+           columns = b->shape[b_view == AS_IS];
+    if (!floats_zeros(product, rows, columns, error))
+        return false;
+    matrix_float_product(product->values,
+                         (struct float_factor){a->values, (int)a->shape[1], a_view},
+                         (struct float_factor){b->values, (int)b->shape[1], b_view}, (int)rows,
+                         (int)inner, (int)columns);
+    return true;
+}

@@ -1,0 +1,56 @@
+#include "ao/registration/blend.h"
+
+#include <stdlib.h>
+
+#define REACH 1.3         /* pitches */
+#define LEAST_WEIGHT 0.01 /* of the sum */
+
+bool registration_equal(struct registration a, struct registration b)
+{
+    return a.shift.x == b.shift.x && a.shift.y == b.shift.y && a.rotation == b.rotation &&
+           a.magnification == b.magnification;
+}
+
+/* Shepard's weights, which give an actuator that has not moved just its own. */
+static struct blend blend_at(const struct model_mirror *mirror, struct place place)
+{
+    struct blend near = {0}, blend = {0};
+    float sum = 0, kept = 0;
+    for (int i = 0; i < mirror->actuators && near.count < BLEND_MOST; i++) {
+        struct place away = place_step(mirror->grid[i], -1, place);
+        double square = away.x * away.x + away.y * away.y + 1e-9;
+        if (!(square < REACH * REACH) || mirror->strengths[i] != 1)
+            continue;
+        near.sources[near.count] = mirror->first_actuator + i;
+        sum += near.weights[near.count++] = (float)(1 / (square * square));
+    }
+    for (int k = 0; k < near.count; k++)
+        if (near.weights[k] > LEAST_WEIGHT * sum) {
+            blend.sources[blend.count] = near.sources[k];
+            kept += blend.weights[blend.count++] = near.weights[k];
+        }
+    for (int k = 0; k < blend.count; k++)
+        blend.weights[k] /= kept;
+    return blend;
+}
+
+struct blend *blend_make(const struct system_model *from, const struct system_model *to,
+                         struct error *error)
+{
+    struct blend *blends = calloc(to->actuators, sizeof *blends);
+    if (!blends) {
+        error_no_memory(error);
+        return NULL;
+    }
+    for (int index = 0; index < to->mirror_count; index++) {
+        const struct model_mirror *old = &from->mirrors[index], *new = &to->mirrors[index];
+        bool moves = new->has_bumps && !registration_equal(old->registration, new->registration);
+        struct affine back =
+            affine_chain(model_grid_to_plane(new), affine_inverse(model_grid_to_plane(old)));
+        for (int i = 0; i < new->actuators; i++)
+            blends[new->first_actuator + i] =
+                moves && new->strengths[i] != 0 ? blend_at(old, affine_apply(back, new->grid[i]))
+                                                : (struct blend){1, {new->first_actuator + i}, {1}};
+    }
+    return blends;
+}

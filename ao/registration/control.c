@@ -1,0 +1,175 @@
+/* For slopes s, the new matrix gives the command c within the old span that has the least
+ *
+ *     |D c - s|^2 + damping |c|^2 + SAME_WAVEFRONT |F c - F0 c0|^2 + SAME_COMMAND |c - B c0|^2
+ *
+ * where c0 is the old matrix's command, F the influence functions, and B the blend. The last two
+ * decide what the sensors now hardly see, and all of it unless the old matrix is least squares. If
+ * nothing has moved, c = c0. */
+#include "ao/linalg/floats.h"
+#include "ao/model/influence.h"
+#include "ao/registration/blend.h"
+#include "ao/registration/matrices.h"
+
+#include <stdlib.h>
+
+/* Each is relative to a mean actuator's response. */
+#define SAME_WAVEFRONT 0.2
+#define SAME_COMMAND 0.002
+
+#define TILE 32
+
+struct equations {
+    const struct system_model *from, *to;
+    const struct blend *blends;
+    struct array normal, *pull;
+};
+
+/* One mirror, on a pupil that holds all of it that any star may see. */
+static bool influence_alone(struct influence *influence, const struct system_model *model,
+                            int index, struct error *error)
+{
+    struct system_model alone = *model;
+    struct model_mirror *mirror = &alone.mirrors[0];
+    *mirror = model->mirrors[index];
+    mirror->first_actuator = 0;
+    alone.mirror_count = 1;
+    alone.actuators = mirror->actuators;
+    if (mirror->height_m != 0) {
+        alone.diameter_m =
+            fmax(alone.diameter_m, mirror->pitch_m * (sqrt(4 / M_PI * mirror->actuators) - 1));
+        alone.obscuration = 0;
+    }
+    return influence_make(influence, &alone, ORIGIN, 0, error);
+}
+
+static double mean_diagonal(const struct array *square, const struct model_mirror *mirror)
+{
+    double sum = 0;
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
+        sum += floats_row(square, i)[i];
+    return sum / mirror->actuators;
+}
+
+static bool keep_wavefront(const struct equations *equations, int index, double weight,
+                           struct error *error)
+{
+    struct influence old = {0}, new = {0};
+    bool done = influence_alone(&old, equations->from, index, error) &&
+                influence_alone(&new, equations->to, index, error);
+    size_t width = equations->normal.shape[1],
+           corner = equations->to->mirrors[index].first_actuator * (width + 1);
+    double power = done ? pow(influence_of_random_signs(
+                                  &new, &(struct model_mirror){.actuators = new.actuators}),
+                              2)
+                        : 0;
+    double scale = power > 0 ? weight * new.actuators / power : 0;
+    done =
+        done &&
+        influence_add_overlap(equations->normal.values + corner, width, scale, &new, &new, error) &&
+        influence_add_overlap(equations->pull->values + corner, width, scale, &new, &old, error);
+    influence_free(&old);
+    influence_free(&new);
+    return done;
+}
+
+static bool add_mirror(const struct equations *equations, int index, double damping,
+                       struct error *error)
+{
+    const struct model_mirror *mirror = &equations->to->mirrors[index];
+    bool moves =
+        !registration_equal(equations->from->mirrors[index].registration, mirror->registration);
+    double usual = mean_diagonal(&equations->normal, mirror);
+    usual = usual > 0 ? usual : 1;
+    float weight = (float)(usual * (moves ? SAME_COMMAND : SAME_WAVEFRONT));
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++) {
+        const struct blend *blend = &equations->blends[i];
+        floats_row(&equations->normal, i)[i] += weight + (float)damping;
+        for (int k = 0; k < blend->count; k++)
+            floats_row(equations->pull, i)[blend->sources[k]] += weight * blend->weights[k];
+    }
+    return !moves || keep_wavefront(equations, index, usual * SAME_WAVEFRONT, error);
+}
+
+/* Q (Q' N Q)^-1 Q' */
+static bool invert_in_span(struct array *inverse, const struct array *normal,
+                           const struct array *span, struct error *error)
+{
+    struct array half = {0}, floats = {0};
+    struct matrix square = {0}, sides = {0};
+    bool done =
+        floats_product(&half, normal, AS_IS, span, AS_IS, error) &&
+        floats_product(&floats, span, TRANSPOSED, &half, AS_IS, error) &&
+        matrix_from_array(&square, &floats, AS_IS, error) &&
+        matrix_from_array(&sides, span, TRANSPOSED, error) &&
+        (matrix_solve(&square, &sides) || error_runtime(error, "the modes are not independent"));
+    if (done) {
+        half = (struct array){2, {sides.rows, sides.columns}, half.values, PIXEL_F32};
+        matrix_to_floats(half.values, &sides, AS_IS);
+    }
+    matrix_free(&square);
+    matrix_free(&sides);
+    array_free(&floats);
+    done = done && floats_product(inverse, span, AS_IS, &half, AS_IS, error);
+    array_free(&half);
+    return done;
+}
+
+bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
+                  const struct system_model *from, const struct system_model *to,
+                  const struct array *interaction, struct error *error)
+{
+    *carrier = (struct carrier){.recipe = recipe};
+    struct blend *blends = blend_make(from, to, error);
+    struct equations equations = {from, to, blends, .pull = &carrier->pull};
+    bool done = blends && floats_zeros(&carrier->pull, to->actuators, to->actuators, error);
+    if (recipe->least_squares)
+        done = done && floats_copy(&carrier->weighed, interaction, error) &&
+               recipe_weigh(recipe, &carrier->weighed, error) &&
+               floats_product(&equations.normal, interaction, TRANSPOSED, &carrier->weighed, AS_IS,
+                              error);
+    else
+        done = done && floats_zeros(&equations.normal, to->actuators, to->actuators, error);
+    for (int i = 0; done && i < to->mirror_count; i++)
+        done = add_mirror(&equations, i, recipe->least_squares ? recipe->damping : 0, error);
+    done = done && invert_in_span(&carrier->inverse, &equations.normal, &recipe->span, error);
+    free(blends);
+    array_free(&equations.normal);
+    return done;
+}
+
+void carrier_free(struct carrier *carrier)
+{
+    array_free(&carrier->weighed);
+    array_free(&carrier->pull);
+    array_free(&carrier->inverse);
+}
+
+static void add_transposed(const struct array *sum, const struct array *matrix)
+{
+    for (size_t first = 0; first < matrix->shape[0]; first += TILE)
+        for (size_t row = 0; row < sum->shape[0]; row++)
+            for (size_t column = first; column < LESSER(first + TILE, matrix->shape[0]); column++)
+                floats_row(sum, row)[column] += floats_row(matrix, column)[row];
+}
+
+bool carrier_carry(struct array *control, const struct carrier *carrier, const struct array *old,
+                   struct error *error)
+{
+    size_t actuators = carrier->pull.shape[0], columns = old->shape[old->rank - 1];
+    *control = *old;
+    bool done =
+        (control->values = malloc(array_count(old) * sizeof(float))) || error_no_memory(error);
+    for (size_t first = 0; done && first < array_count(old); first += actuators * columns) {
+        struct array sides = {0}, one = {2, {actuators, columns}, old->values + first, PIXEL_F32};
+        if (!(done = floats_product(&sides, &carrier->pull, AS_IS, &one, AS_IS, error)))
+            break;
+        if (carrier->recipe->least_squares)
+            add_transposed(&sides, &carrier->weighed);
+        matrix_float_product(control->values + first,
+                             (struct float_factor){carrier->inverse.values, (int)actuators, AS_IS},
+                             (struct float_factor){sides.values, (int)columns, AS_IS},
+                             (int)actuators, (int)actuators, (int)columns);
+        array_free(&sides);
+    }
+    return done;
+}

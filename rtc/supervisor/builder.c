@@ -1,0 +1,82 @@
+#include "rtc/supervisor/builder.h"
+
+#include "ao/linalg/floats.h"
+#include "ao/registration/matrices.h"
+
+#define MATRIX "control.matrix"
+#define INTERACTION "control.interaction"
+
+const char *const builder_keys[] = {MATRIX, INTERACTION, NULL};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct base {
+    struct array control; /* without values while there is no base */
+    struct recipe recipe;
+    struct placement placement;
+    uint64_t revision; /* the later of the two keys' */
+} base;
+
+static void drop_base(void)
+{
+    array_free(&base.control);
+    recipe_free(&base.recipe);
+    base = (struct base){0};
+}
+
+/* Only this builder, and the taking back of its work, has a task change both in one update. */
+static bool has_base(const struct snapshot *snapshot)
+{
+    uint64_t control = snapshot_changed_at(snapshot, MATRIX),
+             interaction = snapshot_changed_at(snapshot, INTERACTION);
+    return base.control.values &&
+           (GREATER(control, interaction) == base.revision ||
+            (control == interaction && !snapshot_set_by_user(snapshot, MATRIX)));
+}
+
+static bool take_base(struct snapshot *snapshot, const struct system_model *model,
+                      struct error *error)
+{
+    uint64_t revision =
+        GREATER(snapshot_changed_at(snapshot, MATRIX), snapshot_changed_at(snapshot, INTERACTION));
+    if (revision < base.revision)
+        return error_runtime(error, MATRIX " has changed meanwhile");
+    const struct array *control = snapshot_array(snapshot, MATRIX, error);
+    const struct array *interaction = control ? snapshot_array(snapshot, INTERACTION, error) : NULL;
+    const struct array *modes =
+        interaction ? snapshot_array(snapshot, "control.modes", error) : NULL;
+    if (!modes)
+        return false;
+    if (!control->values)
+        return error_input(error, MATRIX " is not known; run `aortc calibrate control`");
+    drop_base();
+    base = (struct base){.placement = task_model_placement(model), .revision = revision};
+    if (recipe_find(&base.recipe, model, control, interaction, modes, error) &&
+        floats_copy(&base.control, control, error))
+        return true;
+    drop_base();
+    return false;
+}
+
+bool builder_move(struct task_result *result, struct snapshot *snapshot,
+                  const struct system_model *model, const struct placement *placement,
+                  struct error *error)
+{
+    struct array interaction = {0}, control = {0};
+    struct carrier carrier = {0};
+    pthread_mutex_lock(&lock);
+    bool done = has_base(snapshot) || take_base(snapshot, model, error);
+    struct system_model from = placement_apply(&base.placement, model),
+                        to = placement_apply(placement, model);
+    done = done && task_model_interaction(&interaction, snapshot, model, placement, error) &&
+           carrier_make(&carrier, &base.recipe, &from, &to, &interaction, error) &&
+           carrier_carry(&control, &carrier, &base.control, error);
+    pthread_mutex_unlock(&lock);
+    carrier_free(&carrier);
+    if (done) {
+        task_change_array(result, MATRIX, &control);
+        task_change_array(result, INTERACTION, &interaction);
+    }
+    array_free(&control);
+    array_free(&interaction);
+    return done;
+}

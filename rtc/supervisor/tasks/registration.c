@@ -1,0 +1,110 @@
+/* Where the main mirror lies on the pupil, from the sensors' answer to the probe; and the matrices
+ * for that place. */
+#include "ao/linalg/vector.h"
+#include "ao/registration/measure.h"
+#include "rtc/supervisor/builder.h"
+
+#define MOST_FRAMES 256
+#define DRIFT 0.001     /* pitches over the square root of frames, by which a measurement ages */
+#define MOST_ERROR 0.05 /* pitches, as is the next */
+#define LEAST_MOVE 0.04
+#define DEVIATIONS 2.5 /* of the error's length, for a move to be real */
+
+struct tracking {
+    struct registration_estimate known;
+    bool knows;
+    int unused;     /* frames */
+    uint64_t index; /* of the last measurement */
+};
+
+static bool measure(const struct task_input *input, const struct system_model *model,
+                    struct error *error)
+{
+    struct tracking *state = input->state;
+    struct registration_estimate fresh;
+    struct system_model start = *model;
+    if (!registration_measure(&fresh, &start, model->main_mirror, input->frames, state->unused,
+                              error))
+        return false;
+    for (int i = 0; i < MOVES; i++)
+        state->known.errors[i] =
+            state->knows
+                ? hypot(state->known.errors[i], DRIFT * sqrt((double)(input->index - state->index)))
+                : INFINITY;
+    if (!state->knows)
+        state->known.registration = fresh.registration;
+    registration_combine(&state->known, model, model->main_mirror, &fresh);
+    state->knows = isfinite(fresh.errors[0]);
+    state->index = input->index;
+    state->unused = 0;
+    return true;
+}
+
+static bool act(const struct task_input *input, const struct system_model *model,
+                struct task_result *result, struct error *error)
+{
+    const struct tracking *state = input->state;
+    const struct registration *found = &state->known.registration;
+    double doubt = vector_norm(state->known.errors, MOVES), move[MOVES];
+    if (!(doubt < MOST_ERROR)) {
+        result->sky = json_pack("{sn}", "registration");
+        return state->knows
+                   ? task_wait(result, "it is unsure, by %.2f pitch; raise supervisor.probe_nm",
+                               doubt)
+                   : task_wait(result, "it is unsure: the probe does not show within a pitch of "
+                                       "where the mirror was");
+    }
+    struct placement placement = task_model_placement(model);
+    struct registration *in_force = &placement.registrations[model->main_mirror];
+    bool moves = registration_move(model, model->main_mirror, *in_force, *found, move) >
+                 fmax(LEAST_MOVE, DEVIATIONS * doubt);
+    *in_force = *found;
+    double degrees = found->rotation * 180 / M_PI;
+    result->sky =
+        json_pack("{s{s[ff]sfsf}}", "registration", "shift", found->shift.x, found->shift.y,
+                  "rotation_deg", degrees, "magnification", found->magnification);
+    return (!moves || builder_move(result, input->snapshot, model, &placement, error)) &&
+           task_report(
+               result,
+               "%s: shift (%.2f, %.2f), rotation %.2f degrees, magnification %.3f, to %.3f pitch",
+               moves ? "new matrices" : "the matrices hold", found->shift.x, found->shift.y,
+               degrees, found->magnification, doubt);
+}
+
+static bool step(const struct task_input *input, struct task_result *result, struct error *error)
+{
+    struct tracking *state = input->state;
+    struct system_model *model = task_model(input->snapshot, 0, error);
+    if (!model)
+        return false;
+    result->probe = true;
+    state->unused = LESSER(state->unused + input->frames->fresh, MOST_FRAMES);
+    int frames = registration_frames(input->frames, state->unused);
+    bool done = frames >= REGISTRATION_LEAST_FRAMES
+                    ? measure(input, model, error) && act(input, model, result, error)
+                : state->knows
+                    ? act(input, model, result, error)
+                    : task_wait(result, "it has %d of the %d frames with the probe that it needs",
+                                frames, REGISTRATION_LEAST_FRAMES);
+    task_model_release(model);
+    return done;
+}
+
+static bool check(const struct config *config, struct error *error)
+{
+    return task_model_check(config, 0, error);
+}
+
+const struct task task_registration = {
+    .name = "registration",
+    .writes = builder_keys,
+    .basis = (const char *const[]){"control.interaction", NULL},
+    .check = check,
+    .period = 1,
+    .states = TASK_STATE(STATE_CLOSED),
+    .works_in_doubt = true, /* a mirror out of place is a likely cause */
+    .shares_keys = true,
+    .raw_frames = MOST_FRAMES,
+    .state_bytes = sizeof(struct tracking),
+    .step = step,
+};
