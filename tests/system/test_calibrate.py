@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from calibrating import BARE, ENDLESS, SIM, current, data, saved
+from causes import assert_names
 from conftest import BUILD
 from running import PATIENCE_S
 
@@ -62,7 +63,7 @@ def test_dark_leaves_out_pixels_that_are_not_finite(play, aortc):
     frames = np.full((2, 8, 24), 7, np.float32)
     frames[0, 1, 2], frames[:, 3, 4] = np.inf, np.nan
     running = play(frames)
-    assert "never finite have a dark of 0: 1" in aortc("calibrate", "dark").stderr
+    assert_names(aortc("calibrate", "dark").stderr, "finite", 1)
     expected = np.nan_to_num(frames[1])
     np.testing.assert_array_equal(fits.getdata(running.get("sensor.dark")), expected)
 
@@ -80,7 +81,7 @@ def test_dark_averages_the_noise_and_remembers_the_camera(service, calibrate, ao
     assert running.status()["warnings"] == []
     running.finish()
     service(BARE, "camera.read_noise=4", "camera.bias=200", "service.calibration=a/b c")
-    assert "camera.bias was 100 and is now 200" in aortc("calibrate", "spots").stderr
+    assert_names(aortc("calibrate", "spots").stderr, "camera.bias", 100, 200)
 
 
 def test_the_threshold_follows_the_noise_unless_the_user_gave_one(service, calibrate):
@@ -154,7 +155,7 @@ def test_reference_counts_only_light_and_adds_the_one_in_use(play, aortc, calibr
     assert (result["boxes"], result["unlit"]) == (3, [2])
     assert running.get("sensor.reference") == result["file"]
     running.set("sensor.reference", "")
-    assert "boxes without light (2)" in aortc("calibrate", "reference").stderr
+    assert_names(aortc("calibrate", "reference").stderr, "light", 2)
 
 
 def test_reference_of_a_camera_without_noise_leaves_the_slope_offsets_out(
@@ -173,7 +174,7 @@ def test_reference_of_a_camera_without_noise_leaves_the_slope_offsets_out(
 def test_reference_refuses_saturation(play, aortc, top, overrides):
     frames = np.random.default_rng(1).normal(100 + 5 * spots((1, 2), (14, 7)), 3, (16, 8, 24))
     running = play(np.minimum(frames, top).astype("u2"), *overrides)
-    assert "2 of 3 boxes are saturated" in aortc("calibrate", "reference", status=1).stderr
+    assert_names(aortc("calibrate", "reference", status=1).stderr, "saturated", 2, 3)
     assert saved(running) == []
 
 
@@ -227,7 +228,7 @@ def test_no_boxes(service, aortc, step):
 
 def test_no_frames(play, aortc):
     running = play(spots((1, 1)), "camera.repeat=off")
-    assert "no frame has come" in aortc("calibrate", "reference", status=1).stderr
+    assert_names(aortc("calibrate", "reference", status=1).stderr, "camera.timeout_ms")
     assert saved(running) == []
 
 
@@ -242,14 +243,14 @@ def test_states_that_refuse(service, calibrate, aortc):
     ]:
         running.ask(request)
         for step in steps:
-            assert f"state is {state}" in aortc("calibrate", step, status=1).stderr
+            assert_names(aortc("calibrate", step, status=1).stderr, state)
         assert (running.status()["state"], current(running).resolve()) == (state, before)
 
 
 def test_a_folder_that_cannot_be_made_is_known_before_measuring(service, aortc, tmp_path):
     service(SIM, "service.calibration=taken/calibration")
     (tmp_path / "taken").touch()
-    assert "cannot save in" in aortc("calibrate", "dark", *ENDLESS, status=1).stderr
+    assert_names(aortc("calibrate", "dark", *ENDLESS, status=1).stderr, "service.calibration")
 
 
 @pytest.mark.parametrize(

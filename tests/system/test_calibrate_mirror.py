@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from calibrating import ACTUATORS, SIM, data, difference, failure_of, is_poked, poking, saved
+from causes import assert_names
 from running import PATIENCE_S, wait_for
 
 Y, X = np.mgrid[-2:3, -2:3]
@@ -191,7 +192,7 @@ def test_a_clipped_poke_is_named_and_still_measured(service, calibrate, aortc, t
     assert (free["clipped"], clipped["clipped"]) == ([], [10])
     assert difference(data(clipped)[:, 10], expected) < 0.1
     assert "clipped (10)" in aortc("calibrate", "interaction", "--amplitude", 0.05).stderr
-    assert "-0.06 to 0.06" in aortc("calibrate", "interaction", "--amplitude", 1, status=2).stderr
+    assert_names(aortc("calibrate", "interaction", "--amplitude", 1, status=2).stderr, -0.06, 0.06)
 
 
 @pytest.mark.parametrize(
@@ -282,11 +283,11 @@ def test_poke_holds_a_pattern_until_it_ends(service, aortc, tmp_path):
         np.testing.assert_array_equal(blinking[4:], -blinking[:-4])
         assert (abs(blinking) == 0.125).all()
     wait_for(lambda: not is_poked(running), "the poke to be cleared")
-    assert "0 to 20" in aortc("poke", "--actuator", 21, status=2).stderr
+    assert_names(aortc("poke", "--actuator", 21, status=2).stderr, 0, 20)
     assert "mirror.map" in aortc("poke", "--pattern", "F", status=2).stderr
-    assert "give one of" in aortc("poke", status=2).stderr
+    assert_names(aortc("poke", status=2).stderr, "--actuator")
     running.ask("park")
-    assert "state is parked" in aortc("poke", "--actuator", 7, status=1).stderr
+    assert_names(aortc("poke", "--actuator", 7, status=1).stderr, "parked")
     aortc("poke", "--actuator", 7, "--out", "saved.npy")
     assert np.load(tmp_path / "saved.npy").argmax() == 7 and running.status()["state"] == "parked"
 

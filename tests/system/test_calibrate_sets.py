@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
+from causes import assert_names
 from conftest import BUILD
 from running import wait_for
 
@@ -58,7 +59,7 @@ def test_a_teams_folder_stays_open_to_the_team(service, tmp_path, folder_mode, g
 def test_list_use_and_roll_back(service, calibrate, aortc):
     running = service(SIM)
     assert calibrate("list")["sets"] == []
-    assert "no earlier set" in aortc("calibrate", "rollback", status=1).stderr
+    assert_names(aortc("calibrate", "rollback", status=1).stderr, "aortc calibrate list")
     calibrate("all", "--name", "mon <day>")
     first = current(running).resolve()
     before = contents(first)

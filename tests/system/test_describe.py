@@ -108,7 +108,11 @@ def test_a_mirror_without_a_park_shape_parks_at_its_flat(udp_bench, tmp_path):
     udp_bench.config += "[mirror.tt]\nactuators = 2\nflat = tt.npy\npark = tt.npy\n"
     service = udp_bench.start("mirror.park=", "control.matrix=", *SMALL)
     assert [each["first_actuator"] for each in service.status()["mirrors"]] == [0, 3]
-    assert "(2,) is needed" in service.set("mirror.tt.flat", tmp_path / "flat.npy", False)["error"]
+    assert_names(
+        service.set("mirror.tt.flat", tmp_path / "flat.npy", False)["error"],
+        "mirror.tt.flat",
+        "(2,)",
+    )
     assert (
         "far.npy: actuator 1" in service.set("mirror.tt.flat", tmp_path / "far.npy", False)["error"]
     )

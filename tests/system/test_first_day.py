@@ -4,6 +4,7 @@ import json
 
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from conftest import ROOT
 from running import wait_for
 
@@ -31,9 +32,9 @@ def test_from_the_first_frame_to_a_trip_and_back(gige, service, aortc, tmp_path)
         return camera.tell()
 
     assert "calibrate all" in aortc("ctl", "close", status=1).stderr
-    assert "has no dark" in aortc("calibrate", "all", status=1).stderr
+    assert_names(aortc("calibrate", "all", status=1).stderr, "aortc calibrate dark")
     assert "warning" not in aortc("calibrate", "dark").stderr
-    assert "check the light" in aortc("calibrate", "all", status=1).stderr
+    assert_names(aortc("calibrate", "all", status=1).stderr, "spots", "light")
     open_shutter()
     with camera.in_lockstep():
         made = json.loads(aortc("calibrate", "all", "--json").stdout)

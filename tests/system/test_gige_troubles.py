@@ -67,7 +67,9 @@ def test_silence_and_broken_frames_name_their_likely_causes(gige, receiver):
     assert "packet_size 1300" in service.status()["notes"]["accepted"]
     problem = wait_for_problem(service, "connected but no packets")
     assert "firewall" in problem and "MTU" in problem and "trigger is Line0" in problem
-    assert "trigger on Line0" in service.set("camera.frame_rate", 50, ok=False)["error"]
+    assert_names(
+        service.set("camera.frame_rate", 50, ok=False)["error"], "camera.frame_rate", "Line0"
+    )
     service.finish()
 
     camera.tell("loss=0.9")

@@ -83,7 +83,7 @@ def test_the_guardian_gives_up_and_leaves_the_journal(service, aortc, tmp_path, 
     assert running.wait() == 1
     assert "NOT parked" in running.log
     if mood == "refuse-open":
-        assert "left the mirror driven" in aortc("run", "bench.ini", status=1).stderr
+        assert_names(aortc("run", "bench.ini", status=1).stderr, "driven")
     (tmp_path / mood).unlink()
     aortc("park", "bench.ini")
     check_ramp(commands())

@@ -158,7 +158,7 @@ def test_a_plugin_has_keys_and_readings_of_its_own(service, aortc, plugins, tmp_
     assert running.status()["readings"] == {"level_counts": 7}
     assert running.get("camera.width") == 16
     aortc("ctl", "set", "camera.level", "9")
-    assert "0 to 255" in aortc("ctl", "set", "camera.level", "256", status=2).stderr
+    assert_names(aortc("ctl", "set", "camera.level", "256", status=2).stderr, "camera.level", 255)
     assert running.set("camera.level", 13, ok=False)["error"] == "camera.level: refus\ufffd"
     assert running.get("camera.level") == running.status()["readings"]["level_counts"] == 9
 

@@ -53,7 +53,9 @@ def test_there_is_room_for_so_many_offsets_at_a_time(udp_bench, aortc, tmp_path)
 @pytest.mark.parametrize("name", ["", "<name>", "two words", "x" * 33])
 def test_an_offset_needs_a_plain_name(udp_bench, aortc, name):
     udp_bench.start()
-    assert "an offset with" in aortc("ctl", "set", f"offset.{name}", "ncpa.npy", status=2).stderr
+    assert_names(
+        aortc("ctl", "set", f"offset.{name}", "ncpa.npy", status=2).stderr, "offset", "letters"
+    )
     aortc("check", "bench.ini", "--set", f"offset.{name}=ncpa.npy", status=2)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from guarded import QUICK_TO_FREEZE
 from ports import free_port
 from running import wait_for
@@ -54,7 +55,7 @@ def test_one_failing_mirror_trips_the_other_parks_and_reset_reopens(moody):
     moody.show()
     assert service.status()["fault"].startswith("[mirror.dm]: the mirror driver could not send")
     Path("refuse-open").touch()
-    assert "[mirror.dm] stays closed" in service.ask("reset", ok=False)["error"]
+    assert_names(service.ask("reset", ok=False)["error"], "[mirror.dm]")
     assert service.status()["state"] == "fault"
     Path("refuse-open").unlink()
     assert moody.received("dm") == []

@@ -110,7 +110,7 @@ def test_a_running_service(watched, udp_bench, tmp_path):
     with running.connect() as connection:
         with contextlib.suppress(ConnectionError):
             connection.send("poke", values=[0] * (1 << 22))
-        assert "longer than 1048576" in connection.receive()["error"]
+        assert_names(connection.receive()["error"], 1048576)
     header = struct.pack("<4sHHQII", b"AOPX", 1, 3, 1, 2**31, 2**32 - 1)
     udp_bench.mirror.sendto(header + bytes(100), udp_bench.camera_address)
     udp_bench.show()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from frames import Lenslets, Pyramid, nothing
 
 CAMERA = "[camera{0}]\ndriver = file\npath = {1}.npy\nframe_rate = 200\n[sensor{0}]\ntype = {1}\n"
@@ -78,7 +79,7 @@ def test_nothing_changes_if_one_sensor_is_dark(service, aortc, offline, tmp_path
     running = service(
         COMMON + CAMERA.format(".a", "shack-hartmann") + CAMERA.format(".b", "pyramid")
     )
-    assert "sensor b: no pupils" in aortc("calibrate", "spots", status=1).stderr
+    assert_names(aortc("calibrate", "spots", status=1).stderr, "sensor b", "pupils")
     assert in_use(running) == [[], []]
     assert not list((tmp_path / "sets").rglob("*.fits"))
 

@@ -13,6 +13,7 @@ import subprocess
 import numpy as np
 import pytest
 from astropy.io import fits
+from causes import assert_names
 from conftest import BUILD
 from sky_bench import SkyBench
 
@@ -214,14 +215,16 @@ def test_continuous_tuning_saves_one_set(bench, aortc, tmp_path, ending):
     sets = tmp_path / "calibration"
     assert len(list(sets.glob("2*/mode_gains.fits"))) == 1
     assert running.get("control.mode_gains") == str((sets / "current/mode_gains.fits").resolve())
-    assert "was tuned for control.gain = 0.4" in aortc("ctl", "set", "control.gain", 0.5).stderr
+    assert_names(
+        aortc("ctl", "set", "control.gain", 0.5).stderr, "control.mode_gains", "control.gain", 0.4
+    )
     running.set("control.gain", 0.4)
     assert running.status()["warnings"] == []
     running.set("control.leak", 0.02)
     assert "control.mode_leaks" in running.status()["warnings"][0]
     running.finish()
     log = bench.open_up("control.gain=0.8", calibrate=False).log
-    assert "was tuned for control.gain = 0.4" in log
+    assert_names(log, "control.mode_gains", "control.gain", 0.4)
 
 
 def test_what_cannot_be_tuned_is_refused(bench, aortc, tmp_path):
