@@ -115,7 +115,7 @@ void matrix_add_product(const struct matrix *sum, double scale, const struct mat
                         enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view)
 {
     if (matrix_count(a) && matrix_count(b))
-        thread_solver->add_product(sum, scale, a, a_view, b, b_view);
+        solver_in_use->product(sum, 1, scale, a, a_view, b, b_view);
 }
 
 bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
@@ -123,7 +123,8 @@ bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_
 {
     if (!matrix_zeros(product, rows_of(a, a_view), columns_of(b, b_view), error))
         return false;
-    matrix_add_product(product, 1, a, a_view, b, b_view);
+    if (matrix_count(a) && matrix_count(b))
+        solver_in_use->product(product, 0, 1, a, a_view, b, b_view);
     return true;
 }
 
@@ -133,7 +134,7 @@ void matrix_float_product(float *product, struct float_factor a, struct float_fa
     if (inner == 0)
         memset(product, 0, (size_t)rows * columns * sizeof *product);
     else if (rows && columns)
-        thread_solver->float_product(product, a, b, rows, inner, columns);
+        solver_in_use->float_product(product, a, b, rows, inner, columns);
 }
 
 bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view view,
@@ -143,7 +144,7 @@ bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view v
     if (!matrix_zeros(gram, size, size, error))
         return false;
     if (matrix_count(a))
-        thread_solver->gram(gram, a, view);
+        solver_in_use->gram(gram, a, view);
     for (int row = 0; row < size; row++)
         for (int column = 0; column < row; column++)
             matrix_row(gram, row)[column] = matrix_row(gram, column)[row];
@@ -155,7 +156,7 @@ bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct e
     int size = symmetric->rows;
     if (!matrix_zeros(eigenvalues, 1, size, error))
         return false;
-    if (size && !thread_solver->eigen(symmetric, eigenvalues->values, error))
+    if (size && !solver_in_use->eigen(symmetric, eigenvalues->values, error))
         return false;
     for (int low = 0, high = size - 1; low < high; low++, high--) {
         vector_swap(matrix_row(symmetric, low), matrix_row(symmetric, high), size);
@@ -224,9 +225,9 @@ bool matrix_orthonormalise(struct matrix *matrix, double least, bool *kept, stru
 
 bool matrix_solve(const struct matrix *a, const struct matrix *sides)
 {
-    if (a->rows && thread_solver->cholesky(a) < a->rows)
+    if (a->rows && solver_in_use->cholesky(a) < a->rows)
         return false;
     if (matrix_count(sides))
-        thread_solver->substitute(a, sides);
+        solver_in_use->substitute(a, sides);
     return true;
 }

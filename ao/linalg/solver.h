@@ -1,5 +1,5 @@
 /* The work that grows as the cube of a system's size: products, Cholesky and eigenvectors. Callers
- * use matrix.h, which hands it to the calling thread's solver.
+ * use matrix.h, which hands it to the solver in use.
  *
  * Every matrix is in host memory, has no side of 0, and is finished when the call returns. So a
  * solver on a device copies in and out, and passes to solver_lapack whatever it cannot do. */
@@ -23,9 +23,11 @@ struct float_factor {
 };
 
 struct solver {
-    /* sum += scale a b */
-    void (*add_product)(const struct matrix *sum, double scale, const struct matrix *a,
-                        enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
+    const char *name;
+
+    /* sum = keep sum + scale a b */
+    void (*product)(const struct matrix *sum, double keep, double scale, const struct matrix *a,
+                    enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
 
     /* product = a b, which are (rows, inner) and (inner, columns) as viewed. */
     void (*float_product)(float *product, struct float_factor a, struct float_factor b, int rows,
@@ -47,5 +49,5 @@ struct solver {
 
 extern const struct solver solver_lapack;
 
-/* It begins as solver_lapack in every thread. */
-extern _Thread_local const struct solver *thread_solver;
+/* It begins as solver_lapack. Any thread may call it. */
+extern const struct solver *_Atomic solver_in_use;

@@ -9,26 +9,26 @@ static enum CBLAS_TRANSPOSE blas_view(enum matrix_view view)
     return view == AS_IS ? CblasNoTrans : CblasTrans;
 }
 
-static void add_product(const struct matrix *sum, double scale, const struct matrix *a,
-                        enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view)
+static void product(const struct matrix *sum, double keep, double scale, const struct matrix *a,
+                    enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view)
 {
     cblas_dgemm(CblasRowMajor, blas_view(a_view), blas_view(b_view), sum->rows, sum->columns,
                 a_view == AS_IS ? a->columns : a->rows, scale, a->values, a->columns, b->values,
-                b->columns, 1, sum->values, sum->columns);
+                b->columns, keep, sum->values, sum->columns);
 }
 
-static void float_product(float *product, struct float_factor a, struct float_factor b, int rows,
+static void float_product(float *values, struct float_factor a, struct float_factor b, int rows,
                           int inner, int columns)
 {
     cblas_sgemm(CblasRowMajor, blas_view(a.view), blas_view(b.view), rows, columns, inner, 1,
-                a.values, a.stride, b.values, b.stride, 0, product, columns);
+                a.values, a.stride, b.values, b.stride, 0, values, columns);
 }
 
-static void gram(const struct matrix *product, const struct matrix *a, enum matrix_view view)
+static void gram(const struct matrix *square, const struct matrix *a, enum matrix_view view)
 {
-    cblas_dsyrk(CblasRowMajor, CblasUpper, blas_view(view), product->rows,
-                view == AS_IS ? a->columns : a->rows, 1, a->values, a->columns, 0, product->values,
-                product->rows);
+    cblas_dsyrk(CblasRowMajor, CblasUpper, blas_view(view), square->rows,
+                view == AS_IS ? a->columns : a->rows, 1, a->values, a->columns, 0, square->values,
+                square->rows);
 }
 
 static int cholesky(const struct matrix *a)
@@ -56,6 +56,7 @@ static bool eigen(const struct matrix *symmetric, double *eigenvalues, struct er
            error_runtime(error, "the eigenvalue decomposition failed (dsyevd: %d)", info);
 }
 
-const struct solver solver_lapack = {add_product, float_product, gram, cholesky, substitute, eigen};
+const struct solver solver_lapack = {"lapack", product,    float_product, gram,
+                                     cholesky, substitute, eigen};
 
-_Thread_local const struct solver *thread_solver = &solver_lapack;
+const struct solver *_Atomic solver_in_use = &solver_lapack;

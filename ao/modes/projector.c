@@ -6,7 +6,7 @@
 /* Factorises `gram`. Returns the first mode that depends on those before it, or their number. */
 static int first_dependent(const struct matrix *gram, const struct matrix *modes, double least)
 {
-    int sound = thread_solver->cholesky(gram);
+    int sound = solver_in_use->cholesky(gram);
     for (int i = 0; i < sound; i++)
         if (!(matrix_row(gram, i)[i] > least * matrix_row_norm(modes, i)))
             return i;
@@ -21,7 +21,7 @@ bool projector_make(const struct matrix *modes, double ridge, const char *name, 
     matrix_add_to_diagonal(&gram, ridge * matrix_largest_diagonal(&gram));
     int dependent = first_dependent(&gram, modes, ridge > 0 ? 0 : LEAST_OWN_PART);
     if (dependent == modes->rows)
-        thread_solver->substitute(&gram, modes);
+        solver_in_use->substitute(&gram, modes);
     matrix_free(&gram);
     if (dependent == modes->rows)
         return true;
