@@ -201,6 +201,8 @@ const struct config_key config_keys[] = {
      .help = "The GPU's number. `auto` prefers one without a display"},
     {"compute", "precision", CONFIG_CHOICE, "fp32", .choices = "fp32|fp16",
      .help = "Of the stored matrix; sums are fp32 either way"},
+    {"compute", "solver", CONFIG_CHOICE, "auto", .choices = "auto|cuda|lapack",
+     .help = "Where large matrices are solved. `auto`: on the engine's GPU, from 2048 actuators"},
     {"compute", "threads", CONFIG_INTEGER, "1", 1, 64,
      .help = "Threads of the CPU engine, the output thread included"},
     {"compute", "timeout_ms", CONFIG_NUMBER, "1000", 1, HOUR_MS, "ms",

@@ -1,8 +1,12 @@
+#include "base/core/log.h"
 #include "base/os/memory.h"
 #include "kernels/backend.h"
 #include "kernels/choice.h"
 
 #include <stdlib.h>
+
+/* The GPU's solver costs seconds at the start and 2 GB. Below this, LAPACK is done as soon. */
+#define SOLVER_FROM_ACTUATORS 2048
 
 int engine_slope_count(const struct engine_spec *spec)
 {
@@ -28,13 +32,37 @@ static bool prepare(struct engine *engine, const struct box *boxes, struct error
            (!engine->pyramid.in_use || pyramid_allocate(engine, error));
 }
 
+static bool wants_solver(const struct engine_spec *spec)
+{
+    return spec->solver == ENGINE_SOLVER_CUDA ||
+           (spec->solver == ENGINE_SOLVER_AUTO && spec->actuators >= SOLVER_FROM_ACTUATORS);
+}
+
+static bool start_solver(const struct engine_spec *spec, const struct choice *choice,
+                         struct error *error)
+{
+    bool named = spec->solver == ENGINE_SOLVER_CUDA;
+    if (choice->kind == CHOICE_CPU)
+        return !named || error_input(error, "compute.solver is cuda, but the engine is %.300s",
+                                     choice->info.choice);
+    if (engine_start_solver(choice->device, error))
+        return true;
+    if (!named)
+        log_warning("solving on the CPU, since %s", error->text);
+    return !named;
+}
+
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
 {
+    /* Loading a kernel at its first use would wait for the persistent one to end. */
+    if (wants_solver(spec))
+        setenv("CUDA_MODULE_LOADING", "EAGER", 1);
     struct gpu_list found = {0};
     if (choice_needs_gpu_list(spec->name))
         found.count = engine_list_gpus(found.gpus, COUNT_OF(found.gpus), &found.why_none);
     struct choice choice;
-    if (!choice_make(&choice, spec, &found, error))
+    if (!choice_make(&choice, spec, &found, error) ||
+        (wants_solver(spec) && !start_solver(spec, &choice, error)))
         return NULL;
 
     const struct engine_backend *backend = &engine_cpu;
@@ -174,6 +202,12 @@ int engine_list_gpus(struct gpu_info *gpus, int room, struct error *why_none)
     (void)room;
     error_runtime(why_none, "this aortc was built without CUDA");
     return 0;
+}
+
+bool engine_start_solver(int device, struct error *error)
+{
+    (void)device;
+    return engine_list_gpus(NULL, 0, error) > 0;
 }
 
 bool engine_time_echoes(int device, const struct engine_echoes *echoes, struct error *error)

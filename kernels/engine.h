@@ -20,6 +20,9 @@
 
 enum engine_precision { ENGINE_FP32, ENGINE_FP16 };
 
+/* Whether an engine on a GPU brings the solver there too; see ao/linalg/solver.h. */
+enum engine_solver { ENGINE_SOLVER_LAPACK, ENGINE_SOLVER_AUTO, ENGINE_SOLVER_CUDA };
+
 struct engine_spec {
     const char *name; /* "auto", "cuda", "cuda-launch" or "cpu" */
     int width, height;
@@ -35,6 +38,7 @@ struct engine_spec {
 
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
+    enum engine_solver solver;       /* if not LAPACK, nothing may have used CUDA before */
     int64_t timeout_ns;              /* work that takes longer than this has hung */
     int64_t max_kernel_ns;  /* the persistent kernel leaves the GPU this often; 0 for never */
     bool consumes_matrices; /* loading one may wipe the caller's array, to save memory */
@@ -175,6 +179,9 @@ float engine_flux(const struct engine *engine, int sensor);
 
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);
+
+/* For a process without an engine: moves its solver to a GPU. */
+bool engine_start_solver(int device, struct error *error);
 
 /* Round trips from the host to a waiting kernel that does no arithmetic. */
 struct engine_echoes {

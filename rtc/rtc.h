@@ -42,6 +42,9 @@ struct law_spec;
 bool rtc_read_law_list(struct law_spec *spec, const char *key, const char *text,
                        struct error *error);
 
+/* Moves this process's solver to a GPU that nothing else uses, if there is one. */
+void rtc_solve_on_free_gpu(void);
+
 /* Looks for GigE Vision cameras: {"cameras": [...]}, which the caller releases. */
 json_t *rtc_cameras(struct error *error);
 

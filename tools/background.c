@@ -3,6 +3,7 @@
 #include "base/core/common.h"
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
+#include "rtc/rtc.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -74,5 +75,7 @@ void background_enter(const json_t *status, int side)
     bool closed = strcmp(json_member_text(status, "state"), "closed") == 0;
     int threads = side < THREADS_FROM_SIDE ? 1 : count_idle(&cores);
     openblas_set_num_threads(GREATER(1, LESSER(threads, openblas_get_num_threads())));
+    if (side >= THREADS_FROM_SIDE)
+        rtc_solve_on_free_gpu();
     affinity_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
 }

@@ -4,12 +4,13 @@
 #include "base/core/common.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define BLOCK_ROWS 64
-#define TILE                                                                                       \
-    16 /* rows transposed together, or a large matrix would miss the cache at every value */
+#define HUGE_PAGE ((size_t)2 << 20)
 
 static int rows_of(const struct matrix *matrix, enum matrix_view view)
 {
@@ -21,9 +22,20 @@ static int columns_of(const struct matrix *matrix, enum matrix_view view)
     return view == AS_IS ? matrix->columns : matrix->rows;
 }
 
+/* Small pages would cost a large matrix more time than its arithmetic does on a GPU. */
+static void *allocate_zeros(size_t count, size_t size)
+{
+    char *values = calloc(count + 1, size);
+    size_t bytes = count * size, before = -(uintptr_t)values % HUGE_PAGE;
+    if (values && bytes >= before + 16 * HUGE_PAGE)
+        madvise(values + before, (bytes - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return values;
+}
+
 bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *error)
 {
-    *matrix = (struct matrix){rows, columns, calloc((size_t)rows * columns + 1, sizeof(double))};
+    *matrix =
+        (struct matrix){rows, columns, allocate_zeros((size_t)rows * columns, sizeof(double))};
     return matrix->values || error_no_memory(error);
 }
 
@@ -47,9 +59,9 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
     if (!matrix_zeros(matrix, rows_of(&shape, view), columns_of(&shape, view), error))
         return false;
     size_t down = view == AS_IS ? shape.columns : 1, right = view == AS_IS ? 1 : shape.rows;
-    for (int first = 0; first < shape.rows; first += TILE)
+    for (int first = 0; first < shape.rows; first += MATRIX_TILE)
         for (size_t column = 0; column < (size_t)shape.columns; column++)
-            for (int row = first; row < LESSER(first + TILE, shape.rows); row++)
+            for (int row = first; row < LESSER(first + MATRIX_TILE, shape.rows); row++)
                 matrix->values[row * down + column * right] =
                     array->values[(size_t)row * shape.columns + column];
     return true;
@@ -60,7 +72,7 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
 {
     *array = (struct array){.rank = 2,
                             .shape = {rows_of(matrix, view), columns_of(matrix, view)},
-                            .values = calloc(matrix_count(matrix) + 1, sizeof(float)),
+                            .values = allocate_zeros(matrix_count(matrix), sizeof(float)),
                             .format = PIXEL_F32};
     if (!array->values)
         return error_no_memory(error);
@@ -71,15 +83,18 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
 void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_view view)
 {
     size_t down = view == AS_IS ? matrix->columns : 1, right = view == AS_IS ? 1 : matrix->rows;
-    for (int row = 0; row < matrix->rows; row++)
+    int tile = view == AS_IS ? 1 : MATRIX_TILE;
+    for (int first = 0; first < matrix->rows; first += tile)
         for (int column = 0; column < matrix->columns; column++)
-            values[row * down + column * right] = (float)matrix_row(matrix, row)[column];
+            for (int row = first; row < LESSER(first + tile, matrix->rows); row++)
+                values[row * down + column * right] = (float)matrix_row(matrix, row)[column];
 }
 
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error)
 {
-    size_t before = matrix_count(matrix);
-    double *values = realloc(matrix->values, (before + matrix_count(rows) + 1) * sizeof *values);
+    size_t before = matrix_count(matrix), count = before + matrix_count(rows);
+    double *values = matrix->values ? realloc(matrix->values, (count + 1) * sizeof *values)
+                                    : allocate_zeros(count, sizeof *values);
     if (!values)
         return error_no_memory(error);
     memcpy(values + before, rows->values, matrix_count(rows) * sizeof *values);
@@ -145,9 +160,10 @@ bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view v
         return false;
     if (matrix_count(a))
         solver_in_use->gram(gram, a, view);
-    for (int row = 0; row < size; row++)
-        for (int column = 0; column < row; column++)
-            matrix_row(gram, row)[column] = matrix_row(gram, column)[row];
+    for (int first = 0; first < size; first += MATRIX_TILE)
+        for (int row = first; row < size; row++)
+            for (int column = first; column < LESSER(first + MATRIX_TILE, row); column++)
+                matrix_row(gram, row)[column] = matrix_row(gram, column)[row];
     return true;
 }
 

@@ -5,6 +5,9 @@
 #include "ao/linalg/solver.h"
 #include "base/core/array.h"
 
+/* Rows that are transposed together, or a large matrix would miss the cache at every value. */
+#define MATRIX_TILE 16
+
 static inline size_t matrix_count(const struct matrix *matrix)
 {
     return (size_t)matrix->rows * matrix->columns;

@@ -31,10 +31,12 @@ static bool read_responses(const struct solution *solution, struct matrix *respo
     const struct array *interaction = solution->work->request->interaction;
     if (!matrix_zeros(responses, part->actuators, (int)interaction->shape[0], error))
         return false;
-    for (int slope = 0; slope < responses->columns; slope++)
+    for (int first = 0; first < responses->columns; first += MATRIX_TILE)
         for (int i = 0; i < part->actuators; i++)
-            matrix_row(responses, i)[slope] =
-                interaction->values[slope * interaction->shape[1] + part->first + i];
+            for (int slope = first; slope < LESSER(first + MATRIX_TILE, responses->columns);
+                 slope++)
+                matrix_row(responses, i)[slope] =
+                    interaction->values[slope * interaction->shape[1] + part->first + i];
     return true;
 }
 
@@ -70,7 +72,8 @@ static bool prepare(struct solution *solution, struct error *error)
         return false;
     weigh(solution, responses);
     reconstructor_gather(work, part, responses);
-    if (!reconstructor_find_unseen(work, part, responses, &solution->unseen, error) ||
+    if (!reconstructor_find_unseen(work, part, responses, &solution->unseen, &solution->vectors,
+                                   error) ||
         !matrix_remove(responses, TRANSPOSED, &solution->unseen, error) ||
         !reconstructor_choose_basis(work, part, &solution->unseen, &solution->modes,
                                     &solution->frame, error) ||
@@ -78,13 +81,16 @@ static bool prepare(struct solution *solution, struct error *error)
         !matrix_product(&solution->shared, responses, AS_IS, &work->covered, TRANSPOSED, error))
         return false;
     matrix_add_product(responses, -1, &solution->shared, AS_IS, &work->covered, AS_IS);
+    if (solution->frame.values || work->covered.rows)
+        matrix_free(&solution->vectors); /* no longer the Gram matrix of these responses */
     return true;
 }
 
 static bool decompose(struct solution *solution, struct error *error)
 {
     struct matrix *singular = &solution->part->singular;
-    if (!matrix_gram(&solution->vectors, &solution->responses, AS_IS, error) ||
+    if (!(solution->vectors.values ||
+          matrix_gram(&solution->vectors, &solution->responses, AS_IS, error)) ||
         !matrix_eigen(&solution->vectors, singular, error))
         return false;
     singular->columns = LESSER(singular->columns, solution->responses.columns);

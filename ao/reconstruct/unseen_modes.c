@@ -17,7 +17,7 @@ struct search {
     const struct inversion *work;
     struct reconstructor_part *part;
     const struct matrix *responses;
-    struct matrix gram; /* of the responses, without the unseen shapes so far; made on demand */
+    struct matrix *gram; /* of the responses, without the unseen shapes so far; made on demand */
     struct matrix *unseen;
 };
 
@@ -52,6 +52,13 @@ static double typical_response(const struct search *search, const struct layout_
     return quantile(room, count, 0.5);
 }
 
+static bool remove_from_gram(const struct matrix *gram, const struct matrix *shapes,
+                             struct error *error)
+{
+    return !gram->values || (matrix_remove(gram, AS_IS, shapes, error) &&
+                             matrix_remove(gram, TRANSPOSED, shapes, error));
+}
+
 /* The least response of any command that holds a unit of the shape, 1 / sqrt(shape G^-1 shape).
  * The shape's own would mislead: what is really unseen differs from it at the rim. */
 static bool measure_visibility(struct search *search, const struct layout_mirror *mirror,
@@ -59,11 +66,9 @@ static bool measure_visibility(struct search *search, const struct layout_mirror
 {
     struct matrix gram = {0}, solution = {0};
     bool done =
-        (search->gram.values || matrix_gram(&search->gram, search->responses, AS_IS, error)) &&
-        matrix_append(&gram, &search->gram, error) &&
-        matrix_remove(&gram, AS_IS, search->unseen, error) &&
-        matrix_remove(&gram, TRANSPOSED, search->unseen, error) &&
-        matrix_append(&solution, shape, error);
+        (search->gram->values || (matrix_gram(search->gram, search->responses, AS_IS, error) &&
+                                  remove_from_gram(search->gram, search->unseen, error))) &&
+        matrix_append(&gram, search->gram, error) && matrix_append(&solution, shape, error);
     if (done) {
         int size = gram.rows;
         matrix_add_to_diagonal(&gram, RIDGE * matrix_largest_diagonal(&gram));
@@ -101,7 +106,8 @@ static bool consider(struct search *search, int index, enum unseen_shape kind, s
     if (done && shape.rows &&
         visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind])) {
         search->part->removed[kind] = true;
-        done = matrix_append(search->unseen, &shape, error);
+        done = matrix_append(search->unseen, &shape, error) &&
+               remove_from_gram(search->gram, &shape, error);
     }
     matrix_free(&shape);
     return done;
@@ -109,16 +115,15 @@ static bool consider(struct search *search, int index, enum unseen_shape kind, s
 
 bool reconstructor_find_unseen(const struct inversion *work, struct reconstructor_part *part,
                                const struct matrix *responses, struct matrix *unseen,
-                               struct error *error)
+                               struct matrix *gram, struct error *error)
 {
     const struct optics *optics = work->request->optics;
-    struct search search = {work, part, responses, .unseen = unseen};
+    struct search search = {work, part, responses, gram, unseen};
     bool done = matrix_zeros(unseen, 0, part->actuators, error);
     for (int i = 0; i < optics->layout->mirror_count; i++) {
         bool tilts_only = optics->layout->mirrors[i].actuators <= 2;
         for (enum unseen_shape kind = 0; done && !tilts_only && kind < UNSEEN_SHAPES; kind++)
             done = consider(&search, i, kind, error);
     }
-    matrix_free(&search.gram);
     return done;
 }

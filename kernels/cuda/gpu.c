@@ -13,6 +13,9 @@
  * microsecond for it. */
 #define BURST_BYTES ((size_t)64 << 10)
 
+/* CUDA clamps it to the highest. A frame then goes ahead of the solver's waiting blocks. */
+#define FIRST_PRIORITY (-100)
+
 bool gpu_check(cudaError_t status, const char *call, struct error *error)
 {
     return status == cudaSuccess || error_runtime(error, "%.*s failed: %s", (int)strcspn(call, "("),
@@ -57,7 +60,9 @@ bool gpu_open(struct gpu *gpu, int device, struct error *error)
 {
     *gpu = (struct gpu){.device = device};
     return GPU_CHECK(cudaSetDevice(device), error) &&
-           GPU_CHECK(cudaStreamCreateWithFlags(&gpu->work, cudaStreamNonBlocking), error) &&
+           GPU_CHECK(
+               cudaStreamCreateWithPriority(&gpu->work, cudaStreamNonBlocking, FIRST_PRIORITY),
+               error) &&
            GPU_CHECK(cudaStreamCreateWithFlags(&gpu->upload, cudaStreamNonBlocking), error);
 }
 

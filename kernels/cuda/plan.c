@@ -1,5 +1,6 @@
 #include "kernels/cuda/plan.h"
 
+#include "ao/linalg/solver.h"
 #include "kernels/cuda/panels.h"
 #include "kernels/cuda/tiles.h"
 
@@ -7,6 +8,8 @@
 #define USUAL_READERS 32
 #define MOST_READERS 48
 #define READING_WORTH_A_DOORBELL 1e6
+
+#define SOLVER_SHARE 8 /* the solver is left one in so many multiprocessors */
 
 /* A block takes as long over a pixel as over this much of the matrix. */
 #define PIXEL_BYTES 44
@@ -22,6 +25,8 @@ static bool measure_capacity(const struct engine_spec *spec, struct gpu_capacity
                    error) ||
         !GPU_CHECK(persistent_shared_limit(spec->device, &capacity->shared_bytes), error))
         return false;
+    if (solver_in_use != &solver_lapack)
+        count -= GREATER(count / SOLVER_SHARE, 1);
     capacity->multiprocessors =
         spec->multiprocessors ? LESSER(spec->multiprocessors, count) : count;
     capacity->l2_bytes = l2_bytes;

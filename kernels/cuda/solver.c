@@ -1,13 +1,12 @@
 /* Each call copies its matrices in and its result out. Small work stays with LAPACK, and so does
  * any that the GPU refuses, as when its memory is short. The libraries read columns where we store
  * rows, so factors change places, and their lower triangle is our upper one. */
-#include "kernels/cuda/solver.h"
-
 #include "ao/linalg/solver.h"
 #include "base/core/common.h"
 #include "base/core/log.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/libraries.h"
+#include "kernels/engine.h"
 
 #include <pthread.h>
 
@@ -222,7 +221,8 @@ static bool eigen(const struct matrix *symmetric, double *eigenvalues, struct er
 static const struct solver solver_cuda = {"cuda",   product,    float_product, gram,
                                           cholesky, substitute, eigen};
 
-bool solver_cuda_start(int device, struct error *error)
+/* Loading waits for any kernel that is running, so this comes before the first engine. */
+bool engine_start_solver(int device, struct error *error)
 {
     if (solver_in_use == &solver_cuda)
         return true;

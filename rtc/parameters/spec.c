@@ -87,6 +87,7 @@ static struct engine_spec engine_spec(const struct setup *setup)
 {
     const struct config *config = setup->config;
     bool half = strcmp(config_text(config, "compute.precision"), "fp16") == 0;
+    const char *solver = config_text(config, "compute.solver");
     struct engine_spec spec = {
         .name = config_text(config, "compute.engine"),
         .width = setup->geometry.width,
@@ -96,6 +97,9 @@ static struct engine_spec engine_spec(const struct setup *setup)
         .actuators = setup->geometry.actuators,
         .precision = half ? ENGINE_FP16 : ENGINE_FP32,
         .device = config_integer(config, "compute.device"), /* `auto` is ENGINE_ANY_DEVICE */
+        .solver = strcmp(solver, "auto") == 0   ? ENGINE_SOLVER_AUTO
+                  : strcmp(solver, "cuda") == 0 ? ENGINE_SOLVER_CUDA
+                                                : ENGINE_SOLVER_LAPACK,
         .timeout_ns = duration_ns(config, "compute.timeout_ms"),
         .max_kernel_ns = duration_ns(config, "compute.max_kernel_ms"),
         .worker_count = config_integer(config, "compute.threads") - 1,

@@ -1,5 +1,6 @@
 #include "rtc/service/report.h"
 
+#include "ao/linalg/solver.h"
 #include "base/core/common.h"
 #include "rtc/parameters/gains.h"
 #include "rtc/parameters/loading.h"
@@ -142,6 +143,7 @@ json_t *report_status(struct service *service)
                                json_from_text(*status.fault ? status.fault : NULL), "engine",
                                engine->name, "device", json_from_text(engine->device), "choice",
                                json_from_text(engine->choice));
+    json_object_set_new(object, "solver", json_string(solver_in_use->name));
     json_object_set_new(object, "held", json_from_text(*status.held ? status.held : NULL));
     json_object_set_new(object, "cause", json_from_text(status.cause));
     json_object_set_new(object, "recovery", json_from_text(status.recovery));

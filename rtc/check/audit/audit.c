@@ -1,4 +1,5 @@
 #include "rtc/check/audit/parts.h"
+#include "rtc/gpu_users.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -85,7 +86,7 @@ json_t *audit_host(const struct loop_spec *spec, bool lock_memory, struct audit_
                                     .lock_memory = lock_memory,
                                     .streams = streams,
                                     .root = "",
-                                    .nvml = "libnvidia-ml.so.1"};
+                                    .nvml = NVML_NAME};
     struct error why_none;
     if (strcmp(spec->engine.name, "cpu") != 0)
         subject.gpu_count = engine_list_gpus(subject.gpus, AUDIT_MAX_GPUS, &why_none);
