@@ -171,7 +171,7 @@ static bool check_load(const struct section *section, const struct row *row, enu
                        struct error *error)
 {
     const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing,
-                                             &row->watched};
+                                             &row->watched, &row->solving};
     char name[sizeof section->title + 2 * sizeof(struct label)];
     snprintf(name, sizeof name, "%s, %s, %s%s", section->title, variant_label(row->variant).text,
              readout_names[row->readout], load_phrases[load]);

@@ -21,7 +21,7 @@ const char *const readout_names[READOUTS] = {"whole", "streamed"};
 const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
 const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
 const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour",
-                                         ", with clients"};
+                                         ", with clients", ", beside the solver"};
 
 /* The options that need more work, as they were typed. */
 struct typed {
@@ -73,6 +73,8 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .flag = &plan->loads[LOAD_NEIGHBOUR]},
         {"watch", NULL, "Play each row again with a dashboard and a recorder attached",
          .flag = &plan->loads[LOAD_CLIENTS]},
+        {"solve", NULL, "Play each row again while control matrices are made beside it",
+ .flag = &plan->loads[LOAD_SOLVES]},
         {"gige", NULL, "Instead, compare the two GigE Vision receivers (xao, on the CPU)",
          .flag = &plan->gige},
         {"packet-size", "BYTES", "Of --gige's packets (default: 9000)",
@@ -308,7 +310,7 @@ static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error
     const char *lists[] = {typed->sensors, typed->precisions, typed->threads};
     bool more = plan->config_path || typed->laws || plan->csv_path || plan->svg_path ||
                 plan->loads[LOAD_SWAPS] || plan->loads[LOAD_NEIGHBOUR] ||
-                plan->loads[LOAD_CLIENTS] ||
+                plan->loads[LOAD_CLIENTS] || plan->loads[LOAD_SOLVES] ||
                 (typed->engines && strcasecmp(typed->engines, "cpu") != 0);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         more |= lists[i] && strchr(lists[i], ',');
@@ -343,6 +345,8 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
         pick(&plan->precisions, ENGINE_FP32);
     if (plan->threads.count == 0)
         pick(&plan->threads, 1);
+    if (plan->loads[LOAD_SOLVES])
+        engine_expect_solver();
     return pick_engines(plan, typed.engines ? typed.engines : "auto", error) &&
            place_threads(plan, &typed, error);
 }

@@ -13,7 +13,7 @@ enum plan_engine { PLAN_CUDA, PLAN_CUDA_LAUNCH, PLAN_CPU, PLAN_ENGINES };
 #define PRECISIONS 2
 
 /* What else goes on while a row plays. */
-enum load { LOAD_NONE, LOAD_SWAPS, LOAD_NEIGHBOUR, LOAD_CLIENTS, LOADS };
+enum load { LOAD_NONE, LOAD_SWAPS, LOAD_NEIGHBOUR, LOAD_CLIENTS, LOAD_SOLVES, LOADS };
 
 extern const char *const readout_names[READOUTS], *const plan_engine_names[PLAN_ENGINES],
                                                       *const precision_names[PRECISIONS];

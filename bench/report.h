@@ -33,10 +33,11 @@ struct row {
     struct variant variant;
     enum readout readout;
     struct schedule schedule;
-    struct outcome plain, swapping, sharing, watched; /* one for each load of the plan */
+    struct outcome plain, swapping, sharing, watched, solving; /* one for each load of the plan */
     size_t swaps;                                     /* that took effect in the timed frames */
     struct stats neighbour;                           /* its own times */
     struct onlooking onlooking;
+    double solve_s; /* for one least-squares matrix */
     double max_kernel_ms;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
     double max_rate_hz;

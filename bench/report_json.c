@@ -74,6 +74,10 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
         put(object, "dashboard_updates_hz", round(row->onlooking.updates_hz * 10) / 10);
         put_count(object, "frames_recorded", row->onlooking.recorded);
     }
+    if (plan->loads[LOAD_SOLVES]) {
+        put_prefixed(object, "solving", describe_outcome(row, &row->solving));
+        put(object, "solve_s", row->solve_s);
+    }
     if (plan->loads[LOAD_NEIGHBOUR]) {
         put_prefixed(object, "shared", describe_outcome(row, &row->sharing));
         put_prefixed(object, "neighbour", describe_neighbour(&row->neighbour));

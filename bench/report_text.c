@@ -104,6 +104,15 @@ static void print_swaps(FILE *file, const struct section *section)
     }
 }
 
+static void print_solves(FILE *file, const struct section *section)
+{
+    print_comparison_heading(file, "Beside the solver, us", "p50 x", "solve s");
+    for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        print_comparison(file, row, &row->solving);
+        fprintf(file, " %7.2f %7.3f\n", row->solving.latency.p50_us / row->plain.latency.p50_us, row->solve_s);
+    }
+}
+
 static void print_clients(FILE *file, const struct section *section)
 {
     print_comparison_heading(file, "Watched, us", "page/s", "on file");
@@ -222,6 +231,8 @@ static void print_section(FILE *file, const struct report *report, const struct 
     print_latencies(file, section);
     if (plan->loads[LOAD_SWAPS])
         print_swaps(file, section);
+    if (plan->loads[LOAD_SOLVES])
+        print_solves(file, section);
     if (plan->loads[LOAD_CLIENTS])
         print_clients(file, section);
     if (plan->loads[LOAD_NEIGHBOUR])

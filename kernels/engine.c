@@ -32,6 +32,12 @@ static bool prepare(struct engine *engine, const struct box *boxes, struct error
            (!engine->pyramid.in_use || pyramid_allocate(engine, error));
 }
 
+/* Loading a kernel at its first use would wait for the persistent one to end. */
+void engine_expect_solver(void)
+{
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+}
+
 static bool wants_solver(const struct engine_spec *spec)
 {
     return spec->solver == ENGINE_SOLVER_CUDA ||
@@ -54,9 +60,8 @@ static bool start_solver(const struct engine_spec *spec, const struct choice *ch
 
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
 {
-    /* Loading a kernel at its first use would wait for the persistent one to end. */
     if (wants_solver(spec))
-        setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+        engine_expect_solver();
     struct gpu_list found = {0};
     if (choice_needs_gpu_list(spec->name))
         found.count = engine_list_gpus(found.gpus, COUNT_OF(found.gpus), &found.why_none);

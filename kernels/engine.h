@@ -38,7 +38,7 @@ struct engine_spec {
 
     enum engine_precision precision; /* of the stored matrix; sums are fp32 either way */
     int device;                      /* the GPU's number, or ENGINE_ANY_DEVICE */
-    enum engine_solver solver;       /* if not LAPACK, nothing may have used CUDA before */
+    enum engine_solver solver;       /* see engine_expect_solver() */
     int64_t timeout_ns;              /* work that takes longer than this has hung */
     int64_t max_kernel_ns;  /* the persistent kernel leaves the GPU this often; 0 for never */
     bool consumes_matrices; /* loading one may wipe the caller's array, to save memory */
@@ -179,6 +179,9 @@ float engine_flux(const struct engine *engine, int sensor);
 
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);
+
+/* A program that will ask an engine for the solver calls this first, if it lists GPUs earlier. */
+void engine_expect_solver(void);
 
 /* For a process without an engine: moves its solver to a GPU. */
 bool engine_start_solver(int device, struct error *error);

@@ -227,6 +227,18 @@ def test_every_frame_has_one_whole_matrix_while_it_is_swapped(aortc, engines):
     assert sum(row["swaps"] for row in rows) >= 2
 
 
+@pytest.mark.parametrize(
+    "engines", ["cpu", pytest.param("cuda,cuda-launch", marks=pytest.mark.gpu)]
+)
+def test_a_row_is_right_beside_the_solver(aortc, engines):
+    options = ["--engine", engines, "--readout", "whole", "--solve", "--quick"]
+    rows = measure(aortc, *LAB, *options)["results"]
+    assert len(rows) == len(engines.split(","))
+    for row in rows:
+        check_load(row, "solving")
+        assert row["solve_s"] > 0
+
+
 def test_the_text_sets_a_row_with_swaps_beside_itself_without(aortc):
     done = aortc(*LAB, "--engine", "cpu", "--readout", "whole", "--swap", "--quick")
     lines = done.stdout.splitlines()
