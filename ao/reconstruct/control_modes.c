@@ -21,7 +21,7 @@ static bool make_own(const struct inversion *work, struct matrix *modes, struct 
     for (int mode = 0; mode < modes->rows; mode++)
         for (int i = 0; i < modes->columns; i++)
             matrix_row(modes, mode)[i] *=
-                (work->result->roles[i] == ACTUATOR_FREE) / work->scales.values[i];
+                (work->result->roles[i] == ROLE_FREE) / work->scales.values[i];
     return true;
 }
 

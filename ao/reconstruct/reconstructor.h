@@ -34,7 +34,7 @@ struct reconstructor_request {
     void *context;
 };
 
-enum actuator_role { ACTUATOR_FREE, ACTUATOR_SLAVED, ACTUATOR_MASKED };
+enum actuator_role { ROLE_FREE, ROLE_SLAVED, ROLE_MASKED };
 
 /* What became of one mirror, or of all where they were inverted as one. */
 struct reconstructor_part {

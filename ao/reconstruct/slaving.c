@@ -18,7 +18,7 @@ static bool add_tie(struct inversion *work, struct tie tie, struct error *error)
         return error_no_memory(error);
     work->ties = ties;
     ties[work->tie_count++] = tie;
-    work->result->roles[tie.slave] = ACTUATOR_SLAVED;
+    work->result->roles[tie.slave] = ROLE_SLAVED;
     return true;
 }
 
@@ -107,13 +107,13 @@ static bool tie_mirror(struct inversion *work, int index, bool *weak, struct err
     for (int i = first; done && i < first + count; i++) {
         enum actuator_role *role = &work->result->roles[i];
         double strength = strengths.values[i - first];
-        bool silent = *role == ACTUATOR_FREE && is_silent(request->interaction, i);
-        weak[i] = *role == ACTUATOR_FREE && strength < request->slaving * median;
-        work->lost[index] |= *role == ACTUATOR_MASKED || silent ||
-                             (*role == ACTUATOR_FREE && strength < DEAD_STRENGTH * median);
+        bool silent = *role == ROLE_FREE && is_silent(request->interaction, i);
+        weak[i] = *role == ROLE_FREE && strength < request->slaving * median;
+        work->lost[index] |= *role == ROLE_MASKED || silent ||
+                             (*role == ROLE_FREE && strength < DEAD_STRENGTH * median);
         if (weak[i] || (silent && request->basis != BASIS_OWN))
-            *role = ACTUATOR_MASKED;
-        if (*role != ACTUATOR_FREE)
+            *role = ROLE_MASKED;
+        if (*role != ROLE_FREE)
             work->places[i] = (struct place){NAN, NAN};
     }
     matrix_free(&strengths);
@@ -132,7 +132,7 @@ static bool take_given(struct inversion *work, struct error *error)
     }
     for (int i = 0; request->masked && i < request->optics->layout->actuators; i++)
         if (request->masked[i])
-            work->result->roles[i] = ACTUATOR_MASKED;
+            work->result->roles[i] = ROLE_MASKED;
     return true;
 }
 
@@ -156,14 +156,14 @@ static bool holds(const struct inversion *work, const struct reconstructor_part 
 {
     const enum actuator_role *roles = work->result->roles;
     return part_has(part, tie.slave) && part_has(part, tie.master) &&
-           roles[tie.slave] == ACTUATOR_SLAVED && roles[tie.master] == ACTUATOR_FREE;
+           roles[tie.slave] == ROLE_SLAVED && roles[tie.master] == ROLE_FREE;
 }
 
 static void empty_tied(const struct inversion *work, const struct reconstructor_part *part,
                        double *values, size_t down, size_t right, int count)
 {
     for (int i = 0; i < part->actuators; i++)
-        for (int k = 0; work->result->roles[part->first + i] != ACTUATOR_FREE && k < count; k++)
+        for (int k = 0; work->result->roles[part->first + i] != ROLE_FREE && k < count; k++)
             values[i * down + k * right] = 0;
 }
 

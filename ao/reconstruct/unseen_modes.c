@@ -33,9 +33,9 @@ static bool make_shape(const struct search *search, const struct layout_mirror *
                       mirror->actuators, error))
         return false;
     for (int i = 0; i < mirror->actuators; i++)
-        values[i] = work->result->roles[mirror->first_actuator + i] != ACTUATOR_FREE ? 0
-                    : kind == UNSEEN_PISTON                                          ? 1
-                                                                                     : values[i];
+        values[i] = work->result->roles[mirror->first_actuator + i] != ROLE_FREE ? 0
+                    : kind == UNSEEN_PISTON                                      ? 1
+                                                                                 : values[i];
     return matrix_remove(shape, AS_IS, search->unseen, error) &&
            matrix_orthonormalise(shape, 0, NULL, error);
 }
@@ -47,7 +47,7 @@ static double typical_response(const struct search *search, const struct layout_
 {
     int count = 0;
     for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
-        if (search->work->result->roles[i] == ACTUATOR_FREE)
+        if (search->work->result->roles[i] == ROLE_FREE)
             room[count++] = matrix_row_norm(search->responses, i - search->part->first);
     return quantile(room, count, 0.5);
 }

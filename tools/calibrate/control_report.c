@@ -98,8 +98,8 @@ void reconstructor_report(struct calibration *run, const struct reconstructor *r
         report_part(run, &reconstructor->parts[i], several ? reconstructor->parts[i].name : "");
     if (several)
         report_sum(run, reconstructor);
-    json_t *slaved = list_role(reconstructor, ACTUATOR_SLAVED);
-    json_t *masked = list_role(reconstructor, ACTUATOR_MASKED), *weights = json_array();
+    json_t *slaved = list_role(reconstructor, ROLE_SLAVED);
+    json_t *masked = list_role(reconstructor, ROLE_MASKED), *weights = json_array();
     for (int i = 0; i < request->optics->layout->sensor_count; i++)
         json_array_append_new(weights, json_from_number(reconstructor->weights[i]));
     if (!run->options.json && json_array_size(slaved) + json_array_size(masked))
