@@ -9,11 +9,13 @@
 #include "kernels/engine.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 /* Below these the trip costs more than the work. */
 #define LEAST_SIDE 128
 #define LEAST_MULTIPLICATIONS 1e8
 
+#define FIRST_SIDE 1024
 #define LOWER CUBLAS_FILL_MODE_LOWER
 
 static struct {
@@ -221,6 +223,33 @@ static bool eigen(const struct matrix *symmetric, double *eigenvalues, struct er
 static const struct solver solver_cuda = {"cuda",   product,    float_product, gram,
                                           cholesky, substitute, eigen};
 
+/* A routine's first call sets up what it needs, and that waits until no kernel is running. */
+static bool run_each_routine(struct error *error)
+{
+    const int side = FIRST_SIDE;
+    const size_t count = (size_t)side * side;
+    double *values = calloc(2 * count, sizeof *values);
+    if (!values)
+        return error_no_memory(error);
+    const struct matrix a = {side, side, values}, b = {side, side, values + count};
+    for (size_t i = 0; i < count; i++)
+        values[i] = 1.0 / (1 + abs((int)(i / side) - (int)(i % side)));
+    for (enum matrix_view left = AS_IS; left <= TRANSPOSED; left++)
+        for (enum matrix_view right = AS_IS; right <= TRANSPOSED; right++) {
+            const float *any = (const float *)a.values;
+            float_product((float *)b.values, (struct float_factor){any, side, left},
+                          (struct float_factor){any, side, right}, side, side, side);
+            product(&b, 0, 1, &a, left, &a, right);
+            gram(&b, &a, left);
+        }
+    cholesky(&b);
+    substitute(&b, &a);
+    gram(&b, &a, AS_IS);
+    bool done = eigen(&b, a.values, error);
+    free(values);
+    return done;
+}
+
 /* Loading waits for any kernel that is running, so this comes before the first engine. */
 bool engine_start_solver(int device, struct error *error)
 {
@@ -237,6 +266,7 @@ bool engine_start_solver(int device, struct error *error)
     BLAS(&job, cublasSetStream, gpu.stream);
     BLAS(&job, cublasSetWorkspace, workspace, CUBLAS_WORKSPACE_BYTES);
     DENSE(&job, cusolverDnSetStream, gpu.stream);
+    STEP(&job, run_each_routine(&job.error));
     if (job.failed)
         *error = job.error;
     else
