@@ -31,7 +31,7 @@ FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench tools \
 	$(patsubst %/,%,$(wildcard base/*/ ao/*/ rtc/*/ rtc/*/*/)) \
 	$(addprefix tools/,calibrate convert monitor spots top tune web)
 ifeq ($(CUDA),1)
-FOLDERS += kernels/cuda
+FOLDERS += kernels/cuda kernels/cuda/solver
 include kernels/cuda/cuda.mk
 endif
 include camera/aravis/aravis.mk

@@ -89,7 +89,7 @@ fuzz:
 endurance: $(BUILD)/aortc
 	$(PYTHON) tests/system/endurance.py $<
 
-ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda $(wildcard tests/* tests/compat/*/plugins examples/*))
+ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda kernels/cuda/solver $(wildcard tests/* tests/compat/*/plugins examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
 TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
 TIDIED += $(wildcard examples/plugins/*.c tests/compat/*/plugins/*.c)

@@ -1,5 +1,6 @@
 #include "ao/linalg/gather.h"
 
+#include "ao/linalg/solver.h"
 #include "base/core/common.h"
 
 #include <math.h>
@@ -50,10 +51,10 @@ VECTORISED static void add_ray(double *sums, const struct gather *gather, const 
     for (int column = first_column; column < columns->count; column++)
         for (int k = columns->starts[column]; k < columns->starts[column + 1]; k++) {
             const struct ray *other = &columns->rays[k];
-            sums[column] += weight * other->weight *
-                            look_up(gather, &tables[other->kind],
-                                    (x - other->x - height * other->dx) * steps,
-                                    (y - other->y - height * other->dy) * steps);
+            sums[column] +=
+                weight * other->weight *
+                look_up(gather, &tables[other->kind], (x - other->x - height * other->dx) * steps,
+                        (y - other->y - height * other->dy) * steps);
         }
 }
 

@@ -6,9 +6,10 @@
  * where a ray's place in a layer is (x + height dx, y + height dy). */
 #pragma once
 
-#include "ao/linalg/solver.h"
-
+#include <stdbool.h>
 #include <stddef.h>
+
+struct matrix;
 
 struct ray {
     double x, y, dx, dy, weight;

@@ -1,5 +1,6 @@
 #include "ao/linalg/matrix.h"
 
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "base/core/common.h"
 
@@ -39,15 +40,26 @@ bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *er
     return matrix->values || error_no_memory(error);
 }
 
+/* It is resident if `a` or `b` is. */
+static bool zeros_beside(struct matrix *matrix, int rows, int columns, const struct matrix *a,
+                         const struct matrix *b, struct error *error)
+{
+    bool resident = solver_in_use->holds(a->values) || solver_in_use->holds(b->values);
+    return (resident ? resident_zeros : matrix_zeros)(matrix, rows, columns, error);
+}
+
 void matrix_free(struct matrix *matrix)
 {
-    free(matrix->values);
+    if (solver_in_use->holds(matrix->values))
+        solver_in_use->release(matrix->values);
+    else
+        free(matrix->values);
     *matrix = (struct matrix){0};
 }
 
 void matrix_replace(struct matrix *matrix, struct matrix *fresh)
 {
-    free(matrix->values);
+    matrix_free(matrix);
     *matrix = *fresh;
     *fresh = (struct matrix){0};
 }
@@ -58,12 +70,11 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
     struct matrix shape = {(int)array->shape[0], array->rank > 1 ? (int)array->shape[1] : 1, NULL};
     if (!matrix_zeros(matrix, rows_of(&shape, view), columns_of(&shape, view), error))
         return false;
-    size_t down = view == AS_IS ? shape.columns : 1, right = view == AS_IS ? 1 : shape.rows;
-    for (int first = 0; first < shape.rows; first += MATRIX_TILE)
-        for (size_t column = 0; column < (size_t)shape.columns; column++)
-            for (int row = first; row < LESSER(first + MATRIX_TILE, shape.rows); row++)
-                matrix->values[row * down + column * right] =
-                    array->values[(size_t)row * shape.columns + column];
+    struct block from = matrix_block(&shape, view);
+    from.values = array->values;
+    from.single = true;
+    resident_combine((struct combination){matrix->rows, matrix->columns,
+                                          matrix_block(matrix, AS_IS), from, .scale = 1});
     return true;
 }
 
@@ -77,28 +88,24 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
     if (!array->values)
         return error_no_memory(error);
     matrix_to_floats(array->values, matrix, view);
-    return true;
+    return solver_in_use->check(error);
 }
 
 void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_view view)
 {
-    size_t down = view == AS_IS ? matrix->columns : 1, right = view == AS_IS ? 1 : matrix->rows;
-    int tile = view == AS_IS ? 1 : MATRIX_TILE;
-    for (int first = 0; first < matrix->rows; first += tile)
-        for (int column = 0; column < matrix->columns; column++)
-            for (int row = first; row < LESSER(first + tile, matrix->rows); row++)
-                values[row * down + column * right] = (float)matrix_row(matrix, row)[column];
+    int rows = rows_of(matrix, view), columns = columns_of(matrix, view);
+    resident_combine((struct combination){
+        rows, columns, {values, columns, 1, true}, matrix_block(matrix, view), .scale = 1});
 }
 
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error)
 {
-    size_t before = matrix_count(matrix), count = before + matrix_count(rows);
-    double *values = matrix->values ? realloc(matrix->values, (count + 1) * sizeof *values)
-                                    : allocate_zeros(count, sizeof *values);
-    if (!values)
-        return error_no_memory(error);
-    memcpy(values + before, rows->values, matrix_count(rows) * sizeof *values);
-    *matrix = (struct matrix){matrix->rows + rows->rows, rows->columns, values};
+    struct matrix longer;
+    if (!zeros_beside(&longer, matrix->rows + rows->rows, rows->columns, matrix, rows, error))
+        return false;
+    resident_copy(&longer, 0, 0, matrix);
+    resident_copy(&longer, matrix->rows, 0, rows);
+    matrix_replace(matrix, &longer);
     return true;
 }
 
@@ -122,8 +129,9 @@ double matrix_largest_diagonal(const struct matrix *square)
 
 void matrix_add_to_diagonal(const struct matrix *square, double value)
 {
-    for (int i = 0; i < square->rows; i++)
-        matrix_row(square, i)[i] += value;
+    const struct block diagonal = {square->values, square->columns + (size_t)1, 0, false};
+    resident_combine(
+        (struct combination){square->rows, 1, diagonal, {.values = &value}, .keep = 1, .scale = 1});
 }
 
 void matrix_add_product(const struct matrix *sum, double scale, const struct matrix *a,
@@ -136,7 +144,7 @@ void matrix_add_product(const struct matrix *sum, double scale, const struct mat
 bool matrix_product(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
                     const struct matrix *b, enum matrix_view b_view, struct error *error)
 {
-    if (!matrix_zeros(product, rows_of(a, a_view), columns_of(b, b_view), error))
+    if (!zeros_beside(product, rows_of(a, a_view), columns_of(b, b_view), a, b, error))
         return false;
     if (matrix_count(a) && matrix_count(b))
         solver_in_use->product(product, 0, 1, a, a_view, b, b_view);
@@ -156,14 +164,10 @@ bool matrix_gram(struct matrix *gram, const struct matrix *a, enum matrix_view v
                  struct error *error)
 {
     int size = rows_of(a, view);
-    if (!matrix_zeros(gram, size, size, error))
+    if (!zeros_beside(gram, size, size, a, a, error))
         return false;
     if (matrix_count(a))
         solver_in_use->gram(gram, a, view);
-    for (int first = 0; first < size; first += MATRIX_TILE)
-        for (int row = first; row < size; row++)
-            for (int column = first; column < LESSER(first + MATRIX_TILE, row); column++)
-                matrix_row(gram, row)[column] = matrix_row(gram, column)[row];
     return true;
 }
 
@@ -172,12 +176,11 @@ bool matrix_eigen(struct matrix *symmetric, struct matrix *eigenvalues, struct e
     int size = symmetric->rows;
     if (!matrix_zeros(eigenvalues, 1, size, error))
         return false;
+    struct block all = matrix_block(symmetric, AS_IS); /* negated, for the order */
+    resident_combine((struct combination){size, size, all, all, .scale = -1});
     if (size && !solver_in_use->eigen(symmetric, eigenvalues->values, error))
         return false;
-    for (int low = 0, high = size - 1; low < high; low++, high--) {
-        vector_swap(matrix_row(symmetric, low), matrix_row(symmetric, high), size);
-        vector_swap(eigenvalues->values + low, eigenvalues->values + high, 1);
-    }
+    matrix_scale_row(eigenvalues, 0, -1);
     return true;
 }
 

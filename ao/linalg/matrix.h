@@ -5,9 +5,6 @@
 #include "ao/linalg/solver.h"
 #include "base/core/array.h"
 
-/* Rows that are transposed together, or a large matrix would miss the cache at every value. */
-#define MATRIX_TILE 16
-
 static inline size_t matrix_count(const struct matrix *matrix)
 {
     return (size_t)matrix->rows * matrix->columns;
@@ -22,6 +19,13 @@ static inline double *matrix_row(const struct matrix *matrix, int row)
 static inline struct matrix matrix_rows(const struct matrix *matrix, int first, int count)
 {
     return (struct matrix){count, matrix->columns, matrix_row(matrix, first)};
+}
+
+static inline struct block matrix_block(const struct matrix *matrix, enum matrix_view view)
+{
+    size_t stride = matrix->columns;
+    return (struct block){matrix->values, view == AS_IS ? stride : 1, view == AS_IS ? 1 : stride,
+                          false};
 }
 
 bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *error);

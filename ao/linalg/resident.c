@@ -1,10 +1,11 @@
 #include "ao/linalg/resident.h"
 
-#include "ao/linalg/vector.h"
+#include <string.h>
 
 bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *error)
 {
-    return matrix_zeros(matrix, rows, columns, error);
+    *matrix = (struct matrix){rows, columns, solver_in_use->zeros((size_t)rows * columns)};
+    return matrix->values || matrix_zeros(matrix, rows, columns, error);
 }
 
 void resident_free(struct matrix *matrix)
@@ -14,48 +15,74 @@ void resident_free(struct matrix *matrix)
 
 bool resident_gather(const struct matrix *sum, const struct gather *gather, struct error *error)
 {
-    (void)error;
-    gather_on_host(sum, gather);
-    return true;
+    if (matrix_count(sum))
+        solver_in_use->add_gathered(sum, gather);
+    return solver_in_use->check(error);
 }
 
 bool resident_add_sparse_product(const struct matrix *sum, const struct matrix *dense,
                                  const struct sparse_columns *sparse, struct error *error)
 {
-    (void)error;
-    for (int row = 0; row < sum->rows; row++) {
-        const double *values = matrix_row(dense, row);
-        for (int column = 0; column < sum->columns; column++) {
-            double total = 0;
-            for (size_t k = sparse->starts[column]; k < sparse->starts[column + 1]; k++)
-                total += sparse->values[k] * values[sparse->indices[k]];
-            matrix_row(sum, row)[column] += total;
-        }
-    }
+    if (matrix_count(sum) && matrix_count(dense))
+        solver_in_use->add_sparse_product(sum, dense, sparse);
+    return solver_in_use->check(error);
+}
+
+void resident_combine(struct combination combination)
+{
+    if (combination.rows && combination.columns)
+        solver_in_use->combine(&combination);
+}
+
+static struct block block_at(const struct matrix *matrix, int row, int column)
+{
+    return (struct block){matrix_row(matrix, row) + column, matrix->columns, 1, false};
+}
+
+void resident_copy(const struct matrix *to, int row, int column, const struct matrix *from)
+{
+    resident_combine((struct combination){from->rows, from->columns, block_at(to, row, column),
+                                          matrix_block(from, AS_IS), .scale = 1});
+}
+
+void resident_scale(const struct matrix *matrix, const double *of_rows, const double *of_columns)
+{
+    struct block all = matrix_block(matrix, AS_IS);
+    resident_combine((struct combination){matrix->rows, matrix->columns, all, all, .scale = 1,
+                                          .row_factors = of_rows, .column_factors = of_columns});
+}
+
+bool resident_pick_rows(struct matrix *matrix, const int *order, int count, struct error *error)
+{
+    struct matrix picked;
+    if (!resident_zeros(&picked, count, matrix->columns, error))
+        return false;
+    resident_combine((struct combination){count, matrix->columns, matrix_block(&picked, AS_IS),
+                                          matrix_block(matrix, AS_IS), .scale = 1, .order = order});
+    matrix_replace(matrix, &picked);
     return true;
 }
 
 void resident_add_diagonal(const struct matrix *square, const double *values)
 {
-    for (int i = 0; i < square->rows; i++)
-        matrix_row(square, i)[i] += values[i];
+    const struct block diagonal = {square->values, square->columns + (size_t)1, 0, false};
+    resident_combine((struct combination){
+        square->rows, 1, diagonal, {(void *)values, .down = 1}, .keep = 1, .scale = 1});
 }
 
 void resident_add_block(const struct matrix *sum, int row, int column, double scale,
                         const struct matrix *block, enum matrix_view view)
 {
-    for (int i = 0; view == AS_IS && i < block->rows; i++)
-        vector_add(matrix_row(sum, row + i) + column, scale, matrix_row(block, i), block->columns,
-                   1);
-    for (int i = 0; view == TRANSPOSED && i < block->columns; i++)
-        for (int k = 0; k < block->rows; k++)
-            matrix_row(sum, row + i)[column + k] += scale * matrix_row(block, k)[i];
+    resident_combine((struct combination){
+        view == AS_IS ? block->rows : block->columns, view == AS_IS ? block->columns : block->rows,
+        block_at(sum, row, column), matrix_block(block, view), .keep = 1, .scale = scale});
 }
 
 void resident_row_dots(double *dots, const struct matrix *a, const struct matrix *b)
 {
-    for (int row = 0; row < a->rows; row++)
-        dots[row] = vector_dot(matrix_row(a, row), matrix_row(b, row), a->columns);
+    memset(dots, 0, a->rows * sizeof *dots);
+    if (matrix_count(a))
+        solver_in_use->row_dots(dots, a, b);
 }
 
 void resident_to_floats(float *values, const struct matrix *matrix, enum matrix_view view)

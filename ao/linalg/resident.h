@@ -1,19 +1,11 @@
 /* Large matrices that stay where the solver works, which may be on a device. The caller never
- * touches their values: it uses the functions here, matrix_rows(), matrix_add_product() and
- * matrix_solve(). What these only read may be an ordinary matrix instead. */
+ * touches their values. It may use the functions here, which also take ordinary matrices, and all
+ * of matrix.h but those that work on one row, matrix_largest_diagonal() and
+ * matrix_orthonormalise(). What matrix.h makes from a resident matrix is resident too. The result
+ * leaves by matrix_to_array(), which fails if any of the work has. */
 #pragma once
 
-#include "ao/linalg/gather.h"
 #include "ao/linalg/matrix.h"
-
-/* Column j has values[k] in row indices[k], for k from starts[j] to starts[j + 1]. Values for one
- * place add up. */
-struct sparse_columns {
-    int rows, columns;
-    size_t *starts;
-    int *indices;
-    float *values;
-};
 
 /* The caller frees it, whether this failed or not. */
 bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *error);
@@ -25,6 +17,17 @@ bool resident_gather(const struct matrix *sum, const struct gather *gather, stru
 /* sum += dense sparse */
 bool resident_add_sparse_product(const struct matrix *sum, const struct matrix *dense,
                                  const struct sparse_columns *sparse, struct error *error);
+
+void resident_combine(struct combination combination); /* which may be empty */
+
+/* Into the block of `to` that begins at this row and column. */
+void resident_copy(const struct matrix *to, int row, int column, const struct matrix *from);
+
+/* Either list of factors may be NULL. */
+void resident_scale(const struct matrix *matrix, const double *of_rows, const double *of_columns);
+
+/* Leaves it with these of its rows. */
+bool resident_pick_rows(struct matrix *matrix, const int *order, int count, struct error *error);
 
 void resident_add_diagonal(const struct matrix *square, const double *values);
 

@@ -1,10 +1,13 @@
-/* The work that grows as the cube of a system's size: products, Cholesky and eigenvectors. Callers
- * use matrix.h, which hands it to the solver in use.
+/* The work on large matrices. Callers use matrix.h and resident.h, which hand it to the solver in
+ * use.
  *
- * Every matrix is in host memory, has no side of 0, and is finished when the call returns. So a
- * solver on a device copies in and out, and passes to solver_lapack whatever it cannot do. */
+ * No matrix has a side of 0, and each is finished when the call returns. It lies on the host, or is
+ * resident: in the solver's own memory. Lists of factors, rows and places are always on the host.
+ */
 #pragma once
 
+#include "ao/linalg/elements.h"
+#include "ao/linalg/gather.h"
 #include "base/core/error.h"
 
 /* How a factor, or an array, is read. */
@@ -25,6 +28,23 @@ struct float_factor {
 struct solver {
     const char *name;
 
+    /* Resident zeros; or NULL, if the matrix is to lie on the host. */
+    double *(*zeros)(size_t count);
+    bool (*holds)(const void *values); /* whether they lie within a resident matrix */
+    void (*release)(double *values);
+
+    /* Fails if work on a resident matrix has, in this thread and since the last check. */
+    bool (*check)(struct error *error);
+
+    void (*combine)(const struct combination *combination);
+    void (*row_dots)(double *dots, const struct matrix *a, const struct matrix *b);
+    void (*add_gathered)(const struct matrix *sum, const struct gather *gather);
+    void (*add_sparse_product)(const struct matrix *sum, const struct matrix *dense,
+                               const struct sparse_columns *sparse);
+
+    /* The distances among points, each an x and a y, to a power. */
+    void (*distances)(const struct matrix *square, const double *points, double exponent);
+
     /* sum = keep sum + scale a b */
     void (*product)(const struct matrix *sum, double keep, double scale, const struct matrix *a,
                     enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
@@ -33,7 +53,7 @@ struct solver {
     void (*float_product)(float *product, struct float_factor a, struct float_factor b, int rows,
                           int inner, int columns);
 
-    /* The upper triangle of the view times its own transpose. */
+    /* The view times its own transpose. */
     void (*gram)(const struct matrix *gram, const struct matrix *a, enum matrix_view view);
 
     /* Turns the upper triangle into the U of a = U' U. Returns how many rows it finished, which is

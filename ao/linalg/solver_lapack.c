@@ -1,8 +1,79 @@
 /* LAPACK reads columns where we store rows, so its lower triangle is our upper one. */
 #include "ao/linalg/solver.h"
 
+#include "base/core/common.h"
+
 #include <cblas.h>
 #include <lapacke.h>
+
+/* Rows that are transposed together, or a large matrix would miss the cache at every value. */
+#define TILE 16
+
+static double *zeros(size_t count)
+{
+    (void)count;
+    return NULL;
+}
+
+static bool holds(const void *values)
+{
+    (void)values;
+    return false;
+}
+
+static bool check(struct error *error)
+{
+    (void)error;
+    return true;
+}
+
+static void combine(const struct combination *combination)
+{
+    const struct combination c = *combination;
+    bool by_rows = c.to.right == 1 && c.from.right == 1;
+    for (int row = 0; by_rows && row < c.rows; row++)
+        for (int column = 0; column < c.columns; column++)
+            combine_element(&c, row, column);
+    for (int first = 0; !by_rows && first < c.rows; first += TILE)
+        for (int column = 0; column < c.columns; column++)
+            for (int row = first; row < LESSER(first + TILE, c.rows); row++)
+                combine_element(&c, row, column);
+}
+
+static double *row_of(const struct matrix *matrix, int row)
+{
+    return matrix->values + (size_t)row * matrix->columns;
+}
+
+static void row_dots(double *dots, const struct matrix *a, const struct matrix *b)
+{
+    for (int row = 0; row < a->rows; row++)
+        dots[row] = cblas_ddot(a->columns, row_of(a, row), 1, row_of(b, row), 1);
+}
+
+static void add_sparse_product(const struct matrix *sum, const struct matrix *dense,
+                               const struct sparse_columns *sparse)
+{
+    for (int row = 0; row < sum->rows; row++)
+        for (int column = 0; column < sum->columns; column++)
+            row_of(sum, row)[column] += sparse_dot(row_of(dense, row), sparse, column);
+}
+
+static void copy_upper_to_lower(const struct matrix *square)
+{
+    for (int first = 0; first < square->rows; first += TILE)
+        for (int row = first; row < square->rows; row++)
+            for (int column = first; column < LESSER(first + TILE, row); column++)
+                row_of(square, row)[column] = row_of(square, column)[row];
+}
+
+static void distances(const struct matrix *square, const double *points, double exponent)
+{
+    for (size_t i = 0; i < (size_t)square->rows; i++)
+        for (size_t j = i; j < (size_t)square->rows; j++)
+            row_of(square, i)[j] = distance_power(points + 2 * i, points + 2 * j, exponent);
+    copy_upper_to_lower(square);
+}
 
 static enum CBLAS_TRANSPOSE blas_view(enum matrix_view view)
 {
@@ -29,6 +100,7 @@ static void gram(const struct matrix *square, const struct matrix *a, enum matri
     cblas_dsyrk(CblasRowMajor, CblasUpper, blas_view(view), square->rows,
                 view == AS_IS ? a->columns : a->rows, 1, a->values, a->columns, 0, square->values,
                 square->rows);
+    copy_upper_to_lower(square);
 }
 
 static int cholesky(const struct matrix *a)
@@ -56,7 +128,22 @@ static bool eigen(const struct matrix *symmetric, double *eigenvalues, struct er
            error_runtime(error, "the eigenvalue decomposition failed (dsyevd: %d)", info);
 }
 
-const struct solver solver_lapack = {"lapack", product,    float_product, gram,
-                                     cholesky, substitute, eigen};
+const struct solver solver_lapack = {
+    .name = "lapack",
+    .zeros = zeros,
+    .holds = holds,
+    .check = check,
+    .combine = combine,
+    .row_dots = row_dots,
+    .add_gathered = gather_on_host,
+    .add_sparse_product = add_sparse_product,
+    .distances = distances,
+    .product = product,
+    .float_product = float_product,
+    .gram = gram,
+    .cholesky = cholesky,
+    .substitute = substitute,
+    .eigen = eigen,
+};
 
 const struct solver *_Atomic solver_in_use = &solver_lapack;

@@ -1,5 +1,6 @@
 #include "ao/modes/basis.h"
 
+#include "ao/linalg/resident.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,54 +43,58 @@ bool basis_zernike(struct matrix *modes, int count, const struct place *places, 
     return true;
 }
 
-bool basis_turbulence(struct matrix *covariance, const struct place *places, int actuators,
+bool basis_turbulence(const struct matrix *covariance, const struct place *places,
                       struct error *error)
 {
-    struct matrix means = {0};
-    if (!matrix_zeros(covariance, actuators, actuators, error) ||
-        !matrix_zeros(&means, 1, actuators, error))
+    _Static_assert(sizeof *places == sizeof(double[2]), "a place is an x and a y");
+    int actuators = covariance->rows;
+    struct matrix piston;
+    if (!matrix_zeros(&piston, 1, actuators, error))
         return false;
-    double known = actuator_positions_count_known(places, actuators), mean = 0;
+    double share = 1 / sqrt(actuator_positions_count_known(places, actuators));
     for (int i = 0; i < actuators; i++)
-        for (int j = 0; j < i; j++) {
-            double value = -pow(place_distance(places[i], places[j]), 5.0 / 3);
-            matrix_row(covariance, i)[j] = matrix_row(covariance, j)[i] = value;
-            if (isnan(value))
-                continue;
-            means.values[i] += value / known;
-            means.values[j] += value / known;
-            mean += 2 * value / (known * known);
-        }
-    for (int i = 0; i < actuators; i++)
-        for (int j = 0; j < actuators; j++) {
-            double *value = matrix_row(covariance, i) + j;
-            bool both = place_known(places[i]) && place_known(places[j]);
-            *value = both ? *value - means.values[i] - means.values[j] + mean : 0;
-        }
-    matrix_free(&means);
-    return true;
+        piston.values[i] = place_known(places[i]) ? share : 0;
+    struct block all = matrix_block(covariance, AS_IS);
+    solver_in_use->distances(covariance, (const double *)places, 5.0 / 3);
+    resident_combine((struct combination){actuators, actuators, all, all, .scale = -1});
+    bool done = matrix_remove(covariance, AS_IS, &piston, error) &&
+                matrix_remove(covariance, TRANSPOSED, &piston, error);
+    matrix_free(&piston);
+    return done;
 }
 
-void basis_normalise(const struct matrix *modes, int row)
+bool basis_normalise(const struct matrix *modes, struct error *error)
 {
-    double lean = 0, length = matrix_row_norm(modes, row);
-    for (int i = 0; i < modes->columns; i++)
-        lean += matrix_row(modes, row)[i] * sqrt(i + 1);
-    if (length > 0)
-        matrix_scale_row(modes, row, copysign(sqrt(modes->columns) / length, lean));
+    struct matrix ramp = {0}, leans = {0}, factors = {0};
+    bool done = matrix_zeros(&ramp, modes->columns, 1, error) &&
+                matrix_zeros(&leans, modes->rows, 1, error) &&
+                matrix_zeros(&factors, 1, modes->rows, error);
+    if (done) {
+        for (int i = 0; i < modes->columns; i++)
+            ramp.values[i] = sqrt(i + 1);
+        matrix_add_product(&leans, 1, modes, AS_IS, &ramp, AS_IS);
+        resident_row_dots(factors.values, modes, modes);
+        for (int i = 0; i < modes->rows; i++)
+            if (factors.values[i] > 0)
+                factors.values[i] =
+                    copysign(sqrt(modes->columns / factors.values[i]), leans.values[i]);
+        resident_scale(modes, factors.values, NULL);
+    }
+    matrix_free(&ramp);
+    matrix_free(&leans);
+    matrix_free(&factors);
+    return done;
 }
 
 bool basis_karhunen_loeve(struct matrix *modes, int count, const struct place *places,
                           int actuators, struct error *error)
 {
     struct matrix variances = {0};
-    bool done =
-        basis_turbulence(modes, places, actuators, error) && matrix_eigen(modes, &variances, error);
+    bool done = matrix_zeros(modes, actuators, actuators, error) &&
+                basis_turbulence(modes, places, error) && matrix_eigen(modes, &variances, error);
     matrix_free(&variances);
     modes->rows = count;
-    for (int mode = 0; done && mode < count; mode++)
-        basis_normalise(modes, mode);
-    return done;
+    return done && basis_normalise(modes, error);
 }
 
 /* The actuator without a colour that its neighbours agree on most, or -1. */

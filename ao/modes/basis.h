@@ -16,12 +16,13 @@ bool basis_zernike(struct matrix *modes, int count, const struct place *places, 
 bool basis_karhunen_loeve(struct matrix *modes, int count, const struct place *places,
                           int actuators, struct error *error);
 
-/* The covariance of Kolmogorov turbulence between the actuators, less piston, up to a factor. */
-bool basis_turbulence(struct matrix *covariance, const struct place *places, int actuators,
+/* The covariance of Kolmogorov turbulence between the actuators, less piston, up to a factor. It
+ * fills a square matrix, which may be resident. */
+bool basis_turbulence(const struct matrix *covariance, const struct place *places,
                       struct error *error);
 
-/* Gives a row an rms of 1, and a sign that does not depend on the library that made it. */
-void basis_normalise(const struct matrix *modes, int row);
+/* Gives each row an rms of 1, and a sign that does not depend on the library that made it. */
+bool basis_normalise(const struct matrix *modes, struct error *error);
 
 /* A chequerboard of 1 and -1, or all 0 if the actuators are not on a square grid. */
 bool basis_waffle(double *shape, const struct place *places, int actuators, struct error *error);

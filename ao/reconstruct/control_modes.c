@@ -1,5 +1,5 @@
 /* The modes in which a part is controlled. */
-#include "ao/linalg/vector.h"
+#include "ao/linalg/resident.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
 
@@ -89,25 +89,30 @@ bool reconstructor_choose_basis(const struct inversion *work, struct reconstruct
            remove_unseen(modes, unseen, error) && keep_independent(part, modes, frame, error);
 }
 
-/* Sorts the modes by their variance, and `stirred`, their product with the covariance, alike. */
-static bool sort_by_variance(const struct matrix *modes, const struct matrix *stirred,
-                             struct error *error)
+static int compare_variances(const void *a, const void *b, void *variances)
 {
-    struct matrix room;
-    if (!matrix_zeros(&room, 1, modes->rows, error))
-        return false;
-    double *variances = room.values;
-    int size = modes->columns;
-    for (int i = 0; i < modes->rows; i++)
-        variances[i] = vector_dot(matrix_row(modes, i), matrix_row(stirred, i), size);
-    for (int i = 0; i < modes->rows; i++) {
-        int best = i + vector_largest(variances + i, modes->rows - i);
-        variances[best] = variances[i];
-        vector_swap(matrix_row(modes, i), matrix_row(modes, best), size);
-        vector_swap(matrix_row(stirred, i), matrix_row(stirred, best), size);
+    double first = ((double *)variances)[*(const int *)a],
+           second = ((double *)variances)[*(const int *)b];
+    return (first < second) - (first > second);
+}
+
+/* Sorts the modes by their variance, and `stirred`, their product with the covariance, alike. */
+static bool sort_by_variance(struct matrix *modes, struct matrix *stirred, struct error *error)
+{
+    struct matrix variances = {0};
+    int count = modes->rows, *order = calloc(count + 1, sizeof *order);
+    bool done = (order || error_no_memory(error)) && matrix_zeros(&variances, 1, count, error);
+    if (done) {
+        resident_row_dots(variances.values, modes, stirred);
+        for (int i = 0; i < count; i++)
+            order[i] = i;
+        qsort_r(order, count, sizeof *order, compare_variances, variances.values);
     }
-    matrix_free(&room);
-    return true;
+    done = done && resident_pick_rows(modes, order, count, error) &&
+           resident_pick_rows(stirred, order, count, error);
+    matrix_free(&variances);
+    free(order);
+    return done;
 }
 
 static bool turn_block(const struct matrix *modes, const struct matrix *stirred,
@@ -118,7 +123,7 @@ static bool turn_block(const struct matrix *modes, const struct matrix *stirred,
                 matrix_eigen(&turn, &variances, error) &&
                 matrix_product(&turned, &turn, AS_IS, modes, AS_IS, error);
     if (done)
-        memcpy(modes->values, turned.values, sizeof(double) * modes->rows * modes->columns);
+        resident_copy(modes, 0, 0, &turned);
     matrix_free(&turn);
     matrix_free(&variances);
     matrix_free(&turned);
@@ -129,16 +134,17 @@ bool reconstructor_order_by_turbulence(struct matrix *modes, const struct place 
                                        struct error *error)
 {
     struct matrix covariance = {0}, stirred = {0};
-    bool done = basis_turbulence(&covariance, places, modes->columns, error) &&
-                matrix_product(&stirred, modes, AS_IS, &covariance, AS_IS, error) &&
-                sort_by_variance(modes, &stirred, error);
+    bool done = resident_zeros(&covariance, modes->columns, modes->columns, error) &&
+                basis_turbulence(&covariance, places, error) &&
+                matrix_product(&stirred, modes, AS_IS, &covariance, AS_IS, error);
+    matrix_free(&covariance);
+    done = done && sort_by_variance(modes, &stirred, error);
     for (int first = 0; done && first < modes->rows; first += BLOCK_MODES) {
         int count = LESSER(BLOCK_MODES, modes->rows - first);
         struct matrix block = matrix_rows(modes, first, count);
         struct matrix stirred_block = matrix_rows(&stirred, first, count);
         done = turn_block(&block, &stirred_block, error);
     }
-    matrix_free(&covariance);
     matrix_free(&stirred);
     return done;
 }

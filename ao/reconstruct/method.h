@@ -4,7 +4,7 @@
 
 #include "ao/reconstruct/reconstructor.h"
 
-/* One mirror's, in balanced units. */
+/* One mirror's, in balanced units. The matrices are resident. */
 struct inverse_problem {
     const struct reconstructor_request *request;
     const struct matrix *responses; /* (unknowns, slopes): to actuators, or to a basis */

@@ -1,5 +1,6 @@
 /* Mirrors are inverted one after another, the smallest first, and each corrects only what those
  * before it cannot. So a tip-tilt mirror takes all the tilt, whatever its units. */
+#include "ao/linalg/resident.h"
 #include "ao/reconstruct/inversion.h"
 
 #include <stdlib.h>
@@ -26,7 +27,7 @@ static bool solve_parts(struct inversion *work, struct error *error)
     const struct optics *optics = work->request->optics;
     struct reconstructor *reconstructor = work->result;
     bool done =
-        matrix_zeros(&work->control, optics->layout->actuators, optics->layout->slopes, error) &&
+        resident_zeros(&work->control, optics->layout->actuators, optics->layout->slopes, error) &&
         matrix_zeros(&work->modes, 0, optics->layout->actuators, error) &&
         matrix_zeros(&work->covered, 0, optics->layout->slopes, error);
     int kept = 0;

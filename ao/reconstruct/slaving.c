@@ -1,4 +1,5 @@
 /* Actuators that are not controlled on their own: masked ones stay, and slaves follow others. */
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "ao/reconstruct/inversion.h"
 #include "base/core/quantile.h"
@@ -7,6 +8,7 @@
 #include <string.h>
 
 #define NOISE_OF_MEDIAN 6  /* four times the noise, in a column that is mostly noise */
+#define MOST_SAMPLED 256   /* actuators, for the noise of all */
 #define FLOOR_OF_PEAK 0.25 /* but no more than this, for an actuator that bends the whole pupil */
 #define DEAD_STRENGTH 0.05 /* of the median */
 #define MASTERS_REACH 1.5  /* times the distance to the nearest */
@@ -39,19 +41,26 @@ static bool measure_strengths(const struct inversion *work, const struct layout_
     if (!matrix_zeros(&room, 1, slopes + count, error))
         return false;
     double *sizes = room.values, *floors = sizes + slopes;
-    for (int i = 0; i < count; i++) {
+    int sampled = 0;
+    for (int i = 0; i < count; i += DIVIDE_UP(count, MOST_SAMPLED)) {
         read_sizes(work, mirror->first_actuator + i, sizes);
-        floors[i] = fmin(FLOOR_OF_PEAK * sizes[vector_largest(sizes, slopes)],
-                         NOISE_OF_MEDIAN * quantile(sizes, slopes, 0.5));
+        double peak = sizes[vector_largest(sizes, slopes)];
+        floors[sampled++] =
+            fmin(FLOOR_OF_PEAK * peak, NOISE_OF_MEDIAN * quantile(sizes, slopes, 0.5));
     }
-    double floor = quantile(floors, count, 0.5);
-    for (int i = 0; i < count; i++) {
-        read_sizes(work, mirror->first_actuator + i, sizes);
-        double power = 0;
-        for (int slope = 0; slope < slopes; slope++)
-            power += sizes[slope] > floor ? sizes[slope] * sizes[slope] : 0;
-        strengths[i] = sqrt(power);
+    double floor = quantile(floors, sampled, 0.5);
+    const struct array *interaction = work->request->interaction;
+    for (int slope = 0; slope < slopes; slope++) {
+        const float *row =
+            interaction->values + slope * interaction->shape[1] + mirror->first_actuator;
+        double weight = work->weights.values[slope];
+        for (int i = 0; i < count; i++) {
+            double size = weight * fabsf(row[i]);
+            strengths[i] += size > floor ? size * size : 0;
+        }
     }
+    for (int i = 0; i < count; i++)
+        strengths[i] = sqrt(strengths[i]);
     matrix_free(&room);
     return true;
 }
@@ -159,12 +168,23 @@ static bool holds(const struct inversion *work, const struct reconstructor_part 
            roles[tie.slave] == ROLE_SLAVED && roles[tie.master] == ROLE_FREE;
 }
 
+/* to += scale from, for two actuators of a view that has a row for each. */
+static void add_row(const struct matrix *matrix, enum matrix_view view, int to, double scale,
+                    int from)
+{
+    struct block target = matrix_block(matrix, view), source = target;
+    target.values = matrix->values + to * target.down;
+    source.values = matrix->values + from * source.down;
+    resident_combine((struct combination){1, view == AS_IS ? matrix->columns : matrix->rows, target,
+                                          source, .keep = 1, .scale = scale});
+}
+
 static void empty_tied(const struct inversion *work, const struct reconstructor_part *part,
-                       double *values, size_t down, size_t right, int count)
+                       const struct matrix *matrix, enum matrix_view view)
 {
     for (int i = 0; i < part->actuators; i++)
-        for (int k = 0; work->result->roles[part->first + i] != ROLE_FREE && k < count; k++)
-            values[i * down + k * right] = 0;
+        if (work->result->roles[part->first + i] != ROLE_FREE)
+            add_row(matrix, view, i, -1, i);
 }
 
 void reconstructor_gather(const struct inversion *work, const struct reconstructor_part *part,
@@ -172,20 +192,17 @@ void reconstructor_gather(const struct inversion *work, const struct reconstruct
 {
     for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
         if (holds(work, part, *tie))
-            vector_add(matrix_row(responses, tie->master - part->first), tie->weight,
-                       matrix_row(responses, tie->slave - part->first), responses->columns, 1);
-    empty_tied(work, part, responses->values, responses->columns, 1, responses->columns);
+            add_row(responses, AS_IS, tie->master - part->first, tie->weight,
+                    tie->slave - part->first);
+    empty_tied(work, part, responses, AS_IS);
 }
 
 void reconstructor_spread(const struct inversion *work, const struct reconstructor_part *part,
                           const struct matrix *commands, enum matrix_view view)
 {
-    size_t down = view == AS_IS ? commands->columns : 1;
-    int right = view == AS_IS ? 1 : commands->columns;
-    int count = view == AS_IS ? commands->columns : commands->rows;
-    empty_tied(work, part, commands->values, down, right, count);
+    empty_tied(work, part, commands, view);
     for (const struct tie *tie = work->ties; tie < work->ties + work->tie_count; tie++)
         if (holds(work, part, *tie))
-            vector_add(commands->values + (tie->slave - part->first) * down, tie->weight,
-                       commands->values + (tie->master - part->first) * down, count, right);
+            add_row(commands, view, tie->slave - part->first, tie->weight,
+                    tie->master - part->first);
 }

@@ -1,10 +1,11 @@
 /* Inverts one part. The singular values come from the Gram matrix, which takes a third of the time
  * of a direct decomposition. That squares the condition number, hence double precision. */
+#include "ao/linalg/resident.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
 #include "ao/reconstruct/method.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 /* Tilt's singular value falls with the actuators across the pupil, and must stay above the cutoff.
  */
@@ -29,14 +30,12 @@ static bool read_responses(const struct solution *solution, struct matrix *respo
 {
     const struct reconstructor_part *part = solution->part;
     const struct array *interaction = solution->work->request->interaction;
-    if (!matrix_zeros(responses, part->actuators, (int)interaction->shape[0], error))
+    if (!resident_zeros(responses, part->actuators, (int)interaction->shape[0], error))
         return false;
-    for (int first = 0; first < responses->columns; first += MATRIX_TILE)
-        for (int i = 0; i < part->actuators; i++)
-            for (int slope = first; slope < LESSER(first + MATRIX_TILE, responses->columns);
-                 slope++)
-                matrix_row(responses, i)[slope] =
-                    interaction->values[slope * interaction->shape[1] + part->first + i];
+    const struct block columns = {interaction->values + part->first, 1, interaction->shape[1],
+                                  true};
+    resident_combine((struct combination){responses->rows, responses->columns,
+                                          matrix_block(responses, AS_IS), columns, .scale = 1});
     return true;
 }
 
@@ -44,10 +43,7 @@ static bool read_responses(const struct solution *solution, struct matrix *respo
 static void weigh(const struct solution *solution, const struct matrix *matrix)
 {
     const struct inversion *work = solution->work;
-    for (int i = 0; i < matrix->rows; i++)
-        for (int slope = 0; slope < matrix->columns; slope++)
-            matrix_row(matrix, i)[slope] *=
-                work->scales.values[solution->part->first + i] * work->weights.values[slope];
+    resident_scale(matrix, work->scales.values + solution->part->first, work->weights.values);
 }
 
 /* matrix = factor matrix, or the same from the right. Without a basis the factor is empty. */
@@ -120,25 +116,31 @@ static double choose_cutoff(const struct solution *solution)
 static bool keep_strongest(struct solution *solution, struct error *error)
 {
     struct reconstructor_part *part = solution->part;
-    struct matrix *vectors = &solution->vectors, shared = {0};
+    struct matrix *vectors = &solution->vectors, shared = {0}, powers = {0};
     const double *singular = part->singular.values;
     int asked = count_asked(solution), most = asked ? asked : part->singular.columns;
     part->cutoff = choose_cutoff(solution);
-    bool done = matrix_zeros(&solution->strengths, 1, most, error) &&
+    int *kept = calloc(vectors->rows + 1, sizeof *kept);
+    bool done = (kept || error_no_memory(error)) &&
+                matrix_zeros(&solution->strengths, 1, most, error) &&
+                matrix_zeros(&powers, 1, vectors->rows, error) &&
                 matrix_product(&shared, vectors, AS_IS, &solution->shared, AS_IS, error);
+    if (done)
+        resident_row_dots(powers.values, &shared, &shared);
     for (int i = 0; done && i < part->singular.columns && part->kept < most; i++) {
         if (!(singular[i] > 0 && singular[i] >= part->cutoff * singular[0]))
             break;
-        if (singular[i] < LEAST_OWN * hypot(singular[i], matrix_row_norm(&shared, i))) {
+        if (singular[i] < LEAST_OWN * hypot(singular[i], sqrt(powers.values[i]))) {
             part->left_to_others++;
             continue;
         }
-        memmove(matrix_row(vectors, part->kept), matrix_row(vectors, i),
-                vectors->columns * sizeof(double));
+        kept[part->kept] = i;
         solution->strengths.values[part->kept++] = singular[i];
         part->condition = singular[0] / singular[i];
     }
-    vectors->rows = part->kept;
+    done = done && resident_pick_rows(vectors, kept, part->kept, error);
+    free(kept);
+    matrix_free(&powers);
     matrix_free(&shared);
     return done &&
            (part->kept >= asked ||
@@ -151,11 +153,15 @@ static bool cover(struct solution *solution, struct error *error)
 {
     if (part_is_last(solution->work, solution->part))
         return true;
-    struct matrix left = {0};
+    struct matrix left = {0}, factors = {0};
     bool done =
+        matrix_zeros(&factors, 1, solution->vectors.rows, error) &&
         matrix_product(&left, &solution->vectors, AS_IS, &solution->responses, AS_IS, error);
     for (int i = 0; done && i < left.rows; i++)
-        matrix_scale_row(&left, i, 1 / solution->strengths.values[i]);
+        factors.values[i] = 1 / solution->strengths.values[i];
+    if (done)
+        resident_scale(&left, factors.values, NULL);
+    matrix_free(&factors);
     done = done && matrix_append(&solution->work->covered, &left, error);
     matrix_free(&left);
     return done;
@@ -192,8 +198,7 @@ static bool add_control(struct solution *solution, struct error *error)
         matrix_free(&crosstalk);
     }
     if (done)
-        memcpy(matrix_row(all, solution->part->first), solution->control.values,
-               sizeof(double) * solution->control.rows * all->columns);
+        resident_copy(all, solution->part->first, 0, &solution->control);
     matrix_free(&responses);
     matrix_free(&solution->control);
     return done;
@@ -221,19 +226,16 @@ static bool add_modes(struct solution *solution, struct error *error)
     struct inversion *work = solution->work;
     struct reconstructor_part *part = solution->part;
     const struct matrix *modes = &solution->modes;
-    struct matrix wide;
-    if (!matrix_zeros(&wide, modes->rows, work->modes.columns, error))
-        return false;
+    struct matrix wide = {0};
     reconstructor_spread(work, part, modes, TRANSPOSED);
-    for (int mode = 0; mode < modes->rows; mode++) {
-        if (!solution->frame.values)
-            basis_normalise(modes, mode);
-        for (int i = part->first; i < part->first + part->actuators; i++)
-            matrix_row(&wide, mode)[i] =
-                matrix_row(modes, mode)[i - part->first] * work->scales.values[i];
+    bool done = (solution->frame.values || basis_normalise(modes, error)) &&
+                resident_zeros(&wide, modes->rows, work->modes.columns, error);
+    if (done) {
+        resident_scale(modes, NULL, work->scales.values + part->first);
+        resident_copy(&wide, 0, part->first, modes);
     }
     part->modes = modes->rows;
-    bool done = matrix_append(&work->modes, &wide, error);
+    done = done && matrix_append(&work->modes, &wide, error);
     matrix_free(&wide);
     return done;
 }

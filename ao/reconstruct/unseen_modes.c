@@ -1,5 +1,6 @@
 /* Piston and waffle. Noise in the interaction matrix can lift them above any cutoff, and the loop
  * then builds them up unseen, so they are ruled out before the inversion. */
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
@@ -11,7 +12,7 @@ static const double unseen_below[UNSEEN_SHAPES] = {[UNSEEN_WAFFLE] = 0.3, [UNSEE
 
 /* A small mirror can use its piston to make up for a dead actuator, by moving all the others. */
 #define UNSEEN_BESIDE_A_DEAD_ONE 0.035
-#define RIDGE 1e-10 /* of the largest diagonal value, so that the Gram matrix has an inverse */
+#define RIDGE 1e-10 /* of the largest power, so that the Gram matrix has an inverse */
 
 struct search {
     const struct inversion *work;
@@ -19,6 +20,7 @@ struct search {
     const struct matrix *responses;
     struct matrix *gram; /* of the responses, without the unseen shapes so far; made on demand */
     struct matrix *unseen;
+    struct matrix powers; /* one row: the square of each response's length */
 };
 
 static bool make_shape(const struct search *search, const struct layout_mirror *mirror,
@@ -48,7 +50,7 @@ static double typical_response(const struct search *search, const struct layout_
     int count = 0;
     for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         if (search->work->result->roles[i] == ROLE_FREE)
-            room[count++] = matrix_row_norm(search->responses, i - search->part->first);
+            room[count++] = sqrt(search->powers.values[i - search->part->first]);
     return quantile(room, count, 0.5);
 }
 
@@ -71,7 +73,8 @@ static bool measure_visibility(struct search *search, const struct layout_mirror
         matrix_append(&gram, search->gram, error) && matrix_append(&solution, shape, error);
     if (done) {
         int size = gram.rows;
-        matrix_add_to_diagonal(&gram, RIDGE * matrix_largest_diagonal(&gram));
+        matrix_add_to_diagonal(
+            &gram, RIDGE * search->powers.values[vector_largest(search->powers.values, size)]);
         bool solved = matrix_solve(&gram, &(struct matrix){size, 1, solution.values});
         double least = solved ? 1 / sqrt(vector_dot(shape->values, solution.values, size)) : 0;
         *visibility = least / typical_response(search, mirror, solution.values);
@@ -118,12 +121,16 @@ bool reconstructor_find_unseen(const struct inversion *work, struct reconstructo
                                struct matrix *gram, struct error *error)
 {
     const struct optics *optics = work->request->optics;
-    struct search search = {work, part, responses, gram, unseen};
-    bool done = matrix_zeros(unseen, 0, part->actuators, error);
+    struct search search = {work, part, responses, gram, unseen, {0}};
+    bool done = matrix_zeros(unseen, 0, part->actuators, error) &&
+                matrix_zeros(&search.powers, 1, part->actuators, error);
+    if (done)
+        resident_row_dots(search.powers.values, responses, responses);
     for (int i = 0; i < optics->layout->mirror_count; i++) {
         bool tilts_only = optics->layout->mirrors[i].actuators <= 2;
         for (enum unseen_shape kind = 0; done && !tilts_only && kind < UNSEEN_SHAPES; kind++)
             done = consider(&search, i, kind, error);
     }
+    matrix_free(&search.powers);
     return done;
 }

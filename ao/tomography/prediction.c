@@ -67,8 +67,8 @@ static bool add_rounding(const struct matrix *block, const struct estimator *wor
     struct matrix floors = {0};
     bool done = matrix_append(&floors, penalties, error);
     for (int i = 0; done && i < floors.columns; i++)
-        floors.values[i] = ROUNDING * ROUNDING * work->whole / penalties->values[i] *
-                           TARGET_PENALTY;
+        floors.values[i] =
+            ROUNDING * ROUNDING * work->whole / penalties->values[i] * TARGET_PENALTY;
     if (done)
         resident_add_diagonal(block, floors.values);
     matrix_free(&floors);
@@ -85,8 +85,9 @@ static bool add_lag(struct regression *fit, int lag, struct error *error)
             if (prediction_age(older) - prediction_age(newer) != lag)
                 continue;
             if (!block.values) {
-                if (!(done = relate_estimates(&block, work, work->request->turbulence, lag, error) &&
-                             (lag || add_rounding(&block, work, error))))
+                if (!(done =
+                          relate_estimates(&block, work, work->request->turbulence, lag, error) &&
+                          (lag || add_rounding(&block, work, error))))
                     break;
                 resident_add_block(&block, 0, 0, lag == 0, &fit->noise, AS_IS);
             }
@@ -105,12 +106,12 @@ static bool add_goal(struct regression *fit, int number, struct error *error)
 {
     struct estimator *work = fit->work;
     struct matrix crossed = {0}, weighed = {0};
-    struct matrix rows =
-        number ? matrix_rows(&fit->past_goal, (number - 1) * fit->size, fit->size) : fit->newest_goal;
-    bool done = target_covariance(&crossed, &work->target, &work->covariance,
-                                  work->request->turbulence,
-                                  work->request->delay + prediction_age(number), error) &&
-                multiply(&weighed, &work->control, TRANSPOSED, &crossed, error);
+    struct matrix rows = number ? matrix_rows(&fit->past_goal, (number - 1) * fit->size, fit->size)
+                                : fit->newest_goal;
+    bool done =
+        target_covariance(&crossed, &work->target, &work->covariance, work->request->turbulence,
+                          work->request->delay + prediction_age(number), error) &&
+        multiply(&weighed, &work->control, TRANSPOSED, &crossed, error);
     if (done)
         matrix_add_product(&rows, 1, &weighed, AS_IS, &work->target.inverse, AS_IS);
     resident_free(&crossed);
@@ -200,11 +201,12 @@ static bool solve(struct regression *fit, struct error *error)
     const struct matrix *metric = &fit->work->target.metric;
     struct matrix weights = {0}, foreseen = {0};
     double explained = 0, news = 1, useful = 0, noise = 0;
-    bool done = copy(&weights, &fit->past_goal, error) && copy(&foreseen, &fit->past_newest, error) &&
+    bool done = copy(&weights, &fit->past_goal, error) &&
+                copy(&foreseen, &fit->past_newest, error) &&
                 (matrix_solve(&fit->past, &weights) ||
                  error_runtime(error, "the past frames' covariance cannot be inverted"));
     if (done) {
-        thread_solver->substitute(&fit->past, &foreseen);
+        solver_in_use->substitute(&fit->past, &foreseen);
         matrix_add_product(&fit->newest, -1, &fit->past_newest, TRANSPOSED, &foreseen, AS_IS);
         matrix_add_product(&fit->newest_goal, -1, &fit->past_newest, TRANSPOSED, &weights, AS_IS);
     }

@@ -15,7 +15,7 @@ NEWEST_ARCH := $(lastword $(CUDA_ARCHS))
 NVCC_WARNINGS := -Wno-deprecated-gpu-targets -Xcompiler -Wall,-Wextra \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror)
 # Division to two units in the last place has no branch, so several overlap.
-NVCCFLAGS := -O3 -std=c++17 -lineinfo -prec-div=false -I. $(CPPFLAGS) \
+NVCCFLAGS := -O3 -std=c++17 --extended-lambda -lineinfo -prec-div=false -I. $(CPPFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(NEWEST_ARCH),code=compute_$(NEWEST_ARCH)
 

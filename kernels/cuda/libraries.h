@@ -9,8 +9,7 @@
 // clang-format off
 #define CUBLAS_FUNCTIONS(F) \
     F(cublasCreate) F(cublasDestroy) F(cublasSetStream) F(cublasSetWorkspace) \
-    F(cublasGetStatusString) F(cublasSgemv) F(cublasSgemm) F(cublasDgemm) F(cublasDsyrk) \
-    F(cublasDtrsm)
+    F(cublasGetStatusString) F(cublasSgemv) F(cublasSgemm) F(cublasDgemm) F(cublasDtrsm)
 #define CUSOLVER_FUNCTIONS(F) \
     F(cusolverDnCreate) F(cusolverDnSetStream) F(cusolverDnDpotrf_bufferSize) F(cusolverDnDpotrf) \
     F(cusolverDnDsyevd_bufferSize) F(cusolverDnDsyevd)
