@@ -54,7 +54,9 @@ struct loop_spec measure_loop_spec(const struct plan *plan, const struct workloa
     spec.engine.precision = variant.precision;
     spec.engine.device = plan->device;
     spec.engine.max_kernel_ns = plan_max_kernel_ns(plan);
-    spec.engine.solver = plan->loads[LOAD_SOLVES] && variant.engine != PLAN_CPU ? ENGINE_SOLVER_CUDA : ENGINE_SOLVER_LAPACK;
+    spec.engine.solver = plan->loads[LOAD_SOLVES] && variant.engine != PLAN_CPU
+                             ? ENGINE_SOLVER_CUDA
+                             : ENGINE_SOLVER_LAPACK;
     spec.engine.worker_count = variant.threads - 1;
     spec.ingest = cores_wish(cores, CORE_INGEST, threads);
     spec.output = cores_wish(cores, CORE_OUTPUT, threads);
@@ -80,7 +82,9 @@ static void describe_loop(struct row *row, struct loop *loop)
 /* 0 for the schedule's default. */
 static size_t frames_wanted(const struct plan *plan, double rate_hz)
 {
-    int seconds = plan->loads[LOAD_SOLVES] ? SOLVING_SECONDS : plan->loads[LOAD_NEIGHBOUR] ? NEIGHBOUR_SECONDS : 0;
+    int seconds = plan->loads[LOAD_SOLVES]      ? SOLVING_SECONDS
+                  : plan->loads[LOAD_NEIGHBOUR] ? NEIGHBOUR_SECONDS
+                                                : 0;
     if (plan->frames || !seconds)
         return plan->frames;
     return GREATER((size_t)(seconds * rate_hz), schedule_make(rate_hz, 1, 0).frames);
@@ -224,8 +228,9 @@ static bool play_watched(struct run *run, int index, struct row *row, struct err
 static bool play_solving(struct run *run, int index, struct row *row, struct error *error)
 {
     struct solving solving;
-    bool played = solving_start(&solving, run->workload, error) && play(run, index, LOAD_SOLVES, row, error);
-    return solving_stop(&solving, &row->solve_s, error) && played;
+    bool played =
+        solving_start(&solving, run->workload, error) && play(run, index, LOAD_SOLVES, row, error);
+    return solving_stop(&solving, &row->solved, error) && played;
 }
 
 /* Every row is played plain first, so that no peak of memory includes the swaps' second matrix. */
@@ -236,7 +241,7 @@ static bool play_rows(struct run *run, struct row *rows, struct error *error)
                                                            [LOAD_SWAPS] = play_swapping,
                                                            [LOAD_NEIGHBOUR] = play_sharing,
                                                            [LOAD_CLIENTS] = play_watched,
-[LOAD_SOLVES] = play_solving};
+                                                           [LOAD_SOLVES] = play_solving};
     for (int load = 0; load < LOADS; load++)
         for (int i = 0; run->plan->loads[load] && i < run->plan->readouts.count; i++)
             if (!players[load](run, i, &rows[i], error))
@@ -287,7 +292,8 @@ static bool judge_row(struct run *run, int index, struct row *row, struct error 
            (!loads[LOAD_SWAPS] || judge_swaps(run, index, row, error)) &&
            (!loads[LOAD_CLIENTS] || measure_outcome(run->plan, run->workload, &takes[LOAD_CLIENTS],
                                                     &row->watched, error)) &&
-           (!loads[LOAD_SOLVES] || measure_outcome(run->plan, run->workload, &takes[LOAD_SOLVES], &row->solving, error)) &&
+           (!loads[LOAD_SOLVES] ||
+            measure_outcome(run->plan, run->workload, &takes[LOAD_SOLVES], &row->solving, error)) &&
            (!loads[LOAD_NEIGHBOUR] ||
             measure_outcome(run->plan, run->workload, &takes[LOAD_NEIGHBOUR], &row->sharing,
                             error));

@@ -6,6 +6,7 @@
 #include "bench/machine.h"
 #include "bench/plan.h"
 #include "bench/schedule.h"
+#include "bench/solving.h"
 #include "bench/stats.h"
 #include "bench/verify.h"
 #include "bench/workload.h"
@@ -34,10 +35,10 @@ struct row {
     enum readout readout;
     struct schedule schedule;
     struct outcome plain, swapping, sharing, watched, solving; /* one for each load of the plan */
-    size_t swaps;                                     /* that took effect in the timed frames */
-    struct stats neighbour;                           /* its own times */
+    size_t swaps;           /* that took effect in the timed frames */
+    struct stats neighbour; /* its own times */
     struct onlooking onlooking;
-    double solve_s; /* for one least-squares matrix */
+    struct solving_times solved;
     double max_kernel_ms;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
     double max_rate_hz;

@@ -76,7 +76,8 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
     }
     if (plan->loads[LOAD_SOLVES]) {
         put_prefixed(object, "solving", describe_outcome(row, &row->solving));
-        put(object, "solve_s", row->solve_s);
+        put(object, "least_squares_s", row->solved.least_squares_s);
+        put(object, "minimum_variance_s", row->solved.minimum_variance_s);
     }
     if (plan->loads[LOAD_NEIGHBOUR]) {
         put_prefixed(object, "shared", describe_outcome(row, &row->sharing));

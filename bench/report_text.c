@@ -106,10 +106,11 @@ static void print_swaps(FILE *file, const struct section *section)
 
 static void print_solves(FILE *file, const struct section *section)
 {
-    print_comparison_heading(file, "Beside the solver, us", "p50 x", "solve s");
+    print_comparison_heading(file, "Beside the solver, us", "LS, s", "MV, s");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_comparison(file, row, &row->solving);
-        fprintf(file, " %7.2f %7.3f\n", row->solving.latency.p50_us / row->plain.latency.p50_us, row->solve_s);
+        fprintf(file, " %7.3f %7.3f\n", row->solved.least_squares_s,
+                row->solved.minimum_variance_s);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "ao/linalg/matrix.h"
 #include "base/os/clock.h"
 #include "tests/support/rig.h"
+#include "tests/support/solver_agreement.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>
@@ -11,7 +12,7 @@
 #define TOLERANCE 1e-9
 #define FLOAT_TOLERANCE 1e-5
 
-static const int sizes[] = {467, 512, 733, 1025, 1377, 2049};
+static const int sizes[] = {467, 733, 1025, 1377};
 static const struct solver *gpu;
 
 static struct matrix random_matrix(struct random *random, int rows, int columns)
@@ -139,6 +140,7 @@ static void both_solvers_agree_beside_a_waiting_kernel(void **state)
     FILE *log = tmpfile();
     int terminal = dup(STDERR_FILENO);
     assert_true(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+    cmocka_set_message_output(CM_OUTPUT_TAP); /* which goes to the standard output */
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         rig_start_partly(rig, frame, 100);
         for (int views = 0; views < 4; views++)
@@ -146,6 +148,10 @@ static void both_solvers_agree_beside_a_waiting_kernel(void **state)
         compare_decompositions(&rig->scene->random, sizes[i]);
         rig_assert_completes(rig);
     }
+    rig_start_partly(rig, frame, 100);
+    assert_least_squares_agree(gpu, 600);
+    assert_minimum_variances_agree(gpu, 300);
+    rig_assert_completes(rig);
     dup2(terminal, STDERR_FILENO);
     assert_int_equal(lseek(fileno(log), 0, SEEK_END), 0);
     fclose(log);

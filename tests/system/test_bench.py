@@ -236,7 +236,7 @@ def test_a_row_is_right_beside_the_solver(aortc, engines):
     assert len(rows) == len(engines.split(","))
     for row in rows:
         check_load(row, "solving")
-        assert row["solve_s"] > 0
+        assert row["least_squares_s"] > 0 and row["minimum_variance_s"] > 0
 
 
 def test_the_text_sets_a_row_with_swaps_beside_itself_without(aortc):
