@@ -8,11 +8,6 @@ bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *
     return matrix->values || matrix_zeros(matrix, rows, columns, error);
 }
 
-void resident_free(struct matrix *matrix)
-{
-    matrix_free(matrix);
-}
-
 bool resident_gather(const struct matrix *sum, const struct gather *gather, struct error *error)
 {
     if (matrix_count(sum))
@@ -83,9 +78,4 @@ void resident_row_dots(double *dots, const struct matrix *a, const struct matrix
     memset(dots, 0, a->rows * sizeof *dots);
     if (matrix_count(a))
         solver_in_use->row_dots(dots, a, b);
-}
-
-void resident_to_floats(float *values, const struct matrix *matrix, enum matrix_view view)
-{
-    matrix_to_floats(values, matrix, view);
 }

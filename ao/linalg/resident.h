@@ -9,7 +9,6 @@
 
 /* The caller frees it, whether this failed or not. */
 bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *error);
-void resident_free(struct matrix *matrix); /* takes a zeroed one, and leaves one */
 
 /* sum += what gather.h describes */
 bool resident_gather(const struct matrix *sum, const struct gather *gather, struct error *error);
@@ -37,5 +36,3 @@ void resident_add_block(const struct matrix *sum, int row, int column, double sc
 
 /* Each row of `a` times the same row of `b`. */
 void resident_row_dots(double *dots, const struct matrix *a, const struct matrix *b);
-
-void resident_to_floats(float *values, const struct matrix *matrix, enum matrix_view view);

@@ -1,6 +1,10 @@
 /* Sensors and mirrors have units of their own, which must not decide who counts. */
 #include "ao/reconstruct/inversion.h"
 
+#include "ao/linalg/vector.h"
+
+#include <math.h>
+
 #define ROUNDS 5 /* more would run away where a sensor sees only one of the mirrors */
 
 /* Squares: of a block of the matrix, and of the factors for its rows and columns. */
@@ -16,8 +20,7 @@ static double block_power(const struct array *interaction, const struct layout_s
     for (int slope = 0; slope < sensor->slopes; slope++) {
         const float *row =
             interaction->values + (sensor->first_slope + slope) * interaction->shape[1];
-        for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
-            sum += (double)row[i] * row[i];
+        sum += pow(vector_float_norm(row + mirror->first_actuator, mirror->actuators), 2);
     }
     return sum;
 }

@@ -1,13 +1,13 @@
+#include "ao/control/prediction.h"
 #include "ao/linalg/vector.h"
 #include "ao/reconstruct/lasers.h"
 #include "ao/tomography/estimator.h"
 #include "ao/tomography/smoothing.h"
-#include "ao/control/prediction.h"
 
 #include <stdlib.h>
 
-#define DOUBT 1e-3     /* of a slope's variance: no model or calibration is better */
-#define DISBELIEF 1e6  /* times a slope's variance, as the noise of what is to be ignored */
+#define DOUBT 1e-3    /* of a slope's variance: no model or calibration is better */
+#define DISBELIEF 1e6 /* times a slope's variance, as the noise of what is to be ignored */
 #define GIGABYTE 1e9
 
 bool estimator_progress(const struct estimator *work, double fraction, struct error *error)
@@ -31,7 +31,8 @@ static bool check_memory(const struct minimum_variance_request *request, struct 
 {
     double needed = minimum_variance_bytes(request);
     return needed <= request->memory_bytes ||
-           error_input(error, "%d slopes and %d actuators need %.3g GB, but only %.3g GB are free%s",
+           error_input(error,
+                       "%d slopes and %d actuators need %.3g GB, but only %.3g GB are free%s",
                        request->model->slopes, request->model->actuators, needed / GIGABYTE,
                        request->memory_bytes / GIGABYTE,
                        request->past_frames ? "; predict from fewer frames" : "");
@@ -93,8 +94,8 @@ static bool divide_by_slopes(struct estimator *work, const struct matrix *sides,
     struct matrix square = {0}, patterns = {0};
     bool done = list_disbelieved(&patterns, work, error) &&
                 resident_zeros(&square, slopes.count, slopes.count, error) &&
-                covariance_add(&square, &work->covariance, work->request->turbulence, slopes, slopes,
-                               0, true, error) &&
+                covariance_add(&square, &work->covariance, work->request->turbulence, slopes,
+                               slopes, 0, true, error) &&
                 estimator_progress(work, 0.4, error);
     if (done) {
         resident_add_diagonal(&square, work->noise.values);
@@ -104,7 +105,7 @@ static bool divide_by_slopes(struct estimator *work, const struct matrix *sides,
                error_runtime(error, "the slopes' covariance cannot be inverted; check "
                                     "atmosphere.outer_scale_m and the stars' directions");
     }
-    resident_free(&square);
+    matrix_free(&square);
     matrix_free(&patterns);
     return done;
 }
@@ -145,8 +146,8 @@ static bool solve(struct estimator *work, struct error *error)
     if (done)
         matrix_add_product(&work->control, 1, &solved, AS_IS, &work->target.inverse, AS_IS);
     done = done && fill_budget(work, &crossed, &solved, error);
-    resident_free(&crossed);
-    resident_free(&solved);
+    matrix_free(&crossed);
+    matrix_free(&solved);
     return done;
 }
 
@@ -166,11 +167,8 @@ static bool fetch(const struct estimator *work, struct error *error)
 {
     struct minimum_variance *result = work->result;
     size_t actuators = work->control.columns, slopes = work->control.rows;
-    result->control = (struct array){
-        2, {actuators, slopes}, malloc(actuators * slopes * sizeof(float)), PIXEL_F32};
-    if (!result->control.values)
-        return error_no_memory(error);
-    resident_to_floats(result->control.values, &work->control, TRANSPOSED);
+    if (!matrix_to_array(&result->control, &work->control, TRANSPOSED, error))
+        return false;
     spread_to_slaves(work->request, result->control.values, slopes);
     for (size_t i = 0; i < result->prediction.shape[0]; i++)
         spread_to_slaves(work->request, result->prediction.values + i * actuators * actuators,
@@ -187,18 +185,18 @@ bool minimum_variance_make(struct minimum_variance *result,
     *result = (struct minimum_variance){.gain = past ? 1 : smoothing.gain,
                                         .budget.delay = smoothing.lag_variance};
     struct estimator work = {request, .result = result};
-    bool done = check_memory(request, error) &&
-                covariance_begin(&work.covariance, request->model, turbulence, target_field(request),
-                                 past ? request->delay + prediction_age(past) : 0, error) &&
-                target_begin(&work.target, request, error) &&
-                target_variances(&work.whole, &result->budget.fitting, &work.target,
-                                 &work.covariance, turbulence, error) &&
-                estimator_progress(&work, 0.1, error) && list_noise(&work, error) &&
-                solve(&work, error) && (!past || estimator_predict(&work, error)) &&
-                fetch(&work, error);
+    bool done =
+        check_memory(request, error) &&
+        covariance_begin(&work.covariance, request->model, turbulence, target_field(request),
+                         past ? request->delay + prediction_age(past) : 0, error) &&
+        target_begin(&work.target, request, error) &&
+        target_variances(&work.whole, &result->budget.fitting, &work.target, &work.covariance,
+                         turbulence, error) &&
+        estimator_progress(&work, 0.1, error) && list_noise(&work, error) && solve(&work, error) &&
+        (!past || estimator_predict(&work, error)) && fetch(&work, error);
     covariance_free(&work.covariance);
     target_free(&work.target);
-    resident_free(&work.control);
+    matrix_free(&work.control);
     matrix_free(&work.noise);
     matrix_free(&work.doubt);
     return done;

@@ -54,8 +54,8 @@ static bool relate_estimates(struct matrix *block, struct estimator *work,
         resident_add_diagonal(&square, turbulence ? work->doubt.values : work->noise.values);
     done = done && multiply(&half, &square, AS_IS, &work->control, error) &&
            multiply(block, &work->control, TRANSPOSED, &half, error);
-    resident_free(&square);
-    resident_free(&half);
+    matrix_free(&square);
+    matrix_free(&half);
     return done;
 }
 
@@ -98,7 +98,7 @@ static bool add_lag(struct regression *fit, int lag, struct error *error)
                 resident_add_block(older ? &fit->past_newest : &fit->newest,
                                    older ? (older - 1) * fit->size : 0, 0, 1, &block, AS_IS);
         }
-    resident_free(&block);
+    matrix_free(&block);
     return done;
 }
 
@@ -114,8 +114,8 @@ static bool add_goal(struct regression *fit, int number, struct error *error)
         multiply(&weighed, &work->control, TRANSPOSED, &crossed, error);
     if (done)
         matrix_add_product(&rows, 1, &weighed, AS_IS, &work->target.inverse, AS_IS);
-    resident_free(&crossed);
-    resident_free(&weighed);
+    matrix_free(&crossed);
+    matrix_free(&weighed);
     return done;
 }
 
@@ -143,7 +143,7 @@ static bool weigh(double *variance, const struct regression *fit, const struct m
     struct matrix product = {0};
     bool done = multiply(&product, a, TRANSPOSED, b, error) &&
                 target_dot(variance, &product, &fit->work->target.metric, error);
-    resident_free(&product);
+    matrix_free(&product);
     return done;
 }
 
@@ -158,7 +158,7 @@ static bool find_noise(double *noise, const struct regression *fit, const struct
         done = multiply(&stirred, &fit->noise, AS_IS, &rows, error) &&
                weigh(&part, fit, &rows, &stirred, error);
         *noise += part;
-        resident_free(&stirred);
+        matrix_free(&stirred);
     }
     return done;
 }
@@ -186,11 +186,11 @@ static bool fetch(const struct regression *fit, const struct matrix *weights, do
         struct matrix rows = matrix_rows(weights, i * fit->size, fit->size), divided = {0};
         if ((done = resident_zeros(&divided, fit->size, fit->size, error))) {
             resident_add_block(&divided, 0, 0, 1 / newest, &rows, AS_IS);
-            resident_to_floats(result->prediction.values + i * square, &divided, TRANSPOSED);
+            matrix_to_floats(result->prediction.values + i * square, &divided, TRANSPOSED);
             result->filter.values[0] = (float)newest;
             result->filter.values[1] = 1;
         }
-        resident_free(&divided);
+        matrix_free(&divided);
     }
     return done;
 }
@@ -210,7 +210,7 @@ static bool solve(struct regression *fit, struct error *error)
         matrix_add_product(&fit->newest, -1, &fit->past_newest, TRANSPOSED, &foreseen, AS_IS);
         matrix_add_product(&fit->newest_goal, -1, &fit->past_newest, TRANSPOSED, &weights, AS_IS);
     }
-    resident_free(&fit->past);
+    matrix_free(&fit->past);
     done = done && weigh(&explained, fit, &fit->past_goal, &weights, error) &&
            target_dot(&news, &fit->newest, metric, error) &&
            target_dot(&useful, &fit->newest_goal, metric, error);
@@ -220,8 +220,8 @@ static bool solve(struct regression *fit, struct error *error)
     done = done && find_noise(&noise, fit, &weights, newest, error) &&
            fetch(fit, &weights, newest, error);
     correct_budget(fit->work, explained + newest * (2 * useful - newest * news), noise);
-    resident_free(&weights);
-    resident_free(&foreseen);
+    matrix_free(&weights);
+    matrix_free(&foreseen);
     return done;
 }
 
@@ -229,11 +229,11 @@ bool estimator_predict(struct estimator *work, struct error *error)
 {
     struct regression fit = {work, work->request->past_frames, .size = work->target.actuators};
     bool done = fill(&fit, error) && solve(&fit, error);
-    resident_free(&fit.newest);
-    resident_free(&fit.past);
-    resident_free(&fit.past_newest);
-    resident_free(&fit.newest_goal);
-    resident_free(&fit.past_goal);
-    resident_free(&fit.noise);
+    matrix_free(&fit.newest);
+    matrix_free(&fit.past);
+    matrix_free(&fit.past_newest);
+    matrix_free(&fit.newest_goal);
+    matrix_free(&fit.past_goal);
+    matrix_free(&fit.noise);
     return done;
 }

@@ -88,15 +88,17 @@ static bool make_view(struct target_view *view, const struct minimum_variance_re
                       struct place direction, struct error *error)
 {
     struct influence influence = {0};
-    bool done = influence_make(&influence, request->model, direction,
-                               target_points_across(request->model), error) &&
-                rays_of_points(&view->points, influence.places, influence.points, direction, error) &&
-                make_sparse(&view->influence, &influence, request, error);
+    bool done =
+        influence_make(&influence, request->model, direction, target_points_across(request->model),
+                       error) &&
+        rays_of_points(&view->points, influence.places, influence.points, direction, error) &&
+        make_sparse(&view->influence, &influence, request, error);
     influence_free(&influence);
     return done;
 }
 
-/* A metre of travel costs every mirror the same, so one with few actuators takes all that it can. */
+/* A metre of travel costs every mirror the same, so one with few actuators takes all that it can.
+ */
 static bool set_penalties(struct target *target, const struct system_model *model,
                           struct error *error)
 {
@@ -108,7 +110,8 @@ static bool set_penalties(struct target *target, const struct system_model *mode
          mirror < model->mirrors + model->mirror_count; mirror++) {
         int first = mirror->first_actuator, end = first + mirror->actuators;
         double peak = mirror->has_bumps ? fabs(mirror->stroke_m) : 0;
-        for (size_t k = influence->starts[first]; !mirror->has_bumps && k < influence->starts[end]; k++)
+        for (size_t k = influence->starts[first]; !mirror->has_bumps && k < influence->starts[end];
+             k++)
             peak = fmax(peak, fabsf(influence->values[k]));
         for (int i = first; i < end; i++)
             target->penalties.values[i] = peak > 0 ? TARGET_PENALTY * pow(peak * share, 2) : 1;
@@ -138,14 +141,14 @@ static bool make_identity(struct matrix *identity, int size, struct error *error
 static bool remove_piston(const struct matrix *matrix, struct error *error)
 {
     struct matrix ones = {0}, sums = {0};
-    bool done = make_row(&ones, matrix->columns, 1, error) &&
-                resident_zeros(&sums, matrix->rows, 1, error);
+    bool done =
+        make_row(&ones, matrix->columns, 1, error) && resident_zeros(&sums, matrix->rows, 1, error);
     if (done) {
         matrix_add_product(&sums, 1, matrix, AS_IS, &ones, TRANSPOSED);
         matrix_add_product(matrix, -1.0 / matrix->columns, &sums, AS_IS, &ones, AS_IS);
     }
     matrix_free(&ones);
-    resident_free(&sums);
+    matrix_free(&sums);
     return done;
 }
 
@@ -174,17 +177,18 @@ static bool make_metric(struct matrix *metric, struct matrix *inverse, const str
         if ((done = apply_influence(&shapes, &centring, &target->views[i], error)))
             matrix_add_product(metric, 1.0 / count / target->points, &shapes, TRANSPOSED, &shapes,
                                AS_IS);
-        resident_free(&shapes);
+        matrix_free(&shapes);
     }
-    done = done && resident_zeros(&factor, size, size, error) && make_identity(inverse, size, error);
+    done =
+        done && resident_zeros(&factor, size, size, error) && make_identity(inverse, size, error);
     if (done) {
         resident_add_diagonal(metric, target->penalties.values);
         resident_add_block(&factor, 0, 0, 1, metric, AS_IS);
         done = matrix_solve(&factor, inverse) ||
                error_runtime(error, "the mirrors' influence functions cannot be inverted");
     }
-    resident_free(&centring);
-    resident_free(&factor);
+    matrix_free(&centring);
+    matrix_free(&factor);
     return done;
 }
 
@@ -215,8 +219,8 @@ void target_free(struct target *target)
     }
     free(target->views);
     matrix_free(&target->penalties);
-    resident_free(&target->metric);
-    resident_free(&target->inverse);
+    matrix_free(&target->metric);
+    matrix_free(&target->inverse);
 }
 
 bool target_covariance(struct matrix *result, const struct target *target,
@@ -231,11 +235,12 @@ bool target_covariance(struct matrix *result, const struct target *target,
     for (int i = 0; done && i < target->view_count; i++) {
         const struct target_view *view = &target->views[i];
         struct matrix points = {0};
-        done = resident_zeros(&points, slopes.count, target->points, error) &&
-               covariance_add(&points, covariance, &shared, slopes, view->points, lag, false, error) &&
-               remove_piston(&points, error) &&
-               resident_add_sparse_product(result, &points, &view->influence, error);
-        resident_free(&points);
+        done =
+            resident_zeros(&points, slopes.count, target->points, error) &&
+            covariance_add(&points, covariance, &shared, slopes, view->points, lag, false, error) &&
+            remove_piston(&points, error) &&
+            resident_add_sparse_product(result, &points, &view->influence, error);
+        matrix_free(&points);
     }
     return done;
 }
@@ -267,11 +272,11 @@ static bool find_fitted(double *fitted, const struct target *target, const struc
         matrix_add_product(&weighed, pow(target->points, -2), &shapes, AS_IS,
                            alone ? &target->inverse : &inverse, AS_IS);
     done = done && target_dot(fitted, &weighed, &stirred, error);
-    resident_free(&metric);
-    resident_free(&inverse);
-    resident_free(&shapes);
-    resident_free(&stirred);
-    resident_free(&weighed);
+    matrix_free(&metric);
+    matrix_free(&inverse);
+    matrix_free(&shapes);
+    matrix_free(&stirred);
+    matrix_free(&weighed);
     return done;
 }
 
@@ -279,7 +284,8 @@ bool target_variances(double *whole, double *fitting, const struct target *targe
                       struct covariance *covariance, const struct turbulence *turbulence,
                       struct error *error)
 {
-    const struct turbulence thin = {turbulence->r0_m, turbulence->outer_scale_m, 1, {{.fraction = 1}}};
+    const struct turbulence thin = {
+        turbulence->r0_m, turbulence->outer_scale_m, 1, {{.fraction = 1}}};
     struct ray_bundle points = target->views->points;
     struct matrix paths = {0}, centring = {0};
     double sum = 0, fitted = 0;
@@ -290,7 +296,7 @@ bool target_variances(double *whole, double *fitting, const struct target *targe
                 find_fitted(&fitted, target, &paths, &centring, error);
     *whole = sum / points.count + covariance_beyond(covariance, turbulence);
     *fitting = *whole - fitted;
-    resident_free(&paths);
-    resident_free(&centring);
+    matrix_free(&paths);
+    matrix_free(&centring);
     return done;
 }
