@@ -7,6 +7,7 @@
 #include "bench/gige.h"
 #include "bench/laws.h"
 #include "bench/measure.h"
+#include "bench/supervised.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/spec.h"
 
@@ -217,8 +218,9 @@ bool command_bench(int argc, char **argv, struct error *error)
     struct plan plan;
     report->plan = &plan;
     bool done = plan_make(&plan, argc, argv, error) && check_paths(&plan, error) &&
-                (plan.gige ? gige_bench(&plan, error)
-                           : measure_all(report, error) && give_out(report, error));
+                (plan.gige         ? gige_bench(&plan, error)
+                 : plan.supervisor ? supervised_bench(&plan, error)
+                                   : measure_all(report, error) && give_out(report, error));
     setup_free(plan.setup);
     for (int i = 0; i < report->section_count; i++)
         free(report->sections[i].rows);

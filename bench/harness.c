@@ -5,6 +5,7 @@
 #include "base/os/event.h"
 #include "base/os/memory.h"
 #include "base/os/pace.h"
+#include "bench/sky.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -97,7 +98,10 @@ static bool write_strip(struct harness *harness, struct take *take, struct aortc
         (int64_t)sizeof(uint16_t) * (end - first) * harness->workload->spec.engine.width;
     int64_t write_ns = due_ns - WRITE_AHEAD_NS - bytes / WRITE_BYTES_PER_NS;
     if (!head->written && await_moment(write_ns, frame->spin, deadline_ns)) {
-        workload_draw(harness->workload, frame->number, first, end, frame->pixels);
+        if (harness->workload->sky)
+            sky_draw(harness->workload->sky, frame->number, first, end, frame->pixels);
+        else
+            workload_draw(harness->workload, frame->number, first, end, frame->pixels);
         head->written = true;
     }
     return head->written;
@@ -182,6 +186,8 @@ static int mirror_send(void *device, const struct aortc_command *command)
     struct take *take = atomic_load(&harness->mirror_take);
     if (take)
         take_note_command(take, command->frame, command->values, now_ns);
+    if (harness->workload->sky)
+        sky_take_command(harness->workload->sky, command->frame, command->values);
     return 0;
 }
 

@@ -77,6 +77,8 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
  .flag = &plan->loads[LOAD_SOLVES]},
         {"gige", NULL, "Instead, compare the two GigE Vision receivers (xao, on the CPU)",
          .flag = &plan->gige},
+        {"supervisor", NULL, "Instead, close the loop without tasks and with all (elt, streamed)",
+         .flag = &plan->supervisor},
         {"packet-size", "BYTES", "Of --gige's packets (default: 9000)",
          .integer = &plan->packet_size, .min = 576, .max = 65500},
         {"max-kernel-ms", "MS", "The cuda kernel leaves the GPU this often (default: never)",
@@ -323,6 +325,21 @@ static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error
                        "sensor, precision and count of threads, as text or JSON");
 }
 
+static bool narrow_for_supervisor(struct plan *plan, struct typed *typed, struct error *error)
+{
+    if (!plan->supervisor)
+        return true;
+    const char *lists[] = {typed->sizes, typed->engines, typed->precisions, typed->threads};
+    bool more = plan->gige || plan->config_path || typed->laws || typed->sensors || plan->shuffle ||
+                plan->csv_path || plan->svg_path || memchr(plan->loads + 1, true, LOADS - 1);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        more |= lists[i] && strchr(lists[i], ',');
+    typed->sizes = typed->sizes ? typed->sizes : "elt";
+    return !more ||
+           error_input(error, "--supervisor measures one size on one engine, with a sensor "
+                              "and a law of its own, as text or JSON");
+}
+
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
 {
     *plan = (struct plan){.strips = 16,
@@ -331,7 +348,8 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
                           .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
     if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
-        !pick_sizes(plan, typed.sizes, error) || !pick_sensors(plan, &typed, error) ||
+        !narrow_for_supervisor(plan, &typed, error) || !pick_sizes(plan, typed.sizes, error) ||
+        !pick_sensors(plan, &typed, error) ||
         !pick_names(&plan->laws, "law", typed.laws, law_names, LAW_KINDS, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,

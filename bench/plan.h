@@ -42,7 +42,8 @@ struct plan {
     double max_kernel_ms; /* or 0 */
     bool loads[LOADS];    /* under which each row is played */
     bool shuffle, quick, json;
-    bool gige; /* the rows of bench/gige.h, in place of all others */
+    bool gige;       /* the rows of bench/gige.h, in place of all others */
+    bool supervisor; /* likewise the row of bench/supervised.h */
     int packet_size;
     const char *csv_path, *svg_path;
     struct cores cores;     /* of the measured threads */

@@ -14,6 +14,7 @@ struct workload {
     struct loop_spec spec;  /* without devices and threads; every array is there */
     const uint16_t *noise;  /* rows are cut from this */
     const uint16_t **scene; /* or NULL: each row's, added to a quarter of the noise */
+    struct sky *sky;        /* or NULL: draws the frames instead, and sees the mirror */
     double worst_row;       /* the largest sum of magnitudes in a row of the matrix */
     void *owned[16];
     int owned_count;

@@ -16,6 +16,7 @@ static struct entry {
     char last[TASK_TEXT_BYTES];
     json_int_t steps, changes, taken_back;
     int64_t began_ns; /* of the step under way, or 0 */
+    int64_t worked_ns;
     json_t *sky;
 } entries[MOST_TASKS];
 
@@ -100,18 +101,20 @@ void board_take_back(int task)
     pthread_mutex_unlock(&lock);
 }
 
-void board_begin_step(int task)
+void board_set_busy(int task, bool busy)
 {
+    struct entry *entry = &entries[task];
+    int64_t now_ns = clock_now_ns();
     pthread_mutex_lock(&lock);
-    entries[task].began_ns = clock_now_ns();
+    entry->worked_ns += entry->began_ns ? now_ns - entry->began_ns : 0;
+    entry->began_ns = busy ? now_ns : 0;
     pthread_mutex_unlock(&lock);
 }
 
-void board_end_step(int task, bool changed, json_t *sky)
+void board_count_step(int task, bool changed, json_t *sky)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
-    entry->began_ns = 0;
     entry->steps++;
     entry->changes += changed;
     if (sky) {
@@ -127,11 +130,11 @@ static json_t *report_entry(const struct entry *entry)
     const struct outcome *outcome = entry->held_up ? &entry->of_hindrance : &entry->of_step;
     const char *reason = *outcome->reason ? outcome->reason : "its next round has not come";
     double busy_s = entry->began_ns ? (double)(clock_now_ns() - entry->began_ns) / NS_PER_S : NAN;
-    return json_pack("{sssososIsIsIso}", "state", states[outcome->state], "reason",
+    return json_pack("{sssososIsIsIsfso}", "state", states[outcome->state], "reason",
                      json_from_text(outcome->state == TASK_RUNNING ? NULL : reason), "last",
                      json_from_text(*entry->last ? entry->last : NULL), "steps", entry->steps,
-                     "changes", entry->changes, "taken_back", entry->taken_back, "busy_s",
-                     json_from_number(busy_s));
+                     "changes", entry->changes, "taken_back", entry->taken_back, "worked_s",
+                     (double)entry->worked_ns / NS_PER_S, "busy_s", json_from_number(busy_s));
 }
 
 /* Of the tasks that are chosen, or with NULL of all that are on. */

@@ -10,8 +10,8 @@ enum task_state { TASK_WAITING, TASK_RUNNING, TASK_FAILED, TASK_YIELDED };
 void board_clear(int task);
 void board_note(int task, enum task_state state, const char *text);
 void board_hold_up(int task, enum task_state state, const char *reason); /* until it resumes */
-void board_begin_step(int task);
-void board_end_step(int task, bool changed, json_t *sky); /* which is copied, or NULL */
+void board_set_busy(int task, bool busy);
+void board_count_step(int task, bool changed, json_t *sky); /* which is copied, or NULL */
 void board_forget_sky(int task);
 void board_take_back(int task);
 

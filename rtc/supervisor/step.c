@@ -131,7 +131,6 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
     struct error error = {0};
     if (!run->working_since)
         run->working_since = rounds->snapshot->revision;
-    board_begin_step(index);
     bool stepped = supervisor_tasks[index]->step(input, &result, &error);
     bool done = stepped && (!result.count || apply(rounds, index, &result, &error));
     run->taken_back = stepped && !done;
@@ -145,7 +144,7 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
         !probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot, &rounds->look, &error))
         retry_soon(rounds, index, &error);
     board_need_probe(index, probe);
-    board_end_step(index, done && result.count, done ? result.sky : NULL);
+    board_count_step(index, done && result.count, done ? result.sky : NULL);
     task_result_free(&result);
 }
 
@@ -154,6 +153,7 @@ void step_task(struct rounds *rounds, int index)
     struct task_input input;
     struct frames frames = {0};
     struct error error = {0};
+    board_set_busy(index, true);
     if (gather(rounds, index, &input, &frames, &error))
         run_step(rounds, index, &input);
     else if (error.kind == ERROR_INPUT && rounds->window.series.model)
@@ -162,6 +162,7 @@ void step_task(struct rounds *rounds, int index)
         board_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
     json_decref(input.sky);
     frames_free(&frames);
+    board_set_busy(index, false);
 }
 
 void step_review(struct rounds *rounds, int index)
