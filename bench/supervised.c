@@ -1,6 +1,5 @@
 #include "bench/supervised.h"
 
-#include "ao/reconstruct/reconstructor.h"
 #include "base/files/array_file.h"
 #include "base/os/affinity.h"
 #include "bench/harness.h"
@@ -13,10 +12,12 @@
 #include "rtc/supervisor/supervisor.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#define PATH_BYTES 64
 #define PLAIN_FRAMES 3000
 #define SETTLING_FRAMES 6000 /* for the tasks' first fits, which come once */
 #define TIMED_FRAMES 8000
@@ -27,10 +28,10 @@ static struct workload workload;
 static struct take takes[3];
 static struct harness *harness;
 
-static bool load_setup(const struct size *size, const char *folder, char paths[2][PATH_MAX],
+static bool load_setup(const struct size *size, const char *folder, char paths[2][PATH_BYTES],
                        struct error *error)
 {
-    char lines[8][PATH_MAX + 32];
+    char lines[8][2 * PATH_BYTES + 32];
     snprintf(lines[0], sizeof *lines, "service.calibration=%s", folder);
     snprintf(lines[1], sizeof *lines, "sensor.boxes=%s", paths[0]);
     snprintf(lines[2], sizeof *lines, "mirror.map=%s", paths[1]);
@@ -62,11 +63,11 @@ static bool load_setup(const struct size *size, const char *folder, char paths[2
 static bool make_setup(const struct size *size, const struct array *boxes, const struct array *map,
                        struct error *error)
 {
-    char folder[] = P_tmpdir "/aortc-bench-XXXXXX", paths[2][PATH_MAX];
+    char folder[] = P_tmpdir "/aortc-bench-XXXXXX", paths[2][PATH_BYTES];
     if (!mkdtemp(folder))
         return error_runtime(error, "cannot make a folder in " P_tmpdir ": %s", strerror(errno));
-    snprintf(paths[0], PATH_MAX, "%s/boxes.npy", folder);
-    snprintf(paths[1], PATH_MAX, "%s/map.npy", folder);
+    snprintf(paths[0], PATH_BYTES, "%s/boxes.npy", folder);
+    snprintf(paths[1], PATH_BYTES, "%s/map.npy", folder);
     bool done = array_write(boxes, paths[0], NULL, 0, error) &&
                 array_write(map, paths[1], NULL, 0, error) &&
                 load_setup(size, folder, paths, error);
@@ -76,32 +77,20 @@ static bool make_setup(const struct size *size, const struct array *boxes, const
     return done;
 }
 
-static bool go_on(void *context, double fraction, struct error *error)
-{
-    (void)context, (void)error;
-    measure_progress("the control matrix: %.0f%%", 100 * fraction);
-    return true;
-}
-
 static bool calibrate(const struct array *interaction, struct error *error)
 {
     struct system_layout layout = {0};
-    struct optics optics = {0};
-    struct reconstructor made = {0};
-    const struct reconstructor_request request = {.interaction = interaction,
-                                                  .optics = &optics,
-                                                  .slaving = RECONSTRUCTOR_DEFAULT_SLAVING,
-                                                  .progress = go_on};
+    struct array control = {0}, modes = {0};
     const struct change changes[] = {{"control.interaction", .array = interaction},
-                                     {"control.matrix", .array = &made.control},
-                                     {"control.modes", .array = &made.modes}};
+                                     {"control.matrix", .array = &control},
+                                     {"control.modes", .array = &modes}};
+    measure_progress("making the control matrix");
     bool done = setup_layout(&layout, store.setup, error) &&
-                optics_begin(&optics, &layout, error) &&
-                reconstructor_make(&made, &request, error) &&
+                sky_invert(&layout, interaction, &control, &modes, error) &&
                 store_update(&store, &(struct update){changes, .count = COUNT_OF(changes)},
                              &(struct loop_change){0}, error);
-    reconstructor_free(&made);
-    optics_free(&optics);
+    array_free(&control);
+    array_free(&modes);
     layout_free(&layout);
     return done;
 }

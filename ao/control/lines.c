@@ -35,7 +35,7 @@ static double slow_motion(const struct series *series, int mode)
 {
     const double *open = series_of_mode(series, mode).open;
     int blocks = series->frames / SLOW_FRAMES;
-    double sum = 0, squares = 0, noise = pow(matrix_row_norm(&series->model->from_slopes, mode), 2);
+    double sum = 0, squares = 0, noise = series->model->noises.values[mode];
     for (int block = 0; block < blocks; block++) {
         double total = 0;
         for (int i = 0; i < SLOW_FRAMES; i++)

@@ -1,54 +1,92 @@
 #include "ao/control/modal_model.h"
 
-#include "ao/linalg/vector.h"
 #include "ao/modes/projector.h"
+#include "base/core/common.h"
+#include "base/core/dot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BAND 64 /* modes; so that their columns are read in whole cache lines */
+
+static bool make_room(struct array *array, size_t rows, size_t columns, struct error *error)
+{
+    *array = (struct array){2, {rows, columns}, malloc(rows * columns * sizeof(float)), PIXEL_F32};
+    return array->values || error_no_memory(error);
+}
 
 /* A file may have lost or gained axes of length 1, so only its rows are taken on trust. */
-static bool widen(struct matrix *matrix, const struct array *array, size_t rows,
-                  enum matrix_view view, struct error *error)
-{
-    const struct array shaped = {2, {rows, array_count(array) / rows}, array->values, PIXEL_F32};
-    return matrix_from_array(matrix, &shaped, view, error);
-}
-
-static bool multiply(struct matrix *product, const struct matrix *left, const struct array *right,
-                     struct error *error)
-{
-    struct matrix wide = {0};
-    matrix_free(product);
-    bool done = widen(&wide, right, left->columns, AS_IS, error) &&
-                matrix_product(product, left, AS_IS, &wide, AS_IS, error);
-    matrix_free(&wide);
-    return done;
-}
-
 bool modal_model_make(struct modal_model *model, const struct array *modes,
                       const struct array *matrix, const struct array *interaction,
                       struct error *error)
 {
+    size_t actuators = modes->shape[0], count = array_count(modes) / actuators;
+    size_t slopes = array_count(matrix) / actuators;
+    const struct array shaped = {2, {actuators, count}, modes->values, PIXEL_F32};
+    *model = (struct modal_model){(int)count, (int)slopes, .actuators = (int)actuators};
     struct matrix rows = {0};
-    bool done = widen(&rows, modes, modes->shape[0], TRANSPOSED, error) &&
-                matrix_append(&model->from_command, &rows, error) &&
-                projector_make(&model->from_command, 0, "control.modes", error) &&
-                multiply(&model->from_slopes, &model->from_command, matrix, error) &&
-                (!interaction->values ||
-                 multiply(&model->from_command, &model->from_slopes, interaction, error)) &&
-                matrix_zeros(&model->reaches, 1, rows.rows, error) &&
-                matrix_zeros(&model->weights, 1, rows.rows, error);
-    for (int mode = 0; done && mode < rows.rows; mode++) {
-        const double *shape = matrix_row(&rows, mode);
-        model->reaches.values[mode] =
-            vector_dot(matrix_row(&model->from_command, mode), shape, rows.columns);
-        model->weights.values[mode] = vector_dot(shape, shape, rows.columns) / rows.columns;
-    }
+    bool done = matrix_from_array(&rows, &shaped, TRANSPOSED, error) &&
+                projector_make(&rows, 0, "control.modes", error) &&
+                matrix_to_array(&model->inverse, &rows, AS_IS, error);
     matrix_free(&rows);
+    done = done && make_room(&model->from_slopes, count, slopes, error) &&
+           make_room(&model->from_command, count, actuators, error) &&
+           matrix_zeros(&model->reaches, 1, model->modes, error) &&
+           matrix_zeros(&model->weights, 1, model->modes, error) &&
+           matrix_zeros(&model->noises, 1, model->modes, error);
+    if (done)
+        modal_model_renew(model, modes, matrix, interaction);
     return done;
+}
+
+static void multiply(const struct modal_model *model, float *product, const float *left, int inner,
+                     const float *right, int columns)
+{
+    matrix_float_product(product, (struct float_factor){left, inner, AS_IS},
+                         (struct float_factor){right, columns, AS_IS}, model->modes, inner,
+                         columns);
+}
+
+VECTORISED static void describe_band(struct modal_model *model, const float *modes, size_t first,
+                                     size_t count)
+{
+    double reaches[BAND] = {0}, squares[BAND] = {0};
+    for (size_t i = 0; i < (size_t)model->actuators; i++)
+        for (size_t k = 0; k < count; k++) {
+            double shape = modes[i * model->modes + first + k];
+            reaches[k] += shape * model->from_command.values[(first + k) * model->actuators + i];
+            squares[k] += shape * shape;
+        }
+    for (size_t k = 0; k < count; k++) {
+        const float *row = model->from_slopes.values + (first + k) * model->slopes;
+        model->reaches.values[first + k] = reaches[k];
+        model->weights.values[first + k] = squares[k] / model->actuators;
+        model->noises.values[first + k] = dot(row, row, model->slopes);
+    }
+}
+
+void modal_model_renew(struct modal_model *model, const struct array *modes,
+                       const struct array *matrix, const struct array *interaction)
+{
+    multiply(model, model->from_slopes.values, model->inverse.values, model->actuators,
+             matrix->values, model->slopes);
+    if (interaction->values)
+        multiply(model, model->from_command.values, model->from_slopes.values, model->slopes,
+                 interaction->values, model->actuators);
+    else
+        memcpy(model->from_command.values, model->inverse.values,
+               array_count(&model->inverse) * sizeof(float));
+    for (int first = 0; first < model->modes; first += BAND)
+        describe_band(model, modes->values, first, LESSER(BAND, model->modes - first));
 }
 
 void modal_model_free(struct modal_model *model)
 {
-    matrix_free(&model->from_slopes);
-    matrix_free(&model->from_command);
+    array_free(&model->inverse);
+    array_free(&model->from_slopes);
+    array_free(&model->from_command);
     matrix_free(&model->reaches);
     matrix_free(&model->weights);
+    matrix_free(&model->noises);
+    *model = (struct modal_model){0};
 }

@@ -7,19 +7,30 @@
 #include <string.h>
 
 #define MAX_MISSED 8 /* frames in a row; a longer gap starts afresh */
-#define BLOCK_FRAMES 256
+#define BLOCK_FRAMES 512
+
+static int depth_of(const struct series *series)
+{
+    return delay_split(series->delay).whole + 2;
+}
 
 bool series_create(struct series *series, const struct modal_model *model, double delay,
                    const float *bias, int capacity, struct error *error)
 {
-    int modes = model->from_slopes.rows, actuators = model->from_command.columns;
+    int modes = model->modes, actuators = model->actuators;
     *series = (struct series){model,
                               delay_of_loop(delay),
                               capacity,
                               .uses = calloc(capacity, sizeof *series->uses),
                               .clipped = calloc(capacity, sizeof(float)),
-                              .bias = calloc(actuators, sizeof(float))};
-    if (!series->uses || !series->clipped || !series->bias)
+                              .bias = calloc(actuators, sizeof(float)),
+                              .slopes = calloc(model->slopes, BLOCK_FRAMES * sizeof(float)),
+                              .seen = calloc(actuators, BLOCK_FRAMES * sizeof(float)),
+                              .seen_probe = calloc(actuators, BLOCK_FRAMES * sizeof(float)),
+                              .block = calloc(modes, BLOCK_FRAMES * sizeof(float))};
+    series->recent = calloc(depth_of(series), 2 * sizeof(float) * actuators);
+    if (!series->uses || !series->clipped || !series->bias || !series->slopes || !series->seen ||
+        !series->seen_probe || !series->block || !series->recent)
         return error_no_memory(error);
     memcpy(series->bias, bias, actuators * sizeof(float));
     if (!matrix_zeros(&series->gains, 1, modes, error))
@@ -27,49 +38,42 @@ bool series_create(struct series *series, const struct modal_model *model, doubl
     for (int mode = 0; mode < modes; mode++)
         series->gains.values[mode] = 1;
     return matrix_zeros(&series->open, modes, capacity, error) &&
-           matrix_zeros(&series->probe, modes, capacity, error) &&
-           matrix_zeros(&series->seen_probe, BLOCK_FRAMES, actuators, error) &&
            matrix_zeros(&series->applied, modes, capacity, error) &&
-           matrix_zeros(&series->recent, delay_split(series->delay).whole + 2, 2 * actuators, error) &&
-           matrix_zeros(&series->slopes, BLOCK_FRAMES, model->from_slopes.columns, error) &&
-           matrix_zeros(&series->seen, BLOCK_FRAMES, actuators, error) &&
-           matrix_zeros(&series->block, modes, BLOCK_FRAMES, error);
+           matrix_zeros(&series->probe, modes, capacity, error);
 }
 
 void series_free(struct series *series)
 {
-    free(series->uses);
-    free(series->clipped);
-    free(series->bias);
+    void *parts[] = {series->uses,   series->clipped, series->bias,       series->recent,
+                     series->slopes, series->seen,    series->seen_probe, series->block};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        free(parts[i]);
     matrix_free(&series->open);
     matrix_free(&series->applied);
     matrix_free(&series->probe);
     matrix_free(&series->gains);
-    matrix_free(&series->seen_probe);
-    matrix_free(&series->recent);
-    matrix_free(&series->slopes);
-    matrix_free(&series->seen);
-    matrix_free(&series->block);
     *series = (struct series){0};
 }
 
-static void project(const struct series *series, const struct matrix *projector,
-                    const struct matrix *frames, const struct matrix *result)
+static void project(const struct series *series, const struct array *projector, const float *frames,
+                    const struct matrix *result)
 {
-    struct matrix waiting = matrix_rows(frames, 0, series->waiting);
-    struct matrix block = {projector->rows, series->waiting, series->block.values};
-    memset(block.values, 0, matrix_count(&block) * sizeof(double));
-    matrix_add_product(&block, 1, projector, AS_IS, &waiting, TRANSPOSED);
-    for (int mode = 0; mode < block.rows; mode++)
-        memcpy(matrix_row(result, mode) + series->frames - series->waiting,
-               matrix_row(&block, mode), series->waiting * sizeof(double));
+    int inner = (int)projector->shape[1], count = series->waiting;
+    matrix_float_product(series->block, (struct float_factor){projector->values, inner, AS_IS},
+                         (struct float_factor){frames, inner, TRANSPOSED}, result->rows, inner,
+                         count);
+    for (int mode = 0; mode < result->rows; mode++) {
+        double *row = matrix_row(result, mode) + series->frames - count;
+        for (int i = 0; i < count; i++)
+            row[i] = series->block[(size_t)mode * count + i];
+    }
 }
 
 /* Until a probe has played, its memory is never touched. */
 static void project_probe(const struct series *series)
 {
     if (series->probed_until > series->added - series->waiting)
-        project(series, &series->model->from_command, &series->seen_probe, &series->probe);
+        project(series, &series->model->from_command, series->seen_probe, &series->probe);
     else
         for (int mode = 0; series->probed_until && mode < series->probe.rows; mode++)
             memset(matrix_row(&series->probe, mode) + series->frames - series->waiting, 0,
@@ -80,15 +84,16 @@ void series_project(struct series *series)
 {
     if (!series->waiting)
         return;
-    project(series, &series->model->from_slopes, &series->slopes, &series->open);
-    project(series, &series->model->from_command, &series->seen, &series->applied);
+    project(series, &series->model->from_slopes, series->slopes, &series->open);
+    project(series, &series->model->from_command, series->seen, &series->applied);
     project_probe(series);
     for (int mode = 0; mode < series->open.rows; mode++) {
         double *open = matrix_row(&series->open, mode);
         double *applied = matrix_row(&series->applied, mode);
         for (int frame = series->frames - series->waiting; frame < series->frames; frame++) {
             bool missed = series->uses[frame] == FRAME_MISSED;
-            open[frame] = missed ? open[frame - 1] : open[frame] / series->gains.values[mode] - applied[frame];
+            open[frame] = missed ? open[frame - 1]
+                                 : open[frame] / series->gains.values[mode] - applied[frame];
             applied[frame] = missed ? applied[frame - 1] : applied[frame];
         }
     }
@@ -108,10 +113,11 @@ void series_set_optical_gains(struct series *series, const float *gains)
     }
 }
 
-static double *recent_row(const struct series *series, int frames_ago)
+static float *recent_row(const struct series *series, int frames_ago)
 {
-    int rows = series->recent.rows;
-    return matrix_row(&series->recent, (series->age - frames_ago + rows) % rows);
+    int rows = depth_of(series);
+    return series->recent +
+           (size_t)((series->age - frames_ago + rows) % rows) * 2 * series->model->actuators;
 }
 
 static bool is_early(const struct series *series, int known_for)
@@ -128,19 +134,19 @@ static void store_frame(struct series *series, int known_for, const struct serie
                                                                  : FRAME_COUNTED;
     series->added++;
     series->clipped[series->frames++] =
-        frame ? (float)frame->clipped / (float)series->seen.columns : 0;
-    double *slopes = matrix_row(&series->slopes, series->waiting);
-    double *seen = matrix_row(&series->seen, series->waiting);
-    const double *newer = recent_row(series, delay.whole);
-    const double *older = recent_row(series, delay.whole + 1);
-    for (int i = 0; frame && i < series->slopes.columns; i++)
+        frame ? (float)frame->clipped / (float)series->model->actuators : 0;
+    float *slopes = series->slopes + (size_t)series->waiting * series->model->slopes;
+    float *seen = series->seen + (size_t)series->waiting * series->model->actuators;
+    const float *newer = recent_row(series, delay.whole);
+    const float *older = recent_row(series, delay.whole + 1);
+    for (int i = 0; frame && i < series->model->slopes; i++)
         slopes[i] = frame->values[i];
-    double *probe = matrix_row(&series->seen_probe, series->waiting);
-    int actuators = series->seen.columns;
+    float *probe = series->seen_probe + (size_t)series->waiting * series->model->actuators;
+    int actuators = series->model->actuators;
     bool probed = false;
     for (int i = 0; i < actuators; i++) {
-        seen[i] = delay_blend(delay, newer[i], older[i]);
-        probe[i] = delay_blend(delay, newer[actuators + i], older[actuators + i]);
+        seen[i] = (float)delay_blend(delay, newer[i], older[i]);
+        probe[i] = (float)delay_blend(delay, newer[actuators + i], older[actuators + i]);
         probed |= probe[i] != 0;
     }
     series->probed_until = probed ? series->added : series->probed_until;
@@ -151,20 +157,20 @@ static void store_frame(struct series *series, int known_for, const struct serie
 /* NULL is a frame that was missed, through which the mirror stood. */
 static void add_frame(struct series *series, const struct series_frame *frame)
 {
-    double *correction = recent_row(series, 0);
-    int actuators = series->seen.columns;
+    float *correction = recent_row(series, 0);
+    int actuators = series->model->actuators;
     if (!frame)
-        memcpy(correction, recent_row(series, 1), series->recent.columns * sizeof(double));
+        memcpy(correction, recent_row(series, 1), 2 * sizeof(float) * actuators);
     for (int i = 0; frame && i < actuators; i++) {
-        correction[i] = frame->values[series->slopes.columns + i] - series->bias[i];
+        correction[i] = frame->values[series->model->slopes + i] - series->bias[i];
         correction[actuators + i] = frame->probe ? frame->probe[i] : 0;
     }
-    int known_for = series->age - (series->recent.rows - 1);
+    int known_for = series->age - (depth_of(series) - 1);
     if (!frame && known_for == 0)
         return;
     if (known_for >= 0 && series->frames < series->capacity)
         store_frame(series, known_for, frame);
-    if (++series->age == series->recent.rows * (1 << 20))
+    if (++series->age == depth_of(series) * (1 << 20))
         series->age /= 2; /* the same row, and long before an int runs out */
 }
 
@@ -172,7 +178,7 @@ static void add_frame(struct series *series, const struct series_frame *frame)
  * are. */
 void series_add(struct series *series, struct series_frame frame)
 {
-    for (int i = 0; i < series->slopes.columns + series->seen.columns; i++)
+    for (int i = 0; i < series->model->slopes + series->model->actuators; i++)
         if (!isfinite(frame.values[i]))
             return;
     uint64_t missed = frame.number - series->next_frame;

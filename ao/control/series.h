@@ -31,10 +31,11 @@ struct series {
 
     /* Frames on their way in. */
     float *bias;
-    struct matrix recent;       /* corrections and probes, by the frame that they answer */
-    struct matrix slopes, seen, seen_probe; /* of the last `waiting` frames, which are not yet projected */
-    struct matrix block;        /* room for their projection */
-    int waiting, age;           /* the age is in frames since the last long gap */
+    float *recent; /* corrections and probes, by the frame that they answer */
+    float *slopes, *seen,
+        *seen_probe;  /* of the last `waiting` frames, which are not yet projected */
+    float *block;     /* room for their projection */
+    int waiting, age; /* the age is in frames since the last long gap */
     uint64_t next_index, next_frame;
 };
 
@@ -50,7 +51,7 @@ struct series_frame {
     uint64_t index, number; /* among all that the loop used; the camera's */
     const float *values;    /* the slopes, then the command */
     unsigned clipped;       /* actuators */
-    const float *probe; /* within the command, or NULL */
+    const float *probe;     /* within the command, or NULL */
 };
 
 /* The model must outlast it. `bias` is what a command holds besides the correction, and is copied.

@@ -2,6 +2,7 @@
 
 #include "ao/control/best_gain.h"
 #include "ao/control/predictor.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #define MOST_LEAK 0.1
 #define WELL_SEEN 0.5    /* of a command */
 #define SATURATED 0.01   /* of the actuators, on average */
+#define PART_MODES 100   /* that one thread takes at a time */
 #define MOST_FACTOR 1000 /* in control.mode_gains */
 
 struct job {
@@ -122,6 +124,55 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
     return true;
 }
 
+/* Its tuning has the whole one's arrays, and sums of its own. */
+struct part {
+    const struct job *job;
+    struct tuning tuning;
+    struct error error;
+    bool failed;
+};
+
+static void tune_part(void *parts, int index)
+{
+    struct part *part = (struct part *)parts + index;
+    int end = LESSER((index + 1) * PART_MODES, part->job->series->open.rows);
+    for (int mode = index * PART_MODES; !part->failed && mode < end; mode++)
+        part->failed = !tune_mode(&part->tuning, part->job, mode, &part->error);
+}
+
+static void add_part(struct tuning *tuning, const struct tuning *part)
+{
+    tuning->largest = fmax(tuning->largest, part->largest);
+    tuning->at_margin += part->at_margin;
+    tuning->predicted += part->predicted;
+    tuning->unsafe_now += part->unsafe_now;
+    tuning->unsafe_tuned += part->unsafe_tuned;
+    tuning->power_now += part->power_now;
+    tuning->power_tuned += part->power_tuned;
+}
+
+static bool tune_modes(struct tuning *tuning, const struct job *job, struct error *error)
+{
+    int count = DIVIDE_UP(job->series->open.rows, PART_MODES);
+    struct part *parts = calloc(count, sizeof *parts);
+    if (!parts)
+        return error_no_memory(error);
+    for (int i = 0; i < count; i++)
+        parts[i] = (struct part){job, .tuning = *tuning};
+    if (job->request->share)
+        job->request->share(count, tune_part, parts);
+    bool done = true;
+    for (int i = 0; done && i < count; i++) {
+        if (!job->request->share)
+            tune_part(parts, i);
+        add_part(tuning, &parts[i].tuning);
+        if (!(done = !parts[i].failed))
+            *error = parts[i].error;
+    }
+    free(parts);
+    return done;
+}
+
 static bool make_array(struct array *array, struct array shape, bool wanted, struct error *error)
 {
     if (!wanted)
@@ -144,7 +195,7 @@ bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
                  const struct series *series, struct error *error)
 {
     size_t modes = series->open.rows;
-    int actuators = series->seen.columns;
+    int actuators = series->model->actuators;
     struct job job = {
         request, series, request->law, .saturated = series_clipped(series) > SATURATED,
         .margin = pow(10, request->margin_db / 20) * loudest_actuator(&request->law, actuators)};
@@ -165,9 +216,7 @@ bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
                 make_array(&tuning->filter, sections, request->taps, error);
     if (job.chooses_leaks)
         job.tuned.mode_leaks = tuning->mode_leaks.values;
-    for (size_t mode = 0; done && mode < modes; mode++)
-        done = tune_mode(tuning, &job, (int)mode, error);
-    return done;
+    return done && tune_modes(tuning, &job, error);
 }
 
 void tuning_free(struct tuning *tuning)

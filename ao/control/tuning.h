@@ -17,6 +17,9 @@ struct tuning_request {
     bool leaks;       /* too, as far as tuning_may_choose_leaks() */
     bool keeps_zeros; /* a mode without gain stays switched off */
     int taps;         /* of a predictor, which replaces the law's filter and needs `pol`; or 0 */
+
+    /* Calls `work` for each part, perhaps on several threads. May be NULL. */
+    void (*share)(int parts, void (*work)(void *context, int part), void *context);
 };
 
 /* Mean squares are those that the sensor would measure, as a command's. */

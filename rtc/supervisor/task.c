@@ -1,8 +1,10 @@
 #include "rtc/supervisor/task.h"
 
 #include "base/files/calibration.h"
+#include "base/os/parallel.h"
 
 #include <assert.h>
+#include <cblas.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -38,6 +40,12 @@ bool task_report(struct task_result *result, const char *format, ...)
     vsnprintf(result->text, sizeof result->text, format, arguments);
     va_end(arguments);
     return true;
+}
+
+/* OpenBLAS has been given a thread for each of them. */
+void task_share(int parts, void (*work)(void *context, int part), void *context)
+{
+    parallel_run(parts, openblas_get_num_threads(), work, context);
 }
 
 void task_result_free(struct task_result *result)

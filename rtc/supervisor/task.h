@@ -77,6 +77,9 @@ bool task_report(struct task_result *result, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define task_wait(result, ...) ((result)->waits = true, task_report(result, __VA_ARGS__))
 
+/* Calls `work` for each part, on the cores that the loop leaves free. */
+void task_share(int parts, void (*work)(void *context, int part), void *context);
+
 void task_result_free(struct task_result *result);
 
 /* Whether the key's value is a user's own, rather than none, a calibration set's or a task's. */

@@ -26,12 +26,20 @@ static bool follow_model(struct window *window, struct snapshot *snapshot, struc
         changed |= snapshot_changed_at(snapshot, window_keys[i]) > window->revision;
     if (!changed)
         return true;
-    modal_model_free(&window->model);
     const struct array *arrays[MODEL_KEYS];
     for (int i = 0; i < MODEL_KEYS; i++)
         if (!(arrays[i] = snapshot_array(snapshot, window_keys[i], error)))
             return false;
+    bool same_modes = window->revision &&
+                      snapshot_changed_at(snapshot, window_keys[0]) <= window->revision &&
+                      window->model.slopes == snapshot->setup.geometry.slopes;
     window->revision = snapshot->revision;
+    if (same_modes) {
+        modal_model_renew(&window->model, arrays[0], arrays[1], arrays[2]);
+        return true;
+    }
+    series_free(&window->series);
+    modal_model_free(&window->model);
     return modal_model_make(&window->model, arrays[0], arrays[1], arrays[2], error);
 }
 
@@ -40,14 +48,13 @@ static bool follow_series(struct window *window, const struct setup *setup,
 {
     static const float no_bias[MAX_ACTUATORS];
     struct series *series = &window->series;
-    if (series->model && window->start == look->start &&
-        series->open.rows == window->model.from_slopes.rows &&
-        series->slopes.columns == setup->geometry.slopes)
+    if (series->model && window->start == look->start)
         return true;
     series_free(series);
     free(window->values);
     window->start = window->next = look->start;
-    window->values = malloc((setup->geometry.slopes + 2 * (size_t)setup->geometry.actuators) * sizeof(float));
+    window->values =
+        malloc((setup->geometry.slopes + 2 * (size_t)setup->geometry.actuators) * sizeof(float));
     bool made = (window->values || error_no_memory(error)) &&
                 series_create(series, &window->model, config_number(setup->config, "control.delay"),
                               no_bias, CAPACITY, error);
@@ -58,16 +65,16 @@ static bool follow_series(struct window *window, const struct setup *setup,
 static void read_history(struct window *window, const struct history_look *look)
 {
     struct series *series = &window->series;
-    int slopes = series->slopes.columns, actuators = series->seen.columns;
+    int slopes = window->model.slopes, actuators = window->model.actuators;
     uint64_t place = GREATER(window->next, look->end - LESSER(look->end, TASK_MOST_FRAMES));
     for (struct history_frame frame; place < look->end; place++) {
-        if (!history_read(place, &frame, window->values,
-                          slopes, actuators))
+        if (!history_read(place, &frame, window->values, slopes, actuators))
             continue;
         if (series->frames > CAPACITY - MOST_FROM_A_RECORD)
             series_keep(series, TASK_MOST_FRAMES);
         series_add(series,
-                   (struct series_frame){frame.index, frame.number, window->values, frame.clipped, window->values + slopes + actuators});
+                   (struct series_frame){frame.index, frame.number, window->values, frame.clipped,
+                                         window->values + slopes + actuators});
     }
     window->next = look->end;
     window->added = series->added;
@@ -83,7 +90,8 @@ const struct series *window_series(struct window *window, struct snapshot *snaps
         window_free(window);
         return NULL;
     }
-    series_set_optical_gains(&window->series, snapshot->setup.arrays[PARAMETER_OPTICAL_GAINS].values);
+    series_set_optical_gains(&window->series,
+                             snapshot->setup.arrays[PARAMETER_OPTICAL_GAINS].values);
     read_history(window, look);
     if (series_counted(&window->series) >= frames)
         return &window->series;

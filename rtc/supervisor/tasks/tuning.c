@@ -15,7 +15,7 @@ struct tuning_request tuning_request_of(const struct snapshot *snapshot)
     const struct setup *setup = &snapshot->setup;
     return (struct tuning_request){laws_spec(setup), config_number(setup->config, "control.gain"),
                                    config_number(setup->config, "control.leak"),
-                                   .keeps_zeros = true};
+                                   .keeps_zeros = true, .share = task_share};
 }
 
 bool tuning_is_worth_using(const struct tuning *tuning)
