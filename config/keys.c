@@ -141,6 +141,17 @@ const struct config_key config_keys[] = {
      .help = "The name of another mirror, which [takes over](systems.md#offloading) what it can"},
     {"mirror", "offload_rate", CONFIG_NUMBER, "0.05", 0, 1, .live = true,
      .help = "The part of that which is handed over at each frame"},
+    {"mirror", "mount", CONFIG_SWITCH, "off",
+     .help =
+         "It is a [mount](mounts.md): slow, with a loop of its own, and moved only by offloading"},
+    {"mirror", "mount_period", CONFIG_INTEGER, "100", 1, 1e6, "frames", .live = true,
+     .help = "Between a mount's commands"},
+    {"mirror", "mount_response", CONFIG_NUMBER, "2000", 0, 1e7, "frames", .live = true,
+     .help = "A mount's dead time plus its time constant. Calibration measures it"},
+    {"mirror", "mount_rotation_deg", CONFIG_NUMBER, "0", -1e6, 1e6, "degrees", .live = true,
+     .help = "Turns what is offloaded, from a mount's first axis towards its second"},
+    {"mirror", "mount_home", CONFIG_SWITCH, "off", .live = true,
+     .help = "Sends a mount back to its flat, and keeps it there"},
     {"mirror", "stroke_m", CONFIG_NUMBER, NULL, 1e-15, 10, "m", .live = true,
      .help = "The optical path, twice the surface, at the top of one actuator's bump for a command "
              "of 1"},

@@ -4,12 +4,14 @@
 #include "base/os/memory.h"
 #include "mirror/guard_gate.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#define EVERY_MIRROR (~0U)
+#define MOUNT_ROUNDING 5e-7 /* of its largest command */
 
 struct guard {
     int count;
+    unsigned mounts; /* a bit for each */
     bool driven;
     float *joined; /* the allocation of the last two commands */
     struct gate gates[];
@@ -65,6 +67,7 @@ struct guard *guard_create(const struct mirror *mirrors, int actuators,
         return NULL;
     }
     guard_restart(guard, start);
+    guard->mounts = limits->mounts;
     return guard;
 }
 
@@ -81,7 +84,8 @@ void guard_destroy(struct guard *guard)
 void guard_restart(struct guard *guard, const float *start)
 {
     FOR_EACH_GATE (gate, guard)
-        gate_restart(gate, start ? start + gate->first : NULL);
+        if (!(guard->mounts & bit_of(guard, gate)))
+            gate_restart(gate, start ? start + gate->first : NULL);
 }
 
 /* The mirrors correct together, so a demand that is not finite for one moves none. */
@@ -120,7 +124,7 @@ static struct guard_outcome send_to(struct guard *guard, unsigned mirrors, struc
 
 struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint64_t frame)
 {
-    return send_to(guard, EVERY_MIRROR, demand, frame);
+    return send_to(guard, ~guard->mounts, demand, frame);
 }
 
 static unsigned on_their_way(const struct guard *guard, struct demand demand)
@@ -129,7 +133,7 @@ static unsigned on_their_way(const struct guard *guard, struct demand demand)
     FOR_EACH_GATE (gate, guard)
         if (!gate_arrived(gate, share_of(demand, gate)))
             mirrors |= bit_of(guard, gate);
-    return mirrors;
+    return mirrors & ~guard->mounts;
 }
 
 struct guard_outcome guard_ramp(struct guard *guard, struct demand demand, uint64_t frame)
@@ -142,11 +146,46 @@ bool guard_arrived(const struct guard *guard, struct demand demand)
     return on_their_way(guard, demand) == 0;
 }
 
+struct guard_move guard_move_mount(struct guard *guard, int mirror, const float *target,
+                                   uint64_t frame)
+{
+    struct gate *gate = &guard->gates[mirror];
+    if (!gate_limit(gate, demand_of_shape(target)))
+        gate_refuse(gate);
+    gate_transmit(gate, frame);
+    gate_settle(gate, demand_of_shape(target));
+    gate_sit_out(gate); /* back to the joined array that the others are at */
+    return (struct guard_move){gate->send_errno, gate->saturated > 0};
+}
+
+/* A target that was made by adding to a difference may be a rounding away from the command. */
+bool guard_mount_arrived(struct guard *guard, int mirror, const float *target)
+{
+    struct gate *gate = &guard->gates[mirror];
+    double slack = MOUNT_ROUNDING * fmax(fabs(gate->limits.min), fabs(gate->limits.max));
+    bool finite = gate_limit(gate, demand_of_shape(target));
+    for (int i = 0; finite && i < gate->actuators; i++)
+        if (fabsf(gate->next[i] - gate->command[i]) > fmin(slack, gate->limits.max_step / 2))
+            return false;
+    return true;
+}
+
+void guard_place_mount(struct guard *guard, int mirror, const float *position)
+{
+    struct gate *gate = &guard->gates[mirror];
+    float within[MAX_MOUNT_AXES];
+    for (int i = 0; i < gate->actuators; i++)
+        within[i] = fminf(fmaxf(position[i], gate->limits.low[i]), gate->limits.high[i]);
+    if (guard_check_shape(&gate->limits, within, gate->actuators, &(struct error){0}))
+        gate_restart(gate, within);
+}
+
 struct guard_repeats guard_repeat(struct guard *guard, int64_t now_ns)
 {
     struct guard_repeats all = {true, INT64_MAX};
     FOR_EACH_GATE (gate, guard) {
-        if (!gate->mirror.driver->may_lose_commands || !gate->delivered)
+        if (!gate->mirror.driver->may_lose_commands || !gate->delivered ||
+            guard->mounts & bit_of(guard, gate))
             continue;
         int64_t due_ns = gate_repeat(gate, now_ns);
         all.due_ns = LESSER(all.due_ns, due_ns);
@@ -178,6 +217,8 @@ void guard_doubt_failed(struct guard *guard)
     FOR_EACH_GATE (gate, guard) {
         gate->delivered &= !gate->has_failed;
         gate->has_failed = false;
+        if (guard->mounts & bit_of(guard, gate)) /* no parking will show that it works */
+            gate->send_errno = 0;
     }
 }
 
@@ -212,7 +253,9 @@ struct guard_saturation guard_saturation(const struct guard *guard)
 {
     const struct gate *worst = guard->gates;
     FOR_EACH_GATE (gate, guard)
-        if (gate->saturated * worst->actuators > worst->saturated * gate->actuators)
+        if (guard->mounts & bit_of(guard, worst) ||
+            (!(guard->mounts & bit_of(guard, gate)) &&
+             gate->saturated * worst->actuators > worst->saturated * gate->actuators))
             worst = gate;
     return (struct guard_saturation){(int)(worst - guard->gates), worst->saturated,
                                      worst->actuators};

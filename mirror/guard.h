@@ -1,5 +1,6 @@
 /* The one way to the mirrors: nothing else calls a driver's `send`. Their commands are one joined
- * vector, in which each has its own range and its own limits. */
+ * vector, in which each has its own range and its own limits. A mount is passed over by all that
+ * sends a joined demand, so no state, ramp or parking moves it. */
 #pragma once
 
 #include "base/core/error.h"
@@ -52,6 +53,22 @@ struct guard_outcome guard_send(struct guard *guard, struct demand demand, uint6
 /* The same, but only to the mirrors that have not arrived. */
 struct guard_outcome guard_ramp(struct guard *guard, struct demand demand, uint64_t frame);
 
+/* These three are for a mount, and take its own part of a command. */
+
+struct guard_move {
+    int send_errno;
+    bool at_limit; /* other than the step */
+};
+
+struct guard_move guard_move_mount(struct guard *guard, int mirror, const float *target,
+                                   uint64_t frame);
+
+/* Whether a move would leave it where it is taken to be. */
+bool guard_mount_arrived(struct guard *guard, int mirror, const float *target);
+
+/* Changes where it is taken to be, as far as the limits allow, and sends nothing. */
+void guard_place_mount(struct guard *guard, int mirror, const float *position);
+
 /* Called while a mirror is parked or on its way there. Where its driver may lose commands, sends
  * the last one again if that is due: GUARD_REPEATS times at short intervals, then ever more rarely.
  * A repeat is no new command, and keeps its count. */
@@ -83,7 +100,7 @@ const float *guard_command(const struct guard *guard);
 const float *guard_command_before(const struct guard *guard);
 
 /* Of the mirror with the largest share of them: how many actuators a limit other than the step
- * holds back in that command. Disabled and slaved ones never count. */
+ * holds back in that command. Disabled and slaved ones never count, nor do mounts. */
 struct guard_saturation {
     int mirror, saturated, actuators;
 };
@@ -100,7 +117,7 @@ const char *guard_explain(const struct guard *guard);
  * arrived until they have taken another command. */
 void guard_doubt_failed(struct guard *guard);
 
-/* Changes the starting shape of a mirror that has had no command yet. */
+/* Changes the starting shape of a mirror that has had no command yet. A mount keeps its own. */
 void guard_restart(struct guard *guard, const float *start);
 
 /* Whether the driver was ever called. */

@@ -43,6 +43,7 @@ struct guard_limits {
     double max_sum;        /* of absolute commands */
 
     bool has_ranges;
+    uint8_t mounts; /* a bit for each mirror that only guard_move_mount() moves */
     float low[MAX_ACTUATORS], high[MAX_ACTUATORS]; /* within min and max; equal if disabled */
     uint8_t kinds[MAX_ACTUATORS];                  /* enum actuator_kind */
 
@@ -64,6 +65,11 @@ bool guard_join(struct guard_limits *joined, const struct guard_limits *own, con
                 int actuators, struct error *error);
 
 /* These take either kind. */
+static inline bool guard_is_mount(const struct guard_limits *limits, int mirror)
+{
+    return limits->mounts >> mirror & 1;
+}
+
 int guard_part_count(const struct guard_limits *limits);
 struct guard_span guard_span(const struct guard_limits *limits, int mirror, int actuators);
 void guard_split(const struct guard_limits *limits, int mirror, struct guard_limits *own);

@@ -21,6 +21,7 @@ struct guard_span guard_span(const struct guard_limits *limits, int mirror, int 
 static void add_part(struct guard_limits *joined, const struct guard_limits *own, const char *name,
                      struct guard_span span)
 {
+    joined->mounts |= own->mounts << joined->part_count;
     struct guard_part *part = &joined->parts[joined->part_count++];
     *part = (struct guard_part){.span = span,
                                 .min = own->min,
@@ -79,6 +80,7 @@ void guard_split(const struct guard_limits *limits, int mirror, struct guard_lim
     own->max_difference = part->max_difference;
     own->max_sum = part->max_sum;
     own->has_ranges = true;
+    own->mounts = guard_is_mount(limits, mirror);
     own->run_count = part->run_count;
     own->slave_row_count = part->slave_row_count;
     COPY(own->low, limits->low + part->span.first, part->span.actuators);

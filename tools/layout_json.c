@@ -77,7 +77,8 @@ static bool read_mirror(struct layout_mirror *mirror, const json_t *about, const
                                      .first_actuator = whole(about, "first_actuator"),
                                      .actuators = whole(about, "actuators"),
                                      .min = json_member_number(about, "min"),
-                                     .max = json_member_number(about, "max")};
+                                     .max = json_member_number(about, "max"),
+                                     .mount = json_is_true(json_object_get(about, "mount"))};
     if (!(mirror->cells = calloc(mirror->actuators + 1, sizeof *mirror->cells)))
         return error_no_memory(error);
     const json_t *map = json_object_get(geometry, "map");

@@ -34,12 +34,35 @@ static bool add_word(struct words *words, const char *word, struct error *error)
     return true;
 }
 
+static bool is_allowed(const struct command_option *option, double number)
+{
+    return number >= option->min && number <= option->max &&
+           (!option->integer || number == floor(number));
+}
+
+bool options_read_numbers(const struct command_option *option, const char *text, double *numbers,
+                          int room, int *count, struct error *error)
+{
+    for (const char *next = text; next;) {
+        char *end;
+        double number = strtod(next, &end);
+        if (end == next || (*end && *end != ',') || !is_allowed(option, number) || *count == room)
+            return error_input(error,
+                               "--%s takes up to %d %snumbers from %g to %g, with commas between, "
+                               "not \"%s\"",
+                               option->name, room, option->integer ? "whole " : "", option->min,
+                               option->max, text);
+        numbers[(*count)++] = number;
+        next = *end ? end + 1 : NULL;
+    }
+    return true;
+}
+
 static bool store_number(const struct command_option *option, const char *text, struct error *error)
 {
     char *end;
     double number = strtod(text, &end);
-    if (end == text || *end || !(number >= option->min && number <= option->max) ||
-        (option->integer && number != floor(number)))
+    if (end == text || *end || !is_allowed(option, number))
         return error_input(error, "--%s takes a %s from %.10g to %.10g, not \"%s\"", option->name,
                            option->integer ? "whole number" : "number", option->min, option->max,
                            text);

@@ -41,6 +41,11 @@ struct usage {
 bool options_parse(const struct usage *usage, int argc, char **argv, struct words *operands,
                    struct error *error);
 
+/* An option's numbers, with commas between: at most `room`, each from `min` to `max`. A `text` of
+ * NULL has none. */
+bool options_read_numbers(const struct command_option *option, const char *text, double *numbers,
+                          int room, int *count, struct error *error);
+
 /* Rows that several commands share. */
 struct command_option option_socket(const char **path);
 struct command_option option_json(bool *json);

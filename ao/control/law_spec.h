@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/core/array.h"
+#include "base/core/common.h"
 
 enum law_kind { LAW_INTEGRATOR, LAW_MODAL, LAW_IIR, LAW_POL, LAW_KINDS };
 
@@ -55,7 +56,10 @@ struct law_spec {
     bool has_delay;
     double delay;
     const float *interaction; /* (slopes, actuators) */
-    bool keeps_matrix;        /* the caller's must survive an engine that consumes matrices */
+    struct {
+        int first, count;
+    } mounts[MAX_MIRRORS]; /* actuators whose moves are to the law as the air's are */
+    bool keeps_matrix;     /* the caller's must survive an engine that consumes matrices */
 };
 
 static inline bool law_filters_each_mode(const struct law_spec *spec)

@@ -13,6 +13,7 @@
 #define MAX_SENSORS 8
 #define MAX_MIRRORS 8
 #define MAX_DEVICES 8 /* of any one of those kinds */
+#define MAX_MOUNT_AXES 64
 #define MAX_OFFSETS 16
 #define MAX_DISTURBANCE_VALUES (1 << 26)
 

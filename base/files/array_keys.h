@@ -103,8 +103,10 @@
         .help = "(N, 3): slave, master and weight; a slave follows the weighted sum of its masters") \
     ROW(OFFLOAD_MATRIX, mirror, offload_matrix, \
         ({SIDE_ANY, SIDE_ACTUATORS}, "(the receiver's actuators, this mirror's)", \
-         MAX_MODE_VALUES / 4), \
-        .help = "(its actuators, this one's). Left out: made from the interaction matrix") \
+         MAX_MODE_VALUES / 4), .live = true, \
+        .help = "(its actuators, this one's). Left out: made from the interaction matrix, or " \
+                "measured for a mount") \
+    SAVED(OFFLOAD_MATRIX, mirror, offload_matrix, "offload", false) \
     ROW(DISTURBANCE, mirror, disturbance, \
         ({SIDE_ANY, SIDE_ACTUATORS}, "(steps, actuators)", MAX_DISTURBANCE_VALUES, \
          .joint = true), .unit = "command units", .live = true, .joint = true, \

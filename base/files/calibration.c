@@ -22,6 +22,7 @@ const struct calibration_role calibration_roles[CALIBRATION_KINDS] = {
     [CALIBRATION_NOISE] = {"noise", "sensor", "noise", .is_number = true},
     [CALIBRATION_LATENCY] = {"latency", "control", "delay", .is_number = true},
     [CALIBRATION_GAIN] = {"gain", "control", "gain", .is_number = true},
+    [CALIBRATION_MOUNT_RESPONSE] = {"response", "mirror", "mount_response", .is_number = true},
 };
 
 bool calibration_path(char path[PATH_MAX], const char *folder, enum calibration_kind kind,

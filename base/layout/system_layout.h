@@ -22,6 +22,7 @@ struct layout_mirror {
     int *cells;        /* of each actuator, counted row by row */
     int *occupants;    /* of each cell, or MAP_NONE; NULL without a map */
     bool guessed;      /* it has no map, and the cells are those of layout_guess_map() */
+    bool mount;        /* only offloading moves it, and the matrices have zeros for it */
 };
 
 /* It owns its tables, but not its texts. */

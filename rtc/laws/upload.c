@@ -3,6 +3,7 @@
 #include "rtc/laws/matrices.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* One change on its way. */
 struct job {
@@ -66,6 +67,14 @@ static bool make_modal_matrix(struct job *job, struct error *error)
     return job->modal_matrix;
 }
 
+static void ignore_mounts(float *seen, int lanes, const struct job *job)
+{
+    for (size_t lane = 0; lane < (size_t)lanes; lane++)
+        for (int i = 0; i < MAX_MIRRORS; i++)
+            memset(seen + lane * job->target->actuators + job->spec->mounts[i].first, 0,
+                   job->spec->mounts[i].count * sizeof *seen);
+}
+
 static bool upload_seen(struct job *job, struct error *error)
 {
     const struct law_design *design = job->next->design;
@@ -77,6 +86,8 @@ static bool upload_seen(struct job *job, struct error *error)
     float *seen = matrices_multiply(design->lanes_are_modes ? job->modal_matrix : job->matrix,
                                     job->spec->interaction, design->lanes, job->target->slopes,
                                     actuators, error);
+    if (seen)
+        ignore_mounts(seen, design->lanes, job);
     bool loaded = seen && load_side(job, SIDE_SEEN, design->lanes, actuators, seen, error);
     free(seen);
     return loaded;

@@ -34,7 +34,8 @@ bool divergence_init(struct divergence_watch *watch, int slopes, int actuators,
     double ranges = limits->part_count ? 0 : actuators * pow(limits->max - limits->min, 2);
     for (const struct guard_part *part = limits->parts; part < limits->parts + limits->part_count;
          part++)
-        ranges += part->span.actuators * pow(part->max - part->min, 2);
+        if (!guard_is_mount(limits, (int)(part - limits->parts))) /* it has no correction */
+            ranges += part->span.actuators * pow(part->max - part->min, 2);
     watch->growth = NAN;
     watch->slopes = slopes;
     watch->actuators = actuators;

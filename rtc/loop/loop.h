@@ -9,7 +9,7 @@
 #include "mirror/guard.h"
 #include "rtc/laws/upload.h"
 #include "rtc/loop/law.h"
-#include "rtc/loop/offload.h"
+#include "rtc/loop/mount.h"
 #include "rtc/loop/watch.h"
 
 /* docs/trips.md explains them. Zeros switch each trip off. */
@@ -34,6 +34,7 @@ struct loop_settings {
     float pixel_saturation[MAX_CAMERAS]; /* a raw pixel this bright is counted; 0 for its format's
                                             top */
     float offload_rates[MAX_MIRRORS];
+    struct mount_settings mounts[MAX_MIRRORS];
     struct trip_settings trips;
 };
 
@@ -70,6 +71,7 @@ struct loop_spec {
     gid_t ring_group;
     size_t ring_bytes, pixel_ring_bytes; /* 0 for the usual */
     struct watch *watch;                 /* NULL where there is no guardian */
+    struct mount_record *mount_records;  /* one for each mirror, or NULL */
     bool start_closed; /* from the first frame and from the flat, rather than idle */
 };
 

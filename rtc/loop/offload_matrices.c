@@ -73,6 +73,8 @@ static bool adopt_matrix(struct offload_transfer *transfer)
     int rows = transfer->route.to.actuators, columns = transfer->route.from.actuators;
     size_t bytes = sizeof(float) * rows * columns;
     memcpy(transfer->gives, transfer->route.matrix, bytes);
+    if (transfer->route.to_mount)
+        return true;
     memcpy(transfer->takes, transfer->route.matrix, bytes);
     float *gram = calloc((size_t)rows * rows, sizeof *gram);
     if (!gram)
@@ -85,10 +87,10 @@ static bool adopt_matrix(struct offload_transfer *transfer)
     return solved;
 }
 
-/* Of each of its two matrices; 0 for a route that has to wait for an interaction matrix. */
+/* Of each of its two matrices; 0 for a route that has to wait for a calibration. */
 static size_t values_of(const struct offload_route *route, const struct offload_spec *spec)
 {
-    bool known = route->matrix || (spec->interaction && spec->slopes > 0);
+    bool known = route->matrix || (!route->to_mount && spec->interaction && spec->slopes > 0);
     return known ? (size_t)route->to.actuators * route->from.actuators : 0;
 }
 
@@ -102,7 +104,7 @@ static bool add_transfers(struct offload *offload, const struct offload_spec *sp
             continue;
         struct offload_transfer *transfer = &offload->transfers[offload->count++];
         int rows = LESSER(DIVIDE_UP(FRAME_BUDGET, route->from.actuators), route->to.actuators);
-        *transfer = (struct offload_transfer){*route, room, room + values, rows, 0};
+        *transfer = (struct offload_transfer){*route, room, room + values, .rows_per_frame = rows};
         room += 2 * values;
         if (!(route->matrix ? adopt_matrix(transfer) : derive(transfer, spec)))
             return false;

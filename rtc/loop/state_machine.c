@@ -38,6 +38,8 @@ bool state_machine_init(struct state_machine *machine, const struct loop_spec *s
     machine->samples = generations->samples;
     machine->watch = watch;
     use_generation(machine, generation);
+    mounts_init(&machine->mounts, &spec->limits, machine->guard, &machine->law,
+                spec->mount_records);
     machine->state = spec->start_closed ? STATE_CLOSED : STATE_IDLE;
     machine->quiet_since_ns = clock_now_ns();
     return true;

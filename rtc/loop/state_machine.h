@@ -26,6 +26,7 @@ struct state_machine {
     const _Atomic int64_t *heard_ns; /* the ingest thread's */
     struct guard *guard;
     struct law law;
+    struct mounts mounts;
     const struct generation *generation;
 
     _Atomic enum state state;

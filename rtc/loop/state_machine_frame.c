@@ -74,6 +74,17 @@ static struct guard_outcome correct(struct state_machine *machine,
     return outcome;
 }
 
+static void move_mounts(struct state_machine *machine)
+{
+    const struct generation *generation = machine->generation;
+    const struct mount_frame frame = {
+        machine->last_frame, machine->state == STATE_CLOSED,     &machine->law,
+        generation->offload, generation->settings.offload_rates, generation->settings.mounts};
+    int failure = mounts_answer(&machine->mounts, machine->guard, &frame);
+    if (failure)
+        state_machine_trip(machine, (struct trip){TRIP_SEND, failure});
+}
+
 struct state_machine_answer state_machine_answer(struct state_machine *machine,
                                                  const struct state_machine_frame *frame)
 {
@@ -89,6 +100,8 @@ struct state_machine_answer state_machine_answer(struct state_machine *machine,
                                        ? correct(machine, frame)
                                        : send(machine, law_held_demand(&machine->law));
     machine->quiet_since_ns = outcome.sent_ns;
+    if (machine->mounts.count && state_machine_drives(machine))
+        move_mounts(machine);
     return (struct state_machine_answer){state, !outcome.send_errno, outcome.clipped,
                                          outcome.sent_ns};
 }

@@ -85,6 +85,11 @@ static bool read_spec(struct law_spec *spec, const struct setup *setup, const ch
 {
     *spec = plain_spec(setup);
     spec->keeps_matrix = laws_hold(setup, PARAMETER_MATRIX);
+    for (int i = 0; i < MAX_MIRRORS; i++)
+        if (guard_is_mount(&setup->geometry.limits, i)) {
+            spec->mounts[i].first = setup->geometry.mirrors[i].first;
+            spec->mounts[i].count = setup->geometry.mirrors[i].actuators;
+        }
     return law_lists_read(spec, setup->config, key, error) && count_modes(spec, setup, key, error);
 }
 
@@ -102,7 +107,8 @@ static bool is_needed(const struct setup *setup, enum parameter_kind kind)
     return kind == PARAMETER_MATRIX  ? law_uses_matrix(&spec)
            : kind == PARAMETER_MODES ? law_uses_modes(&spec)
            : kind == PARAMETER_INTERACTION
-               ? spec.kind == LAW_POL || optical_gains_scale_offsets(setup) || offloads_need_interaction(setup->config)
+               ? spec.kind == LAW_POL || optical_gains_scale_offsets(setup) ||
+                     offloads_need_interaction(setup->config)
                : true;
 }
 

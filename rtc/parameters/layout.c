@@ -27,11 +27,13 @@ static bool lay_mirror(struct layout_mirror *mirror, const struct setup *setup, 
     const struct guard_span *span = &setup->geometry.mirrors[index];
     const struct array *map = &setup->parts[PARAMETER_MAP][index];
     const char *section = config_section(setup->config, CONFIG_MIRROR, index);
-    *mirror = (struct layout_mirror){.name = config_device_name(setup->config, CONFIG_MIRROR, index),
-                                     .first_actuator = span->first,
-                                     .actuators = span->actuators,
-                                     .min = config_number(setup->config, CONFIG_KEY(section, "min")),
-                                     .max = config_number(setup->config, CONFIG_KEY(section, "max"))};
+    *mirror =
+        (struct layout_mirror){.name = config_device_name(setup->config, CONFIG_MIRROR, index),
+                               .first_actuator = span->first,
+                               .actuators = span->actuators,
+                               .min = config_number(setup->config, CONFIG_KEY(section, "min")),
+                               .max = config_number(setup->config, CONFIG_KEY(section, "max")),
+                               .mount = guard_is_mount(&setup->geometry.limits, index)};
     if (!map->values)
         return true;
     mirror->rows = (int)map->shape[map->rank - 2];

@@ -73,6 +73,7 @@ static bool add_numbers(struct rules *rules, struct error *error)
     limits->min = number_or(rules, "min", -1);
     limits->max = number_or(rules, "max", 1);
     limits->max_step = INFINITY;
+    limits->mounts = config_switch(rules->setup->config, CONFIG_KEY(rules->section, "mount"));
     if (!guard_check_limits(limits, error))
         return blame(rules, given(rules, "max") ? "max" : "min", error);
     if (!check_device_range(rules, error))

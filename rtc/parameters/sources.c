@@ -5,6 +5,7 @@
 #include "config/value.h"
 #include "rtc/parameters/boxes.h"
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/offloads.h"
 #include "rtc/parameters/replaced.h"
 #include "rtc/parameters/sensors.h"
 
@@ -96,7 +97,9 @@ static const struct config_key *key_for(const struct setup *setup, enum calibrat
     char key_name[CALIBRATION_KEY_BYTES];
     calibration_key(key_name, file, name);
     const struct config_key *key = config_find(setup->config, key_name, &unused);
-    return key && sensors_check_key(setup, key, &unused) && laws_take_from_set(setup->config, key)
+    return key && sensors_check_key(setup, key, &unused) &&
+                   laws_take_from_set(setup->config, key) &&
+                   offloads_take_from_set(setup->config, key)
                ? key
                : NULL;
 }

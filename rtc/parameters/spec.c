@@ -56,9 +56,7 @@ struct loop_settings setup_settings(const struct config *config)
     for (int i = 0; i < config_device_count(config, CONFIG_CAMERA); i++)
         settings.pixel_saturation[i] = config_number(
             config, CONFIG_KEY(config_section(config, CONFIG_CAMERA, i), "saturation"));
-    for (int i = 0; i < config_device_count(config, CONFIG_MIRROR); i++)
-        settings.offload_rates[i] = config_number(
-            config, CONFIG_KEY(config_section(config, CONFIG_MIRROR, i), "offload_rate"));
+    offloads_settings(config, &settings);
     return settings;
 }
 

@@ -4,6 +4,7 @@
 #include "rtc/parameters/joining.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/limits.h"
+#include "rtc/parameters/offloads.h"
 #include "rtc/parameters/optical_gains.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sharing.h"
@@ -170,6 +171,8 @@ bool transaction_replaces(const struct transaction *transaction, enum parameter_
 
 enum update_lock transaction_lock_of(const struct config_key *key)
 {
+    if (strcmp(key->name, "offload_matrix") == 0) /* the routes also read control.interaction */
+        return LOCK_MATRIX;
     if (key->type == CONFIG_ARRAY &&
         (config_kind_of(key->section) == CONFIG_MIRROR || !strcmp(key->section, "offset")))
         return LOCK_SHAPES;
@@ -328,6 +331,9 @@ bool transaction_complete(struct transaction *transaction, struct error *error)
         if (!rejoin(transaction, kind, error))
             return false;
     if (transaction->rejoined[PARAMETER_PARK] && !limits_check_shapes(&transaction->next, error))
+        return false;
+    if (transaction_replaces(transaction, PARAMETER_OFFLOAD_MATRIX) &&
+        !offloads_check(&transaction->next, error))
         return false;
     return complete_law(transaction, error) &&
            (!transaction->rejoined[PARAMETER_REFERENCE] || optical_gains_correct_reference(&transaction->next, error)) &&

@@ -92,7 +92,10 @@ static bool apply_to_loop(struct store *store, struct pending *pending,
         .law = locks[LOCK_MATRIX] ? &law : NULL,
         .matrix = next->arrays[PARAMETER_MATRIX].values,
         .news = news,
-        .offload = news & NEW_INTERACTION ? &offload : NULL,
+        .offload =
+            news & NEW_INTERACTION || transaction_replaces(transaction, PARAMETER_OFFLOAD_MATRIX)
+                ? &offload
+                : NULL,
         .disturbance =
             transaction_replaces(transaction, PARAMETER_DISTURBANCE) ? &disturbance : NULL,
         .confirm = confirm_basis,

@@ -101,6 +101,8 @@ static bool open_and_ramp(struct mirror_parking *one, struct error *error)
 
 const char *mirror_park(struct mirror_parking *one, struct error *error)
 {
+    if (guard_is_mount(&one->limits, 0))
+        return "the mount stays where it is";
     if (one->journal->attempts == 0)
         return "the mirror was never driven";
     if (one->driver == &sim_mirror_driver)

@@ -7,6 +7,7 @@
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sources.h"
+#include "rtc/service/mount_records.h"
 #include "rtc/supervisor/supervisor.h"
 
 #include <string.h>
@@ -128,6 +129,7 @@ static void add_setup(json_t *object, struct service *service)
     json_object_update_new(object, report_devices(setup));
     json_object_set_new(object, "law", json_string(config_text(setup->config, "control.law")));
     json_object_set_new(object, "warnings", report_warnings(setup));
+    mount_records_report(object, service->mount_records, setup);
     supervisor_report(object, setup->config);
     pthread_mutex_unlock(&service->store.config_lock);
     json_object_update_new(object,

@@ -29,12 +29,13 @@ static json_t *describe_mirror(const struct setup *setup, int mirror)
     const struct config *config = setup->config;
     const char *section = config_section(config, CONFIG_MIRROR, mirror);
     struct guard_span span = setup->geometry.mirrors[mirror];
-    return json_pack("{sosisisfsfso}", "driver",
+    return json_pack("{sosisisfsfsosb}", "driver",
                      json_from_text(config_text(config, CONFIG_KEY(section, "driver"))),
                      "first_actuator", span.first, "actuators", span.actuators, "min",
                      config_number(config, CONFIG_KEY(section, "min")), "max",
                      config_number(config, CONFIG_KEY(section, "max")), "offload_to",
-                     json_from_text(config_text(config, CONFIG_KEY(section, "offload_to"))));
+                     json_from_text(config_text(config, CONFIG_KEY(section, "offload_to"))),
+                     "mount", guard_is_mount(&setup->geometry.limits, mirror));
 }
 
 static json_t *list_devices(const struct setup *setup, enum config_kind kind,

@@ -9,6 +9,7 @@
 #include "rtc/parameters/spec.h"
 #include "rtc/service/emergency_park.h"
 #include "rtc/service/history.h"
+#include "rtc/service/mount_records.h"
 #include "rtc/service/play.h"
 #include "rtc/service/poke.h"
 #include "rtc/service/rebuild.h"
@@ -83,7 +84,9 @@ static bool open_devices(const struct loop_process *process, struct error *error
                       service.instance.address.sun_path);
     for (int i = 0; i < process->lock_count; i++)
         service.store.setup->devices.mirrors[i].lock = process->mirror_locks[i];
-    return setup_open(service.store.setup, error);
+    return setup_open(service.store.setup, error) &&
+           mount_records_open(&service.mount_records, service.store.setup, &service.instance,
+                              error);
 }
 
 static bool hand_over(const struct loop_process *process, struct error *error)
@@ -113,6 +116,7 @@ struct loop_spec service_loop_spec(const struct service *owner, const struct set
     spec.pixels_name = owner->instance.pixels_name;
     spec.engine.consumes_matrices = true;
     spec.watch = owner->watch;
+    spec.mount_records = owner->mount_records;
     spec.ring_group = owner->instance.group;
     spec.shapes[LOOP_POKE] = owner->store.poker >= 0 ? owner->store.poke : NULL;
     return spec;

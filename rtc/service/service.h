@@ -8,6 +8,7 @@ struct service {
     struct store store; /* which a thread has entered, where a comment says "entered" */
     struct instance_lock instance;
     struct watch *watch;
+    struct mount_record *mount_records; /* one for each mirror; NULL without a mount */
     pid_t guardian;
     bool memory_wanted;
     int memory_errno;          /* of locking it */

@@ -22,12 +22,8 @@ static void start(struct bench *bench, const struct law_spec *law, const float *
 {
     static const struct box boxes[] = {{0, 0, 2, 2}, {2, 0, 2, 2}};
     int actuators = offload->actuators;
-    struct engine_spec engine = {"cpu",
-                                 .width = 4,
-                                 .height = 2,
-                                 .boxes = boxes,
-                                 .box_count = 2,
-                                 .actuators = actuators};
+    struct engine_spec engine = {"cpu",          .width = 4,     .height = 2,
+                                 .boxes = boxes, .box_count = 2, .actuators = actuators};
     struct error error;
     assert_succeeds(bench->engine = engine_create(&engine, &error), error);
     assert_succeeds(upload_law(&bench->upload, &(struct law_upload){0},
@@ -57,7 +53,8 @@ static void start_large(struct bench *bench, bool derived)
         matrix[i / SHARE][i] = 1.0F / SHARE;
         interaction[i][i] = interaction[i][GIVER + i / SHARE] = 1;
     }
-    struct offload_route route = {0, {0, GIVER}, {GIVER, RECEIVER}, derived ? NULL : *matrix};
+    struct offload_route route = {
+        0, {0, GIVER}, {GIVER, RECEIVER}, derived ? NULL : *matrix, false};
     start(bench, &(struct law_spec){0}, NULL,
           &(struct offload_spec){1, {route}, GIVER, ALL, *interaction});
 }
@@ -116,7 +113,8 @@ static void test_every_law_corrects_what_a_poor_matrix_changes(void **state)
                                  .has_delay = true,
                                  .delay = 1,
                                  .interaction = *interaction},
-              *matrix, &(struct offload_spec){1, {{0, {0, 3}, {3, 1}, transfer}}, .actuators = 4});
+              *matrix,
+              &(struct offload_spec){1, {{0, {0, 3}, {3, 1}, transfer, false}}, .actuators = 4});
         struct guard_rig *rig = guard_rig_create(1, 4);
         guard_rig_start(rig);
         float residual[4] = {0};

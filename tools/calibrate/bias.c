@@ -55,8 +55,10 @@ bool calibrate_check_on_flat(struct calibration *run, const float *command, stru
     struct array bias = {0};
     bool done = calibrate_read_bias(run, &bias, error), flat = true;
     bool driven = strcmp(state, state_name(STATE_IDLE)) != 0;
-    for (size_t i = 0; done && i < run->size.actuators; i++)
-        flat = flat && bias.values[i] == (driven ? command[i] : 0);
+    for (const struct layout_mirror *mirror = run->layout.mirrors;
+         done && mirror < run->layout.mirrors + run->layout.mirror_count; mirror++)
+        for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
+            flat = flat && (mirror->mount || bias.values[i] == (driven ? command[i] : 0));
     array_free(&bias);
     return done && (flat || calibrate_doubt(run, error,
                                             "the state is %s, so the mirror is not at its flat; "

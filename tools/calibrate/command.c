@@ -25,6 +25,7 @@ static const struct {
     {&calibrate_flatten, false},
     {&calibrate_rejection, false},
     {&calibrate_offsets, false},
+    {&calibrate_mount, false},
     /* clang-format on */
 };
 

@@ -85,6 +85,8 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
     for (int m = 0; done && m < run->layout.mirror_count; m++) {
         char path[PATH_MAX];
         struct array table = {0};
+        for (int k = 0; run->layout.mirrors[m].mount && k < run->layout.mirrors[m].actuators; k++)
+            options->masked[run->layout.mirrors[m].first_actuator + k] = true;
         done =
             calibrate_get_file(run, "mirror", run->layout.mirrors[m].name, "slaves", path, error) &&
             (!*path || (array_read(&table, path, 3 * (size_t)MAX_ACTUATORS, error) &&

@@ -109,20 +109,10 @@ static bool read_mask(struct reconstructor_options *options, struct error *error
 
 static bool read_weights(struct reconstructor_options *options, struct error *error)
 {
-    for (const char *next = options->weight_list; next;) {
-        char *end;
-        double weight = strtod(next, &end);
-        if (end == next || (*end && *end != ',') || !(weight >= 0 && weight < 1e30) ||
-            options->weight_count == MAX_SENSORS)
-            return error_input(error,
-                               "--weights takes a number for each sensor, such as 1,0.5, "
-                               "not \"%s\"",
-                               options->weight_list);
-        options->weights[options->weight_count++] = weight;
-        options->request.weights = options->weights;
-        next = *end ? end + 1 : NULL;
-    }
-    return true;
+    static const struct command_option weights = {"weights", .max = 1e30};
+    options->request.weights = options->weight_list ? options->weights : NULL;
+    return options_read_numbers(&weights, options->weight_list, options->weights, MAX_SENSORS,
+                                &options->weight_count, error);
 }
 
 static bool check_together(const struct reconstructor_options *options, struct error *error)

@@ -2,6 +2,8 @@
 
 #include "base/core/log.h"
 
+#include <string.h>
+
 #define PLOT_COLUMNS 64
 #define PLOT_ROWS 7 /* a third of a decade each */
 
@@ -90,12 +92,21 @@ static void report_sum(struct calibration *run, const struct reconstructor *reco
         "%d of %d modes kept in all", kept, possible);
 }
 
+static bool is_mount(const struct system_layout *layout, const char *name)
+{
+    for (int i = 0; i < layout->mirror_count; i++)
+        if (layout->mirrors[i].mount && strcmp(layout->mirrors[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 void reconstructor_report(struct calibration *run, const struct reconstructor *reconstructor,
                           const struct reconstructor_request *request)
 {
     bool several = reconstructor->part_count > 1;
     for (int i = 0; i < reconstructor->part_count; i++)
-        report_part(run, &reconstructor->parts[i], several ? reconstructor->parts[i].name : "");
+        if (!is_mount(request->optics->layout, reconstructor->parts[i].name))
+            report_part(run, &reconstructor->parts[i], several ? reconstructor->parts[i].name : "");
     if (several)
         report_sum(run, reconstructor);
     json_t *slaved = list_role(reconstructor, ROLE_SLAVED);

@@ -129,8 +129,11 @@ static bool conclude(const struct trial *trial, struct delay *delay, struct erro
            error_runtime(error,
                          "the sensor saw no response to a pattern of %g within %d frames; check "
                          "the light, the mirror's power and that the air is still, or give "
-                         "`aortc calibrate latency` more --frames or a longer --max-delay",
-                         trial->amplitude, trial->response.lags - 3);
+                         "`aortc calibrate latency` more --frames or a longer --max-delay%s",
+                         trial->amplitude, trial->response.lags - 3,
+                         trial->excitation->run->layout.mirror_count > 1
+                             ? "; a telescope needs `mount = on`"
+                             : "");
 }
 
 static bool measure_mirror(struct calibration *run, const struct layout_mirror *mirror,
@@ -161,6 +164,9 @@ bool delay_measure(struct calibration *run, int max_delay, int frames, struct de
 {
     struct lags all = {INT32_MAX, 0};
     for (int i = 0; i < run->layout.mirror_count; i++) {
+        delays[i] = (struct delay){0};
+        if (run->layout.mirrors[i].mount)
+            continue;
         if (!measure_mirror(run, &run->layout.mirrors[i], max_delay, frames, &delays[i], error))
             return false;
         all = (struct lags){LESSER(all.first, delays[i].lags.first),

@@ -55,7 +55,9 @@ static double worst_wander(const struct calibration *run, const struct mean_shap
     double worst = 0;
     for (const struct layout_mirror *mirror = run->layout.mirrors;
          mirror < run->layout.mirrors + run->layout.mirror_count; mirror++)
-        worst = fmax(worst, wander_rms(mean->wanders + mirror->first_actuator, mirror->actuators) /
+        if (!mirror->mount)
+            worst =
+                fmax(worst, wander_rms(mean->wanders + mirror->first_actuator, mirror->actuators) /
                                 (mirror->max - mirror->min));
     return worst;
 }
@@ -105,7 +107,7 @@ static bool keep_own_flats(struct calibration *run, struct error *error)
     run->options.name = NULL;
     bool done = true;
     for (int i = 0; done && i < run->layout.mirror_count; i++)
-        done = copy_own_flat(run, &run->layout.mirrors[i], error);
+        done = run->layout.mirrors[i].mount || copy_own_flat(run, &run->layout.mirrors[i], error);
     done = done && calibrate_commit(run, error);
     run->options.name = name;
     return done;
@@ -152,7 +154,8 @@ static bool run_flatten(struct calibration *run, struct error *error)
                 take_off_offsets(run, shape, error) && keep_own_flats(run, error) &&
                 calibrate_request(run, "open", error);
     for (int i = 0; done && i < run->layout.mirror_count; i++)
-        done = save_flat(run, &run->layout.mirrors[i],
+        done = run->layout.mirrors[i].mount ||
+               save_flat(run, &run->layout.mirrors[i],
                          shape + run->layout.mirrors[i].first_actuator, error) ||
                error_prefix(error, "the loop is left open: ");
     free(shape);

@@ -183,7 +183,8 @@ static bool run_interaction(struct calibration *run, struct error *error)
     bool done = outcome.matrix.values || error_no_memory(error);
     calibrate_progress(run, 0);
     for (int i = 0; done && i < run->layout.mirror_count; i++)
-        done = measure_mirror(run, &run->layout.mirrors[i], &outcome, error);
+        done = run->layout.mirrors[i].mount ||
+               measure_mirror(run, &run->layout.mirrors[i], &outcome, error);
     done = done && save(run, &outcome, error);
     array_free(&outcome.matrix);
     return done;

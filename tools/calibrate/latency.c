@@ -62,7 +62,8 @@ static bool run_latency(struct calibration *run, struct error *error)
         return false;
     for (int i = 0; i < run->layout.mirror_count; i++) {
         longest = delays[i].frames > longest.frames ? delays[i] : longest;
-        if (run->layout.mirror_count > 1 && *run->layout.mirrors[i].name)
+        if (run->layout.mirror_count > 1 && *run->layout.mirrors[i].name &&
+            !run->layout.mirrors[i].mount)
             calibrate_report(run, run->layout.mirrors[i].name, figures_of(delays[i]), "%.2f frames",
                              delays[i].frames);
     }

@@ -46,6 +46,7 @@ extern const struct calibrate_step calibrate_rejection;
 extern const struct calibrate_step calibrate_interaction;
 extern const struct calibrate_step calibrate_control;
 extern const struct calibrate_step calibrate_offsets;
+extern const struct calibrate_step calibrate_mount;
 extern const struct calibrate_step calibrate_tune, calibrate_poke; /* commands of their own */
 
 /* For the dashboard's forms: `all` and then each step, or NULL beyond them; and the options of one,

@@ -26,7 +26,8 @@ class Bench:
 
     `sense(commands)` returns the image for that shape of the mirrors; for several cameras, a dict
     of images by name. No frame is made before the last has been answered, so the command for frame
-    n is first seen in exactly frame n + `delay`, however slow the simulator is.
+    n is first seen in exactly frame n + `delay`, however slow the simulator is. A mount is left to
+    its own driver, and its commands are in that shape as they were sent.
     """
 
     def __init__(self, client: Client, sense: Sense, *, delay: int = 2) -> None:
@@ -43,8 +44,9 @@ class Bench:
             self._mirrors = [
                 (each, sockets.enter_context(Mirror(self._address("mirror", each, "address"))))
                 for each in status["mirrors"]
-                if each["driver"] != "null"
+                if each["driver"] != "null" and not each["mount"]
             ]
+            self._mounts = [each for each in status["mirrors"] if each["mount"]]
             self._number, self._held = 0, np.zeros(status["actuators"], np.float32)
             if self._feed.records.count():  # we follow an earlier bench
                 last = self._feed.latest(client.timeout)
@@ -153,6 +155,11 @@ class Bench:
                 self._feed.wait(index, self._client.timeout)
                 row = self._feed.read_record(index)
                 if row is not None and row["number"][0] == self._number:
+                    for place in self._mounts:
+                        self._hold(
+                            place,
+                            row["commands"][0][place["first_actuator"] :][: place["actuators"]],
+                        )
                     return bool(row["sent"][0])
                 index += 1
         return False
