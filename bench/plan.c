@@ -363,7 +363,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
         pick(&plan->precisions, ENGINE_FP32);
     if (plan->threads.count == 0)
         pick(&plan->threads, 1);
-    if (plan->loads[LOAD_SOLVES])
+    if (plan->loads[LOAD_SOLVES] || plan->supervisor)
         engine_expect_solver();
     return pick_engines(plan, typed.engines ? typed.engines : "auto", error) &&
            place_threads(plan, &typed, error);

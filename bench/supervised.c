@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define PATH_BYTES 64
-#define PLAIN_FRAMES 3000
+#define PLAIN_FRAMES 2000
 #define SETTLING_FRAMES 6000 /* for the tasks' first fits, which come once */
 #define TIMED_FRAMES 8000
 
@@ -100,6 +100,7 @@ static bool start_loop(const struct plan *plan, struct variant variant, struct e
     workload.spec = setup_loop_spec(store.setup);
     struct loop_spec spec = measure_loop_spec(plan, &workload, variant);
     spec.engine.camera_streams = true;
+    spec.engine.solver = workload.spec.engine.solver;
     if (!(harness = harness_create(&workload, &spec, error)))
         return false;
     store.loop = harness_loop(harness);

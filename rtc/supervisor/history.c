@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define POWER_FRAMES 65536 /* so that a change is judged even after other tasks' long steps */
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     bool wanted;
@@ -21,8 +23,8 @@ static struct {
     struct entry {
         struct history_frame frame;
         int64_t pixel_ns;
-        float power;
     } entries[HISTORY_FRAMES];
+    float powers[POWER_FRAMES];
 } history;
 
 static void start_afresh(void)
@@ -63,7 +65,8 @@ void history_keep_frames(bool wanted)
 
 static bool user_changed_meaning(const struct snapshot *snapshot)
 {
-    static const enum parameter_kind kinds[] = {PARAMETER_BOXES, PARAMETER_MATRIX, PARAMETER_INTERACTION, PARAMETER_MODES};
+    static const enum parameter_kind kinds[] = {PARAMETER_BOXES, PARAMETER_MATRIX,
+                                                PARAMETER_INTERACTION, PARAMETER_MODES};
     const struct config *config = snapshot->setup.config;
     bool changed =
         task_users_change(snapshot, (const char *const[]){"control.delay", NULL}, history.revision);
@@ -123,10 +126,10 @@ static void keep(uint64_t index, struct telemetry_record *record)
     memcpy(values, record->values, slopes * sizeof(float));
     for (int i = 0; i < actuators; i++)
         values[slopes + i] = record->values[slopes + i] - history.bias[i];
+    history.powers[history.end % POWER_FRAMES] = power;
     history.entries[history.end++ % HISTORY_FRAMES] = (struct entry){
         {index, record->frame, record->clipped, *telemetry_probe(record, slopes, actuators)},
-        record->pixel_ns,
-        power};
+        record->pixel_ns};
 }
 
 static void read_ring(const struct ring *records, uint64_t end)
@@ -184,12 +187,13 @@ bool history_update(struct store *store, const struct snapshot *snapshot, struct
     return true;
 }
 
-bool history_read(uint64_t place, struct history_frame *frame, float *values, int slopes, int actuators)
+bool history_read(uint64_t place, struct history_frame *frame, float *values, int slopes,
+                  int actuators)
 {
     static float zeros[MAX_ACTUATORS];
     pthread_mutex_lock(&lock);
-    bool there =
-        place >= oldest() && place < history.end && slopes == history.slopes && actuators == history.actuators;
+    bool there = place >= oldest() && place < history.end && slopes == history.slopes &&
+                 actuators == history.actuators;
     if (there) {
         *frame = history.entries[place % HISTORY_FRAMES].frame;
         memcpy(values, values_at(place), (slopes + actuators) * sizeof(float));
@@ -203,10 +207,11 @@ bool history_read(uint64_t place, struct history_frame *frame, float *values, in
 double history_power(uint64_t first, int count)
 {
     pthread_mutex_lock(&lock);
-    bool there = first >= oldest() && first <= history.end && first + count <= history.end;
+    bool there = first >= history.start && first <= history.end && first + count <= history.end &&
+                 history.end - first <= POWER_FRAMES;
     double sum = there ? 0 : NAN;
     for (int i = 0; there && i < count; i++)
-        sum += history.entries[(first + i) % HISTORY_FRAMES].power;
+        sum += history.powers[(first + i) % POWER_FRAMES];
     pthread_mutex_unlock(&lock);
     return sum / count;
 }

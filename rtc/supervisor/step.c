@@ -103,7 +103,7 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
         !stayed_well(task, &rounds->look.loop, &now.loop))
         return error_runtime(error, "the loop changed its state, or came into doubt, meanwhile");
     const char *read[5 * TASK_MOST_KEYS + 3];
-    uint64_t revision;
+    uint64_t revision, unchanged = now.end;
     const struct update update = {result->changes,
                                   result->count,
                                   rounds->snapshot->revision,
@@ -114,7 +114,8 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
     if (!store_update(rounds->store, &update, &(struct loop_change){0}, error))
         return false;
     if (!task->keeps_changes && history_update(rounds->store, rounds->snapshot, &now))
-        trial_begin(&rounds->runs[index].trial, task, result, rounds->snapshot, revision, &now);
+        trial_begin(&rounds->runs[index].trial, task, result, rounds->snapshot, revision, unchanged,
+                    &now);
     return true;
 }
 

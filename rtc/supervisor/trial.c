@@ -10,6 +10,7 @@ static const int spans[] = {56, 224};
 #define LEAST_RISE 1.15  /* of the power, that counts */
 #define UNKNOWN_RISE 1.6 /* where the past is too short to tell how it wanders */
 #define LEAST_STEPS 4
+#define PAST_FRAMES 2240
 #define SIGMAS 3.5
 
 /* The sky changes too, so a rise counts only if it stands out of those before the change. */
@@ -17,8 +18,10 @@ static double limit_of(uint64_t end, int span)
 {
     double last = history_power(end - span, span), newer = last, squares = 0;
     int steps = 0;
-    for (double older; (older = history_power(end - (uint64_t)(steps + 2) * span, span)) > 0;
-         steps++) {
+    for (; (steps + 2) * span <= PAST_FRAMES; steps++) {
+        double older = history_power(end - (uint64_t)(steps + 2) * span, span);
+        if (!(older > 0))
+            break;
         squares += pow(log(newer / older), 2);
         newer = older;
     }
@@ -27,7 +30,8 @@ static double limit_of(uint64_t end, int span)
 }
 
 void trial_begin(struct trial *trial, const struct task *task, const struct task_result *result,
-                 struct snapshot *before, uint64_t revision, const struct history_look *look)
+                 struct snapshot *before, uint64_t revision, uint64_t unchanged,
+                 const struct history_look *look)
 {
     trial_end(trial);
     *trial = (struct trial){snapshot_retain(before), .revision = revision, .look = *look};
@@ -36,7 +40,7 @@ void trial_begin(struct trial *trial, const struct task *task, const struct task
             if (strcmp(*key, result->changes[i].key) == 0)
                 trial->keys[i] = *key;
     for (size_t i = 0; i < COUNT_OF(spans); i++)
-        trial->limits[i] = limit_of(look->end, spans[i]);
+        trial->limits[i] = limit_of(unchanged, spans[i]);
 }
 
 /* A loop that is opened or held, as for lost light, says nothing about the change. */

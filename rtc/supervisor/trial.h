@@ -15,8 +15,10 @@ struct trial {
 
 enum verdict { VERDICT_NOT_YET, VERDICT_KEEP, VERDICT_TAKE_BACK };
 
+/* No frame before the place `unchanged` has seen the change, and all from `look` on have. */
 void trial_begin(struct trial *trial, const struct task *task, const struct task_result *result,
-                 struct snapshot *before, uint64_t revision, const struct history_look *look);
+                 struct snapshot *before, uint64_t revision, uint64_t unchanged,
+                 const struct history_look *look);
 
 /* Whether the task must wait before it changes anything more. */
 static inline bool trial_is_early(const struct trial *trial)
