@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define CORRELATED 1.5 /* by how much differences raise a sum's variance */
+#define CORRELATED 1.5     /* by how much differences raise a sum's variance */
+#define MOST_AGREEMENT 1.5 /* of the command with the probe, by the loop's answer to that */
 #define FEWEST_FRAMES 256
 #define GOOD_ERROR 0.04 /* as a part of the gain */
 
@@ -158,13 +159,16 @@ static int radial_order(int mode)
     return (int)((sqrt(8.0 * mode + 9) - 3) / 2);
 }
 
+/* Where the probe is faint, it agrees with the command only by chance. That gives no weight, or
+ * many modes together would seem sure of the gain by which the loop follows the air: about 0. */
 static struct pool pool_of_mode(struct sums sums, int frames)
 {
     if (!(sums.uz > 0 && sums.ee > 0))
         return (struct pool){0, 0};
     double gain = sums.ez / sums.uz;
     double rest = fmax(sums.ee - 2 * gain * sums.eu + gain * gain * sums.uu, 1e-9 * sums.ee);
-    double weight = sums.uz * sums.uz * frames / (CORRELATED * sums.zz * rest);
+    double weight =
+        pow(fmin(sums.uz, MOST_AGREEMENT * sums.zz), 2) * frames / (CORRELATED * sums.zz * rest);
     return (struct pool){weight, weight * gain};
 }
 

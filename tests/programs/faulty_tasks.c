@@ -11,11 +11,11 @@
     static bool name(__attribute__((unused)) const struct task_input *input,                       \
                      __attribute__((unused)) struct task_result *result,                           \
                      __attribute__((unused)) struct error *error)
-#define TASK(function, key)                                                                        \
+#define TASK(function, ...)                                                                        \
     &(const struct task)                                                                           \
     {                                                                                              \
 #function, (const char *const[]){"control.gain", NULL },                                   \
-                                         (const char *const[]){key, NULL },                        \
+                                         (const char *const[]){__VA_ARGS__, NULL },                \
                                                                .period = 1,                        \
                                                                .states = TASK_STATE(STATE_CLOSED), \
                                                                .step = (function)                  \
@@ -69,7 +69,8 @@ STEP(harm)
 
 STEP(ring)
 {
-    task_change_number(result, "control.gain", 1.5);
+    task_change_number(result, "control.leak", 0.02);
+    task_change_number(result, "control.gain", unlink("go") == 0 ? 0.45 : 1.5);
     return true;
 }
 
@@ -86,10 +87,14 @@ static const struct task quick = {.name = "quick",
                                   .step = count};
 
 const struct task *const supervisor_tasks[MOST_TASKS + 1] = {
-    TASK(hang, NULL),           TASK(crash, NULL),
-    TASK(fail, "control.leak"), TASK(stray, NULL),
-    TASK(slow, "control.leak"), TASK(harm, "control.gain"),
-    TASK(ring, "control.gain"), &quick};
+    TASK(hang, NULL),
+    TASK(crash, NULL),
+    TASK(fail, "control.leak"),
+    TASK(stray, NULL),
+    TASK(slow, "control.leak"),
+    TASK(harm, "control.gain"),
+    TASK(ring, "control.gain", "control.leak"),
+    &quick};
 
 int main(int argc, char **argv)
 {

@@ -284,3 +284,14 @@ def test_the_gpu_engines_and_their_floors(aortc):
     assert streamed["speedup"] == pytest.approx(baseline["p50_us"] / streamed["p50_us"], rel=0.01)
     (floors,) = report["floors"]["gpu"]
     assert all(floors[key] > 0 for key in ("doorbell_us", "frame_us", "strip_us", "matrix_us"))
+
+
+def test_the_supervisors_row_has_both_loops_the_tasks_and_their_memory(aortc):
+    arguments = "--size", "lab", "--engine", "cpu", "--supervisor"
+    (row,) = measure(aortc, "bench", *SHORT, *arguments)["supervisor"]
+    assert row["p50_ratio"] == pytest.approx(
+        row["supervised"]["p50_us"] / row["plain"]["p50_us"], rel=0.01
+    )
+    assert {"registration", "optical-gain", "gains", "seeing"} <= set(row["tasks"])
+    assert row["peak_added_bytes"] >= row["added_bytes"] > 0
+    assert "--supervisor" in aortc("bench", *arguments, "--law", "pol", status=2).stderr

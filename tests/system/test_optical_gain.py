@@ -127,3 +127,25 @@ def test_a_gain_that_was_raised_by_hand_is_not_raised_again(bench):
         bench, lambda: "control.gain" in (running.status()["tasks"]["optical-gain"]["reason"] or "")
     )
     assert running.get(KEY) is None and running.status()["sky"]["optical_gain"] < 0.5
+
+
+def test_a_probe_that_drowns_in_noise_changes_nothing(bench):
+    running = start(bench, "supervisor.probe_nm=0.01")
+
+    def state():
+        return running.status()["tasks"]["optical-gain"]
+
+    run_until(bench, lambda: "probe_nm" in (state()["reason"] or ""))
+    assert state()["state"] == "waiting" and not state()["changes"] and running.get(KEY) is None
+    assert running.status()["sky"]["optical_gain"] is None
+
+
+def test_the_probe_is_clipped_like_any_demand(bench):
+    top = float(bench.plant.flat.max())
+    start(bench, "supervisor.probe_nm=1000", f"mirror.max={top}", "control.gain=0")
+    rtc = package.connect()
+    run_until(bench, lambda: rtc.latest().probe)
+    first = rtc.latest().record + 1
+    run_until(bench, lambda: True)
+    frames = rtc.frames(40, start=first)
+    assert frames.probe.all() and frames.commands.max() == top and frames.clipped.any()

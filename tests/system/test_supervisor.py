@@ -66,6 +66,22 @@ def test_the_tasks_lower_the_wavefronts_error_and_save_nothing(bench, tmp_path, 
     assert list(tmp_path.glob("calibration/2*/*")) == sets
 
 
+@pytest.mark.slow
+def test_no_change_of_a_task_steps_the_mirror_past_its_limit(bench):
+    running = bench.open_up("supervisor.tasks=all", "mirror.max_step=0.25", "control.gain=0.15")
+    steps, answer = [], bench.answer
+
+    def note_step(slopes):
+        before = bench.shapes[-1]
+        answer(slopes)
+        steps.append(np.abs(bench.shapes[-1] - before).max())
+
+    bench.answer = note_step
+    blow_until(bench, lambda: running.get("control.law") == "pol")
+    blow_until(bench, lambda: True)
+    assert max(steps) == pytest.approx(0.25, abs=1e-5)
+
+
 def test_old_files_of_arrays_go_unless_a_recording_names_them(udp_bench, tmp_path):
     running = udp_bench.start()
 
@@ -190,11 +206,17 @@ def test_a_hung_task_does_not_hold_up_a_quick_one(faulty):
     faulty("quick", lambda state: state["last"] and int(state["last"]) > 3)
 
 
-def test_a_change_that_would_ring_is_refused(faulty):
+def test_a_step_is_one_update_and_is_refused_whole_if_it_would_ring(faulty, udp_bench, tmp_path):
     running = faulty("quick", lambda state: state["steps"])
     running.set("control.delay", 2)
     faulty("ring", lambda state: state["steps"])
     assert "unstable" in task(running, "ring")["reason"] and running.get("control.gain") < 1
+    assert running.get("control.leak") != 0.02
+    generation = running.status()["generation"]
+    (tmp_path / "go").touch()
+    wait_for(lambda: udp_bench.step() is not None and task(running, "ring")["changes"], "a change")
+    assert (running.get("control.gain"), running.get("control.leak")) == (0.45, 0.02)
+    assert running.status()["generation"] == generation + 1
 
 
 def test_a_change_for_the_worse_is_taken_back(bench, tmp_path, monkeypatch):
