@@ -77,6 +77,28 @@ struct aortc_frame {
                         minute old, the host reads the clock */
 };
 
+/* A mapping that holds frames, such as another program's shared memory. See `lend`. */
+struct aortc_memory {
+    const void *start; /* of a page */
+    size_t bytes;
+    int frames; /* that it holds at once */
+
+    /* Any real-time thread, also during `lend`. Whether the frame of a loan, once whole, is still
+     * untouched, so that all that the calling thread has read of it is good. */
+    int (*intact)(const struct aortc_memory *memory, uint64_t ticket);
+
+    /* The host's, from 0. Keep the mapping and this structure until `close`, or until the host
+     * has called `lend` again, no more is lent from it, and an acquiring load of this gives 0. */
+    int holders;
+};
+
+/* Where a frame lies. Set it before the first `rows_ready`; it holds for the whole frame. */
+struct aortc_loan {
+    struct aortc_memory *memory; /* NULL: the frame is in its `pixels`, as after `read` */
+    const void *pixels;          /* in that; rows have no padding */
+    uint64_t ticket;             /* for `intact` */
+};
+
 enum aortc_read_result {
     AORTC_READ_FRAME,   /* the frame is whole */
     AORTC_READ_TIMEOUT, /* not whole yet; the next read carries on with it */
@@ -125,6 +147,11 @@ struct aortc_camera_driver {
 
     /* Called like `report`; optional. Returns how many notes it filled in. */
     size_t (*explain)(void *camera, struct aortc_note *notes, size_t room);
+
+    /* Optional. The loop calls it in place of `read`, and it does the same, but leaves the pixels
+     * where they lie, for the GPU to read them there. Other callers still need `read`. */
+    enum aortc_read_result (*lend)(void *camera, struct aortc_frame *frame, struct aortc_loan *loan,
+                                   int64_t timeout_ns);
 };
 
 #ifdef __cplusplus

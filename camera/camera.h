@@ -4,6 +4,7 @@
 #include "base/core/error.h"
 #include "base/os/clock.h"
 #include "camera/aortc_camera.h"
+#include "camera/pixel_map.h"
 
 #define CAMERA_READ_TIMEOUT_NS (20 * NS_PER_MS)
 #define CAMERA_RETRY_PAUSE_NS (20 * NS_PER_MS) /* after the device is lost */
@@ -26,7 +27,12 @@ static inline int64_t camera_frame_ns(const struct aortc_frame *frame, int64_t n
 struct camera {
     const struct aortc_camera_driver *driver;
     void *device;
+    struct pixel_map *map; /* or NULL, if it sends the true image */
 };
+
+/* Through `lend` where there is one. `held` is the memory of its latest loan, or NULL. */
+enum aortc_read_result camera_take_frame(const struct camera *camera, struct aortc_frame *frame,
+                                         struct aortc_loan *loan, const struct aortc_memory *held);
 
 extern const struct aortc_camera_driver camera_aravis_driver, camera_file_driver, camera_shm_driver,
     camera_udp_driver;

@@ -10,13 +10,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct member {
     struct reader reader;
-    int x;
     int64_t lag_ns;
-    int copied; /* rows, into the frame in hand */
     int broken; /* shots since the last joined frame */
     struct saturation saturation;
     _Atomic enum pixel_format format;
@@ -26,10 +23,12 @@ struct member {
 };
 
 struct joined {
-    int count, width, height;
+    int count;
+    struct mosaic layout;
+    struct delivery deliveries[MAX_CAMERAS]; /* of the frame in hand */
     struct match match;
     enum pixel_format format; /* of the frame in hand; 0 until every camera has a row */
-    int announced;            /* its rows that the host knows of */
+    bool delivered;           /* it is whole, and its shots are yet to be given back */
     int reported;             /* frames given up as damaged, since the last joined one */
     bool wary;                /* a shot was dropped since then, so nothing is guessed */
     _Atomic unsigned returned;
@@ -43,32 +42,8 @@ static enum pixel_format wider(enum pixel_format one, enum pixel_format other)
     return one == other || other == PIXEL_U8 ? one : one == PIXEL_U8 ? other : PIXEL_F32;
 }
 
-VECTORISED static void widen(uint16_t *restrict to, const uint8_t *restrict from, int count)
-{
-    for (int i = 0; i < count; i++)
-        to[i] = from[i];
-}
-
-static void convert_row(void *to, enum pixel_format format, const struct shot *shot, size_t row,
-                        int width)
-{
-    const void *from = (const char *)shot->pixels + row * width * pixel_bytes(shot->format);
-    if (format == shot->format)
-        memcpy(to, from, width * pixel_bytes(format));
-    else if (format == PIXEL_F32)
-        pixels_to_float(to, from, shot->format, width);
-    else
-        widen(to, from, width);
-}
-
-static size_t place_of(const struct joined *joined, const struct member *member,
-                       enum pixel_format format, int row)
-{
-    return ((size_t)row * joined->width + member->x) * pixel_bytes(format);
-}
-
-/* False until every camera has shown its format. Below a shorter camera lie zeros. */
-static bool lay_out(struct joined *joined, char *pixels)
+/* False until every camera has shown its format. */
+static bool begin_frame(struct joined *joined)
 {
     enum pixel_format format = PIXEL_U8;
     for (int i = 0; i < joined->count; i++) {
@@ -76,43 +51,36 @@ static bool lay_out(struct joined *joined, char *pixels)
         if (shot->rows == 0)
             return false;
         joined->members[i].format = shot->format;
+        joined->deliveries[i] = (struct delivery){shot->loan, shot->format, 0};
         format = wider(format, shot->format);
     }
     joined->format = format;
-    for (int i = 0; i < joined->count; i++) {
-        struct member *member = &joined->members[i];
-        member->copied = 0;
-        for (int row = member->reader.height; row < joined->height; row++)
-            memset(pixels + place_of(joined, member, format, row), 0,
-                   member->reader.width * pixel_bytes(format));
-    }
     return true;
 }
 
-/* Returns how many rows of the joined frame are final. */
-static int copy_rows(struct joined *joined, char *pixels)
+/* Returns how many rows all cameras have, or 0 if none has more than before. */
+static int count_rows(struct joined *joined)
 {
-    if (!joined->format && !lay_out(joined, pixels))
+    if (!joined->format && !begin_frame(joined))
         return 0;
-    int final = joined->height;
+    int final = joined->layout.rows;
+    bool more = false;
     for (int i = 0; i < joined->count; i++) {
-        struct member *member = &joined->members[i];
-        const struct shot *shot = reader_oldest(&member->reader);
-        for (int rows = shot->rows; member->copied < rows; member->copied++)
-            convert_row(pixels + place_of(joined, member, joined->format, member->copied),
-                        joined->format, shot, member->copied, member->reader.width);
-        if (member->copied < member->reader.height)
-            final = LESSER(final, member->copied);
+        struct reader *reader = &joined->members[i].reader;
+        int rows = reader_oldest(reader)->rows;
+        more |= rows > joined->deliveries[i].rows;
+        joined->deliveries[i].rows = rows;
+        if (rows < reader->height)
+            final = LESSER(final, rows);
     }
-    return final;
+    return more ? final : 0;
 }
 
 static void stream(struct joined *joined, struct aortc_frame *frame)
 {
-    int rows = joined->wary ? 0 : copy_rows(joined, frame->pixels);
-    if (rows <= joined->announced || !frame->rows_ready)
+    int rows = joined->wary || !frame->rows_ready ? 0 : count_rows(joined);
+    if (rows == 0)
         return;
-    joined->announced = rows;
     frame->format = (enum aortc_pixel_format)joined->format;
     frame->rows_ready(frame, rows);
 }
@@ -128,8 +96,10 @@ static void note_restart(struct joined *joined, struct member *member)
 
 static void end_frame(struct joined *joined)
 {
+    for (int i = 0; joined->delivered && i < joined->count; i++)
+        reader_take(&joined->members[i].reader);
+    joined->delivered = false;
     joined->format = 0;
-    joined->announced = 0;
 }
 
 /* Returns whether the host must be told of a damaged frame: one that it has rows of, or one that
@@ -146,7 +116,7 @@ static bool drop(struct joined *joined, int camera)
         counter_add(&member->heard, 1);
     }
     reader_take(&member->reader);
-    bool damaged = joined->announced > 0 || member->broken > joined->reported;
+    bool damaged = joined->format || member->broken > joined->reported;
     joined->reported += damaged;
     joined->wary = true;
     end_frame(joined);
@@ -155,7 +125,7 @@ static bool drop(struct joined *joined, int camera)
 
 static void deliver(struct joined *joined, struct aortc_frame *frame)
 {
-    copy_rows(joined, frame->pixels);
+    count_rows(joined);
     const struct shot *first = reader_oldest(&joined->members[0].reader);
     frame->format = (enum aortc_pixel_format)joined->format;
     frame->number = first->number;
@@ -168,11 +138,10 @@ static void deliver(struct joined *joined, struct aortc_frame *frame)
         member->skew_ns = shot->time_ns - first_ns;
         member->heard_at_match = ++member->heard;
         member->broken = 0;
-        reader_take(&member->reader);
     }
     joined->reported = 0;
     joined->wary = false;
-    end_frame(joined);
+    joined->delivered = true;
 }
 
 static int judge_whole_shots(struct joined *joined)
@@ -226,6 +195,8 @@ static enum aortc_read_result joined_read(void *device, struct aortc_frame *fram
 {
     struct joined *joined = device;
     int64_t deadline_ns = clock_now_ns() + timeout_ns;
+    if (joined->delivered)
+        end_frame(joined);
     do {
         uint32_t seen = event_read(&joined->news);
         int verdict = judge(joined);
@@ -253,21 +224,29 @@ struct camera joined_camera(struct joined *joined)
 {
     static const struct aortc_camera_driver driver = {AORTC_CAMERA_ABI, sizeof driver, "joined",
                                                       .read = joined_read};
-    return (struct camera){&driver, joined};
+    return (struct camera){&driver, joined, NULL};
+}
+
+const struct delivery *joined_deliveries(const struct joined *joined)
+{
+    return joined->deliveries;
+}
+
+struct mosaic joined_mosaic(const struct joined *joined)
+{
+    return joined->layout;
 }
 
 static bool add_member(struct joined *joined, const struct joined_member *spec, struct error *error)
 {
     struct member *member = &joined->members[joined->count++];
-    member->x = joined->width;
     member->lag_ns = spec->lag_ns;
     member->reader.camera = spec->camera;
     member->reader.width = spec->width;
     member->reader.height = spec->height;
     member->reader.news = &joined->news;
     member->reader.beat = spec->beat;
-    joined->width += spec->width;
-    joined->height = GREATER(joined->height, spec->height);
+    mosaic_add(&joined->layout, spec->camera.map, spec->width, spec->height);
     char name[32];
     snprintf(name, sizeof name, "camera%d", joined->count);
     return reader_start(&member->reader, name, spec->wish, error);
@@ -304,12 +283,13 @@ unsigned joined_count_saturated(struct joined *joined, const void *pixels, enum 
     unsigned total = 0;
     for (int i = 0; i < joined->count; i++) {
         struct member *member = &joined->members[i];
-        struct pixel_rows rows = {(const char *)pixels + place_of(joined, member, format, 0),
+        const struct mosaic_camera *place = &joined->layout.cameras[i];
+        struct pixel_rows rows = {(const char *)pixels + place->x * pixel_bytes(format),
                                   format,
                                   member->format,
-                                  member->reader.width,
-                                  joined->width,
-                                  member->reader.height};
+                                  place->width,
+                                  joined->layout.width,
+                                  place->height};
         struct saturation_tally tally = {0};
         saturation_take(&tally, rows, levels[i]);
         unsigned count = saturation_count(&member->saturation, tally);

@@ -1,16 +1,16 @@
 /* Several cameras as one. Each has a reader; the thread that reads the joined camera matches their
- * frames and lays them side by side, tops aligned, row by row as all of them deliver. */
+ * frames, and is told where each lies, for a mosaic. */
 #pragma once
 
 #include "base/core/pixel.h"
 #include "base/os/thread.h"
-#include "camera/camera.h"
 #include "camera/joined_match.h"
+#include "camera/mosaic.h"
 
 struct joined_member {
     struct camera camera;
-    int width, height;
-    int64_t lag_ns; /* by which its last pixel is known to come late */
+    int width, height; /* of its raw frames */
+    int64_t lag_ns;    /* by which its last pixel is known to come late */
     struct thread_wish wish;
     _Atomic uint64_t *beat; /* advanced by its reader, whenever the driver returns */
 };
@@ -27,8 +27,15 @@ struct joined;
 struct joined *joined_create(const struct joined_spec *spec, struct error *error);
 void joined_destroy(struct joined *joined); /* takes NULL */
 
-/* It only has a `read`. A frame has the first camera's number. */
+/* It only has a `read`, which writes no pixels. It reports the rows that all cameras have, whenever
+ * any has more. A frame has the first camera's number, and the format that holds every camera's. */
 struct camera joined_camera(struct joined *joined);
+
+/* One for each camera, from the first report of rows until the `read` after the frame's end. */
+const struct delivery *joined_deliveries(const struct joined *joined);
+
+/* A new one for these cameras. */
+struct mosaic joined_mosaic(const struct joined *joined);
 
 /* One thread, for each row of each frame that it uses. `levels` are as for
  * pixels_count_saturated(). */

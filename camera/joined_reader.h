@@ -5,7 +5,7 @@
 #include "base/core/pixel.h"
 #include "base/os/event.h"
 #include "base/os/thread.h"
-#include "camera/camera.h"
+#include "camera/mosaic.h"
 
 #include <stdalign.h>
 
@@ -15,10 +15,12 @@ enum shot_fate { SHOT_FILLING, SHOT_WHOLE, SHOT_BROKEN };
 
 /* One camera's frame. */
 struct shot {
-    void *pixels;
+    void *room;                /* for its pixels, unless the driver's loan is passed on */
+    struct aortc_memory *held; /* of that */
     alignas(CACHE_LINE) _Atomic int rows; /* that are final */
-    enum pixel_format format;             /* once there are rows */
-    uint64_t number;                      /* these once it is whole */
+    enum pixel_format format;             /* these two once there are rows */
+    struct aortc_loan loan;
+    uint64_t number; /* these once it is whole */
     int64_t time_ns;
     bool restarted; /* its number does not follow from the last one's */
     bool returned;  /* the camera has been lost since the last one */
@@ -33,11 +35,14 @@ struct reader {
     struct thread thread;
     atomic_bool quit;
 
-    bool spoilt;      /* the driver has named a format that is unknown, or another */
-    uint64_t number;  /* of the last whole shot, */
-    int64_t time_ns;  /* and its time */
-    bool gone;        /* the driver has reported it lost since then */
-    uint64_t damaged; /* shots since then */
+    struct aortc_memory memory; /* of the shots' rooms */
+    struct aortc_loan loan;     /* the driver's, for the shot that is filling */
+    struct aortc_memory *held;  /* of its latest */
+    bool spoilt;                /* the driver has named a format that is unknown, or another */
+    uint64_t number;            /* of the last whole shot, */
+    int64_t time_ns;            /* and its time */
+    bool gone;                  /* the driver has reported it lost since then */
+    uint64_t damaged;           /* shots since then */
     _Atomic uint64_t frames, lost;
     _Atomic int64_t period_ns; /* smoothed; 0 until it is known */
 

@@ -1,6 +1,7 @@
 #include "camera/camera.h"
 
 #include "base/os/plugin.h"
+#include "camera/loan.h"
 
 static const char *missing_function(const void *descriptor)
 {
@@ -23,4 +24,17 @@ const struct aortc_camera_driver *camera_load_plugin(const char *path, struct er
         .missing_function = missing_function,
     };
     return plugin_load(path, &camera, error);
+}
+
+/* A plugin looks at that memory too, and has no defence of its own against a file that is cut. */
+enum aortc_read_result camera_take_frame(const struct camera *camera, struct aortc_frame *frame,
+                                         struct aortc_loan *loan, const struct aortc_memory *held)
+{
+    if (!camera->driver->lend)
+        return camera->driver->read(camera->device, frame, CAMERA_READ_TIMEOUT_NS);
+    loan_enter(held);
+    enum aortc_read_result result =
+        camera->driver->lend(camera->device, frame, loan, CAMERA_READ_TIMEOUT_NS);
+    mapping_leave();
+    return result;
 }

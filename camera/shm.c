@@ -1,5 +1,6 @@
 /* The `shm` camera takes frames from a ring that another program writes. A thread of its own, the
- * keeper, finds and maps the ring, and hands it to the ingest thread, which may not open files. */
+ * keeper, finds and maps the ring, and hands it to the ingest thread, which may not open files.
+ * Frames are lent from the ring, so it stays mapped for as long as the host holds it. */
 #include "camera/camera.h"
 
 #include "base/core/common.h"
@@ -12,6 +13,7 @@
 #include "base/os/thread.h"
 #include "base/telemetry/ring_foreign.h"
 #include "base/telemetry/telemetry.h"
+#include "camera/loan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +23,7 @@
 #define OLDEST_TIME_NS NS_PER_S /* an older time is from another clock */
 
 enum link {
-    LINK_NONE,    /* `ring` and `next` are the keeper's */
+    LINK_NONE,    /* `attached` and `next` are the keeper's */
     LINK_READING, /* they are the ingest thread's, */
     LINK_STALE,   /* which is asked to give them back */
     LINK_DROPPED, /* and has */
@@ -33,15 +35,25 @@ struct numbering {
     uint64_t last, broken_at; /* the latest number, and the one before the latest break */
 };
 
+struct attachment {
+    struct aortc_memory memory; /* first: `intact` is handed it */
+    struct foreign_ring ring;
+    struct shm_camera *camera;
+    struct attachment *older;
+};
+
 struct shm_camera {
     struct ring_name name;
     uint32_t width, height;
     int64_t poll_ns;
     _Atomic enum link link;
-    struct foreign_ring ring;
-    uint64_t next; /* the index to read */
+    struct attachment *attached; /* the newest, which is read while there is a link */
+    uint64_t next;               /* the index to read */
+    uint64_t rows;               /* of that, which the host has been given, */
+    uint64_t number;             /* and the frame's number at that time */
     struct numbering numbering;
     _Atomic uint64_t attachments, overwritten, malformed, interruptions;
+    _Atomic uint64_t last_overwritten; /* its index + 1 */
 
     struct thread keeper;
     struct event news;
@@ -82,17 +94,51 @@ static void tell(struct shm_camera *camera, struct error *problem)
     pthread_mutex_unlock(&camera->lock);
 }
 
+/* It is asked more than once about a frame. */
+static int is_intact(const struct aortc_memory *memory, uint64_t index)
+{
+    const struct attachment *attached = (const struct attachment *)memory;
+    if (foreign_ring_intact(&attached->ring, index))
+        return true;
+    if (atomic_exchange(&attached->camera->last_overwritten, index + 1) != index + 1)
+        attached->camera->overwritten++;
+    return false;
+}
+
+/* All that the host does not hold, from this one on. */
+static void detach(struct attachment **place)
+{
+    for (struct attachment *attached; (attached = *place);) {
+        /* Pairs with the release in loan_hold(). */
+        if (__atomic_load_n(&attached->memory.holders, __ATOMIC_ACQUIRE) > 0) {
+            place = &attached->older;
+            continue;
+        }
+        *place = attached->older;
+        foreign_ring_close(&attached->ring);
+        free(attached);
+    }
+}
+
 /* What a ring holds when we start may be days old. One that appears later has just been made. */
 static void attach(struct shm_camera *camera, struct foreign_ring *ring, bool starting,
                    struct error *problem)
 {
-    if (!foreign_ring_map(ring, problem)) {
+    struct attachment *attached = memory_zeroed(1, sizeof *attached);
+    if (!(attached || error_no_memory(problem)) || !foreign_ring_map(ring, problem)) {
         foreign_ring_close(ring);
+        free(attached);
         return;
     }
     uint64_t count;
     foreign_ring_count(ring, &count);
-    camera->ring = *ring;
+    *attached = (struct attachment){{ring->mapping.start, ring->mapping.bytes,
+                                     (int)LESSER(ring->capacity, INT_MAX), is_intact, 0},
+                                    *ring,
+                                    camera,
+                                    camera->attached};
+    camera->attached = attached;
+    camera->rows = 0;
     camera->numbering = (struct numbering){0};
     camera->next = count - (count > 0 && !starting && !ring->closed);
     counter_add(&camera->attachments, 1);
@@ -103,17 +149,16 @@ static void look(struct shm_camera *camera, bool starting)
 {
     struct error problem = {0};
     struct foreign_ring found;
-    if (camera->link == LINK_DROPPED) {
-        foreign_ring_close(&camera->ring);
+    if (camera->link == LINK_DROPPED)
         camera->link = LINK_NONE;
-    }
+    detach(camera->link == LINK_NONE ? &camera->attached : &camera->attached->older);
     if (open_ring(camera, &found, &problem)) {
         if (found.closed)
             error_runtime(&problem, "the last one has closed it");
         if (camera->link == LINK_NONE) {
             attach(camera, &found, starting, &problem);
         } else {
-            if (!foreign_ring_same(&found, &camera->ring))
+            if (!foreign_ring_same(&found, &camera->attached->ring))
                 atomic_compare_exchange_strong(&camera->link, &(enum link){LINK_READING},
                                                LINK_STALE);
             foreign_ring_close(&found);
@@ -133,7 +178,7 @@ static void keep(void *argument)
 
 static enum aortc_read_result count_damaged(_Atomic uint64_t *counter)
 {
-    counter_add(counter, 1);
+    (*counter)++;
     return AORTC_READ_DAMAGED;
 }
 
@@ -150,24 +195,49 @@ static bool shows_two_writers(struct numbering *numbering, uint64_t number)
     return resumes;
 }
 
-static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame *frame,
-                                   uint64_t count)
+/* Lends the entry `next`, unless it is malformed. */
+static bool open_entry(const struct shm_camera *camera, struct telemetry_pixels *heading,
+                       struct aortc_loan *loan)
 {
-    const struct foreign_ring *ring = &camera->ring;
-    if (count - camera->next >= ring->capacity) /* the writer is about to reach it */
-        camera->next = count - 1;
-    uint64_t index = camera->next++;
+    const struct foreign_ring *ring = &camera->attached->ring;
+    if (ring->entry_bytes < sizeof *heading)
+        return false;
+    const struct telemetry_pixels *entry = foreign_ring_entry(ring, camera->next);
+    mapping_enter(&ring->mapping);
+    memcpy(heading, entry, sizeof *heading);
+    mapping_leave();
+    *loan = (struct aortc_loan){&camera->attached->memory, entry->pixels, camera->next};
+    return heading->format >= 1 && heading->format <= PIXEL_FORMATS &&
+           telemetry_pixels_bytes(ring->geometry, heading->format) <= ring->entry_bytes;
+}
+
+/* The rows that the host has are of no use. The entry is read again from its first. */
+static enum aortc_read_result begin_again(struct shm_camera *camera)
+{
+    camera->rows = 0;
+    return count_damaged(&camera->overwritten);
+}
+
+static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame *frame,
+                                   struct aortc_loan *loan, uint64_t count)
+{
+    const struct foreign_ring *ring = &camera->attached->ring;
+    if (count - camera->next >= ring->capacity && count - 1 > camera->next) {
+        camera->next = count - 1; /* the writer is about to reach it */
+        if (camera->rows > 0)
+            return begin_again(camera);
+    }
     int64_t now_ns = clock_now_ns();
     struct telemetry_pixels heading;
-    if (ring->entry_bytes < sizeof heading)
+    bool sound = open_entry(camera, &heading, loan);
+    if (sound && camera->rows > 0 && heading.frame != camera->number)
+        return begin_again(camera);
+    uint64_t index = camera->next++;
+    camera->rows = 0;
+    if (!is_intact(&camera->attached->memory, index))
+        return AORTC_READ_DAMAGED;
+    if (!sound)
         return count_damaged(&camera->malformed);
-    if (!foreign_ring_read(ring, index, 0, &heading, sizeof heading))
-        return count_damaged(&camera->overwritten);
-    size_t bytes = telemetry_pixels_bytes(ring->geometry, heading.format);
-    if (heading.format < 1 || heading.format > PIXEL_FORMATS || bytes > ring->entry_bytes)
-        return count_damaged(&camera->malformed);
-    if (!foreign_ring_read(ring, index, sizeof heading, frame->pixels, bytes - sizeof heading))
-        return count_damaged(&camera->overwritten);
     if (shows_two_writers(&camera->numbering, heading.frame)) {
         counter_add(&camera->interruptions, 1);
         camera->next = index; /* to be read again, once the loop knows */
@@ -180,26 +250,49 @@ static enum aortc_read_result take(struct shm_camera *camera, struct aortc_frame
     return AORTC_READ_FRAME;
 }
 
-static enum aortc_read_result try_ring(struct shm_camera *camera, struct aortc_frame *frame)
+/* Of the entry that is being written. Rows that fall are a writer that has begun it again. */
+static enum aortc_read_result pass_on_rows(struct shm_camera *camera, struct aortc_frame *frame,
+                                           struct aortc_loan *loan)
+{
+    uint64_t rows = foreign_ring_rows(&camera->attached->ring, camera->next);
+    rows = LESSER(rows, camera->height);
+    struct telemetry_pixels heading;
+    if (rows < camera->rows)
+        return begin_again(camera);
+    if (rows == camera->rows || !frame->rows_ready || !open_entry(camera, &heading, loan))
+        return AORTC_READ_TIMEOUT;
+    if (camera->rows == 0)
+        camera->number = heading.frame;
+    camera->rows = rows;
+    frame->format = heading.format;
+    frame->rows_ready(frame, (int)rows);
+    return AORTC_READ_TIMEOUT;
+}
+
+static enum aortc_read_result try_ring(struct shm_camera *camera, struct aortc_frame *frame,
+                                       struct aortc_loan *loan)
 {
     enum link link = camera->link;
     if (link == LINK_NONE || link == LINK_DROPPED)
         return AORTC_READ_TIMEOUT;
     uint64_t count = camera->next;
     /* A count that falls is a writer that has begun again in the same file. */
-    if (link == LINK_STALE || !foreign_ring_count(&camera->ring, &count) || count < camera->next) {
+    if (link == LINK_STALE || !foreign_ring_count(&camera->attached->ring, &count) ||
+        count < camera->next) {
         camera->link = LINK_DROPPED;
         return AORTC_READ_LOST;
     }
-    return count == camera->next ? AORTC_READ_TIMEOUT : take(camera, frame, count);
+    return count == camera->next ? pass_on_rows(camera, frame, loan)
+                                 : take(camera, frame, loan, count);
 }
 
-static enum aortc_read_result shm_read(void *device, struct aortc_frame *frame, int64_t timeout_ns)
+static enum aortc_read_result shm_lend(void *device, struct aortc_frame *frame,
+                                       struct aortc_loan *loan, int64_t timeout_ns)
 {
     struct shm_camera *camera = device;
     int64_t deadline_ns = clock_now_ns() + timeout_ns;
     for (;;) {
-        enum aortc_read_result result = try_ring(camera, frame);
+        enum aortc_read_result result = try_ring(camera, frame, loan);
         int64_t now_ns = clock_now_ns();
         if (result != AORTC_READ_TIMEOUT || now_ns >= deadline_ns)
             return result;
@@ -208,6 +301,24 @@ static enum aortc_read_result shm_read(void *device, struct aortc_frame *frame, 
         else
             clock_sleep_until(LESSER(now_ns + camera->poll_ns, deadline_ns));
     }
+}
+
+static enum aortc_read_result shm_read(void *device, struct aortc_frame *frame, int64_t timeout_ns)
+{
+    struct shm_camera *camera = device;
+    struct aortc_frame whole = {.spin = frame->spin};
+    struct aortc_loan loan;
+    enum aortc_read_result result = shm_lend(camera, &whole, &loan, timeout_ns);
+    if (result != AORTC_READ_FRAME)
+        return result;
+    frame->format = whole.format;
+    frame->number = whole.number;
+    frame->time_ns = whole.time_ns;
+    loan_enter(loan.memory);
+    memcpy(frame->pixels, loan.pixels,
+           pixel_bytes((enum pixel_format)whole.format) * camera->width * camera->height);
+    mapping_leave();
+    return loans_intact(&loan, 1) ? AORTC_READ_FRAME : AORTC_READ_DAMAGED;
 }
 
 static int shm_describe(struct aortc_camera_setup *setup, struct aortc_error *error)
@@ -263,8 +374,7 @@ static void shm_close(void *device)
     camera->quit = true;
     event_signal(&camera->news);
     thread_join(&camera->keeper);
-    if (camera->link != LINK_NONE)
-        foreign_ring_close(&camera->ring);
+    detach(&camera->attached);
     pthread_mutex_destroy(&camera->lock);
     free(camera);
 }
@@ -323,4 +433,5 @@ const struct aortc_camera_driver camera_shm_driver = {
     .report = shm_report,
     .close = shm_close,
     .explain = shm_explain,
+    .lend = shm_lend,
 };

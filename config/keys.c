@@ -39,6 +39,9 @@ const struct config_key config_keys[] = {
      .help = "Columns of a frame, where the driver cannot tell"},
     {"camera", "height", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",
      .help = "Rows of a frame, where the driver cannot tell"},
+    {"camera", "pixel_map", CONFIG_PATH,
+     .help =
+         "(height, width) of the true image: each pixel's [index in the raw frame](readout.md)"},
     {"camera", "timeout_ms", CONFIG_NUMBER, "2000", 1, HOUR_MS, "ms", .live = true,
      .help = "Silence for this long is a fault while the loop is closed"},
     {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,

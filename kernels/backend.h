@@ -8,10 +8,11 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-/* What gives one pair of slopes. For a pyramid the box only says when its pixels are there. */
+/* What gives one pair of slopes. A pyramid's box is one of its pixels. */
 struct stream_box {
     struct box box;
     int sensor;
+    int end_row; /* the count of announced rows that it waits for */
 };
 
 /* Places in the frame: of all four pupils for slopes, or of two and then -1 for pixels. */
@@ -41,11 +42,13 @@ struct engine {
     struct engine_info info;
     bool any_pyramid, any_pattern, any_correlation; /* among its sensors */
 
-    /* In the order in which a readout completes them: by last row, sensor and column. An engine
+    /* In the order in which a readout completes them: by end row, sensor and place. An engine
      * keeps the matrix's columns in this order, so that any table of boxes streams like a sorted
      * one. */
     struct stream_box *stream;
     int stream_count;
+    struct box bounds[MAX_SENSORS];    /* of each sensor's boxes */
+    bool scrambled;                    /* the rows that are announced are not the image's */
     int *slope_indices;                /* each streamed column's place in the user's slope vector */
     struct pupil_pixels *pupil_pixels; /* beside `stream` */
 
@@ -66,6 +69,7 @@ struct engine {
 
     /* Written by the ingest thread. */
     alignas(CACHE_LINE) _Atomic uint32_t announced[ENGINE_SLOTS];
+    bool borrowed[ENGINE_SLOTS];
 };
 
 /* Each function does what its namesake in engine.h says. */
@@ -82,6 +86,8 @@ struct engine_backend {
     bool (*load_matrix)(struct engine *engine, int bank, const float *matrix, struct error *error);
     void (*unload_matrix)(struct engine *engine, int bank);                   /* optional */
     void (*announce)(struct engine *engine, int slot, uint32_t announcement); /* optional */
+    bool (*borrow)(struct engine *engine, int slot, const struct engine_loan *loans, int count,
+                   enum pixel_format format); /* optional */
     void (*start)(struct engine *engine);
     enum engine_progress (*poll)(struct engine *engine);
     bool (*finish)(struct engine *engine);
@@ -118,6 +124,11 @@ extern const struct engine_backend engine_cpu, engine_cuda, engine_cuda_launch;
 /* An announcement is one word, so that rows and format are seen together. */
 #define ANNOUNCED_FORMAT_SHIFT 16
 
+struct announcement {
+    int rows;
+    enum pixel_format format;
+};
+
 /* What is ready of the present job's frame. */
 static inline struct announcement engine_announced(struct engine *engine)
 {
@@ -137,7 +148,7 @@ static inline int box_end_row(const struct box *box)
 static inline int engine_rows_needed(const struct engine *engine)
 {
     int count = engine->stream_count;
-    return count ? box_end_row(&engine->stream[count - 1].box) : 0;
+    return count ? engine->stream[count - 1].end_row : 0;
 }
 
 /* Changes whenever the job's matrix does, and is never 0. */

@@ -143,14 +143,23 @@ void *engine_pixels(struct engine *engine, int slot)
 void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows)
 {
     uint32_t word = (uint32_t)format << ANNOUNCED_FORMAT_SHIFT | (uint32_t)rows;
+    engine->borrowed[slot] &= rows > 0;
     if (engine->backend->announce)
         engine->backend->announce(engine, slot, word);
     atomic_store_explicit(&engine->announced[slot], word, memory_order_release);
 }
 
-struct announcement engine_rows_ready(struct engine *engine)
+bool engine_borrow(struct engine *engine, int slot, const struct engine_loan *loans, int count,
+                   enum pixel_format format)
 {
-    return engine_announced(engine);
+    return engine->borrowed[slot] = engine->backend->borrow &&
+                                    engine->backend->borrow(engine, slot, loans, count, format);
+}
+
+void engine_return(struct engine *engine, int slot)
+{
+    engine->borrowed[slot] = false;
+    engine->backend->announce(engine, slot, engine->announced[slot]);
 }
 
 void engine_start(struct engine *engine, struct engine_job job)

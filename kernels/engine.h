@@ -30,6 +30,10 @@ struct engine_spec {
     int box_count;           /* may be 0 */
     int actuators;           /* may be 0 */
 
+    /* (height, width): the count of announced rows at which each pixel is final. NULL for a frame
+     * that comes from the top down. */
+    const uint16_t *end_rows;
+
     /* They share out the boxes, in order. None stands for one of centroids, with every box. */
     int sensor_count;
     struct sensor_layout sensors[MAX_SENSORS];
@@ -152,13 +156,22 @@ void *engine_pixels(struct engine *engine, int slot);
  * again, and before a job starts on it; a job may start at any time after that. */
 void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows);
 
-struct announcement {
-    int rows;
-    enum pixel_format format;
+/* One camera's part of a frame, in that camera's own memory. */
+struct engine_loan {
+    const void *start; /* of that memory */
+    size_t bytes;
+    int *holders; /* counts the engine, atomically, for as long as it needs the memory mapped */
+    const void *pixels;
+    struct box place; /* in the frame */
 };
 
-/* Output thread: what is final of the frame of the job in hand. */
-struct announcement engine_rows_ready(struct engine *engine);
+/* Ingest thread, before the slot's first rows. True if the engine will read them there rather than
+ * in the slot. Only `cuda` can, and only some frames after it has first seen that memory. */
+bool engine_borrow(struct engine *engine, int slot, const struct engine_loan *loans, int count,
+                   enum pixel_format format);
+
+/* Output thread, between jobs: the slot itself now has all of its frame, and is to be read. */
+void engine_return(struct engine *engine, int slot);
 
 /* Output thread: start, poll until done, use the product, finish, use the slopes. The CPU engine
  * does its work inside engine_poll(). A job can be done before the frame is whole, when no box

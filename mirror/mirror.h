@@ -26,3 +26,6 @@ static inline const char *mirror_explain(struct mirror mirror)
 
 /* Loads a plugin, for the life of the process, and checks its descriptor. */
 const struct aortc_mirror_driver *mirror_load_plugin(const char *path, struct error *error);
+
+/* For an open `shm` mirror, whose ring's name may have been removed. */
+void mirror_shm_restore_name(const void *device);

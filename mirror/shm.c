@@ -103,6 +103,11 @@ static int shm_send(void *device, const struct aortc_command *command)
     return 0;
 }
 
+void mirror_shm_restore_name(const void *device)
+{
+    ring_restore_name(((const struct shm_mirror *)device)->ring);
+}
+
 static void shm_close(void *device)
 {
     struct shm_mirror *mirror = device;

@@ -78,7 +78,7 @@ static bool start_loop(struct replay *replay, struct error *error)
     struct loop_spec spec = setup_loop_spec(setup);
     if (!spec.matrix && spec.engine.actuators > 0)
         log_warning("there is no control.matrix, so the commands will stay at the flat");
-    spec.camera = (struct camera){&replay_driver, replay};
+    spec.camera = (struct camera){&replay_driver, replay, spec.camera.map};
     spec.cameras.count = 0; /* the frames are joined already */
     for (int i = 0; i < MAX_MIRRORS; i++)
         spec.mirrors[i] = (struct mirror){.driver = &mirror_null_driver};

@@ -18,6 +18,7 @@ bool command_convert(int argc, char **argv, struct error *error);
 bool command_poke(int argc, char **argv, struct error *error);
 bool command_tune(int argc, char **argv, struct error *error);
 bool command_offsets(int argc, char **argv, struct error *error);
+bool command_pixel_map(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
 bool command_web(int argc, char **argv, struct error *error);
 bool command_top(int argc, char **argv, struct error *error);

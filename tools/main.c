@@ -27,6 +27,7 @@ static const struct command {
     {"offsets", command_offsets, "Try modal offsets for non-common-path errors"},
     {"spots", command_spots, "Find the spots or pupils in a frame, and make boxes"},
     {"convert", command_convert, "Bring in a file made in other conventions"},
+    {"pixel-map", command_pixel_map, "Make the map for a camera that scrambles its pixels"},
     {"record", command_record, "Record frames from the running service"},
     {"web", command_web, "Serve the dashboard"},
     {"top", command_top, "Watch the loop in a terminal"},

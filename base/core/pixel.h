@@ -16,5 +16,9 @@ static inline size_t pixel_bytes(enum pixel_format format)
 
 void pixels_to_float(float *values, const void *pixels, enum pixel_format format, size_t count);
 
+/* To the same format, or to one that holds every value of it. */
+void pixels_widen(void *to, enum pixel_format format, const void *from,
+                  enum pixel_format from_format, size_t count);
+
 /* Every value must be one that the format can hold. */
 void pixels_from_float(void *pixels, enum pixel_format format, const float *values, size_t count);

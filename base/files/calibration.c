@@ -165,8 +165,9 @@ bool calibration_read_number(const char *folder, enum calibration_kind kind, con
 static bool affects_dark(const char *key, size_t length)
 {
     static const char *const words[] = {
-        "driver", "width", "height", "expos",  "gain",   "frame_rate", "format",      "binning",
-        "black",  "bias",  "offset", "region", "serial", "read_noise", "temperature", "feature"};
+        "driver", "width",      "height",      "expos",   "gain",     "frame_rate",
+        "format", "binning",    "black",       "bias",    "offset",   "region",
+        "serial", "read_noise", "temperature", "feature", "pixel_map"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (memmem(key, length, words[i], strlen(words[i])))
             return true;

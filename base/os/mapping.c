@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #define MOST_HOLE_BYTES (64 << 20) /* that are filled now, rather than by the first reads */
 
 static struct sigaction earlier_action;
-static _Thread_local const struct mapping *volatile entered;
+static _Thread_local volatile struct mapping entered;
 static _Thread_local bool takes_faults;
 
 /* Not through mmap(), which a sanitizer replaces with one that is unfit for a signal handler. */
@@ -27,11 +28,10 @@ static bool turn_to_zeros(const struct mapping *mapping)
 static void take_fault(int number, siginfo_t *about, void *context)
 {
     (void)context;
-    const struct mapping *mapping = entered;
+    const struct mapping mapping = entered;
     bool sent = about->si_code <= 0;
-    if (!sent && mapping &&
-        (uintptr_t)about->si_addr - (uintptr_t)mapping->start < mapping->bytes &&
-        turn_to_zeros(mapping))
+    if (!sent && (uintptr_t)about->si_addr - (uintptr_t)mapping.start < mapping.bytes &&
+        turn_to_zeros(&mapping))
         return;
     sigaction(number, &earlier_action, NULL);
     if (sent)
@@ -46,8 +46,6 @@ static void catch_faults(void)
 
 bool mapping_open(struct mapping *mapping, int file, size_t bytes)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_faults);
     struct stat about;
     if (fstat(file, &about) != 0)
         return false;
@@ -67,19 +65,47 @@ void mapping_close(struct mapping *mapping)
 /* Our threads block every signal, and a fault whose signal is blocked ends the process. */
 void mapping_enter(const struct mapping *mapping)
 {
-    if (!takes_faults) {
+    if (mapping->start && !takes_faults) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, catch_faults);
         sigset_t faults;
         sigemptyset(&faults);
         sigaddset(&faults, SIGBUS);
         pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
         takes_faults = true;
     }
-    entered = mapping;
+    entered = *mapping;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 void mapping_leave(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    entered = NULL;
+    entered.bytes = 0;
+}
+
+static uint64_t read_mark(const struct canary *canary)
+{
+    mapping_enter(&canary->page);
+    uint64_t mark = *(const volatile uint64_t *)canary->page.start;
+    mapping_leave();
+    return mark;
+}
+
+/* The kernel writes the mark, and so takes the fault if the file is short already. */
+bool canary_open(struct canary *canary, int file, size_t bytes)
+{
+    size_t page = sysconf(_SC_PAGESIZE);
+    void *start = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE, file,
+                       (off_t)((bytes - 1) / page * page));
+    canary->page = (struct mapping){start == MAP_FAILED ? NULL : start, page};
+    if (start == MAP_FAILED || getrandom(start, sizeof canary->mark, 0) < 0)
+        return false;
+    canary->mark = read_mark(canary);
+    return true;
+}
+
+bool canary_lives(const struct canary *canary)
+{
+    return read_mark(canary) == canary->mark;
 }

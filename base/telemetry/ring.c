@@ -118,6 +118,17 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
     return ring;
 }
 
+struct ring_path {
+    char text[sizeof "/dev/shm/" + NAME_MAX];
+};
+
+static struct ring_path path_of(const struct ring *ring)
+{
+    struct ring_path path;
+    snprintf(path.text, sizeof path.text, "/dev/shm/%s", ring->name);
+    return path;
+}
+
 /* A reader that has looked for the writer may still hold a shared lock, which is no obstacle. */
 static bool claim_old_file(const struct ring *ring, struct header *header, size_t *bytes,
                            struct error *error)
@@ -146,8 +157,11 @@ static bool map_old_file(struct ring *ring, const struct ring_spec *spec, struct
     struct error unfit;
     size_t bytes;
     ring->file = shm_open(ring->name, O_RDWR | O_CLOEXEC, 0);
+    int cause = errno;
+    /* A restored name leads nowhere once its writer has crashed. */
     if (ring->file < 0)
-        return errno == ENOENT || error_runtime(error, "%s", strerror(errno));
+        return (access(path_of(ring).text, F_OK) != 0 && errno == ENOENT) ||
+               error_runtime(error, "%s", strerror(cause));
     if (!claim_old_file(ring, &old, &bytes, error))
         return false;
     if (old.geometry.width != spec->geometry.width)
@@ -183,23 +197,18 @@ struct ring *ring_resume(const struct ring_spec *spec, struct error *error)
     return ring;
 }
 
-struct ring_path {
-    char text[sizeof "/dev/shm/" + NAME_MAX];
-};
-
-static struct ring_path path_of(const struct ring *ring)
-{
-    struct ring_path path;
-    snprintf(path.text, sizeof path.text, "/dev/shm/%s", ring->name);
-    return path;
-}
-
 /* A removed file cannot be linked again, and a new one would end its readers. */
 void ring_restore_name(const struct ring *ring)
 {
     char open_file[64];
     snprintf(open_file, sizeof open_file, "/proc/%d/fd/%d", getpid(), ring->file);
     (void)!symlink(open_file, path_of(ring).text);
+}
+
+static bool is_restored(const struct ring *ring)
+{
+    struct stat about;
+    return lstat(path_of(ring).text, &about) == 0 && S_ISLNK(about.st_mode);
 }
 
 static bool map_existing_file(struct ring *ring, struct error *error)
@@ -272,7 +281,7 @@ void ring_close(struct ring *ring)
         return;
     if (ring->writer && ring->header && !ring_replaced(ring))
         atomic_store(&ring->header->closed, ENDING_STOPPED);
-    if (ring->writer && ring->name[0] && !ring->lasting)
+    if (ring->writer && ring->name[0] && (!ring->lasting || is_restored(ring)))
         shm_unlink(ring->name);
     ring_release(ring);
 }
@@ -329,6 +338,11 @@ void ring_commit(struct ring *ring)
     uint64_t index = ring_count(ring);
     atomic_store_explicit(&slot_at(ring, index)->stamp, index + 1, memory_order_release);
     atomic_store_explicit(&ring->header->count, index + 1, memory_order_release);
+}
+
+void ring_report_rows(struct ring *ring, int rows)
+{
+    atomic_store_explicit(&slot_at(ring, ring_count(ring))->rows, rows, memory_order_release);
 }
 
 uint64_t ring_count(const struct ring *ring)

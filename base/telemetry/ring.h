@@ -33,7 +33,7 @@ bool ring_removed(const char *name);
 void ring_close(struct ring *ring); /* the writer also marks it closed and removes the name */
 
 /* For a ring that outlives its writers: goes on in the old one of that name, if it has this shape,
- * so that readers need not attach again. Closing leaves the name. */
+ * so that readers need not attach again. Closing leaves the name, unless it was restored. */
 struct ring *ring_resume(const struct ring_spec *spec, struct error *error);
 
 /* The writer's process. If the name has been removed, it leads to the ring again, for this user. */
@@ -58,6 +58,9 @@ size_t ring_capacity(const struct ring *ring);
 /* The writer. Real-time safe. */
 void *ring_begin(struct ring *ring);
 void ring_commit(struct ring *ring);
+
+/* For an `shm` camera: so many rows of the next frame are final. Report 0 before beginning it. */
+void ring_report_rows(struct ring *ring, int rows);
 
 /* How many entries were ever committed, which is the index of the next one. */
 uint64_t ring_count(const struct ring *ring);

@@ -60,7 +60,8 @@ bool foreign_ring_open(struct foreign_ring *ring, const char *name, struct error
 bool foreign_ring_map(struct foreign_ring *ring, struct error *error)
 {
     size_t bytes = sizeof(struct header) + ring->capacity * ring->slot_bytes;
-    return mapping_open(&ring->mapping, ring->file, bytes) ||
+    return (canary_open(&ring->canary, ring->file, bytes) &&
+            mapping_open(&ring->mapping, ring->file, bytes)) ||
            error_runtime(error, "its %zu MB cannot be mapped: %s", DIVIDE_UP(bytes, 1000000),
                          strerror(errno));
 }
@@ -68,6 +69,7 @@ bool foreign_ring_map(struct foreign_ring *ring, struct error *error)
 void foreign_ring_close(struct foreign_ring *ring)
 {
     mapping_close(&ring->mapping);
+    mapping_close(&ring->canary.page);
     close(ring->file);
 }
 
@@ -87,23 +89,38 @@ bool foreign_ring_count(const struct foreign_ring *ring, uint64_t *count)
     *count = atomic_load_explicit(&header->count, memory_order_acquire);
     take_layout(&now, header);
     mapping_leave();
-    return foreign_ring_same(ring, &now);
+    return foreign_ring_same(ring, &now) && canary_lives(&ring->canary);
 }
 
-bool foreign_ring_read(const struct foreign_ring *ring, uint64_t index, size_t offset, void *to,
-                       size_t bytes)
+static const struct slot *slot_at(const struct foreign_ring *ring, uint64_t index)
 {
-    if (offset + bytes > ring->entry_bytes)
-        return false;
-    const struct slot *slot = (const void *)(ring->mapping.start + sizeof(struct header) +
-                                             index % ring->capacity * ring->slot_bytes);
+    return (const void *)(ring->mapping.start + sizeof(struct header) +
+                          index % ring->capacity * ring->slot_bytes);
+}
+
+const void *foreign_ring_entry(const struct foreign_ring *ring, uint64_t index)
+{
+    return slot_at(ring, index)->entry;
+}
+
+bool foreign_ring_intact(const struct foreign_ring *ring, uint64_t index)
+{
     mapping_enter(&ring->mapping);
-    /* Pairs with the writer's release of the stamp. */
-    bool whole = atomic_load_explicit(&slot->stamp, memory_order_acquire) == index + 1;
-    if (whole)
-        memcpy(to, slot->entry + offset, bytes);
     RING_FENCE(memory_order_acquire); /* pairs with the fence after the writer clears the stamp */
-    whole &= atomic_load_explicit(&slot->stamp, memory_order_relaxed) == index + 1;
+    /* Pairs with the writer's release of the stamp. */
+    bool whole =
+        atomic_load_explicit(&slot_at(ring, index)->stamp, memory_order_acquire) == index + 1;
     mapping_leave();
-    return whole;
+    return whole && canary_lives(&ring->canary);
+}
+
+uint64_t foreign_ring_rows(const struct foreign_ring *ring, uint64_t index)
+{
+    const struct slot *slot = slot_at(ring, index);
+    mapping_enter(&ring->mapping);
+    /* The writer clears the rows and then the stamp, and releases each. */
+    uint64_t stamp = atomic_load_explicit(&slot->stamp, memory_order_acquire);
+    uint64_t rows = atomic_load_explicit(&slot->rows, memory_order_acquire);
+    mapping_leave();
+    return stamp == 0 || stamp == index + 1 ? rows : 0;
 }

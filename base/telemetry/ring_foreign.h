@@ -20,6 +20,7 @@ struct foreign_ring {
     struct ring_geometry geometry;
     bool closed; /* at that time */
     struct mapping mapping;
+    struct canary canary;
 };
 
 /* Only reads and checks the header. After a success, call foreign_ring_close(). */
@@ -30,11 +31,16 @@ void foreign_ring_close(struct foreign_ring *ring);
 /* Whether they are one file with one layout. */
 bool foreign_ring_same(const struct foreign_ring *one, const struct foreign_ring *other);
 
-/* These two are for a ring that is mapped. Real-time safe. */
+/* The rest is for a ring that is mapped. Real-time safe. */
 
-/* False once the header is no longer the one that was checked. */
+/* False once the header is no longer the one that was checked, or the file has been cut. */
 bool foreign_ring_count(const struct foreign_ring *ring, uint64_t *count);
 
-/* Copies a part of an entry. False unless that entry was whole throughout. */
-bool foreign_ring_read(const struct foreign_ring *ring, uint64_t index, size_t offset, void *to,
-                       size_t bytes);
+/* Where an entry lies, to be read between mapping_enter() and mapping_leave(). */
+const void *foreign_ring_entry(const struct foreign_ring *ring, uint64_t index);
+
+/* Whether an entry is whole, and so was all that has been read of it since it was. */
+bool foreign_ring_intact(const struct foreign_ring *ring, uint64_t index);
+
+/* The rows that the writer has reported of the entry that it is writing, or 0. */
+uint64_t foreign_ring_rows(const struct foreign_ring *ring, uint64_t index);

@@ -29,6 +29,7 @@ struct header {
 
 struct slot {
     _Atomic uint64_t stamp; /* the entry's index + 1, or 0 while it is being written */
+    _Atomic uint64_t rows;  /* of a frame that is being written: those that are final; optional */
     alignas(CACHE_LINE) unsigned char entry[];
 };
 

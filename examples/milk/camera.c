@@ -1,5 +1,6 @@
 /* A camera that reads a milk stream: one image, or a rolling buffer of them. It watches the
- * stream's count, and so takes none of its semaphores from other readers. */
+ * stream's count, and so takes none of its semaphores from other readers. Frames are lent to the
+ * loop where they lie. */
 #include "stream.h"
 
 #include <stdatomic.h>
@@ -10,6 +11,8 @@
 #define POLL_NS 50000
 
 struct camera {
+    struct aortc_memory memory; /* first: `intact` is handed it */
+    struct timespec created;
     IMAGE *stream;
     enum aortc_pixel_format format;
     size_t frame_bytes, slices;
@@ -32,6 +35,30 @@ static enum aortc_pixel_format format_of(int datatype)
     }
 }
 
+/* Some versions make a stream anew in its old file, whose old pages a GPU would go on reading. */
+static bool is_original(const struct camera *camera)
+{
+    const volatile IMAGE_METADATA *about = camera->stream->md;
+    return about->creationtime.tv_sec == camera->created.tv_sec &&
+           about->creationtime.tv_nsec == camera->created.tv_nsec;
+}
+
+/* A lone image is torn by any later write; a slice, once the writer has come round. */
+static bool is_untouched(const struct camera *camera, uint64_t count)
+{
+    const volatile IMAGE_METADATA *about = camera->stream->md;
+    atomic_thread_fence(memory_order_acquire);
+    uint64_t begun = about->write != 0;
+    atomic_thread_fence(memory_order_acquire);
+    return begun + (about->cnt0 - count) < camera->slices;
+}
+
+static int is_intact(const struct aortc_memory *memory, uint64_t count)
+{
+    const struct camera *camera = (const struct camera *)memory;
+    return is_untouched(camera, count) && is_original(camera);
+}
+
 static void *open_camera(struct aortc_camera_setup *setup, struct aortc_error *error)
 {
     IMAGE *stream = milk_open(setup->values[0].text, error);
@@ -47,10 +74,15 @@ static void *open_camera(struct aortc_camera_setup *setup, struct aortc_error *e
     }
     setup->width = (int)about->size[0];
     setup->height = (int)about->size[1];
-    *camera = (struct camera){stream, format_of(about->datatype),
+    int slices = about->naxis == 3 ? (int)about->size[2] : 1;
+    *camera = (struct camera){{about, stream->memsize, slices, is_intact, 0},
+                              about->creationtime,
+                              stream,
+                              format_of(about->datatype),
                               (size_t)about->size[0] * about->size[1] *
                                   ImageStreamIO_typesize(about->datatype),
-                              about->naxis == 3 ? about->size[2] : 1, about->cnt0};
+                              slices,
+                              about->cnt0};
     return camera;
 }
 
@@ -61,27 +93,10 @@ static int64_t now_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* A lone image is torn by any write during the copy; a slice, once the writer has come round. */
-static enum aortc_read_result copy_newest(struct camera *camera, struct aortc_frame *frame)
+/* Waits for a frame, and gives where it lies. */
+static enum aortc_read_result find_newest(struct camera *camera, struct aortc_frame *frame,
+                                          const void **pixels, int64_t timeout_ns)
 {
-    const volatile IMAGE_METADATA *about = camera->stream->md;
-    frame->number = camera->count = about->cnt0;
-    frame->format = camera->format;
-    atomic_thread_fence(memory_order_acquire);
-    size_t slice = about->cnt1 % camera->slices;
-    memcpy(frame->pixels, camera->stream->array.UI8 + slice * camera->frame_bytes,
-           camera->frame_bytes);
-    atomic_thread_fence(memory_order_acquire);
-    uint64_t begun = about->write != 0;
-    atomic_thread_fence(memory_order_acquire);
-    begun += about->cnt0 - camera->count;
-    return begun < camera->slices ? AORTC_READ_FRAME : AORTC_READ_DAMAGED;
-}
-
-static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame,
-                                         int64_t timeout_ns)
-{
-    struct camera *camera = device;
     const volatile IMAGE_METADATA *about = camera->stream->md;
     int64_t deadline_ns = now_ns() + timeout_ns;
     while (about->cnt0 == camera->count || (camera->slices == 1 && about->write)) {
@@ -90,7 +105,36 @@ static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame
         if (!frame->spin)
             nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
     }
-    return copy_newest(camera, frame);
+    frame->number = camera->count = about->cnt0;
+    frame->format = camera->format;
+    atomic_thread_fence(memory_order_acquire);
+    *pixels = camera->stream->array.UI8 + about->cnt1 % camera->slices * camera->frame_bytes;
+    return about->nelement > 0 ? AORTC_READ_FRAME : AORTC_READ_LOST; /* a cut file reads as zeros */
+}
+
+static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame,
+                                         int64_t timeout_ns)
+{
+    struct camera *camera = device;
+    const void *pixels;
+    enum aortc_read_result result = find_newest(camera, frame, &pixels, timeout_ns);
+    if (result != AORTC_READ_FRAME)
+        return result;
+    memcpy(frame->pixels, pixels, camera->frame_bytes);
+    return is_untouched(camera, camera->count) ? AORTC_READ_FRAME : AORTC_READ_DAMAGED;
+}
+
+static enum aortc_read_result lend_frame(void *device, struct aortc_frame *frame,
+                                         struct aortc_loan *loan, int64_t timeout_ns)
+{
+    struct camera *camera = device;
+    if (!is_original(camera))
+        return read_frame(camera, frame, timeout_ns);
+    const void *pixels;
+    enum aortc_read_result result = find_newest(camera, frame, &pixels, timeout_ns);
+    if (result == AORTC_READ_FRAME)
+        *loan = (struct aortc_loan){&camera->memory, pixels, camera->count};
+    return result;
 }
 
 static size_t explain(void *device, struct aortc_note *notes, size_t room)
@@ -118,4 +162,5 @@ const struct aortc_camera_driver aortc_camera_driver = {
     .read = read_frame,
     .close = close_camera,
     .explain = explain,
+    .lend = lend_frame,
 };

@@ -35,15 +35,27 @@ class FrameWriter:
         self.memory[:8] = b"AORTCRNG"
 
     def write(self, image: np.ndarray, number: int) -> None:
-        if image.shape != self.shape or not image.dtype.isnative:
-            raise ValueError(f"the image must be {self.shape}, in this machine's byte order")
-        slot = 128 + self.count % self.capacity * self.slot_bytes
-        heading = number, FORMATS[image.dtype.name], time.monotonic_ns()
-        self.words[slot // 8] = 0
-        struct.pack_into("QI4xq", self.memory, slot + 64, *heading)
-        self.memory[slot + 128 : slot + 128 + image.nbytes] = image.tobytes()
+        if image.shape != self.shape:
+            raise ValueError(f"the image must be {self.shape}")
+        self.begin(number, image.dtype)[:] = image
+        self.commit()
+
+    def begin(self, number: int, dtype: np.dtype) -> np.ndarray:
+        """Returns the next frame's pixels, to be filled from the top."""
+        self.slot = 128 + self.count % self.capacity * self.slot_bytes
+        self.report(0)
+        self.words[self.slot // 8] = 0
+        struct.pack_into("QI", self.memory, self.slot + 64, number, FORMATS[dtype.name])
+        return np.ndarray(self.shape, dtype.name, self.memory, self.slot + 128)
+
+    def report(self, rows: int) -> None:
+        """Optional: so many rows are final, and the engine may start on them."""
+        self.words[self.slot // 8 + 1] = rows
+
+    def commit(self) -> None:
+        struct.pack_into("q", self.memory, self.slot + 80, time.monotonic_ns())
         self.count += 1
-        self.words[slot // 8] = self.count
+        self.words[self.slot // 8] = self.count
         self.words[64 // 8] = self.count
 
 

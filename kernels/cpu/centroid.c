@@ -35,7 +35,8 @@ SPECIALISED TARGET_AVX2 void sum_lanes(struct sums *lanes, const struct batch *b
     }
     /* Another core has just written the pixels, so those of the boxes below are sent for now. */
     size_t bytes = pixel_bytes(batch->exposure.format);
-    size_t rows_ahead = LESSER(batch->box_height, batch->end_row - box_end_row(&group->box));
+    size_t rows_ahead =
+        LESSER(batch->box_height, GREATER(batch->end_row - box_end_row(&group->box), 0));
     const char *below =
         (const char *)batch->exposure.pixels + (*corners + rows_ahead * width) * bytes;
     for (size_t row = 0; row < (size_t)batch->box_height; row++) {

@@ -39,15 +39,15 @@ static bool allocate(struct cpu_engine *cpu)
     engine->slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
     cpu->workers.slopes = memory_zeroed(engine->stream_count, 2 * sizeof(float));
     cpu->workers.product = engine->product;
-    cpu->boxes_within = memory_zeroed(spec->height + 1, sizeof(int));
+    cpu->boxes_within = memory_zeroed(engine_rows_needed(engine) + 1, sizeof(int));
     return engine->product && engine->slopes && cpu->workers.slopes && cpu->boxes_within;
 }
 
 static void count_boxes(struct cpu_engine *cpu)
 {
     const struct engine *engine = &cpu->engine;
-    for (int rows = 0, count = 0; rows <= engine->spec.height; rows++) {
-        while (count < engine->stream_count && box_end_row(&engine->stream[count].box) <= rows)
+    for (int rows = 0, count = 0; rows <= engine_rows_needed(engine); rows++) {
+        while (count < engine->stream_count && engine->stream[count].end_row <= rows)
             count++;
         cpu->boxes_within[rows] = count;
     }
@@ -113,7 +113,8 @@ static struct step next_step(struct cpu_engine *cpu)
         .exposure = {engine->pixels[engine->job.slot], ready.format, engine->spec.width,
                      engine->stream, .sensor = &cpu->sensors[engine->job.sensor_bank]},
         .matrix = cpu->matrices[engine->job.matrix_bank],
-        .boxes = {cpu->boxes_done, cpu->boxes_within[ready.rows]},
+        .boxes = {cpu->boxes_done,
+                  cpu->boxes_within[LESSER(ready.rows, engine_rows_needed(engine))]},
     };
 }
 

@@ -5,7 +5,8 @@
 #include "kernels/cuda/plan.h"
 
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
-                   BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT && sizeof(struct doorbell) == 128 &&
+                   BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT &&
+                   sizeof(struct doorbell) % 128 == 0 &&
                    FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS &&
                    SIDES_AT_ONCE == ENGINE_SIDES_AT_ONCE,
                "the kernel and the engine interface agree");
@@ -51,7 +52,59 @@ static void ring(const struct cuda_engine *cuda, uint32_t *word, uint32_t value)
 static void announce(struct engine *engine, int slot, uint32_t announcement)
 {
     struct cuda_engine *cuda = (struct cuda_engine *)engine;
-    ring(cuda, &cuda->launcher.arguments.doorbells->slots[slot].half.announcement, announcement);
+    ring(cuda, &cuda->launcher.arguments.doorbells->slots[slot].half.announcement,
+         announcement | (engine->borrowed[slot] ? BELL_BORROWED : 0));
+    if ((announcement & ((1U << ANNOUNCED_FORMAT_SHIFT) - 1)) == 0)
+        pins_leave(&cuda->launcher.pins, slot);
+}
+
+/* A unit is fetched whole, so it must be aligned, and may overhang neither its camera nor the last
+ * page. */
+static bool can_read(const struct engine_loan *loan, bool alone, enum pixel_format format)
+{
+    size_t bytes =
+        ROUND_UP((size_t)loan->place.width * loan->place.height, UNIT_PIXELS) * pixel_bytes(format);
+    size_t offset = (uintptr_t)loan->pixels - (uintptr_t)loan->start;
+    return (alone || loan->place.width % UNIT_PIXELS == 0) && (uintptr_t)loan->pixels % 8 == 0 &&
+           offset + bytes <= ROUND_UP(loan->bytes, 4096);
+}
+
+/* Negative if no one camera has all of the sensor's boxes. */
+static int camera_of(struct box bounds, const struct engine_loan *loans, int count)
+{
+    int camera = count - 1;
+    while (camera > 0 && loans[camera].place.x > bounds.x)
+        camera--;
+    struct box place = loans[camera].place;
+    return bounds.x + bounds.width <= place.x + place.width && box_end_row(&bounds) <= place.height
+               ? camera
+               : -1;
+}
+
+static bool borrow(struct engine *engine, int slot, const struct engine_loan *loans, int count,
+                   enum pixel_format format)
+{
+    struct launcher *launcher = &((struct cuda_engine *)engine)->launcher;
+    const char *on_gpu[MAX_CAMERAS];
+    for (int i = 0; i < count; i++)
+        if (!can_read(&loans[i], count == 1, format))
+            return false;
+    if (!pins_reach(&launcher->pins, slot, loans, count, on_gpu)) {
+        if (pins_due(&launcher->pins))
+            event_signal(&launcher->asked);
+        return false;
+    }
+    for (int sensor = 0; sensor < engine->spec.sensor_count; sensor++) {
+        int camera = camera_of(engine->bounds[sensor], loans, count);
+        if (camera < 0)
+            return false;
+        struct box place = loans[camera].place;
+        uint64_t source = ((uintptr_t)on_gpu[camera] - place.x * pixel_bytes(format)) |
+                          (uint64_t)(engine->spec.width - place.width) << SOURCE_GAP_SHIFT;
+        for (int reader = 0; reader < launcher->arguments.readers; reader++)
+            launcher->arguments.doorbells[reader].sources[slot][sensor] = source;
+    }
+    return true;
 }
 
 /* The engine has failed if `reached` is not true in time. */
@@ -171,7 +224,7 @@ static void leave(struct cuda_engine *cuda, enum kernel_phase phase)
 
 /* A bounded kernel leaves between two frames, when the next would take it past its time. If it is
  * still waiting for rows when its time is up, it leaves then, and stays away until there are some.
- */
+ * Any kernel pauses for a camera's old memory to be released. */
 static void tend_running(struct cuda_engine *cuda, int rows, bool ready)
 {
     const struct engine *engine = &cuda->shared.engine;
@@ -179,7 +232,8 @@ static void tend_running(struct cuda_engine *cuda, int rows, bool ready)
     int64_t left_ns = bound_ns ? cuda->launcher.launched_ns + bound_ns - clock_now_ns() : INT64_MAX;
     if (engine->job.relaxed && !ready)
         leave(cuda, KERNEL_LEAVING);
-    else if (!cuda->posted && cuda->served && left_ns < cuda->period_ns)
+    else if (!cuda->posted &&
+             ((cuda->served && left_ns < cuda->period_ns) || pins_unwanted(&cuda->launcher.pins)))
         leave(cuda, KERNEL_PAUSING);
     else if (!ready && left_ns < 0)
         leave(cuda, rows > 0 ? KERNEL_PAUSING : KERNEL_LEAVING);
@@ -226,8 +280,11 @@ static void destroy(struct engine *engine)
     launcher_stop(&cuda->launcher);
     if (cuda->launcher.phase == KERNEL_RUNNING || cuda->launcher.phase == KERNEL_FAILED)
         post_job(cuda, JOB_STOP);
-    if (gpu_engine_drain(&cuda->shared))
-        gpu_engine_destroy(&cuda->shared);
+    if (!gpu_engine_drain(&cuda->shared))
+        return;
+    cuda->launcher.pins.wanted = 0;
+    pins_release(&cuda->launcher.pins);
+    gpu_engine_destroy(&cuda->shared);
 }
 
 const struct engine_backend engine_cuda = {
@@ -239,6 +296,7 @@ const struct engine_backend engine_cuda = {
     .load_sensor = gpu_engine_load_sensor,
     .load_matrix = load_matrix,
     .announce = announce,
+    .borrow = borrow,
     .start = start,
     .poll = poll,
     .finish = finish,

@@ -110,7 +110,8 @@ static bool enqueue_copy(struct launch_engine *launch, int slot, enum pixel_form
 {
     const struct engine *engine = &launch->shared.engine;
     cudaStream_t stream = launch->shared.gpu.work, branch = launch->shared.gpu.upload;
-    size_t bytes = (size_t)engine_rows_needed(engine) * engine->spec.width * pixel_bytes(format);
+    int rows = engine->scrambled ? engine->spec.height : engine_rows_needed(engine);
+    size_t bytes = (size_t)rows * engine->spec.width * pixel_bytes(format);
     return GPU_CHECK(cudaEventRecord(launch->fork, stream), error) &&
            GPU_CHECK(cudaStreamWaitEvent(branch, launch->fork, 0), error) &&
            GPU_CHECK(cudaMemcpyAsync(launch->pixels, engine->pixels[slot], bytes,

@@ -21,6 +21,8 @@ static cudaError_t serve(struct launcher *launcher, enum kernel_phase phase)
     struct gpu_engine *shared = launcher->shared;
     if (phase != KERNEL_WANTED) {
         cudaError_t status = gpu_await(&shared->gpu, shared->engine.spec.timeout_ns, NULL);
+        if (status == cudaSuccess)
+            pins_release(&launcher->pins);
         if (status || phase == KERNEL_LEAVING)
             return status;
         clock_sleep_until(clock_now_ns() + GAP_NS);
@@ -31,7 +33,9 @@ static cudaError_t serve(struct launcher *launcher, enum kernel_phase phase)
 static void run(void *argument)
 {
     struct launcher *launcher = argument;
+    cudaSetDevice(launcher->shared->gpu.device); /* a failure shows in the calls that follow */
     for (uint32_t seen; seen = event_read(&launcher->asked), !launcher->quit;) {
+        pins_register(&launcher->pins);
         enum kernel_phase phase = launcher->phase;
         if (phase == KERNEL_OFF || phase == KERNEL_RUNNING || phase == KERNEL_FAILED) {
             event_wait(&launcher->asked, seen, INT64_MAX);

@@ -1,11 +1,11 @@
 /* An ordinary thread that sees the persistent kernel off the GPU and launches it again, so that the
- * output thread never makes a CUDA call. While a mirror is driven with no bound on the kernel's
- * time, it has nothing to do. */
+ * output thread never makes a CUDA call. It also registers the memory that cameras lend. */
 #pragma once
 
 #include "base/os/event.h"
 #include "kernels/cuda/gpu_engine.h"
 #include "kernels/cuda/persistent.h"
+#include "kernels/cuda/pins.h"
 
 /* The output thread moves on from OFF and RUNNING, the launcher from the others. */
 enum kernel_phase {
@@ -25,6 +25,8 @@ struct launcher {
     _Atomic enum kernel_phase phase;
     int64_t launched_ns; /* while it is running */
     _Atomic cudaError_t failure;
+
+    struct pins pins;
 
     struct event asked;
     atomic_bool quit;

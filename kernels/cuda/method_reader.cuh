@@ -75,7 +75,7 @@ copy_large_spot(const persistent_arguments &a, reader_job &job, const tile &t, c
         lights[count + i] = __ldcg(image + pixel(i));
     await_rows(a, job, t.end_row);
     int2 size = job.size_of(box, true);
-    with_typed_pixels(job.pixels, job.format(), [&](auto *pixels) {
+    with_typed_pixels(job.pixels(), job.format(), [&](auto *pixels) {
 #pragma unroll 1
         for (int i = threadIdx.x; i < size.x * size.y; i += PERSISTENT_THREADS)
             lights[i] = job.light_from_host(pixels, pixel(i));
@@ -92,11 +92,12 @@ __device__ inline void publish_large(const persistent_arguments &a, reader_job &
 }
 
 __device__ inline void read_spots(const persistent_arguments &a, reader_job &job, const tile &t,
-                                    float *staged)
+                                  float *staged)
 {
     spot_method method(job.sensor, t.sensor, t.method);
     auto measure = [&](auto box, const tile_share &share, bool due) {
-        return box.team.goes_on(due) ? box.template measure<false>(method, share.reference) : measurement{};
+        return box.team.goes_on(due) ? box.template measure<false>(method, share.reference)
+                                     : measurement{};
     };
     if (method.is_plain())
         read_centroids(a, job, t, staged);
@@ -123,15 +124,20 @@ __device__ inline void read_correlated(const persistent_arguments &a, reader_job
             a, job, t, method, staged, [&](auto box, const tile_share &share, bool due) {
                 int done = __syncthreads_count(box.team.leads() && share.box_number >= 0 && !due &&
                                                share.box.end_row <= job.rows());
-                return box.template measure<true>(method, share.reference, {share.box_number - t.first_box - done, largest, room});
+                return box.template measure<true>(
+                    method, share.reference,
+                    {share.box_number - t.first_box - done, largest, room});
             });
 }
 
-__device__ inline measurement compare_pupils(const reader_job &job, const pupil_place &place)
+__device__ inline measurement compare_pupils(const reader_job &job, pupil_place place)
 {
     if (job.announcement == DROPPED)
         return {};
-    return place.compare<true>(job.pixels, job.format(), job.threshold);
+#pragma unroll
+    for (int i = 0; i < PYRAMID_PUPILS; i++)
+        place.at[i] = job.source_of(place.at[i]); /* -1 stays as it is */
+    return place.compare<true>(job.pixels(), job.format(), job.threshold);
 }
 
 /* A thread to a pair, which is published undivided as soon as its rows are there. */

@@ -5,6 +5,7 @@
  * as they appear, and writes its part of the product to the host. */
 #pragma once
 
+#include "base/core/common.h"
 #include "base/layout/box.h"
 #include "kernels/cuda/product.h"
 #include "kernels/cuda/sensor.h"
@@ -32,6 +33,11 @@ enum {
 };
 
 #define BELL_FORMAT_SHIFT 16
+#define BELL_BORROWED (1U << 31) /* the pixels are at the doorbell's sources, not in the slot */
+
+/* A source is where a sensor finds the frame's first pixel, and above that by how many pixels its
+ * camera is narrower than the frame. */
+#define SOURCE_GAP_SHIFT 52
 
 /* In host memory. Reads of one line by several blocks queue up, a PCIe round trip each, so every
  * reader has its own. */
@@ -45,6 +51,7 @@ struct doorbell {
     } slots[PERSISTENT_SLOTS];
     uint32_t job;
     uint32_t padding[25];
+    uint64_t sources[PERSISTENT_SLOTS + 1][MAX_SENSORS]; /* the last pads it to whole lines */
 };
 
 /* A reader thread fetches one unit of eight pixels. */
@@ -110,6 +117,7 @@ struct persistent_arguments {
     uint32_t last_job; /* on which the launch before this one ended, or 0 */
     int readers, multipliers;
     int width, box_count, tile_count;
+    int scrambled;      /* the rows that are announced are not the image's */
     int correlates;     /* some sensor does */
     int late_pyramid;   /* the host divides by the flux */
     int scratch_floats; /* of each reader */

@@ -134,6 +134,7 @@ bool plan_kernel(struct launcher *launcher, struct error *error)
     bool made = tiling_make(&tiling, engine, readers, error);
     if (made) {
         arguments->width = engine->spec.width;
+        arguments->scrambled = engine->scrambled;
         arguments->box_count = engine->stream_count;
         arguments->correlates = engine->any_correlation;
         arguments->late_pyramid = engine->pyramid.in_use;

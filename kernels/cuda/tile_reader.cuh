@@ -8,23 +8,27 @@
 /* An announcement of every row in no format: what a dropped job is finished with. */
 constexpr uint32_t DROPPED = (1U << BELL_FORMAT_SHIFT) - 1;
 
+/* Each sensor's, once a job has seen that its frame is borrowed. */
+__shared__ uint64_t borrowed_sources[MAX_SENSORS];
+
 struct reader_job {
+    const persistent_arguments &arguments;
     uint32_t word;
-    const void *pixels;
+    int sensor_number;
     const device_sensor &sensor;
     float threshold, min_flux;
     uint32_t announcement; /* the latest seen */
     float flux;            /* of the boxes that this thread has published */
 
     __device__ reader_job(const persistent_arguments &a, uint32_t job)
-        : word(job), pixels(a.pixels[job & JOB_SLOT]),
-          sensor(a.sensors[(job & JOB_SENSOR_BANK) != 0]), announcement(0)
+        : arguments(a), word(job), sensor(a.sensors[(job & JOB_SENSOR_BANK) != 0]), announcement(0)
     {
         begin_sensor(0);
     }
 
     __device__ void begin_sensor(int number)
     {
+        sensor_number = number;
         threshold = __ldcg(&sensor.levels->of_sensor[number].threshold);
         min_flux = __ldcg(&sensor.levels->of_sensor[number].min_flux);
         flux = 0;
@@ -41,9 +45,25 @@ struct reader_job {
         return due && announcement != DROPPED ? make_int2(box.width, box.height) : make_int2(0, 0);
     }
 
+    /* The pixels may be read once there are rows: a place in the frame is at `source_of()` it. */
+    __device__ const void *pixels() const
+    {
+        if (!(announcement & BELL_BORROWED))
+            return arguments.pixels[word & JOB_SLOT];
+        return reinterpret_cast<const void *>(borrowed_sources[sensor_number] &
+                                              ((1ULL << SOURCE_GAP_SHIFT) - 1));
+    }
+
+    __device__ int source_of(int pixel) const
+    {
+        int gap =
+            announcement & BELL_BORROWED ? borrowed_sources[sensor_number] >> SOURCE_GAP_SHIFT : 0;
+        return gap ? pixel - pixel / arguments.width * gap : pixel;
+    }
+
     template <typename Type> __device__ float light_from_host(const Type *typed, int pixel) const
     {
-        return calibrate(load_pixel<true>(typed + pixel), __ldcg(sensor.dark + pixel),
+        return calibrate(load_pixel<true>(typed + source_of(pixel)), __ldcg(sensor.dark + pixel),
                          __ldcg(sensor.flat_field + pixel), threshold);
     }
 
@@ -54,25 +74,33 @@ struct reader_job {
 
     __device__ int format() const
     {
-        return announcement >> BELL_FORMAT_SHIFT;
+        return (announcement & ~BELL_BORROWED) >> BELL_FORMAT_SHIFT;
     }
 };
 
+/* The sources of a borrowed frame cost a trip over the bus, which is made at its first rows. */
 __device__ inline void await_rows(const persistent_arguments &a, reader_job &job, int rows)
 {
-    if (job.rows() >= rows)
-        return;
-    const uint64_t *bell = &a.doorbells[blockIdx.x].slots[job.word & JOB_SLOT].whole;
-    job.announcement = wait_as_block([&] {
-        for (;;) {
-            /* Pairs with the releases in the host's announce() and finish(). */
-            uint64_t rung = acquire_from_host(bell);
-            if (rung >> 32)
-                return DROPPED;
-            if (static_cast<int>(rung & DROPPED) >= rows)
-                return static_cast<uint32_t>(rung);
+    const doorbell &bell = a.doorbells[blockIdx.x];
+    int slot = job.word & JOB_SLOT;
+    while (job.rows() < rows) {
+        uint32_t news = BELL_BORROWED & ~job.announcement;
+        job.announcement = wait_as_block([&] {
+            for (;;) {
+                /* Pairs with the releases in the host's announce() and finish(). */
+                uint64_t rung = acquire_from_host(&bell.slots[slot].whole);
+                if (rung >> 32)
+                    return DROPPED;
+                if (static_cast<int>(rung & DROPPED) >= rows || rung & news)
+                    return static_cast<uint32_t>(rung);
+            }
+        });
+        if (job.announcement & news) {
+            if (threadIdx.x < MAX_SENSORS)
+                borrowed_sources[threadIdx.x] = __ldcv(&bell.sources[slot][threadIdx.x]);
+            __syncthreads();
         }
-    });
+    }
 }
 
 __device__ inline void publish(const persistent_arguments &a, reader_job &job, int box,
@@ -92,22 +120,35 @@ __device__ inline float widen(uint32_t word, uint32_t selector, float offset)
     return __uint_as_float(__byte_perm(word, 0x4b000000, selector)) - (0x1p23F + offset);
 }
 
-__device__ inline void fetch_unit(const reader_job &job, int pixel, float (&raw)[UNIT_PIXELS])
+/* A borrowed frame may be aligned to only eight bytes. */
+__device__ inline uint4 fetch_vector(const uint4 *source)
 {
+    if (reinterpret_cast<uintptr_t>(source) % sizeof(uint4) == 0)
+        return __ldcv(source);
+    auto *halves = reinterpret_cast<const uint2 *>(source);
+    uint2 low = __ldcv(halves), high = __ldcv(halves + 1);
+    return make_uint4(low.x, low.y, high.x, high.y);
+}
+
+__device__ inline void fetch_unit(const reader_job &job, int place, float (&raw)[UNIT_PIXELS])
+{
+    const void *pixels = job.pixels();
+    int pixel = job.source_of(place);
     if (job.format() == PIXEL_F32) {
-        auto *source =
-            reinterpret_cast<const float4 *>(static_cast<const float *>(job.pixels) + pixel);
-        float4 low = __ldcv(source), high = __ldcv(source + 1);
-        raw[0] = low.x, raw[1] = low.y, raw[2] = low.z, raw[3] = low.w;
-        raw[4] = high.x, raw[5] = high.y, raw[6] = high.z, raw[7] = high.w;
+        auto *source = reinterpret_cast<const uint4 *>(static_cast<const float *>(pixels) + pixel);
+        uint4 low = fetch_vector(source), high = fetch_vector(source + 1);
+        uint32_t words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+        for (int i = 0; i < UNIT_PIXELS; i++)
+            raw[i] = __uint_as_float(words[i]);
     } else if (job.format() == PIXEL_U8) {
-        uint2 bytes = __ldcv(static_cast<const uint2 *>(job.pixels) + pixel / UNIT_PIXELS);
+        uint2 bytes = __ldcv(static_cast<const uint2 *>(pixels) + pixel / UNIT_PIXELS);
 #pragma unroll
         for (int i = 0; i < UNIT_PIXELS; i++)
             raw[i] = widen(i < 4 ? bytes.x : bytes.y, 0x7440 + i % 4, 0);
     } else {
-        const uint4 *source = static_cast<const uint4 *>(job.pixels) + pixel / UNIT_PIXELS;
-        uint4 vector = __ldcv(source);
+        const uint4 *source = static_cast<const uint4 *>(pixels) + pixel / UNIT_PIXELS;
+        uint4 vector = fetch_vector(source);
         uint32_t pairs[] = {vector.x, vector.y, vector.z, vector.w};
         bool is_signed = job.format() == PIXEL_I16;
 #pragma unroll
@@ -192,7 +233,8 @@ __device__ inline void measure_centroids(const persistent_arguments &a, reader_j
 }
 
 /* Takes the tile's rows in whatever strips they come. A unit that lies across two strips is
- * fetched with each. `measure(share, due)` publishes the boxes that have just ended. */
+ * fetched with each, and so is every unit of a scrambled frame. `measure(share, due)` publishes the
+ * boxes that have just ended. */
 template <typename Measure>
 __device__ inline void read_tile(const persistent_arguments &a, reader_job &job, const tile &t,
                                  float *staged, Measure measure)
@@ -202,8 +244,9 @@ __device__ inline void read_tile(const persistent_arguments &a, reader_job &job,
         int pixel = share.place.pixel;
         unit_calibration calibration = fetch_calibration(job, pixel);
         await_rows(a, job, max(rows_done + 1, t.first_end_row));
-        if (job.announcement != DROPPED && pixel >= 0 && pixel < job.rows() * a.width &&
-            pixel + UNIT_PIXELS > rows_done * a.width)
+        if (job.announcement != DROPPED && pixel >= 0 &&
+            (a.scrambled ||
+             (pixel < job.rows() * a.width && pixel + UNIT_PIXELS > rows_done * a.width)))
             stage_unit(job, share.place, calibration, staged);
         __syncthreads();
         measure(share, share.box.end_row > rows_done && share.box.end_row <= job.rows());
@@ -215,7 +258,7 @@ __device__ inline void read_large_box(const persistent_arguments &a, reader_job 
 {
     tile_box box = a.boxes[t.first_box];
     await_rows(a, job, t.end_row);
-    moments sum = with_typed_pixels(job.pixels, job.format(), [&](auto *pixels) {
+    moments sum = with_typed_pixels(job.pixels(), job.format(), [&](auto *pixels) {
         return team_moments(block_team(), job.size_of(box, true), [&](int x, int y) {
             return job.light_from_host(pixels, box.stage + y * a.width + x);
         });

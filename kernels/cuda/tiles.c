@@ -114,8 +114,9 @@ static struct extent extend(struct extent extent, const struct box *box)
 
 static bool has_whole_rows(const struct tiler *tiler, const struct draft *draft)
 {
-    return draft->first == 0 || box_end_row(&tiler->stream[draft->first - 1].box) !=
-                                    box_end_row(&tiler->stream[draft->first].box);
+    const struct stream_box *first = &tiler->stream[draft->first];
+    return draft->first == 0 || box_end_row(&first[-1].box) != box_end_row(&first->box) ||
+           first[-1].end_row != first->end_row;
 }
 
 /* The last strip is spread over every reader. */
@@ -201,8 +202,8 @@ static struct tile fill_tile(const struct tiler *tiler, struct draft *draft)
                         .plane_floats = (int)plane_floats_of(tiler, draft->extent.area),
                         .widest = draft->extent.widest,
                         .tallest = draft->extent.tallest,
-                        .first_end_row = box_end_row(&tiler->stream[draft->first].box),
-                        .end_row = draft->extent.area.bottom};
+                        .first_end_row = tiler->stream[draft->first].end_row,
+                        .end_row = tiler->stream[draft->end - 1].end_row};
     struct unit *units = tiling->units + tile.first_unit;
     for (int i = 0; i < tile.unit_count; i++)
         units[i] = (struct unit){.pixel = -1};
@@ -210,7 +211,8 @@ static struct tile fill_tile(const struct tiler *tiler, struct draft *draft)
     for (int i = draft->first; i < draft->end; i++) {
         const struct box *box = &tiler->stream[i].box;
         int stage = stage_of(tiler, draft->extent.area, box->y * tiler->width + box->x, box->y);
-        tiling->boxes[i] = (struct tile_box){stage, box->width, box->height, box_end_row(box)};
+        tiling->boxes[i] =
+            (struct tile_box){stage, box->width, box->height, tiler->stream[i].end_row};
         place_units(tiler, draft, box, units);
     }
     tile.lanes_shift = lanes_shift_of(tile.box_count, tile.widest);
@@ -227,7 +229,7 @@ static struct tile unstaged_tile(const struct tiler *tiler, int first, int end)
     for (int i = first; i < end; i++) {
         const struct box *box = &tiler->stream[i].box;
         tiler->tiling->boxes[i] = (struct tile_box){box->y * tiler->width + box->x, box->width,
-                                                    box->height, box_end_row(box)};
+                                                    box->height, tiler->stream[i].end_row};
         tiler->tiling->largest_unstaged =
             GREATER(tiler->tiling->largest_unstaged, box->width * box->height);
     }
@@ -235,8 +237,8 @@ static struct tile unstaged_tile(const struct tiler *tiler, int first, int end)
                          .box_count = end - first,
                          .widest = tiler->stream[first].box.width,
                          .tallest = tiler->stream[first].box.height,
-                         .first_end_row = box_end_row(&tiler->stream[first].box),
-                         .end_row = box_end_row(&tiler->stream[end - 1].box)};
+                         .first_end_row = tiler->stream[first].end_row,
+                         .end_row = tiler->stream[end - 1].end_row};
 }
 
 static struct tile tile_of_spots(const struct tiler *tiler, int end, bool correlates)
@@ -288,8 +290,7 @@ static bool make_tiles(const struct tiler *tiler, const struct engine *engine, s
 static int first_of_last_strip(const struct engine *engine)
 {
     int first = engine->stream_count, rows = engine_rows_needed(engine);
-    while (first > 0 &&
-           box_end_row(&engine->stream[first - 1].box) > rows - DIVIDE_UP(rows, STRIPS))
+    while (first > 0 && engine->stream[first - 1].end_row > rows - DIVIDE_UP(rows, STRIPS))
         first--;
     return first;
 }

@@ -343,6 +343,14 @@ bool devices_reopen_failed(const struct devices *devices, struct error *error)
     return all_open;
 }
 
+/* Such a mirror never fails to send, so it is never closed meanwhile. */
+void devices_restore_names(const struct devices *devices)
+{
+    for (int i = 0; i < devices->mirror_count; i++)
+        if (devices->mirrors[i].driver == &mirror_shm_driver)
+            mirror_shm_restore_name(devices->mirrors[i].open->port.device);
+}
+
 void devices_close(struct devices *devices)
 {
     for (int i = 0; i < devices->mirror_count; i++) {
@@ -355,6 +363,7 @@ void devices_close(struct devices *devices)
         const struct camera *camera = &devices->cameras[i].camera;
         if (camera->device)
             camera->driver->close(camera->device);
+        pixel_map_destroy(camera->map);
     }
     *devices = (struct devices){0};
 }

@@ -14,7 +14,7 @@
 struct camera_device {
     const char *section;
     struct camera camera; /* has a device only while it is open */
-    int width, height;    /* 0 while unknown */
+    int width, height;    /* of its raw frames; 0 while unknown */
     bool size_guessed;    /* by setup_check() */
 };
 
@@ -77,6 +77,9 @@ bool devices_set(struct devices *devices, const struct config_change *change, st
 /* Closes each mirror that has failed to send, and opens it afresh, while the loop runs. One thread
  * at a time. After a failure that mirror stays closed until the next try. */
 bool devices_reopen_failed(const struct devices *devices, struct error *error);
+
+/* Puts back the names of the mirrors' rings, should they have been removed. */
+void devices_restore_names(const struct devices *devices);
 
 /* Closes those that are open. */
 void devices_close(struct devices *devices);

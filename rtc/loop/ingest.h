@@ -1,18 +1,16 @@
 /* The ingest thread: lets the camera driver fill the pool, and tells the engine of its rows. */
 #pragma once
 
-#include "base/os/event.h"
-#include "camera/camera.h"
-#include "rtc/loop/pool.h"
+#include "rtc/loop/intake.h"
 
 struct ingest {
     alignas(CACHE_LINE) struct aortc_frame frame; /* first: the driver's callback hands it back */
     struct camera camera;
+    struct intake *intake;
     struct engine *engine;
     struct pool *pool;
     struct event *news; /* wakes the output thread */
     _Atomic uint64_t *beat;
-    int height;
 
     struct thread thread;
     atomic_bool quit;

@@ -23,8 +23,8 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                         .engine = loop->engine,
                         .pool = &loop->pool,
                         .news = &loop->news,
-                        .beat = &loop->watch->ingest.count,
-                        .height = spec->engine.height};
+                        .intake = &loop->intake,
+                        .beat = &loop->watch->ingest.count};
     loop->output =
         (struct output){.engine = loop->engine,
                         .pool = &loop->pool,
@@ -41,12 +41,32 @@ static void connect_threads(struct loop *loop, const struct loop_spec *spec)
                         .slot = POOL_NO_SLOT};
 }
 
-/* A resumed loop has them already. */
-static bool join_cameras(struct loop *loop, struct joined_spec cameras, struct error *error)
+static bool connect_cameras(struct loop *loop, const struct loop_spec *spec, struct error *error)
 {
+    struct joined_spec cameras = spec->cameras;
     for (int i = 0; i < cameras.count; i++)
         cameras.members[i].beat = &loop->watch->readers[i].count;
-    return cameras.count == 0 || loop->joined || (loop->joined = joined_create(&cameras, error));
+    loop->intake.news = &loop->news;
+    return (cameras.count == 0 || (loop->joined = joined_create(&cameras, error))) &&
+           intake_init(&loop->intake, &spec->camera, loop->joined, spec->engine.width,
+                       spec->engine.height, error);
+}
+
+static bool create_engine(struct loop *loop, struct engine_spec spec, struct error *error)
+{
+    const struct mosaic *mosaic = &loop->intake.mosaic;
+    uint16_t *end_rows = NULL;
+    if (mosaic->scrambled) {
+        if (!(end_rows = calloc((size_t)spec.width * spec.height, sizeof *end_rows)))
+            return error_no_memory(error);
+        mosaic_end_rows(mosaic, end_rows);
+    }
+    spec.end_rows = end_rows;
+    spec.meanwhile = output_meanwhile;
+    spec.meanwhile_argument = &loop->output;
+    loop->engine = engine_create(&spec, error);
+    free(end_rows);
+    return loop->engine;
 }
 
 /* Any other process would take a whole time slice from one of them. */
@@ -68,11 +88,9 @@ static bool assemble(struct loop *loop, const struct loop_spec *wanted, struct e
 {
     struct loop_spec placed = *wanted, *spec = &placed;
     leave_a_core(spec);
-    struct engine_spec engine = spec->engine;
-    engine.meanwhile = output_meanwhile;
-    engine.meanwhile_argument = &loop->output;
-    loop->engine = engine_create(&engine, error);
-    if (!loop->engine || !join_cameras(loop, spec->cameras, error))
+    bool resumed = loop->intake.mosaic.count > 0;
+    if (!(resumed || connect_cameras(loop, spec, error)) ||
+        !create_engine(loop, spec->engine, error))
         return false;
     connect_threads(loop, spec);
     struct output *output = &loop->output;
@@ -130,8 +148,9 @@ void loop_destroy(struct loop *loop)
     if (!loop)
         return;
     stop_threads(loop);
+    dismantle(loop); /* first, since the engine may read the joined cameras' memory */
+    intake_free(&loop->intake);
     joined_destroy(loop->joined);
-    dismantle(loop);
     retained_state_free(&loop->retained);
     free(loop->own_watch);
     free(loop);

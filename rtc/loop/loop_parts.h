@@ -4,6 +4,7 @@
 #include "rtc/loop/retained_state.h"
 
 struct loop {
+    struct intake intake;
     struct ingest ingest;
     struct output output;
     struct pool pool;

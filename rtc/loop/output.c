@@ -3,6 +3,7 @@
 #include "base/core/counter.h"
 #include "base/os/clock.h"
 #include "base/os/denormals.h"
+#include "camera/loan.h"
 
 #include <math.h>
 
@@ -116,18 +117,52 @@ static float measure_lights(const struct output *output, float lights[MAX_SENSOR
     return faintest;
 }
 
+/* For the slot's own copy of a frame that is whole. False if that is torn. */
+static bool await_pixels(struct output *output)
+{
+    for (;;) {
+        uint32_t seen = output->thread.report.spins ? 0 : event_read(output->news);
+        int rows = pool_rows(output->pool, output->slot);
+        if (rows == POOL_TORN || rows == (int)output->geometry.height)
+            return rows != POOL_TORN;
+        if (!output_copy_band(output) && !output->thread.report.spins)
+            event_wait(output->news, seen, INT64_MAX);
+    }
+}
+
+/* If a camera has overwritten the frame that the engine borrowed, the job starts again on the
+ * slot's copy, or the frame is dropped with that. */
+static bool confirm_frame(struct output *output, const float *lights)
+{
+    const struct pool_slot *slot = &output->pool->slots[output->slot];
+    if (!output->borrows || !slot->borrowed)
+        return true;
+    if (loans_intact(slot->loans, slot->loan_count) &&
+        (!state_machine_needs_pixels(&output->machine, lights) || await_pixels(output)))
+        return true;
+    if (finish_job(output) && await_pixels(output)) {
+        engine_return(output->engine, output->slot);
+        output->borrows = false;
+        start_job(output);
+    } else {
+        output->slot = POOL_NO_SLOT;
+    }
+    return false;
+}
+
 static void answer_frame(struct output *output)
 {
     const struct pool_frame *frame = &output->pool->slots[output->slot].frame;
     struct state_machine *machine = &output->machine;
     int64_t product_ns = clock_now_ns();
     float lights[MAX_SENSORS], light = measure_lights(output, lights);
+    if (!confirm_frame(output, lights))
+        return;
     state_machine_note_damage(machine, frame->damaged_before);
     state_machine_note_outages(machine, frame->outages);
-    const struct state_machine_frame seen = {
-        frame->number, engine_pixels(output->engine, output->slot),
-        frame->format, engine_product(output->engine),
-        lights,        product_ns};
+    struct state_machine_frame seen = {frame->number, engine_pixels(output->engine, output->slot),
+                                       frame->format, engine_product(output->engine),
+                                       lights,        product_ns};
     struct state_machine_answer answer = state_machine_answer(machine, &seen);
 
     /* The mirror has its command: from here on nothing adds to the latency. */
@@ -153,10 +188,12 @@ static void answer_frame(struct output *output)
                             .sent = answer.sent,
                             .clipped = answer.clipped,
                             .light = light});
+    if (!await_pixels(output))
+        seen.pixels = NULL;
     /* The law first, so that the pixels are copied while the GPU works for it. */
     bool going = state_machine_learn(machine, &seen, engine_slopes(output->engine)) &&
                  (mailbox_peek(output->next_generation) || law_prepare(&machine->law));
-    output_publish(output, frame);
+    output_publish(output, seen.pixels ? frame : NULL);
     output->answered = false;
     output->slot = POOL_NO_SLOT;
     if (!going)
@@ -195,6 +232,7 @@ static bool work(struct output *output, int64_t now_ns)
     if (output->slot == POOL_NO_SLOT) {
         output->slot = pool_claim(output->pool);
         output->copy = (struct pixel_copy){0};
+        output->borrows = true;
         start_job(output);
         return output->slot != POOL_NO_SLOT;
     }

@@ -38,6 +38,7 @@ struct output {
     int slot; /* claimed, with a job started on it; or POOL_NO_SLOT */
     struct engine_job job;
     bool answered; /* its frame has had its command */
+    bool borrows;  /* it may read the cameras' own memory */
     struct pixel_copy copy;
     struct telemetry_record *record; /* the one being written */
     _Atomic float light;
@@ -61,5 +62,6 @@ bool output_copy_band(struct output *output);
 
 void output_write_record(struct output *output, const struct telemetry_record *heading);
 
-/* Copies the other pixels, and lets readers have them and the record. */
+/* Copies the other pixels, and lets readers have them and the record. Without a frame, whose copy
+ * was torn, they get only the record. */
 void output_publish(struct output *output, const struct pool_frame *frame);

@@ -64,11 +64,14 @@ static void copy_up_to(struct output *output, enum pixel_format format, size_t e
 
 bool output_copy_band(struct output *output)
 {
-    struct announcement ready = engine_rows_ready(output->engine);
-    size_t end = output->copy.bytes + BAND_BYTES;
-    if (end > (size_t)ready.rows * output->geometry.width * pixel_bytes(ready.format))
+    int rows = pool_rows(output->pool, output->slot);
+    if (rows <= 0)
         return false;
-    copy_up_to(output, ready.format, end);
+    enum pixel_format format = output->pool->slots[output->slot].format;
+    size_t end = output->copy.bytes + BAND_BYTES;
+    if (end > (size_t)rows * output->geometry.width * pixel_bytes(format))
+        return false;
+    copy_up_to(output, format, end);
     return true;
 }
 
@@ -96,11 +99,15 @@ void output_write_record(struct output *output, const struct telemetry_record *h
 
 void output_publish(struct output *output, const struct pool_frame *frame)
 {
-    uint32_t saturated = output->record->saturated = copy_other_pixels(output, frame->format);
-    output->copy.entry->frame = frame->number;
-    output->copy.entry->format = frame->format;
+    uint32_t saturated = output->record->saturated =
+        frame ? copy_other_pixels(output, frame->format) : 0;
+    if (frame) {
+        output->copy.entry->frame = frame->number;
+        output->copy.entry->format = frame->format;
+    }
     memory_end_copies();
-    ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
+    if (frame)
+        ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
     ring_commit(output->records);
     counter_add(&output->pixels_saturated, saturated);
 }

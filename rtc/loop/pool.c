@@ -24,6 +24,12 @@ static bool replace_holders(struct pool *pool, union holders *before, union hold
     return atomic_compare_exchange_weak(&pool->holders, &before->word, after.word);
 }
 
+bool pool_is_free(struct pool *pool, int slot)
+{
+    union holders holders = read_holders(pool);
+    return slot != holders.waiting && slot != holders.claimed;
+}
+
 int pool_free_slot(struct pool *pool)
 {
     union holders holders = read_holders(pool);

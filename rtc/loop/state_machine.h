@@ -122,3 +122,6 @@ void state_machine_rehearse(struct state_machine *machine);
 
 /* Does what the clock requires: ramps, and the watch on the camera. Returns when it is next due. */
 int64_t state_machine_tick(struct state_machine *machine, int64_t now_ns);
+
+/* Whether the answer to a frame of such light looks at its pixels. Learning can do without them. */
+bool state_machine_needs_pixels(const struct state_machine *machine, const float *lights);

@@ -16,12 +16,23 @@ static void look_at_pixels(struct state_machine *machine, const struct state_mac
 {
     const struct generation *generation = machine->generation;
     const struct snr_sample *sample = &machine->samples[sensor];
+    if (!frame->pixels)
+        return;
     machine->looked_at[sensor] = machine->answered;
     if (generation->settings.trips.light_fraction > 0 && sample->patch_count > 0 &&
         isfinite(frame->lights[sensor]))
         light_watch_look(&machine->lights[sensor], &generation->settings.trips,
                          snr_measure(sample, generation->sensor_bank, frame->pixels, frame->format),
                          frame->lights[sensor], is_guarding(machine));
+}
+
+bool state_machine_needs_pixels(const struct state_machine *machine, const float *lights)
+{
+    bool needs = false;
+    for (int i = 0; i < machine->sensors; i++)
+        needs |=
+            machine->samples[i].patch_count > 0 && light_needs_look(&machine->lights[i], lights[i]);
+    return needs && machine->generation->settings.trips.light_fraction > 0;
 }
 
 /* Before the frame is answered, so that not one command is made from noise. The pixels wait until

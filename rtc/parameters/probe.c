@@ -28,12 +28,13 @@ static bool probe_side(struct setup *setup, const char *section, const char *nam
 
 /* With supplied frames: to find its part of them, or since a simulated mirror takes its size from
  * the simulated camera. */
-static bool needs_describing(const struct devices *devices, const struct camera_device *camera)
+static bool needs_describing(const struct devices *devices, const struct camera_device *camera,
+                             bool descrambled)
 {
     for (int i = 0; i < devices->mirror_count; i++)
         if (devices->mirrors[i].driver == &sim_mirror_driver)
             return true;
-    return devices->camera_count > 1 && (camera->width == 0 || camera->height == 0);
+    return devices->camera_count > 1 && !descrambled && (camera->width == 0 || camera->height == 0);
 }
 
 /* Of the first image, such as a dark, that one of the camera's sensors names; else 0 x 0. A file
@@ -74,13 +75,37 @@ static bool is_for_service(enum purpose purpose)
     return purpose == DEVICES_CHECKED || purpose == DEVICES_OPENED;
 }
 
-static bool probe_camera(struct setup *setup, int index, enum purpose purpose, struct error *error)
+static bool read_map(struct array *map, const char *path, struct error *error)
+{
+    if (!array_read(map, path, (size_t)MAX_FRAME_SIDE * MAX_FRAME_SIDE, error))
+        return false;
+    if (map->rank > 2)
+        array_squeeze(map);
+    if (pixel_map_check_shape(map, error))
+        return true;
+    array_free(map);
+    return error_prefix(error, "%s: ", path);
+}
+
+/* Frames that are supplied are true images, unless only a lone camera's raw frame has their size.
+ */
+static bool is_descrambled(const struct setup *setup, const struct array *map, enum purpose purpose)
+{
+    return map->values && purpose == FRAMES_SUPPLIED &&
+           (setup->devices.camera_count > 1 || ((size_t)setup->geometry.height == map->shape[0] &&
+                                                (size_t)setup->geometry.width == map->shape[1]));
+}
+
+static bool probe_frame(struct setup *setup, int index, enum purpose purpose, bool descrambled,
+                        struct error *error)
 {
     struct devices *devices = &setup->devices;
     struct camera_device *camera = &devices->cameras[index];
-    if ((purpose != FRAMES_SUPPLIED || needs_describing(devices, camera)) &&
+    if ((purpose != FRAMES_SUPPLIED || needs_describing(devices, camera, descrambled)) &&
         !devices_prepare_camera(camera, setup->config, DEVICE_DESCRIBE, error))
         return false;
+    if (descrambled)
+        return true;
     if (is_for_service(purpose) &&
         !clashes_check_camera(&setup->devices, setup->config, index, error))
         return false;
@@ -95,6 +120,29 @@ static bool probe_camera(struct setup *setup, int index, enum purpose purpose, s
     }
     return probe_side(setup, camera->section, "width", camera->width, error) &&
            probe_side(setup, camera->section, "height", camera->height, error);
+}
+
+/* Gives the size of its image too. */
+static bool probe_camera(struct setup *setup, int index, enum purpose purpose, struct box *place,
+                         struct error *error)
+{
+    struct camera_device *camera = &setup->devices.cameras[index];
+    struct config_name key = config_name(camera->section, "pixel_map");
+    const char *path = config_text(setup->config, key.text);
+    struct array map = {0};
+    if (path && !read_map(&map, path, error))
+        return config_blame(setup->config, key.text, error);
+    bool descrambled = is_descrambled(setup, &map, purpose);
+    bool done = probe_frame(setup, index, purpose, descrambled, error);
+    if (done && path && !descrambled && !camera->size_guessed &&
+        !(camera->camera.map = pixel_map_create(&map, camera->width, camera->height, error))) {
+        error_prefix(error, "%s: ", path);
+        done = config_blame(setup->config, key.text, error);
+    }
+    place->width = path ? (int)map.shape[1] : camera->width;
+    place->height = path ? (int)map.shape[0] : camera->height;
+    array_free(&map);
+    return done;
 }
 
 static bool check_lone_camera(const struct setup *setup, struct error *error)
@@ -112,11 +160,12 @@ bool probe_cameras(struct setup *setup, enum purpose purpose, struct error *erro
     int width = 0, height = 0;
     for (int i = 0; i < setup->devices.camera_count; i++) {
         const struct camera_device *camera = &setup->devices.cameras[i];
-        if (!probe_camera(setup, i, purpose, error))
+        struct box *place = &geometry->cameras[i];
+        *place = (struct box){.x = width};
+        if (!probe_camera(setup, i, purpose, place, error))
             return false;
-        geometry->cameras[i] = (struct box){width, 0, camera->width, camera->height};
-        width += camera->width;
-        height = GREATER(height, camera->height);
+        width += place->width;
+        height = GREATER(height, place->height);
         if (width > MAX_FRAME_SIDE) {
             error_input(error,
                         "side by side the cameras are %d pixels wide, but aortc takes %d; read "
@@ -125,7 +174,8 @@ bool probe_cameras(struct setup *setup, enum purpose purpose, struct error *erro
             return config_blame(setup->config, CONFIG_KEY(camera->section, "width"), error);
         }
     }
-    if (purpose == FRAMES_SUPPLIED && (geometry->width != width || geometry->height != height))
+    if (purpose == FRAMES_SUPPLIED && setup->devices.camera_count > 1 &&
+        (geometry->width != width || geometry->height != height))
         return error_input(error,
                            "the frames are %d x %d, but the cameras of %s make %d x %d; give their "
                            "frames side by side, tops aligned, as `aortc record --pixels` does",

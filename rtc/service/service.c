@@ -199,6 +199,7 @@ static void restore_names(void)
         return;
     ring_restore_name(loop_records(service.store.loop));
     ring_restore_name(loop_pixels(service.store.loop));
+    devices_restore_names(&service.store.setup->devices);
     store_leave(&service.store);
 }
 

@@ -82,6 +82,22 @@ static enum aortc_read_result read_frame(void *device, struct aortc_frame *frame
     return AORTC_READ_FRAME;
 }
 
+static int is_intact(const struct aortc_memory *memory, uint64_t ticket)
+{
+    (void)memory, (void)ticket;
+    return 1;
+}
+
+static enum aortc_read_result lend_frame(void *device, struct aortc_frame *frame,
+                                         struct aortc_loan *loan, int64_t timeout_ns)
+{
+    static char room[PIXELS];
+    static struct aortc_memory memory = {room, sizeof room, 1, is_intact, 0};
+    if (has("loan"))
+        *loan = (struct aortc_loan){&memory, room + 1, 0};
+    return read_frame(device, frame, timeout_ns);
+}
+
 static size_t report(void *device, struct aortc_reading *readings, size_t room)
 {
     (void)device;
@@ -115,7 +131,8 @@ const struct aortc_camera_driver aortc_camera_driver = {AORTC_CAMERA_ABI,
                                                         .open = open_camera,
                                                         .read = read_frame,
                                                         .report = report,
-                                                        .close = close_device};
+                                                        .close = close_device,
+                                                        .lend = lend_frame};
 
 const struct aortc_mirror_driver aortc_mirror_driver = {AORTC_MIRROR_ABI,
                                                         sizeof aortc_mirror_driver,

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ENGINES, ROOT
 from gige import readings, wait_for_problem
 from mirror_bench import (
     FLAT,
+    PARK,
     assert_keeps_contract,
     assert_ramped_to_park,
     crash,
@@ -204,3 +205,83 @@ def test_a_second_writer_in_the_ring_trips_but_numbers_that_wrap_or_skip_do_not(
     assert state_after(254, 255, 0, 1, 1, 5, 255, 0, 3) == "closed"
     assert state_after(9000, 4) == "fault"
     assert readings(running)["other_writer"] == 1
+
+
+def slopes_shown(running, rings, writer, frame):
+    """As the command gives them away, with no memory of the frames before."""
+    show(running, writer, frame)
+    wait_for(lambda: newest(rings.reader())[0] == writer.count, "its command")
+    return np.linalg.pinv(-GAIN * MATRIX / 16) @ (newest(rings.reader())[1] - FLAT)
+
+
+def assert_follows(running, rings, writer):
+    """Once round the ring and more, with each slot's spots elsewhere than before."""
+    for turn in range(writer.count, writer.count + 12):
+        found = slopes_shown(running, rings, writer, np.roll(FRAME, turn % 3, axis=1))
+        np.testing.assert_allclose(found[0], SLOPES[0] + turn % 3, atol=1e-3)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_no_page_of_a_ring_of_the_past_is_read(rings, service, engine):
+    writer = rings.writer()
+    forgetful = ("control.leak=1", "mirror.min=-1", "mirror.max_step=2", "trip.divergence=off")
+    running = service("bench.ini", *LOOP, *forgetful, f"compute.engine={engine}")
+    for restarts, how in enumerate(["first", "cut and grown", "anew"]):
+        if how == "anew":
+            writer = rings.writer()
+        if how == "cut and grown":  # the header and the count stay as they are
+            whole = writer.memory[:]
+            os.truncate(rings.frames, 128)
+            with rings.frames.open("r+b") as file:
+                file.write(whole)
+        if restarts:
+            wait_for(lambda n=restarts: readings(running)["reconnections"] >= n, "the new ring")
+        running.ask("open")
+        show(running, writer)  # which tells the loop of the outage
+        if engine == "cuda":
+            wait_for(lambda n=restarts: running.log().count("where they lie") > n, "the GPU")
+        running.ask("close")
+        assert_follows(running, rings, writer)
+        running.ask("open")
+    maps = Path(f"/proc/{running.status()['pid']}/maps")
+    wait_for(lambda: f"{rings.frames} (deleted)" not in maps.read_text(), "the old ring to go")
+
+
+def test_reported_rows_are_taken_before_the_rest_and_a_fresh_start_withdraws_them(rings, service):
+    writer = rings.writer()
+    running = service("bench.ini", *LOOP, "mirror.max_step=1")
+    running.ask("close")
+    pixels = writer.begin(1, FRAME.dtype)
+
+    def withdrawn():
+        """Only rows that were taken can be."""
+        writer.report(0 if writer.words[writer.slot // 8 + 1] else 4)
+        return running.status()["frames_lost"] > 0
+
+    pixels[:] = 999
+    wait_for(withdrawn, "rows to be taken and withdrawn")
+    pixels = writer.begin(2, FRAME.dtype)
+    for row in range(len(FRAME)):
+        pixels[row] = FRAME[row]
+        writer.report(row + 1)
+        assert running.status()["frames"] == 0
+    writer.commit()
+    wait_for(lambda: rings.reader().count() > 0, "the command")
+    number, command = newest(rings.reader())
+    assert number == 2
+    np.testing.assert_allclose(command, FLAT - GAIN * MATRIX / 16 @ SLOPES, atol=1e-6)
+
+
+def test_the_mirrors_ring_returns_when_its_name_is_removed(rings, service):
+    writer = rings.writer()
+    for end in (lambda running: running.finish(), crash):
+        running = service("bench.ini")
+        attached = rings.reader()
+        rings.commands.unlink()
+        wait_for(rings.commands.exists, "the name")
+        running.ask("open")
+        show(running, writer)
+        wait_for(lambda old=attached: rings.reader().count() == old.count() > 0, "a command")
+        end(running)
+        assert not rings.commands.is_symlink()
+    assert newest(rings.reader())[1].tolist() == PARK.tolist()

@@ -141,6 +141,11 @@ static int rows_seen;
 static void note_rows(struct aortc_frame *unused, int rows)
 {
     (void)unused;
+    struct mosaic mosaic = joined_mosaic(joined);
+    mosaic_begin(&mosaic, room, (enum pixel_format)frame.format);
+    while (mosaic_copy_band(&mosaic, joined_deliveries(joined)))
+        ;
+    assert_int_equal(mosaic_rows_copied(&mosaic), rows);
     rows_seen = rows;
 }
 
@@ -152,8 +157,8 @@ static void join(enum aortc_pixel_format tall_format, enum aortc_pixel_format sm
     small = (struct puppet){.width = 3, .height = 4, .format = small_format};
     struct joined_spec spec = {2,
                                MATCH_AUTO,
-                               {{{&driver, &tall}, 5, HEIGHT, 0, any, &tall.beat},
-                                {{&driver, &small}, 3, 4, 0, any, &small.beat}}};
+                               {{{&driver, &tall, NULL}, 5, HEIGHT, 0, any, &tall.beat},
+                                {{&driver, &small, NULL}, 3, 4, 0, any, &small.beat}}};
     struct error error;
     joined = joined_create(&spec, &error);
     assert_succeeds(joined, error);
@@ -200,6 +205,7 @@ static void expect_frame(uint64_t number)
 {
     assert_int_equal(next(), AORTC_READ_FRAME);
     assert_int_equal(frame.number, number);
+    note_rows(&frame, HEIGHT);
     check_rows(number, HEIGHT);
 }
 

@@ -45,7 +45,10 @@ static int tear_down(void **state)
 static void look(void *argument)
 {
     (void)argument;
-    rig.read = foreign_ring_read(&rig.ring, 0, 0, rig.entry, ENTRY_BYTES);
+    mapping_enter(&rig.ring.mapping);
+    memcpy(rig.entry, foreign_ring_entry(&rig.ring, 0), ENTRY_BYTES);
+    mapping_leave();
+    rig.read = foreign_ring_intact(&rig.ring, 0);
     rig.counted = foreign_ring_count(&rig.ring, &rig.count);
 }
 
@@ -82,10 +85,22 @@ static void test_a_file_that_is_cut_short_is_neither_used_nor_a_crash(void **sta
     }
 }
 
+/* A GPU would go on reading the pages that were cut off, whatever is written since. */
+static void test_a_file_that_has_grown_again_is_not_the_same(void **state)
+{
+    set_up(state);
+    cut_to(PAGE);
+    cut_to((off_t)rig.ring.mapping.bytes);
+    look_on_a_thread();
+    assert_false(rig.read || rig.counted);
+    assert_int_equal(tear_down(state), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_file_that_is_cut_short_is_neither_used_nor_a_crash),
+        cmocka_unit_test(test_a_file_that_has_grown_again_is_not_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

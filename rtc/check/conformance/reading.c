@@ -2,6 +2,7 @@
 
 #include "base/core/pixel.h"
 #include "base/os/memory.h"
+#include "camera/loan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,6 +55,22 @@ static bool check_format(struct reading *reading, enum breach kind)
     return false;
 }
 
+/* Rows that are lent are copied, so that every rule holds for them too. */
+static void copy_loan(struct reading *reading, int rows)
+{
+    if (!reading->loan.memory)
+        return;
+    if (!loan_fits(&reading->loan, reading->device->height * row_bytes(reading))) {
+        NOTE(reading, BREACH_PIXELS, "a loan lies outside its memory, or that has no `intact`");
+        reading->loan.memory = NULL;
+        return;
+    }
+    loan_hold(&reading->held, reading->loan.memory);
+    loan_enter(reading->loan.memory);
+    memcpy(reading->frame.pixels, reading->loan.pixels, rows * row_bytes(reading));
+    mapping_leave();
+}
+
 static void rows_ready(struct aortc_frame *frame, int rows)
 {
     struct reading *reading = (struct reading *)frame;
@@ -62,6 +79,7 @@ static void rows_ready(struct aortc_frame *frame, int rows)
              reading->device->height);
     } else if (rows > reading->rows && check_format(reading, BREACH_ROWS)) {
         size_t from = reading->rows * row_bytes(reading);
+        copy_loan(reading, rows);
         memcpy(reading->announced + from, (char *)frame->pixels + from,
                rows * row_bytes(reading) - from);
         reading->rows = rows;
@@ -73,6 +91,7 @@ static void begin_frame(struct reading *reading)
 {
     reading->begun++;
     reading->rows = 0;
+    reading->loan = (struct aortc_loan){0};
     reading->frame = (struct aortc_frame){
         .pixels = reading->buffers[0], .spin = reading->begun % 4 == 0, .rows_ready = rows_ready};
     fill(reading, reading->buffers[0]);
@@ -129,7 +148,9 @@ static enum aortc_read_result read_once(struct reading *reading, int64_t timeout
     conformance_beat();
     int64_t start_ns = clock_now_ns();
     enum aortc_read_result result =
-        camera->driver->read(camera->device, &reading->frame, timeout_ns);
+        camera->driver->lend && reading->begun % 3 == 0
+            ? camera->driver->lend(camera->device, &reading->frame, &reading->loan, timeout_ns)
+            : camera->driver->read(camera->device, &reading->frame, timeout_ns);
     int64_t took_ns = clock_now_ns() - start_ns;
     if (took_ns > timeout_ns + LATE_NS)
         NOTE(reading, BREACH_TIMEOUT, "a read took %.0f ms, with a timeout of %g ms",
@@ -147,6 +168,12 @@ static enum aortc_read_result read_frame(struct reading *reading, int64_t end_ns
         move_frame(reading);
     while (result == AORTC_READ_TIMEOUT && clock_now_ns() < end_ns)
         result = read_once(reading, CAMERA_READ_TIMEOUT_NS);
+    if (result == AORTC_READ_FRAME && check_format(reading, BREACH_PIXELS)) {
+        copy_loan(reading, reading->device->height);
+        if (!loans_intact(&reading->loan, 1))
+            result = AORTC_READ_DAMAGED;
+    }
+    loan_hold(&reading->held, NULL);
     check_margin(reading);
     return result;
 }

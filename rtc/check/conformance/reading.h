@@ -13,6 +13,8 @@ struct reading {
     unsigned char *announced;       /* the rows as they were when the driver called them final */
     int rows;                       /* so far */
     enum aortc_pixel_format format; /* of those */
+    struct aortc_loan loan;         /* every third frame is asked for by `lend` */
+    struct aortc_memory *held;
     uint64_t begun, frames, number;
     bool numbered;
     struct error breaches[BREACHES]; /* the first of each kind */

@@ -1,0 +1,6 @@
+#include "tests/support/loop_cameras.h"
+
+int main(void)
+{
+    return loop_cameras_run("cpu");
+}
