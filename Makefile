@@ -27,7 +27,7 @@ CURSES = $(shell $(CC) -E -include curses.h -x c /dev/null >/dev/null 2>&1 && ec
 LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopenblas -lmicrohttpd \
 	-lhwloc -licuuc -lkissfft-float $(CURSES) -lpng -lm -ldl -lrt
 
-FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench tools \
+FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench bench/outside tools \
 	$(patsubst %/,%,$(wildcard base/*/ ao/*/ rtc/*/ rtc/*/*/)) \
 	$(addprefix tools/,calibrate convert monitor spots top tune web)
 ifeq ($(CUDA),1)

@@ -3,10 +3,12 @@
 
 #include "base/core/common.h"
 #include "base/core/log.h"
+#include "base/core/text.h"
 #include "base/files/atomic_file.h"
 #include "bench/gige.h"
 #include "bench/laws.h"
 #include "bench/measure.h"
+#include "bench/outside.h"
 #include "bench/supervised.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/spec.h"
@@ -78,6 +80,9 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
     bool usual = !workload->sensor || workload->sensor == sensor_kinds[0].name;
     snprintf(section->title, sizeof section->title, "%s%s%s", workload->name, usual ? "" : ", ",
              usual ? "" : workload->sensor);
+    section->order = workload->order;
+    if (workload->indices)
+        text_append(section->title, sizeof section->title, ", %s order", workload->order);
     section->width = workload->spec.engine.width;
     section->height = workload->spec.engine.height;
     section->slopes = (int)workload_slopes(workload);
@@ -88,6 +93,8 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
     for (int i = 0; i < plan->laws.count; i++)
         if (!measure_law(plan, workload, plan->laws.items[i], neighbour, section, error))
             return false;
+    if (!outside_measure(plan, workload, section, error))
+        return false;
     return plan->quick || !picks_has(&plan->engines, PLAN_CPU) ||
            (measure_sgemv(plan, workload, slowest_cpu_rate(plan, section), &section->sgemv,
                           error) &&
@@ -99,19 +106,21 @@ static bool make_own_workload(struct workload *workload, const struct plan *plan
 {
     struct loop_spec spec = setup_loop_spec(plan->setup);
     return workload_from_spec(workload, basename(plan->config_path), &spec, plan->shuffle,
-                              &plan->all_cores, error);
+                              &plan->all_cores, error) &&
+           workload_follow_map(workload, spec.cameras.count ? NULL : spec.camera.map, error);
 }
 
 /* `size` is NULL for the user's own system. */
 static bool measure_section(struct report *report, const struct size *size,
-                            const struct sensor_kind *kind, const struct neighbour *neighbour,
-                            struct error *error)
+                            const struct sensor_kind *kind, enum readout_order order,
+                            const struct neighbour *neighbour, struct error *error)
 {
     const struct plan *plan = report->plan;
     struct workload workload;
     measure_progress("making the arrays");
     bool done =
-        (size ? workload_from_size(&workload, size, kind, plan->shuffle, &plan->all_cores, error)
+        (size ? workload_from_size(&workload, size, kind, plan->shuffle, &plan->all_cores, error) &&
+                    workload_reorder(&workload, order, error)
               : make_own_workload(&workload, plan, error)) &&
         measure_workload(plan, &workload, neighbour, &report->sections[report->section_count++],
                          error);
@@ -132,11 +141,14 @@ static bool measure_all(struct report *report, struct error *error)
     bool done = !plan->loads[LOAD_NEIGHBOUR] ||
                 (neighbour_spawn(&neighbour, plan->device, error) &&
                  measure_neighbour(&neighbour, &report->neighbour_alone, error));
-    done = done && (!plan->setup || measure_section(report, NULL, NULL, &neighbour, error));
+    done = done &&
+           (!plan->setup || measure_section(report, NULL, NULL, ORDER_TOP_DOWN, &neighbour, error));
     for (int i = 0; done && i < plan->sizes.count; i++)
         for (int j = 0; done && j < plan->sensors.count; j++)
-            done = measure_section(report, &plan->sizes.items[i],
-                                   &plan->kinds[plan->sensors.items[j]], &neighbour, error);
+            for (int k = 0; done && k < plan->orders.count; k++)
+                done = measure_section(report, &plan->sizes.items[i],
+                                       &plan->kinds[plan->sensors.items[j]], plan->orders.items[k],
+                                       &neighbour, error);
     neighbour_dismiss(&neighbour);
     done = done && (plan->quick || measure_jitter(plan, &report->jitter, error));
     measure_progress("%s", "");
@@ -222,8 +234,10 @@ bool command_bench(int argc, char **argv, struct error *error)
                  : plan.supervisor ? supervised_bench(&plan, error)
                                    : measure_all(report, error) && give_out(report, error));
     setup_free(plan.setup);
-    for (int i = 0; i < report->section_count; i++)
+    for (int i = 0; i < report->section_count; i++) {
         free(report->sections[i].rows);
+        free(report->sections[i].outside);
+    }
     free(report);
     return done;
 }

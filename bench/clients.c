@@ -4,45 +4,18 @@
 #include "base/os/clock.h"
 #include "bench/mock_service.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define UPDATE_NS (40 * NS_PER_MS) /* as in tools/web/page/main.js */
 #define UPDATES_PER_SPECTRA 25
 #define PATIENCE_NS (60 * NS_PER_S)
 
-/* It ends with the benchmark, even one that is killed. vfork() copies no page, so the real-time
- * threads will not fault on their own memory. */
-static bool spawn(struct client *client, const char *const *arguments, struct error *error)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_runtime(error, "cannot make a pipe: %m");
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    pid_t process = vfork();
-    if (process == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        setsid();
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
-        execv("/proc/self/exe", (char *const *)arguments);
-        _exit(1);
-    }
-    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    close(ends[1]);
-    *client = (struct client){GREATER(process, 0), fdopen(ends[0], "r")};
-    return (process > 0 && client->output) ||
-           error_runtime(error, "cannot start aortc %s", arguments[1]);
-}
-
 /* Its one line of JSON. Without that, the last thing that it said is the error. */
-static json_t *hear(const struct client *client, const char *name, struct error *error)
+static json_t *hear(const struct child *client, const char *name, struct error *error)
 {
     char line[PATH_MAX + sizeof error->text] = "it ended without a word";
     json_t *object = NULL;
@@ -52,16 +25,6 @@ static json_t *hear(const struct client *client, const char *name, struct error 
     if (!object)
         error_runtime(error, "the %s failed: %.900s", name, line);
     return object;
-}
-
-static void dismiss(struct client *client)
-{
-    if (client->process) {
-        kill(client->process, SIGKILL);
-        waitpid(client->process, NULL, 0);
-    }
-    if (client->output)
-        fclose(client->output);
 }
 
 /* `wanted` is NULL, or text that the start of the reply must hold. With HTTP/1.0 the server closes
@@ -106,8 +69,9 @@ static bool start_dashboard(struct clients *clients, struct error *error)
 {
     const char *arguments[] = {
         "aortc", "web", "--json", "--port=0", "--socket", mock_service_socket(), NULL};
-    json_t *address =
-        spawn(&clients->web, arguments, error) ? hear(&clients->web, "dashboard", error) : NULL;
+    json_t *address = child_spawn(&clients->web, arguments, SIGKILL, error)
+                          ? hear(&clients->web, "dashboard", error)
+                          : NULL;
     clients->port = (int)json_member_number(address, "port");
     snprintf(clients->token, sizeof clients->token, "%s", json_member_text(address, "token"));
     json_decref(address);
@@ -126,7 +90,8 @@ bool clients_start(struct clients *clients, struct error *error)
                                "--out",    mock_service_recording(),
                                "--socket", mock_service_socket(),
                                NULL};
-    if (!spawn(&clients->recorder, arguments, error) || !start_dashboard(clients, error))
+    if (!child_spawn(&clients->recorder, arguments, SIGKILL, error) ||
+        !start_dashboard(clients, error))
         return false;
     for (int64_t end_ns = clock_now_ns() + PATIENCE_NS;
          clients->updates < 2 || mock_service_recorders() == recorders;) {
@@ -138,7 +103,7 @@ bool clients_start(struct clients *clients, struct error *error)
     return true;
 }
 
-static bool finish_recording(const struct client *recorder, struct onlooking *seen,
+static bool finish_recording(const struct child *recorder, struct onlooking *seen,
                              struct error *error)
 {
     kill(recorder->process, SIGINT);
@@ -160,8 +125,8 @@ bool clients_stop(struct clients *clients, struct onlooking *seen, struct error 
     bool done = clients->attached &&
                 (!clients->failed || error_runtime(error, "the dashboard stopped answering")) &&
                 finish_recording(&clients->recorder, seen, error);
-    dismiss(&clients->web);
-    dismiss(&clients->recorder);
+    child_dismiss(&clients->web, SIGKILL);
+    child_dismiss(&clients->recorder, SIGKILL);
     unlink(mock_service_recording());
     return done;
 }

@@ -3,17 +3,10 @@
 #pragma once
 
 #include "base/os/thread.h"
-
-#include <stdio.h>
-#include <sys/types.h>
-
-struct client {
-    pid_t process; /* or 0 */
-    FILE *output;
-};
+#include "bench/child.h"
 
 struct clients {
-    struct client web, recorder;
+    struct child web, recorder;
     int port;
     char token[64];
     struct thread client;

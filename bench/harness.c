@@ -84,7 +84,7 @@ static bool await_moment(int64_t moment_ns, bool spin, int64_t deadline_ns)
 
 static int rows_before(const struct harness *harness, const struct take *take, int strip)
 {
-    return harness->workload->spec.engine.height * strip / take->schedule.strips;
+    return harness->workload->raw_height * strip / take->schedule.strips;
 }
 
 /* These three return false at the deadline, and carry on from there when called again. */
@@ -94,8 +94,7 @@ static bool write_strip(struct harness *harness, struct take *take, struct aortc
     struct playhead *head = &harness->head;
     int first = rows_before(harness, take, head->strip),
         end = rows_before(harness, take, head->strip + 1);
-    int64_t bytes =
-        (int64_t)sizeof(uint16_t) * (end - first) * harness->workload->spec.engine.width;
+    int64_t bytes = (int64_t)sizeof(uint16_t) * (end - first) * harness->workload->raw_width;
     int64_t write_ns = due_ns - WRITE_AHEAD_NS - bytes / WRITE_BYTES_PER_NS;
     if (!head->written && await_moment(write_ns, frame->spin, deadline_ns)) {
         if (harness->workload->sky)
@@ -208,7 +207,7 @@ struct harness *harness_create(const struct workload *workload, const struct loo
     harness->workload = workload;
     harness->next_number = 1;
     struct loop_spec complete = *spec;
-    complete.camera = (struct camera){&camera_driver, harness};
+    complete.camera = (struct camera){&camera_driver, harness, workload->spec.camera.map};
     complete.mirrors[0] = (struct mirror){&mirror_driver, harness};
     complete.ring_group = RING_NO_GROUP;
     complete.start_closed = true;

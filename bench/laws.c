@@ -103,6 +103,7 @@ bool laws_apply(struct workload *workload, const struct workload *plain, enum la
 {
     *workload = *plain;
     workload->owned_count = 0;
+    workload->owned_map = NULL;
     if (kind == LAW_INTEGRATOR)
         return true;
     struct law_spec *law = &workload->spec.law;

@@ -171,7 +171,7 @@ static void plan_row(const struct run *run, int index, struct row *row)
                                                        streamed && row->variant.engine == PLAN_CPU
                                                            ? plan->readout_share
                                                            : 1);
-    int strips = streamed ? LESSER(plan->strips, run->workload->spec.engine.height) : 1;
+    int strips = streamed ? LESSER(plan->strips, run->workload->raw_height) : 1;
     row->schedule = schedule_make(rate_hz, strips, frames_wanted(plan, rate_hz));
     row->schedule.readout_share = plan->readout_share;
 }

@@ -19,6 +19,7 @@
 
 const char *const readout_names[READOUTS] = {"whole", "streamed"};
 const char *const plan_engine_names[PLAN_ENGINES] = {"cuda", "cuda-launch", "cpu"};
+const char *const plan_driver_names[PLAN_DRIVERS] = {"udp", "shm"};
 const char *const precision_names[PRECISIONS] = {"fp32", "fp16"};
 const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbour",
                                          ", with clients", ", beside the solver"};
@@ -26,6 +27,7 @@ const char *const load_phrases[LOADS] = {"", ", with swaps", ", with the neighbo
 /* The options that need more work, as they were typed. */
 struct typed {
     const char *sizes, *sensors, *laws, *engines, *readouts, *precisions, *threads, *cores;
+    const char *orders, *drivers;
     int priority, search, brightest;
     struct words overrides;
 };
@@ -56,6 +58,10 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
         {"engine", "E,...", "cuda, cuda-launch or cpu (default: all that can run)",
          .text = &typed->engines},
         {"readout", "R,...", "whole or streamed (default: both)", .text = &typed->readouts},
+        {"order", "O,...", "Of the readout: top-down (the default), middle-out or ocam2",
+         .text = &typed->orders},
+        {"driver", "D,...", "Also time a real service from outside, through udp or shm",
+         .text = &typed->drivers},
         {"precision", "P,...", "fp32 (the default) or fp16", .text = &typed->precisions},
         {"threads", "N,...", "Threads of the CPU engine (default: 1)", .text = &typed->threads},
         {"frames", "N", "Timed frames in each row (default: a second's worth)",
@@ -74,7 +80,7 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
         {"watch", NULL, "Play each row again with a dashboard and a recorder attached",
          .flag = &plan->loads[LOAD_CLIENTS]},
         {"solve", NULL, "Play each row again while control matrices are made beside it",
- .flag = &plan->loads[LOAD_SOLVES]},
+         .flag = &plan->loads[LOAD_SOLVES]},
         {"gige", NULL, "Instead, compare the two GigE Vision receivers (xao, on the CPU)",
          .flag = &plan->gige},
         {"supervisor", NULL, "Instead, close the loop without tasks and with all (elt, streamed)",
@@ -310,9 +316,10 @@ static bool narrow_for_gige(struct plan *plan, struct typed *typed, struct error
     if (!plan->gige)
         return !plan->packet_size || error_input(error, "--packet-size is for --gige");
     const char *lists[] = {typed->sensors, typed->precisions, typed->threads};
-    bool more = plan->config_path || typed->laws || plan->csv_path || plan->svg_path ||
-                plan->loads[LOAD_SWAPS] || plan->loads[LOAD_NEIGHBOUR] ||
-                plan->loads[LOAD_CLIENTS] || plan->loads[LOAD_SOLVES] ||
+    bool more = plan->config_path || typed->laws || typed->orders || typed->drivers ||
+                plan->csv_path || plan->svg_path || plan->loads[LOAD_SWAPS] ||
+                plan->loads[LOAD_NEIGHBOUR] || plan->loads[LOAD_CLIENTS] ||
+                plan->loads[LOAD_SOLVES] ||
                 (typed->engines && strcasecmp(typed->engines, "cpu") != 0);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         more |= lists[i] && strchr(lists[i], ',');
@@ -330,14 +337,31 @@ static bool narrow_for_supervisor(struct plan *plan, struct typed *typed, struct
     if (!plan->supervisor)
         return true;
     const char *lists[] = {typed->sizes, typed->engines, typed->precisions, typed->threads};
-    bool more = plan->gige || plan->config_path || typed->laws || typed->sensors || plan->shuffle ||
-                plan->csv_path || plan->svg_path || memchr(plan->loads + 1, true, LOADS - 1);
+    bool more = plan->gige || typed->orders || typed->drivers || plan->config_path || typed->laws ||
+                typed->sensors || plan->shuffle || plan->csv_path || plan->svg_path ||
+                memchr(plan->loads + 1, true, LOADS - 1);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         more |= lists[i] && strchr(lists[i], ',');
     typed->sizes = typed->sizes ? typed->sizes : "elt";
     return !more ||
            error_input(error, "--supervisor measures one size on one engine, with a sensor "
                               "and a law of its own, as text or JSON");
+}
+
+static bool pick_cameras(struct plan *plan, const struct typed *typed, struct error *error)
+{
+    if (typed->orders && plan->sizes.count == 0)
+        return error_input(error, "--order is for a --size; a CONFIG has its own camera.pixel_map");
+    bool plain = !plan->config_path && plan->sensors.count == 1 && plan->sensors.items[0] == 0 &&
+                 plan->laws.count == picks_has(&plan->laws, LAW_INTEGRATOR);
+    if (typed->drivers && !plain)
+        return error_input(error,
+                           "--driver measures a --size, with the centroid and the integrator");
+    return pick_names(&plan->orders, "order",
+                      typed->orders ? typed->orders : readout_order_names[ORDER_TOP_DOWN],
+                      readout_order_names, READOUT_ORDERS, error) &&
+           pick_names(&plan->drivers, "driver", typed->drivers, plan_driver_names, PLAN_DRIVERS,
+                      error);
 }
 
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
@@ -354,7 +378,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,
                     error) ||
-        !pick_threads(&plan->threads, typed.threads, error) ||
+        !pick_threads(&plan->threads, typed.threads, error) || !pick_cameras(plan, &typed, error) ||
         (plan->config_path && !read_config(plan, &typed, error)))
         return false;
     if (plan->laws.count == 0)

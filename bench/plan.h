@@ -1,6 +1,7 @@
 /* What the command line asks the benchmark to measure, checked before anything runs. */
 #pragma once
 
+#include "base/layout/readout_order.h"
 #include "base/os/clock.h"
 #include "bench/cores.h"
 #include "bench/sensors.h"
@@ -10,6 +11,7 @@
 
 enum readout { READOUT_WHOLE, READOUT_STREAMED, READOUTS };
 enum plan_engine { PLAN_CUDA, PLAN_CUDA_LAUNCH, PLAN_CPU, PLAN_ENGINES };
+enum plan_driver { PLAN_UDP, PLAN_SHM, PLAN_DRIVERS };
 #define PRECISIONS 2
 
 /* What else goes on while a row plays. */
@@ -18,6 +20,7 @@ enum load { LOAD_NONE, LOAD_SWAPS, LOAD_NEIGHBOUR, LOAD_CLIENTS, LOAD_SOLVES, LO
 extern const char *const readout_names[READOUTS], *const plan_engine_names[PLAN_ENGINES],
                                                       *const precision_names[PRECISIONS];
 
+extern const char *const plan_driver_names[PLAN_DRIVERS];
 extern const char *const load_phrases[LOADS]; /* to follow a row's name */
 
 /* Places in a table of names, or plain numbers; each once, in the order given. */
@@ -35,6 +38,7 @@ struct plan {
     } sizes;
     struct sensor_kind kinds[SENSOR_KINDS]; /* with the levels that were asked for */
     struct picks sensors, laws, engines, readouts, precisions, threads;
+    struct picks orders, drivers;
     int frames;     /* for each row, or 0 for a second's worth */
     double rate_hz; /* or 0 for the size's own, lowered where an engine needs it */
     int strips;

@@ -48,6 +48,15 @@ struct row {
     struct thread_report threads[CORES_MAX];
 };
 
+/* A row again, through a real service's drivers. */
+struct outside_row {
+    enum plan_driver driver;
+    const struct row *inside;
+    struct outcome outcome;
+    double own_p50_us; /* as the service's status gives it */
+    bool spins;        /* the sender had a core of its own */
+};
+
 struct sgemv {
     struct stats time; /* with a count of 0 if it was not measured */
     double rate_hz;
@@ -62,12 +71,14 @@ struct gpu_floors {
 /* One size, or the user's system. */
 struct section {
     char name[WORKLOAD_NAME_BYTES];
-    const char *sensor;
+    const char *sensor, *order;
     char title[WORKLOAD_NAME_BYTES + 64]; /* the name, and what is not the default */
     int width, height, slopes, actuators;
     double matrix_bytes; /* in fp32, as the floors take it */
     struct row *rows;    /* with room for all that the plan asks for */
     int row_count;
+    struct outside_row *outside;
+    int outside_count;
     struct sgemv sgemv;
     struct gpu_floors gpu;
     double cpu_gb_per_s[PLAN_MAX_LIST]; /* for each of the plan's thread counts */
@@ -77,7 +88,7 @@ struct report {
     const struct plan *plan;
     struct machine machine;
     struct stats jitter, neighbour_alone;
-    struct section sections[1 + PLAN_MAX_LIST * SENSOR_KINDS];
+    struct section sections[1 + PLAN_MAX_LIST * SENSOR_KINDS * READOUT_ORDERS];
     int section_count;
 };
 

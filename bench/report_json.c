@@ -1,6 +1,8 @@
 /* The report for programs: JSON, and its `results` as CSV. docs/benchmark.md has the fields. */
 #include "bench/report.h"
 
+#include "bench/outside.h"
+
 #include "base/core/common.h"
 #include "base/core/json.h"
 
@@ -96,6 +98,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
     json_object_set_new(object, "law", json_from_text(law_names[row->variant.law]));
+    json_object_set_new(object, "order", json_from_text(section->order));
     put(object, "readout_share", row->schedule.readout_share);
     report_with_stats(object, &row->plain.latency);
     put(object, "error", row->plain.verdict.error);
@@ -202,6 +205,8 @@ void report_json(const struct report *report)
                   describe_rows(report), "baselines", baselines, "floors", describe_floors(report));
     if (report->plan->loads[LOAD_NEIGHBOUR])
         json_object_set_new(all, "neighbour_alone", describe_neighbour(&report->neighbour_alone));
+    if (report->plan->drivers.count)
+        json_object_set_new(all, "drivers", outside_describe(report));
     json_print(all);
     json_decref(all);
 }

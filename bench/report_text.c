@@ -3,6 +3,7 @@
 
 #include "base/core/common.h"
 #include "bench/neighbour.h"
+#include "bench/outside.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -239,6 +240,7 @@ static void print_section(FILE *file, const struct report *report, const struct 
     if (plan->loads[LOAD_NEIGHBOUR])
         print_sharing(file, section, &report->neighbour_alone);
     print_stages(file, section);
+    outside_print(section, file);
     if (plan->quick)
         return;
     print_histograms(file, section);

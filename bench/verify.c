@@ -41,13 +41,14 @@ static void measure_slopes(void *argument, int part, int parts)
     struct check *check = argument;
     const struct workload *workload = check->workload;
     size_t count = workload_pixels(workload);
-    uint16_t *pixels = malloc(count * sizeof *pixels);
+    uint16_t *pixels = calloc((size_t)workload->raw_width * workload->raw_height, sizeof *pixels);
     float *frame = malloc(count * sizeof *frame);
     double fluxes[MAX_SENSORS];
     bool going = pixels && frame;
     for (int i = part; going && i < check->samples->count; i += parts) {
-        workload_draw(workload, check->samples->frames[i], 0, workload->spec.engine.height, pixels);
-        pixels_to_float(frame, pixels, PIXEL_U16, count);
+        workload_draw(workload, check->samples->frames[i], 0, workload->raw_height, pixels);
+        for (size_t j = 0; j < count; j++)
+            frame[j] = pixels[workload->indices ? (size_t)workload->indices[j] : j];
         going = oracle_measure(&workload->spec.engine, &workload->spec.sensor, frame,
                                check->slopes + i * workload_slopes(workload), fluxes);
         size_t at = i * workload_actuators(workload);

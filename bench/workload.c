@@ -177,7 +177,7 @@ static bool prepare_matrix(struct workload *workload, const struct cores *cores,
 
 static bool make_noise(struct workload *workload)
 {
-    size_t count = workload->spec.engine.width + NOISE_OFFSETS;
+    size_t count = workload->raw_width + NOISE_OFFSETS;
     uint16_t *noise = workload_own(workload, count, sizeof *noise);
     struct random random = {UINT64_MAX};
     for (size_t i = 0; noise && i < count; i++)
@@ -217,6 +217,9 @@ static bool make_scene(struct workload *workload)
 
 static bool make_arrays(struct workload *workload, const struct cores *cores, struct error *error)
 {
+    workload->raw_width = workload->spec.engine.width;
+    workload->raw_height = workload->spec.engine.height;
+    workload->order = readout_order_names[ORDER_TOP_DOWN];
     struct engine_sensor *sensor = &workload->spec.sensor;
     const float **flat = &workload->spec.shapes[LOOP_FLAT];
     if (*flat && largest_magnitude(*flat, workload_actuators(workload)) == 0)
@@ -311,8 +314,63 @@ bool workload_from_spec(struct workload *workload, const char *name, const struc
     return true;
 }
 
+/* Takes over the map's indices. */
+static bool scramble(struct workload *workload, struct readout_map map, struct error *error)
+{
+    workload->indices = workload->owned[workload->owned_count++] = map.indices.values;
+    workload->raw_width = map.raw_width;
+    workload->raw_height = map.raw_height;
+    if (workload->scene) {
+        uint16_t *raw = workload_own(workload, (size_t)map.raw_width * map.raw_height, sizeof *raw);
+        const uint16_t **rows = workload_own(workload, map.raw_height, sizeof *rows);
+        if (!raw || !rows)
+            return error_no_memory(error);
+        for (size_t i = 0, width = workload->spec.engine.width; i < workload_pixels(workload); i++)
+            raw[(size_t)workload->indices[i]] = workload->scene[i / width][i % width];
+        index_rows(rows, raw, map.raw_width, map.raw_height);
+        workload->scene = rows;
+    }
+    workload->spec.camera.map = workload->owned_map =
+        pixel_map_create(&map.indices, map.raw_width, map.raw_height, error);
+    return workload->owned_map && (make_noise(workload) || error_no_memory(error));
+}
+
+bool workload_reorder(struct workload *workload, enum readout_order order, struct error *error)
+{
+    const struct engine_spec *engine = &workload->spec.engine;
+    struct readout_map map;
+    workload->order = readout_order_names[order];
+    return order == ORDER_TOP_DOWN ||
+           (readout_order_make(&map, order, engine->width, engine->height, error) &&
+            scramble(workload, map, error));
+}
+
+/* A raw frame of its own indices descrambles to the map. */
+bool workload_follow_map(struct workload *workload, const struct pixel_map *map,
+                         struct error *error)
+{
+    if (!map)
+        return true;
+    int count = map->raw_width * map->raw_height;
+    float *raw = workload_own(workload, count, sizeof *raw);
+    float *indices = raw ? calloc(workload_pixels(workload), sizeof *indices) : NULL;
+    if (!indices)
+        return error_no_memory(error);
+    for (int i = 0; i < count; i++)
+        raw[i] = (float)i;
+    pixel_map_copy(map, &(struct pixel_transfer){raw, indices, map->width, PIXEL_F32, PIXEL_F32, 0,
+                                                 map->raw_height});
+    workload->order = "configured";
+    return scramble(workload,
+                    (struct readout_map){{2, {map->height, map->width}, indices, PIXEL_F32},
+                                         map->raw_width,
+                                         map->raw_height},
+                    error);
+}
+
 void workload_free(struct workload *workload)
 {
+    pixel_map_destroy(workload->owned_map);
     while (workload->owned_count > 0)
         free(workload->owned[--workload->owned_count]);
 }
@@ -342,7 +400,7 @@ VECTORISED static void draw_row(uint16_t *restrict to, const uint16_t *restrict 
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
                    uint16_t *pixels)
 {
-    size_t width = workload->spec.engine.width;
+    size_t width = workload->raw_width;
     uint64_t seed = random_bits(&(struct random){frame});
     for (int row = first_row; row < end_row; row++) {
         uint64_t bits = random_bits(&(struct random){seed + row});

@@ -1,6 +1,7 @@
 /* One system to measure: its geometry, its arrays, and every frame that its camera will deliver. */
 #pragma once
 
+#include "base/layout/readout_order.h"
 #include "bench/cores.h"
 #include "bench/sensors.h"
 #include "rtc/loop/loop.h"
@@ -16,7 +17,13 @@ struct workload {
     const uint16_t **scene; /* or NULL: each row's, added to a quarter of the noise */
     struct sky *sky;        /* or NULL: draws the frames instead, and sees the mirror */
     double worst_row;       /* the largest sum of magnitudes in a row of the matrix */
-    void *owned[16];
+
+    int raw_width, raw_height; /* of what the camera sends */
+    const float *indices;      /* its pixel map, or NULL */
+    const char *order;
+
+    struct pixel_map *owned_map;
+    void *owned[20];
     int owned_count;
 };
 
@@ -29,6 +36,12 @@ bool workload_from_size(struct workload *workload, const struct size *size,
  * benchmark's own, since random pixels must clip no actuator. */
 bool workload_from_spec(struct workload *workload, const char *name, const struct loop_spec *spec,
                         bool shuffle, const struct cores *cores, struct error *error);
+
+/* Has the camera send its pixels in another order; or as a map says, which may be NULL. */
+bool workload_reorder(struct workload *workload, enum readout_order order, struct error *error);
+bool workload_follow_map(struct workload *workload, const struct pixel_map *map,
+                         struct error *error);
+
 void workload_free(struct workload *workload);
 
 /* Zeroed memory that goes with the workload, or NULL. */
@@ -38,7 +51,8 @@ void *workload_own(struct workload *workload, size_t count, size_t size);
 bool workload_make_up(struct workload *workload, const float **array, size_t count, double low,
                       double high);
 
-/* Writes rows `first_row` up to `end_row` of a frame to their place in `pixels`. Real-time safe. */
+/* Writes rows `first_row` up to `end_row` of a raw frame to their place in `pixels`. Real-time
+ * safe. */
 void workload_draw(const struct workload *workload, uint64_t frame, int first_row, int end_row,
                    uint16_t *pixels);
 

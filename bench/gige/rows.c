@@ -79,7 +79,7 @@ static void open_camera(void *argument, int part, int parts)
     const struct engine_spec *engine = &run->workload->spec.engine;
     struct aortc_camera_setup setup = {values, engine->width, engine->height};
     run->camera = (struct camera){&camera_aravis_driver,
-                                  camera_aravis_driver.open(&setup, &run->camera_error)};
+                                  camera_aravis_driver.open(&setup, &run->camera_error), NULL};
 }
 
 static bool start_loop(struct run *run, struct error *error)
