@@ -192,7 +192,7 @@ static void compare_tasks(struct supervised_row *row, const json_t *before, json
             (json_member_number(task, "worked_s") - json_member_number(earlier, "worked_s")) /
             steps;
         bool runs = strcmp(json_member_text(task, "state"), "running") == 0;
-        row->round_s += steps > 0 ? mean_s : 0;
+        row->round_s += steps > 0 ? mean_s : NAN;
         json_object_set_new(row->tasks, name,
                             json_pack("{sisisosO}", "steps", (int)steps, "changes", (int)changes,
                                       "step_s", json_from_number(mean_s), "last",

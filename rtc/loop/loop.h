@@ -205,4 +205,7 @@ struct loop_status {
 };
 
 void loop_status(struct loop *loop, struct loop_status *status);
+
+/* Without the latencies, which take a pass over their histogram. */
+void loop_status_untimed(struct loop *loop, struct loop_status *status);
 uint64_t loop_trips(const struct loop *loop); /* that field alone, which is cheap to poll */

@@ -103,7 +103,7 @@ void loop_set_probe(struct loop *loop, struct loop_probe probe)
     atomic_store_explicit(&loop->output.machine.wanted_probe, probe, memory_order_relaxed);
 }
 
-void loop_status(struct loop *loop, struct loop_status *status)
+void loop_status_untimed(struct loop *loop, struct loop_status *status)
 {
     struct output *output = &loop->output;
     uint64_t trips = output->machine.trips; /* first: a trip is counted once all else is set */
@@ -125,10 +125,6 @@ void loop_status(struct loop *loop, struct loop_status *status)
                                    .commands_refused = output->machine.refused,
                                    .ingest = loop->ingest.thread.report,
                                    .output = output->thread.report};
-    status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
-    status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
-    status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
-    status->latency_us.max = latency_percentile_us(&output->latency, 1);
     status->reader_count = loop->joined ? joined_report(loop->joined, status->readers) : 0;
     status->recovery = recovery_describe(output->machine.recovery.phase);
     status->recoveries = output->machine.recovery.closings;
@@ -138,6 +134,16 @@ void loop_status(struct loop *loop, struct loop_status *status)
         describe_fault(loop, status->fault, sizeof status->fault);
     if (status->state == STATE_HOLD)
         trip_describe(output->machine.held, loop->engine, status->held, sizeof status->held);
+}
+
+void loop_status(struct loop *loop, struct loop_status *status)
+{
+    struct output *output = &loop->output;
+    loop_status_untimed(loop, status);
+    status->latency_us.p50 = latency_percentile_us(&output->latency, 0.5);
+    status->latency_us.p99 = latency_percentile_us(&output->latency, 0.99);
+    status->latency_us.p999 = latency_percentile_us(&output->latency, 0.999);
+    status->latency_us.max = latency_percentile_us(&output->latency, 1);
 }
 
 uint64_t loop_trips(const struct loop *loop)

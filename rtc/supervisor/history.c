@@ -168,7 +168,7 @@ bool history_update(struct store *store, const struct snapshot *snapshot, struct
 {
     if (!store_enter(store, &(struct error){0}))
         return false;
-    loop_status(store->loop, &look->loop);
+    loop_status_untimed(store->loop, &look->loop);
     const struct ring *records = ring_hold(loop_records(store->loop));
     store_leave(store);
     pthread_mutex_lock(&lock);
