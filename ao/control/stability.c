@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define DELAY_ERROR 0.2 /* frames; `aortc calibrate latency` is better than this */
+#define FADED 0.25      /* of the plant's gain, and the cube of that */
 #define MOST_TERMS (FILTER_SLOTS * LAW_MAX_TAPS + DELAY_MOST + 4)
 #define HALVINGS 40
 
@@ -129,6 +130,15 @@ bool stability_has_margin(const struct filter *filter, int column, double gain, 
                                                  plant.delay + later * DELAY_ERROR}))
                 return false;
     return true;
+}
+
+bool stability_outlasts_fading(const struct filter *filter, int column, double gain,
+                               struct plant plant)
+{
+    struct forward_path path;
+    make_path(&path, filter, column, gain);
+    return is_stable(&path, (struct plant){plant.gain * FADED, plant.delay}) &&
+           is_stable(&path, (struct plant){plant.gain * pow(FADED, 3), plant.delay});
 }
 
 double stability_integrator_limit(double delay, double leak)

@@ -16,6 +16,11 @@ bool stability_holds(const struct filter *filter, int column, double gain, struc
 bool stability_has_margin(const struct filter *filter, int column, double gain, struct plant plant,
                           double margin);
 
+/* Whether it holds as the plant's gain fades to almost nothing. A sensor at the end of its range
+ * has such a gain, and a loop that then rings keeps it there. */
+bool stability_outlasts_fading(const struct filter *filter, int column, double gain,
+                               struct plant plant);
+
 /* The gain at which a leaky integrator's loop begins to ring for ever. */
 double stability_integrator_limit(double delay, double leak);
 

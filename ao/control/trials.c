@@ -46,8 +46,10 @@ bool trials_have_margin(const struct trials *trials, int index)
 {
     const struct mode_loop *loop = trials->loop;
     struct plant plant = {trials->filter.open_loop ? 1 : fmax(loop->reach, 1), loop->delay};
-    return stability_has_margin(&trials->filter, index, trials->settings[index].gain, plant,
-                                loop->margin);
+    double gain = trials->settings[index].gain;
+    return stability_has_margin(&trials->filter, index, gain, plant, loop->margin) &&
+           (loop->lost < TRIALS_SATURATING ||
+            stability_outlasts_fading(&trials->filter, index, gain, plant));
 }
 
 double complex trials_rejection(const struct trials *trials, int index, double frequency)

@@ -7,6 +7,7 @@
 #include "ao/control/series.h"
 
 #define MOST_TRIALS 32
+#define TRIALS_SATURATING 0.3 /* a sensor that has lost this much of its gain may lose the rest */
 
 /* A mode's whole gain, and its leak. */
 struct mode_setting {
@@ -19,6 +20,7 @@ struct mode_loop {
     double delay, reach;
     double margin;     /* the factor by which the real gain may be off */
     double notch_gain; /* that the notches are designed for, or 0 for the mode's own */
+    double lost;       /* the part of the sensor's gain that its optics have taken */
 };
 
 struct trials {

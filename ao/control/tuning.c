@@ -14,12 +14,17 @@
 #define PART_MODES 100   /* that one thread takes at a time */
 #define MOST_FACTOR 1000 /* in control.mode_gains */
 
+/* For a sensor that has lost much of its gain. */
+#define REGAINED 0.9         /* of its full gain, which the loop must stand */
+#define SATURATION_LEAK 0.55 /* of the finest mode, over what is lost beyond TRIALS_SATURATING */
+
 struct job {
     const struct tuning_request *request;
     const struct series *series;
     struct law_spec tuned; /* the law to come, before any new predictor */
     bool chooses_leaks, saturated;
     double margin;
+    double lost; /* of the sensor's gain, on average */
 };
 
 /* Under `iir`, actuator gains would mix modes that have loops of their own. */
@@ -51,6 +56,19 @@ struct mode_setting tuning_setting_of(const struct tuning_request *request, int 
                                  law->mode_leaks ? law->mode_leaks[mode] : request->leak};
 }
 
+static double lost_gain(const struct law_spec *law, int mode)
+{
+    return law->optical_gains ? fmax(1 - law->optical_gains[mode], 0) : 0;
+}
+
+double tuning_lost_gain(const struct law_spec *law, int modes)
+{
+    double sum = 0;
+    for (int mode = 0; mode < modes; mode++)
+        sum += lost_gain(law, mode);
+    return sum / modes;
+}
+
 struct mode_loop tuning_loop_of(const struct tuning_request *request, const struct law_spec *law,
                                 const struct series *series, int mode)
 {
@@ -58,13 +76,23 @@ struct mode_loop tuning_loop_of(const struct tuning_request *request, const stru
                               .series = series_of_mode(series, mode),
                               .delay = series->delay,
                               .reach = fmax(series->model->reaches.values[mode], 0),
-                              .notch_gain = law_shares_notches(law) ? request->gain : 0};
+                              .notch_gain = law_shares_notches(law) ? request->gain : 0,
+                              .lost = lost_gain(law, mode)};
+}
+
+/* A sensor that has lost gain is far from linear. At a cliff in the wavefront it loses its hold,
+ * and the cliff grows unless a leak wears it down. The modes come in order of spatial frequency,
+ * and the fine ones, which make cliffs, have the least to correct. */
+static double leak_for_saturation(const struct job *job, int mode)
+{
+    return SATURATION_LEAK * fmax(job->lost - TRIALS_SATURATING, 0) * (mode + 1) /
+           job->series->open.rows;
 }
 
 /* Only the leak bounds what a mode gathers beyond the sensor's sight: gain / leak times its error.
  * So one that is badly seen gets more, and none gets less while the mirror is short of stroke. */
 static struct gain_search search_for(const struct job *job, const struct mode_loop *loop,
-                                     struct mode_setting now)
+                                     struct mode_setting now, double needed)
 {
     if (!job->chooses_leaks)
         return (struct gain_search){.start = now};
@@ -72,15 +100,16 @@ static struct gain_search search_for(const struct job *job, const struct mode_lo
     double least = LEAST_LEAK / fmax(loop->reach * loop->reach, LEAST_LEAK / MOST_LEAK);
     if (job->saturated || loop->reach < WELL_SEEN)
         usual = least = fmax(least, usual);
-    return (struct gain_search){{now.gain, usual}, least, MOST_LEAK};
+    return (struct gain_search){{now.gain, fmax(usual, needed)}, fmax(least, needed), MOST_LEAK};
 }
 
 static bool choose_setting(struct tuning *tuning, const struct job *job,
-                           const struct mode_loop *loop, struct mode_setting *setting,
-                           struct trial_outcome *outcome, struct error *error)
+                           const struct mode_loop *loop, double needed_leak,
+                           struct mode_setting *setting, struct trial_outcome *outcome,
+                           struct error *error)
 {
     struct best_gain best;
-    if (!best_gain_find(loop, search_for(job, loop, *setting), &best, error))
+    if (!best_gain_find(loop, search_for(job, loop, *setting, needed_leak), &best, error))
         return false;
     if (best.found && best.setting.gain <= MOST_FACTOR * job->request->gain) {
         *setting = best.setting;
@@ -100,13 +129,16 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
     bool off = request->keeps_zeros && setting.gain == 0;
     struct mode_loop now = tuning_loop_of(request, &request->law, job->series, mode);
     struct mode_loop loop = tuning_loop_of(request, &job->tuned, job->series, mode);
-    now.margin = loop.margin = job->margin;
+    /* Where the wavefront happens to be flat, the sensor has its full gain. */
+    now.margin = loop.margin = fmax(job->margin, REGAINED / (1 - loop.lost));
     struct trial_outcome before;
     if (!trials_try(&now, setting, NULL, &before, error))
         return false;
+    double needed_leak = job->chooses_leaks ? leak_for_saturation(job, mode) : 0;
+    bool too_tight = setting.leak < needed_leak / 2;
     struct prediction after = {before, false};
     if ((request->gains && !off &&
-         !choose_setting(tuning, job, &loop, &setting, &after.outcome, error)) ||
+         !choose_setting(tuning, job, &loop, needed_leak, &setting, &after.outcome, error)) ||
         (request->taps &&
          !predictor_fit(&loop, setting, request->taps,
                         tuning->filter.values + (size_t)mode * 2 * request->taps, &after, error)))
@@ -117,7 +149,7 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
         tuning->mode_leaks.values[mode] = (float)setting.leak;
     double weight = job->series->model->weights.values[mode];
     tuning->predicted += after.helps;
-    tuning->unsafe_now += !off && !before.has_margin;
+    tuning->unsafe_now += !off && (too_tight || !before.has_margin);
     tuning->unsafe_tuned += !off && !after.outcome.has_margin;
     tuning->power_now += weight * before.power;
     tuning->power_tuned += weight * after.outcome.power;
@@ -202,6 +234,7 @@ bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
     const char *key;
     if (!tuning_check_gain(request->gain, error))
         return false;
+    job.lost = tuning_lost_gain(&request->law, (int)modes);
     if (request->taps) {
         job.tuned.kind = LAW_POL;
         job.tuned.filter = (struct law_filter){0};

@@ -36,6 +36,9 @@ struct mode_setting tuning_setting_of(const struct tuning_request *request, int 
 struct mode_loop tuning_loop_of(const struct tuning_request *request, const struct law_spec *law,
                                 const struct series *series, int mode);
 
+/* The part of the sensor's gain that its optics have taken, on average over the modes. */
+double tuning_lost_gain(const struct law_spec *law, int modes);
+
 /* Not if the law has leaks of its own, or none that a mode could have. */
 bool tuning_may_choose_leaks(const struct law_spec *law);
 

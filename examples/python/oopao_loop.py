@@ -25,6 +25,7 @@ air.initializeAtmosphere(telescope)
 air.generateNewPhaseScreen(options.seed)
 mirror = DeformableMirror(telescope, 16, mechCoupling=0.35)
 sensor = Pyramid(16, telescope, modulation=3, lightRatio=0.1, n_pix_separation=4, n_pix_edge=2)
+sensor.nJobs, sensor.compute_focal_plane = 1, False  # quicker at this size
 photons, on_sky = np.random.default_rng(options.seed), False
 strehls: list[float] = []
 

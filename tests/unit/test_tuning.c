@@ -159,6 +159,22 @@ static void nothing_is_left_to_wind_up(void **state)
     }
 }
 
+static void a_saturated_sensor_gets_a_leak_and_may_regain_its_gain(void **state)
+{
+    (void)state;
+    observe((struct sky){2, 0.9999, 0.01, .still = 5});
+    struct tuning_request request = usual(LAW_INTEGRATOR, 2);
+    request.law.optical_gains = &(float){0.8F};
+    tune(request);
+    assert_near(leak(), 0.001, 1e-6);
+    assert_near(gain(), stability_integrator_limit(2.2, 0.001) / pow(10, 6 / 20.0), 1e-4);
+    request.law.optical_gains = &(float){0.3F};
+    tune(request);
+    assert_near(leak(), 0.22, 1e-6);
+    assert_near(gain(), stability_integrator_limit(2, 0.22) * 0.3 / 0.9, 1e-4);
+    assert_true(bench.tuning.unsafe_now && !bench.tuning.unsafe_tuned);
+}
+
 /* The line alone would call for the least gain, since the loop amplifies it. */
 static void a_notch_is_reckoned_with(void **state)
 {
@@ -223,6 +239,31 @@ static void a_line_is_predicted_and_noise_is_not(void **state)
     assert_near(bench.tuning.power_tuned, 1, 0.03);
 }
 
+static bool predictor_outlasts_fading(float optical_gain)
+{
+    struct tuning_request request = usual(LAW_POL, 2);
+    request.law.optical_gains = &optical_gain;
+    request.taps = 8;
+    request.margin_db = 3;
+    tune(request);
+    struct law_spec law = usual(LAW_POL, 2).law;
+    law.filter = (struct law_filter){bench.tuning.filter.values, 1, 1, 8};
+    struct filter filter = {0};
+    assert_true(filter_create(&filter, &law, &(const char *){0}, &(struct error){0}));
+    filter_tune(&filter, gain(), leak());
+    bool holds = stability_holds(&filter, 0, gain(), (struct plant){0.02, 2});
+    filter_free(&filter);
+    return holds;
+}
+
+static void a_saturated_sensors_predictor_does_not_ring_without_it(void **state)
+{
+    (void)state;
+    observe((struct sky){2, .noise = 0.03, .line_hz = 30});
+    assert_false(predictor_outlasts_fading(1));
+    assert_true(predictor_outlasts_fading(0.69F));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,9 +272,11 @@ int main(void)
         cmocka_unit_test(gain_and_leak_are_kalmans),
         cmocka_unit_test(slow_motion_gets_a_low_leak_and_all_the_gain_that_the_margin_allows),
         cmocka_unit_test(nothing_is_left_to_wind_up),
+        cmocka_unit_test(a_saturated_sensor_gets_a_leak_and_may_regain_its_gain),
         cmocka_unit_test(a_notch_is_reckoned_with),
         cmocka_unit_test(a_filter_of_twice_the_gain_gets_half),
         cmocka_unit_test(a_line_is_predicted_and_noise_is_not),
+        cmocka_unit_test(a_saturated_sensors_predictor_does_not_ring_without_it),
     };
     return cmocka_run_group_tests(tests, NULL, tidy);
 }

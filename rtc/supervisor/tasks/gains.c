@@ -11,7 +11,8 @@ static bool step(const struct task_input *input, struct task_result *result, str
                     !task_key_is_users(snapshot, "control.filter");
     request.margin_db = predicts ? TUNING_PREDICTOR_MARGIN_DB : TUNING_MARGIN_DB;
     request.gains = true;
-    request.leaks = !task_key_is_users(snapshot, "control.mode_leaks");
+    request.leaks =
+        !task_key_is_users(snapshot, "control.mode_leaks") && !tuning_awaits_optical_gain(input);
     struct tuning tuning = {0};
     bool done = tuning_check_series(input->series, error) &&
                 tuning_make(&tuning, &request, input->series, error);

@@ -5,6 +5,11 @@
 
 #define LEAST_FRAMES 400
 
+/* Of the sensor's gain, that may be lost. Beyond it the open-loop motion is mostly the mirror's
+ * own, and a predictor of that undoes the leaks. */
+#define MOST_LOST_TO_BEGIN 0.45
+#define MOST_LOST_TO_GO_ON 0.6
+
 static bool step(const struct task_input *input, struct task_result *result, struct error *error)
 {
     const struct snapshot *snapshot = input->snapshot;
@@ -13,7 +18,17 @@ static bool step(const struct task_input *input, struct task_result *result, str
     if (!config_text(snapshot->setup.config, "control.interaction"))
         return task_wait(result,
                          "control.interaction is not set; run `aortc calibrate interaction`");
+    if (tuning_awaits_optical_gain(input))
+        return task_wait(result, "the optical gain is not yet known");
     struct tuning_request request = tuning_request_of(snapshot);
+    double lost = tuning_lost_gain(&request.law, input->series->open.rows);
+    bool predicts = request.law.filter.values;
+    if (lost > (predicts ? MOST_LOST_TO_GO_ON : MOST_LOST_TO_BEGIN)) {
+        if (predicts)
+            task_change_text(result, "control.filter", "");
+        return task_wait(result, "the sensor is too far from linear, with a gain of %.2f",
+                         1 - lost);
+    }
     request.margin_db = TUNING_PREDICTOR_MARGIN_DB;
     request.taps = TUNING_TAPS;
     struct tuning tuning = {0};

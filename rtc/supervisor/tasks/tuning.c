@@ -2,7 +2,8 @@
 
 #include "rtc/parameters/laws.h"
 
-#define MUST_SAVE 0.005 /* of the mean square */
+#define MUST_SAVE 0.005   /* of the mean square */
+#define MOST_AWAITED 1000 /* frames */
 
 const char *const tuning_keys[] = {
     "control.law",        "control.gain",           "control.leak",           "control.mode_gains",
@@ -16,6 +17,12 @@ struct tuning_request tuning_request_of(const struct snapshot *snapshot)
     return (struct tuning_request){laws_spec(setup), config_number(setup->config, "control.gain"),
                                    config_number(setup->config, "control.leak"),
                                    .keeps_zeros = true, .share = task_share};
+}
+
+bool tuning_awaits_optical_gain(const struct task_input *input)
+{
+    return input->series->probed_until && series_counted(input->series) < MOST_AWAITED &&
+           !json_is_number(json_object_get(input->sky, "optical_gain"));
 }
 
 bool tuning_is_worth_using(const struct tuning *tuning)
