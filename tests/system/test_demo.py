@@ -43,6 +43,8 @@ def finish(process, status):
 def check_figures(output):
     before, after = map(float, re.search(r"Strehl +(\S+) open, (\S+) closed", output).groups())
     assert before < 0.3 and after > 0.75, output
+    hurt, saved = map(float, re.search(r"(\S+) under drift.*, (\S+) with all", output).groups())
+    assert hurt < 0.65 and saved > 0.72, output
     assert float(re.search(r"Latency +p50 ([\d.]+),", output)[1]) > 0
     assert re.search(r"Choice +\S", output), output
 
@@ -60,7 +62,7 @@ def test_demo_keeps_running_with_its_dashboard(demo):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(url.strip().replace("/?", "/api/update?"), timeout=PATIENCE_S) as reply:
         update = reply.read()
-    assert b'"state":"closed"' in update and b'"authorised":true' in update
+    assert b'"r0_m":0.' in update and b'"authorised":true' in update
     os.killpg(process.pid, signal.SIGINT)
     finish(process, 130)
 
