@@ -158,6 +158,9 @@ const struct config_key config_keys[] = {
     {"mirror", "stroke_m", CONFIG_NUMBER, NULL, 1e-15, 10, "m", .live = true,
      .help = "The optical path, twice the surface, at the top of one actuator's bump for a command "
              "of 1"},
+    {"mirror", "rotation_deg", CONFIG_NUMBER, NULL, -1e6, 1e6, "degrees", .live = true,
+     .help = "Its known angle on the sensors, from x towards y, which the matrices "
+             "[follow](registration.md#a-known-rotation)"},
     {"mirror", "height_m", CONFIG_NUMBER, "0", -1e5, 1e5, "m", .help = "Where it is conjugate"},
     MIRROR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 

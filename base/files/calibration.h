@@ -17,11 +17,13 @@
 #define CALIBRATION_CHOSEN "chosen"
 #define CALIBRATION_KEY_BYTES 128
 
+#define CARD_NAME_BYTES 16
 #define CARD_FORMAT "CALVERS"     /* in every file */
 #define CARD_GEOMETRY "GEOMETRY"  /* the hash of a sensor's boxes; in a joined file, of all */
 #define CARD_LOOP_GAIN "LOOPGAIN" /* in tuned gains: the control.gain that they multiply */
 #define CARD_NOISE "NOISE"        /* in a dark: a pixel's rms from frame to frame */
 #define CARD_SNR "SNR"            /* in an interaction matrix */
+#define CARD_ANGLE "ANGLE%d"      /* likewise: each mirror's rotation_deg, counted from 1 */
 #define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
 #define AS_CALIBRATION_KIND(id, ...) CALIBRATION_##id,

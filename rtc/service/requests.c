@@ -10,6 +10,7 @@
 #include "rtc/service/science.h"
 #include "rtc/service/transfer.h"
 #include "rtc/service/values.h"
+#include "rtc/supervisor/supervisor.h"
 
 #include <float.h>
 #include <math.h>
@@ -22,6 +23,8 @@ struct call {
     const json_t *request;
     struct error *error;
 };
+
+static atomic_uint_fast64_t state_requests; /* other than `close` */
 
 static json_t *change_fields(const struct loop_change *change)
 {
@@ -144,6 +147,7 @@ static enum state present_state(struct service *service)
 
 static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
 {
+    state_requests += request != LOOP_CLOSE;
     if (request != LOOP_PARK_MIRROR) /* which must not wait for the log */
         service_log_trip();          /* before the new state wipes its reason out */
     if ((request == LOOP_CLOSE && !may_close(service, error)) ||
@@ -221,6 +225,15 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
+/* No other request, such as `park`, is undone by a `close` that came before it and has waited. */
+static bool await_tasks(struct error *error)
+{
+    uint64_t before = state_requests;
+    return supervisor_await(error) &&
+           (state_requests == before ||
+            error_runtime(error, "another change of state was asked for meanwhile"));
+}
+
 json_t *requests_answer(struct service *service, int connection, const json_t *request,
                         struct error *error)
 {
@@ -228,7 +241,8 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
     const struct command *command = find_command(json_member_text(request, "command"), error);
     if (command && command->uses_files)
         return command->answer(&call);
-    if (!command || !store_enter(&service->store, error))
+    if (!command || (command->request == LOOP_CLOSE && !await_tasks(error)) ||
+        !store_enter(&service->store, error))
         return NULL;
     json_t *fields = command->answer   ? command->answer(&call)
                      : command->report ? report_locked(service, command->report)

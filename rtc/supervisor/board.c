@@ -15,6 +15,7 @@ static struct entry {
     struct loop_probe probe;
     char last[TASK_TEXT_BYTES];
     json_int_t steps, changes, taken_back;
+    uint64_t settled; /* the revision on which its last good step rested */
     int64_t began_ns; /* of the step under way, or 0 */
     int64_t worked_ns;
     json_t *sky;
@@ -124,10 +125,36 @@ void board_count_step(int task, bool changed, json_t *sky)
     pthread_mutex_unlock(&lock);
 }
 
+void board_settle(int task, uint64_t revision)
+{
+    pthread_mutex_lock(&lock);
+    entries[task].settled = revision;
+    pthread_mutex_unlock(&lock);
+}
+
+static const struct outcome *outcome_of(const struct entry *entry)
+{
+    return entry->held_up ? &entry->of_hindrance : &entry->of_step;
+}
+
+bool board_has_settled(int task, uint64_t revision, struct error *error)
+{
+    pthread_mutex_lock(&lock);
+    const struct outcome *outcome = outcome_of(&entries[task]);
+    bool settled = entries[task].settled >= revision || outcome->state == TASK_YIELDED ||
+                   error_runtime(error, "the task %s has yet to follow its key: %s",
+                                 supervisor_tasks[task]->name,
+                                 entries[task].began_ns || outcome->state == TASK_RUNNING
+                                     ? "it is at work; try again"
+                                     : outcome->reason);
+    pthread_mutex_unlock(&lock);
+    return settled;
+}
+
 static json_t *report_entry(const struct entry *entry)
 {
     static const char *const states[] = {"waiting", "running", "failed", "yielded"};
-    const struct outcome *outcome = entry->held_up ? &entry->of_hindrance : &entry->of_step;
+    const struct outcome *outcome = outcome_of(entry);
     const char *reason = *outcome->reason ? outcome->reason : "its next round has not come";
     double busy_s = entry->began_ns ? (double)(clock_now_ns() - entry->began_ns) / NS_PER_S : NAN;
     return json_pack("{sssososIsIsIsfso}", "state", states[outcome->state], "reason",

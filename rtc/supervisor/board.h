@@ -13,6 +13,8 @@ void board_hold_up(int task, enum task_state state, const char *reason); /* unti
 void board_set_busy(int task, bool busy);
 void board_count_step(int task, bool changed, json_t *sky); /* which is copied, or NULL */
 void board_forget_sky(int task);
+void board_settle(int task, uint64_t revision);
+bool board_has_settled(int task, uint64_t revision, struct error *error); /* or has yielded */
 void board_take_back(int task);
 
 /* What has stood in the task's way has gone, so its last step's outcome shows again. */

@@ -1,11 +1,18 @@
 #include "rtc/supervisor/placement.h"
 
+#include "base/files/calibration.h"
+
 struct placement placement_of_calibration(const struct setup *setup)
 {
-    (void)setup;
     struct placement placement = {0};
-    for (int i = 0; i < MAX_MIRRORS; i++)
+    for (int i = 0; i < MAX_MIRRORS; i++) {
+        char card[CARD_NAME_BYTES];
+        snprintf(card, sizeof card, CARD_ANGLE, i + 1);
+        double degrees =
+            calibration_card_number(config_text(setup->config, "control.interaction"), card);
         placement.registrations[i] = REGISTRATION_NONE;
+        placement.angles[i] = isfinite(degrees) ? degrees * M_PI / 180 : 0;
+    }
     return placement;
 }
 

@@ -23,7 +23,7 @@ static void choose_tasks(struct rounds *rounds)
         if (rounds_thread_of(i) == rounds->thread &&
             (chosen[i] != run->on || (run->yielded && chosen_at != rounds->chosen_at))) {
             restart(rounds, i, chosen[i]);
-            run->on_since = chosen_at;
+            run->on_since = supervisor_tasks[i]->implied ? rounds->snapshot->revision : chosen_at;
         }
     }
     rounds->chosen_at = chosen_at;
@@ -126,7 +126,8 @@ static bool is_due(struct rounds *rounds, int index)
     uint64_t round = config_integer(rounds->snapshot->setup.config, "supervisor.period");
     uint64_t period = task->period_frames ? (uint64_t)task->period_frames : task->period * round;
     uint64_t now = rounds->look.index, next = now + (period << run->setbacks);
-    bool due = run->due <= now && !trial_is_early(&run->trial);
+    bool due = (run->due <= now && !trial_is_early(&run->trial)) ||
+               (task->implied && run->state_since != rounds->snapshot->revision);
     run->due = due ? next : LESSER(run->due, next);
     return due;
 }

@@ -145,6 +145,8 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
         !probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot, &rounds->look, &error))
         retry_soon(rounds, index, &error);
     board_need_probe(index, probe);
+    if (done)
+        board_settle(index, rounds->snapshot->revision);
     board_count_step(index, done && result.count, done ? result.sky : NULL);
     task_result_free(&result);
 }

@@ -12,6 +12,7 @@
 #define LOOK_NS (4 * NS_PER_MS)  /* for new frames, while they come */
 #define REST_NS (50 * NS_PER_MS) /* while the loop does not correct */
 #define IDLE_NS (3600 * NS_PER_S)
+#define AWAIT_NS (3 * NS_PER_S)
 #define EXIT_PATIENCE_NS (50 * NS_PER_MS)
 
 /* Static, because a task that hangs outlives everything. The keeper feeds the history and wakes
@@ -192,6 +193,24 @@ void supervisor_stop(void)
     event_signal(&store->changed);
     event_signal(&news);
     on_exit(end_with_process, NULL);
+}
+
+bool supervisor_await(struct error *error)
+{
+    int64_t end_ns = clock_now_ns() + AWAIT_NS;
+    uint64_t revision = store_revision(store);
+    for (int i = 0; supervisor_tasks[i]; i++) {
+        pthread_mutex_lock(&store->config_lock);
+        bool implied =
+            supervisor_tasks[i]->implied && supervisor_tasks[i]->implied(store->setup->config);
+        pthread_mutex_unlock(&store->config_lock);
+        while (implied && !board_has_settled(i, revision, error)) {
+            if (stopping || clock_now_ns() > end_ns)
+                return false;
+            clock_sleep_until(clock_now_ns() + LOOK_NS);
+        }
+    }
+    return true;
 }
 
 void supervisor_report(json_t *status, const struct config *config)

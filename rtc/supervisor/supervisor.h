@@ -15,5 +15,9 @@ bool supervisor_start(struct store *store, json_t *status, struct error *error);
 /* Never waits. The process may then exit, even with a task that hangs. */
 void supervisor_stop(void);
 
+/* For closing: waits a while for the tasks that keys imply, and fails if one is still behind. The
+ * caller has not entered the store. */
+bool supervisor_await(struct error *error);
+
 /* Adds `tasks` and `sky`. */
 void supervisor_report(json_t *status, const struct config *config);

@@ -47,6 +47,10 @@ struct task {
 
     bool (*suits)(const struct config *config); /* whether `all` includes it */
 
+    /* Whether a key asks for it, whatever the list says. Such a task steps after each update, and
+     * the loop does not close before it has. */
+    bool (*implied)(const struct config *config);
+
     /* Says which key it lacks. While that fails it waits, and costs neither memory nor time. */
     bool (*check)(const struct config *config, struct error *error);
 

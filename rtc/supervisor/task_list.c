@@ -51,6 +51,9 @@ bool tasks_choose(const char *list, const struct config *config, bool chosen[MOS
         if (!choose_word(list, length, config, chosen, error))
             return false;
     }
+    for (int i = 0; config && supervisor_tasks[i]; i++)
+        if (supervisor_tasks[i]->implied)
+            chosen[i] = supervisor_tasks[i]->implied(config);
     for (int i = 0; i < MOST_TASKS; i++)
         for (int j = 0; chosen[i] && j < i; j++)
             if (chosen[j] && !check_pair(supervisor_tasks[j], supervisor_tasks[i], error))

@@ -63,7 +63,7 @@ FACTS = (
 )
 
 Scenario = collections.namedtuple("Scenario", "frames scored settings")
-SCENARIOS = ("calm", "drift", "seeing", "ncpa", "vibration", "night")
+SCENARIOS = ("calm", "drift", "turn", "seeing", "ncpa", "vibration", "night")
 
 
 def outside(name):
@@ -87,6 +87,7 @@ def scenario(name):
     return {
         "calm": Scenario(4000, 2000, {}),
         "drift": Scenario(6000, 1000, drift),
+        "turn": Scenario(4000, 3600, dict(rotation=ramp(0, 360, 0.4, 4), tell_every=5)),
         "seeing": Scenario(5000, 2000, seeing),
         "ncpa": Scenario(5000, 2000, dict(seeing, ncpa_nm=100)),
         "vibration": Scenario(5000, 3000, dict(lines=lines)),
@@ -110,6 +111,7 @@ class NightBench:
         self.folder, self.sensor, self.calibrated = Path(folder), sensor, calibrated
         self.overrides = (*facts, *overrides)
         self.patient = True  # the bench stands still while the supervisor has work
+        self.tell_every = 0  # frames, after which the service is told the mirror's rotation
         self.number, self._driven, self._tasks = 0, False, None
         self._late = (0, 0)  # a frame, and how often it has been waited for
 
@@ -189,9 +191,10 @@ class NightBench:
         self.sky.flux = flux
         self.run(2)
 
-    def begin(self, seed=1, ncpa_nm=0, close=True, **settings):
+    def begin(self, seed=1, ncpa_nm=0, close=True, tell_every=0, **settings):
         """Starts a night at time 0, with night.py's settings, and closes the loop."""
         self.sky.restart(seed=seed, **settings)
+        self.tell_every = tell_every
         if ncpa_nm:
             self._offset_ncpa(ncpa_nm)
         self.sky.turbulence, self.first = True, self.number + 1
@@ -213,6 +216,8 @@ class NightBench:
     def run(self, frames):
         for _ in range(frames):
             self._frame()
+            if self.tell_every and self.number % self.tell_every == 0:
+                self.service.set("mirror.rotation_deg", self.sky.log[-1]["rotation"])
             if self.patient:
                 self._wait_for_tasks()
 

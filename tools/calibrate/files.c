@@ -96,13 +96,30 @@ bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, 
                                 key, key);
 }
 
+/* An interaction matrix holds for the angles at which the mirrors now stand. */
+static bool add_angles(const struct calibration *run, struct array_card *cards, size_t *count,
+                       char names[MAX_MIRRORS][CARD_NAME_BYTES], struct error *error)
+{
+    for (int i = 0; i < run->layout.mirror_count; i++) {
+        double degrees = 0;
+        if (!calibrate_get_number(run, "mirror", run->layout.mirrors[i].name, "rotation_deg",
+                                  &degrees, error))
+            return false;
+        snprintf(names[i], CARD_NAME_BYTES, CARD_ANGLE, i + 1);
+        if (degrees != 0)
+            cards[(*count)++] =
+                (struct array_card){names[i], "[deg] mirror.rotation_deg", .number = degrees};
+    }
+    return true;
+}
+
 bool calibrate_write(struct calibration *run, struct calibrate_file file, struct error *error)
 {
     const struct calibration_role *role = &calibration_roles[file.kind];
     const char *device = file.device ? file.device : "";
-    char path[PATH_MAX];
+    char path[PATH_MAX], names[MAX_MIRRORS][CARD_NAME_BYTES];
     struct date_text date = date_text(DATE_ISO, time(NULL));
-    struct array_card cards[COMMON_CARDS + CALIBRATE_MAX_CARDS] = {
+    struct array_card cards[COMMON_CARDS + CALIBRATE_MAX_CARDS + MAX_MIRRORS] = {
         {CARD_FORMAT, "version of the calibration format", .number = CALIBRATION_FORMAT},
         {"CALSTEP", "the step that made it", .text = run->step->name},
         {"CALFILE", "what it holds", .text = role->name},
@@ -113,7 +130,8 @@ bool calibrate_write(struct calibration *run, struct calibrate_file file, struct
     assert(file.card_count <= CALIBRATE_MAX_CARDS);
     for (size_t i = 0; i < file.card_count; i++)
         cards[count++] = file.cards[i];
-    if (!begin_set(run, error) ||
+    if ((file.kind == CALIBRATION_INTERACTION && !add_angles(run, cards, &count, names, error)) ||
+        !begin_set(run, error) ||
         !(calibration_path(path, run->fresh, file.kind, device) || too_long(error)) ||
         !array_write(file.array, path, cards, count, error))
         return false;

@@ -7,25 +7,48 @@
 #define MOST_FRAMES 256
 #define DRIFT 0.001     /* pitches over the square root of frames, by which a measurement ages */
 #define MOST_ERROR 0.05 /* pitches, as is the next */
+#define MOST_TURN 0.3   /* likewise: of a known rotation within one measurement */
 #define LEAST_MOVE 0.04
 #define DEVIATIONS 2.5 /* of the error's length, for a move to be real */
 
 struct tracking {
     struct registration_estimate known;
-    bool knows;
+    bool knows, has_angle;
+    double angle;   /* the known rotation that `known` allows for */
+    double turned;  /* by how much that has changed over the unused frames */
     int unused;     /* frames */
     uint64_t index; /* of the last measurement */
 };
 
+/* What the task `rotation` has done since the last step is no news. */
+static void follow_rotation(struct tracking *state, const struct system_model *model)
+{
+    double angle = task_model_placement(model).angles[model->main_mirror], move[MOVES];
+    double turn = state->has_angle ? remainder(angle - state->angle, 2 * M_PI) : 0;
+    const struct model_mirror *mirror = &model->mirrors[model->main_mirror];
+    state->known.registration = registration_turned(mirror, state->known.registration, turn);
+    state->angle = angle;
+    state->has_angle = true;
+    state->turned += turn;
+    if (registration_move(model, model->main_mirror, REGISTRATION_NONE,
+                          registration_turned(mirror, REGISTRATION_NONE, state->turned),
+                          move) > MOST_TURN)
+        state->turned = state->unused = 0;
+}
+
+/* The frames show the mirror as it lay halfway through them. */
 static bool measure(const struct task_input *input, const struct system_model *model,
                     struct error *error)
 {
     struct tracking *state = input->state;
     struct registration_estimate fresh;
     struct system_model start = *model;
+    struct model_mirror *mirror = &start.mirrors[model->main_mirror];
+    mirror->registration = registration_turned(mirror, mirror->registration, -state->turned / 2);
     if (!registration_measure(&fresh, &start, model->main_mirror, input->frames, state->unused,
                               error))
         return false;
+    fresh.registration = registration_turned(mirror, fresh.registration, state->turned / 2);
     for (int i = 0; i < MOVES; i++)
         state->known.errors[i] =
             state->knows
@@ -36,7 +59,7 @@ static bool measure(const struct task_input *input, const struct system_model *m
     registration_combine(&state->known, model, model->main_mirror, &fresh);
     state->knows = isfinite(fresh.errors[0]);
     state->index = input->index;
-    state->unused = 0;
+    state->turned = state->unused = 0;
     return true;
 }
 
@@ -79,6 +102,7 @@ static bool step(const struct task_input *input, struct task_result *result, str
         return false;
     result->probe = true;
     state->unused = LESSER(state->unused + input->frames->fresh, MOST_FRAMES);
+    follow_rotation(state, model);
     int frames = registration_frames(input->frames, state->unused);
     bool done = frames >= REGISTRATION_LEAST_FRAMES
                     ? measure(input, model, error) && act(input, model, result, error)
