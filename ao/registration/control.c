@@ -1,25 +1,36 @@
 /* For slopes s, the new matrix gives the command c within the old span that has the least
  *
  *     |D c - s|^2 + damping |c|^2 + SAME_WAVEFRONT |F c - F0 c0|^2 + SAME_COMMAND |c - B c0|^2
+ *     + SMOOTH |L c|^2
  *
- * where c0 is the old matrix's command, F the influence functions, and B the blend. The last two
- * decide what the sensors now hardly see, and all of it unless the old matrix is least squares. If
- * nothing has moved, c = c0. */
+ * where c0 is the old matrix's command, F the influence functions, B the blend and L the Laplacian.
+ * The terms with c0 decide what the sensors now hardly see, and all of it unless the old matrix is
+ * least squares. The last holds back the finest shapes, which a mirror out of place makes of the
+ * Shack-Hartmann sensor's aliasing. If nothing has moved, c = c0. */
 #include "ao/linalg/floats.h"
+#include "ao/linalg/vector.h"
 #include "ao/model/influence.h"
 #include "ao/registration/blend.h"
 #include "ao/registration/matrices.h"
+#include "ao/registration/measure.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Each is relative to a mean actuator's response. */
 #define SAME_WAVEFRONT 0.2
 #define SAME_COMMAND 0.002
+#define SMOOTH 0.4
+#define PISTON_SEEN 0.125 /* in rms */
 
+#define FULL_MOVE 0.4 /* pitches, from which on all of SMOOTH counts */
+#define NEIGHBOURS 8  /* at most, */
+#define NEAR 1.2      /* within so many pitches */
 #define TILE 32
 
 struct equations {
     const struct system_model *from, *to;
+    const struct recipe *recipe;
     const struct blend *blends;
     struct array normal, *pull;
 };
@@ -72,12 +83,40 @@ static bool keep_wavefront(const struct equations *equations, int index, double 
     return done;
 }
 
-static bool add_mirror(const struct equations *equations, int index, double damping,
-                       struct error *error)
+/* Not dead, masked or disabled. */
+static bool is_driven(const struct recipe *recipe, int actuator)
+{
+    return vector_float_norm(floats_row(&recipe->span, actuator), (int)recipe->span.shape[1]) >
+           1e-6;
+}
+
+/* A row of L is an actuator less the mean of its neighbours. */
+static void add_smoothness(const struct equations *equations, const struct model_mirror *mirror,
+                           double weight)
+{
+    for (int i = 0; i < mirror->actuators; i++) {
+        int stencil[1 + NEIGHBOURS] = {mirror->first_actuator + i}, count = 0;
+        for (int j = 0; j < mirror->actuators && count < NEIGHBOURS; j++) {
+            struct place away = place_step(mirror->grid[j], -1, mirror->grid[i]);
+            if (j != i && away.x * away.x + away.y * away.y < NEAR * NEAR &&
+                is_driven(equations->recipe, mirror->first_actuator + j))
+                stencil[++count] = mirror->first_actuator + j;
+        }
+        if (!count || !is_driven(equations->recipe, stencil[0]))
+            continue;
+        for (int j = 0; j <= count; j++)
+            for (int k = 0; k <= count; k++)
+                floats_row(&equations->normal, stencil[j])[stencil[k]] +=
+                    (float)(weight * (j ? -1.0 / count : 1) * (k ? -1.0 / count : 1));
+    }
+}
+
+static bool add_mirror(const struct equations *equations, int index, struct error *error)
 {
     const struct model_mirror *mirror = &equations->to->mirrors[index];
-    bool moves =
-        !registration_equal(equations->from->mirrors[index].registration, mirror->registration);
+    struct registration old = equations->from->mirrors[index].registration;
+    bool moves = !registration_equal(old, mirror->registration);
+    double damping = equations->recipe->least_squares ? equations->recipe->damping : 0;
     double usual = mean_diagonal(&equations->normal, mirror);
     usual = usual > 0 ? usual : 1;
     float weight = (float)(usual * (moves ? SAME_COMMAND : SAME_WAVEFRONT));
@@ -86,6 +125,12 @@ static bool add_mirror(const struct equations *equations, int index, double damp
         floats_row(&equations->normal, i)[i] += weight + (float)damping;
         for (int k = 0; k < blend->count; k++)
             floats_row(equations->pull, i)[blend->sources[k]] += weight * blend->weights[k];
+    }
+    bool aliases = !sensor_is_pyramid(equations->to->sensors[equations->to->main_sensor].method);
+    if (moves && aliases && mirror->has_bumps && equations->recipe->least_squares) {
+        double move[MOVES];
+        double length = registration_move(equations->to, index, old, mirror->registration, move);
+        add_smoothness(equations, mirror, usual * SMOOTH * fmin(pow(length / FULL_MOVE, 2), 1));
     }
     return !moves || keep_wavefront(equations, index, usual * SAME_WAVEFRONT, error);
 }
@@ -114,13 +159,59 @@ static bool invert_in_span(struct array *inverse, const struct array *normal,
     return done;
 }
 
+static double dot(const struct array *a, const struct array *b)
+{
+    return vector_float_dot(a->values, b->values, (int)array_count(a));
+}
+
+/* The main mirror's, as a column; but zeros unless the sensors see it. `normal` is theirs alone. */
+static bool find_piston(struct array *piston, const struct equations *equations,
+                        struct error *error)
+{
+    const struct model_mirror *mirror = &equations->to->mirrors[equations->to->main_mirror];
+    struct array seen = {0};
+    if (!floats_zeros(piston, equations->to->actuators, 1, error))
+        return false;
+    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
+        piston->values[i] = is_driven(equations->recipe, i);
+    bool done = floats_product(&seen, &equations->normal, AS_IS, piston, AS_IS, error);
+    if (done && dot(piston, &seen) <= pow(PISTON_SEEN, 2) * dot(piston, piston) *
+                                          mean_diagonal(&equations->normal, mirror))
+        memset(piston->values, 0, array_count(piston) * sizeof(float));
+    array_free(&seen);
+    return done;
+}
+
+/* Once the mirror's rim has come into the pupil, piston p bends the wavefront there as nothing else
+ * can. It is driven by what the span cannot mimic of it, v. The span's own commands stay as they
+ * are, since a law on the modes takes no others. */
+static bool add_piston(const struct array *inverse, const struct array *normal,
+                       const struct array *piston, struct error *error)
+{
+    struct array seen = {0}, own = {0};
+    bool done = floats_product(&seen, normal, AS_IS, piston, AS_IS, error) &&
+                floats_product(&own, inverse, AS_IS, &seen, AS_IS, error);
+    size_t count = done ? array_count(piston) : 0;
+    for (size_t i = 0; i < count; i++)
+        own.values[i] = piston->values[i] - own.values[i];
+    double response = done ? dot(&own, &seen) : 0;                     /* v' N p, which is v' N v */
+    if (response > 0 && dot(&own, piston) > 0.9 * dot(piston, piston)) /* the span lacks it */
+        for (size_t i = 0; i < count; i++)
+            for (size_t j = 0; j < count; j++)
+                floats_row(inverse, i)[j] += (float)(piston->values[i] * own.values[j] / response);
+    array_free(&seen);
+    array_free(&own);
+    return done;
+}
+
 bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
                   const struct system_model *from, const struct system_model *to,
                   const struct array *interaction, struct error *error)
 {
     *carrier = (struct carrier){.recipe = recipe};
     struct blend *blends = blend_make(from, to, error);
-    struct equations equations = {from, to, blends, .pull = &carrier->pull};
+    struct equations equations = {from, to, recipe, blends, .pull = &carrier->pull};
+    struct array piston = {0};
     bool done = blends && floats_zeros(&carrier->pull, to->actuators, to->actuators, error);
     if (recipe->least_squares)
         done = done && floats_copy(&carrier->weighed, interaction, error) &&
@@ -129,10 +220,13 @@ bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
                               error);
     else
         done = done && floats_zeros(&equations.normal, to->actuators, to->actuators, error);
+    done = done && find_piston(&piston, &equations, error);
     for (int i = 0; done && i < to->mirror_count; i++)
-        done = add_mirror(&equations, i, recipe->least_squares ? recipe->damping : 0, error);
-    done = done && invert_in_span(&carrier->inverse, &equations.normal, &recipe->span, error);
+        done = add_mirror(&equations, i, error);
+    done = done && invert_in_span(&carrier->inverse, &equations.normal, &recipe->span, error) &&
+           add_piston(&carrier->inverse, &equations.normal, &piston, error);
     free(blends);
+    array_free(&piston);
     array_free(&equations.normal);
     return done;
 }

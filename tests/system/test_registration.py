@@ -56,7 +56,7 @@ def test_a_drift_is_found_and_a_new_matrix_saves_it(running, calibrate, service)
         running.set("camera.shift_x", -0.6 * part)
         running.set("camera.rotation", 20 - 4 * part)
         running.set("camera.magnification", 1 + 0.03 * part)
-        finds(running, shift(-0.6 * part), -4 * part, 1 + 0.03 * part)
+        finds(running, (-0.6 * part, 0), -4 * part, 1 + 0.03 * part)
     assert strehl(running) > 0.72
 
     running.ask("open")
@@ -67,11 +67,6 @@ def test_a_drift_is_found_and_a_new_matrix_saves_it(running, calibrate, service)
     running.ask("close")
     finds(running, (0, 0), 0)
     assert strehl(running) > 0.72
-
-
-def shift(along_x):
-    """In the axes of the mirror as it was calibrated."""
-    return along_x * np.cos(np.radians(20)), -along_x * np.sin(np.radians(20))
 
 
 def test_a_known_rotation_is_followed_through_a_whole_turn_and_a_restart(running, service):
