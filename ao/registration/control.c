@@ -185,9 +185,9 @@ static bool find_piston(struct array *piston, const struct equations *equations,
 /* Once the mirror's rim has come into the pupil, piston p bends the wavefront there as nothing else
  * can. It is driven by what the span cannot mimic of it, v. The span's own commands stay as they
  * are, since a law on the modes takes no others. */
-static bool add_piston(const struct array *inverse, const struct array *normal,
-                       const struct array *piston, struct error *error)
+static bool add_piston(struct carrier *carrier, const struct array *normal, struct error *error)
 {
+    const struct array *inverse = &carrier->inverse, *piston = &carrier->piston;
     struct array seen = {0}, own = {0};
     bool done = floats_product(&seen, normal, AS_IS, piston, AS_IS, error) &&
                 floats_product(&own, inverse, AS_IS, &seen, AS_IS, error);
@@ -199,6 +199,8 @@ static bool add_piston(const struct array *inverse, const struct array *normal,
         for (size_t i = 0; i < count; i++)
             for (size_t j = 0; j < count; j++)
                 floats_row(inverse, i)[j] += (float)(piston->values[i] * own.values[j] / response);
+    else
+        array_free(&carrier->piston);
     array_free(&seen);
     array_free(&own);
     return done;
@@ -211,7 +213,6 @@ bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
     *carrier = (struct carrier){.recipe = recipe};
     struct blend *blends = blend_make(from, to, error);
     struct equations equations = {from, to, recipe, blends, .pull = &carrier->pull};
-    struct array piston = {0};
     bool done = blends && floats_zeros(&carrier->pull, to->actuators, to->actuators, error);
     if (recipe->least_squares)
         done = done && floats_copy(&carrier->weighed, interaction, error) &&
@@ -220,13 +221,12 @@ bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
                               error);
     else
         done = done && floats_zeros(&equations.normal, to->actuators, to->actuators, error);
-    done = done && find_piston(&piston, &equations, error);
+    done = done && find_piston(&carrier->piston, &equations, error);
     for (int i = 0; done && i < to->mirror_count; i++)
         done = add_mirror(&equations, i, error);
     done = done && invert_in_span(&carrier->inverse, &equations.normal, &recipe->span, error) &&
-           add_piston(&carrier->inverse, &equations.normal, &piston, error);
+           add_piston(carrier, &equations.normal, error);
     free(blends);
-    array_free(&piston);
     array_free(&equations.normal);
     return done;
 }
@@ -236,6 +236,7 @@ void carrier_free(struct carrier *carrier)
     array_free(&carrier->weighed);
     array_free(&carrier->pull);
     array_free(&carrier->inverse);
+    array_free(&carrier->piston);
 }
 
 static void add_transposed(const struct array *sum, const struct array *matrix)
@@ -266,4 +267,36 @@ bool carrier_carry(struct array *control, const struct carrier *carrier, const s
         array_free(&sides);
     }
     return done;
+}
+
+bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
+                         const struct array *old, struct error *error)
+{
+    const float *piston = carrier->piston.values;
+    size_t actuators = array_count(&carrier->piston), count = array_count(old) / actuators;
+    size_t last = 0, own_modes = 0;
+    double driven = dot(&carrier->piston, &carrier->piston), size = 0;
+    for (size_t mode = 0; mode < count; mode++) {
+        double whole = 0, own = 0, along = 0;
+        for (size_t i = 0; i < actuators; i++) {
+            double value = old->values[i * count + mode];
+            whole += value * value;
+            own += piston[i] * value * value;
+            along += piston[i] * value;
+        }
+        if (along * along > 0.5 * whole * driven)
+            return true;
+        if (own > 0.9 * whole) {
+            last = mode;
+            size = sqrt(whole / driven);
+            own_modes++;
+        }
+    }
+    if ((double)own_modes < driven / 2)
+        return true;
+    if (!floats_copy(modes, old, error))
+        return false;
+    for (size_t i = 0; i < actuators; i++)
+        modes->values[i * count + last] = (float)(size * piston[i]);
+    return true;
 }

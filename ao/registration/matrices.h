@@ -44,6 +44,7 @@ struct carrier {
     struct array weighed; /* the new interaction matrix, under least squares */
     struct array pull;    /* (actuators, actuators): of an old command on the new one */
     struct array inverse; /* likewise: of the normal equations, within the span */
+    struct array piston;  /* a column, if the commands have that beside the span */
 };
 
 /* The models differ only in registration, and `interaction` is that of `to`. */
@@ -55,3 +56,8 @@ void carrier_free(struct carrier *carrier);
 /* `old` is (actuators, slopes). Unless the recipe is least squares, it may be a stack of those. */
 bool carrier_carry(struct array *control, const struct carrier *carrier, const struct array *old,
                    struct error *error);
+
+/* A law on the modes corrects nothing else, so the carrier's piston takes the place of its mirror's
+ * last mode. `modes` gets no values if that is done already, or the mirror has few modes. */
+bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
+                         const struct array *old, struct error *error);

@@ -53,8 +53,9 @@ json_t *values_get(struct store *store, const json_t *request, struct error *err
     const char *name = requested_key(request, error);
     struct snapshot *snapshot = name ? store_snapshot(store, error) : NULL;
     json_t *value = snapshot ? value_of(snapshot, name, error) : NULL;
-    json_t *fields = value ? json_pack("{soss}", "value", value, "source",
-                                       source_of(snapshot->setup.config, name))
+    json_t *fields = value ? json_pack("{sosssb}", "value", value, "source",
+                                       source_of(snapshot->setup.config, name), "by_task",
+                                       config_stamp(snapshot->setup.config, name).by_task)
                            : NULL;
     snapshot_release(snapshot);
     return fields;

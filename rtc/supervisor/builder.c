@@ -5,8 +5,9 @@
 
 #define MATRIX "control.matrix"
 #define INTERACTION "control.interaction"
+#define MODES "control.modes"
 
-const char *const builder_keys[] = {MATRIX, INTERACTION, NULL};
+const char *const builder_keys[] = {MATRIX, INTERACTION, MODES, NULL};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct base {
@@ -42,8 +43,7 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
         return error_runtime(error, MATRIX " has changed meanwhile");
     const struct array *control = snapshot_array(snapshot, MATRIX, error);
     const struct array *interaction = control ? snapshot_array(snapshot, INTERACTION, error) : NULL;
-    const struct array *modes =
-        interaction ? snapshot_array(snapshot, "control.modes", error) : NULL;
+    const struct array *modes = interaction ? snapshot_array(snapshot, MODES, error) : NULL;
     if (!modes)
         return false;
     if (!control->values)
@@ -57,11 +57,21 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
     return false;
 }
 
+/* A user's own stay as they are. */
+static bool carry_modes(struct array *modes, const struct carrier *carrier,
+                        struct snapshot *snapshot, struct error *error)
+{
+    if (!carrier->piston.values || task_key_is_users(snapshot, MODES))
+        return true;
+    const struct array *old = snapshot_array(snapshot, MODES, error);
+    return old && (!old->values || carrier_carry_modes(modes, carrier, old, error));
+}
+
 bool builder_move(struct task_result *result, struct snapshot *snapshot,
                   const struct system_model *model, const struct placement *placement,
                   struct error *error)
 {
-    struct array interaction = {0}, control = {0};
+    struct array interaction = {0}, control = {0}, modes = {0};
     struct carrier carrier = {0};
     pthread_mutex_lock(&lock);
     bool done = has_base(snapshot) || take_base(snapshot, model, error);
@@ -69,13 +79,16 @@ bool builder_move(struct task_result *result, struct snapshot *snapshot,
                         to = placement_apply(placement, model);
     done = done && task_model_interaction(&interaction, snapshot, model, placement, error) &&
            carrier_make(&carrier, &base.recipe, &from, &to, &interaction, error) &&
-           carrier_carry(&control, &carrier, &base.control, error);
+           carrier_carry(&control, &carrier, &base.control, error) &&
+           carry_modes(&modes, &carrier, snapshot, error);
     pthread_mutex_unlock(&lock);
     carrier_free(&carrier);
     if (done) {
         task_change_array(result, MATRIX, &control);
         task_change_array(result, INTERACTION, &interaction);
+        task_change_array(result, MODES, &modes);
     }
+    array_free(&modes);
     array_free(&control);
     array_free(&interaction);
     return done;

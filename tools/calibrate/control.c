@@ -192,13 +192,34 @@ static bool write_files(struct calibration *run, const struct reconstructor *rec
 
 /* Modes that the user has put into use stay there, with their gains and limits, unless a basis is
  * asked for. */
+static bool ask_if_learnt(struct calibration *run, const char *key, bool *learnt,
+                          struct error *error)
+{
+    json_t *reply = client_get(run->client, key, error);
+    *learnt = json_is_true(json_object_get(reply, "by_task"));
+    json_decref(reply);
+    return reply;
+}
+
+/* One that a task has moved ends with the service, and the set's does not suit the new matrix. */
+static bool save_interaction(struct calibration *run, struct calibrate_file file,
+                             struct error *error)
+{
+    const struct reconstructor_options *options = run->settings;
+    bool learnt;
+    return ask_if_learnt(run, "control.interaction", &learnt, error) &&
+           (!(learnt || options->interaction) || calibrate_save(run, file, error));
+}
+
 static bool save_modes(struct calibration *run, struct calibrate_file modes, struct error *error)
 {
     const struct reconstructor_options *options = run->settings;
     char in_use[PATH_MAX];
-    if (!calibrate_get_file(run, "control", "", "modes", in_use, error))
+    bool learnt;
+    if (!calibrate_get_file(run, "control", "", "modes", in_use, error) ||
+        !ask_if_learnt(run, "control.modes", &learnt, error))
         return false;
-    bool own = *in_use && !sets_contain(run->sets, in_use) && !options->basis;
+    bool own = *in_use && !learnt && !sets_contain(run->sets, in_use) && !options->basis;
     return (own ? calibrate_write : calibrate_save)(run, modes, error);
 }
 
@@ -220,8 +241,8 @@ static bool save(struct calibration *run, const struct inputs *inputs,
                                            count};
     return calibrate_drop(run, CALIBRATION_FILTER, "", error) &&
            calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
-           (!options->interaction || calibrate_save(run, interaction, error)) &&
-           save_modes(run, modes, error) && calibrate_save(run, control, error);
+           save_interaction(run, interaction, error) && save_modes(run, modes, error) &&
+           calibrate_save(run, control, error);
 }
 
 static bool show_progress(void *run, double fraction, struct error *error)

@@ -95,6 +95,8 @@ static bool follow_parameters(struct kept *kept, struct snapshot *snapshot, stru
         kept->seeing = NULL;
     }
     kept->stamp = task_model_stamp(model);
+    if (snapshot_changed_at(snapshot, "control.modes") > kept->revision)
+        array_free(&kept->reader.projector);
     bool done =
         (kept->seeing && snapshot_changed_at(snapshot, "control.matrix") <= kept->revision &&
          snapshot_changed_at(snapshot, "control.optical_gains") <= kept->revision) ||
