@@ -19,6 +19,7 @@ struct task_run {
     uint64_t state_since; /* a revision */
     struct trial trial;
     bool taken_back;
+    int retries;  /* that a task which chases has made at once, in a row */
     int setbacks; /* changes in a row that were taken back */
 };
 

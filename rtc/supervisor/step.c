@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define MOST_SETBACKS 5
+#define MOST_RETRIES 2
 #define RETRY_FRAMES 50 /* for a task that lacks frames, or its probe */
 
 void step_drop_state(struct task_run *run, int index)
@@ -125,6 +126,14 @@ static void retry_soon(struct rounds *rounds, int index, const struct error *why
     rounds->runs[index].due = LESSER(rounds->runs[index].due, rounds->look.index + RETRY_FRAMES);
 }
 
+/* What has moved may still be moving, so the task looks again after half its period. */
+static void chase(struct rounds *rounds, int index)
+{
+    struct task_run *run = &rounds->runs[index];
+    if (!run->setbacks)
+        run->due = rounds->look.index + (run->due - rounds->look.index) / 2;
+}
+
 static void run_step(struct rounds *rounds, int index, const struct task_input *input)
 {
     struct task_run *run = &rounds->runs[index];
@@ -132,9 +141,14 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
     struct error error = {0};
     if (!run->working_since)
         run->working_since = rounds->snapshot->revision;
+    bool was_on_trial = run->trial.before;
     bool stepped = supervisor_tasks[index]->step(input, &result, &error);
     bool done = stepped && (!result.count || apply(rounds, index, &result, &error));
     run->taken_back = stepped && !done;
+    if (done && result.count && supervisor_tasks[index]->chases) {
+        run->retries = was_on_trial ? 0 : run->retries;
+        chase(rounds, index);
+    }
     if (done)
         board_note(index, result.waits ? TASK_WAITING : TASK_RUNNING, result.text);
     else
@@ -168,6 +182,16 @@ void step_task(struct rounds *rounds, int index)
     board_set_busy(index, false);
 }
 
+/* A drift that goes on makes the loop worse too, and then a rest would lose it. */
+static void set_back(struct task_run *run, const struct task *task)
+{
+    bool retries = task->chases && run->retries < MOST_RETRIES;
+    run->retries += retries;
+    run->setbacks = LESSER(run->setbacks + !retries, MOST_SETBACKS);
+    run->due = retries ? 0 : UINT64_MAX;
+    run->taken_back = true;
+}
+
 void step_review(struct rounds *rounds, int index)
 {
     struct task_run *run = &rounds->runs[index];
@@ -175,11 +199,9 @@ void step_review(struct rounds *rounds, int index)
     if (verdict == VERDICT_NOT_YET)
         return;
     if (verdict == VERDICT_KEEP) {
-        run->setbacks = 0;
+        run->setbacks = run->retries = 0;
     } else if (trial_take_back(&run->trial, rounds->store, &(struct error){0})) {
-        run->taken_back = true;
-        run->setbacks = LESSER(run->setbacks + 1, MOST_SETBACKS);
-        run->due = UINT64_MAX;
+        set_back(run, supervisor_tasks[index]);
         board_take_back(index);
         log_info("the loop was worse after a change by the task %s, which is taken back",
                  supervisor_tasks[index]->name);

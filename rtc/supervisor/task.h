@@ -61,6 +61,7 @@ struct task {
     bool keeps_changes;  /* even if the residual is worse after them */
     bool withdraws;      /* what it has set is emptied when the loop opens */
     bool shares_keys;    /* with other such tasks, each of which starts from the others' values */
+    bool chases;         /* something that runs away; see step.c */
     int needs_frames;    /* so many counted ones in the series, or 0 */
     int raw_frames;      /* it gets up to so many */
 

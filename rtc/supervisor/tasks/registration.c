@@ -127,6 +127,7 @@ const struct task task_registration = {
     .period = 1,
     .states = TASK_STATE(STATE_CLOSED),
     .works_in_doubt = true, /* a mirror out of place is a likely cause */
+    .chases = true,
     .shares_keys = true,
     .raw_frames = MOST_FRAMES,
     .state_bytes = sizeof(struct tracking),
