@@ -6,7 +6,9 @@
 
 /* The engine works on one band while the next is copied, and has a cost for each. */
 #define MOST_BANDS 16
-#define LEAST_BAND_PIXELS 4096
+#define LEAST_BAND_PIXELS 16384
+
+#define CACHED_BYTES (1 << 20) /* that a core can be trusted to keep */
 
 void mosaic_add(struct mosaic *mosaic, const struct pixel_map *map, int raw_width, int raw_height)
 {
@@ -115,4 +117,16 @@ void mosaic_prefetch(const struct mosaic *mosaic)
     struct pixel_transfer band = next_band(mosaic, camera, camera->raw_height);
     if (mosaic->count == 1 && camera->map)
         pixel_map_prefetch(camera->map, &band);
+}
+
+void mosaic_expect(const struct mosaic *mosaic, void *image)
+{
+    const struct mosaic_camera *camera = mosaic->cameras;
+    if (mosaic->count > 1 || !camera->map || !mosaic->format)
+        return;
+    int rows = CACHED_BYTES / (camera->raw_width * (int)pixel_bytes(mosaic->format));
+    pixel_map_prefetch(camera->map, &(struct pixel_transfer){.image = image,
+                                                             .pitch = mosaic->width,
+                                                             .format = mosaic->format,
+                                                             .end = LESSER(rows, mosaic->rows)});
 }

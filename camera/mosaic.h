@@ -47,3 +47,6 @@ int mosaic_rows_copied(const struct mosaic *mosaic);
 
 /* While the cameras read on: makes the next copy quicker. */
 void mosaic_prefetch(const struct mosaic *mosaic);
+
+/* The same between frames, for the next image, which may come all at once. */
+void mosaic_expect(const struct mosaic *mosaic, void *image);

@@ -7,7 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LANES 8
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define OUTPUTS 8 /* that are taken apart at once, */
+#define BLOCK 16  /* by so many pixels of each */
 
 /* Neighbours in a row of the image, which are evenly spaced in one raw row. */
 struct pixel_run {
@@ -86,12 +91,12 @@ static int compare_runs(const void *left, const void *right)
 
 static bool is_woven(const struct pixel_run *run, const struct pixel_run *end)
 {
-    for (int lane = 1; lane < LANES; lane++)
-        if (run + lane == end || run[lane].count != run->count ||
-            abs(run[lane].step) != abs(run->step) ||
-            earliest_of(&run[lane]) != earliest_of(run) + lane)
+    for (int output = 1; output < OUTPUTS; output++)
+        if (run + output == end || run[output].count != run->count ||
+            abs(run[output].step) != abs(run->step) ||
+            earliest_of(&run[output]) != earliest_of(run) + output)
             return false;
-    return run->count >= LANES;
+    return run->count >= BLOCK;
 }
 
 /* Returns how many there are. Without room for them it only counts. */
@@ -125,7 +130,7 @@ static bool make_runs(struct pixel_map *map, const float *indices)
         while (i < count && map->runs[i].from < (row + 1) * map->raw_width)
             i++;
         map->first_runs[row + 1] = i;
-        for (int j = map->first_runs[row]; j < i; j += map->runs[j].woven ? LANES : 1)
+        for (int j = map->first_runs[row]; j < i; j += map->runs[j].woven ? OUTPUTS : 1)
             map->runs[j].woven = is_woven(&map->runs[j], &map->runs[i]);
     }
     return true;
@@ -158,54 +163,52 @@ void pixel_map_destroy(struct pixel_map *map)
     free(map);
 }
 
-typedef uint16_t lanes __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
-
-#ifdef __clang__
-#define SHUFFLE(one, other, ...) __builtin_shufflevector(one, other, __VA_ARGS__)
-#else
-#define SHUFFLE(one, other, ...) __builtin_shuffle(one, other, (lanes){__VA_ARGS__})
-#endif
-
-/* Three perfect shuffles transpose eight rows of eight. */
-static inline __attribute__((always_inline)) void transpose(lanes rows[LANES])
+#ifdef __x86_64__
+/* In each half of the registers, three perfect shuffles transpose eight rows of eight. */
+static inline __attribute__((always_inline, target("avx2"))) void transpose(__m256i rows[OUTPUTS])
 {
 #pragma GCC unroll 3
     for (int round = 0; round < 3; round++) {
-        lanes before[LANES] = {rows[0], rows[1], rows[2], rows[3],
-                               rows[4], rows[5], rows[6], rows[7]};
+        __m256i before[OUTPUTS] = {rows[0], rows[1], rows[2], rows[3],
+                                   rows[4], rows[5], rows[6], rows[7]};
 #pragma GCC unroll 4
-        for (size_t i = 0; i < LANES / 2; i++) {
-            rows[2 * i] = SHUFFLE(before[i], before[i + LANES / 2], 0, 8, 1, 9, 2, 10, 3, 11);
-            rows[2 * i + 1] = SHUFFLE(before[i], before[i + LANES / 2], 4, 12, 5, 13, 6, 14, 7, 15);
+        for (size_t i = 0; i < OUTPUTS / 2; i++) {
+            rows[2 * i] = _mm256_unpacklo_epi16(before[i], before[i + OUTPUTS / 2]);
+            rows[2 * i + 1] = _mm256_unpackhi_epi16(before[i], before[i + OUTPUTS / 2]);
         }
     }
 }
 
 /* Eight outputs of 16 bits at once. The last block may overlap the one before. */
-VECTORISED static void unweave(const struct pixel_run *runs, const uint16_t *raw, uint16_t *image,
-                               size_t pitch)
+__attribute__((target("avx2"))) static void
+unweave(const struct pixel_run *runs, const uint16_t *raw, uint16_t *image, size_t pitch)
 {
+    const __m256i backwards = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(14, 15, 12, 13, 10, 11, 8, 9, 6, 7, 4, 5, 2, 3, 0, 1));
     ptrdiff_t count = runs->count, stride = abs(runs->step);
-    uint16_t *starts[LANES];
-    for (int i = 0; i < LANES; i++)
+    uint16_t *starts[OUTPUTS];
+    for (int i = 0; i < OUTPUTS; i++)
         starts[i] = image + runs[i].y * pitch + runs[i].x;
     raw += earliest_of(runs);
-    for (ptrdiff_t done = 0; done < count; done += LANES) {
-        ptrdiff_t at = LESSER(done, count - LANES);
-        lanes rows[LANES];
+    for (ptrdiff_t done = 0; done < count; done += BLOCK) {
+        ptrdiff_t at = LESSER(done, count - BLOCK);
+        __m256i rows[OUTPUTS];
 #pragma GCC unroll 8
-        for (int i = 0; i < LANES; i++)
-            rows[i] = *(const lanes *)(raw + (at + i) * stride);
+        for (int i = 0; i < OUTPUTS; i++)
+            rows[i] = _mm256_loadu2_m128i((const void *)(raw + (at + i + BLOCK / 2) * stride),
+                                          (const void *)(raw + (at + i) * stride));
         transpose(rows);
 #pragma GCC unroll 8
-        for (int i = 0; i < LANES; i++)
+        for (int i = 0; i < OUTPUTS; i++)
             if (runs[i].step > 0)
-                *(lanes *)(starts[i] + at) = rows[i];
+                _mm256_storeu_si256((void *)(starts[i] + at), rows[i]);
             else
-                *(lanes *)(starts[i] + count - LANES - at) =
-                    SHUFFLE(rows[i], rows[i], 7, 6, 5, 4, 3, 2, 1, 0);
+                _mm256_storeu_si256(
+                    (void *)(starts[i] + count - BLOCK - at),
+                    _mm256_permute4x64_epi64(_mm256_shuffle_epi8(rows[i], backwards), 0x4e));
     }
 }
+#endif
 
 static inline __attribute__((always_inline)) void gather(char *restrict to,
                                                          const char *restrict from, ptrdiff_t step,
@@ -249,9 +252,11 @@ void pixel_map_copy(const struct pixel_map *map, const struct pixel_transfer *tr
             for (ptrdiff_t i = 0; i < run->count; i++)
                 pixels_widen(to + i * bytes, transfer->format, from + i * run->step * raw_bytes,
                              transfer->raw_format, 1);
-        } else if (run->woven && bytes == 2) {
+#ifdef __x86_64__
+        } else if (run->woven && bytes == 2 && __builtin_cpu_supports("avx2")) {
             unweave(run, transfer->raw, transfer->image, transfer->pitch);
-            run += LANES - 1;
+            run += OUTPUTS - 1;
+#endif
         } else {
             copy_run(run, to, from, bytes);
         }

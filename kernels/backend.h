@@ -69,7 +69,7 @@ struct engine {
 
     /* Written by the ingest thread. */
     alignas(CACHE_LINE) _Atomic uint32_t announced[ENGINE_SLOTS];
-    bool borrowed[ENGINE_SLOTS];
+    alignas(CACHE_LINE) bool borrowed[ENGINE_SLOTS]; /* off the line that is polled */
 };
 
 /* Each function does what its namesake in engine.h says. */

@@ -143,7 +143,8 @@ void *engine_pixels(struct engine *engine, int slot)
 void engine_announce(struct engine *engine, int slot, enum pixel_format format, int rows)
 {
     uint32_t word = (uint32_t)format << ANNOUNCED_FORMAT_SHIFT | (uint32_t)rows;
-    engine->borrowed[slot] &= rows > 0;
+    if (rows == 0)
+        engine->borrowed[slot] = false;
     if (engine->backend->announce)
         engine->backend->announce(engine, slot, word);
     atomic_store_explicit(&engine->announced[slot], word, memory_order_release);

@@ -44,6 +44,8 @@ static void begin_frame(struct ingest *ingest)
     ingest->intake->loan = (struct aortc_loan){0};
     pool_offer(ingest->pool, ingest->slot);
     event_signal(ingest->news); /* also of the end of the frame before */
+    if (ingest->frame.spin)
+        mosaic_expect(&ingest->intake->mosaic, engine_pixels(ingest->engine, ingest->slot));
 }
 
 /* A number that does not rise, or that leaps, starts a new sequence. */

@@ -41,6 +41,7 @@ void *intake_begin(struct intake *intake, struct engine *engine, struct pool *po
     atomic_store_explicit(&intake->place->rows, 0, memory_order_relaxed);
     intake->way = INTAKE_EMPTY;
     intake->announced = 0;
+    intake->published = false;
     engine_announce(engine, slot, PIXEL_U16, 0);
     return intake->raw ? intake->raw : engine_pixels(engine, slot);
 }
@@ -84,7 +85,7 @@ static bool take_own_loan(struct intake *intake, enum pixel_format format)
 static bool choose_way(struct intake *intake, enum pixel_format format)
 {
     struct pool_slot *place = intake->place;
-    place->format = format;
+    intake->format = format;
     intake->way = INTAKE_DIRECT;
     if (!intake->joined && !intake->loan.memory && !intake->raw)
         return true;
@@ -103,16 +104,24 @@ static void announce(struct intake *intake, int rows)
 {
     if (rows <= intake->announced)
         return;
-    engine_announce(intake->engine, intake->slot, intake->place->format, rows);
+    engine_announce(intake->engine, intake->slot, intake->format, rows);
     intake->announced = rows;
 }
 
-/* The last row is held back until the frame is known to be untorn. */
+/* The output thread polls that line, so it is touched only after the engine has been told. */
+static void publish_rows(struct intake *intake, int rows)
+{
+    if (!intake->published)
+        intake->place->format = intake->format;
+    intake->published = true;
+    atomic_store_explicit(&intake->place->rows, rows, memory_order_release);
+}
+
+/* The last rows are held back until the frame is known to be untorn. */
 static void note_image_rows(struct intake *intake, int rows)
 {
-    if (!intake->mosaic.scrambled)
-        atomic_store_explicit(&intake->place->rows, LESSER(rows, intake->mosaic.height - 1),
-                              memory_order_release);
+    if (!intake->mosaic.scrambled && rows < intake->mosaic.height)
+        publish_rows(intake, rows);
 }
 
 static bool copy_band(struct intake *intake)
@@ -150,7 +159,6 @@ bool intake_complete(struct intake *intake)
     while (intake->way == INTAKE_BORROWED && copy_band(intake))
         ;
     bool intact = intake->way == INTAKE_DIRECT || loans_intact(place->loans, place->loan_count);
-    atomic_store_explicit(&place->rows, intact ? intake->mosaic.height : POOL_TORN,
-                          memory_order_release);
+    publish_rows(intake, intact ? intake->mosaic.height : POOL_TORN);
     return intact;
 }

@@ -22,7 +22,9 @@ struct intake {
     int slot;
     struct pool_slot *place;
     enum { INTAKE_EMPTY, INTAKE_DIRECT, INTAKE_COPIED, INTAKE_BORROWED } way;
+    enum pixel_format format;
     int announced;
+    bool published; /* the slot has the format */
 };
 
 /* `camera` is the only one, of `width` and `height` unless it has a map; or `joined` has them. */

@@ -239,7 +239,7 @@ def test_no_page_of_a_ring_of_the_past_is_read(rings, service, engine):
         running.ask("open")
         show(running, writer)  # which tells the loop of the outage
         if engine == "cuda":
-            wait_for(lambda n=restarts: running.log().count("where they lie") > n, "the GPU")
+            wait_for(lambda n=restarts: running.log.count("where they lie") > n, "the GPU")
         running.ask("close")
         assert_follows(running, rings, writer)
         running.ask("open")
