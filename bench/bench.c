@@ -34,7 +34,7 @@ static bool measure_engine(const struct plan *plan, const struct workload *workl
         for (int j = 0; j < (engine == PLAN_CPU ? plan->threads.count : 1); j++) {
             struct variant variant = {engine, plan->precisions.items[i],
                                       engine == PLAN_CPU ? plan->threads.items[j] : 1,
-                                      workload->spec.law.kind};
+                                      laws_number(&workload->spec.law)};
             if (!is_left_out(plan, variant) &&
                 !measure_loop(plan, workload, variant, neighbour, section, error))
                 return false;
@@ -42,7 +42,7 @@ static bool measure_engine(const struct plan *plan, const struct workload *workl
     return true;
 }
 
-static bool measure_law(const struct plan *plan, const struct workload *plain, enum law_kind law,
+static bool measure_law(const struct plan *plan, const struct workload *plain, int law,
                         const struct neighbour *neighbour, struct section *section,
                         struct error *error)
 {

@@ -10,6 +10,10 @@
 #define POL_DELAY 1.5
 #define POL_FEEDBACK 0.2 /* at most; the frames take no notice of the mirror, so this is a loop */
 
+#define PAST_SHARE 0.3F
+
+const char *const laws_names[BENCH_LAWS] = {"integrator", "modal", "iir", "pol", "predict"};
+
 #define TAPS 3 /* of each mode's one section */
 
 /* The modes are the reflection I - 2 v v', with v of random signs. The loop sees a full matrix, yet
@@ -80,8 +84,8 @@ static bool make_modal(struct workload *workload)
     return law->mode_leaks && law->mode_limits;
 }
 
-/* Each slope sees one actuator. The filter carries the matrix's units, since this gain has none. */
-static bool make_pol(struct workload *workload)
+/* Each slope sees one actuator. */
+static bool make_interaction(struct workload *workload)
 {
     struct loop_spec *spec = &workload->spec;
     size_t slopes = workload_slopes(workload), actuators = workload_actuators(workload);
@@ -93,12 +97,43 @@ static bool make_pol(struct workload *workload)
     spec->law.interaction = interaction;
     spec->law.has_delay = true;
     spec->law.delay = POL_DELAY;
-    spec->settings.gain = POL_GAIN;
-    spec->settings.leak = POL_LEAK;
-    return interaction && make_filter(workload, gain / POL_GAIN, false);
+    return interaction;
 }
 
-bool laws_apply(struct workload *workload, const struct workload *plain, enum law_kind kind,
+/* The filter carries the matrix's units, since this gain has none. */
+static bool make_pol(struct workload *workload)
+{
+    bool made = make_interaction(workload) &&
+                make_filter(workload, workload->spec.settings.gain / POL_GAIN, false);
+    workload->spec.settings.gain = POL_GAIN;
+    workload->spec.settings.leak = POL_LEAK;
+    return made;
+}
+
+/* All matrices are multiplied in full. So that a step can be checked from two commands, only the
+ * first two are not 0: they pass the first half of the actuators' past on to the second half. */
+static bool make_prediction(struct workload *workload)
+{
+    struct loop_spec *spec = &workload->spec;
+    size_t count = workload_actuators(workload), half = count / 2;
+    float *past = workload_own(workload, PREDICTION_USUAL_FRAMES * count * count, sizeof *past);
+    float *filter = workload_own(workload, 2, sizeof *filter);
+    spec->law = (struct law_spec){LAW_POL, .filter = {filter, 1, 1, 1},
+                                  .prediction = {past, PREDICTION_USUAL_FRAMES, (int)count}};
+    if (!past || !filter || !make_interaction(workload))
+        return false;
+    for (size_t i = 0; i < half; i++) {
+        past[(half + i) * count + i] = PAST_SHARE;
+        past[(count + half + i) * count + i] = -PAST_SHARE;
+    }
+    filter[0] = (float)spec->settings.gain;
+    filter[1] = 1;
+    spec->settings.gain = 1;
+    spec->settings.leak = 0;
+    return true;
+}
+
+bool laws_apply(struct workload *workload, const struct workload *plain, int kind,
                 struct error *error)
 {
     *workload = *plain;
@@ -106,6 +141,8 @@ bool laws_apply(struct workload *workload, const struct workload *plain, enum la
     workload->owned_map = NULL;
     if (kind == LAW_INTEGRATOR)
         return true;
+    if (kind == BENCH_PREDICT)
+        return make_prediction(workload) || error_no_memory(error);
     struct law_spec *law = &workload->spec.law;
     *law = (struct law_spec){.kind = kind, .mode_count = (int)workload_actuators(workload)};
     law->modes = make_modes(workload);
@@ -135,6 +172,11 @@ static double expect_lane(const struct loop_spec *spec, struct law_inputs inputs
     double before = inputs.before[i], product = inputs.product[i], leak = spec->settings.leak;
     if (law->kind == LAW_INTEGRATOR)
         return (1 - leak) * before - spec->settings.gain * product;
+    size_t half = law->prediction.actuators / 2;
+    if (half)
+        return -law->filter.values[0] * product +
+               (i / half == 1 ? PAST_SHARE * (inputs.before[i - half] - inputs.earlier[i - half])
+                              : 0);
     double gain = (double)spec->settings.gain * law->mode_gains[i];
     if (law->kind == LAW_MODAL) {
         double limit = law->mode_limits[i];

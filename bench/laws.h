@@ -4,8 +4,18 @@
 
 #include "bench/workload.h"
 
+/* One more: `pol` as `calibrate control --predict` leaves it, with past frames and no modes. */
+enum { BENCH_PREDICT = LAW_KINDS, BENCH_LAWS };
+
+extern const char *const laws_names[BENCH_LAWS];
+
+static inline int laws_number(const struct law_spec *law)
+{
+    return law->prediction.frames ? BENCH_PREDICT : (int)law->kind;
+}
+
 /* A view of `plain` under a law. After a failure too, call workload_free() on it. */
-bool laws_apply(struct workload *workload, const struct workload *plain, enum law_kind kind,
+bool laws_apply(struct workload *workload, const struct workload *plain, int kind,
                 struct error *error);
 
 /* Whether a command depends on the two before it, and so on no frame being missed just then. */

@@ -126,7 +126,8 @@ static bool start(struct run *run, struct error *error)
     bool watched = plan->loads[LOAD_CLIENTS];
     if (watched && !mock_service_prepare(&spec, error))
         return false;
-    if (spec.law.modes) /* to fold the matrix; the threads are asleep again before the trial ends */
+    if (spec.law.modes || spec.law.interaction) /* to fold the matrix; the threads are asleep again
+                                                   before the trial ends */
         openblas_set_num_threads(plan->all_cores.count);
     run->harness = harness_create(run->workload, &spec, error);
     openblas_set_num_threads(1);

@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/core/text.h"
+#include "bench/laws.h"
 #include "bench/schedule.h"
 #include "config/value.h"
 #include "kernels/choice.h"
@@ -54,7 +55,8 @@ static bool read_options(struct plan *plan, struct typed *typed, int argc, char 
          .max = CORRELATION_MAX_SEARCH},
         {"brightest", "N", "Pixels that the sensor brightest counts (default: 12)",
          .integer = &typed->brightest, .min = 1, .max = MAX_FRAME_SIDE},
-        {"law", "L,...", "integrator (the default), modal, iir or pol", .text = &typed->laws},
+        {"law", "L,...", "integrator (the default), modal, iir, pol or predict",
+         .text = &typed->laws},
         {"engine", "E,...", "cuda, cuda-launch or cpu (default: all that can run)",
          .text = &typed->engines},
         {"readout", "R,...", "whole or streamed (default: both)", .text = &typed->readouts},
@@ -294,7 +296,7 @@ static bool read_config(struct plan *plan, struct typed *typed, struct error *er
     if (!typed->engines)
         typed->engines = spec.engine.name;
     if (!typed->laws)
-        pick(&plan->laws, spec.law.kind);
+        pick(&plan->laws, laws_number(&spec.law));
     if (!typed->precisions)
         pick(&plan->precisions, spec.engine.precision);
     if (!typed->threads)
@@ -374,7 +376,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
     if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
         !narrow_for_supervisor(plan, &typed, error) || !pick_sizes(plan, typed.sizes, error) ||
         !pick_sensors(plan, &typed, error) ||
-        !pick_names(&plan->laws, "law", typed.laws, law_names, LAW_KINDS, error) ||
+        !pick_names(&plan->laws, "law", typed.laws, laws_names, BENCH_LAWS, error) ||
         !pick_names(&plan->readouts, "readout", typed.readouts, readout_names, READOUTS, error) ||
         !pick_names(&plan->precisions, "precision", typed.precisions, precision_names, PRECISIONS,
                     error) ||

@@ -1,6 +1,7 @@
 #include "bench/report.h"
 
 #include "base/core/common.h"
+#include "bench/laws.h"
 
 #include <math.h>
 #include <string.h>
@@ -42,7 +43,7 @@ struct label variant_label(struct variant variant)
         snprintf(threads, sizeof threads, " x%d", variant.threads);
     snprintf(label.text, sizeof label.text, "%s%s%s%s%s", plan_engine_names[variant.engine],
              threads, variant.precision == ENGINE_FP16 ? " fp16" : "", usual ? "" : " ",
-             usual ? "" : law_names[variant.law]);
+             usual ? "" : laws_names[variant.law]);
     return label;
 }
 

@@ -18,7 +18,7 @@ struct variant {
     enum plan_engine engine;
     enum engine_precision precision;
     int threads; /* of the CPU engine; 1 for the others */
-    enum law_kind law;
+    int law;     /* as in laws.h */
 };
 
 /* How the loop did under one load. */

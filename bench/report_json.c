@@ -5,6 +5,7 @@
 
 #include "base/core/common.h"
 #include "base/core/json.h"
+#include "bench/laws.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -97,7 +98,7 @@ static json_t *describe_row(const struct section *section, const struct row *row
                   "threads", row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
                   row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
                   (int)row->schedule.frames, "missed", (int)row->plain.missed);
-    json_object_set_new(object, "law", json_from_text(law_names[row->variant.law]));
+    json_object_set_new(object, "law", json_from_text(laws_names[row->variant.law]));
     json_object_set_new(object, "order", json_from_text(section->order));
     put(object, "readout_share", row->schedule.readout_share);
     report_with_stats(object, &row->plain.latency);

@@ -99,10 +99,15 @@ const struct config_key config_keys[] = {
      .help = "Where its star is, along y"},
     {"sensor", "height_m", CONFIG_NUMBER, NULL, 1000, 1e6, "m", .live = true,
      .help = "Makes its star a laser at this height, whose tilt is not believed"},
+    {"sensor", "believe_focus", CONFIG_SWITCH, "on", .live = true,
+     .help = "Off: `calibrate control` leaves a laser's focus to a natural star"},
     SENSOR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
     {"control", "law", CONFIG_CHOICE, "integrator", .choices = "integrator|modal|iir|pol",
      .live = true, .help = "How slopes become a correction; `pol` is pseudo-open-loop control"},
+    {"control", "method", CONFIG_CHOICE, "least-squares",
+     .choices = "least-squares|minimum-variance", .live = true,
+     .help = "How the matrix was made; `calibrate control` sets it"},
     {"control", "gain", CONFIG_NUMBER, "0.4", 0, 2, .live = true, .help = "The loop's gain"},
     {"control", "leak", CONFIG_NUMBER, "0.01", 0, 1, .live = true,
      .help = "The part of the correction that is forgotten at each frame"},

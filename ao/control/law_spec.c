@@ -42,6 +42,28 @@ struct law_vibrations law_vibrations_of(const struct array *array)
                                    (int)columns - 1};
 }
 
+struct law_prediction law_prediction_of(const struct array *array)
+{
+    if (!array->values)
+        return (struct law_prediction){0};
+    return (struct law_prediction){array->values, array->rank > 2 ? (int)array->shape[0] : 1,
+                                   (int)array->shape[array->rank - 1]};
+}
+
+bool law_check_prediction(const struct array *array, struct error *error)
+{
+    bool filled = array->rank > 1 && array_count(array) > 0;
+    struct law_prediction all = filled ? law_prediction_of(array) : (struct law_prediction){0};
+    if (filled && all.frames <= PREDICTION_MOST_FRAMES &&
+        array_count(array) == (size_t)all.frames * all.actuators * all.actuators)
+        return true;
+    return error_input(
+        error,
+        "its shape is %s, but (frames, actuators, actuators) is needed, with at most "
+        "%d frames",
+        array_shape_text(array->rank, array->shape).text, PREDICTION_MOST_FRAMES);
+}
+
 static double widest_notch(double frequency, double rate)
 {
     return LESSER(frequency, rate / 2 - frequency) / 2;
@@ -144,6 +166,7 @@ static bool check_use(const struct law_spec *spec, const char **key, struct erro
         {"control.actuator_limits", spec->actuator_limits, !filters, "integrator or modal"},
         {"control.mode_limits", spec->mode_limits, modal, "modal"},
         {"control.filter", spec->filter.values, filters, "iir or pol"},
+        {"control.prediction", spec->prediction.values, spec->kind == LAW_POL, "pol"},
         {"control.numerator", spec->numerator.taps, filters, "iir or pol"},
         {"control.denominator", spec->denominator.taps, filters, "iir or pol"},
         {"control.proportional", spec->proportional != 0, spec->kind == LAW_IIR, "iir"},
@@ -201,7 +224,10 @@ static bool check_values(const struct law_spec *spec, int actuators, const char 
                 return error_input(error, "%s %d (counting from 0) has %g; give %g to %g",
                                    lists[list].unit, i, value, lists[list].least, lists[list].most);
         }
-    return true;
+    *key = "control.prediction";
+    return !spec->prediction.values || spec->prediction.actuators == actuators ||
+           error_input(error, "it is for %d actuators, and there are %d",
+                       spec->prediction.actuators, actuators);
 }
 
 static bool check_frequency(const struct law_spec *spec, double hz, struct error *error)

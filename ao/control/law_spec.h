@@ -2,6 +2,7 @@
  * after its key. */
 #pragma once
 
+#include "ao/control/prediction.h"
 #include "base/core/array.h"
 #include "base/core/common.h"
 
@@ -37,6 +38,11 @@ struct law_vibrations {
     int rows, modes;
 };
 
+struct law_prediction {
+    const float *values; /* (frames, actuators, actuators) */
+    int frames, actuators;
+};
+
 /* Zeros and NULLs stand for keys that are left out, so a zeroed one is the plain integrator. */
 struct law_spec {
     enum law_kind kind;
@@ -52,6 +58,7 @@ struct law_spec {
     int notch_count;
     struct law_notch notches[LAW_MAX_NOTCHES + LAW_MAX_VIBRATIONS]; /* see law_of_mode() */
     struct law_vibrations vibrations;
+    struct law_prediction prediction;
     double frame_rate_hz;
     bool has_delay;
     double delay;
@@ -105,6 +112,10 @@ bool law_check_filter(const struct array *array, struct error *error);
 /* Likewise of control.vibrations. */
 struct law_vibrations law_vibrations_of(const struct array *array);
 bool law_check_vibrations(const struct array *array, struct error *error);
+
+/* And of control.prediction. */
+struct law_prediction law_prediction_of(const struct array *array);
+bool law_check_prediction(const struct array *array, struct error *error);
 
 /* control.frame_rate; or 1, since vibrations need none. */
 static inline double law_rate(const struct law_spec *spec)

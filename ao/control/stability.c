@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+#define USUAL_GAIN 0.4
+#define SAFE_PART 0.55  /* of the largest stable gain */
 #define DELAY_ERROR 0.2 /* frames; `aortc calibrate latency` is better than this */
 #define FADED 0.25      /* of the plant's gain, and the cube of that */
 #define MOST_TERMS (FILTER_SLOTS * LAW_MAX_TAPS + DELAY_MOST + 4)
@@ -154,6 +156,11 @@ double stability_integrator_limit(double delay, double leak)
 }
 
 /* A mode without gain has no loop, whatever its leak. */
+double stability_usual_gain(double delay, double leak)
+{
+    return fmin(USUAL_GAIN, floor(100 * SAFE_PART * stability_integrator_limit(delay, leak)) / 100);
+}
+
 bool stability_of_mode(const struct law_spec *law, int mode, double gain, double leak)
 {
     struct law_spec alone = law_of_mode(law, mode);

@@ -24,6 +24,9 @@ bool stability_outlasts_fading(const struct filter *filter, int column, double g
 /* The gain at which a leaky integrator's loop begins to ring for ever. */
 double stability_integrator_limit(double delay, double leak);
 
+/* An integrator's gain that is safely below that. */
+double stability_usual_gain(double delay, double leak);
+
 /* Whether a mode's loop is stable if the matrix and the delay are right. Without modes in use, that
  * is mode 0. The law has a delay, and filter_create() takes it. */
 bool stability_of_mode(const struct law_spec *law, int mode, double gain, double leak);

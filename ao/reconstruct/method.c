@@ -1,8 +1,3 @@
 #include "ao/reconstruct/method.h"
 
-extern const struct reconstructor_method reconstructor_least_squares;
-
-const struct reconstructor_method *const reconstructor_methods[] = {
-    &reconstructor_least_squares,
-    NULL,
-};
+const char *const control_methods[CONTROL_METHODS] = {"least-squares", "minimum-variance"};

@@ -16,7 +16,6 @@ enum removal { REMOVE_IF_UNSEEN, REMOVE_ALWAYS, REMOVE_NEVER };
 struct reconstructor_request {
     const struct array *interaction; /* (slopes, actuators), finite */
     const struct optics *optics;
-    int method; /* its row of reconstructor_methods */
     enum reconstructor_basis basis;
     const struct array *own_modes; /* (actuators, modes), for BASIS_OWN */
     int modes;                     /* so many of the basis, or singular values; 0 to choose */

@@ -3,7 +3,6 @@
 #include "ao/linalg/resident.h"
 #include "ao/modes/basis.h"
 #include "ao/reconstruct/inversion.h"
-#include "ao/reconstruct/method.h"
 
 #include <stdlib.h>
 
@@ -167,13 +166,28 @@ static bool cover(struct solution *solution, struct error *error)
     return done;
 }
 
+/* The pseudo-inverse over the singular values that were kept, with Tikhonov's damping. */
+static bool invert(struct solution *solution, struct error *error)
+{
+    double damping = solution->work->request->tikhonov * solution->part->singular.values[0];
+    struct matrix factors = {0}, divided = {0}, inverse_gram = {0};
+    bool done = matrix_zeros(&factors, 1, solution->vectors.rows, error) &&
+                matrix_append(&divided, &solution->vectors, error);
+    for (int i = 0; i < divided.rows; i++)
+        factors.values[i] = 1 / hypot(solution->strengths.values[i], damping);
+    resident_scale(&divided, factors.values, NULL);
+    matrix_free(&factors);
+    done = done && matrix_gram(&inverse_gram, &divided, TRANSPOSED, error);
+    matrix_free(&divided);
+    done = done && matrix_product(&solution->control, &inverse_gram, AS_IS, &solution->responses,
+                                  AS_IS, error);
+    matrix_free(&inverse_gram);
+    return done;
+}
+
 static bool compose(struct solution *solution, struct error *error)
 {
-    const struct inverse_problem problem = {solution->work->request, &solution->responses,
-                                            &solution->vectors, solution->strengths.values,
-                                            solution->part->singular.values[0]};
-    bool done =
-        reconstructor_methods[problem.request->method]->invert(&problem, &solution->control, error);
+    bool done = invert(solution, error);
     matrix_free(&solution->responses);
     if (!done || !transform(&solution->control, &solution->frame, TRANSPOSED, false, error))
         return false;

@@ -27,7 +27,7 @@ double minimum_variance_bytes(const struct minimum_variance_request *request)
     return sizeof(double) * (2 * square + fmax(fitting, fmax(solving, predicting)));
 }
 
-static bool check_memory(const struct minimum_variance_request *request, struct error *error)
+bool minimum_variance_check(const struct minimum_variance_request *request, struct error *error)
 {
     double needed = minimum_variance_bytes(request);
     return needed <= request->memory_bytes ||
@@ -186,7 +186,7 @@ bool minimum_variance_make(struct minimum_variance *result,
                                         .budget.delay = smoothing.lag_variance};
     struct estimator work = {request, .result = result};
     bool done =
-        check_memory(request, error) &&
+        minimum_variance_check(request, error) &&
         covariance_begin(&work.covariance, request->model, turbulence, target_field(request),
                          past ? request->delay + prediction_age(past) : 0, error) &&
         target_begin(&work.target, request, error) &&

@@ -44,6 +44,9 @@ struct minimum_variance {
 /* The most that the solver will hold at once. */
 double minimum_variance_bytes(const struct minimum_variance_request *request);
 
+/* Refuses a system that needs more than there is. It uses neither the turbulence nor the noise. */
+bool minimum_variance_check(const struct minimum_variance_request *request, struct error *error);
+
 /* The caller frees the result, whether this failed or not. */
 bool minimum_variance_make(struct minimum_variance *result,
                            const struct minimum_variance_request *request, struct error *error);

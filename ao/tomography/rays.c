@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#define FEWEST_ACROSS 7  /* a coarser sensor's lenslets are far from square, so they are divided */
+#define FEWEST_ACROSS 7   /* a coarser sensor's lenslets are far from square, so they are divided */
 #define SQUARES_ACROSS 12 /* into about so many over the pupil */
-#define SAMPLES 8        /* across a square, to find its lit part */
-#define LEAST_LIT 0.1    /* a lenslet with less, yet in use, shows that the pupil is another */
+#define SAMPLES 8         /* across a square, to find its lit part */
+#define LEAST_LIT 0.1     /* a lenslet with less, yet in use, shows that the pupil is another */
 #define SAME_WIDTH 0.03
 #define LEAST_TURN 0.005 /* radians; less is not worth a second ray */
 
@@ -55,16 +55,18 @@ static double find_lit(const struct system_model *model, const struct model_sens
     int lit = 0;
     for (int row = 0; row < SAMPLES; row++)
         for (int column = 0; column < SAMPLES; column++) {
-            struct place at = affine_apply(
-                sensor->to_pupil, (struct place){pixel->x + ((column + 0.5) / SAMPLES - 0.5) * width,
-                                                 pixel->y + ((row + 0.5) / SAMPLES - 0.5) * width});
+            struct place at =
+                affine_apply(sensor->to_pupil,
+                             (struct place){pixel->x + ((column + 0.5) / SAMPLES - 0.5) * width,
+                                            pixel->y + ((row + 0.5) / SAMPLES - 0.5) * width});
             double radius = 2 * hypot(at.x, at.y) / model->diameter_m;
             if (radius > 1 || radius < model->obscuration)
                 continue;
             sum = (struct place){sum.x + at.x, sum.y + at.y};
             lit++;
         }
-    *place = lit ? (struct place){sum.x / lit, sum.y / lit} : affine_apply(sensor->to_pupil, *pixel);
+    *place =
+        lit ? (struct place){sum.x / lit, sum.y / lit} : affine_apply(sensor->to_pupil, *pixel);
     return (double)lit / (SAMPLES * SAMPLES);
 }
 
@@ -128,6 +130,15 @@ static void add_sensor(struct slope_rays *rays, const struct system_model *model
                       part ? of_x.y : of_x.x, part ? of_y.y : of_y.x);
 }
 
+bool rays_check_sensors(const struct system_model *model, struct error *error)
+{
+    for (int i = 0; i < model->sensor_count; i++)
+        if (sensor_is_pyramid(model->sensors[i].method))
+            return error_input(error, "the model of the slopes is for Shack-Hartmann sensors, and "
+                                      "sensor.type is pyramid");
+    return true;
+}
+
 bool rays_of_slopes(struct slope_rays *rays, const struct system_model *model, struct error *error)
 {
     *rays = (struct slope_rays){.kind_count = 1};
@@ -135,12 +146,9 @@ bool rays_of_slopes(struct slope_rays *rays, const struct system_model *model, s
     for (int i = 0; i < model->sensor_count; i++) {
         const struct model_sensor *sensor = &model->sensors[i];
         size_t across = count_divisions(model, sensor);
-        if (sensor_is_pyramid(sensor->method))
-            return error_input(error, "the model of the slopes is for Shack-Hartmann sensors, and "
-                                      "sensor.type is pyramid");
         most += 4 * across * across * sensor->points;
     }
-    if (!make_room(&rays->slopes, model->slopes, most, error))
+    if (!rays_check_sensors(model, error) || !make_room(&rays->slopes, model->slopes, most, error))
         return false;
     for (int i = 0; i < model->sensor_count; i++)
         add_sensor(rays, model, &model->sensors[i]);
@@ -154,7 +162,8 @@ bool rays_of_points(struct ray_bundle *bundle, const struct place *points, int c
         return false;
     for (; bundle->count < count; bundle->count++) {
         struct place point = points[bundle->count];
-        bundle->rays[bundle->count] = (struct ray){point.x, point.y, direction.x, direction.y, 1, 0};
+        bundle->rays[bundle->count] =
+            (struct ray){point.x, point.y, direction.x, direction.y, 1, 0};
         bundle->starts[bundle->count + 1] = bundle->count + 1;
     }
     return true;

@@ -18,7 +18,10 @@ struct slope_rays {
     int kind_count;
 };
 
-/* Refuses a sensor that is not a Shack-Hartmann. The caller frees the bundle either way. */
+/* Refuses a sensor that is not a Shack-Hartmann. */
+bool rays_check_sensors(const struct system_model *model, struct error *error);
+
+/* The caller frees the bundle, whether this failed or not. */
 bool rays_of_slopes(struct slope_rays *rays, const struct system_model *model, struct error *error);
 
 /* Towards a direction in radians. Likewise. */

@@ -3,6 +3,8 @@
 #include "base/core/common.h"
 
 #define LEAST_SPREAD 0.02 /* of the speed */
+#define OTHER_WIND 0.15   /* of the speed */
+#define OTHER_HEIGHT_M 2000.0
 
 /* Half is near the ground at most sites. The rest lies close enough together for any asterism. */
 static const float usual_layers[][2] = {{0, 0.5F},      {1000, 0.08F},  {2500, 0.07F},
@@ -53,12 +55,52 @@ void turbulence_set_speed(struct turbulence *turbulence, double speed)
             turbulence->layers[i].spread = speed / M_SQRT2;
 }
 
-bool turbulence_has_winds(const struct turbulence *turbulence)
+size_t turbulence_write_layer(double row[4], const struct turbulence_layer *layer,
+                              double frame_rate_hz)
 {
-    bool all = true;
-    for (int i = 0; i < turbulence->count; i++)
-        all &= turbulence->layers[i].has_wind;
-    return all;
+    row[0] = layer->height_m;
+    row[1] = layer->fraction;
+    row[2] = layer->wind.x * frame_rate_hz;
+    row[3] = layer->wind.y * frame_rate_hz;
+    return layer->has_wind && frame_rate_hz > 0 ? 4 : 2;
+}
+
+void turbulence_merge(struct turbulence *turbulence)
+{
+    struct turbulence_layer *layers = turbulence->layers;
+    int kept = 0;
+    for (int first = 0, end = 0; first < turbulence->count; first = end) {
+        int strongest = first;
+        double sum = 0;
+        for (; end < turbulence->count && layers[end].height_m == layers[first].height_m; end++) {
+            sum += layers[end].fraction;
+            strongest = layers[end].fraction > layers[strongest].fraction ? end : strongest;
+        }
+        layers[kept] = layers[strongest];
+        layers[kept++].fraction = sum;
+    }
+    turbulence->count = kept;
+}
+
+/* 1 for two that are all one layer, falling to 0 as their heights or their winds part. */
+static double find_overlap(const struct turbulence *a, const struct turbulence *b)
+{
+    double sum = 0;
+    for (const struct turbulence_layer *p = a->layers; p < a->layers + a->count; p++)
+        for (const struct turbulence_layer *q = b->layers; q < b->layers + b->count; q++) {
+            double speeds = hypot(p->wind.x, p->wind.y) + hypot(q->wind.x, q->wind.y);
+            double blown =
+                speeds ? place_distance(p->wind, q->wind) / (OTHER_WIND * speeds / 2) : 0;
+            double risen = (p->height_m - q->height_m) / OTHER_HEIGHT_M;
+            sum += p->fraction * q->fraction * exp(-0.5 * (blown * blown + risen * risen));
+        }
+    return sum;
+}
+
+double turbulence_difference(const struct turbulence *a, const struct turbulence *b)
+{
+    double apart = find_overlap(a, a) + find_overlap(b, b) - 2 * find_overlap(a, b);
+    return fmax(sqrt(fmax(apart, 0)), 0.5 * fabs(log(a->r0_m / b->r0_m)));
 }
 
 double turbulence_spectrum(double outer_scale_m, double frequency_squared)

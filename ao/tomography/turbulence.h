@@ -19,9 +19,26 @@ struct turbulence {
     struct turbulence_layer layers[TURBULENCE_MOST_LAYERS];
 };
 
+/* Whether it has the shape of atmosphere.layers. */
+static inline bool turbulence_is_table(const struct array *layers)
+{
+    size_t columns = layers->rank ? layers->shape[layers->rank - 1] : 0;
+    return columns == 2 || columns == 4;
+}
+
 /* Takes the layers from atmosphere.layers, or makes a usual profile if that has no values. */
 void turbulence_read_layers(struct turbulence *turbulence, const struct array *layers,
                             double frame_rate_hz);
+
+/* Makes a row as atmosphere.layers has them, and returns its length. */
+size_t turbulence_write_layer(double row[4], const struct turbulence_layer *layer,
+                              double frame_rate_hz);
+
+/* Makes one of neighbours at the same height, with the wind of the strongest. */
+void turbulence_merge(struct turbulence *turbulence);
+
+/* Roughly the part of the turbulence that differs: in its strength, its height or its wind. */
+double turbulence_difference(const struct turbulence *a, const struct turbulence *b);
 
 /* Drops the layers without turbulence, and makes the others' fractions add up to 1. */
 void turbulence_normalise(struct turbulence *turbulence);
@@ -31,8 +48,6 @@ void turbulence_set_wind(struct turbulence_layer *layer, struct place wind, doub
 
 /* Gives the layers without a wind this rms speed, in any direction. */
 void turbulence_set_speed(struct turbulence *turbulence, double speed);
-
-bool turbulence_has_winds(const struct turbulence *turbulence); /* in every layer */
 
 /* The spectrum of the optical path for r0 = 1 m, at the square of a frequency in cycles a metre. */
 double turbulence_spectrum(double outer_scale_m, double frequency_squared);

@@ -80,6 +80,11 @@
         .live = true, \
         .help = "(sections, b and a), or (modes, sections, b and a): the filter of `iir` or `pol`") \
     SAVED(FILTER, control, filter, "filter", true) \
+    ROW(PREDICTION, control, prediction, \
+        (.most_values = PREDICTION_MOST_FRAMES * MAX_MODE_VALUES, .check = law_check_prediction), \
+        .live = true, \
+        .help = "(frames, actuators, actuators): what `pol` adds from [past frames](tomography.md)") \
+    SAVED(PREDICTION, control, prediction, "prediction", true) \
     ROW(VIBRATIONS, control, vibrations, \
         (.most_values = (size_t)LAW_MAX_VIBRATIONS * (1 + MAX_ACTUATORS), \
          .check = law_check_vibrations), .unit = "cycles/frame", .live = true, \

@@ -24,6 +24,8 @@
 #define CARD_NOISE "NOISE"        /* in a dark: a pixel's rms from frame to frame */
 #define CARD_SNR "SNR"            /* in an interaction matrix */
 #define CARD_ANGLE "ANGLE%d"      /* likewise: each mirror's rotation_deg, counted from 1 */
+#define CARD_METHOD "METHOD"      /* in a control matrix: as control.method */
+#define CARD_MASK "MASK"          /* likewise: the actuators that were left alone on request */
 #define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
 
 #define AS_CALIBRATION_KIND(id, ...) CALIBRATION_##id,

@@ -16,10 +16,11 @@ enum law_side {
     SIDE_TO_MODES,
     SIDE_FROM_MODES,
     SIDE_SEEN, /* from a command to the lanes, by way of the sensor and the control matrix */
-    LAW_SIDES,
+    SIDE_PAST, /* the first of control.prediction, from lanes to lanes */
+    LAW_SIDES = SIDE_PAST + PREDICTION_MOST_FRAMES,
 };
 
-#define DESIGN_MAX_ARRAYS 16
+#define DESIGN_MAX_ARRAYS 20
 
 /* A law made ready to run, with room for its state. An ordinary thread makes one for each change;
  * once it is published, the state is the output thread's. */
@@ -28,7 +29,8 @@ struct law_design {
     const char *lack; /* see law_lack(); the controller is then a stand-in that corrects nothing */
     int actuators, lanes;
     bool lanes_are_modes, sees_commands; /* which sides it needs */
-    int sides[LAW_SIDES];                /* the engine's numbers for them */
+    int past_frames;
+    int sides[LAW_SIDES]; /* the engine's numbers for them */
 
     /* The engine has diag(actuator_gains) . modes . diag(weights) . pinv(modes) . matrix. */
     int mode_count;        /* 0 unless they are in use */

@@ -3,6 +3,7 @@
 #include "rtc/laws/controller.h"
 
 #include "ao/control/delay.h"
+#include "rtc/laws/past.h"
 
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct pol {
     bool needs_state, needs_seen; /* after a change, once the engine is free */
     bool needs_sent;              /* after another law, which kept no commands */
 
+    struct past past;
     double *gains, *unfolding;
     double *leaks, shared_leak; /* a lane has its own, plus this part of the one leak */
     double *directs;            /* the whole filter's b0 */
@@ -53,6 +55,7 @@ static void create(struct law_design *design, const struct law_spec *spec)
                         .lanes = design_array(design, lanes, sizeof(float)),
                         .seen_now = design_array(design, lanes, sizeof(float)),
                         .actuators = design_array(design, actuators, sizeof(float))};
+    past_create(&pol->past, design, spec);
     for (size_t i = 0; !design->out_of_memory && i < lanes; i++) {
         pol->gains[i] = spec->mode_gains ? spec->mode_gains[i] : 1;
         pol->leaks[i] = spec->mode_leaks ? spec->mode_leaks[i] : 0;
@@ -101,6 +104,7 @@ static void adopt(struct law_design *design, const struct law_design *old)
     if (!pol->needs_state) {
         memcpy(pol->state, before->state, design->lanes * sizeof(double));
         memcpy(pol->rest, before->rest, design->actuators * sizeof(float));
+        past_adopt(&pol->past, &before->past, design->lanes);
     }
 }
 
@@ -111,6 +115,7 @@ static void empty(struct law_design *design)
     memset(pol->seen, 0, (size_t)pol->depth * design->lanes * sizeof(float));
     memset(pol->state, 0, design->lanes * sizeof(double));
     memset(pol->rest, 0, design->actuators * sizeof(float));
+    past_empty(&pol->past, design->lanes);
     pol->needs_state = pol->needs_seen = pol->needs_sent = false;
 }
 
@@ -194,6 +199,7 @@ static bool advance(const struct law_core *core, const struct law_step *step)
     repeat_newest(design, step->missed);
     open_the_loop(pol, design->lanes_are_modes ? pol->lanes : step->product, view_of(design),
                   design->lanes);
+    past_advance(&pol->past, pol->input, step->missed, design->lanes);
     move_state(pol, cascade_step(&design->cascade, core->filter, pol->input, step->missed),
                core->gain, core->leak, design->lanes);
     make_room(pol);
@@ -239,15 +245,16 @@ VECTORISED static void foresee(const struct pol *pol, const double *unprompted, 
 {
     float *restrict next = pol->lanes;
     for (int i = 0; i < lanes; i++)
-        next[i] = (float)follow(pol->state[i], unprompted[i] - pol->directs[i] * view_at(view, i),
-                                gain * pol->gains[i], pol->leaks[i] + pol->shared_leak * leak);
+        next[i] = (float)follow(
+            pol->state[i], unprompted[i] + pol->directs[i] * (pol->past.sum[i] - view_at(view, i)),
+            gain * pol->gains[i], pol->leaks[i] + pol->shared_leak * leak);
 }
 
 static bool prepare(const struct law_core *core)
 {
     struct law_design *design = core->design;
     struct pol *pol = design->own;
-    if (!catch_up(core))
+    if (!catch_up(core) || !past_prepare(&pol->past, core, pol->state))
         return false;
     cascade_prepare(&design->cascade, core->filter);
     foresee(pol, design->cascade.unprompted, view_of(design), core->gain, core->leak,

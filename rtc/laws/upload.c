@@ -21,16 +21,9 @@ _Static_assert(2 * LAW_SIDES <= ENGINE_MAX_SIDES, "the engine has enough");
 
 static bool uses_side(const struct law_design *design, enum law_side role)
 {
-    switch (role) {
-    case SIDE_TO_MODES:
-    case SIDE_FROM_MODES:
-        return design->lanes_are_modes;
-    case SIDE_SEEN:
-        return design->sees_commands;
-    case LAW_SIDES:
-        break;
-    }
-    return false;
+    return role >= SIDE_PAST   ? (int)role < SIDE_PAST + design->past_frames
+           : role == SIDE_SEEN ? design->sees_commands
+                               : design->lanes_are_modes;
 }
 
 static bool load_side(const struct job *job, enum law_side role, int rows, int columns,
@@ -91,6 +84,32 @@ static bool upload_seen(struct job *job, struct error *error)
     bool loaded = seen && load_side(job, SIDE_SEEN, design->lanes, actuators, seen, error);
     free(seen);
     return loaded;
+}
+
+static bool load_past(const struct job *job, int frame, struct error *error)
+{
+    const struct law_design *design = job->next->design;
+    int actuators = design->actuators, lanes = design->lanes;
+    const float *matrix = job->spec->prediction.values + (size_t)frame * actuators * actuators;
+    if (!design->lanes_are_modes)
+        return load_side(job, SIDE_PAST + frame, lanes, lanes, matrix, error);
+    float *half = matrices_multiply(job->next->inverse, matrix, lanes, actuators, actuators, error);
+    float *modal =
+        half ? matrices_multiply(half, job->spec->modes, lanes, actuators, lanes, error) : NULL;
+    bool loaded = modal && load_side(job, SIDE_PAST + frame, lanes, lanes, modal, error);
+    free(half);
+    free(modal);
+    return loaded;
+}
+
+static bool upload_past(const struct job *job, struct error *error)
+{
+    int frames = job->next->design->past_frames;
+    bool done = true,
+         stays = frames == job->old->past_frames && !(job->news & (NEW_PREDICTION | NEW_MODES));
+    for (int frame = 0; done && !stays && frame < frames; frame++)
+        done = load_past(job, frame, error);
+    return done;
 }
 
 /* It spoils the modal matrix, so it comes last. */
@@ -162,7 +181,8 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
     for (int role = 0; role < LAW_SIDES; role++)
         next->design->sides[role] = job.old->sides[role];
     bool done = check_complete(next, now, error) && check_matrix_at_hand(&job, error) &&
-                upload_modes(&job, error) && upload_seen(&job, error) && upload_matrix(&job, error);
+                upload_modes(&job, error) && upload_seen(&job, error) && upload_past(&job, error) &&
+                upload_matrix(&job, error);
     free(job.modal_matrix);
     if (!done)
         upload_retire(next, now, target->engine);

@@ -5,7 +5,13 @@
 #include "rtc/laws/design.h"
 
 /* Which of the large arrays differ from the last time. */
-enum law_news { NEW_MATRIX = 1, NEW_MODES = 2, NEW_INTERACTION = 4, ALL_NEW = 7 };
+enum law_news {
+    NEW_MATRIX = 1,
+    NEW_MODES = 2,
+    NEW_INTERACTION = 4,
+    NEW_PREDICTION = 8,
+    ALL_NEW = 15
+};
 
 /* A law as the engine has it. */
 struct law_upload {

@@ -1,6 +1,7 @@
 #include "rtc/parameters/changes.h"
 
 #include "rtc/parameters/array_files.h"
+#include "rtc/parameters/method.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,8 +73,11 @@ bool changes_propose(struct transaction *transaction, const struct update *updat
     for (size_t i = 0; i < update->count; i++) {
         if (!propose(config, &update->changes[i], update->folders, last, error))
             return false;
+        int method = config_integer(config, "control.method");
         if (!check_company(update, i, last->key, error) ||
-            !transaction_set(transaction, last, update->changes[i].array, error))
+            !transaction_set(transaction, last, update->changes[i].array, error) ||
+            (method != config_integer(config, "control.method") &&
+             !method_bring_law(transaction->next.config, error)))
             return error_prefix(error, "%s: ", last->name);
     }
     return transaction_load(transaction, error);

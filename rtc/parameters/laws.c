@@ -28,6 +28,7 @@ static struct law_spec plain_spec(const struct setup *setup)
     return (struct law_spec){.kind = config_integer(config, "control.law"),
                              .filter = parameter_filter(&arrays[PARAMETER_FILTER]),
                              .vibrations = law_vibrations_of(&arrays[PARAMETER_VIBRATIONS]),
+                             .prediction = law_prediction_of(&arrays[PARAMETER_PREDICTION]),
                              .proportional = config_number(config, "control.proportional"),
                              .frame_rate_hz = config_number(config, "control.frame_rate"),
                              .has_delay = config_text(config, "control.delay") != NULL,
@@ -198,7 +199,8 @@ static bool is_control(const struct config_key *key, const char *name)
 
 bool laws_take_from_set(const struct config *config, const struct config_key *key)
 {
-    return !is_control(key, "filter") || config_integer(config, "control.law") == LAW_POL;
+    return !(is_control(key, "filter") || is_control(key, "prediction")) ||
+           config_integer(config, "control.law") == LAW_POL;
 }
 
 bool laws_own_key(const struct config_key *key)

@@ -5,6 +5,7 @@
 #include "config/value.h"
 #include "rtc/parameters/boxes.h"
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/method.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/replaced.h"
 #include "rtc/parameters/sensors.h"
@@ -235,9 +236,12 @@ bool sources_take_set(struct setup *setup, struct error *error)
         return blame_set(setup, error);
     setup->configured = json_array();
     setup->outdated = json_object();
-    FOR_EACH_PARAMETER (id, config)
+    FOR_EACH_PARAMETER (id, config) {
         if (sources_in_sets(id.kind))
             take_array(setup, id);
+        if (id.kind == PARAMETER_MATRIX && !method_follow_matrix(config, error))
+            return false;
+    }
     return sources_take_numbers(setup, error);
 }
 

@@ -4,6 +4,7 @@
 #include "rtc/parameters/joining.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/limits.h"
+#include "rtc/parameters/method.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/optical_gains.h"
 #include "rtc/parameters/sensors.h"
@@ -112,7 +113,8 @@ static void drop_predictor(struct transaction *transaction)
 static void drop_measured(struct transaction *transaction)
 {
     static const enum parameter_kind kinds[] = {PARAMETER_OPTICAL_GAINS, PARAMETER_VIBRATIONS};
-    bool recalibrated = transaction->loads_set || transaction_replaces(transaction, PARAMETER_MODES) ||
+    bool recalibrated = transaction->loads_set ||
+                        transaction_replaces(transaction, PARAMETER_MODES) ||
                         transaction_replaces(transaction, PARAMETER_INTERACTION);
     for (size_t i = 0; recalibrated && !transaction->by_task && i < COUNT_OF(kinds); i++) {
         struct parameter_id id = {kinds[i], 0};
@@ -158,7 +160,8 @@ bool transaction_load_set(struct transaction *transaction, struct error *error)
         !calibration_check_set(next->set_folder, error))
         return false;
     FOR_EACH_PARAMETER (id, next->config)
-        if (!load_from_set(transaction, id, error))
+        if (!load_from_set(transaction, id, error) ||
+            (id.kind == PARAMETER_MATRIX && !method_follow_matrix(next->config, error)))
             return false;
     drop_measured(transaction);
     return sources_take_numbers(next, error);
@@ -336,7 +339,8 @@ bool transaction_complete(struct transaction *transaction, struct error *error)
         !offloads_check(&transaction->next, error))
         return false;
     return complete_law(transaction, error) &&
-           (!transaction->rejoined[PARAMETER_REFERENCE] || optical_gains_correct_reference(&transaction->next, error)) &&
+           (!transaction->rejoined[PARAMETER_REFERENCE] ||
+            optical_gains_correct_reference(&transaction->next, error)) &&
            (!transaction_moves_boxes(transaction) || joining_boxes(&transaction->next, error));
 }
 

@@ -33,7 +33,8 @@ static unsigned law_news_of(const struct transaction *transaction)
 {
     return NEW_MATRIX * transaction_replaces(transaction, PARAMETER_MATRIX) |
            NEW_MODES * transaction_replaces(transaction, PARAMETER_MODES) |
-           NEW_INTERACTION * transaction_replaces(transaction, PARAMETER_INTERACTION);
+           NEW_INTERACTION * transaction_replaces(transaction, PARAMETER_INTERACTION) |
+           NEW_PREDICTION * transaction_replaces(transaction, PARAMETER_PREDICTION);
 }
 
 static void add_shapes(struct loop_update *values, const struct transaction *transaction)

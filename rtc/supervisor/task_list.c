@@ -26,7 +26,7 @@ static bool choose_word(const char *word, size_t length, const struct config *co
     bool all = is_word(word, length, "all"), known = all || is_word(word, length, "none");
     for (int i = 0; supervisor_tasks[i]; i++) {
         const struct task *task = supervisor_tasks[i];
-        if (all ? !config || !task->suits || task->suits(config)
+        if (all ? !task->suits || (config && task->suits(config))
                 : is_word(word, length, task->name))
             known = chosen[i] = true;
     }

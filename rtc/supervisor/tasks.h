@@ -9,6 +9,6 @@
 extern const struct task *const supervisor_tasks[MOST_TASKS + 1];
 
 /* Reads a value of that key, which may be NULL. Refuses two tasks that write one key. Without a
- * configuration, every task suits. */
+ * configuration, `all` is those that suit any. */
 bool tasks_choose(const char *list, const struct config *config, bool chosen[MOST_TASKS],
                   struct error *error);

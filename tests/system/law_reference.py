@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
+AGES = [1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 72, 92]
+
 
 def as_text(value):
     """A list key, as the INI file has it."""
@@ -37,6 +39,7 @@ class Law:
     lead: list = field(default_factory=list)
     notches: list = field(default_factory=list)  # of (frequency, width, depth)
     vibrations: np.ndarray | None = None
+    prediction: np.ndarray | None = None
     frame_rate: float = 1000.0
     delay: float = 2.0
     interaction: np.ndarray | None = None
@@ -162,6 +165,7 @@ class Controller:
         self.correction = np.zeros(len(law.matrix))
         self.state = self.open_loop = np.zeros(len(self.inverse))
         self.sent = [self.correction] * (int(law.delay) + 1)
+        self.past = []
 
     def step(self, slopes, missed=0):
         filtered = self.law.vibrations is not None and self.law.law != "pol"
@@ -198,6 +202,13 @@ class Controller:
         filtered = self.filter(self.law.gains * self.modal_residual(slopes))
         return -given(self.law.actuator_gains, 1) * (self.basis @ filtered)
 
+    def predict(self, newest):
+        """Frames from before the first are taken to be like it."""
+        pairs = zip(self.law.prediction, AGES, strict=False) if self.past else ()
+        terms = [self.inverse @ m @ self.basis @ self.past[-age:][0] for m, age in pairs]
+        self.past.append(newest)
+        return newest + sum(terms)
+
     def pol(self, slopes, missed):
         if missed:
             unaware = copy.deepcopy(self).pol(slopes, 0)
@@ -207,6 +218,8 @@ class Controller:
         law, (whole, part) = self.law, divmod(self.law.delay, 1)
         seen = (1 - part) * self.sent[-int(whole)] + part * self.sent[-int(whole) - 1]
         self.open_loop = self.modal_residual(slopes - law.interaction @ seen)
+        if law.prediction is not None:
+            self.open_loop = self.predict(self.open_loop)
         self.state = (1 - law.gains - given(law.mode_leaks, law.leak)) * self.state
         self.state -= law.gains * self.filter(self.open_loop)
         return unaware if missed else self.basis @ self.state

@@ -223,6 +223,8 @@ def test_other_labs_files(invert, aortc, shared, tmp_path):
         (np.ones((6, 3)), ["--map", np.ones((2, 2))], "the mask has 4 actuators"),
         (np.ones((6, 3)), ["--weights", "1,2"], "one for each sensor"),
         (np.ones((6, 3)), ["--method", "magic"], "least-squares"),
+        (np.ones((6, 3)), ["--predict"], "minimum-variance"),
+        (np.ones((6, 3)), ["--method", "minimum-variance"], "--out"),
         (np.ones((6, 3)), ["--piston", "yes"], "remove, keep or auto"),
         (np.ones((6, 3)), ["--modes-out", "./interaction.npy"], "would be overwritten"),
         (np.full((6, 3), 1e-42), [], "too large for 32 bits"),

@@ -73,6 +73,16 @@ def test_the_state_knows_what_the_guard_took(compare, name):
     assert 0.1 < (np.abs(corrections) == 0.5).mean() < 0.9
 
 
+@pytest.mark.parametrize("engine", ["cpu", *GPU_ENGINES])
+@pytest.mark.parametrize(("name", "frames"), [("pol plain", 12), ("pol modes", 5)])
+def test_past_frames_match_the_reference(compare, name, frames, engine):
+    plant = Plant() if engine == "cpu" else Plant(actuators=613, modes=587)
+    past = np.random.default_rng(3).normal(size=(frames, plant.actuators, plant.actuators))
+    past *= 0.1 / np.sqrt(plant.actuators)
+    predicted = compare(plant, plant.law(name, prediction=past), engine)
+    assert np.abs(predicted - compare(plant, plant.law(name), engine)).max() > 0.01
+
+
 def test_a_narrow_notch_keeps_its_precision(compare):
     """Its poles are 1e-7 from the circle, where single precision could not even hold them."""
     plant = Plant()
@@ -129,6 +139,9 @@ REFUSED = [
     ("integrator", {"mode_gains": np.ones(5)}, "for 5 modes, but control.modes has 4"),
     ("modal", {"modes": np.eye(6)[:, [0, 1, 0]]}, "mode 2 (counting from 0)"),
     ("modal", {"modes": np.ones((6, 7))}, "cannot be independent"),
+    ("pol", {"prediction": np.ones((2, 5, 5))}, "for 5 actuators, and there are 6"),
+    ("pol", {"prediction": np.ones((16, 6, 6))}, "at most 15 frames"),
+    ("iir", {"prediction": np.ones((2, 6, 6))}, "control.law = pol"),
     ("pol", {"interaction": np.ones((6, 12))}, "it is transposed"),
 ]
 
@@ -162,7 +175,7 @@ def test_a_replay_needs_the_whole_law(tmp_path, aortc):
 
 @pytest.mark.slow
 def test_the_benchmark_checks_each_law_and_its_swaps(aortc):
-    laws = ["integrator", "modal", "iir", "pol"]
+    laws = ["integrator", "modal", "iir", "pol", "predict"]
     options = "--size lab --engine cpu --readout whole --frames 40 --rate 100 --swap"
     options += f" --cores {min(os.sched_getaffinity(0))}"
     done = aortc("bench", "--law", ",".join(laws), *options.split(), "--quick", "--json")

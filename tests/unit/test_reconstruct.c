@@ -1,4 +1,4 @@
-#include "ao/reconstruct/method.h"
+#include "ao/reconstruct/reconstructor.h"
 #include "tests/support/test.h"
 
 static bool go_on(void *context, double fraction, struct error *error)

@@ -4,6 +4,8 @@
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/background.h"
+#include "tools/calibrate/control_law.h"
+#include "tools/calibrate/control_model.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_report.h"
 #include "tools/calibrate/optics.h"
@@ -162,7 +164,7 @@ static size_t list_cards(const struct reconstructor_options *options,
         {"PISTON", "what became of it", .text = part->removed[UNSEEN_PISTON] ? "removed" : "kept"},
         {"WAFFLE", "what became of it", .text = part->removed[UNSEEN_WAFFLE] ? "removed" : "kept"},
         {"SLAVING", "below this part of the median response", .number = options->request.slaving},
-        {"MASK", "actuators left alone on request", .text = options->mask ? options->mask : ""},
+        {CARD_MASK, "actuators left alone on request", .text = options->mask ? options->mask : ""},
     };
     memcpy(cards, list, sizeof list);
     return COUNT_OF(list);
@@ -239,10 +241,9 @@ static bool save(struct calibration *run, const struct inputs *inputs,
                                          count};
     const struct calibrate_file control = {CALIBRATION_CONTROL, "", &reconstructor->control, cards,
                                            count};
-    return calibrate_drop(run, CALIBRATION_FILTER, "", error) &&
-           calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
+    return calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
            save_interaction(run, interaction, error) && save_modes(run, modes, error) &&
-           calibrate_save(run, control, error);
+           control_law_save_plain(run, control, error);
 }
 
 static bool show_progress(void *run, double fraction, struct error *error)
@@ -251,11 +252,32 @@ static bool show_progress(void *run, double fraction, struct error *error)
     return !calibrate_interrupted || error_runtime(error, "interrupted");
 }
 
+static bool run_least_squares(struct calibration *run, const struct inputs *inputs,
+                              struct error *error)
+{
+    struct reconstructor_options *options = run->settings;
+    struct reconstructor_request request = options->request;
+    struct reconstructor reconstructor = {0};
+    struct array believed = {0};
+    bool done =
+        !run->client || control_model_doubt_lasers(&believed, run, &inputs->interaction, error);
+    request.interaction = believed.values ? &believed : &inputs->interaction;
+    request.progress = show_progress;
+    request.context = run;
+    done = done && reconstructor_make(&reconstructor, &request, error) &&
+           (run->client ? save(run, inputs, &reconstructor, error)
+                        : write_files(run, &reconstructor, error));
+    if (done)
+        reconstructor_report(run, &reconstructor, &request);
+    reconstructor_free(&reconstructor);
+    array_free(&believed);
+    return done;
+}
+
 static bool run_control(struct calibration *run, struct error *error)
 {
     struct reconstructor_options *options = run->settings;
     struct inputs inputs = {0};
-    struct reconstructor reconstructor = {0};
     calibrate_progress(run, 0);
     if (run->client)
         background_enter(run->status, (int)run->size.actuators);
@@ -263,15 +285,10 @@ static bool run_control(struct calibration *run, struct error *error)
         run->client ? gather_live(run, &inputs, error) : gather_offline(options, &inputs, error);
     if (done && !run->client)
         background_enter(NULL, inputs.layout.actuators);
-    options->request.progress = show_progress;
-    options->request.context = run;
     done = done && complete_request(options, &inputs, error) &&
-           reconstructor_make(&reconstructor, &options->request, error) &&
-           (run->client ? save(run, &inputs, &reconstructor, error)
-                        : write_files(run, &reconstructor, error));
-    if (done)
-        reconstructor_report(run, &reconstructor, &options->request);
-    reconstructor_free(&reconstructor);
+           (options->kind == CONTROL_MINIMUM_VARIANCE
+                ? control_model_run(run, &inputs.interaction, error)
+                : run_least_squares(run, &inputs, error));
     optics_free(&inputs.optics);
     layout_free(&inputs.layout);
     array_free(&inputs.interaction);
@@ -283,9 +300,11 @@ static bool run_control(struct calibration *run, struct error *error)
 const struct calibrate_step calibrate_control = {
     .name = "control",
     .summary = "Invert the interaction matrix",
-    .about = "Makes the control matrix and its modes from the interaction matrix, and shows the\n"
-             "singular values. It needs no frames, and with --out no service:\n"
-             "  aortc calibrate control --interaction imat.npy --out control.fits",
+    .about =
+        "Makes the control matrix and its modes from the interaction matrix, and shows the\n"
+        "singular values. It needs no frames, and with --out no service:\n"
+        "  aortc calibrate control --interaction imat.npy --out control.fits\n"
+        "Minimum variance watches the sky first, and brings the law and the gain that it needs.",
     .example = "aortc calibrate control --basis kl --modes 80 --mask 17",
     .settings_bytes = sizeof(struct reconstructor_options),
     .options = reconstructor_list_options,

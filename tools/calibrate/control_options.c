@@ -1,10 +1,10 @@
 #include "tools/calibrate/control_options.h"
 
-#include "ao/reconstruct/method.h"
+#include "ao/control/prediction.h"
+#include "ao/tomography/survey.h"
 #include "base/files/array_name.h"
 #include "config/value.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,7 +17,14 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
     struct reconstructor_request *request = &options->request;
     request->slaving = SLAVING_UNSET;
     const struct command_option table[] = {
-        {"method", "NAME", "The reconstructor (default: least-squares)", .text = &options->method},
+        {"method", "NAME", "least-squares (the default) or minimum-variance",
+         .text = &options->method},
+        {"predict", NULL, "With minimum-variance: predict from past frames",
+         .flag = &options->predict},
+        {"past", "N", "With --predict: from so many (default: 12)",
+         .integer = &options->past_frames, .min = 1, .max = PREDICTION_MOST_FRAMES},
+        {"watch", "N", "With minimum-variance: frames that show the sky (default: 1000 or fewer)",
+         .integer = &options->watch, .min = 100, .max = SURVEY_FRAMES},
         {"cutoff", "F",
          "Keep singular values above this fraction of the largest (default: 0.05 or less)",
          .number = &request->cutoff, .min = RECONSTRUCTOR_MIN_CUTOFF, .max = 1},
@@ -51,17 +58,41 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
 
 static bool read_method(struct reconstructor_options *options, struct error *error)
 {
-    char names[256] = "";
-    for (int i = 0; options->method && reconstructor_methods[i]; i++) {
-        const char *name = reconstructor_methods[i]->name;
-        options->request.method = i;
-        if (strcasecmp(options->method, name) == 0)
-            return true;
-        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? " or " : "",
-                 name);
-    }
-    return !options->method ||
-           error_input(error, "--method takes %s, not \"%s\"", names, options->method);
+    while (options->method && strcasecmp(options->method, control_methods[options->kind]) != 0)
+        if (++options->kind == CONTROL_METHODS)
+            return error_input(error,
+                               "--method takes least-squares or minimum-variance, not \"%s\"",
+                               options->method);
+    return true;
+}
+
+static bool check_method(struct reconstructor_options *options, struct error *error)
+{
+    const struct reconstructor_request *request = &options->request;
+    const struct {
+        const char *name;
+        bool given;
+        enum control_method method;
+    } uses[] = {{"predict", options->predict, CONTROL_MINIMUM_VARIANCE},
+                {"watch", options->watch, CONTROL_MINIMUM_VARIANCE},
+                {"cutoff", request->cutoff != 0, CONTROL_LEAST_SQUARES},
+                {"modes", request->modes, CONTROL_LEAST_SQUARES},
+                {"tikhonov", request->tikhonov != 0, CONTROL_LEAST_SQUARES},
+                {"basis", options->basis, CONTROL_LEAST_SQUARES},
+                {"piston", options->removal[UNSEEN_PISTON], CONTROL_LEAST_SQUARES},
+                {"waffle", options->removal[UNSEEN_WAFFLE], CONTROL_LEAST_SQUARES},
+                {"slave", request->slaving != SLAVING_UNSET, CONTROL_LEAST_SQUARES},
+                {"weights", options->weight_list, CONTROL_LEAST_SQUARES},
+                {"joint", request->joint, CONTROL_LEAST_SQUARES},
+                {"out", options->out, CONTROL_LEAST_SQUARES}};
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        if (uses[i].given && uses[i].method != options->kind)
+            return error_input(error, "--%s goes with --method %s", uses[i].name,
+                               control_methods[uses[i].method]);
+    if (options->predict && !options->past_frames)
+        options->past_frames = PREDICTION_USUAL_FRAMES;
+    return options->predict || !options->past_frames ||
+           error_input(error, "--past goes with --predict");
 }
 
 static bool read_basis(struct reconstructor_options *options, struct error *error)
@@ -136,7 +167,8 @@ bool reconstructor_check_options(void *settings, bool *offline, struct error *er
 {
     struct reconstructor_options *options = settings;
     *offline |= options->out != NULL;
-    if (!read_method(options, error) || !read_basis(options, error))
+    if (!read_method(options, error) || !check_method(options, error) ||
+        !read_basis(options, error))
         return false;
     if (options->request.slaving == SLAVING_UNSET)
         options->request.slaving =

@@ -6,9 +6,7 @@
 
 #include <string.h>
 
-#define USUAL_GAIN 0.4
-#define SAFE_PART 0.55 /* of the largest stable gain */
-#define MAX_DELAY 63   /* a frame more is still found, and is the most that control.delay takes */
+#define MAX_DELAY 63 /* a frame more is still found, and is the most that control.delay takes */
 
 static bool save(struct calibration *run, struct delay delay, struct error *error)
 {
@@ -25,7 +23,8 @@ static bool save(struct calibration *run, struct delay delay, struct error *erro
 
 /* The other laws have their own ways with a delay, so their gain is left alone. So is one that
  * tuned gains are multiples of, unless `all` is about to drop those. */
-static bool choose_gain(struct calibration *run, double largest, double *gain, struct error *error)
+static bool choose_gain(struct calibration *run, double usual, double largest, double *gain,
+                        struct error *error)
 {
     const char *law = json_member_text(run->status, "law");
     char tuned[PATH_MAX] = "";
@@ -36,12 +35,12 @@ static bool choose_gain(struct calibration *run, double largest, double *gain, s
                     "changed, run `aortc tune` again");
     if (*tuned || strcmp(law, "iir") == 0 || strcmp(law, "pol") == 0)
         return calibrate_get_number(run, "control", "", "gain", gain, error);
-    *gain = fmin(USUAL_GAIN, floor(100 * SAFE_PART * largest) / 100);
+    *gain = usual;
     if (!calibrate_offer_number(run, CALIBRATION_GAIN, "", gain, error))
         return false;
     if (*gain >= largest)
         log_warning("control.gain is %g, and the loop will be unstable; lower it to about %.2g",
-                    *gain, SAFE_PART * largest);
+                    *gain, usual);
     return true;
 }
 
@@ -68,7 +67,8 @@ static bool run_latency(struct calibration *run, struct error *error)
                              delays[i].frames);
     }
     double largest = stability_integrator_limit(longest.frames, leak);
-    if (!choose_gain(run, largest, &gain, error) || !save(run, longest, error))
+    if (!choose_gain(run, stability_usual_gain(longest.frames, leak), largest, &gain, error) ||
+        !save(run, longest, error))
         return false;
     json_t *figures = figures_of(longest);
     json_object_update_new(figures, json_pack("{sfsf}", "max_gain", largest, "gain", gain));

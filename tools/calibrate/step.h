@@ -6,7 +6,7 @@
 #define STATE_BIT(state) (1U << (state))
 #define ANY_STATE (~0U)
 
-#define CALIBRATE_STEP_OPTIONS 16 /* of a step's own */
+#define CALIBRATE_STEP_OPTIONS 24 /* of a step's own */
 
 struct calibration;
 

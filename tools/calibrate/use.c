@@ -21,7 +21,8 @@ static bool set_key(struct calibration *run, enum calibration_kind kind, const c
 static bool is_made_again(const struct calibration *run, enum calibration_kind kind)
 {
     return run->in_all && kind != CALIBRATION_SLOPE_OFFSETS && kind != CALIBRATION_MODE_GAINS &&
-           kind != CALIBRATION_MODE_LEAKS && kind != CALIBRATION_FILTER;
+           kind != CALIBRATION_MODE_LEAKS && kind != CALIBRATION_FILTER &&
+           kind != CALIBRATION_PREDICTION;
 }
 
 /* The older set keeps them. */

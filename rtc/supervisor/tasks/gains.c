@@ -1,4 +1,5 @@
 /* Each mode's gain and leak. */
+#include "rtc/parameters/method.h"
 #include "rtc/supervisor/tasks/tuning.h"
 
 #include <math.h>
@@ -32,6 +33,7 @@ const struct task task_gains = {
     .reads = tuning_keys,
     .writes = (const char *const[]){"control.mode_gains", "control.mode_leaks", NULL},
     .undoes = (const char *const[]){"control.gain", "control.leak", NULL},
+    .suits = method_is_plain,
     .period = 1,
     .states = TASK_STATE(STATE_CLOSED),
     .needs_frames = TUNING_LEAST_FRAMES,

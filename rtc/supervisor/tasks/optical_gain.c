@@ -3,6 +3,7 @@
 
 #include "ao/control/stability.h"
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/method.h"
 #include "rtc/supervisor/task.h"
 
 #include <math.h>
@@ -90,6 +91,7 @@ const struct task task_optical_gain = {
     .name = "optical-gain",
     .writes = (const char *const[]){KEY, NULL},
     .check = check,
+    .suits = method_is_plain,
     .period = 1,
     .states = TASK_STATE(STATE_CLOSED),
     .needs_frames = 1,

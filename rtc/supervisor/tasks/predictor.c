@@ -1,4 +1,5 @@
 /* A predictor for each mode. It moves the loop to `pol`, once that would do better. */
+#include "rtc/parameters/method.h"
 #include "rtc/supervisor/tasks/tuning.h"
 
 #include <math.h>
@@ -50,6 +51,7 @@ const struct task task_predictor = {
     .name = "predictor",
     .reads = tuning_keys,
     .writes = (const char *const[]){"control.filter", "control.law", NULL},
+    .suits = method_is_plain,
     .period = 2,
     .states = TASK_STATE(STATE_CLOSED),
     .needs_frames = LEAST_FRAMES,

@@ -1,6 +1,7 @@
 /* A notch for each vibration, in the modes that it shakes. */
 #include "ao/control/vibrations.h"
 #include "ao/control/lines.h"
+#include "rtc/parameters/method.h"
 #include "rtc/supervisor/tasks/tuning.h"
 
 #include <math.h>
@@ -37,6 +38,7 @@ const struct task task_vibrations = {
     .name = "vibrations",
     .reads = tuning_keys,
     .writes = (const char *const[]){"control.vibrations", NULL},
+    .suits = method_is_plain,
     .period = 1,
     .states = TASK_STATE(STATE_CLOSED),
     .keeps_changes = true, /* a line that grows would pass for harm done by its notch */

@@ -1,0 +1,151 @@
+#include "tools/calibrate/control_model.h"
+
+#include "ao/control/delay.h"
+#include "ao/linalg/floats.h"
+#include "ao/reconstruct/lasers.h"
+#include "ao/reconstruct/method.h"
+#include "ao/tomography/far_response.h"
+#include "base/os/free_memory.h"
+#include "tools/calibrate/control_law.h"
+#include "tools/calibrate/control_options.h"
+#include "tools/calibrate/control_sky.h"
+#include "tools/calibrate/model.h"
+
+#define NM2 1e18 /* to a square metre */
+
+static bool read_laser(const struct calibration *run, const struct layout_sensor *sensor,
+                       bool *laser, bool *ignores_focus, struct error *error)
+{
+    double height_m = 0;
+    json_t *believed = calibrate_get(run, "sensor", sensor->name, "believe_focus", error);
+    *ignores_focus = json_is_false(believed);
+    bool done =
+        believed && calibrate_get_number(run, "sensor", sensor->name, "height_m", &height_m, error);
+    *laser = height_m > 0;
+    json_decref(believed);
+    return done;
+}
+
+bool control_model_doubt_lasers(struct array *believed, const struct calibration *run,
+                                const struct array *interaction, struct error *error)
+{
+    bool done = true, laser, ignores_focus;
+    for (const struct layout_sensor *sensor = run->layout.sensors;
+         done && sensor < run->layout.sensors + run->layout.sensor_count; sensor++)
+        done = read_laser(run, sensor, &laser, &ignores_focus, error) &&
+               (!laser || ((believed->values || floats_copy(believed, interaction, error)) &&
+                           lasers_remove_patterns(believed, sensor, ignores_focus, error)));
+    return done;
+}
+
+static bool show_progress(void *run, double fraction, struct error *error)
+{
+    calibrate_progress(run, 0.3 + 0.7 * fraction);
+    return !calibrate_interrupted || error_runtime(error, "interrupted");
+}
+
+static bool read_request(struct minimum_variance_request *request, struct array *directions,
+                         const struct calibration *run, struct error *error)
+{
+    bool laser, done = control_sky_read(directions, run, "target", "directions", error) &&
+                       calibrate_get_number(run, "control", "", "delay", &request->delay, error);
+    for (int i = 0; done && i < run->layout.sensor_count; i++)
+        done = read_laser(run, &run->layout.sensors[i], &laser, &request->ignores_focus[i], error);
+    if (done && isnan(request->delay))
+        return error_input(error, "control.delay is not known; run `aortc calibrate latency`");
+    request->delay = delay_of_loop(request->delay);
+    return done;
+}
+
+/* The cleared matrix is as good as the measured one for every other use, so it takes its place. */
+static bool save(struct calibration *run, const struct minimum_variance *result,
+                 const struct control_sky *sky, const struct array *interaction,
+                 struct error *error)
+{
+    const struct reconstructor_options *options = run->settings;
+    char path[PATH_MAX];
+    if (!calibrate_get_file(run, "control", "", "interaction", path, error))
+        return false;
+    const struct array_card snr = {
+        CARD_SNR, "as it was measured",
+        .number =
+            calibration_card_number(options->interaction ? options->interaction : path, CARD_SNR)};
+    const struct calibrate_file cleared = {CALIBRATION_INTERACTION, "", interaction, &snr,
+                                           !isnan(snr.number)};
+    const struct array_card cards[] = {
+        {CARD_METHOD, "of the matrix", .text = control_methods[CONTROL_MINIMUM_VARIANCE]},
+        {"R0", "[m] at 500 nm", .number = sky->turbulence.r0_m},
+        {"LAYERS", "where they came from", .text = sky->layers_from},
+        {"EXPECTED", "[nm2] residual", .number = NM2 * error_budget_total(&result->budget)},
+        {CARD_MASK, "actuators left alone on request", .text = options->mask ? options->mask : ""},
+    };
+    return control_law_save_model_based(
+        run, result,
+        (struct calibrate_file){CALIBRATION_CONTROL, "", &result->control, cards, COUNT_OF(cards)},
+        cleared, error);
+}
+
+static void report(struct calibration *run, const struct minimum_variance *result,
+                   const struct control_sky *sky)
+{
+    const struct error_budget *budget = &result->budget;
+    double total = NM2 * error_budget_total(budget);
+    json_t *layers = json_array();
+    for (int i = 0; i < sky->turbulence.count; i++) {
+        double row[4];
+        size_t count = turbulence_write_layer(row, &sky->turbulence.layers[i], sky->rate_hz);
+        json_array_append_new(layers, json_from_numbers(row, count));
+    }
+    calibrate_report(
+        run, "",
+        json_pack("{sssfsisfsosssfs{sfsfsfsfsf}}", "method",
+                  control_methods[CONTROL_MINIMUM_VARIANCE], "gain", result->gain, "past_frames",
+                  (int)result->prediction.shape[0], "r0_m", sky->turbulence.r0_m, "layers", layers,
+                  "layers_from", sky->layers_from, "residual_nm", sqrt(total), "expected_nm2",
+                  "total", total, "fitting", NM2 * budget->fitting, "tomography",
+                  NM2 * budget->tomography, "noise", NM2 * budget->noise, "delay",
+                  NM2 * budget->delay),
+        "minimum variance for r0 = %.3g m and %d %s layers; the law is pol, %swith a gain of %.2g\n"
+        "  it should leave %.0f nm rms, or %.0f nm^2: fitting %.0f, tomography and aliasing %.0f, "
+        "noise %.0f, delay %.0f",
+        sky->turbulence.r0_m, sky->turbulence.count, sky->layers_from,
+        result->prediction.values ? "predicting, " : "", result->gain, sqrt(total), total,
+        NM2 * budget->fitting, NM2 * budget->tomography, NM2 * budget->noise, NM2 * budget->delay);
+}
+
+bool control_model_run(struct calibration *run, const struct array *interaction,
+                       struct error *error)
+{
+    const struct reconstructor_options *options = run->settings;
+    struct system_model model = {0};
+    struct array directions = {0};
+    struct control_sky sky = {0};
+    struct minimum_variance result = {0};
+    struct minimum_variance_request request = {&model,
+                                               &sky.turbulence,
+                                               &directions,
+                                               .masked = options->masked,
+                                               .slaves = options->request.slaves,
+                                               .delay = NAN,
+                                               .past_frames = options->past_frames,
+                                               .memory_bytes = free_memory(),
+                                               .progress = show_progress,
+                                               .context = run};
+    bool done = read_request(&request, &directions, run, error) &&
+                calibrate_fit_model(run, interaction, &model, error) &&
+                model_check(&model, MODEL_NEEDS_DIAMETER | MODEL_NEEDS_STROKE, error) &&
+                minimum_variance_check(&request, error);
+    if (done)
+        far_response_clear(interaction, &model);
+    done = done && control_sky_find(&sky, run, &model, interaction, request.delay, error);
+    request.noise = sky.profiler.survey.noise.values;
+    done = done && minimum_variance_make(&result, &request, error) &&
+           save(run, &result, &sky, interaction, error);
+    if (done)
+        report(run, &result, &sky);
+    minimum_variance_free(&result);
+    profiler_free(&sky.profiler);
+    array_free(&directions);
+    model_free(&model);
+    return done;
+}
