@@ -14,9 +14,7 @@
 #define PART_MODES 100   /* that one thread takes at a time */
 #define MOST_FACTOR 1000 /* in control.mode_gains */
 
-/* For a sensor that has lost much of its gain. */
-#define REGAINED 0.9         /* of its full gain, which the loop must stand */
-#define SATURATION_LEAK 0.55 /* of the finest mode, over what is lost beyond TRIALS_SATURATING */
+#define SATURATION_LEAK 0.45 /* of the last mode, over the gain lost beyond TRIALS_SATURATING */
 
 struct job {
     const struct tuning_request *request;
@@ -130,7 +128,7 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
     struct mode_loop now = tuning_loop_of(request, &request->law, job->series, mode);
     struct mode_loop loop = tuning_loop_of(request, &job->tuned, job->series, mode);
     /* Where the wavefront happens to be flat, the sensor has its full gain. */
-    now.margin = loop.margin = fmax(job->margin, REGAINED / (1 - loop.lost));
+    now.margin = loop.margin = fmax(job->margin, 1 / (1 - loop.lost));
     struct trial_outcome before;
     if (!trials_try(&now, setting, NULL, &before, error))
         return false;

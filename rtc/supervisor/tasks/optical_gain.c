@@ -11,11 +11,12 @@
 #define KEY "control.optical_gains"
 #define LEAST_GAIN 0.15F
 #define MOST_GAIN 4.0F
-#define MOST_FALL 0.5F     /* in one step, since it raises the loop's gain */
-#define MOST_ERROR 0.15    /* as a part of the mean gain */
-#define LEAST_CHANGE 0.04  /* rms, as a part of the gains in use */
-#define FIRST_CHANGE 0.08  /* from none, since the law then needs the modes */
-#define LEAST_HEADROOM 1.1 /* of an integrator's gain */
+#define MOST_FALL 0.5F      /* in one step, since it raises the loop's gain */
+#define SATURATED_FALL 0.8F /* from MOST_FALL down, where a loop that rings loses its hold */
+#define MOST_ERROR 0.15     /* as a part of the mean gain */
+#define LEAST_CHANGE 0.04   /* rms, as a part of the gains in use */
+#define FIRST_CHANGE 0.08   /* from none, since the law then needs the modes */
+#define LEAST_HEADROOM 1.1  /* of an integrator's gain */
 
 /* A gain that was raised by hand to make up for the optics is too high once they are undone. */
 static bool check_true_gains(const struct setup *setup, struct error *error)
@@ -38,8 +39,8 @@ static double limit(const struct array *gains, const float *in_use)
     double squares = 0;
     for (size_t i = 0; i < array_count(gains); i++) {
         float old = in_use ? in_use[i] : 1;
-        gains->values[i] =
-            fminf(fmaxf(gains->values[i], fmaxf(LEAST_GAIN, MOST_FALL * old)), MOST_GAIN);
+        float least = fmaxf(MOST_FALL * old, fminf(SATURATED_FALL * old, MOST_FALL));
+        gains->values[i] = fminf(fmaxf(gains->values[i], fmaxf(LEAST_GAIN, least)), MOST_GAIN);
         squares += pow(gains->values[i] / old - 1, 2);
     }
     return sqrt(squares / (double)array_count(gains));
