@@ -59,7 +59,7 @@ static bool lend_to_engine(struct intake *intake, enum pixel_format format)
         const struct delivery *delivery = &deliveries_of(intake)[i];
         const struct mosaic_camera *camera = &mosaic->cameras[i];
         struct aortc_memory *memory = delivery->loan.memory;
-        if (camera->map || delivery->format != format)
+        if (!memory || camera->map || delivery->format != format)
             return false;
         loans[i] = (struct engine_loan){memory->start,
                                         memory->bytes,
