@@ -41,6 +41,7 @@ static const struct usage about = {
     .max_operands = 1,
 };
 
+// NOLINTNEXTLINE(readability-function-size): it is one table
 static bool read_options(struct plan *plan, struct typed *typed, int argc, char **argv,
                          struct error *error)
 {

@@ -168,6 +168,8 @@ static bool affects_dark(const char *key, size_t length)
         "driver", "width",      "height",      "expos",   "gain",     "frame_rate",
         "format", "binning",    "black",       "bias",    "offset",   "region",
         "serial", "read_noise", "temperature", "feature", "pixel_map"};
+    if (strncmp(key, "layer", 5) == 0 || strncmp(key, "laser", 5) == 0)
+        return false; /* heights in the simulator's sky */
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (memmem(key, length, words[i], strlen(words[i])))
             return true;
