@@ -102,6 +102,15 @@ static bool solve_response(struct response *response, double products[TAPS][TAPS
     return sum > 0;
 }
 
+/* Differences magnify an outer tap that is only noise: one of 2% raises the gain by 3%. */
+static struct response trim(struct response response, double products[TAPS][TAPS + 1])
+{
+    struct response fewer = response;
+    fewer.first += fewer.first < fewer.last && fabs(fewer.taps[fewer.first]) < LEAST_TAP;
+    fewer.last -= fewer.first < fewer.last && fabs(fewer.taps[fewer.last]) < LEAST_TAP;
+    return solve_response(&fewer, products) ? fewer : response;
+}
+
 /* The probe changes in every frame, so a mirror's lag or a delay that is a little off would be
  * taken for a gain. All modes share the response. Each tap costs precision, so it has only those
  * that show. */
@@ -118,7 +127,7 @@ static struct response find_response(const struct series *series, const int *fra
         bool later = tried.last < TAPS - 1 && (!solved || fabs(tried.taps[tried.last]) > LEAST_TAP);
         best = solved ? tried : best;
         if (!earlier && !later)
-            return best;
+            return trim(best, products);
         tried.first -= earlier;
         tried.last += later;
     }

@@ -203,9 +203,9 @@ class NightBench:
             self._driven = True
 
     def _offset_ncpa(self, nm):
-        """Astigmatism, coma and trefoil in the science path, and the offsets that cancel them."""
-        y, x = (np.argwhere(self.sky.act_mask).T - 5) / 5
-        shape = x * x - y * y + (3 * (x * x + y * y) - 2) * x / 2 + (3 * x * x - y * y) * y / 2
+        """An error of modes 5 to 34 in the science path, and the offsets that cancel it."""
+        modes = fits.getdata(self.folder / self.service.get("control.modes"))
+        shape = modes[:, 5:35] @ np.random.default_rng(5).normal(size=30)
         self.sky.set_ncpa(shape)
         shape *= nm * 1e-9 / self.sky.ncpa_opd[self.sky.pupil > 0.5].std()
         self.sky.set_ncpa(shape)

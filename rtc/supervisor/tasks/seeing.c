@@ -6,6 +6,7 @@
 
 #define RAW_FRAMES 768
 #define BLOCK_FRAMES 32
+#define NEAR_ONE 0.1
 #define MODEL_NEEDS (MODEL_NEEDS_STROKE | MODEL_NEEDS_DIAMETER)
 
 /* What a sensor takes for a signal of the shapes that are too fine for it, over the fitting error.
@@ -120,6 +121,12 @@ static void add_frames(struct kept *kept, const struct frames *frames)
     }
 }
 
+/* The task optical-gain then sets no gains. */
+static bool is_as_calibrated(const json_t *sky)
+{
+    return fabs(json_member_number(sky, "optical_gain") - 1) < NEAR_ONE;
+}
+
 static bool report(const struct task_input *input, struct task_result *result)
 {
     const struct kept *kept = input->state;
@@ -127,7 +134,7 @@ static bool report(const struct task_input *input, struct task_result *result)
     const double wind[] = {found.wind.x * input->rate_hz, found.wind.y * input->rate_hz};
     const char *doubt = !sees_target(input->snapshot->setup.config)
                             ? "; no Strehl, as the sensors do not look through the target's air"
-                        : kept->lacks_gains
+                        : kept->lacks_gains && !is_as_calibrated(input->sky)
                             ? "; no Strehl, as a pyramid's needs the task optical-gain"
                             : "";
     bool blows = place_known(found.wind) && input->rate_hz > 0;
