@@ -106,14 +106,14 @@ static bool solve_response(struct response *response, double products[TAPS][TAPS
 static struct response trim(struct response response, double products[TAPS][TAPS + 1])
 {
     struct response fewer = response;
-    fewer.first += fewer.first < fewer.last && fabs(fewer.taps[fewer.first]) < LEAST_TAP;
-    fewer.last -= fewer.first < fewer.last && fabs(fewer.taps[fewer.last]) < LEAST_TAP;
+    fewer.first += fewer.first < fewer.last && fewer.taps[fewer.first] < LEAST_TAP;
+    fewer.last -= fewer.first < fewer.last && fewer.taps[fewer.last] < LEAST_TAP;
     return solve_response(&fewer, products) ? fewer : response;
 }
 
 /* The probe changes in every frame, so a mirror's lag or a delay that is a little off would be
  * taken for a gain. All modes share the response. Each tap costs precision, so it has only those
- * that show. */
+ * that show. A negative one is the work of a saturated sensor, not of the mirror. */
 static struct response find_response(const struct series *series, const int *frames, int count)
 {
     double products[TAPS][TAPS + 1] = {0};
@@ -123,8 +123,8 @@ static struct response find_response(const struct series *series, const int *fra
     struct response best = {EARLY, EARLY, {[EARLY] = 1}};
     for (struct response tried = {.first = EARLY - 1, .last = EARLY + 1};;) {
         bool solved = solve_response(&tried, products);
-        bool earlier = tried.first > 0 && (!solved || fabs(tried.taps[tried.first]) > LEAST_TAP);
-        bool later = tried.last < TAPS - 1 && (!solved || fabs(tried.taps[tried.last]) > LEAST_TAP);
+        bool earlier = tried.first > 0 && (!solved || tried.taps[tried.first] > LEAST_TAP);
+        bool later = tried.last < TAPS - 1 && (!solved || tried.taps[tried.last] > LEAST_TAP);
         best = solved ? tried : best;
         if (!earlier && !later)
             return trim(best, products);
