@@ -102,18 +102,27 @@ static bool solve_response(struct response *response, double products[TAPS][TAPS
     return sum > 0;
 }
 
+/* Taps of alternating sign undo a fraction in the stated delay. Any other negative one is the work
+ * of a saturated sensor, not of the mirror. */
+static bool shows(const struct response *response, int outer, int inner, double delay)
+{
+    return response->taps[outer] > LEAST_TAP ||
+           (response->taps[outer] < -LEAST_TAP && response->taps[inner] > 0 &&
+            fabs(delay - round(delay)) > LEAST_TAP);
+}
+
 /* Differences magnify an outer tap that is only noise: one of 2% raises the gain by 3%. */
-static struct response trim(struct response response, double products[TAPS][TAPS + 1])
+static struct response trim(struct response response, double products[TAPS][TAPS + 1], double delay)
 {
     struct response fewer = response;
-    fewer.first += fewer.first < fewer.last && fewer.taps[fewer.first] < LEAST_TAP;
-    fewer.last -= fewer.first < fewer.last && fewer.taps[fewer.last] < LEAST_TAP;
+    fewer.first += fewer.first < fewer.last && !shows(&fewer, fewer.first, fewer.first + 1, delay);
+    fewer.last -= fewer.first < fewer.last && !shows(&fewer, fewer.last, fewer.last - 1, delay);
     return solve_response(&fewer, products) ? fewer : response;
 }
 
 /* The probe changes in every frame, so a mirror's lag or a delay that is a little off would be
  * taken for a gain. All modes share the response. Each tap costs precision, so it has only those
- * that show. A negative one is the work of a saturated sensor, not of the mirror. */
+ * that show. */
 static struct response find_response(const struct series *series, const int *frames, int count)
 {
     double products[TAPS][TAPS + 1] = {0};
@@ -123,11 +132,13 @@ static struct response find_response(const struct series *series, const int *fra
     struct response best = {EARLY, EARLY, {[EARLY] = 1}};
     for (struct response tried = {.first = EARLY - 1, .last = EARLY + 1};;) {
         bool solved = solve_response(&tried, products);
-        bool earlier = tried.first > 0 && (!solved || tried.taps[tried.first] > LEAST_TAP);
-        bool later = tried.last < TAPS - 1 && (!solved || tried.taps[tried.last] > LEAST_TAP);
+        bool earlier = tried.first > 0 &&
+                       (!solved || shows(&tried, tried.first, tried.first + 1, series->delay));
+        bool later = tried.last < TAPS - 1 &&
+                     (!solved || shows(&tried, tried.last, tried.last - 1, series->delay));
         best = solved ? tried : best;
         if (!earlier && !later)
-            return trim(best, products);
+            return trim(best, products, series->delay);
         tried.first -= earlier;
         tried.last += later;
     }
