@@ -20,7 +20,7 @@
 /* Each is relative to a mean actuator's response. */
 #define SAME_WAVEFRONT 0.2
 #define SAME_COMMAND 0.002
-#define SMOOTH 0.4
+#define SMOOTH 0.3
 #define PISTON_SEEN 0.125 /* in rms */
 
 #define FULL_MOVE 0.4 /* pitches, from which on all of SMOOTH counts */
@@ -164,7 +164,8 @@ static double dot(const struct array *a, const struct array *b)
     return vector_float_dot(a->values, b->values, (int)array_count(a));
 }
 
-/* The main mirror's, as a column; but zeros unless the sensors see it. `normal` is theirs alone. */
+/* The main mirror's, as a column; but zeros unless the sensors see it, and most else is corrected.
+ * `normal` is theirs alone. */
 static bool find_piston(struct array *piston, const struct equations *equations,
                         struct error *error)
 {
@@ -175,16 +176,19 @@ static bool find_piston(struct array *piston, const struct equations *equations,
     for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
         piston->values[i] = is_driven(equations->recipe, i);
     bool done = floats_product(&seen, &equations->normal, AS_IS, piston, AS_IS, error);
-    if (done && dot(piston, &seen) <= pow(PISTON_SEEN, 2) * dot(piston, piston) *
-                                          mean_diagonal(&equations->normal, mirror))
+    double driven = dot(piston, piston);
+    bool helps = done && equations->recipe->may_add_piston &&
+                 (double)equations->recipe->span.shape[1] > driven / 2 &&
+                 dot(piston, &seen) >
+                     pow(PISTON_SEEN, 2) * driven * mean_diagonal(&equations->normal, mirror);
+    if (!helps)
         memset(piston->values, 0, array_count(piston) * sizeof(float));
     array_free(&seen);
     return done;
 }
 
 /* Once the mirror's rim has come into the pupil, piston p bends the wavefront there as nothing else
- * can. It is driven by what the span cannot mimic of it, v. The span's own commands stay as they
- * are, since a law on the modes takes no others. */
+ * can. So the span gains v, what it cannot mimic of p. */
 static bool add_piston(struct carrier *carrier, const struct array *normal, struct error *error)
 {
     const struct array *inverse = &carrier->inverse, *piston = &carrier->piston;
@@ -198,7 +202,7 @@ static bool add_piston(struct carrier *carrier, const struct array *normal, stru
     if (response > 0 && dot(&own, piston) > 0.9 * dot(piston, piston)) /* the span lacks it */
         for (size_t i = 0; i < count; i++)
             for (size_t j = 0; j < count; j++)
-                floats_row(inverse, i)[j] += (float)(piston->values[i] * own.values[j] / response);
+                floats_row(inverse, i)[j] += (float)(own.values[i] * own.values[j] / response);
     else
         array_free(&carrier->piston);
     array_free(&seen);
@@ -274,7 +278,7 @@ bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
 {
     const float *piston = carrier->piston.values;
     size_t actuators = array_count(&carrier->piston), count = array_count(old) / actuators;
-    size_t last = 0, own_modes = 0;
+    size_t last = 0;
     double driven = dot(&carrier->piston, &carrier->piston), size = 0;
     for (size_t mode = 0; mode < count; mode++) {
         double whole = 0, own = 0, along = 0;
@@ -289,10 +293,9 @@ bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
         if (own > 0.9 * whole) {
             last = mode;
             size = sqrt(whole / driven);
-            own_modes++;
         }
     }
-    if ((double)own_modes < driven / 2)
+    if (size == 0)
         return true;
     if (!floats_copy(modes, old, error))
         return false;

@@ -22,6 +22,7 @@ struct recipe {
 
     /* The rest holds only for a least-squares inverse. */
     bool least_squares;
+    bool may_add_piston;   /* for the caller to set: whether the modes may change with it */
     struct matrix weights; /* one row: of each slope's square */
     struct matrix ignored; /* orthonormal rows of slopes, such as a laser's tilt */
     double damping;        /* Tikhonov's, squared */
@@ -58,6 +59,6 @@ bool carrier_carry(struct array *control, const struct carrier *carrier, const s
                    struct error *error);
 
 /* A law on the modes corrects nothing else, so the carrier's piston takes the place of its mirror's
- * last mode. `modes` gets no values if that is done already, or the mirror has few modes. */
+ * last mode. `modes` gets no values if that is done already. */
 bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
                          const struct array *old, struct error *error);

@@ -57,11 +57,10 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
     return false;
 }
 
-/* A user's own stay as they are. */
 static bool carry_modes(struct array *modes, const struct carrier *carrier,
                         struct snapshot *snapshot, struct error *error)
 {
-    if (!carrier->piston.values || task_key_is_users(snapshot, MODES))
+    if (!carrier->piston.values)
         return true;
     const struct array *old = snapshot_array(snapshot, MODES, error);
     return old && (!old->values || carrier_carry_modes(modes, carrier, old, error));
@@ -75,6 +74,7 @@ bool builder_move(struct task_result *result, struct snapshot *snapshot,
     struct carrier carrier = {0};
     pthread_mutex_lock(&lock);
     bool done = has_base(snapshot) || take_base(snapshot, model, error);
+    base.recipe.may_add_piston = !task_key_is_users(snapshot, MODES);
     struct system_model from = placement_apply(&base.placement, model),
                         to = placement_apply(placement, model);
     done = done && task_model_interaction(&interaction, snapshot, model, placement, error) &&

@@ -10,7 +10,8 @@
 #include <math.h>
 #include <string.h>
 
-#define DECADES 3 /* that the spectrum spans */
+#define DECADES 3       /* that the spectrum spans */
+#define LEAST_RANGE 0.1 /* of a trace */
 #define PICTURE_ROWS 9
 #define PICTURE_WIDTH 21
 #define PICTURE_RADIUS 5 /* pitches, of the mirror that it draws */
@@ -60,14 +61,19 @@ void sky_page_take_spectrum(struct sky_page *page, const struct monitor *monitor
 
 static void draw_trace(const char *label, const double *values, int count)
 {
-    double high = NAN;
-    for (int i = 0; i < count; i++)
+    double low = NAN, high = NAN, above[SKY_HISTORY];
+    for (int i = 0; i < count; i++) {
+        low = fmin(low, values[i]);
         high = fmax(high, values[i]);
+    }
     if (isnan(high))
         return;
+    low = fmax(fmin(low - (high - low) / 8, high - LEAST_RANGE), 0);
+    for (int i = 0; i < count; i++)
+        above[i] = values[i] - low;
     printw(LABEL, label);
-    screen_draw_spark(values + count - 1, count, -1);
-    printw(" to %.2f\n", high);
+    screen_draw_spark(above + count - 1, count, -1);
+    printw(" %.2f-%.2f\n", low, high);
 }
 
 /* Under it, a ^ marks each line that is being rejected. */
@@ -125,7 +131,7 @@ void sky_page_draw(const struct sky_page *page, const json_t *status)
     const json_t *sky = json_object_get(status, "sky");
     const json_t *registration = json_object_get(sky, "registration");
     bool has_picture = json_is_object(registration) && COLS >= 3 * PICTURE_WIDTH;
-    int room = GREATER(COLS - LABEL_WIDTH - 10 - has_picture * (PICTURE_WIDTH + 3), 1);
+    int room = GREATER(COLS - LABEL_WIDTH - 11 - has_picture * (PICTURE_WIDTH + 3), 1);
     sky_text_figures(status, screen_print_line);
     int top = getcury(stdscr);
     addch('\n');
