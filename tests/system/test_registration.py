@@ -5,6 +5,7 @@ import pytest
 from calibrating import three_commands
 from conftest import ROOT
 from dashboard import still_bench
+from night_bench import NightBench, outside
 from running import wait_for
 
 pytestmark = pytest.mark.slow
@@ -92,3 +93,18 @@ def test_the_loop_does_not_close_at_an_angle_that_it_cannot_follow(service, tmp_
     assert "control.interaction" in running.ask("close", ok=False)["error"]
     running.set("mirror.rotation_deg", "")
     running.ask("close")
+
+
+@pytest.mark.usefixtures("shared")
+def test_a_pyramid_keeps_its_strehl_through_a_fast_drift_under_pol(tmp_path):
+    ramp = outside("night").ramp
+    drift = dict(shift_x=ramp(0, -0.3, 0.1, 0.8), rotation=ramp(0, 3, 0.1, 0.8))
+    with NightBench(
+        tmp_path, "pyramid", "supervisor.tasks=registration", "control.law=pol"
+    ) as bench:
+        bench.begin(seed=2, wind=(-6, 7), **drift)
+        bench.run(1200)
+        found = bench.service.status()["sky"]["registration"]
+        assert found["shift"] == pytest.approx((-0.3, 0), abs=0.04)
+        assert found["rotation_deg"] == pytest.approx(3, abs=0.7)
+        assert bench.strehl(200) > 0.85

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
+from running import wait_for
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "config" / "examples"
 KEYS = ["compute.engine=cpu", "service.calibration=sets"]
@@ -111,3 +112,26 @@ def test_correlation_beats_the_centre_of_gravity_on_an_extended_source(service, 
         running.finish()
     assert strehls["correlation"] > 0.8
     assert strehls["correlation"] > strehls["centroid"] + 0.2
+
+
+def test_laser_tomography_beats_least_squares_and_learns_the_layers(service, aortc, tmp_path):
+    lockstep = ("camera.east.lockstep=on", "camera.east.wind_speed=0", "camera.east.timeout_ms=60000")
+    running = service(EXAMPLES / "lasers.ini", *KEYS, *lockstep)
+    calibrate(running, aortc, *(f"camera.{each}" for each in "east north west south tilt".split()))
+
+    def strehl():
+        running.ask("close")
+        running.wait_for_frames(100)
+        readings = []
+        for _ in range(5):
+            running.wait_for_frames(100)
+            readings.append(running.status()["readings"]["strehl"])
+        return np.mean(readings)
+
+    plain = strehl()
+    print(aortc("calibrate", "control", "--method", "minimum-variance").stdout)
+    print(plain, strehl())
+    running.set("supervisor.tasks", "all")
+    layers = np.array([row[:2] for row in wait_for(lambda: running.status()["sky"]["layers"])])
+    print(layers, strehl(), running.status()["tasks"], running.status()["sky"])
+    assert 0
