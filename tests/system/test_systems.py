@@ -1,12 +1,12 @@
 """Closed loops on the simulator, calibrated as a user would: two sensors and two mirrors,
 offloading, and an extended source."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.io import fits
-from running import wait_for
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "config" / "examples"
 KEYS = ["compute.engine=cpu", "service.calibration=sets"]
@@ -114,24 +114,15 @@ def test_correlation_beats_the_centre_of_gravity_on_an_extended_source(service, 
     assert strehls["correlation"] > strehls["centroid"] + 0.2
 
 
-def test_laser_tomography_beats_least_squares_and_learns_the_layers(service, aortc, tmp_path):
-    lockstep = ("camera.east.lockstep=on", "camera.east.wind_speed=0", "camera.east.timeout_ms=60000")
-    running = service(EXAMPLES / "lasers.ini", *KEYS, *lockstep)
-    calibrate(running, aortc, *(f"camera.{each}" for each in "east north west south tilt".split()))
-
-    def strehl():
-        running.ask("close")
-        running.wait_for_frames(100)
-        readings = []
-        for _ in range(5):
-            running.wait_for_frames(100)
-            readings.append(running.status()["readings"]["strehl"])
-        return np.mean(readings)
-
-    plain = strehl()
-    print(aortc("calibrate", "control", "--method", "minimum-variance").stdout)
-    print(plain, strehl())
-    running.set("supervisor.tasks", "all")
-    layers = np.array([row[:2] for row in wait_for(lambda: running.status()["sky"]["layers"])])
-    print(layers, strehl(), running.status()["tasks"], running.status()["sky"])
-    assert 0
+def test_the_laser_example_finds_its_layers_and_closes(service, aortc):
+    waiting = ("camera.east.lockstep=on", "camera.east.wind_speed=0")
+    running = service(EXAMPLES / "lasers.ini", *KEYS, *waiting, "supervisor.tasks=none")
+    cameras = (f"camera.{each}" for each in ("east", "north", "west", "south", "tilt"))
+    calibrate(running, aortc, *cameras)
+    reply = aortc("calibrate", "control", "--method", "minimum-variance", "--watch", 500, "--json")
+    layers = np.array([row[:2] for row in json.loads(reply.stdout)["control"]["layers"]])
+    shares = np.histogram(layers[:, 0], (-1, 2500, 8500, 30000), weights=layers[:, 1])[0]
+    assert shares == pytest.approx((0.5, 0.25, 0.25), abs=0.12)
+    running.ask("close")
+    running.wait_for_frames(220)
+    assert running.status()["readings"]["strehl"] > 0.66  # least squares gives about 0.57
