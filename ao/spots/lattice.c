@@ -86,6 +86,13 @@ static struct peak *peak_at(const struct lattice *lattice, point at, double weak
     return peaks_near(lattice->peaks, at, TOLERANCE * basis_pitch(&lattice->basis), weakest);
 }
 
+const struct peak *lattice_neighbour(const struct lattice *lattice, const struct peak *from, int di,
+                                     int dj)
+{
+    const struct peak *peak = peak_at(lattice, beside(lattice, from, di, dj), 0);
+    return peak && peak->taken ? peak : NULL;
+}
+
 /* A site has one member, even if its spot has two summits. */
 static bool is_free(const struct lattice *lattice, const struct peak *peak, double weakest)
 {
@@ -160,6 +167,7 @@ static void leap(struct lattice *lattice, const struct peak *from, int reach, do
 void lattice_complete(struct lattice *lattice, double weakest, double weakest_beyond_gap)
 {
     spread(lattice, 0, weakest);
+    lattice->joined = lattice->count;
     /* Members tried at each reach. Short leaps are safer, so they go first. */
     int tried[WIDEST_GAP + 1] = {0};
     for (int reach = 1; reach <= WIDEST_GAP;) {
@@ -243,9 +251,9 @@ point lattice_distortion(const struct lattice *lattice, const struct peak *membe
     int count = 1;
     for (int k = 0; k < 4; k++) { /* in opposite pairs, or the rim would be drawn inwards */
         int di = k % 3 - 1, dj = k / 3 - 1;
-        const struct peak *one = peak_at(lattice, beside(lattice, member, di, dj), 0);
-        const struct peak *other = peak_at(lattice, beside(lattice, member, -di, -dj), 0);
-        if (one && other && one->taken && other->taken) {
+        const struct peak *one = lattice_neighbour(lattice, member, di, dj);
+        const struct peak *other = lattice_neighbour(lattice, member, -di, -dj);
+        if (one && other) {
             sum += displacement(lattice, one) + displacement(lattice, other);
             count += 2;
         }

@@ -21,6 +21,7 @@ struct lattice {
     struct peak **members;
     float *scratch; /* a value for each member */
     int count;
+    int joined;    /* the first members, which were reached without a leap */
     int links;     /* steps from a member that end on another; a mere chain has 2 for each */
     int misses;    /* steps from a member to a site on the chip that is empty or out of order */
     double strain; /* the sum of the squared distances of members from where they were expected */
@@ -41,6 +42,10 @@ void lattice_grow(struct lattice *lattice, struct seed seed, double weakest);
 
 /* Goes on to fainter neighbours, and to strong ones beyond a gap, such as a spider's shadow. */
 void lattice_complete(struct lattice *lattice, double weakest, double weakest_beyond_gap);
+
+/* The member so many steps from this one, or NULL. */
+const struct peak *lattice_neighbour(const struct lattice *lattice, const struct peak *from, int di,
+                                     int dj);
 
 /* Fits the basis and numbers the sites so that `a` is the axis nearest to +x, and `b` to +y. */
 void lattice_settle(struct lattice *lattice);

@@ -7,6 +7,7 @@
 #include "ao/spots/rings.h"
 #include "ao/spots/spot_map.h"
 #include "ao/spots/star.h"
+#include "ao/spots/strays.h"
 #include "base/core/common.h"
 
 #include <math.h>
@@ -285,6 +286,9 @@ static bool conclude(struct spot_map *map, struct lattice *lattice, const struct
     if (star_explains(lattice, search->cleaned == &views->filled ? &views->filled : &views->median))
         return error_runtime(error, "no spots: the frame shows one star and its side lobes; check "
                                     "that the lenslets are in the beam, and which camera this is");
+    /* Only now, since strays count against a lattice in the search. Rings have no middle. */
+    strays_drop(lattice, search->cleaned,
+                search->cleaned == &views->filled ? &views->filled : &views->median);
     extended_centre(lattice, search->frame, search->cleaned);
     return list_spots(map, lattice, search->cleaned) || error_no_memory(error);
 }

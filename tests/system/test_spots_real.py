@@ -28,6 +28,13 @@ def test_real_spots_match_their_model_labels(shared, survey, name, turned):
     assert len(boxes) <= 1.05 * len(truth)
 
 
+@pytest.mark.parametrize("turned", [False, True])
+def test_hot_pixels_far_from_the_pupil_get_no_boxes(shared, survey, turned):
+    frame = fits.getdata(shared / "cases/stray.fits.gz")
+    places = centres(survey(frame.T if turned else frame)[1])
+    assert len(places) == 100 and max(abs(places - places.mean())) < 220
+
+
 def test_the_grid_in_a_real_dark(shared, survey):
     path = shared / "samples/irtf_dark.npy"
     frame = np.load(path)
