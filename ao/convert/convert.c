@@ -9,7 +9,7 @@
 
 const char *const quantity_names[QUANTITIES] = {"", "slopes", "actuators", "modes"};
 const char *const slope_layout_names[SLOPE_LAYOUTS] = {"blocks", "interleaved", "side-by-side",
-                                                       "stacked"};
+                                                       "stacked", "frames"};
 
 /* The axes of the input that run over one quantity, and which of their values the result takes. */
 struct part {
@@ -27,9 +27,12 @@ static bool misfit(const struct part *part, const char *wanted, struct error *er
 
 static bool misfit_map(const struct part *part, const struct map *map, struct error *error)
 {
-    char wanted[128];
-    snprintf(wanted, sizeof wanted, "those of the map, which is (%zu, %zu) with %zu in use",
-             map->rows, map->columns, map->count);
+    char wanted[192];
+    snprintf(wanted, sizeof wanted, "those of the map, which is (%zu, %zu) with %zu in use%s",
+             map->rows, map->columns, map->count,
+             part->quantity == SLOPES && array_count(&part->axes) == map->rows * map->columns
+                 ? " (for a pyramid's whole frames, give --slopes frames)"
+                 : "");
     return misfit(part, wanted, error);
 }
 
@@ -47,15 +50,19 @@ static bool pick_plainly(struct part *part, const struct map *map, struct error 
     size_t count = array_count(axes);
     if (!map->count && axes->rank > 1)
         return misfit(part, "a list; for a picture of the mirror, give --actuators MAP", error);
-    bool listed = axes->rank == 1 && (!map->count || count == map->count);
+    bool only_live = axes->rank == 1 && map->dead && count == map->count - map->dead;
+    bool listed = only_live || (axes->rank == 1 && (!map->count || count == map->count));
     bool pictured = count == map->rows * map->columns &&
                     (axes->rank == 1 || (axes->rank == 2 && axes->shape[0] == map->rows));
     if (!listed && !pictured)
         return misfit_map(part, map, error);
-    if (!make_picks(part, listed ? count : map->count, error))
+    if (!make_picks(part, map->count ? map->count : count, error))
         return false;
-    for (size_t k = 0; k < part->count; k++)
-        part->picks[k] = listed ? k : map_place(map, k, axes->rank > 1);
+    for (size_t k = 0, live = 0; k < part->count; k++)
+        part->picks[k] = map->count && map->cells[k] == MAP_DEAD ? MAP_DEAD
+                         : only_live                             ? live++
+                         : listed                                ? k
+                                  : map_place(map, k, axes->rank > 1);
     return true;
 }
 
@@ -116,10 +123,27 @@ static bool pick_slopes(struct part *part, const struct conversion *conversion, 
     return done;
 }
 
+/* A pyramid's pixels, in the order of its boxes. */
+static bool pick_pixels(struct part *part, const struct array *boxes, struct error *error)
+{
+    if (part->axes.rank != 2)
+        return misfit(part, "a frame's (height, width)", error);
+    if (!make_picks(part, boxes->shape[0], error))
+        return false;
+    for (size_t k = 0; k < part->count; k++) {
+        size_t x = boxes->values[4 * k], y = boxes->values[4 * k + 1];
+        if (y >= part->axes.shape[0] || x >= part->axes.shape[1])
+            return misfit(part, "a frame that holds all the boxes", error);
+        part->picks[k] = y * part->axes.shape[1] + x;
+    }
+    return true;
+}
+
 static bool pick(struct part *part, const struct conversion *conversion, struct error *error)
 {
     if (part->quantity == SLOPES)
-        return pick_slopes(part, conversion, error);
+        return conversion->layout == FRAMES ? pick_pixels(part, &conversion->boxes, error)
+                                            : pick_slopes(part, conversion, error);
     return pick_plainly(
         part, part->quantity == ACTUATORS ? &conversion->actuators : &(struct map){0}, error);
 }
@@ -196,9 +220,11 @@ static bool gather(struct conversion *conversion, const struct part parts[2],
     float *to = result->values;
     for (size_t row = 0; row < parts[0].count; row++)
         for (size_t column = 0; column < parts[1].count; column++, to++) {
+            if (parts[0].picks[row] == MAP_DEAD || parts[1].picks[column] == MAP_DEAD)
+                continue;
             size_t from =
                 parts[0].picks[row] * parts[0].stride + parts[1].picks[column] * parts[1].stride;
-            if (!array_check_value(input, from, error))
+            if (!conversion->any_value && !array_check_value(input, from, error))
                 return false;
             *to = input->values[from];
             conversion->dropped -= *to != 0;

@@ -7,7 +7,7 @@
 enum quantity { NOTHING, SLOPES, ACTUATORS, MODES, QUANTITIES };
 extern const char *const quantity_names[QUANTITIES];
 
-enum slope_layout { BLOCKS, INTERLEAVED, SIDE_BY_SIDE, STACKED, SLOPE_LAYOUTS };
+enum slope_layout { BLOCKS, INTERLEAVED, SIDE_BY_SIDE, STACKED, FRAMES, SLOPE_LAYOUTS };
 extern const char *const slope_layout_names[SLOPE_LAYOUTS];
 
 struct conversion {
@@ -17,6 +17,8 @@ struct conversion {
     bool swap_xy;
     bool keep_numbering; /* of the subapertures, rather than put them row by row */
     struct map subapertures, actuators;
+    struct array boxes; /* for FRAMES: (N, 4), of single pixels */
+    bool any_value;     /* NaN and infinities are kept */
 
     size_t dropped; /* values other than 0 that the maps left out */
 };

@@ -1,26 +1,23 @@
 #include "ao/convert/map.h"
 
 #include "base/core/common.h"
+#include "base/core/text.h"
+#include "base/layout/actuator_map.h"
 
 #include <math.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define UNPLACED SIZE_MAX
-#define KINDS_OF_MAP                                                                               \
-    "a map is a mask of 0 and 1, numbers from 1 with 0 for none, or numbers from 0 with -1 for "   \
-    "none"
 
 struct census {
     size_t negative, zeros, ones, larger;
 };
 
-static bool take_census(struct census *census, const struct array *array, struct error *error)
+static bool take_census(struct census *census, const struct array *array, bool may_mark,
+                        struct error *error)
 {
     for (size_t i = 0, count = array_count(array); i < count; i++) {
         float value = array->values[i];
-        if (value < -1 || value != floorf(value))
+        if ((value < -1 && !may_mark) || value != floorf(value))
             return error_input(error, "it holds %g; " KINDS_OF_MAP, value);
         ++*(value < 0    ? &census->negative
             : value == 0 ? &census->zeros
@@ -54,34 +51,62 @@ static void number_mask(struct map *map, const struct array *mask, struct map_op
     for (size_t k = 0; k < map->rows * map->columns; k++) {
         size_t row = options.by_columns ? k % map->rows : k / map->columns;
         size_t column = options.by_columns ? k / map->rows : k % map->columns;
-        if (mask->values[row * mask->shape[1] + column])
-            map->cells[map->count++] = row * map->columns + column;
+        float value = mask->values[row * mask->shape[1] + column];
+        map->dead += value < 0;
+        if (value != 0)
+            map->cells[map->count++] = value < 0 ? MAP_DEAD : row * map->columns + column;
     }
     snprintf(map->reading, sizeof map->reading, "a mask%s, numbered %s",
              doubled ? " given twice, for x and y" : "",
              options.by_columns ? "down the columns" : "along the rows");
 }
 
+/* Where there is no 0, -1 stands for none. */
+static size_t count_marks(const struct array *array, int first, const struct census *census)
+{
+    size_t marks = 0;
+    for (size_t cell = 0, cells = array_count(array); cell < cells; cell++)
+        marks += actuator_map_marks_dead(array->values[cell], first);
+    float most = 0;
+    for (size_t cell = 0, cells = array_count(array); cell < cells; cell++)
+        most = fmaxf(most, array->values[cell]);
+    return first == 1 && census->zeros == 0 && most == (float)(census->ones + census->larger)
+               ? 0
+               : marks;
+}
+
 static bool place_numbers(struct map *map, const struct array *array, int first,
                           struct error *error)
 {
-    size_t cells = array_count(array);
+    size_t cells = array_count(array), lacking = 0, first_lacking = 0;
+    map->count = map->dead;
     for (size_t cell = 0; cell < cells; cell++) {
-        map->cells[cell] = UNPLACED;
+        map->cells[cell] = MAP_DEAD;
         map->count += array->values[cell] >= (float)first;
     }
     for (size_t cell = 0; cell < cells; cell++) {
         double number = array->values[cell] - first;
         if (number < 0 || number >= map->count)
             continue;
-        if (map->cells[(size_t)number] != UNPLACED)
+        if (map->cells[(size_t)number] != MAP_DEAD)
             return error_input(error, "it holds %.0f twice; " KINDS_OF_MAP, number + first);
         map->cells[(size_t)number] = cell;
     }
     for (size_t number = 0; number < map->count; number++)
-        if (map->cells[number] == UNPLACED)
-            return error_input(error, "it lacks the number %zu; " KINDS_OF_MAP, number + first);
+        if (map->cells[number] == MAP_DEAD && lacking++ == 0)
+            first_lacking = number;
+    if (lacking > map->dead)
+        return error_input(error, "it lacks the number %zu; " KINDS_OF_MAP, first_lacking + first);
     snprintf(map->reading, sizeof map->reading, "numbers from %d", first);
+    return true;
+}
+
+static bool name_dead(struct map *map, int first)
+{
+    for (size_t number = 0, named = 0; number < map->count; number++)
+        if (map->cells[number] == MAP_DEAD)
+            text_append(map->reading, sizeof map->reading, "%s%zu",
+                        named++ ? ", " : "; marked dead, and given 0: number ", number + first);
     return true;
 }
 
@@ -92,16 +117,17 @@ bool map_interpret(struct map *map, const struct array *array, struct map_option
     if (array->rank != 2)
         return error_input(error, "its shape is %s, but a map is (rows, columns)",
                            array_shape_text(array->rank, array->shape).text);
-    if (!array_check_finite(array, error) || !take_census(&census, array, error))
+    if (!array_check_finite(array, error) ||
+        !take_census(&census, array, !options.of_slopes, error))
         return false;
     *map = (struct map){.rows = array->shape[0],
                         .columns = array->shape[1],
                         .cells = calloc(array_count(array), sizeof *map->cells)};
     if (!map->cells)
         return error_no_memory(error);
-    if (!census.negative && !census.larger) {
+    if (!census.larger && (!census.negative || (!options.of_slopes && census.ones > 1))) {
         number_mask(map, array, options, census.zeros > 0);
-        return true;
+        return name_dead(map, 1);
     }
     if (options.by_columns)
         return error_input(error, "it has its own numbers, and --by-columns is for a mask");
@@ -109,7 +135,8 @@ bool map_interpret(struct map *map, const struct array *array, struct map_option
         return error_input(error, "its one 0 may be the first number or an empty cell; give "
                                   "--numbered-from 0 or 1");
     int first = options.numbered_from >= 0 ? options.numbered_from : census.zeros != 1;
-    return place_numbers(map, array, first, error);
+    map->dead = options.of_slopes ? 0 : count_marks(array, first, &census);
+    return place_numbers(map, array, first, error) && name_dead(map, first);
 }
 
 void map_free(struct map *map)
@@ -121,8 +148,9 @@ void map_free(struct map *map)
 size_t map_place(const struct map *map, size_t number, bool in_picture)
 {
     size_t cell = map->cells[number];
-    return in_picture || !map->by_columns ? cell
-                                          : cell % map->columns * map->rows + cell / map->columns;
+    return in_picture || !map->by_columns || cell == MAP_DEAD
+               ? cell
+               : cell % map->columns * map->rows + cell / map->columns;
 }
 
 static int compare_cells(const void *a, const void *b, void *cells)

@@ -1,10 +1,10 @@
 #include "base/layout/actuator_map.h"
 
-#include <math.h>
+#include "base/core/common.h"
 
-#define KINDS_OF_MAP                                                                               \
-    "a map is a mask of 0 and 1, numbers from 1 with 0 for none, or numbers from 0 with -1 for "   \
-    "none"
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
 
 enum numbering { MASK, FROM_0, FROM_1 };
 
@@ -12,20 +12,26 @@ static bool find_numbering(const float *map, int cells, int actuators, enum numb
                            struct error *error)
 {
     float least = INFINITY, most = -INFINITY;
-    int positive = 0;
+    int positive = 0, zeros = 0;
     for (int cell = 0; cell < cells; cell++) {
-        if (!(map[cell] >= MAP_NONE) || map[cell] != floorf(map[cell]))
+        if (!isfinite(map[cell]) || map[cell] != floorf(map[cell]))
             return error_input(error, "it holds %g; " KINDS_OF_MAP, map[cell]);
         least = fminf(least, map[cell]);
         most = fmaxf(most, map[cell]);
         positive += map[cell] > 0;
+        zeros += map[cell] == 0;
     }
-    bool zero_is_none = least >= 0 && cells != positive + 1; /* a single 0 may be an actuator */
-    if (least >= 0 && most <= 1 && positive == actuators)
+    /* A single 0 may be an actuator. */
+    bool from_0 = zeros <= 1 && most < (float)actuators && (zeros == 1 || least < 0);
+    if (most <= 1 && positive > 0 && (positive > 1 || zeros != 1 || least >= 0) &&
+        cells - zeros == actuators)
         *numbering = MASK;
-    else if (least >= 0 && most == (float)actuators)
+    else if (from_0 && most == (float)actuators - 1 && zeros == 1)
+        *numbering = FROM_0;
+    else if (most == (float)actuators ||
+             (most < (float)actuators && least < 0 && cells - zeros == actuators))
         *numbering = FROM_1;
-    else if (!zero_is_none && most == (float)actuators - 1)
+    else if (from_0 && (most == (float)actuators - 1 || least < MAP_NONE))
         *numbering = FROM_0;
     else if (least >= 0 && most <= 1)
         return error_input(error, "the mask has %d actuators, but the mirror has %d", positive,
@@ -34,6 +40,68 @@ static bool find_numbering(const float *map, int cells, int actuators, enum numb
         return error_input(
             error, "its numbers run from %g to %g, which does not suit %d actuators; " KINDS_OF_MAP,
             least, most, actuators);
+    return true;
+}
+
+static int steps_between(const struct actuator_map *layout, int cell, int actuator)
+{
+    bool placed = actuator >= 0 && actuator < layout->actuators &&
+                  layout->occupants[layout->cells[actuator]] == actuator;
+    int other = placed ? layout->cells[actuator] : 0, columns = layout->columns;
+    return placed ? abs(cell / columns - other / columns) + abs(cell % columns - other % columns)
+                  : INT_MAX;
+}
+
+/* The dead have the marked cells in any order. Each takes that nearest to the numbers beside it. */
+static void settle_dead(const struct actuator_map *layout)
+{
+    for (int dead = 0; dead < layout->actuators; dead++) {
+        int *own = &layout->cells[dead], fewest = INT_MAX;
+        for (int other = dead; layout->occupants[*own] == MAP_NONE && other < layout->actuators;
+             other++) {
+            int cell = layout->cells[other];
+            if (layout->occupants[cell] != MAP_NONE)
+                continue;
+            int steps = LESSER(steps_between(layout, cell, dead - 1),
+                               steps_between(layout, cell, dead + 1));
+            if (steps < fewest) {
+                fewest = steps;
+                layout->cells[other] = *own;
+                *own = cell;
+            }
+        }
+        layout->occupants[*own] = dead;
+    }
+}
+
+/* There must be a mark for each number that is lacking. */
+static bool place_dead(const struct actuator_map *layout, const float *map, int base,
+                       struct error *error)
+{
+    int cells = layout->rows * layout->columns, marks = 0, lacking = 0, first = 0;
+    for (int cell = 0; cell < cells; cell++)
+        marks += actuator_map_marks_dead(map[cell], base);
+    for (int i = layout->actuators - 1; i >= 0; i--)
+        if (layout->cells[i] == MAP_NONE) {
+            lacking++;
+            first = i;
+        }
+    if (lacking > 0 && lacking != marks)
+        return error_input(error,
+                           "it lacks %d; every actuator needs a place, which for a dead one "
+                           "is marked by a number below that for none",
+                           first + base);
+    for (int cell = 0, i = 0; cell < cells; cell++) {
+        if (lacking == 0 && map[cell] < MAP_NONE)
+            return error_input(error, "it holds %g, but no actuator is lacking; " KINDS_OF_MAP,
+                               map[cell]);
+        if (lacking == 0 || !actuator_map_marks_dead(map[cell], base))
+            continue;
+        while (layout->cells[i] != MAP_NONE)
+            i++;
+        layout->cells[i] = cell;
+    }
+    settle_dead(layout);
     return true;
 }
 
@@ -47,15 +115,14 @@ bool actuator_map_place(const struct actuator_map *layout, const float *map, str
         layout->cells[i] = MAP_NONE;
     int base = numbering == FROM_0 ? 0 : 1;
     for (int cell = 0; cell < cells; cell++) {
-        int actuator = numbering == MASK && map[cell] > 0 ? counted++ : (int)map[cell] - base;
+        int actuator = numbering == MASK && map[cell] != 0 ? counted++
+                       : map[cell] < (float)base           ? MAP_NONE
+                                                           : (int)map[cell] - base;
         layout->occupants[cell] = actuator;
         if (actuator != MAP_NONE && layout->cells[actuator] != MAP_NONE)
             return error_input(error, "it holds %d twice; " KINDS_OF_MAP, actuator + base);
         if (actuator != MAP_NONE)
             layout->cells[actuator] = cell;
     }
-    for (int i = 0; i < layout->actuators; i++)
-        if (layout->cells[i] == MAP_NONE)
-            return error_input(error, "it lacks %d; every actuator needs a place", i + base);
-    return true;
+    return numbering == MASK || place_dead(layout, map, base, error);
 }

@@ -191,3 +191,39 @@ def test_real_modes_and_a_flat_in_text(shared, convert):
     assert "--first" in convert("modes", modes, status=2)
     same(convert("modes", modes, "--first", "actuators"), np.load(modes))
     same(convert("shape", flat), np.loadtxt(flat))
+
+
+@pytest.mark.parametrize("dead", [[3], [0, 8], [2, 3, 5]])
+@pytest.mark.parametrize("form", ["from 1", "from 0", "mask"])
+def test_dead_actuators_keep_their_channels_and_get_zero(convert, form, dead):
+    numbers = np.where(MASK, np.cumsum(MASK).reshape(MASK.shape), 0)
+    marked = np.isin(numbers - 1, dead)
+    marks = {"from 1": (-1, numbers), "from 0": (-2, numbers - 1), "mask": (-1, MASK)}[form]
+    options = ["--actuators", np.where(marked, *marks)]
+    options += ["--numbered-from", 0] if form == "from 0" and 0 in dead else []
+    expected = np.where(marked, 0, X[0])[MASK]
+    for source in (np.where(marked, np.nan, X[0]), X[0][MASK], X[0][MASK & ~marked]):
+        same(convert("shape", source, *options), expected)
+        assert "dead" in convert.done.stdout
+
+
+def test_a_pyramids_response_in_whole_frames(convert):
+    frames = RNG.normal(size=(5, 9, 12))
+    y, x = np.divmod(RNG.permutation(9 * 12)[:40], 12)
+    boxes = np.c_[x, y, np.ones((40, 2))]
+    for source in (frames, np.moveaxis(frames, 0, 2)):
+        first = ["--first", "actuators" if source is frames else "slopes"]
+        result = convert("interaction", source, "--slopes", "frames", "--boxes", boxes, *first)
+        same(result, frames[:, y, x].T)
+    same(convert("slopes", frames[0], "--slopes", "frames", "--boxes", boxes), frames[0, y, x])
+    for source, wrong, cause in [
+        (frames[0, :5], boxes, "all the boxes"),
+        (frames[0], 2 * boxes, "single pixel"),
+    ]:
+        assert cause in convert("slopes", source, "--slopes", "frames", "--boxes", wrong, status=2)
+
+
+def test_any_array_keeps_its_nan(convert):
+    values = np.where(MASK, X[0], np.nan)
+    same(convert("array", values), values)
+    same(convert("array", values, "--transpose", "--scale", 2), 2 * values.T)

@@ -1,4 +1,5 @@
 #include "base/core/random.h"
+#include "base/layout/actuator_map.h"
 #include "mirror/guard_limits.h"
 #include "tests/support/test.h"
 
@@ -57,6 +58,31 @@ static void test_each_kind_of_map_gives_the_neighbours(void **state)
     }
 }
 
+static void test_dead_actuators_keep_their_places(void **state)
+{
+    (void)state;
+    const struct {
+        float map[8];
+        int occupants[8];
+    } cases[] = {
+        {{0, 1, -1, 0, 3, 4, 5, 6}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+        {{0, -1, 2, 0, 3, 4, 5, -1}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+        {{4, -1, 6, 0, 3, -1, 1, 0}, {3, 4, 5, -1, 2, 1, 0, -1}},
+        {{-1, 0, 1, -1, 2, -2, 4, 5}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+        {{-1, 0, 1, -1, 2, 3, 4, -9}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+        {{0, 1, 1, 0, 1, -1, 1, 1}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+        {{-1, 1, 2, -1, 3, 4, 5, 6}, {-1, 0, 1, -1, 2, 3, 4, 5}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int occupants[8], cells[6];
+        struct actuator_map layout = {2, 4, 6, occupants, cells};
+        assert_true(actuator_map_place(&layout, cases[i].map, &(struct error){0}));
+        assert_memory_equal(occupants, cases[i].occupants, sizeof occupants);
+        for (int actuator = 0; actuator < 6; actuator++)
+            assert_int_equal(occupants[cells[actuator]], actuator);
+    }
+}
+
 static void test_a_map_that_is_unclear_or_for_another_mirror_is_refused(void **state)
 {
     (void)state;
@@ -68,7 +94,7 @@ static void test_a_map_that_is_unclear_or_for_another_mirror_is_refused(void **s
         {{0, 1, 1, 1, 1, 0}, 5, "the mask has 4 actuators, but the mirror has 5"},
         {{0, 1, 2, 3, 4, 0}, 5, "from 0 to 4, which does not suit 5"},
         {{0, 1, 2, 3, 4, 0}, 3, "does not suit 3"},
-        {{-1, 1, 2, 3, 4, -1}, 4, "from -1 to 4"},
+        {{-1, 1, 2, 0, 5, 0}, 5, "lacks 3"},
         {{-1, 1, 2, 3, 4, -1}, 5, "lacks 0"},
         {{0, 1, 2, 2, 4, 0}, 4, "holds 2 twice"},
         {{0, 1, 2, 0, 4, 0}, 4, "lacks 3"},
@@ -87,6 +113,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_kind_of_map_gives_the_neighbours),
+        cmocka_unit_test(test_dead_actuators_keep_their_places),
         cmocka_unit_test(test_a_map_that_is_unclear_or_for_another_mirror_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/commands.h"
+#include "tools/optics_files.h"
 #include "tools/options.h"
 
 #include <math.h>
@@ -43,7 +44,7 @@ static const struct kind {
 
 struct request {
     const struct kind *kind;
-    const char *input, *output, *layout, *first, *subapertures, *actuators;
+    const char *input, *output, *layout, *first, *subapertures, *actuators, *boxes;
     double scale;
     struct box_grid grid;
     struct map_options map_options;
@@ -61,7 +62,8 @@ static bool transpose(struct array *array, struct error *error)
     if (array->rank != 2)
         return error_input(error, "its shape is %s, and --transpose is for (rows, columns)",
                            array_shape_text(array->rank, array->shape).text);
-    struct conversion swap = {.rows = ACTUATORS, .columns = MODES, .first = MODES};
+    struct conversion swap = {
+        .rows = ACTUATORS, .columns = MODES, .first = MODES, .any_value = true};
     struct array original = *array;
     bool done = convert_array(&swap, &original, array, error);
     array_free(&original);
@@ -71,8 +73,7 @@ static bool transpose(struct array *array, struct error *error)
 static bool change_format(struct request *request, struct array *result, struct error *error)
 {
     return array_read(result, request->input, SIZE_MAX, error) &&
-           ((array_check_finite(result, error) &&
-             (!request->transpose || transpose(result, error))) ||
+           (!request->transpose || transpose(result, error) ||
             error_prefix(error, "%s: ", request->input));
 }
 
@@ -104,7 +105,7 @@ static bool parse_layout(const char *name, enum slope_layout *layout, struct err
             return true;
     return error_input(error, "say how the slopes lie, with --slopes blocks (every x, then every "
                               "y), interleaved (x, y, x, y...), side-by-side (a picture of x left "
-                              "of one of y) or stacked (x above y)");
+                              "of one of y), stacked (x above y) or frames (a pyramid's pixels)");
 }
 
 static bool parse_first(const char *name, struct conversion *conversion, struct error *error)
@@ -118,6 +119,29 @@ static bool parse_first(const char *name, struct conversion *conversion, struct 
            error_input(error, "--first takes %s or %s, not \"%s\"", rows, columns, name);
 }
 
+static bool read_boxes(struct request *request, struct error *error)
+{
+    struct array *boxes = &request->conversion.boxes;
+    bool frames = request->conversion.layout == FRAMES;
+    if (frames != (request->boxes != NULL) ||
+        (frames && (request->subapertures || request->conversion.swap_xy)))
+        return error_input(error, "--slopes frames goes with --boxes, from `aortc spots --sensor "
+                                  "pyramid`, and not with --subapertures or --swap-xy");
+    if (!frames)
+        return true;
+    if (!optics_read_matrix(boxes, request->boxes, 0, 4, "(boxes, 4)", error))
+        return false;
+    for (size_t i = 0; i < array_count(boxes); i++) {
+        float value = boxes->values[i];
+        if (i % 4 < 2 ? value < 0 || value >= MAX_FRAME_SIDE || value != floorf(value) : value != 1)
+            return error_input(error,
+                               "%s: row %zu (counting from 0) is not a single pixel, as a "
+                               "pyramid's boxes are",
+                               request->boxes, i / 4);
+    }
+    return true;
+}
+
 static bool change_convention(struct request *request, struct array *result, struct error *error)
 {
     struct conversion *conversion = &request->conversion;
@@ -126,6 +150,7 @@ static bool change_convention(struct request *request, struct array *result, str
     struct array input;
     if ((has(request, SLOPES) && !parse_layout(request->layout, &conversion->layout, error)) ||
         (request->first && !parse_first(request->first, conversion, error)) ||
+        !read_boxes(request, error) ||
         !read_map(request, request->subapertures, true, &conversion->subapertures, error) ||
         !read_map(request, request->actuators, false, &conversion->actuators, error) ||
         !array_read(&input, request->input, SIZE_MAX, error))
@@ -158,9 +183,13 @@ static bool check_output(const struct request *request, struct error *error)
 
 static bool scale(struct array *array, double factor, struct error *error)
 {
-    for (size_t i = 0, count = array_count(array); i < count; i++)
+    for (size_t i = 0, count = array_count(array); factor != 1 && i < count; i++) {
+        bool was_finite = isfinite(array->values[i]);
         array->values[i] *= factor;
-    return array_check_finite(array, error) || error_prefix(error, "after --scale, ");
+        if (was_finite && !array_check_value(array, i, error))
+            return error_prefix(error, "after --scale, ");
+    }
+    return true;
 }
 
 static json_t *map_json(const struct map *map)
@@ -200,7 +229,7 @@ static void print_map(const char *name, const struct map *map)
 static bool report(const struct request *request, const struct array *result, struct error *error)
 {
     const struct conversion *conversion = &request->conversion;
-    if (conversion->dropped)
+    if (conversion->dropped && conversion->layout != FRAMES) /* there is light between pupils */
         log_warning("%zu values other than 0 lie in cells that the map does not use, and are left "
                     "out; check that it is the right map, the right way up",
                     conversion->dropped);
@@ -225,8 +254,9 @@ static size_t list_options(struct request *request, struct command_option rows[O
         struct command_option row;
     } all[] = {
         {slopes,
-         {"slopes", "LAYOUT", "blocks, interleaved, side-by-side or stacked",
+         {"slopes", "LAYOUT", "blocks, interleaved, side-by-side, stacked or frames",
           .text = &request->layout}},
+        {slopes, {"boxes", "BOXES", "For --slopes frames: a pyramid's", .text = &request->boxes}},
         {slopes, {"swap-xy", NULL, "y comes before x", .flag = &request->conversion.swap_xy}},
         {request->kind->columns != NOTHING,
          {"first", "WHAT", "What IN's first axis runs over", .text = &request->first}},
@@ -284,6 +314,7 @@ static bool convert_kind(const struct kind *kind, int argc, char **argv, struct 
                 array_save(&result, request.output, NULL, error) &&
                 report(&request, &result, error);
     array_free(&result);
+    array_free(&request.conversion.boxes);
     map_free(&request.conversion.subapertures);
     map_free(&request.conversion.actuators);
     return done;
