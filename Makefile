@@ -4,6 +4,7 @@
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
 #   ARAVIS=0        leave GigE Vision cameras out (the default where pkg-config finds no Aravis)
+#   READERS=0       leave MATLAB, HDF5 and picture files out (the default without their libraries)
 #   KEEP=1          the demo stays, and serves the dashboard
 #   BUILD=folder    build somewhere else
 #   SANITIZE=...    build with -fsanitize=...
@@ -47,6 +48,8 @@ LINK = $(CC) -pthread $(SANITIZER) $(LDFLAGS) -o $@ $^
 
 all: $(BUILD)/aortc
 
+include base/files/readers/readers.mk
+
 # The demo needs no Python, so `make setup demo` does not wait for it.
 setup:
 	@scripts/setup build $(if $(filter-out setup demo all install deb,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test)
@@ -73,6 +76,7 @@ $(BUILD)/%.a:
 $(BUILD)/aortc: $(call objects,tools/main.c) $(BUILD)/libaortc.a
 	@echo "  LINK  $@"
 	@$(LINK) $(CUDA_LIBRARIES) $(LIBRARIES) $(ARAVIS_LIBRARIES)
+	$(READER_NOTE)
 
 demo: $(BUILD)/aortc
 	@scripts/demo $(BUILD)/aortc $(if $(filter-out 0,$(KEEP)),--keep)

@@ -4,7 +4,7 @@
 ifeq ($(SANITIZE),thread)
 NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate_% guard_random \
 	light linalg reconstruct recording sim_physics stability tuning) \
-	$(patsubst %,tests/system/test_%.py,arrays bench_sensors calibrate_noise calibrate_refused \
+	$(patsubst %,tests/system/test_%.py,array_formats arrays bench_sensors calibrate_noise calibrate_refused \
 	calibrate_sets check compat control convert demo init laws optics python_devices python_frames \
 	python_package setup spots spots_files spots_pupils spots_real spots_refused top)
 endif
@@ -29,6 +29,11 @@ $(BUILD)/libsupport.a: $(call objects,$(SUPPORT))
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(BUILD)/libsupport.a $(BUILD)/libaortc.a
 	@mkdir -p $(@D)
 	@$(LINK) -lcmocka $(CUDA_LIBRARIES) $(LIBRARIES) $(ARAVIS_LIBRARIES)
+
+$(BUILD)/tests/programs/array_copy: | $(BUILD)/tests/programs/aortc-reader
+$(BUILD)/tests/%/aortc-reader: | $(BUILD)/aortc
+	@mkdir -p $(@D)
+	@ln -sf ../../aortc-reader $@
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(BUILD)/libaortc.a
 	@mkdir -p $(@D)
@@ -89,9 +94,10 @@ fuzz:
 endurance: $(BUILD)/aortc
 	$(PYTHON) tests/system/endurance.py $<
 
-ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) kernels/cuda kernels/cuda/solver $(wildcard tests/* tests/compat/*/plugins examples/*))
+ALL_FOLDERS := $(sort $(FOLDERS) $(ARAVIS_FOLDERS) base/files/readers kernels/cuda kernels/cuda/solver $(wildcard tests/* tests/compat/*/plugins examples/*))
 FORMATTED := $(wildcard $(foreach ending,c h cu cuh,$(ALL_FOLDERS:=/*.$(ending))))
 TIDIED := $(filter %.c,$(SOURCES)) $(filter-out $(LEFT_OUT),$(wildcard tools/main.c tests/*/*.c))
+TIDIED += $(if $(filter 1,$(READERS)),$(READER_SOURCES))
 TIDIED += $(wildcard examples/plugins/*.c tests/compat/*/plugins/*.c)
 MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO 2>/dev/null))
 TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard examples/milk/*.c))

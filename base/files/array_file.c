@@ -10,6 +10,20 @@
 #include <string.h>
 #include <unistd.h>
 
+static struct array without_colour(const struct array *array)
+{
+    struct array grey = *array;
+    grey.shape[--grey.rank] = 0;
+    return grey;
+}
+
+/* Only its values will show whether it is colour. */
+static bool may_pass_as_grey(const struct array *array, const struct array_source *source)
+{
+    struct array grey = without_colour(array);
+    return colour_is_possible(array) && source->check(&grey, &(struct error){0});
+}
+
 bool array_allocate(struct array *array, const struct array_source *source, size_t value_bytes,
                     size_t bytes_left, struct error *error)
 {
@@ -20,7 +34,7 @@ bool array_allocate(struct array *array, const struct array_source *source, size
     if (source->as_frames && source->is_recording && array->rank != 3 &&
         !*source->member) /* its slopes */
         return error_input(error, "it is a recording without pixels; make one with --pixels");
-    if (source->check && !source->check(array, error))
+    if (source->check && !source->check(array, error) && !may_pass_as_grey(array, source))
         return false;
     if (count > source->max_count)
         return error_input(error, "its shape %s is too large: the limit here is %zu values",
@@ -55,6 +69,41 @@ static void drop_lost_frames(struct array *frames, size_t lost)
     frames->shape[0] = kept;
 }
 
+/* An array that is no frame may have three differing planes for reasons of its own. */
+static bool settle_colour(struct array *array, const struct array_source *source,
+                          struct error *error)
+{
+    bool chosen = source->channel != CHANNEL_NONE;
+    size_t samples = array->shape[array->rank - 1];
+    if (chosen && (array->rank < 3 || samples < 3 || samples > 4))
+        return error_input(error, "its shape is %s, so it has no channels to choose from",
+                           array_shape_text(array->rank, array->shape).text);
+    if (chosen || (!source->is_recording && colour_is_likely(array))) {
+        if (colour_reduce(array->values, array_count(array) / samples, samples, source->channel))
+            *array = without_colour(array);
+        else if (source->as_frames)
+            return colour_refuse(
+                *source->member || !source->format->has_members ? source->member : "NAME", error);
+    }
+    return !source->check || source->check(array, error);
+}
+
+static bool read_source(struct array *array, struct array_source *source, char *member,
+                        struct error *error)
+{
+    if (!array_recognise(source, error))
+        return false;
+    const struct array_format *format = source->format;
+    source->channel = format == &array_text
+                          ? CHANNEL_NONE
+                          : colour_cut_channel(member, format->is_picture || !format->has_members);
+    source->member = member;
+    if (*member && !format->has_members)
+        return error_input(error, "the file has one array; leave out the brackets");
+    return format->read(array, source, error) &&
+           (format->is_picture || settle_colour(array, source, error));
+}
+
 static bool read_file(struct array *array, const char *path, size_t max_count,
                       array_shape_check *check, bool as_frames, struct error *error)
 {
@@ -66,13 +115,17 @@ static bool read_file(struct array *array, const char *path, size_t max_count,
     source.check = check;
     source.any_size = max_count == SIZE_MAX;
     source.as_frames = as_frames;
-    source.member = name.member;
-    bool done = array_read_any(array, &source, error);
+    bool done = read_source(array, &source, name.member, error);
     fclose(source.file);
     if (!done) {
         array_free(array);
         return error_prefix(error, "%s: ", path);
     }
+    if (as_frames && source.format->may_end_in_frames && array->rank == 3)
+        log_warning(
+            "%s is taken as %zu frames of %zu x %zu pixels. If its frames are the last axis, "
+            "save permute(A, [3 1 2])",
+            path, array->shape[0], array->shape[2], array->shape[1]);
     if (source.pixels_lost > 0 && array->rank == 3) {
         if (as_frames)
             drop_lost_frames(array, source.pixels_lost);

@@ -87,7 +87,8 @@ static bool write_fits(const struct array *array, const char *path, const char *
     return array_write(array, path, NULL, 0, error);
 }
 
-const struct array_format array_fits = {.magics = {"SIMPLE ", "SIMPLE="},
+const struct array_format array_fits = {.name = "FITS",
+                                        .magics = {"SIMPLE ", "SIMPLE="},
                                         .endings = {".fits", ".fit", ".fts"},
                                         .has_members = true,
                                         .read = read_fits,

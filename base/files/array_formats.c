@@ -4,36 +4,102 @@
 #include "base/core/common.h"
 #include "base/files/atomic_file.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
-extern const struct array_format array_fits, array_npy, array_csv, array_text;
+#define BY_READER(format_name) .name = (format_name), .read = array_read_by_reader
 
-static const struct array_format *const formats[] = {&array_fits, &array_npy, &array_csv,
-                                                     &array_text, NULL};
+/* Their files are in readers/. MATLAB 7.3 is HDF5 behind a header, so it comes first. */
+static const struct array_format
+    matlab = {BY_READER("MATLAB"),
+              .magics = {"@124 ~\1IM", "@124 ~\2IM", "@124 \1~MI", "MATLAB ?.? MAT-file"},
+              .may_end_in_frames = true, .has_members = true},
+    hdf5 = {BY_READER("HDF5"),
+            .magics = {"\x89HDF", "@512 \x89HDF\r\n", "@1024 \x89HDF\r\n", "@2048 \x89HDF\r\n"},
+            .has_members = true},
+    npz = {BY_READER(".npz"), .magics = {"PK\3\4", "PK\5\6"}, .has_members = true},
+    tiff = {BY_READER("TIFF"), .magics = {"II*~", "MM~*", "II+~", "MM~+"}, .has_members = true,
+            .is_picture = true},
+    png = {BY_READER("PNG"), .magics = {"\x89PNG"}, .is_picture = true},
+    bmp = {BY_READER("BMP"), .magics = {"BM??????????~~?~~~"}, .is_picture = true},
+    pgm = {BY_READER("PGM"), .is_picture = true};
+
+static const struct array_format *const formats[] = {&array_fits, &array_npy,  &matlab, &npz,
+                                                     &tiff,       &png,        &bmp,    &hdf5,
+                                                     &array_csv,  &array_text, NULL};
 
 /* What people try, and would otherwise hear called damaged text. */
 static const char *const refused[][2] = {
-    {"PK\3\4", "a zip archive (.npz or a spreadsheet)"},
-    {"MATLAB 5", "a MATLAB file"},
-    {"MATLAB 7", "a MATLAB file"},
-    {"\x89HDF", "an HDF5 file"},
+    {"\xff\xd8\xff", "JPEG, which alters the pixels"},
+    {"~~~\fjP  ", "JPEG 2000"},
+    {"GIF8?a", "GIF"},
+    {"RIFF????WEBP", "WebP"},
+    {"RIFF????AVI ", "an AVI video"},
+    {"~~??ftyp", "an MP4 or QuickTime video, or HEIF"},
+    {"\x1a\x45\xdf\xa3", "a Matroska video"},
+    {"LUCAM-RECORDER", "a SER video"},
+    {"v/1\1", "OpenEXR"},
+    {"@128 DICM\2~", "DICOM"},
+    {"%PDF-", "PDF"},
+    {"\xd0\xcf\x11\xe0", "an old Excel or Word file"},
+    {"#ASDF ", "ASDF"},
+    {"SR~\4", "an IDL save file"},
+    {"SR~\6", "an IDL save file"},
+    {"TDSm", "LabVIEW's TDMS"},
+    {"CDF\1", "NetCDF 3"},
+    {"CDF\2", "NetCDF 3"},
+    {"\x0e\3\x13\1", "HDF4"},
+    {"Octave-1-", "Octave's own binary format"},
+    {"?~~~??~~??~~~~~~?~~~", "MATLAB 4"},
+    {"\x80\2", "a Python pickle"},
+    {"\x80\3", "a Python pickle"},
+    {"\x80\4", "a Python pickle"},
+    {"\x80\5", "a Python pickle"},
+    {"PAR1\x15", "Parquet"},
+    {"ARROW1~", "Feather"},
+    {"SQLite format 3~", "an SQLite database"},
+    {"BZh?1AY&SY", "packed with bzip2"},
+    {"\375\067zXZ", "packed with xz"},
+    {"\x28\xb5\x2f\xfd", "packed with zstd"},
+    {"7z\xbc\xaf", "a 7-Zip archive"},
+    {"Rar!\x1a", "a RAR archive"},
+    {"@257 ustar~", "a tar archive"},
+    {"@257 ustar  ~", "a tar archive"},
 };
 
-bool array_read_any(struct array *array, struct array_source *source, struct error *error)
+/* "P2" alone could be a column's name. A width, a height and more must follow it. */
+static bool is_netpbm(const struct array_source *source)
 {
-    const struct array_format *format = &array_text;
+    char head[1024] = "", *at = head + 2;
+    bool is = pread(fileno(source->file), head, sizeof head - 1, 0) > 2 && head[0] == 'P' &&
+              head[1] >= '1' && head[1] <= '6' && isspace((unsigned char)*at);
+    for (int side = 0; is && side < 2; side++) {
+        for (at += strspn(at, " \t\r\n"); *at == '#'; at += strspn(at, " \t\r\n"))
+            at += strcspn(at, "\r\n");
+        is = strtol(at, &at, 10) > 0 && isspace((unsigned char)*at);
+    }
+    return is;
+}
+
+bool array_recognise(struct array_source *source, struct error *error)
+{
     for (size_t i = 0; formats[i]; i++)
         for (const char *const *magic = formats[i]->magics; *magic; magic++)
-            if (array_source_begins_with(source, *magic))
-                format = formats[i];
-    for (size_t i = 0; format == &array_text && i < COUNT_OF(refused); i++)
+            if (array_source_begins_with(source, *magic)) {
+                source->format = formats[i];
+                return true;
+            }
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
         if (array_source_begins_with(source, refused[i][0]))
-            return error_input(error, "this is %s; save the one array as FITS, .npy or text",
+            return error_input(error,
+                               "this is %s; give the array as FITS, .npy, .npz, MATLAB 5 or "
+                               "later, HDF5, TIFF, PNG, BMP, PGM or text",
                                refused[i][1]);
-    if (*source->member && !format->has_members)
-        return error_input(error, "the file has one array; leave out the brackets");
-    return format->read(array, source, error);
+    source->format = is_netpbm(source) ? &pgm : &array_text;
+    return true;
 }
 
 static const struct array_format *find_by_ending(const char *path)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pwd.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,9 +19,14 @@
 
 bool array_source_begins_with(const struct array_source *source, const char *magic)
 {
-    char head[64];
-    ssize_t length = strnlen(magic, sizeof head);
-    return pread(fileno(source->file), head, length, 0) == length && !memcmp(head, magic, length);
+    char head[64], *pattern = (char *)magic;
+    off_t place = *magic == '@' ? strtol(magic + 1, &pattern, 10) : 0;
+    pattern += *magic == '@';
+    ssize_t length = strnlen(pattern, sizeof head);
+    bool same = pread(fileno(source->file), head, length, place) == length;
+    for (ssize_t i = 0; same && i < length; i++)
+        same = pattern[i] == '?' || head[i] == (pattern[i] == '~' ? '\0' : pattern[i]);
+    return same;
 }
 
 static bool refuse_inflated(const struct array_source *source, struct error *error)
@@ -120,7 +126,7 @@ bool array_source_open(struct array_source *source, const char *path, size_t max
     if (stat(path, &status) != 0)
         return refuse_to_open(error);
     if (!S_ISREG(status.st_mode))
-        return error_input(error, "this is a %s; give a FITS, .npy or text file",
+        return error_input(error, "this is a %s; give the file of an array",
                            S_ISDIR(status.st_mode) ? "directory" : "pipe, socket or device");
     *source = (struct array_source){.file = fopen(path, "rbe"), .max_count = max_count};
     if (!source->file)

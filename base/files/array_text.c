@@ -1,6 +1,7 @@
 /* A table of numbers in text. A first look finds the separator; then every line must agree. */
 #include "base/core/common.h"
 #include "base/files/array_formats.h"
+#include "base/files/text_columns.h"
 #include "base/files/text_labels.h"
 #include "base/files/text_lines.h"
 
@@ -11,12 +12,14 @@
 
 #define DIGITS "0123456789"
 #define BLANKS " \t"
-#define MAX_NUMBER 400 /* characters: "%f" of the largest double fits */
+#define MAX_HEADINGS 1000 /* lines */
+#define MAX_NUMBER 400    /* characters: "%f" of the largest double fits */
 
 struct table {
     struct array *array;
     size_t count, capacity, max_count;
     struct text_lines lines;
+    struct text_columns named;
     locale_t c_locale;
     char separator; /* ' ' for spaces and tabs */
     size_t rows, columns, indent, first_line;
@@ -83,39 +86,6 @@ static bool find_separator(struct table *table, struct error *error)
     return true;
 }
 
-static char *trim(char *cell)
-{
-    cell += strspn(cell, BLANKS);
-    size_t length = strlen(cell);
-    while (length && strchr(BLANKS, cell[length - 1]))
-        length--;
-    cell[length] = '\0';
-    return cell;
-}
-
-/* Cuts off the next cell, without padding or quotes; *rest is NULL after the last. Any run of
- * spaces is one separator, but every tab is one, so that a spreadsheet's empty cell is seen. */
-static char *next_cell(char **rest, char separator)
-{
-    char *cell = *rest + strspn(*rest, " "), *end = cell;
-    for (bool quoted = false; *end; end++) {
-        quoted ^= *end == '"';
-        if (!quoted && (*end == separator || (separator == ' ' && *end == '\t')))
-            break;
-    }
-    char *last = end;
-    if (*end == ' ' && end[strspn(end, " ")] == '\t')
-        last += strspn(end, " ");
-    *rest = *end ? last + 1 : NULL;
-    *end = '\0';
-    cell = trim(cell);
-    size_t length = strlen(cell);
-    if (length < 2 || cell[0] != '"' || cell[length - 1] != '"')
-        return cell;
-    cell[length - 1] = '\0';
-    return trim(cell + 1);
-}
-
 /* As in "1,234" or "1.234" */
 static bool may_mark_thousands(const char *cell)
 {
@@ -144,7 +114,9 @@ static bool refuse_cell(const struct table *table, char *cell, struct error *err
         if (*c < ' ' || *c > '~')
             *c = '?';
     return error_input(error, "\"%.40s\" is not a number; write it like -1234.5%s", cell,
-                       table->rows ? "" : ", or begin the line with # if it is a title");
+                       table->rows ? ""
+                                   : ", or begin the line with # if it is a title, or pick the "
+                                     "columns by name, as in file[x,y]");
 }
 
 static bool note_decimal_mark(struct table *table, const char *cell, struct error *error)
@@ -217,7 +189,7 @@ static bool add_row(struct table *table, struct error *error)
 {
     size_t columns = 0, indent = 0, empty = 0;
     for (char *rest = table->lines.text; rest;) {
-        char *cell = next_cell(&rest, table->separator);
+        char *cell = text_next_cell(&rest, table->separator);
         if (!*cell)
             ++*(columns ? &empty : &indent);
         else if (empty)
@@ -269,15 +241,45 @@ static bool settle_labels(struct table *table, struct error *error)
            text_labels_refuse(&numbers, error);
 }
 
+static bool add_named_row(struct table *table, struct error *error)
+{
+    char *cells[TEXT_COLUMNS];
+    bool done = text_columns_pick(&table->named, table->lines.text, cells, error);
+    for (size_t k = 0; done && k < table->named.count; k++)
+        done = add_value(table, cells[k], error);
+    table->rows++;
+    return done;
+}
+
+static bool find_names(struct table *table, struct error *error)
+{
+    struct text_columns *named = &table->named;
+    for (int k = 0; k < MAX_HEADINGS && !named->separator && text_lines_next_heading(&table->lines);
+         k++)
+        text_columns_find(named, table->lines.text);
+    table->lines.begun = true;
+    table->separator = named->separator;
+    table->columns = named->count;
+    return named->separator ||
+           (!table->lines.failed &&
+            error_input(error, "no line above its numbers names the columns \"%s\"%s%s",
+                        named->wanted,
+                        *named->seen.text ? "; the last has " : "; leave out the brackets",
+                        named->seen.text));
+}
+
 static bool read_rows(struct table *table, struct error *error)
 {
+    bool named = *table->named.wanted;
+    if (!(named ? find_names : find_separator)(table, error))
+        return false;
     while (text_lines_next(&table->lines))
-        if (!add_row(table, error))
+        if (!(named ? add_named_row : add_row)(table, error))
             return error_prefix(error, "line %zu: ", table->lines.number);
     if (table->lines.failed)
         return false;
     if (table->rows == 0)
-        return error_input(error, "holds no numbers; give a FITS, .npy or text array");
+        return error_input(error, "holds no numbers; give a file with an array");
     if (table->comma_line && !table->mark_is_decimal)
         return error_input(error,
                            "line %zu: the comma may be a decimal comma or mark thousands; "
@@ -288,17 +290,20 @@ static bool read_rows(struct table *table, struct error *error)
                            "line %zu: between semicolons, the point may be a decimal point or "
                            "mark thousands; part the columns with commas, and mark no thousands",
                            table->point_line);
-    return settle_labels(table, error);
+    return named ? table->count <= table->max_count || refuse_size(table, error)
+                 : settle_labels(table, error);
 }
 
 static bool read_text(struct array *array, struct array_source *source, struct error *error)
 {
-    struct table table = {
-        .array = array, .max_count = source->max_count, .lone_zero = source->any_size};
+    struct table table = {.array = array,
+                          .max_count = source->max_count,
+                          .lone_zero = source->any_size,
+                          .named.wanted = source->member};
     if (!text_lines_open(&table.lines, source->file, error))
         return false;
     table.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in: it cannot fail */
-    bool done = find_separator(&table, error) && read_rows(&table, error);
+    bool done = read_rows(&table, error);
     freelocale(table.c_locale);
     text_lines_close(&table.lines);
     array->format = PIXEL_F32;
@@ -351,6 +356,9 @@ static bool write_csv(const struct array *array, const char *path, const char *c
     return check_rank(array, path, error) && array_print(array, path, comment, print_csv, error);
 }
 
-const struct array_format array_text = {
-    .endings = {".txt", ".dat"}, .read = read_text, .write = write_text};
+const struct array_format array_text = {.name = "text",
+                                        .has_members = true,
+                                        .endings = {".txt", ".dat"},
+                                        .read = read_text,
+                                        .write = write_text};
 const struct array_format array_csv = {.endings = {".csv"}, .read = read_text, .write = write_csv};

@@ -15,8 +15,10 @@ struct search {
     const char *member;
     int matches, last_match; /* cfitsio's number, from 1 */
     size_t last_count;       /* of that one's values */
-    bool has_placeholder, has_table;
-    char list[600]; /* of the arrays, for a message */
+    bool has_placeholder;
+    int tables, last_table;           /* likewise */
+    const char *named_columns;        /* of that one */
+    struct member_list list, columns; /* for a message */
 };
 
 /* Without values unless it is an image. Only the first axes are there if it has too many. */
@@ -71,60 +73,73 @@ static bool is_number(const char *text)
     return *text && !text[strspn(text, DIGITS)];
 }
 
-static void add_to_list(struct search *search, int place, const char *name,
-                        const struct array *array)
+static bool is_named(const char *member, size_t length, int number, const char *name)
 {
-    size_t used = strlen(search->list), room = sizeof search->list - used;
-    char *end = search->list + used;
-    int length = snprintf(end, room, "%s[%d] %s%s%s", used ? ", " : "", place, name,
-                          *name ? " " : "", array_shape_text(array->rank, array->shape).text);
-    if (length >= (int)room)
-        memcpy(search->list + sizeof search->list - sizeof "...", "...", sizeof "...");
+    return length > 0 && (strspn(member, DIGITS) == length
+                              ? strtol(member, NULL, 10) == number - 1
+                              : strlen(name) == length && strncasecmp(member, name, length) == 0);
+}
+
+static void consider_table(struct search *search, fitsfile *file, int number, const char *name)
+{
+    const char *member = search->member, *colon = strchr(member, ':');
+    if (fits_table_list(file, number - 1, &search->columns) == 0)
+        return;
+    const char *columns = !*member || fits_table_has(file, member)                  ? member
+                          : is_named(member, strlen(member), number, name)          ? ""
+                          : colon && is_named(member, colon - member, number, name) ? colon + 1
+                                                                                    : NULL;
+    if (columns) {
+        search->tables++;
+        search->last_table = number;
+        search->named_columns = columns;
+    }
 }
 
 static void consider(struct search *search, fitsfile *file, int number)
 {
     struct array array = shape_of(file);
     size_t count = array_count(&array);
-    search->has_table |=
-        number > 1 && array.rank == 0 && !fits_get_num_cols(file, &(int){0}, &(int){0});
-    if (count == 0)
-        return;
     char name[FLEN_VALUE];
     read_card(file, "EXTNAME", name);
+    if (number > 1 && array.rank == 0)
+        consider_table(search, file, number, name);
+    if (count == 0)
+        return;
     if (!*name && number == 1)
         strcpy(name, "PRIMARY");
-    add_to_list(search, number - 1, name, &array);
+    member_list_add(&search->list, number - 1, name, &array);
     const char *member = search->member;
     if (!*member && number == 1 && is_placeholder(file, count)) {
         search->has_placeholder = true;
-    } else if (is_number(member) ? strtol(member, NULL, 10) == number - 1
-                                 : !*member || strcasecmp(member, name) == 0) {
+    } else if (!*member || is_named(member, strlen(member), number, name)) {
         search->matches++;
         search->last_match = number;
         search->last_count = count;
     }
 }
 
-static bool judge(const struct search *search, struct error *error)
+static bool takes_table(const struct search *search)
 {
-    const char *member = search->member, *list = search->list;
-    if (!*list)
-        return error_input(error, "no HDU holds an image; save the array as one, not as a table");
+    return search->matches == 0 && search->tables == 1 && !search->has_placeholder;
+}
+
+static bool judge(struct search *search, struct error *error)
+{
+    const char *member = search->member;
+    struct member_list *list = &search->list;
+    if (*search->columns.text)
+        member_list_add(list, -1, search->columns.text, NULL);
+    if (!*list->text)
+        return error_input(error, "no HDU holds an image, or a table of numbers");
     if (*member && search->matches != 1)
-        return error_input(error,
-                           "%s of its arrays is \"%s\"; put the number of one in the brackets: %s",
-                           search->matches ? "more than one" : "none", member, list);
-    if (search->matches == 0 && search->has_table)
-        return error_input(error, "it holds a table, and an image that may be only a placeholder; "
-                                  "save the array as an image, or put [0] after the file's name");
-    /* Beside an array as small, two zeros may well be a tip-tilt mirror's flat. */
+        return member_list_refuse_name(list, member, search->matches + search->tables, error);
+    /* Beside a table or an array as small, two zeros may well be a tip-tilt mirror's flat. */
+    if (search->matches == 0 && search->tables > 0)
+        return member_list_refuse_several(list, search->last_table - 1, error);
     if (search->matches > 1 ||
         (search->matches && search->has_placeholder && search->last_count <= PLACEHOLDER_VALUES))
-        return error_input(error,
-                           "it holds several arrays: %s; put the name or number of one in brackets "
-                           "after the file's name, as in \"file.fits[%d]\"",
-                           list, search->last_match - 1);
+        return member_list_refuse_several(list, search->last_match - 1, error);
     return true;
 }
 
@@ -138,10 +153,13 @@ bool fits_hdu_choose(struct fits_image *image, const char *member, struct error 
         if ((first_will_do && search.matches) || !fits_hdu_has_next(image))
             break;
     }
-    if (!status && !judge(&search, error))
+    bool table = takes_table(&search);
+    if (!status && !table && !judge(&search, error))
         return false;
-    return !fits_movabs_hdu(image->file, search.last_match, NULL, &status) ||
-           fits_image_refuse(status, error);
+    if (fits_movabs_hdu(image->file, table ? search.last_table : search.last_match, NULL, &status))
+        return fits_image_refuse(status, error);
+    return !table ||
+           fits_table_pick(&image->table, image->file, search.named_columns, &image->array, error);
 }
 
 /* Not fits_verify_chksum, which sums a file that has no sums, and takes any CHECKSUM for the

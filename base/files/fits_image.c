@@ -57,12 +57,25 @@ bool fits_image_is_primary(const struct fits_image *image)
     return fits_hdu_holds_image(image->file) && !fits_hdu_has_next(image);
 }
 
+static bool check_table(const struct fits_image *image, size_t file_bytes, struct error *error)
+{
+    int status = 0;
+    LONGLONG start = 0, row_bytes = 0, rows = 0;
+    fits_get_hduaddrll(image->file, NULL, &start, NULL, &status);
+    fits_read_key_lnglng(image->file, "NAXIS1", &row_bytes, NULL, &status);
+    fits_get_num_rowsll(image->file, &rows, &status);
+    return (!status && start + (double)row_bytes * rows <= file_bytes) ||
+           fits_image_refuse(END_OF_FILE, error);
+}
+
 bool fits_image_find(struct fits_image *image, const char *member, size_t file_bytes,
                      struct error *error)
 {
     fitsfile *file = image->file;
     if (!fits_hdu_choose(image, member, error))
         return false;
+    if (image->table.count > 0)
+        return check_table(image, file_bytes, error);
     int status = 0, bitpix, scaled_type, rank;
     LONGLONG axes[ARRAY_MAX_RANK], start, end;
     fits_get_img_paramll(file, ARRAY_MAX_RANK, &bitpix, &rank, axes, &status);
@@ -100,10 +113,15 @@ bool fits_image_read(struct fits_image *image, size_t first, size_t count, float
     size_t room = LESSER(array_count(&image->array), FITS_IMAGE_CHUNK);
     if (!image->chunk && !(image->chunk = calloc(room, sizeof *image->chunk)))
         return error_no_memory(error);
-    double blank = stored_as_integers(image->file) ? NAN : 0;
     int status = 0, any_blank = 0;
-    if (fits_read_img(image->file, TDOUBLE, first + 1, count, &blank, image->chunk, &any_blank,
-                      &status))
+    if (image->table.count > 0)
+        status =
+            fits_table_read(&image->table, image->file, first, count, image->chunk, &any_blank);
+    else
+        fits_read_img(image->file, TDOUBLE, first + 1, count,
+                      &(double){stored_as_integers(image->file) ? NAN : 0}, image->chunk,
+                      &any_blank, &status);
+    if (status)
         return fits_image_refuse(status, error);
     for (size_t i = 0; i < count; i++)
         values[i] = image->chunk[i];

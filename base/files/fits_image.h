@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files/array_formats.h"
-#include "base/files/fits.h"
+#include "base/files/fits_table.h"
 
 #define FITS_IMAGE_CHUNK ((size_t)1 << 18) /* values */
 
@@ -10,6 +10,7 @@ struct fits_image {
     struct array array;             /* without values; a blank one changes the format */
     size_t value_bytes, bytes_left; /* as array_allocate() takes them */
     bool is_recording;
+    struct fits_table table;
     int fd;
     fitsfile *file;
     double *chunk;
@@ -24,7 +25,7 @@ void fits_image_close(struct fits_image *image);
  */
 bool fits_image_is_primary(const struct fits_image *image);
 
-/* Moves to the image that fits_hdu_choose() takes, and describes it. */
+/* Moves to the image or table that fits_hdu_choose() takes, and describes it. */
 bool fits_image_find(struct fits_image *image, const char *member, size_t file_bytes,
                      struct error *error);
 

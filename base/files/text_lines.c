@@ -77,7 +77,8 @@ static bool read_line(struct text_lines *lines)
     lines->number++;
     while ((c = getc_unlocked(lines->file)) != EOF && c != '\n' && c != '\r') {
         if (c == '\0')
-            return stop(lines, "binary data; give a FITS, .npy or text file (UTF-8 or ASCII)");
+            return stop(lines, "binary data, of no format that aortc knows; give FITS, .npy, "
+                               "MATLAB, HDF5, a picture or text (UTF-8 or ASCII)");
         if (length == lines->room && !make_room(lines))
             return false;
         lines->text[length++] = c;
@@ -215,6 +216,17 @@ static void note_names(struct text_lines *lines)
         lines->names++;
 }
 
+/* Its variables would run together, and the shape of a cube or a range would pass for values. */
+static bool is_octaves_own(struct text_lines *lines)
+{
+    const char *text = lines->text;
+    lines->variables += begins_with(text, "# type: ");
+    return *text == '#' && lines->variables > 0 &&
+           ((lines->begun && begins_with(text, "# type: ")) || begins_with(text, "# ndims: ") ||
+            begins_with(text, "# nnz: ") || begins_with(text, "# base, limit") ||
+            begins_with(text, "# type: diagonal"));
+}
+
 /* A spreadsheet saves an empty row as separators alone, or in a single column as "". Unless a
  * title follows, that "" is a missing value. */
 bool text_lines_next(struct text_lines *lines)
@@ -224,6 +236,8 @@ bool text_lines_next(struct text_lines *lines)
         make_plain(lines->text);
         if (!lines->begun && names_box_columns_out_of_order(lines->text))
             return stop(lines, "put the columns in the order x, y, width, height");
+        if (is_octaves_own(lines))
+            return stop(lines, "Octave's text holds more than one plain matrix; save it with -v7");
         lines->has_shape |= !lines->begun && begins_with(lines->text, "# shape (");
         cut_comment(lines->text);
         if (!*first_word(lines->text)) {
@@ -238,6 +252,18 @@ bool text_lines_next(struct text_lines *lines)
         } else {
             return lines->begun = true;
         }
+    }
+    return false;
+}
+
+bool text_lines_next_heading(struct text_lines *lines)
+{
+    while (read_line(lines)) {
+        make_plain(lines->text);
+        const char *first = first_word(lines->text);
+        if (*first)
+            return strchr("#%", *first) || is_letter(*first) || is_title(lines->text) ||
+                   (strchr(",;\t", *lines->text) && lines->text[1] == '0');
     }
     return false;
 }

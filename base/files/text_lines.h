@@ -14,6 +14,7 @@ struct text_lines {
     bool failed;   /* `error` says why text_lines_next() stopped */
     struct error *error;
     bool has_shape;   /* a comment above the table begins "# shape (" */
+    size_t variables; /* as Octave heads them */
     size_t names;     /* in the last title, if it has the look of column names */
     char corner;      /* the separator after its first cell, if only that one is empty */
     bool names_index; /* that title names a column as pandas does a former index */
@@ -24,6 +25,9 @@ void text_lines_rewind(struct text_lines *lines);
 
 /* False at the end, and after a failure. */
 bool text_lines_next(struct text_lines *lines);
+
+/* Before that, the lines that may name the columns: comments, titles and pandas' ",0,1,2". */
+bool text_lines_next_heading(struct text_lines *lines);
 
 /* Leaves the file open. */
 void text_lines_close(struct text_lines *lines);

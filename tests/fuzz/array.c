@@ -49,6 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (array_read(&array, "input[A]", MAX_COUNT, &error))
             expect_sound(&array);
         array_free(&array);
+        if (array_read(&array, "input[B,A]", MAX_COUNT, &error))
+            expect_sound(&array);
+        array_free(&array);
         return 0;
     }
     expect_sound(&array);

@@ -26,6 +26,7 @@ def text():
     tables = ["1 2\n3 4\n", "# a\r\nx,y\r\n1.5,2\r\n", '"1,5";2\r-3;4,25', "1D3|nan\n", "a\n1\t2\n"]
     tables += [",0,1\n0,1.5,2\n1,3,4\n", ",a\n0,5\n2,6\n", "1 2 3 4\n0 0 8 8\n", "2\n.5\n.5\n"]
     tables += ["0 .5\n1 .5\n", "1 2 3 4 5\n9 8 0 6 -1\n", "# shape (2, 2)\n0 1\n.5 .5\n"]
+    tables += ["n;b;a\nx;1;2,5\ny;3;4\n", "# a b\n1 2\n", "P2 1 1\n"]
     seeds = [table.encode(code) for table in tables for code in ("utf-8", "utf-16")]
     marks = ["\ufeff", "\u2212", "\u00a0", "#N/A", "1.#INF", '""', "//", "x y width height"]
     return [*seeds, gzip.compress(seeds[0], mtime=0)], NUMBERS + marks
@@ -54,6 +55,8 @@ def extension():
     summed = fits.ImageHDU(IMAGE, name="A")
     summed.add_checksum(when="")
     hdus += [fits.HDUList([fits.PrimaryHDU(first), summed]) for first in (np.zeros(2), IMAGE)]
+    columns = [fits.Column("A", "5I", array=IMAGE), fits.Column("B", "L", array=IMAGE[:, 0] > 3)]
+    hdus += [fits.BinTableHDU.from_columns(columns[first:]) for first in (0, 1)]
     return [saved(hdu.writeto).rstrip(b"\0") + bytes(8) for hdu in hdus], NUMBERS
 
 

@@ -178,7 +178,6 @@ REFUSED = {
     "complex": (as_npy(IMAGE * 1j), "complex"),
     "structured": (as_npy(np.zeros(3, [("shape", "f4")])), "structured"),
     "strings": (as_npy(np.array(["1"])), "text"),
-    "npz": (saved(lambda file: np.savez(file, IMAGE)), ".npz"),
     "columns of boxes out of order": (
         b"# y x height width\n1 2 3 4\n",
         "order x, y, width, height",
@@ -187,12 +186,12 @@ REFUSED = {
     "two arrays": (NPY + NPY, "more data follow"),
     "five axes npy": (as_npy(np.zeros((2,) * 5)), "axes"),
     "five axes fits": (as_fits(fits.PrimaryHDU(np.zeros((2,) * 5))), "5 axes"),
-    "table": (as_fits(fits.PrimaryHDU(), TABLE), "no HDU holds an image"),
+    "nothing": (as_fits(fits.PrimaryHDU(), fits.ImageHDU()), "no HDU holds an image"),
     "several": (SEVERAL, "[0] PRIMARY (50, 60), [2] DARK 1 (50, 60), [3] SCI"),
     "very many": (as_fits(fits.PrimaryHDU(), *map(fits.ImageHDU, IMAGE.T)), "...; put the name"),
     "small but not zero": (as_fits(fits.PrimaryHDU(np.ones(2)), fits.ImageHDU(IMAGE)), "[1]"),
     "two as small": (as_fits(fits.PrimaryHDU(np.zeros(2)), fits.ImageHDU(np.ones(2))), "[1]"),
-    "placeholder and table": (as_fits(fits.PrimaryHDU(np.zeros(2)), TABLE), "table"),
+    "placeholder and table": (as_fits(fits.PrimaryHDU(np.zeros(2)), TABLE), "[1:A]"),
     "cut behind a placeholder": (PLACEHOLDER[: 2 * 2880 + 300], "truncated"),
     "flipped value": (flipped(SUMMED, 2888), "DATASUM"),
     "flipped value in an extension": (flipped(SUMMED_EXTENSION, 2 * 2880 + 8), "DATASUM"),
@@ -229,7 +228,7 @@ def test_brackets_name_one_array_of_several(tmp_path, copy):
     (tmp_path / "a[b]").write_bytes(gzip.compress(SEVERAL))
     for member, factor in [("0", 1), ("primary", 1), ("Dark 1", 2), ("4", 4)]:
         assert_same(copy(f"a[b][{member}]")[0], factor * IMAGE)
-    for member in ["SCI", "FLAT", "1", "5", "2;1", "1:2,1:2"]:
+    for member in ["SCI", "FLAT", "5", "2;1", "2:3,1:2"]:
         assert "[3] SCI" in copy(f"a[b][{member}]", status=2)
     (tmp_path / "a[b][0]").write_bytes(as_npy(-IMAGE))
     assert_same(copy("a[b][0]")[0], -IMAGE)

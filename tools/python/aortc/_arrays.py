@@ -134,7 +134,9 @@ def load(path: str, convert: Callable[[str, str], object]) -> NDArray[np.float32
         if os.path.lexists(path) or not path.endswith("]"):  # else it is one array of a file
             with open(path, "rb") as stream:
                 if stream.peek().startswith(np.lib.format.MAGIC_PREFIX):
-                    return np.asarray(np.load(stream), np.float32)
+                    array = np.asarray(np.load(stream), np.float32)
+                    if array.ndim < 3 or array.shape[-1] not in (3, 4):  # else perhaps colour
+                        return array
     except (OSError, ValueError, EOFError) as cause:
         raise Error(f"cannot read {path}, from which the service took it: {cause}") from None
     with tempfile.TemporaryDirectory(prefix="aortc-") as scratch:
