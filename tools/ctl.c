@@ -1,5 +1,6 @@
 /* aortc ctl: one request to the running service. */
 #include "base/core/common.h"
+#include "base/core/date.h"
 #include "base/core/log.h"
 #include "config/suggest.h"
 #include "tools/client.h"
@@ -46,6 +47,18 @@ static void print_change(const json_t *reply)
            json_integer_value(json_object_get(reply, "frame")));
 }
 
+static void print_events(const json_t *reply)
+{
+    size_t i;
+    const json_t *event;
+    json_array_foreach (json_object_get(reply, "events"), i, event) {
+        const char *by = json_member_text(event, "by");
+        printf("%s %-11s %s%s%s\n", date_precise(DATE_ISO, json_member_number(event, "time")).text,
+               json_member_text(event, "kind"), json_member_text(event, "text"), *by ? "; by " : "",
+               by);
+    }
+}
+
 static const struct action {
     const char *name, *operands;
     size_t operand_count;
@@ -56,6 +69,7 @@ static const struct action {
     {"park", "", 0, print_state},    {"reset", "", 0, print_state},
     {"stop", "", 0, NULL},           {"keys", "", 0, print_keys},
     {"get", " KEY", 1, print_value}, {"set", " KEY VALUE [KEY VALUE]...", 2, print_change},
+    {"events", "", 0, print_events},
 };
 
 bool ctl_has_action(const char *name)
@@ -132,6 +146,7 @@ static const char about[] =
     "  park            Ramp the mirror to its safe shape\n"
     "  reset           Clear a fault, and park a mirror that has been driven\n"
     "  stop            Park the mirror and end the service\n"
+    "  events          What has happened since the start, when, and by whom\n"
     "  keys            List every key with its value, and say which are live\n"
     "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"
     "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name.\n"

@@ -11,3 +11,6 @@ struct date_text {
 
 /* `format` is strftime's. */
 struct date_text date_text(const char *format, time_t when);
+
+/* The same, followed by the milliseconds and "Z". */
+struct date_text date_precise(const char *format, double unix_s);

@@ -198,6 +198,7 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
     bool done = config && take_claim(&process, config, error);
+    log_shows_times = done;
     pid_t child = done ? split(&process, config_device_count(config, CONFIG_MIRROR), error) : -1;
     if (child == 0)
         return service_run(config, &process, error);

@@ -3,6 +3,7 @@
 #include "base/core/log.h"
 #include "base/os/clock.h"
 #include "base/os/event.h"
+#include "rtc/service/events.h"
 #include "rtc/service/history_file.h"
 #include "rtc/service/origin.h"
 #include "rtc/service/report.h"
@@ -122,8 +123,10 @@ static void watch(void *argument)
     for (bool last = false; !last;) {
         event_wait(&stop_news, stops_before, clock_now_ns() + LOOK_NS);
         last = event_read(&stop_news) != stops_before;
-        if (loop_trips(service->store.loop) != trips_seen)
+        if (loop_trips(service->store.loop) != trips_seen) {
+            events_note_loop(service->store.loop);
             trips_seen = save_latest_trip(service);
+        }
     }
 }
 

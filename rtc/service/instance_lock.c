@@ -118,6 +118,7 @@ static bool name_rings(struct instance_lock *instance, struct error *error)
     snprintf(instance->records_name, INSTANCE_LOCK_NAME_BYTES, "/aortc-%016" PRIx64 "-records",
              hash);
     snprintf(instance->pixels_name, INSTANCE_LOCK_NAME_BYTES, "/aortc-%016" PRIx64 "-pixels", hash);
+    snprintf(instance->events_name, INSTANCE_LOCK_NAME_BYTES, "/aortc-%016" PRIx64 "-events", hash);
     return true;
 }
 
@@ -197,6 +198,7 @@ void instance_lock_sweep(const struct instance_lock *instance, bool journal_too)
         unlink(instance->address.sun_path);
     shm_unlink(instance->records_name);
     shm_unlink(instance->pixels_name);
+    shm_unlink(instance->events_name);
     if (journal_too)
         unlink(instance->journal_path);
 }

@@ -11,6 +11,7 @@ struct instance_lock {
     struct sockaddr_un address;
     gid_t group; /* or RING_NO_GROUP */
     char records_name[INSTANCE_LOCK_NAME_BYTES], pixels_name[INSTANCE_LOCK_NAME_BYTES];
+    char events_name[INSTANCE_LOCK_NAME_BYTES];
     char lock_path[sizeof(struct sockaddr_un) + sizeof ".lock"];
     char journal_path[sizeof(struct sockaddr_un) + sizeof ".journal"];
     int lock, listener; /* or -1 */

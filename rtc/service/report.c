@@ -2,6 +2,7 @@
 
 #include "ao/linalg/solver.h"
 #include "base/core/common.h"
+#include "base/telemetry/event_log.h"
 #include "rtc/parameters/gains.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/offloads.h"
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define STATUS_EVENTS 20
 #define PROTOCOL 1 /* rises only when something is taken away or changes its meaning */
 
 json_t *report_geometry(const struct geometry *geometry)
@@ -164,8 +166,10 @@ json_t *report_status(struct service *service)
     json_object_update_new(object,
                            json_pack("{sisi}", "pid", getpid(), "guardian_pid", service->guardian));
     json_object_set_new(object, "rings",
-                        json_pack("{ssss}", "records", service->instance.records_name, "pixels",
-                                  service->instance.pixels_name));
+                        json_pack("{ssssss}", "records", service->instance.records_name, "pixels",
+                                  service->instance.pixels_name, "events",
+                                  service->instance.events_name));
+    json_object_set_new(object, "events", event_log_latest(event_log_ring(), STATUS_EVENTS));
     json_object_set_new(object, "calibration", report_calibration(service));
     report_cameras(object, service, &status);
     json_object_set_new(object, "realtime", report_realtime(service, &status));

@@ -1,8 +1,10 @@
 #include "rtc/service/requests.h"
 
 #include "base/core/common.h"
+#include "base/telemetry/event_log.h"
 #include "rtc/parameters/gains.h"
 #include "rtc/parameters/sensors.h"
+#include "rtc/service/events.h"
 #include "rtc/service/origin.h"
 #include "rtc/service/play.h"
 #include "rtc/service/poke.h"
@@ -50,25 +52,43 @@ static json_t *answer_keys(const struct call *call)
 static json_t *answer_set(const struct call *call)
 {
     struct loop_change change;
-    return values_set(&call->service->store, call->request, &change, call->error)
-               ? change_fields(&change)
-               : NULL;
+    if (!values_set(&call->service->store, call->request, &change, call->error))
+        return NULL;
+    events_note_set(json_member_text(call->request, "key"), json_object_get(call->request, "value"),
+                    events_client(call->connection));
+    return change_fields(&change);
 }
 
 static json_t *answer_update(const struct call *call)
 {
     struct loop_change change;
-    return values_update(&call->service->store, call->request, &change, call->error)
-               ? change_fields(&change)
-               : NULL;
+    if (!values_update(&call->service->store, call->request, &change, call->error))
+        return NULL;
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(call->request, "values"), key, value)
+        events_note_set(key, value, events_client(call->connection));
+    return change_fields(&change);
 }
 
 static json_t *answer_use_calibration(const struct call *call)
 {
     struct loop_change change;
-    return store_use_calibration(&call->service->store, &change, call->error)
-               ? change_fields(&change)
-               : NULL;
+    if (!store_use_calibration(&call->service->store, &change, call->error))
+        return NULL;
+    events_note_calibration(&call->service->store, events_client(call->connection));
+    return change_fields(&change);
+}
+
+static json_t *answer_events(const struct call *call)
+{
+    const json_t *given = json_object_get(call->request, "after");
+    double after = json_number_value(given);
+    if ((given && !json_is_number(given)) || after < 0 || after >= 0x1p53) {
+        error_input(call->error, "\"after\" must be the \"number\" of an event");
+        return NULL;
+    }
+    return json_pack("{so}", "events", event_log_read(event_log_ring(), &(uint64_t){after}));
 }
 
 static json_t *report_locked(struct service *service, json_t *(*report)(const struct setup *))
@@ -145,16 +165,23 @@ static enum state present_state(struct service *service)
     return status.state;
 }
 
-static json_t *change_state(struct service *service, enum loop_request request, struct error *error)
+static json_t *change_state(const struct call *call, enum loop_request request)
 {
+    struct service *service = call->service;
     state_requests += request != LOOP_CLOSE;
-    if (request != LOOP_PARK_MIRROR) /* which must not wait for the log */
-        service_log_trip();          /* before the new state wipes its reason out */
-    if ((request == LOOP_CLOSE && !may_close(service, error)) ||
-        (request == LOOP_RESET && !reopen_mirrors(service, error)) ||
-        !loop_request(service->store.loop, request, error))
+    enum state before = present_state(service);
+    events_note_loop(service->store.loop); /* before the new state wipes a trip's reason out */
+    if (request != LOOP_PARK_MIRROR)       /* which must not wait for the log */
+        event_log_try_print();
+    if ((request == LOOP_CLOSE && !may_close(service, call->error)) ||
+        (request == LOOP_RESET && !reopen_mirrors(service, call->error)) ||
+        !loop_request(service->store.loop, request, call->error))
         return NULL;
-    return json_pack("{ss}", "state", state_name(present_state(service)));
+    enum state now = present_state(service);
+    enum state entered = request == LOOP_CLOSE ? STATE_CLOSED : now; /* it may trip at once */
+    if (entered != before)
+        events_note_state(entered, events_client(call->connection));
+    return json_pack("{ss}", "state", state_name(now));
 }
 
 static json_t *answer_status(const struct call *call)
@@ -208,6 +235,7 @@ static const struct command {
     {"configuration", .answer = answer_configuration},
     {"geometry", .report = report_layout},
     {"keys", answer_keys, .uses_files = true},
+    {"events", .answer = answer_events},
     {"science_image", .answer = answer_science_image},
 };
 
@@ -246,7 +274,7 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
         return NULL;
     json_t *fields = command->answer   ? command->answer(&call)
                      : command->report ? report_locked(service, command->report)
-                                       : change_state(service, command->request, error);
+                                       : change_state(&call, command->request);
     store_leave(&service->store);
     return fields;
 }

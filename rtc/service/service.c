@@ -3,11 +3,13 @@
 #include "base/core/common.h"
 #include "base/core/log.h"
 #include "base/os/memory.h"
+#include "base/telemetry/event_log.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/parameters/spec.h"
 #include "rtc/service/emergency_park.h"
+#include "rtc/service/events.h"
 #include "rtc/service/history.h"
 #include "rtc/service/mount_records.h"
 #include "rtc/service/play.h"
@@ -39,6 +41,7 @@ bool service_stop(int connection, struct error *error)
 {
     /* Parked from here, the main thread serves others meanwhile. It asks again for the outcome. */
     loop_request(service.store.loop, LOOP_STOP, error);
+    event_log_add(LOG_LEVEL_INFO, "state", events_client(connection), "the service is stopping");
     eventfd_write(stop_bell, 1);
     int place = atomic_fetch_add(&stopper_count, 1);
     if (place >= MAX_STOPPERS || (stoppers[place] = fcntl(connection, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -146,6 +149,10 @@ static bool start(struct config *config, const struct loop_process *process, str
     service.store.check = supervisor_check;
     laws_spare_cores(config);
     supervisor_note_helpers();
+    if (!event_log_start(service.instance.events_name, service.instance.group, error)) {
+        config_free(config);
+        return false;
+    }
     return (service.store.setup = setup_begin(config, error)) &&
            (supervisor_check(config, error) || config_blame(config, "supervisor.tasks", error)) &&
            make_stop_bell(error) && open_devices(process, error) && start_loop(error) &&
@@ -154,42 +161,14 @@ static bool start(struct config *config, const struct loop_process *process, str
            instance_lock_listen(&service.instance, error);
 }
 
-static void log_trip(const struct loop_status *status)
-{
-    static _Atomic uint64_t logged;
-    uint64_t before = logged;
-    if (status->trips <= before || !atomic_compare_exchange_strong(&logged, &before, status->trips))
-        return;
-    if (*status->fault)
-        log_error("fault: %s", status->fault);
-    else if (*status->held)
-        log_warning("on hold: %s", status->held);
-}
-
-void service_log_trip(void)
-{
-    struct loop_status status;
-    loop_status(service.store.loop, &status);
-    log_trip(&status);
-}
-
-static bool log_has_room(void)
-{
-    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
-}
-
 /* Neither a log that nobody reads nor new boxes may keep clients unaccepted. */
-static void log_changes(enum state *last)
+static void log_changes(void)
 {
-    struct loop_status status;
-    if (!log_has_room() || !store_try_enter(&service.store))
-        return;
-    loop_status(service.store.loop, &status);
-    store_leave(&service.store);
-    log_trip(&status);
-    if (status.state != *last && !*status.fault && !*status.held)
-        log_info("the state is now %s", state_name(status.state));
-    *last = status.state;
+    if (store_try_enter(&service.store)) {
+        events_note_loop(service.store.loop);
+        store_leave(&service.store);
+    }
+    event_log_try_print();
 }
 
 /* At a user's last logout systemd removes their runtime folder, and their files in /dev/shm. */
@@ -200,6 +179,7 @@ static void restore_names(void)
     ring_restore_name(loop_records(service.store.loop));
     ring_restore_name(loop_pixels(service.store.loop));
     devices_restore_names(&service.store.setup->devices);
+    ring_restore_name(event_log_ring());
     store_leave(&service.store);
 }
 
@@ -211,13 +191,16 @@ static bool serve(const struct loop_process *process)
     log_info("idle, with %d x %d pixels, %d slopes and %d actuators; listening at %s",
              geometry->width, geometry->height, geometry->slopes, geometry->actuators,
              service.instance.address.sun_path);
-    for (enum state last = STATE_IDLE;;) {
+    for (;;) {
         struct pollfd wanted[] = {{.fd = stop_bell, .events = POLLIN},
                                   {.fd = service.instance.listener, .events = POLLIN},
                                   {.fd = process->link, .events = POLLIN}};
         poll(wanted, COUNT_OF(wanted), WATCH_MS);
-        log_changes(&last);
-        if (wanted[0].revents || wanted[2].revents || loop_process_stop_signalled())
+        log_changes();
+        bool signalled = loop_process_stop_signalled();
+        if (signalled)
+            event_log_add(LOG_LEVEL_INFO, "state", "a signal", "the service is stopping");
+        if (wanted[0].revents || wanted[2].revents || signalled)
             return wanted[2].revents;
         if (wanted[1].revents)
             server_accept(service.instance.listener, &handlers);
@@ -273,6 +256,7 @@ bool service_run(struct config *config, const struct loop_process *process, stru
     setup_free(service.store.setup);
     if (parked || !started) /* otherwise the guardian tries, with the driver opened afresh */
         release(process, parked || !handover_driven(process->handover));
+    event_log_try_print();
     const char *outcome = last.commands ? "is parked" : "was never driven";
     if (parked && orphaned)
         error_runtime(error, "the guardian has gone, so the loop ends; the mirror %s", outcome);

@@ -24,9 +24,6 @@ struct loop_spec service_loop_spec(const struct service *service, const struct s
 /* If the configuration asks for it: locks what has been mapped so far. */
 void service_lock_memory(struct service *service);
 
-/* Entered. Logs the latest trip's reason, once. The log may block. */
-void service_log_trip(void);
-
 /* Entered alone, with a loop that cannot be resumed. The service ends, and its guardian parks. */
 void service_give_up(const struct error *cause);
 

@@ -2,8 +2,12 @@
 
 #include "base/core/common.h"
 #include "base/os/clock.h"
+#include "base/telemetry/event_log.h"
 
 #include <math.h>
+
+/* A task may change something in every round, which would drown all else in the log. */
+#define BETWEEN_EVENTS_NS (30 * NS_PER_S)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry {
@@ -19,6 +23,9 @@ static struct entry {
     int64_t began_ns; /* of the step under way, or 0 */
     int64_t worked_ns;
     json_t *sky;
+    char last_change[TASK_TEXT_BYTES];
+    json_int_t changes_logged;
+    int64_t next_change_ns, next_failure_ns; /* when the log may hear of another */
 } entries[MOST_TASKS];
 
 void board_clear(int task)
@@ -29,10 +36,50 @@ void board_clear(int task)
     pthread_mutex_unlock(&lock);
 }
 
+static void log_task(int task, enum log_level level, const char *what, const char *text)
+{
+    char by[EVENT_BY_BYTES];
+    snprintf(by, sizeof by, "the task %s", supervisor_tasks[task]->name);
+    event_log_add(level, "supervisor", by, "%s: %s", what, text);
+}
+
+static bool is_due(int64_t *next_ns)
+{
+    bool due = clock_now_ns() >= *next_ns;
+    if (due)
+        *next_ns = clock_now_ns() + BETWEEN_EVENTS_NS;
+    return due;
+}
+
+/* Locked, like the next. */
+static void log_changes(int task, bool changed)
+{
+    struct entry *entry = &entries[task];
+    if (changed)
+        snprintf(entry->last_change, TASK_TEXT_BYTES, "%s",
+                 entry->of_step.state == TASK_RUNNING ? entry->last : entry->of_step.reason);
+    json_int_t count = entry->changes - entry->changes_logged;
+    if (!count || !is_due(&entry->next_change_ns))
+        return;
+    char what[64];
+    snprintf(what, sizeof what, "%" JSON_INTEGER_FORMAT " changes, the last", count);
+    log_task(task, LOG_LEVEL_INFO, count > 1 ? what : "a change", entry->last_change);
+    entry->changes_logged = entry->changes;
+}
+
+static void log_outcome(int task, enum task_state before, enum task_state now, const char *text)
+{
+    if (now == TASK_YIELDED && before != now)
+        log_task(task, LOG_LEVEL_INFO, "it gives way", text);
+    if (now == TASK_FAILED && before != now && is_due(&entries[task].next_failure_ns))
+        log_task(task, LOG_LEVEL_WARNING, "a step failed", text);
+}
+
 void board_note(int task, enum task_state state, const char *text)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
+    log_outcome(task, entry->of_step.state, state, text);
     entry->of_step.state = state;
     snprintf(state == TASK_RUNNING ? entry->last : entry->of_step.reason, TASK_TEXT_BYTES, "%.255s",
              text);
@@ -43,6 +90,7 @@ void board_hold_up(int task, enum task_state state, const char *reason)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
+    log_outcome(task, entry->of_hindrance.state, state, reason);
     entry->held_up = true;
     entry->of_hindrance.state = state;
     snprintf(entry->of_hindrance.reason, TASK_TEXT_BYTES, "%.255s", reason);
@@ -99,6 +147,7 @@ void board_take_back(int task)
     board_note(task, TASK_WAITING, "the loop was worse after its last change, which is taken back");
     pthread_mutex_lock(&lock);
     entries[task].taken_back++;
+    log_task(task, LOG_LEVEL_WARNING, "a change is taken back", "the loop was worse after it");
     pthread_mutex_unlock(&lock);
 }
 
@@ -118,6 +167,7 @@ void board_count_step(int task, bool changed, json_t *sky)
     pthread_mutex_lock(&lock);
     entry->steps++;
     entry->changes += changed;
+    log_changes(task, changed);
     if (sky) {
         json_decref(entry->sky);
         entry->sky = json_deep_copy(sky);

@@ -1,5 +1,4 @@
 /* One step of a task: what it is given, and what becomes of its changes. */
-#include "base/core/log.h"
 #include "rtc/supervisor/board.h"
 #include "rtc/supervisor/rounds.h"
 
@@ -203,8 +202,6 @@ void step_review(struct rounds *rounds, int index)
     } else if (trial_take_back(&run->trial, rounds->store, &(struct error){0})) {
         set_back(run, supervisor_tasks[index]);
         board_take_back(index);
-        log_info("the loop was worse after a change by the task %s, which is taken back",
-                 supervisor_tasks[index]->name);
     }
     trial_end(&run->trial);
 }

@@ -51,7 +51,7 @@ static FILE *connect_client(void)
 /* NULL at the end of the connection. */
 static json_t *receive(FILE *client)
 {
-    static char line[1 << 16];
+    static char line[1 << 22]; /* the whole log of events */
     if (!fgets(line, sizeof line, client))
         return NULL;
     json_t *reply = json_loads(line, JSON_REJECT_DUPLICATES, NULL);

@@ -32,14 +32,14 @@ def modes(paths):
 
 def test_only_the_owner_gets_in_whatever_the_umask(service):
     running = service("bench.ini", umask=0)
-    assert modes([running.socket_path, *rings_of(running)]) == [0o600] * 3
+    assert modes([running.socket_path, *rings_of(running)]) == [0o600] * 4
 
 
 def test_a_group_gets_the_socket_and_the_rings(service):
     group = 12345 if os.geteuid() == 0 else max([os.getegid(), *os.getgroups()])
     running = service("bench.ini", f"service.group={group}", umask=0o077)
     paths = [running.socket_path, *rings_of(running)]
-    assert modes(paths) == [0o660, 0o640, 0o640]
+    assert modes(paths) == [0o660, 0o640, 0o640, 0o640]
     assert {path.stat().st_gid for path in paths} == {group}
 
 
@@ -60,7 +60,7 @@ def test_two_sockets_have_rings_of_their_own(service, socket_path):
     other = socket_path.with_name("other.sock")
     first = service("bench.ini")
     second = service("bench.ini", f"service.socket={other}", socket=other)
-    assert len({*rings_of(first), *rings_of(second)}) == 4
+    assert len({*rings_of(first), *rings_of(second)}) == 6
 
 
 @pytest.mark.parametrize("lock_removed", [False, True])

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -76,5 +77,5 @@ def test_the_journal_gets_priorities_and_no_name(udp_bench, tmp_path, monkeypatc
     os.kill(service.status()["pid"], signal.SIGKILL)
     service.wait()
     lines = service.log.splitlines()
-    assert any(line.startswith("<6>idle, " if ours else "aortc: idle, ") for line in lines)
-    assert lines[-1].startswith("<3>the loop" if ours else "aortc: error: the loop")
+    assert any(re.match("<6>idle, " if ours else r"\S+Z aortc: idle, ", line) for line in lines)
+    assert re.match("<3>the loop" if ours else r"\S+Z aortc: error: the loop", lines[-1])
