@@ -30,7 +30,7 @@ LIBRARIES = -Wl,--as-needed -liniparser -lcfitsio -lz -ljansson -llapacke -lopen
 
 FOLDERS := config camera mirror kernels kernels/cpu sim rtc bench bench/outside tools \
 	$(patsubst %/,%,$(wildcard base/*/ ao/*/ rtc/*/ rtc/*/*/)) \
-	$(addprefix tools/,calibrate convert monitor spots top tune web)
+	$(addprefix tools/,calibrate convert monitor record report spots top tune web)
 ifeq ($(CUDA),1)
 FOLDERS += kernels/cuda kernels/cuda/solver
 include kernels/cuda/cuda.mk

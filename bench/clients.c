@@ -85,10 +85,13 @@ bool clients_start(struct clients *clients, struct error *error)
 {
     *clients = (struct clients){0};
     unsigned recorders = mock_service_recorders();
-    const char *arguments[] = {"aortc",    "record",
-                               "--json",   "--frames=2000000000",
-                               "--out",    mock_service_recording(),
-                               "--socket", mock_service_socket(),
+    const char *arguments[] = {"aortc",
+                               "record",
+                               "--json",
+                               "--dir",
+                               mock_service_recording(),
+                               "--socket",
+                               mock_service_socket(),
                                NULL};
     if (!child_spawn(&clients->recorder, arguments, SIGKILL, error) ||
         !start_dashboard(clients, error))
@@ -110,8 +113,9 @@ static bool finish_recording(const struct child *recorder, struct onlooking *see
     json_t *totals = hear(recorder, "recorder", error);
     const char *ended = json_member_text(totals, "ended");
     seen->recorded = json_member_number(totals, "frames");
-    bool whole = totals && (strcmp(ended, "interrupted") == 0 ||
-                            error_runtime(error, "the recorder stopped early: %s", ended));
+    seen->unread = json_member_number(totals, "unread");
+    bool whole =
+        totals && (!*ended || error_runtime(error, "the recorder stopped early: %s", ended));
     json_decref(totals);
     return whole;
 }
@@ -127,6 +131,6 @@ bool clients_stop(struct clients *clients, struct onlooking *seen, struct error 
                 finish_recording(&clients->recorder, seen, error);
     child_dismiss(&clients->web, SIGKILL);
     child_dismiss(&clients->recorder, SIGKILL);
-    unlink(mock_service_recording());
+    mock_service_remove_recording();
     return done;
 }

@@ -1,5 +1,5 @@
 /* What looks at the loop while a row plays: a real `aortc web`, a client that asks it for what the
- * page does and as often, and a real `aortc record`. They attach through the mock service. */
+ * page does and as often, and a real `aortc record --dir`. They attach through the mock service. */
 #pragma once
 
 #include "base/os/thread.h"
@@ -20,6 +20,7 @@ struct clients {
 struct onlooking {
     double updates_hz;
     double recorded; /* frames, the warm-up included */
+    double unread;   /* those that the recorder was too slow for */
 };
 
 /* Returns once both are attached. After a failure too, call clients_stop(). */

@@ -5,6 +5,8 @@
 #include "rtc/service/report.h"
 #include "rtc/service/server.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -42,8 +44,7 @@ static json_t *describe_sensors(const struct engine_spec *spec, bool with_boxes)
 {
     json_t *sensors = json_array();
     for (int i = 0, box = 0, slope = 0; i < engine_sensor_count(spec); i++) {
-        struct sensor_layout layout =
-            engine_sensor_layout(spec, i);
+        struct sensor_layout layout = engine_sensor_layout(spec, i);
         json_t *boxes = with_boxes ? describe_boxes(spec->boxes + box, layout.box_count)
                                    : json_integer(layout.box_count);
         json_array_append_new(sensors, json_pack("{ss so si si}", "method",
@@ -104,6 +105,19 @@ static void accept_clients(void *argument)
         server_accept(mock_service.listener, &handlers);
 }
 
+/* With system calls alone, for the signal handler. */
+void mock_service_remove_recording(void)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    int folder = open(mock_service.recording, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // NOLINTNEXTLINE(bugprone-signal-handler)
+    for (ssize_t bytes; (bytes = getdents64(folder, entries, sizeof entries)) > 0;)
+        for (char *at = entries; at < entries + bytes; at += ((struct dirent64 *)at)->d_reclen)
+            unlinkat(folder, ((struct dirent64 *)at)->d_name, 0);
+    close(folder);
+    rmdir(mock_service.recording);
+}
+
 static void remove_files(void)
 {
     // NOLINTBEGIN(bugprone-signal-handler): on Linux it is unlink() of a file in /dev/shm
@@ -111,7 +125,7 @@ static void remove_files(void)
     shm_unlink(mock_service.pixels);
     // NOLINTEND(bugprone-signal-handler)
     unlink(mock_service.address.sun_path);
-    unlink(mock_service.recording);
+    mock_service_remove_recording();
     rmdir(mock_service.folder);
 }
 
@@ -133,7 +147,7 @@ bool mock_service_prepare(struct loop_spec *spec, struct error *error)
     const char *unique = strrchr(folder, '-');
     snprintf(mock_service.records, sizeof mock_service.records, "/aortc-bench%.8s-records", unique);
     snprintf(mock_service.pixels, sizeof mock_service.pixels, "/aortc-bench%.8s-pixels", unique);
-    snprintf(mock_service.recording, sizeof mock_service.recording, "%s/recording.fits", folder);
+    snprintf(mock_service.recording, sizeof mock_service.recording, "%s/night", folder);
     spec->records_name = mock_service.records;
     spec->pixels_name = mock_service.pixels;
     for (size_t i = 0; i < COUNT_OF(endings); i++)

@@ -12,7 +12,8 @@ bool mock_service_open(const struct workload *workload, struct loop *loop, struc
 void mock_service_close(void); /* before the loop goes; it does nothing if there is none */
 
 const char *mock_service_socket(void);
-const char *mock_service_recording(void); /* a path in the folder */
+const char *mock_service_recording(void); /* a folder's path */
+void mock_service_remove_recording(void);
 
 /* How many have asked for the configuration, which is a recorder's last question. */
 unsigned mock_service_recorders(void);

@@ -76,6 +76,7 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
         put_prefixed(object, "watched", describe_outcome(row, &row->watched));
         put(object, "dashboard_updates_hz", round(row->onlooking.updates_hz * 10) / 10);
         put_count(object, "frames_recorded", row->onlooking.recorded);
+        put_count(object, "frames_unread", row->onlooking.unread);
     }
     if (plan->loads[LOAD_SOLVES]) {
         put_prefixed(object, "solving", describe_outcome(row, &row->solving));

@@ -117,10 +117,10 @@ static void print_solves(FILE *file, const struct section *section)
 
 static void print_clients(FILE *file, const struct section *section)
 {
-    print_comparison_heading(file, "Watched, us", "page/s", "on file");
+    print_comparison_heading(file, "Watched, us", "page/s", "unread");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_comparison(file, row, &row->watched);
-        fprintf(file, " %7.1f %7.0f\n", row->onlooking.updates_hz, row->onlooking.recorded);
+        fprintf(file, " %7.1f %7.0f\n", row->onlooking.updates_hz, row->onlooking.unread);
     }
 }
 

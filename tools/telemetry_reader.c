@@ -140,6 +140,23 @@ const struct telemetry_record *telemetry_reader_next_record(struct telemetry_rea
     return reader->record;
 }
 
+bool telemetry_reader_wait(const struct telemetry_reader *reader, int64_t most_ns)
+{
+    for (int64_t end_ns = clock_now_ns() + most_ns; reader->index >= ring_count(reader->records);) {
+        if (clock_now_ns() > end_ns)
+            return telemetry_reader_has_ended(reader);
+        clock_sleep_until(clock_now_ns() + POLL_NS);
+    }
+    return true;
+}
+
+bool telemetry_reader_has_ended(const struct telemetry_reader *reader)
+{
+    char unused;
+    return ring_read(reader->records, INT64_MAX, &unused, 0) == RING_CLOSED ||
+           ring_abandoned(reader->records);
+}
+
 struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_reader *reader,
                                                       uint64_t index)
 {

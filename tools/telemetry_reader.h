@@ -34,6 +34,12 @@ const struct telemetry_record *telemetry_reader_next_record(struct telemetry_rea
                                                             const atomic_bool *stop,
                                                             uint64_t *index, struct error *error);
 
+/* Waits up to so long. True if the call above would now return at once, for good or ill. */
+bool telemetry_reader_wait(const struct telemetry_reader *reader, int64_t most_ns);
+
+/* Whether no more frames will come, for new boxes or the service's end. */
+bool telemetry_reader_has_ended(const struct telemetry_reader *reader);
+
 /* The caller's to free, or NULL if they have been overwritten. */
 struct telemetry_pixels *telemetry_reader_copy_pixels(const struct telemetry_reader *reader,
                                                       uint64_t index);

@@ -153,8 +153,8 @@ static bool give_name(struct atomic_file *output)
     return output->named;
 }
 
-/* Makes the new name last. The file is in place already, so a refusal is no failure. */
-static void sync_folder(const char *path)
+/* The file is in place already, so a refusal is no failure. */
+void atomic_file_sync_folder(const char *path)
 {
     char copy[PATH_MAX];
     int folder = open(folder_of(path, copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -204,7 +204,7 @@ bool atomic_file_commit(struct atomic_file *output, struct error *error)
     if (!moved && errno != EEXIST)
         return fail(output, error);
     close(output->fd);
-    sync_folder(output->path);
+    atomic_file_sync_folder(output->path);
     return moved || error_input(error, "%s: has appeared meanwhile, and is kept; the result is %s",
                                 output->path, output->temporary);
 }

@@ -40,6 +40,9 @@ bool atomic_file_write(const struct atomic_file *output, const void *content, si
 bool atomic_file_commit(struct atomic_file *output, struct error *error);
 void atomic_file_discard(struct atomic_file *output);
 
+/* Makes a new name last through a power cut, as a commit does. */
+void atomic_file_sync_folder(const char *path);
+
 /* All three steps, for content that is in memory. */
 bool atomic_file_save(const char *path, const void *content, size_t bytes, struct error *error);
 

@@ -3,6 +3,7 @@
 #include "base/core/common.h"
 #include "base/core/date.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -52,7 +53,7 @@ bool fits_output_open(struct fits_output *output, const char *path, struct error
 
 /* FITS has only printable ASCII, and drops a final space. It could hold quotes and ampersands, but
  * readers disagree about them where a text continues on the next card. */
-static void percent_encode(char *encoded, const char *text)
+void fits_encode_text(char *encoded, const char *text)
 {
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         if (*c < ' ' || *c > '~' || strchr("%'&", *c) || (*c == ' ' && !c[1]))
@@ -63,6 +64,17 @@ static void percent_encode(char *encoded, const char *text)
     *encoded = '\0';
 }
 
+void fits_decode_text(char *text)
+{
+    char *end = text;
+    for (const char *c = text; *c; c++) {
+        bool coded = *c == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2]);
+        *end++ = coded ? (char)strtol((char[]){c[1], c[2], '\0'}, NULL, 16) : *c;
+        c += coded ? 2 : 0;
+    }
+    *end = '\0';
+}
+
 void fits_output_text(struct fits_output *output, const char *name, const char *text,
                       const char *comment)
 {
@@ -71,7 +83,7 @@ void fits_output_text(struct fits_output *output, const char *name, const char *
         output->status = MEMORY_ALLOCATION;
         return;
     }
-    percent_encode(encoded, text);
+    fits_encode_text(encoded, text);
     fits_write_key_longstr(output->file, name, encoded, comment, &output->status);
     if (strlen(name) + strlen(encoded) > 60)
         fits_write_key_longwarn(output->file, &output->status);

@@ -20,6 +20,10 @@ struct fits_output {
 /* Begins a file with an empty primary HDU that names the program and the date. */
 bool fits_output_open(struct fits_output *output, const char *path, struct error *error);
 
+/* Percent-encodes what FITS cannot hold, into up to three times the room; and back, in place. */
+void fits_encode_text(char *encoded, const char *text);
+void fits_decode_text(char *text);
+
 /* A header card for any text: of any length, and percent-encoded where FITS cannot hold it. */
 void fits_output_text(struct fits_output *output, const char *name, const char *text,
                       const char *comment);

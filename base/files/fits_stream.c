@@ -30,9 +30,28 @@ void fits_card_text(struct fits_cards *cards, const char *name, const char *text
     sprintf(next_card(cards), "%-8.8s= %-70.70s", name, quoted);
 }
 
+void fits_cards_describe(struct fits_cards *cards, const char *kind, int bitpix, int rank,
+                         const uint64_t *axes)
+{
+    static const char *const names[] = {"NAXIS1", "NAXIS2", "NAXIS3"};
+    assert(rank <= (int)COUNT_OF(names));
+    fits_card_text(cards, "XTENSION", kind);
+    fits_card_number(cards, "BITPIX", bitpix);
+    fits_card_number(cards, "NAXIS", rank);
+    for (int axis = 0; axis < rank; axis++)
+        fits_card_number(cards, names[axis], axes[axis]);
+    fits_card_number(cards, "PCOUNT", 0);
+    fits_card_number(cards, "GCOUNT", 1);
+}
+
 static bool fail(const struct fits_stream *stream, struct error *error)
 {
     return error_runtime(error, "%s: cannot be written: %m", stream->output.output.path);
+}
+
+static bool is_left_out(const struct fits_stream *stream, size_t part, off_t bytes)
+{
+    return bytes == 0 && part >= stream->parts - stream->optional;
 }
 
 /* Of the finished file, were `data` added. */
@@ -40,7 +59,8 @@ static off_t final_bytes(const struct fits_stream *stream, const struct iovec *d
 {
     off_t bytes = stream->primary_bytes;
     for (size_t i = 0; i < stream->parts; i++)
-        bytes += HEADER_BYTES + ROUND_UP(stream->bytes[i] + (off_t)data[i].iov_len, FITS_BLOCK);
+        if (!is_left_out(stream, i, stream->bytes[i] + (off_t)data[i].iov_len))
+            bytes += HEADER_BYTES + ROUND_UP(stream->bytes[i] + (off_t)data[i].iov_len, FITS_BLOCK);
     return bytes;
 }
 
@@ -129,6 +149,8 @@ bool fits_stream_join(struct fits_stream *stream, const struct fits_cards *heade
     const struct atomic_file *file = &output->output;
     off_t end = stream->primary_bytes;
     for (size_t i = 0; i < stream->parts; i++) {
+        if (is_left_out(stream, i, stream->bytes[i]))
+            continue;
         off_t data = end + HEADER_BYTES, bytes = stream->bytes[i];
         end = data + ROUND_UP(bytes, FITS_BLOCK);
         if (!write_header(file, headers[i], data - HEADER_BYTES) ||

@@ -1,42 +1,20 @@
 #include "base/files/recording.h"
 
 #include "base/core/common.h"
-#include "base/core/pixel.h"
+#include "base/core/dot.h"
 #include "base/files/fits_stream.h"
 #include "base/files/recording_layout.h"
+#include "base/files/recording_tables.h"
 
 #include <endian.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LONGEST_GAP (UINT64_C(1) << 24) /* frames; a greater leap begins a new sequence */
 
 /* The largest is first, since the first is never copied. It is also what array readers take. */
-enum part { PIXELS, SLOPES, COMMANDS, FRAMES, PARTS };
-
-struct row {
-    uint64_t frame, generation, record, missed;
-    int64_t plane;
-    double time_s;
-    float latency_us, light, probe;
-    uint32_t sent, clipped, saturated;
-    char state[8];
-};
-
-#define FIELD(name) offsetof(struct row, name), sizeof((struct row){0}.name)
-
-static const struct column {
-    const char *name, *form, *unit;
-    size_t offset, bytes;
-} columns[] = {
-    {"FRAME", "1K", NULL, FIELD(frame)},           {"TIME", "1D", "s", FIELD(time_s)},
-    {"LATENCY", "1E", "us", FIELD(latency_us)},    {"STATE", "8A", NULL, FIELD(state)},
-    {"GENERATION", "1K", NULL, FIELD(generation)}, {"SENT", "1J", NULL, FIELD(sent)},
-    {"CLIPPED", "1J", NULL, FIELD(clipped)},       {"LIGHT", "1E", "count", FIELD(light)},
-    {"SATURATED", "1J", NULL, FIELD(saturated)},   {"RECORD", "1K", NULL, FIELD(record)},
-    {"MISSED", "1K", NULL, FIELD(missed)},         {"PLANE", "1K", NULL, FIELD(plane)},
-    {"PROBE", "1E", NULL, FIELD(probe)},
-};
+enum part { PIXELS, SLOPES, COMMANDS, FRAMES, EVENTS, SKY, PARTS };
 
 struct recording {
     struct fits_stream stream;
@@ -44,9 +22,10 @@ struct recording {
     enum recording_pixels pixels;
     enum part first;
     enum pixel_format format;
-    uint64_t planes;
+    int pixels_every;
+    uint64_t planes, events, skies;
     struct recording_totals totals;
-    struct row last;
+    struct recording_place last;
     _Alignas(float) unsigned char room[]; /* for one frame's values, and then its pixels */
 };
 
@@ -61,8 +40,8 @@ static void write_totals(struct fits_output *output, struct recording_totals tot
                         &output->status);
     fits_update_key_lng(output->file, "UNREAD", totals.unread, "those of them that the loop used",
                         &output->status);
-    fits_update_key_lng(output->file, "PIXLOST", totals.pixels_lost, "planes of PIXELS left as 0",
-                        &output->status);
+    fits_update_key_lng(output->file, "PIXLOST", totals.pixels_lost,
+                        "frames whose pixels were lost", &output->status);
 }
 
 static void write_header(struct fits_output *output, const struct recording_spec *spec)
@@ -75,6 +54,9 @@ static void write_header(struct fits_output *output, const struct recording_spec
         fits_write_key_lng(output->file, "TRIPREC", spec->trip_record,
                            "RECORD of the first frame after the trip", &output->status);
     }
+    if (spec->generation)
+        fits_write_key_lng(output->file, "CONFGEN", spec->generation,
+                           "the GENERATION that CONFIG describes", &output->status);
     recording_write_layout(output, spec->layout);
     fits_output_text(output, "CALIB", spec->calibration, "calibration set");
     fits_output_text(output, "CONFIG", spec->configuration, "");
@@ -93,12 +75,15 @@ struct recording *recording_create(const char *path, const struct recording_spec
     recording->size = size;
     recording->pixels = spec->pixels;
     recording->first = spec->pixels ? PIXELS : SLOPES;
-    recording->format = PIXEL_F32;
+    recording->format = spec->format ? spec->format : PIXEL_F32;
+    recording->pixels_every = spec->pixels == RECORDING_ALL_PIXELS ? 1 : spec->pixels_every;
+    recording->last = spec->follows;
     if (!fits_output_open(&recording->stream.output, path, error)) {
         free(recording);
         return NULL;
     }
     write_header(&recording->stream.output, spec);
+    recording->stream.optional = PARTS - EVENTS;
     if (fits_stream_begin(&recording->stream, PARTS - recording->first, error))
         return recording;
     recording_discard(recording);
@@ -132,34 +117,27 @@ static struct iovec encode_plane(const struct recording *recording, void *room,
     return (struct iovec){room, bytes};
 }
 
-static struct iovec encode_row(unsigned char *room, const struct row *row)
+VECTORISED static float root_mean_square(const float *values, size_t count)
 {
-    size_t used = 0;
-    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
-        const unsigned char *value = (const unsigned char *)row + column->offset;
-        bool reversed = column->form[1] != 'A' && BYTE_ORDER == LITTLE_ENDIAN;
-        for (size_t i = 0; i < column->bytes; i++)
-            room[used++] = value[reversed ? column->bytes - 1 - i : i];
-    }
-    return (struct iovec){room, used};
+    return count ? sqrtf(dot(values, values, count) / (float)count) : NAN;
 }
 
-static struct row make_row(uint64_t index, const struct telemetry_record *record)
+static struct frame_row make_row(uint64_t index, const struct telemetry_record *record)
 {
-    struct row row = {.frame = record->frame,
-                      .generation = record->generation,
-                      .record = index,
-                      .time_s = record->time_s,
-                      .latency_us = record->latency_us,
-                      .light = record->light,
-                      .sent = record->sent,
-                      .clipped = record->clipped,
-                      .saturated = record->saturated};
+    struct frame_row row = {.frame = record->frame,
+                            .generation = record->generation,
+                            .record = index,
+                            .time_s = record->time_s,
+                            .latency_us = record->latency_us,
+                            .light = record->light,
+                            .sent = record->sent,
+                            .clipped = record->clipped,
+                            .saturated = record->saturated};
     snprintf(row.state, sizeof row.state, "%s", state_name(record->state));
     return row;
 }
 
-static bool write_row(struct recording *recording, const struct row *row, const float *values,
+static bool write_row(struct recording *recording, const struct frame_row *row, const float *values,
                       const struct telemetry_pixels *pixels, bool has_plane, struct error *error)
 {
     size_t slopes = recording->size.slopes, actuators = recording->size.actuators;
@@ -168,7 +146,7 @@ static bool write_row(struct recording *recording, const struct row *row, const 
     swap_32(room, (const uint32_t *)values, slopes + actuators);
     struct iovec data[PARTS] = {[SLOPES] = {room, slopes * sizeof *room},
                                 [COMMANDS] = {room + slopes, actuators * sizeof *room},
-                                [FRAMES] = encode_row(row_room, row)};
+                                [FRAMES] = recording_encode_row(&recording_frames, row_room, row)};
     if (has_plane)
         data[PIXELS] = encode_plane(recording, room + slopes + actuators, pixels);
     return fits_stream_append(&recording->stream, data + recording->first, error);
@@ -183,22 +161,55 @@ bool recording_add(struct recording *recording, uint64_t index,
     if (pixels && pixels->format != recording->format)
         return error_runtime(error, "the camera's pixel format has changed; record again");
     struct recording_totals *totals = &recording->totals;
-    struct row row = make_row(index, record);
+    struct frame_row row = make_row(index, record);
     row.probe = telemetry_probe(record, recording->size.slopes, recording->size.actuators)->size;
-    uint64_t unread = totals->frames ? index - recording->last.record - 1 : 0;
-    uint64_t leap = totals->frames ? row.frame - recording->last.frame - 1 : 0;
+    row.slope_rms = root_mean_square(record->values, recording->size.slopes);
+    uint64_t unread = recording->last.known ? index - recording->last.record - 1 : 0;
+    uint64_t leap = recording->last.known ? row.frame - recording->last.frame - 1 : 0;
     row.missed = GREATER(unread, leap < LONGEST_GAP ? leap : 0);
     row.plane = pixels ? (int64_t)recording->planes : -1;
     bool has_plane = pixels || recording->pixels == RECORDING_ALL_PIXELS;
     if (!write_row(recording, &row, record->values, pixels, has_plane, error))
         return false;
-    recording->last = row;
+    recording->last = (struct recording_place){true, row.frame, index};
     recording->planes += has_plane;
     totals->frames++;
     totals->missed += row.missed;
     totals->unread += unread;
-    totals->pixels_lost += has_plane && !pixels;
+    totals->pixels_lost +=
+        !pixels && recording->pixels_every && index % recording->pixels_every == 0;
     return true;
+}
+
+static bool append_to(struct recording *recording, enum part part, struct iovec row, uint64_t *rows,
+                      struct error *error)
+{
+    struct iovec data[PARTS] = {0};
+    data[part] = row;
+    bool added = fits_stream_append(&recording->stream, data + recording->first, error);
+    *rows += added;
+    return added;
+}
+
+bool recording_add_events(struct recording *recording, const json_t *events, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        struct event_row row = recording_event_row(json_array_get(events, i));
+        unsigned char room[sizeof row];
+        if (!append_to(recording, EVENTS, recording_encode_row(&recording_events, room, &row),
+                       &recording->events, error))
+            return false;
+    }
+    return true;
+}
+
+bool recording_add_sky(struct recording *recording, const json_t *sky, struct error *error)
+{
+    struct sky_row row;
+    unsigned char room[sizeof row];
+    return !recording_sky_row(&row, sky) ||
+           append_to(recording, SKY, recording_encode_row(&recording_sky, room, &row),
+                     &recording->skies, error);
 }
 
 struct recording_totals recording_totals(const struct recording *recording)
@@ -206,63 +217,32 @@ struct recording_totals recording_totals(const struct recording *recording)
     return recording->totals;
 }
 
-/* The axes are in FITS order, which is the reverse of numpy's. */
-static void describe_data(struct fits_cards *cards, const char *kind, int bitpix, int rank,
-                          const uint64_t *axes)
-{
-    static const char *const names[] = {"NAXIS1", "NAXIS2", "NAXIS3"};
-    fits_card_text(cards, "XTENSION", kind);
-    fits_card_number(cards, "BITPIX", bitpix);
-    fits_card_number(cards, "NAXIS", rank);
-    for (int axis = 0; axis < rank; axis++)
-        fits_card_number(cards, names[axis], axes[axis]);
-    fits_card_number(cards, "PCOUNT", 0);
-    fits_card_number(cards, "GCOUNT", 1);
-}
-
 static void describe_pixels(struct fits_cards *cards, const struct recording *recording)
 {
     enum pixel_format format = recording->format;
-    describe_data(cards, "IMAGE", format == PIXEL_F32 ? FLOAT_IMG : 8 * (int)pixel_bytes(format), 3,
-                  (uint64_t[]){recording->size.width, recording->size.height, recording->planes});
+    fits_cards_describe(
+        cards, "IMAGE", format == PIXEL_F32 ? FLOAT_IMG : 8 * (int)pixel_bytes(format), 3,
+        (uint64_t[]){recording->size.width, recording->size.height, recording->planes});
     if (format == PIXEL_U16) {
         fits_card_number(cards, "BSCALE", 1);
         fits_card_number(cards, "BZERO", 0x8000);
     }
 }
 
-static void describe_column(struct fits_cards *cards, const char *key, size_t i, const char *text)
-{
-    char name[32];
-    snprintf(name, sizeof name, "%s%zu", key, i + 1);
-    if (text)
-        fits_card_text(cards, name, text);
-}
-
-static void describe_table(struct fits_cards *cards, uint64_t rows)
-{
-    uint64_t row_bytes = 0;
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        row_bytes += columns[i].bytes;
-    describe_data(cards, "BINTABLE", BYTE_IMG, 2, (uint64_t[]){row_bytes, rows});
-    fits_card_number(cards, "TFIELDS", COUNT_OF(columns));
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        describe_column(cards, "TTYPE", i, columns[i].name);
-        describe_column(cards, "TFORM", i, columns[i].form);
-        describe_column(cards, "TUNIT", i, columns[i].unit);
-    }
-}
-
 bool recording_finish(struct recording *recording, struct error *error)
 {
-    static const char *const names[PARTS] = {"PIXELS", "SLOPES", "COMMANDS", "FRAMES"};
+    static const char *const names[PARTS] = {"PIXELS", "SLOPES", "COMMANDS",
+                                             "FRAMES", "EVENTS", "SKY"};
     struct fits_cards headers[PARTS] = {0};
     struct ring_geometry size = recording->size;
     uint64_t rows = recording->totals.frames;
     describe_pixels(&headers[PIXELS], recording);
-    describe_data(&headers[SLOPES], "IMAGE", FLOAT_IMG, 2, (uint64_t[]){size.slopes, rows});
-    describe_data(&headers[COMMANDS], "IMAGE", FLOAT_IMG, 2, (uint64_t[]){size.actuators, rows});
-    describe_table(&headers[FRAMES], rows);
+    fits_cards_describe(&headers[SLOPES], "IMAGE", FLOAT_IMG, 2, (uint64_t[]){size.slopes, rows});
+    fits_cards_describe(&headers[COMMANDS], "IMAGE", FLOAT_IMG, 2,
+                        (uint64_t[]){size.actuators, rows});
+    recording_describe_table(&recording_frames, &headers[FRAMES], rows);
+    recording_describe_table(&recording_events, &headers[EVENTS], recording->events);
+    recording_describe_table(&recording_sky, &headers[SKY], recording->skies);
     for (enum part part = PIXELS; part < PARTS; part++)
         fits_card_text(&headers[part], "EXTNAME", names[part]);
     if (!fits_stream_join(&recording->stream, headers + recording->first, error)) {

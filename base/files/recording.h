@@ -3,6 +3,7 @@
 
 #include "base/core/error.h"
 #include "base/core/json.h"
+#include "base/core/pixel.h"
 #include "base/telemetry/ring.h"
 #include "base/telemetry/telemetry.h"
 
@@ -14,6 +15,12 @@ enum recording_pixels {
     RECORDING_SOME_PIXELS, /* a plane for each row that has pixels */
 };
 
+/* A frame, by the camera's number and by its index in the rings. */
+struct recording_place {
+    bool known;
+    uint64_t frame, record;
+};
+
 struct recording_spec {
     struct ring_geometry geometry;
     enum recording_pixels pixels;
@@ -22,13 +29,17 @@ struct recording_spec {
     const char *calibration;   /* the calibration set's name, or "" */
     const char *trip;          /* its reason, or NULL for an ordinary recording */
     uint64_t trip_record;
+    uint64_t generation;      /* that the configuration describes, or 0 if it is not known */
+    int pixels_every;         /* if not 0, a frame whose index is a multiple should have pixels */
+    enum pixel_format format; /* until a first plane sets it; or 0 */
+    struct recording_place follows; /* the last frame of the file before */
 };
 
 struct recording_totals {
     uint64_t frames;
     uint64_t missed;      /* between the rows, for any cause */
     uint64_t unread;      /* those of them that the loop used */
-    uint64_t pixels_lost; /* planes of zeros */
+    uint64_t pixels_lost; /* of frames that should have them */
 };
 
 struct recording;
@@ -41,6 +52,11 @@ struct recording *recording_create(const char *path, const struct recording_spec
 bool recording_add(struct recording *recording, uint64_t index,
                    const struct telemetry_record *record, const struct telemetry_pixels *pixels,
                    struct error *error);
+
+/* A list from the log of events; and a status's `sky` with a "time", unless nothing in it is known.
+ */
+bool recording_add_events(struct recording *recording, const json_t *events, struct error *error);
+bool recording_add_sky(struct recording *recording, const json_t *sky, struct error *error);
 
 struct recording_totals recording_totals(const struct recording *recording);
 

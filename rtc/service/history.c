@@ -3,6 +3,7 @@
 #include "base/core/log.h"
 #include "base/os/clock.h"
 #include "base/os/event.h"
+#include "base/telemetry/event_log.h"
 #include "rtc/service/events.h"
 #include "rtc/service/history_file.h"
 #include "rtc/service/origin.h"
@@ -82,8 +83,10 @@ static struct history *capture(const struct ring *records, const struct ring *pi
     return history;
 }
 
-static void begin_saving(struct history *history, const char *folder, json_t *origin)
+static void begin_saving(struct history *history, const char *folder, json_t *origin,
+                         const struct ring *events)
 {
+    history->events = event_log_latest(events, HISTORY_MOST_EVENTS);
     snprintf(history->folder, sizeof history->folder, "%s", folder);
     history->origin = origin;
     struct error error;
@@ -113,7 +116,7 @@ static uint64_t save_latest_trip(struct service *service)
     pthread_mutex_unlock(&service->store.locks[LOCK_SETTINGS]);
     if (history) /* The key is not live, so it needs no lock. */
         begin_saving(history, config_text(service->store.setup->config, "service.trips"),
-                     origin_from_service(service));
+                     origin_from_service(service, true), event_log_ring());
     return status.trips;
 }
 
@@ -170,9 +173,11 @@ void history_save_remains(const struct instance_lock *instance, const struct con
     struct ring *records = ring_open(instance->records_name, &error);
     struct ring *pixels = records ? ring_open(instance->pixels_name, &error) : NULL;
     struct history *history = pixels ? capture(records, pixels, ring_count(records), reason) : NULL;
+    struct ring *events = ring_open(instance->events_name, &(struct error){0});
     if (history)
-        begin_saving(history, config_text(config, "service.trips"),
-                     origin_of_remains(config, left));
+        begin_saving(history, config_text(config, "service.trips"), origin_of_remains(config, left),
+                     events);
+    ring_close(events);
     if (!pixels)
         warn(error.text);
     ring_close(pixels);

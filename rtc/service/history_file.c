@@ -106,7 +106,8 @@ bool history_write(const struct history *history, struct error *error)
         choose_path(history, path, error) ? create(history, path, error) : NULL;
     if (!recording)
         return false;
-    bool whole = copy_records(history, recording, error);
+    bool whole = copy_records(history, recording, error) &&
+                 recording_add_events(recording, history->events, error);
     uint64_t frames = recording_totals(recording).frames;
     if (frames == 0) {
         recording_discard(recording);
@@ -124,6 +125,7 @@ void history_free(struct history *history)
     for (size_t i = 0; i < HISTORY_MOST_PLANES; i++)
         free(history->planes[i]);
     json_decref(history->origin);
+    json_decref(history->events);
     ring_release(history->records);
     free(history);
 }

@@ -7,12 +7,13 @@
 #include <linux/limits.h>
 
 #define HISTORY_MOST_FILES 20
+#define HISTORY_MOST_EVENTS 100
 #define HISTORY_MOST_PLANES 16
 
 struct history {
     /* Given. */
     char folder[PATH_MAX], reason[512];
-    json_t *origin;
+    json_t *origin, *events;
     const struct ring *records; /* held */
     uint64_t trip_record;
 
@@ -30,4 +31,5 @@ void history_capture(struct history *history, const struct ring *pixels);
  * files beyond the limit. */
 bool history_write(const struct history *history, struct error *error);
 
-void history_free(struct history *history); /* with the origin and the hold on the ring */
+void history_free(
+    struct history *history); /* with the origin, the events and the hold on the ring */

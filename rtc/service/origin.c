@@ -19,7 +19,7 @@ json_t *origin_from_config(const struct config *config)
     return origin;
 }
 
-json_t *origin_from_service(struct service *service)
+json_t *origin_from_service(struct service *service, bool task_arrays)
 {
     pthread_mutex_lock(&service->store.config_lock);
     json_t *origin = origin_from_config(service->store.setup->config);
@@ -28,7 +28,7 @@ json_t *origin_from_service(struct service *service)
     struct snapshot *snapshot = snapshot_create(service->store.setup, 0, 0, &(struct error){0});
     pthread_mutex_unlock(&service->store.config_lock);
     if (snapshot) /* what keeps this configuration needs the files that it names */
-        array_files_write_all(&snapshot->setup, true);
+        array_files_write_all(&snapshot->setup, task_arrays);
     snapshot_release(snapshot);
     return origin;
 }

@@ -6,4 +6,6 @@
 
 /* `configuration` and `set`, as text. NULL if out of memory. */
 json_t *origin_from_config(const struct config *config);
-json_t *origin_from_service(struct service *service);
+
+/* It writes the files of the arrays in memory that it names; those of tasks only if asked to. */
+json_t *origin_from_service(struct service *service, bool task_arrays);

@@ -201,7 +201,8 @@ static json_t *answer_transfer(const struct call *call)
 
 static json_t *answer_configuration(const struct call *call)
 {
-    return origin_from_service(call->service);
+    return origin_from_service(call->service,
+                               !json_is_false(json_object_get(call->request, "task_arrays")));
 }
 
 static json_t *answer_science_image(const struct call *call)

@@ -1,9 +1,8 @@
-/* The queue against a disk that stalls and fails: this file stands in for base/files/recording.c.
- */
+/* The queue against a disk that stalls and fails. */
 #include "base/core/pixel.h"
 #include "base/os/clock.h"
 #include "tests/support/test.h"
-#include "tools/record_queue.h"
+#include "tools/record/queue.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,10 +19,10 @@ struct recording {
     bool had_pixels[FRAMES], disorder;
 };
 
-bool recording_add(struct recording *recording, uint64_t index,
-                   const struct telemetry_record *record, const struct telemetry_pixels *pixels,
-                   struct error *failure)
+static bool write_frame(void *context, uint64_t index, const struct telemetry_record *record,
+                        const struct telemetry_pixels *pixels, struct error *failure)
 {
+    struct recording *recording = context;
     for (offered++; stalled;)
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     if (recording->frames == recording->room)
@@ -48,7 +47,8 @@ static struct record_queue *start(struct recording *recording, size_t record_byt
     offered = queued = 0;
     stalled = true;
     struct record_limits limits = {record_bytes, planes * telemetry_pixels_bytes(size, PIXEL_U8)};
-    struct record_queue *queue = record_queue_start(recording, size, limits, &error);
+    struct record_queue *queue = record_queue_start(
+        (struct record_sink){recording, write_frame, NULL}, size, limits, &error);
     require(queue && add(queue, 0), "%s", error.text);
     while (!offered)
         clock_sleep_until(clock_now_ns() + NS_PER_MS);

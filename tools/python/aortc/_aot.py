@@ -46,7 +46,8 @@ class _Recording:
         self.config = {key.lower(): value for key, _, value in (x.partition(" = ") for x in lines)}
         self.sensors = self._devices("NSENSORS", "SEN")
         self.mirrors = self._devices("NMIRRORS", "MIR")
-        self.steady = len(np.unique(self.table["GENERATION"])) == 1
+        generations = np.unique(self.table["GENERATION"]).tolist()
+        self.steady = generations == [self.header.get("CONFGEN", generations[0])]
 
     def _devices(self, count: str, prefix: str) -> list[_Device]:
         devices = []
