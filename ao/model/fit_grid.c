@@ -2,16 +2,10 @@
  * mirror without a map gets the square or hexagonal lattice on which they lie, if there is one. */
 #include "ao/model/fitting.h"
 
-#include <complex.h>
 #include <stdlib.h>
 
 #define USUAL_COUPLING 0.2
-#define NEIGHBOUR 1.25  /* pitches; between an edge and a diagonal */
-#define LEAST_ORDER 0.5 /* of the directions to neighbours, for a lattice */
-#define MOST_MISS 0.4   /* pitches, for places to be those of a grid */
-#define MOST_OFF_SITE 0.3
-#define FIRST_RADIUS 2.1 /* pitches; the lattice is fitted outwards, so that no error builds up */
-#define GROWTH 1.4
+#define MOST_MISS 0.4 /* pitches, for places to be those of a grid */
 
 struct grid_fit {
     struct fitting *fitting;
@@ -49,81 +43,10 @@ static bool locate(struct grid_fit *fit, struct error *error)
     return true;
 }
 
-/* Fills in the lattice's steps, and returns its map to pixels about the middle actuator. */
-static struct affine find_lattice(struct grid_fit *fit, const struct place *seen, double nearest)
-{
-    int actuators = fit->mirror->actuators, pairs = 0;
-    struct place middle = actuator_positions_middle(seen, actuators), origin = {INFINITY, INFINITY};
-    double complex square = 0, hexagonal = 0;
-    double sum = 0;
-    for (int i = 0; i < actuators; i++) {
-        if (place_distance(seen[i], middle) < place_distance(origin, middle))
-            origin = seen[i];
-        for (int other = 0; other < i; other++) {
-            double distance = place_distance(seen[i], seen[other]);
-            if (!(distance > nearest / NEIGHBOUR && distance < nearest * NEIGHBOUR))
-                continue;
-            double angle = atan2(seen[i].y - seen[other].y, seen[i].x - seen[other].x);
-            square += cexp(4 * I * angle);
-            hexagonal += cexp(6 * I * angle);
-            sum += distance;
-            pairs++;
-        }
-    }
-    int sides = cabs(square) >= cabs(hexagonal) ? 4 : 6;
-    double complex order = sides == 4 ? square : hexagonal;
-    fit->lattice.count = cabs(order) > LEAST_ORDER * pairs ? sides : 0;
-    for (int i = 0; i < fit->lattice.count; i++)
-        fit->lattice.steps[i] =
-            (struct place){cos(2 * M_PI * i / sides), sin(2 * M_PI * i / sides)};
-    return affine_similar(carg(order) / sides, sum / pairs, ORIGIN, origin);
-}
-
-/* Returns whether any lie beyond the radius. */
-static bool snap(const struct grid_fit *fit, const struct place *seen, struct affine to_pixels,
-                 double radius)
-{
-    const struct place *steps = fit->lattice.steps;
-    struct affine basis = {steps[0].x, steps[1].x, steps[0].y, steps[1].y, 0, 0};
-    struct affine to_grid = affine_inverse(to_pixels);
-    bool more = false;
-    for (int i = 0; i < fit->mirror->actuators; i++) {
-        struct place at = affine_apply(to_grid, seen[i]),
-                     whole = affine_apply(affine_inverse(basis), at);
-        struct place site = affine_apply(basis, (struct place){round(whole.x), round(whole.y)});
-        bool beyond = place_distance(at, ORIGIN) > radius;
-        more |= beyond;
-        fit->mirror->grid[i] =
-            !beyond && place_distance(at, site) < MOST_OFF_SITE ? site : PLACE_UNKNOWN;
-    }
-    return more;
-}
-
-static bool snap_outwards(const struct grid_fit *fit, const struct place *seen,
-                          struct affine to_pixels)
-{
-    const struct model_mirror *mirror = fit->mirror;
-    for (int round = 0; snap(fit, seen, to_pixels, FIRST_RADIUS * pow(GROWTH, round)) && round < 20;
-         round++)
-        affine_fit(&to_pixels, mirror->grid, seen, mirror->actuators);
-    return actuator_positions_count_known(mirror->grid, mirror->actuators) >
-           0.6 * actuator_positions_count_known(seen, mirror->actuators);
-}
-
 static bool grid_without_map(struct grid_fit *fit, struct error *error)
 {
-    const struct place *seen = fit->seen[fit->order[0]];
-    struct model_mirror *mirror = fit->mirror;
-    double nearest;
-    if (!actuator_positions_pitch(seen, mirror->actuators, &nearest, error))
-        return false;
-    struct affine to_pixels = find_lattice(fit, seen, nearest);
-    if (fit->lattice.count && snap_outwards(fit, seen, to_pixels))
-        return true;
-    fit->lattice.count = 0;
-    for (int i = 0; i < mirror->actuators; i++)
-        mirror->grid[i] = affine_apply(affine_inverse(to_pixels), seen[i]);
-    return true;
+    return sites_find(fit->mirror->grid, &fit->lattice, fit->seen[fit->order[0]],
+                      fit->mirror->actuators, error);
 }
 
 static void grid_of_map(struct model_mirror *mirror, const struct layout_mirror *about)

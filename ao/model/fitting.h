@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ao/model/response.h"
+#include "ao/model/sites.h"
 
 struct fitting {
     struct system_model *model;
@@ -49,12 +50,6 @@ bool fit_view(const struct fitting *fitting, int sensor, int mirror, unsigned fr
 bool fit_grid(struct fitting *fitting, int mirror, struct error *error);
 
 /* fit_actuators.c */
-
-/* From a point of a square or hexagonal lattice to its neighbours. */
-struct lattice_steps {
-    int count; /* 0 without a lattice */
-    struct place steps[6];
-};
 
 /* Gives the actuators that have no place, or a wrong one, the vacant site that suits them. */
 bool fit_sites(const struct fitting *fitting, int mirror, const struct lattice_steps *lattice,

@@ -8,10 +8,16 @@
 
 #define SNAP_PX 0.5 /* how far a site may move for the sake of a whole pitch */
 
+/* The air stretches the lattice by a few times as much as it scatters the spots about it. */
+#define AIR_STRETCH 5
+#define MOST_AIR 0.2 /* of the pitch */
+
 /* A measured pitch of 7.99 px is a lenslet of 8 pixels, not of 7. */
-static struct basis snap_to_pixels(const struct spot_map *map)
+static struct basis snap_to_pixels(const struct spot_map *map, bool turbulent)
 {
     const struct basis *basis = &map->basis;
+    double air = fmin(AIR_STRETCH * map->scatter_px, MOST_AIR * basis_pitch(basis));
+    double furthest = turbulent ? fmax(air, SNAP_PX) : SNAP_PX;
     struct basis whole = {0, point_round(basis->a), point_round(basis->b)};
     point origin = 0;
     for (int k = 0; k < map->spot_count; k++) {
@@ -21,7 +27,7 @@ static struct basis snap_to_pixels(const struct spot_map *map)
     whole.origin = origin / map->spot_count;
     for (int k = 0; k < map->spot_count; k++) {
         int i = map->spots[k].i, j = map->spots[k].j;
-        if (cabs(basis_site(basis, i, j) - basis_site(&whole, i, j)) > SNAP_PX)
+        if (cabs(basis_site(basis, i, j) - basis_site(&whole, i, j)) > furthest)
             return *basis;
     }
     return whole;
@@ -64,13 +70,13 @@ static bool place_span(double centre, int chip, int *first, int *length)
     return 2 * *length >= full && *length >= 2;
 }
 
-bool spots_place_boxes(struct spot_map *map, const struct image *frame, double light_fraction,
-                       struct error *error)
+bool spots_place_boxes(struct spot_map *map, const struct image *frame,
+                       struct spot_map_options options, struct error *error)
 {
     map->boxes = calloc(map->spot_count, sizeof *map->boxes);
     if (!map->boxes)
         return error_no_memory(error);
-    struct basis basis = snap_to_pixels(map);
+    struct basis basis = snap_to_pixels(map, options.turbulent);
     struct box full = largest_box(&basis);
     for (int k = 0; k < map->spot_count; k++) {
         struct spot *spot = &map->spots[k];
@@ -80,7 +86,7 @@ bool spots_place_boxes(struct spot_map *map, const struct image *frame, double l
         if (!place_span(creal(spot->site), frame->width, &box.x, &box.width) ||
             !place_span(cimag(spot->site), frame->height, &box.y, &box.height))
             map->cut_count++;
-        else if (spot->light < light_fraction)
+        else if (spot->light < options.light_fraction)
             map->dim_count++;
         else
             spot->boxed = true;

@@ -14,7 +14,7 @@ bool spot_map_frame(struct spot_map *map, const struct image *frame,
         return error_no_memory(error);
     bool found = options.pyramid ? pupils_find(map, &mended, options.light_fraction, error)
                                  : spots_find(map, &mended, error) &&
-                                       spots_place_boxes(map, frame, options.light_fraction, error);
+                                       spots_place_boxes(map, frame, options, error);
     if (!found && !options.pyramid && options.single && !map->spots)
         found = spots_find_single(map, &mended, error);
     free(mended.values);

@@ -38,6 +38,7 @@ struct spot_map_options {
     bool pyramid;
     double light_fraction; /* a part of a well-lit lenslet's, or pupil pixel's */
     bool single;           /* one spot, a tip-tilt sensor's, will do where there is no lattice */
+    bool turbulent;        /* the frame is a star's, and the air has not averaged out of it */
 };
 
 #define SPOT_MAP_LIGHT_FRACTION 0.4
@@ -50,8 +51,8 @@ void spot_map_free(struct spot_map *map);
 
 /* The parts of spot_map_frame(), for a frame that is finite. spots_find() removes its banding. */
 bool spots_find(struct spot_map *map, struct image *frame, struct error *error);
-bool spots_place_boxes(struct spot_map *map, const struct image *frame, double light_fraction,
-                       struct error *error);
+bool spots_place_boxes(struct spot_map *map, const struct image *frame,
+                       struct spot_map_options options, struct error *error);
 bool spots_find_single(struct spot_map *map, const struct image *frame,
                        struct error *error); /* keeps the error if there is none */
 bool pupils_find(struct spot_map *map, const struct image *frame, double light_fraction,

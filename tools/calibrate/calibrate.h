@@ -22,13 +22,14 @@ struct calibrate_options {
     int settle;       /* or -1 to go by the delay */
     double amplitude; /* or 0 for the step's choice */
     const char *socket, *sensor, *name, *progress;
-    bool json, force;
+    bool json, force, sky;
 };
 
 struct calibration {
     struct calibrate_options options;
     bool in_all;
     bool judges;      /* it is `aortc calibrate`, which refuses what it knows to be bad */
+    bool quiet;       /* it shows no progress */
     bool doubted;     /* and it has */
     bool forced_poke; /* --force has accepted another client's pattern */
     json_t *before;   /* calibrate_values_in_use() when the run began */
@@ -42,6 +43,7 @@ struct calibration {
     struct system_layout layout;
 
     struct lags lags;      /* zeros while the delay is not known */
+    double delays[MAX_MIRRORS]; /* in frames, once this run has measured them */
     uint64_t record_index; /* of the latest frame, in the rings */
 
     char sets[PATH_MAX];   /* the folder of all sets */
@@ -50,6 +52,7 @@ struct calibration {
     char fresh[PATH_MAX];  /* the new set's, or "" until something is saved */
     json_t *saved_steps;   /* the names of those that have saved into it */
 
+    const struct calibrate_plan *plan;
     const struct calibrate_step *step; /* the present one */
     void *settings;                    /* its own options */
     int frames;                        /* that it averages */
@@ -69,6 +72,10 @@ struct calibrate_plan {
 };
 
 bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error);
+
+/* Runs another step of the plan within the present one, and reports nothing of it. */
+bool calibrate_run_quietly(struct calibration *run, const struct calibrate_step *step,
+                           struct error *error);
 
 /* Whether the service was in one of these states when the run began. */
 bool calibrate_check_state(const struct calibration *run, unsigned states, struct error *error);

@@ -34,7 +34,7 @@ static const struct calibrate_step all = {
     .summary = "Every step from spots to control",
     .about =
         "Opens the loop and runs the steps spots, reference, latency, interaction and control.\n"
-        "Take the dark first; then turn the calibration source on, in still air.",
+        "Take the dark first; then turn the calibration source on, in still air, or give --sky.",
     .example = "aortc calibrate all --name tuesday",
 };
 
@@ -75,6 +75,10 @@ static void add_common_rows(struct rows *rows, const struct calibrate_plan *plan
     add_row(rows, plan->count == 1 && plan->items[0].step->each_sensor,
             (struct command_option){"sensor", "NAME", "Only this one of several sensors",
                                     .text = &options->sensor});
+    add_row(rows, plan->count > 1,
+            (struct command_option){"sky", NULL,
+                                    "On a star in turbulence, with no calibration source",
+                                    .flag = &options->sky});
     add_row(rows, saves,
             (struct command_option){"name", "NAME",
                                     "Of the new calibration set (default: the date and time)",
@@ -196,7 +200,7 @@ static const char *step_name(int argc, char **argv)
         if (argv[i][0] != '-' || !strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
             return argv[i];
         i += strcmp(argv[i], "--json") != 0 && strcmp(argv[i], "--force") != 0 &&
-             !strchr(argv[i], '=');
+             strcmp(argv[i], "--sky") != 0 && !strchr(argv[i], '=');
     }
     return NULL;
 }

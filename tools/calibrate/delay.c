@@ -169,6 +169,7 @@ bool delay_measure(struct calibration *run, int max_delay, int frames, struct de
             continue;
         if (!measure_mirror(run, &run->layout.mirrors[i], max_delay, frames, &delays[i], error))
             return false;
+        run->delays[i] = delays[i].frames;
         all = (struct lags){LESSER(all.first, delays[i].lags.first),
                             GREATER(all.last, delays[i].lags.last)};
     }

@@ -3,7 +3,7 @@
 #include "base/files/array_file.h"
 #include "base/files/array_name.h"
 #include "tools/calibrate/delay.h"
-#include "tools/calibrate/excitation.h"
+#include "tools/calibrate/sky.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +67,8 @@ static bool judge(const struct excitation *excitation, const struct interaction 
         return calibrate_doubt(
             run, error,
             "the matrix is too noisy: its signal-to-noise is %.2f, and must be %d; "
-            "still the air, or give more light, more --frames or a larger --amplitude",
+            "still the air, or give more light, more --frames or a larger --amplitude; on a star, "
+            "run `aortc calibrate all --sky`",
             fit->snr, INTERACTION_LEAST_SNR);
     bool bends =
         amplitude.snr >= INTERACTION_LEAST_SNR && fabs(amplitude.linearity - 1) > POOR_LINEARITY;
@@ -177,6 +178,10 @@ static bool save(struct calibration *run, const struct outcome *outcome, struct 
 
 static bool run_interaction(struct calibration *run, struct error *error)
 {
+    if (run->options.sky)
+        return strcmp(((const struct settings *)run->settings)->patterns, "hadamard") == 0
+                   ? sky_calibrate(run, error)
+                   : error_input(error, "--sky plays random signs; leave --patterns out");
     struct outcome outcome = {
         .matrix = {.rank = 2, .shape = {run->size.slopes, run->size.actuators}}};
     outcome.matrix.values = calloc(array_count(&outcome.matrix), sizeof(float));
@@ -229,6 +234,7 @@ const struct calibrate_step calibrate_interaction = {
         "control.modes; a file of modes is (actuators, modes).",
     .example = "aortc calibrate interaction --patterns zonal --amplitude 0.05",
     .frames = INTERACTION_USUAL_FRAMES,
+    .sky_share = 1,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN),
     .needs_boxes = true,
     .needs_mirror = true,

@@ -11,10 +11,16 @@ static double number_of(void *client, const char *key)
     return number;
 }
 
-bool calibrate_fit_model(struct calibration *run, const struct array *interaction,
-                         struct system_model *model, struct error *error)
+struct model_facts calibrate_model_facts(struct calibration *run)
 {
     struct model_facts facts;
     model_facts_read(&facts, &run->layout, number_of, run->client);
+    return facts;
+}
+
+bool calibrate_fit_model(struct calibration *run, const struct array *interaction,
+                         struct system_model *model, struct error *error)
+{
+    const struct model_facts facts = calibrate_model_facts(run);
     return model_fit(model, &run->layout, interaction, &facts, error);
 }

@@ -4,6 +4,9 @@
 #include "ao/model/model.h"
 #include "tools/calibrate/calibrate.h"
 
-/* As model_fit(), with the facts that the service's keys give. */
+/* What the service's keys give. */
+struct model_facts calibrate_model_facts(struct calibration *run);
+
+/* As model_fit(), with those. */
 bool calibrate_fit_model(struct calibration *run, const struct array *interaction,
                          struct system_model *model, struct error *error);

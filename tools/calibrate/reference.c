@@ -145,7 +145,8 @@ static bool blame(const struct reference_measurement *found, struct error *error
     return *found->sensor->name && error_prefix(error, "%s: ", found->sensor->name);
 }
 
-/* Every sensor is checked before anything of any is replaced. */
+/* Every sensor is checked before anything of any is replaced. On the sky the slopes are left to
+ * sky_reference.c, which needs the interaction matrix. */
 static bool measure(struct calibration *run, struct reference_measurement *sensors, size_t count,
                     struct error *error)
 {
@@ -161,8 +162,8 @@ static bool measure(struct calibration *run, struct reference_measurement *senso
     for (size_t i = 0; done && i < count; i++)
         done = save_correlation_image(&sensors[i], error);
     telemetry_reader_catch_up(run->reader);
-    done = done && calibrate_average_still_slopes(run, &slopes, error);
-    for (size_t i = 0; done && i < count; i++)
+    done = done && (run->options.sky || calibrate_average_still_slopes(run, &slopes, error));
+    for (size_t i = 0; done && !run->options.sky && i < count; i++)
         done = add_means(&sensors[i], &slopes, error) || blame(&sensors[i], error);
     for (size_t i = 0; done && i < count; i++)
         done = offer_noise(&sensors[i], error);
@@ -181,7 +182,7 @@ static bool run_reference(struct calibration *run, struct error *error)
                 (struct reference_measurement){run, &run->layout.sensors[i], .unlit = json_array()};
     bool done = measure(run, sensors, count, error);
     for (struct reference_measurement *found = sensors; found < sensors + count; found++) {
-        done = done && save_reference(found, error);
+        done = done && (run->options.sky || save_reference(found, error));
         json_decref(found->unlit);
         array_free(&found->frame);
         array_free(&found->light);
@@ -199,6 +200,7 @@ const struct calibrate_step calibrate_reference = {
         "mirror is at its flat. A correlation sensor also gets its image.",
     .example = "aortc calibrate reference --frames 1000",
     .frames = 64,
+    .sky_share = 0.125, /* of a correlation image */
     .states = ~(STATE_BIT(STATE_CLOSED) | STATE_BIT(STATE_HOLD)),
     .needs_boxes = true,
     .each_sensor = true,

@@ -11,7 +11,7 @@
 void calibrate_progress(struct calibration *run, double fraction)
 {
     int percent = (int)(100 * fraction);
-    if (percent == run->percent_shown)
+    if (run->quiet || percent == run->percent_shown)
         return;
     if (run->options.progress)
         fprintf(stderr, "{\"step\": \"%s\", \"fraction\": %.2f}\n", run->step->name,

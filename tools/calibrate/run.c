@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SKY_FRAMES 4000
+
 atomic_bool calibrate_interrupted;
 
 static void note_interruption(int signal_number)
@@ -79,9 +81,17 @@ static bool check_plan(const struct calibration *run, const struct calibrate_pla
     return !run->options.name || sets_check_unused(run->sets, run->options.name, error);
 }
 
+static int choose_frames(const struct calibrate_options *options, const struct calibrate_step *step)
+{
+    if (!options->sky)
+        return options->frames ? options->frames : step->frames;
+    int frames = options->frames ? options->frames : SKY_FRAMES;
+    return GREATER((int)(step->sky_share * frames), step->frames);
+}
+
 static bool run_step(struct calibration *run, struct error *error)
 {
-    run->frames = run->options.frames ? run->options.frames : run->step->frames;
+    run->frames = choose_frames(&run->options, run->step);
     if (run->reader)
         telemetry_reader_catch_up(run->reader);
     bool done = (!calibrate_interrupted || error_runtime(error, "interrupted")) &&
@@ -92,6 +102,26 @@ static bool run_step(struct calibration *run, struct error *error)
         calibrate_progress(run, 1);
     calibrate_end_progress(run);
     return done || error_prefix(error, "%s: ", run->step->name);
+}
+
+bool calibrate_run_quietly(struct calibration *run, const struct calibrate_step *step,
+                           struct error *error)
+{
+    const struct calibrate_step *own = run->step;
+    void *settings = run->settings;
+    bool json = run->options.json;
+    for (size_t i = 0; i < run->plan->count; i++)
+        if (run->plan->items[i].step == step)
+            run->settings = run->plan->items[i].settings;
+    run->step = step;
+    run->quiet = run->options.json = true;
+    bool done = step->run(run, error) || error_prefix(error, "%s: ", step->name);
+    json_object_del(run->results, step->name);
+    run->quiet = false;
+    run->options.json = json;
+    run->step = own;
+    run->settings = settings;
+    return done;
 }
 
 /* The loop opens before the first step, so that every step sees the mirror at its flat. */
@@ -209,6 +239,7 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
 
 bool calibrate_run(struct calibration *run, const struct calibrate_plan *plan, struct error *error)
 {
+    run->plan = plan;
     run->results = json_object();
     run->saved_steps = json_array();
     bool done = ((run->results && run->saved_steps) || error_no_memory(error)) &&

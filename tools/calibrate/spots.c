@@ -69,7 +69,7 @@ static bool find(struct calibration *run, const struct average *average,
 {
     struct array frame = {0};
     struct spot_map_options options = {sensor_is_pyramid(sensor->method), *(double *)run->settings,
-                                       may_be_tip_tilt(run)};
+                                       may_be_tip_tilt(run), run->options.sky};
     const struct pixel_statistics pixels = calibrate_pixels(run, average, sensor);
     bool done = calibrate_clean_frame(run, &pixels, sensor, &frame, error);
     finding->frame = (struct image){sensor->area.width, sensor->area.height, frame.values};
@@ -148,6 +148,7 @@ const struct calibrate_step calibrate_spots = {
              "the frame.\nWhat was calibrated for other boxes goes out of use.",
     .example = "aortc calibrate spots --light-fraction 0.5",
     .frames = 30,
+    .sky_share = 0.35,
     .states = STATE_BIT(STATE_IDLE) | STATE_BIT(STATE_OPEN) | STATE_BIT(STATE_PARKED),
     .each_sensor = true,
     .settings_bytes = sizeof(double),

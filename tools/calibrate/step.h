@@ -15,6 +15,7 @@ struct calibrate_step {
     const char *summary;         /* one line, for the list of steps */
     const char *about, *example; /* for its --help */
     int frames;                  /* by default; 0 if it takes no --frames */
+    double sky_share;            /* of the --frames of a run with --sky; 0 keeps `frames` */
     unsigned states;             /* the STATE_BITs in which it works */
     bool needs_boxes, needs_mirror;
     bool moves_mirror;    /* the loop is opened first */

@@ -22,7 +22,7 @@ static bool judge(struct calibration *run, const struct average *slopes, double 
             !calibrate_doubt(run, error,
                              "the wavefront is moving: the mean slopes%s%s wander by %.2g%s rms, "
                              "and %.2g is the most; use the calibration source in still air, or "
-                             "give many more --frames",
+                             "on a star run `aortc calibrate all --sky`",
                              *sensor->name ? " of " : "", sensor->name, wander,
                              sensor_is_pyramid(sensor->method) ? "" : " px", limit))
             return false;

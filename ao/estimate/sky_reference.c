@@ -1,0 +1,279 @@
+#include "ao/estimate/sky_reference.h"
+
+#include "ao/linalg/floats.h"
+#include "ao/linalg/vector.h"
+#include "ao/model/sites.h"
+#include "ao/modes/projector.h"
+#include "base/core/random.h"
+#include "base/core/running_stats.h"
+
+#include <stdlib.h>
+
+#define GROUPS 8
+#define DRAWS 32         /* of faults like the sensor's, to see how they spread over the modes */
+#define SIGNIFICANT 5    /* standard errors */
+#define OFF_LATTICE 0.05 /* px */
+#define RIDGE 1e-9
+
+bool sky_reference_add_means(struct matrix *means, const struct matrix *blocks,
+                             const struct array *interaction, const float *bias,
+                             const float *taken_off, struct error *error)
+{
+    int slopes = (int)interaction->shape[0], actuators = (int)interaction->shape[1];
+    struct matrix fresh = {0};
+    float correction[MAX_ACTUATORS];
+    bool done = matrix_zeros(&fresh, blocks->rows, slopes, error);
+    for (int row = 0; done && row < blocks->rows; row++) {
+        const double *block = matrix_row(blocks, row);
+        for (int i = 0; i < actuators; i++)
+            correction[i] = (float)block[slopes + i] - bias[i];
+        for (int i = 0; i < slopes; i++)
+            matrix_row(&fresh, row)[i] =
+                block[i] + taken_off[i] -
+                vector_float_dot(floats_row(interaction, i), correction, actuators);
+    }
+    means->columns = slopes;
+    done = done && matrix_append(means, &fresh, error);
+    matrix_free(&fresh);
+    return done;
+}
+
+/* The mean of a column, and the variance of its error. Groups of blocks that differ as much as
+ * the blocks do are not independent, and count as fewer. */
+struct mean {
+    double value, variance;
+};
+
+static struct mean mean_of(const struct matrix *blocks, int column)
+{
+    struct running_stats all = {0}, groups[GROUPS] = {0}, among = {0};
+    for (int row = 0; row < blocks->rows; row++) {
+        running_stats_add(&all, matrix_row(blocks, row)[column]);
+        running_stats_add(&groups[row * GROUPS / blocks->rows], matrix_row(blocks, row)[column]);
+    }
+    for (int i = 0; i < GROUPS; i++)
+        running_stats_add(&among, groups[i].mean);
+    double variance = running_stats_variance(&among);
+    double alike = variance > 0 ? fmin(variance / running_stats_variance(&all), 1) : 0;
+    return (struct mean){all.mean, variance / (GROUPS * (1 - alike) + alike)};
+}
+
+/* One Shack-Hartmann sensor's. */
+struct lenslets {
+    const struct layout_sensor *sensor;
+    struct place *middles; /* of the boxes, from their own middle */
+    bool rounded; /* the boxes lie off their lattice, since its steps are no whole pixels */
+};
+
+static void find_middles(const struct lenslets *lenslets)
+{
+    int count = lenslets->sensor->box_count;
+    struct place mean = ORIGIN;
+    for (int i = 0; i < count; i++) {
+        struct box box = lenslets->sensor->boxes[i];
+        lenslets->middles[i] = (struct place){box.x + box.width / 2.0, box.y + box.height / 2.0};
+        mean = place_step(mean, 1.0 / count, lenslets->middles[i]);
+    }
+    for (int i = 0; i < count; i++)
+        lenslets->middles[i] = place_step(lenslets->middles[i], -1, mean);
+}
+
+/* The spots lie on a lattice, and their boxes only as near to it as whole pixels allow. */
+static bool keep_rounding(double *kept, struct lenslets *lenslets, struct place *grid,
+                          struct error *error)
+{
+    int count = lenslets->sensor->box_count;
+    struct lattice_steps lattice = {0};
+    struct affine to_pixels;
+    if (count >= MIN_PLACED && !sites_find(grid, &lattice, lenslets->middles, count, error))
+        return false;
+    if (!lattice.count || isinf(affine_fit(&to_pixels, grid, lenslets->middles, count)))
+        return true;
+    for (int i = 0; i < count; i++) {
+        struct place off = place_step(affine_apply(to_pixels, grid[i]), -1, lenslets->middles[i]);
+        if (!place_known(off))
+            continue;
+        kept[lenslets->sensor->first_slope + i] = off.x;
+        kept[lenslets->sensor->first_slope + count + i] = off.y;
+        lenslets->rounded |= place_distance(off, ORIGIN) > OFF_LATTICE;
+    }
+    return true;
+}
+
+/* A shift or a stretch of that lattice looks like tilt, focus or astigmatism. Boxes with whole
+ * steps are taken to suit their spots, but for whole pixels of shift, unless they differ beyond
+ * doubt. Rounded ones were placed by the air of a moment, and are no guide. */
+static bool keep_change(double *kept, const struct lenslets *lenslets, struct affine change,
+                        const struct matrix *means, struct error *error)
+{
+    int count = lenslets->sensor->box_count, first = lenslets->sensor->first_slope;
+    struct matrix shape = {0}, amounts = {0};
+    bool done = matrix_zeros(&shape, 1, means->columns, error);
+    for (int i = 0; done && i < count; i++) {
+        struct place move = affine_apply(change, lenslets->middles[i]);
+        shape.values[first + i] = move.x;
+        shape.values[first + count + i] = move.y;
+    }
+    double power = done ? vector_dot(shape.values, shape.values, shape.columns) : 0;
+    done = done && matrix_product(&amounts, means, AS_IS, &shape, TRANSPOSED, error);
+    if (done && power > 0) {
+        struct mean found = mean_of(&amounts, 0);
+        double amount = (found.value - vector_dot(kept, shape.values, shape.columns)) / power;
+        double usual = change.x0 + change.y0 > 0 ? round(amount) : 0;
+        bool differs = fabs(amount - usual) * power > SIGNIFICANT * sqrt(found.variance);
+        vector_add(kept, lenslets->rounded || differs ? amount : usual, shape.values, shape.columns,
+                   1);
+    }
+    matrix_free(&shape);
+    matrix_free(&amounts);
+    return done;
+}
+
+static bool keep_lattice(double *kept, const struct layout_sensor *sensor,
+                         const struct matrix *means, struct error *error)
+{
+    static const struct affine changes[] = {
+        {.x0 = 1}, {.y0 = 1}, {.xx = 1, .yy = 1}, {.xx = 1, .yy = -1}, {.xy = 1, .yx = 1}};
+    struct lenslets lenslets = {
+        sensor, .middles = calloc(2 * (size_t)sensor->box_count, sizeof(struct place))};
+    if (!lenslets.middles)
+        return error_no_memory(error);
+    find_middles(&lenslets);
+    bool done = keep_rounding(kept, &lenslets, lenslets.middles + sensor->box_count, error);
+    for (size_t i = 0; done && i < COUNT_OF(changes); i++)
+        done = keep_change(kept, &lenslets, changes[i], means, error);
+    free(lenslets.middles);
+    return done;
+}
+
+/* What the four pupils have in common is the light of the pupil, and no wavefront. */
+static void keep_light(double *kept, const struct layout_sensor *sensor, const double *mean)
+{
+    int points = layout_points(sensor);
+    for (int i = 0; i < sensor->slopes; i++)
+        for (int pupil = 0; pupil < PYRAMID_PUPILS; pupil++)
+            kept[sensor->first_slope + i] +=
+                mean[sensor->first_slope + pupil * points + i % points] / PYRAMID_PUPILS;
+}
+
+/* Takes from the mean what is the sensor's in any case, and adds it to `kept`. */
+static bool set_aside(double *kept, double *mean, const struct sky_reference *from,
+                      struct error *error)
+{
+    for (const struct layout_sensor *sensor = from->layout->sensors;
+         sensor < from->layout->sensors + from->layout->sensor_count; sensor++) {
+        if (sensor->method == SENSOR_PYRAMID_PIXELS)
+            keep_light(kept, sensor, mean);
+        if (!sensor_is_pyramid(sensor->method) && !keep_lattice(kept, sensor, from->means, error))
+            return false;
+    }
+    vector_add(mean, -1, kept, from->means->columns, 1);
+    return true;
+}
+
+/* Each row of `rows`, times a matrix in single precision. */
+static bool apply(struct matrix *result, const struct array *matrix, const struct matrix *rows,
+                  struct error *error)
+{
+    struct array given = {0}, product = {0};
+    bool done = matrix_to_array(&given, rows, AS_IS, error) &&
+                floats_product(&product, &given, AS_IS, matrix, TRANSPOSED, error) &&
+                matrix_from_array(result, &product, AS_IS, error);
+    array_free(&given);
+    array_free(&product);
+    return done;
+}
+
+static bool to_modes(struct matrix *amounts, const struct matrix *slopes,
+                     const struct matrix *projector, const struct sky_reference *from,
+                     struct error *error)
+{
+    struct matrix commands = {0};
+    bool done = apply(&commands, from->control, slopes, error) &&
+                matrix_product(amounts, &commands, AS_IS, projector, TRANSPOSED, error);
+    matrix_free(&commands);
+    return done;
+}
+
+/* Takes some amounts of the modes out of one row of slopes. */
+static bool take_out(double *slopes, const struct matrix *amounts, const struct sky_reference *from,
+                     struct error *error)
+{
+    struct matrix command = {0}, seen = {0};
+    bool done = apply(&command, from->modes, amounts, error) &&
+                apply(&seen, from->interaction, &command, error);
+    if (done)
+        vector_add(slopes, -1, seen.values, seen.columns, 1);
+    matrix_free(&command);
+    matrix_free(&seen);
+    return done;
+}
+
+/* The part of the mean that no mirror can make is free of the large scales of the air, and so shows
+ * the size of the sensor's faults. With random signs it becomes a sample of them. */
+static bool draw_faults(struct matrix *faults, const struct matrix *mean,
+                        const struct matrix *amounts, const struct sky_reference *from,
+                        struct error *error)
+{
+    int slopes = mean->columns;
+    if (!matrix_zeros(faults, DRAWS, slopes, error))
+        return false;
+    vector_add(faults->values, 1, mean->values, slopes, 1);
+    if (!take_out(faults->values, amounts, from, error))
+        return false;
+    vector_scale(faults->values, slopes,
+                 sqrt((double)slopes / GREATER(slopes - amounts->columns, 1)));
+    struct random random = {1};
+    for (size_t i = 0; i < matrix_count(faults); i++)
+        faults->values[i] = (random_below(&random, 2) ? 1 : -1) * faults->values[i % slopes];
+    return true;
+}
+
+/* Leaves in `amounts` the air's part of each. */
+static void share_out(const struct matrix *amounts, const struct matrix *blocks,
+                      const struct matrix *faults)
+{
+    for (int mode = 0; mode < amounts->columns; mode++) {
+        double air = mean_of(blocks, mode).variance, own = 0;
+        for (int draw = 0; draw < DRAWS; draw++)
+            own += pow(matrix_row(faults, draw)[mode], 2) / DRAWS;
+        amounts->values[mode] *= air > 0 ? air / (air + own) : 0;
+    }
+}
+
+static bool take_out_air(const struct matrix *mean, const struct sky_reference *from,
+                         struct error *error)
+{
+    struct matrix projector = {0}, amounts = {0}, blocks = {0}, faults = {0}, modal_faults = {0};
+    bool done = matrix_from_array(&projector, from->modes, TRANSPOSED, error) &&
+                projector_make(&projector, RIDGE, "control.modes", error) &&
+                to_modes(&amounts, mean, &projector, from, error) &&
+                to_modes(&blocks, from->means, &projector, from, error) &&
+                draw_faults(&faults, mean, &amounts, from, error) &&
+                to_modes(&modal_faults, &faults, &projector, from, error);
+    if (done)
+        share_out(&amounts, &blocks, &modal_faults);
+    done = done && take_out(mean->values, &amounts, from, error);
+    matrix_free(&projector);
+    matrix_free(&amounts);
+    matrix_free(&blocks);
+    matrix_free(&faults);
+    matrix_free(&modal_faults);
+    return done;
+}
+
+bool sky_reference_make(float *reference, const struct sky_reference *from, struct error *error)
+{
+    struct matrix mean = {0}, kept = {0};
+    int slopes = from->means->columns;
+    bool done = matrix_zeros(&mean, 1, slopes, error) && matrix_zeros(&kept, 1, slopes, error);
+    for (int i = 0; done && i < slopes; i++)
+        mean.values[i] = mean_of(from->means, i).value;
+    done = done && set_aside(kept.values, mean.values, from, error) &&
+           take_out_air(&mean, from, error);
+    for (int i = 0; done && i < slopes; i++)
+        reference[i] = (float)(mean.values[i] + kept.values[i]);
+    matrix_free(&mean);
+    matrix_free(&kept);
+    return done;
+}
