@@ -14,7 +14,8 @@
 #define EARLY 4
 #define LATE 8
 #define TAPS (EARLY + 1 + LATE)
-#define LEAST_TAP 0.025 /* of their sum */
+#define LEAST_TAP 0.025  /* of their sum */
+#define FITTED_TAP 0.012 /* likewise: the fit widens until its outer taps are smaller */
 #define RESPONSE_MODES 96
 #define RESPONSE_FRAMES 1024
 
@@ -80,7 +81,7 @@ static void correlate(double products[TAPS][TAPS + 1], const struct series *seri
             products[j][k] += own[j][k] / squares;
 }
 
-/* For the taps from `first` to `last`. False unless their sum is positive. */
+/* For the taps from `first` to `last`. False unless one is positive; those add up to 1. */
 static bool solve_response(struct response *response, double products[TAPS][TAPS + 1])
 {
     int first = response->first, count = response->last - first + 1;
@@ -96,28 +97,42 @@ static bool solve_response(struct response *response, double products[TAPS][TAPS
     if (!matrix_solve(&(struct matrix){count, count, normal}, &(struct matrix){count, 1, taps}))
         return false;
     for (int j = 0; j < count; j++)
-        sum += taps[j];
+        sum += fmax(taps[j], 0);
     for (int j = 0; sum > 0 && j < count; j++)
         taps[j] /= sum;
     return sum > 0;
 }
 
-/* Taps of alternating sign undo a fraction in the stated delay. Any other negative one is the work
- * of a saturated sensor, not of the mirror. */
-static bool shows(const struct response *response, int outer, int inner, double delay)
+/* The last tap that is the mirror's, going by `step` from the peak. A tail that shows is followed
+ * to its end. Taps of alternating sign undo a fraction in the stated delay. */
+static int follow_tail(const struct response *response, int peak, int step, double delay)
 {
-    return response->taps[outer] > LEAST_TAP ||
-           (response->taps[outer] < -LEAST_TAP && response->taps[inner] > 0 &&
-            fabs(delay - round(delay)) > LEAST_TAP);
+    bool alternates = fabs(delay - round(delay)) > LEAST_TAP;
+    int end = peak;
+    for (; end + step >= response->first && end + step <= response->last; end += step) {
+        double next = response->taps[end + step];
+        if (!(next > (end == peak ? LEAST_TAP : 0) ||
+              (alternates && next < -LEAST_TAP && response->taps[end] > 0)))
+            break;
+    }
+    return end;
 }
 
-/* Differences magnify an outer tap that is only noise: one of 2% raises the gain by 3%. */
-static struct response trim(struct response response, double products[TAPS][TAPS + 1], double delay)
+/* A saturated sensor mixes the modes, and the loop's answer to the probe then shows as a negative
+ * tail. That has to be fitted, or it would raise the other taps, but is no part of the gain. */
+static struct response trim(const struct response *fitted, double delay)
 {
-    struct response fewer = response;
-    fewer.first += fewer.first < fewer.last && !shows(&fewer, fewer.first, fewer.first + 1, delay);
-    fewer.last -= fewer.first < fewer.last && !shows(&fewer, fewer.last, fewer.last - 1, delay);
-    return solve_response(&fewer, products) ? fewer : response;
+    int peak = fitted->first;
+    for (int j = fitted->first; j <= fitted->last; j++)
+        peak = fitted->taps[j] > fitted->taps[peak] ? j : peak;
+    struct response kept = {follow_tail(fitted, peak, -1, delay),
+                            .last = follow_tail(fitted, peak, 1, delay)};
+    double sum = 0;
+    for (int j = kept.first; j <= kept.last; j++)
+        sum += fitted->taps[j];
+    for (int j = kept.first; j <= kept.last; j++)
+        kept.taps[j] = fitted->taps[j] / sum;
+    return kept;
 }
 
 /* The probe changes in every frame, so a mirror's lag or a delay that is a little off would be
@@ -132,13 +147,12 @@ static struct response find_response(const struct series *series, const int *fra
     struct response best = {EARLY, EARLY, {[EARLY] = 1}};
     for (struct response tried = {.first = EARLY - 1, .last = EARLY + 1};;) {
         bool solved = solve_response(&tried, products);
-        bool earlier = tried.first > 0 &&
-                       (!solved || shows(&tried, tried.first, tried.first + 1, series->delay));
-        bool later = tried.last < TAPS - 1 &&
-                     (!solved || shows(&tried, tried.last, tried.last - 1, series->delay));
+        bool earlier = tried.first > 0 && (!solved || fabs(tried.taps[tried.first]) > FITTED_TAP);
+        bool later =
+            tried.last < TAPS - 1 && (!solved || fabs(tried.taps[tried.last]) > FITTED_TAP);
         best = solved ? tried : best;
         if (!earlier && !later)
-            return trim(best, products, series->delay);
+            return trim(&best, series->delay);
         tried.first -= earlier;
         tried.last += later;
     }

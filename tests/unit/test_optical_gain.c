@@ -11,6 +11,7 @@ struct bench {
     double lag;    /* the part of its way that the mirror has left after a frame */
     double stated; /* delay; the mirror begins to move after 2 frames */
     double probe, noise, lost;
+    double mixing; /* of each mode with its neighbour */
     double undone; /* the optical gain in use, or 0 */
 };
 
@@ -31,10 +32,10 @@ static void observe(struct series *series, struct bench bench)
             air[i] = 0.99 * air[i] + speed[i];
             mirror[i] += (1 - bench.lag) * (before[i] - mirror[i]);
             before[i] = sent[i];
-            if (lost)
-                continue;
-            values[i] =
-                (float)(true_gain(i) * (air[i] + mirror[i]) + bench.noise * random_normal(&random));
+        }
+        for (int i = 0; !lost && i < MODES; i++) {
+            double seen = air[i] + mirror[i] + bench.mixing * (air[i ^ 1] + mirror[i ^ 1]);
+            values[i] = (float)(true_gain(i) * seen + bench.noise * random_normal(&random));
             state[i] = 0.99 * state[i] - 0.3 * values[i];
             probe[i] = (float)(random_uniform(&random, -1, 1) < 0 ? -bench.probe : bench.probe);
             sent[i] = (float)state[i] + probe[i];
@@ -81,6 +82,7 @@ static void test_the_gains_are_found(void **state)
         {.stated = 2, .probe = 0.3, .noise = 0.1},
         {.stated = 2, .probe = 0.3, .noise = 0.1, .undone = 0.5},
         {.stated = 2, .probe = 0.3, .noise = 0.1, .lost = 0.05},
+        {.stated = 2, .probe = 1, .noise = 0.1, .mixing = 0.7},
         {.stated = 2.3, .probe = 0.3, .noise = 0.1},
         {.stated = 1, .probe = 0.3, .noise = 0.1},
         {.stated = 3, .lag = 0.5, .probe = 0.3, .noise = 0.1},
