@@ -170,8 +170,8 @@ static void a_saturated_sensor_gets_a_leak_and_may_regain_its_gain(void **state)
     assert_near(gain(), stability_integrator_limit(2.2, 0.001) / pow(10, 6 / 20.0), 1e-4);
     request.law.optical_gains = &(float){0.3F};
     tune(request);
-    assert_near(leak(), 0.18, 1e-6);
-    assert_near(gain(), stability_integrator_limit(2, 0.18) * 0.3, 2e-3);
+    assert_near(leak(), 0.26, 1e-6);
+    assert_near(gain(), stability_integrator_limit(2, 0.26) * 0.3, 1e-4);
     assert_true(bench.tuning.unsafe_now && !bench.tuning.unsafe_tuned);
 }
 
