@@ -54,6 +54,7 @@ static const char *const refused[][2] = {
     {"\x0e\3\x13\1", "HDF4"},
     {"Octave-1-", "Octave's own binary format"},
     {"?~~~??~~??~~~~~~?~~~", "MATLAB 4"},
+    {"~~\3?~~??~~??~~~?~~~", "MATLAB 4"},
     {"\x80\2", "a Python pickle"},
     {"\x80\3", "a Python pickle"},
     {"\x80\4", "a Python pickle"},
@@ -73,6 +74,8 @@ static const char *const refused[][2] = {
 /* "P2" alone could be a column's name. A width, a height and more must follow it. */
 static bool is_netpbm(const struct array_source *source)
 {
+    if (array_source_begins_with(source, "P7\nWIDTH "))
+        return true;
     char head[1024] = "", *at = head + 2;
     bool is = pread(fileno(source->file), head, sizeof head - 1, 0) > 2 && head[0] == 'P' &&
               head[1] >= '1' && head[1] <= '6' && isspace((unsigned char)*at);

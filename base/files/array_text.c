@@ -9,6 +9,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define DIGITS "0123456789"
 #define BLANKS " \t"
@@ -246,7 +247,11 @@ static bool add_named_row(struct table *table, struct error *error)
     char *cells[TEXT_COLUMNS];
     bool done = text_columns_pick(&table->named, table->lines.text, cells, error);
     for (size_t k = 0; done && k < table->named.count; k++)
-        done = add_value(table, cells[k], error);
+        done = add_value(table,
+                         strcasecmp(cells[k], "true") == 0    ? (char[]){"1"}
+                         : strcasecmp(cells[k], "false") == 0 ? (char[]){"0"}
+                                                              : cells[k],
+                         error);
     table->rows++;
     return done;
 }

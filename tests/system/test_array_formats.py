@@ -144,6 +144,7 @@ READ = {
     "tiff's second stack": (tiff(GREY, CUBE), "[1]", CUBE, U16),
     "tiff behind a thumbnail": (thumbnail_first, "", DEEP, U16),
     "tiff as ImageJ saves large ones": (imagej, "", CUBE, U16),
+    "tiff as tifffile truncates it": (tiff(CUBE, truncate=True), "", CUBE, U16),
     "tiff's plane": (
         tiff(np.moveaxis(COLOUR, 2, 0), photometric="rgb", planarconfig="separate"),
         "[green]",
@@ -181,6 +182,7 @@ READ = {
     "table's columns": (table(**LOG), "[y, on,x]", np.c_[-FLAT, FLAT > 0, FLAT], F32),
     "text's columns": (CSV, "[x,y]", [[1, 0.5], [3.25, -2]], F32),
     "text's column": (table("ascii.commented_header", **LOG), "[n]", LOG["n"], F32),
+    "text's truths": (table("ascii.csv", **LOG), "[on]", LOG["on"], F32),
     "pandas' numbered column": (raw(b",0,1\n0,5,6\n1,7,8\n"), "[1]", [6, 8], F32),
 }
 REFUSED = {

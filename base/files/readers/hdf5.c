@@ -30,6 +30,11 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *reader
 static bool refuse(struct reader *reader)
 {
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, reader);
+    if (strstr(reader->complaint, "version"))
+        return error_input(&reader->error,
+                           "damaged, or saved for a later HDF5 than " H5_PACKAGE_VERSION
+                           " (%s); save it without asking for the latest format",
+                           reader->complaint);
     return reader_refuse(reader, "it cannot be decoded");
 }
 

@@ -183,17 +183,25 @@ static bool tell_pages(struct reader *reader, TIFF *tiff, const struct stack *st
     return true;
 }
 
-/* Past 4 GB, ImageJ describes only the first page, and lays the others' pixels right behind it. */
-static size_t count_imagej_pages(TIFF *tiff)
+/* Past 4 GB, ImageJ describes only the first page, and lays the others' pixels right behind it.
+ * tifffile can do the same. */
+static size_t count_bare_pages(TIFF *tiff, const struct page *page)
 {
-    const char *text = "";
+    char *text = "";
     TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
-    const char *count = strncmp(text, "ImageJ=", 7) == 0 ? strstr(text, "\nimages=") : NULL;
-    return count ? strtoul(count + strlen("\nimages="), NULL, 10) : 1;
+    const char *count = strstr(text, "\nimages=");
+    if (count && strncmp(text, "ImageJ=", strlen("ImageJ=")) == 0)
+        return strtoul(count + strlen("\nimages="), NULL, 10);
+    if (!strstr(text, "\"truncated\": true") || !(text = strchr(text, '[')))
+        return 1;
+    size_t values = 1;
+    while (*text == '[' || *text == ',')
+        values *= strtoul(text + 1, &text, 10);
+    return values / page->height / page->width / page->samples;
 }
 
-static bool tell_imagej_pages(struct reader *reader, TIFF *tiff, const struct page *page,
-                              size_t pages)
+static bool tell_bare_pages(struct reader *reader, TIFF *tiff, const struct page *page,
+                            size_t pages)
 {
     struct number_type type = type_of(page);
     type.swapped = TIFFIsByteSwapped(tiff);
@@ -227,8 +235,9 @@ bool read_tiff(struct reader *reader)
         return error_input(&reader->error,
                            "libtiff lacks its compression, number %d; save it with another",
                            compression);
-    if (stack.pages == 1 && compression == COMPRESSION_NONE && count_imagej_pages(tiff) > 1)
-        return tell_imagej_pages(reader, tiff, &stack.page, count_imagej_pages(tiff));
+    size_t bare_pages = count_bare_pages(tiff, &stack.page);
+    if (stack.pages == 1 && compression == COMPRESSION_NONE && bare_pages > 1)
+        return tell_bare_pages(reader, tiff, &stack.page, bare_pages);
     reader_tell_shape(reader, reader->members.array, false);
     return tell_pages(reader, tiff, &stack);
 }
