@@ -61,15 +61,15 @@ static void number_mask(struct map *map, const struct array *mask, struct map_op
              options.by_columns ? "down the columns" : "along the rows");
 }
 
-/* Where there is no 0, -1 stands for none. */
+/* Where there is no 0 and no number is lacking, -1 stands for none. */
 static size_t count_marks(const struct array *array, int first, const struct census *census)
 {
     size_t marks = 0;
-    for (size_t cell = 0, cells = array_count(array); cell < cells; cell++)
-        marks += actuator_map_marks_dead(array->values[cell], first);
     float most = 0;
-    for (size_t cell = 0, cells = array_count(array); cell < cells; cell++)
+    for (size_t cell = 0, cells = array_count(array); cell < cells; cell++) {
+        marks += actuator_map_marks_dead(array->values[cell], first);
         most = fmaxf(most, array->values[cell]);
+    }
     return first == 1 && census->zeros == 0 && most == (float)(census->ones + census->larger)
                ? 0
                : marks;

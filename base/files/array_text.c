@@ -115,9 +115,10 @@ static bool refuse_cell(const struct table *table, char *cell, struct error *err
         if (*c < ' ' || *c > '~')
             *c = '?';
     return error_input(error, "\"%.40s\" is not a number; write it like -1234.5%s", cell,
-                       table->rows ? ""
-                                   : ", or begin the line with # if it is a title, or pick the "
-                                     "columns by name, as in file[x,y]");
+                       table->rows || *table->named.wanted
+                           ? ""
+                           : ", or begin the line with # if it is a title, or pick the "
+                             "columns by name, as in file[x,y]");
 }
 
 static bool note_decimal_mark(struct table *table, const char *cell, struct error *error)

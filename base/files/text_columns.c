@@ -1,5 +1,7 @@
 #include "base/files/text_columns.h"
 
+#include "base/core/common.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -81,12 +83,26 @@ bool text_columns_find(struct text_columns *columns, char *line)
     return found;
 }
 
+/* A spreadsheet's last row may sum up the others. */
+static bool is_summary(const char *label)
+{
+    static const char *const labels[] = {"total", "totals", "grand total",
+                                         "sum",   "mean",   "average"};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (strcasecmp(label, labels[i]) == 0)
+            return true;
+    return false;
+}
+
 bool text_columns_pick(const struct text_columns *columns, char *line, char *cells[TEXT_COLUMNS],
                        struct error *error)
 {
     size_t count = 0, filled = 0;
     for (char *rest = line; rest; count++) {
         char *cell = text_next_cell(&rest, columns->separator);
+        if (count == 0 && is_summary(cell))
+            return error_input(error, "\"%s\" seems to sum up the other rows; delete or rename it",
+                               cell);
         filled = *cell ? count + 1 : filled;
         for (size_t k = 0; k < columns->count; k++)
             if (columns->places[k] == count)

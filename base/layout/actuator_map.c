@@ -21,18 +21,17 @@ static bool find_numbering(const float *map, int cells, int actuators, enum numb
         positive += map[cell] > 0;
         zeros += map[cell] == 0;
     }
-    /* A single 0 may be an actuator. */
-    bool from_0 = zeros <= 1 && most < (float)actuators && (zeros == 1 || least < 0);
-    if (most <= 1 && positive > 0 && (positive > 1 || zeros != 1 || least >= 0) &&
-        cells - zeros == actuators)
+    /* A single 0 may be an actuator; with none, the first may be dead. */
+    bool fills = cells - zeros == actuators; /* if 0 is for none, and all else for an actuator */
+    bool may_have_0 = zeros == 1 || (zeros == 0 && !fills && least < 0);
+    bool fits_from_0 =
+        most == (float)actuators - 1 || (most < (float)actuators && least < MAP_NONE);
+    if (most <= 1 && fills && positive > (zeros == 1 && least < 0))
         *numbering = MASK;
-    else if (from_0 && most == (float)actuators - 1 && zeros == 1)
+    else if (may_have_0 && fits_from_0)
         *numbering = FROM_0;
-    else if (most == (float)actuators ||
-             (most < (float)actuators && least < 0 && cells - zeros == actuators))
+    else if (most == (float)actuators || (most < (float)actuators && least < 0 && fills))
         *numbering = FROM_1;
-    else if (from_0 && (most == (float)actuators - 1 || least < MAP_NONE))
-        *numbering = FROM_0;
     else if (least >= 0 && most <= 1)
         return error_input(error, "the mask has %d actuators, but the mirror has %d", positive,
                            actuators);

@@ -213,6 +213,7 @@ REFUSED = {
     "several columns": (table(**LOG), "", "[1:x] (19,), [1:y]"),
     "no such column": (table(**LOG), "[1:x,z]", "[1:y]"),
     "no such column of text": (CSV, "[x,z]", "name, y, X"),
+    "a row of totals": (raw(b"name,a\nleft,1\nright,2\nTotal,3\n"), "[a]", "line 4"),
     "a cell too few": (raw(b"a,b,c\n1,2,3\n1,2\n"), "[a]", "line 3"),
     "flipped npz": (
         changed(numpy(np.savez, CUBE), lambda old: old[:999] + b"!!" + old[1001:]),

@@ -197,7 +197,7 @@ static size_t count_bare_pages(TIFF *tiff, const struct page *page)
     size_t values = 1;
     while (*text == '[' || *text == ',')
         values *= strtoul(text + 1, &text, 10);
-    return values / page->height / page->width / page->samples;
+    return values / GREATER((size_t)page->height * page->width * page->samples, 1);
 }
 
 static bool tell_bare_pages(struct reader *reader, TIFF *tiff, const struct page *page,
