@@ -5,6 +5,16 @@
 
 #include <stdlib.h>
 
+#define SPARED (1.0 / 3) /* of the offsets, for each unit of gain that is lost */
+
+/* A saturated sensor has less than its mean gain in places, above all at the rim. An offset that it
+ * cannot show there winds the mirror up for good, whereas one a little short costs next to nothing.
+ */
+static double scale_of(double gain, bool saturates)
+{
+    return saturates && gain < 1 ? gain * (1 - SPARED * (1 - gain)) : gain;
+}
+
 /* A file may have lost or gained axes of length 1, so only the count is taken on trust. */
 static void multiply(float *product, const struct array *matrix, int rows, const float *vector)
 {
@@ -13,9 +23,9 @@ static void multiply(float *product, const struct array *matrix, int rows, const
                          (struct float_factor){vector, 1, AS_IS}, rows, inner, 1);
 }
 
-/* Turns a command into (gains - 1) times each of its modes. */
+/* Turns a command into (its scale - 1) times each of its modes. */
 static bool scale_modes(float *command, int actuators, const struct array *modes,
-                        const struct array *gains, struct error *error)
+                        const struct array *gains, bool saturates, struct error *error)
 {
     int count = (int)array_count(gains);
     const struct array shaped = {2, {actuators, count}, modes->values, PIXEL_F32};
@@ -28,7 +38,7 @@ static bool scale_modes(float *command, int actuators, const struct array *modes
         matrix_product(&parts, &shapes, TRANSPOSED, &given, AS_IS, error) &&
         (matrix_solve(&gram, &parts) || error_input(error, "control.modes are not independent"));
     for (int mode = 0; done && mode < count; mode++)
-        parts.values[mode] *= gains->values[mode] - 1;
+        parts.values[mode] *= scale_of(gains->values[mode], saturates) - 1;
     if ((done = done && matrix_product(&scaled, &shapes, AS_IS, &parts, AS_IS, error)))
         matrix_to_floats(command, &scaled, AS_IS);
     struct matrix *made[] = {&shapes, &gram, &given, &parts, &scaled};
@@ -38,7 +48,7 @@ static bool scale_modes(float *command, int actuators, const struct array *modes
 }
 
 bool offset_gain_add_change(const struct array *reference, const float *offsets,
-                            const struct array *gains, const struct array *modes,
+                            const struct array *gains, bool saturates, const struct array *modes,
                             const struct array *matrix, const struct array *interaction,
                             struct error *error)
 {
@@ -48,7 +58,7 @@ bool offset_gain_add_change(const struct array *reference, const float *offsets,
         return error_no_memory(error);
     float *change = command + actuators;
     multiply(command, matrix, actuators, offsets);
-    bool done = scale_modes(command, actuators, modes, gains, error);
+    bool done = scale_modes(command, actuators, modes, gains, saturates, error);
     if (done)
         multiply(change, interaction, slopes, command);
     for (int i = 0; done && i < slopes; i++)

@@ -38,15 +38,17 @@ static bool correct(struct setup *setup, const struct array *const sources[], st
     float *offsets = calloc(setup->geometry.slopes, sizeof *offsets);
     if (!offsets)
         return error_no_memory(error);
+    bool saturates = false;
     for (int i = 0; i < config_device_count(setup->config, CONFIG_SENSOR); i++) {
+        saturates |= sensor_is_pyramid(setup->geometry.sensors[i].layout.method);
         const struct array *part = &setup->parts[PARAMETER_SLOPE_OFFSETS][i];
         if (part->values)
             memcpy(offsets + setup->geometry.sensors[i].first_slope, part->values,
                    array_count(part) * sizeof *offsets);
     }
     bool done = offset_gain_add_change(&setup->arrays[PARAMETER_REFERENCE], offsets,
-                                       &setup->arrays[PARAMETER_OPTICAL_GAINS], sources[0],
-                                       sources[1], sources[2], error);
+                                       &setup->arrays[PARAMETER_OPTICAL_GAINS], saturates,
+                                       sources[0], sources[1], sources[2], error);
     free(offsets);
     return done;
 }

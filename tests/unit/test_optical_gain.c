@@ -1,4 +1,5 @@
 /* A closed loop on modes that are their own actuators and slopes, simulated here. */
+#include "ao/control/offset_gain.h"
 #include "ao/control/optical_gain.h"
 #include "base/core/common.h"
 #include "tests/support/normal.h"
@@ -103,11 +104,31 @@ static void test_it_knows_when_it_is_unsure(void **state)
     assert_true(isnan(claimed));
 }
 
+static float offset_under(float gain, bool saturates)
+{
+    float offset = 1, one = 1, used = offset;
+    const struct array unit = {2, {1, 1}, &one, PIXEL_F32}, gains = {1, {1}, &gain, PIXEL_F32};
+    struct error error;
+    assert_succeeds(offset_gain_add_change(&(struct array){1, {1}, &used, PIXEL_F32}, &offset,
+                                           &gains, saturates, &unit, &unit, &unit, &error),
+                    error);
+    return used;
+}
+
+static void test_a_saturated_sensor_is_asked_for_less_than_its_mean_gain(void **state)
+{
+    (void)state;
+    assert_float_equal(offset_under(0.7F, false), 0.7, 1e-6);
+    assert_float_equal(offset_under(0.7F, true), 0.63, 1e-6);
+    assert_float_equal(offset_under(1.2F, true), 1.2, 1e-6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_gains_are_found),
         cmocka_unit_test(test_it_knows_when_it_is_unsure),
+        cmocka_unit_test(test_a_saturated_sensor_is_asked_for_less_than_its_mean_gain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
