@@ -20,6 +20,7 @@ bool command_tune(int argc, char **argv, struct error *error);
 bool command_offsets(int argc, char **argv, struct error *error);
 bool command_pixel_map(int argc, char **argv, struct error *error);
 bool command_record(int argc, char **argv, struct error *error);
+bool command_report(int argc, char **argv, struct error *error);
 bool command_web(int argc, char **argv, struct error *error);
 bool command_top(int argc, char **argv, struct error *error);
 bool command_bench(int argc, char **argv, struct error *error); /* in bench/ */

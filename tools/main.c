@@ -29,6 +29,7 @@ static const struct command {
     {"convert", command_convert, "Bring in a file made in other conventions"},
     {"pixel-map", command_pixel_map, "Make the map for a camera that scrambles its pixels"},
     {"record", command_record, "Record frames from the running service"},
+    {"report", command_report, "Make one page about a folder of recordings"},
     {"web", command_web, "Serve the dashboard"},
     {"top", command_top, "Watch the loop in a terminal"},
     {"bench", command_bench, "Measure the loop's latency on this machine"},

@@ -12,13 +12,9 @@ static bool note_recording(const struct fits_image *image, struct array_source *
     source->is_recording = image->is_recording;
     if (!source->is_recording)
         return true;
-    long format = 0;
     int status = 0;
-    fits_read_key_lng(image->file, "FORMAT", &format, NULL, &status);
     fits_read_key_lng(image->file, "PIXLOST", &source->pixels_lost, NULL, &status);
-    return format <= RECORDING_FORMAT ||
-           error_input(error, "a recording of format %ld, but this aortc reads up to %d; update it",
-                       format, RECORDING_FORMAT);
+    return recording_check_format(recording_format(image->file), error);
 }
 
 static bool read_primary(struct array *array, struct fits_image *image,

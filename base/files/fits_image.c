@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/files/fits_hdu.h"
+#include "base/files/recording.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,16 +25,6 @@ static enum pixel_format format_of(int type)
                                                     : PIXEL_F32;
 }
 
-/* Other programs have FORMAT cards too. */
-static bool is_recording(fitsfile *file)
-{
-    char creator[FLEN_VALUE];
-    int status = 0;
-    fits_read_key_str(file, "CREATOR", creator, NULL, &status);
-    fits_read_key_lng(file, "FORMAT", &(long){0}, NULL, &status);
-    return !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0;
-}
-
 bool fits_image_open(struct fits_image *image, int fd, struct error *error)
 {
     *image = (struct fits_image){.fd = fd};
@@ -41,7 +32,7 @@ bool fits_image_open(struct fits_image *image, int fd, struct error *error)
     image->file = fits_from_descriptor(fd, READONLY, &status);
     if (status)
         return fits_image_refuse(status, error);
-    image->is_recording = is_recording(image->file);
+    image->is_recording = recording_format(image->file) != 0;
     return true;
 }
 

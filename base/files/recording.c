@@ -29,6 +29,24 @@ struct recording {
     _Alignas(float) unsigned char room[]; /* for one frame's values, and then its pixels */
 };
 
+/* Other programs have FORMAT cards too. */
+long recording_format(fitsfile *file)
+{
+    char creator[FLEN_VALUE];
+    long format = 0;
+    int status = 0;
+    fits_read_key_str(file, "CREATOR", creator, NULL, &status);
+    fits_read_key_lng(file, "FORMAT", &format, NULL, &status);
+    return !status && strncmp(creator, "aortc ", strlen("aortc ")) == 0 ? format : 0;
+}
+
+bool recording_check_format(long format, struct error *error)
+{
+    return format <= RECORDING_FORMAT ||
+           error_input(error, "a recording of format %ld, but this aortc reads up to %d; update it",
+                       format, RECORDING_FORMAT);
+}
+
 static size_t plane_pixels(struct ring_geometry size)
 {
     return (size_t)size.width * size.height;

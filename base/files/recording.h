@@ -4,10 +4,16 @@
 #include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/pixel.h"
+#include "base/files/fits.h"
 #include "base/telemetry/ring.h"
 #include "base/telemetry/telemetry.h"
 
 #define RECORDING_FORMAT 1
+
+/* For readers: the FORMAT of a file at its primary header, or 0 if it is no recording; and the
+ * refusal of a later one. */
+long recording_format(fitsfile *file);
+bool recording_check_format(long format, struct error *error);
 
 enum recording_pixels {
     RECORDING_NO_PIXELS,

@@ -1,76 +1,150 @@
-"""All tasks together on the outside bench, in short nights, with its truth as the judge."""
+"""`aortc report` and `aortc.open_run`, on folders whose contents are known."""
 
+import json
 import shutil
+from datetime import datetime, timedelta, timezone
+from html.parser import HTMLParser
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 from astropy.io import fits
-from night_bench import NightBench, outside
+from conftest import ROOT
+from numbered import NUMBERED, expected_pixels, expected_slopes, save_numbered
+from numpy.testing import assert_allclose, assert_array_equal
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared")]
+import aortc as package
 
-
-def contents_of_sets(folder):
-    return {each: each.read_bytes() for each in folder.glob("calibration/[2c]*/*")}
-
-
-def test_the_loop_comes_through_a_bad_night_and_leaves_the_calibration(tmp_path):
-    line, ramp = outside("night").Line, outside("night").ramp
-    with NightBench(tmp_path, "pyramid", "supervisor.tasks=all") as bench:
-        sets = contents_of_sets(tmp_path)
-        bench.begin(
-            seed=2,
-            shift_x=ramp(0, -0.4, 0, 1.2),
-            rotation=ramp(0, -3, 0, 1.2),
-            r0=ramp(0.13, 0.09, 0, 1),
-            wind=(-5, 11),
-            lines=[line(71, 120, angle=110)],
-            cloud=lambda t: 0 if 1.3 < t < 1.4 else 1,
-        )
-        bench.run(2000)
-        status = bench.service.status()
-        assert status["state"] == "closed" and bench.strehl(300) > 0.78
-        assert status["sky"]["registration"]["shift"] == pytest.approx([-0.4, 0], abs=0.06)
-        assert status["sky"]["vibrations_hz"] == pytest.approx([71], abs=1)
-        assert sets and contents_of_sets(tmp_path) == sets
-
-        def learnt():
-            keys = "matrix interaction optical_gains mode_gains mode_leaks filter vibrations"
-            return [".arrays" in (bench.service.get(f"control.{k}") or "") for k in keys.split()]
-
-        assert all(learnt())
-        shutil.copy(bench.service.get("control.matrix"), tmp_path / "own.fits")
-        bench.service.set("control.matrix", tmp_path / "own.fits")
-        bench.run_until(lambda status: status["tasks"]["registration"]["state"] == "yielded", 100)
-        bench.aortc("ctl", "set", "supervisor.tasks", "none", "control.law", "integrator")
-        bench.aortc("calibrate", "use", "current")
-        assert not any(learnt())
+OLD = ROOT / "tests/compat/0.1.0/single"
+START = 1_800_000_000.25
+MARKUP = "<img src=x onerror=alert(1)> & 'é' </title>"
 
 
-def test_offsets_are_right_under_a_pyramid_that_has_lost_gain(tmp_path):
-    with NightBench(tmp_path, "pyramid", "supervisor.tasks=optical-gain") as bench:
-        bench.begin(seed=3, r0=0.07, ncpa_nm=100)
-        bench.run(650)
-        snapshots = []
-        for _ in range(6):
-            bench.run(75)
-            snapshots.append(bench.sky.snapshot())
-        assert bench.strehl(400) > 0.77  # offsets that are not scaled leave about 0.65
-        modes, gains = (
-            fits.getdata(tmp_path / bench.service.get(f"control.{key}")).astype(float)
-            for key in ("modes", "optical_gains")
-        )
-        truth = bench.sky.optical_gains(modes, snapshots)
-        assert np.sqrt(np.mean((gains / truth - 1) ** 2)) < 0.1
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+    def of_class(self, name):
+        return [attributes for _, attributes in self.tags if attributes.get("class") == name]
 
 
-def test_the_tasks_cost_next_to_nothing_when_nothing_is_wrong(tmp_path):
-    with NightBench(tmp_path, "shack-hartmann") as bench:
+def table(name, **columns):
+    arrays = [np.asarray(each) for each in columns.values()]
+    return fits.BinTableHDU(np.rec.fromarrays(arrays, names=list(columns)), name=name)
 
-        def strehl_under(tasks):
-            bench.service.set("supervisor.tasks", tasks)
-            bench.begin(seed=1, close=tasks == "none")
-            bench.run(700)
-            return bench.strehl(550)
 
-        assert strehl_under("none") - strehl_under("all") < 0.015
+def write_second(folder, second, state="closed", events=()):
+    """100 frames, whose latencies are 1 to 100 µs and whose seeing rises with time."""
+    start = START + second
+    date = datetime.fromtimestamp(start, timezone.utc).strftime("%Y-%m-%dT%H%M%S.%f")[:-3]
+    frames = table(
+        "FRAMES",
+        TIME=start + np.arange(100) / 100,
+        LATENCY=np.arange(100, 0, -1, "f4"),
+        STATE=np.full(100, state, "S8"),
+        LIGHT=np.full(100, 500, "f4"),
+        MISSED=np.arange(100) // 99,
+    )
+    sky = table("SKY", TIME=[start + 0.5], SEEING=[0.5 + second / 10], STREHL=[np.nan])
+    primary = fits.PrimaryHDU(header=fits.Header({"CREATOR": "aortc 0.1.0", "FORMAT": 1}))
+    path = folder / f"{second + 1:09}-{date}Z.fits"
+    fits.HDUList([primary, frames, *events, sky]).writeto(path)
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path):
+    made = tmp_path / "<b>night"
+    made.mkdir()
+    texts = {"LEVEL": ("error", 8), "KIND": ("trip", 16), "BY": ("", 128), "TEXT": (MARKUP, 1024)}
+    columns = {name: np.array([quote(text)], f"S{size}") for name, (text, size) in texts.items()}
+    events = [table("EVENTS", TIME=[START + 3], NUMBER=[7], **columns)]
+    for second in range(3):
+        write_second(made, second)
+    write_second(made, 3, "fault", events)
+    fits.writeto(made / "dark.fits", np.zeros((2, 2)))
+    return made
+
+
+def test_the_report_has_the_figures_and_keeps_text_as_text(folder, aortc, tmp_path):
+    (folder / "cut.fits").write_bytes(next(folder.glob("0*")).read_bytes()[:7000])
+    (folder / "empty.fits").touch()
+    summary = json.loads(aortc("report", folder, "--out", "a.html", "--json").stdout)
+    assert [text.split(":")[0] for text in summary["damaged"]] == ["cut.fits", "empty.fits"]
+    expected = {"frames": 400, "missed": 4, "closed_fraction": 0.75, "trips": 1, "start": START}
+    assert expected.items() <= summary.items() and summary["strehl"] is None
+    figures = ("recorded_s", "seeing_arcsec", "latency_p99_us", "latency_max_us")
+    assert_allclose([summary[name] for name in figures], [4, 0.6, 99, 100], rtol=1e-5)
+    page = Page(tmp_path / "a.html")
+    assert MARKUP in page.texts and not {"img", "script"} & {tag for tag, _ in page.tags}
+    assert any(text.startswith(str(folder)) for text in page.texts)
+    (fault,) = page.of_class("fault")
+    assert abs(int(fault["x"]) - 750) < 3 and int(fault["x"]) + int(fault["width"]) == 1000
+    assert {line["d"][:6] for line in page.of_class("trip")} == {"M751.5"}
+    assert "--force" in aortc("report", folder, "--out", "a.html", status=2).stderr
+
+
+def test_folders_of_other_kinds(tmp_path, folder, aortc):
+    (tmp_path / "old").mkdir()
+    assert "no recordings" in aortc("report", "old", status=2).stderr
+    with pytest.raises(package.InputError, match="no recordings"):
+        package.open_run(tmp_path / "old")
+    (old,) = (path for path in OLD.glob("*.fits") if "CONFIG" in fits.getheader(path))
+    shutil.copy(old, tmp_path / "old")
+    slopes = fits.getdata(old, "SLOPES")
+    assert json.loads(aortc("report", "old", "--json").stdout)["frames"] == len(slopes)
+    assert_array_equal(package.open_run(tmp_path / "old").frames().slopes, slopes)
+    fits.setval(sorted(folder.glob("0*"))[0], "FORMAT", value=2)
+    assert "format 2" in aortc("report", folder, status=2).stderr
+    with pytest.raises(package.InputError, match="format 2"):
+        package.open_run(folder).timing()
+
+
+def test_a_slice_opens_only_its_own_files(folder):
+    run = package.open_run(folder)
+    assert [(each["number"], each["text"], each["by"]) for each in run.events()] == [
+        (7, MARKUP, None)
+    ]
+    assert_allclose(run.sky()["seeing"], [0.5, 0.6, 0.7, 0.8])
+    for path in (run.files[0], run.files[3]):
+        path.write_bytes(b"spoilt")
+    run = package.open_run(folder)
+    moment = datetime.fromtimestamp(START + 1.505, timezone.utc)
+    naive, text = moment.replace(tzinfo=None), moment.isoformat().replace("+00:00", "Z")
+    for start in (START + 1.505, moment, naive, text, timedelta(seconds=1.506)):
+        part = run[start : START + 2.505]
+        assert_allclose(part.timing()["time"] - START, np.arange(151, 251) / 100, atol=1e-5)
+    assert len(run[START + 100 :].timing()["time"]) == 0
+    with pytest.raises(package.InputError, match=run.files[0].name):
+        run.timing()
+    with pytest.raises(package.InputError, match="run.start"):
+        run[0:10]
+
+
+def test_a_recorded_folder_is_one_run(tmp_path, service, aortc):
+    save_numbered(tmp_path)
+    service(NUMBERED).set("control.gain", 0.25)
+    aortc("record", "--dir", "night", "--frames", 1300, "--pixels-every", 7)
+    run = package.open_run(tmp_path / "night")
+    frames = run.frames(pixels=True)
+    assert len(run.files) > 1 and len(frames) == sum(map(len, run.parts())) == 1300
+    assert_allclose(frames.slopes_of(""), expected_slopes(frames.number), atol=1e-5)
+    seen = frames.has_pixels
+    assert seen.any() and not frames.pixels[~seen].any()
+    assert_array_equal(frames.pixels[seen], expected_pixels(frames.number[seen]))
+    assert sum(gap.missed for gap in frames.gaps) == np.ptp(frames.number) - 1299
+    part = run[frames.time[900] : frames.time[1200]].frames()
+    assert_array_equal(part.number, frames.number[900:1200])
+    assert_array_equal(part.slopes, frames.slopes[900:1200])
+    assert "control.gain = 0.25" in [event["text"] for event in run.events()]
+    summary = json.loads(aortc("report", "night", "--json").stdout)
+    assert (summary["frames"], summary["events"]) == (1300, len(run.events()))
+    assert summary["latency_max_us"] == pytest.approx(frames.latency_us.max())

@@ -119,6 +119,18 @@ bool web_jobs(struct web *web, struct exchange *exchange)
     return http_send_json(exchange, jobs, &(struct error){ERROR_RUNTIME, "out of memory"});
 }
 
+bool web_events(struct web *web, struct exchange *exchange)
+{
+    (void)web;
+    struct error error;
+    struct client *client = client_connect(NULL, &error);
+    if (client)
+        client_set_patience(client, MONITOR_PATIENCE_NS);
+    json_t *reply = client ? client_command(client, "events", &error) : NULL;
+    client_close(client);
+    return http_send_json(exchange, reply, &error);
+}
+
 static bool find_folder(struct folder *folder, struct error *error)
 {
     struct client *client = client_connect(NULL, error);

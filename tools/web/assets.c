@@ -17,6 +17,7 @@
     DO(charts, js, SCRIPT)                                                                         \
     DO(colours, js, SCRIPT)                                                                        \
     DO(dom, js, SCRIPT)                                                                            \
+    DO(events, js, SCRIPT)                                                                         \
     DO(files, js, SCRIPT)                                                                          \
     DO(header, js, SCRIPT)                                                                         \
     DO(keys, js, SCRIPT)                                                                           \

@@ -16,6 +16,7 @@ static const struct route {
     {"GET", "/api/files", web_files},     {"GET", "/api/file", web_file},
     {"POST", "/api/state", web_state},    {"POST", "/api/set", web_set},
     {"POST", "/api/start", web_start},    {"POST", "/api/cancel", web_cancel},
+    {"GET", "/api/events", web_events},
 };
 
 static const struct route *find_route(const char *path)

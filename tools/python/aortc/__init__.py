@@ -11,6 +11,7 @@ from ._bench import Bench
 from ._client import Change, Client, connect
 from ._errors import BoxesChangedError, Error, InputError, NoServiceError, TimedOutError
 from ._frames import Frame, Frames, Gap
+from ._run import Run, open_run
 from ._udp import Camera, Command, Mirror
 
 __version__ = "0.1.0"
@@ -29,7 +30,9 @@ __all__ = [
     "InputError",
     "Mirror",
     "NoServiceError",
+    "Run",
     "TimedOutError",
     "connect",
     "export_aot",
+    "open_run",
 ]

@@ -1,6 +1,5 @@
 """Recordings in the Adaptive Optics Telemetry standard, which aotpy writes."""
 
-import importlib
 import os
 import warnings
 from collections.abc import Mapping
@@ -12,20 +11,16 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import Error, InputError
+from ._errors import InputError
 from ._feed import device_key
-from ._files import draft, verify_checksums
+from ._files import FORMAT, draft, library, refuse_later_format, verify_checksums
 
-FORMAT = 1
 AO_MODES = ("SCAO", "SLAO", "GLAO", "MOAO", "LTAO", "MCAO")
 GAIN_SHAPERS = ("mode_gains", "actuator_gains", "actuator_leaks")
 
 
 def _library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as cause:
-        raise Error("exporting needs aotpy; install this package with its extra, [aot]") from cause
+    return library(name, "aot")
 
 
 class _Device(NamedTuple):
@@ -230,12 +225,8 @@ def _scales(given: float | Mapping[str, float] | None, mirrors: list[_Device]) -
 
 
 def _read(hdus: Any, path: Path) -> _Recording:
-    version = hdus[0].header.get("FORMAT")
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{path} has format {version}, but this package reads up to {FORMAT}; update it"
-        )
-    if version != FORMAT or "FRAMES" not in hdus:
+    refuse_later_format(hdus[0].header, path)
+    if hdus[0].header.get("FORMAT") != FORMAT or "FRAMES" not in hdus:
         raise InputError(f"{path} is not a whole aortc recording of format {FORMAT}")
     verify_checksums(hdus, path)
     recording = _Recording(hdus)

@@ -1,6 +1,7 @@
 """Writing and checking files by the rules of the program. See docs/files.md."""
 
 import contextlib
+import importlib
 import json
 import os
 import tempfile
@@ -8,7 +9,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ._errors import InputError
+from ._errors import Error, InputError
+
+FORMAT = 1  # of recordings
+
+
+def library(name: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as cause:
+        raise Error(f"this needs {name}; install this package with its extra, [{extra}]") from cause
+
+
+def refuse_later_format(header: Any, path: object) -> None:
+    version = header.get("FORMAT")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, but this package reads up to {FORMAT}; update it"
+        )
 
 
 def _is_in_finished_set(target: Path) -> bool:

@@ -2,6 +2,7 @@
 import { Forbidden, getJson, getUpdate } from "./api.js";
 import { blankCharts, noteResidual, showLatency, showResidual, showSpectra } from "./charts.js";
 import { field, find, showRefusal, wireTabs } from "./dom.js";
+import { showEvents } from "./events.js";
 import { blankFiles, showFiles } from "./files.js";
 import { showCounters, showOffline, showState } from "./header.js";
 import { allowKeys, blankKeys, showKeys } from "./keys.js";
@@ -77,6 +78,8 @@ const drawCounts = atMostEvery(500, () => {
     if (latest.latency) showLatency(latest.latency, latest.status);
 });
 
+const followEvents = atMostEvery(500, () => latest && latest.status && showEvents(latest.status));
+
 const followSky = atMostEvery(200, () => latest && latest.status && noteSky(latest.status));
 
 const drawSky = atMostEvery(500, () => {
@@ -142,6 +145,7 @@ function show(update) {
     allowKeys(true);
     allowTasks(true);
     drawCounts();
+    followEvents();
     followSky();
     drawSky();
     if (update.jobs !== jobs) fetchJobs();

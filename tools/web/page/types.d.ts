@@ -33,7 +33,17 @@ interface SupervisorTask {
     taken_back: number;
 }
 
+interface LoggedEvent {
+    number: number;
+    time: number;
+    level: "info" | "warning" | "error";
+    kind: string;
+    by: string | null;
+    text: string;
+}
+
 interface Status {
+    events: LoggedEvent[];
     state: string;
     fault: string | null;
     held: string | null;
