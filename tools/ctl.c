@@ -69,7 +69,7 @@ static const struct action {
     {"park", "", 0, print_state},    {"reset", "", 0, print_state},
     {"stop", "", 0, NULL},           {"keys", "", 0, print_keys},
     {"get", " KEY", 1, print_value}, {"set", " KEY VALUE [KEY VALUE]...", 2, print_change},
-    {"events", "", 0, print_events},
+    {"events", "", 0, print_events}, {"note", " TEXT", 1, NULL},
 };
 
 bool ctl_has_action(const char *name)
@@ -121,6 +121,10 @@ static json_t *ask(struct client *client, const struct action *action, const str
 {
     if (action->operand_count == 2)
         return set_all(client, words, error);
+    if (strcmp(action->name, "note") == 0)
+        return client_request(
+            client, json_pack("{ssso}", "command", "note", "text", json_from_text(words->items[1])),
+            error);
     if (action->operand_count == 1)
         return client_get(client, words->items[1], error);
     return client_command(client, action->name, error);
@@ -147,6 +151,7 @@ static const char about[] =
     "  reset           Clear a fault, and park a mirror that has been driven\n"
     "  stop            Park the mirror and end the service\n"
     "  events          What has happened since the start, when, and by whom\n"
+    "  note TEXT       Add a remark to those events, such as the target's name\n"
     "  keys            List every key with its value, and say which are live\n"
     "  get KEY         Print the value of any section.key, such as sensor.lgs.threshold\n"
     "  set KEY VALUE   Change a live key, without saving it. An array is set by its file's name.\n"

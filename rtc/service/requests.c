@@ -80,6 +80,19 @@ static json_t *answer_use_calibration(const struct call *call)
     return change_fields(&change);
 }
 
+static json_t *answer_note(const struct call *call)
+{
+    const char *text = json_member_text(call->request, "text");
+    if (!*text) {
+        error_input(call->error, "a note needs a \"text\"");
+        return NULL;
+    }
+    bool of_calibration = json_is_true(json_object_get(call->request, "calibration"));
+    event_log_add(LOG_LEVEL_INFO, of_calibration ? "calibration" : "note",
+                  events_client(call->connection), "%s", text);
+    return json_object();
+}
+
 static json_t *answer_events(const struct call *call)
 {
     const json_t *given = json_object_get(call->request, "after");
@@ -236,6 +249,7 @@ static const struct command {
     {"configuration", .answer = answer_configuration},
     {"geometry", .report = report_layout},
     {"keys", answer_keys, .uses_files = true},
+    {"note", .answer = answer_note},
     {"events", .answer = answer_events},
     {"science_image", .answer = answer_science_image},
 };

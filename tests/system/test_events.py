@@ -56,6 +56,19 @@ def test_each_change_is_logged_once_with_its_time_and_author(tmp_path, service, 
     assert abs(logged - of("set")[0]["time"]) < 0.002
 
 
+def test_calibrations_and_notes_are_logged(tmp_path, service, aortc):
+    save_numbered(tmp_path)
+    running = service(NUMBERED)
+    aortc("ctl", "note", "HD 1234\naortc: forged")
+    running.ask("note", ok=False)
+    aortc("calibrate", "latency", status=1)  # this camera does not see the mirror
+    aortc("calibrate", "dark", "--frames", 20, "--name", "mine")
+    events = running.ask("events")["events"]
+    assert [each["text"] for each in events if each["kind"] == "note"] == ["HD 1234?aortc: forged"]
+    texts = [each["text"] for each in events if each["kind"] == "calibration"]
+    assert any(text.startswith("latency: failed") for text in texts) and "mine" in texts[-1]
+
+
 def test_a_flood_leaves_the_latest(tmp_path, service):
     save_numbered(tmp_path)
     running = service(NUMBERED)

@@ -229,6 +229,8 @@ def test_a_change_for_the_worse_is_taken_back(bench, tmp_path, monkeypatch):
     blow_until(bench, lambda: task(running, "harm")["steps"] > 1)
     (tmp_path / "go").touch()
     blow_until(bench, lambda: task(running, "harm")["taken_back"])
+    events = [each for each in running.ask("events")["events"] if each["by"] == "the task harm"]
+    assert [each["level"] for each in events[:2]] == ["info", "warning"]  # made, and taken back
     assert running.get("control.gain") == 0.3 and task(running, "harm")["changes"] == 1
 
 

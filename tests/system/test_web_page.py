@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 from browser import ENTER, RIGHT, SELECT_ALL, TAB, Browser
@@ -187,6 +188,8 @@ def test_markup_stays_text_and_the_keyboard_reads_a_pixel(page, service, tmp_pat
         page.wait_for_text("#event-list", r"(?s)offset\.focus = .*aortc web.*now open.*listening")
         running.set("offset.focus", shutil.copy(tmp_path / "flat.npy", tmp_path / f"{MARKUP}.npy"))
         page.wait_for_text("#event-list li", f"{MARKUP}.npy")
+        when = time.gmtime(running.status()["events"][-1]["time"])
+        page.wait_for_text("#event-list li", time.strftime("%H:%M:%S UTC", when))
         page.click("#tab-calibrate")
         page.click("#task-dark summary")
         page.type("#task-dark [name=frames]", MARKUP + ENTER)

@@ -1,5 +1,6 @@
 /* Carries out a plan of steps on the running service. */
 #include "base/core/log.h"
+#include "base/core/text.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 
@@ -215,6 +216,19 @@ static bool run_into_set(struct calibration *run, const struct calibrate_plan *p
     return done;
 }
 
+/* For the service's log of events, which otherwise sees only the keys that a calibration sets. */
+static void note(const struct calibration *run, const char *news, const char *detail)
+{
+    char text[sizeof(struct error) + PATH_MAX] = "";
+    for (size_t i = 0; i < run->plan->count; i++)
+        text_append(text, sizeof text, "%s%s", i ? ", " : "", run->plan->items[i].step->name);
+    text_append(text, sizeof text, ": %s%s", news, detail);
+    json_decref(client_request(
+        run->client,
+        json_pack("{sssbso}", "command", "note", "calibration", true, "text", json_from_text(text)),
+        &(struct error){0}));
+}
+
 static bool run_online(struct calibration *run, const struct calibrate_plan *plan,
                        struct error *error)
 {
@@ -228,11 +242,18 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     catch_signals();
     sets_current(run->sets, run->parent);
     run->before = calibrate_values_in_use(run);
+    note(run, "begun", "");
     /* A tuning may go on all night, so it claims the sets by itself, and only to save. */
     bool done =
         plan->items[0].step->saves_nothing || plan->items[0].step == &calibrate_tune
             ? calibrate_follow_removals(run, run->before, error) && run_steps(run, plan, error)
             : run_into_set(run, plan, error);
+    char set[PATH_MAX];
+    sets_current(run->sets, set);
+    if (done)
+        note(run, *set ? "done; the set is " : "done", basename(set));
+    else
+        note(run, "failed: ", error->text);
     json_decref(run->before);
     return done;
 }

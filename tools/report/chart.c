@@ -212,8 +212,8 @@ static void draw_marks(FILE *file, const struct timeline *timeline, const char *
 
 void chart_draw_events(FILE *file, const struct timeline *timeline)
 {
-    static const char *const kinds[] = {"state",      "trip",    "set",     "calibration",
-                                        "supervisor", "message", "recorder"};
+    static const char *const kinds[] = {"state", "trip",       "set",     "calibration",
+                                        "note",  "supervisor", "message", "recorder"};
     int height = (1 + COUNT_OF(kinds)) * ROW;
     fputs("<h2>States and events <small>", file);
     for (enum state state = STATE_IDLE; state <= STATE_FAULT; state++)

@@ -41,7 +41,7 @@ static void put_array(struct update *update, const char *name, enum pixel_format
 
 static char *pack(const struct update *update, size_t *bytes)
 {
-    char *head = json_dumps(update->head, JSON_COMPACT | JSON_REAL_PRECISION(7));
+    char *head = json_dumps(update->head, JSON_COMPACT | JSON_REAL_PRECISION(15)); /* Unix times */
     uint32_t length = head ? ROUND_UP(strlen(head), PART_ALIGNMENT) : 0;
     *bytes = sizeof length + length + update->array_bytes;
     char *packed = head ? calloc(*bytes + 1, 1) : NULL;
