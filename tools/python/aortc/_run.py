@@ -86,7 +86,8 @@ def _images(hdus: Any, name: str, rows: NDArray[np.int64]) -> NDArray[Any]:
     """Reads no further than from the first of the rows to the last."""
     if not hdus[name].size:
         return np.zeros((len(rows), 0), np.float32)
-    return _native(hdus[name].section[int(rows.min()) : int(rows.max()) + 1])[rows - rows.min()]
+    first, last = int(rows.min()), int(rows.max())
+    return _native(hdus[name].section[first : last + 1][rows - first])
 
 
 def _read_pixels(hdus: Any, planes: NDArray[np.int64]) -> NDArray[Any] | None:
@@ -233,7 +234,7 @@ class Run:
             for _, data, rows in self._tables(table)
         ]
         return {
-            name.lower(): np.concatenate([part[i] for part in parts] or [[]])
+            name.lower(): np.concatenate([part[i] for part in parts] or [np.zeros(0)])
             for i, name in enumerate(names)
         }
 
