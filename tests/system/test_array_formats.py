@@ -188,6 +188,11 @@ READ = {
 REFUSED = {
     "colour": (picture(COLOUR, "PNG"), "", "[green]"),
     "no channels": (numpy(np.save, GREY), "[red]", "no channels"),
+    "bmp cut short, whose header has no size": (
+        changed(picture(GREY, "BMP"), lambda old: old[:2] + bytes(4) + old[6:-99]),
+        "",
+        "truncated",
+    ),
     "jpeg": (picture(GREY, "JPEG"), "", "JPEG"),
     "gif": (picture(GREY, "GIF"), "", "GIF"),
     "animation": (
@@ -264,7 +269,13 @@ def test_without_the_reader_the_message_names_it(tmp_path):
 
 def test_a_service_takes_them_and_outlives_damaged_ones(tmp_path, service):
     tiff(CUBE)(tmp_path / "frames")
-    running = service("[camera]\ndriver = file\npath = frames\n[compute]\nengine = cpu\n")
+    GROUPS(tmp_path / "lab.h5")
+    running = service(
+        "[camera]\ndriver = file\npath = frames\n[compute]\nengine = cpu\n"
+        "[sensor]\ndark = lab.h5[/b/dark]\n"
+    )
+    rtc = package.connect(running.socket_path)
+    np.testing.assert_array_equal(rtc.get("sensor.dark"), GREY)
     with running.connect() as connection:
         for case in ["matlab", "hdf5 in chunks", "tiff in tiles", "bmp"] * 3:
             READ[case][0](tmp_path / "in")
@@ -273,7 +284,6 @@ def test_a_service_takes_them_and_outlives_damaged_ones(tmp_path, service):
             content.tofile(tmp_path / "in")
             connection.send("set", key="sensor.dark", value=str(tmp_path / "in"))
             connection.receive()
-    rtc = package.connect(running.socket_path)
     for case, expected in [("matlab's field", DEEP), ("npy, grey", GREY)]:
         READ[case][0](tmp_path / case)
         rtc.set("sensor.dark", f"{tmp_path / case}{READ[case][1]}")
