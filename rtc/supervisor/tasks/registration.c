@@ -8,7 +8,7 @@
 #define DRIFT 0.001     /* pitches over the square root of frames, by which a measurement ages */
 #define MOST_ERROR 0.05 /* pitches, as is the next */
 #define MOST_TURN 0.3   /* likewise: of a known rotation within one measurement */
-#define LEAST_MOVE 0.04
+#define LEAST_MOVE 0.025
 #define DEVIATIONS 2.5 /* of the error's length, for a move to be real */
 
 struct tracking {
