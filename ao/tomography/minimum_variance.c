@@ -23,7 +23,7 @@ double minimum_variance_bytes(const struct minimum_variance_request *request)
     double past = request->past_frames * actuators, square = actuators * actuators;
     double fitting = 2 * points * points + 3 * points * actuators + 3 * square;
     double solving = slopes * (fmax(slopes, points) + 3 * actuators);
-    double predicting = past ? past * (past + 4 * actuators) + 4 * square + solving : 0;
+    double predicting = past ? past * (past + 4 * actuators) + 5 * square + solving : 0;
     return sizeof(double) * (2 * square + fmax(fitting, fmax(solving, predicting)));
 }
 

@@ -21,7 +21,7 @@ struct regression {
     struct matrix newest, past;           /* each with itself; the past's upper triangle */
     struct matrix past_newest;            /* (frames x size, size) */
     struct matrix newest_goal, past_goal; /* with the best command */
-    struct matrix noise;                  /* of one estimate */
+    struct matrix noise, doubt;           /* of one estimate */
 };
 
 static bool multiply(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
@@ -41,17 +41,18 @@ static bool copy(struct matrix *twin, const struct matrix *matrix, struct error 
     return true;
 }
 
-/* Of the estimates in one frame with those `lag` later. Without turbulence, of the noise alone. */
+/* Of the estimates in one frame with those `lag` later: from the air, or else from each slope's
+ * `variances`. */
 static bool relate_estimates(struct matrix *block, struct estimator *work,
-                             const struct turbulence *turbulence, int lag, struct error *error)
+                             const struct matrix *variances, int lag, struct error *error)
 {
     struct ray_bundle slopes = work->covariance.rays.slopes;
     struct matrix square = {0}, half = {0};
     bool done = resident_zeros(&square, slopes.count, slopes.count, error) &&
-                (!turbulence || covariance_add(&square, &work->covariance, turbulence, slopes,
-                                               slopes, lag, false, error));
-    if (done && lag == 0)
-        resident_add_diagonal(&square, turbulence ? work->doubt.values : work->noise.values);
+                (variances || covariance_add(&square, &work->covariance, work->request->turbulence,
+                                             slopes, slopes, lag, false, error));
+    if (done && variances)
+        resident_add_diagonal(&square, variances->values);
     done = done && multiply(&half, &square, AS_IS, &work->control, error) &&
            multiply(block, &work->control, TRANSPOSED, &half, error);
     matrix_free(&square);
@@ -85,11 +86,11 @@ static bool add_lag(struct regression *fit, int lag, struct error *error)
             if (prediction_age(older) - prediction_age(newer) != lag)
                 continue;
             if (!block.values) {
-                if (!(done =
-                          relate_estimates(&block, work, work->request->turbulence, lag, error) &&
-                          (lag || add_rounding(&block, work, error))))
+                if (!(done = relate_estimates(&block, work, NULL, lag, error) &&
+                             (lag || add_rounding(&block, work, error))))
                     break;
                 resident_add_block(&block, 0, 0, lag == 0, &fit->noise, AS_IS);
+                resident_add_block(&block, 0, 0, lag == 0, &fit->doubt, AS_IS);
             }
             if (newer)
                 resident_add_block(&fit->past, (newer - 1) * fit->size, (older - 1) * fit->size, 1,
@@ -122,7 +123,8 @@ static bool add_goal(struct regression *fit, int number, struct error *error)
 static bool fill(struct regression *fit, struct error *error)
 {
     int size = fit->size, all = fit->frames * size, oldest = prediction_age(fit->frames);
-    bool done = relate_estimates(&fit->noise, fit->work, NULL, 0, error) &&
+    bool done = relate_estimates(&fit->noise, fit->work, &fit->work->noise, 0, error) &&
+                relate_estimates(&fit->doubt, fit->work, &fit->work->doubt, 0, error) &&
                 resident_zeros(&fit->newest, size, size, error) &&
                 resident_zeros(&fit->newest_goal, size, size, error) &&
                 resident_zeros(&fit->past, all, all, error) &&
@@ -147,15 +149,16 @@ static bool weigh(double *variance, const struct regression *fit, const struct m
     return done;
 }
 
-static bool find_noise(double *noise, const struct regression *fit, const struct matrix *weights,
-                       double newest, struct error *error)
+/* What reaches the wavefront of an error that is new in each estimate. */
+static bool find_noise(double *noise, const struct regression *fit, const struct matrix *white,
+                       const struct matrix *weights, double newest, struct error *error)
 {
-    bool done = target_dot(noise, &fit->noise, &fit->work->target.metric, error);
+    bool done = target_dot(noise, white, &fit->work->target.metric, error);
     *noise *= newest * newest;
     for (int i = 0; done && i < fit->frames; i++) {
         struct matrix rows = matrix_rows(weights, i * fit->size, fit->size), stirred = {0};
         double part = 0;
-        done = multiply(&stirred, &fit->noise, AS_IS, &rows, error) &&
+        done = multiply(&stirred, white, AS_IS, &rows, error) &&
                weigh(&part, fit, &rows, &stirred, error);
         *noise += part;
         matrix_free(&stirred);
@@ -200,7 +203,7 @@ static bool solve(struct regression *fit, struct error *error)
 {
     const struct matrix *metric = &fit->work->target.metric;
     struct matrix weights = {0}, foreseen = {0};
-    double explained = 0, news = 1, useful = 0, noise = 0;
+    double explained = 0, news = 1, useful = 0, noise = 0, doubt = 0;
     bool done = copy(&weights, &fit->past_goal, error) &&
                 copy(&foreseen, &fit->past_newest, error) &&
                 (matrix_solve(&fit->past, &weights) ||
@@ -217,9 +220,10 @@ static bool solve(struct regression *fit, struct error *error)
     double newest = fmax(useful / news, LEAST_NEWEST);
     if (done)
         resident_add_block(&weights, 0, 0, -newest, &foreseen, AS_IS);
-    done = done && find_noise(&noise, fit, &weights, newest, error) &&
+    done = done && find_noise(&noise, fit, &fit->noise, &weights, newest, error) &&
+           find_noise(&doubt, fit, &fit->doubt, &weights, newest, error) &&
            fetch(fit, &weights, newest, error);
-    correct_budget(fit->work, explained + newest * (2 * useful - newest * news), noise);
+    correct_budget(fit->work, explained + newest * (2 * useful - newest * news) + doubt, noise);
     matrix_free(&weights);
     matrix_free(&foreseen);
     return done;
@@ -235,5 +239,6 @@ bool estimator_predict(struct estimator *work, struct error *error)
     matrix_free(&fit.newest_goal);
     matrix_free(&fit.past_goal);
     matrix_free(&fit.noise);
+    matrix_free(&fit.doubt);
     return done;
 }

@@ -9,9 +9,10 @@
 
 #define COARSEST 1.5 /* times the finest lenslet: another sensor shows too few of the waves */
 #define FEWEST_WAVES 16
-#define MOST_WAVES 400
-#define WAVES_TO_A_POINT 0.6
-#define CHUNK 128           /* frames at a time */
+#define MOST_WAVES 600
+#define WAVES_TO_A_POINT 1.1
+#define FINEST 0.7 /* cycles to a lenslet: aliased waves tell a layer from its two neighbours */
+#define CHUNK 128  /* frames at a time */
 #define MOST_TERMS 1000     /* of a mean over frames; neighbours are much alike */
 #define NOISE_FRAMES 1000   /* in which the noise's sums fade e-fold */
 #define THIRD_DIFFERENCE 20 /* its variance, for white noise of 1 */
@@ -22,7 +23,7 @@ const int survey_lags[SURVEY_LAGS] = {0,  1,  2,  4,  6,   8,   12,  16, 24,
 /* A sunflower's seeds over half the plane, so that no shift looks like another. */
 static void choose_waves(struct survey *survey)
 {
-    double least = 0.5 / survey->diameter_m, most = 0.5 / survey->lenslet_m;
+    double least = 0.5 / survey->diameter_m, most = FINEST / survey->lenslet_m;
     for (int i = 0; i < survey->wave_count; i++) {
         double share = (i + 0.5) / survey->wave_count, angle = M_PI * i * (sqrt(5) - 1) / 2;
         double radius = sqrt(least * least + share * (most * most - least * least));

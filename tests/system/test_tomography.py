@@ -56,7 +56,7 @@ def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
         assert "gains" not in status["tasks"]
         layers = np.array([row[:2] for row in status["sky"]["layers"]])
         for layer in sky.layers:
-            near = abs(layers[:, 0] - layer.height) <= 2000
+            near = abs(layers[:, 0] - layer.height) <= 2000  # these lenslets resolve 4 km
             assert layers[near, 1].sum() == pytest.approx(layer.fraction, abs=0.08)
         assert status["sky"]["r0_m"] == pytest.approx(sky.r0, rel=0.1)
         bench.service.set("supervisor.tasks", "none")
