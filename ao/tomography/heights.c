@@ -10,6 +10,7 @@
 #define LEAST_PARALLAX 1.0 /* lenslets, at the top: with less, heights cannot be told */
 #define BELOW_A_LASER 0.75 /* of its height: above, its beam is too narrow */
 #define LEAST_FRACTION 0.005
+#define MOST_SAMPLED 256
 
 /* A bin spans at most a lenslet between any two stars. */
 void heights_choose_bins(struct height_bins *bins, const struct survey *survey)
@@ -30,23 +31,48 @@ void heights_choose_bins(struct height_bins *bins, const struct survey *survey)
         bins->layers.layers[i] = (struct turbulence_layer){i * step, .fraction = 1};
 }
 
+/* A wave's share of a cross-spectrum varies slowly over the pupil. So some of a large sensor's
+ * lenslets stand for all, on one side of its covariance. */
+struct sample {
+    struct ray_bundle rays;
+    struct matrix basis; /* their columns, scaled up to the whole */
+};
+
+static bool take_sample(struct sample *sample, const struct survey_star *star,
+                        struct ray_bundle all, struct error *error)
+{
+    int points = star->slopes / 2, count = LESSER(points, MOST_SAMPLED), picks[2 * MOST_SAMPLED];
+    for (int i = 0; i < count; i++) { /* unevenly, or they might all lie in a few columns */
+        int first = i * points / count, span = (i + 1) * points / count - first;
+        picks[i] = first + (int)(span * fmod(i * (sqrt(5) - 1) / 2, 1));
+        picks[count + i] = points + picks[i];
+    }
+    if (!rays_pick(&sample->rays, all, picks, 2 * count, error) ||
+        !matrix_zeros(&sample->basis, star->basis.rows, 2 * count, error))
+        return false;
+    for (int row = 0; row < star->basis.rows; row++)
+        for (int i = 0; i < 2 * count; i++)
+            matrix_row(&sample->basis, row)[i] = matrix_row(&star->basis, row)[picks[i]];
+    int whole = (int)matrix_count(&star->basis), part = (int)matrix_count(&sample->basis);
+    vector_scale(
+        sample->basis.values, part,
+        pow(vector_norm(star->basis.values, whole) / vector_norm(sample->basis.values, part), 2));
+    return true;
+}
+
 /* `spectrum` receives each wave's real and imaginary part. */
 static bool model_pair(double *spectrum, struct covariance *covariance,
-                       const struct system_model *model, const struct turbulence *turbulence,
-                       const struct survey_star *a, const struct survey_star *b,
-                       struct error *error)
+                       const struct turbulence *turbulence, const struct sample *a,
+                       const struct matrix *b_basis, struct ray_bundle b_rays, struct error *error)
 {
-    int waves = a->basis.rows / 2;
+    int waves = b_basis->rows / 2;
     struct matrix slopes = {0}, half = {0}, dots = {0};
-    bool done = resident_zeros(&slopes, b->slopes, a->slopes, error) &&
-                covariance_add(&slopes, covariance, turbulence,
-                               rays_of_sensor(&covariance->rays, &model->sensors[b->sensor]),
-                               rays_of_sensor(&covariance->rays, &model->sensors[a->sensor]), 0,
-                               false, error) &&
-                resident_zeros(&half, 2 * waves, a->slopes, error) &&
+    bool done = resident_zeros(&slopes, b_rays.count, a->rays.count, error) &&
+                covariance_add(&slopes, covariance, turbulence, b_rays, a->rays, 0, false, error) &&
+                resident_zeros(&half, 2 * waves, a->rays.count, error) &&
                 matrix_zeros(&dots, 1, waves, error);
     if (done)
-        matrix_add_product(&half, 1, &b->basis, AS_IS, &slopes, AS_IS);
+        matrix_add_product(&half, 1, b_basis, AS_IS, &slopes, AS_IS);
     for (int of_a = 0; done && of_a < 2; of_a++)
         for (int of_b = 0; of_b < 2; of_b++) {
             struct matrix left = matrix_rows(&a->basis, of_a * waves, waves);
@@ -61,6 +87,29 @@ static bool model_pair(double *spectrum, struct covariance *covariance,
     return done;
 }
 
+/* Fills a pair's columns of every row. */
+static bool model_bins(const struct height_bins *bins, struct covariance *covariance,
+                       const struct survey *survey, const struct system_model *model, int pair,
+                       struct error *error)
+{
+    const struct survey_star *a = &survey->stars[survey->pairs[pair].a];
+    const struct survey_star *b = &survey->stars[survey->pairs[pair].b];
+    struct turbulence part = bins->layers;
+    struct sample sample = {0};
+    bool done = take_sample(&sample, a,
+                            rays_of_sensor(&covariance->rays, &model->sensors[a->sensor]), error);
+    part.count = bins->resolved ? 1 : part.count;
+    for (int row = 0; done && row < bins->spectra.rows; row++) {
+        part.layers[0] = bins->layers.layers[row];
+        done = model_pair(matrix_row(&bins->spectra, row) + 2 * (size_t)pair * survey->wave_count,
+                          covariance, &part, &sample, &b->basis,
+                          rays_of_sensor(&covariance->rays, &model->sensors[b->sensor]), error);
+    }
+    rays_free(&sample.rays);
+    matrix_free(&sample.basis);
+    return done;
+}
+
 bool heights_begin(struct height_bins *bins, const struct survey *survey,
                    const struct system_model *model, const struct turbulence *prior, bool wanted,
                    struct error *error)
@@ -72,17 +121,10 @@ bool heights_begin(struct height_bins *bins, const struct survey *survey,
     int rows = bins->resolved ? bins->layers.count : 1, size = 2 * survey->wave_count;
     int pairs = bins->resolved ? survey->pair_count : 1;
     struct covariance covariance = {0};
-    struct turbulence part = bins->layers;
     bool done = covariance_begin(&covariance, model, &bins->layers, 0, 0, error) &&
                 matrix_zeros(&bins->spectra, rows, pairs * size, error);
-    for (int row = 0; done && row < rows; row++) {
-        part.count = bins->resolved ? 1 : part.count;
-        part.layers[0] = bins->layers.layers[row];
-        for (int i = 0; done && i < pairs; i++)
-            done = model_pair(matrix_row(&bins->spectra, row) + (size_t)i * size, &covariance,
-                              model, &part, &survey->stars[survey->pairs[i].a],
-                              &survey->stars[survey->pairs[i].b], error);
-    }
+    for (int pair = 0; done && pair < pairs; pair++)
+        done = model_bins(bins, &covariance, survey, model, pair, error);
     covariance_free(&covariance);
     return done;
 }

@@ -168,3 +168,15 @@ bool rays_of_points(struct ray_bundle *bundle, const struct place *points, int c
     }
     return true;
 }
+
+bool rays_pick(struct ray_bundle *bundle, struct ray_bundle all, const int *picks, int count,
+               struct error *error)
+{
+    if (!make_room(bundle, count, all.starts[all.count] - all.starts[0], error))
+        return false;
+    for (int end = 0; bundle->count < count; bundle->starts[++bundle->count] = end)
+        for (int i = all.starts[picks[bundle->count]]; i < all.starts[picks[bundle->count] + 1];
+             i++)
+            bundle->rays[end++] = all.rays[i];
+    return true;
+}

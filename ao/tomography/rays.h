@@ -28,6 +28,10 @@ bool rays_of_slopes(struct slope_rays *rays, const struct system_model *model, s
 bool rays_of_points(struct ray_bundle *bundle, const struct place *points, int count,
                     struct place direction, struct error *error);
 
+/* Some of another bundle's entries. Likewise. */
+bool rays_pick(struct ray_bundle *bundle, struct ray_bundle all, const int *picks, int count,
+               struct error *error);
+
 void rays_free(struct ray_bundle *bundle); /* leaves it zeroed */
 
 /* A view of one sensor's. */

@@ -7,6 +7,7 @@ import json
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from causes import assert_names
 from night_bench import outside
 from tomography_bench import TomographyBench
@@ -39,6 +40,16 @@ def law_of(bench):
     return [bench.service.get(f"control.{key}") for key in ("method", "law", "leak")]
 
 
+def believed(bench):
+    """The answer to the first sensor's tilt and to its focus, over that to astigmatism."""
+    matrix = fits.getdata(bench.folder / bench.service.get("control.matrix"))
+    x, y = fits.getdata(bench.folder / bench.service.get("sensor.s0.boxes"))[:, :2].T.astype(float)
+    x, y = x - x.mean(), y - y.mean()
+    patterns = np.array([[*(x * 0 + x.std()), *(y * 0)], [*x, *y], [*x, *-y]])
+    answers = np.linalg.norm(matrix[:, : 2 * len(x)] @ patterns.T, axis=0)
+    return list(answers[:2] / answers[2] > 0.01)
+
+
 def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
     module = outside("tomography")
     tilt = module.Star((4, -3), photons=2000, lenslets=1, box=16, scale=0.15, fwhm=0.4)
@@ -47,10 +58,11 @@ def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
         bench.calibrate()
         plain = closed(bench)
         fitting = sky.fitting()
-        assert plain < 8 * fitting
+        assert plain < 8 * fitting and believed(bench) == [False, True]
 
         report = json.loads(bench.aortc(*MODELLED, "--watch", 100).stdout)["control"]
         assert law_of(bench) == ["minimum-variance", "pol", 0] and report["gain"] > 0.3
+        assert believed(bench) == [False, True]
         bench.service.set("supervisor.tasks", "all")
         status = bench.run_until(lambda s: s["tasks"]["profile"]["changes"] and s, frames=1600)
         assert "gains" not in status["tasks"]
@@ -65,10 +77,13 @@ def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
         bench.service.ask("open")
         for k, each in enumerate(sky.stars):
             bench.service.set(f"sensor.s{k}.y_arcsec", -each.angle[1])
+        bench.service.set("sensor.s0.believe_focus", "off")
         assert_names(bench.aortc(*MODELLED, "--watch", 400).stderr, "y_arcsec", "flipped")
+        assert believed(bench) == [False, False]
 
         bench.aortc("calibrate", "control")
         assert law_of(bench) == ["least-squares", "integrator", 0.02]
+        assert believed(bench) == [False, False]
         assert bench.service.get("control.gain") == 0.4
 
 

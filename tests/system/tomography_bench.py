@@ -107,7 +107,8 @@ class TomographyBench(NightBench):
         link = self._link
         self.number += 1
         self.sky.step()
-        for port, image in zip(link.camera_ports, self.sky.frames(self._in_flight.popleft())):
+        images = self.sky.frames(self._in_flight.popleft())
+        for port, image in zip(link.camera_ports, images, strict=True):
             outside("link").send_frame(link._sockets[0], port, self.number, image, chunk=8192)
         while not self._answered(link) and self._is_driven():
             pass

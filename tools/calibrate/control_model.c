@@ -5,36 +5,56 @@
 #include "ao/reconstruct/lasers.h"
 #include "ao/reconstruct/method.h"
 #include "ao/tomography/far_response.h"
+#include "base/core/log.h"
 #include "base/os/free_memory.h"
 #include "tools/calibrate/control_law.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_sky.h"
 #include "tools/calibrate/model.h"
 
+#include <string.h>
+
 #define NM2 1e18 /* to a square metre */
 
-static bool read_laser(const struct calibration *run, const struct layout_sensor *sensor,
-                       bool *laser, bool *ignores_focus, struct error *error)
+struct lasers {
+    bool is_one[MAX_SENSORS], ignores_focus[MAX_SENSORS];
+};
+
+/* Warns of what no sensor is believed for. */
+static bool read_lasers(struct lasers *lasers, const struct calibration *run, struct error *error)
 {
-    double height_m = 0;
-    json_t *believed = calibrate_get(run, "sensor", sensor->name, "believe_focus", error);
-    *ignores_focus = json_is_false(believed);
-    bool done =
-        believed && calibrate_get_number(run, "sensor", sensor->name, "height_m", &height_m, error);
-    *laser = height_m > 0;
-    json_decref(believed);
-    return done;
+    bool sees_tilt = false, sees_focus = false;
+    for (int i = 0; i < run->layout.sensor_count; i++) {
+        const struct layout_sensor *sensor = &run->layout.sensors[i];
+        double height_m = 0;
+        json_t *believed = calibrate_get(run, "sensor", sensor->name, "believe_focus", error);
+        bool known = believed, doubted = json_is_false(believed);
+        json_decref(believed);
+        if (!known ||
+            !calibrate_get_number(run, "sensor", sensor->name, "height_m", &height_m, error))
+            return false;
+        lasers->is_one[i] = height_m > 0;
+        lasers->ignores_focus[i] = height_m > 0 && doubted;
+        sees_tilt |= !lasers->is_one[i];
+        sees_focus |= lasers->is_one[i] ? !doubted : layout_points(sensor) > 1;
+    }
+    if (!sees_tilt)
+        log_warning("every sensor has a height_m, so tilt is not measured; add a natural star");
+    if (!sees_focus && memchr(lasers->ignores_focus, true, run->layout.sensor_count))
+        log_warning("sensor.believe_focus is off, and no natural star's sensor sees focus");
+    return true;
 }
 
 bool control_model_doubt_lasers(struct array *believed, const struct calibration *run,
                                 const struct array *interaction, struct error *error)
 {
-    bool done = true, laser, ignores_focus;
-    for (const struct layout_sensor *sensor = run->layout.sensors;
-         done && sensor < run->layout.sensors + run->layout.sensor_count; sensor++)
-        done = read_laser(run, sensor, &laser, &ignores_focus, error) &&
-               (!laser || ((believed->values || floats_copy(believed, interaction, error)) &&
-                           lasers_remove_patterns(believed, sensor, ignores_focus, error)));
+    struct lasers lasers = {0};
+    bool done = read_lasers(&lasers, run, error);
+    for (int i = 0; done && i < run->layout.sensor_count; i++)
+        done =
+            !lasers.is_one[i] || ((believed->values || floats_copy(believed, interaction, error)) &&
+                                  lasers_remove_patterns(believed, &run->layout.sensors[i],
+                                                         lasers.ignores_focus[i], error));
     return done;
 }
 
@@ -47,10 +67,11 @@ static bool show_progress(void *run, double fraction, struct error *error)
 static bool read_request(struct minimum_variance_request *request, struct array *directions,
                          const struct calibration *run, struct error *error)
 {
-    bool laser, done = control_sky_read(directions, run, "target", "directions", error) &&
-                       calibrate_get_number(run, "control", "", "delay", &request->delay, error);
-    for (int i = 0; done && i < run->layout.sensor_count; i++)
-        done = read_laser(run, &run->layout.sensors[i], &laser, &request->ignores_focus[i], error);
+    struct lasers lasers = {0};
+    bool done = control_sky_read(directions, run, "target", "directions", error) &&
+                calibrate_get_number(run, "control", "", "delay", &request->delay, error) &&
+                read_lasers(&lasers, run, error);
+    memcpy(request->ignores_focus, lasers.ignores_focus, sizeof lasers.ignores_focus);
     if (done && isnan(request->delay))
         return error_input(error, "control.delay is not known; run `aortc calibrate latency`");
     request->delay = delay_of_loop(request->delay);
