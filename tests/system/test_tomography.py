@@ -65,14 +65,16 @@ def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
         assert believed(bench) == [False, True]
         bench.service.set("supervisor.tasks", "all")
         status = bench.run_until(lambda s: s["tasks"]["profile"]["changes"] and s, frames=1600)
-        assert "gains" not in status["tasks"]
+        assert "gains" not in status["tasks"] and status["tasks"]["seeing"]["state"] == "waiting"
         layers = np.array([row[:2] for row in status["sky"]["layers"]])
         for layer in sky.layers:
             near = abs(layers[:, 0] - layer.height) <= 2000  # these lenslets resolve 4 km
             assert layers[near, 1].sum() == pytest.approx(layer.fraction, abs=0.08)
         assert status["sky"]["r0_m"] == pytest.approx(sky.r0, rel=0.1)
         bench.service.set("supervisor.tasks", "none")
-        assert closed(bench) < 0.7 * plain
+        learnt = closed(bench)
+        assert learnt < 0.7 * plain
+        assert status["sky"]["residual_nm"] == pytest.approx(np.sqrt(learnt), rel=0.15)
 
         bench.service.ask("open")
         for k, each in enumerate(sky.stars):

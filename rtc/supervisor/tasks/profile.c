@@ -23,7 +23,7 @@ struct learning {
 
     /* What the matrix in use was made from; no frames if it is not this task's. */
     struct turbulence used;
-    double used_noise;
+    double used_noise, expected_m2;
     int used_frames;
     uint64_t used_revision;
 };
@@ -95,6 +95,7 @@ static bool rebuild(struct learning *state, const struct task_input *input,
         task_change_array(result, "control.filter", &made.filter);
         task_change_number(result, "control.gain", made.gain);
         state->used = *turbulence;
+        state->expected_m2 = error_budget_total(&made.budget);
         state->used_noise = typical_noise(&state->profiler.survey.noise);
         state->used_frames = state->profiler.survey.count;
         state->used_revision = snapshot->revision;
@@ -126,6 +127,15 @@ static json_t *describe(const struct profile *profile, double rate_hz)
                      0.98 * TURBULENCE_WAVELENGTH_M / r0_m / ARCSEC);
 }
 
+/* What the matrix in use should leave, with the Strehl after Marechal. */
+static void add_residual(json_t *sky, double variance_m2, const struct config *config)
+{
+    double rms_nm = 1e9 * sqrt(variance_m2);
+    double phase = 2 * M_PI * rms_nm / config_number(config, "target.wavelength_nm");
+    json_object_update_new(
+        sky, json_pack("{sfsf}", "residual_nm", rms_nm, "strehl", exp(-phase * phase)));
+}
+
 static bool judge(struct learning *state, const struct task_input *input,
                   const struct system_model *model, struct task_result *result, struct error *error)
 {
@@ -144,8 +154,11 @@ static bool judge(struct learning *state, const struct task_input *input,
     result->sky = describe(&profile, input->rate_hz);
     bool builds = method_uses_the_model(snapshot->setup.config) &&
                   !task_key_is_users(snapshot, "control.matrix");
-    return (!builds || rebuild(state, input, model, &profile, result, error)) &&
-           task_report(result, "r0 = %.3g m in %zu layers%s; %s", profile.by_height.r0_m,
+    if (builds && !rebuild(state, input, model, &profile, result, error))
+        return false;
+    if (builds)
+        add_residual(result->sky, state->expected_m2, snapshot->setup.config);
+    return task_report(result, "r0 = %.3g m in %zu layers%s; %s", profile.by_height.r0_m,
                        json_array_size(json_object_get(result->sky, "layers")),
                        profile.resolved ? "" : ", whose heights these stars cannot tell",
                        result->count ? "a new matrix"
@@ -153,10 +166,15 @@ static bool judge(struct learning *state, const struct task_input *input,
                                      : "the matrix is not of minimum variance, and stays");
 }
 
+/* Of its figures, only the layers outlive the closed loop. */
 static bool step(const struct task_input *input, struct task_result *result, struct error *error)
 {
     struct learning *state = input->state;
     struct survey *survey = &state->profiler.survey;
+    if (input->loop->state != STATE_CLOSED) {
+        result->sky = json_pack("{sO}", "layers", json_object_get(input->sky, "layers"));
+        return task_wait(result, "the state is %s", state_name(input->loop->state));
+    }
     struct system_model *model = task_model(input->snapshot, NEEDS, error);
     const struct array *interaction =
         model ? snapshot_array(input->snapshot, "control.interaction", error) : NULL;
@@ -182,7 +200,7 @@ const struct task task_profile = {
     .suits = method_uses_the_model,
     .check = check,
     .period = 2,
-    .states = TASK_STATE(STATE_CLOSED),
+    .states = ~0U,
     .keeps_changes = true, /* the best matrix for the target does not leave the least slopes */
     .shares_keys = true,
     .raw_frames = RAW_FRAMES,

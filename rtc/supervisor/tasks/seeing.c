@@ -1,6 +1,7 @@
 /* r0, the wind and the Strehl. It only reads. */
 #include "ao/estimate/seeing.h"
 #include "ao/estimate/wavefront_reader.h"
+#include "rtc/parameters/method.h"
 #include "rtc/supervisor/task.h"
 #include "rtc/supervisor/task_model.h"
 
@@ -160,6 +161,13 @@ static bool step(const struct task_input *input, struct task_result *result, str
             seeing_forget(kept->seeing);
         result->sky = json_object();
         return task_wait(result, "the state is %s", state_name(input->loop->state));
+    }
+    if (method_uses_the_model(input->snapshot->setup.config)) {
+        if (kept->seeing)
+            seeing_forget(kept->seeing);
+        result->sky = json_object();
+        return task_wait(result, "a minimum-variance matrix damps what the sensors see; the task "
+                                 "profile gives these figures");
     }
     if (!follow_parameters(kept, input->snapshot, error))
         return false;
