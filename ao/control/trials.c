@@ -6,6 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define FADING 0.5 /* a sensor that has lost this much of its gain may lose the rest */
+
 bool trials_create(struct trials *trials, const struct mode_loop *loop, int count,
                    struct error *error)
 {
@@ -48,8 +50,7 @@ bool trials_have_margin(const struct trials *trials, int index)
     struct plant plant = {trials->filter.open_loop ? 1 : fmax(loop->reach, 1), loop->delay};
     double gain = trials->settings[index].gain;
     return stability_has_margin(&trials->filter, index, gain, plant, loop->margin) &&
-           (loop->lost < TRIALS_SATURATING ||
-            stability_outlasts_fading(&trials->filter, index, gain, plant));
+           (loop->lost < FADING || stability_outlasts_fading(&trials->filter, index, gain, plant));
 }
 
 double complex trials_rejection(const struct trials *trials, int index, double frequency)

@@ -7,7 +7,6 @@
 #include "ao/control/series.h"
 
 #define MOST_TRIALS 32
-#define TRIALS_SATURATING 0.3 /* a sensor that has lost this much of its gain may lose the rest */
 
 /* A mode's whole gain, and its leak. */
 struct mode_setting {

@@ -14,7 +14,8 @@
 #define PART_MODES 100   /* that one thread takes at a time */
 #define MOST_FACTOR 1000 /* in control.mode_gains */
 
-#define SATURATION_LEAK 0.65 /* of the last mode, over the gain lost beyond TRIALS_SATURATING */
+#define HARMLESS_LOSS 0.3    /* of the sensor's gain */
+#define SATURATION_LEAK 0.65 /* of the last mode, over the gain lost beyond that */
 #define COARSEST 0.02        /* of that, for the first modes */
 
 struct job {
@@ -85,7 +86,7 @@ struct mode_loop tuning_loop_of(const struct tuning_request *request, const stru
 static double leak_for_saturation(const struct job *job, int mode)
 {
     double fineness = fmax((mode + 1.0) / job->series->open.rows, COARSEST);
-    return SATURATION_LEAK * fmax(job->lost - TRIALS_SATURATING, 0) * fineness;
+    return SATURATION_LEAK * fmax(job->lost - HARMLESS_LOSS, 0) * fineness;
 }
 
 /* Only the leak bounds what a mode gathers beyond the sensor's sight: gain / leak times its error.

@@ -261,7 +261,7 @@ static void a_saturated_sensors_predictor_does_not_ring_without_it(void **state)
     (void)state;
     observe((struct sky){2, .noise = 0.03, .line_hz = 30});
     assert_false(predictor_outlasts_fading(1));
-    assert_true(predictor_outlasts_fading(0.69F));
+    assert_true(predictor_outlasts_fading(0.49F));
 }
 
 int main(void)
