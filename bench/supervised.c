@@ -98,6 +98,8 @@ static bool calibrate(const struct array *interaction, struct error *error)
 static bool start_loop(const struct plan *plan, struct variant variant, struct error *error)
 {
     workload.spec = setup_loop_spec(store.setup);
+    workload.raw_width = workload.spec.engine.width;
+    workload.raw_height = workload.spec.engine.height;
     struct loop_spec spec = measure_loop_spec(plan, &workload, variant);
     spec.engine.camera_streams = true;
     spec.engine.solver = workload.spec.engine.solver;
@@ -205,6 +207,10 @@ static bool measure(struct supervised_row *row, struct error *error)
     const struct change all = {"supervisor.tasks", .text = "all"};
     if (!play(&takes[0], "without tasks", &row->plain, &row->missed_plain, error))
         return false;
+    struct loop_status status;
+    loop_status(store.loop, &status);
+    if (!(status.light > 0))
+        return error_runtime(error, "the benchmark's camera gave no light");
     double resident = machine_reset_peak() ? machine_resident_bytes() : NAN;
     if (!store_update(&store, &(struct update){&all, .count = 1}, &(struct loop_change){0},
                       error) ||
