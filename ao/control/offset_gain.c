@@ -5,14 +5,14 @@
 
 #include <stdlib.h>
 
-#define SPARED (1.0 / 3) /* of the offsets, for each unit of gain that is lost */
+#define LEAST_KEPT 0.85 /* the offsets are cut to no less than this part */
 
 /* A saturated sensor has less than its mean gain in places, above all at the rim. An offset that it
  * cannot show there winds the mirror up for good, whereas one a little short costs next to nothing.
  */
 static double scale_of(double gain, bool saturates)
 {
-    return saturates && gain < 1 ? gain * (1 - SPARED * (1 - gain)) : gain;
+    return saturates && gain < 1 ? gain * GREATER(gain, LEAST_KEPT) : gain;
 }
 
 /* A file may have lost or gained axes of length 1, so only the count is taken on trust. */

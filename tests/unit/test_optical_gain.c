@@ -119,7 +119,8 @@ static void test_a_saturated_sensor_is_asked_for_less_than_its_mean_gain(void **
 {
     (void)state;
     assert_float_equal(offset_under(0.7F, false), 0.7, 1e-6);
-    assert_float_equal(offset_under(0.7F, true), 0.63, 1e-6);
+    assert_float_equal(offset_under(0.7F, true), 0.595, 1e-6);
+    assert_float_equal(offset_under(0.9F, true), 0.81, 1e-6);
     assert_float_equal(offset_under(1.2F, true), 1.2, 1e-6);
 }
 
