@@ -60,8 +60,9 @@ static void add_term(struct coherence *coherence, const struct survey *survey, i
                                fmax(find_signal(survey, survey->pairs[pair].b, wave), 0));
             }
         sum *= signal > 0 ? weight * matrix_row(&coherence->waves, 2)[index] / signal : 0;
-        data[2 * index] = creal(sum);
-        data[2 * index++ + 1] = cimag(sum);
+        *data++ = creal(sum);
+        *data++ = cimag(sum);
+        index++;
     }
 }
 

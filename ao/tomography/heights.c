@@ -41,7 +41,8 @@ struct sample {
 static bool take_sample(struct sample *sample, const struct survey_star *star,
                         struct ray_bundle all, struct error *error)
 {
-    int points = star->slopes / 2, count = LESSER(points, MOST_SAMPLED), picks[2 * MOST_SAMPLED];
+    int points = star->slopes / 2, count = LESSER(points, MOST_SAMPLED);
+    int picks[2 * MOST_SAMPLED] = {0};
     for (int i = 0; i < count; i++) { /* unevenly, or they might all lie in a few columns */
         int first = i * points / count, span = (i + 1) * points / count - first;
         picks[i] = first + (int)(span * fmod(i * (sqrt(5) - 1) / 2, 1));
