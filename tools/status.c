@@ -1,5 +1,6 @@
 #include "tools/status.h"
 
+#include "base/core/date.h"
 #include <math.h>
 
 #include "base/core/common.h"
@@ -188,4 +189,10 @@ void status_print(const json_t *status)
     printf(LABEL "loop %lld, guardian %lld\n", "processes", count(status, "pid"),
            count(status, "guardian_pid"));
     print_realtime(json_object_get(status, "realtime"));
+    const json_t *events = json_object_get(status, "events");
+    const json_t *last = json_array_get(events, json_array_size(events) - 1);
+    if (last)
+        printf(LABEL "%s %s\n", "last event",
+               date_precise("%T", json_member_number(last, "time")).text,
+               json_member_text(last, "text"));
 }

@@ -127,6 +127,7 @@ def requests(service, folder):
     still = np.zeros((1, service.status()["actuators"]))
     np.save(folder / "still.npy", still)
     asked = {
+        "note": {"text": "a remark"},
         "get": {"key": "control.gain"},
         "set": {"key": "control.leak", "value": 0.02},
         "update": {"values": {"control.leak": 0.02, "control.gain": 0.3}},

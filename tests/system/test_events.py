@@ -60,6 +60,7 @@ def test_calibrations_and_notes_are_logged(tmp_path, service, aortc):
     save_numbered(tmp_path)
     running = service(NUMBERED)
     aortc("ctl", "note", "HD 1234\naortc: forged")
+    assert "HD 1234" in aortc("ctl", "status").stdout
     running.ask("note", ok=False)
     aortc("calibrate", "latency", status=1)  # this camera does not see the mirror
     aortc("calibrate", "dark", "--frames", 20, "--name", "mine")

@@ -39,7 +39,7 @@ def test_the_loop_runs_in_a_child_of_the_guardian(udp_bench, aortc):
 def test_the_guardian_parks_from_the_last_command(udp_bench, how, cause, engine):
     service, last = drive(udp_bench, QUICK_TO_FREEZE, f"compute.engine={engine}")
     loop, files = service.status()["pid"], files_of(service)
-    assert len(files()) == 5  # the socket, its lock, two rings and the journal
+    assert len(files()) == 6  # the socket, its lock, three rings and the journal
     os.kill(loop, getattr(signal, how))
     assert service.wait() == 1
     assert_array_equal(check_parked(udp_bench, last)[0].values, last.values)

@@ -21,7 +21,7 @@ static void add_point(struct timeline *timeline, enum figure figure, struct poin
     struct series *series = &timeline->series[figure];
     if (!isfinite(point.value))
         return;
-    if (series->count == series->room) {
+    if (!series->points || series->count == series->room) {
         struct point *more = reallocarray(series->points, 2 * series->room + 64, sizeof *more);
         timeline->starved |= !more;
         if (!more)
