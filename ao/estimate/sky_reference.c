@@ -4,13 +4,12 @@
 #include "ao/linalg/vector.h"
 #include "ao/model/sites.h"
 #include "ao/modes/projector.h"
-#include "base/core/random.h"
 #include "base/core/running_stats.h"
 
 #include <stdlib.h>
 
 #define GROUPS 8
-#define DRAWS 32         /* of faults like the sensor's, to see how they spread over the modes */
+#define LEAST_FAULT 1e-4
 #define SIGNIFICANT 5    /* standard errors */
 #define OFF_LATTICE 0.05 /* px */
 #define RIDGE 1e-9
@@ -195,70 +194,71 @@ static bool to_modes(struct matrix *amounts, const struct matrix *slopes,
     return done;
 }
 
-/* Takes some amounts of the modes out of one row of slopes. */
-static bool take_out(double *slopes, const struct matrix *amounts, const struct sky_reference *from,
-                     struct error *error)
-{
-    struct matrix command = {0}, seen = {0};
-    bool done = apply(&command, from->modes, amounts, error) &&
-                apply(&seen, from->interaction, &command, error);
-    if (done)
-        vector_add(slopes, -1, seen.values, seen.columns, 1);
-    matrix_free(&command);
-    matrix_free(&seen);
-    return done;
-}
-
 /* The part of the mean that no mirror can make is free of the large scales of the air, and so shows
- * the size of the sensor's faults. With random signs it becomes a sample of them. */
-static bool draw_faults(struct matrix *faults, const struct matrix *mean,
-                        const struct matrix *amounts, const struct sky_reference *from,
-                        struct error *error)
+ * the size of the faults: in a sensor as a whole, and in each slope. Makes one row of their rms. */
+static bool size_faults(struct matrix *faults, const struct matrix *mean,
+                        const struct matrix *amounts, const struct matrix *responses,
+                        const struct system_layout *layout, struct error *error)
 {
-    int slopes = mean->columns;
-    if (!matrix_zeros(faults, DRAWS, slopes, error))
+    if (!matrix_append(faults, mean, error))
         return false;
-    vector_add(faults->values, 1, mean->values, slopes, 1);
-    if (!take_out(faults->values, amounts, from, error))
-        return false;
-    vector_scale(faults->values, slopes,
-                 sqrt((double)slopes / GREATER(slopes - amounts->columns, 1)));
-    struct random random = {1};
-    for (size_t i = 0; i < matrix_count(faults); i++)
-        faults->values[i] = (random_below(&random, 2) ? 1 : -1) * faults->values[i % slopes];
+    matrix_add_product(faults, -1, amounts, AS_IS, responses, AS_IS);
+    double seen = (double)GREATER(mean->columns - amounts->columns, 1) / mean->columns;
+    for (const struct layout_sensor *sensor = layout->sensors;
+         sensor < layout->sensors + layout->sensor_count; sensor++) {
+        double *own = faults->values + sensor->first_slope;
+        double usual = vector_dot(own, own, sensor->slopes) / sensor->slopes;
+        for (int i = 0; i < sensor->slopes; i++)
+            own[i] = sqrt((usual + own[i] * own[i]) / 2 / seen) + LEAST_FAULT;
+    }
     return true;
 }
 
-/* Leaves in `amounts` the air's part of each. */
-static void share_out(const struct matrix *amounts, const struct matrix *blocks,
-                      const struct matrix *faults)
+/* The likeliest air, of all modes together, since their responses overlap. It is solved in units of
+ * each mode's air and each slope's fault, and uses up `responses`. */
+static bool take_out_likeliest(const struct matrix *mean, const struct matrix *responses,
+                               const struct matrix *blocks, const struct matrix *faults,
+                               struct error *error)
 {
-    for (int mode = 0; mode < amounts->columns; mode++) {
-        double air = mean_of(blocks, mode).variance, own = 0;
-        for (int draw = 0; draw < DRAWS; draw++)
-            own += pow(matrix_row(faults, draw)[mode], 2) / DRAWS;
-        amounts->values[mode] *= air > 0 ? air / (air + own) : 0;
+    struct matrix gram = {0}, air = {0};
+    for (int mode = 0; mode < responses->rows; mode++) {
+        double rms = sqrt(mean_of(blocks, mode).variance);
+        for (int i = 0; i < mean->columns; i++)
+            matrix_row(responses, mode)[i] *= rms / faults->values[i];
     }
+    for (int i = 0; i < mean->columns; i++)
+        mean->values[i] /= faults->values[i];
+    bool done = matrix_gram(&gram, responses, AS_IS, error) &&
+                matrix_product(&air, responses, AS_IS, mean, TRANSPOSED, error);
+    if (done)
+        matrix_add_to_diagonal(&gram, 1);
+    done = done &&
+           (matrix_solve(&gram, &air) || error_runtime(error, "the mean slopes are not finite"));
+    if (done)
+        matrix_add_product(mean, -1, &air, TRANSPOSED, responses, AS_IS);
+    for (int i = 0; i < mean->columns; i++)
+        mean->values[i] *= faults->values[i];
+    matrix_free(&gram);
+    matrix_free(&air);
+    return done;
 }
 
 static bool take_out_air(const struct matrix *mean, const struct sky_reference *from,
                          struct error *error)
 {
-    struct matrix projector = {0}, amounts = {0}, blocks = {0}, faults = {0}, modal_faults = {0};
-    bool done = matrix_from_array(&projector, from->modes, TRANSPOSED, error) &&
-                projector_make(&projector, RIDGE, "control.modes", error) &&
-                to_modes(&amounts, mean, &projector, from, error) &&
-                to_modes(&blocks, from->means, &projector, from, error) &&
-                draw_faults(&faults, mean, &amounts, from, error) &&
-                to_modes(&modal_faults, &faults, &projector, from, error);
-    if (done)
-        share_out(&amounts, &blocks, &modal_faults);
-    done = done && take_out(mean->values, &amounts, from, error);
-    matrix_free(&projector);
+    struct matrix modes = {0}, responses = {0}, amounts = {0}, blocks = {0}, faults = {0};
+    bool done = matrix_from_array(&modes, from->modes, TRANSPOSED, error) &&
+                apply(&responses, from->interaction, &modes, error) &&
+                projector_make(&modes, RIDGE, "control.modes", error) &&
+                to_modes(&amounts, mean, &modes, from, error) &&
+                to_modes(&blocks, from->means, &modes, from, error) &&
+                size_faults(&faults, mean, &amounts, &responses, from->layout, error) &&
+                take_out_likeliest(mean, &responses, &blocks, &faults, error);
+    matrix_free(&modes);
+    matrix_free(&responses);
     matrix_free(&amounts);
     matrix_free(&blocks);
     matrix_free(&faults);
-    matrix_free(&modal_faults);
     return done;
 }
 
