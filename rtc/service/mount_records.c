@@ -36,8 +36,10 @@ static struct contents *map(const char *name)
 static uint64_t owner_of(const struct setup *setup, int mirror)
 {
     const char *section = config_section(setup->config, CONFIG_MIRROR, mirror);
-    const size_t sizes[] = {sizeof(struct contents), setup->geometry.mirrors[mirror].actuators};
-    uint64_t hash = hash_bytes(hash_text(HASH_START, section), sizes, sizeof sizes);
+    char sizes[48];
+    snprintf(sizes, sizeof sizes, " %zu %d ", sizeof(struct contents),
+             setup->geometry.mirrors[mirror].actuators);
+    uint64_t hash = hash_text(hash_text(HASH_START, section), sizes);
     return hash_text(hash, config_text(setup->config, CONFIG_KEY(section, "driver")));
 }
 

@@ -2,11 +2,9 @@
 #include "tests/support/normal.h"
 #include "tests/support/test.h"
 
-#define SIDE 8
-#define BOXES (SIDE * SIDE)
-#define SLOPES (2 * BOXES)
-#define MODES (2 * SIDE) /* a column's x slopes, or a row's y slopes */
-#define BLOCKS 48
+/* A mode is a column's x slopes, or a row's y slopes. */
+enum { SIDE = 8, BOXES = SIDE * SIDE, SLOPES = 2 * BOXES, MODES = 2 * SIDE, BLOCKS = 48 };
+
 #define AIR 0.5 /* px rms in a block, which leaves 0.07 in the mean */
 
 static int mode_of(int slope)
