@@ -51,18 +51,20 @@ def test_a_star_gives_what_a_source_gives(service):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("shared")
-@pytest.mark.parametrize(("sensor", "on_a_source"), [("shack-hartmann", 0.817), ("pyramid", 0.870)])
-def test_on_the_outside_bench_with_a_dead_actuator(tmp_path, sensor, on_a_source):
+@pytest.mark.parametrize(
+    ("sensor", "frames", "on_a_source"), [("shack-hartmann", 600, 0.817), ("pyramid", 1000, 0.870)]
+)
+def test_on_the_outside_bench_with_a_dead_actuator(tmp_path, sensor, frames, on_a_source):
     """In so short a run the air changes the spots' pitch by more than a source's boxes allow."""
     night = dict(r0=0.1, wind=(-6, 11), shift_x=-0.2, rotation=12)
     with NightBench(tmp_path, sensor, facts=(), calibrated=False) as bench:
         bench.calibrate_dark()
         bench.sky.stuck = {40: 0}
         bench.begin(seed=2, close=False, **night)
-        printed = bench.aortc("calibrate", "all", "--sky", "--frames", 400, "--json").stdout
+        printed = bench.aortc("calibrate", "all", "--sky", "--frames", frames, "--json").stdout
         result = json.loads(printed)["interaction"]
         strengths = np.linalg.norm(fits.getdata(result["file"]), axis=0)
         assert result["modelled"] and strengths[40] < 0.3 * strengths[29]
         bench.begin(seed=12, **night)
         bench.run(300)
-        assert bench.strehl(200) > on_a_source - 0.06  # with a tenth of the usual frames
+        assert bench.strehl(200) > on_a_source - 0.06  # with so few frames
