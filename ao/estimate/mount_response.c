@@ -14,7 +14,7 @@
                        */
 #define MOST_GROWTH 4 /* of the amplitude from one move to the next */
 #define LEAST_MOVES 4
-#define SEEN_ERROR 0.5 /* beyond it, the lag is that of noise */
+#define SEEN_ERROR 0.5 /* beyond it, the shape is that of noise */
 #define LAGS_HELD 3
 #define MOST_SWING 0.45 /* of a mirror's range */
 #define RIDGE 0.02
@@ -164,14 +164,14 @@ bool mount_response_has_swung(const struct mount_response *response, int block)
     return false;
 }
 
-/* Turbulence adds to the stroke that is seen, so it only makes the amplitude grow more slowly. */
+/* Until the moves agree, the stroke that is seen may be all turbulence, so the amplitude grows. */
 bool mount_response_plan(const struct mount_response *response, struct mount_move *move,
                          double largest)
 {
     const double *shape = response->shape.values;
     double stroke = move->amplitude * fabs(shape[vector_largest(shape, response->shape.columns)]);
-    bool brief =
-        response->error < SEEN_ERROR && move->hold < (LAGS_HELD - 1) * mount_response_lag(response);
+    bool brief = response->error < MOUNT_WORST_ERROR &&
+                 move->hold < (LAGS_HELD - 1) * mount_response_lag(response);
     bool ample = stroke > STROKE / MOST_GROWTH || move->amplitude >= largest;
     int moves = count_moves(response);
     if (moves >= MOUNT_MOST_MOVES ||
@@ -179,7 +179,9 @@ bool mount_response_plan(const struct mount_response *response, struct mount_mov
         return false;
     if (brief)
         move->hold = (int)fmin(LAGS_HELD * mount_response_lag(response), MOST_GROWTH * move->hold);
-    move->amplitude = fmin(move->amplitude * fmin(STROKE / stroke, MOST_GROWTH), largest);
+    bool seen = response->error < SEEN_ERROR;
+    double growth = seen ? STROKE / stroke : fmax(STROKE / stroke, fmin(MOST_SWING / stroke, 2));
+    move->amplitude = fmin(move->amplitude * fmin(growth, MOST_GROWTH), largest);
     return true;
 }
 
