@@ -100,8 +100,8 @@ static void fit_lag(struct mount_response *response, double *moved, double *seen
         seen[row] = vector_dot(matrix_row(&response->held, row), response->shape.values, count);
     for (int row = rows - 1; row >= 0; row--)
         seen[row] = row ? seen[row] - seen[row - 1] : 0;
-    double best = 0;
-    for (int step = 0; pow(LAG_STEP, step) < response->frames; step++)
+    double best = 0, longest = 2.0 * response->frames / (response->blocks[rows - 1].move + 1);
+    for (int step = 0; pow(LAG_STEP, step) < longest; step++)
         for (int share = 0; share <= DEAD_SHARES; share++) {
             double lag = pow(LAG_STEP, step), dead_time = floor(lag * share / DEAD_SHARES);
             predict(response, dead_time, lag - dead_time, moved);
@@ -119,19 +119,23 @@ static int count_moves(const struct mount_response *response)
     return response->blocks[response->held.rows - 1].move + 1;
 }
 
-/* From how the moves disagree. */
+/* From how the moves disagree. Only those of much the same weight can vouch for each other. */
 static double shape_error(const struct mount_response *response, const double *moved, double *own)
 {
     int count = response->held.columns, moves = count_moves(response);
-    double squares = 0, weights = 0;
+    double squares = 0, weights = 0, weight_squares = 0;
     for (int move = 0; move < moves; move++) {
         double weight = fit_shape(response, moved, move, own);
         vector_add(own, -1, response->shape.values, count, 1);
-        squares += weight * vector_dot(own, own, count);
+        squares += weight * weight * vector_dot(own, own, count);
+        weight_squares += weight * weight;
         weights += weight;
     }
     double length = matrix_row_norm(&response->shape, 0);
-    return moves > 2 && length > 0 ? sqrt(squares / weights / (moves - 1)) / length : INFINITY;
+    double alike = weights * weights / weight_squares;
+    return alike >= LEAST_MOVES && length > 0
+               ? sqrt(squares * alike / (alike - 1)) / weights / length
+               : INFINITY;
 }
 
 /* The shape and the lag by turns, from a first guess of the lag that suits the moves. */
@@ -180,7 +184,7 @@ bool mount_response_plan(const struct mount_response *response, struct mount_mov
     if (brief)
         move->hold = (int)fmin(LAGS_HELD * mount_response_lag(response), MOST_GROWTH * move->hold);
     bool seen = response->error < SEEN_ERROR;
-    double growth = seen ? STROKE / stroke : fmax(STROKE / stroke, fmin(MOST_SWING / stroke, 2));
+    double growth = seen ? STROKE / stroke : fmax(STROKE / stroke, fmin(2 * STROKE / stroke, 2));
     move->amplitude = fmin(move->amplitude * fmin(growth, MOST_GROWTH), largest);
     return true;
 }

@@ -23,7 +23,7 @@ struct mount_response {
 
     struct matrix shape;             /* one row: what the mirrors take on for a command of 1 */
     double dead_time, time_constant; /* in frames */
-    double error; /* of the shape, relative to it; infinite until there are three moves */
+    double error; /* of the shape, relative to it; infinite until there are four like moves */
 };
 
 /* Frames that are left out had the command of the one before. */

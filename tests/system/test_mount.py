@@ -137,6 +137,26 @@ def test_calibration_measures_the_axes_and_the_lag(bench):
     assert bench.start_service("bench.ini").get("mirror.dm.offload_matrix") is None
 
 
+@pytest.mark.slow
+def test_turbulence_is_not_taken_for_the_mounts_moves(bench):
+    rtc = bench.start("control.matrix=matrix.npy", f"mirror.mount.max_step={LIMIT}")
+    random, step, air = np.random.default_rng(1), bench.telescope.step, np.zeros((2, 2))
+
+    def step_in_air():
+        air[0] += 0.3 * random.normal(size=2) - air[0] / 25
+        air[1] += (air[0] - air[1]) / 25
+        return step() + air[1]
+
+    bench.telescope.step = step_in_air
+    bench.run(2)
+    rtc.close_loop()
+    with pytest.warns(UserWarning):
+        result = bench.calibrate("mount", frames=64)["mount"]["devices"]["mount"]
+    matrix = fits.getdata("calibration/current/offload.dm.fits")
+    assert result["lag"] == pytest.approx(22.5, abs=11)
+    assert_allclose(matrix @ bench.axes, np.eye(2), atol=0.25)
+
+
 def test_a_mount_that_is_not_seen_is_refused(bench):
     bench.axes *= 0
     rtc = bench.start("control.matrix=matrix.npy", f"mirror.mount.max_step={LIMIT}")
