@@ -18,6 +18,12 @@
 #define SATURATION_LEAK 0.65 /* of the last mode, over the gain lost beyond that */
 #define COARSEST 0.02        /* of that, for the first modes */
 
+/* Slope offsets go on pushing at a cliff, where the air would not. So a smaller loss of gain then
+ * counts, and every mode but the tilts must leak. */
+#define HARMLESS_WITH_OFFSETS 0.15
+#define LEAK_WITH_OFFSETS 0.025
+#define TILTS 2
+
 struct job {
     const struct tuning_request *request;
     const struct series *series;
@@ -86,6 +92,9 @@ struct mode_loop tuning_loop_of(const struct tuning_request *request, const stru
 static double leak_for_saturation(const struct job *job, int mode)
 {
     double fineness = fmax((mode + 1.0) / job->series->open.rows, COARSEST);
+    if (job->request->has_offsets && job->lost > HARMLESS_WITH_OFFSETS)
+        return fmax(SATURATION_LEAK * (job->lost - HARMLESS_WITH_OFFSETS) * fineness,
+                    mode < TILTS ? 0 : LEAK_WITH_OFFSETS);
     return SATURATION_LEAK * fmax(job->lost - HARMLESS_LOSS, 0) * fineness;
 }
 

@@ -16,6 +16,7 @@ struct tuning_request {
     bool gains;       /* choose them */
     bool leaks;       /* too, as far as tuning_may_choose_leaks() */
     bool keeps_zeros; /* a mode without gain stays switched off */
+    bool has_offsets; /* of the slopes */
     int taps;         /* of a predictor, which replaces the law's filter and needs `pol`; or 0 */
 
     /* Calls `work` for each part, perhaps on several threads. May be NULL. */

@@ -1,6 +1,7 @@
 #include "rtc/supervisor/tasks/tuning.h"
 
 #include "rtc/parameters/laws.h"
+#include "rtc/parameters/optical_gains.h"
 
 #define MUST_SAVE 0.005   /* of the mean square */
 #define MOST_AWAITED 1000 /* frames */
@@ -14,9 +15,12 @@ const char *const tuning_keys[] = {
 struct tuning_request tuning_request_of(const struct snapshot *snapshot)
 {
     const struct setup *setup = &snapshot->setup;
-    return (struct tuning_request){laws_spec(setup), config_number(setup->config, "control.gain"),
+    return (struct tuning_request){laws_spec(setup),
+                                   config_number(setup->config, "control.gain"),
                                    config_number(setup->config, "control.leak"),
-                                   .keeps_zeros = true, .share = task_share};
+                                   .keeps_zeros = true,
+                                   .has_offsets = optical_gains_scale_offsets(setup),
+                                   .share = task_share};
 }
 
 bool tuning_awaits_optical_gain(const struct task_input *input)
