@@ -11,7 +11,8 @@
 
 static bool make_room(struct array *array, size_t rows, size_t columns, struct error *error)
 {
-    *array = (struct array){2, {rows, columns}, malloc(rows * columns * sizeof(float)), PIXEL_F32};
+    *array =
+        (struct array){2, {rows, columns}, array_calloc(rows * columns, sizeof(float)), PIXEL_F32};
     return array->values || error_no_memory(error);
 }
 

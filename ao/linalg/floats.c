@@ -6,14 +6,14 @@
 bool floats_zeros(struct array *array, size_t rows, size_t columns, struct error *error)
 {
     *array =
-        (struct array){2, {rows, columns}, calloc(rows * columns + 1, sizeof(float)), PIXEL_F32};
+        (struct array){2, {rows, columns}, array_calloc(rows * columns, sizeof(float)), PIXEL_F32};
     return array->values || error_no_memory(error);
 }
 
 bool floats_copy(struct array *copy, const struct array *array, struct error *error)
 {
     *copy = *array;
-    if (!(copy->values = malloc((array_count(array) + 1) * sizeof(float))))
+    if (!(copy->values = array_calloc(array_count(array), sizeof(float))))
         return error_no_memory(error);
     memcpy(copy->values, array->values, array_count(array) * sizeof(float));
     return true;

@@ -8,10 +8,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define BLOCK_ROWS 64
-#define HUGE_PAGE ((size_t)2 << 20)
 
 static int rows_of(const struct matrix *matrix, enum matrix_view view)
 {
@@ -23,20 +21,9 @@ static int columns_of(const struct matrix *matrix, enum matrix_view view)
     return view == AS_IS ? matrix->columns : matrix->rows;
 }
 
-/* Small pages would cost a large matrix more time than its arithmetic does on a GPU. */
-static void *allocate_zeros(size_t count, size_t size)
-{
-    char *values = calloc(count + 1, size);
-    size_t bytes = count * size, before = -(uintptr_t)values % HUGE_PAGE;
-    if (values && bytes >= before + 16 * HUGE_PAGE)
-        madvise(values + before, (bytes - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return values;
-}
-
 bool matrix_zeros(struct matrix *matrix, int rows, int columns, struct error *error)
 {
-    *matrix =
-        (struct matrix){rows, columns, allocate_zeros((size_t)rows * columns, sizeof(double))};
+    *matrix = (struct matrix){rows, columns, array_calloc((size_t)rows * columns, sizeof(double))};
     return matrix->values || error_no_memory(error);
 }
 
@@ -83,7 +70,7 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
 {
     *array = (struct array){.rank = 2,
                             .shape = {rows_of(matrix, view), columns_of(matrix, view)},
-                            .values = allocate_zeros(matrix_count(matrix), sizeof(float)),
+                            .values = array_calloc(matrix_count(matrix), sizeof(float)),
                             .format = PIXEL_F32};
     if (!array->values)
         return error_no_memory(error);

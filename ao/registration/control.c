@@ -257,7 +257,7 @@ bool carrier_carry(struct array *control, const struct carrier *carrier, const s
     size_t actuators = carrier->pull.shape[0], columns = old->shape[old->rank - 1];
     *control = *old;
     bool done =
-        (control->values = malloc(array_count(old) * sizeof(float))) || error_no_memory(error);
+        (control->values = array_calloc(array_count(old), sizeof(float))) || error_no_memory(error);
     for (size_t first = 0; done && first < array_count(old); first += actuators * columns) {
         struct array sides = {0}, one = {2, {actuators, columns}, old->values + first, PIXEL_F32};
         if (!(done = floats_product(&sides, &carrier->pull, AS_IS, &one, AS_IS, error)))

@@ -6,6 +6,19 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* Small pages would cost a large matrix more time than its arithmetic does on a GPU. */
+void *array_calloc(size_t count, size_t size)
+{
+    char *values = calloc(count + 1, size);
+    size_t bytes = count * size, before = -(uintptr_t)values % HUGE_PAGE;
+    if (values && bytes >= before + 16 * HUGE_PAGE)
+        madvise(values + before, (bytes - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return values;
+}
 
 size_t array_count(const struct array *array)
 {

@@ -24,6 +24,9 @@ bool array_check_value(const struct array *array, size_t at, struct error *error
 /* Drops the axes of length 1, which programs add freely. */
 void array_squeeze(struct array *array);
 
+/* Like calloc(), for values that may be many. */
+void *array_calloc(size_t count, size_t size);
+
 size_t array_count(const struct array *array);
 
 struct shape_text {

@@ -158,7 +158,7 @@ bool arrays_copy(struct array *copy, const struct array *array, enum parameter_k
         return false;
     *copy = *array;
     copy->format = PIXEL_F32;
-    if (!(copy->values = malloc(count * sizeof(float))))
+    if (!(copy->values = array_calloc(count, sizeof(float))))
         return error_no_memory(error);
     memcpy(copy->values, array->values, count * sizeof(float));
     return true;
