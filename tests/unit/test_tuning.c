@@ -168,6 +168,10 @@ static void a_saturated_sensor_gets_a_leak_and_may_regain_its_gain(void **state)
     tune(request);
     assert_near(leak(), 0.001, 1e-6);
     assert_near(gain(), stability_integrator_limit(2.2, 0.001) / pow(10, 6 / 20.0), 1e-4);
+    request.has_offsets = true;
+    tune(request);
+    assert_near(leak(), 0.0325, 1e-6);
+    request.has_offsets = false;
     request.law.optical_gains = &(float){0.3F};
     tune(request);
     assert_near(leak(), 0.26, 1e-6);
