@@ -202,9 +202,7 @@ def disc(axis, inner, outer):
 
 @pytest.mark.slow
 def test_zernike_axes_are_in_the_telescopes_units(service, forget_mounts):
-    text = SIM.read_text().replace(
-        "[mirror]", "[mirror.dm]\noffload_to = pointing\nstroke_m = 3.5e-6"
-    )
+    text = SIM.read_text().replace("[mirror]", "[mirror.dm]\noffload_to = pointing")
     Path("sim.ini").write_text(
         text + "[mirror.pointing]\ndriver = null\nactuators = 3\nmount = on\n"
     )
