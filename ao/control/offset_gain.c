@@ -41,9 +41,11 @@ static bool scale_modes(float *command, int actuators, const struct array *modes
         parts.values[mode] *= scale_of(gains->values[mode], saturates) - 1;
     if ((done = done && matrix_product(&scaled, &shapes, AS_IS, &parts, AS_IS, error)))
         matrix_to_floats(command, &scaled, AS_IS);
-    struct matrix *made[] = {&shapes, &gram, &given, &parts, &scaled};
-    for (size_t i = 0; i < COUNT_OF(made); i++)
-        matrix_free(made[i]);
+    matrix_free(&shapes);
+    matrix_free(&gram);
+    matrix_free(&given);
+    matrix_free(&parts);
+    matrix_free(&scaled);
     return done;
 }
 
