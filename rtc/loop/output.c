@@ -16,6 +16,9 @@
 #define REHEARSAL_NS (8 * NS_PER_US)
 #define LONG_WORK_NS (25 * NS_PER_US)
 
+/* A core that has only spun for long has lost the law's arrays, and its wide vectors are asleep. */
+#define BETWEEN_REHEARSALS_NS (50 * NS_PER_US)
+
 static struct engine_job wanted_job(const struct output *output)
 {
     const struct generation *generation = output->machine.generation;
@@ -224,6 +227,18 @@ static void wait_for_engine(struct output *output, int64_t now_ns)
     }
 }
 
+/* False if there is nothing to do meanwhile. */
+static bool wait_for_rows(struct output *output, int64_t now_ns)
+{
+    if (output_copy_band(output))
+        return true;
+    if (output->thread.report.spins && now_ns > output->rehearsed_ns + BETWEEN_REHEARSALS_NS) {
+        state_machine_rehearse(&output->machine);
+        output->rehearsed_ns = now_ns;
+    }
+    return false;
+}
+
 /* Moves the frame in hand on. Returns false when only the camera can move it further. */
 static bool work(struct output *output, int64_t now_ns)
 {
@@ -249,7 +264,7 @@ static bool work(struct output *output, int64_t now_ns)
         wait_for_engine(output, now_ns);
     } else {
         output->busy_since_ns = 0;
-        return progress == ENGINE_NEEDS_ROWS && output_copy_band(output);
+        return progress == ENGINE_NEEDS_ROWS && wait_for_rows(output, now_ns);
     }
     return true;
 }

@@ -48,6 +48,7 @@ struct output {
     int64_t busy_since_ns; /* or 0 */
     int64_t usual_busy_ns; /* the engine's time after the last rows; seldom more */
     bool rehearsed;        /* since then */
+    int64_t rehearsed_ns;
     struct latency latency;
 };
 
