@@ -60,8 +60,9 @@ double machine_resident_bytes(void)
     return 1024 * read_number("/proc/self/status", "VmRSS", NAN);
 }
 
-/* With a fixed threshold, large blocks never lie in the heap. Once freed there they would keep their
- * wish for huge pages, and the kernel would fill the holes that the trim makes, during a later row.
+/* With a fixed threshold, large blocks never lie in the heap. Once freed there they would keep
+ * their wish for huge pages, and the kernel would fill the holes that the trim makes, during a
+ * later row.
  */
 bool machine_reset_peak(void)
 {

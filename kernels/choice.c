@@ -42,8 +42,7 @@ static double cpu_frame_us(const struct engine_spec *spec)
                 CPU_MATRIX_BYTES_PER_US;
     const struct box *box = spec->boxes;
     for (int sensor = 0; sensor < engine_sensor_count(spec); sensor++) {
-        struct sensor_layout layout =
-            engine_sensor_layout(spec, sensor);
+        struct sensor_layout layout = engine_sensor_layout(spec, sensor);
         for (int i = 0; i < layout.box_count; i++, box++)
             us += (double)box->width * box->height / sensor_methods[layout.method].pixels_per_us;
     }

@@ -39,8 +39,9 @@ void model_facts_read(struct model_facts *facts, const struct system_layout *lay
 
 bool model_facts_equal(const struct model_facts *a, const struct model_facts *b)
 {
-    bool equal = a->diameter_m == b->diameter_m &&
-                 (a->obscuration == b->obscuration || (isnan(a->obscuration) && isnan(b->obscuration)));
+    bool equal =
+        a->diameter_m == b->diameter_m &&
+        (a->obscuration == b->obscuration || (isnan(a->obscuration) && isnan(b->obscuration)));
     for (int i = 0; i < MAX_SENSORS; i++)
         equal &= a->sensors[i].pixel_arcsec == b->sensors[i].pixel_arcsec &&
                  a->sensors[i].height_m == b->sensors[i].height_m &&

@@ -173,7 +173,8 @@ bool fit_view(const struct fitting *fitting, int sensor, int mirror, unsigned fr
 {
     struct system_model *model = fitting->model;
     struct model_view *view = &model->views[sensor][mirror];
-    struct view_fit fit = {fitting, model->sensors[sensor], &model->mirrors[mirror], .start_to_grid = view->to_grid};
+    struct view_fit fit = {fitting, model->sensors[sensor], &model->mirrors[mirror],
+                           .start_to_grid = view->to_grid};
     bool done = take_sample(&fit, sensor, error);
     struct nonlinear problem = {VALUES, 2 * fit.starts[fit.count], .residuals = residuals,
                                 .context = &fit};

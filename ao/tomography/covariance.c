@@ -8,9 +8,10 @@
 #define STEPS_TO_A_LENSLET 4
 #define MOST_SIDE 2048
 #define PERIOD_OF_REACH 2.5 /* the tables' period at high frequencies */
-#define STEPS_TO_GROW 3.0   /* from one frequency to the next, their distance grows e-fold in so many */
-#define CONE_STEP 0.1       /* a laser's squares shrink with height in such steps, to share tables */
-#define UNRELATED_SCALES 3  /* so many outer scales apart, two rays have nothing in common */
+#define STEPS_TO_GROW                                                                              \
+    3.0               /* from one frequency to the next, their distance grows e-fold in so many */
+#define CONE_STEP 0.1 /* a laser's squares shrink with height in such steps, to share tables */
+#define UNRELATED_SCALES 3 /* so many outer scales apart, two rays have nothing in common */
 
 struct table_key {
     double widths[2], blur; /* the blur is the rms of an unknown shift, along each axis */
@@ -218,16 +219,16 @@ bool covariance_add(const struct matrix *sum, struct covariance *covariance,
         layers[i] = (struct gather_layer){layer.height_m, lag * layer.wind.x, lag * layer.wind.y};
         for (int a = 0; a < count; a++)
             for (int b = 0; b < count; b++, table++)
-                done = done && (!(of_rows >> a & of_columns >> b & 1) ||
-                                find_table(table, covariance, kinds + a, kinds + b, &layer, lag, error));
+                done = done &&
+                       (!(of_rows >> a & of_columns >> b & 1) ||
+                        find_table(table, covariance, kinds + a, kinds + b, &layer, lag, error));
     }
-    done = done && resident_gather(sum,
-                                   &(struct gather){rows, columns, upper, turbulence->count, count,
-                                                    covariance->side, layers, tables,
-                                                    covariance->tables.values,
-                                                    matrix_count(&covariance->tables),
-                                                    covariance->step_m},
-                                   error);
+    done = done && resident_gather(
+                       sum,
+                       &(struct gather){rows, columns, upper, turbulence->count, count,
+                                        covariance->side, layers, tables, covariance->tables.values,
+                                        matrix_count(&covariance->tables), covariance->step_m},
+                       error);
     free(tables);
     return done;
 }

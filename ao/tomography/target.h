@@ -1,5 +1,6 @@
-/* What is to be corrected: the wavefront at points of the pupil in some directions, and the commands
- * that fit it best. All matrices here are resident, and the caller frees them either way. */
+/* What is to be corrected: the wavefront at points of the pupil in some directions, and the
+ * commands that fit it best. All matrices here are resident, and the caller frees them either way.
+ */
 #pragma once
 
 #include "ao/tomography/covariance.h"

@@ -38,8 +38,10 @@ static const struct sensor_descriptor sensor_methods[SENSOR_METHODS] = {
     [SENSOR_CORRELATION] = {"correlation", .slopes_per_point = 2,
                             .keys = {"search", "correlation_image"}, .needs_image = true,
                             .ignores_bias = true, .correlates = true, .pixels_per_us = 500},
-    [SENSOR_PYRAMID_SLOPES] = {"slopes", .pyramid = true, .slopes_per_point = 2, .pixels_per_us = 300},
-    [SENSOR_PYRAMID_PIXELS] = {"pixels", .pyramid = true, .slopes_per_point = PYRAMID_PUPILS, .pixels_per_us = 300},
+    [SENSOR_PYRAMID_SLOPES] = {"slopes", .pyramid = true, .slopes_per_point = 2,
+                               .pixels_per_us = 300},
+    [SENSOR_PYRAMID_PIXELS] = {"pixels", .pyramid = true, .slopes_per_point = PYRAMID_PUPILS,
+                               .pixels_per_us = 300},
 };
 #endif
 

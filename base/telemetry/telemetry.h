@@ -29,7 +29,7 @@ struct telemetry_record {
     uint32_t clipped;    /* actuators that the guard limited; all of them if it refused */
     float light;         /* the mean of a box, in calibrated counts; the faintest sensor's */
     uint32_t saturated;  /* pixels */
-    float values[];      /* the slopes, the command that the mirror holds, and a struct probe_mark */
+    float values[]; /* the slopes, the command that the mirror holds, and a struct probe_mark */
 };
 
 static inline size_t telemetry_record_bytes(size_t slopes, size_t actuators)
@@ -39,8 +39,8 @@ static inline size_t telemetry_record_bytes(size_t slopes, size_t actuators)
 }
 
 /* The one within the command. */
-static inline struct probe_mark *telemetry_probe(const struct telemetry_record *record, size_t slopes,
-                                            size_t actuators)
+static inline struct probe_mark *telemetry_probe(const struct telemetry_record *record,
+                                                 size_t slopes, size_t actuators)
 {
     return (struct probe_mark *)(record->values + slopes + actuators);
 }

@@ -13,7 +13,9 @@ struct spot_method {
 
     __device__ spot_method(const device_sensor &bank, int sensor, device_method method)
         : number(static_cast<sensor_method>(method.number)), levels(bank.levels->of_sensor[sensor]),
-          image(method.needs_image ? bank.pattern : bank.levels->weighted ? bank.weights : nullptr)
+          image(method.needs_image      ? bank.pattern
+                : bank.levels->weighted ? bank.weights
+                                        : nullptr)
     {
     }
 
@@ -171,13 +173,15 @@ template <typename Team, typename Planes> struct spot {
     }
 
     /* For the whole block. */
-    __device__ measurement find_shift(const spot_method &method, float2 reference, shift_room room) const
+    __device__ measurement find_shift(const spot_method &method, float2 reference,
+                                      shift_room room) const
     {
         bool works = team.goes_on(size.x > 0), lists = size.x > 0 && team.leads();
         light_range seen = works ? measure_light() : light_range{};
         if (lists)
             room.boxes[room.number] = {corner, size.x, size.y, seen.flux / (size.x * size.y)};
-        correlations all = {room.boxes, __syncthreads_count(lists), method.levels.search, room.largest};
+        correlations all = {room.boxes, __syncthreads_count(lists), method.levels.search,
+                            room.largest};
         correlate(planes, all);
         __syncthreads();
         if (!works)
@@ -192,7 +196,8 @@ template <typename Team, typename Planes> struct spot {
 
     /* Every method is a case here. One that is missing gives slopes that are not numbers. */
     template <bool CORRELATES>
-    __device__ measurement measure(const spot_method &method, float2 reference, shift_room room = {}) const
+    __device__ measurement measure(const spot_method &method, float2 reference,
+                                   shift_room room = {}) const
     {
         switch (method.number) {
         case SENSOR_CENTROID:

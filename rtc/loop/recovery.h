@@ -44,7 +44,8 @@ struct recovery_step {
 struct recovery_step recovery_wait(struct recovery *recovery, const struct trip_settings *settings,
                                    bool lit, int64_t now_ns);
 
-/* After the loop has closed. Each gives the part of its step that the law takes in the next frame. */
+/* After the loop has closed. Each gives the part of its step that the law takes in the next frame.
+ */
 float recovery_close(struct recovery *recovery, const struct trip_settings *settings, bool by_user);
 float recovery_take_closed_frame(struct recovery *recovery);
 

@@ -94,10 +94,9 @@ bool snr_create(struct snr_sample *samples, const struct engine_spec *spec, stru
         for (int y = box.y; y < box.y + box.height; y++)
             memset(boxed + (size_t)y * spec->width + box.x, true, box.width);
     }
-    for (int i = 0, first = 0, slopes = 0;
-         made && spec->box_count && i < engine_sensor_count(spec); i++) {
-        struct sensor_layout layout =
-            engine_sensor_layout(spec, i);
+    for (int i = 0, first = 0, slopes = 0; made && spec->box_count && i < engine_sensor_count(spec);
+         i++) {
+        struct sensor_layout layout = engine_sensor_layout(spec, i);
         samples[i].place_count = sensor_place_count(layout);
         samples[i].is_pyramid = sensor_is_pyramid(layout.method);
         struct places places = {spec->boxes + first, samples[i].place_count,

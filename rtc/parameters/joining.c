@@ -19,7 +19,8 @@ bool joining_depends(enum parameter_kind kind, enum parameter_kind source)
         return is_joined(kind) && parameter_owner(kind) == CONFIG_SENSOR;
     return (kind == source && is_joined(kind)) ||
            (kind == PARAMETER_PARK && source == PARAMETER_FLAT) ||
-           (kind == PARAMETER_REFERENCE && (source == PARAMETER_SLOPE_OFFSETS || source == PARAMETER_OPTICAL_GAINS));
+           (kind == PARAMETER_REFERENCE &&
+            (source == PARAMETER_SLOPE_OFFSETS || source == PARAMETER_OPTICAL_GAINS));
 }
 
 static int device_count(const struct setup *setup, enum parameter_kind kind)

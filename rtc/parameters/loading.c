@@ -105,7 +105,8 @@ static bool complete(struct setup *setup, enum purpose purpose, struct error *er
     if (!sources_take_set(setup, error) || !probe_cameras(setup, purpose, error) ||
         !read_arrays(setup, error) || !probe_mirrors(setup, purpose, error) ||
         !accept_arrays(setup, error) || !limits_complete(setup, error) ||
-        !offloads_check(setup, error) || !laws_complete(setup, NULL, error) || !optical_gains_correct_reference(setup, error))
+        !offloads_check(setup, error) || !laws_complete(setup, NULL, error) ||
+        !optical_gains_correct_reference(setup, error))
         return false;
     if (purpose == FRAMES_SUPPLIED)
         return sensors_check_ready(setup, error) && gains_check(setup, gains_of(setup), error);

@@ -22,7 +22,7 @@ struct transaction {
     bool were_in_memory[PARAMETER_KINDS][MAX_DEVICES]; /* at the beginning */
     bool loads_set, by_task;
     struct array shared[PARAMETER_KINDS]; /* those that it may use without their lock */
-    struct array spent[PARAMETER_KINDS]; /* large ones that the law no longer needs */
+    struct array spent[PARAMETER_KINDS];  /* large ones that the law no longer needs */
 };
 
 /* These take the service's setup, with its configuration locked. From catching up to committing the

@@ -30,7 +30,8 @@ struct history_frame {
 
 /* Copies the slopes, the command less the flat and the offsets, and the probe within it. False if
  * the frame has gone, or is of another size. */
-bool history_read(uint64_t place, struct history_frame *frame, float *values, int slopes, int actuators);
+bool history_read(uint64_t place, struct history_frame *frame, float *values, int slopes,
+                  int actuators);
 
 /* The mean square slope over those places, or NaN unless all are there. */
 double history_power(uint64_t first, int count);

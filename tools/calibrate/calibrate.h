@@ -42,9 +42,9 @@ struct calibration {
     json_t *status;
     struct system_layout layout;
 
-    struct lags lags;      /* zeros while the delay is not known */
+    struct lags lags;           /* zeros while the delay is not known */
     double delays[MAX_MIRRORS]; /* in frames, once this run has measured them */
-    uint64_t record_index; /* of the latest frame, in the rings */
+    uint64_t record_index;      /* of the latest frame, in the rings */
 
     char sets[PATH_MAX];   /* the folder of all sets */
     char parent[PATH_MAX]; /* the current set's folder, or "" */

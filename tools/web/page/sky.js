@@ -54,7 +54,8 @@ const HISTORIES = [
         ["y", ({ registration: now }) => now && now.shift[1]],
         ["rotation", ({ registration: now }) => now && now.rotation_deg, true]]],
 ];
-const profile = new Plot("profile", fromZero("part of the turbulence"), { ...axis("height (km)", "linear"), min: -1, suggestedMax: 12, grace: 1 });
+const heights = { ...axis("height (km)", "linear"), min: -1, suggestedMax: 12, grace: 1 };
+const profile = new Plot("profile", fromZero("part of the turbulence"), heights);
 const winds = find("profile").appendChild(make("p", { className: "readout" }));
 
 const cells = FIGURES.map(([label]) => {
