@@ -102,7 +102,7 @@ static void test_bad_values_and_keys(void **state)
         {"mirror.seriel", "1", "unknown key; did you mean serial?"},
         {"sensor.gain", "1", "unknown key; did you mean control.gain? It belongs in [control]"},
         {"control.listen", "1", "unknown key; did you mean camera.listen?"},
-        {"control.tomato", "1", "unknown key; [control] takes law, "},
+        {"control.tomato", "1", "unknown key; [control] takes law, method, gain, leak"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char message[256];
