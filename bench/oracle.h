@@ -1,5 +1,5 @@
-/* Every sensor's slopes in float64, straight from docs/sensors.md. It shares nothing with the
- * engines, which the benchmark and the tests hold to it. */
+/* Every sensor's slopes in float64, straight from docs/reference/sensors.md. It shares nothing with
+ * the engines, which the benchmark and the tests hold to it. */
 #pragma once
 
 #include "kernels/engine.h"

@@ -1,4 +1,4 @@
-/* The report for programs: JSON, and its `results` as CSV. docs/benchmark.md has the fields. */
+/* The report as JSON, and its `results` as CSV. docs/how-to/benchmark.md has the fields. */
 #include "bench/report.h"
 
 #include "bench/outside.h"

@@ -54,5 +54,6 @@ struct aravis_settings {
 int aravis_read_settings(struct aravis_settings *settings, const struct aortc_camera_setup *setup,
                          struct aortc_error *error);
 
-/* Asks on every interface, for a second. A list of objects; docs/cameras.md has their members. */
+/* Asks on every interface, for a second. A list of objects; docs/reference/cameras.md has their
+ * members. */
 json_t *aravis_discover(struct error *error);

@@ -1,5 +1,5 @@
 /* Puts frames together from the `udp` camera's datagrams. It knows no socket and no clock.
- * docs/cameras.md has the wire format and the rules. */
+ * docs/reference/cameras.md has the wire format and the rules. */
 #pragma once
 
 #include "base/os/clock.h"

@@ -1,5 +1,5 @@
 /* Puts frames together from the packets of a GigE Vision stream, and announces rows as they become
- * whole. It knows no socket and no clock. docs/cameras.md has the rules. */
+ * whole. It knows no socket and no clock. docs/reference/cameras.md has the rules. */
 #pragma once
 
 #include "camera/chunks.h"

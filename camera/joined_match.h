@@ -1,4 +1,4 @@
-/* Which frames of several cameras belong together. docs/systems.md states the rule. */
+/* Which frames of several cameras belong together. docs/how-to/systems.md states the rule. */
 #pragma once
 
 #include "base/core/common.h"

@@ -1,5 +1,5 @@
-/* Chooses whose datagrams the `udp` camera takes. It knows no socket and no clock. docs/cameras.md
- * has the rules. */
+/* Chooses whose datagrams the `udp` camera takes. It knows no socket and no clock.
+ * docs/reference/cameras.md has the rules. */
 #pragma once
 
 #include <netinet/in.h>

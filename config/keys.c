@@ -12,7 +12,7 @@
 
 #define AS_KEY(id, section, key, shape, ...) {#section, #key, CONFIG_ARRAY, __VA_ARGS__},
 
-/* After a change, `make reference` brings docs/configuration.md up to date. */
+/* After a change, `make reference` brings docs/reference/configuration.md up to date. */
 const struct config_key config_keys[] = {
     {"service", "socket", CONFIG_PATH,
      .help = "The control socket. Left out: `$AORTC_SOCKET`, else `$XDG_RUNTIME_DIR/aortc.sock`"},
@@ -40,14 +40,15 @@ const struct config_key config_keys[] = {
     {"camera", "height", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",
      .help = "Rows of a frame, where the driver cannot tell"},
     {"camera", "pixel_map", CONFIG_PATH,
-     .help =
-         "(height, width) of the true image: each pixel's [index in the raw frame](readout.md)"},
+     .help = "(height, width) of the true image: each pixel's [index in the raw "
+             "frame](../how-to/readout.md)"},
     {"camera", "timeout_ms", CONFIG_NUMBER, "2000", 1, HOUR_MS, "ms", .live = true,
      .help = "Silence for this long is a fault while the loop is closed"},
     {"camera", "saturation", CONFIG_NUMBER, NULL, 1, FLT_MAX, "counts", .live = true,
      .help = "A raw pixel this bright counts as saturated. Left out: the camera's full scale"},
     {"camera", "match", CONFIG_CHOICE, "auto", .choices = "auto|number|time", .joint = true,
-     .help = "How the frames of several cameras are [matched](systems.md#matching-frames)"},
+     .help =
+         "How the frames of several cameras are [matched](../how-to/systems.md#matching-frames)"},
     {"camera", "lag_ms", CONFIG_NUMBER, "0", 0, 1000, "ms",
      .help = "With several cameras: how much later than the quickest one's its frames end"},
     {"camera", "core", CONFIG_INTEGER, NULL, 0, MAX_CORE,
@@ -146,12 +147,13 @@ const struct config_key config_keys[] = {
     {"mirror", "ramp_ms", CONFIG_NUMBER, "1", 0.01, 1000, "ms", .live = true,
      .help = "Between the commands of a ramp without frames"},
     {"mirror", "offload_to", CONFIG_TEXT,
-     .help = "The name of another mirror, which [takes over](systems.md#offloading) what it can"},
+     .help = "The name of another mirror, which [takes over](../how-to/systems.md#offloading) what "
+             "it can"},
     {"mirror", "offload_rate", CONFIG_NUMBER, "0.05", 0, 1, .live = true,
      .help = "The part of that which is handed over at each frame"},
     {"mirror", "mount", CONFIG_SWITCH, "off",
-     .help =
-         "It is a [mount](mounts.md): slow, with a loop of its own, and moved only by offloading"},
+     .help = "It is a [mount](../how-to/mounts.md): slow, with a loop of its own, and moved only "
+             "by offloading"},
     {"mirror", "mount_period", CONFIG_INTEGER, "100", 1, 1e6, "frames", .live = true,
      .help = "Between a mount's commands"},
     {"mirror", "mount_response", CONFIG_NUMBER, "2000", 0, 1e7, "frames", .live = true,
@@ -165,7 +167,7 @@ const struct config_key config_keys[] = {
              "of 1"},
     {"mirror", "rotation_deg", CONFIG_NUMBER, NULL, -1e6, 1e6, "degrees", .live = true,
      .help = "Its known angle on the sensors, from x towards y, which the matrices "
-             "[follow](registration.md#a-known-rotation)"},
+             "[follow](../how-to/registration.md#a-known-rotation)"},
     {"mirror", "height_m", CONFIG_NUMBER, "0", -1e5, 1e5, "m", .help = "Where it is conjugate"},
     MIRROR_ARRAYS(AS_KEY, NOT_NEEDED) // from base/files/array_keys.h
 
@@ -173,7 +175,8 @@ const struct config_key config_keys[] = {
      .help = "(actuators): added to the flat. Up to 16, under names of your own"},
 
     {"supervisor", "tasks", CONFIG_TEXT, "seeing", .live = true,
-     .help = "The [tasks](supervisor.md) that run beside the loop: a list, `all` or `none`"},
+     .help =
+         "The [tasks](../how-to/supervisor.md) that run beside the loop: a list, `all` or `none`"},
     {"supervisor", "period", CONFIG_INTEGER, "250", 1, 1e6, "frames", .live = true,
      .help = "Between the tasks' rounds"},
     {"supervisor", "probe_nm", CONFIG_NUMBER, "20", 0, 1000, "nm", .live = true,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* One core's time for a whole frame that fits its cache, as docs/performance.md has it. */
+/* One core's time for a whole frame that fits its cache, as docs/design/performance.md has it. */
 #define CPU_MATRIX_BYTES_PER_US 60e3
 
 /* The least that a GPU takes for a whole frame, however small. */

@@ -1,6 +1,6 @@
 /* An engine turns pixels into slopes and multiplies them by the control matrix, working on a
  * frame's rows as they become ready. It allocates all but side matrices when created, and keeps no
- * control state. docs/architecture.md has the arithmetic. */
+ * control state. docs/design/architecture.md has the arithmetic. */
 #pragma once
 
 #include "base/core/common.h"

@@ -1,5 +1,6 @@
 /* The `shm` mirror writes its commands to a ring, for another program. The ring outlives the
- * driver, so that a reader also sees the guardian's commands. docs/mirrors.md has the entry. */
+ * driver, so that a reader also sees the guardian's commands. docs/reference/mirrors.md has the
+ * entry. */
 #include "mirror/mirror.h"
 
 #include "base/core/common.h"

@@ -1,4 +1,4 @@
-/* The `udp` mirror sends each command as datagrams. docs/mirrors.md has the wire format. */
+/* The `udp` mirror sends commands as datagrams. docs/reference/mirrors.md has the wire format. */
 #include "mirror/mirror.h"
 
 #include "base/core/common.h"

@@ -23,7 +23,7 @@ bool rtc_run(const struct rtc_options *options, struct error *error);
 bool rtc_park(const struct rtc_options *options, struct error *error);
 
 /* Validates the configuration and its files, opening no device. The summary, which the caller
- * releases, is in docs/commands.md. */
+ * releases, is in docs/reference/commands.md. */
 json_t *rtc_check(const struct rtc_options *options, struct error *error);
 
 struct rtc_check_drivers {
@@ -33,7 +33,7 @@ struct rtc_check_drivers {
 };
 
 /* Tries the drivers against the rules of the plugin headers, in child processes. The summary, which
- * the caller releases, is in docs/drivers.md. */
+ * the caller releases, is in docs/how-to/drivers.md. */
 json_t *rtc_check_drivers(const struct rtc_options *options, const struct rtc_check_drivers *wishes,
                           struct error *error);
 

@@ -99,7 +99,8 @@ static void write_file(FILE *file, const struct chosen *chosen)
 {
     fputs("; A bench for aortc. A line that begins with ; is a comment: take that away to use a "
           "key.\n"
-          "; `aortc check` says what is still missing, and docs/configuration.md lists every key.\n"
+          "; `aortc check` says what is still missing, and docs/reference/configuration.md lists "
+          "every key.\n"
           "; Paths are relative to this file. Calibration finds the boxes and makes the matrices.",
           file);
     write_heading(file, "camera", "driver", chosen->camera_name.text);

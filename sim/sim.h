@@ -1,4 +1,4 @@
-/* A simulated bench, as an ordinary pair of drivers. docs/simulator.md has the physics. */
+/* A simulated bench, as an ordinary pair of drivers. docs/reference/simulator.md has the model. */
 #pragma once
 
 #include "camera/aortc_camera.h"

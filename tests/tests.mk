@@ -1,4 +1,4 @@
-# The tests and the linters. docs/architecture.md says when to run which.
+# The tests and the linters. docs/design/architecture.md says when to run which.
 
 # TSan spends no time on tests of arithmetic, of files and of clients that have one thread.
 ifeq ($(SANITIZE),thread)

@@ -16,7 +16,8 @@ static void print_cameras(const json_t *cameras)
 {
     if (json_array_size(cameras) == 0) {
         puts("No camera answered. Check its power and its cable, that this host has an address on "
-             "that\ninterface, and that no firewall drops its answer. docs/cameras.md has more.");
+             "that\ninterface, and that no firewall drops its answer. docs/reference/cameras.md "
+             "has more.");
         return;
     }
     printf("%-17s%-19s%s\n", "address", "MAC", "name");

@@ -67,5 +67,6 @@ bool command_check_driver(int argc, char **argv, struct error *error)
     bool ok = json_is_true(json_object_get(summary, "ok"));
     json_decref(summary);
     fflush(stdout);
-    return ok || error_runtime(error, "a driver has failed a rule; docs/drivers.md explains each");
+    return ok ||
+           error_runtime(error, "a driver has failed a rule; docs/how-to/drivers.md explains each");
 }

@@ -1,4 +1,4 @@
-/* A connection to the running service. docs/control.md has the protocol. */
+/* A connection to the running service. docs/reference/control.md has the protocol. */
 #pragma once
 
 #include "base/core/error.h"

@@ -44,7 +44,7 @@ static void print_usage(FILE *stream)
         fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
     fputs(
         "\n`aortc COMMAND --help` says more, and `aortc --version` prints the version.\n"
-        "The manual is in docs/, installed as share/doc/aortc/docs; begin with first-day.md.\n"
+        "The manual is in docs/, installed as share/doc/aortc/docs; begin with tutorials/.\n"
         "Exit status: 0 done, 1 failed while running, 2 bad usage, configuration or input file.\n",
         stream);
 }

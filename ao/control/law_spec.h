@@ -1,5 +1,5 @@
-/* A control law as its user states it. docs/laws.md has the meaning of each field, which is named
- * after its key. */
+/* A control law as its user states it. docs/reference/laws.md has the meaning of each field, which
+ * is named after its key. */
 #pragma once
 
 #include "ao/control/prediction.h"

@@ -1,5 +1,5 @@
 /* Finds vibrations in the modes' open-loop motion, where they show whether they are corrected or
- * not. Frequencies are in cycles for each frame. docs/vibrations.md has the rules. */
+ * not. Frequencies are in cycles for each frame. docs/how-to/vibrations.md has the rules. */
 #pragma once
 
 #include "ao/control/law_spec.h"

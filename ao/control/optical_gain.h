@@ -1,5 +1,5 @@
 /* Each mode's optical gain: what the sensor answers in the residual that it has now, over what the
- * interaction matrix says. docs/optical-gain.md has the arithmetic. */
+ * interaction matrix says. docs/how-to/optical-gain.md has the arithmetic. */
 #pragma once
 
 #include "ao/control/series.h"

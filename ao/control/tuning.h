@@ -1,4 +1,4 @@
-/* Every mode's gain, leak and predictor, from closed-loop telemetry. docs/tuning.md has the
+/* Every mode's gain, leak and predictor, from closed-loop telemetry. docs/how-to/tuning.md has the
  * arithmetic. */
 #pragma once
 

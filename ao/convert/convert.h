@@ -1,4 +1,4 @@
-/* Arrays from other programs' conventions into aortc's. docs/convert.md describes them. */
+/* Arrays from other programs' conventions into aortc's. docs/how-to/convert.md describes them. */
 #pragma once
 
 #include "ao/convert/map.h"

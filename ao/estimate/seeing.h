@@ -1,5 +1,5 @@
 /* r0, the wind and the Strehl, from the wavefront at a grid of points in a closed loop.
- * docs/seeing.md has the method. */
+ * docs/how-to/seeing.md has the method. */
 #pragma once
 
 #include "ao/estimate/wind.h"

@@ -1,5 +1,5 @@
 /* The one model of the sensors, the mirrors and the pupil, fitted to an interaction matrix.
- * docs/registration.md has the method.
+ * docs/how-to/registration.md has the method.
  *
  * Places are in metres from the pupil's centre. The axes are those of the main mirror's map, or
  * without one those of the finest sensor's image. Wavefronts are optical path in metres. */

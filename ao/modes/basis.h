@@ -1,5 +1,5 @@
 /* Shapes of one mirror, from the places of its actuators. Each is in command units, and 0 at an
- * actuator whose place is not known. docs/reconstructor.md has the conventions. */
+ * actuator whose place is not known. docs/how-to/reconstructor.md has the conventions. */
 #pragma once
 
 #include "ao/linalg/matrix.h"

@@ -1,5 +1,5 @@
-/* From an interaction matrix to a control matrix and its modes. docs/reconstructor.md has the
- * arithmetic. */
+/* From an interaction matrix to a control matrix and its modes. docs/how-to/reconstructor.md has
+ * the arithmetic. */
 #pragma once
 
 #include "ao/linalg/matrix.h"

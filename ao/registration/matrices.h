@@ -1,5 +1,5 @@
-/* The interaction and control matrices for mirrors that have moved. docs/registration.md has the
- * arithmetic. Each function makes its first argument, which the caller frees either way. */
+/* The interaction and control matrices for mirrors that have moved. docs/how-to/registration.md has
+ * the arithmetic. Each function makes its first argument, which the caller frees either way. */
 #pragma once
 
 #include "ao/model/model.h"

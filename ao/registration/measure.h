@@ -1,5 +1,5 @@
-/* Where a mirror lies now, from the sensors' answer to a probe in closed loop. docs/registration.md
- * has the method. */
+/* Where a mirror lies now, from the sensors' answer to a probe in closed loop.
+ * docs/how-to/registration.md has the method. */
 #pragma once
 
 #include "ao/control/frames.h"

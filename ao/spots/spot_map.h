@@ -1,4 +1,4 @@
-/* What a frame shows of a wavefront sensor, and the boxes that follow. docs/spots.md has the
+/* What a frame shows of a wavefront sensor, and the boxes that follow. docs/how-to/spots.md has the
  * method. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* The control matrix that leaves the least variance on the target, for pseudo-open-loop control.
- * docs/tomography.md has the arithmetic. */
+ * docs/how-to/tomography.md has the arithmetic. */
 #pragma once
 
 #include "ao/model/model.h"

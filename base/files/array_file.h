@@ -1,4 +1,4 @@
-/* The files of arrays. docs/files.md has the formats. */
+/* The files of arrays. docs/reference/files.md has the formats. */
 #pragma once
 
 #include "base/core/array.h"

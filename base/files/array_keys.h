@@ -6,7 +6,8 @@
  *
  * ROW makes the key in config/keys.c and PARAMETER_ID; its shape is the rest of a struct parameter,
  * in the terms of rtc/parameters/parameter.c. SAVED lets calibration sets hold it, as
- * CALIBRATION_ID. After a change, `make reference` brings docs/configuration.md up to date. */
+ * CALIBRATION_ID. After a change, `make reference` brings docs/reference/configuration.md up to
+ * date. */
 #pragma once
 
 #define NOT_NEEDED(...)
@@ -83,7 +84,7 @@
     ROW(PREDICTION, control, prediction, \
         (.most_values = PREDICTION_MOST_FRAMES * MAX_MODE_VALUES, .check = law_check_prediction), \
         .live = true, \
-        .help = "(frames, actuators, actuators): what `pol` adds from [past frames](tomography.md)") \
+        .help = "(frames, actuators, actuators): what `pol` adds from [past frames](../how-to/tomography.md)") \
     SAVED(PREDICTION, control, prediction, "prediction", true) \
     ROW(VIBRATIONS, control, vibrations, \
         (.most_values = (size_t)LAW_MAX_VIBRATIONS * (1 + MAX_ACTUATORS), \

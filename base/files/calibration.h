@@ -1,5 +1,5 @@
 /* The format of a calibration set: a folder `<service.calibration>/NAME/` of FITS files, of which
- * the link `current` names one. docs/calibration.md describes it. */
+ * the link `current` names one. docs/how-to/calibration.md describes it. */
 #pragma once
 
 #include "base/core/error.h"

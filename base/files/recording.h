@@ -1,4 +1,4 @@
-/* Writes telemetry as a FITS recording of any length. docs/files.md has the format. */
+/* Writes telemetry as a FITS recording of any length. docs/reference/files.md has the format. */
 #pragma once
 
 #include "base/core/error.h"

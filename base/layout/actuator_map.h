@@ -1,4 +1,5 @@
-/* Which actuator lies in which cell of a mirror's map. docs/limits.md has the forms of a map. */
+/* Which actuator lies in which cell of a mirror's map. docs/reference/limits.md has the forms of a
+ * map. */
 #pragma once
 
 #include "base/core/error.h"

@@ -1,4 +1,4 @@
-/* The pixel maps of known kinds of camera. docs/readout.md describes them. */
+/* The pixel maps of known kinds of camera. docs/how-to/readout.md describes them. */
 #pragma once
 
 #include "base/core/array.h"

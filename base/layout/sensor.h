@@ -1,5 +1,5 @@
-/* The kinds of wavefront sensor, and how their boxes become slopes. docs/sensors.md has the
- * arithmetic. */
+/* The kinds of wavefront sensor, and how their boxes become slopes. docs/reference/sensors.md has
+ * the arithmetic. */
 #pragma once
 
 #include <stdbool.h>

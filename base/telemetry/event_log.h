@@ -1,5 +1,6 @@
 /* The service's one log of events. It is a ring in shared memory, so that a recorder has even the
- * last words of a service that crashes. docs/night.md has the kinds. Not for real-time threads. */
+ * last words of a service that crashes. docs/how-to/night.md has the kinds. Not for real-time
+ * threads. */
 #pragma once
 
 #include "base/core/json.h"

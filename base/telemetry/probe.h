@@ -1,5 +1,6 @@
 /* The probe: a random sign on each of some actuators, which differs from frame to frame. The signs
- * follow from a number, so that telemetry need not hold them. docs/telemetry.md has the rule. */
+ * follow from a number, so that telemetry need not hold them. docs/reference/telemetry.md has the
+ * rule. */
 #pragma once
 
 #include <stdint.h>

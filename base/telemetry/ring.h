@@ -1,5 +1,5 @@
 /* A ring of fixed-size entries in shared memory: one writer who never waits, and any number of
- * readers who detect both tears and gaps. docs/telemetry.md has the layout. */
+ * readers who detect both tears and gaps. docs/reference/telemetry.md has the layout. */
 #pragma once
 
 #include "base/core/error.h"

@@ -1,4 +1,4 @@
-/* A ring's bytes, for ring.c and ring_foreign.c. docs/telemetry.md describes them. */
+/* A ring's bytes, for ring.c and ring_foreign.c. docs/reference/telemetry.md describes them. */
 #pragma once
 
 #include "base/core/common.h"

@@ -1,4 +1,4 @@
-/* What the host and the persistent kernel agree on. docs/architecture.md has the picture.
+/* What the host and the persistent kernel agree on. docs/design/architecture.md has the picture.
  *
  * The first blocks are readers: they wait on the host for rows, fetch the pixels of their tiles and
  * publish slopes. The others are multipliers: each owns a panel of the matrix's rows, takes slopes

@@ -1,7 +1,7 @@
 /* Watches for a closed loop that does harm, or nothing. Telemetry alone cannot tell that from a
  * healthy loop in worse turbulence, so growth only raises a doubt, and a check settles it: first
  * small nudges, and if the sensor does not see those, a moment of open loop. It runs after the
- * send, and only judges; the state machine acts. docs/trips.md has the rules. */
+ * send, and only judges; the state machine acts. docs/reference/trips.md has the rules. */
 #pragma once
 
 #include "rtc/loop/trips.h"

@@ -1,4 +1,5 @@
-/* Watches a sensor's light. It only judges; the state machine acts. docs/trips.md has the rules. */
+/* Watches a sensor's light. It only judges; the state machine acts. docs/reference/trips.md has the
+ * rules. */
 #pragma once
 
 #include "rtc/loop/snr.h"

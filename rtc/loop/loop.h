@@ -12,7 +12,7 @@
 #include "rtc/loop/mount.h"
 #include "rtc/loop/watch.h"
 
-/* docs/trips.md explains them. Zeros switch each trip off. */
+/* docs/reference/trips.md explains them. Zeros switch each trip off. */
 struct trip_settings {
     float light_fraction, min_light;
     bool light_fraction_yields; /* to a signal that still stands out of the noise */

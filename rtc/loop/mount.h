@@ -1,6 +1,6 @@
 /* A mount is a mirror that is slow and has a loop of its own, such as a telescope. The law does not
  * drive it: once in a period it is moved on by what the mirrors that offload to it have held.
- * docs/mounts.md has the arithmetic. */
+ * docs/how-to/mounts.md has the arithmetic. */
 #pragma once
 
 #include "rtc/loop/offload.h"

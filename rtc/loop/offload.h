@@ -1,5 +1,5 @@
 /* Moves the slow part of one mirror's correction to another, between frames and under any law.
- * docs/systems.md has the arithmetic. */
+ * docs/how-to/systems.md has the arithmetic. */
 #pragma once
 
 #include "rtc/loop/law.h"

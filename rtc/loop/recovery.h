@@ -1,5 +1,5 @@
 /* The way through lost light and back, for the task `recover`. It runs after the send, and only
- * judges; the state machine acts. docs/trips.md has the rules. */
+ * judges; the state machine acts. docs/reference/trips.md has the rules. */
 #pragma once
 
 #include "rtc/loop/trips.h"

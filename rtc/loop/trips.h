@@ -1,4 +1,4 @@
-/* The causes of trips, and the watch on a saturated mirror. docs/trips.md has the rules. */
+/* The causes of trips, and the watch on saturation. docs/reference/trips.md has the rules. */
 #pragma once
 
 #include "rtc/loop/loop.h"

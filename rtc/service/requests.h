@@ -1,4 +1,4 @@
-/* The protocol of docs/control.md. */
+/* The protocol of docs/reference/control.md. */
 #pragma once
 
 #include "rtc/service/service.h"

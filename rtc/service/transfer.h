@@ -1,4 +1,4 @@
-/* The `transfer` request: C(z) of the law in use, as docs/laws.md defines it. */
+/* The `transfer` request: C(z) of the law in use, as docs/reference/laws.md defines it. */
 #pragma once
 
 #include "base/core/json.h"

@@ -1,4 +1,4 @@
-/* The requests that read and change keys. docs/control.md has their fields. */
+/* The requests that read and change keys. docs/reference/control.md has their fields. */
 #pragma once
 
 #include "rtc/parameters/store.h"

@@ -1,4 +1,4 @@
-"""Makes tests/compat/<version>/ for the program in build/; see docs/stability.md.
+"""Makes tests/compat/<version>/ for the program in build/; see docs/reference/stability.md.
 
 usage: add_version.py [--again]
 

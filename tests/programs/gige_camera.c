@@ -1,5 +1,6 @@
 /* A GigE Vision camera that shows the simulated bench, whose mirror takes commands over UDP.
- * It is Aravis's fake camera, with every format that aortc takes. docs/cameras.md shows its use. */
+ * It is Aravis's fake camera, with every format that aortc takes. docs/reference/cameras.md shows
+ * its use. */
 #include "base/core/common.h"
 #include "base/core/log.h"
 #include "base/os/clock.h"

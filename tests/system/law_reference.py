@@ -1,4 +1,4 @@
-"""The control laws of docs/laws.md in float64 numpy, as plain difference equations.
+"""The control laws of docs/reference/laws.md in float64 numpy, as plain difference equations.
 
 It shares nothing with the program, and knows nothing of folding, drifts or side matrices.
 """

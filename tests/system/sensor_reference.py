@@ -1,4 +1,4 @@
-"""Every sensor's slopes in float64 numpy, from docs/sensors.md. It shares nothing with aortc."""
+"""The slopes of docs/reference/sensors.md in float64 numpy. It shares nothing with aortc."""
 
 from dataclasses import dataclass
 

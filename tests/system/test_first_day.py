@@ -1,4 +1,4 @@
-"""docs/first-day.md, rehearsed with the example file on the stand-in GigE Vision camera."""
+"""docs/tutorials/first-bench.md, rehearsed on the stand-in GigE Vision camera."""
 
 import json
 

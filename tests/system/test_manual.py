@@ -15,7 +15,7 @@ def anchors(page):
 
 
 def check_links(folder):
-    pages = [folder / "README.md", *folder.glob("docs/*.md")]
+    pages = [folder / "README.md", *folder.glob("docs/**/*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):]+)\)", prose(page))]
     assert len(links) > len(pages)
     for page, link in links:

@@ -21,7 +21,7 @@ def bench(tmp_path, service, aortc):
 
 
 def signs(index, actuators):
-    """The rule of docs/telemetry.md."""
+    """The rule of docs/reference/telemetry.md."""
     bits = np.uint64(index << 32) + np.arange(actuators, dtype="u8") // np.uint64(32)
     bits += np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):

@@ -4,7 +4,7 @@ import re
 
 from conftest import ROOT
 
-MANUAL = (ROOT / "docs/control.md").read_text()
+MANUAL = (ROOT / "docs/reference/control.md").read_text()
 DRIVERS_OWN = ("readings", "notes")
 
 

@@ -30,7 +30,7 @@ def test_the_version_is_the_programs():
 
 
 def test_the_manual_has_every_public_name():
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = (ROOT / "docs/reference/python.md").read_text()
     classes = (aortc.Client, aortc.Bench, aortc.Camera, aortc.Mirror, aortc.Frames)
     names = [
         *aortc.__all__,
@@ -58,8 +58,8 @@ except aortc.Error as error:
 def as_repository(folder):
     """Of the files as they are now, which need not be committed or even in git."""
     shutil.copytree(ROOT / "tools/python", folder / "tools/python")
-    (folder / "docs").mkdir()
-    for name in ("pyproject.toml", "LICENSE", ".gitignore", "docs/python.md"):
+    (folder / "docs/reference").mkdir(parents=True)
+    for name in ("pyproject.toml", "LICENSE", ".gitignore", "docs/reference/python.md"):
         shutil.copy(ROOT / name, folder / name)
     identity = ("-c", "user.name=test", "-c", "user.email=test@localhost")
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Package"]):

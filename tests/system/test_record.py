@@ -198,7 +198,7 @@ def test_a_stopped_or_killed_reader_holds_nothing_up(camera, recorder, tmp_path)
 def test_the_documented_reader_works(camera):
     service = camera()
     service.wait_for_frames(1)
-    page = (Path(__file__).parents[2] / "docs/telemetry.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/telemetry.md").read_text()
     names = {}
     exec(page.split("```python\n")[1].split("```")[0], names)
     ring = names["Ring"](service.status()["rings"]["records"])

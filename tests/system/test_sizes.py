@@ -1,4 +1,4 @@
-"""Input past the limits of docs/sizes.md is refused before memory is set aside for it."""
+"""Input past the limits of docs/reference/sizes.md is refused before memory is set aside for it."""
 
 import contextlib
 import gzip

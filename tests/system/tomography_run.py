@@ -1,4 +1,4 @@
-"""The figures of docs/tomography.md, on the outside bench.
+"""The figures of docs/how-to/tomography.md, on the outside bench.
 
     PYTHONPATH=tools/python python tests/system/tomography_run.py FOLDER stars:watched,task:123
 

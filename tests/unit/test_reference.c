@@ -1,11 +1,11 @@
-/* The reference of keys that ends docs/configuration.md is what the table of keys says.
+/* The reference of keys that ends docs/reference/configuration.md is what the table of keys says.
  * Run it from the project's root. With --write it brings the page up to date. */
 #include "config/value.h"
 #include "tests/support/test.h"
 
 #include <stdio.h>
 
-#define PAGE "docs/configuration.md"
+#define PAGE "docs/reference/configuration.md"
 #define MARK "<!-- `make reference` writes the rest of this page from config/keys.c. -->\n"
 
 static void print_key(FILE *out, const struct config_key *key)

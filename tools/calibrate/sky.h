@@ -1,5 +1,5 @@
 /* `calibrate all --sky`: the interaction matrix and the reference from a star, in rounds of a
- * random probe. docs/sky-calibration.md describes it. */
+ * random probe. docs/how-to/sky-calibration.md describes it. */
 #pragma once
 
 #include "ao/estimate/probe_round.h"

@@ -1,4 +1,4 @@
-/* What the dashboard's threads share. docs/dashboard.md has its requests. */
+/* What the dashboard's threads share. docs/how-to/dashboard.md has its requests. */
 #pragma once
 
 #include "tools/monitor/frame_summary.h"

@@ -1,5 +1,6 @@
 /* The contract suite: tries a configuration's drivers against the rules of the plugin headers.
- * docs/drivers.md lists them. Drivers run in child processes, so a crash is only a finding. */
+ * docs/how-to/drivers.md lists them. Drivers run in child processes, so a crash is only a finding.
+ */
 #pragma once
 
 #include "rtc/parameters/setup.h"

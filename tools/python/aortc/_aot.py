@@ -33,7 +33,7 @@ class _Device(NamedTuple):
 
 
 class _Recording:
-    """See docs/files.md."""
+    """See docs/reference/files.md."""
 
     def __init__(self, hdus: Any) -> None:
         self.hdus, self.header, self.table = hdus, hdus[0].header, hdus["FRAMES"].data

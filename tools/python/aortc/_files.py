@@ -1,4 +1,4 @@
-"""Writing and checking files by the rules of the program. See docs/files.md."""
+"""Writing and checking files by the rules of the program. See docs/reference/files.md."""
 
 import contextlib
 import importlib

@@ -1,4 +1,4 @@
-"""One connection to the control socket; see docs/control.md."""
+"""One connection to the control socket; see docs/reference/control.md."""
 
 import contextlib
 import json

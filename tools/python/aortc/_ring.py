@@ -1,4 +1,4 @@
-"""One telemetry ring, mapped for reading; see docs/telemetry.md."""
+"""One telemetry ring, mapped for reading; see docs/reference/telemetry.md."""
 
 import fcntl
 import mmap

@@ -1,4 +1,4 @@
-"""A folder of recordings as one run. See docs/night.md."""
+"""A folder of recordings as one run. See docs/how-to/night.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The far ends of the service's `udp` camera and mirror; see docs/cameras.md."""
+"""The far ends of the service's `udp` camera and mirror; see docs/reference/cameras.md."""
 
 import contextlib
 import socket

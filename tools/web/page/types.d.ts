@@ -1,4 +1,4 @@
-// What the server sends; docs/dashboard.md describes the requests.
+// What the server sends; docs/how-to/dashboard.md describes the requests.
 
 declare const Chart: typeof import("chart.js").Chart;
 
