@@ -132,16 +132,21 @@ def need_aravis():
 
 
 @pytest.fixture
-def network(monkeypatch):
-    """A network of the test's own, in a build with Aravis."""
-    need_aravis()
+def own_network():
     try:
         made = Network()
     except subprocess.SubprocessError:
         pytest.skip("this machine lets us make no network namespace")
-    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
     with contextlib.closing(made):
         yield made
+
+
+@pytest.fixture
+def network(own_network, monkeypatch):
+    """A network of the test's own, in a build with Aravis."""
+    need_aravis()
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
+    return own_network
 
 
 @pytest.fixture

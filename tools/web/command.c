@@ -157,7 +157,7 @@ bool command_web(int argc, char **argv, struct error *error)
                       .frames.lock = PTHREAD_MUTEX_INITIALIZER,
                       .spectra.lock = PTHREAD_MUTEX_INITIALIZER};
     struct place_to_listen place = {.address = "127.0.0.1", .port = DEFAULT_PORT};
-    const char *socket_path = NULL;
+    const char *socket_path = NULL, *token_path = NULL;
     bool json = false;
     const struct command_option options[] = {
         {"port", "N", "To listen at; 0 takes a free one (default: 8080)", .integer = &place.port,
@@ -165,6 +165,8 @@ bool command_web(int argc, char **argv, struct error *error)
         {"listen", "ADDRESS", "To listen at (default: 127.0.0.1)", .text = &place.address},
         {"host", "NAME", "Another name by which browsers may call this machine; may be repeated",
          .list = &web.gate.hosts},
+        {"metrics-token", "FILE", "Holds a lasting token, which opens /metrics and nothing else",
+         .text = &token_path},
         option_socket(&socket_path),
         option_json(&json),
     };
@@ -179,7 +181,8 @@ bool command_web(int argc, char **argv, struct error *error)
         COUNT_OF(options)};
     struct words operands, *hosts = &web.gate.hosts;
     if (!options_parse(&usage, argc, argv, &operands, error) || !check_address(&place, error) ||
-        !fix_socket(socket_path, error) || !gate_make_token(&web.gate, error))
+        !fix_socket(socket_path, error) || !gate_make_token(&web.gate, error) ||
+        (token_path && !gate_read_metrics_token(&web.gate, token_path, error)))
         return false;
     if (!place.anywhere && hosts->count < WORDS_MAX)
         hosts->items[hosts->count++] = place.host;

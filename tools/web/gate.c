@@ -6,6 +6,8 @@
 #include <sys/random.h>
 
 #define BEARER "Bearer "
+#define SHORTEST_TOKEN 16
+#define MAKE_TOKEN "`openssl rand -hex 16 >FILE` makes a token"
 
 bool gate_make_token(struct gate *gate, struct error *error)
 {
@@ -15,6 +17,20 @@ bool gate_make_token(struct gate *gate, struct error *error)
     for (size_t i = 0; i < sizeof secret; i++)
         snprintf(gate->token + 2 * i, 3, "%02x", secret[i]);
     return true;
+}
+
+/* Like Prometheus, which reads the same file, it ignores the space around the token. */
+bool gate_read_metrics_token(struct gate *gate, const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_input(error, "cannot read %s: %m; " MAKE_TOKEN, path);
+    char more;
+    bool alone = fscanf(file, " %255[!-~] %c", gate->metrics_token, &more) == 1;
+    fclose(file);
+    return (alone && strlen(gate->metrics_token) >= SHORTEST_TOKEN) ||
+           error_input(error, "%s must hold one word of %d to 255 ASCII characters; " MAKE_TOKEN,
+                       path, SHORTEST_TOKEN);
 }
 
 /* With any port, since a tunnel's may differ from ours. */
@@ -57,20 +73,20 @@ const char *gate_objection(const struct gate *gate, const struct exchange *excha
 }
 
 /* In the same time wherever they differ. */
-static bool is_token(const struct gate *gate, const char *text)
+static bool is_token(const char *token, const char *text)
 {
-    if (strlen(text) != strlen(gate->token))
+    if (!*token || strlen(text) != strlen(token))
         return false;
     volatile unsigned difference = 0;
     for (size_t i = 0; text[i]; i++)
-        difference |= (unsigned char)(text[i] ^ gate->token[i]);
+        difference |= (unsigned char)(text[i] ^ token[i]);
     return !difference;
 }
 
-bool gate_has_token(const struct gate *gate, const struct exchange *exchange)
+bool gate_shows(const struct exchange *exchange, const char *token)
 {
     const char *header = http_header(exchange, "Authorization");
     if (header && strncasecmp(header, BEARER, strlen(BEARER)) == 0)
-        return is_token(gate, header + strlen(BEARER));
-    return is_token(gate, http_query(exchange, "token"));
+        return is_token(token, header + strlen(BEARER));
+    return is_token(token, http_query(exchange, "token"));
 }

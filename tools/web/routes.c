@@ -16,7 +16,7 @@ static const struct route {
     {"GET", "/api/files", web_files},     {"GET", "/api/file", web_file},
     {"POST", "/api/state", web_state},    {"POST", "/api/set", web_set},
     {"POST", "/api/start", web_start},    {"POST", "/api/cancel", web_cancel},
-    {"GET", "/api/events", web_events},
+    {"GET", "/api/events", web_events},   {"GET", "/metrics", web_metrics},
 };
 
 static const struct route *find_route(const char *path)
@@ -46,7 +46,8 @@ bool web_route(struct web *web, struct exchange *exchange)
         return http_refuse(exchange, HTTP_WRONG_METHOD, "that address takes another method");
     if (!route)
         return assets_send(exchange, exchange->path);
-    if (!gate_has_token(&web->gate, exchange))
+    bool scrapes = route->answer == web_metrics && gate_shows(exchange, web->gate.metrics_token);
+    if (!scrapes && !gate_shows(exchange, web->gate.token))
         return http_refuse(exchange, HTTP_FORBIDDEN,
                            "this needs the token; open the address that `aortc web` printed");
     return route->answer == web_state ? web_state(web, exchange)

@@ -67,7 +67,7 @@ static enum MHD_Result take_request(void *web, struct MHD_Connection *connection
         *piece_bytes = 0;
         return MHD_YES;
     }
-    if (gate_has_token(&((struct web *)web)->gate, exchange))
+    if (gate_shows(exchange, ((struct web *)web)->gate.token))
         move_seat(connection, SEATS_SERVED);
     return web_route(web, exchange) ? MHD_YES : MHD_NO;
 }

@@ -50,5 +50,6 @@ typedef bool web_handler(struct web *web, struct exchange *exchange);
 
 web_handler web_route;                                 /* routes.c */
 web_handler web_update, web_setup, web_spectra;        /* update.c */
+web_handler web_metrics;                               /* metrics.c */
 web_handler web_state, web_set, web_start, web_cancel; /* actions.c */
 web_handler web_jobs, web_events, web_files, web_file; /* actions.c */
