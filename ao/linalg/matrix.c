@@ -229,11 +229,21 @@ bool matrix_orthonormalise(struct matrix *matrix, double least, bool *kept, stru
     return true;
 }
 
+bool matrix_cholesky(const struct matrix *a)
+{
+    return !a->rows || solver_in_use->cholesky(a) == a->rows;
+}
+
+void matrix_substitute(const struct matrix *factor, const struct matrix *sides)
+{
+    if (matrix_count(sides))
+        solver_in_use->substitute(factor, sides);
+}
+
 bool matrix_solve(const struct matrix *a, const struct matrix *sides)
 {
-    if (a->rows && solver_in_use->cholesky(a) < a->rows)
-        return false;
-    if (matrix_count(sides))
-        solver_in_use->substitute(a, sides);
-    return true;
+    bool definite = matrix_cholesky(a);
+    if (definite)
+        matrix_substitute(a, sides);
+    return definite;
 }

@@ -80,3 +80,7 @@ bool matrix_orthonormalise(struct matrix *matrix, double least, bool *kept, stru
 /* Turns `sides` into the x of a x = sides, and overwrites `a`. False unless `a` is symmetric and
  * positive definite. */
 bool matrix_solve(const struct matrix *a, const struct matrix *sides);
+
+/* Its two halves. The first turns the upper triangle into the U of a = U' U. */
+bool matrix_cholesky(const struct matrix *a);
+void matrix_substitute(const struct matrix *factor, const struct matrix *sides);

@@ -49,6 +49,13 @@ void resident_scale(const struct matrix *matrix, const double *of_rows, const do
 
 bool resident_pick_rows(struct matrix *matrix, const int *order, int count, struct error *error)
 {
+    int in_place = 0;
+    while (in_place < count && order[in_place] == in_place)
+        in_place++;
+    if (in_place == count) {
+        matrix->rows = count;
+        return true;
+    }
     struct matrix picked;
     if (!resident_zeros(&picked, count, matrix->columns, error))
         return false;

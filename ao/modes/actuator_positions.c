@@ -9,6 +9,7 @@
 #define FLOOR_OF_PEAK 0.03   /* under this, a response is too far out to point at its actuator */
 #define PEAK_OF_FLOOR 1.25   /* for a response to stand out */
 #define PULL_TO_MIDDLE 0.005 /* decides where the lines are parallel */
+#define MOST_FOR_PITCH 512   /* actuators, whose nearest neighbours are sought */
 
 int actuator_positions_count_known(const struct place *places, int actuators)
 {
@@ -158,18 +159,21 @@ bool actuator_positions_pitch(const struct place *places, int actuators, double 
     double *nearest = calloc(actuators, sizeof *nearest);
     if (!nearest)
         return error_no_memory(error);
-    int count = 0;
+    int count = 0, known = 0,
+        step = DIVIDE_UP(actuator_positions_count_known(places, actuators), MOST_FOR_PITCH);
     for (int i = 0; i < actuators; i++) {
+        if (!place_known(places[i]) || known++ % step)
+            continue;
         double least = INFINITY;
         for (int other = 0; other < actuators; other++) {
-            double distance = place_distance(places[i], places[other]);
-            if (other != i && distance < least)
-                least = distance;
+            double square = place_distance_squared(places[i], places[other]);
+            if (other != i && square < least)
+                least = square;
         }
         if (isfinite(least))
             nearest[count++] = least;
     }
-    *pitch = quantile(nearest, count, 0.5);
+    *pitch = sqrt(quantile(nearest, count, 0.5));
     free(nearest);
     return true;
 }

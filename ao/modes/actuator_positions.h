@@ -20,9 +20,14 @@ static inline bool place_known(struct place place)
     return !isnan(place.x);
 }
 
+static inline double place_distance_squared(struct place a, struct place b)
+{
+    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+}
+
 static inline double place_distance(struct place a, struct place b)
 {
-    return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+    return sqrt(place_distance_squared(a, b));
 }
 
 int actuator_positions_count_known(const struct place *places, int actuators);

@@ -97,14 +97,15 @@ bool basis_karhunen_loeve(struct matrix *modes, int count, const struct place *p
     return done && basis_normalise(modes, error);
 }
 
-/* The actuator without a colour that its neighbours agree on most, or -1. */
-static int surest(const double *shape, const int *votes, int actuators)
+/* The actuator that its neighbours agree on most, or -1. One with a colour has no votes. */
+static int surest(const int *votes, int actuators)
 {
-    int best = -1;
+    int most = 0, best = 0;
     for (int i = 0; i < actuators; i++)
-        if (shape[i] == 0 && votes[i] && (best < 0 || abs(votes[i]) > abs(votes[best])))
-            best = i;
-    return best;
+        most = GREATER(most, abs(votes[i]));
+    while (abs(votes[best]) < most)
+        best++;
+    return most ? best : -1;
 }
 
 static int innermost(const struct place *places, int actuators)
@@ -128,13 +129,15 @@ bool basis_waffle(double *shape, const struct place *places, int actuators, stru
     int *votes = calloc(actuators, sizeof *votes), cast = 0, won = 0;
     if (!votes)
         return error_no_memory(error);
+    double reach = NEIGHBOUR_PITCHES * pitch;
     memset(shape, 0, actuators * sizeof *shape);
-    for (int i = innermost(places, actuators); i >= 0; i = surest(shape, votes, actuators)) {
+    for (int i = innermost(places, actuators); i >= 0; i = surest(votes, actuators)) {
         shape[i] = votes[i] < 0 ? -1 : 1;
         won += abs(votes[i]);
+        votes[i] = 0;
         for (int other = 0; other < actuators; other++)
-            if (shape[other] == 0 &&
-                place_distance(places[i], places[other]) < NEIGHBOUR_PITCHES * pitch) {
+            if (place_distance_squared(places[i], places[other]) < reach * reach &&
+                shape[other] == 0) {
                 votes[other] -= (int)shape[i];
                 cast++;
             }

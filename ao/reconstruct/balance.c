@@ -50,9 +50,10 @@ static void balance_sensors(struct balance *balance, const struct optics *optics
 static void find_balance(struct balance *balance, const struct reconstructor_request *request)
 {
     const struct optics *optics = request->optics;
+    bool several = optics->layout->sensor_count > 1 || optics->layout->mirror_count > 1;
     for (int i = 0; i < optics->layout->sensor_count; i++) {
         balance->sensors[i] = request->weights ? request->weights[i] * request->weights[i] : 1;
-        for (int j = 0; j < optics->layout->mirror_count; j++)
+        for (int j = 0; several && j < optics->layout->mirror_count; j++)
             balance->blocks[i][j] = block_power(request->interaction, &optics->layout->sensors[i],
                                                 &optics->layout->mirrors[j]);
     }

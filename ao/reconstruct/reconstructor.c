@@ -27,7 +27,8 @@ static bool solve_parts(struct inversion *work, struct error *error)
     const struct optics *optics = work->request->optics;
     struct reconstructor *reconstructor = work->result;
     bool done =
-        resident_zeros(&work->control, optics->layout->actuators, optics->layout->slopes, error) &&
+        (reconstructor->part_count == 1 || resident_zeros(&work->control, optics->layout->actuators,
+                                                          optics->layout->slopes, error)) &&
         matrix_zeros(&work->modes, 0, optics->layout->actuators, error) &&
         matrix_zeros(&work->covered, 0, optics->layout->slopes, error);
     int kept = 0;

@@ -27,6 +27,7 @@ struct reconstructor_request {
     const struct array *slaves; /* (N, 3) as mirror.slaves, or NULL */
     const double *weights;      /* of each sensor, or NULL to balance them */
     bool joint;                 /* several mirrors are inverted as one */
+    bool modes_unwanted;        /* so they need not be ordered, which is a fifth of the work */
 
     /* Comes between the stages, and may end the work. */
     bool (*progress)(void *context, double fraction, struct error *error);

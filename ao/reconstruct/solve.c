@@ -170,15 +170,19 @@ static bool cover(struct solution *solution, struct error *error)
 static bool invert(struct solution *solution, struct error *error)
 {
     double damping = solution->work->request->tikhonov * solution->part->singular.values[0];
-    struct matrix factors = {0}, divided = {0}, inverse_gram = {0};
-    bool done = matrix_zeros(&factors, 1, solution->vectors.rows, error) &&
-                matrix_append(&divided, &solution->vectors, error);
-    for (int i = 0; i < divided.rows; i++)
-        factors.values[i] = 1 / hypot(solution->strengths.values[i], damping);
-    resident_scale(&divided, factors.values, NULL);
+    const struct matrix *vectors = &solution->vectors;
+    struct matrix factors = {0}, inverse_gram = {0};
+    if (!matrix_zeros(&factors, 2, vectors->rows, error))
+        return false;
+    double *damped = matrix_row(&factors, 0), *inverses = matrix_row(&factors, 1);
+    for (int i = 0; i < vectors->rows; i++) {
+        damped[i] = hypot(solution->strengths.values[i], damping);
+        inverses[i] = 1 / damped[i];
+    }
+    resident_scale(vectors, inverses, NULL); /* there and back costs less than a copy */
+    bool done = matrix_gram(&inverse_gram, vectors, TRANSPOSED, error);
+    resident_scale(vectors, damped, NULL);
     matrix_free(&factors);
-    done = done && matrix_gram(&inverse_gram, &divided, TRANSPOSED, error);
-    matrix_free(&divided);
     done = done && matrix_product(&solution->control, &inverse_gram, AS_IS, &solution->responses,
                                   AS_IS, error);
     matrix_free(&inverse_gram);
@@ -202,6 +206,10 @@ static bool add_control(struct solution *solution, struct error *error)
     const struct reconstructor *result = solution->work->result;
     const struct matrix *all = &solution->work->control;
     struct matrix responses = {0};
+    if (result->part_count == 1) {
+        matrix_replace(&solution->work->control, &solution->control);
+        return true;
+    }
     bool done = solution->part == result->parts || read_responses(solution, &responses, error);
     for (const struct reconstructor_part *other = result->parts; done && other < solution->part;
          other++) {
@@ -231,7 +239,7 @@ static bool name_modes(struct solution *solution, struct error *error)
     bool ordered = work->request->basis != BASIS_SVD && one_mirror &&
                    actuator_positions_count_known(work->places + part->first, part->actuators);
     part->basis = ordered ? "kl" : "svd";
-    return !ordered ||
+    return !ordered || work->request->modes_unwanted ||
            reconstructor_order_by_turbulence(&solution->modes, work->places + part->first, error);
 }
 
@@ -240,15 +248,19 @@ static bool add_modes(struct solution *solution, struct error *error)
     struct inversion *work = solution->work;
     struct reconstructor_part *part = solution->part;
     const struct matrix *modes = &solution->modes;
-    struct matrix wide = {0};
     reconstructor_spread(work, part, modes, TRANSPOSED);
-    bool done = (solution->frame.values || basis_normalise(modes, error)) &&
-                resident_zeros(&wide, modes->rows, work->modes.columns, error);
-    if (done) {
-        resident_scale(modes, NULL, work->scales.values + part->first);
-        resident_copy(&wide, 0, part->first, modes);
-    }
+    if (!solution->frame.values && !basis_normalise(modes, error))
+        return false;
+    resident_scale(modes, NULL, work->scales.values + part->first);
     part->modes = modes->rows;
+    if (work->result->part_count == 1) {
+        matrix_replace(&work->modes, &solution->modes);
+        return true;
+    }
+    struct matrix wide = {0};
+    bool done = resident_zeros(&wide, modes->rows, work->modes.columns, error);
+    if (done)
+        resident_copy(&wide, 0, part->first, modes);
     done = done && matrix_append(&work->modes, &wide, error);
     matrix_free(&wide);
     return done;

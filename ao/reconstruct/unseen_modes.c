@@ -18,7 +18,8 @@ struct search {
     const struct inversion *work;
     struct reconstructor_part *part;
     const struct matrix *responses;
-    struct matrix *gram; /* of the responses, without the unseen shapes so far; made on demand */
+    struct matrix *gram;  /* of the responses, without the unseen shapes so far; made on demand */
+    struct matrix factor; /* Cholesky's, of that matrix as it was at first; freed if it has none */
     struct matrix *unseen;
     struct matrix powers; /* one row: the square of each response's length */
 };
@@ -61,26 +62,42 @@ static bool remove_from_gram(const struct matrix *gram, const struct matrix *sha
                              matrix_remove(gram, TRANSPOSED, shapes, error));
 }
 
+static bool factorise(struct search *search, struct error *error)
+{
+    struct matrix *factor = &search->factor;
+    if (!matrix_gram(search->gram, search->responses, AS_IS, error) ||
+        !remove_from_gram(search->gram, search->unseen, error) ||
+        !matrix_append(factor, search->gram, error))
+        return false;
+    const double *powers = search->powers.values;
+    matrix_add_to_diagonal(factor, RIDGE * powers[vector_largest(powers, factor->rows)]);
+    if (!matrix_cholesky(factor))
+        matrix_free(factor);
+    return true;
+}
+
 /* The least response of any command that holds a unit of the shape, 1 / sqrt(shape G^-1 shape).
- * The shape's own would mislead: what is really unseen differs from it at the rim. */
+ * The shape's own would mislead: what is really unseen differs from it at the rim. To rule out the
+ * unseen shapes so far is to eliminate them first, so the last pivot of S G^-1 S' has it. */
 static bool measure_visibility(struct search *search, const struct layout_mirror *mirror,
                                const struct matrix *shape, double *visibility, struct error *error)
 {
-    struct matrix gram = {0}, solution = {0};
-    bool done =
-        (search->gram->values || (matrix_gram(search->gram, search->responses, AS_IS, error) &&
-                                  remove_from_gram(search->gram, search->unseen, error))) &&
-        matrix_append(&gram, search->gram, error) && matrix_append(&solution, shape, error);
-    if (done) {
-        int size = gram.rows;
-        matrix_add_to_diagonal(
-            &gram, RIDGE * search->powers.values[vector_largest(search->powers.values, size)]);
-        bool solved = matrix_solve(&gram, &(struct matrix){size, 1, solution.values});
-        double least = solved ? 1 / sqrt(vector_dot(shape->values, solution.values, size)) : 0;
-        *visibility = least / typical_response(search, mirror, solution.values);
+    struct matrix shapes = {0}, solved = {0}, square = {0};
+    bool done = (search->gram->values || factorise(search, error)) &&
+                matrix_append(&shapes, search->unseen, error) &&
+                matrix_append(&shapes, shape, error) &&
+                matrix_zeros(&solved, shapes.columns, shapes.rows, error);
+    if (done && search->factor.values) {
+        resident_add_block(&solved, 0, 0, 1, &shapes, TRANSPOSED);
+        matrix_substitute(&search->factor, &solved);
+        done = matrix_product(&square, &shapes, AS_IS, &solved, AS_IS, error);
+        if (done && matrix_cholesky(&square))
+            *visibility = 1 / square.values[matrix_count(&square) - 1] /
+                          typical_response(search, mirror, solved.values);
     }
-    matrix_free(&gram);
-    matrix_free(&solution);
+    matrix_free(&shapes);
+    matrix_free(&solved);
+    matrix_free(&square);
     return done;
 }
 
@@ -121,7 +138,7 @@ bool reconstructor_find_unseen(const struct inversion *work, struct reconstructo
                                struct matrix *gram, struct error *error)
 {
     const struct optics *optics = work->request->optics;
-    struct search search = {work, part, responses, gram, unseen, {0}};
+    struct search search = {work, part, responses, gram, .unseen = unseen};
     bool done = matrix_zeros(unseen, 0, part->actuators, error) &&
                 matrix_zeros(&search.powers, 1, part->actuators, error);
     if (done)
@@ -131,6 +148,7 @@ bool reconstructor_find_unseen(const struct inversion *work, struct reconstructo
         for (enum unseen_shape kind = 0; done && !tilts_only && kind < UNSEEN_SHAPES; kind++)
             done = consider(&search, i, kind, error);
     }
+    matrix_free(&search.factor);
     matrix_free(&search.powers);
     return done;
 }

@@ -262,6 +262,7 @@ static bool run_least_squares(struct calibration *run, const struct inputs *inpu
     bool done =
         !run->client || control_model_doubt_lasers(&believed, run, &inputs->interaction, error);
     request.interaction = believed.values ? &believed : &inputs->interaction;
+    request.modes_unwanted = !run->client && !options->modes_out;
     request.progress = show_progress;
     request.context = run;
     done = done && reconstructor_make(&reconstructor, &request, error) &&
