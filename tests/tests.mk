@@ -128,5 +128,5 @@ format:
 	clang-format -i $(FORMATTED)
 	$(VENV_BIN)ruff format .
 
-reference: $(BUILD)/tests/unit/test_reference
-	$< --write
+reference: $(BUILD)/aortc $(BUILD)/tests/programs/key_table
+	AORTC_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/system/manual.py

@@ -94,32 +94,32 @@ static void widen_missing_range(struct config_key *key)
     key->max = whole ? (double)INT_MAX : FLT_MAX;
 }
 
-static bool add_keys(struct config *config, struct key_list list, bool can_set, struct error *error)
+struct config_key devices_config_key(const char *section, const struct aortc_key *key)
 {
     static const enum config_type types[] = {[AORTC_KEY_INTEGER] = CONFIG_INTEGER,
                                              [AORTC_KEY_NUMBER] = CONFIG_NUMBER,
                                              [AORTC_KEY_SWITCH] = CONFIG_SWITCH,
                                              [AORTC_KEY_TEXT] = CONFIG_TEXT,
                                              [AORTC_KEY_PATH] = CONFIG_PATH};
+    struct config_key entry = {
+        section,  key->name, types[key->type],           key->fallback,     key->min,
+        key->max, key->unit, .required = !key->fallback, .live = key->live, .help = key->help};
+    widen_missing_range(&entry);
+    return entry;
+}
+
+static bool add_keys(struct config *config, struct key_list list, bool can_set, struct error *error)
+{
     if (list.count > DEVICES_MAX_KEYS)
         return error_input(error, "the %s driver declares %zu keys; at most %d are possible",
                            list.section, list.count, DEVICES_MAX_KEYS);
     for (size_t i = 0; i < list.count; i++) {
         const struct aortc_key *key = &list.keys[i];
-        if ((size_t)key->type >= COUNT_OF(types))
+        if ((size_t)key->type > AORTC_KEY_PATH)
             return error_input(error, "the driver's key %s.%s has a type that aortc does not know",
                                list.section, key->name);
-        struct config_key entry = {list.section,
-                                   key->name,
-                                   types[key->type],
-                                   key->fallback,
-                                   key->min,
-                                   key->max,
-                                   key->unit,
-                                   .required = !key->fallback,
-                                   .live = key->live && can_set,
-                                   .help = key->help};
-        widen_missing_range(&entry);
+        struct config_key entry = devices_config_key(list.section, key);
+        entry.live &= can_set;
         if (!config_add_keys(config, &entry, 1, error))
             return false;
     }

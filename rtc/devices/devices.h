@@ -47,6 +47,9 @@ const struct aortc_camera_driver *devices_find_camera(const char *name, bool opt
                                                       struct error *error);
 const struct aortc_mirror_driver *devices_find_mirror(const char *name, struct error *error);
 
+/* A driver's own key, of a known type, as the configuration holds it. */
+struct config_key devices_config_key(const char *section, const struct aortc_key *key);
+
 /* Each hands the sizes that it has to the driver, which may set them; the cameras come first.
  * To describe touches no device, and may leave the sizes unknown. */
 enum device_step { DEVICE_DESCRIBE, DEVICE_OPEN };

@@ -1,8 +1,9 @@
-"""The manual's links lead somewhere."""
+"""The manual's links lead somewhere, and its reference says what the program does."""
 
 import re
 
 from conftest import ROOT
+from manual import REFERENCE, renewed
 
 
 def prose(page):
@@ -26,3 +27,8 @@ def check_links(folder):
 
 def test_every_link_leads_to_a_file_and_its_heading():
     check_links(ROOT)
+
+
+def test_the_reference_is_current():
+    stale = [page.name for page in REFERENCE.glob("*.md") if page.read_text() != renewed(page)]
+    assert stale == [], "run `make reference`"
