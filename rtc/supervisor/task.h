@@ -1,6 +1,5 @@
-/* A task of the supervisor: one file in tasks/, and one row in tasks.c. docs/how-to/supervisor.md
- * has the recipe. A task touches neither the store nor the loop; it only says what it would change.
- */
+/* A task of the supervisor: one file in tasks/, and one row in tasks.c. It touches neither the
+ * store nor the loop; it only says what it would change. */
 #pragma once
 
 #include "ao/control/frames.h"
