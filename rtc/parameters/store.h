@@ -83,9 +83,10 @@ struct update {
     size_t read_count;
 
     /* Rather than by a user; see snapshot_set_by_user(). Of the keys that it has read, only users'
-     * changes then count. It may leave no mode unstable that was stable, unless it `restores`
-     * earlier values. */
-    bool by_task, restores;
+     * changes then count. It may leave no mode unstable that was stable, both now and in the
+     * setup whose values it `restores`, if any. */
+    bool by_task;
+    const struct setup *restores;
     struct client_folders folders;
     uint64_t *revision; /* receives the one that it makes; may be NULL */
 };

@@ -24,6 +24,7 @@ struct transaction *transaction_begin(const struct setup *setup, struct error *e
     transaction->next.running = true;
     transaction->next.geometry = setup->geometry;
     transaction->began_with = setup->geometry.hash;
+    transaction->was_pol = config_integer(setup->config, "control.law") == LAW_POL;
     FOR_EACH_PARAMETER (id, setup->config)
         transaction->were_in_memory[id.kind][id.device] =
             setup->notes[id.kind][id.device].from_memory;
@@ -97,16 +98,26 @@ bool transaction_changes_law(const struct transaction *transaction)
     return config_is_fresh(config, config_find(config, "control.law", &(struct error){0}));
 }
 
-/* Such a filter is a predictor, which would be a quite different loop under another law. */
-static void drop_predictor(struct transaction *transaction)
+static void drop_unless_users(struct transaction *transaction, enum parameter_kind kind)
 {
-    struct parameter_id id = {PARAMETER_FILTER, 0};
-    struct config *config = transaction->next.config;
-    if (!transaction_changes_law(transaction) || transaction->replaced[id.kind][0] ||
-        config_integer(config, "control.law") == LAW_POL || !is_of_a_set(transaction, id))
+    struct parameter_id id = {kind, 0};
+    if (transaction->replaced[kind][0] || !is_of_a_set(transaction, id))
         return;
-    sources_name_file(config, id, "");
-    transaction->replaced[id.kind][0] = true;
+    sources_name_file(transaction->next.config, id, "");
+    transaction->replaced[kind][0] = true;
+}
+
+/* A predictor would be a quite different loop under another law, and gains that were tuned under
+ * pol, which allows for the delay, would make it ring. */
+static void drop_tuning_of_pol(struct transaction *transaction)
+{
+    const struct config *config = transaction->next.config;
+    if (!transaction_changes_law(transaction) || config_integer(config, "control.law") == LAW_POL)
+        return;
+    drop_unless_users(transaction, PARAMETER_FILTER);
+    if (transaction->was_pol && config_stamp(config, "control.mode_gains").revision >=
+                                    config_stamp(config, "control.law").revision)
+        drop_unless_users(transaction, PARAMETER_MODE_GAINS);
 }
 
 /* No set holds what tasks measure of the night, and it suits only the calibration of that time. */
@@ -116,19 +127,14 @@ static void drop_measured(struct transaction *transaction)
     bool recalibrated = transaction->loads_set ||
                         transaction_replaces(transaction, PARAMETER_MODES) ||
                         transaction_replaces(transaction, PARAMETER_INTERACTION);
-    for (size_t i = 0; recalibrated && !transaction->by_task && i < COUNT_OF(kinds); i++) {
-        struct parameter_id id = {kinds[i], 0};
-        if (!transaction->replaced[id.kind][0] && transaction->were_in_memory[id.kind][0] &&
-            is_of_a_set(transaction, id)) {
-            sources_name_file(transaction->next.config, id, "");
-            transaction->replaced[id.kind][0] = true;
-        }
-    }
+    for (size_t i = 0; recalibrated && !transaction->by_task && i < COUNT_OF(kinds); i++)
+        if (transaction->were_in_memory[kinds[i]][0])
+            drop_unless_users(transaction, kinds[i]);
 }
 
 bool transaction_load(struct transaction *transaction, struct error *error)
 {
-    drop_predictor(transaction);
+    drop_tuning_of_pol(transaction);
     drop_measured(transaction);
     FOR_EACH_PARAMETER (id, transaction->next.config)
         if (transaction->replaced[id.kind][id.device] && !load(transaction, id, error))

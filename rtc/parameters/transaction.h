@@ -20,7 +20,7 @@ struct transaction {
     struct new_offset offsets[2 * MAX_OFFSETS]; /* all may go, and as many come */
     size_t offset_count;
     bool were_in_memory[PARAMETER_KINDS][MAX_DEVICES]; /* at the beginning */
-    bool loads_set, by_task;
+    bool loads_set, by_task, was_pol;
     struct array shared[PARAMETER_KINDS]; /* those that it may use without their lock */
     struct array spent[PARAMETER_KINDS];  /* large ones that the law no longer needs */
 };

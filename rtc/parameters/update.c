@@ -213,13 +213,14 @@ static bool claim_gains(struct store *store, const struct setup *next,
 static bool check_stability(struct store *store, const struct pending *pending,
                             const bool locks[UPDATE_LOCKS], struct error *error)
 {
-    if (!pending->update->by_task || pending->update->restores ||
-        !(locks[LOCK_MATRIX] || locks[LOCK_SETTINGS]))
+    const struct setup *next = &pending->transaction->next, *earlier = pending->update->restores;
+    if (!pending->update->by_task || !(locks[LOCK_MATRIX] || locks[LOCK_SETTINGS]))
         return true;
     pthread_mutex_lock(&store->config_lock);
     struct snapshot *now = snapshot_create(store->setup, 0, 0, error);
     pthread_mutex_unlock(&store->config_lock);
-    bool stable = now && gains_check_change(&now->setup, &pending->transaction->next, error);
+    bool stable = now && (gains_check_change(&now->setup, next, error) ||
+                          (earlier && gains_check_change(earlier, next, error)));
     snapshot_release(now);
     return stable;
 }

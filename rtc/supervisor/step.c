@@ -197,11 +197,15 @@ void step_review(struct rounds *rounds, int index)
     enum verdict verdict = trial_judge(&run->trial, &rounds->look);
     if (verdict == VERDICT_NOT_YET)
         return;
+    struct error error;
     if (verdict == VERDICT_KEEP) {
         run->setbacks = run->retries = 0;
-    } else if (trial_take_back(&run->trial, rounds->store, &(struct error){0})) {
+    } else if (trial_take_back(&run->trial, rounds->store, &error)) {
         set_back(run, supervisor_tasks[index]);
         board_take_back(index);
+    } else {
+        error_format_prefix(&error, "its last change cannot be taken back: ");
+        board_note(index, TASK_FAILED, error.text);
     }
     trial_end(&run->trial);
 }
@@ -211,8 +215,7 @@ void step_withdraw(struct rounds *rounds, int index)
     const struct task *task = supervisor_tasks[index];
     const struct snapshot *snapshot = rounds->snapshot;
     struct change changes[TASK_MOST_KEYS];
-    struct update update = {changes, .since = snapshot->revision, .by_task = true,
-                            .restores = true};
+    struct update update = {changes, .since = snapshot->revision, .by_task = true};
     for (const char *const *key = task->writes; task->withdraws && *key; key++)
         if (config_text(snapshot->setup.config, *key) &&
             config_stamp(snapshot->setup.config, *key).by_task)

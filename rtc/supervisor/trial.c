@@ -76,7 +76,8 @@ static struct change old_value(struct snapshot *before, const char *key, struct 
 bool trial_take_back(const struct trial *trial, struct store *store, struct error *error)
 {
     struct change changes[TASK_MOST_CHANGES];
-    struct update update = {changes, .since = trial->revision, .by_task = true, .restores = true};
+    struct update update = {changes, .since = trial->revision, .by_task = true,
+                            .restores = &trial->before->setup};
     for (; trial->keys[update.count]; update.count++) {
         changes[update.count] = old_value(trial->before, trial->keys[update.count], error);
         if (!changes[update.count].array && !changes[update.count].text)

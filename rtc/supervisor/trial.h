@@ -28,7 +28,8 @@ static inline bool trial_is_early(const struct trial *trial)
 
 enum verdict trial_judge(struct trial *trial, const struct history_look *look);
 
-/* In one update. It fails if one of the keys has changed since. */
+/* In one update. It fails if one of the keys has changed since, or others have so that it would
+ * ring. */
 bool trial_take_back(const struct trial *trial, struct store *store, struct error *error);
 
 void trial_end(struct trial *trial);

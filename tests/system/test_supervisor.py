@@ -115,6 +115,23 @@ def test_a_users_change_wins_until_the_task_is_named_again(bench, key):
     blow_until(bench, lambda: running.status()["generation"] > generation)
 
 
+def test_the_predictor_does_not_make_up_for_a_gain_that_a_user_lowers(bench):
+    running = bench.open_up("supervisor.tasks=predictor")
+    blow_until(bench, lambda: task(running, "predictor")["steps"])
+    running.set("control.gain", 0.05)
+    blow_until(bench, lambda: task(running, "predictor")["state"] == "yielded")
+    assert "control.gain" in task(running, "predictor")["reason"]
+
+
+def test_gains_that_were_tuned_under_pol_go_with_it(bench):
+    running = bench.open_up("supervisor.tasks=gains", "control.law=pol", "control.gain=0.1")
+    blow_until(bench, lambda: task(running, "gains")["changes"])
+    running.set("supervisor.tasks", "none")
+    assert running.get("control.mode_gains")
+    running.set("control.law", "integrator")
+    assert running.get("control.mode_gains") is None
+
+
 def test_a_calibration_in_open_loop_gives_a_task_a_new_start(bench, aortc):
     running = bench.open_up("supervisor.tasks=gains")
     blow_until(bench, lambda: task(running, "gains")["changes"])
@@ -219,7 +236,8 @@ def test_a_step_is_one_update_and_is_refused_whole_if_it_would_ring(faulty, udp_
     assert running.status()["generation"] == generation + 1
 
 
-def test_a_change_for_the_worse_is_taken_back(bench, tmp_path, monkeypatch):
+@pytest.fixture
+def harmed(bench, tmp_path, monkeypatch):
     (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
     with monkeypatch.context() as patch:
         patch.setattr(conftest, "BUILD", tmp_path)
@@ -228,6 +246,19 @@ def test_a_change_for_the_worse_is_taken_back(bench, tmp_path, monkeypatch):
     bench.aortc("calibrate", "control", "--interaction", "interaction.npy")
     blow_until(bench, lambda: task(running, "harm")["steps"] > 1)
     (tmp_path / "go").touch()
+    return running
+
+
+def test_a_change_is_not_taken_back_if_the_loop_would_now_ring(bench, harmed):
+    modes = fits.getdata(harmed.get("control.modes")).shape[1]
+    blow_until(bench, lambda: harmed.get("control.gain") == 0)
+    harmed.ask("set", key="control.mode_gains", value=[8] * modes)
+    blow_until(bench, lambda: "taken back: control.gain: mode 0 would be unstable" in harmed.log)
+    assert harmed.get("control.gain") == 0
+
+
+def test_a_change_for_the_worse_is_taken_back(bench, harmed):
+    running = harmed
     blow_until(bench, lambda: task(running, "harm")["taken_back"])
     events = [each for each in running.ask("events")["events"] if each["by"] == "the task harm"]
     assert [each["level"] for each in events[:2]] == ["info", "warning"]  # made, and taken back

@@ -51,6 +51,7 @@ const struct task task_predictor = {
     .name = "predictor",
     .reads = tuning_keys,
     .writes = (const char *const[]){"control.filter", "control.law", NULL},
+    .undoes = (const char *const[]){"control.gain", "control.mode_gains", NULL},
     .suits = method_is_plain,
     .period = 2,
     .states = TASK_STATE(STATE_CLOSED),
