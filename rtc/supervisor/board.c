@@ -151,6 +151,14 @@ void board_take_back(int task)
     pthread_mutex_unlock(&lock);
 }
 
+void board_withdraw(int task, const char *key)
+{
+    char text[TASK_TEXT_BYTES];
+    snprintf(text, sizeof text, "it has taken %s away, until the loop is closed and calm", key);
+    board_note(task, TASK_WAITING, text);
+    board_forget_sky(task);
+}
+
 void board_set_busy(int task, bool busy)
 {
     struct entry *entry = &entries[task];

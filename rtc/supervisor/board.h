@@ -16,6 +16,7 @@ void board_forget_sky(int task);
 void board_settle(int task, uint64_t revision);
 bool board_has_settled(int task, uint64_t revision, struct error *error); /* or has yielded */
 void board_take_back(int task);
+void board_withdraw(int task, const char *key);
 
 /* What has stood in the task's way has gone, so its last step's outcome shows again. */
 void board_resume(int task);

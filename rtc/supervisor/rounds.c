@@ -86,16 +86,33 @@ static bool suits_loop(const struct task *task, const struct loop_status *loop, 
     return !loop->in_doubt || task->works_in_doubt || error_runtime(error, "the loop is in doubt");
 }
 
+/* The sky and the optics go on changing while the loop does not correct. */
+static void mind_breaks(struct rounds *rounds, int index)
+{
+    const struct task *task = supervisor_tasks[index];
+    struct task_run *run = &rounds->runs[index];
+    const struct history_look *look = &rounds->look;
+    bool holds = look->loop.state == STATE_HOLD;
+    bool surges = task->is_wary && !holds && trial_sees_surge(look);
+    if (!rounds->closed_since)
+        run->working_since = 0;
+    if (!rounds->closed_since || surges || (holds && task->is_wary))
+        step_withdraw(rounds, index);
+    if (surges)
+        run->due = UINT64_MAX;
+    if (holds && task->after_hold) {
+        run->due = look->index + task->after_hold;
+        run->fresh = look->end;
+    }
+}
+
 static bool may_step(struct rounds *rounds, int index)
 {
     const struct task *task = supervisor_tasks[index];
     struct task_run *run = &rounds->runs[index];
     const struct config *config = rounds->snapshot->setup.config;
     struct error why, lack;
-    if (!rounds->closed_since) {
-        run->working_since = 0;
-        step_withdraw(rounds, index);
-    }
+    mind_breaks(rounds, index);
     const char *key = find_users_key(rounds, index);
     bool has_keys = !task->check || task->check(config, &lack);
     bool able = !key && has_keys && can_have_frames(task, config, &lack);

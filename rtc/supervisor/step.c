@@ -212,15 +212,13 @@ void step_review(struct rounds *rounds, int index)
 
 void step_withdraw(struct rounds *rounds, int index)
 {
-    const struct task *task = supervisor_tasks[index];
-    const struct snapshot *snapshot = rounds->snapshot;
-    struct change changes[TASK_MOST_KEYS];
-    struct update update = {changes, .since = snapshot->revision, .by_task = true};
-    for (const char *const *key = task->writes; task->withdraws && *key; key++)
-        if (config_text(snapshot->setup.config, *key) &&
-            config_stamp(snapshot->setup.config, *key).by_task)
-            changes[update.count++] = (struct change){*key, .text = ""};
-    if (update.count &&
-        store_update(rounds->store, &update, &(struct loop_change){0}, &(struct error){0}))
-        board_forget_sky(index);
+    const char *key = supervisor_tasks[index]->withdraws;
+    const struct config *config = rounds->snapshot->setup.config;
+    const struct update update = {&(struct change){key, .text = ""}, 1, rounds->snapshot->revision,
+                                  .by_task = true};
+    if (key && config_text(config, key) && config_stamp(config, key).by_task &&
+        store_update(rounds->store, &update, &(struct loop_change){0}, &(struct error){0})) {
+        trial_end(&rounds->runs[index].trial);
+        board_withdraw(index, key);
+    }
 }

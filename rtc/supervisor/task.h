@@ -44,6 +44,7 @@ struct task {
     const char *const *writes; /* it gives way to a user who sets one */
     const char *const *undoes; /* likewise: its next change would cancel the user's */
     const char *const *basis;  /* its state is dropped when a user sets one, or the boxes */
+    const char *withdraws;     /* a key that is emptied when the loop opens, if it has set that */
 
     bool (*suits)(const struct config *config); /* whether `all` includes it */
 
@@ -59,9 +60,10 @@ struct task {
     unsigned states;     /* the TASK_STATEs of the loop in which it works */
     bool works_in_doubt; /* of the loop's health */
     bool keeps_changes;  /* even if the residual is worse after them */
-    bool withdraws;      /* what it has set is emptied when the loop opens */
     bool shares_keys;    /* with other such tasks, each of which starts from the others' values */
     bool chases;         /* something that runs away; see step.c */
+    bool is_wary;        /* it also withdraws in a hold, and when the residual surges */
+    int after_hold;      /* frames from the end of one to its next step, or 0 for no rule */
     int needs_frames;    /* so many counted ones in the series, or 0 */
     int raw_frames;      /* it gets up to so many */
 

@@ -13,6 +13,11 @@ static const int spans[] = {56, 224};
 #define PAST_FRAMES 2240
 #define SIGMAS 3.5
 
+#define SURGE 3 /* in power, over the calm that ended a little earlier */
+#define SURGE_FRAMES 16
+#define RISING_FRAMES 48
+#define CALM_FRAMES 128
+
 /* The sky changes too, so a rise counts only if it stands out of those before the change. */
 static double limit_of(uint64_t end, int span)
 {
@@ -59,6 +64,14 @@ enum verdict trial_judge(struct trial *trial, const struct history_look *look)
             return VERDICT_TAKE_BACK;
     }
     return now->in_doubt ? VERDICT_NOT_YET : VERDICT_KEEP;
+}
+
+bool trial_sees_surge(const struct history_look *look)
+{
+    uint64_t calm_end = look->end - RISING_FRAMES;
+    double power = history_power(look->end - SURGE_FRAMES, SURGE_FRAMES);
+    return power > SURGE * history_power(calm_end - CALM_FRAMES, CALM_FRAMES) &&
+           power > limit_of(calm_end, SURGE_FRAMES);
 }
 
 /* An array that came from a file goes back by its name, and so is a calibration's again. */

@@ -28,6 +28,9 @@ static inline bool trial_is_early(const struct trial *trial)
 
 enum verdict trial_judge(struct trial *trial, const struct history_look *look);
 
+/* Whether the slopes' power has just shot up, as when the loop begins to ring. */
+bool trial_sees_surge(const struct history_look *look);
+
 /* In one update. It fails if one of the keys has changed since, or others have so that it would
  * ring. */
 bool trial_take_back(const struct trial *trial, struct store *store, struct error *error);

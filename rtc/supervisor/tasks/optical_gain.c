@@ -96,6 +96,6 @@ const struct task task_optical_gain = {
     .period = 1,
     .states = TASK_STATE(STATE_CLOSED),
     .needs_frames = 1,
-    .withdraws = true,
+    .withdraws = KEY,
     .step = step,
 };

@@ -52,9 +52,12 @@ const struct task task_predictor = {
     .reads = tuning_keys,
     .writes = (const char *const[]){"control.filter", "control.law", NULL},
     .undoes = (const char *const[]){"control.gain", "control.mode_gains", NULL},
+    .withdraws = "control.filter",
     .suits = method_is_plain,
     .period = 2,
     .states = TASK_STATE(STATE_CLOSED),
+    .is_wary = true,   /* a predictor rings with a mirror a fifth of a pitch out of place */
+    .after_hold = 160, /* later than `registration` */
     .needs_frames = LEAST_FRAMES,
     .step = step,
 };

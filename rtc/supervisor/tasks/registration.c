@@ -128,6 +128,7 @@ const struct task task_registration = {
     .states = TASK_STATE(STATE_CLOSED),
     .works_in_doubt = true, /* a mirror out of place is a likely cause */
     .chases = true,
+    .after_hold = REGISTRATION_LEAST_FRAMES + 16, /* the mirror has drifted unseen */
     .shares_keys = true,
     .raw_frames = MOST_FRAMES,
     .state_bytes = sizeof(struct tracking),
