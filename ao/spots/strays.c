@@ -1,37 +1,91 @@
 #include "ao/spots/strays.h"
 
+#include "base/core/common.h"
+
 #include <math.h>
 
 #define STRAY_SITES 2    /* how far from a full cell a member beyond a gap may lie */
 #define FINEST_PITCH 8   /* px; under it, a spot's light cannot be told from its neighbours' */
 #define WIDE_ENOUGH 0.25 /* of the spots' light outlasts the median */
 #define WIPED_OUT 0.6    /* of the usual share that does */
-#define FAINT 0.3        /* of the usual light */
+#define FAINT 0.3        /* of a bright spot's light */
+#define BRIGHT 0.9       /* quantile: most members may be strays */
+#define CERTAIN 6        /* standard deviations of the empty chip */
+#define POSSIBLE 3
+#define SMALLEST_PX 1.2 /* the size of a spot after the median */
 
-static double usual_light(const struct lattice *lattice, const struct image *image, int reach)
+/* A mean that is weighted like a spot, over its surroundings. A plain sum would be mostly noise. */
+static double height_at(const struct lattice *lattice, const struct image *image, point at)
 {
-    for (int k = 0; k < lattice->count; k++)
-        lattice->scratch[k] = image_light(image, lattice->members[k]->at, reach);
-    return values_quantile(lattice->scratch, lattice->count, 0.5);
+    double size_px = fmax(lattice->peaks->size_px, SMALLEST_PX), sum = 0, weights = 0;
+    for (int k = 0; k < 25; k++) {
+        int i = k % 5 - 2, j = k / 5 - 2;
+        point step = 0.8 * (i + I * j);
+        double weight = exp(-point_dot(step, step) / 2);
+        sum += weight * image_sample(image, at + size_px * step);
+        weights += weight;
+    }
+    double radius = fmin(0.5 * basis_pitch(&lattice->basis), 5 * size_px);
+    float around[16];
+    for (size_t k = 0; k < COUNT_OF(around); k++)
+        around[k] = image_sample(image, at + radius * cexp(I * M_PI * k / 8));
+    return sum / weights - values_quantile(around, COUNT_OF(around), 0.5);
 }
 
-/* Where the spots outlast the median, what it wipes out is in doubt, and vouches for no other. */
-static void release_hot_pixels(struct lattice *lattice, const struct image *cleaned,
-                               const struct image *median)
+/* Over the members, each moved by the offset. */
+static double height_quantile(const struct lattice *lattice, const struct image *image,
+                              point offset, double fraction)
 {
+    for (int k = 0; k < lattice->count; k++)
+        lattice->scratch[k] = height_at(lattice, image, lattice->members[k]->at + offset);
+    return values_quantile(lattice->scratch, lattice->count, fraction);
+}
+
+static double noise_between_sites(const struct lattice *lattice, const struct image *image)
+{
+    point offset = (lattice->basis.a + lattice->basis.b) / 2;
+    double high = height_quantile(lattice, image, offset, 0.84);
+    return (high - height_quantile(lattice, image, offset, 0.16)) / 2;
+}
+
+/* Keeps the members that have a mark in the scratch. */
+static void keep_marked(struct lattice *lattice)
+{
+    int kept = 0, joined = 0;
+    for (int k = 0; k < lattice->count; k++) {
+        lattice->members[k]->taken &= lattice->scratch[k] != 0;
+        if (lattice->scratch[k] != 0)
+            lattice->members[kept++] = lattice->members[k];
+        joined = k < lattice->joined ? kept : joined;
+    }
+    lattice->count = kept;
+    lattice->joined = joined;
+}
+
+/* Where the spots outlast the median, a member of which it leaves only noise is none. One that it
+ * harms more than the rest is in doubt, and vouches for no other. */
+static void weed_hot_pixels(struct lattice *lattice, const struct image *cleaned,
+                            const struct image *median)
+{
+    double before = height_quantile(lattice, cleaned, 0, BRIGHT),
+           after = height_quantile(lattice, median, 0, BRIGHT),
+           noise = noise_between_sites(lattice, median);
     double pitch = basis_pitch(&lattice->basis);
-    int reach = fmax(2, fmin(0.5 * pitch, 2 * lattice->peaks->size_px + 1));
-    double before = usual_light(lattice, cleaned, reach),
-           after = usual_light(lattice, median, reach);
-    if (cleaned == median || pitch < FINEST_PITCH || before <= 0 || after < WIDE_ENOUGH * before)
+    if (pitch < FINEST_PITCH || before <= 0 || after < WIDE_ENOUGH * before)
         return;
     for (int k = 0; k < lattice->count; k++) {
         struct peak *member = lattice->members[k];
-        double had = image_light(cleaned, member->at, reach) / before;
-        double left = image_light(median, member->at, reach) / after;
-        if (left < FAINT && left < WIPED_OUT * had)
-            member->taken = false;
+        /* A hot pixel beside a spot may have been taken in its place. */
+        point site = basis_site(&lattice->basis, member->i, member->j);
+        site = cabs(site - member->at) < 0.35 * pitch ? site : member->at;
+        double left =
+            fmax(height_at(lattice, median, member->at), height_at(lattice, median, site));
+        double had = height_at(lattice, cleaned, member->at) / before;
+        bool faint = left < FAINT * after;
+        lattice->scratch[k] = !(faint && after > CERTAIN * noise && left < POSSIBLE * noise);
+        member->taken = !(faint && left / after < WIPED_OUT * had);
     }
+    keep_marked(lattice);
 }
 
 static bool is_corner_of_full_cell(const struct lattice *lattice, const struct peak *member)
@@ -67,21 +121,16 @@ static bool is_near_full_cell(const struct lattice *lattice, const struct peak *
 
 void strays_drop(struct lattice *lattice, const struct image *cleaned, const struct image *median)
 {
-    release_hot_pixels(lattice, cleaned, median);
+    int count = lattice->count;
+    weed_hot_pixels(lattice, cleaned, median);
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *member = lattice->members[k];
         bool joined = member->taken && k < lattice->joined && !is_alone(lattice, member);
         lattice->scratch[k] = joined || is_near_full_cell(lattice, member);
     }
-    int kept = 0;
-    for (int k = 0; k < lattice->count; k++) {
-        struct peak *member = lattice->members[k];
-        member->taken = lattice->scratch[k] != 0;
-        if (member->taken)
-            lattice->members[kept++] = member;
-    }
-    if (kept < lattice->count) {
-        lattice->count = kept;
+    keep_marked(lattice);
+    for (int k = 0; k < lattice->count; k++)
+        lattice->members[k]->taken = true;
+    if (lattice->count < count)
         lattice_settle(lattice);
-    }
 }

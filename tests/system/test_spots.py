@@ -170,13 +170,16 @@ def test_barely_lit_lenslets_get_no_box_and_a_whole_pitch_is_kept(survey):
     assert survey(frame[:, 5:])[1][5].tolist() == [0, 8, 6, 8]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_faint_spots_among_warm_pixels_get_no_boxes_far_from_them(survey, seed):
+@pytest.mark.parametrize(
+    ("size", "peak", "part"), [(0.06, 30, 0.04), (0.06, 60, 0.06), (0.035, 80, 0.04)]
+)
+@pytest.mark.parametrize("seed", [1, 5])
+def test_faint_spots_among_warm_pixels_get_no_boxes_far_from_them(survey, seed, size, peak, part):
     def warm_pixels(image, rng):
-        at = f.strew(image, rng, 0.03)
+        at = f.strew(image, rng, part)
         image[at] += rng.uniform(20, 100, len(at[0]))
 
-    bench = Lenslets(pitch=20, across=8, size=0.06, chip=2, peak=30, defects=[warm_pixels])
+    bench = Lenslets(pitch=20, across=8, size=size, chip=2, peak=peak, defects=[warm_pixels])
     frame, truth = bench.expose(seed)
     places = centres(survey(frame)[1])
-    assert distances(places, truth).max() < 40 and np.mean(distances(truth, places) < 5) > 0.95
+    assert distances(places, truth).max() < 25 and np.mean(distances(truth, places) < 5) > 0.95
