@@ -92,6 +92,22 @@ def test_the_report_has_the_figures_and_keeps_text_as_text(folder, aortc, tmp_pa
     assert "--force" in aortc("report", folder, "--out", "a.html", status=2).stderr
 
 
+def test_a_file_that_crashes_cfitsio_costs_the_report_nothing_else(folder, aortc):
+    whole = json.loads(aortc("report", folder, "--json").stdout)
+    page = Page(folder / "report.html")
+    assert len(page.of_class("closed")) == 1
+    first = sorted(folder.glob("0*"))[0]
+    with fits.open(first) as hdus:
+        tiles = fits.CompImageHDU(np.zeros((4, 4), "i2"))
+        fits.HDUList([hdus[0], tiles, *hdus[1:]]).writeto(bad := first.with_suffix(".x.fits"))
+    good_card, bad_card = (f"ZTILE1  = {size:20}".encode() for size in (4, 0))
+    bad.write_bytes(bad.read_bytes().replace(good_card, bad_card))
+    summary = json.loads(aortc("report", folder, "--json", "--force").stdout)
+    assert [text.split(":")[0] for text in summary["damaged"]] == [bad.name]
+    assert summary | {"damaged": []} == whole
+    assert Page(folder / "report.html").of_class("closed") == page.of_class("closed")
+
+
 def test_folders_of_other_kinds(tmp_path, folder, aortc):
     (tmp_path / "old").mkdir()
     assert "no recordings" in aortc("report", "old", status=2).stderr

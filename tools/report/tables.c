@@ -16,7 +16,7 @@
 #define SKY_S 0.75          /* for which a row of SKY stands: a little more than to the next */
 #define LATEST_S 1e11
 
-static void add_point(struct timeline *timeline, enum figure figure, struct point point)
+void tables_add_point(struct timeline *timeline, enum figure figure, struct point point)
 {
     struct series *series = &timeline->series[figure];
     if (!isfinite(point.value))
@@ -83,7 +83,7 @@ static void end_second(struct timeline *timeline, struct second *second)
     double period_s = count > 1 ? (second->end_s - second->start_s) / (double)(count - 1) : 0;
     double end_s = second->end_s + period_s;
     for (enum figure figure = FIGURE_SLOPES; figure <= FIGURE_MISSED; figure++)
-        add_point(timeline, figure, (struct point){second->start_s, end_s, values[figure]});
+        tables_add_point(timeline, figure, (struct point){second->start_s, end_s, values[figure]});
     timeline->recorded_s += end_s - second->start_s;
     *second = (struct second){.latencies = second->latencies};
 }
@@ -98,7 +98,7 @@ static void note_state(struct timeline *timeline, double time_s, const char *nam
     if (last && last->value == state && time_s >= last->end_s && time_s < last->end_s + 1)
         last->end_s = time_s;
     else
-        add_point(timeline, FIGURE_STATE, (struct point){time_s, time_s, state});
+        tables_add_point(timeline, FIGURE_STATE, (struct point){time_s, time_s, state});
     timeline->closed_frames += state == STATE_CLOSED;
 }
 
@@ -176,7 +176,7 @@ static void read_sky(struct timeline *timeline, fitsfile *file, int *status)
              i < COUNT_OF(names) && isfinite(time_s) && was_closed(timeline, time_s); i++) {
             double value = NAN;
             read_column(file, names[i], TDOUBLE, row, 1, &value, status);
-            add_point(timeline, i, (struct point){time_s, time_s + SKY_S, value});
+            tables_add_point(timeline, i, (struct point){time_s, time_s + SKY_S, value});
         }
     }
 }

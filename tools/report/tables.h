@@ -6,3 +6,6 @@
  * for a later format, and with ERROR_RUNTIME for damage. */
 bool tables_read(struct timeline *timeline, const char *path, bool with_events,
                  struct error *error);
+
+/* Leaves out one whose value is unknown. */
+void tables_add_point(struct timeline *timeline, enum figure figure, struct point point);

@@ -3,7 +3,7 @@
 #include "base/core/common.h"
 #include "base/core/log.h"
 #include "tools/record/event_file.h"
-#include "tools/report/tables.h"
+#include "tools/report/worker.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -54,14 +54,12 @@ static bool sort_events(struct timeline *timeline)
 }
 
 /* One damaged file does not cost the night its report. */
-static bool read_file(struct timeline *timeline, const char *folder, const char *name,
-                      bool with_events, struct error *error)
+static bool read_file(struct timeline *timeline, struct worker *worker, int entry,
+                      struct error *error)
 {
-    char path[PATH_MAX + NAME_MAX + 1];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    if (tables_read(timeline, path, with_events, error))
+    if (worker_read(worker, timeline, entry, error))
         return true;
-    error_format_prefix(error, "%s: ", name);
+    error_format_prefix(error, "%s: ", worker->entries[entry]->d_name);
     if (error->kind == ERROR_INPUT)
         return false;
     log_warning("%s", error->text);
@@ -77,10 +75,12 @@ bool timeline_read(struct timeline *timeline, const char *folder, struct error *
     if (count < 0)
         return error_input(error, "%s: cannot be read as a folder: %m", folder);
     bool going = true, has_events = event_file_read(folder, keep_event, timeline->events);
-    for (int i = 0; i < count; i++) {
-        going = going && read_file(timeline, folder, entries[i]->d_name, !has_events, error);
+    struct worker worker = {folder, entries, count, .with_events = !has_events};
+    for (int i = 0; i < count && going && !timeline->starved; i++)
+        going = read_file(timeline, &worker, i, error);
+    worker_stop(&worker);
+    for (int i = 0; i < count; i++)
         free(entries[i]);
-    }
     free(entries);
     if (going && (timeline->starved || !sort_events(timeline)))
         return error_no_memory(error);
