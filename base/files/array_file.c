@@ -69,7 +69,8 @@ static void drop_lost_frames(struct array *frames, size_t lost)
     frames->shape[0] = kept;
 }
 
-/* An array that is no frame may have three differing planes for reasons of its own. */
+/* An array that is no frame may have three differing planes for reasons of its own, unless they
+ * are bytes. */
 static bool settle_colour(struct array *array, const struct array_source *source,
                           struct error *error)
 {
@@ -81,7 +82,7 @@ static bool settle_colour(struct array *array, const struct array_source *source
     if (chosen || (!source->is_recording && colour_is_likely(array))) {
         if (colour_reduce(array->values, array_count(array) / samples, samples, source->channel))
             *array = without_colour(array);
-        else if (source->as_frames)
+        else if (source->as_frames || array->format == PIXEL_U8)
             return colour_refuse(
                 *source->member || !source->format->has_members ? source->member : "NAME", error);
     }

@@ -128,15 +128,16 @@ static void read_logicals(fitsfile *file, int column, LONGLONG row, LONGLONG ele
 int fits_table_read(const struct fits_table *table, fitsfile *file, size_t first, size_t count,
                     double *values, int *any_blank)
 {
-    int status = 0;
+    int status = 0, kind = BINARY_TBL;
+    fits_get_hdu_type(file, &kind, &status);
     for (size_t done = 0, part; done < count; done += part) {
         size_t at = (first + done) % table->each;
         int column = table->columns[(first + done) / table->each], type = 0, blanks = 0;
-        LONGLONG repeat = 1;
+        LONGLONG repeat = 1, width; /* which an ASCII table writes even to NULL */
         part = LESSER(count - done, table->each - at);
-        fits_get_coltypell(file, column, &type, &repeat, NULL, &status);
-        /* As in an image, cfitsio must not look for blanks among floats. */
-        double blank = type == TFLOAT || type == TDOUBLE ? 0 : NAN;
+        fits_get_coltypell(file, column, &type, &repeat, &width, &status);
+        /* As in an image, cfitsio must not look for blanks among binary floats. */
+        double blank = kind == BINARY_TBL && (type == TFLOAT || type == TDOUBLE) ? 0 : NAN;
         if (type == TLOGICAL)
             read_logicals(file, column, at / repeat + 1, at % repeat + 1, part, values + done,
                           &status);

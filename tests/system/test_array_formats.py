@@ -97,6 +97,21 @@ def virtual(path):
         file.create_virtual_dataset("a", layout)
 
 
+def netcdf(path):
+    with h5py.File(path, "w") as file:
+        file.attrs["_NCProperties"] = np.bytes_("version=2")
+        file.create_dataset("x", (35,), "f4").make_scale("a dimension but not a variable")
+        file["x"].attrs["_Netcdf4Dimid"] = 0
+        file["a"] = np.where(MASK, GREY.astype("i2"), -9)
+        file["a"].attrs.update(scale_factor=[0.5], add_offset=[3.0], _FillValue=np.int16([-9]))
+
+
+def ascii_table(path):
+    column = fits.Column("flat", "F6.2", null="none", array=[0.25, 9, -1.5])
+    fits.TableHDU.from_columns([fits.Column("n", "I3", array=[1, 2, 3]), column]).writeto(path)
+    path.write_bytes(path.read_bytes().replace(b"  9.00", b"none  "))
+
+
 def vast(path):
     with h5py.File(path, "w") as file:
         file.create_dataset("a", (10**6, 10**6), "f4", chunks=(99, 99))
@@ -170,16 +185,18 @@ READ = {
     "hdf5's last name": (GROUPS, "[flat]", FLAT, F32),
     "hdf5's number": (GROUPS, "[0]", DEEP, U16),
     "hdf5's column": (hdf5({"log": np.rec.fromarrays([FLAT, -FLAT])}), "[f1]", -FLAT, F32),
+    "netcdf, packed": (netcdf, "", np.where(MASK, GREY / 2 + 3, np.nan), F32),
     "npz": (numpy(np.savez, a=np.asfortranarray(REAL), b=1, c=["words"] * 2), "", REAL, F32),
     "npz's array": (numpy(np.savez_compressed, a=GREY, b=CUBE), "[b]", CUBE, U16),
     "npy, grey": (numpy(np.save, OPAQUE), "", GREY, U8),
-    "npy of three planes": (numpy(np.save, COLOUR), "", COLOUR, U8),
+    "npy of three planes": (numpy(np.save, COLOUR / 1), "", COLOUR, F32),
     "npy's channel": (numpy(np.save, COLOUR), "[green]", COLOUR[..., 1], U8),
     "table": (table(name=LOG["name"], flat=FLAT), "", FLAT, F32),
     "table of frames": (table(frames=CUBE), "", CUBE, U16),
     "table of one row": (table(matrix=REAL[:1, 0]), "", REAL[0, 0], F32),
     "table's column": (table(**LOG), "[1:N]", LOG["n"], U16),
     "table's columns": (table(**LOG), "[y, on,x]", np.c_[-FLAT, FLAT > 0, FLAT], F32),
+    "table in ascii": (ascii_table, "[n,flat]", [[1, 0.25], [2, np.nan], [3, -1.5]], F32),
     "text's columns": (CSV, "[x,y]", [[1, 0.5], [3.25, -2]], F32),
     "text's column": (table("ascii.commented_header", **LOG), "[n]", LOG["n"], F32),
     "text's truths": (table("ascii.csv", **LOG), "[on]", LOG["on"], F32),
@@ -187,6 +204,8 @@ READ = {
 }
 REFUSED = {
     "colour": (picture(COLOUR, "PNG"), "", "[green]"),
+    "colour in npy": (numpy(np.save, COLOUR), "", "[green]"),
+    "tiff of a volume": (tiff(CUBE, volumetric=True), "", "a volume"),
     "no channels": (numpy(np.save, GREY), "[red]", "no channels"),
     "bmp cut short, whose header has no size": (
         changed(picture(GREY, "BMP"), lambda old: old[:2] + bytes(4) + old[6:-99]),

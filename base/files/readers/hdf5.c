@@ -4,6 +4,7 @@
 
 #define H5_USE_110_API /* of the calls that later versions changed */
 #include <hdf5.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -113,6 +114,13 @@ static bool is_matlab_array(hid_t dataset, const char *path)
            !(H5Aexists(dataset, "MATLAB_int_decode") > 0 && H5Tget_size(H5Dget_type(dataset)) > 1);
 }
 
+/* NetCDF gives each dimension a dataset, which has no values unless it is a variable too. */
+static bool is_bare_dimension(hid_t dataset)
+{
+    return H5Aexists(dataset, "_Netcdf4Dimid") > 0 && H5Aexists(dataset, "CLASS") > 0 &&
+           H5Dget_storage_size(dataset) == 0;
+}
+
 /* A group, whose attribute has the rows. */
 static void offer_sparse(struct search *search, hid_t file, const char *path)
 {
@@ -154,7 +162,7 @@ static herr_t visit(hid_t file, const char *path, const H5O_info_t *object, void
     hid_t type = H5Dget_type(dataset);
     if (H5Tget_class(type) == H5T_COMPOUND && !is_complex(type) && !search->is_matlab)
         offer_fields(search, path, dataset, type);
-    else if (!search->is_matlab || is_matlab_array(dataset, path))
+    else if (search->is_matlab ? is_matlab_array(dataset, path) : !is_bare_dimension(dataset))
         offer(search, path, dataset, type, WHOLE, path);
     H5Tclose(type);
     child_allow_time(0);
@@ -205,8 +213,38 @@ static hid_t choose_type(hid_t dataset, int field, struct number_type *read_as)
     return row;
 }
 
+/* NetCDF's way to store floats as integers, and to mark those that are missing. */
+struct packing {
+    double scale, offset, fill;
+};
+
+static double read_attribute(hid_t dataset, const char *name, double absent)
+{
+    hid_t attribute = H5Aexists(dataset, name) > 0 ? H5Aopen(dataset, name, H5P_DEFAULT) : -1;
+    double value;
+    return attribute >= 0 && H5Sget_simple_extent_npoints(H5Aget_space(attribute)) == 1 &&
+                   H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) >= 0
+               ? value
+               : absent;
+}
+
+static bool read_packing(hid_t dataset, struct packing *packing)
+{
+    *packing = (struct packing){read_attribute(dataset, "scale_factor", 1),
+                                read_attribute(dataset, "add_offset", 0),
+                                read_attribute(dataset, "_FillValue", NAN)};
+    return packing->scale != 1 || packing->offset != 0 || !isnan(packing->fill);
+}
+
+static void unpack(double *values, size_t count, struct packing packing)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] == packing.fill ? NAN : values[i] * packing.scale + packing.offset;
+}
+
 /* In slabs of whole chunks, so that none is unpacked twice. */
-static bool tell_values(struct reader *reader, hid_t dataset, hid_t storage, int field)
+static bool tell_values(struct reader *reader, hid_t dataset, hid_t storage, int field,
+                        const struct packing *packing)
 {
     hsize_t start[H5S_MAX_RANK] = {0}, slab[H5S_MAX_RANK] = {1}, chunk[H5S_MAX_RANK] = {1};
     hid_t space = H5Dget_space(dataset);
@@ -215,8 +253,8 @@ static bool tell_values(struct reader *reader, hid_t dataset, hid_t storage, int
         H5Pget_chunk(storage, H5S_MAX_RANK, chunk);
     hsize_t rows = slab[0], row_size = array_count(&reader->array) / rows;
     hsize_t step = LESSER(rows, chunk[0] * GREATER(SLAB_VALUES / row_size / chunk[0], 1));
-    struct number_type type;
-    hid_t type_id = choose_type(dataset, field, &type);
+    struct number_type type = {'f', sizeof(double), false};
+    hid_t type_id = packing ? H5T_NATIVE_DOUBLE : choose_type(dataset, field, &type);
     void *values = reader_allocate(reader, step * row_size, type.bytes);
     for (; start[0] < rows; start[0] += step) {
         slab[0] = LESSER(step, rows - start[0]);
@@ -227,6 +265,8 @@ static bool tell_values(struct reader *reader, hid_t dataset, hid_t storage, int
         if (H5Dread(dataset, type_id, memory, space, H5P_DEFAULT, values) < 0)
             return refuse(reader);
         H5Sclose(memory);
+        if (packing)
+            unpack(values, slab[0] * row_size, *packing);
         child_tell_values(values, type, slab[0] * row_size);
     }
     return true;
@@ -253,6 +293,13 @@ bool read_hdf5(struct reader *reader)
     hid_t storage = H5Dget_create_plist(dataset);
     if (!check_storage(reader, storage))
         return false;
+    struct packing packing;
+    /* In other files these attributes are only notes, which h5py and MATLAB do not apply. */
+    bool is_netcdf =
+        H5Aexists(file, "_NCProperties") > 0 || H5Aexists(dataset, "DIMENSION_LIST") > 0;
+    bool packed = search.field == WHOLE && is_netcdf && read_packing(dataset, &packing);
+    if (packed)
+        reader->members.array.format = PIXEL_F32;
     reader_tell_shape(reader, reader->members.array, is_by_columns(&search, file, search.chosen));
-    return tell_values(reader, dataset, storage, search.field);
+    return tell_values(reader, dataset, storage, search.field, packed ? &packing : NULL);
 }

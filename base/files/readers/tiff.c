@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 struct page {
-    uint32_t height, width;
+    uint32_t height, width, depth;
     uint16_t bits, samples, kind, colours;
 };
 
@@ -34,6 +34,7 @@ static struct page describe(TIFF *tiff)
     struct page page = {.colours = PHOTOMETRIC_MINISBLACK};
     TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
     TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_IMAGEDEPTH, &page.depth);
     TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &page.colours);
     TIFFGetFieldDefaulted(tiff, TIFFTAG_BITSPERSAMPLE, &page.bits);
     TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &page.samples);
@@ -59,6 +60,8 @@ static const char *find_flaw(const struct page *page)
 {
     bool whole_bytes = page->bits == 16 || page->bits == 32 || page->bits == 64 ||
                        (page->bits == 8 && page->kind != SAMPLEFORMAT_IEEEFP);
+    if (page->depth > 1)
+        return "a volume within one page, rather than a stack of pages";
     if (page->kind > SAMPLEFORMAT_VOID)
         return "complex numbers";
     if (!whole_bytes && (page->bits > 16 || type_of(page).kind != 'u'))
