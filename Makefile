@@ -3,7 +3,7 @@
 #   PREFIX=, DESTDIR=   where to install
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone
-#   ARAVIS=0        leave GigE Vision cameras out (the default where pkg-config finds no Aravis)
+#   ARAVIS=0        leave GigE Vision, USB3 Vision and GenTL out (the default without Aravis)
 #   READERS=0       leave MATLAB, HDF5 and picture files out (the default without their libraries)
 #   KEEP=1          the demo stays, and serves the dashboard
 #   BUILD=folder    build somewhere else

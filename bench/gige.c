@@ -1,6 +1,6 @@
 #include "bench/gige.h"
 
-#include "camera/aravis.h"
+#include "camera/genicam.h"
 
 #if AORTC_ARAVIS
 #include "bench/gige/rows.h"

@@ -34,8 +34,8 @@ struct camera {
 enum aortc_read_result camera_take_frame(const struct camera *camera, struct aortc_frame *frame,
                                          struct aortc_loan *loan, const struct aortc_memory *held);
 
-extern const struct aortc_camera_driver camera_aravis_driver, camera_file_driver, camera_shm_driver,
-    camera_udp_driver;
+extern const struct aortc_camera_driver camera_aravis_driver, camera_file_driver,
+    camera_gentl_driver, camera_shm_driver, camera_udp_driver;
 
 /* Loads a plugin, for the life of the process, and checks its descriptor. */
 const struct aortc_camera_driver *camera_load_plugin(const char *path, struct error *error);

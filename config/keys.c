@@ -34,7 +34,7 @@ const struct config_key config_keys[] = {
      .help = "The folder in which the seconds before each trip are saved"},
 
     {"camera", "driver", CONFIG_DRIVER, .required = true,
-     .help = "`sim`, `file`, `udp`, `aravis`, `shm`, or the path of a plugin"},
+     .help = "`sim`, `file`, `udp`, `aravis`, `gentl`, `shm`, or the path of a plugin"},
     {"camera", "width", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",
      .help = "Columns of a frame, where the driver cannot tell"},
     {"camera", "height", CONFIG_INTEGER, NULL, 1, MAX_FRAME_SIDE, "px",

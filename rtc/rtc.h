@@ -12,8 +12,13 @@ struct rtc_options {
     size_t override_count;
 };
 
-/* The text of a first INI file, for the caller to free. The drivers are named as in that file. */
-char *rtc_template(const char *camera, const char *sensor, const char *mirror, struct error *error);
+/* Each is named as in an INI file. The last two may be NULL. */
+struct rtc_choices {
+    const char *camera, *sensor, *mirror, *device, *producer;
+};
+
+/* The text of a first INI file, for the caller to free. */
+char *rtc_template(const struct rtc_choices *choices, struct error *error);
 
 /* The service, until `ctl stop`, SIGTERM, SIGINT or SIGHUP. It forks, and returns in both
  * processes; an error without text has been logged by the other. Once in a process. */
@@ -45,8 +50,9 @@ bool rtc_read_law_list(struct law_spec *spec, const char *key, const char *text,
 /* Moves this process's solver to a GPU that nothing else uses, if there is one. */
 void rtc_solve_on_free_gpu(void);
 
-/* Looks for GigE Vision cameras: {"cameras": [...]}, which the caller releases. */
-json_t *rtc_cameras(struct error *error);
+/* Looks for GigE Vision, USB3 Vision and GenTL cameras: {"cameras": [...]}, which the caller
+ * releases. `producer` is as the key, or "". */
+json_t *rtc_cameras(const char *producer, struct error *error);
 
 /* Runs recorded frames through the loop and writes a recording. */
 bool rtc_replay(const struct rtc_options *options, const char *frames_path, const char *out_path,

@@ -1,6 +1,7 @@
 /* A first INI file for a camera and a mirror, with the help of their keys as its comments. */
 #include "rtc/rtc.h"
 
+#include "camera/genicam.h"
 #include "config/value.h"
 #include "rtc/devices/devices.h"
 #include "rtc/parameters/probe.h"
@@ -77,23 +78,35 @@ static void write_heading(FILE *file, const char *section, const char *name, con
     write_key(file, &key, value);
 }
 
-static void write_drivers(FILE *file, const struct aortc_key *keys, size_t count)
+static struct config_key driver_key(const struct aortc_key *key)
 {
-    for (const struct aortc_key *key = keys; count > 0; key++, count--)
-        write_key(file,
-                  &(struct config_key){.name = key->name,
-                                       .fallback = key->fallback,
-                                       .unit = key->unit,
-                                       .required = !key->fallback,
-                                       .help = key->help},
-                  NULL);
+    return (struct config_key){.name = key->name,
+                               .type = key->type == AORTC_KEY_PATH ? CONFIG_PATH : CONFIG_TEXT,
+                               .fallback = key->fallback,
+                               .unit = key->unit,
+                               .required = !key->fallback,
+                               .help = key->help};
 }
 
 struct chosen {
     struct config_value camera_name, sensor, mirror_name;
+    struct config_value device, producer; /* "" if left out */
     const struct aortc_camera_driver *camera;
     const struct aortc_mirror_driver *mirror;
 };
+
+static void write_drivers(FILE *file, const struct chosen *chosen, const struct aortc_key *keys,
+                          size_t count)
+{
+    for (const struct aortc_key *own = keys; count > 0; own++, count--) {
+        struct config_key key = driver_key(own);
+        bool device = own == &aravis_keys[GENICAM_ADDRESS] || own == &gentl_keys[GENICAM_DEVICE];
+        bool producer = own == &gentl_keys[GENICAM_PRODUCER];
+        const char *value = device ? chosen->device.text : producer ? chosen->producer.text : "";
+        key.required |= producer && !getenv(GENTL_PATH_VARIABLE);
+        write_key(file, &key, *value ? value : NULL);
+    }
+}
 
 static void write_file(FILE *file, const struct chosen *chosen)
 {
@@ -104,12 +117,12 @@ static void write_file(FILE *file, const struct chosen *chosen)
           "; Paths are relative to this file. Calibration finds the boxes and makes the matrices.",
           file);
     write_heading(file, "camera", "driver", chosen->camera_name.text);
-    write_drivers(file, chosen->camera->keys, chosen->camera->key_count);
+    write_drivers(file, chosen, chosen->camera->keys, chosen->camera->key_count);
     write_common(file, "camera", NAMES("width", "height"), chosen->camera == &camera_udp_driver);
     write_common(file, "camera", NAMES("saturation", "timeout_ms"), false);
     write_heading(file, "sensor", "type", chosen->sensor.text);
     write_heading(file, "mirror", "driver", chosen->mirror_name.text);
-    write_drivers(file, chosen->mirror->keys, chosen->mirror->key_count);
+    write_drivers(file, chosen, chosen->mirror->keys, chosen->mirror->key_count);
     write_common(file, "mirror", NAMES("actuators"), probe_cannot_ask_count(chosen->mirror));
     write_common(file, "mirror", NAMES("min", "max", "flat"), !chosen->mirror->has_default_limits);
     write_common(file, "mirror", NAMES("park", "max_step", "map", "max_difference"), false);
@@ -120,30 +133,45 @@ static void write_file(FILE *file, const struct chosen *chosen)
     write_common(file, "realtime", NAMES("output_core", "priority"), false);
 }
 
-static bool convert(const char *section, const char *name, const char *text,
+static bool convert(const char *option, struct config_key key, const char *text,
                     struct config_value *value, struct error *error)
 {
-    struct config_key key = table_key(section, name);
     char folder[PATH_MAX];
     if (!realpath(".", folder))
         return error_runtime(error, "the working directory has gone");
     if (!value_convert(&key, text, folder, value, error))
-        return error_prefix(error, "--%s: ", section);
+        return error_prefix(error, "--%s: ", option);
     for (const char *at = value->text; *at; at++)
         if (iscntrl((unsigned char)*at) || *at == '"' || *at == '\\')
             return error_input(error,
-                               "--%s: an INI file cannot name a path with a double quote, "
+                               "--%s: an INI file cannot hold a name with a double quote, "
                                "a backslash or a control character",
-                               section);
+                               option);
     return true;
 }
 
-char *rtc_template(const char *camera, const char *sensor, const char *mirror, struct error *error)
+static bool choose_device(struct chosen *chosen, const struct rtc_choices *choices,
+                          struct error *error)
 {
-    struct chosen chosen;
-    if (!convert("camera", "driver", camera, &chosen.camera_name, error) ||
-        !convert("sensor", "type", sensor, &chosen.sensor, error) ||
-        !convert("mirror", "driver", mirror, &chosen.mirror_name, error))
+    bool gentl = chosen->camera == &camera_gentl_driver;
+    if (choices->producer && !gentl)
+        return error_input(error, "--producer is for --camera gentl");
+    if (choices->device && !gentl && chosen->camera != &camera_aravis_driver)
+        return error_input(error, "--device is for --camera aravis or gentl");
+    return (!choices->device || convert("device", driver_key(&gentl_keys[GENICAM_DEVICE]),
+                                        choices->device, &chosen->device, error)) &&
+           (!choices->producer || convert("producer", driver_key(&gentl_keys[GENICAM_PRODUCER]),
+                                          choices->producer, &chosen->producer, error));
+}
+
+char *rtc_template(const struct rtc_choices *choices, struct error *error)
+{
+    struct chosen chosen = {0};
+    if (!convert("camera", table_key("camera", "driver"), choices->camera, &chosen.camera_name,
+                 error) ||
+        !convert("sensor", table_key("sensor", "type"), choices->sensor, &chosen.sensor, error) ||
+        !convert("mirror", table_key("mirror", "driver"), choices->mirror, &chosen.mirror_name,
+                 error))
         return NULL;
     chosen.camera = devices_find_camera(chosen.camera_name.text, false, error);
     chosen.mirror = chosen.camera ? devices_find_mirror(chosen.mirror_name.text, error) : NULL;
@@ -151,6 +179,8 @@ char *rtc_template(const char *camera, const char *sensor, const char *mirror, s
         error_prefix(error, "--%s: ", chosen.camera ? "mirror" : "camera");
         return NULL;
     }
+    if (!choose_device(&chosen, choices, error))
+        return NULL;
     char *text = NULL;
     size_t bytes;
     FILE *file = open_memstream(&text, &bytes);

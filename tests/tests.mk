@@ -13,7 +13,7 @@ SUPPORT := $(wildcard tests/support/*.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(NOT_RUN),$(wildcard tests/unit/*.c)))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/gpu/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/programs/*.c)))
-TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/plugins/*.c))
+TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(filter-out $(LEFT_OUT),$(wildcard tests/plugins/*.c)))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 .PHONY: check unit test test-programs test-gpu test-sanitizers instrumented fuzzers fuzz endurance \

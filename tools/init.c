@@ -25,13 +25,16 @@ static void say_what_is_next(const char *path)
 
 bool command_init(int argc, char **argv, struct error *error)
 {
-    const char *camera = "sim", *sensor = "shack-hartmann", *mirror = NULL;
+    struct rtc_choices choices = {.camera = "sim", .sensor = "shack-hartmann"};
     const struct command_option options[] = {
-        {"camera", "DRIVER", "sim (the default), file, udp, aravis, shm, or a plugin's path",
-         .text = &camera},
-        {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &sensor},
+        {"camera", "DRIVER", "sim (the default), file, udp, aravis, gentl, shm, or a plugin's path",
+         .text = &choices.camera},
+        {"device", "NAME", "Which aravis or gentl camera, as `aortc cameras` lists it",
+         .text = &choices.device},
+        {"producer", "FILE", "The .cti file of a gentl camera", .text = &choices.producer},
+        {"sensor", "TYPE", "shack-hartmann (the default) or pyramid", .text = &choices.sensor},
         {"mirror", "DRIVER", "null, sim, udp, shm, mmap, alpao, bmc, or a plugin's path",
-         .text = &mirror},
+         .text = &choices.mirror},
     };
     const struct usage usage = {
         "aortc init [CONFIG] [options]",
@@ -48,12 +51,12 @@ bool command_init(int argc, char **argv, struct error *error)
     const char *path = operands.count ? operands.items[0] : "bench.ini";
     if (lstat(path, &(struct stat){0}) == 0)
         return error_input(error, "%s is there already; name another file", path);
-    bool simulated = strcasecmp(camera, "sim") == 0;
-    if (simulated && strcasecmp(sensor, "pyramid") == 0)
+    bool simulated = strcasecmp(choices.camera, "sim") == 0;
+    if (simulated && strcasecmp(choices.sensor, "pyramid") == 0)
         return error_input(error, "the sim camera shows no pyramid; name another with --camera");
-    if (!mirror)
-        mirror = simulated ? "sim" : "null";
-    char *text = rtc_template(camera, sensor, mirror, error);
+    if (!choices.mirror)
+        choices.mirror = simulated ? "sim" : "null";
+    char *text = rtc_template(&choices, error);
     bool saved = text && atomic_file_save(path, text, strlen(text), error);
     free(text);
     if (saved)

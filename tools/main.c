@@ -18,7 +18,7 @@ static const struct command {
     {"park", command_park, "Park a mirror that a killed service left driven"},
     {"check", command_check, "Validate a configuration and its files"},
     {"check-driver", command_check_driver, "Try the drivers against the rules for plugins"},
-    {"cameras", command_cameras, "List the GigE Vision cameras on the network"},
+    {"cameras", command_cameras, "List the GigE Vision, USB3 Vision and GenTL cameras"},
     {"replay", command_replay, "Run recorded frames through the loop"},
     {"ctl", command_ctl, "Show or change the running service"},
     {"calibrate", command_calibrate, "Measure a calibration and put it into use"},

@@ -4,8 +4,8 @@
 #include "bench/gige/sender.h"
 #include "bench/measure.h"
 #include "bench/take.h"
-#include "camera/aravis.h"
 #include "camera/aravis/link.h"
+#include "camera/genicam.h"
 #include "camera/gvsp.h"
 
 #include <cblas.h>
@@ -69,12 +69,12 @@ static void open_camera(void *argument, int part, int parts)
 {
     (void)part, (void)parts;
     struct run *run = argument;
-    struct aortc_value values[ARAVIS_KEYS] = {
-        [ARAVIS_ADDRESS] = {0, SENDER_ADDRESS},
-        [ARAVIS_RECEIVER] = {0, receiver_names[run->receiver]},
-        [ARAVIS_PIXEL_FORMAT] = {0, "Mono16"},
-        [ARAVIS_FRAME_RATE] = {strtod(SENDER_IDLE_HZ, NULL), SENDER_IDLE_HZ},
-        [ARAVIS_PACKET_SIZE] = {run->plan->packet_size, "given"},
+    struct aortc_value values[GENICAM_KEYS] = {
+        [GENICAM_ADDRESS] = {0, SENDER_ADDRESS},
+        [GENICAM_RECEIVER] = {0, receiver_names[run->receiver]},
+        [GENICAM_PIXEL_FORMAT] = {0, "Mono16"},
+        [GENICAM_FRAME_RATE] = {strtod(SENDER_IDLE_HZ, NULL), SENDER_IDLE_HZ},
+        [GENICAM_PACKET_SIZE] = {run->plan->packet_size, "given"},
     };
     const struct engine_spec *engine = &run->workload->spec.engine;
     struct aortc_camera_setup setup = {values, engine->width, engine->height};

@@ -1,5 +1,5 @@
 /* `receiver = direct`: the ingest thread reads the stream's socket itself. */
-#include "camera/aravis/intake.h"
+#include "camera/aravis/transports.h"
 
 #include "base/core/counter.h"
 #include "base/os/clock.h"
@@ -51,28 +51,28 @@ static bool open_socket(struct direct *direct)
     return true;
 }
 
-static struct intake *direct_create(struct wire_layout layout, size_t room)
+static struct intake *direct_create(const struct connection *connection, size_t room)
 {
     struct direct *direct = memory_zeroed(1, sizeof *direct);
     if (!direct)
         return NULL;
-    if (open_socket(direct) && gvsp_create(&direct->gvsp, layout, room))
+    if (open_socket(direct) && gvsp_create(&direct->gvsp, connection->accepted.layout, room))
         return &direct->intake;
     direct_destroy(&direct->intake);
     return NULL;
 }
 
 /* Writing the port opens the channel, so it comes last. */
-static int direct_attach(struct intake *intake, const struct channel *channel, GError **error)
+static void direct_attach(struct intake *intake, struct connection *connection, GError **error)
 {
     struct direct *direct = (struct direct *)intake;
-    direct->sender = channel->sender.s_addr;
-    direct->packet_size = channel->packet_size;
-    ArvDevice *device = arv_camera_get_device(channel->camera);
+    direct->sender = gige_sender(connection).s_addr;
+    direct->packet_size = (int)connection->accepted.numbers[GENICAM_PACKET_SIZE];
+    ArvDevice *device = arv_camera_get_device(connection->camera);
     bool opened = arv_device_write_register(device, REGISTER_STREAM_ADDRESS,
-                                            ntohl(channel->host.s_addr), error) &&
+                                            ntohl(gige_host(connection).s_addr), error) &&
                   arv_device_write_register(device, REGISTER_STREAM_PORT, direct->port, error);
-    return opened ? direct->port : 0;
+    connection->accepted.port = opened ? direct->port : 0;
 }
 
 static void direct_restart(struct intake *intake)
@@ -109,8 +109,9 @@ static enum aortc_read_result take(void *context, struct aortc_frame *frame,
 }
 
 static struct receipt direct_read(struct intake *intake, struct aortc_frame *frame,
-                                  int64_t timeout_ns)
+                                  struct aortc_loan *loan, int64_t timeout_ns)
 {
+    (void)loan;
     struct direct *direct = (struct direct *)intake;
     direct->gvsp.layout.big_endian = intake->big_endian;
     enum aortc_read_result result = inbox_read(&direct->inbox, take, direct, frame, timeout_ns);

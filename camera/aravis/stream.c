@@ -1,11 +1,8 @@
-/* `receiver = aravis`: Aravis's own thread fills buffers of ours. Its queues lock, so that thread
- * alone uses them, and passes frames to the ingest thread through a ring that does not. */
-#include "camera/aravis/intake.h"
+/* `receiver = aravis`: Aravis's own thread puts GigE Vision's packets together in our buffers. */
+#include "camera/aravis/transports.h"
 
 #include "base/core/counter.h"
 #include "base/os/clock.h"
-#include "base/os/event.h"
-#include "base/os/memory.h"
 #include "base/os/udp.h"
 #include "camera/chunks.h"
 #include "camera/gaps.h"
@@ -14,102 +11,67 @@
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
-#define MOST_BUFFERS 64
-#define FEWEST_BUFFERS 6
-#define BUFFERED_BYTES (32 << 20)
 #define KEPT_BACK 3 /* Aravis needs a buffer to call us at all, and has up to two frames open */
 #define LARGEST_PACKET (64 << 10)
 #define BACKLOG_NS NS_PER_S /* in which a full socket is read to its end */
 
-struct arrival {
-    int buffer;
-    bool whole;
-    uint64_t id;
-    size_t start, padding; /* of the image in its buffer; of its rows */
-    int64_t time_ns;
-    uint32_t drops;
-};
-
 struct stream {
-    struct intake intake;
-    size_t room;
-    int buffer_count;
-    uint8_t *bytes;
-    ArvBuffer *buffers[MOST_BUFFERS];
+    struct arrivals arrivals;
+    ArvBuffer *buffers[ARRIVALS_MOST_BUFFERS];
 
-    pthread_mutex_t lock; /* between Aravis's thread and the connection thread, for this group */
+    pthread_mutex_t lock; /* between Aravis's thread and the connection thread, for all below */
     ArvStream *stream;
-    int socket;        /* Aravis's, or -1 */
-    uint64_t returned; /* arrivals whose buffers have gone back */
+    int socket; /* Aravis's, or -1 */
     struct gaps gaps;
-    struct gaps_stain stains[MOST_BUFFERS];
+    struct gaps_stain stains[ARRIVALS_MOST_BUFFERS];
+    struct gvsp_sequence sequence;
     uint64_t last_id;
     uint32_t socket_drops, overruns;
     int64_t backlog_until_ns;
-    bool prioritised;
-
-    struct arrival ring[MOST_BUFFERS];
-    _Atomic uint64_t posted;
-    struct event news;
-
-    alignas(CACHE_LINE) _Atomic uint64_t taken;
-    _Atomic pid_t reader;
-    struct gvsp_sequence sequence;
 };
-
-static void stream_destroy(struct intake *intake)
-{
-    struct stream *stream = (struct stream *)intake;
-    for (int i = 0; i < stream->buffer_count; i++)
-        g_object_unref(stream->buffers[i]);
-    gaps_destroy(&stream->gaps);
-    free(stream->bytes);
-    free(stream);
-}
-
-/* There is room for packets that are only half full. */
-static struct intake *stream_create(struct wire_layout layout, size_t frame_room)
-{
-    (void)layout;
-    size_t room = 2 * frame_room + LARGEST_PACKET;
-    int count = (int)LESSER(GREATER(BUFFERED_BYTES / room, FEWEST_BUFFERS), MOST_BUFFERS);
-    struct stream *stream = memory_zeroed(1, sizeof *stream);
-    if (!stream)
-        return NULL;
-    if (!(stream->bytes = memory_zeroed(count, room)) || !gaps_create(&stream->gaps, room)) {
-        stream_destroy(&stream->intake);
-        return NULL;
-    }
-    stream->room = room;
-    stream->buffer_count = count;
-    pthread_mutex_init(&stream->lock, NULL);
-    for (int i = 0; i < count; i++)
-        stream->buffers[i] =
-            arv_buffer_new_full(room, stream->bytes + i * room, &stream->buffers[i], NULL);
-    return &stream->intake;
-}
-
-static uint8_t *bytes_of(const struct stream *stream, int index)
-{
-    return stream->bytes + index * stream->room;
-}
 
 /* A buffer keeps its last frame's description until a leader comes, and a stray packet can make
  * Aravis hand one back untouched, still marked a success. Only a leader sets the timestamp. */
-static void lend(struct stream *stream, int index)
+static void queue(struct arrivals *arrivals, int index)
 {
-    gaps_wipe(&stream->gaps, bytes_of(stream, index), stream->stains[index]);
-    stream->stains[index] = (struct gaps_stain){0, stream->room};
+    struct stream *stream = (struct stream *)arrivals;
+    gaps_wipe(&stream->gaps, arrivals_bytes(arrivals, index), stream->stains[index]);
+    stream->stains[index] = (struct gaps_stain){0, arrivals->spec.room};
     arv_buffer_set_system_timestamp(stream->buffers[index], 0);
     arv_stream_push_buffer(stream->stream, g_object_ref(stream->buffers[index]));
 }
 
-/* Takes the padding from the leader. False if that describes other frames. */
-static bool read_leader(ArvBuffer *buffer, struct wire_layout *layout)
+static void stream_destroy(struct intake *intake)
+{
+    struct stream *stream = (struct stream *)intake;
+    for (int i = 0; i < stream->arrivals.count; i++)
+        g_object_unref(stream->buffers[i]);
+    gaps_destroy(&stream->gaps);
+    arrivals_destroy(intake);
+}
+
+/* There is room for packets that are only half full. */
+static struct intake *stream_create(const struct connection *connection, size_t frame_room)
+{
+    (void)connection;
+    struct arrivals_spec spec = {2 * frame_room + LARGEST_PACKET, KEPT_BACK, false, queue};
+    struct arrivals *arrivals = arrivals_create(sizeof(struct stream), spec);
+    if (!arrivals)
+        return NULL;
+    struct stream *stream = (struct stream *)arrivals;
+    pthread_mutex_init(&stream->lock, NULL);
+    for (int i = 0; i < arrivals->count; i++)
+        stream->buffers[i] = arv_buffer_new_full(arrivals->spec.room, arrivals_bytes(arrivals, i),
+                                                 &stream->buffers[i], NULL);
+    if (gaps_create(&stream->gaps, arrivals->spec.room))
+        return &arrivals->intake;
+    stream_destroy(&arrivals->intake);
+    return NULL;
+}
+
+bool stream_read_leader(ArvBuffer *buffer, struct wire_layout *layout)
 {
     ArvBufferPayloadType type = arv_buffer_get_payload_type(buffer);
     if (type != ARV_BUFFER_PAYLOAD_TYPE_IMAGE &&
@@ -128,29 +90,29 @@ static bool is_whole(struct stream *stream, ArvBuffer *buffer, struct arrival *a
 {
     if (arv_buffer_get_status(buffer) != ARV_BUFFER_STATUS_SUCCESS)
         return false;
-    struct wire_layout layout = stream->intake.layout;
-    bool ours = read_leader(buffer, &layout) && wire_bytes(&layout) <= stream->room;
-    uint8_t *bytes = bytes_of(stream, arrival->buffer);
+    struct wire_layout *layout = &arrival->layout;
+    bool ours =
+        stream_read_leader(buffer, layout) && wire_bytes(layout) <= stream->arrivals.spec.room;
+    uint8_t *bytes = arrivals_bytes(&stream->arrivals, arrival->buffer);
     size_t size = 0;
     arv_buffer_get_data(buffer, &size);
-    bool whole = ours && gaps_close(&stream->gaps, bytes, size, wire_bytes(&layout),
+    bool whole = ours && gaps_close(&stream->gaps, bytes, size, wire_bytes(layout),
                                     &stream->stains[arrival->buffer]);
     if (ours && arv_buffer_get_payload_type(buffer) == ARV_BUFFER_PAYLOAD_TYPE_CHUNK_DATA) {
-        struct image_chunk image = chunks_find_image(&layout, bytes, whole ? size : 0);
+        struct image_chunk image = chunks_find_image(layout, bytes, whole ? size : 0);
         arrival->start = image.start;
-        ours = image.length || (!whole && size >= wire_bytes(&layout));
+        ours = image.length || (!whole && size >= wire_bytes(layout));
     }
-    arrival->padding = layout.padding;
-    counter_add(&stream->intake.wrong_layout, !ours);
+    counter_add(&stream->arrivals.intake.wrong_layout, !ours);
     return whole && ours;
 }
 
 /* The socket is asked only where something is missing, which keeps the call off a sound frame.
  * Its count includes gaps that still wait in its queue, so it answers for those that follow too. */
-static uint32_t count_drops(struct stream *stream, const struct arrival *arrival)
+static uint32_t count_drops(struct stream *stream, const struct arrival *arrival, uint64_t id)
 {
-    bool missing = !arrival->whole || arrival->id != stream->last_id + 1;
-    stream->last_id = arrival->id;
+    bool missing = !arrival->whole || id != stream->last_id + 1;
+    stream->last_id = id;
     uint32_t figures[SK_MEMINFO_VARS];
     if (missing &&
         getsockopt(stream->socket, SOL_SOCKET, SO_MEMINFO, figures, &(socklen_t){sizeof figures}) ==
@@ -165,34 +127,21 @@ static uint32_t count_drops(struct stream *stream, const struct arrival *arrival
 
 static void post(struct stream *stream, ArvBuffer *buffer, int64_t now_ns)
 {
+    struct arrivals *arrivals = &stream->arrivals;
     int index = (int)((ArvBuffer *const *)arv_buffer_get_user_data(buffer) - stream->buffers);
-    bool led = arv_buffer_get_system_timestamp(buffer) != 0;
-    bool no_room = stream->posted - stream->returned >= (uint64_t)stream->buffer_count - KEPT_BACK;
-    counter_add(&stream->intake.heard, 1);
-    if (!led || no_room) { /* the gap in the numbers will show it */
-        stream->overruns += led;
-        lend(stream, index);
+    counter_add(&arrivals->intake.heard, 1);
+    if (arv_buffer_get_system_timestamp(buffer) == 0) { /* the gap in the numbers will show it */
+        queue(arrivals, index);
         return;
     }
-    struct arrival *arrival = &stream->ring[stream->posted % MOST_BUFFERS];
-    *arrival = (struct arrival){index, .id = arv_buffer_get_frame_id(buffer), .time_ns = now_ns};
-    arrival->whole = is_whole(stream, buffer, arrival);
-    arrival->drops = count_drops(stream, arrival);
-    counter_add(&stream->posted, 1);
-    event_signal(&stream->news);
-}
-
-/* This thread lies on the latency path too. New boxes replace the reader, whose successor shows
- * itself only once it joins this connection. */
-static void match_readers_priority(struct stream *stream)
-{
-    struct sched_param parameters;
-    pid_t reader = stream->reader;
-    if (stream->prioritised || !reader || sched_getparam(reader, &parameters) != 0)
-        return;
-    if (parameters.sched_priority > 0)
-        pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameters);
-    stream->prioritised = true;
+    uint64_t id = arv_buffer_get_frame_id(buffer);
+    bool extended = GREATER(id, stream->sequence.id) > UINT16_MAX;
+    struct arrival arrival = {index,
+                              .number = gvsp_sequence_advance(&stream->sequence, id, extended),
+                              .layout = arrivals->intake.layout, .time_ns = now_ns};
+    arrival.whole = is_whole(stream, buffer, &arrival);
+    arrival.drops = count_drops(stream, &arrival, id);
+    stream->overruns += !arrivals_offer(arrivals, &arrival);
 }
 
 static void on_buffer(ArvStream *source, void *context)
@@ -202,11 +151,8 @@ static void on_buffer(ArvStream *source, void *context)
     pthread_mutex_lock(&stream->lock);
     ArvBuffer *buffer = stream->stream ? arv_stream_try_pop_buffer(source) : NULL;
     if (buffer) {
-        for (uint64_t taken = stream->taken; stream->returned < taken; stream->returned++)
-            lend(stream, stream->ring[stream->returned % MOST_BUFFERS].buffer);
         post(stream, buffer, now_ns);
         g_object_unref(buffer);
-        match_readers_priority(stream);
     }
     pthread_mutex_unlock(&stream->lock);
 }
@@ -236,38 +182,27 @@ static int find_socket(struct in_addr host, int port)
     return found;
 }
 
-/* Those of an earlier connection that the ingest thread may still be reading follow later. */
-static void lend_free_buffers(struct stream *stream)
-{
-    bool posted[MOST_BUFFERS] = {false};
-    for (uint64_t i = stream->returned; i < stream->posted; i++)
-        posted[stream->ring[i % MOST_BUFFERS].buffer] = true;
-    for (int i = 0; i < stream->buffer_count; i++) {
-        stream->stains[i] = (struct gaps_stain){0, stream->room};
-        if (!posted[i])
-            lend(stream, i);
-    }
-}
-
 /* The packet socket, which root gets by default, holds packets back for milliseconds; a request to
  * resend holds back every later frame; and the default socket buffer is less than a frame.
  * A leader may come long before its pixels, so only the next frame ends an incomplete one. */
-static int stream_attach(struct intake *intake, const struct channel *channel, GError **error)
+static void stream_attach(struct intake *intake, struct connection *connection, GError **error)
 {
     struct stream *stream = (struct stream *)intake;
-    arv_camera_gv_set_stream_options(channel->camera, ARV_GV_STREAM_OPTION_PACKET_SOCKET_DISABLED);
-    arv_camera_gv_set_packet_size_adjustment(channel->camera, ARV_GV_PACKET_SIZE_ADJUSTMENT_NEVER);
-    ArvStream *source = arv_camera_create_stream(channel->camera, NULL, NULL, error);
+    arv_camera_gv_set_stream_options(connection->camera,
+                                     ARV_GV_STREAM_OPTION_PACKET_SOCKET_DISABLED);
+    arv_camera_gv_set_packet_size_adjustment(connection->camera,
+                                             ARV_GV_PACKET_SIZE_ADJUSTMENT_NEVER);
+    ArvStream *source = arv_camera_create_stream(connection->camera, NULL, NULL, error);
     if (!source)
-        return 0;
+        return;
     int port = arv_gv_stream_get_port(ARV_GV_STREAM(source));
-    int socket = find_socket(channel->host, port);
-    struct sockaddr_in any_port = {AF_INET, .sin_addr = channel->sender};
+    int socket = find_socket(gige_host(connection), port);
+    struct sockaddr_in any_port = {AF_INET, .sin_addr = gige_sender(connection)};
     if (connect(socket, (struct sockaddr *)&any_port, sizeof any_port) != 0) {
         g_set_error(error, ARV_DEVICE_ERROR, ARV_DEVICE_ERROR_UNKNOWN,
                     "cannot keep other senders out: %s", strerror(errno));
         g_object_unref(source);
-        return 0;
+        return;
     }
     udp_enlarge_receive_buffer(socket);
     intake->buffer_bytes = udp_receive_buffer(socket);
@@ -279,11 +214,13 @@ static int stream_attach(struct intake *intake, const struct channel *channel, G
     stream->stream = source;
     stream->socket = socket;
     stream->socket_drops = 0;
-    stream->prioritised = false;
-    gaps_restart(&stream->gaps, channel->packet_size);
-    lend_free_buffers(stream);
+    stream->sequence = (struct gvsp_sequence){0};
+    gaps_restart(&stream->gaps, (size_t)connection->accepted.numbers[GENICAM_PACKET_SIZE]);
+    for (int i = 0; i < stream->arrivals.count; i++)
+        stream->stains[i] = (struct gaps_stain){0, stream->arrivals.spec.room};
+    arrivals_begin(&stream->arrivals);
     pthread_mutex_unlock(&stream->lock);
-    return port;
+    connection->accepted.port = port;
 }
 
 static void stream_detach(struct intake *intake)
@@ -299,53 +236,11 @@ static void stream_detach(struct intake *intake)
     g_object_unref(source);
 }
 
-static void stream_restart(struct intake *intake)
-{
-    struct stream *stream = (struct stream *)intake;
-    stream->taken = stream->posted;
-    stream->sequence = (struct gvsp_sequence){0};
-    stream->reader = gettid();
-}
-
-static bool await_arrival(struct stream *stream, bool spin, int64_t deadline_ns)
-{
-    for (uint32_t seen; seen = event_read(&stream->news), stream->posted == stream->taken;) {
-        if (clock_now_ns() >= deadline_ns)
-            return false;
-        if (spin)
-            event_spin();
-        else
-            event_wait(&stream->news, seen, deadline_ns);
-    }
-    return true;
-}
-
-static struct receipt stream_read(struct intake *intake, struct aortc_frame *frame,
-                                  int64_t timeout_ns)
-{
-    struct stream *stream = (struct stream *)intake;
-    if (!await_arrival(stream, frame->spin, clock_now_ns() + timeout_ns))
-        return (struct receipt){AORTC_READ_TIMEOUT, 0};
-    struct arrival arrival = stream->ring[stream->taken % MOST_BUFFERS];
-    bool extended = GREATER(arrival.id, stream->sequence.id) > UINT16_MAX;
-    frame->number = gvsp_sequence_advance(&stream->sequence, arrival.id, extended);
-    frame->format = intake->layout.format->unpacked;
-    frame->time_ns = arrival.time_ns;
-    struct wire_layout layout = intake->layout;
-    layout.padding = arrival.padding;
-    layout.big_endian = intake->big_endian;
-    if (arrival.whole)
-        wire_unpack(&layout, bytes_of(stream, arrival.buffer) + arrival.start, 0, layout.height,
-                    frame->pixels);
-    counter_add(&stream->taken, 1);
-    return (struct receipt){arrival.whole ? AORTC_READ_FRAME : AORTC_READ_DAMAGED, arrival.drops};
-}
-
 const struct receiver receiver_aravis = {
     .create = stream_create,
     .destroy = stream_destroy,
     .attach = stream_attach,
     .detach = stream_detach,
-    .restart = stream_restart,
-    .read = stream_read,
+    .restart = arrivals_restart,
+    .read = arrivals_read,
 };

@@ -4,13 +4,26 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
+
+static bool agree(const struct config *config, const struct camera_device *one,
+                  const struct camera_device *other, const char *key)
+{
+    const char *a = config_text(config, CONFIG_KEY(one->section, key));
+    const char *b = config_text(config, CONFIG_KEY(other->section, key));
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
 
 /* The key by which two cameras clash, or NULL. Files and rings may have several readers. */
 static const char *clashing_key(const struct config *config, const struct camera_device *one,
                                 const struct camera_device *other)
 {
     const struct aortc_camera_driver *driver = one->camera.driver;
+    if (driver == &camera_gentl_driver && driver == other->camera.driver)
+        return agree(config, one, other, "device") && agree(config, one, other, "producer")
+                   ? "device"
+                   : NULL;
     bool udp = driver == &camera_udp_driver;
     if (driver != other->camera.driver || !(udp || driver == &camera_aravis_driver))
         return NULL;
@@ -28,8 +41,8 @@ bool clashes_check_camera(const struct devices *devices, const struct config *co
         const char *key = clashing_key(config, &cameras[i], &cameras[index]);
         if (!key)
             continue;
-        error_input(error, "[%s] has this address already; give each camera its own",
-                    cameras[i].section);
+        error_input(error, "[%s] has this %s already; give each camera its own", cameras[i].section,
+                    strcmp(key, "device") == 0 ? key : "address");
         return config_blame(config, CONFIG_KEY(cameras[index].section, key), error);
     }
     return true;

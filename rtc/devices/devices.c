@@ -14,12 +14,12 @@
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
-enum { CAMERAS = 6, MIRRORS = 7 };
+enum { CAMERAS = 7, MIRRORS = 7 };
 
 /* The last is only for callers that supply the frames. */
 static const struct aortc_camera_driver *const cameras[CAMERAS] = {
-    &sim_camera_driver,    &camera_file_driver, &camera_udp_driver,
-    &camera_aravis_driver, &camera_shm_driver,  &no_camera};
+    &sim_camera_driver,   &camera_file_driver, &camera_udp_driver, &camera_aravis_driver,
+    &camera_gentl_driver, &camera_shm_driver,  &no_camera};
 static const struct aortc_mirror_driver *const mirrors[MIRRORS] = {
     &mirror_null_driver, &sim_mirror_driver,   &mirror_udp_driver, &mirror_shm_driver,
     &mirror_mmap_driver, &mirror_alpao_driver, &mirror_bmc_driver};

@@ -140,14 +140,15 @@ static void make_wishes(struct loop_spec *spec, const struct config *config)
     }
 }
 
-/* A GigE camera counts for itself, so numbers that are near each other prove nothing. */
+/* A GenICam camera counts for itself, so numbers that are near each other prove nothing. */
 static enum match_rule match_rule(const struct setup *setup)
 {
     const char *rule = config_text(setup->config, "camera.match");
     if (strcmp(rule, "auto") != 0)
         return strcmp(rule, "number") == 0 ? MATCH_NUMBER : MATCH_TIME;
     for (int i = 0; i < setup->devices.camera_count; i++)
-        if (strcmp(setup->devices.cameras[i].camera.driver->name, "aravis") == 0)
+        if (setup->devices.cameras[i].camera.driver == &camera_aravis_driver ||
+            setup->devices.cameras[i].camera.driver == &camera_gentl_driver)
             return MATCH_TIME;
     return MATCH_AUTO;
 }

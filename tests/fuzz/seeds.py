@@ -88,6 +88,11 @@ def gvsp():
     return [seed(each, packets) for each in settings for packets in (wrapping, backwards)], ["\0\0"]
 
 
+def url():
+    seeds = [b"local:///a.zip;0xf000;1A0?SchemaVersion=1.1.0", b"File:///opt/a%20b.xml"]
+    return seeds, ["local:", "file:", "%00", ";", "ffffffffffffffffff"]
+
+
 def socket():
     def line(command, **fields):
         return json.dumps({"command": command, **fields}).encode() + b"\n"

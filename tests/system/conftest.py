@@ -146,6 +146,7 @@ def network(own_network, monkeypatch):
     """A network of the test's own, in a build with Aravis."""
     need_aravis()
     monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
+    monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)  # this host's own cameras
     return own_network
 
 

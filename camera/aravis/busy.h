@@ -1,6 +1,0 @@
-/* A camera may answer any request with BUSY, which means "ask again". Aravis takes it for a
- * refusal, in the middle of whatever it was doing. */
-#pragma once
-
-/* From now on every GigE Vision device asks again, for up to three seconds. */
-void busy_install_retries(void);
