@@ -106,7 +106,7 @@ static void follow(struct walk *walk, json_t *node, const char *path, int label)
         member = json_is_array(node) ? json_array_get(node, *path - '0')
                                      : json_object_getn(node, path, length);
         follow(walk, member, rest, label);
-    } else {
+    } else if (label < MOST_LABELS) {
         json_object_foreach (node, walk->labels[label], member)
             follow(walk, member, rest, label + 1);
         json_array_foreach (node, index, member) {
