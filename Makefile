@@ -1,5 +1,5 @@
 # make [setup] [all | demo | check | test | test-gpu | test-sanitizers | fuzz | endurance | lint |
-#               format | reference | install | uninstall | deb | clean]
+#               format | reference | site | install | uninstall | deb | clean]
 #   PREFIX=, DESTDIR=   where to install
 #   CUDA=0          leave the CUDA engines out (the default where there is no nvcc)
 #   CUDA_ARCHS=90   compile for these GPU generations alone

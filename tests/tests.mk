@@ -17,7 +17,7 @@ TEST_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(filter-out $(LEFT_OUT),$(wildcard
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 .PHONY: check unit test test-programs test-gpu test-sanitizers instrumented fuzzers fuzz endurance \
-	lint lint-c lint-shell lint-page lint-python format reference
+	lint lint-c lint-shell lint-page lint-python format reference site
 
 # These use every core, unless -j says otherwise.
 ifeq ($(MAKELEVEL),0)
@@ -103,7 +103,7 @@ MILK_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ImageStreamIO
 TIDIED += $(if $(and $(filter lint,$(MAKECMDGOALS)),$(MILK_FLAGS)),$(wildcard examples/milk/*.c))
 tidy/examples/% tidy/tests/compat/%: LANGUAGE += -Icamera -Imirror $(MILK_FLAGS)
 
-lint: lint-c lint-shell lint-page lint-python $(TIDIED:%=tidy/%)
+lint: lint-c lint-shell lint-page lint-python site $(TIDIED:%=tidy/%)
 lint-c:
 	clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-includes
@@ -130,3 +130,11 @@ format:
 
 reference: $(BUILD)/aortc $(BUILD)/tests/programs/key_table
 	AORTC_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/system/manual.py
+
+# The manual with search. What it links to is copied too, so that no link needs rewriting.
+site:
+	@rm -rf $(BUILD)/site-source && mkdir -p $(BUILD)/site-source
+	@cp -r --parents README.md CHANGELOG.md LICENSE docs examples config/examples \
+		camera/aortc_camera.h mirror/aortc_mirror.h $(BUILD)/site-source
+	SITE_SOURCE=$(abspath $(BUILD))/site-source mkdocs build -d $(abspath $(BUILD))/site
+	@echo "To read it: python3 -m http.server -b 127.0.0.1 -d $(BUILD)/site"

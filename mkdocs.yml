@@ -1,0 +1,62 @@
+# `make site` builds this from a copy of the manual and of the files that it links to.
+site_name: aortc
+docs_dir: !ENV SITE_SOURCE
+strict: true
+use_directory_urls: false
+theme: {name: readthedocs, highlightjs: false}
+nav:
+  - README.md
+  - docs/README.md
+  - CHANGELOG.md
+  - Tutorials:
+      - docs/tutorials/first-bench.md
+      - docs/tutorials/first-night.md
+      - docs/tutorials/first-tomography.md
+  - How-to:
+      - docs/how-to/install.md
+      - docs/how-to/host.md
+      - docs/how-to/gpu.md
+      - docs/how-to/service.md
+      - docs/how-to/benchmark.md
+      - docs/how-to/systems.md
+      - docs/how-to/readout.md
+      - docs/how-to/mounts.md
+      - docs/how-to/drivers.md
+      - docs/how-to/calibration.md
+      - docs/how-to/spots.md
+      - docs/how-to/sky-calibration.md
+      - docs/how-to/reconstructor.md
+      - docs/how-to/tomography.md
+      - docs/how-to/tuning.md
+      - docs/how-to/convert.md
+      - docs/how-to/supervisor.md
+      - docs/how-to/seeing.md
+      - docs/how-to/optical-gain.md
+      - docs/how-to/registration.md
+      - docs/how-to/vibrations.md
+      - docs/how-to/dashboard.md
+      - docs/how-to/night.md
+      - docs/how-to/monitoring.md
+  - Reference:
+      - docs/reference/glossary.md
+      - docs/reference/commands.md
+      - docs/reference/options.md
+      - docs/reference/configuration.md
+      - docs/reference/cameras.md
+      - docs/reference/mirrors.md
+      - docs/reference/simulator.md
+      - docs/reference/sensors.md
+      - docs/reference/laws.md
+      - docs/reference/limits.md
+      - docs/reference/trips.md
+      - docs/reference/python.md
+      - docs/reference/control.md
+      - docs/reference/telemetry.md
+      - docs/reference/files.md
+      - docs/reference/sizes.md
+      - docs/reference/stability.md
+  - Design:
+      - docs/design/architecture.md
+      - docs/design/performance.md
+      - docs/design/safety.md
+      - docs/design/robustness.md
