@@ -58,8 +58,12 @@ def test_uninstall_leaves_only_what_is_the_users(tmp_path):
     assert [path for path in stage.rglob("*") if path.is_file()] == [mine]
 
 
-def test_the_installed_demo_closes_the_loop(prefix):
-    assert re.search(r"^Strehl .* closed", run(prefix / "bin/aortc-demo"), flags=re.M)
+def test_the_installed_demo_finds_its_program_and_its_example(prefix):
+    """test_demo.py has the rest of it."""
+    with subprocess.Popen(prefix / "bin/aortc-demo", stdout=subprocess.PIPE, text=True) as demo:
+        assert any("saved and in use" in line for line in demo.stdout)
+        demo.terminate()
+        demo.communicate()
 
 
 def test_the_installed_manual_has_no_dead_link(prefix):

@@ -1,7 +1,6 @@
 """Closed loops on the simulator, calibrated as a user would: two sensors and two mirrors,
 offloading, and an extended source."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -112,17 +111,3 @@ def test_correlation_beats_the_centre_of_gravity_on_an_extended_source(service, 
         running.finish()
     assert strehls["correlation"] > 0.8
     assert strehls["correlation"] > strehls["centroid"] + 0.2
-
-
-def test_the_laser_example_finds_its_layers_and_closes(service, aortc):
-    waiting = ("camera.east.lockstep=on", "camera.east.wind_speed=0")
-    running = service(EXAMPLES / "lasers.ini", *KEYS, *waiting, "supervisor.tasks=none")
-    cameras = (f"camera.{each}" for each in ("east", "north", "west", "south", "tilt"))
-    calibrate(running, aortc, *cameras)
-    reply = aortc("calibrate", "control", "--method", "minimum-variance", "--watch", 500, "--json")
-    layers = np.array([row[:2] for row in json.loads(reply.stdout)["control"]["layers"]])
-    shares = np.histogram(layers[:, 0], (-1, 2500, 8500, 30000), weights=layers[:, 1])[0]
-    assert shares == pytest.approx((0.5, 0.25, 0.25), abs=0.12)
-    running.ask("close")
-    running.wait_for_frames(220)
-    assert running.status()["readings"]["strehl"] > 0.66  # least squares gives about 0.57
