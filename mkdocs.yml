@@ -18,6 +18,7 @@ nav:
       - docs/how-to/gpu.md
       - docs/how-to/service.md
       - docs/how-to/benchmark.md
+      - docs/how-to/gentl.md
       - docs/how-to/systems.md
       - docs/how-to/readout.md
       - docs/how-to/mounts.md

@@ -32,3 +32,10 @@ def test_every_link_leads_to_a_file_and_its_heading():
 def test_the_reference_is_current():
     stale = [page.name for page in REFERENCE.glob("*.md") if page.read_text() != renewed(page)]
     assert stale == [], "run `make reference`"
+
+
+def test_the_index_and_the_site_list_every_page():
+    pages = {str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/*/*.md")}
+    for listing in ("docs/README.md", "mkdocs.yml"):
+        listed = re.findall(r"[\w-]+/[\w-]+\.md", (ROOT / listing).read_text())
+        assert pages <= set(listed), listing
