@@ -3,7 +3,7 @@ site_name: aortc
 docs_dir: !ENV SITE_SOURCE
 strict: true
 use_directory_urls: false
-theme: {name: readthedocs, highlightjs: false}
+theme: {name: mkdocs, highlightjs: false}
 nav:
   - README.md
   - docs/README.md
