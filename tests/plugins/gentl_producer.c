@@ -48,7 +48,7 @@ static struct {
     char names[MOST_CAMERAS][TEXT_BYTES];
 } library;
 
-static _Thread_local int32_t last_status;
+static _Atomic int32_t last_status;
 
 static int32_t fail(int32_t status)
 {

@@ -8,6 +8,8 @@ import struct
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
@@ -169,6 +171,24 @@ def test_buffers_of_every_layout_give_the_same_pixels(bench, tmp_path):
         assert (bench.film(Feed(service, camera, **told), data) == PICTURE).all(), told
         assert (readings(service)["frames_in_place"] > before) == in_place, told
     assert service.status()["frames_lost"] == 0
+
+
+def test_no_buffer_is_filled_again_while_its_frame_is_in_use(bench, tmp_path):
+    """The frames come as fast as they can, each with its number in every pixel."""
+    camera = bench.camera()
+    service = bench.service("byte_order=little")
+    with ThreadPoolExecutor() as pool:
+        recording = pool.submit(
+            bench.aortc, "record", "--frames", "50", "--pixels", "--out", "run.fits"
+        )
+        while not recording.done():
+            for _ in range(40):
+                camera.send(np.full(512, (camera.id + 1) % 65536, "<u2").tobytes())
+            time.sleep(0.002)
+        recording.result()
+    numbers = fits.getdata(tmp_path / "run.fits", "FRAMES")["frame"]
+    assert (fits.getdata(tmp_path / "run.fits", "PIXELS").T == numbers % 65536).all()
+    assert readings(service)["lost_network"] == 0
 
 
 @pytest.mark.parametrize("told", [{}, {"endianness": 2}], ids=["unsaid", "said"])
