@@ -52,7 +52,8 @@ static _Atomic int32_t last_status;
 
 static int32_t fail(int32_t status)
 {
-    return last_status = status;
+    last_status = status;
+    return status;
 }
 
 static int32_t answer(const void *from, size_t bytes, void *value, size_t *size)
@@ -326,8 +327,10 @@ int32_t DSRevokeBuffer(gentl_handle stream, gentl_handle buffer, void **bytes UN
     return GC_ERR_SUCCESS;
 }
 
+/* The buffer is the producer's from now on, and this shows it at once. */
 int32_t DSQueueBuffer(gentl_handle stream, gentl_handle buffer)
 {
+    memset(((struct buffer *)buffer)->bytes, 0xa5, 32);
     struct device *device = device_of(stream);
     device->queue[device->pushed++ % MOST_BUFFERS] = buffer;
     return toggle(&((struct buffer *)buffer)->queued, true, NULL);

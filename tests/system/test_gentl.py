@@ -187,7 +187,7 @@ def test_no_buffer_is_filled_again_while_its_frame_is_in_use(bench, tmp_path):
             time.sleep(0.002)
         recording.result()
     numbers = fits.getdata(tmp_path / "run.fits", "FRAMES")["frame"]
-    assert (fits.getdata(tmp_path / "run.fits", "PIXELS").T == numbers % 65536).all()
+    assert (numbers % 65536 == fits.getdata(tmp_path / "run.fits", "PIXELS").T).all()
     assert readings(service)["lost_network"] == 0
 
 
