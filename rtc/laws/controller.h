@@ -37,7 +37,7 @@ struct law_design {
     float *weights;        /* or NULL */
     float *actuator_gains; /* or NULL */
     double direct;
-    float folded_gain;   /* about what those two leave of the product; at most 1 */
+    float folded_gain;   /* about what those two leave of the product */
     int settling_frames; /* within which the sensor sees all of a command */
 
     struct filter filters[2]; /* one in use, one being tuned; if the law has them */

@@ -98,9 +98,8 @@ static bool build(struct law_design *design, const struct law_spec *spec, bool h
         choose_folding(design, spec);
         design->controller->create(design, spec);
     }
-    design->folded_gain = (float)fmin(mean_size(design->weights, design->mode_count) *
-                                          mean_size(design->actuator_gains, design->actuators),
-                                      1);
+    design->folded_gain = (float)(mean_size(design->weights, design->mode_count) *
+                                  mean_size(design->actuator_gains, design->actuators));
     /* Last, since to the controller and the trips the sensor then has its calibrated gain. */
     for (int i = 0; design->weights && spec->optical_gains && i < design->mode_count; i++)
         design->weights[i] /= spec->optical_gains[i];

@@ -182,9 +182,15 @@ static void weigh_doubt(struct divergence_watch *watch, const float *correction,
     begin_nudge(watch, correction);
 }
 
+/* The folded gain is a mean, and not every mode shares a high one. */
+static float least_gain(const struct divergence_frame *frame)
+{
+    return fminf(frame->folded_gain, 1);
+}
+
 static void judge_nudge(struct divergence_watch *watch, const struct divergence_frame *frame)
 {
-    bool seen = watch->answer > 0 && watch->answer < MOST_ANSWER;
+    bool seen = watch->answer > 0 && watch->answer < MOST_ANSWER * fmaxf(frame->folded_gain, 1);
     watch->nudges_seen += seen;
     watch->nudges_missed += !seen;
     if (watch->nudges_seen == NUDGES_TO_DECIDE)
@@ -254,7 +260,7 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
     case DIVERGENCE_NUDGING:
         /* The first counts: a mirror that moves the wrong way also comes back. */
         if (watch->answer == 0 &&
-            fabsf(change) > GREATER(1.5F * watch->unrest, LEAST_ANSWER * frame->folded_gain))
+            fabsf(change) > GREATER(1.5F * watch->unrest, LEAST_ANSWER * least_gain(frame)))
             watch->answer = change;
         if (watch->frames >= frame->settling_frames)
             judge_nudge(watch, frame);
@@ -270,7 +276,7 @@ static struct trip check(struct divergence_watch *watch, const struct divergence
         watch->open_power += power;
         watch->open_motion += motion / OPEN_FRAMES;
         if (watch->frames == OPEN_FRAMES)
-            return judge_opening(watch, frame->folded_gain);
+            return judge_opening(watch, least_gain(frame));
         break;
     case DIVERGENCE_WATCHING:
         break;
@@ -284,7 +290,7 @@ struct trip divergence_watch_frame(struct divergence_watch *watch,
 {
     float power = sum_products(frame->slopes, frame->slopes, watch->slopes);
     float error = sum_products(frame->product, frame->product, watch->actuators) /
-                  (frame->folded_gain * frame->folded_gain);
+                  (least_gain(frame) * least_gain(frame));
     if (!isfinite(power + error))
         return (struct trip){TRIP_NONE, 0};
     if (!watch->started)

@@ -19,9 +19,10 @@ struct bench {
     float shaken;   /* amplitude of a vibration in the first mode, where the loop amplifies it */
     int rise;       /* frames over which the air grows to that */
     float played;   /* rms of a disturbance */
+    float folded;   /* the part of the gain that is in the matrix, as mode gains are */
 };
 
-static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0};
+static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0, 1};
 
 struct outcome {
     struct trip trip;
@@ -32,7 +33,8 @@ struct outcome {
 struct run {
     struct divergence_watch watch;
     struct random random;
-    float phases[MODES], correction[MODES], slopes[MODES], played[MODES], sent[DELAY][MODES];
+    float phases[MODES], correction[MODES], slopes[MODES], product[MODES], played[MODES],
+        sent[DELAY][MODES];
 };
 
 static void answer(struct run *run, const struct bench *bench, int frame)
@@ -49,6 +51,7 @@ static void answer(struct run *run, const struct bench *bench, int frame)
         float error = bench->response * (air + mirror);
         run->slopes[i] = bench->range * tanhf(error / bench->range) +
                          bench->noise * (float)random_normal(&run->random);
+        run->product[i] = bench->folded * run->slopes[i];
         float next = 0.99F * run->correction[i] - bench->gain * run->slopes[i];
         run->correction[i] = divergence_opens(&run->watch) ? 0 : fmaxf(fminf(next, 1), -1);
         run->played[i] = M_SQRT2 * bench->played * sinf(3 * turn);
@@ -71,10 +74,14 @@ static struct outcome observe(struct bench first, struct bench then, bool watchi
         outcome.open_frames += divergence_opens(&run.watch);
         outcome.doubted_frames += run.watch.in_doubt;
         answer(&run, outcome.frame < 0 ? &first : &then, frame);
-        struct divergence_frame seen = {run.slopes,       run.slopes,
-                                        run.correction,   run.played,
-                                        .folded_gain = 1, .settling_frames = 10,
-                                        .arrived = true,  .now_ns = frame * NS_PER_S / RATE};
+        struct divergence_frame seen = {run.slopes,
+                                        run.product,
+                                        run.correction,
+                                        run.played,
+                                        .folded_gain = then.folded,
+                                        .settling_frames = 10,
+                                        .arrived = true,
+                                        .now_ns = frame * NS_PER_S / RATE};
         outcome.trip = divergence_watch_frame(
             &run.watch, &(struct trip_settings){.divergence = watching}, &seen);
     }
@@ -161,6 +168,15 @@ static void abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges(v
     assert_stays(calm, WITH(growing, response, 0.4F), 1);
 }
 
+static void high_mode_gains_under_a_low_gain_are_judged_by_their_product(void **state)
+{
+    (void)state;
+    struct bench tuned = WITH(healthy, folded, 7), calm = WITH(tuned, turbulence, 0);
+    assert_stays(calm, WITH(tuned, rise, 100), 1);
+    assert_trips(tuned, WITH(tuned, gain, 1.1F), TRIP_DIVERGED);
+    assert_trips(tuned, WITH(tuned, response, 3), TRIP_DIVERGED);
+}
+
 static void a_sensor_that_shows_little_of_the_first_error_is_soon_trusted(void **state)
 {
     (void)state;
@@ -231,6 +247,7 @@ int main(void)
         cmocka_unit_test(a_mirror_without_power_trips_before_any_limit),
         cmocka_unit_test(a_steady_loop_is_never_disturbed),
         cmocka_unit_test(abrupt_turbulence_costs_nothing_and_growing_turbulence_only_nudges),
+        cmocka_unit_test(high_mode_gains_under_a_low_gain_are_judged_by_their_product),
         cmocka_unit_test(a_sensor_that_shows_little_of_the_first_error_is_soon_trusted),
         cmocka_unit_test(a_calm_bench_may_be_measured_at_a_high_gain),
         cmocka_unit_test(a_vibration_that_the_loop_amplifies_is_no_trip),
