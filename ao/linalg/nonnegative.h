@@ -7,3 +7,8 @@
  * squares that is `left`. */
 bool nonnegative_fit(double *weights, double *left, const struct matrix *shapes, const double *data,
                      struct error *error);
+
+/* The same, but a weight under `doubtful` is 0 unless it gains more than chance would. Noise can
+ * only add to a weight that should be 0. The data's errors are to be alike. */
+bool nonnegative_fit_sparingly(double *weights, double *left, const struct matrix *shapes,
+                               const double *data, double doubtful, struct error *error);

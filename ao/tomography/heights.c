@@ -10,6 +10,7 @@
 #define LEAST_PARALLAX 1.0 /* lenslets, at the top: with less, heights cannot be told */
 #define BELOW_A_LASER 0.75 /* of its height: above, its beam is too narrow */
 #define LEAST_FRACTION 0.005
+#define DOUBTFUL_FRACTION 0.06 /* a weaker layer may be chance, and a high one costs the most */
 #define MOST_SAMPLED 256
 
 /* A bin spans at most a lenslet between any two stars. */
@@ -144,7 +145,7 @@ static double find_power(const struct height_bins *bins, const struct survey *su
 /* Each value counts by the inverse of its scatter, or the slow, large waves would decide. That
  * comes from `strengths` as they are at first. */
 static bool refit(double *strengths, const struct height_bins *bins, const struct survey *survey,
-                  struct error *error)
+                  double doubtful, struct error *error)
 {
     struct matrix shapes = {0}, data = {0};
     bool done = matrix_append(&shapes, &bins->spectra, error) &&
@@ -161,7 +162,8 @@ static bool refit(double *strengths, const struct height_bins *bins, const struc
         for (int row = 0; row < shapes.rows; row++)
             matrix_row(&shapes, row)[at] *= weight;
     }
-    done = done && nonnegative_fit(strengths, &(double){0}, &shapes, data.values, error);
+    done = done && nonnegative_fit_sparingly(strengths, &(double){0}, &shapes, data.values,
+                                             doubtful, error);
     matrix_free(&shapes);
     matrix_free(&data);
     return done;
@@ -171,12 +173,14 @@ bool heights_fit(struct turbulence *found, const struct height_bins *bins,
                  const struct survey *survey, struct error *error)
 {
     double strengths[TURBULENCE_MOST_LAYERS] = {pow(survey->lenslet_m, -5.0 / 3)}, total = 0;
-    for (int pass = 0; pass < 2; pass++)
-        if (!refit(strengths, bins, survey, error))
+    for (int pass = 0; pass < 2; pass++) {
+        if (!refit(strengths, bins, survey, DOUBTFUL_FRACTION * total, error))
             return false;
+        total = 0;
+        for (int row = 0; row < bins->spectra.rows; row++)
+            total += strengths[row];
+    }
     *found = bins->layers;
-    for (int row = 0; row < bins->spectra.rows; row++)
-        total += strengths[row];
     found->r0_m = pow(total, -3.0 / 5);
     for (int row = 0; bins->resolved && row < found->count; row++)
         found->layers[row].fraction = strengths[row] > LEAST_FRACTION * total ? strengths[row] : 0;

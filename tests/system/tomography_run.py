@@ -32,6 +32,12 @@ def make_sky(name, seed):
         stars += [star((-6, 5), photons=2000, lenslets=1, box=16, scale=0.15, fwhm=0.4)]
         rows = [(300, 0.6, (5, -5)), (5e3, 0.15, (-13, -2)), (10.5e3, 0.25, (9, 24))]
         return module.Bench(stars, layers=[layer(*row) for row in rows], r0=0.18, seed=seed)
+    if name == "thin-layers":
+        stars = [star(each) for each in [(0, 17), (-14, -6), (11, -12)]]
+        rows = [(0, 0.45, (7, -4)), (1.2e3, 0.15, (-3, 9)), (3.1e3, 0.1, (11, 6))]
+        rows += [(5.3e3, 0.06, (-12, -8)), (7.4e3, 0.05, (4, -17)), (9e3, 0.08, (22, 9))]
+        rows += [(11.5e3, 0.06, (-26, 7)), (15e3, 0.05, (-6, 14))]
+        return module.Bench(stars, layers=[layer(*row) for row in rows], seed=seed)
     return module.scenario(name, seed, rate=500.0 if name == "windy" else 1000.0)
 
 

@@ -16,6 +16,23 @@ static void a_weight_that_would_be_negative_is_0_and_the_others_make_up(void **s
     assert_float_equal(left, 6, 1e-6);
 }
 
+/* Three shapes of one value each; the other 97 values are noise of 1. */
+static void a_small_weight_must_stand_out_of_the_noise(void **state)
+{
+    (void)state;
+    double values[3][100] = {{[0] = 1}, {[1] = 1}, {[2] = 1}}, data[100] = {50, 2, 4};
+    double weights[3], left;
+    for (int i = 3; i < 100; i++)
+        data[i] = 1;
+    for (int doubtful = 1; doubtful < 10; doubtful += 8) {
+        assert_true(nonnegative_fit_sparingly(weights, &left, &(struct matrix){3, 100, *values},
+                                              data, doubtful, &(struct error){0}));
+        assert_float_equal(weights[0], 50, 1e-6);
+        assert_float_equal(weights[1], doubtful < 2 ? 2 : 0, 1e-6);
+        assert_float_equal(weights[2], 4, 1e-6);
+    }
+}
+
 static void a_system_too_large_is_refused_before_any_work(void **state)
 {
     (void)state;
@@ -46,6 +63,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_weight_that_would_be_negative_is_0_and_the_others_make_up),
+        cmocka_unit_test(a_small_weight_must_stand_out_of_the_noise),
         cmocka_unit_test(a_system_too_large_is_refused_before_any_work),
         cmocka_unit_test(missed_frames_keep_their_places_in_the_past),
     };
