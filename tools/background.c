@@ -4,6 +4,7 @@
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
 #include "rtc/rtc.h"
+#include "tools/service_solver.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -69,13 +70,15 @@ static int count_idle(const cpu_set_t *cores)
 
 /* Under SCHED_IDLE any thread that wakes takes the core at once, but a busy machine leaves this one
  * next to nothing. So that is kept for a loop that is correcting. */
-void background_enter(const json_t *status, int side)
+void background_enter(const json_t *status, const char *socket_path, int side)
 {
     cpu_set_t cores = affinity_leave_cores(status);
     bool closed = strcmp(json_member_text(status, "state"), "closed") == 0;
     int threads = side < THREADS_FROM_SIDE ? 1 : count_idle(&cores);
     openblas_set_num_threads(GREATER(1, LESSER(threads, openblas_get_num_threads())));
-    if (side >= THREADS_FROM_SIDE)
+    if (strcmp(json_member_text(status, "solver"), "cuda") == 0)
+        service_solver_use(socket_path);
+    else if (side >= THREADS_FROM_SIDE)
         rtc_solve_on_free_gpu();
     affinity_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
 }

@@ -8,6 +8,6 @@
 void background_choose_kernels(char **argv);
 
 /* Lowers every thread's priority for good, keeps them off the loop's cores, and gives OpenBLAS a
- * thread for each core that is idle, if a matrix of this side is worth it; such a matrix goes to a
- * GPU that is free. `status` is the service's, or NULL. */
-void background_enter(const json_t *status, int side);
+ * thread for each core that is idle, if a matrix of this side is worth it; such a matrix goes to
+ * the service's GPU, or else to one that is free. `status` is the service's, or NULL. */
+void background_enter(const json_t *status, const char *socket_path, int side);

@@ -71,7 +71,7 @@ void client_set_patience(struct client *client, int64_t patience_ns)
     setsockopt(fileno(client->replies), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 }
 
-static json_t *read_reply(struct client *client, struct error *error)
+json_t *client_read_reply(struct client *client, struct error *error)
 {
     char *line = NULL;
     size_t room = 0;
@@ -107,9 +107,21 @@ json_t *client_request(struct client *client, json_t *request, struct error *err
     json_decref(request);
     /* A service that has hung up may have left its reason. */
     if (!failure || failure == EPIPE || failure == ECONNRESET)
-        return read_reply(client, error);
+        return client_read_reply(client, error);
     error_runtime(error, "cannot write to the service: %s", strerror(failure));
     return NULL;
+}
+
+bool client_send_bytes(struct client *client, const void *bytes, size_t length, struct error *error)
+{
+    int failure = json_send_bytes(fileno(client->replies), bytes, length);
+    return !failure || error_runtime(error, "cannot write to the service: %s", strerror(failure));
+}
+
+bool client_read_bytes(struct client *client, void *bytes, size_t length, struct error *error)
+{
+    return fread(bytes, 1, length, client->replies) == length ||
+           error_runtime(error, "the service broke off its answer; see its log");
 }
 
 json_t *client_command(struct client *client, const char *command, struct error *error)

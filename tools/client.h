@@ -19,7 +19,13 @@ void client_set_patience(struct client *client, int64_t patience_ns);
  * the caller to release, or NULL with the service's own error and its kind. */
 json_t *client_request(struct client *client, json_t *request, struct error *error);
 
-/* The same for a request that is only a name: "status", "open". */
+/* For `solve`, whose matrices follow its lines. */
+bool client_send_bytes(struct client *client, const void *bytes, size_t length,
+                       struct error *error);
+json_t *client_read_reply(struct client *client, struct error *error);
+bool client_read_bytes(struct client *client, void *bytes, size_t length, struct error *error);
+
+/* A request that is only a name: "status", "open". */
 json_t *client_command(struct client *client, const char *command, struct error *error);
 
 json_t *client_get(struct client *client, const char *key, struct error *error);

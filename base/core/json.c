@@ -100,6 +100,18 @@ void json_print(const json_t *value)
     putchar('\n');
 }
 
+int json_send_bytes(int socket, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t sent = send(socket, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
+        if (sent >= 0)
+            done += sent;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
 int json_send(int socket, const json_t *value)
 {
     json_watch_begin();
@@ -110,14 +122,7 @@ int json_send(int socket, const json_t *value)
     }
     size_t length = strlen(line);
     line[length++] = '\n'; /* in place of the terminator */
-    int failure = 0;
-    for (size_t done = 0; done < length && !failure;) {
-        ssize_t sent = send(socket, line + done, length - done, MSG_NOSIGNAL);
-        if (sent >= 0)
-            done += sent;
-        else if (errno != EINTR)
-            failure = errno;
-    }
+    int failure = json_send_bytes(socket, line, length);
     free(line);
     return failure;
 }

@@ -31,4 +31,7 @@ void json_print(const json_t *value);
 /* One line to a socket, raising no SIGPIPE. Returns 0 or an errno. */
 int json_send(int socket, const json_t *value);
 
+/* Likewise, for the bytes that a line has announced. */
+int json_send_bytes(int socket, const void *bytes, size_t length);
+
 #define JSON_LINE_MAX ((size_t)1 << 20) /* bytes; a poke of the largest mirror needs under half */

@@ -10,6 +10,7 @@
 #include "rtc/service/poke.h"
 #include "rtc/service/report.h"
 #include "rtc/service/science.h"
+#include "rtc/service/solve.h"
 #include "rtc/service/transfer.h"
 #include "rtc/service/values.h"
 #include "rtc/supervisor/supervisor.h"
@@ -223,11 +224,16 @@ static json_t *answer_science_image(const struct call *call)
     return science_report(&call->service->store.setup->devices, call->error);
 }
 
+static json_t *answer_solve(const struct call *call)
+{
+    return solve_answer(call->connection, call->request, call->error);
+}
+
 /* One with neither function changes the state. */
 static const struct command {
     const char *name;
     json_t *(*answer)(const struct call *call);
-    bool uses_files; /* so it enters the service by itself */
+    bool slow; /* so it enters the service by itself, if at all */
     json_t *(*report)(const struct setup *setup);
     enum loop_request request;
 } commands[] = {
@@ -238,20 +244,21 @@ static const struct command {
     {"park", .request = LOOP_PARK_MIRROR},
     {"reset", .request = LOOP_RESET},
     {"stop", .answer = answer_stop},
-    {"get", answer_get, .uses_files = true},
-    {"snapshot", answer_snapshot, .uses_files = true},
-    {"update", answer_update, .uses_files = true},
-    {"set", answer_set, .uses_files = true},
+    {"get", answer_get, .slow = true},
+    {"snapshot", answer_snapshot, .slow = true},
+    {"update", answer_update, .slow = true},
+    {"set", answer_set, .slow = true},
     {"poke", .answer = answer_poke},
-    {"play", answer_play, .uses_files = true},
-    {"use_calibration", answer_use_calibration, .uses_files = true},
+    {"play", answer_play, .slow = true},
+    {"use_calibration", answer_use_calibration, .slow = true},
     {"transfer", .answer = answer_transfer},
     {"configuration", .answer = answer_configuration},
     {"geometry", .report = report_layout},
-    {"keys", answer_keys, .uses_files = true},
+    {"keys", answer_keys, .slow = true},
     {"note", .answer = answer_note},
     {"events", .answer = answer_events},
     {"science_image", .answer = answer_science_image},
+    {"solve", answer_solve, .slow = true},
 };
 
 static const struct command *find_command(const char *name, struct error *error)
@@ -282,7 +289,7 @@ json_t *requests_answer(struct service *service, int connection, const json_t *r
 {
     const struct call call = {service, connection, request, error};
     const struct command *command = find_command(json_member_text(request, "command"), error);
-    if (command && command->uses_files)
+    if (command && command->slow)
         return command->answer(&call);
     if (!command || (command->request == LOOP_CLOSE && !await_tasks(error)) ||
         !store_enter(&service->store, error))

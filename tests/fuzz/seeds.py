@@ -107,6 +107,7 @@ def socket():
     several = {"control.law": "iir", "offset.a": [0, 1, -3e38], "sensor.dark": [[1, 0], [2, 3]]}
     seeds += [line("update", values=several) + line("snapshot", keys=list(several))]
     seeds += [line("update", values=sets), line("update", values=several, since=1, read=list(sets))]
+    seeds += [line("solve", operation="qr", rows=2, inner=3, columns=1, keep=1, transpose_a=True)]
     seeds += [line("get", key=f"{section}.{key}") for section, key in KEYS[::9]]
     words = [f"{section}.{key}" for section, key in KEYS] + ["null", "true", "\\u0000", "\\ud800"]
     return seeds + [line(state) for state in states], NUMBERS + states + words

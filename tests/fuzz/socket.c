@@ -121,10 +121,13 @@ static void start_service(void)
     json_decref(status);
 }
 
-/* Whether the input could name another folder or stop the service, plainly or by an escape. */
+/* Whether the input could name another folder, stop the service or turn the connection over to
+ * raw matrices, plainly or by an escape. */
 static bool out_of_bounds(const uint8_t *data, size_t size)
 {
-    static const char *const words[] = {"/", "..", "~", "stop", "\\u002", "\\u006", "\\u007"};
+    static const char *const words[] = {"/",       "..",     "~",        "stop",
+                                        "product", "gram",   "cholesky", "substitute",
+                                        "eigen",   "\\u002", "\\u006",   "\\u007"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (memmem(data, size, words[i], strlen(words[i])))
             return true;

@@ -135,7 +135,7 @@ def requests(service, folder):
         "play": {"file": str(folder / "still.npy")},
         "transfer": {"mode": 0, "frequencies": [0.1]},
     }
-    for name in sorted(set(names) - {"stop", "reset"}):
+    for name in sorted(set(names) - {"stop", "reset", "solve"}):
         service.ask("close")
         service.wait_for_frames(110 if name == "science_image" else 2)
         yield from fields(f"reply {name}", service.ask(name, **asked.get(name, {})))

@@ -281,11 +281,11 @@ static bool run_control(struct calibration *run, struct error *error)
     struct inputs inputs = {0};
     calibrate_progress(run, 0);
     if (run->client)
-        background_enter(run->status, (int)run->size.actuators);
+        background_enter(run->status, run->options.socket, (int)run->size.actuators);
     bool done =
         run->client ? gather_live(run, &inputs, error) : gather_offline(options, &inputs, error);
     if (done && !run->client)
-        background_enter(NULL, inputs.layout.actuators);
+        background_enter(NULL, NULL, inputs.layout.actuators);
     done = done && complete_request(options, &inputs, error) &&
            (options->kind == CONTROL_MINIMUM_VARIANCE
                 ? control_model_run(run, &inputs.interaction, error)

@@ -141,7 +141,7 @@ bool sky_calibrate(struct calibration *run, struct error *error)
 {
     struct sky sky = {run, .round = {&run->layout, run->delays, .lags = run->lags}};
     bool done = true;
-    background_enter(run->status, (int)run->size.actuators);
+    background_enter(run->status, run->options.socket, (int)run->size.actuators);
     for (int i = 0; done && i < run->layout.mirror_count; i++)
         done = run->layout.mirrors[i].mount ||
                excitation_open(&sky.mirrors[i], run, &run->layout.mirrors[i], error);

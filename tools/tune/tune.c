@@ -139,7 +139,7 @@ static bool run_tune(struct calibration *run, struct error *error)
     struct tune_model model = {0};
     int rounds = 0;
     bool done;
-    background_enter(run->status, (int)run->size.actuators);
+    background_enter(run->status, run->options.socket, (int)run->size.actuators);
     do
         done = tune_once(run, &model, &rounds, error);
     while (done && settings->continuous && (!settings->rounds || rounds < settings->rounds));
