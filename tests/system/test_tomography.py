@@ -94,7 +94,7 @@ def test_prediction_gains_what_it_promises_and_outlasts_a_restart(tmp_path):
     with TomographyBench(tmp_path, sky, "supervisor.tasks=none") as bench:
         first = json.loads(bench.calibrate("--json").stdout)["set"]
         plain = closed(bench)
-        report = json.loads(bench.aortc(*MODELLED, "--predict").stdout)["control"]
+        report = json.loads(bench.aortc(*MODELLED, "--predict", "--watch", 1000).stdout)["control"]
     winds = [row[2:] for row in sorted(report["layers"], key=lambda row: -row[1])[:2]]
     assert np.abs(np.subtract(winds, [each.wind for each in sky.layers])).max() < 2
     with TomographyBench(tmp_path, sky, "supervisor.tasks=none") as bench:

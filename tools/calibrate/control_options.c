@@ -23,7 +23,7 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
          .flag = &options->predict},
         {"past", "N", "With --predict: from so many (default: 12)",
          .integer = &options->past_frames, .min = 1, .max = PREDICTION_MOST_FRAMES},
-        {"watch", "N", "With minimum-variance: frames that show the sky (default: 1000 or fewer)",
+        {"watch", "N", "With minimum-variance: frames that show the sky (default: 2000 or fewer)",
          .integer = &options->watch, .min = 100, .max = SURVEY_FRAMES},
         {"cutoff", "F",
          "Keep singular values above this fraction of the largest (default: 0.05 or less)",

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #define FRAMES_FOR_NOISE 200
-#define FRAMES_FOR_ALL 1000
+#define FRAMES_FOR_ALL 2000
 #define MOST_VALUES 1024 /* of the layers, or of the directions */
 #define PATIENCE 4       /* times as many frames as are wanted */
 
