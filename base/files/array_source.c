@@ -1,10 +1,10 @@
 /* Opens an array's file, and takes off gzip into a scratch file. */
 #include "base/core/common.h"
 #include "base/files/array_formats.h"
+#include "base/os/user.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <pwd.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,15 +107,10 @@ static bool unpack(struct array_source *source, struct error *error)
 /* A client's file is read by the service, which may be another user. */
 static bool refuse_to_open(struct error *error)
 {
-    struct passwd entry, *user = NULL;
-    char room[1024];
-    int cause = errno;
-    if (cause == EACCES)
-        getpwuid_r(geteuid(), &entry, room, sizeof room, &user);
-    errno = cause;
-    return user ? error_input(error, "%m; let the user %s read it and enter its folders",
-                              user->pw_name)
-                : error_input(error, "%m");
+    if (errno != EACCES)
+        return error_input(error, "%m");
+    return error_input(error, "%s; let %s read it and enter its folders", strerror(EACCES),
+                       user_name_of(geteuid()).text);
 }
 
 bool array_source_open(struct array_source *source, const char *path, size_t max_count,

@@ -1,11 +1,11 @@
 #include "rtc/service/events.h"
 
 #include "base/core/text.h"
+#include "base/os/user.h"
 #include "base/telemetry/event_log.h"
 #include "rtc/parameters/sources.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -34,13 +34,7 @@ const char *events_client(int connection)
     if (*client ||
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}))
         return client;
-    struct passwd entry, *user = NULL;
-    char room[4096];
-    getpwuid_r(peer.uid, &entry, room, sizeof room, &user);
-    if (user)
-        snprintf(client, sizeof client, "%.32s (", user->pw_name);
-    else
-        snprintf(client, sizeof client, "user %u (", peer.uid);
+    snprintf(client, sizeof client, "%s (", user_name_of(peer.uid).text);
     add_program(client, sizeof client, peer.pid);
     text_append(client, sizeof client, "pid %d)", peer.pid);
     return client;

@@ -262,7 +262,7 @@ static void a_forbidden_file_names_the_user_who_needs_it(void **state)
         return;
     }
     char advice[128];
-    snprintf(advice, sizeof advice, "Permission denied; let the user %s read", reader->pw_name);
+    snprintf(advice, sizeof advice, "Permission denied; let %s read", reader->pw_name);
     bool was_read = array_read(&array, "private", 2, &error);
     assert_int_equal(seteuid(own), 0);
     assert_false(was_read);
