@@ -1,8 +1,10 @@
 /* For LD_PRELOAD. Fails a span of the calls of one kind, counted from the start of main() and over
- * all of the program's processes. The file $FAILURE_PLAN holds a `struct plan`. */
+ * all of the program's processes. Of the calls that come by one path, only the first two count:
+ * the others would try the same code again. The file $FAILURE_PLAN holds a `struct plan`. */
 #undef _FORTIFY_SOURCE /* which defines some of these itself */
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <hwloc.h>
 #include <link.h>
@@ -12,6 +14,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +44,18 @@ static bool is_spared(const char *path)
     return strncmp(name, "lib", 3) == 0 && strcmp(name, "libc") != 0 && strstr(plan->spared, name);
 }
 
+static bool is_repeat(void)
+{
+    static int seen[1 << 18];
+    if (plan->count == 0)
+        memset(seen, 0, sizeof seen);
+    void *callers[64];
+    uint64_t path = 0;
+    for (int i = backtrace(callers, 64); i-- > 0;)
+        path = (path ^ (uintptr_t)callers[i]) * 0x9e3779b97f4a7c15;
+    return seen[path >> 46]++ >= 2;
+}
+
 static bool fails(enum kind kind, const char *function, const void *caller)
 {
     static const int causes[] = {[ALLOCATION] = ENOMEM, [OPEN] = EMFILE, [SEND] = EIO};
@@ -48,10 +63,11 @@ static bool fails(enum kind kind, const char *function, const void *caller)
     if (!plan || in_hwloc || plan->kind != (int)kind || !dladdr(caller, &from) ||
         is_spared(from.dli_fname))
         return false;
-    int number = ++plan->count;
-    if (number < plan->first || number > plan->last)
+    bool repeat = is_repeat();
+    int number = repeat ? plan->count : ++plan->count;
+    if (number < plan->first || number + repeat > plan->last)
         return false;
-    if (number == plan->first)
+    if (number == plan->first && !repeat)
         snprintf(plan->failure, sizeof plan->failure, "%s from %s+%#tx", function,
                  basename(from.dli_fname), (const char *)caller - (const char *)from.dli_fbase);
     errno = causes[kind];
@@ -158,6 +174,7 @@ static int begin_main(int count, char **words, char **settings)
     if (shared == MAP_FAILED)
         abort();
     close(fd);
+    backtrace(&(void *){0}, 1); /* the first one allocates */
     plan = shared;
     return real_main(count, words, settings);
 }

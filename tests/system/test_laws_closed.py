@@ -267,6 +267,7 @@ def test_a_large_matrix_is_read_again_only_if_it_is_the_same(service, aortc, tmp
         "[compute]\nengine = cpu\n"
         f"[sensor]\ngrid = {grid}\ngrid_pupil = square\n"
         "[control]\nmatrix = matrix.npy\nleak = 1\ngain = 1\n"
+        "[trip]\ndivergence = off\n"  # a file does not answer the mirror
     )
 
     def commands_become(expected):

@@ -31,10 +31,11 @@ def test_every_field_is_what_the_recorder_reads(service):
         for name in ("SLOPES", "COMMANDS", "PIXELS"):
             assert_array_equal(getattr(frames, name.lower()), run[name].data)
         names = {"FRAME": "number", "LATENCY": "latency_us"}
-        for column in set(table.names) - {"MISSED", "PLANE"}:
+        for column in set(table.names) - {"MISSED", "PLANE", "SLOPE_RMS"}:
             assert getattr(frames, names.get(column, column.lower())).tolist() == list(
                 table[column]
             )
+        assert table["SLOPE_RMS"] == pytest.approx(np.sqrt((frames.slopes**2).mean(1)), rel=1e-5)
     assert frames.pixels.dtype == "u2" and frames.has_pixels.all()
     assert frames.clipped.all() and frames.saturated.all()
     newest = rtc.latest().record

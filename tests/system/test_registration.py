@@ -49,6 +49,19 @@ def turn(running, degrees):
     running.set("mirror.rotation_deg", degrees)
 
 
+def close_once_turned(running):
+    """A close waits only so long for the matrix, which a loaded machine can outlast."""
+
+    def closes():
+        with running.connect() as connection:
+            connection.send("close")
+            reply = connection.receive()
+        assert reply["ok"] or "try again" in reply["error"], reply
+        return reply["ok"]
+
+    wait_for(closes, "the close")
+
+
 def test_a_drift_is_found_and_a_new_matrix_saves_it(running, calibrate, service):
     running.set("supervisor.tasks", "registration")
     finds(running, (0, 0), 0)
@@ -74,7 +87,7 @@ def test_a_known_rotation_is_followed_through_a_whole_turn_and_a_restart(running
     for degrees in (65, 155, 263, 400):
         running.ask("open")
         turn(running, degrees)
-        running.ask("close")
+        close_once_turned(running)
         assert strehl(running) > 0.72, degrees
     running.set("supervisor.tasks", "registration")
     for degrees in range(402, 420, 2):
@@ -84,7 +97,7 @@ def test_a_known_rotation_is_followed_through_a_whole_turn_and_a_restart(running
     assert strehl(running) > 0.72
     running.finish()
     running = service(EXAMPLE, *QUICK, "camera.rotation=-100", "mirror.rotation_deg=-100")
-    running.ask("close")
+    close_once_turned(running)
     assert strehl(running) > 0.72
 
 

@@ -38,8 +38,13 @@ static bool add(struct record_queue *queue, uint64_t index)
     struct telemetry_pixels *pixels = calloc(1, telemetry_pixels_bytes(size, PIXEL_U8));
     if (pixels)
         *pixels = (struct telemetry_pixels){.frame = index, .format = PIXEL_U8};
-    return record_queue_add(queue, index, &(struct telemetry_record){.frame = index}, pixels,
-                            &error);
+    struct telemetry_record *record =
+        calloc(1, telemetry_record_bytes(size.slopes, size.actuators));
+    if (record)
+        record->frame = index;
+    bool added = record_queue_add(queue, index, record, pixels, &error);
+    free(record);
+    return added;
 }
 
 static struct record_queue *start(struct recording *recording, size_t record_bytes, size_t planes)
