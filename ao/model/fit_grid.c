@@ -21,13 +21,12 @@ static int count_seen(const struct grid_fit *fit, int sensor)
     return actuator_positions_count_known(fit->seen[sensor], fit->mirror->actuators);
 }
 
-static bool locate(struct grid_fit *fit, struct error *error)
+static bool locate(struct grid_fit *fit, struct place *places, struct error *error)
 {
     const struct fitting *fitting = fit->fitting;
     int actuators = fit->mirror->actuators;
     for (int sensor = 0; sensor < fitting->model->sensor_count; sensor++) {
-        if (!(fit->seen[sensor] = calloc(actuators, sizeof(struct place))))
-            return error_no_memory(error);
+        fit->seen[sensor] = places + (size_t)sensor * actuators;
         for (int i = 0; i < actuators; i++)
             fit->seen[sensor][i] = PLACE_UNKNOWN;
         if (fitting->model->sensors[sensor].points >= MODEL_FINE_POINTS &&
@@ -129,8 +128,10 @@ bool fit_grid(struct fitting *fitting, int index, struct error *error)
         mirror->strengths[i] = 1;
     }
     struct grid_fit fit = {fitting, index, .mirror = mirror};
-    bool done = locate(&fit, error) && place_all(&fit, error);
-    for (int i = 0; i < MAX_SENSORS; i++)
-        free(fit.seen[i]);
+    struct place *places = calloc(mirror->actuators, sizeof *places * fitting->model->sensor_count);
+    if (!places)
+        return error_no_memory(error);
+    bool done = locate(&fit, places, error) && place_all(&fit, error);
+    free(places);
     return done;
 }

@@ -90,8 +90,8 @@ static bool add_actuator(struct correlation *work, const struct responder *respo
                 term ? place_step(ORIGIN, 1 / NUDGE, place_step(own[i], -1, responses[i])) : own[i];
             entry->actuator = actuator;
             entry->point = points[i];
-            entry->terms[2 * term] = (float)(gain * value.x);
-            entry->terms[2 * term + 1] = (float)(gain * value.y);
+            entry->terms[2L * term] = (float)(gain * value.x);
+            entry->terms[2L * term + 1] = (float)(gain * value.y);
         }
     }
     free(responses);

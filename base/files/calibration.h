@@ -17,7 +17,7 @@
 #define CALIBRATION_CHOSEN "chosen"
 #define CALIBRATION_KEY_BYTES 128
 
-#define CARD_NAME_BYTES 16
+#define CARD_NAME_BYTES 24
 #define CARD_FORMAT "CALVERS"     /* in every file */
 #define CARD_GEOMETRY "GEOMETRY"  /* the hash of a sensor's boxes; in a joined file, of all */
 #define CARD_LOOP_GAIN "LOOPGAIN" /* in tuned gains: the control.gain that they multiply */

@@ -7,9 +7,9 @@
 _Static_assert(PERSISTENT_SLOTS == ENGINE_SLOTS && PERSISTENT_BANKS == ENGINE_BANKS &&
                    BELL_FORMAT_SHIFT == ANNOUNCED_FORMAT_SHIFT &&
                    sizeof(struct doorbell) % 128 == 0 &&
-                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS &&
-                   SIDES_AT_ONCE == ENGINE_SIDES_AT_ONCE,
+                   FLUX_WORDS * sizeof(uint32_t) == CACHE_LINE && MAX_SENSORS <= FLUX_WORDS,
                "the kernel and the engine interface agree");
+_Static_assert(SIDES_AT_ONCE == ENGINE_SIDES_AT_ONCE, "and on the side products");
 
 struct cuda_engine {
     struct gpu_engine shared;

@@ -31,7 +31,7 @@ bool gpu_sides_create(struct gpu_engine *shared, int blocks, struct error *error
 
 static size_t bytes_of(const struct side_matrix *side)
 {
-    return sizeof(float) * side->rows * ROUND_UP(side->columns, QUAD_FLOATS);
+    return sizeof(float) * side->rows * ROUND_UP((size_t)side->columns, QUAD_FLOATS);
 }
 
 static void copy_padded(float *to, const float *from, size_t count)

@@ -9,7 +9,7 @@
 _Static_assert(MOST_PINS <= 32, "a mask has a bit for each");
 
 #define FOR_EACH_BIT(bit, mask)                                                                    \
-    for (uint32_t rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), true);                \
+    for (uint32_t rest_ = (mask), bit; rest_ && ((bit) = __builtin_ctz(rest_), true);              \
          rest_ &= rest_ - 1)
 
 /* Negative if there is no room. */

@@ -82,10 +82,10 @@ static void set_scale(struct law *law)
 static void take_setting(struct law *law, struct law_setting setting)
 {
     struct law_core *core = &law->core;
-    if (core->design && core->design != setting.design)
-        adopt(setting.design, core->design);
     law->prepared &=
         core->design == setting.design && core->gain == setting.gain && core->leak == setting.leak;
+    if (core->design != setting.design && core->design)
+        adopt(setting.design, core->design);
     core->design = setting.design;
     core->filter = &setting.design->filters[setting.filter];
     core->gain = setting.gain;

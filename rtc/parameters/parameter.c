@@ -76,7 +76,7 @@ static bool check_layers(const struct array *layers, struct error *error)
     double total = 0;
     for (size_t i = 0; i < array_count(layers) / columns; i++) {
         const float *row = layers->values + i * columns;
-        if (fabs(row[0]) > MAX_LAYER_HEIGHT || row[1] < 0)
+        if (fabsf(row[0]) > MAX_LAYER_HEIGHT || row[1] < 0)
             return error_input(error,
                                "row %zu (counting from 0) has a height of %g m and a fraction of "
                                "%g; heights go up to %g m, and no fraction is negative",
