@@ -111,20 +111,20 @@ static bool find_shift(const struct view *view, struct box box, const double *p,
     return sorted[0] > sorted[box.width * box.height - 1];
 }
 
-static double measure_box(const struct view *view, int number, double *p)
+typedef bool find_place(const struct view *view, struct box box, const double *p,
+                        const double *sorted, double place[2]);
+
+static double measure_box(const struct view *view, int number, find_place *find, double *p)
 {
     struct box box = view->boxes[number];
     size_t count = (size_t)box.width * box.height;
-    bool correlates = view->layout.method == SENSOR_CORRELATION;
     double flux = 0, place[2] = {NAN, NAN}, *sorted = p + count;
     for (size_t i = 0; i < count; i++)
         flux += sorted[i] = p[i] =
             light_at(view, place_of(view, box, i % box.width, i / box.width));
-    if (correlates || !sensor_is_plain(&view->levels, false))
+    if (find != find_centroid || !sensor_is_plain(&view->levels, false))
         qsort(sorted, count, sizeof *sorted, compare_falling);
-    bool lit =
-        flux > view->levels.min_flux &&
-        (isinf(flux) || (correlates ? find_shift : find_centroid)(view, box, p, sorted, place));
+    bool lit = flux > view->levels.min_flux && (isinf(flux) || find(view, box, p, sorted, place));
     for (int axis = 0, at = number; axis < 2; axis++, at += view->layout.box_count)
         view->slopes[at] = lit ? place[axis] - value_or(view->reference, at, 0) : 0;
     return flux;
@@ -155,21 +155,26 @@ static double measure_pyramid(const struct view *view)
     return flux;
 }
 
-static double measure_sensor(const struct view *view, double *scratch)
+static double measure_boxes(const struct view *view, find_place *find, double *scratch)
 {
     double flux = 0;
+    for (int number = 0; number < view->layout.box_count; number++)
+        flux += measure_box(view, number, find, scratch);
+    return flux;
+}
+
+static double measure_sensor(const struct view *view, double *scratch)
+{
     switch (view->layout.method) {
     case SENSOR_CENTROID:
+        return measure_boxes(view, find_centroid, scratch);
     case SENSOR_CORRELATION:
-        for (int number = 0; number < view->layout.box_count; number++)
-            flux += measure_box(view, number, scratch);
-        break;
+        return measure_boxes(view, find_shift, scratch);
     case SENSOR_PYRAMID_SLOPES:
     case SENSOR_PYRAMID_PIXELS:
-        flux = measure_pyramid(view);
-        break;
+        return measure_pyramid(view);
     }
-    return flux;
+    return NAN;
 }
 
 bool oracle_measure(const struct engine_spec *spec, const struct engine_sensor *sensor,

@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/files/array_keys.h"
+#include "base/files/control_method.h"
 #include "base/layout/sensor.h"
 
 #include <float.h>
@@ -106,9 +107,8 @@ const struct config_key config_keys[] = {
 
     {"control", "law", CONFIG_CHOICE, "integrator", .choices = "integrator|modal|iir|pol",
      .live = true, .help = "How slopes become a correction; `pol` is pseudo-open-loop control"},
-    {"control", "method", CONFIG_CHOICE, "least-squares",
-     .choices = "least-squares|minimum-variance", .live = true,
-     .help = "How the matrix was made; `calibrate control` sets it"},
+    {"control", "method", CONFIG_CHOICE, "least-squares", .choices = CONTROL_METHOD_CHOICES,
+     .live = true, .help = "How the matrix was made; `calibrate control` sets it"},
     {"control", "gain", CONFIG_NUMBER, "0.4", 0, 2, .live = true, .help = "The loop's gain"},
     {"control", "leak", CONFIG_NUMBER, "0.01", 0, 1, .live = true,
      .help = "The part of the correction that is forgotten at each frame"},

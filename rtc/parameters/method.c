@@ -1,9 +1,9 @@
 #include "rtc/parameters/method.h"
 
 #include "ao/control/law_spec.h"
-#include "ao/reconstruct/method.h"
 #include "base/core/log.h"
 #include "base/files/calibration.h"
+#include "base/files/control_method.h"
 
 #include <stdlib.h>
 #include <string.h>

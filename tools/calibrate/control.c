@@ -1,15 +1,10 @@
-/* The control matrix and its modes, for the running service or from files alone. */
+/* Gathers what a control matrix is made from, from the running service or from files alone. */
 #include "ao/estimate/interaction.h"
 #include "base/core/log.h"
-#include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "tools/background.h"
-#include "tools/calibrate/control_law.h"
-#include "tools/calibrate/control_model.h"
 #include "tools/calibrate/control_options.h"
-#include "tools/calibrate/control_report.h"
 #include "tools/calibrate/optics.h"
-#include "tools/calibrate/sets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -148,132 +143,8 @@ static bool complete_request(struct reconstructor_options *options, struct input
            optics_locate(optics, &inputs->interaction, error);
 }
 
-static size_t list_cards(const struct reconstructor_options *options,
-                         const struct reconstructor *reconstructor, struct array_card *cards)
-{
-    const struct reconstructor_part *part = &reconstructor->parts[reconstructor->part_count - 1];
-    int kept = 0;
-    for (int i = 0; i < reconstructor->part_count; i++)
-        kept += reconstructor->parts[i].kept;
-    const struct array_card list[] = {
-        {"MODES", "singular values kept", .number = kept},
-        {"CONDNUM", "the largest over the smallest kept", .number = part->condition},
-        {"CUTOFF", "relative to the largest", .number = part->cutoff},
-        {"TIKHONOV", "relative to the largest", .number = options->request.tikhonov},
-        {"BASIS", "of the modes", .text = part->basis},
-        {"PISTON", "what became of it", .text = part->removed[UNSEEN_PISTON] ? "removed" : "kept"},
-        {"WAFFLE", "what became of it", .text = part->removed[UNSEEN_WAFFLE] ? "removed" : "kept"},
-        {"SLAVING", "below this part of the median response", .number = options->request.slaving},
-        {CARD_MASK, "actuators left alone on request", .text = options->mask ? options->mask : ""},
-    };
-    memcpy(cards, list, sizeof list);
-    return COUNT_OF(list);
-}
-
-/* FITS, unless the name's ending asks for another format. */
-static bool write_file(const struct array *array, const char *path, const struct array_card *cards,
-                       size_t count, struct error *error)
-{
-    enum array_file_kind kind = array_file_kind(path);
-    return kind == ARRAY_FILE_FITS || kind == ARRAY_FILE_OTHER
-               ? array_write(array, path, cards, count, error)
-               : array_save(array, path, NULL, error);
-}
-
-static bool write_files(struct calibration *run, const struct reconstructor *reconstructor,
-                        struct error *error)
-{
-    const struct reconstructor_options *options = run->settings;
-    struct array_card cards[CALIBRATE_MAX_CARDS];
-    size_t count = list_cards(options, reconstructor, cards);
-    json_object_set_new(calibrate_results(run, ""), "file", json_from_text(options->out));
-    return (!options->modes_out ||
-            write_file(&reconstructor->modes, options->modes_out, cards, count, error)) &&
-           write_file(&reconstructor->control, options->out, cards, count, error);
-}
-
-/* Modes that the user has put into use stay there, with their gains and limits, unless a basis is
- * asked for. */
-static bool ask_if_learnt(struct calibration *run, const char *key, bool *learnt,
-                          struct error *error)
-{
-    json_t *reply = client_get(run->client, key, error);
-    *learnt = json_is_true(json_object_get(reply, "by_task"));
-    json_decref(reply);
-    return reply;
-}
-
-/* One that a task has moved ends with the service, and the set's does not suit the new matrix. */
-static bool save_interaction(struct calibration *run, struct calibrate_file file,
-                             struct error *error)
-{
-    const struct reconstructor_options *options = run->settings;
-    bool learnt;
-    return ask_if_learnt(run, "control.interaction", &learnt, error) &&
-           (!(learnt || options->interaction) || calibrate_save(run, file, error));
-}
-
-static bool save_modes(struct calibration *run, struct calibrate_file modes, struct error *error)
-{
-    const struct reconstructor_options *options = run->settings;
-    char in_use[PATH_MAX];
-    bool learnt;
-    if (!calibrate_get_file(run, "control", "", "modes", in_use, error) ||
-        !ask_if_learnt(run, "control.modes", &learnt, error))
-        return false;
-    bool own = *in_use && !learnt && !sets_contain(run->sets, in_use) && !options->basis;
-    return (own ? calibrate_write : calibrate_save)(run, modes, error);
-}
-
-/* Gains and a predictor were tuned for the old modes. */
-static bool save(struct calibration *run, const struct inputs *inputs,
-                 const struct reconstructor *reconstructor, struct error *error)
-{
-    const struct reconstructor_options *options = run->settings;
-    struct array_card cards[CALIBRATE_MAX_CARDS];
-    size_t count = list_cards(options, reconstructor, cards);
-    char tuned[PATH_MAX];
-    if (calibrate_find(run, CALIBRATION_MODE_GAINS, "", tuned, error) && *tuned)
-        log_warning("the tuned gains were for the old modes; run `aortc tune` again");
-    const struct calibrate_file interaction = {CALIBRATION_INTERACTION,
-                                               .array = &inputs->interaction};
-    const struct calibrate_file modes = {CALIBRATION_MODES, "", &reconstructor->modes, cards,
-                                         count};
-    const struct calibrate_file control = {CALIBRATION_CONTROL, "", &reconstructor->control, cards,
-                                           count};
-    return calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
-           save_interaction(run, interaction, error) && save_modes(run, modes, error) &&
-           control_law_save_plain(run, control, error);
-}
-
-static bool show_progress(void *run, double fraction, struct error *error)
-{
-    calibrate_progress(run, fraction);
-    return !calibrate_interrupted || error_runtime(error, "interrupted");
-}
-
-static bool run_least_squares(struct calibration *run, const struct inputs *inputs,
-                              struct error *error)
-{
-    struct reconstructor_options *options = run->settings;
-    struct reconstructor_request request = options->request;
-    struct reconstructor reconstructor = {0};
-    struct array believed = {0};
-    bool done =
-        !run->client || control_model_doubt_lasers(&believed, run, &inputs->interaction, error);
-    request.interaction = believed.values ? &believed : &inputs->interaction;
-    request.modes_unwanted = !run->client && !options->modes_out;
-    request.progress = show_progress;
-    request.context = run;
-    done = done && reconstructor_make(&reconstructor, &request, error) &&
-           (run->client ? save(run, inputs, &reconstructor, error)
-                        : write_files(run, &reconstructor, error));
-    if (done)
-        reconstructor_report(run, &reconstructor, &request);
-    reconstructor_free(&reconstructor);
-    array_free(&believed);
-    return done;
-}
+#define FUNCTION(constant, name, function) function,
+static control_method_run *const methods[] = {CONTROL_METHOD_ROWS(FUNCTION)};
 
 static bool run_control(struct calibration *run, struct error *error)
 {
@@ -287,9 +158,7 @@ static bool run_control(struct calibration *run, struct error *error)
     if (done && !run->client)
         background_enter(NULL, NULL, inputs.layout.actuators);
     done = done && complete_request(options, &inputs, error) &&
-           (options->kind == CONTROL_MINIMUM_VARIANCE
-                ? control_model_run(run, &inputs.interaction, error)
-                : run_least_squares(run, &inputs, error));
+           methods[options->kind](run, &inputs.interaction, error);
     optics_free(&inputs.optics);
     layout_free(&inputs.layout);
     array_free(&inputs.interaction);

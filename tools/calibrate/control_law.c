@@ -2,8 +2,8 @@
 
 #include "ao/control/law_spec.h"
 #include "ao/control/stability.h"
-#include "ao/reconstruct/method.h"
 #include "base/core/json.h"
+#include "base/files/control_method.h"
 
 #include <string.h>
 

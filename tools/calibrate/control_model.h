@@ -3,11 +3,6 @@
 
 #include "tools/calibrate/calibrate.h"
 
-/* Makes the matrix, saves it, puts it into use and reports. It may clear the far entries of
- * `interaction`. The masks and slaves are those of the options' request. */
-bool control_model_run(struct calibration *run, const struct array *interaction,
-                       struct error *error);
-
 /* For least squares: if there are lasers, makes a copy of the matrix without what they do not tell.
  * The caller frees it, whether this failed or not. */
 bool control_model_doubt_lasers(struct array *believed, const struct calibration *run,

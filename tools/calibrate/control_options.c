@@ -60,8 +60,7 @@ static bool read_method(struct reconstructor_options *options, struct error *err
 {
     while (options->method && strcasecmp(options->method, control_methods[options->kind]) != 0)
         if (++options->kind == CONTROL_METHODS)
-            return error_input(error,
-                               "--method takes least-squares or minimum-variance, not \"%s\"",
+            return error_input(error, "--method takes %s, not \"%s\"", CONTROL_METHOD_CHOICES,
                                options->method);
     return true;
 }

@@ -1,9 +1,9 @@
-/* The options of `aortc calibrate control`. */
+/* The options of `aortc calibrate control`, and the methods that they choose among. */
 #pragma once
 
-#include "ao/reconstruct/method.h"
 #include "ao/reconstruct/reconstructor.h"
-#include "tools/options.h"
+#include "base/files/control_method.h"
+#include "tools/calibrate/calibrate.h"
 
 struct reconstructor_options {
     const char *method, *basis, *removal[UNSEEN_SHAPES], *mask, *weight_list; /* as typed */
@@ -24,3 +24,11 @@ struct reconstructor_options {
 /* For struct calibrate_step; `settings` is one of the above. */
 size_t reconstructor_list_options(void *settings, struct command_option *rows);
 bool reconstructor_check_options(void *settings, bool *offline, struct error *error);
+
+/* A method makes the matrix, saves it, puts it into use and reports. It may clear the far entries
+ * of `interaction`. The masks and slaves are those of the options' request. */
+typedef bool control_method_run(struct calibration *run, const struct array *interaction,
+                                struct error *error);
+
+#define CONTROL_METHOD_DECLARATION(constant, name, function) control_method_run function;
+CONTROL_METHOD_ROWS(CONTROL_METHOD_DECLARATION)
