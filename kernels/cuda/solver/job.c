@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #define LEAST_RESIDENT (1 << 16)         /* values; fewer are handled sooner on the host */
-#define KEPT_BYTES ((uint64_t)256 << 20) /* by the pool, between jobs */
+#define KEPT_BYTES ((uint64_t)256 << 20) /* by the pool, between solutions */
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int gpu_number;
@@ -29,10 +29,7 @@ bool jobs_start(int device, cudaStream_t *stream, struct error *error)
     bool done =
         GPU_CHECK(cudaSetDevice(device), error) &&
         GPU_CHECK(cudaStreamCreateWithFlags(&shared_stream, cudaStreamNonBlocking), error) &&
-        GPU_CHECK(cudaMemPoolCreate(&pool, &properties), error) &&
-        GPU_CHECK(
-            cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &(uint64_t){KEPT_BYTES}),
-            error);
+        GPU_CHECK(cudaMemPoolCreate(&pool, &properties), error);
     *stream = shared_stream;
     return done;
 }
@@ -70,9 +67,19 @@ double *job_matrix(struct job *job, const struct matrix *matrix, enum job_use us
     return job_place(job, matrix->values, sizeof(double) * matrix->rows * matrix->columns, use);
 }
 
+/* While any matrix lies on the GPU more will follow, and mapping memory again is slow. */
+static uint64_t bytes_to_keep(void)
+{
+    for (size_t i = 0; i < COUNT_OF(residents); i++)
+        if (residents[i].first)
+            return UINT64_MAX;
+    return KEPT_BYTES;
+}
+
 /* Results return only once the work has succeeded, since LAPACK may yet need what lies there. */
 static void leave(struct job *job)
 {
+    cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &(uint64_t){bytes_to_keep()});
     JOB_CUDA(job, cudaStreamSynchronize(job->stream));
     for (int i = 0; i < job->block_count; i++) {
         if (job->blocks[i].host)
