@@ -73,23 +73,37 @@ class Relay(socketserver.StreamRequestHandler):
             link.sendall(block)
 
 
+def invert(running, aortc, *options):
+    done = aortc("calibrate", "control", *options)
+    arrays = [fits.getdata(running.get(f"control.{key}")) for key in ("matrix", "modes")]
+    return np.c_[arrays[0], arrays[1]], done.stderr
+
+
+@pytest.mark.gpu
+def test_the_gpu_solves_for_a_client_beside_its_loop(running, service, aortc):
+    alone, _ = invert(running, aortc)
+    running.finish()
+    running = service(SERVICE, "compute.engine=cuda", "compute.solver=cuda")
+    running.ask("open")
+    lent, warnings = invert(running, aortc)
+    status = running.status()
+    assert (status["solver"], status["state"]) == ("cuda", "open")
+    matrix = np.s_[:, : status["slopes"]]  # modes of one variance may mix
+    assert near(lent[matrix], alone[matrix]) and "CPU" not in warnings
+
+
 @pytest.mark.slow
 def test_calibrate_control_uses_the_solver_of_a_service_that_has_a_gpu(running, aortc):
-    def invert(*options):
-        done = aortc("calibrate", "control", *options)
-        arrays = [fits.getdata(running.get(f"control.{key}")) for key in ("matrix", "modes")]
-        return np.c_[arrays[0], arrays[1]], done.stderr
-
-    alone, _ = invert()
+    alone, _ = invert(running, aortc)
     path = str(running.socket_path.with_name("relay"))
     with socketserver.ThreadingUnixStreamServer(path, Relay) as relay:
         relay.service, relay.operations, relay.refuses = running.socket_path, [], False
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
-        lent, warnings = invert("--socket", path)
+        lent, warnings = invert(running, aortc, "--socket", path)
         assert near(lent, alone) and "CPU" not in warnings
         assert set(relay.operations) == {"gram", "cholesky", "eigen", "product"}
         relay.refuses = True
-        refused, warnings = invert("--socket", path)
+        refused, warnings = invert(running, aortc, "--socket", path)
         assert near(refused, alone) and "solving on the CPU" in warnings
         relay.shutdown()
 
