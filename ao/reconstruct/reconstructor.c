@@ -41,6 +41,18 @@ static bool solve_parts(struct inversion *work, struct error *error)
             error_input(error, "the matrix is all zeros, but for what is masked or removed"));
 }
 
+/* The responses, with the eigenvectors and their workspace, or later with the inverse. */
+bool reconstructor_check_memory(const struct system_layout *layout, double bytes,
+                                struct error *error)
+{
+    double wide = (double)layout->slopes * layout->actuators;
+    double square = (double)layout->actuators * layout->actuators;
+    double needed = sizeof(double) * (wide + 2 * square + fmax(square, wide));
+    return needed <= bytes ||
+           error_input(error, "%d slopes and %d actuators need %.3g GB, but only %.3g GB are free",
+                       layout->slopes, layout->actuators, needed / 1e9, bytes / 1e9);
+}
+
 bool reconstructor_make(struct reconstructor *reconstructor,
                         const struct reconstructor_request *request, struct error *error)
 {

@@ -58,6 +58,10 @@ struct reconstructor {
     int part_count;
 };
 
+/* Refuses a system whose inversion would hold more than so many bytes at once. */
+bool reconstructor_check_memory(const struct system_layout *layout, double bytes,
+                                struct error *error);
+
 /* The caller frees the result, whether it failed or not. */
 bool reconstructor_make(struct reconstructor *reconstructor,
                         const struct reconstructor_request *request, struct error *error);
