@@ -65,9 +65,20 @@ static void the_smaller_mirror_takes_what_both_can_make(void **state)
                    (double[12]){0.5, -0.5, [4] = -0.5, 0.5, [8] = 0.005, 0.005});
 }
 
+static void a_system_too_large_for_the_memory_is_refused(void **state)
+{
+    (void)state;
+    const struct system_layout layout = {.slopes = 10048, .actuators = 5309};
+    struct error error;
+    assert_succeeds(reconstructor_check_memory(&layout, 2e9, &error), error);
+    assert_false(reconstructor_check_memory(&layout, 1e9, &error));
+    assert_contains(error.text, "1 GB are free");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_system_too_large_for_the_memory_is_refused),
         cmocka_unit_test(weak_singular_values_are_cut_off_or_damped),
         cmocka_unit_test(a_slave_follows_its_master_and_a_masked_actuator_stays),
         cmocka_unit_test(the_smaller_mirror_takes_what_both_can_make),

@@ -1,6 +1,7 @@
 /* `aortc calibrate control --method least-squares`: the matrix and its modes. */
 #include "base/core/log.h"
 #include "base/files/array_file.h"
+#include "base/os/free_memory.h"
 #include "tools/calibrate/control_law.h"
 #include "tools/calibrate/control_model.h"
 #include "tools/calibrate/control_options.h"
@@ -119,7 +120,8 @@ bool control_least_squares_run(struct calibration *run, const struct array *inte
     struct reconstructor_request request = options->request;
     struct reconstructor reconstructor = {0};
     struct array believed = {0};
-    bool done = !run->client || control_model_doubt_lasers(&believed, run, interaction, error);
+    bool done = reconstructor_check_memory(request.optics->layout, free_memory(), error) &&
+                (!run->client || control_model_doubt_lasers(&believed, run, interaction, error));
     request.interaction = believed.values ? &believed : interaction;
     request.modes_unwanted = !run->client && !options->modes_out;
     request.progress = show_progress;
