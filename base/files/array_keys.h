@@ -77,7 +77,7 @@
         .live = true, \
         .help = "(actuators, slopes): the control matrix") \
     SAVED(CONTROL, control, matrix, "control", true) \
-    ROW(FILTER, control, filter, (.most_values = MAX_FILTER_VALUES, .check = check_filter), \
+    ROW(FILTER, control, filter, (.most_values = MAX_FILTER_VALUES, .check = law_check_filter), \
         .live = true, \
         .help = "(sections, b and a), or (modes, sections, b and a): the filter of `iir` or `pol`") \
     SAVED(FILTER, control, filter, "filter", true) \

@@ -26,7 +26,7 @@ static struct law_spec plain_spec(const struct setup *setup)
     const struct config *config = setup->config;
     const struct array *arrays = setup->arrays;
     return (struct law_spec){.kind = config_integer(config, "control.law"),
-                             .filter = parameter_filter(&arrays[PARAMETER_FILTER]),
+                             .filter = law_filter_of(&arrays[PARAMETER_FILTER]),
                              .vibrations = law_vibrations_of(&arrays[PARAMETER_VIBRATIONS]),
                              .prediction = law_prediction_of(&arrays[PARAMETER_PREDICTION]),
                              .proportional = config_number(config, "control.proportional"),
@@ -45,7 +45,7 @@ static size_t modes_in(const struct setup *setup, enum parameter_kind kind)
     if (kind == PARAMETER_VIBRATIONS)
         return law_vibrations_of(array).modes;
     if (kind == PARAMETER_FILTER)
-        return parameter_filter(array).count > 1 ? parameter_filter(array).count : 0;
+        return law_filter_of(array).count > 1 ? law_filter_of(array).count : 0;
     return array_count(array) / (kind == PARAMETER_MODES ? setup->geometry.actuators : 1);
 }
 

@@ -42,28 +42,6 @@ static bool check_weights(const struct array *weights, struct error *error)
     return any || error_input(error, "every weight is 0, so no pixel would count");
 }
 
-struct law_filter parameter_filter(const struct array *array)
-{
-    if (!array->values)
-        return (struct law_filter){0};
-    const size_t *end = array->shape + array->rank;
-    return (struct law_filter){array->values, array->rank > 2 ? (int)end[-3] : 1,
-                               array->rank > 1 ? (int)end[-2] : 1, (int)(end[-1] / 2)};
-}
-
-static bool check_filter(const struct array *filter, struct error *error)
-{
-    struct law_filter shape = parameter_filter(filter);
-    if (shape.taps > 0 && shape.taps <= LAW_MAX_TAPS && shape.sections <= LAW_MAX_SECTIONS &&
-        array_count(filter) == (size_t)shape.count * shape.sections * 2 * shape.taps)
-        return true;
-    return error_input(error,
-                       "its shape is %s, but (sections, 2 x taps) is needed, or (modes, sections, "
-                       "2 x taps), with at most %d sections and %d taps; a row is b, then a",
-                       array_shape_text(filter->rank, filter->shape).text, LAW_MAX_SECTIONS,
-                       LAW_MAX_TAPS);
-}
-
 /* One layer may be a list. */
 static bool check_layers(const struct array *layers, struct error *error)
 {

@@ -71,6 +71,3 @@ struct config_name parameter_key(const struct config *config, struct parameter_i
 
 /* The kind is PARAMETER_KINDS for a key that is no array's. */
 struct parameter_id parameter_find(const struct config *config, const char *key);
-
-/* The values of control.filter, as sections. */
-struct law_filter parameter_filter(const struct array *array);
