@@ -34,7 +34,7 @@ struct job {
 };
 
 /* Under `iir`, actuator gains would mix modes that have loops of their own. */
-bool tuning_may_choose_leaks(const struct law_spec *law)
+static bool may_choose_leaks(const struct law_spec *law)
 {
     return !law_has_own_pole(law) && !law->actuator_leaks &&
            !(law->kind == LAW_IIR && law->actuator_gains);
@@ -250,7 +250,7 @@ bool tuning_make(struct tuning *tuning, const struct tuning_request *request,
         if (!law_check(&job.tuned, actuators, &key, error))
             return error_prefix(error, "%s: ", key);
     }
-    job.chooses_leaks = request->gains && request->leaks && tuning_may_choose_leaks(&job.tuned);
+    job.chooses_leaks = request->gains && request->leaks && may_choose_leaks(&job.tuned);
     const struct array list = {.rank = 1, .shape = {modes}};
     const struct array sections = {.rank = 3, .shape = {modes, 1, 2 * (size_t)request->taps}};
     bool done = make_array(&tuning->mode_gains, list, request->gains, error) &&

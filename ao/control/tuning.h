@@ -14,7 +14,7 @@ struct tuning_request {
     double gain, leak;   /* control.gain and control.leak */
     double margin_db;
     bool gains;       /* choose them */
-    bool leaks;       /* too, as far as tuning_may_choose_leaks() */
+    bool leaks;       /* too, unless the law has leaks of its own, or none that a mode could have */
     bool keeps_zeros; /* a mode without gain stays switched off */
     bool has_offsets; /* of the slopes */
     int taps;         /* of a predictor, which replaces the law's filter and needs `pol`; or 0 */
@@ -39,9 +39,6 @@ struct mode_loop tuning_loop_of(const struct tuning_request *request, const stru
 
 /* The part of the sensor's gain that its optics have taken, on average over the modes. */
 double tuning_lost_gain(const struct law_spec *law, int modes);
-
-/* Not if the law has leaks of its own, or none that a mode could have. */
-bool tuning_may_choose_leaks(const struct law_spec *law);
 
 bool tuning_check_gain(double gain, struct error *error); /* control.gain */
 

@@ -180,21 +180,9 @@ bool influence_dense(struct matrix *dense, const struct influence *influence, st
     return true;
 }
 
-bool influence_wavefronts(struct matrix *wavefronts, const struct influence *influence,
-                          const struct matrix *commands, struct error *error)
-{
-    if (!matrix_zeros(wavefronts, commands->rows, influence->points, error))
-        return false;
-    for (int row = 0; row < commands->rows; row++) {
-        for (int i = 0; i < influence->actuators; i++)
-            add_influence(matrix_row(wavefronts, row), influence, i, matrix_row(commands, row)[i]);
-        remove_piston(matrix_row(wavefronts, row), influence->points);
-    }
-    return true;
-}
-
-bool influence_project(struct matrix *projections, const struct influence *influence,
-                       const struct matrix *shapes, struct error *error)
+/* (rows, actuators), from (rows, points): the mean over the pupil of a shape times an influence. */
+static bool project(struct matrix *projections, const struct influence *influence,
+                    const struct matrix *shapes, struct error *error)
 {
     bool done = matrix_zeros(projections, shapes->rows, influence->actuators, error);
     for (int row = 0; done && row < shapes->rows; row++) {
@@ -266,7 +254,7 @@ bool influence_zernikes(struct matrix *zernikes, const struct influence *influen
     done = done && matrix_orthonormalise(&shapes, 0, NULL, error);
     if (done)
         vector_scale(shapes.values, (int)matrix_count(&shapes), sqrt(influence->points));
-    done = done && influence_project(zernikes, influence, &shapes, error);
+    done = done && project(zernikes, influence, &shapes, error);
     matrix_free(&shapes);
     return done;
 }

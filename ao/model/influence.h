@@ -27,14 +27,6 @@ void influence_free(struct influence *influence);
 /* (actuators, points) */
 bool influence_dense(struct matrix *dense, const struct influence *influence, struct error *error);
 
-/* (rows, points), from (rows, actuators) */
-bool influence_wavefronts(struct matrix *wavefronts, const struct influence *influence,
-                          const struct matrix *commands, struct error *error);
-
-/* (rows, actuators), from (rows, points): the mean over the pupil of a shape times an influence. */
-bool influence_project(struct matrix *projections, const struct influence *influence,
-                       const struct matrix *shapes, struct error *error);
-
 /* (count, actuators): the rms metres of Noll's 2, 3, ... in a command of 1. The polynomials are
  * made orthonormal on the points, so they allow for the obscuration. */
 bool influence_zernikes(struct matrix *zernikes, const struct influence *influence, int count,

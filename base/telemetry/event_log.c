@@ -71,7 +71,7 @@ static bool print_next(void)
     return true;
 }
 
-void event_log_print(void)
+static void print_all(void)
 {
     while (print_next())
         continue;
@@ -88,7 +88,7 @@ static void keep_line(enum log_level level, const char *text)
     struct entry entry = {.level = level, .printed = true, .kind = "message"};
     snprintf(entry.text, sizeof entry.text, "%s", text);
     add(&entry);
-    event_log_print(); /* the earlier ones */
+    print_all(); /* the earlier ones */
 }
 
 bool event_log_start(const char *ring_name, gid_t group, struct error *error)

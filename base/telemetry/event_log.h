@@ -21,8 +21,7 @@ const struct ring *event_log_ring(void); /* the writer's, or NULL */
 void event_log_add(enum log_level level, const char *kind, const char *by, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* Write to standard error what it lacks: all of it, or as much as it takes without blocking. */
-void event_log_print(void);
+/* Writes to standard error as much of what it lacks as it takes without blocking. */
 void event_log_try_print(void);
 
 /* A list of those that the ring still has after the event numbered `*after`, which is moved on.

@@ -92,7 +92,7 @@ static bool is_of_a_set(const struct transaction *transaction, struct parameter_
     return false;
 }
 
-bool transaction_changes_law(const struct transaction *transaction)
+static bool changes_law(const struct transaction *transaction)
 {
     const struct config *config = transaction->next.config;
     return config_is_fresh(config, config_find(config, "control.law", &(struct error){0}));
@@ -112,7 +112,7 @@ static void drop_unless_users(struct transaction *transaction, enum parameter_ki
 static void drop_tuning_of_pol(struct transaction *transaction)
 {
     const struct config *config = transaction->next.config;
-    if (!transaction_changes_law(transaction) || config_integer(config, "control.law") == LAW_POL)
+    if (!changes_law(transaction) || config_integer(config, "control.law") == LAW_POL)
         return;
     drop_unless_users(transaction, PARAMETER_FILTER);
     if (transaction->was_pol && config_stamp(config, "control.mode_gains").revision >=
@@ -203,7 +203,7 @@ bool transaction_needs_lock(const struct transaction *transaction, enum update_l
     /* Optical gains scale the slope offsets, and which gains are stable depends on the law. */
     return (lock == LOCK_SENSOR && transaction_replaces(transaction, PARAMETER_OPTICAL_GAINS)) ||
            (lock == LOCK_SHAPES && transaction->offset_count > 0) ||
-           (lock == LOCK_SETTINGS && transaction_changes_law(transaction));
+           (lock == LOCK_SETTINGS && changes_law(transaction));
 }
 
 bool transaction_moves_boxes(const struct transaction *transaction)
