@@ -1,5 +1,6 @@
 #include "bench/sky.h"
 
+#include "ao/linalg/floats.h"
 #include "base/core/common.h"
 #include "base/core/random.h"
 #include "base/os/memory.h"
@@ -155,18 +156,13 @@ void sky_destroy(struct sky *sky)
         free(parts[i]);
 }
 
-static bool make_array(struct array *array, size_t rows, size_t columns, struct error *error)
-{
-    *array = (struct array){2, {rows, columns}, calloc(rows * columns, sizeof(float)), PIXEL_F32};
-    return array->values || error_no_memory(error);
-}
-
 bool sky_describe(const struct sky *sky, struct array *boxes, struct array *map,
                   struct array *interaction, struct error *error)
 {
     size_t count = sky->box_count, actuators = sky->actuators;
-    if (!make_array(boxes, count, 4, error) || !make_array(map, sky->stride, sky->stride, error) ||
-        !make_array(interaction, 2 * count, actuators, error))
+    if (!floats_zeros(boxes, count, 4, error) ||
+        !floats_zeros(map, sky->stride, sky->stride, error) ||
+        !floats_zeros(interaction, 2 * count, actuators, error))
         return false;
     for (size_t i = 0; i < actuators; i++)
         map->values[sky->cells[i]] = 1;

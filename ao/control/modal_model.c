@@ -1,5 +1,6 @@
 #include "ao/control/modal_model.h"
 
+#include "ao/linalg/floats.h"
 #include "ao/modes/projector.h"
 #include "base/core/common.h"
 #include "base/core/dot.h"
@@ -8,13 +9,6 @@
 #include <string.h>
 
 #define BAND 64 /* modes; so that their columns are read in whole cache lines */
-
-static bool make_room(struct array *array, size_t rows, size_t columns, struct error *error)
-{
-    *array =
-        (struct array){2, {rows, columns}, array_calloc(rows * columns, sizeof(float)), PIXEL_F32};
-    return array->values || error_no_memory(error);
-}
 
 /* A file may have lost or gained axes of length 1, so only its rows are taken on trust. */
 bool modal_model_make(struct modal_model *model, const struct array *modes,
@@ -30,8 +24,8 @@ bool modal_model_make(struct modal_model *model, const struct array *modes,
                 projector_make(&rows, 0, "control.modes", error) &&
                 matrix_to_array(&model->inverse, &rows, AS_IS, error);
     matrix_free(&rows);
-    done = done && make_room(&model->from_slopes, count, slopes, error) &&
-           make_room(&model->from_command, count, actuators, error) &&
+    done = done && floats_zeros(&model->from_slopes, count, slopes, error) &&
+           floats_zeros(&model->from_command, count, actuators, error) &&
            matrix_zeros(&model->reaches, 1, model->modes, error) &&
            matrix_zeros(&model->weights, 1, model->modes, error) &&
            matrix_zeros(&model->noises, 1, model->modes, error);

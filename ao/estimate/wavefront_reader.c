@@ -1,5 +1,6 @@
 #include "ao/estimate/wavefront_reader.h"
 
+#include "ao/linalg/floats.h"
 #include "ao/modes/projector.h"
 
 #include <stdlib.h>
@@ -12,8 +13,7 @@ static struct float_factor factor(const float *values, int stride, enum matrix_v
 static bool make_room(struct array *array, size_t rows, size_t columns, struct error *error)
 {
     array_free(array);
-    *array = (struct array){2, {rows, columns}, malloc(rows * columns * sizeof(float)), PIXEL_F32};
-    return array->values || error_no_memory(error);
+    return floats_zeros(array, rows, columns, error);
 }
 
 static bool make_projector(struct wavefront_reader *reader, const struct array *modes,

@@ -1,4 +1,5 @@
 /* aortc poke: holds a test pattern on the mirror, for alignment. */
+#include "ao/linalg/floats.h"
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
@@ -103,12 +104,12 @@ static bool send_blinking(struct calibration *run, const struct array *shape, si
                           struct error *error)
 {
     size_t count = array_count(shape);
-    struct array steps = {
-        2, {2 * frames, count}, calloc(2 * frames * count, sizeof(float)), PIXEL_F32};
-    for (size_t i = 0; steps.values && i < array_count(&steps); i++)
+    struct array steps;
+    if (!floats_zeros(&steps, 2 * frames, count, error))
+        return false;
+    for (size_t i = 0; i < array_count(&steps); i++)
         steps.values[i] = i < frames * count ? shape->values[i % count] : -shape->values[i % count];
-    bool begun = (steps.values || error_no_memory(error)) &&
-                 excitation_play(run, &steps, &(struct playing){0}, error);
+    bool begun = excitation_play(run, &steps, &(struct playing){0}, error);
     array_free(&steps);
     return begun;
 }

@@ -1,5 +1,6 @@
 /* Measures the rejection: a sum of sines is added to one mode's command in closed loop, and the
  * commands that are really sent show what the loop leaves of each. */
+#include "ao/linalg/floats.h"
 #include "base/core/log.h"
 #include "base/files/atomic_file.h"
 #include "tools/calibrate/excitation.h"
@@ -117,12 +118,12 @@ static bool play_wave(struct experiment *job, struct playing *playing, struct er
     if (!calibrate_zeros(&job->wave, period, error))
         return false;
     rejection_make_wave(&job->rejection, job->amplitude, job->wave.values, (int)period);
-    struct array steps = {
-        2, {period, actuators}, calloc(period * actuators, sizeof(float)), PIXEL_F32};
-    for (size_t i = 0; steps.values && i < period * actuators; i++)
+    struct array steps;
+    if (!floats_zeros(&steps, period, actuators, error))
+        return false;
+    for (size_t i = 0; i < period * actuators; i++)
         steps.values[i] = job->wave.values[i / actuators] * job->shape.values[i % actuators];
-    bool begun = (steps.values || error_no_memory(error)) &&
-                 excitation_play(job->run, &steps, playing, error);
+    bool begun = excitation_play(job->run, &steps, playing, error);
     array_free(&steps);
     return begun;
 }
