@@ -1,24 +1,21 @@
 #include "tools/monitor/spectra.h"
 
+#include "ao/estimate/spectrum.h"
 #include "ao/linalg/matrix.h"
 #include "ao/linalg/vector.h"
 
-#include <kissfft/kiss_fft.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_FRAMES 512
 #define FEWEST_FRAMES 16
 
 /* The latest frames of one state, by their place in time: one that was lost leaves its row empty.
  */
 struct window {
-    int frames, present_count;
-    bool present[MOST_FRAMES];
-    double rate_hz;
+    struct spectrum_frames frames;
     size_t row_length;
-    float *rows; /* (MOST_FRAMES, slopes + actuators), the newest first */
+    float *rows; /* (SPECTRUM_MOST_FRAMES, slopes + actuators), the newest first */
 };
 
 /* Returns how many frames the rows span. */
@@ -34,14 +31,15 @@ static int read_rows(struct window *window, const struct ring *ring,
         if (!span)
             newest = *record;
         uint64_t back = newest.frame - record->frame;
-        if (back >= MOST_FRAMES || back < (uint64_t)span || record->state != newest.state)
+        if (back >= SPECTRUM_MOST_FRAMES || back < (uint64_t)span || record->state != newest.state)
             break;
         memcpy(window->rows + back * window->row_length, record->values,
                window->row_length * sizeof(float));
-        window->present[back] = true;
-        window->present_count++;
+        window->frames.present[back] = true;
+        window->frames.present_count++;
         span = (int)back + 1;
-        window->rate_hz = (double)back * NS_PER_S / (double)(newest.pixel_ns - record->pixel_ns);
+        window->frames.rate_hz =
+            (double)back * NS_PER_S / (double)(newest.pixel_ns - record->pixel_ns);
     }
     return span;
 }
@@ -50,49 +48,11 @@ static bool read_window(struct window *window, const struct ring *ring)
 {
     struct ring_geometry size = ring_geometry(ring);
     window->row_length = size.slopes + size.actuators;
-    window->rows = calloc(MOST_FRAMES * window->row_length, sizeof(float));
+    window->rows = calloc(SPECTRUM_MOST_FRAMES * window->row_length, sizeof(float));
     struct telemetry_record *record = malloc(telemetry_record_bytes(size.slopes, size.actuators));
-    window->frames = window->rows && record ? read_rows(window, ring, record) : 0;
+    window->frames.count = window->rows && record ? read_rows(window, ring, record) : 0;
     free(record);
-    return window->present_count >= FEWEST_FRAMES && isfinite(window->rate_hz);
-}
-
-/* Takes out the mean, and gives the rms about it. */
-static double centre(const struct window *window, float *amounts)
-{
-    double sum = 0, squares = 0;
-    for (int i = 0; i < window->frames; i++)
-        sum += amounts[i];
-    for (int i = 0; i < window->frames; i++) {
-        amounts[i] = window->present[i] ? amounts[i] - (float)(sum / window->present_count) : 0;
-        squares += (double)amounts[i] * amounts[i];
-    }
-    return sqrt(squares / window->present_count);
-}
-
-/* One-sided, under a Hann window, from the first frequency above 0. */
-static json_t *power_density(const struct window *window, const float *amounts)
-{
-    int count = window->frames;
-    kiss_fft_cfg forward = kiss_fft_alloc(count, false, NULL, NULL);
-    if (!forward)
-        return NULL;
-    kiss_fft_cpx tapered[MOST_FRAMES], spectrum[MOST_FRAMES];
-    double weight = 0;
-    for (int i = 0; i < count; i++) {
-        double taper = window->present[i] ? 1 - cos(2 * M_PI * i / count) : 0;
-        tapered[i] = (kiss_fft_cpx){.r = (float)(taper * amounts[i])};
-        weight += taper * taper;
-    }
-    kiss_fft(forward, tapered, spectrum);
-    kiss_fft_free(forward);
-    json_t *power = json_array();
-    for (int k = 1; 2 * k < count; k++) {
-        double size = hypotf(spectrum[k].r, spectrum[k].i);
-        json_array_append_new(power,
-                              json_from_number(2 * size * size / (weight * window->rate_hz)));
-    }
-    return power;
+    return window->frames.present_count >= FEWEST_FRAMES && isfinite(window->frames.rate_hz);
 }
 
 struct series {
@@ -105,7 +65,7 @@ struct series {
 static json_t *describe_series(const struct window *window, struct series series, int modes,
                                int chosen)
 {
-    int frames = window->frames;
+    int frames = window->frames.count;
     float *amounts = series.fit ? malloc((size_t)modes * frames * sizeof *amounts) : NULL;
     if (!amounts)
         return NULL;
@@ -116,13 +76,15 @@ static json_t *describe_series(const struct window *window, struct series series
     json_t *rms = json_array();
     for (int mode = 0; mode < modes; mode++) {
         float *row = amounts + (size_t)mode * frames;
-        double whole = vector_float_norm(row, frames) / sqrt(window->present_count);
-        double varying = centre(window, row);
+        double whole = vector_float_norm(row, frames) / sqrt(window->frames.present_count);
+        double varying = spectrum_remove_mean(&window->frames, row);
         json_array_append_new(rms, json_from_number(series.about_mean ? varying : whole));
     }
-    json_t *power = power_density(window, amounts + (size_t)chosen * frames);
+    double power[SPECTRUM_MOST_FRAMES / 2];
+    int bins = spectrum_power_density(power, &window->frames, amounts + (size_t)chosen * frames);
     free(amounts);
-    return json_pack("{sssoso}", "name", series.name, "rms", rms, "power", power);
+    return json_pack("{sssoso}", "name", series.name, "rms", rms, "power",
+                     bins < 0 ? NULL : json_from_numbers(power, bins));
 }
 
 json_t *spectra_describe(const struct projection *projection, const struct monitor *monitor,
@@ -139,12 +101,12 @@ json_t *spectra_describe(const struct projection *projection, const struct monit
     bool enough = projection->modes && read_window(&window, ring);
     double given_hz =
         json_number_value(system_value(&monitor->system, "control", "", "frame_rate"));
-    window.rate_hz =
-        given_hz > 0 ? given_hz : window.rate_hz; /* as the loop's own frequencies go */
+    if (given_hz > 0)
+        window.frames.rate_hz = given_hz; /* as the loop's own frequencies go */
     for (size_t i = 0; enough && i < COUNT_OF(all); i++)
         json_array_append_new(list, describe_series(&window, all[i], projection->modes, mode));
     free(window.rows);
     return json_pack("{ss ss so si sf so}", "basis", projection->basis, "unit", projection->unit,
                      "note", json_from_text(projection->note), "mode", mode, "step_hz",
-                     enough ? window.rate_hz / window.frames : 0, "series", list);
+                     enough ? window.frames.rate_hz / window.frames.count : 0, "series", list);
 }
