@@ -26,8 +26,9 @@ struct table {
     size_t rows, columns, indent, first_line;
     size_t point_line, comma_line; /* the first with each decimal mark, or 0 */
     bool mark_is_decimal;          /* some number's point or comma cannot be marking thousands */
-    bool lone_zero; /* as in struct text_table; of no concern where the length is checked */
-    bool indexed;   /* the names above it show that the first column is pandas' index */
+    bool lone_zero;   /* as in struct text_table; of no concern where the length is checked */
+    bool indexed;     /* the names above it show that the first column is pandas' index */
+    size_t open_rows; /* that end in an empty cell */
 };
 
 enum evidence { NO_EVIDENCE = 0, ONE_COMMA = 1 }; /* or else the separator itself */
@@ -190,6 +191,7 @@ static bool check_row(const struct table *table, size_t columns, size_t indent, 
 static bool add_row(struct table *table, struct error *error)
 {
     size_t columns = 0, indent = 0, empty = 0;
+    bool has_cells = table->separator != ' ' || strchr(table->lines.text, '\t');
     for (char *rest = table->lines.text; rest;) {
         char *cell = text_next_cell(&rest, table->separator);
         if (!*cell)
@@ -203,6 +205,7 @@ static bool add_row(struct table *table, struct error *error)
     }
     if (columns == 0)
         return error_input(error, "the value is missing; fill it in");
+    table->open_rows += has_cells && empty;
     if (table->rows == 1 && indent == 0 && is_below_numbered_names(table, columns)) {
         table->count = columns;
         memmove(table->array->values, table->array->values + table->columns,
@@ -219,6 +222,17 @@ static bool add_row(struct table *table, struct error *error)
     return check_row(table, columns, indent, error);
 }
 
+/* By the names above it, or else by the empty cell after each number. */
+static bool is_index_alone(const struct table *table)
+{
+    const struct text_lines *lines = &table->lines;
+    bool lacks_values = lines->corner ? lines->names >= table->columns
+                                      : table->columns == 1 && table->rows > 1 &&
+                                            table->open_rows == table->rows && !lines->has_shape;
+    return lacks_values && table->indent == 0 &&
+           text_labels_are_counting(table->array->values, table->rows, table->columns);
+}
+
 static bool settle_labels(struct table *table, struct error *error)
 {
     struct text_table numbers = {table->array->values,
@@ -229,9 +243,10 @@ static bool settle_labels(struct table *table, struct error *error)
                                  table->separator == ',',
                                  table->lines.names_index,
                                  table->lone_zero};
-    if (table->lines.corner && table->indent == 0 && table->lines.names >= table->columns &&
-        text_labels_are_counting(numbers.values, numbers.rows, numbers.columns))
-        return error_input(error, "line %zu: a column after the index is empty; fill it in",
+    if (is_index_alone(table))
+        return error_input(error,
+                           "line %zu: a column after the index is empty; fill it in, or delete it "
+                           "if the first column is data",
                            table->first_line);
     if (table->indexed && !text_labels_drop_index(&numbers, error))
         return false;

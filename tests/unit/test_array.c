@@ -127,6 +127,9 @@ static void numbers_that_only_look_like_labels_are_data(void **state)
         {"index,master,weight\n0,5,0.5\n1,6,0.5\n3,7,0.5\n4,8,0.5\n5,9,0.5\n", "(5, 3)"},
         {"10 0.5\n20 0.5\n30 0.5\n40 0.5\n50 0.5\n", "(5, 2)"},
         {"1\n0.5\n", "(2,)"},
+        {"3,\n17,\n40,\n", "(3,)"},
+        {"0,\n1,\n2\n", "(3,)"},
+        {"0 \n1 \n2 \n", "(3,)"},
         {"1 0\n0 1\n", "(2, 2)"},
         {",A title,\n0.5,1.5,2\n3,4,5\n", "(2, 3)"},
         {"# shape (2, 3)\n1,2,3\n0.5,0.25,0.5\n", "(2, 3)"},
@@ -153,6 +156,17 @@ static void utf16_in_both_byte_orders(void **state)
     assert_contains(error.text, "line 4");
     assert_false(read_bytes(units + 1, sizeof units - 2));
     assert_contains(error.text, "line 1: binary data");
+}
+
+static void an_index_without_values_is_refused(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {",flat\n0,\n1,\n", "0,\n1,\n2,\n", "1;;\r\n2;;\r\n",
+                                        "0\t\n1\t\n", "actuator,flat\n0,\"\"\n1,\"\"\n"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        require(!read_bytes(cases[i], strlen(cases[i])), "accepted: %s", cases[i]);
+        assert_contains(error.text, "after the index is empty");
+    }
 }
 
 static void doubtful_text_is_refused_with_its_line(void **state)
@@ -189,7 +203,6 @@ static void doubtful_text_is_refused_with_its_line(void **state)
         {",index,flat\n0,4,0.5\n1,2,0.25\n", "index"},
         {"Unnamed: 0,flat\n7,0.5\n3,0.25\n", "index"},
         {"actuator,flat\n0,0.5\n1,0.25\n3,0.5\n4,0.5\n5,0.5\n", "line 2: the first column"},
-        {",flat\n0,\n1,\n", "empty"},
         {"3\n0.5\n0\n0.25\n", "count"},
         {"2 0.5 0.25\n", "count"},
         {"5\n900\n901\n900\n899\n900\n", "count"},
@@ -319,6 +332,7 @@ int main(void)
         scratch_test(numbers_that_only_look_like_labels_are_data),
         scratch_test(utf16_in_both_byte_orders),
         scratch_test(doubtful_text_is_refused_with_its_line),
+        scratch_test(an_index_without_values_is_refused),
         scratch_test(values_that_are_not_finite_are_kept_and_found),
         scratch_test(the_limit_is_exact),
         scratch_test(a_forbidden_file_names_the_user_who_needs_it),
