@@ -252,6 +252,12 @@ const struct aortc_camera_driver camera_aravis_driver = {ABSENT_DRIVER, .name = 
 const struct aortc_camera_driver camera_gentl_driver = {ABSENT_DRIVER, .name = "gentl",
                                                         .keys = gentl_keys};
 
+bool aravis_is_on_usb(const char *address)
+{
+    (void)address;
+    return false;
+}
+
 bool aravis_discover(json_t *cameras, struct error *error)
 {
     (void)cameras;

@@ -86,6 +86,10 @@ int aravis_read_settings(struct genicam_settings *settings, const struct aortc_c
 int gentl_read_settings(struct genicam_settings *settings, const struct aortc_camera_setup *setup,
                         struct aortc_error *error);
 
+/* Whether a USB3 Vision camera of that name or serial number is plugged in. It sends nothing on
+ * the network. */
+bool aravis_is_on_usb(const char *address);
+
 /* These add an object to the list for each camera, and take control of none. The manual has the
  * members. Aravis asks on every interface, for a second. `producer` is as the key. */
 bool aravis_discover(json_t *cameras, struct error *error);

@@ -9,7 +9,7 @@ static enum connection_standing reach(struct connection *connection,
                                       struct genicam_settings *settings, struct aortc_error *error)
 {
     if (settings->kind == KIND_UNKNOWN)
-        settings->kind = usb_has(settings->address) ? KIND_USB : KIND_GIGE;
+        settings->kind = aravis_is_on_usb(settings->address) ? KIND_USB : KIND_GIGE;
     return (settings->kind == KIND_USB ? usb_reach : gige_reach)(connection, settings, error);
 }
 

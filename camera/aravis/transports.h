@@ -8,9 +8,6 @@
 
 connection_reacher gige_reach, usb_reach;
 
-/* Whether a USB3 Vision camera of that name or serial number is plugged in. It sends nothing. */
-bool usb_has(const char *name);
-
 /* The ends of a GigE Vision camera's link. */
 struct in_addr gige_host(const struct connection *connection);
 struct in_addr gige_sender(const struct connection *connection);

@@ -124,9 +124,9 @@ static char *find(const char *name)
     return guid;
 }
 
-bool usb_has(const char *name)
+bool aravis_is_on_usb(const char *address)
 {
-    g_autofree char *guid = find(name);
+    g_autofree char *guid = find(address);
     return guid;
 }
 

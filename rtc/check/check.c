@@ -1,6 +1,7 @@
 /* aortc check: all that the service checks at start, short of opening devices. */
 #include "base/core/log.h"
 #include "base/telemetry/group.h"
+#include "camera/genicam.h"
 #include "rtc/check/audit/audit.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/loading.h"
@@ -25,8 +26,11 @@ static bool check_service(const struct config *config, struct error *error)
 /* NULL for a camera that is not on the network. */
 static const char *listen_of(const struct setup *setup, const struct camera_device *camera)
 {
-    if (camera->camera.driver == &camera_aravis_driver)
-        return "0.0.0.0:0"; /* which interface, only a connection would tell */
+    if (camera->camera.driver == &camera_aravis_driver) {
+        const char *address = config_text(setup->config, CONFIG_KEY(camera->section, "address"));
+        /* Which interface, only a connection would tell. */
+        return aravis_is_on_usb(address) ? NULL : "0.0.0.0:0";
+    }
     return camera->camera.driver == &camera_udp_driver
                ? config_text(setup->config, CONFIG_KEY(camera->section, "listen"))
                : NULL;
@@ -38,8 +42,8 @@ static json_t *audit(const struct setup *setup)
     struct audit_streams streams = {0};
     for (int i = 0; i < setup->devices.camera_count; i++) {
         const struct camera_device *camera = &setup->devices.cameras[i];
-        const char *listen = listen_of(setup, camera);
-        if (listen && !camera->size_guessed)
+        const char *listen = camera->size_guessed ? NULL : listen_of(setup, camera);
+        if (listen)
             streams.each[streams.count++] =
                 (struct audit_stream){listen, camera->width, camera->height};
     }

@@ -1,5 +1,6 @@
 """The `gentl` camera and USB3 Vision, against stand-ins and against a producer of others'."""
 
+import ctypes
 import fcntl
 import importlib.util
 import json
@@ -27,6 +28,7 @@ from stand_in import ADDRESSES, FORMATS, Bench, Feed, picture, wait_for_return, 
 # A sanitizer will have no other library preloaded.
 BOTH = pytest.mark.parametrize("name", ["cxp0", pytest.param("usb", marks=pytest.mark.slow)])
 IO_ERROR, TIMEOUT, BUSY = -1010, -1011, -1022
+PR_CAPBSET_DROP, CAP_NET_ADMIN = 24, 12
 PICTURE = picture()
 DATA = PICTURE.tobytes()
 
@@ -246,6 +248,29 @@ def test_usb_frames_keep_their_pixels_and_bad_ones_are_counted(bench):
     service.finish()
     fcntl.flock(camera.registers, fcntl.LOCK_EX)
     assert_names(bench.refusal(), "S1", "LIBUSB_ERROR_BUSY")
+
+
+@pytest.mark.slow
+def test_check_has_no_advice_on_the_network_for_a_usb_camera(bench, monkeypatch):
+    def enter_without_net_admin(enter=bench.network.enter):
+        """With that capability a socket may have any buffer."""
+        enter()
+        assert ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_NET_ADMIN, 0, 0, 0) == 0
+
+    monkeypatch.setattr(bench.network, "enter", enter_without_net_admin)
+    bench.camera("usb")
+    (bench.folder / "bench.ini").write_text(bench.config())
+
+    def topics(address):
+        keys = [f"address={address}", "width=2048", "height=2048"]
+        done = bench.aortc("check", "bench.ini", "--json", *(f"--set=camera.{key}" for key in keys))
+        return {each["topic"] for each in json.loads(done.stdout)["warnings"]}
+
+    limit = subprocess.run(
+        ["cat", "/proc/sys/net/core/rmem_max"], capture_output=True, preexec_fn=bench.network.enter
+    ).stdout  # which older kernels hide in a namespace
+    assert ("buffers" in topics("elsewhere")) == (0 < int(limit or 0) < 32 << 20)
+    assert not topics("S1") & {"buffers", "mtu"}
 
 
 def test_only_the_same_camera_is_taken_back_wherever_it_is_plugged_in(bench):
