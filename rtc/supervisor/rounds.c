@@ -1,6 +1,6 @@
 #include "rtc/supervisor/rounds.h"
 
-#include "rtc/supervisor/board.h"
+#include "rtc/supervisor/task_status.h"
 
 static void restart(struct rounds *rounds, int index, bool on)
 {
@@ -8,7 +8,7 @@ static void restart(struct rounds *rounds, int index, bool on)
     step_drop_state(run, index);
     trial_end(&run->trial);
     *run = (struct task_run){.on = on};
-    board_clear(index);
+    task_status_clear(index);
 }
 
 /* What `all` stands for may change with any key. */
@@ -116,22 +116,22 @@ static bool may_step(struct rounds *rounds, int index)
     const char *key = find_users_key(rounds, index);
     bool has_keys = !task->check || task->check(config, &lack);
     bool able = !key && has_keys && can_have_frames(task, config, &lack);
-    board_need_frames(index, able && (task->needs_frames || task->raw_frames ||
-                                      (task->writes && !task->keeps_changes)));
+    task_status_need_frames(index, able && (task->needs_frames || task->raw_frames ||
+                                            (task->writes && !task->keeps_changes)));
     bool suited = suits_loop(task, &rounds->look.loop, &why);
     if (able && suited) {
-        board_resume(index);
+        task_status_resume(index);
         return true;
     }
     if (key)
         error_format(&why, ERROR_INPUT, "%s was set by hand; set supervisor.tasks to go on", key);
     run->yielded = key;
     if (!able || !rounds->closed_since) {
-        board_need_probe(index, (struct loop_probe){0});
+        task_status_need_probe(index, (struct loop_probe){0});
         run->due = 0;
     }
-    board_hold_up(index, key ? TASK_YIELDED : TASK_WAITING,
-                  key || (has_keys && !suited) ? why.text : lack.text);
+    task_status_hold_up(index, key ? TASK_YIELDED : TASK_WAITING,
+                        key || (has_keys && !suited) ? why.text : lack.text);
     return false;
 }
 

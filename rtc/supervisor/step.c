@@ -1,6 +1,6 @@
 /* One step of a task: what it is given, and what becomes of its changes. */
-#include "rtc/supervisor/board.h"
 #include "rtc/supervisor/rounds.h"
+#include "rtc/supervisor/task_status.h"
 
 #include <stdlib.h>
 
@@ -33,7 +33,7 @@ static bool renew_state(struct rounds *rounds, int index, struct error *error)
     if (run->state && (has_new_boxes(rounds->snapshot, run->state_since) ||
                        task_users_change(rounds->snapshot, task->basis, run->state_since))) {
         step_drop_state(run, index);
-        board_forget_sky(index);
+        task_status_forget_sky(index);
     }
     run->state_since = rounds->snapshot->revision;
     if (!run->state && task->state_bytes && !(run->state = calloc(1, task->state_bytes)))
@@ -62,7 +62,7 @@ static bool gather(struct rounds *rounds, int index, struct task_input *input,
         !renew_state(rounds, index, error))
         return false;
     input->state = run->state;
-    input->sky = board_sky();
+    input->sky = task_status_sky();
     run->fresh = look->end;
     run->taken_back = false;
     return true;
@@ -121,7 +121,7 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
 
 static void retry_soon(struct rounds *rounds, int index, const struct error *why)
 {
-    board_note(index, TASK_WAITING, why->text);
+    task_status_note(index, TASK_WAITING, why->text);
     rounds->runs[index].due = LESSER(rounds->runs[index].due, rounds->look.index + RETRY_FRAMES);
 }
 
@@ -149,18 +149,18 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
         chase(rounds, index);
     }
     if (done)
-        board_note(index, result.waits ? TASK_WAITING : TASK_RUNNING, result.text);
+        task_status_note(index, result.waits ? TASK_WAITING : TASK_RUNNING, result.text);
     else
-        board_note(index, !stepped && error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED,
-                   error.text);
+        task_status_note(index, !stepped && error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED,
+                         error.text);
     struct loop_probe probe = {0};
     if (result.probe &&
         !probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot, &rounds->look, &error))
         retry_soon(rounds, index, &error);
-    board_need_probe(index, probe);
+    task_status_need_probe(index, probe);
     if (done)
-        board_settle(index, rounds->snapshot->revision);
-    board_count_step(index, done && result.count, done ? result.sky : NULL);
+        task_status_settle(index, rounds->snapshot->revision);
+    task_status_count_step(index, done && result.count, done ? result.sky : NULL);
     task_result_free(&result);
 }
 
@@ -169,16 +169,16 @@ void step_task(struct rounds *rounds, int index)
     struct task_input input;
     struct frames frames = {0};
     struct error error = {0};
-    board_set_busy(index, true);
+    task_status_set_busy(index, true);
     if (gather(rounds, index, &input, &frames, &error))
         run_step(rounds, index, &input);
     else if (error.kind == ERROR_INPUT && rounds->window.series.model)
         retry_soon(rounds, index, &error);
     else
-        board_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
+        task_status_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
     json_decref(input.sky);
     frames_free(&frames);
-    board_set_busy(index, false);
+    task_status_set_busy(index, false);
 }
 
 /* A drift that goes on makes the loop worse too, and then a rest would lose it. */
@@ -202,10 +202,10 @@ void step_review(struct rounds *rounds, int index)
         run->setbacks = run->retries = 0;
     } else if (trial_take_back(&run->trial, rounds->store, &error)) {
         set_back(run, supervisor_tasks[index]);
-        board_take_back(index);
+        task_status_take_back(index);
     } else {
         error_format_prefix(&error, "its last change cannot be taken back: ");
-        board_note(index, TASK_FAILED, error.text);
+        task_status_note(index, TASK_FAILED, error.text);
     }
     trial_end(&run->trial);
 }
@@ -219,6 +219,6 @@ void step_withdraw(struct rounds *rounds, int index)
     if (key && config_text(config, key) && config_stamp(config, key).by_task &&
         store_update(rounds->store, &update, &(struct loop_change){0}, &(struct error){0})) {
         trial_end(&rounds->runs[index].trial);
-        board_withdraw(index, key);
+        task_status_withdraw(index, key);
     }
 }

@@ -3,8 +3,8 @@
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
 #include "base/os/thread.h"
-#include "rtc/supervisor/board.h"
 #include "rtc/supervisor/rounds.h"
+#include "rtc/supervisor/task_status.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,9 +15,9 @@
 #define AWAIT_NS (3 * NS_PER_S)
 #define EXIT_PATIENCE_NS (50 * NS_PER_MS)
 
-/* Static, because a task that hangs outlives everything. The keeper feeds the history and wakes
+/* Static, because a task that hangs outlives everything. One thread feeds the history and wakes
  * the workers, and never runs a task. */
-static struct thread keeper;
+static struct thread history_thread;
 static struct worker {
     struct thread thread;
     struct rounds rounds;
@@ -83,7 +83,7 @@ static void start_worker(int task)
                      (struct thread_wish){.core = THREAD_ANY_CORE}, work, &worker->rounds, &error))
         return;
     running--;
-    board_note(task, TASK_FAILED, error.text);
+    task_status_note(task, TASK_FAILED, error.text);
 }
 
 /* Returns whether any task may have work. */
@@ -131,7 +131,7 @@ static int64_t keep(struct keeping *keeping)
 {
     bool changed = follow_store(keeping);
     struct history_look before = keeping->look, *now = &keeping->look;
-    struct needs needs = board_needs(keeping->chosen);
+    struct needs needs = task_status_needs(keeping->chosen);
     history_keep_frames(needs.frames);
     if (store_enter(store, &(struct error){0})) {
         loop_set_probe(store->loop, keeping->snapshot ? needs.probe : (struct loop_probe){0});
@@ -146,7 +146,7 @@ static int64_t keep(struct keeping *keeping)
 }
 
 /* The workers inherit its cores. */
-static void run_keeper(void *unused)
+static void feed_history(void *unused)
 {
     (void)unused;
     struct keeping keeping = {0};
@@ -170,7 +170,7 @@ static void end_with_process(int status, void *unused)
             _exit(status);
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     }
-    thread_join(&keeper);
+    thread_join(&history_thread);
     for (size_t i = 0; i < COUNT_OF(workers); i++)
         thread_join(&workers[i].thread);
     json_decref(first_status);
@@ -181,13 +181,13 @@ bool supervisor_start(struct store *own, json_t *status, struct error *error)
     store = own;
     first_status = status;
     running = 1;
-    return thread_start(&keeper, "history", (struct thread_wish){.core = THREAD_ANY_CORE},
-                        run_keeper, NULL, error);
+    return thread_start(&history_thread, "history", (struct thread_wish){.core = THREAD_ANY_CORE},
+                        feed_history, NULL, error);
 }
 
 void supervisor_stop(void)
 {
-    if (!keeper.started)
+    if (!history_thread.started)
         return;
     stopping = true;
     event_signal(&store->changed);
@@ -204,7 +204,7 @@ bool supervisor_await(struct error *error)
         bool implied =
             supervisor_tasks[i]->implied && supervisor_tasks[i]->implied(store->setup->config);
         pthread_mutex_unlock(&store->config_lock);
-        while (implied && !board_has_settled(i, revision, error)) {
+        while (implied && !task_status_has_settled(i, revision, error)) {
             if (stopping || clock_now_ns() > end_ns)
                 return false;
             clock_sleep_until(clock_now_ns() + LOOK_NS);
@@ -217,5 +217,5 @@ void supervisor_report(json_t *status, const struct config *config)
 {
     bool chosen[MOST_TASKS];
     tasks_choose(config_text(config, "supervisor.tasks"), config, chosen, &(struct error){0});
-    board_report(status, chosen);
+    task_status_report(status, chosen);
 }

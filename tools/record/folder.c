@@ -5,7 +5,7 @@
 #include "base/os/clock.h"
 #include "base/telemetry/event_log.h"
 #include "tools/record/event_file.h"
-#include "tools/record/shelf.h"
+#include "tools/record/finished_files.h"
 #include "tools/record/source.h"
 
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define BETWEEN_WARNINGS_NS (60 * NS_PER_S)
 
 struct record_folder {
-    struct shelf shelf;
+    struct finished_files finished;
     struct event_file events;
     int64_t max_bytes;
     int pixels_every;
@@ -50,12 +50,13 @@ struct record_folder *record_folder_open(const char *path, int64_t max_bytes, in
                                      .max_bytes = max_bytes,
                                      .pixels_every = pixels_every,
                                      .waiting = json_array()};
-    if (shelf_open(&folder->shelf, path, error) && event_file_open(&folder->events, path, error) &&
-        (!max_bytes || folder->shelf.bytes <= max_bytes || /* or a slip would wipe out a night */
+    if (finished_files_open(&folder->finished, path, error) &&
+        event_file_open(&folder->events, path, error) &&
+        (!max_bytes || folder->finished.bytes <= max_bytes || /* or a slip would wipe out a night */
          error_input(error,
                      "%s has %.3g GB of recordings already, which --max-gb would remove; raise "
                      "it, or give another folder",
-                     path, (double)folder->shelf.bytes / 1e9)))
+                     path, (double)folder->finished.bytes / 1e9)))
         return folder;
     record_folder_close(folder);
     return NULL;
@@ -65,7 +66,7 @@ void record_folder_close(struct record_folder *folder)
 {
     if (!folder)
         return;
-    shelf_close(&folder->shelf);
+    finished_files_close(&folder->finished);
     event_file_close(&folder->events);
     json_decref(folder->waiting);
     json_decref(folder->origin);
@@ -74,7 +75,8 @@ void record_folder_close(struct record_folder *folder)
 
 static bool events_failed(const struct record_folder *folder, struct error *error)
 {
-    return error_runtime(error, "%s/" EVENT_FILE ": cannot be written: %m", folder->shelf.folder);
+    return error_runtime(error, "%s/" EVENT_FILE ": cannot be written: %m",
+                         folder->finished.folder);
 }
 
 static bool sync_events(struct record_folder *folder, struct error *error)
@@ -112,7 +114,8 @@ static bool finish_file(struct record_folder *folder, struct error *error)
                                      all->unread + own.unread, all->pixels_lost + own.pixels_lost};
     folder->totals.files++;
     warn_if_late(folder);
-    return shelf_add(&folder->shelf, basename(folder->path), error) && sync_events(folder, error);
+    return finished_files_add(&folder->finished, basename(folder->path), error) &&
+           sync_events(folder, error);
 }
 
 /* For the next file, which takes up to twice its size until it is finished. */
@@ -120,12 +123,12 @@ static bool make_room(struct record_folder *folder, struct error *error)
 {
     if (!folder->max_bytes)
         return true;
-    int64_t spare = folder->events.bytes + 2 * folder->shelf.newest_bytes;
-    if (spare + folder->shelf.newest_bytes > folder->max_bytes)
+    int64_t spare = folder->events.bytes + 2 * folder->finished.newest_bytes;
+    if (spare + folder->finished.newest_bytes > folder->max_bytes)
         return error_input(error,
                            "--max-gb must be at least %.3g, for three seconds and the events",
-                           1.01 * (double)(spare + folder->shelf.newest_bytes) / 1e9);
-    return shelf_shrink(&folder->shelf, folder->max_bytes - spare, error);
+                           1.01 * (double)(spare + folder->finished.newest_bytes) / 1e9);
+    return finished_files_shrink(&folder->finished, folder->max_bytes - spare, error);
 }
 
 static bool pass_waiting_events(struct record_folder *folder, struct error *error)
@@ -142,7 +145,7 @@ static bool begin_file(struct record_folder *folder, double start_s, struct erro
     spec.follows = folder->last;
     folder->start_s = start_s;
     folder->opened_ns = clock_now_ns();
-    shelf_next_path(&folder->shelf, start_s, folder->path);
+    finished_files_next_path(&folder->finished, start_s, folder->path);
     return make_room(folder, error) &&
            (folder->recording = recording_create(folder->path, &spec, error)) &&
            pass_waiting_events(folder, error);
@@ -219,6 +222,6 @@ double record_folder_newest_event_s(const struct record_folder *folder)
 struct folder_totals record_folder_totals(const struct record_folder *folder)
 {
     struct folder_totals totals = folder->totals;
-    totals.removed = folder->shelf.removed;
+    totals.removed = folder->finished.removed;
     return totals;
 }

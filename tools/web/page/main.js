@@ -12,7 +12,7 @@ import { blankSky, noteSky, showSky } from "./sky.js";
 import { showSupervisor } from "./supervisor.js";
 import { allowTasks, blankJobs, showJobs, showTasks } from "./tasks.js";
 
-const UPDATE_MS = 40; // bench/onlookers.c asks as often
+const UPDATE_MS = 40; // bench/clients.c asks as often
 const RETRY_MS = 500;
 const MOST_IN_FLIGHT = 3; // so that a tunnel's round trip does not set the rate
 const SILENCE_MS = 4000;

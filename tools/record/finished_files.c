@@ -1,4 +1,4 @@
-#include "tools/record/shelf.h"
+#include "tools/record/finished_files.h"
 
 #include "base/core/common.h"
 #include "base/core/date.h"
@@ -19,8 +19,8 @@
     TWO TWO TWO TWO "[0-9]-" TWO TWO "-" TWO "-" TWO "T" TWO TWO TWO "." TWO "[0-9]Z.fits"
 #define NAME_BYTES 64
 
-struct shelved {
-    STAILQ_ENTRY(shelved) next;
+struct finished_file {
+    STAILQ_ENTRY(finished_file) next;
     int64_t bytes;
     char path[];
 };
@@ -46,65 +46,67 @@ static int is_ours(const struct dirent *entry)
     return fnmatch(NAME_PATTERN, entry->d_name, 0) == 0;
 }
 
-bool shelf_open(struct shelf *shelf, const char *folder, struct error *error)
+bool finished_files_open(struct finished_files *finished, const char *folder, struct error *error)
 {
-    *shelf = (struct shelf){.folder = folder};
-    STAILQ_INIT(&shelf->files);
+    *finished = (struct finished_files){.folder = folder};
+    STAILQ_INIT(&finished->files);
     if (strlen(folder) >= PATH_MAX - NAME_BYTES)
         return error_input(error, "the folder's name is too long");
     struct dirent **entries = NULL;
     int count = make_folders(folder) ? scandir(folder, &entries, is_ours, alphasort) : -1;
     bool whole = count >= 0 || error_input(error, "%s: cannot be used as a folder: %m", folder);
     for (int i = 0; i < count; i++) {
-        whole = whole && shelf_add(shelf, entries[i]->d_name, error);
+        whole = whole && finished_files_add(finished, entries[i]->d_name, error);
         free(entries[i]);
     }
     free(entries);
     return whole;
 }
 
-static void forget_oldest(struct shelf *shelf)
+static void forget_oldest(struct finished_files *finished)
 {
-    struct shelved *oldest = STAILQ_FIRST(&shelf->files);
-    STAILQ_REMOVE_HEAD(&shelf->files, next);
-    shelf->bytes -= oldest->bytes;
+    struct finished_file *oldest = STAILQ_FIRST(&finished->files);
+    STAILQ_REMOVE_HEAD(&finished->files, next);
+    finished->bytes -= oldest->bytes;
     free(oldest);
 }
 
-void shelf_close(struct shelf *shelf)
+void finished_files_close(struct finished_files *finished)
 {
-    while (!STAILQ_EMPTY(&shelf->files))
-        forget_oldest(shelf);
+    while (!STAILQ_EMPTY(&finished->files))
+        forget_oldest(finished);
 }
 
-void shelf_next_path(const struct shelf *shelf, double unix_s, char path[PATH_MAX])
+void finished_files_next_path(const struct finished_files *finished, double unix_s,
+                              char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%s/%09" PRIu64 "-%s.fits", shelf->folder, shelf->last_number + 1,
-             date_precise("%FT%H%M%S", unix_s).text);
+    snprintf(path, PATH_MAX, "%s/%09" PRIu64 "-%s.fits", finished->folder,
+             finished->last_number + 1, date_precise("%FT%H%M%S", unix_s).text);
 }
 
-bool shelf_add(struct shelf *shelf, const char *name, struct error *error)
+bool finished_files_add(struct finished_files *finished, const char *name, struct error *error)
 {
-    size_t length = strlen(shelf->folder) + strlen(name) + sizeof "/";
-    struct shelved *file = malloc(sizeof *file + length);
+    size_t length = strlen(finished->folder) + strlen(name) + sizeof "/";
+    struct finished_file *file = malloc(sizeof *file + length);
     if (!file)
         return error_no_memory(error);
-    snprintf(file->path, length, "%s/%s", shelf->folder, name);
+    snprintf(file->path, length, "%s/%s", finished->folder, name);
     struct stat about;
     file->bytes = stat(file->path, &about) == 0 ? about.st_size : 0;
-    STAILQ_INSERT_TAIL(&shelf->files, file, next);
-    shelf->bytes += shelf->newest_bytes = file->bytes;
-    shelf->last_number = strtoull(name, NULL, 10);
+    STAILQ_INSERT_TAIL(&finished->files, file, next);
+    finished->bytes += finished->newest_bytes = file->bytes;
+    finished->last_number = strtoull(name, NULL, 10);
     return true;
 }
 
-bool shelf_shrink(struct shelf *shelf, int64_t bytes, struct error *error)
+bool finished_files_shrink(struct finished_files *finished, int64_t bytes, struct error *error)
 {
-    for (struct shelved *oldest; shelf->bytes > bytes && (oldest = STAILQ_FIRST(&shelf->files)) &&
-                                 STAILQ_NEXT(oldest, next);
-         forget_oldest(shelf)) {
+    for (struct finished_file *oldest;
+         finished->bytes > bytes && (oldest = STAILQ_FIRST(&finished->files)) &&
+         STAILQ_NEXT(oldest, next);
+         forget_oldest(finished)) {
         if (unlink(oldest->path) == 0)
-            shelf->removed++;
+            finished->removed++;
         else if (errno != ENOENT) /* somebody may be moving them to an archive */
             return error_runtime(error, "%s: cannot be removed for --max-gb: %m", oldest->path);
     }

@@ -1,4 +1,4 @@
-#include "rtc/supervisor/board.h"
+#include "rtc/supervisor/task_status.h"
 
 #include "base/core/common.h"
 #include "base/os/clock.h"
@@ -28,7 +28,7 @@ static struct entry {
     int64_t next_change_ns, next_failure_ns; /* when the log may hear of another */
 } entries[MOST_TASKS];
 
-void board_clear(int task)
+void task_status_clear(int task)
 {
     pthread_mutex_lock(&lock);
     json_decref(entries[task].sky);
@@ -75,7 +75,7 @@ static void log_outcome(int task, enum task_state before, enum task_state now, c
         log_task(task, LOG_LEVEL_WARNING, "a step failed", text);
 }
 
-void board_note(int task, enum task_state state, const char *text)
+void task_status_note(int task, enum task_state state, const char *text)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
@@ -86,7 +86,7 @@ void board_note(int task, enum task_state state, const char *text)
     pthread_mutex_unlock(&lock);
 }
 
-void board_hold_up(int task, enum task_state state, const char *reason)
+void task_status_hold_up(int task, enum task_state state, const char *reason)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
@@ -104,24 +104,24 @@ static void set_flag(bool *flag, bool value)
     pthread_mutex_unlock(&lock);
 }
 
-void board_resume(int task)
+void task_status_resume(int task)
 {
     set_flag(&entries[task].held_up, false);
 }
 
-void board_need_frames(int task, bool needed)
+void task_status_need_frames(int task, bool needed)
 {
     set_flag(&entries[task].needs_frames, needed);
 }
 
-void board_need_probe(int task, struct loop_probe probe)
+void task_status_need_probe(int task, struct loop_probe probe)
 {
     pthread_mutex_lock(&lock);
     entries[task].probe = probe;
     pthread_mutex_unlock(&lock);
 }
 
-struct needs board_needs(const bool chosen[MOST_TASKS])
+struct needs task_status_needs(const bool chosen[MOST_TASKS])
 {
     struct needs needs = {0};
     pthread_mutex_lock(&lock);
@@ -134,7 +134,7 @@ struct needs board_needs(const bool chosen[MOST_TASKS])
     return needs;
 }
 
-void board_forget_sky(int task)
+void task_status_forget_sky(int task)
 {
     pthread_mutex_lock(&lock);
     json_decref(entries[task].sky);
@@ -142,24 +142,25 @@ void board_forget_sky(int task)
     pthread_mutex_unlock(&lock);
 }
 
-void board_take_back(int task)
+void task_status_take_back(int task)
 {
-    board_note(task, TASK_WAITING, "the loop was worse after its last change, which is taken back");
+    task_status_note(task, TASK_WAITING,
+                     "the loop was worse after its last change, which is taken back");
     pthread_mutex_lock(&lock);
     entries[task].taken_back++;
     log_task(task, LOG_LEVEL_WARNING, "a change is taken back", "the loop was worse after it");
     pthread_mutex_unlock(&lock);
 }
 
-void board_withdraw(int task, const char *key)
+void task_status_withdraw(int task, const char *key)
 {
     char text[TASK_TEXT_BYTES];
     snprintf(text, sizeof text, "it has taken %s away, until the loop is closed and calm", key);
-    board_note(task, TASK_WAITING, text);
-    board_forget_sky(task);
+    task_status_note(task, TASK_WAITING, text);
+    task_status_forget_sky(task);
 }
 
-void board_set_busy(int task, bool busy)
+void task_status_set_busy(int task, bool busy)
 {
     struct entry *entry = &entries[task];
     int64_t now_ns = clock_now_ns();
@@ -169,7 +170,7 @@ void board_set_busy(int task, bool busy)
     pthread_mutex_unlock(&lock);
 }
 
-void board_count_step(int task, bool changed, json_t *sky)
+void task_status_count_step(int task, bool changed, json_t *sky)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
@@ -183,7 +184,7 @@ void board_count_step(int task, bool changed, json_t *sky)
     pthread_mutex_unlock(&lock);
 }
 
-void board_settle(int task, uint64_t revision)
+void task_status_settle(int task, uint64_t revision)
 {
     pthread_mutex_lock(&lock);
     entries[task].settled = revision;
@@ -195,7 +196,7 @@ static const struct outcome *outcome_of(const struct entry *entry)
     return entry->held_up ? &entry->of_hindrance : &entry->of_step;
 }
 
-bool board_has_settled(int task, uint64_t revision, struct error *error)
+bool task_status_has_settled(int task, uint64_t revision, struct error *error)
 {
     pthread_mutex_lock(&lock);
     const struct outcome *outcome = outcome_of(&entries[task]);
@@ -239,12 +240,12 @@ static json_t *report_sky(const bool *chosen)
     return sky;
 }
 
-json_t *board_sky(void)
+json_t *task_status_sky(void)
 {
     return report_sky(NULL);
 }
 
-void board_report(json_t *status, const bool chosen[MOST_TASKS])
+void task_status_report(json_t *status, const bool chosen[MOST_TASKS])
 {
     json_t *tasks = json_object();
     pthread_mutex_lock(&lock);
