@@ -6,6 +6,7 @@
 #include "rtc/parameters/law_lists.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/optical_gains.h"
+#include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
 
 #include <cblas.h>
@@ -148,7 +149,7 @@ static bool recall_needed(struct setup *setup, bool recalled[PARAMETER_KINDS], s
             continue;
         if (recalled)
             recalled[id.kind] = true;
-        if (!sources_read_again(setup, id, &setup->arrays[id.kind], error))
+        if (!source_files_read_again(setup, id, &setup->arrays[id.kind], error))
             return false;
     }
     return true;

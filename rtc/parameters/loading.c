@@ -11,6 +11,7 @@
 #include "rtc/parameters/probe.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sharing.h"
+#include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
 
 #include <stdlib.h>
@@ -60,8 +61,8 @@ static struct setup *read_setup(const struct rtc_options *options, bool camera_o
 static bool read_arrays(struct setup *setup, struct error *error)
 {
     FOR_EACH_PARAMETER (id, setup->config)
-        if (!(id.kind == PARAMETER_BOXES ? sources_load_boxes(setup, id.device, error)
-                                         : sources_read(setup, id, error)))
+        if (!(id.kind == PARAMETER_BOXES ? source_files_load_boxes(setup, id.device, error)
+                                         : source_files_read(setup, id, error)))
             return false;
     return true;
 }
@@ -69,7 +70,7 @@ static bool read_arrays(struct setup *setup, struct error *error)
 static bool accept_arrays(struct setup *setup, struct error *error)
 {
     FOR_EACH_PARAMETER (id, setup->config)
-        if (id.kind != PARAMETER_BOXES && !sources_accept(setup, id, error))
+        if (id.kind != PARAMETER_BOXES && !source_files_accept(setup, id, error))
             return false;
     for (enum parameter_kind kind = 0; kind < PARAMETER_KINDS; kind++)
         if (!joining_make(setup, kind, error))
@@ -82,7 +83,7 @@ json_t *setup_warnings(const struct setup *setup)
     json_t *list = json_array();
     struct error warning;
     for (int sensor = 0; sensor < config_device_count(setup->config, CONFIG_SENSOR); sensor++)
-        if (sources_dark_is_stale(setup, sensor, &warning))
+        if (source_files_dark_is_stale(setup, sensor, &warning))
             json_array_append_new(list, json_from_text(warning.text));
     if (gains_are_risky(setup, &warning))
         json_array_append_new(list, json_from_text(warning.text));

@@ -1,7 +1,7 @@
 #include "rtc/parameters/optical_gains.h"
 
 #include "ao/control/offset_gain.h"
-#include "rtc/parameters/sources.h"
+#include "rtc/parameters/source_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +28,7 @@ static const struct array *fetch(const struct setup *setup, enum parameter_kind 
     if (setup->arrays[kind].values)
         return &setup->arrays[kind];
     if (config_text(setup->config, key.text))
-        return sources_read_again(setup, id, room, error) ? room : NULL;
+        return source_files_read_again(setup, id, room, error) ? room : NULL;
     error_input(error, "control.optical_gains needs %s to scale the slope offsets", key.text);
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/sharing.h"
-#include "rtc/parameters/sources.h"
+#include "rtc/parameters/source_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,7 @@ const struct array *snapshot_array(struct snapshot *snapshot, const char *key, s
         return setup_array(setup, id);
     struct array *array = &snapshot->reloaded[id.kind];
     pthread_mutex_lock(&snapshot->reloading);
-    bool loaded = array->values || sources_read_again(setup, id, array, error);
+    bool loaded = array->values || source_files_read_again(setup, id, array, error);
     pthread_mutex_unlock(&snapshot->reloading);
     return loaded ? array : NULL;
 }

@@ -2,6 +2,7 @@
  * the current calibration set. */
 #pragma once
 
+#include "base/files/calibration.h"
 #include "rtc/parameters/setup.h"
 
 /* The folder that `<service.calibration>/current` leads to now; "" if there is none. */
@@ -9,6 +10,9 @@ void sources_current_set(const struct config *config, char folder[PATH_MAX]);
 
 /* Fails if that link leads nowhere or may not be followed, which would look like having no set. */
 bool sources_check_current(const struct config *config, struct error *error);
+
+/* The file of a set that holds such arrays, or CALIBRATION_KINDS. */
+enum calibration_kind sources_kind_in_set(enum parameter_kind kind);
 
 /* Whether sets hold such arrays at all. */
 bool sources_in_sets(enum parameter_kind kind);
@@ -23,21 +27,8 @@ bool sources_take_set(struct setup *setup, struct error *error);
 /* The same for the numbers alone. */
 bool sources_take_numbers(struct setup *setup, struct error *error);
 
-/* Reads the file that the id's key names, if any, and then checks it against the geometry.
- * Errors begin with the path. Boxes come first, and take both steps at once. */
-bool sources_read(struct setup *setup, struct parameter_id id, struct error *error);
-bool sources_accept(struct setup *setup, struct parameter_id id, struct error *error);
-bool sources_load_boxes(struct setup *setup, int sensor, struct error *error);
-
-/* Reads a large array that was dropped or put off, from a file that must not have changed. */
-bool sources_read_again(const struct setup *setup, struct parameter_id id, struct array *array,
-                        struct error *error);
-
 /* Says where the file was named: in the INI file, in a request or by the set. Yields false. */
 bool sources_blame(const struct setup *setup, struct parameter_id id, struct error *error);
-
-/* Whether the camera's settings have changed since the sensor's dark was taken, and a warning. */
-bool sources_dark_is_stale(const struct setup *setup, int sensor, struct error *warning);
 
 /* Adds a warning for each array of the configuration that is in use, and older than the set's. */
 void sources_list_outdated(const struct setup *setup, json_t *warnings);

@@ -9,6 +9,7 @@
 #include "rtc/parameters/optical_gains.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/sharing.h"
+#include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
 
 #include <stdlib.h>
@@ -40,8 +41,8 @@ static bool load(struct transaction *transaction, struct parameter_id id, struct
     struct setup *next = &transaction->next;
     transaction->replaced[id.kind][id.device] = true;
     return id.kind == PARAMETER_BOXES
-               ? sources_load_boxes(next, id.device, error)
-               : sources_read(next, id, error) && sources_accept(next, id, error);
+               ? source_files_load_boxes(next, id.device, error)
+               : source_files_read(next, id, error) && source_files_accept(next, id, error);
 }
 
 static bool hold_offset(struct transaction *transaction, const struct config_change *change,

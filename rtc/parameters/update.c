@@ -6,7 +6,7 @@
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/sensors.h"
-#include "rtc/parameters/sources.h"
+#include "rtc/parameters/source_files.h"
 #include "rtc/parameters/spec.h"
 
 #include <string.h>
@@ -161,7 +161,7 @@ static void commit(struct store *store, const struct pending *pending)
     store->generation = GREATER(store->generation, pending->where->generation);
     int sensors = config_device_count(store->setup->config, CONFIG_SENSOR);
     for (int sensor = 0; may_stale && sensor < sensors; sensor++)
-        count += sources_dark_is_stale(store->setup, sensor, &warnings[count]);
+        count += source_files_dark_is_stale(store->setup, sensor, &warnings[count]);
     pthread_mutex_unlock(&store->config_lock);
     event_signal(&store->changed);
     for (int i = 0; i < count; i++)

@@ -3,6 +3,7 @@
 #include "base/core/log.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/loading.h"
+#include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/service/history.h"
 
@@ -23,7 +24,7 @@ static void read_matrix_again(struct setup *setup)
         return;
     if (laws_file_identity(path) != setup->notes[PARAMETER_MATRIX][0].identity)
         error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
-    else if (sources_read(setup, id, &error) && sources_accept(setup, id, &error))
+    else if (source_files_read(setup, id, &error) && source_files_accept(setup, id, &error))
         return;
     log_warning("going on without %s", error.text);
     array_free(setup_array(setup, id));
