@@ -1,5 +1,9 @@
 /* The control matrix that leaves the least variance on the target, for pseudo-open-loop control.
- * docs/how-to/tomography.md has the arithmetic. */
+ * With s the slopes, p the target's wavefront, F the influence functions and N the noise, it is
+ *
+ *     (F'F + e)^-1 F' Cps (Css + N)^-1
+ *
+ * For a field, F'F and F'Cps are summed over the directions. */
 #pragma once
 
 #include "ao/model/model.h"
