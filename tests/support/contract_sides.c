@@ -21,8 +21,17 @@ static void assert_product(const float *matrix, int rows, int columns, struct si
     }
 }
 
+static void drop_a_frame(struct rig *rig, bool relaxed)
+{
+    struct scene_frame *frame = scene_frame_create(rig->scene, PIXEL_U16);
+    rig->job.relaxed = relaxed; /* then the kernel leaves the GPU */
+    rig_start_partly(rig, frame, 0);
+    assert_true(engine_finish(rig->engine));
+    scene_frame_destroy(frame);
+}
+
 /* Alone, twice at once, and then before and after a smaller one. */
-static void assert_side(struct rig *rig, int side, int rows, int columns)
+static void try_side(struct rig *rig, int side, int rows, int columns, bool in_new_launch)
 {
     struct random *random = &rig->scene->random;
     int other = ENGINE_MAX_SIDES - 1,
@@ -33,6 +42,8 @@ static void assert_side(struct rig *rig, int side, int rows, int columns)
     assert_succeeds(engine_load_side(rig->engine, side, rows, columns, matrix, &error), error);
     assert_succeeds(engine_load_side(rig->engine, other, sizes[1][0], sizes[1][1], matrix, &error),
                     error);
+    if (in_new_launch)
+        drop_a_frame(rig, true);
     for (int turn = 0; turn < 4; turn++) {
         float *vectors = draw(random, 2UL * columns);
         const struct side_product products[] = {
@@ -50,6 +61,11 @@ static void assert_side(struct rig *rig, int side, int rows, int columns)
     free(results);
 }
 
+static void assert_side(struct rig *rig, int side, int rows, int columns)
+{
+    try_side(rig, side, rows, columns, false);
+}
+
 static void assert_sides(struct rig *rig, int actuators)
 {
     rig_open(rig, layout_grid(48, 48, 6, actuators));
@@ -61,8 +77,7 @@ static void assert_sides(struct rig *rig, int actuators)
         rig_run(rig, frame, 3, true);
         assert_side(rig, side, sizes[side][0], sizes[side][1]);
         rig_assert_answer(rig);
-        rig_start_partly(rig, frame, 0); /* if relaxed, the kernel leaves the GPU */
-        assert_true(engine_finish(rig->engine));
+        drop_a_frame(rig, rig->job.relaxed);
         assert_side(rig, side, sizes[side][1], sizes[side][0]);
         scene_frame_destroy(frame);
     }
@@ -72,6 +87,16 @@ static void sides_leave_the_frame_alone(void **rig)
 {
     assert_sides(*rig, 37);
     assert_sides(*rig, 301);
+}
+
+/* For compute-sanitizer, which calls a read out of bounds though it lies inside its allocation if
+ * that was made after the kernel's launch. */
+static void sides_loaded_before_a_launch(void **rig)
+{
+    const int sizes[][2] = {{301, 301}, {301, 1}, {1, 301}, {299, 150}, {37, 37}};
+    rig_open(*rig, layout_grid(48, 48, 6, 301));
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        try_side(*rig, 0, sizes[i][0], sizes[i][1], true);
 }
 
 static void sides_of_elt_size(void **rig)
@@ -105,9 +130,10 @@ static void a_side_without_room_is_refused(void **state)
 }
 
 const struct contract_case contract_sides[] = {
-    CONTRACT_CASE(sides_leave_the_frame_alone, QUICK),
+    CONTRACT_CASE(sides_leave_the_frame_alone, USUAL),
+    CONTRACT_CASE(sides_loaded_before_a_launch, QUICK),
     CONTRACT_CASE(sides_of_elt_size, LARGE),
-    CONTRACT_CASE(a_side_has_memory_only_while_it_is_loaded, QUICK),
+    CONTRACT_CASE(a_side_has_memory_only_while_it_is_loaded, USUAL),
     CONTRACT_CASE(a_side_without_room_is_refused, QUICK),
     {0},
 };
