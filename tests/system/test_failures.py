@@ -33,7 +33,7 @@ def check_message(text):
 
 
 class Bench(Failures):
-    """A folder with an array in each format. A subclass's attempt() gives its result, or None."""
+    """A subclass's attempt() gives its result, or None."""
 
     def __init__(self, folder, plugins, socket_path):
         folder.mkdir()
@@ -41,15 +41,11 @@ class Bench(Failures):
         self.folder, self.socket_path, self.udp = folder, socket_path, UdpBench(folder, None)
         (folder / "bench.ini").write_text(
             self.udp.config.replace("[mirror]", f"[mirror]\nmax_step = {MAX_STEP}\nramp_ms = 0.01")
-            .replace("[sensor]", "[sensor]\ndark = dark.fits")
-            .replace("flat.npy", "flat.txt.gz")
             + f"[service]\nsocket = {socket_path}\nfreeze_ms = {FREEZE_MS}\n"
             + "records_mb = 1\npixels_mb = 1\n"
         )
-        (folder / "flat.txt.gz").write_bytes(gzip.compress(" ".join(map(str, FLAT)).encode()))
-        fits.CompImageHDU(FRAME * 0).writeto(folder / "dark.fits")
-        fits.writeto(folder / "weak.fits", MATRIX / 8)
-        np.savetxt(folder / "reference.txt", REFERENCE, encoding="utf-16")
+        np.save(folder / "weak.npy", MATRIX / 8)
+        np.save(folder / "reference.npy", REFERENCE)
         np.save(folder / "cube.npy", [FRAME] * 3)
 
     def sweep(self, kind, lasting, numbers):
@@ -75,6 +71,18 @@ class Bench(Failures):
 
 
 class Check(Bench):
+    """It has an array in each format; the other stories would only repeat their readers."""
+
+    def __init__(self, folder, *others):
+        super().__init__(folder, *others)
+        (folder / "flat.txt.gz").write_bytes(gzip.compress(" ".join(map(str, FLAT)).encode()))
+        fits.CompImageHDU(FRAME * 0).writeto(folder / "dark.fits")
+        np.savetxt(folder / "reference.txt", REFERENCE, encoding="utf-16")
+        config = (folder / "bench.ini").read_text().replace("flat.npy", "flat.txt.gz")
+        (folder / "bench.ini").write_text(
+            config.replace("[sensor]", "[sensor]\ndark = dark.fits\nreference = reference.txt")
+        )
+
     def attempt(self):
         done = self.run("check", "bench.ini")
         self.check_ending(done.returncode, done.stderr)
@@ -166,8 +174,8 @@ class Life(Bench):
         )
         return (
             process.poll() is None
-            and self.ask("set", key="control.matrix", value=f"{self.folder}/weak.fits")
-            and self.ask("set", key="sensor.reference", value=f"{self.folder}/reference.txt")
+            and self.ask("set", key="control.matrix", value=f"{self.folder}/weak.npy")
+            and self.ask("set", key="sensor.reference", value=f"{self.folder}/reference.npy")
             and self.ask("set", key="mirror.flat", value=f"{self.folder}/park.npy")
             and self.ask("close")
             and self.follows_frames()
