@@ -47,7 +47,7 @@ void reconstructor_gather(const struct inversion *work, const struct reconstruct
 void reconstructor_spread(const struct inversion *work, const struct reconstructor_part *part,
                           const struct matrix *commands, enum matrix_view view);
 
-/* unseen_modes.c: makes orthonormal rows of the shapes that the part must not make. If that
+/* piston_waffle.c: makes orthonormal rows of the shapes that the part must not make. If that
  * takes the Gram matrix of the responses, it is left in `gram`, without those shapes. */
 bool reconstructor_find_unseen(const struct inversion *work, struct reconstructor_part *part,
                                const struct matrix *responses, struct matrix *unseen,
