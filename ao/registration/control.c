@@ -6,7 +6,8 @@
  * where c0 is the old matrix's command, F the influence functions, B the blend and L the Laplacian.
  * The terms with c0 decide what the sensors now hardly see, and all of it unless the old matrix is
  * least squares. The last holds back the finest shapes, which a mirror out of place makes of the
- * Shack-Hartmann sensor's aliasing. If nothing has moved, c = c0. */
+ * Shack-Hartmann sensor's aliasing; the old wavefront has less of those, so it then counts for
+ * more. If nothing has moved, c = c0. */
 #include "ao/linalg/floats.h"
 #include "ao/linalg/vector.h"
 #include "ao/model/influence.h"
@@ -21,10 +22,11 @@
 #define SAME_WAVEFRONT 0.2
 #define SAME_COMMAND 0.002
 #define SMOOTH 0.3
+#define ALIASED 0.8       /* is added to SAME_WAVEFRONT */
 #define PISTON_SEEN 0.125 /* in rms */
 
-#define FULL_MOVE 0.4 /* pitches, from which on all of SMOOTH counts */
-#define NEIGHBOURS 8  /* at most, */
+#define FULL_MOVE 0.4 /* pitches, from which on all of SMOOTH and ALIASED counts */
+#define STENCIL 9     /* an actuator and its neighbours, at most, */
 #define NEAR 1.2      /* within so many pitches */
 #define TILE 32
 
@@ -90,24 +92,53 @@ static bool is_driven(const struct recipe *recipe, int actuator)
            1e-6;
 }
 
-/* A row of L is an actuator less the mean of its neighbours. */
+/* Takes from `row` what lies along `axis`. */
+static void remove_part(double *row, const double *axis, int count)
+{
+    double square = vector_dot(axis, axis, count);
+    double part = square > 1e-6 ? vector_dot(row, axis, count) / square : 0;
+    for (int i = 0; i < count; i++)
+        row[i] -= part * axis[i];
+}
+
+/* The first actuator less the mean of the others, but blind to a plane. At the rim they lie to one
+ * side, and a tilt would pass for roughness; `pol` leaves for good what the matrix holds back. */
+static void find_curvature(double *row, const struct place *grid, const int *stencil, int count)
+{
+    double ones[STENCIL], x[STENCIL], y[STENCIL];
+    for (int i = 0; i < count; i++) {
+        row[i] = i ? -1.0 / (count - 1) : 1;
+        ones[i] = 1;
+        x[i] = grid[stencil[i]].x;
+        y[i] = grid[stencil[i]].y;
+    }
+    remove_part(x, ones, count);
+    remove_part(y, ones, count);
+    remove_part(y, x, count);
+    remove_part(row, x, count);
+    remove_part(row, y, count);
+}
+
 static void add_smoothness(const struct equations *equations, const struct model_mirror *mirror,
                            double weight)
 {
+    int first = mirror->first_actuator;
     for (int i = 0; i < mirror->actuators; i++) {
-        int stencil[1 + NEIGHBOURS] = {mirror->first_actuator + i}, count = 0;
-        for (int j = 0; j < mirror->actuators && count < NEIGHBOURS; j++) {
+        int stencil[STENCIL] = {i}, count = 1;
+        for (int j = 0; j < mirror->actuators && count < STENCIL; j++) {
             struct place away = place_step(mirror->grid[j], -1, mirror->grid[i]);
             if (j != i && away.x * away.x + away.y * away.y < NEAR * NEAR &&
-                is_driven(equations->recipe, mirror->first_actuator + j))
-                stencil[++count] = mirror->first_actuator + j;
+                is_driven(equations->recipe, first + j))
+                stencil[count++] = j;
         }
-        if (!count || !is_driven(equations->recipe, stencil[0]))
+        if (count == 1 || !is_driven(equations->recipe, first + i))
             continue;
-        for (int j = 0; j <= count; j++)
-            for (int k = 0; k <= count; k++)
-                floats_row(&equations->normal, stencil[j])[stencil[k]] +=
-                    (float)(weight * (j ? -1.0 / count : 1) * (k ? -1.0 / count : 1));
+        double row[STENCIL];
+        find_curvature(row, mirror->grid, stencil, count);
+        for (int j = 0; j < count; j++)
+            for (int k = 0; k < count; k++)
+                floats_row(&equations->normal, first + stencil[j])[first + stencil[k]] +=
+                    (float)(weight * row[j] * row[k]);
     }
 }
 
@@ -127,12 +158,15 @@ static bool add_mirror(const struct equations *equations, int index, struct erro
             floats_row(equations->pull, i)[blend->sources[k]] += weight * blend->weights[k];
     }
     bool aliases = !sensor_is_pyramid(equations->to->sensors[equations->to->main_sensor].method);
+    double same = SAME_WAVEFRONT;
     if (moves && aliases && mirror->has_bumps && equations->recipe->least_squares) {
         double move[MOVES];
         double length = registration_move(equations->to, index, old, mirror->registration, move);
-        add_smoothness(equations, mirror, usual * SMOOTH * fmin(pow(length / FULL_MOVE, 2), 1));
+        double part = fmin(pow(length / FULL_MOVE, 2), 1);
+        add_smoothness(equations, mirror, usual * SMOOTH * part);
+        same += ALIASED * part;
     }
-    return !moves || keep_wavefront(equations, index, usual * SAME_WAVEFRONT, error);
+    return !moves || keep_wavefront(equations, index, usual * same, error);
 }
 
 /* Q (Q' N Q)^-1 Q' */

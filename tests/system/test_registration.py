@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from calibrating import three_commands
 from conftest import ROOT
 from dashboard import still_bench
@@ -121,3 +122,20 @@ def test_a_pyramid_keeps_its_strehl_through_a_fast_drift_under_pol(tmp_path):
         assert found["shift"] == pytest.approx((-0.3, 0), abs=0.04)
         assert found["rotation_deg"] == pytest.approx(3, abs=0.7)
         assert bench.strehl(200) > 0.85
+
+
+@pytest.mark.usefixtures("shared")
+def test_a_moved_mirrors_matrix_holds_back_little_tilt(tmp_path):
+    """What it holds back, `pol` never corrects; and tilt is most of the turbulence."""
+    with NightBench(tmp_path, "shack-hartmann", "supervisor.tasks=none") as bench:
+        service = bench.service
+        service.set("mirror.rotation_deg", 8)
+        wait_for(lambda: service.status()["tasks"].get("rotation", {}).get("changes"), "a matrix")
+        control, interaction = (
+            fits.getdata(tmp_path / service.get(f"control.{key}"))
+            for key in ("matrix", "interaction")
+        )
+        places = np.argwhere(bench.sky.act_mask) - 5.0
+    slopes = interaction @ places
+    left = slopes - interaction @ control @ slopes
+    assert np.linalg.norm(left) < 0.024 * np.linalg.norm(slopes)
