@@ -15,6 +15,8 @@
 #define RIDGE_RATIO 1.5
 #define RIDGES 32
 #define LEAST_FIRST_TAP 2e-3 /* of the largest; the law folds it into the matrix */
+#define LEAST_POLE 0.1       /* of a smoothing that may be worth a tap to undo */
+#define SLUGGISH 1.2         /* a loop's power, over that without its smoothing */
 
 /* The squared residual is power - 2 h.cross + h.gram.h. */
 struct normal {
@@ -24,6 +26,8 @@ struct normal {
 
 struct fit {
     int terms;
+    double pole;  /* of the law's smoothing, if one more tap undoes that; or 0 */
+    double scale; /* from a sum of squares to a power */
     struct normal folds[FOLDS], all;
 };
 
@@ -103,8 +107,11 @@ static bool make_taps(const struct fit *fit, double ridge, float *taps)
     double h[LAW_MAX_TAPS] = {0}, largest = 0;
     if (!solve(&fit->all, fit->terms, ridge, h))
         return false;
-    for (int i = 0; i <= fit->terms; i++) {
-        taps[i] = (float)(h[i] + (i ? -h[i - 1] : 1));
+    double last = 0;
+    for (int i = 0; i <= fit->terms + (fit->pole != 0); i++) {
+        double tap = h[i] + (i ? -h[i - 1] : 1);
+        taps[i] = (float)((tap - fit->pole * last) / (1 - fit->pole));
+        last = tap;
         largest = fmax(largest, fabsf(taps[i]));
     }
     return fabsf(taps[0]) >= LEAST_FIRST_TAP * largest;
@@ -123,6 +130,7 @@ static bool gather(struct fit *fit, const struct mode_loop *loop, struct mode_se
                       series->open[frame]);
     for (int fold = 0; fold < FOLDS; fold++)
         add_normal(&fit->all, 1, &fit->folds[fold], fit->terms);
+    fit->scale = plain->power / fit->all.power;
     free(seen);
     return ran;
 }
@@ -148,20 +156,16 @@ static bool confirm(const struct mode_loop *loop, struct mode_setting setting,
     return made;
 }
 
-bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, int taps,
-                   float *section, struct prediction *prediction, struct error *error)
+/* Replaces the section by any that does better. */
+static bool try_ridges(const struct fit *fit, const struct mode_loop *loop,
+                       struct mode_setting setting, int taps, float *section,
+                       struct prediction *prediction, struct error *error)
 {
-    struct fit fit = {.terms = taps - 1};
-    *prediction = (struct prediction){0};
-    if (!gather(&fit, loop, setting, &prediction->outcome, error))
-        return false;
     float trial[2 * LAW_MAX_TAPS];
-    pass_everything(section, taps);
     pass_everything(trial, taps);
-    double scale = prediction->outcome.power / fit.all.power;
     for (int i = 0; i < RIDGES; i++) {
-        double power = scale * cross_validate(&fit, ridge_at(i));
-        if (!(power < prediction->outcome.power) || !make_taps(&fit, ridge_at(i), trial))
+        double power = fit->scale * cross_validate(fit, ridge_at(i));
+        if (!(power < prediction->outcome.power) || !make_taps(fit, ridge_at(i), trial))
             continue;
         if (!confirm(loop, setting, (struct law_filter){trial, 1, 1, taps}, &power, error))
             return false;
@@ -171,4 +175,26 @@ bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, in
         }
     }
     return true;
+}
+
+/* A gain that a rough spell has lowered cannot rise again, since the taps make up for it and take
+ * the margin. Beside a notch the ridge would hold them near that slow loop, so they are also fitted
+ * around the loop that has the same static gain and no smoothing. */
+bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, int taps,
+                   float *section, struct prediction *prediction, struct error *error)
+{
+    double renewal = setting.gain + setting.leak;
+    struct fit fit = {.terms = taps - 1}, brisk = {.terms = taps - 2, .pole = 1 - renewal};
+    struct trial_outcome unsmoothed = {INFINITY, false};
+    *prediction = (struct prediction){0};
+    pass_everything(section, taps);
+    if (!gather(&fit, loop, setting, &prediction->outcome, error))
+        return false;
+    if (setting.gain > 0 && brisk.terms > 0 && brisk.pole > LEAST_POLE &&
+        !gather(&brisk, loop, (struct mode_setting){setting.gain / renewal, setting.leak / renewal},
+                &unsmoothed, error))
+        return false;
+    bool sluggish = prediction->outcome.power > SLUGGISH * unsmoothed.power;
+    return (!sluggish || try_ridges(&brisk, loop, setting, taps, section, prediction, error)) &&
+           try_ridges(&fit, loop, setting, taps, section, prediction, error);
 }

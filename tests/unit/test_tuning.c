@@ -243,6 +243,32 @@ static void a_line_is_predicted_and_noise_is_not(void **state)
     assert_near(bench.tuning.power_tuned, 1, 0.03);
 }
 
+static double power_predicted_at(double fixed_gain)
+{
+    struct tuning_request request = {usual(LAW_POL, 2).law, fixed_gain, 0.001, .margin_db = 3,
+                                     .taps = 8};
+    request.law.notch_count = 1;
+    request.law.notches[0] = (struct law_notch){83, 4, 30};
+    tune(request);
+    require(bench.tuning.filter.values, "no filter");
+    float section[16];
+    memcpy(section, bench.tuning.filter.values, sizeof section);
+    request.taps = 0;
+    request.law.filter = (struct law_filter){section, 1, 1, 8};
+    tune(request);
+    assert_int_equal(bench.tuning.unsafe_now, 0);
+    return bench.tuning.power_now;
+}
+
+static void a_gain_that_was_left_low_beside_a_notch_is_made_up_for(void **state)
+{
+    (void)state;
+    observe((struct sky){2, 0.999, 0.1, .noise = 0.01, .line_hz = 83});
+    double best = power_predicted_at(0.999);
+    assert_true(power_predicted_at(0.5) < 1.1 * best);
+    assert_true(power_predicted_at(0.1) < 1.1 * best);
+}
+
 static bool predictor_outlasts_fading(float optical_gain)
 {
     struct tuning_request request = usual(LAW_POL, 2);
@@ -280,6 +306,7 @@ int main(void)
         cmocka_unit_test(a_notch_is_reckoned_with),
         cmocka_unit_test(a_filter_of_twice_the_gain_gets_half),
         cmocka_unit_test(a_line_is_predicted_and_noise_is_not),
+        cmocka_unit_test(a_gain_that_was_left_low_beside_a_notch_is_made_up_for),
         cmocka_unit_test(a_saturated_sensors_predictor_does_not_ring_without_it),
     };
     return cmocka_run_group_tests(tests, NULL, tidy);
