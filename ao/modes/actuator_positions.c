@@ -159,7 +159,7 @@ bool actuator_positions_pitch(const struct place *places, int actuators, double 
     double *nearest = calloc(actuators, sizeof *nearest);
     if (!nearest)
         return error_no_memory(error);
-    int step = 1 + actuator_positions_count_known(places, actuators) / MOST_FOR_PITCH;
+    int step = 1 + GREATER(actuator_positions_count_known(places, actuators) / MOST_FOR_PITCH, 0);
     int count = 0, known = 0;
     for (int i = 0; i < actuators; i++) {
         if (!place_known(places[i]) || known++ % step)

@@ -81,6 +81,7 @@ def test_demo_cleans_up_after_ctrl_c(demo):
     finish(process, 130)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "override, cause",
     [
