@@ -115,3 +115,9 @@ void thread_join(struct thread *thread)
         pthread_join(thread->handle, NULL);
     thread->started = false;
 }
+
+void thread_abandon(struct thread *thread)
+{
+    if (thread->started)
+        pthread_detach(thread->handle);
+}

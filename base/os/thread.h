@@ -43,5 +43,6 @@ void thread_leave_a_core(struct thread_wish *const *wishes, int count, cpu_set_t
 bool thread_start(struct thread *thread, const char *name, struct thread_wish wish,
                   void (*run)(void *argument), void *argument, struct error *error);
 
-/* Does nothing for a zeroed thread that was never started. */
+/* These do nothing for a zeroed thread that was never started. */
 void thread_join(struct thread *thread);
+void thread_abandon(struct thread *thread); /* nobody will wait for it */

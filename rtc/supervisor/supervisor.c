@@ -165,14 +165,16 @@ static void feed_history(void *unused)
 static void end_with_process(int status, void *unused)
 {
     (void)unused;
-    for (int64_t end_ns = clock_now_ns() + EXIT_PATIENCE_NS; running;) {
-        if (clock_now_ns() > end_ns)
-            _exit(status);
+    int64_t end_ns = clock_now_ns() + EXIT_PATIENCE_NS;
+    while (running && clock_now_ns() < end_ns)
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
-    }
-    thread_join(&history_thread);
+    bool ended = !running;
+    void (*finish)(struct thread *) = ended ? thread_join : thread_abandon;
+    finish(&history_thread);
     for (size_t i = 0; i < COUNT_OF(workers); i++)
-        thread_join(&workers[i].thread);
+        finish(&workers[i].thread);
+    if (!ended)
+        _exit(status);
     json_decref(first_status);
 }
 
