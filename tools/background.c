@@ -4,6 +4,7 @@
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
 #include "rtc/rtc.h"
+#include "tools/client.h"
 #include "tools/service_solver.h"
 
 #include <cblas.h>
@@ -73,12 +74,11 @@ static int count_idle(const cpu_set_t *cores)
 void background_enter(const json_t *status, const char *socket_path, int side)
 {
     cpu_set_t cores = affinity_leave_cores(status);
-    bool closed = strcmp(json_member_text(status, "state"), "closed") == 0;
     int threads = side < THREADS_FROM_SIDE ? 1 : count_idle(&cores);
     openblas_set_num_threads(GREATER(1, LESSER(threads, openblas_get_num_threads())));
     if (strcmp(json_member_text(status, "solver"), "cuda") == 0)
         service_solver_use(socket_path);
     else if (side >= THREADS_FROM_SIDE)
         rtc_solve_on_free_gpu();
-    affinity_lower_priority(closed ? SCHED_IDLE : SCHED_BATCH);
+    affinity_lower_priority(client_state(status) == STATE_CLOSED ? SCHED_IDLE : SCHED_BATCH);
 }

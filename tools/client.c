@@ -65,10 +65,14 @@ void client_close(struct client *client)
     free(client);
 }
 
-void client_set_patience(struct client *client, int64_t patience_ns)
+struct client *client_connect_timed(const char *socket_path, int64_t patience_ns,
+                                    struct error *error)
 {
+    struct client *client = client_connect(socket_path, error);
     struct timeval patience = {patience_ns / NS_PER_S, patience_ns % NS_PER_S / NS_PER_US};
-    setsockopt(fileno(client->replies), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (client)
+        setsockopt(fileno(client->replies), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    return client;
 }
 
 json_t *client_read_reply(struct client *client, struct error *error)
@@ -155,4 +159,20 @@ json_t *client_update(struct client *client, json_t *values, struct error *error
 {
     return request_from_here(client, json_pack("{sssO}", "command", "update", "values", values),
                              error);
+}
+
+bool client_succeeded(json_t *reply)
+{
+    bool answered = reply;
+    json_decref(reply);
+    return answered;
+}
+
+enum state client_state(const json_t *status)
+{
+    enum state state = STATE_IDLE;
+    while (state <= STATE_FAULT &&
+           strcmp(json_member_text(status, "state"), state_name(state)) != 0)
+        state++;
+    return state;
 }

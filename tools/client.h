@@ -3,6 +3,7 @@
 
 #include "base/core/error.h"
 #include "base/core/json.h"
+#include "base/telemetry/telemetry.h"
 
 #include <stdint.h>
 
@@ -12,8 +13,9 @@ struct client;
 struct client *client_connect(const char *socket_path, struct error *error);
 void client_close(struct client *client); /* takes NULL */
 
-/* A request then fails, and the client is of no more use, if the service is silent for so long. */
-void client_set_patience(struct client *client, int64_t patience_ns);
+/* Its requests fail, and it is of no more use, if the service is silent for so long. */
+struct client *client_connect_timed(const char *socket_path, int64_t patience_ns,
+                                    struct error *error);
 
 /* Releases the request, which may be the NULL of a json_pack() that failed. Returns the reply, for
  * the caller to release, or NULL with the service's own error and its kind. */
@@ -35,3 +37,9 @@ json_t *client_set(struct client *client, const char *key, const char *value, st
 
 /* Several keys on one frame, or none. `values` is an object, and stays the caller's. */
 json_t *client_update(struct client *client, json_t *values, struct error *error);
+
+/* Releases a reply whose content is of no interest. False for NULL. */
+bool client_succeeded(json_t *reply);
+
+/* Beyond STATE_FAULT if the status is NULL or has no known state. */
+enum state client_state(const json_t *status);

@@ -5,7 +5,7 @@
 #include "config/suggest.h"
 #include "tools/client.h"
 #include "tools/commands.h"
-#include "tools/health.h"
+#include "tools/loop_watch.h"
 #include "tools/options.h"
 #include "tools/status.h"
 
@@ -180,7 +180,7 @@ bool command_ctl(int argc, char **argv, struct error *error)
     bool closes = reply && strcmp(action->name, "close") == 0;
     if (closes || (reply && strcmp(action->name, "set") == 0))
         pass_on_warnings(client);
-    bool done = reply && (!closes || health_watch_close(client, error));
+    bool done = reply && (!closes || loop_watch_closing(client, error));
     client_close(client);
     if (done && json)
         json_print(reply);

@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/os/clock.h"
+#include "tools/interrupt.h"
 
 #include <stdlib.h>
 
@@ -104,10 +105,9 @@ static enum ring_result read_record(struct telemetry_reader *reader)
     }
 }
 
-static bool wait_for_record(struct telemetry_reader *reader, const atomic_bool *stop,
-                            struct error *error)
+static bool wait_for_record(struct telemetry_reader *reader, struct error *error)
 {
-    for (int64_t start_ns = clock_now_ns(); !stop || !*stop;) {
+    for (int64_t start_ns = clock_now_ns(); interrupt_check(error);) {
         /* These first: a stall of ours is not the camera's, and a last frame is not left unread. */
         int64_t now_ns = clock_now_ns();
         bool abandoned = now_ns - start_ns > CHECK_AFTER_NS && ring_abandoned(reader->records);
@@ -127,14 +127,14 @@ static bool wait_for_record(struct telemetry_reader *reader, const atomic_bool *
                                  (double)reader->patience_ns / NS_PER_S);
         clock_sleep_until(now_ns + POLL_NS);
     }
-    return error_runtime(error, "interrupted");
+    return false;
 }
 
 const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
-                                                            const atomic_bool *stop,
+
                                                             uint64_t *index, struct error *error)
 {
-    if (!wait_for_record(reader, stop, error))
+    if (!wait_for_record(reader, error))
         return NULL;
     *index = reader->index++;
     return reader->record;

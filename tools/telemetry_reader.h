@@ -7,8 +7,6 @@
 #include "base/telemetry/telemetry.h"
 #include "tools/client.h"
 
-#include <stdatomic.h>
-
 struct telemetry_reader;
 
 /* Begins at the next frame. `status` is the service's. */
@@ -28,10 +26,10 @@ uint64_t telemetry_reader_position(const struct telemetry_reader *reader);
 void telemetry_reader_seek(struct telemetry_reader *reader, uint64_t index);
 
 /* Waits for a frame, and gives its record, valid until the next call, and its index. Fails if the
- * service goes, if the camera is silent for camera.timeout_ms and at least 2 s, or once `*stop` is
- * set. */
+ * service goes, if the camera is silent for camera.timeout_ms and at least 2 s, or after an
+ * interrupt. */
 const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
-                                                            const atomic_bool *stop,
+
                                                             uint64_t *index, struct error *error);
 
 /* Waits up to so long. True if the call above would now return at once, for good or ill. */

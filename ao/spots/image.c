@@ -161,3 +161,30 @@ double image_light(const struct image *image, point at, int reach)
         }
     return sum - values_quantile(rim, count, 0.5) * (right - left + 1) * (bottom - top + 1);
 }
+
+/* A run of pixels at once, since one pixel's values lie a whole frame apart. Returns how many have
+ * a mean. */
+static size_t average(float *pixels, size_t count, size_t frame_size, size_t frames)
+{
+    double sums[MAX_FRAME_SIDE] = {0}, counts[MAX_FRAME_SIDE] = {0};
+    for (size_t at = 0; at < frames * frame_size; at += frame_size)
+        for (size_t i = 0; i < count; i++)
+            if (isfinite(pixels[at + i])) {
+                sums[i] += pixels[at + i];
+                counts[i]++;
+            }
+    size_t finite = 0;
+    for (size_t i = 0; i < count; i++) {
+        pixels[i] = counts[i] ? sums[i] / counts[i] : NAN;
+        finite += counts[i] > 0;
+    }
+    return finite;
+}
+
+bool image_average_planes(struct image *cube, size_t planes)
+{
+    size_t size = image_size(cube), finite = 0;
+    for (size_t first = 0; first < size; first += MAX_FRAME_SIDE)
+        finite += average(cube->values + first, LESSER(MAX_FRAME_SIDE, size - first), size, planes);
+    return finite;
+}

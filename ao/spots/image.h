@@ -51,6 +51,9 @@ bool image_blur(struct image *blurred, const struct image *image, double sigma_p
 /* Means of 2 x 2 pixels. */
 bool image_halve(struct image *half, const struct image *image);
 
+/* The mean of each pixel's finite values takes the place of the first plane. False if none is. */
+bool image_average_planes(struct image *cube, size_t planes);
+
 /* How far a place lies inside the centres of the outermost pixels; negative outside. */
 double image_margin(const struct image *image, point at);
 

@@ -5,7 +5,7 @@
 /* Its constant, its name, and its function in tools/calibrate/. */
 #define CONTROL_METHOD_ROWS(ROW)                                                                   \
     ROW(CONTROL_LEAST_SQUARES, "least-squares", control_least_squares_run)                         \
-    ROW(CONTROL_MINIMUM_VARIANCE, "minimum-variance", control_model_run)
+    ROW(CONTROL_MINIMUM_VARIANCE, "minimum-variance", control_minimum_variance_run)
 
 #define CONTROL_METHOD_CONSTANT(constant, name, function) constant,
 enum control_method { CONTROL_METHOD_ROWS(CONTROL_METHOD_CONSTANT) CONTROL_METHODS };

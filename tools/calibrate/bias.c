@@ -18,11 +18,11 @@ static bool add_offset(struct array *sum, const char *path, struct error *error)
 
 bool calibrate_read_offsets(struct calibration *run, struct array *sum, struct error *error)
 {
-    size_t actuators = run->size.actuators;
-    *sum = (struct array){1, {actuators}, calloc(actuators, sizeof(float)), PIXEL_F32};
+    if (!calibrate_zeros(sum, run->size.actuators, error))
+        return false;
     json_t *reply = client_command(run->client, "configuration", error);
     char *text = reply ? strdup(json_member_text(reply, "configuration")) : NULL, *rest = text;
-    bool done = reply && ((text && sum->values) || error_no_memory(error));
+    bool done = reply && (text || error_no_memory(error));
     for (char *line; done && (line = strsep(&rest, "\n"));)
         if (strncmp(line, "offset.", strlen("offset.")) == 0 && strstr(line, " = "))
             done = add_offset(sum, strstr(line, " = ") + 3, error);
@@ -49,12 +49,12 @@ bool calibrate_read_bias(struct calibration *run, struct array *sum, struct erro
 /* An idle mirror is not driven, so that only a flat of zeros can be on it. */
 bool calibrate_check_on_flat(struct calibration *run, const float *command, struct error *error)
 {
-    const char *state = json_member_text(run->status, "state");
-    if (run->in_all || !run->size.actuators || strcmp(state, state_name(STATE_OPEN)) == 0)
+    enum state state = client_state(run->status);
+    if (run->in_all || !run->size.actuators || state == STATE_OPEN)
         return true;
     struct array bias = {0};
     bool done = calibrate_read_bias(run, &bias, error), flat = true;
-    bool driven = strcmp(state, state_name(STATE_IDLE)) != 0;
+    bool driven = state != STATE_IDLE;
     for (const struct layout_mirror *mirror = run->layout.mirrors;
          done && mirror < run->layout.mirrors + run->layout.mirror_count; mirror++)
         for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
@@ -63,7 +63,7 @@ bool calibrate_check_on_flat(struct calibration *run, const float *command, stru
     return done && (flat || calibrate_doubt(run, error,
                                             "the state is %s, so the mirror is not at its flat; "
                                             "run `aortc ctl open` first",
-                                            state));
+                                            state_name(state)));
 }
 
 bool calibrate_check_undisturbed(const struct calibration *run, struct error *error)

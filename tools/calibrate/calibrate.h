@@ -80,9 +80,6 @@ bool calibrate_run_quietly(struct calibration *run, const struct calibrate_step 
 /* Whether the service was in one of these states when the run began. */
 bool calibrate_check_state(const struct calibration *run, unsigned states, struct error *error);
 
-/* Set by SIGINT, SIGTERM and SIGHUP. calibrate_next_frame() then fails. */
-extern atomic_bool calibrate_interrupted;
-
 /* devices.c */
 
 /* Reads the status and opens the rings, at the start or once more. */
@@ -137,6 +134,8 @@ struct calibrate_file {
 /* Writes it into the new set. The last file that a step writes for a device is the `file` of its
  * results, so write the main one last. */
 bool calibrate_write(struct calibration *run, struct calibrate_file file, struct error *error);
+bool calibrate_write_number(struct calibration *run, enum calibration_kind kind, const char *device,
+                            double number, struct error *error);
 
 /* Whether the present step has put anything into the new set. */
 bool calibrate_has_saved(const struct calibration *run);
@@ -158,14 +157,16 @@ bool calibrate_zeros(struct array *array, size_t count, struct error *error);
 bool calibrate_read_in_use(struct calibration *run, enum calibration_kind kind, const char *device,
                            size_t count, struct array *array, struct error *error);
 
+/* control.interaction, or else the set's; "" if there is none. The array then stays zeroed, unless
+ * it is `needed`. */
+bool calibrate_find_interaction(const struct calibration *run, char path[PATH_MAX],
+                                struct error *error);
+bool calibrate_read_interaction(const struct calibration *run, bool needed,
+                                struct array *interaction, struct error *error);
+
 /* use.c */
 
-/* Gives the service the new set's file. New boxes also renew the reader, the size and the devices.
- */
-bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
-                   struct error *error);
-
-/* Both of these. */
+/* Writes the file and gives it to the service. New boxes renew the reader, size and devices. */
 bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error);
 
 /* For what a step chooses in passing: each saves it unless the user has given that key a value.
@@ -177,6 +178,11 @@ bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind,
 /* Takes an outdated file out of the new set, and out of use if it came from a set. */
 bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const char *device,
                     struct error *error);
+
+/* For files of [control] that must go into use on one frame. Writes one, or takes it out of the set
+ * if it has no values, and adds its key to the `values` of a client_update(), unless NULL. */
+bool calibrate_stage(struct calibration *run, struct calibrate_file file, json_t *values,
+                     struct error *error);
 
 /* Makes the new set current, as the end of a run does. A step that goes on saves into another. */
 bool calibrate_commit(struct calibration *run, struct error *error);
@@ -222,3 +228,10 @@ void calibrate_report(struct calibration *run, const char *device, json_t *figur
 
 /* Warns, unless the list is empty: "what (3, 17, 40): remedy". */
 void calibrate_warn_of(const json_t *numbers, const char *what, const char *remedy);
+void calibrate_warn_of_dead(const json_t *actuators);
+
+/* Puts a device's name, if it has one, before an error's text. */
+static inline bool calibrate_blame(const char *device, struct error *error)
+{
+    return *device && error_prefix(error, "%s: ", device);
+}

@@ -1,10 +1,11 @@
 /* Gathers what a control matrix is made from, from the running service or from files alone. */
 #include "ao/estimate/interaction.h"
+#include "ao/modes/optics.h"
 #include "base/core/log.h"
 #include "base/files/atomic_file.h"
 #include "tools/background.h"
 #include "tools/calibrate/control_options.h"
-#include "tools/calibrate/optics.h"
+#include "tools/optics_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ struct inputs {
     struct optics optics;
 };
 
-static bool check_outputs(const struct reconstructor_options *options, struct error *error)
+static bool check_outputs(const struct control_options *options, struct error *error)
 {
     const char *files[] = {options->out,   options->modes_out, options->interaction,
                            options->boxes, options->map,       options->basis};
@@ -29,7 +30,7 @@ static bool check_outputs(const struct reconstructor_options *options, struct er
     return atomic_file_check(options->out, error) && atomic_file_check(options->modes_out, error);
 }
 
-static bool gather_offline(const struct reconstructor_options *options, struct inputs *inputs,
+static bool gather_offline(const struct control_options *options, struct inputs *inputs,
                            struct error *error)
 {
     const size_t *shape = inputs->interaction.shape;
@@ -73,7 +74,7 @@ static bool add_slaves(struct array *all, const struct array *table,
 
 static bool gather_limits(const struct calibration *run, struct inputs *inputs, struct error *error)
 {
-    struct reconstructor_options *options = run->settings;
+    struct control_options *options = run->settings;
     size_t i;
     const json_t *actuator;
     json_array_foreach (json_object_get(run->status, "disabled"), i, actuator)
@@ -97,8 +98,7 @@ static bool gather_limits(const struct calibration *run, struct inputs *inputs, 
 static bool check_snr(struct calibration *run, const char *own, struct error *error)
 {
     char path[PATH_MAX];
-    if (!own && !(calibrate_get_file(run, "control", "", "interaction", path, error) &&
-                  (*path || calibrate_find(run, CALIBRATION_INTERACTION, "", path, error))))
+    if (!own && !calibrate_find_interaction(run, path, error))
         return false;
     double snr = run->in_all ? NAN : calibration_card_number(own ? own : path, CARD_SNR);
     return isnan(snr) || snr >= INTERACTION_LEAST_SNR ||
@@ -110,7 +110,7 @@ static bool check_snr(struct calibration *run, const char *own, struct error *er
 
 static bool gather_live(struct calibration *run, struct inputs *inputs, struct error *error)
 {
-    const char *own = ((const struct reconstructor_options *)run->settings)->interaction;
+    const char *own = ((const struct control_options *)run->settings)->interaction;
     bool done =
         own ? calibration_check(own, calibrate_geometry(run, CALIBRATION_INTERACTION, ""), error) &&
                   optics_read_matrix(&inputs->interaction, own, run->size.slopes,
@@ -120,7 +120,7 @@ static bool gather_live(struct calibration *run, struct inputs *inputs, struct e
            optics_begin(&inputs->optics, &run->layout, error) && gather_limits(run, inputs, error);
 }
 
-static bool complete_request(struct reconstructor_options *options, struct inputs *inputs,
+static bool complete_request(struct control_options *options, struct inputs *inputs,
                              struct error *error)
 {
     const struct optics *optics = &inputs->optics;
@@ -148,7 +148,7 @@ static control_method_run *const methods[] = {CONTROL_METHOD_ROWS(FUNCTION)};
 
 static bool run_control(struct calibration *run, struct error *error)
 {
-    struct reconstructor_options *options = run->settings;
+    struct control_options *options = run->settings;
     struct inputs inputs = {0};
     calibrate_progress(run, 0);
     if (run->client)
@@ -176,10 +176,10 @@ const struct calibrate_step calibrate_control = {
         "  aortc calibrate control --interaction imat.npy --out control.fits\n"
         "Minimum variance watches the sky first, and brings the law and the gain that it needs.",
     .example = "aortc calibrate control --basis kl --modes 80 --mask 17",
-    .settings_bytes = sizeof(struct reconstructor_options),
-    .options = reconstructor_list_options,
-    .options_alone = RECONSTRUCTOR_FILE_OPTIONS,
-    .check = reconstructor_check_options,
+    .settings_bytes = sizeof(struct control_options),
+    .options = control_list_options,
+    .options_alone = CONTROL_FILE_OPTIONS,
+    .check = control_check_options,
     .states = ANY_STATE,
     .needs_boxes = true,
     .needs_mirror = true,

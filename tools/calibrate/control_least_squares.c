@@ -2,15 +2,16 @@
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "base/os/free_memory.h"
+#include "tools/calibrate/control_lasers.h"
 #include "tools/calibrate/control_law.h"
-#include "tools/calibrate/control_model.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_report.h"
 #include "tools/calibrate/sets.h"
+#include "tools/interrupt.h"
 
 #include <string.h>
 
-static size_t list_cards(const struct reconstructor_options *options,
+static size_t list_cards(const struct control_options *options,
                          const struct reconstructor *reconstructor, struct array_card *cards)
 {
     const struct reconstructor_part *part = &reconstructor->parts[reconstructor->part_count - 1];
@@ -45,7 +46,7 @@ static bool write_file(const struct array *array, const char *path, const struct
 static bool write_files(struct calibration *run, const struct reconstructor *reconstructor,
                         struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     struct array_card cards[CALIBRATE_MAX_CARDS];
     size_t count = list_cards(options, reconstructor, cards);
     json_object_set_new(calibrate_results(run, ""), "file", json_from_text(options->out));
@@ -69,7 +70,7 @@ static bool ask_if_learnt(struct calibration *run, const char *key, bool *learnt
 static bool save_interaction(struct calibration *run, struct calibrate_file file,
                              struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     bool learnt;
     return ask_if_learnt(run, "control.interaction", &learnt, error) &&
            (!(learnt || options->interaction) || calibrate_save(run, file, error));
@@ -77,7 +78,7 @@ static bool save_interaction(struct calibration *run, struct calibrate_file file
 
 static bool save_modes(struct calibration *run, struct calibrate_file modes, struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     char in_use[PATH_MAX];
     bool learnt;
     if (!calibrate_get_file(run, "control", "", "modes", in_use, error) ||
@@ -91,7 +92,7 @@ static bool save_modes(struct calibration *run, struct calibrate_file modes, str
 static bool save(struct calibration *run, const struct array *measured,
                  const struct reconstructor *reconstructor, struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     struct array_card cards[CALIBRATE_MAX_CARDS];
     size_t count = list_cards(options, reconstructor, cards);
     char tuned[PATH_MAX];
@@ -104,24 +105,24 @@ static bool save(struct calibration *run, const struct array *measured,
                                            count};
     return calibrate_drop(run, CALIBRATION_MODE_GAINS, "", error) &&
            save_interaction(run, interaction, error) && save_modes(run, modes, error) &&
-           control_law_save_plain(run, control, error);
+           control_law_save_least_squares(run, control, error);
 }
 
 static bool show_progress(void *run, double fraction, struct error *error)
 {
     calibrate_progress(run, fraction);
-    return !calibrate_interrupted || error_runtime(error, "interrupted");
+    return interrupt_check(error);
 }
 
 bool control_least_squares_run(struct calibration *run, const struct array *interaction,
                                struct error *error)
 {
-    struct reconstructor_options *options = run->settings;
+    struct control_options *options = run->settings;
     struct reconstructor_request request = options->request;
     struct reconstructor reconstructor = {0};
     struct array believed = {0};
     bool done = reconstructor_check_memory(request.optics->layout, free_memory(), error) &&
-                (!run->client || control_model_doubt_lasers(&believed, run, interaction, error));
+                (!run->client || control_lasers_remove(&believed, run, interaction, error));
     request.interaction = believed.values ? &believed : interaction;
     request.modes_unwanted = !run->client && !options->modes_out;
     request.progress = show_progress;
@@ -130,7 +131,7 @@ bool control_least_squares_run(struct calibration *run, const struct array *inte
            (run->client ? save(run, interaction, &reconstructor, error)
                         : write_files(run, &reconstructor, error));
     if (done)
-        reconstructor_report(run, &reconstructor, &request);
+        control_report(run, &reconstructor, &request);
     reconstructor_free(&reconstructor);
     array_free(&believed);
     return done;

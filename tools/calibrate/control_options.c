@@ -11,9 +11,9 @@
 
 #define SLAVING_UNSET (-1)
 
-size_t reconstructor_list_options(void *settings, struct command_option *rows)
+size_t control_list_options(void *settings, struct command_option *rows)
 {
-    struct reconstructor_options *options = settings;
+    struct control_options *options = settings;
     struct reconstructor_request *request = &options->request;
     request->slaving = SLAVING_UNSET;
     const struct command_option table[] = {
@@ -56,7 +56,7 @@ size_t reconstructor_list_options(void *settings, struct command_option *rows)
     return COUNT_OF(table);
 }
 
-static bool read_method(struct reconstructor_options *options, struct error *error)
+static bool read_method(struct control_options *options, struct error *error)
 {
     while (options->method && strcasecmp(options->method, control_methods[options->kind]) != 0)
         if (++options->kind == CONTROL_METHODS)
@@ -65,7 +65,7 @@ static bool read_method(struct reconstructor_options *options, struct error *err
     return true;
 }
 
-static bool check_method(struct reconstructor_options *options, struct error *error)
+static bool check_method(struct control_options *options, struct error *error)
 {
     const struct reconstructor_request *request = &options->request;
     const struct {
@@ -94,7 +94,7 @@ static bool check_method(struct reconstructor_options *options, struct error *er
            error_input(error, "--past goes with --predict");
 }
 
-static bool read_basis(struct reconstructor_options *options, struct error *error)
+static bool read_basis(struct control_options *options, struct error *error)
 {
     static const char *const names[] = {[BASIS_AUTO] = "auto",
                                         [BASIS_SVD] = "svd",
@@ -112,7 +112,7 @@ static bool read_basis(struct reconstructor_options *options, struct error *erro
 }
 
 /* The user's own modes are left as they are, unless more is asked for. */
-static bool read_removal(struct reconstructor_options *options, enum unseen_shape shape,
+static bool read_removal(struct control_options *options, enum unseen_shape shape,
                          struct error *error)
 {
     static const char *const names[] = {
@@ -129,7 +129,7 @@ static bool read_removal(struct reconstructor_options *options, enum unseen_shap
                        shape == UNSEEN_PISTON ? "piston" : "waffle", text);
 }
 
-static bool read_mask(struct reconstructor_options *options, struct error *error)
+static bool read_mask(struct control_options *options, struct error *error)
 {
     static const struct config_key key = {.type = CONFIG_ACTUATORS, .max = MAX_ACTUATORS - 1};
     options->request.masked = options->masked;
@@ -137,7 +137,7 @@ static bool read_mask(struct reconstructor_options *options, struct error *error
            error_prefix(error, "--mask: ");
 }
 
-static bool read_weights(struct reconstructor_options *options, struct error *error)
+static bool read_weights(struct control_options *options, struct error *error)
 {
     static const struct command_option weights = {"weights", .max = 1e30};
     options->request.weights = options->weight_list ? options->weights : NULL;
@@ -145,7 +145,7 @@ static bool read_weights(struct reconstructor_options *options, struct error *er
                                 &options->weight_count, error);
 }
 
-static bool check_together(const struct reconstructor_options *options, struct error *error)
+static bool check_together(const struct control_options *options, struct error *error)
 {
     const struct reconstructor_request *request = &options->request;
     bool built_in = request->basis == BASIS_ZERNIKE || request->basis == BASIS_KARHUNEN_LOEVE;
@@ -162,9 +162,9 @@ static bool check_together(const struct reconstructor_options *options, struct e
     return true;
 }
 
-bool reconstructor_check_options(void *settings, bool *offline, struct error *error)
+bool control_check_options(void *settings, bool *offline, struct error *error)
 {
-    struct reconstructor_options *options = settings;
+    struct control_options *options = settings;
     *offline |= options->out != NULL;
     if (!read_method(options, error) || !check_method(options, error) ||
         !read_basis(options, error))

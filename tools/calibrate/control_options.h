@@ -5,7 +5,7 @@
 #include "base/files/control_method.h"
 #include "tools/calibrate/calibrate.h"
 
-struct reconstructor_options {
+struct control_options {
     const char *method, *basis, *removal[UNSEEN_SHAPES], *mask, *weight_list; /* as typed */
     const char *interaction, *out, *modes_out, *boxes, *map;                  /* files */
     bool predict;
@@ -19,11 +19,11 @@ struct reconstructor_options {
     int weight_count;
 };
 
-#define RECONSTRUCTOR_FILE_OPTIONS 5 /* the last rows, from --interaction on */
+#define CONTROL_FILE_OPTIONS 5 /* the last rows, from --interaction on */
 
 /* For struct calibrate_step; `settings` is one of the above. */
-size_t reconstructor_list_options(void *settings, struct command_option *rows);
-bool reconstructor_check_options(void *settings, bool *offline, struct error *error);
+size_t control_list_options(void *settings, struct command_option *rows);
+bool control_check_options(void *settings, bool *offline, struct error *error);
 
 /* A method makes the matrix, saves it, puts it into use and reports. It may clear the far entries
  * of `interaction`. The masks and slaves are those of the options' request. */

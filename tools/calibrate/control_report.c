@@ -100,8 +100,8 @@ static bool is_mount(const struct system_layout *layout, const char *name)
     return false;
 }
 
-void reconstructor_report(struct calibration *run, const struct reconstructor *reconstructor,
-                          const struct reconstructor_request *request)
+void control_report(struct calibration *run, const struct reconstructor *reconstructor,
+                    const struct reconstructor_request *request)
 {
     bool several = reconstructor->part_count > 1;
     for (int i = 0; i < reconstructor->part_count; i++)

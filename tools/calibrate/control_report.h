@@ -4,5 +4,5 @@
 #include "ao/reconstruct/reconstructor.h"
 #include "tools/calibrate/calibrate.h"
 
-void reconstructor_report(struct calibration *run, const struct reconstructor *reconstructor,
-                          const struct reconstructor_request *request);
+void control_report(struct calibration *run, const struct reconstructor *reconstructor,
+                    const struct reconstructor_request *request);

@@ -82,7 +82,7 @@ bool control_sky_find(struct control_sky *sky, struct calibration *run,
                       const struct system_model *model, const struct array *interaction,
                       double delay, struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     struct turbulence prior = {0};
     struct array layers = {0};
     struct frames frames = {0};

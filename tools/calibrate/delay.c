@@ -1,6 +1,7 @@
 /* Plays a pattern with random signs, at growing amplitudes, until its impulse response is clear. */
 #include "tools/calibrate/delay.h"
 
+#include "ao/linalg/floats.h"
 #include "base/core/random.h"
 #include "tools/calibrate/excitation.h"
 
@@ -24,17 +25,15 @@ static bool play_signs(const struct trial *trial, struct playing *playing, struc
 {
     struct calibration *run = trial->excitation->run;
     size_t count = LESSER((size_t)trial->response.frames + trial->response.lags, 4096);
-    struct array steps = {2,
-                          {count, run->size.actuators},
-                          calloc(count * run->size.actuators, sizeof(float)),
-                          PIXEL_F32};
+    struct array steps;
+    if (!floats_zeros(&steps, count, run->size.actuators, error))
+        return false;
     struct random random = {SEED};
-    for (size_t step = 0; steps.values && step < count; step++)
+    for (size_t step = 0; step < count; step++)
         excitation_spread(trial->excitation, trial->pattern.values,
                           random_below(&random, 2) ? trial->amplitude : -trial->amplitude,
-                          steps.values + step * run->size.actuators);
-    bool begun =
-        (steps.values || error_no_memory(error)) && excitation_play(run, &steps, playing, error);
+                          floats_row(&steps, step));
+    bool begun = excitation_play(run, &steps, playing, error);
     array_free(&steps);
     return begun;
 }
@@ -156,7 +155,7 @@ static bool measure_mirror(struct calibration *run, const struct layout_mirror *
     matrix_free(&trial.pattern);
     impulse_response_free(&trial.response);
     excitation_close(&excitation);
-    return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
+    return done || calibrate_blame(mirror->name, error);
 }
 
 bool delay_measure(struct calibration *run, int max_delay, int frames, struct delay *delays,

@@ -43,9 +43,7 @@ bool calibrate_attach(struct calibration *run, struct error *error)
 
 bool calibrate_request(const struct calibration *run, const char *command, struct error *error)
 {
-    json_t *reply = client_command(run->client, command, error);
-    json_decref(reply);
-    return reply;
+    return client_succeeded(client_command(run->client, command, error));
 }
 
 const char *calibrate_geometry(const struct calibration *run, enum calibration_kind kind,

@@ -91,9 +91,8 @@ bool excitation_play(struct calibration *run, const struct array *steps, struct 
 
 bool excitation_stop(struct calibration *run, bool done, struct error *error)
 {
-    json_t *reply = ask_to_play(run, NULL, done ? error : &(struct error){0});
-    json_decref(reply);
-    return done && reply && calibrate_check_unpoked(run, error);
+    return client_succeeded(ask_to_play(run, NULL, done ? error : &(struct error){0})) && done &&
+           calibrate_check_unpoked(run, error);
 }
 
 const struct telemetry_record *excitation_next_frame(struct calibration *run,

@@ -2,6 +2,7 @@
 #include "base/core/date.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
+#include "tools/optics_files.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -137,4 +138,32 @@ bool calibrate_write(struct calibration *run, struct calibrate_file file, struct
         return false;
     json_object_set_new(calibrate_results(run, device), "file", json_from_text(path));
     return true;
+}
+
+bool calibrate_write_number(struct calibration *run, enum calibration_kind kind, const char *device,
+                            double number, struct error *error)
+{
+    const struct array array = {1, {1}, &(float){(float)number}, PIXEL_F32};
+    return calibrate_write(run, (struct calibrate_file){kind, device, .array = &array}, error);
+}
+
+bool calibrate_find_interaction(const struct calibration *run, char path[PATH_MAX],
+                                struct error *error)
+{
+    return calibrate_get_file(run, "control", "", "interaction", path, error) &&
+           (*path || calibrate_find(run, CALIBRATION_INTERACTION, "", path, error));
+}
+
+bool calibrate_read_interaction(const struct calibration *run, bool needed,
+                                struct array *interaction, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!calibrate_find_interaction(run, path, error))
+        return false;
+    if (!*path)
+        return !needed ||
+               error_input(error, "the set has no interaction.fits; run `aortc calibrate "
+                                  "interaction` first");
+    return optics_read_matrix(interaction, path, run->size.slopes, run->size.actuators,
+                              "(slopes, actuators)", error);
 }

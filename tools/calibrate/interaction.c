@@ -111,9 +111,7 @@ static void report(const struct excitation *excitation, const struct interaction
     calibrate_warn_of(clipped, "actuators whose pokes the guard clipped",
                       "they were measured over the stroke that remained; lower --amplitude, or "
                       "move the flat away from the limits");
-    calibrate_warn_of(dead, "dead actuators",
-                      "the sensor did not see them move, so their columns are 0; they are stuck, "
-                      "outside the beam, or need more --frames");
+    calibrate_warn_of_dead(dead);
     json_decref(dead);
     json_decref(clipped);
 }
@@ -156,7 +154,7 @@ static bool measure_mirror(struct calibration *run, const struct layout_mirror *
     }
     interaction_free(&fit);
     excitation_close(&excitation);
-    return done || (*mirror->name && error_prefix(error, "%s: ", mirror->name));
+    return done || calibrate_blame(mirror->name, error);
 }
 
 static bool save(struct calibration *run, const struct outcome *outcome, struct error *error)

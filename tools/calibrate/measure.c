@@ -22,8 +22,8 @@ static const struct telemetry_record *next_with_pixels(struct calibration *run, 
                                                        struct error *error)
 {
     for (;; telemetry_reader_catch_up(run->reader)) {
-        const struct telemetry_record *record = telemetry_reader_next_record(
-            run->reader, &calibrate_interrupted, &run->record_index, error);
+        const struct telemetry_record *record =
+            telemetry_reader_next_record(run->reader, &run->record_index, error);
         if (!record || !pixels)
             return record;
         struct telemetry_pixels *frame =

@@ -5,7 +5,6 @@
 #include "ao/linalg/floats.h"
 #include "ao/model/zernike_axes.h"
 #include "tools/calibrate/model.h"
-#include "tools/calibrate/optics.h"
 
 #include <string.h>
 

@@ -1,11 +1,13 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
+#include "ao/modes/optics.h"
 #include "ao/modes/zernike.h"
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
-#include "tools/calibrate/optics.h"
+#include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
 #include "tools/commands.h"
+#include "tools/optics_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -113,20 +115,17 @@ static bool make_slopes(const struct offsets *offsets, const struct layout_senso
     const struct settings *settings = offsets->settings;
     const float *interaction = offsets->interaction.values;
     size_t actuators = offsets->shape.columns;
-    struct array before = {0};
-    *slopes = (struct array){1, {sensor->slopes}, calloc(sensor->slopes, sizeof(float)), PIXEL_F32};
-    bool done =
-        (slopes->values || error_no_memory(error)) &&
-        (!settings->add || calibrate_read_in_use(offsets->run, CALIBRATION_SLOPE_OFFSETS,
-                                                 sensor->name, sensor->slopes, &before, error));
+    bool done = settings->add ? calibrate_read_in_use(offsets->run, CALIBRATION_SLOPE_OFFSETS,
+                                                      sensor->name, sensor->slopes, slopes, error)
+                              : calibrate_zeros(slopes, sensor->slopes, error);
+    *slopes = (struct array){1, {sensor->slopes}, slopes->values, PIXEL_F32};
     for (int i = 0; done && i < sensor->slopes; i++) {
-        double sum = before.values ? before.values[i] : 0;
+        double sum = slopes->values[i];
         for (size_t k = 0; interaction && k < actuators; k++)
             sum +=
                 interaction[(sensor->first_slope + i) * actuators + k] * offsets->shape.values[k];
         slopes->values[i] = (float)sum;
     }
-    array_free(&before);
     return done && (array_check_finite(slopes, error) || error_prefix(error, "too large: "));
 }
 

@@ -1,8 +1,9 @@
 /* The patterns that an interaction matrix is measured with, and those for alignment. */
 #include "ao/modes/patterns.h"
 #include "ao/modes/basis.h"
+#include "ao/modes/optics.h"
 #include "tools/calibrate/excitation.h"
-#include "tools/calibrate/optics.h"
+#include "tools/optics_files.h"
 
 #include <stdlib.h>
 #include <string.h>

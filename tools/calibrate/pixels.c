@@ -21,7 +21,7 @@ bool calibrate_each_sensor(struct calibration *run, calibrate_sensor_work *check
         const struct pixel_statistics pixels = calibrate_pixels(run, &average, sensor);
         done = !calibrate_is_chosen(run, sensor) ||
                (i < run->layout.sensor_count ? check : work)(run, sensor, &pixels, error) ||
-               (*sensor->name && error_prefix(error, "%s: ", sensor->name));
+               calibrate_blame(sensor->name, error);
     }
     calibrate_free_average(&average);
     return done;

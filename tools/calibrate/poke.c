@@ -7,6 +7,7 @@
 #include "tools/calibrate/excitation.h"
 #include "tools/calibrate/measure.h"
 #include "tools/commands.h"
+#include "tools/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,9 +67,9 @@ static bool wait_for_signal(struct calibration *run, struct error *error)
 {
     if (!run->options.json)
         log_info("the pattern is on the mirror; Ctrl-C ends it");
-    while (!calibrate_interrupted) {
+    while (!interrupt_came()) {
         json_t *status = client_command(run->client, "status", error);
-        bool open = strcmp(json_member_text(status, "state"), "open") == 0;
+        bool open = client_state(status) == STATE_OPEN;
         if (status && !open)
             error_runtime(error, "the state changed to %s", json_member_text(status, "state"));
         json_decref(status);

@@ -1,6 +1,7 @@
 /* Pushes and pulls patterns, each held for a few frames. A frame counts only if every command that
  * it can have seen had arrived at one shape, so ramps, lost frames and a slow client do no harm. */
 #include "ao/estimate/slope_statistics.h"
+#include "ao/linalg/floats.h"
 #include "tools/calibrate/excitation.h"
 
 #include <stdlib.h>
@@ -122,19 +123,17 @@ static enum outcome watch(struct batch *batch, const struct playing *playing, st
 static enum outcome play(struct batch *batch, struct error *error)
 {
     struct calibration *run = batch->excitation->run;
-    struct array steps = {
-        2, {(size_t)batch->shapes * batch->hold, run->size.actuators}, .format = PIXEL_F32};
-    steps.values = calloc(array_count(&steps), sizeof(float));
-    for (size_t step = 0; steps.values && step < steps.shape[0]; step++) {
+    struct array steps;
+    if (!floats_zeros(&steps, (size_t)batch->shapes * batch->hold, run->size.actuators, error))
+        return FAILED;
+    for (size_t step = 0; step < steps.shape[0]; step++) {
         int shape = (int)(step / batch->hold);
-        excitation_spread(batch->excitation,
-                          matrix_row(batch->job.patterns, batch->first + shape / 2),
-                          shape % 2 ? -batch->job.amplitude : batch->job.amplitude,
-                          steps.values + step * run->size.actuators);
+        excitation_spread(
+            batch->excitation, matrix_row(batch->job.patterns, batch->first + shape / 2),
+            shape % 2 ? -batch->job.amplitude : batch->job.amplitude, floats_row(&steps, step));
     }
     struct playing playing;
-    bool begun =
-        (steps.values || error_no_memory(error)) && excitation_play(run, &steps, &playing, error);
+    bool begun = excitation_play(run, &steps, &playing, error);
     array_free(&steps);
     memset(batch->slopes, 0,
            (size_t)batch->shapes * run->size.slopes * sizeof(struct running_stats));

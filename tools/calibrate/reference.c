@@ -140,11 +140,6 @@ static bool offer_noise(const struct reference_measurement *found, struct error 
     return done && calibrate_offer_number(found->run, CALIBRATION_NOISE, name, &noise, error);
 }
 
-static bool blame(const struct reference_measurement *found, struct error *error)
-{
-    return *found->sensor->name && error_prefix(error, "%s: ", found->sensor->name);
-}
-
 /* Every sensor is checked before anything of any is replaced. On the sky the slopes are left to
  * sky_reference.c, which needs the interaction matrix. */
 static bool measure(struct calibration *run, struct reference_measurement *sensors, size_t count,
@@ -158,13 +153,15 @@ static bool measure(struct calibration *run, struct reference_measurement *senso
     bool done = calibrate_average_pixels(run, frames, false, &pixels, error) &&
                 calibrate_check_on_flat(run, pixels.command, error);
     for (size_t i = 0; done && i < count; i++)
-        done = check_exposure(&sensors[i], &pixels, error) || blame(&sensors[i], error);
+        done = check_exposure(&sensors[i], &pixels, error) ||
+               calibrate_blame(sensors[i].sensor->name, error);
     for (size_t i = 0; done && i < count; i++)
         done = save_correlation_image(&sensors[i], error);
     telemetry_reader_catch_up(run->reader);
     done = done && (run->options.sky || calibrate_average_still_slopes(run, &slopes, error));
     for (size_t i = 0; done && !run->options.sky && i < count; i++)
-        done = add_means(&sensors[i], &slopes, error) || blame(&sensors[i], error);
+        done = add_means(&sensors[i], &slopes, error) ||
+               calibrate_blame(sensors[i].sensor->name, error);
     for (size_t i = 0; done && i < count; i++)
         done = offer_noise(&sensors[i], error);
     calibrate_free_average(&pixels);

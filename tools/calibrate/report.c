@@ -1,5 +1,6 @@
 /* What a calibration tells its user. */
 #include "base/core/log.h"
+#include "base/core/text.h"
 #include "tools/calibrate/calibrate.h"
 
 #include <stdarg.h>
@@ -61,13 +62,18 @@ void calibrate_warn_of(const json_t *numbers, const char *what, const char *reme
 {
     size_t count = json_array_size(numbers);
     char list[NUMBERS_SHOWN * 16] = "";
-    for (size_t i = 0; i < LESSER(count, NUMBERS_SHOWN); i++) {
-        size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s%d", i ? ", " : "",
-                 (int)json_integer_value(json_array_get(numbers, i)));
-    }
+    for (size_t i = 0; i < LESSER(count, NUMBERS_SHOWN); i++)
+        text_append(list, sizeof list, "%s%d", i ? ", " : "",
+                    (int)json_integer_value(json_array_get(numbers, i)));
     if (count > NUMBERS_SHOWN)
         log_warning("%s (%s and %zu more): %s", what, list, count - NUMBERS_SHOWN, remedy);
     else if (count)
         log_warning("%s (%s): %s", what, list, remedy);
+}
+
+void calibrate_warn_of_dead(const json_t *actuators)
+{
+    calibrate_warn_of(actuators, "dead actuators",
+                      "the sensor did not see them move, so their columns are 0; they are stuck, "
+                      "outside the beam, or need more --frames");
 }

@@ -3,6 +3,7 @@
 #include "base/core/text.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
+#include "tools/interrupt.h"
 
 #include <signal.h>
 #include <string.h>
@@ -10,36 +11,13 @@
 
 #define SKY_FRAMES 4000
 
-atomic_bool calibrate_interrupted;
-
-static void note_interruption(int signal_number)
-{
-    (void)signal_number;
-    calibrate_interrupted = true;
-}
-
-/* A second signal ends the program at once. One that nohup ignores stays ignored. */
-static void catch_signals(void)
-{
-    struct sigaction action = {.sa_handler = note_interruption,
-                               .sa_flags = SA_RESTART | SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
-    signal(SIGPIPE, SIG_IGN); /* `| head` must not end a run half way */
-    signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
-}
-
 bool calibrate_check_state(const struct calibration *run, unsigned states, struct error *error)
 {
-    const char *state = json_member_text(run->status, "state");
-    for (enum state other = STATE_IDLE; other <= STATE_FAULT; other++)
-        if (strcmp(state, state_name(other)) == 0 && !(states & STATE_BIT(other)))
-            return error_runtime(error, "refused while the state is %s; run %s`aortc ctl %s` first",
-                                 state, other == STATE_FAULT ? "`aortc ctl reset` and " : "",
-                                 states & STATE_BIT(STATE_OPEN) ? "open" : "close");
-    return true;
+    enum state state = client_state(run->status);
+    return state > STATE_FAULT || states & STATE_BIT(state) ||
+           error_runtime(error, "refused while the state is %s; run %s`aortc ctl %s` first",
+                         state_name(state), state == STATE_FAULT ? "`aortc ctl reset` and " : "",
+                         states & STATE_BIT(STATE_OPEN) ? "open" : "close");
 }
 
 static bool check_step(const struct calibration *run, const struct calibrate_step *step,
@@ -95,8 +73,7 @@ static bool run_step(struct calibration *run, struct error *error)
     run->frames = choose_frames(&run->options, run->step);
     if (run->reader)
         telemetry_reader_catch_up(run->reader);
-    bool done = (!calibrate_interrupted || error_runtime(error, "interrupted")) &&
-                check_boxes(run, run->step, error) &&
+    bool done = interrupt_check(error) && check_boxes(run, run->step, error) &&
                 (!run->client || !run->step->frames || calibrate_check_unpoked(run, error)) &&
                 run->step->run(run, error);
     if (done)
@@ -239,7 +216,8 @@ static bool run_online(struct calibration *run, const struct calibrate_plan *pla
     if (!check_plan(run, plan, error) || !assume_lags(run, error))
         return false;
     repeat_warnings(run, plan->items[0].step);
-    catch_signals();
+    interrupt_catch(true);
+    signal(SIGXFSZ, SIG_IGN); /* `ulimit -f` is then a full disk like any other */
     sets_current(run->sets, run->parent);
     run->before = calibrate_values_in_use(run);
     note(run, "begun", "");

@@ -58,8 +58,7 @@ static bool probe_closed(struct sky *sky, int frames, double from, double to, st
     if (done)
         return calibrate_request(run, "open", error);
     json_t *status = client_command(run->client, "status", &(struct error){0});
-    const char *state = json_member_text(status, "state");
-    if (!strcmp(state, state_name(STATE_CLOSED)) || !strcmp(state, state_name(STATE_HOLD)))
+    if (client_state(status) == STATE_CLOSED || client_state(status) == STATE_HOLD)
         calibrate_request(run, "open", &(struct error){0}); /* a user's park stands */
     json_decref(status);
     return error_prefix(error, "with the loop closed on a first matrix: ");
@@ -113,9 +112,7 @@ static void report(struct sky *sky, int index)
         "%.0f in %d frames at an amplitude of %.3g",
         modelled ? "from the model" : "as measured", 100 * verdict.misfit, verdict.snr, sky->frames,
         sky->amplitudes[index]);
-    calibrate_warn_of(dead, "dead actuators",
-                      "the sensor did not see them move, so their columns are 0; they are stuck, "
-                      "outside the beam, or need more --frames");
+    calibrate_warn_of_dead(dead);
     json_decref(dead);
 }
 

@@ -1,8 +1,8 @@
 /* The reference that goes with a matrix from the sky. */
 #include "ao/estimate/sky_reference.h"
 #include "ao/linalg/vector.h"
-#include "tools/calibrate/optics.h"
 #include "tools/calibrate/sky.h"
+#include "tools/optics_files.h"
 
 /* The reference and the offsets that the loop takes off each sensor's slopes. */
 static bool read_taken_off(struct calibration *run, struct array *joined, struct error *error)

@@ -82,7 +82,7 @@ static bool report(struct calibration *run, const struct finding *finding, const
                    const char *picture, struct error *error)
 {
     const struct spot_map *map = &finding->map;
-    json_t *figures = spot_map_json(map, true);
+    json_t *figures = spot_map_json(map);
     if (!figures)
         return error_no_memory(error);
     json_object_set_new(figures, "kept", json_false());

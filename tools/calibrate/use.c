@@ -13,9 +13,7 @@ static bool set_key(struct calibration *run, enum calibration_kind kind, const c
 {
     char key[CALIBRATION_KEY_BYTES];
     calibration_key(key, kind, device);
-    json_t *reply = client_set(run->client, key, value, error);
-    json_decref(reply);
-    return reply;
+    return client_succeeded(client_set(run->client, key, value, error));
 }
 
 static bool is_made_again(const struct calibration *run, enum calibration_kind kind)
@@ -48,8 +46,9 @@ static void drop_all_for_other_boxes(struct calibration *run)
     }
 }
 
-bool calibrate_use(struct calibration *run, enum calibration_kind kind, const char *device,
-                   struct error *error)
+/* New boxes also renew the reader, the size and the devices. */
+static bool use(struct calibration *run, enum calibration_kind kind, const char *device,
+                struct error *error)
 {
     char path[PATH_MAX], text[32];
     double number = 0;
@@ -71,7 +70,7 @@ bool calibrate_use(struct calibration *run, enum calibration_kind kind, const ch
 bool calibrate_save(struct calibration *run, struct calibrate_file file, struct error *error)
 {
     return calibrate_write(run, file, error) &&
-           calibrate_use(run, file.kind, file.device ? file.device : "", error);
+           use(run, file.kind, file.device ? file.device : "", error);
 }
 
 bool calibrate_offer(struct calibration *run, struct calibrate_file file, struct error *error)
@@ -111,9 +110,8 @@ bool calibrate_offer_number(struct calibration *run, enum calibration_kind kind,
     snprintf(text, sizeof text, "%.3g", *number);
     *number = users ? json_member_number(reply, "value") : strtod(text, NULL);
     json_decref(reply);
-    const struct array array = {1, {1}, &(float){(float)*number}, PIXEL_F32};
-    return users ||
-           calibrate_save(run, (struct calibrate_file){kind, device, &array, NULL, 0}, error);
+    return users || (calibrate_write_number(run, kind, device, *number, error) &&
+                     use(run, kind, device, error));
 }
 
 static bool drop(struct calibration *run, enum calibration_kind kind, const char *device,
@@ -133,6 +131,20 @@ bool calibrate_drop(struct calibration *run, enum calibration_kind kind, const c
 {
     return drop(run, kind, device, error) &&
            (kind != CALIBRATION_MODE_GAINS || drop(run, CALIBRATION_MODE_LEAKS, device, error));
+}
+
+bool calibrate_stage(struct calibration *run, struct calibrate_file file, json_t *values,
+                     struct error *error)
+{
+    char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
+    bool drops = !file.array || !file.array->values;
+    calibration_key(key, file.kind, "");
+    if (drops ? !calibrate_path(run, calibration_roles[file.kind].name, "", ".fits", path, error)
+              : !calibrate_write(run, file, error) ||
+                    !calibrate_find(run, file.kind, "", path, error))
+        return false;
+    json_object_set_new(values, key, json_from_text(drops ? "" : path));
+    return true;
 }
 
 static bool file_holds(const char *path, const struct array *boxes)

@@ -1,5 +1,7 @@
 #include "tools/monitor/frame_summary.h"
 
+#include "ao/linalg/vector.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,10 +49,8 @@ static bool allocate(struct frame_summary *summary, const struct monitor *monito
 
 static double mean_square(const struct layout_sensor *sensor, const float *slopes)
 {
-    double sum = 0;
-    for (int i = sensor->first_slope; i < sensor->first_slope + sensor->slopes; i++)
-        sum += (double)slopes[i] * slopes[i];
-    return sum / GREATER(sensor->slopes, 1);
+    double norm = vector_float_norm(slopes + sensor->first_slope, sensor->slopes);
+    return norm * norm / GREATER(sensor->slopes, 1);
 }
 
 static void draw_arrows(struct frame_summary *summary, const struct system *system)

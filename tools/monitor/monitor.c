@@ -62,10 +62,8 @@ static bool open_rings(struct monitor *monitor, struct error *error)
 
 static bool attach(struct monitor *monitor, struct error *error)
 {
-    if (!(monitor->client = client_connect(monitor->socket_path, error)))
-        return false;
-    client_set_patience(monitor->client, MONITOR_PATIENCE_NS);
-    if (!ask_status(monitor, error))
+    monitor->client = client_connect_timed(monitor->socket_path, MONITOR_PATIENCE_NS, error);
+    if (!monitor->client || !ask_status(monitor, error))
         return false;
     affinity_leave_cores(monitor->status);
     json_t *geometry =

@@ -4,6 +4,7 @@
 #include "base/files/atomic_file.h"
 #include "base/os/clock.h"
 #include "tools/commands.h"
+#include "tools/interrupt.h"
 #include "tools/options.h"
 #include "tools/record/night.h"
 
@@ -56,7 +57,7 @@ static void report(const struct job *job, json_t *fields, struct recording_total
 
 static void begin(struct job *job)
 {
-    record_catch_signals();
+    interrupt_catch(false);
     telemetry_reader_catch_up(job->source.reader);
     job->plan.start_ns = clock_now_ns();
 }

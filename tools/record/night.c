@@ -4,6 +4,7 @@
 #include "base/os/event.h"
 #include "base/os/thread.h"
 #include "base/telemetry/event_log.h"
+#include "tools/interrupt.h"
 
 #define ASK_NS (500 * NS_PER_MS)
 #define RETRY_NS (100 * NS_PER_MS)
@@ -42,8 +43,8 @@ static bool follow_status(struct asker *asker, const json_t *status)
 static void ask(struct asker *asker)
 {
     struct error unused;
-    if (!asker->client && (asker->client = client_connect(asker->socket_path, &unused)))
-        client_set_patience(asker->client, PATIENCE_NS);
+    if (!asker->client)
+        asker->client = client_connect_timed(asker->socket_path, PATIENCE_NS, &unused);
     json_t *status = asker->client ? client_command(asker->client, "status", &unused) : NULL;
     if (!status || !follow_status(asker, status)) {
         client_close(asker->client);
@@ -80,7 +81,7 @@ static void rewind_events(struct record_source *source, double newest_s)
 
 static bool is_over(const struct record_plan *plan)
 {
-    return record_interrupted() || record_plan_is_met(plan);
+    return interrupt_came() || record_plan_is_met(plan);
 }
 
 static void read_run(struct record_source *source, struct record_plan *plan,

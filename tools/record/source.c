@@ -4,38 +4,14 @@
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
 #include "base/telemetry/event_log.h"
+#include "tools/interrupt.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define PROGRESS_NS (200 * NS_PER_MS)
 #define LOOK_NS (20 * NS_PER_MS)    /* for events, while no frame comes */
 #define PATIENCE_NS (60 * NS_PER_S) /* with which a signal ends the wait for a reply, too */
-
-static atomic_bool interrupted;
-
-static void interrupt(int signal_number)
-{
-    (void)signal_number;
-    interrupted = true;
-}
-
-void record_catch_signals(void)
-{
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART}, hangup;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaction(SIGHUP, &action, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
-bool record_interrupted(void)
-{
-    return interrupted;
-}
 
 json_t *record_ask_origin(struct client *client, const json_t *status, bool task_arrays,
                           struct error *error)
@@ -75,10 +51,9 @@ bool record_source_open(struct record_source *source, const char *socket_path, b
                         struct error *error)
 {
     *source = (struct record_source){0};
-    struct client *client = client_connect(socket_path, error);
+    struct client *client = client_connect_timed(socket_path, PATIENCE_NS, error);
     if (!client)
         return false;
-    client_set_patience(client, PATIENCE_NS);
     json_t *status = client_command(client, "status", error);
     bool ready = status && attach(source, client, status, task_arrays, error);
     json_decref(status);
@@ -127,11 +102,11 @@ static void pass_events(struct record_source *source, struct record_queue *queue
 static bool pass_frame(struct record_source *source, struct record_plan *plan,
                        struct record_queue *queue, struct error *error)
 {
-    if (plan->endures && !interrupted && !telemetry_reader_wait(source->reader, LOOK_NS))
+    if (plan->endures && !interrupt_came() && !telemetry_reader_wait(source->reader, LOOK_NS))
         return record_queue_check(queue, error);
     uint64_t index;
     const struct telemetry_record *record =
-        telemetry_reader_next_record(source->reader, &interrupted, &index, error);
+        telemetry_reader_next_record(source->reader, &index, error);
     if (!record)
         return false;
     bool wanted = plan->pixels_every && index % plan->pixels_every == 0;

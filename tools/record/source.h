@@ -38,10 +38,6 @@ struct record_plan {
     uint64_t taken;
 };
 
-/* From here on, nothing short of SIGKILL ends the program before its file is finished. */
-void record_catch_signals(void);
-bool record_interrupted(void);
-
 bool record_plan_is_met(const struct record_plan *plan);
 
 /* Passes frames and events on until the plan is met, or else says what ended it. */

@@ -23,7 +23,7 @@ void tables_add_point(struct timeline *timeline, enum figure figure, struct poin
         return;
     if (!series->points || series->count == series->room) {
         struct point *more = reallocarray(series->points, 2 * series->room + 64, sizeof *more);
-        timeline->starved |= !more;
+        timeline->out_of_memory |= !more;
         if (!more)
             return;
         series->points = more;

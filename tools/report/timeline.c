@@ -76,13 +76,13 @@ bool timeline_read(struct timeline *timeline, const char *folder, struct error *
         return error_input(error, "%s: cannot be read as a folder: %m", folder);
     bool going = true, has_events = event_file_read(folder, keep_event, timeline->events);
     struct worker worker = {folder, entries, count, .with_events = !has_events};
-    for (int i = 0; i < count && going && !timeline->starved; i++)
+    for (int i = 0; i < count && going && !timeline->out_of_memory; i++)
         going = read_file(timeline, &worker, i, error);
     worker_stop(&worker);
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free(entries);
-    if (going && (timeline->starved || !sort_events(timeline)))
+    if (going && (timeline->out_of_memory || !sort_events(timeline)))
         return error_no_memory(error);
     return going &&
            (timeline->frames ||

@@ -34,7 +34,7 @@ struct timeline {
     uint64_t files, frames, closed_frames, missed;
     json_t *events;  /* by time */
     json_t *damaged; /* a text for each file that could not be read to its end */
-    bool starved;
+    bool out_of_memory;
 };
 
 /* Free it even after a failure. */

@@ -94,7 +94,8 @@ static bool hear_file(FILE *in, struct timeline *timeline, struct news *news)
     json_t *events = whole ? json_loadf(in, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     if (!events)
         return false;
-    timeline->starved |= json_array_extend(timeline->events, events) != 0 || news->totals.starved;
+    timeline->out_of_memory |=
+        json_array_extend(timeline->events, events) != 0 || news->totals.out_of_memory;
     json_decref(events);
     timeline->start_s = news->totals.start_s;
     timeline->end_s = news->totals.end_s;
@@ -110,7 +111,7 @@ bool worker_read(struct worker *worker, struct timeline *timeline, int entry, st
 {
     struct news news;
     if (!worker->news && !start(worker, timeline, entry)) {
-        timeline->starved = true;
+        timeline->out_of_memory = true;
         return true;
     }
     if (!hear_file(worker->news, timeline, &news)) {

@@ -15,37 +15,14 @@ struct request {
     bool json;
 };
 
-/* A run of pixels at once, since one pixel's values lie a whole frame apart. Returns how many have
- * a mean. */
-static size_t average(float *pixels, size_t count, size_t frame_size, size_t frames)
-{
-    double sums[MAX_FRAME_SIDE] = {0}, counts[MAX_FRAME_SIDE] = {0};
-    for (size_t at = 0; at < frames * frame_size; at += frame_size)
-        for (size_t i = 0; i < count; i++)
-            if (isfinite(pixels[at + i])) {
-                sums[i] += pixels[at + i];
-                counts[i]++;
-            }
-    size_t finite = 0;
-    for (size_t i = 0; i < count; i++) {
-        pixels[i] = counts[i] ? sums[i] / counts[i] : NAN;
-        finite += counts[i] > 0;
-    }
-    return finite;
-}
-
-/* The mean of a cube's finite values takes the place of its first plane. */
 static bool read_mean(struct image *image, const char *path, struct error *error)
 {
     struct array frames;
     if (!array_read_frames(&frames, path, error))
         return false;
     *image = (struct image){(int)frames.shape[2], (int)frames.shape[1], frames.values};
-    size_t size = image_size(image), finite = 0;
-    for (size_t first = 0; first < size; first += MAX_FRAME_SIDE)
-        finite += average(frames.values + first, LESSER(MAX_FRAME_SIDE, size - first), size,
-                          frames.shape[0]);
-    return finite || error_input(error, "%s: none of its values is finite; give a frame", path);
+    return image_average_planes(image, frames.shape[0]) ||
+           error_input(error, "%s: none of its values is finite; give a frame", path);
 }
 
 static bool subtract_dark(struct image *frame, const char *path, struct error *error)
@@ -84,7 +61,7 @@ static bool report(const struct spot_map *map, const struct request *request, st
             printf("picture: %s\n", request->picture);
         return true;
     }
-    json_t *json = spot_map_json(map, true);
+    json_t *json = spot_map_json(map);
     if (!json)
         return error_no_memory(error);
     json_object_set_new(json, "table", json_from_text(request->table));

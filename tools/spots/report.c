@@ -44,12 +44,12 @@ static json_t *pupils_json(const struct spot_map *map)
                      "misregistration_px", map->misregistration_px, "boxes", map->box_count);
 }
 
-static json_t *spots_json(const struct spot_map *map, bool with_spots)
+static json_t *spots_json(const struct spot_map *map)
 {
-    json_t *spots = with_spots ? json_array() : NULL;
-    for (int k = 0; spots && k < map->spot_count; k++)
+    json_t *spots = json_array();
+    for (int k = 0; k < map->spot_count; k++)
         json_array_append_new(spots, point_json(map->spots[k].at));
-    return json_pack("{s:s s:s s:[f f] s:f s:f s:b s:o s:i s:i s:i s:i s:o*}", "sensor",
+    return json_pack("{s:s s:s s:[f f] s:f s:f s:b s:o s:i s:i s:i s:i s:o}", "sensor",
                      "shack-hartmann", "lattice", lattice_name(map), "pitch", cabs(map->basis.a),
                      cabs(map->basis.b), "angle_deg", angle_deg(map), "scatter_px", map->scatter_px,
                      "distorted", map->distorted, "snr", json_from_number(map->signal_to_noise),
@@ -57,10 +57,10 @@ static json_t *spots_json(const struct spot_map *map, bool with_spots)
                      map->box_count, "spots", spots);
 }
 
-json_t *spot_map_json(const struct spot_map *map, bool with_spots)
+json_t *spot_map_json(const struct spot_map *map)
 {
     json_watch_begin();
-    json_t *json = map->pyramid ? pupils_json(map) : spots_json(map, with_spots);
+    json_t *json = map->pyramid ? pupils_json(map) : spots_json(map);
     if (json_watch_end())
         return json;
     json_decref(json);

@@ -7,8 +7,8 @@
 
 struct command_option spot_map_option_light_fraction(double *light_fraction);
 
-/* The figures, and on request the place of each spot. NULL for want of memory. */
-json_t *spot_map_json(const struct spot_map *map, bool with_spots);
+/* The figures, and the place of each spot. NULL for want of memory. */
+json_t *spot_map_json(const struct spot_map *map);
 
 /* Lines for people, each begun with `prefix`. */
 void spot_map_describe(const struct spot_map *map, const char *prefix, FILE *stream);

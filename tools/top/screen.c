@@ -44,9 +44,7 @@ static void draw_state(const struct top *top)
 {
     static const char *const headings[] = {"IDLE", "OPEN", "CLOSED", "HOLD", "PARKED", "FAULT"};
     const json_t *status = top->monitor.status;
-    enum state state = STATE_IDLE;
-    while (state < STATE_FAULT && strcmp(state_name(state), json_member_text(status, "state")) != 0)
-        state++;
+    enum state state = LESSER(client_state(status), STATE_FAULT);
     const char *reason = json_member_text(status, state == STATE_FAULT ? "fault" : "held");
     draw_banner(PAIR_STATE + state, headings[state],
                 *reason || top->has_frame ? reason : "No frames come from the camera");

@@ -29,7 +29,7 @@ static bool collect(struct series *series, struct calibration *run, enum frames_
             break;
         uint64_t at;
         const struct telemetry_record *record =
-            telemetry_reader_next_record(run->reader, &calibrate_interrupted, &at, error);
+            telemetry_reader_next_record(run->reader, &at, error);
         if (!record)
             return false;
         if (source == FRAMES_NEXT && record->state != STATE_CLOSED && record->state != STATE_HOLD)

@@ -23,22 +23,16 @@ static int claim_sets(struct calibration *run, struct error *error)
     return claim;
 }
 
-/* Adds the key's new value to `values`. Without an array, an earlier tuning's goes. */
-static bool write_array(struct calibration *run, struct calibrate_file file, json_t *values,
-                        struct error *error)
+/* Without an array, an earlier tuning's goes and the user's own stays. */
+static bool stage(struct calibration *run, struct calibrate_file file, json_t *values,
+                  struct error *error)
 {
-    const struct calibration_role *role = &calibration_roles[file.kind];
-    char key[CALIBRATION_KEY_BYTES], path[PATH_MAX];
-    bool drops = !file.array->values;
-    if (drops ? !calibrate_path(run, role->name, "", ".fits", path, error) ||
-                    !calibrate_get_file(run, "control", "", role->key, path, error)
-              : !calibrate_write(run, file, error) ||
-                    !calibrate_find(run, file.kind, "", path, error))
+    char path[PATH_MAX];
+    if (!file.array->values &&
+        !calibrate_get_file(run, "control", "", calibration_roles[file.kind].key, path, error))
         return false;
-    calibration_key(key, file.kind, "");
-    if (!drops || (*path && sets_contain(run->sets, path)))
-        json_object_set_new(values, key, json_from_text(drops ? "" : path));
-    return true;
+    bool changes = file.array->values || (*path && sets_contain(run->sets, path));
+    return calibrate_stage(run, file, changes ? values : NULL, error);
 }
 
 /* In one update, since each was checked only with the others. */
@@ -56,18 +50,15 @@ static bool save(struct calibration *run, const struct tuning_request *request,
         {CALIBRATION_MODE_LEAKS, "", &tuning->mode_leaks, cards, COUNT_OF(cards)},
         {CALIBRATION_MODE_GAINS, "", &tuning->mode_gains, cards, COUNT_OF(cards)},
         {CALIBRATION_FILTER, "", &tuning->filter, cards, COUNT_OF(cards)}};
-    const struct array gain = {1, {1}, &(float){(float)request->gain}, PIXEL_F32};
     json_t *values = json_object();
     if (!*run->fresh)
         calibrate_find_source(run);
-    bool done =
-        calibrate_write(run, (struct calibrate_file){CALIBRATION_GAIN, .array = &gain}, error);
+    bool done = calibrate_write_number(run, CALIBRATION_GAIN, "", request->gain, error);
     for (size_t i = 0; done && i < COUNT_OF(files); i++)
-        done = write_array(run, files[i], values, error);
-    json_t *reply = done ? client_update(run->client, values, error) : NULL;
+        done = stage(run, files[i], values, error);
+    done = done && client_succeeded(client_update(run->client, values, error));
     json_decref(values);
-    json_decref(reply);
-    return reply;
+    return done;
 }
 
 bool tune_save(struct calibration *run, const struct tune_model *model, const struct tuning *tuning,

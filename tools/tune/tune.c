@@ -4,7 +4,8 @@
 #include "config/keys.h"
 #include "tools/background.h"
 #include "tools/commands.h"
-#include "tools/health.h"
+#include "tools/interrupt.h"
+#include "tools/loop_watch.h"
 #include "tools/tune/frames.h"
 #include "tools/tune/saving.h"
 
@@ -100,7 +101,7 @@ static bool check_telemetry(struct calibration *run, const struct series *series
                             struct error *error)
 {
     if (tuning_check_series(series, error))
-        return health_await_verdict(run->client, &calibrate_interrupted, error);
+        return loop_watch_verdict(run->client, error);
     struct error cause = *error;
     return error_runtime(error, "%s; check the light and the camera, or raise --frames",
                          cause.text);
@@ -144,7 +145,7 @@ static bool run_tune(struct calibration *run, struct error *error)
         done = tune_once(run, &model, &rounds, error);
     while (done && settings->continuous && (!settings->rounds || rounds < settings->rounds));
     tune_model_free(&model);
-    done = done || (rounds && calibrate_interrupted);
+    done = done || (rounds && interrupt_came());
     return tune_finish(run, done ? error : &(struct error){0}) && done;
 }
 

@@ -123,9 +123,7 @@ bool web_events(struct web *web, struct exchange *exchange)
 {
     (void)web;
     struct error error;
-    struct client *client = client_connect(NULL, &error);
-    if (client)
-        client_set_patience(client, MONITOR_PATIENCE_NS);
+    struct client *client = client_connect_timed(NULL, MONITOR_PATIENCE_NS, &error);
     json_t *reply = client ? client_command(client, "events", &error) : NULL;
     client_close(client);
     return http_send_json(exchange, reply, &error);
@@ -133,9 +131,7 @@ bool web_events(struct web *web, struct exchange *exchange)
 
 static bool find_folder(struct folder *folder, struct error *error)
 {
-    struct client *client = client_connect(NULL, error);
-    if (client)
-        client_set_patience(client, MONITOR_PATIENCE_NS);
+    struct client *client = client_connect_timed(NULL, MONITOR_PATIENCE_NS, error);
     bool found = client && folder_find(folder, client, error);
     client_close(client);
     return found;

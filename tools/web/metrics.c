@@ -132,9 +132,7 @@ static void add_from_status(json_t *facts, const json_t *status)
     const char *name;
     size_t index;
     for (enum state state = 0; state <= STATE_FAULT; state++)
-        json_object_set_new(
-            states, state_name(state),
-            json_boolean(strcmp(state_name(state), json_member_text(status, "state")) == 0));
+        json_object_set_new(states, state_name(state), json_boolean(state == client_state(status)));
     if (*json_member_text(status, "cause"))
         json_object_set(add_object(facts, "causes"), json_member_text(status, "cause"),
                         json_true());

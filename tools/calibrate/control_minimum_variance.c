@@ -1,67 +1,23 @@
-#include "tools/calibrate/control_model.h"
-
+/* `aortc calibrate control --method minimum-variance` */
 #include "ao/control/delay.h"
-#include "ao/linalg/floats.h"
-#include "ao/reconstruct/lasers.h"
 #include "ao/tomography/far_response.h"
-#include "base/core/log.h"
 #include "base/files/control_method.h"
 #include "base/os/free_memory.h"
+#include "tools/calibrate/control_lasers.h"
 #include "tools/calibrate/control_law.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_sky.h"
 #include "tools/calibrate/model.h"
+#include "tools/interrupt.h"
 
 #include <string.h>
 
 #define NM2 1e18 /* to a square metre */
 
-struct lasers {
-    bool is_one[MAX_SENSORS], ignores_focus[MAX_SENSORS];
-};
-
-/* Warns of what no sensor is believed for. */
-static bool read_lasers(struct lasers *lasers, const struct calibration *run, struct error *error)
-{
-    bool sees_tilt = false, sees_focus = false;
-    for (int i = 0; i < run->layout.sensor_count; i++) {
-        const struct layout_sensor *sensor = &run->layout.sensors[i];
-        double height_m = 0;
-        json_t *believed = calibrate_get(run, "sensor", sensor->name, "believe_focus", error);
-        bool known = believed, doubted = json_is_false(believed);
-        json_decref(believed);
-        if (!known ||
-            !calibrate_get_number(run, "sensor", sensor->name, "height_m", &height_m, error))
-            return false;
-        lasers->is_one[i] = height_m > 0;
-        lasers->ignores_focus[i] = height_m > 0 && doubted;
-        sees_tilt |= !lasers->is_one[i];
-        sees_focus |= lasers->is_one[i] ? !doubted : layout_points(sensor) > 1;
-    }
-    if (!sees_tilt)
-        log_warning("every sensor has a height_m, so tilt is not measured; add a natural star");
-    if (!sees_focus && memchr(lasers->ignores_focus, true, run->layout.sensor_count))
-        log_warning("sensor.believe_focus is off, and no natural star's sensor sees focus");
-    return true;
-}
-
-bool control_model_doubt_lasers(struct array *believed, const struct calibration *run,
-                                const struct array *interaction, struct error *error)
-{
-    struct lasers lasers = {0};
-    bool done = read_lasers(&lasers, run, error);
-    for (int i = 0; done && i < run->layout.sensor_count; i++)
-        done =
-            !lasers.is_one[i] || ((believed->values || floats_copy(believed, interaction, error)) &&
-                                  lasers_remove_patterns(believed, &run->layout.sensors[i],
-                                                         lasers.ignores_focus[i], error));
-    return done;
-}
-
 static bool show_progress(void *run, double fraction, struct error *error)
 {
     calibrate_progress(run, 0.3 + 0.7 * fraction);
-    return !calibrate_interrupted || error_runtime(error, "interrupted");
+    return interrupt_check(error);
 }
 
 static bool read_request(struct minimum_variance_request *request, struct array *directions,
@@ -70,7 +26,7 @@ static bool read_request(struct minimum_variance_request *request, struct array 
     struct lasers lasers = {0};
     bool done = control_sky_read(directions, run, "target", "directions", error) &&
                 calibrate_get_number(run, "control", "", "delay", &request->delay, error) &&
-                read_lasers(&lasers, run, error);
+                control_lasers_read(&lasers, run, error);
     memcpy(request->ignores_focus, lasers.ignores_focus, sizeof lasers.ignores_focus);
     if (done && isnan(request->delay))
         return error_input(error, "control.delay is not known; run `aortc calibrate latency`");
@@ -83,7 +39,7 @@ static bool save(struct calibration *run, const struct minimum_variance *result,
                  const struct control_sky *sky, const struct array *interaction,
                  struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     char path[PATH_MAX];
     if (!calibrate_get_file(run, "control", "", "interaction", path, error))
         return false;
@@ -100,7 +56,7 @@ static bool save(struct calibration *run, const struct minimum_variance *result,
         {"EXPECTED", "[nm2] residual", .number = NM2 * error_budget_total(&result->budget)},
         {CARD_MASK, "actuators left alone on request", .text = options->mask ? options->mask : ""},
     };
-    return control_law_save_model_based(
+    return control_law_save_minimum_variance(
         run, result,
         (struct calibrate_file){CALIBRATION_CONTROL, "", &result->control, cards, COUNT_OF(cards)},
         cleared, error);
@@ -134,10 +90,10 @@ static void report(struct calibration *run, const struct minimum_variance *resul
         NM2 * budget->fitting, NM2 * budget->tomography, NM2 * budget->noise, NM2 * budget->delay);
 }
 
-bool control_model_run(struct calibration *run, const struct array *interaction,
-                       struct error *error)
+bool control_minimum_variance_run(struct calibration *run, const struct array *interaction,
+                                  struct error *error)
 {
-    const struct reconstructor_options *options = run->settings;
+    const struct control_options *options = run->settings;
     struct system_model model = {0};
     struct array directions = {0};
     struct control_sky sky = {0};

@@ -3,13 +3,10 @@
 
 #include "tools/client.h"
 
-#include <stdatomic.h>
-
 /* Waits while the service doubts its loop. Fails if there is a fault, or the check was cut short.
  */
-bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
-                          struct error *error);
+bool loop_watch_verdict(struct client *client, struct error *error);
 
 /* Watches the first frames of a loop that has just closed. Fails if they are dark; if the slopes
  * blow up, does as the other. */
-bool health_watch_close(struct client *client, struct error *error);
+bool loop_watch_closing(struct client *client, struct error *error);

@@ -1,9 +1,7 @@
-#include "tools/health.h"
+#include "tools/loop_watch.h"
 
 #include "base/os/clock.h"
-#include "base/telemetry/telemetry.h"
-
-#include <string.h>
+#include "tools/interrupt.h"
 
 #define POLL_NS (10 * NS_PER_MS)
 #define FIRST_FRAMES 32
@@ -12,25 +10,20 @@
 #define SILENT_POLLS 5 /* the frames may be the caller's to send */
 #define GROWING 1.1    /* times the slopes at the close */
 
-static bool is_closed(const json_t *status)
-{
-    return strcmp(json_member_text(status, "state"), state_name(STATE_CLOSED)) == 0;
-}
-
 static bool is_in_doubt(const json_t *status)
 {
     return json_is_true(json_object_get(status, "in_doubt"));
 }
 
-bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
-                          struct error *error)
+bool loop_watch_verdict(struct client *client, struct error *error)
 {
-    for (bool waited = false; !interrupted || !*interrupted; waited = true) {
+    for (bool waited = false; interrupt_check(error); waited = true) {
         json_t *status = client_command(client, "status", error);
         if (!status)
             return false;
         const char *fault = json_member_text(status, "fault");
-        bool in_doubt = is_in_doubt(status), well = !*fault && (!waited || is_closed(status));
+        bool in_doubt = is_in_doubt(status),
+             well = !*fault && (!waited || client_state(status) == STATE_CLOSED);
         if (!well)
             error_runtime(error, "the state changed to %s%s%s", json_member_text(status, "state"),
                           *fault ? ": " : "", fault);
@@ -39,16 +32,16 @@ bool health_await_verdict(struct client *client, const atomic_bool *interrupted,
             return well;
         clock_sleep_until(clock_now_ns() + POLL_NS);
     }
-    return error_runtime(error, "interrupted");
+    return false;
 }
 
-bool health_watch_close(struct client *client, struct error *error)
+bool loop_watch_closing(struct client *client, struct error *error)
 {
     double first = 0, latest = 0;
     for (int polls = 0, silent = 0; silent < SILENT_POLLS; polls++) {
         json_t *status = client_command(client, "status", &(struct error){0});
         double frames = json_member_number(status, "frames");
-        bool closed = is_closed(status);
+        bool closed = client_state(status) == STATE_CLOSED;
         double ratio = json_member_number(status, "slope_ratio");
         bool blown_up = is_in_doubt(status) && ratio > GROWING;
         const char *held = json_member_text(status, "held");
@@ -60,7 +53,7 @@ bool health_watch_close(struct client *client, struct error *error)
         silent = frames == latest ? silent + 1 : 0;
         latest = frames;
         if (blown_up)
-            return health_await_verdict(client, NULL, error);
+            return loop_watch_verdict(client, error);
         int patience = ratio > GROWING ? LONGER : 1;
         if (!closed || frames - first >= patience * FIRST_FRAMES || polls >= patience * FIRST_POLLS)
             break;
