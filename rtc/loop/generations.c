@@ -137,8 +137,6 @@ bool generations_init(struct generations *generations, const struct loop_spec *s
                                         .pixels = (size_t)spec->engine.width * spec->engine.height,
                                         .sensors = engine_sensor_count(&spec->engine),
                                         .limits = spec->limits,
-                                        .sensor_upload = PTHREAD_MUTEX_INITIALIZER,
-                                        .matrix_upload = PTHREAD_MUTEX_INITIALIZER,
                                         .drafting = PTHREAD_MUTEX_INITIALIZER,
                                         .number = 1};
     if (!allocate(generations, error))
@@ -276,10 +274,6 @@ static struct loop_change switch_over(struct generations *generations,
 bool generations_update(struct generations *generations, const struct loop_update *update,
                         struct loop_change *change, struct error *error)
 {
-    if (update->law)
-        pthread_mutex_lock(&generations->matrix_upload);
-    if (update->sensor)
-        pthread_mutex_lock(&generations->sensor_upload);
     struct makings made = {0};
     bool uploaded =
         check_update(generations, update, error) && make(&made, generations, update, error);
@@ -290,9 +284,5 @@ bool generations_update(struct generations *generations, const struct loop_updat
         upload_retire(&made.law, &generations->law, generations->engine);
     free(made.disturbance.shapes);
     free(made.offload);
-    if (update->sensor)
-        pthread_mutex_unlock(&generations->sensor_upload);
-    if (update->law)
-        pthread_mutex_unlock(&generations->matrix_upload);
     return ready;
 }

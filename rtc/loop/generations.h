@@ -29,8 +29,7 @@ struct generations {
     struct snr_sample samples[MAX_SENSORS]; /* with the engine's sensor banks */
     struct guard_limits limits;
 
-    /* An upload holds its own lock throughout, and `drafting` only for the switch. */
-    pthread_mutex_t sensor_upload, matrix_upload, drafting;
+    pthread_mutex_t drafting; /* held only for the switch, so that nothing waits for an upload */
     int sensor_bank;
     struct law_target target;
     struct law_upload law;

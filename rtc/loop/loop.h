@@ -135,7 +135,8 @@ struct loop_update {
     void *context;
 };
 
-/* Returns once the values are in use. On failure all the old ones stay. `change` may be NULL. */
+/* Returns once the values are in use. On failure all the old ones stay. `change` may be NULL.
+ * Several threads may call it at once, but only one with a law, and only one with a sensor. */
 bool loop_update(struct loop *loop, const struct loop_update *update, struct loop_change *change,
                  struct error *error);
 
