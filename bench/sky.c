@@ -265,7 +265,7 @@ void sky_draw(struct sky *sky, uint64_t frame, int first_row, int end_row, uint1
 
 void sky_take_command(struct sky *sky, uint64_t frame, const float *command)
 {
-    size_t slot = sky->taken++ % COMMANDS;
+    size_t slot = ++sky->taken % COMMANDS; /* the first frames are reading slot 0 */
     memcpy(sky->commands + slot * sky->actuators, command, sky->actuators * sizeof *command);
     sky->answered[slot] = frame;
 }
