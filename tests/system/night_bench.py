@@ -171,13 +171,16 @@ class NightBench:
         self.service = Service(command, socket, self.folder / "service.log", **self._place)
 
     def aortc(self, *arguments, status=0):
-        """Runs a command while frames go by, and gives what it printed."""
+        """Runs a command, with frames going by while it waits, and gives what it printed."""
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             command = [BUILD / "aortc", *map(str, arguments)]
             with subprocess.Popen(command, stdout=out, stderr=err, **self._place) as process:
                 try:
                     while process.poll() is None:
-                        self._frame()
+                        if process_state(process.pid) == "R":  # as for the tasks
+                            time.sleep(0.001)
+                        else:
+                            self._frame()
                 finally:
                     process.kill()
             out.seek(0), err.seek(0)

@@ -64,7 +64,8 @@ def test_lasers_from_least_squares_to_a_learnt_profile_and_back(tmp_path):
         assert law_of(bench) == ["minimum-variance", "pol", 0] and report["gain"] > 0.3
         assert believed(bench) == [False, True]
         bench.service.set("supervisor.tasks", "all")
-        status = bench.run_until(lambda s: s["tasks"]["profile"]["changes"] and s, frames=1600)
+        # The first matrix rests on 4 s of sky, which chance still shapes.
+        status = bench.run_until(lambda s: s["tasks"]["profile"]["changes"] > 1 and s, frames=3200)
         assert "gains" not in status["tasks"] and status["tasks"]["seeing"]["state"] == "waiting"
         layers = np.array([row[:2] for row in status["sky"]["layers"]])
         for layer in sky.layers:
