@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from gige import SUPPRESSIONS, Gige
+from gige import Gige
 from namespace import Network
 from running import Service, settings
 from several_bench import SeveralBench
@@ -41,6 +41,12 @@ def children_hear_signals():
     for each in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(each) == signal.SIG_IGN:
             signal.signal(each, lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def known_races(monkeypatch):
+    suppressions = Path(__file__).with_name("suppressions.tsan")
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{suppressions}'", prepend=" ")
 
 
 @pytest.fixture(scope="session")
@@ -145,7 +151,6 @@ def own_network():
 def network(own_network, monkeypatch):
     """A network of the test's own, in a build with Aravis."""
     need_aravis()
-    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{SUPPRESSIONS}'", prepend=" ")
     monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)  # this host's own cameras
     return own_network
 

@@ -5,7 +5,6 @@ import json
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,7 +42,6 @@ max = 1
 [compute]
 engine = cpu
 """
-SUPPRESSIONS = Path(__file__).with_name("aravis.tsan")
 
 
 class FakeCamera:

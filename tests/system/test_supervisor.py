@@ -267,13 +267,14 @@ def test_a_change_for_the_worse_is_taken_back(bench, harmed):
 
 def test_the_guardian_parks_after_a_task_crashes(faulty, udp_bench):
     running = faulty("stray", lambda state: state["steps"])
-    running.set("supervisor.tasks", "crash")
 
     def crashed():
         udp_bench.send_frame()
         return running.process.poll() is not None
 
-    wait_for(crashed, "the crash")
+    with running.connect() as connection:  # the crash may come before the reply
+        connection.send("set", key="supervisor.tasks", value="crash")
+        wait_for(crashed, "the crash")
     assert running.wait() == 1 and "crashed" in running.log
     assert list(udp_bench.drain()[-1].values) == list(PARK)
 
