@@ -37,6 +37,15 @@ bool json_watch_end(void)
     return whole;
 }
 
+json_t *json_watch_finish(json_t *value, struct error *error)
+{
+    if (json_watch_end() && value)
+        return value;
+    json_decref(value);
+    error_no_memory(error);
+    return NULL;
+}
+
 /* The bytes of the character at `text`, or 0 if there is no valid one. */
 static size_t character_length(const char *text)
 {

@@ -1,6 +1,8 @@
 /* What jansson leaves to its users. */
 #pragma once
 
+#include "base/core/error.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,6 +11,9 @@
  * two, all of the thread's allocations fail once one has, and the second then returns false. */
 void json_watch_begin(void);
 bool json_watch_end(void);
+
+/* The same for one value, which it returns if that is whole, or else releases. */
+json_t *json_watch_finish(json_t *value, struct error *error);
 
 /* A string from any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
 json_t *json_from_text(const char *text);

@@ -1,6 +1,7 @@
 #include "camera/gentl/search.h"
 
 #include "base/core/text.h"
+#include "base/os/isolation.h"
 #include "base/os/plugin.h"
 
 #include <dirent.h>
@@ -122,6 +123,7 @@ static void list_producer(GPtrArray *devices, const char *path, GPtrArray *failu
         GENTL_TRY(&producer->api, &cause, TLGetNumInterfaces, producer->system, &count);
     note(failures, path, &cause);
     for (uint32_t i = 0; i < count; i++) {
+        isolation_beat();
         struct interface *interface = interface_acquire(producer, i, &cause);
         if (interface) {
             list_interface(devices, interface, &cause);

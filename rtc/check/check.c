@@ -111,12 +111,7 @@ json_t *rtc_check(const struct rtc_options *options, struct error *error)
     if (setup && check_service(setup->config, error) && laws_check_modes(setup, error)) {
         warn_of_missing_gpu(setup->config);
         json_watch_begin();
-        summary = summarise(setup);
-        if (!json_watch_end() || !summary) {
-            json_decref(summary);
-            summary = NULL;
-            error_no_memory(error);
-        }
+        summary = json_watch_finish(summarise(setup), error);
     }
     setup_free(setup);
     return summary;

@@ -5,6 +5,7 @@ import fcntl
 import importlib.util
 import json
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -386,7 +387,7 @@ def test_all_three_kinds_are_listed_and_init_writes_a_file_for_each(bench, gige,
         ("usb3", "U 1"),
         ("gentl", "C#1"),
     ]
-    assert "broken.cti" in done.stderr
+    assert "broken.cti" in done.stderr and bench.producer.name not in done.stderr
     assert_names(
         bench.aortc("cameras").stdout, "127.0.0.1", found[1]["name"], "cxp0", bench.producer
     )
@@ -397,6 +398,22 @@ def test_all_three_kinds_are_listed_and_init_writes_a_file_for_each(bench, gige,
         running = service(f"{each['kind']}.ini", preexec_fn=bench.network.enter)
         wait_for(lambda: readings(running)["connected"], "the stream")  # noqa: B023
         running.finish()
+
+
+@pytest.mark.parametrize("ending", ["crashed", "status 0"])
+def test_a_producer_that_dies_is_named_and_the_rest_are_listed(bench, gige, monkeypatch, ending):
+    gige.camera()
+    bench.camera(serial="C#1")
+    broken = [bench.root / name for name in ("A.cti", "Z.cti")]  # around the sound one
+    for path in broken:
+        shutil.copy(bench.plugins / "gentl_broken.so", path)
+    if ending != "crashed":
+        monkeypatch.setenv("BROKEN_PRODUCER_EXITS", "1")
+    done = bench.aortc("cameras", "--json")
+    assert [each["serial"] for each in json.loads(done.stdout)["cameras"]] == ["SIM1", "C#1"]
+    warnings = [line for line in done.stderr.splitlines() if ".cti" in line]
+    for warning, path in zip(warnings, broken, strict=True):
+        assert_names(warning, path, ending)
 
 
 def test_init_marks_a_producer_that_nothing_names(network, aortc, tmp_path):

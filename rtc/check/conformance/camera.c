@@ -154,8 +154,9 @@ static void try_running(struct sheet *sheet, struct subject *subject)
     conformance_try(sheet, "reopen", check_reopening, subject);
 }
 
-void conformance_camera(const struct trial *trial)
+void conformance_camera(const void *context)
 {
+    const struct trial *trial = context;
     struct sheet *sheet = trial->sheet;
     struct camera_device *device = &trial->setup->devices.cameras[trial->device];
     struct subject subject = {trial, device, device->camera.driver, {.device = device}};

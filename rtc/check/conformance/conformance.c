@@ -4,20 +4,8 @@
 #include "rtc/parameters/loading.h"
 #include "rtc/service/instance_lock.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#define HUNG_S 30 /* a GigE camera that a crashed run still holds may take half of that to open */
-
-void conformance_beat(void)
-{
-    alarm(HUNG_S);
-}
 
 static struct finding *begin_finding(struct sheet *sheet, const char *rule)
 {
@@ -29,7 +17,7 @@ static struct finding *begin_finding(struct sheet *sheet, const char *rule)
 bool conformance_try(struct sheet *sheet, const char *name, conformance_rule *rule, void *subject)
 {
     struct finding *finding = begin_finding(sheet, name);
-    conformance_beat();
+    isolation_beat();
     bool holds = rule(subject, &finding->detail);
     finding->outcome = holds                  ? OUTCOME_PASSED
                        : finding->detail.kind ? OUTCOME_FAILED
@@ -37,37 +25,21 @@ bool conformance_try(struct sheet *sheet, const char *name, conformance_rule *ru
     return holds;
 }
 
-static void note_death(struct sheet *sheet, int first, int status)
+static bool run_child(void (*work)(const void *trial), const struct trial *trial,
+                      struct error *error)
 {
+    struct sheet *sheet = trial->sheet;
+    int first = sheet->count;
+    struct error death;
+    if (!isolation_run(work, trial, &death, error))
+        return false;
+    if (!death.kind)
+        return true;
     bool within_rule = sheet->count > first && !sheet->findings[sheet->count - 1].outcome;
-    if (!within_rule && status == 0)
-        return;
     struct finding *finding =
         within_rule ? &sheet->findings[sheet->count - 1] : begin_finding(sheet, "survival");
     finding->outcome = OUTCOME_FAILED;
-    if (!WIFSIGNALED(status))
-        error_runtime(&finding->detail, "the driver ended the process, with status %d",
-                      WEXITSTATUS(status));
-    else if (WTERMSIG(status) == SIGALRM)
-        error_runtime(&finding->detail, "the driver hung for %d s", HUNG_S);
-    else
-        error_runtime(&finding->detail, "the driver crashed: %s", strsignal(WTERMSIG(status)));
-}
-
-static bool run_child(void (*work)(const struct trial *), const struct trial *trial,
-                      struct error *error)
-{
-    int first = trial->sheet->count, status;
-    pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(STDERR_FILENO, STDOUT_FILENO); /* vendors' libraries print */
-        work(trial);
-        _exit(0);
-    }
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return error_runtime(error, "cannot run a process for the driver: %s", strerror(errno));
-    note_death(trial->sheet, first, status);
+    error_runtime(&finding->detail, "the driver %s", death.text);
     return true;
 }
 
@@ -140,12 +112,7 @@ static json_t *try_setup(struct setup *setup, const struct rtc_check_drivers *wi
     json_t *summary = NULL;
     if (try_all(&(struct trial){sheet, setup, wishes, 0}, error)) {
         json_watch_begin();
-        summary = summarise(sheet);
-        if (!json_watch_end() || !summary) {
-            json_decref(summary);
-            summary = NULL;
-            error_no_memory(error);
-        }
+        summary = json_watch_finish(summarise(sheet), error);
     }
     munmap(sheet, sizeof *sheet);
     return summary;

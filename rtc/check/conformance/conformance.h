@@ -1,8 +1,9 @@
-/* The contract suite: tries a configuration's drivers against the rules of the plugin headers.
+/* Tries a configuration's drivers against the rules of the plugin headers.
  * docs/how-to/drivers.md lists them. Drivers run in child processes, so a crash is only a finding.
  */
 #pragma once
 
+#include "base/os/isolation.h"
 #include "rtc/parameters/setup.h"
 
 #define CONFORMANCE_MOST_RULES 16 /* for one device */
@@ -40,15 +41,12 @@ typedef bool conformance_rule(void *subject, struct error *detail);
 
 bool conformance_try(struct sheet *sheet, const char *name, conformance_rule *rule, void *subject);
 
-/* A long rule says that the driver has not hung. */
-void conformance_beat(void);
-
 /* The rules that cameras and mirrors share. */
 bool conformance_check_keys(const struct aortc_key *keys, size_t count, struct error *detail);
 bool conformance_check_allocations(conformance_rule *call, void *subject, struct error *detail);
 bool conformance_check_leaks(conformance_rule *reopen, void *subject, struct error *detail);
 
-/* Each is one child's work. The second ends as a crash would, and the third follows it. */
-void conformance_camera(const struct trial *trial);
-void conformance_mirrors(const struct trial *trial);
-void conformance_mirrors_after_crash(const struct trial *trial);
+/* Each is one child's work on a trial. The second ends as a crash would, and the third follows. */
+void conformance_camera(const void *context);
+void conformance_mirrors(const void *context);
+void conformance_mirrors_after_crash(const void *context);

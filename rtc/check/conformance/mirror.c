@@ -71,7 +71,7 @@ static bool check_identity(void *argument, struct error *detail)
 
 static bool send_towards(struct subject *subject, const float *shape, struct error *detail)
 {
-    conformance_beat();
+    isolation_beat();
     clock_sleep_until(clock_now_ns() + subject->ramp_ns);
     struct guard_outcome outcome =
         guard_send(subject->guard, demand_of_shape(shape), ++subject->commands);
@@ -225,8 +225,9 @@ static void try_mirror(const struct trial *trial, int index)
     free(subject.journal);
 }
 
-void conformance_mirrors(const struct trial *trial)
+void conformance_mirrors(const void *context)
 {
+    const struct trial *trial = context;
     struct devices *devices = &trial->setup->devices;
     take_subject(trial, 0);
     if (!conformance_try(trial->sheet, "open", open_all, trial->setup)) {
@@ -238,7 +239,7 @@ void conformance_mirrors(const struct trial *trial)
     for (int i = 0; i < devices->mirror_count; i++)
         if (devices->mirrors[i].driver != &sim_mirror_driver)
             devices->mirrors[i].open = NULL; /* never closed, as in a crash */
-    conformance_beat();
+    isolation_beat();
     devices_close(devices);
 }
 
@@ -260,8 +261,9 @@ static bool check_emergency_park(void *argument, struct error *detail)
     return conformance_pass(detail, "%s", "");
 }
 
-void conformance_mirrors_after_crash(const struct trial *trial)
+void conformance_mirrors_after_crash(const void *context)
 {
+    const struct trial *trial = context;
     for (int i = 0; i < trial->setup->devices.mirror_count; i++) {
         struct subject subject = take_subject(trial, i);
         if (*trial->sheet->recipes[i].driver)

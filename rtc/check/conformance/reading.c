@@ -145,7 +145,7 @@ static void check_frame(struct reading *reading)
 static enum aortc_read_result read_once(struct reading *reading, int64_t timeout_ns)
 {
     const struct camera *camera = &reading->device->camera;
-    conformance_beat();
+    isolation_beat();
     int64_t start_ns = clock_now_ns();
     enum aortc_read_result result =
         camera->driver->lend && reading->begun % 3 == 0

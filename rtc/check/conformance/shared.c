@@ -82,7 +82,7 @@ bool conformance_check_leaks(conformance_rule *reopen, void *subject, struct err
 {
     int before = count_holdings();
     for (int i = 0; i < REOPENINGS; i++) {
-        conformance_beat();
+        isolation_beat();
         if (!reopen(subject, detail))
             return false;
     }
