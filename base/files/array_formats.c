@@ -1,8 +1,10 @@
-/* The table of formats. To add one, give it a file that defines its row, and name that here. */
+/* The table of formats. To add one, give it a file that defines its row, and name that here. Those
+ * on a library are in library_formats.h. */
 #include "base/files/array_formats.h"
 
 #include "base/core/common.h"
 #include "base/files/atomic_file.h"
+#include "base/files/library_formats.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,26 +12,27 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define BY_READER(format_name) .name = (format_name), .read = array_read_by_reader
+/* "P2" alone could be a column's name. A width, a height and more must follow it. */
+static bool is_netpbm(const struct array_source *source)
+{
+    char head[1024] = "", *at = head + 2;
+    bool is = pread(fileno(source->file), head, sizeof head - 1, 0) > 2 && head[0] == 'P' &&
+              head[1] >= '1' && head[1] <= '6' && isspace((unsigned char)*at);
+    for (int side = 0; is && side < 2; side++) {
+        for (at += strspn(at, " \t\r\n"); *at == '#'; at += strspn(at, " \t\r\n"))
+            at += strcspn(at, "\r\n");
+        is = strtol(at, &at, 10) > 0 && isspace((unsigned char)*at);
+    }
+    return is;
+}
 
-/* Their files are in readers/. MATLAB 7.3 is HDF5 behind a header, so it comes first. */
-static const struct array_format
-    matlab = {BY_READER("MATLAB"),
-              .magics = {"@124 ~\1IM", "@124 ~\2IM", "@124 \1~MI", "MATLAB ?.? MAT-file"},
-              .may_end_in_frames = true, .has_members = true},
-    hdf5 = {BY_READER("HDF5"),
-            .magics = {"\x89HDF", "@512 \x89HDF\r\n", "@1024 \x89HDF\r\n", "@2048 \x89HDF\r\n"},
-            .has_members = true},
-    npz = {BY_READER(".npz"), .magics = {"PK\3\4", "PK\5\6"}, .has_members = true},
-    tiff = {BY_READER("TIFF"), .magics = {"II*~", "MM~*", "II+~", "MM~+"}, .has_members = true,
-            .is_picture = true},
-    png = {BY_READER("PNG"), .magics = {"\x89PNG"}, .is_picture = true},
-    bmp = {BY_READER("BMP"), .magics = {"BM??????????~~?~~~"}, .is_picture = true},
-    pgm = {BY_READER("PGM"), .is_picture = true};
+#define AS_FORMAT(format_name, function, ...)                                                      \
+    &(const struct array_format){.name = (format_name), .read = array_read_by_reader, __VA_ARGS__},
 
-static const struct array_format *const formats[] = {&array_fits, &array_npy,  &matlab, &npz,
-                                                     &tiff,       &png,        &bmp,    &hdf5,
-                                                     &array_csv,  &array_text, NULL};
+extern const struct array_format array_fits, array_npy, array_csv;
+
+static const struct array_format *const formats[] = {&array_fits, &array_npy, &array_csv,
+                                                     &array_text, LIBRARY_FORMATS(AS_FORMAT) NULL};
 
 /* What people try, and would otherwise hear called damaged text. */
 static const char *const refused[][2] = {
@@ -71,37 +74,28 @@ static const char *const refused[][2] = {
     {"@257 ustar  ~", "a tar archive"},
 };
 
-/* "P2" alone could be a column's name. A width, a height and more must follow it. */
-static bool is_netpbm(const struct array_source *source)
+static bool is_of_format(const struct array_source *source, const struct array_format *format)
 {
-    if (array_source_begins_with(source, "P7\nWIDTH "))
-        return true;
-    char head[1024] = "", *at = head + 2;
-    bool is = pread(fileno(source->file), head, sizeof head - 1, 0) > 2 && head[0] == 'P' &&
-              head[1] >= '1' && head[1] <= '6' && isspace((unsigned char)*at);
-    for (int side = 0; is && side < 2; side++) {
-        for (at += strspn(at, " \t\r\n"); *at == '#'; at += strspn(at, " \t\r\n"))
-            at += strcspn(at, "\r\n");
-        is = strtol(at, &at, 10) > 0 && isspace((unsigned char)*at);
-    }
-    return is;
+    for (const char *const *magic = format->magics; *magic; magic++)
+        if (array_source_begins_with(source, *magic))
+            return true;
+    return format->recognises && format->recognises(source);
 }
 
 bool array_recognise(struct array_source *source, struct error *error)
 {
     for (size_t i = 0; formats[i]; i++)
-        for (const char *const *magic = formats[i]->magics; *magic; magic++)
-            if (array_source_begins_with(source, *magic)) {
-                source->format = formats[i];
-                return true;
-            }
+        if (is_of_format(source, formats[i])) {
+            source->format = formats[i];
+            return true;
+        }
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         if (array_source_begins_with(source, refused[i][0]))
             return error_input(error,
                                "this is %s; give the array as FITS, .npy, .npz, MATLAB 5 or "
                                "later, HDF5, TIFF, PNG, BMP, PGM or text",
                                refused[i][1]);
-    source->format = is_netpbm(source) ? &pgm : &array_text;
+    source->format = &array_text;
     return true;
 }
 

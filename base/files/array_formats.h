@@ -31,6 +31,9 @@ struct array_format {
     bool may_end_in_frames; /* its users often make them the last axis */
     bool is_picture;        /* its reader sees to colour */
 
+    /* Where magics cannot tell; or NULL. */
+    bool (*recognises)(const struct array_source *source);
+
     /* Takes a zeroed array, which the caller frees after a failure too. The caller also adds the
      * path to errors. */
     bool (*read)(struct array *array, struct array_source *source, struct error *error);
@@ -40,7 +43,7 @@ struct array_format {
                   struct error *error);
 };
 
-extern const struct array_format array_fits, array_npy, array_csv, array_text;
+extern const struct array_format array_text;
 
 /* On success, the caller closes `file`. */
 bool array_source_open(struct array_source *source, const char *path, size_t max_count,

@@ -7,13 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* By the names in array_formats.c. */
+#define AS_READER(name, function, ...) {name, function},
+
 static const struct {
     const char *name;
     bool (*read)(struct reader *reader);
-} formats[] = {{"BMP", read_bmp},    {"HDF5", read_hdf5}, {"MATLAB", read_matlab},
-               {"PGM", read_netpbm}, {".npz", read_npz},  {"PNG", read_png},
-               {"TIFF", read_tiff}};
+} formats[] = {LIBRARY_FORMATS(AS_READER)};
 
 int main(int count, char **arguments)
 {

@@ -5,6 +5,7 @@
 #include "base/core/common.h"
 #include "base/files/child_report.h"
 #include "base/files/colour.h"
+#include "base/files/library_formats.h"
 #include "base/files/members.h"
 
 #define READER_INPUT "/proc/self/fd/0"
@@ -20,14 +21,9 @@ struct reader {
 };
 
 /* Each tells the shape and then the values. */
-bool read_bmp(struct reader *reader);
-bool read_hdf5(struct reader *reader);
-bool read_matlab(struct reader *reader);
+#define AS_DECLARATION(name, function, ...) bool function(struct reader *reader);
+LIBRARY_FORMATS(AS_DECLARATION)
 bool read_by_matio(struct reader *reader);
-bool read_netpbm(struct reader *reader);
-bool read_npz(struct reader *reader);
-bool read_png(struct reader *reader);
-bool read_tiff(struct reader *reader);
 
 void reader_complain(struct reader *reader, const char *complaint);
 
