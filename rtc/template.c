@@ -81,7 +81,7 @@ static void write_heading(FILE *file, const char *section, const char *name, con
 static struct config_key driver_key(const struct aortc_key *key)
 {
     return (struct config_key){.name = key->name,
-                               .type = key->type == AORTC_KEY_PATH ? CONFIG_PATH : CONFIG_TEXT,
+
                                .fallback = key->fallback,
                                .unit = key->unit,
                                .required = !key->fallback,
@@ -95,13 +95,14 @@ struct chosen {
     const struct aortc_mirror_driver *mirror;
 };
 
-static void write_drivers(FILE *file, const struct chosen *chosen, const struct aortc_key *keys,
-                          size_t count)
+/* `row` names the keys that get the chosen device and producer. */
+static void write_driver_keys(FILE *file, const struct chosen *chosen, struct camera_row row,
+                              const struct aortc_key *keys, size_t count)
 {
     for (const struct aortc_key *own = keys; count > 0; own++, count--) {
         struct config_key key = driver_key(own);
-        bool device = own == &aravis_keys[GENICAM_ADDRESS] || own == &gentl_keys[GENICAM_DEVICE];
-        bool producer = own == &gentl_keys[GENICAM_PRODUCER];
+        bool device = row.device_key && strcmp(own->name, row.device_key) == 0;
+        bool producer = row.producer_key && strcmp(own->name, row.producer_key) == 0;
         const char *value = device ? chosen->device.text : producer ? chosen->producer.text : "";
         key.required |= producer && !getenv(GENTL_PATH_VARIABLE);
         write_key(file, &key, *value ? value : NULL);
@@ -117,12 +118,14 @@ static void write_file(FILE *file, const struct chosen *chosen)
           "; Paths are relative to this file. Calibration finds the boxes and makes the matrices.",
           file);
     write_heading(file, "camera", "driver", chosen->camera_name.text);
-    write_drivers(file, chosen, chosen->camera->keys, chosen->camera->key_count);
+    write_driver_keys(file, chosen, devices_camera_row(chosen->camera), chosen->camera->keys,
+                      chosen->camera->key_count);
     write_common(file, "camera", NAMES("width", "height"), chosen->camera == &camera_udp_driver);
     write_common(file, "camera", NAMES("saturation", "timeout_ms"), false);
     write_heading(file, "sensor", "type", chosen->sensor.text);
     write_heading(file, "mirror", "driver", chosen->mirror_name.text);
-    write_drivers(file, chosen, chosen->mirror->keys, chosen->mirror->key_count);
+    write_driver_keys(file, chosen, (struct camera_row){0}, chosen->mirror->keys,
+                      chosen->mirror->key_count);
     write_common(file, "mirror", NAMES("actuators"), probe_cannot_ask_count(chosen->mirror));
     write_common(file, "mirror", NAMES("min", "max", "flat"), !chosen->mirror->has_default_limits);
     write_common(file, "mirror", NAMES("park", "max_step", "map", "max_difference"), false);
@@ -153,14 +156,14 @@ static bool convert(const char *option, struct config_key key, const char *text,
 static bool choose_device(struct chosen *chosen, const struct rtc_choices *choices,
                           struct error *error)
 {
-    bool gentl = chosen->camera == &camera_gentl_driver;
-    if (choices->producer && !gentl)
+    struct camera_row row = devices_camera_row(chosen->camera);
+    if (choices->producer && !row.producer_key)
         return error_input(error, "--producer is for --camera gentl");
-    if (choices->device && !gentl && chosen->camera != &camera_aravis_driver)
+    if (choices->device && !row.genicam)
         return error_input(error, "--device is for --camera aravis or gentl");
-    return (!choices->device || convert("device", driver_key(&gentl_keys[GENICAM_DEVICE]),
+    return (!choices->device || convert("device", (struct config_key){.type = CONFIG_TEXT},
                                         choices->device, &chosen->device, error)) &&
-           (!choices->producer || convert("producer", driver_key(&gentl_keys[GENICAM_PRODUCER]),
+           (!choices->producer || convert("producer", (struct config_key){.type = CONFIG_PATH},
                                           choices->producer, &chosen->producer, error));
 }
 

@@ -1,36 +1,27 @@
 #include "rtc/devices/clashes.h"
 
-#include "base/os/udp.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static bool agree(const struct config *config, const struct camera_device *one,
-                  const struct camera_device *other, const char *key)
+                  const struct camera_device *other, const char *key,
+                  bool (*same)(const char *, const char *))
 {
     const char *a = config_text(config, CONFIG_KEY(one->section, key));
     const char *b = config_text(config, CONFIG_KEY(other->section, key));
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    return !a || !b ? a == b : same ? same(a, b) : strcmp(a, b) == 0;
 }
 
 /* The key by which two cameras clash, or NULL. Files and rings may have several readers. */
 static const char *clashing_key(const struct config *config, const struct camera_device *one,
                                 const struct camera_device *other)
 {
-    const struct aortc_camera_driver *driver = one->camera.driver;
-    if (driver == &camera_gentl_driver && driver == other->camera.driver)
-        return agree(config, one, other, "device") && agree(config, one, other, "producer")
-                   ? "device"
-                   : NULL;
-    bool udp = driver == &camera_udp_driver;
-    if (driver != other->camera.driver || !(udp || driver == &camera_aravis_driver))
-        return NULL;
-    const char *key = udp ? "listen" : "address";
-    const char *a = config_text(config, CONFIG_KEY(one->section, key));
-    const char *b = config_text(config, CONFIG_KEY(other->section, key));
-    return a && b && (udp ? udp_addresses_clash(a, b) : strcasecmp(a, b) == 0) ? key : NULL;
+    struct camera_row row = devices_camera_row(one->camera.driver);
+    bool clash = row.device_key && row.driver == other->camera.driver &&
+                 agree(config, one, other, row.device_key, row.same_device) &&
+                 (!row.producer_key || agree(config, one, other, row.producer_key, NULL));
+    return clash ? row.device_key : NULL;
 }
 
 bool clashes_check_camera(const struct devices *devices, const struct config *config, int index,

@@ -1,6 +1,7 @@
 #include "rtc/devices/devices.h"
 
 #include "base/core/common.h"
+#include "base/core/text.h"
 #include "base/os/udp.h"
 #include "config/suggest.h"
 #include "sim/sim.h"
@@ -11,18 +12,38 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const struct aortc_camera_driver no_camera = {.name = DEVICES_NO_CAMERA};
 
-enum { CAMERAS = 7, MIRRORS = 7 };
+static bool same_in_any_case(const char *one, const char *other)
+{
+    return strcasecmp(one, other) == 0;
+}
 
-/* The last is only for callers that supply the frames. */
-static const struct aortc_camera_driver *const cameras[CAMERAS] = {
-    &sim_camera_driver,   &camera_file_driver, &camera_udp_driver, &camera_aravis_driver,
-    &camera_gentl_driver, &camera_shm_driver,  &no_camera};
-static const struct aortc_mirror_driver *const mirrors[MIRRORS] = {
+static const struct camera_row cameras[] = {
+    {.driver = &sim_camera_driver},
+    {.driver = &camera_file_driver},
+    {&camera_udp_driver, "listen", .same_device = udp_addresses_clash},
+    {&camera_aravis_driver, "address", .same_device = same_in_any_case, .genicam = true},
+    {&camera_gentl_driver, "device", "producer", .genicam = true},
+    {.driver = &camera_shm_driver},
+    {.driver = &no_camera}, /* the last, and only for callers that supply the frames */
+};
+
+static const struct aortc_mirror_driver *const mirrors[] = {
     &mirror_null_driver, &sim_mirror_driver,   &mirror_udp_driver, &mirror_shm_driver,
     &mirror_mmap_driver, &mirror_alpao_driver, &mirror_bmc_driver};
+
+enum { CAMERAS = COUNT_OF(cameras), MIRRORS = sizeof mirrors / sizeof(void *) };
+
+struct camera_row devices_camera_row(const struct aortc_camera_driver *driver)
+{
+    for (size_t i = 0; i < CAMERAS; i++)
+        if (cameras[i].driver == driver)
+            return cameras[i];
+    return (struct camera_row){0};
+}
 
 /* A driver's own keys, and the section that they are in. */
 struct key_list {
@@ -50,8 +71,7 @@ static int find_built_in(const char *name, const struct config_key *known, size_
     for (size_t i = 0; i < count; i++) {
         if (strcmp(name, known[i].name) == 0)
             return (int)i;
-        size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s, ", known[i].name);
+        text_append(list, sizeof list, "%s, ", known[i].name);
     }
     const struct config_key *meant = suggest_key(known, count, "", name);
     if (meant)
@@ -69,9 +89,9 @@ const struct aortc_camera_driver *devices_find_camera(const char *name, bool opt
         return camera_load_plugin(name, error);
     struct config_key known[CAMERAS];
     for (size_t i = 0; i < CAMERAS; i++)
-        known[i] = (struct config_key){.section = "", .name = cameras[i]->name};
+        known[i] = (struct config_key){.section = "", .name = cameras[i].driver->name};
     int index = find_built_in(name, known, CAMERAS - !optional, error);
-    return index < 0 ? NULL : cameras[index];
+    return index < 0 ? NULL : cameras[index].driver;
 }
 
 const struct aortc_mirror_driver *devices_find_mirror(const char *name, struct error *error)

@@ -11,6 +11,16 @@
 /* As camera.driver where the caller supplies the frames and the file names no camera. */
 #define DEVICES_NO_CAMERA "none"
 
+/* A built-in camera, with what its descriptor cannot say. */
+struct camera_row {
+    const struct aortc_camera_driver *driver;
+    const char *device_key, *producer_key; /* no two cameras may agree in both; may be NULL */
+    bool (*same_device)(const char *one, const char *other); /* NULL: only the same text is */
+    bool genicam; /* it numbers its own frames, and `aortc cameras` lists it */
+};
+
+struct camera_row devices_camera_row(const struct aortc_camera_driver *driver); /* or zeros */
+
 struct camera_device {
     const char *section;
     struct camera camera; /* has a device only while it is open */

@@ -147,8 +147,7 @@ static enum match_rule match_rule(const struct setup *setup)
     if (strcmp(rule, "auto") != 0)
         return strcmp(rule, "number") == 0 ? MATCH_NUMBER : MATCH_TIME;
     for (int i = 0; i < setup->devices.camera_count; i++)
-        if (setup->devices.cameras[i].camera.driver == &camera_aravis_driver ||
-            setup->devices.cameras[i].camera.driver == &camera_gentl_driver)
+        if (devices_camera_row(setup->devices.cameras[i].camera.driver).genicam)
             return MATCH_TIME;
     return MATCH_AUTO;
 }
