@@ -1,4 +1,5 @@
 /* The sections of devices: [camera], [camera.NAME], and likewise for sensors and mirrors. */
+#include "base/core/text.h"
 #include "config/store.h"
 #include "config/suggest.h"
 
@@ -150,7 +151,7 @@ int config_sensor_camera(const struct config *config, int sensor, struct error *
         const char *section = config_section(config, CONFIG_CAMERA, i);
         if (!strcasecmp(wanted, config_device_name(config, CONFIG_CAMERA, i)))
             return i;
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s[%s]", i ? ", " : "", section);
+        text_append(list, sizeof list, "%s[%s]", i ? ", " : "", section);
     }
     int by_section = named ? config_device_of(config, named) : -1; /* "camera" is the plain one */
     if (by_section >= 0 && config_kind_of(named) == CONFIG_CAMERA)

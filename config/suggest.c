@@ -1,5 +1,6 @@
 #include "config/suggest.h"
 
+#include "base/core/text.h"
 #include "config/config.h"
 
 #include <stdio.h>
@@ -76,8 +77,7 @@ const struct config_key *suggest_key(const struct config_key *keys, size_t count
 
 static void list_name(struct error *error, const char *name, bool first)
 {
-    size_t used = strlen(error->text);
-    snprintf(error->text + used, sizeof error->text - used, "%s %s", first ? "" : ",", name);
+    text_append(error->text, sizeof error->text, "%s %s", first ? "" : ",", name);
 }
 
 void suggest_for_key(const struct config_key *keys, size_t count, const char *section,

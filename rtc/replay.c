@@ -51,8 +51,7 @@ static bool check_not_input(const char *out_path, const char *frames_path,
     bool input = atomic_file_is_same_file(frames_path, out_path) ||
                  atomic_file_is_same_file(config_path(config), out_path);
     FOR_EACH_PARAMETER (id, config)
-        input |=
-            atomic_file_is_same_file(config_text(config, parameter_key(config, id).text), out_path);
+        input |= atomic_file_is_same_file(parameter_path(config, id), out_path);
     return !input ||
            error_input(error, "%s is an input of this replay; name another file with --out",
                        out_path);

@@ -19,3 +19,10 @@ void text_make_printable(char *text)
         if ((unsigned char)*text < ' ' || *text == '\177')
             *text = '?';
 }
+
+void text_make_ascii(char *text, char replacement)
+{
+    for (; *text; text++)
+        if (*text < ' ' || *text > '~')
+            *text = replacement;
+}

@@ -10,3 +10,6 @@ void text_append(char *text, size_t size, const char *format, ...)
 /* Turns control characters into '?', so that outside text cannot forge a line or steer a terminal.
  */
 void text_make_printable(char *text);
+
+/* Replaces all but printable ASCII, for a file's words, which may go to a terminal or into JSON. */
+void text_make_ascii(char *text, char replacement);

@@ -1,5 +1,6 @@
 /* A table of numbers in text. A first look finds the separator; then every line must agree. */
 #include "base/core/common.h"
+#include "base/core/text.h"
 #include "base/files/array_formats.h"
 #include "base/files/text_columns.h"
 #include "base/files/text_labels.h"
@@ -112,9 +113,7 @@ static bool parse_number(const char *cell, locale_t c_locale, float *value)
 
 static bool refuse_cell(const struct table *table, char *cell, struct error *error)
 {
-    for (char *c = cell; *c; c++) /* the message may go to a terminal, or into JSON */
-        if (*c < ' ' || *c > '~')
-            *c = '?';
+    text_make_ascii(cell, '?');
     return error_input(error, "\"%.40s\" is not a number; write it like -1234.5%s", cell,
                        table->rows || *table->named.wanted
                            ? ""

@@ -6,7 +6,6 @@
 #include "base/files/array_name.h"
 #include "base/files/fits.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
@@ -52,18 +51,6 @@ void calibration_key(char key[CALIBRATION_KEY_BYTES], enum calibration_kind kind
              role->key);
 }
 
-static void percent_decode(char *text)
-{
-    char *decoded = text;
-    while (*text) {
-        bool coded =
-            *text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
-        *decoded++ = coded ? (char)strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text;
-        text += coded ? 3 : 1;
-    }
-    *decoded = '\0';
-}
-
 static char *read_card(int fd, const char *name)
 {
     int status = 0;
@@ -74,7 +61,7 @@ static char *read_card(int fd, const char *name)
     fits_read_key_longstr(file, name, &text, NULL, &status);
     fits_close_file(file, &(int){0});
     if (text)
-        percent_decode(text);
+        fits_decode_text(text);
     return text;
 }
 

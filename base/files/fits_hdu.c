@@ -1,6 +1,7 @@
 #include "base/files/fits_hdu.h"
 
 #include "base/core/common.h"
+#include "base/core/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,14 +59,12 @@ static bool is_placeholder(fitsfile *file, size_t count)
            values[0] == 0 && values[1] == 0;
 }
 
-/* "" if there is none. It may go to a terminal, or into JSON. */
+/* "" if there is none. */
 static void read_card(fitsfile *file, const char *name, char text[FLEN_VALUE])
 {
     if (fits_read_key_str(file, name, text, NULL, &(int){0}))
         *text = '\0';
-    for (char *c = text; *c; c++)
-        if (*c < ' ' || *c > '~')
-            *c = '?';
+    text_make_ascii(text, '?');
 }
 
 static bool is_number(const char *text)

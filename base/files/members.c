@@ -1,5 +1,7 @@
 #include "base/files/members.h"
 
+#include "base/core/text.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -16,9 +18,7 @@ void member_list_add(struct member_list *list, long number, const char *name,
     int length = snprintf(list->text + used, room, "%s%s%s%s%s", used ? ", " : "", label, name,
                           *name && array ? " " : "",
                           array ? array_shape_text(array->rank, array->shape).text : "");
-    for (char *c = list->text + used; *c; c++) /* it may go to a terminal, or into JSON */
-        if (*c < ' ' || *c > '~')
-            *c = '?';
+    text_make_ascii(list->text + used, '?');
     if (length >= (int)room)
         memcpy(list->text + sizeof list->text - sizeof "...", "...", sizeof "...");
 }

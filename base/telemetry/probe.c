@@ -1,6 +1,7 @@
 #include "base/telemetry/probe.h"
 
 #include "base/core/common.h"
+#include "base/core/random.h"
 
 #include <string.h>
 
@@ -9,10 +10,7 @@
 /* The upper half of SplitMix64's output for that seed. */
 static uint32_t signs_of(uint32_t number, uint32_t word)
 {
-    uint64_t bits = ((uint64_t)number << 32 | word) + 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return (uint32_t)((bits ^ bits >> 31) >> 32);
+    return (uint32_t)(random_bits(&(struct random){(uint64_t)number << 32 | word}) >> 32);
 }
 
 VECTORISED static void add_signs(float *restrict sum, const float *shape, uint32_t count,

@@ -1,5 +1,6 @@
 #include "rtc/parameters/array_files.h"
 
+#include "base/core/date.h"
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 
@@ -24,10 +25,9 @@ static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 const char *array_files_name(const struct config *config, const char *key, char path[PATH_MAX])
 {
     static atomic_uint count;
-    char now[32];
-    strftime(now, sizeof now, "%Y%m%dT%H%M%S", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    struct date_text now = date_text("%Y%m%dT%H%M%S", time(NULL));
     snprintf(path, PATH_MAX, "%s/" FOLDER "/%s-%d-%u-%s.fits",
-             config_text(config, "service.calibration"), now, getpid(), ++count, key);
+             config_text(config, "service.calibration"), now.text, getpid(), ++count, key);
     return path;
 }
 
@@ -39,7 +39,7 @@ static int is_ours(const struct dirent *entry)
 static bool is_in_use(const struct config *config, const char *name)
 {
     FOR_EACH_PARAMETER (id, config) {
-        const char *path = config_text(config, parameter_key(config, id).text);
+        const char *path = parameter_path(config, id);
         if (path && strcmp(basename(path), name) == 0)
             return true;
     }

@@ -1,5 +1,6 @@
 #include "rtc/parameters/boxes.h"
 
+#include "base/layout/box_table.h"
 #include "base/layout/grid.h"
 #include "config/value.h"
 
@@ -100,14 +101,9 @@ static double number_or(const struct canvas *canvas, const char *key, double oth
 static bool make_table(struct array *table, struct box *boxes, int count, struct box frame,
                        struct error *error)
 {
-    *table = (struct array){2, {count, COLUMNS}, calloc(count, COLUMNS * sizeof(float)), PIXEL_F32};
-    bool made = table->values || error_no_memory(error);
-    for (int i = 0; made && i < count; i++) {
-        const float row[COLUMNS] = {(float)boxes[i].x, (float)boxes[i].y, (float)boxes[i].width,
-                                    (float)boxes[i].height};
-        memcpy(table->values + (size_t)i * COLUMNS, row, sizeof row);
+    bool made = box_table(table, boxes, count, error);
+    for (int i = 0; made && i < count; i++)
         made = check_box(boxes[i], frame, error);
-    }
     free(boxes);
     return made;
 }

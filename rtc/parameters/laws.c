@@ -1,7 +1,5 @@
 #include "rtc/parameters/laws.h"
 
-#include "base/core/hash.h"
-#include "base/files/array_name.h"
 #include "rtc/laws/matrices.h"
 #include "rtc/parameters/law_lists.h"
 #include "rtc/parameters/offloads.h"
@@ -130,21 +128,11 @@ bool laws_defer(const struct setup *setup, enum parameter_kind kind, const char 
            (size_t)file.st_size > SMALL_BYTES;
 }
 
-uint64_t laws_file_identity(const char *path)
-{
-    struct stat file;
-    if (stat(array_name_split(path).file, &file) != 0)
-        return 0;
-    uint64_t hash = hash_bytes(HASH_START, &file.st_ino, sizeof file.st_ino);
-    hash = hash_bytes(hash, &file.st_size, sizeof file.st_size);
-    return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
-}
-
 static bool recall_needed(struct setup *setup, bool recalled[PARAMETER_KINDS], struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(large_kinds); i++) {
         struct parameter_id id = {large_kinds[i], 0};
-        const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
+        const char *path = parameter_path(setup->config, id);
         if (!path || setup->arrays[id.kind].values || !is_needed(setup, id.kind))
             continue;
         if (recalled)

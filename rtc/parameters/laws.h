@@ -17,9 +17,6 @@ bool laws_hold(const struct setup *setup, enum parameter_kind kind);
 /* Whether reading this file, which is a calibration set's, can wait until the law needs it. */
 bool laws_defer(const struct setup *setup, enum parameter_kind kind, const char *path);
 
-/* Changes when the file does. */
-uint64_t laws_file_identity(const char *path);
-
 /* Whether a calibration set's file for this key suits the law. */
 bool laws_take_from_set(const struct config *config, const struct config_key *key);
 

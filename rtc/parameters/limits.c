@@ -141,7 +141,7 @@ static bool blame_shape(const struct rules *rules, enum parameter_kind kind, str
 {
     struct parameter_id id = {kind, rules->mirror};
     const struct config *config = rules->setup->config;
-    error_format_prefix(error, "%s: ", config_text(config, parameter_key(config, id).text));
+    error_format_prefix(error, "%s: ", parameter_path(config, id));
     return sources_blame(rules->setup, id, error);
 }
 

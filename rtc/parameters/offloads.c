@@ -40,14 +40,20 @@ static bool goes_round(const struct config *config, int mirror)
     return at == mirror;
 }
 
+static bool refuse(const struct config *config, int mirror, const char *key, const char *why,
+                   struct error *error)
+{
+    error_input(error, "%s", why);
+    return config_blame(config, key_of(config, mirror, key).text, error);
+}
+
 static bool check_unused(const struct config *config, int mirror, struct error *error)
 {
     static const char *const details[] = {"offload_rate", "offload_matrix"};
     for (size_t i = 0; i < COUNT_OF(details); i++)
-        if (given(config, mirror, details[i])) {
-            error_input(error, "has no effect without offload_to; add that or leave this out");
-            return config_blame(config, key_of(config, mirror, details[i]).text, error);
-        }
+        if (given(config, mirror, details[i]))
+            return refuse(config, mirror, details[i],
+                          "has no effect without offload_to; add that or leave this out", error);
     return true;
 }
 
@@ -55,13 +61,12 @@ static bool check_route(const struct setup *setup, int mirror, struct error *err
 {
     const struct config *config = setup->config;
     int receiver = receiver_of(config, mirror);
-    if (receiver == NONE || goes_round(config, mirror)) {
-        error_input(error, "%s",
-                    receiver == NONE
-                        ? "there is no such mirror; give the NAME of another [mirror.NAME]"
-                        : "the offloading comes back to this mirror; let the last one keep it");
-        return config_blame(config, key_of(config, mirror, "offload_to").text, error);
-    }
+    if (receiver == NONE)
+        return refuse(config, mirror, "offload_to",
+                      "there is no such mirror; give the NAME of another [mirror.NAME]", error);
+    if (goes_round(config, mirror))
+        return refuse(config, mirror, "offload_to",
+                      "the offloading comes back to this mirror; let the last one keep it", error);
     const struct array *matrix = &setup->parts[PARAMETER_OFFLOAD_MATRIX][mirror];
     size_t rows = array_count(matrix) / setup->geometry.mirrors[mirror].actuators;
     int needed = setup->geometry.mirrors[receiver].actuators;
@@ -70,13 +75,6 @@ static bool check_route(const struct setup *setup, int mirror, struct error *err
     error_input(error, "it has %zu rows, but needs one for each of the %d actuators of [%s]", rows,
                 needed, config_section(config, CONFIG_MIRROR, receiver));
     return config_blame(config, key_of(config, mirror, "offload_matrix").text, error);
-}
-
-static bool refuse(const struct config *config, int mirror, const char *key, const char *why,
-                   struct error *error)
-{
-    error_input(error, "%s", why);
-    return config_blame(config, key_of(config, mirror, key).text, error);
 }
 
 static bool check_not_mount(const struct config *config, int mirror, struct error *error)

@@ -105,6 +105,11 @@ struct config_name parameter_key(const struct config *config, struct parameter_i
     return name;
 }
 
+const char *parameter_path(const struct config *config, struct parameter_id id)
+{
+    return config_text(config, parameter_key(config, id).text);
+}
+
 struct parameter_id parameter_find(const struct config *config, const char *key)
 {
     FOR_EACH_PARAMETER (id, config)

@@ -69,5 +69,8 @@ struct parameter_id parameter_next(const struct config *config, struct parameter
 /* The key that names its file. */
 struct config_name parameter_key(const struct config *config, struct parameter_id id);
 
+/* That key's value, or NULL. */
+const char *parameter_path(const struct config *config, struct parameter_id id);
+
 /* The kind is PARAMETER_KINDS for a key that is no array's. */
 struct parameter_id parameter_find(const struct config *config, const char *key);

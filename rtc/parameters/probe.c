@@ -42,7 +42,7 @@ static bool needs_describing(const struct devices *devices, const struct camera_
 static struct box size_of_images(const struct setup *setup, int camera)
 {
     FOR_EACH_PARAMETER (id, setup->config) {
-        const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
+        const char *path = parameter_path(setup->config, id);
         struct array image;
         if (!path || !parameter_has_side(id.kind, SIDE_WIDTH) ||
             setup->geometry.sensors[id.device].camera != camera ||

@@ -1,5 +1,6 @@
 #include "rtc/parameters/sensors.h"
 
+#include "base/core/text.h"
 #include "rtc/parameters/boxes.h"
 #include "rtc/parameters/sources.h"
 
@@ -67,15 +68,13 @@ bool sensors_check_key(const struct setup *setup, const struct config_key *key, 
            check_key(setup, config_device_of(setup->config, key->section), key->name, error);
 }
 
-/* Writes "a or b", and returns the first, which is the default. */
+/* Adds "a or b", and returns the first, which is the default. */
 static const char *list_methods(bool pyramid, char *text, size_t size)
 {
     const char *first = NULL;
     for (enum sensor_method method = 0; method < SENSOR_METHODS; method++)
         if (sensor_is_pyramid(method) == pyramid) {
-            size_t used = first ? strlen(text) : 0;
-            snprintf(text + used, size - used, "%s%s", first ? " or " : "",
-                     sensor_methods[method].name);
+            text_append(text, size, "%s%s", first ? " or " : "", sensor_methods[method].name);
             first = first ? first : sensor_methods[method].name;
         }
     return first;
@@ -88,7 +87,7 @@ static bool settle_method(struct setup *setup, int sensor, struct error *error)
     const char *type = config_text(config, CONFIG_KEY(section, "type"));
     bool pyramid = strcmp(type, "pyramid") == 0;
     struct config_name key = config_name(section, "method");
-    char methods[256];
+    char methods[256] = "";
     sources_note_text(config, key.text, list_methods(pyramid, methods, sizeof methods));
     enum sensor_method method = geometry_find_method(config_text(config, key.text));
     setup->geometry.sensors[sensor].layout.method = method;

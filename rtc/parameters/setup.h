@@ -11,7 +11,7 @@
 
 /* Where an array came from. */
 struct array_notes {
-    uint64_t identity; /* of its file when that was loaded; see laws.h */
+    uint64_t identity; /* of its file when that was loaded */
     bool stamped;      /* its file says that it suits only these boxes */
     bool from_memory;  /* so its key names a file that is written only on demand */
 };

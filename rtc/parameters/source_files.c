@@ -1,5 +1,7 @@
 #include "rtc/parameters/source_files.h"
 
+#include "base/core/hash.h"
+#include "base/files/array_name.h"
 #include "rtc/parameters/boxes.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/sensors.h"
@@ -8,18 +10,25 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static const char *path_of(const struct setup *setup, struct parameter_id id)
+/* Changes when the file does. */
+static uint64_t file_identity(const char *path)
 {
-    return config_text(setup->config, parameter_key(setup->config, id).text);
+    struct stat file;
+    if (stat(array_name_split(path).file, &file) != 0)
+        return 0;
+    uint64_t hash = hash_bytes(HASH_START, &file.st_ino, sizeof file.st_ino);
+    hash = hash_bytes(hash, &file.st_size, sizeof file.st_size);
+    return hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
 }
 
 bool source_files_read(struct setup *setup, struct parameter_id id, struct error *error)
 {
-    const char *path = path_of(setup, id);
+    const char *path = parameter_path(setup->config, id);
     if (setup->notes[id.kind][id.device].from_memory)
         return true;
-    setup->notes[id.kind][id.device].identity = path ? laws_file_identity(path) : 0;
+    setup->notes[id.kind][id.device].identity = path ? file_identity(path) : 0;
     return !path || laws_defer(setup, id.kind, path) ||
            arrays_read(setup_array(setup, id), path, id.kind, error) ||
            sources_blame(setup, id, error);
@@ -54,7 +63,7 @@ static void read_cards(struct setup *setup, struct parameter_id id, const char *
 
 bool source_files_accept(struct setup *setup, struct parameter_id id, struct error *error)
 {
-    const char *path = path_of(setup, id);
+    const char *path = parameter_path(setup->config, id);
     if (setup->notes[id.kind][id.device].from_memory)
         return arrays_check(setup_array(setup, id), "the array", id, &setup->geometry, error) ||
                sources_blame(setup, id, error);
@@ -70,8 +79,8 @@ bool source_files_accept(struct setup *setup, struct parameter_id id, struct err
 bool source_files_read_again(const struct setup *setup, struct parameter_id id, struct array *array,
                              struct error *error)
 {
-    const char *path = path_of(setup, id);
-    if (laws_file_identity(path) != setup->notes[id.kind][id.device].identity)
+    const char *path = parameter_path(setup->config, id);
+    if (file_identity(path) != setup->notes[id.kind][id.device].identity)
         error_input(error,
                     "%s is needed again, but it has changed or gone since it was loaded; set this "
                     "key again first",
@@ -87,7 +96,7 @@ bool source_files_load_boxes(struct setup *setup, int sensor, struct error *erro
 {
     struct parameter_id id = {PARAMETER_BOXES, sensor};
     bool loaded =
-        path_of(setup, id)
+        parameter_path(setup->config, id)
             ? source_files_read(setup, id, error) && source_files_accept(setup, id, error)
             : boxes_draw(setup_array(setup, id), setup->config, sensor, &setup->geometry, error);
     return loaded && sensors_lay_out(setup, sensor, error);

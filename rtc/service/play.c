@@ -10,7 +10,7 @@ static bool has_disturbance(struct service *service)
 {
     pthread_mutex_lock(&service->store.config_lock);
     const struct config *config = service->store.setup->config;
-    bool has = config_text(config, parameter_key(config, disturbance_id).text);
+    bool has = parameter_path(config, disturbance_id);
     pthread_mutex_unlock(&service->store.config_lock);
     return has;
 }

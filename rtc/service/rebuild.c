@@ -1,7 +1,6 @@
 #include "rtc/service/rebuild.h"
 
 #include "base/core/log.h"
-#include "rtc/parameters/laws.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
@@ -17,17 +16,13 @@ static bool build(struct service *service, const struct setup *setup, struct err
 static void read_matrix_again(struct setup *setup)
 {
     struct parameter_id id = {PARAMETER_MATRIX, 0};
-    const char *path = config_text(setup->config, parameter_key(setup->config, id).text);
+    struct array *matrix = setup_array(setup, id);
     struct error error;
     setup->running = true;
-    if (!path || setup->arrays[PARAMETER_MATRIX].values)
-        return;
-    if (laws_file_identity(path) != setup->notes[PARAMETER_MATRIX][0].identity)
-        error_input(&error, "control.matrix: %s has changed or gone since it was loaded", path);
-    else if (source_files_read(setup, id, &error) && source_files_accept(setup, id, &error))
+    if (!parameter_path(setup->config, id) || matrix->values ||
+        source_files_read_again(setup, id, matrix, &error))
         return;
     log_warning("going on without %s", error.text);
-    array_free(setup_array(setup, id));
     sources_name_file(setup->config, id, "");
 }
 

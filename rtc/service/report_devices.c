@@ -1,9 +1,6 @@
 /* The cameras, sensors and mirrors, as lists. */
-#include "base/layout/actuator_map.h"
-#include "rtc/parameters/boxes.h"
+#include "rtc/parameters/layout.h"
 #include "rtc/service/report.h"
-
-#include <stdlib.h>
 
 static json_t *describe_camera(const struct setup *setup, int camera)
 {
@@ -58,53 +55,39 @@ json_t *report_devices(const struct setup *setup)
                      list_devices(setup, CONFIG_MIRROR, describe_mirror));
 }
 
-static json_t *draw_sensor(const struct setup *setup, int sensor)
+static json_t *draw_boxes(const struct layout_sensor *sensor)
 {
-    const struct array *table = &setup->parts[PARAMETER_BOXES][sensor];
-    json_t *entry = describe_sensor(setup, sensor), *boxes = json_array();
-    for (int row = 0; row < boxes_count(table); row++) {
-        struct box box = boxes_row(table, row);
-        json_array_append_new(boxes, json_pack("[iiii]", box.x, box.y, box.width, box.height));
-    }
-    json_object_set_new(entry, "boxes", boxes);
-    return entry;
+    json_t *boxes = json_array();
+    for (const struct box *box = sensor->boxes; box < sensor->boxes + sensor->box_count; box++)
+        json_array_append_new(boxes, json_pack("[iiii]", box->x, box->y, box->width, box->height));
+    return boxes;
 }
 
-static json_t *draw_map(const struct array *map, int actuators)
+static json_t *draw_map(const struct layout_mirror *mirror)
 {
-    int rows = (int)map->shape[map->rank - 2], columns = (int)map->shape[map->rank - 1];
-    int *occupants = calloc(array_count(map) + actuators, sizeof *occupants);
-    if (!occupants)
-        return NULL;
-    struct actuator_map places = {rows, columns, actuators, occupants,
-                                  occupants + array_count(map)};
-    struct error unused; /* the map was checked at start */
-    json_t *picture = actuator_map_place(&places, map->values, &unused) ? json_array() : NULL;
-    for (int row = 0; picture && row < rows; row++) {
+    json_t *picture = mirror->occupants ? json_array() : json_null();
+    for (int row = 0; mirror->occupants && row < mirror->rows; row++) {
         json_t *line = json_array();
-        for (int column = 0; column < columns; column++)
-            json_array_append_new(line, json_integer(occupants[row * columns + column]));
+        for (int column = 0; column < mirror->columns; column++)
+            json_array_append_new(line,
+                                  json_integer(mirror->occupants[row * mirror->columns + column]));
         json_array_append_new(picture, line);
     }
-    free(occupants);
     return picture;
-}
-
-static json_t *draw_mirror(const struct setup *setup, int mirror)
-{
-    const struct array *map = &setup->parts[PARAMETER_MAP][mirror];
-    json_t *entry = describe_mirror(setup, mirror);
-    json_object_set_new(entry, "map",
-                        map->values ? draw_map(map, setup->geometry.mirrors[mirror].actuators)
-                                    : json_null());
-    return entry;
 }
 
 json_t *report_layout(const struct setup *setup)
 {
-    json_t *layout = report_devices(setup);
-    json_object_update_new(layout, report_geometry(&setup->geometry));
-    json_object_set_new(layout, "sensors", list_devices(setup, CONFIG_SENSOR, draw_sensor));
-    json_object_set_new(layout, "mirrors", list_devices(setup, CONFIG_MIRROR, draw_mirror));
-    return layout;
+    struct system_layout layout;
+    json_t *report =
+        setup_layout(&layout, setup, &(struct error){0}) ? report_devices(setup) : NULL;
+    json_object_update_new(report, report_geometry(&setup->geometry));
+    for (int i = 0; report && i < layout.sensor_count; i++)
+        json_object_set_new(json_array_get(json_object_get(report, "sensors"), i), "boxes",
+                            draw_boxes(&layout.sensors[i]));
+    for (int i = 0; report && i < layout.mirror_count; i++)
+        json_object_set_new(json_array_get(json_object_get(report, "mirrors"), i), "map",
+                            draw_map(&layout.mirrors[i]));
+    layout_free(&layout);
+    return report;
 }

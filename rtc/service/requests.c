@@ -1,6 +1,7 @@
 #include "rtc/service/requests.h"
 
 #include "base/core/common.h"
+#include "base/core/text.h"
 #include "base/telemetry/event_log.h"
 #include "rtc/parameters/gains.h"
 #include "rtc/parameters/sensors.h"
@@ -269,8 +270,7 @@ static const struct command *find_command(const char *name, struct error *error)
         if (strcmp(name, command->name) == 0)
             return command;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
-                 commands[i].name);
+        text_append(list, sizeof list, "%s%s", i ? ", " : "", commands[i].name);
     error_input(error, "\"command\" is \"%.100s\", but must be one of %s", name, list);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* HDF5, and so NetCDF 4 and MATLAB 7.3. An array is a dataset of numbers, or one field of a table:
  * "log:time". */
+#include "base/core/text.h"
 #include "base/files/readers/reader.h"
 
 #define H5_USE_110_API /* of the calls that later versions changed */
@@ -179,13 +180,12 @@ static bool check_storage(struct reader *reader, hid_t storage)
         char name[64] = "";
         H5Z_filter_t filter =
             H5Pget_filter2(storage, i, NULL, NULL, NULL, sizeof name - 1, name, NULL);
-        struct member_list printable = {0};
-        member_list_add(&printable, -1, name, NULL);
+        text_make_ascii(name, '?');
         if (H5Zfilter_avail(filter) <= 0)
             return error_input(&reader->error,
                                "it is compressed by HDF5's filter %d (%s), whose plugin is not "
                                "installed; install that, or save it with gzip",
-                               filter, printable.text);
+                               filter, name);
     }
     return true;
 }

@@ -1,5 +1,7 @@
 #include "base/files/readers/reader.h"
 
+#include "base/core/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,9 +13,7 @@ void reader_complain(struct reader *reader, const char *complaint)
     if (*reader->complaint)
         return;
     snprintf(reader->complaint, sizeof reader->complaint, "%s", complaint);
-    for (char *c = reader->complaint; *c; c++) /* it may quote the file */
-        if (*c < ' ' || *c > '~')
-            *c = ' ';
+    text_make_ascii(reader->complaint, ' '); /* it may quote the file */
 }
 
 bool reader_refuse(struct reader *reader, const char *cause)
