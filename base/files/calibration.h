@@ -26,7 +26,7 @@
 #define CARD_ANGLE "ANGLE%d"      /* likewise: each mirror's rotation_deg, counted from 1 */
 #define CARD_METHOD "METHOD"      /* in a control matrix: as control.method */
 #define CARD_MASK "MASK"          /* likewise: the actuators that were left alone on request */
-#define CARD_CAMERA "CAMERA"      /* in a dark: calibration_camera_settings() */
+#define CARD_CAMERA "CAMERA"      /* in a dark: dark_settings_of() */
 
 #define AS_CALIBRATION_KIND(id, ...) CALIBRATION_##id,
 
@@ -82,11 +82,3 @@ bool calibration_read_number(const char *folder, enum calibration_kind kind, con
 
 /* A card that holds a number, or NaN. */
 double calibration_card_number(const char *path, const char *name);
-
-/* What a dark depends on, as lines of "key = value": those of a camera's keys whose names speak of
- * exposure, gain, format and the like. `configuration` is config_dump()'s text. The caller frees
- * the result; NULL if out of memory. */
-char *calibration_camera_settings(const char *configuration, const char *camera);
-
-/* Whether two such texts differ. If so `change` receives the first difference, in words. */
-bool calibration_camera_changed(const char *saved, const char *now, char *change, size_t room);

@@ -2,6 +2,7 @@
 
 #include "base/core/hash.h"
 #include "base/files/array_name.h"
+#include "base/files/dark_settings.h"
 #include "rtc/parameters/boxes.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/sensors.h"
@@ -109,9 +110,8 @@ bool source_files_dark_is_stale(const struct setup *setup, int sensor, struct er
     int camera = setup->geometry.sensors[sensor].camera;
     char *dump = *saved ? config_dump(config) : NULL, change[256];
     char *now =
-        dump ? calibration_camera_settings(dump, config_device_name(config, CONFIG_CAMERA, camera))
-             : NULL;
-    bool stale = now && calibration_camera_changed(saved, now, change, sizeof change);
+        dump ? dark_settings_of(dump, config_device_name(config, CONFIG_CAMERA, camera)) : NULL;
+    bool stale = now && dark_settings_differ(saved, now, change, sizeof change);
     if (stale)
         error_format(warning, ERROR_INPUT,
                      "%s was taken with other settings: %s.%s; run `aortc calibrate dark` again",

@@ -41,6 +41,7 @@ bool transaction_load(struct transaction *transaction, struct error *error);
 bool transaction_load_set(struct transaction *transaction, struct error *error);
 
 bool transaction_replaces(const struct transaction *transaction, enum parameter_kind kind);
+bool transaction_changes_law(const struct transaction *transaction);
 enum update_lock transaction_lock_of(const struct config_key *key);
 bool transaction_needs_lock(const struct transaction *transaction, enum update_lock lock);
 bool transaction_moves_boxes(const struct transaction *transaction);

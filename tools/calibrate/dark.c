@@ -2,6 +2,7 @@
 #include "ao/estimate/dark.h"
 #include "ao/estimate/stray_light.h"
 #include "base/core/log.h"
+#include "base/files/dark_settings.h"
 #include "tools/calibrate/measure.h"
 #include "tools/calibrate/sets.h"
 
@@ -29,8 +30,7 @@ static bool save_dark(struct calibration *run, const struct layout_sensor *senso
     json_t *reply = client_command(run->client, "configuration", error);
     if (!reply)
         return false;
-    char *settings =
-        calibration_camera_settings(json_member_text(reply, "configuration"), sensor->camera);
+    char *settings = dark_settings_of(json_member_text(reply, "configuration"), sensor->camera);
     const struct array_card cards[] = {
         {"FRAMES", "frames averaged", .number = run->frames},
         {CARD_NOISE, "[counts] rms of a pixel from frame to frame", .number = found->noise},
