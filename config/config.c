@@ -1,6 +1,6 @@
 #include "config/config.h"
 
-#include "config/store.h"
+#include "config/internal.h"
 #include "config/suggest.h"
 #include "config/value.h"
 

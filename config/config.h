@@ -80,9 +80,8 @@ const struct config_key *config_find(const struct config *config, const char *na
  * out has its default. Without one its text is NULL and its number 0. */
 bool config_given(const struct config *config, const char *name);
 bool config_written(const struct config *config, const char *name); /* in the file, or by --set */
-const char *config_in_file(const struct config *config,
-                           const char *name); /* as it stands there, or NULL */
-const char *config_text(const struct config *config, const char *name); /* of any type */
+const char *config_in_file(const struct config *config, const char *name); /* verbatim, or NULL */
+const char *config_text(const struct config *config, const char *name);    /* of any type */
 double config_number(const struct config *config, const char *name);
 int config_integer(const struct config *config, const char *name);
 bool config_switch(const struct config *config, const char *name);

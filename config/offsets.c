@@ -1,5 +1,5 @@
 /* The keys of [offset], whose names are the user's. */
-#include "config/store.h"
+#include "config/internal.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Reading the values of a configuration that has been loaded. */
-#include "config/store.h"
+#include "config/internal.h"
 #include "config/value.h"
 
 #include <stdio.h>

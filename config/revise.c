@@ -1,5 +1,5 @@
 /* Changes to a configuration, and copies on which to prepare them. */
-#include "config/store.h"
+#include "config/internal.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The sections of devices: [camera], [camera.NAME], and likewise for sensors and mirrors. */
 #include "base/core/text.h"
-#include "config/store.h"
+#include "config/internal.h"
 #include "config/suggest.h"
 
 #include <stdio.h>

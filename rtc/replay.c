@@ -82,8 +82,7 @@ static bool start_loop(struct replay *replay, struct error *error)
     for (int i = 0; i < MAX_MIRRORS; i++)
         spec.mirrors[i] = (struct mirror){.driver = &mirror_null_driver};
     spec.settings.camera_timeout_ns = NEVER_NS;
-    spec.settings.trips =
-        (struct trip_settings){0}; /* they go by the clock, and a replay has none */
+    spec.settings.trips = (struct trip_settings){0}; /* they go by the clock */
     spec.start_closed = true;
     drop_wishes(&spec);
     replay->loop = loop_create(&spec, error);

@@ -1,4 +1,4 @@
-/* The running mean and variance of one quantity. A zeroed tally is empty. */
+/* The running mean and variance of one quantity. Zeros are an empty one. */
 #pragma once
 
 #include <math.h>

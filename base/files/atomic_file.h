@@ -1,5 +1,5 @@
 /* Writes a file so that it appears whole or not at all, even across a crash or a full disk, and
- * never in the place of another unless the user has said so. */
+ * never in the place of another unless the user has said so. Until its commit it is a draft. */
 #pragma once
 
 #include "base/core/error.h"
@@ -20,7 +20,7 @@ struct atomic_file {
     int stream;               /* the target if that is a stream, else -1 */
 };
 
-/* Fails at once, as bad input, where the target exists or cannot be written. Not even draft_force
+/* Fails at once, as bad input, where the target exists or cannot be written. Not even --force
  * replaces an INI file or writes into a finished calibration set, and a set that is being made
  * needs none. Errors begin with the path. */
 bool atomic_file_open(struct atomic_file *output, const char *path, struct error *error);

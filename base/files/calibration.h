@@ -11,9 +11,7 @@
 #define CALIBRATION_FORMAT 1
 #define CALIBRATION_CURRENT "current"
 #define CALIBRATION_DESCRIPTION "set.json"
-#define CALIBRATION_NOTES                                                                          \
-    ".replaced" /* a folder beside the sets; see rtc/parameters/replaced.h                         \
-                 */
+#define CALIBRATION_NOTES ".replaced" /* beside the sets; see rtc/parameters/replaced.h */
 #define CALIBRATION_CHOSEN "chosen"
 #define CALIBRATION_KEY_BYTES 128
 

@@ -31,14 +31,14 @@ bool fits_output_open(struct fits_output *output, const char *path, struct error
 {
     output->file = NULL;
     output->status = 0;
-    if (!atomic_file_open(&output->output, path, error))
+    if (!atomic_file_open(&output->draft, path, error))
         return false;
     /* cfitsio creates a file only by name, but it will continue one that has a header. */
-    if (dprintf(output->output.fd, "%-80s%-80s%-80s%-*s", "SIMPLE  =                    T",
+    if (dprintf(output->draft.fd, "%-80s%-80s%-80s%-*s", "SIMPLE  =                    T",
                 "BITPIX  =                    8", "NAXIS   =                    0",
                 FITS_BLOCK - 3 * 80, "END") != FITS_BLOCK)
         output->status = WRITE_ERROR;
-    output->file = fits_from_descriptor(output->output.fd, READWRITE, &output->status);
+    output->file = fits_from_descriptor(output->draft.fd, READWRITE, &output->status);
     if (!fits_output_check(output, error)) {
         fits_output_discard(output);
         return false;
@@ -98,7 +98,7 @@ bool fits_output_check(const struct fits_output *output, struct error *error)
         errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == ENOMEM || errno == EMFILE;
     char cause[FLEN_STATUS];
     fits_get_errstatus(output->status == ARRAY_TOO_BIG ? MEMORY_ALLOCATION : output->status, cause);
-    return error_runtime(error, "%s: cannot be written: %s", output->output.path,
+    return error_runtime(error, "%s: cannot be written: %s", output->draft.path,
                          no_room ? strerror(errno) : cause);
 }
 
@@ -125,7 +125,7 @@ off_t fits_output_close(struct fits_output *output)
     LONGLONG bytes = planned_bytes(output);
     close_file(output);
     /* cfitsio reports success when the disk fills during its last buffered writes. */
-    if (!output->status && lseek(output->output.fd, 0, SEEK_END) < bytes)
+    if (!output->status && lseek(output->draft.fd, 0, SEEK_END) < bytes)
         output->status = WRITE_ERROR;
     return bytes;
 }
@@ -134,13 +134,13 @@ bool fits_output_commit(struct fits_output *output, struct error *error)
 {
     fits_output_close(output);
     if (fits_output_check(output, error))
-        return atomic_file_commit(&output->output, error);
-    atomic_file_discard(&output->output);
+        return atomic_file_commit(&output->draft, error);
+    atomic_file_discard(&output->draft);
     return false;
 }
 
 void fits_output_discard(struct fits_output *output)
 {
     close_file(output);
-    atomic_file_discard(&output->output);
+    atomic_file_discard(&output->draft);
 }

@@ -12,7 +12,7 @@
 fitsfile *fits_from_descriptor(int fd, int mode, int *status);
 
 struct fits_output {
-    struct atomic_file output;
+    struct atomic_file draft;
     fitsfile *file;
     int status; /* for every cfitsio call: after a failure, they all do nothing */
 };

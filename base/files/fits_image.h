@@ -36,5 +36,5 @@ bool fits_image_read(struct fits_image *image, size_t first, size_t count, float
 /* Yields false, with the error for a status of cfitsio's. */
 bool fits_image_refuse(int status, struct error *error);
 
-/* array_read_fits() in a process of its own. */
+/* Reads the array in a process of its own. */
 bool fits_child_read(struct array *array, const struct array_source *source, struct error *error);

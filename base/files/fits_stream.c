@@ -46,7 +46,7 @@ void fits_cards_describe(struct fits_cards *cards, const char *kind, int bitpix,
 
 static bool fail(const struct fits_stream *stream, struct error *error)
 {
-    return error_runtime(error, "%s: cannot be written: %m", stream->output.output.path);
+    return error_runtime(error, "%s: cannot be written: %m", stream->output.draft.path);
 }
 
 static bool is_left_out(const struct fits_stream *stream, size_t part, off_t bytes)
@@ -66,7 +66,7 @@ static off_t final_bytes(const struct fits_stream *stream, const struct iovec *d
 
 static bool reserve_exactly(struct fits_stream *stream, off_t bytes)
 {
-    while ((errno = posix_fallocate(stream->output.output.fd, stream->reserved_bytes,
+    while ((errno = posix_fallocate(stream->output.draft.fd, stream->reserved_bytes,
                                     bytes - stream->reserved_bytes)) == EINTR)
         continue;
     if (errno)
@@ -90,7 +90,7 @@ bool fits_stream_begin(struct fits_stream *stream, size_t parts, struct error *e
     if (!fits_output_check(&stream->output, error))
         return false;
     for (; stream->spools_open < parts - 1; stream->spools_open++)
-        if (!atomic_file_open(&stream->spools[stream->spools_open], stream->output.output.path,
+        if (!atomic_file_open(&stream->spools[stream->spools_open], stream->output.draft.path,
                               error))
             return false;
     return fits_stream_append(stream, (struct iovec[FITS_STREAM_PARTS]){0}, error);
@@ -98,7 +98,7 @@ bool fits_stream_begin(struct fits_stream *stream, size_t parts, struct error *e
 
 static bool write_part(const struct fits_stream *stream, size_t part, struct iovec data)
 {
-    const struct atomic_file *file = part ? &stream->spools[part - 1] : &stream->output.output;
+    const struct atomic_file *file = part ? &stream->spools[part - 1] : &stream->output.draft;
     off_t start = part ? 0 : stream->primary_bytes + HEADER_BYTES;
     return atomic_file_write(file, data.iov_base, data.iov_len, start + stream->bytes[part]);
 }
@@ -146,7 +146,7 @@ bool fits_stream_join(struct fits_stream *stream, const struct fits_cards *heade
 {
     static const char zeros[FITS_BLOCK];
     struct fits_output *output = &stream->output;
-    const struct atomic_file *file = &output->output;
+    const struct atomic_file *file = &output->draft;
     off_t end = stream->primary_bytes;
     for (size_t i = 0; i < stream->parts; i++) {
         if (is_left_out(stream, i, stream->bytes[i]))

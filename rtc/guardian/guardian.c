@@ -53,8 +53,8 @@ static bool take_socket(struct loop_process *process, const char *path, gid_t gr
     return false;
 }
 
-static bool take_claim(struct loop_process *process, const struct config *config,
-                       struct error *error)
+static bool lock_instance(struct loop_process *process, const struct config *config,
+                          struct error *error)
 {
     gid_t group;
     if (!group_find(config_text(config, "service.group"), &group, error))
@@ -197,7 +197,7 @@ bool rtc_run(const struct rtc_options *options, struct error *error)
     struct loop_process process = {0};
     struct config *config =
         config_read(options->config_path, options->overrides, options->override_count, error);
-    bool done = config && take_claim(&process, config, error);
+    bool done = config && lock_instance(&process, config, error);
     log_shows_times = done;
     pid_t child = done ? split(&process, config_device_count(config, CONFIG_MIRROR), error) : -1;
     if (child == 0)

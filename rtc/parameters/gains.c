@@ -43,14 +43,14 @@ bool gains_check(const struct setup *setup, struct gains gains, struct error *er
 
 bool gains_check_change(const struct setup *now, const struct setup *next, struct error *error)
 {
-    struct law_spec old = laws_spec(now), new = laws_spec(next);
+    struct law_spec old = laws_spec(now), coming = laws_spec(next);
     struct gains before = gains_of(now), after = gains_of(next);
-    int modes = law_uses_modes(&new) ? new.mode_count : 1;
-    for (int mode = 0; new.has_delay &&mode < modes; mode++)
-        if (!stability_of_mode(&new, mode, after.gain, after.leak) &&
+    int modes = law_uses_modes(&coming) ? coming.mode_count : 1;
+    for (int mode = 0; coming.has_delay && mode < modes; mode++)
+        if (!stability_of_mode(&coming, mode, after.gain, after.leak) &&
             stability_of_mode(&old, mode < old.mode_count ? mode : 0, before.gain, before.leak))
             return error_runtime(error, "mode %d would be unstable with a delay of %.2f frames",
-                                 mode, new.delay);
+                                 mode, coming.delay);
     return true;
 }
 

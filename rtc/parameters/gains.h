@@ -9,8 +9,8 @@ struct gains {
 };
 
 double gains_largest_of_modes(const struct setup *setup);
-double gains_largest_leak(const struct setup *setup,
-                          double leak); /* that one, without mode leaks */
+/* Without mode leaks, `leak` itself. */
+double gains_largest_leak(const struct setup *setup, double leak);
 struct gains gains_of(const struct setup *setup);
 
 /* Fails if the setup's law would be unstable with them, whatever the sensor saw. */

@@ -15,7 +15,7 @@
 struct emergency_park {
     struct plan plan;
     char outcome[sizeof(struct error)];
-    struct mirror_parking rescues[];
+    struct mirror_parking mirrors[];
 };
 
 typedef const char *park_method(struct mirror_parking *one, struct error *error);
@@ -36,7 +36,7 @@ static bool prepare_all(struct emergency_park *parking, int count, struct handov
     if (!handover_copy_plan(handover, &parking->plan, error))
         return false;
     for (int i = 0; i < count; i++)
-        if (!mirror_park_prepare(&parking->rescues[i], &parking->plan, i, &handover->watch, error))
+        if (!mirror_park_prepare(&parking->mirrors[i], &parking->plan, i, &handover->watch, error))
             return false;
     return true;
 }
@@ -76,7 +76,7 @@ static void apply_apart(struct emergency_park *parking, park_method *method, str
     for (int i = 0; i < count; i++) {
         children[i] = fork();
         if (children[i] <= 0)
-            apply(method, &parking->rescues[i], &results[i]);
+            apply(method, &parking->mirrors[i], &results[i]);
         if (children[i] == 0)
             _exit(0);
     }
@@ -107,13 +107,13 @@ static const char *park_all(struct emergency_park *parking, park_method *method,
 {
     int count = count_mirrors(&parking->plan);
     if (count == 1)
-        return method(parking->rescues, error);
+        return method(parking->mirrors, error);
     struct result own[MAX_MIRRORS] = {0};
     struct result *shared =
         mmap(NULL, sizeof own, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) {
         for (int i = 0; i < count; i++)
-            apply(method, &parking->rescues[i], &own[i]);
+            apply(method, &parking->mirrors[i], &own[i]);
     } else {
         apply_apart(parking, method, shared);
         memcpy(own, shared, sizeof own);

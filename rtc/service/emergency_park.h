@@ -10,7 +10,7 @@ struct emergency_park;
 struct emergency_park *emergency_park_prepare(struct handover *handover, struct error *error);
 
 /* Only once the loop can no longer send, and under the mirror's lock. Returns what became of the
- * mirrors, in words that last as long as the takeover, or NULL. It logs nothing, as a log can
+ * mirrors, in words that last as long as `parking`, or NULL. It logs nothing, as a log can
  * block. */
 const char *emergency_park(struct emergency_park *parking, struct error *error);
 

@@ -20,7 +20,7 @@ struct handover {
     struct watch watch;
 };
 
-/* Maps the claim's file, or a new one in place of one that holds no plan. Another version's
+/* Maps the instance's journal, or a new one in place of one that holds no plan. Another version's
  * plan is refused, since its mirror may still be driven. */
 struct handover *handover_map(const struct instance_lock *instance, struct error *error);
 

@@ -10,7 +10,7 @@
 void history_start(struct service *service);
 void history_stop(void);
 
-/* Begins to save what a dead loop left in the claim's rings, whose names may then be removed. */
+/* Begins to save what a dead loop left in the instance's rings, whose names may then be removed. */
 void history_save_remains(const struct instance_lock *instance, const struct config *config,
                           const struct watch *left, const char *reason);
 

@@ -31,5 +31,5 @@ void history_capture(struct history *history, const struct ring *pixels);
  * files beyond the limit. */
 bool history_write(const struct history *history, struct error *error);
 
-void history_free(
-    struct history *history); /* with the origin, the events and the hold on the ring */
+/* With the origin, the events and the hold on the ring. */
+void history_free(struct history *history);

@@ -31,7 +31,7 @@ bool instance_lock_listen(struct instance_lock *instance, struct error *error);
 bool instance_lock_restore(struct instance_lock *instance);
 
 /* Removes the socket and the rings, whichever process made them, and the journal if asked. It does
- * nothing once a process that shares the claim has released it. */
+ * nothing once a process that shares the lock has released it. */
 void instance_lock_sweep(const struct instance_lock *instance, bool journal_too);
 
 void instance_lock_release(struct instance_lock *instance);

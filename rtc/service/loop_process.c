@@ -29,8 +29,7 @@ void loop_process_catch_signals(void)
     signal(SIGTSTP, SIG_IGN); /* these three would stop the loop and its guardian together */
     signal(SIGTTIN, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
-    signal(SIGCHLD,
-           SIG_DFL); /* inherited as ignored, it would lose the loop process's exit status */
+    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would lose the loop's exit status */
 }
 
 bool loop_process_stop_signalled(void)

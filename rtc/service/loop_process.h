@@ -11,7 +11,7 @@ enum phase {
     PHASE_SERVING, /* from here the mirror can be driven */
     PHASE_PARKING,
     PHASE_CLOSING,  /* the real-time threads are ending */
-    PHASE_RELEASED, /* the mirror is safe and the claim given up, perhaps to a new service */
+    PHASE_RELEASED, /* the mirror is safe and the socket given up, perhaps to a new service */
 };
 
 struct loop_process {

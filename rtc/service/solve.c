@@ -16,7 +16,7 @@
 #define PATIENCE_S 10
 #define ROOM_FOR_WORK 3 /* times the matrices: LAPACK's eigenvectors need that */
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t solving = PTHREAD_MUTEX_INITIALIZER;
 
 static bool read_side(int *side, const json_t *request, const char *name, struct error *error)
 {
@@ -124,12 +124,12 @@ json_t *solve_answer(int connection, const json_t *request, struct error *error)
     struct matrix matrices[CALL_MATRICES];
     if (!read_call(&call, request, error))
         return NULL;
-    pthread_mutex_lock(&turn); /* or two might each find the memory free */
+    pthread_mutex_lock(&solving); /* or two might each find the memory free */
     bool accepted = make_room(matrices, &call, error);
     if (accepted)
         serve(connection, &call, matrices, error);
     for (int i = 0; i < CALL_MATRICES; i++)
         matrix_free(&matrices[i]);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&solving);
     return accepted ? json_null() : NULL;
 }

@@ -21,7 +21,7 @@ struct sheet {
     const char *section, *driver; /* of the device on trial */
     int count;
     struct finding findings[(MAX_CAMERAS + MAX_MIRRORS) * CONFORMANCE_MOST_RULES];
-    struct mirror_config recipes[MAX_MIRRORS]; /* of the mirrors that were left open */
+    struct mirror_config mirror_configs[MAX_MIRRORS]; /* of the mirrors that were left open */
 };
 
 struct trial {

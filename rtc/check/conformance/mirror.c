@@ -220,7 +220,7 @@ static void try_mirror(const struct trial *trial, int index)
         subject.guard = NULL;
     }
     if (conformance_try(sheet, "reopen", check_reopening, &subject))
-        sheet->recipes[index] = subject.device->open->mirror_config;
+        sheet->mirror_configs[index] = subject.device->open->mirror_config;
     guard_destroy(subject.guard);
     free(subject.journal);
 }
@@ -251,8 +251,8 @@ static bool check_emergency_park(void *argument, struct error *detail)
         return conformance_skip(detail, "a simulated mirror ends with its process");
     int64_t end_ns = clock_now_ns() + RETRY_NS;
     void *device;
-    while (
-        !(device = open_again(&subject->trial->sheet->recipes[subject->index], driver, detail))) {
+    while (!(device = open_again(&subject->trial->sheet->mirror_configs[subject->index], driver,
+                                 detail))) {
         if (clock_now_ns() > end_ns)
             return error_prefix(detail, "the guardian could not park it after a crash: ");
         clock_sleep_until(clock_now_ns() + 100 * NS_PER_MS);
@@ -266,7 +266,7 @@ void conformance_mirrors_after_crash(const void *context)
     const struct trial *trial = context;
     for (int i = 0; i < trial->setup->devices.mirror_count; i++) {
         struct subject subject = take_subject(trial, i);
-        if (*trial->sheet->recipes[i].driver)
+        if (*trial->sheet->mirror_configs[i].driver)
             conformance_try(trial->sheet, "rescue", check_emergency_park, &subject);
     }
 }
