@@ -87,11 +87,16 @@ bool array_files_write(struct setup *setup, const char *key, struct error *error
     return written || error_prefix(error, "%s is in memory, and its file was not written: ", key);
 }
 
+bool array_files_include(const char *path)
+{
+    return strstr(path, "/" FOLDER "/");
+}
+
 /* Also one that a user has named again. */
 static void keep_for_good(const char *path)
 {
     struct stat file;
-    if (path && strstr(path, "/" FOLDER "/") && stat(path, &file) == 0)
+    if (path && array_files_include(path) && stat(path, &file) == 0)
         chmod(path, file.st_mode & ~WRITABLE);
 }
 

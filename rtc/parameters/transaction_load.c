@@ -1,12 +1,12 @@
 /* A transaction's new values, from a request or a calibration set, and the old ones that go. */
 #include "base/files/calibration.h"
+#include "rtc/parameters/array_files.h"
 #include "rtc/parameters/method.h"
 #include "rtc/parameters/sensors.h"
 #include "rtc/parameters/source_files.h"
 #include "rtc/parameters/sources.h"
 #include "rtc/parameters/transaction.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool load(struct transaction *transaction, struct parameter_id id, struct error *error)
@@ -57,13 +57,8 @@ static bool is_of_a_set(const struct transaction *transaction, struct parameter_
     if (transaction->were_in_memory[id.kind][id.device])
         return config_stamp(config, key.text).by_task;
     const char *path = config_text(config, key.text);
-    const char *named = config_text(config, "service.calibration");
-    char sets[PATH_MAX];
-    const char *const folders[] = {named, realpath(named, sets) ? sets : named};
-    for (size_t i = 0; path && i < COUNT_OF(folders); i++)
-        if (!strncmp(path, folders[i], strlen(folders[i])) && path[strlen(folders[i])] == '/')
-            return true;
-    return false;
+    return path && (calibration_is_of_a_set(config_text(config, "service.calibration"), path) ||
+                    array_files_include(path));
 }
 
 static void drop_unless_users(struct transaction *transaction, enum parameter_kind kind)

@@ -1,6 +1,7 @@
 """Several keys change on one frame or not at all, and the law changes without a jump."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,18 @@ def test_a_stale_or_bad_update_changes_nothing(bench, aortc):
     aortc(*ctl, "0.04")
     assert service.status()["generation"] == before["generation"] + 2
     assert service.get("control.leak") == 0.04
+
+
+@pytest.mark.parametrize(("place", "stays"), [("mine.fits", True), ("a-set/gains.fits", False)])
+def test_a_users_file_beside_the_sets_outlasts_the_law(bench, place, stays):
+    service = bench.start(bench.plant.law("integrator plain"), request="open")
+    path = Path(service.get("service.calibration")) / place
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fits.writeto(path, np.full(bench.plant.mode_count, 0.5))
+    service.set("control.law", "pol")
+    service.set("control.mode_gains", str(path))
+    service.set("control.law", "integrator")
+    assert service.get("control.mode_gains") == (str(path) if stays else None)
 
 
 @pytest.mark.parametrize("engine", ["cpu", *GPU_ENGINES])
