@@ -292,3 +292,25 @@ def test_the_guardian_parks_when_no_engine_can_be_made(udp_bench, files, plugins
     try_one_box(service, failures, one, number + 5, 2**31 - 1)
     assert service.wait() == 1 and "the old boxes failed too" in service.log
     check_parked(udp_bench, last)
+
+
+@pytest.mark.slow
+def test_a_large_matrix_is_read_again_for_the_old_boxes(service, files, plugins, tmp_path):
+    failures, one = Failures(tmp_path, plugins), files("one", ONE_BOX)
+    boxes = files("boxes", [[3 * x, 3 * y, 3, 3] for x in range(24) for y in range(24)])
+    matrix = files("matrix", np.zeros((1000, 1152), "f4"))
+    running = service(
+        "[camera]\ndriver=sim\nframe_rate=20\ntimeout_ms=600000\n[mirror]\nactuators=1000\n"
+        "[compute]\nengine=cpu\n[supervisor]\ntasks=none",
+        f"sensor.boxes={boxes}",
+        f"control.matrix={matrix}",
+        *SMALL,
+        env=failures.options["env"],
+    )
+    number = next(sweep(running, failures, tmp_path)) + 5
+    assert running.get("control.matrix") == str(matrix)
+    running.ask("close")
+    matrix.unlink()
+    assert "the old boxes stay in use" in try_one_box(running, failures, one, number, number)[1]
+    assert running.get("control.matrix") is None
+    assert f"going on without control.matrix: {matrix}" in running.log
