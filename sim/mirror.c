@@ -84,6 +84,11 @@ static void *mirror_open(struct aortc_mirror_setup *setup, struct aortc_error *e
     return mirror;
 }
 
+void sim_make_mount(void *device)
+{
+    relay_expect_no_answers(((struct sim_mirror *)device)->relay);
+}
+
 static int mirror_send(void *device, const struct aortc_command *command)
 {
     const struct sim_mirror *mirror = device;

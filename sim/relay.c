@@ -19,6 +19,7 @@ struct relay {
     _Atomic float *values;            /* (slot_count, actuators) */
     _Atomic uint64_t next_unanswered; /* one past the last frame answered */
     struct event posted;
+    bool unawaited;
 
     /* The camera's own. */
     uint64_t given_up_at; /* `next_unanswered` when answers last stopped */
@@ -57,6 +58,11 @@ void relay_destroy(struct relay *relay)
     free(relay);
 }
 
+void relay_expect_no_answers(struct relay *relay)
+{
+    relay->unawaited = true;
+}
+
 void relay_post(struct relay *relay, uint64_t frame, const float *command)
 {
     size_t index = frame % relay->slot_count;
@@ -80,7 +86,7 @@ bool relay_await(struct relay *relay, uint64_t frame, int64_t give_up_ns, int64_
         uint64_t unanswered = relay->next_unanswered;
         if (unanswered <= frame && now_ns >= give_up_ns)
             relay->given_up_at = unanswered;
-        if (unanswered > frame || unanswered == relay->given_up_at)
+        if (relay->unawaited || unanswered > frame || unanswered == relay->given_up_at)
             return true;
         if (now_ns >= deadline_ns)
             return false;

@@ -10,6 +10,9 @@ struct relay;
 struct relay *relay_create(int actuators, int delay); /* NULL if out of memory */
 void relay_destroy(struct relay *relay);              /* takes NULL */
 
+/* Before the first frame, for a mirror that answers only now and then: nobody waits for it. */
+void relay_expect_no_answers(struct relay *relay);
+
 /* The mirror's thread. A later command for the same frame replaces the earlier. */
 void relay_post(struct relay *relay, uint64_t frame, const float *command);
 

@@ -12,6 +12,10 @@ extern const struct aortc_mirror_driver sim_mirror_driver;
 /* Main thread. The next camera to be described is the first of a new bench. */
 void sim_forget(void);
 
+/* Main thread, before the first frame. A mount does not answer each frame, so the camera must not
+ * wait for this open sim mirror. */
+void sim_make_mount(void *device);
+
 #define SIM_IMAGE_SIDE 64
 
 /* What a science camera would see. A perfect star has a peak of 1, at pixel SIM_IMAGE_SIDE / 2. */

@@ -262,6 +262,9 @@ static bool open_mirror(struct mirror_device *mirror, const struct config *confi
     open->port.driver = driver;
     if (mirror_lock_take(mirror->lock, source, driver, setup, &cause) == MIRROR_LOCK_TAKEN)
         port_attach(&open->port, driver->open(setup, &cause));
+    if (open->port.device && driver == &sim_mirror_driver &&
+        config_switch(config, CONFIG_KEY(mirror->section, "mount")))
+        sim_make_mount(open->port.device);
     return open->port.device
                ? mirror_config_write(&open->mirror_config, source, driver->key_count, setup, error)
                : blame_driver(config, mirror_keys(mirror), DEVICE_OPEN, &cause, error);

@@ -195,6 +195,19 @@ def test_the_example_passes_on_every_move(bench):
     assert_allclose(offsets[:, 1], -2 * offsets[:, 0], rtol=0.1)
 
 
+def test_the_simulator_does_not_wait_for_its_mount(service, forget_mounts):
+    """In lockstep each wait would last 1.5 s, and these frames ten minutes."""
+    text = SIM.read_text().replace("[mirror]", "[mirror.dm]\noffload_to = pointing")
+    mount = "[mirror.pointing]\ndriver = sim\ntip_tilt = on\nmount = on\nmount_period = 2\n"
+    Path("sim.ini").write_text(text + mount)
+    np.save("matrix.npy", np.zeros((99, 152)))
+    settings = "control.matrix=matrix.npy", "camera.lockstep=on", "trip.divergence=off"
+    running = service("sim.ini", *STILL, *ELSEWHERE, *settings)
+    forget_mounts(package.connect()).close_loop()
+    running.wait_for_frames(800)
+    assert running.status()["state"] == "closed"
+
+
 def disc(axis, inner, outer):
     places = (axis + 1j * axis[:, None]).ravel()
     return places[(inner <= np.abs(places)) & (np.abs(places) <= outer)]
