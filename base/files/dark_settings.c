@@ -54,16 +54,27 @@ static const char *value_in(const char *settings, const char *wanted)
     return " not set";
 }
 
+/* A plugin or a pixel map is the same one after the bench's folder has moved. */
+static const char *without_folder(const char *value)
+{
+    return strncmp(value, " /", 2) == 0 ? memrchr(value, '/', strcspn(value, "\n")) : value;
+}
+
+static bool is_same_value(const char *was, const char *is)
+{
+    size_t length = strcspn(was, "\n");
+    return length == strcspn(is, "\n") && memcmp(was, is, length) == 0;
+}
+
 static bool differs_in(const char *keys, const char *saved, const char *now, char *change,
                        size_t room)
 {
     for (const char *line = keys; *line; line = next_line(line)) {
         const char *was = value_in(saved, line), *is = value_in(now, line);
-        int was_length = strcspn(was, "\n"), is_length = strcspn(is, "\n");
-        if (was_length == is_length && memcmp(was, is, is_length) == 0)
+        if (is_same_value(without_folder(was), without_folder(is)))
             continue;
         snprintf(change, room, "%.*s was%.*s and is now%.*s", (int)strcspn(line, " \n"), line,
-                 was_length, was, is_length, is);
+                 (int)strcspn(was, "\n"), was, (int)strcspn(is, "\n"), is);
         return true;
     }
     return false;
