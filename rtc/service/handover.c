@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT UINT64_C(0x324e524a43545241) /* "ARTCJRN2"; a new layout needs a new digit */
+#define FORMAT UINT64_C(0x334e524a43545241) /* "ARTCJRN3"; a new layout needs a new digit */
 #define ANY_VERSION(format) ((format) << 8)
 
 enum finding { USABLE, STALE, ANOTHER_USERS, ANOTHER_VERSIONS, ANOTHER_PROGRAMS };
