@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#define AORTC_VERSION "0.1.0"
+#define AORTC_VERSION "0.2.0"
 
 /* The largest system that aortc takes. Larger input is refused before anything is allocated. */
 #define MAX_FRAME_SIDE 4096

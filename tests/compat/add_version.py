@@ -20,11 +20,14 @@ sys.path[:0] = [
 
 import surface
 from astropy.io import fits
-from compat import BENCHES, COMPAT, HEADERS, VERSIONS, program, running, values_of
+from compat import COMPAT, HEADERS, VERSIONS, benches_of, program, running, values_of
+from conftest import BUILD
 from running import wait_for
 
 PLACE = Path("/srv")  # recordings hold absolute paths, so they are made in a private one
-MADE = shutil.ignore_patterns("calibration", "recording.fits", "values.json", "__pycache__")
+MADE = shutil.ignore_patterns(
+    "calibration", "night", "recording.fits", "values.json", "__pycache__"
+)
 SET = "kept"
 FRAMES = 10
 
@@ -42,16 +45,23 @@ def calibrate(folder, service):
         program(folder, *words)
 
     step("calibrate", "dark", light="off")
-    step("calibrate", "flat-field", light="on", extended="on", contrast=0)
+    # The pupil shades the lenslets at its edge, so this light is judged uneven.
+    step("calibrate", "flat-field", "--force", light="on", extended="on", contrast=0)
     step("calibrate", "all", extended="off")
     service.ask("close")
     service.wait_for_frames(100)
     step("calibrate", "flatten")
-    predictor = ["--predictor", "--taps", 3] if status["law"] == "pol" else []
-    step("tune", *predictor, turbulence="on")
+    if any(each["mount"] for each in status["mirrors"]):
+        step("calibrate", "mount")
+    if service.get("atmosphere.layers"):
+        method = "--method", "minimum-variance", "--predict", "--past", 2
+        step("calibrate", "control", *method, turbulence="on")
+    else:
+        predictor = ["--predictor", "--taps", 3] if status["law"] == "pol" else []
+        step("tune", *predictor, turbulence="on")
     step("calibrate", "offsets", "--zernike", "4=0.01", "--name", SET)
     for each in (folder / "calibration").iterdir():
-        if each.name not in (SET, "current"):
+        if each.name not in (SET, "current", ".replaced"):
             shutil.rmtree(each)
 
 
@@ -79,6 +89,29 @@ def make_bench(folder):
         wait_for(lambda: record(folder, service), "a recording that begins as the loop closes")
 
 
+def make_night(folder, night):
+    """A few slow frames, once the seeing is known, with a note, a change and a trip."""
+    slow = "frame_rate=10", "wind_speed=0.05", "turbulence=on"
+    with running(
+        folder, f"service.trips={PLACE}/trips", *(f"camera.{each}" for each in slow)
+    ) as service:
+        service.ask("close")
+        wait_for(lambda: service.status()["sky"]["strehl"], "the seeing")
+        service.set("camera.lockstep", "off")
+        command = [BUILD / "aortc", "record", "--dir", night, "--pixels-every", "10"]
+        with subprocess.Popen(command) as recorder:
+            wait_for(lambda: list(night.glob("*.fits")), "the first recording")
+            program(folder, "ctl", "note", "HD 1234")
+            program(folder, "ctl", "set", "control.gain", 0.3)
+            program(folder, "ctl", "set", "camera.light", "off")
+            wait_for(lambda: service.status()["state"] == "fault", "the trip")
+            service.wait_for_frames(2)
+            recorder.terminate()
+    report = json.loads(program(night, "report", ".", "--out", "/dev/null", "--json"))
+    del report["file"]
+    (night / "report.json").write_text(json.dumps(report, indent=0) + "\n")
+
+
 def main():
     target = COMPAT / program(COMPAT, "--version").split()[1]
     if sys.argv[1:] != (["--again"] if target.exists() else []):
@@ -91,8 +124,9 @@ def main():
     made = shutil.copytree(VERSIONS[-1], PLACE / target.name, ignore=MADE)
     for header in HEADERS:
         shutil.copy(header, made / "plugins")
-    for name in BENCHES:
-        make_bench(made / name)
+    for bench in benches_of(made):
+        make_bench(bench)
+    make_night(made / "single", made / "night")
     facts = surface.collect(made, PLACE / "scratch")
     (made / "surface.txt").write_text("".join(f"{fact}\n" for fact in sorted(facts)))
     shutil.rmtree(target, ignore_errors=True)

@@ -68,6 +68,14 @@ static void add_camera_types(void)
     MEMBER(aortc_frame, format);
     MEMBER(aortc_frame, number);
     MEMBER(aortc_frame, time_ns);
+    MEMBER(aortc_memory, start);
+    MEMBER(aortc_memory, bytes);
+    MEMBER(aortc_memory, frames);
+    MEMBER(aortc_memory, intact);
+    MEMBER(aortc_memory, holders);
+    MEMBER(aortc_loan, memory);
+    MEMBER(aortc_loan, pixels);
+    MEMBER(aortc_loan, ticket);
     FIXED(aortc_reading);
     MEMBER(aortc_reading, name);
     MEMBER(aortc_reading, value);
@@ -91,6 +99,7 @@ static void add_camera_driver(void)
     MEMBER(aortc_camera_driver, report);
     MEMBER(aortc_camera_driver, close);
     MEMBER(aortc_camera_driver, explain);
+    MEMBER(aortc_camera_driver, lend);
 }
 
 static void add_mirror(void)
@@ -114,6 +123,7 @@ static void add_mirror(void)
     MEMBER(aortc_mirror_driver, identify);
     MEMBER(aortc_mirror_driver, range);
     MEMBER(aortc_mirror_driver, explain);
+    MEMBER(aortc_mirror_driver, may_lose_commands);
 }
 
 static void add_ring(void)
@@ -134,6 +144,7 @@ static void add_ring(void)
     FIELD("ring actuators", header, geometry.actuators);
     FIELD("ring count", header, count);
     FIELD("slot stamp", slot, stamp);
+    FIELD("slot rows", slot, rows);
     TAIL("slot entry", slot, entry);
 }
 
@@ -152,6 +163,10 @@ static void add_entries(void)
     FIELD("record light", telemetry_record, light);
     FIELD("record saturated", telemetry_record, saturated);
     TAIL("record values", telemetry_record, values);
+    FIELD("probe size", probe_mark, size);
+    FIELD("probe number", probe_mark, number);
+    FIELD("probe first", probe_mark, first);
+    FIELD("probe count", probe_mark, count);
     FIELD("pixels frame", telemetry_pixels, frame);
     FIELD("pixels format", telemetry_pixels, format);
     FIELD("pixels pixel_ns", telemetry_pixels, pixel_ns);

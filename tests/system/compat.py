@@ -12,8 +12,12 @@ from running import Service
 
 COMPAT = ROOT / "tests/compat"
 VERSIONS = sorted(COMPAT.glob("*.*.*"), key=lambda each: [*map(int, each.name.split("."))])
-BENCHES = ("single", "several")
 HEADERS = (ROOT / "camera/aortc_camera.h", ROOT / "mirror/aortc_mirror.h")
+
+
+def benches_of(version):
+    """The folders that have a calibration set and a recording."""
+    return [version / name for name in ("single", "several", "lasers") if (version / name).exists()]
 
 
 def copy(folder, to):
@@ -37,6 +41,8 @@ def running(folder, *overrides):
         service = Service(command, os.environ["AORTC_SOCKET"], Path(log.name), cwd=folder)
         try:
             service.wait_until_ready()
+            mounts = Path(f"/dev/shm{service.status()['rings']['records']}-mounts")
+            mounts.unlink(missing_ok=True)  # or their positions would outlast the service
             yield service
         finally:
             service.finish()

@@ -8,12 +8,13 @@ import subprocess
 
 import numpy as np
 from astropy.io import fits
-from compat import BENCHES, copy, program, running
+from compat import benches_of, copy, program, running
 from conftest import BUILD, ROOT
 from dashboard import Dashboard
 from running import wait_for
 
 import aortc
+from aortc import _epics_status
 
 KINDS = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 SUBCOMMANDS = r"^(?:Commands|Actions|Steps|Sets|Kinds):\n((?:  .*\n)+)"
@@ -128,6 +129,7 @@ def requests(service, folder):
     np.save(folder / "still.npy", still)
     asked = {
         "note": {"text": "a remark"},
+        "snapshot": {"keys": ["control.gain"]},
         "get": {"key": "control.gain"},
         "set": {"key": "control.leak", "value": 0.02},
         "update": {"values": {"control.leak": 0.02, "control.gain": 0.3}},
@@ -153,8 +155,18 @@ def routes():
         yield from fields("route /api/set", web.ask("set", {"key": "control.leak", "value": 0.02}))
         yield from fields("route /api/jobs.record", web.run("record", "record", frames="2"))
         wait_for(lambda: web.ask("spectra?mode=0").get("series"), "spectra")
-        for name in ("setup", "files", "spectra?mode=0"):
+        for name in ("setup", "files", "events", "spectra?mode=0"):
             yield from fields(f"route /api/{name}", web.ask(name))
+
+
+def monitoring():
+    """From the tables, since a service gives only what it has measured."""
+    table = (ROOT / "tools/web/metrics.c").read_text().partition("metrics[] = {")[2]
+    for name, rest in re.findall(r'^    \{"(\w+)", (.*?)\},$', table, re.MULTILINE | re.DOTALL):
+        labels = re.findall(r'"(\w+)"', rest.partition(".labels")[2])
+        yield " ".join([f"metric aortc_{name}", *labels])
+    for each in _epics_status.describe({}):
+        yield f"variable {each['key']} holds {each['type']} unit {each['unit'] or 'none'}"
 
 
 def cards(name, header):
@@ -169,6 +181,9 @@ def outputs(folder):
         "check bench.ini",
         "record --frames 2 --pixels --out new.fits",
         "replay bench.ini new.fits --out replayed.fits",
+        "record --frames 2 --dir tonight",
+        "report tonight",
+        "ctl events",
         "calibrate list",
         "ctl open",
         "calibrate all --name new",
@@ -191,12 +206,12 @@ def outputs(folder):
 
 def collect(version, scratch):
     """Today's facts, as far as they show on the benches in a version's folder."""
-    facts = {*commands(), *python()}
-    for name in BENCHES:
-        folder = copy(version / name, scratch)
+    facts = {*commands(), *python(), *monitoring()}
+    for bench in benches_of(version):
+        folder = copy(bench, scratch)
         with running(folder) as service:
             facts.update(requests(service, folder))
-            if name == "single":
+            if bench.name == "single":
                 service.ask("close")
                 facts.update(keys_and_layouts(service.ask("keys")["keys"]))
                 facts.update(routes(), outputs(folder))

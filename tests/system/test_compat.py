@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 import surface
 from astropy.io import fits
-from compat import BENCHES, HEADERS, VERSIONS, copy, program, running, values_of
+from compat import HEADERS, VERSIONS, benches_of, copy, program, running, values_of
 from conftest import ROOT
 from numpy.testing import assert_allclose, assert_array_equal
 from ports import free_ports
 
 import aortc as package
+
+BENCHES = [bench for version in VERSIONS for bench in benches_of(version)]
+NIGHTS = [version / "night" for version in VERSIONS if (version / "night").exists()]
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda each: each.name)
@@ -22,9 +25,9 @@ def version(request):
     return request.param
 
 
-@pytest.fixture(params=BENCHES)
-def bench(request, version, tmp_path):
-    return copy(version / request.param, tmp_path)
+@pytest.fixture(params=BENCHES, ids=lambda each: f"{each.parent.name}-{each.name}")
+def bench(request, tmp_path):
+    return copy(request.param, tmp_path)
 
 
 def test_this_version_has_its_folder():
@@ -85,6 +88,32 @@ def test_the_package_exports_the_recording(bench):
         assert_array_equal(np.hstack(commands), recording["COMMANDS"].data)
         first = sensors[0].detector.pixel_intensities.data
         assert_array_equal(first, recording["PIXELS"].data[:, : first.shape[1], : first.shape[2]])
+
+
+@pytest.mark.parametrize("kept", NIGHTS, ids=lambda each: each.parent.name)
+def test_a_night_opens_whole(kept, tmp_path):
+    night = copy(kept, tmp_path)
+    stored = json.loads((night / "report.json").read_text())
+    report = json.loads(program(night, "report", ".", "--json"))
+    assert report["damaged"] == stored.pop("damaged") == []
+    assert {key: report[key] for key in stored} == pytest.approx(stored, abs=1e-4)
+    assert "HD 1234" in (night / "report.html").read_text()
+
+    def joined(name, column=slice(None)):
+        rows = []
+        for path in sorted(night.glob("*.fits")):
+            with fits.open(path, memmap=False) as recording:
+                rows += list(recording[name].data[column]) if name in recording else []
+        assert rows
+        return rows
+
+    run = package.open_run(night)
+    frames = run.frames(pixels=True)
+    assert_array_equal(frames.slopes, joined("SLOPES"))
+    assert_array_equal(frames.commands, joined("COMMANDS"))
+    assert_array_equal(frames.pixels[frames.has_pixels], joined("PIXELS"))
+    assert_array_equal(run.sky()["r0"], joined("SKY", "R0"))
+    assert run.events() == [*map(json.loads, (night / "events.jsonl").read_text().splitlines())]
 
 
 def build(folder, kind, *flags):

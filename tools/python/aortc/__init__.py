@@ -14,7 +14,7 @@ from ._frames import Frame, Frames, Gap
 from ._run import Run, open_run
 from ._udp import Camera, Command, Mirror
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bench",
