@@ -1,5 +1,7 @@
 #include "ao/control/best_gain.h"
 
+#include "ao/linalg/vector.h"
+
 #include <math.h>
 
 #define GAINS MOST_TRIALS /* in equal ratios */
@@ -45,9 +47,7 @@ static int best_trial(struct trials *trials)
     trials_design(trials);
     trials_run(trials, NULL);
     for (;;) {
-        int best = 0;
-        for (int i = 1; i < trials->filter.columns; i++)
-            best = trials->powers[i] < trials->powers[best] ? i : best;
+        int best = vector_lowest(trials->powers, trials->filter.columns);
         if (isinf(trials->powers[best]))
             return -1;
         if (trials_have_margin(trials, best))
@@ -98,10 +98,7 @@ static double best_leak(struct trials *trials, double gain, struct gain_search l
             (struct mode_setting){gain, least * pow(most / least, i / (LEAKS - 1.0))};
     trials_design(trials);
     trials_run(trials, NULL);
-    int best = 0;
-    for (int i = 1; i < LEAKS; i++)
-        best = trials->powers[i] < trials->powers[best] ? i : best;
-    return trials->settings[best].leak;
+    return trials->settings[vector_lowest(trials->powers, LEAKS)].leak;
 }
 
 bool best_gain_find(const struct mode_loop *loop, struct gain_search limits, struct best_gain *best,

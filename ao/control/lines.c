@@ -2,9 +2,9 @@
 
 #include "ao/linalg/vector.h"
 #include "base/core/common.h"
+#include "base/core/quantile.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* In bins. */
@@ -131,19 +131,13 @@ VECTORISED static void measure_spectrum(double *restrict spectrum, const struct 
                                  before[bin] * before[bin]);
 }
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double flank_median(const double *spectrum, int first)
 {
     double values[FLANK];
     int count = 0;
     for (int bin = GREATER(first, 1); bin < LESSER(first + FLANK, LINES_BINS); bin++)
         values[count++] = spectrum[bin];
-    qsort(values, count, sizeof *values, compare);
-    return count ? values[count / 2] : 0;
+    return count ? quantile(values, count, 0.5) : 0;
 }
 
 /* The higher flank, so that the knee of the air's spectrum is no peak. */

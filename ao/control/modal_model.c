@@ -10,25 +10,18 @@
 
 #define BAND 64 /* modes; so that their columns are read in whole cache lines */
 
-/* A file may have lost or gained axes of length 1, so only its rows are taken on trust. */
 bool modal_model_make(struct modal_model *model, const struct array *modes,
                       const struct array *matrix, const struct array *interaction,
                       struct error *error)
 {
-    size_t actuators = modes->shape[0], count = array_count(modes) / actuators;
-    size_t slopes = array_count(matrix) / actuators;
-    const struct array shaped = {2, {actuators, count}, modes->values, PIXEL_F32};
+    size_t actuators = modes->shape[0], count = modes->shape[1], slopes = matrix->shape[1];
     *model = (struct modal_model){(int)count, (int)slopes, .actuators = (int)actuators};
-    struct matrix rows = {0};
-    bool done = matrix_from_array(&rows, &shaped, TRANSPOSED, error) &&
-                projector_make(&rows, 0, "control.modes", error) &&
-                matrix_to_array(&model->inverse, &rows, AS_IS, error);
-    matrix_free(&rows);
-    done = done && floats_zeros(&model->from_slopes, count, slopes, error) &&
-           floats_zeros(&model->from_command, count, actuators, error) &&
-           matrix_zeros(&model->reaches, 1, model->modes, error) &&
-           matrix_zeros(&model->weights, 1, model->modes, error) &&
-           matrix_zeros(&model->noises, 1, model->modes, error);
+    bool done = projector_of_modes(&model->inverse, modes, error) &&
+                floats_zeros(&model->from_slopes, count, slopes, error) &&
+                floats_zeros(&model->from_command, count, actuators, error) &&
+                matrix_zeros(&model->reaches, 1, model->modes, error) &&
+                matrix_zeros(&model->weights, 1, model->modes, error) &&
+                matrix_zeros(&model->noises, 1, model->modes, error);
     if (done)
         modal_model_renew(model, modes, matrix, interaction);
     return done;
@@ -53,7 +46,7 @@ VECTORISED static void describe_band(struct modal_model *model, const float *mod
             squares[k] += shape * shape;
         }
     for (size_t k = 0; k < count; k++) {
-        const float *row = model->from_slopes.values + (first + k) * model->slopes;
+        const float *row = floats_row(&model->from_slopes, first + k);
         model->reaches.values[first + k] = reaches[k];
         model->weights.values[first + k] = squares[k] / model->actuators;
         model->noises.values[first + k] = dot(row, row, model->slopes);

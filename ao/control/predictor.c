@@ -142,10 +142,8 @@ static bool confirm(const struct mode_loop *loop, struct mode_setting setting,
 {
     struct mode_loop filtered = *loop;
     filtered.law.filter = filter;
-    struct trials one = {.settings = {setting}};
-    bool made = trials_create(&one, &filtered, 1, error);
-    if (made)
-        trials_design(&one);
+    struct trials one;
+    bool made = trials_create_one(&one, &filtered, setting, error);
     if (!made || !trials_have_margin(&one, 0)) {
         *power = INFINITY;
     } else if (loop->law.notch_count) {
@@ -159,7 +157,7 @@ static bool confirm(const struct mode_loop *loop, struct mode_setting setting,
 /* Replaces the section by any that does better. */
 static bool try_ridges(const struct fit *fit, const struct mode_loop *loop,
                        struct mode_setting setting, int taps, float *section,
-                       struct prediction *prediction, struct error *error)
+                       struct predictor_outcome *prediction, struct error *error)
 {
     float trial[2 * LAW_MAX_TAPS];
     pass_everything(trial, taps);
@@ -170,7 +168,7 @@ static bool try_ridges(const struct fit *fit, const struct mode_loop *loop,
         if (!confirm(loop, setting, (struct law_filter){trial, 1, 1, taps}, &power, error))
             return false;
         if (power < prediction->outcome.power) {
-            *prediction = (struct prediction){{power, true}, true};
+            *prediction = (struct predictor_outcome){{power, true}, true};
             memcpy(section, trial, taps * sizeof *section);
         }
     }
@@ -181,12 +179,12 @@ static bool try_ridges(const struct fit *fit, const struct mode_loop *loop,
  * the margin. Beside a notch the ridge would hold them near that slow loop, so they are also fitted
  * around the loop that has the same static gain and no smoothing. */
 bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, int taps,
-                   float *section, struct prediction *prediction, struct error *error)
+                   float *section, struct predictor_outcome *prediction, struct error *error)
 {
     double renewal = setting.gain + setting.leak;
     struct fit fit = {.terms = taps - 1}, brisk = {.terms = taps - 2, .pole = 1 - renewal};
     struct trial_outcome unsmoothed = {INFINITY, false};
-    *prediction = (struct prediction){0};
+    *prediction = (struct predictor_outcome){0};
     pass_everything(section, taps);
     if (!gather(&fit, loop, setting, &prediction->outcome, error))
         return false;

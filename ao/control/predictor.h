@@ -3,7 +3,7 @@
 
 #include "ao/control/trials.h"
 
-struct prediction {
+struct predictor_outcome {
     struct trial_outcome outcome; /* the power is as on frames that the fit has not seen */
     bool helps;
 };
@@ -11,4 +11,4 @@ struct prediction {
 /* Fits it for this setting of a loop that has no control.filter. `section` receives that key's row:
  * the taps, then a denominator of 1. They add up to 1, and stay (1, 0, ...) unless they help. */
 bool predictor_fit(const struct mode_loop *loop, struct mode_setting setting, int taps,
-                   float *section, struct prediction *prediction, struct error *error);
+                   float *section, struct predictor_outcome *prediction, struct error *error);

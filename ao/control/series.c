@@ -1,5 +1,6 @@
 #include "ao/control/series.h"
 
+#include "ao/linalg/vector.h"
 #include "base/core/common.h"
 
 #include <math.h>
@@ -35,8 +36,7 @@ bool series_create(struct series *series, const struct modal_model *model, doubl
     memcpy(series->bias, bias, actuators * sizeof(float));
     if (!matrix_zeros(&series->gains, 1, modes, error))
         return false;
-    for (int mode = 0; mode < modes; mode++)
-        series->gains.values[mode] = 1;
+    vector_fill(series->gains.values, modes, 1);
     return matrix_zeros(&series->open, modes, capacity, error) &&
            matrix_zeros(&series->applied, modes, capacity, error) &&
            matrix_zeros(&series->probe, modes, capacity, error);

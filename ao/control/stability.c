@@ -155,12 +155,12 @@ double stability_integrator_limit(double delay, double leak)
     return high;
 }
 
-/* A mode without gain has no loop, whatever its leak. */
 double stability_usual_gain(double delay, double leak)
 {
     return fmin(USUAL_GAIN, floor(100 * SAFE_PART * stability_integrator_limit(delay, leak)) / 100);
 }
 
+/* A mode without gain has no loop, whatever its leak. */
 bool stability_of_mode(const struct law_spec *law, int mode, double gain, double leak)
 {
     struct law_spec alone = law_of_mode(law, mode);

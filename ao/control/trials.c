@@ -43,6 +43,16 @@ void trials_design(struct trials *trials)
     filter_tune(&trials->filter, 1, 0);
 }
 
+bool trials_create_one(struct trials *one, const struct mode_loop *loop,
+                       struct mode_setting setting, struct error *error)
+{
+    *one = (struct trials){.settings = {setting}};
+    bool made = trials_create(one, loop, 1, error);
+    if (made)
+        trials_design(one);
+    return made;
+}
+
 /* A damped mode counts as a whole one, since it shares its loop with modes that are. */
 bool trials_have_margin(const struct trials *trials, int index)
 {
@@ -156,10 +166,9 @@ void trials_run(struct trials *trials, double *seen)
 bool trials_try(const struct mode_loop *loop, struct mode_setting setting, double *seen,
                 struct trial_outcome *outcome, struct error *error)
 {
-    struct trials one = {.settings = {setting}};
-    bool made = trials_create(&one, loop, 1, error);
+    struct trials one;
+    bool made = trials_create_one(&one, loop, setting, error);
     if (made) {
-        trials_design(&one);
         trials_run(&one, seen);
         *outcome = (struct trial_outcome){one.powers[0], trials_have_margin(&one, 0)};
     }

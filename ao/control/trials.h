@@ -38,6 +38,10 @@ void trials_free(struct trials *trials);
 /* Follows any change of the settings. */
 void trials_design(struct trials *trials);
 
+/* Creates and designs a single trial, which is to be freed either way. */
+bool trials_create_one(struct trials *one, const struct mode_loop *loop,
+                       struct mode_setting setting, struct error *error);
+
 bool trials_have_margin(const struct trials *trials, int index);
 
 /* What is left of a motion at a frequency, in cycles for each frame. */

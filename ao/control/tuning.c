@@ -145,7 +145,7 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
         return false;
     double needed_leak = job->chooses_leaks ? leak_for_saturation(job, mode) : 0;
     bool too_tight = setting.leak < needed_leak / 2;
-    struct prediction after = {before, false};
+    struct predictor_outcome after = {before, false};
     if ((request->gains && !off &&
          !choose_setting(tuning, job, &loop, needed_leak, &setting, &after.outcome, error)) ||
         (request->taps &&

@@ -1,6 +1,7 @@
 #include "ao/control/vibrations.h"
 
 #include "ao/control/lines.h"
+#include "ao/linalg/floats.h"
 #include "ao/linalg/vector.h"
 #include "base/core/common.h"
 
@@ -92,15 +93,13 @@ static bool try_table(const struct job *job, int line, int watched, double *powe
 {
     int mode = job->lines.modes[watched];
     struct mode_loop loop = tuning_loop_of(job->request, &job->law, job->series, mode);
-    struct trials one = {.settings = {tuning_setting_of(job->request, mode)}};
+    struct mode_setting setting = tuning_setting_of(job->request, mode);
+    struct trials one;
     loop.margin = pow(10, MARGIN_DB / 20.0);
-    bool made = trials_create(&one, &loop, 1, error);
-    if (made) {
-        trials_design(&one);
-        *power = one.settings[0].gain > 0 && trials_have_margin(&one, 0)
-                     ? forecast(job, &one, line, watched)
-                     : INFINITY;
-    }
+    bool made = trials_create_one(&one, &loop, setting, error);
+    *power = made && setting.gain > 0 && trials_have_margin(&one, 0)
+                 ? forecast(job, &one, line, watched)
+                 : INFINITY;
     trials_free(&one);
     return made;
 }
@@ -205,9 +204,8 @@ bool vibrations_plan(struct vibration_plan *plan, const struct tuning_request *r
                      const struct series *series, int lifetime, struct error *error)
 {
     struct job *job = calloc(1, sizeof *job);
-    plan->table = (struct array){2, {LAW_MAX_VIBRATIONS, 1 + series->open.rows}, NULL, PIXEL_F32};
-    plan->table.values = calloc(array_count(&plan->table), sizeof(float));
-    bool done = (job && plan->table.values) || error_no_memory(error);
+    bool done = (job || error_no_memory(error)) &&
+                floats_zeros(&plan->table, LAW_MAX_VIBRATIONS, 1 + series->open.rows, error);
     if (done) {
         job->request = request;
         job->series = series;

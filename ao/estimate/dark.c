@@ -1,5 +1,6 @@
 #include "ao/estimate/dark.h"
 
+#include "ao/linalg/floats.h"
 #include "base/core/common.h"
 #include "base/core/quantile.h"
 
@@ -71,12 +72,9 @@ static void inspect_pixel(struct dark *found, size_t index)
 bool dark_estimate(struct dark *found, const struct pixel_statistics *pixels, struct error *error)
 {
     *found = (struct dark){pixels, .highest = -INFINITY};
-    found->mean = found->bad = (struct array){2, {pixels->height, pixels->width}, NULL, PIXEL_F32};
-    found->mean.values = calloc(pixel_count(pixels), sizeof(float));
-    found->bad.values = calloc(pixel_count(pixels), sizeof(float));
-    if (!found->mean.values || !found->bad.values)
-        return error_no_memory(error);
-    if (!find_medians(found, error))
+    if (!floats_zeros(&found->mean, pixels->height, pixels->width, error) ||
+        !floats_zeros(&found->bad, pixels->height, pixels->width, error) ||
+        !find_medians(found, error))
         return false;
     for (size_t i = 0; i < pixel_count(pixels); i++)
         inspect_pixel(found, i);

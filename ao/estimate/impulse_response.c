@@ -55,12 +55,10 @@ static void weigh(struct impulse_response *response, const struct matrix *signal
 }
 
 /* The whole inverse is needed for the errors: the guard's ramps make each command resemble the
- * last, and neighbouring lags are then hard to tell apart. */
+ * last, and neighbouring lags are then hard to tell apart. It begins as zeros. */
 static bool invert(const struct matrix *gram, const struct matrix *inverse)
 {
-    for (int row = 0; row < gram->rows; row++)
-        for (int column = 0; column < gram->columns; column++)
-            matrix_row(inverse, row)[column] = row == column;
+    matrix_add_to_diagonal(inverse, 1);
     return matrix_solve(gram, inverse);
 }
 

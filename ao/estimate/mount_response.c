@@ -9,9 +9,7 @@
 
 #define LAG_STEP 1.07 /* from one lag that is tried to the next */
 #define DEAD_SHARES 4 /* of the lag that are tried: 0, 1/4 ... 1 */
-#define STROKE                                                                                     \
-    0.12              /* of the mirrors' range, for a move from the middle; turbulence has as much \
-                       */
+#define STROKE 0.12   /* of the mirrors' range, from the middle; turbulence has as much */
 #define MOST_GROWTH 4 /* of the amplitude from one move to the next */
 #define LEAST_MOVES 4
 #define SEEN_ERROR 0.5 /* beyond it, the shape is that of noise */
@@ -80,8 +78,7 @@ static double fit_shape(const struct mount_response *response, const double *mov
 {
     int count = response->held.columns;
     double weight = 0;
-    for (int i = 0; i < count; i++)
-        shape[i] = 0;
+    vector_fill(shape, count, 0);
     for (int row = 1; row < response->held.rows; row++) {
         if (move >= 0 && response->blocks[row].move != move)
             continue;

@@ -1,6 +1,6 @@
 #include "ao/estimate/probing.h"
 
-#include "ao/linalg/vector.h"
+#include "ao/linalg/floats.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -177,12 +177,8 @@ double probing_amplitude(const struct array *matrix, const struct system_layout 
     double rms[MAX_SENSORS];
     for (int s = 0; s < layout->sensor_count; s++) {
         const struct layout_sensor *sensor = &layout->sensors[s];
-        double squares = 0;
-        for (int slope = sensor->first_slope; slope < sensor->first_slope + sensor->slopes;
-             slope++) {
-            const float *row = matrix->values + slope * matrix->shape[1] + mirror->first_actuator;
-            squares += pow(vector_float_norm(row, mirror->actuators), 2);
-        }
+        double squares = floats_squares(matrix, sensor->first_slope, sensor->slopes,
+                                        mirror->first_actuator, mirror->actuators);
         rms[s] = sqrt(squares / sensor->slopes);
     }
     return factor_for(layout, rms, noise);

@@ -1,11 +1,11 @@
 #include "ao/estimate/seeing.h"
 
+#include "ao/tomography/turbulence.h"
 #include "base/core/common.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define R0_WAVELENGTH_M 500e-9
 #define CELLS (SEEING_ACROSS * SEEING_ACROSS)
 #define STRIDE (SEEING_ACROSS + WIND_MARGIN)
 #define PICTURE (SEEING_ACROSS * STRIDE)
@@ -213,7 +213,7 @@ static double find_strength(const struct seeing *seeing, struct frame_powers mea
     double optics = bend_power(seeing, seeing->sum) / pow(seeing->frames, 2);
     double turbulence = mean.bend - optics - mean.bend_noise;
     bool is_still = turbulence <= mean.bend_noise / 2;
-    return is_still ? 0 : turbulence * pow(2 * M_PI / R0_WAVELENGTH_M, 2) / expected;
+    return is_still ? 0 : turbulence * pow(2 * M_PI / TURBULENCE_WAVELENGTH_M, 2) / expected;
 }
 
 struct seeing_figures seeing_estimate(const struct seeing *seeing)
@@ -228,12 +228,12 @@ struct seeing_figures seeing_estimate(const struct seeing *seeing)
     }
     double strength = find_strength(seeing, mean);
     double unseen = (fitting(spec) + spec->aliasing * FITTING * pow(spec->pitch_m, 5.0 / 3)) *
-                    strength * pow(R0_WAVELENGTH_M / (2 * M_PI), 2);
+                    strength * pow(TURBULENCE_WAVELENGTH_M / (2 * M_PI), 2);
     double beyond = unseen - fmin(mean.noise, mean.residual), strehl = 0;
     double to_radians = pow(2 * M_PI / spec->wavelength_m, 2);
     for (int i = 0; i < seeing->frames; i++) /* frame by frame, as a long exposure is */
         strehl += exp(-to_radians * (seeing->powers[i].residual + beyond)) / seeing->frames;
-    struct place wind = strength > 0 ? wind_find(&seeing->curvatures) : (struct place){NAN, NAN};
+    struct place wind = strength > 0 ? wind_find(&seeing->curvatures) : PLACE_UNKNOWN;
     return (struct seeing_figures){pow(strength, -3.0 / 5),
                                    {wind.x * cell_m(spec), wind.y * cell_m(spec)},
                                    sqrt(mean.residual + beyond),
@@ -242,5 +242,5 @@ struct seeing_figures seeing_estimate(const struct seeing *seeing)
 
 double seeing_arcsec(double r0_m)
 {
-    return 0.98 * R0_WAVELENGTH_M / r0_m * 648000 / M_PI;
+    return 0.98 * TURBULENCE_WAVELENGTH_M / r0_m * 648000 / M_PI;
 }

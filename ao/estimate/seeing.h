@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ao/estimate/wind.h"
+#include "base/core/error.h"
 
 #define SEEING_ACROSS 20 /* points over the diameter, however large the mirror */
 #define SEEING_FRAMES 4000

@@ -69,8 +69,7 @@ static void find_middles(const struct lenslets *lenslets)
     int count = lenslets->sensor->box_count;
     struct place mean = ORIGIN;
     for (int i = 0; i < count; i++) {
-        struct box box = lenslets->sensor->boxes[i];
-        lenslets->middles[i] = (struct place){box.x + box.width / 2.0, box.y + box.height / 2.0};
+        lenslets->middles[i] = place_of_box(lenslets->sensor->boxes[i]);
         mean = place_step(mean, 1.0 / count, lenslets->middles[i]);
     }
     for (int i = 0; i < count; i++)
@@ -94,7 +93,7 @@ static bool keep_rounding(double *kept, struct lenslets *lenslets, struct place 
             continue;
         kept[lenslets->sensor->first_slope + i] = off.x;
         kept[lenslets->sensor->first_slope + count + i] = off.y;
-        lenslets->rounded |= place_distance(off, ORIGIN) > OFF_LATTICE;
+        lenslets->rounded |= place_length(off) > OFF_LATTICE;
     }
     return true;
 }
@@ -200,7 +199,7 @@ static bool size_faults(struct matrix *faults, const struct matrix *mean,
                         const struct matrix *amounts, const struct matrix *responses,
                         const struct system_layout *layout, struct error *error)
 {
-    if (!matrix_append(faults, mean, error))
+    if (!matrix_copy(faults, mean, error))
         return false;
     matrix_add_product(faults, -1, amounts, AS_IS, responses, AS_IS);
     double seen = (double)GREATER(mean->columns - amounts->columns, 1) / mean->columns;

@@ -6,7 +6,7 @@
 
 /* It begins zeroed, and the caller frees it whether a call failed or not. */
 struct wavefront_reader {
-    int points, actuators, slopes;
+    int points;
     struct array from_commands; /* (actuators, points) */
     struct array from_slopes;   /* (slopes, points) */
     struct array projector;     /* (modes, actuators), once there have been optical gains */
@@ -19,8 +19,5 @@ bool wavefront_reader_suit(struct wavefront_reader *reader, const struct influen
                            const struct array *optical_gains, struct error *error);
 void wavefront_reader_free(struct wavefront_reader *reader); /* leaves it zeroed */
 
-/* Each has a row for each frame. */
-void wavefront_of_slopes(const struct wavefront_reader *reader, float *paths_m, const float *slopes,
-                         int frames);
-void wavefront_of_commands(const struct wavefront_reader *reader, float *paths_m,
-                           const float *commands, int frames);
+/* `from` is the reader's array for those values. They and the paths have a row for each frame. */
+void wavefront_read(float *paths_m, const struct array *from, const float *values, int frames);

@@ -116,7 +116,7 @@ struct place wind_find(const struct curvatures *curvatures)
     struct trial peak = search(curvatures, longest_lag);
     double power = judge(curvatures, (struct trial){0}, FINE_PAIRS).likeness;
     if (!(peak.likeness > LEAST_LIKENESS * power))
-        return (struct place){NAN, NAN};
+        return PLACE_UNKNOWN;
     struct place wind = velocity_near(curvatures, peak);
     int lag = 2 * peak.lag; /* further off, other layers pull less at the peak, if it lasts */
     if (lag > longest_lag)

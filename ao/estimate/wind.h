@@ -1,7 +1,7 @@
 /* The wind of the strongest layer, from how the wavefront's curvature moves across the pupil. */
 #pragma once
 
-#include "ao/modes/actuator_positions.h"
+#include "ao/modes/place.h"
 
 #define WIND_STEP 2 /* cells between the points of a curvature */
 #define WIND_TRAVEL                                                                                \

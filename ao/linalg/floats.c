@@ -1,5 +1,8 @@
 #include "ao/linalg/floats.h"
 
+#include "ao/linalg/vector.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,4 +34,13 @@ bool floats_product(struct array *product, const struct array *a, enum matrix_vi
                          (struct float_factor){b->values, (int)b->shape[1], b_view}, (int)rows,
                          (int)inner, (int)columns);
     return true;
+}
+
+double floats_squares(const struct array *array, int first_row, int rows, int first_column,
+                      int columns)
+{
+    double sum = 0;
+    for (int row = first_row; row < first_row + rows; row++)
+        sum += pow(vector_float_norm(floats_row(array, row) + first_column, columns), 2);
+    return sum;
 }

@@ -14,3 +14,7 @@ static inline float *floats_row(const struct array *array, size_t row)
 {
     return array->values + row * array->shape[1];
 }
+
+/* The sum of the squares in so many rows and columns, from the first of each. */
+double floats_squares(const struct array *array, int first_row, int rows, int first_column,
+                      int columns);

@@ -85,6 +85,12 @@ void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_vi
         rows, columns, {values, columns, 1, true}, matrix_block(matrix, view), .scale = 1});
 }
 
+bool matrix_copy(struct matrix *copy, const struct matrix *matrix, struct error *error)
+{
+    *copy = (struct matrix){0};
+    return matrix_append(copy, matrix, error);
+}
+
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error)
 {
     struct matrix longer;

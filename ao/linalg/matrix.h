@@ -43,6 +43,7 @@ bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matr
 /* The same, into the caller's room. */
 void matrix_to_floats(float *values, const struct matrix *matrix, enum matrix_view view);
 
+bool matrix_copy(struct matrix *copy, const struct matrix *matrix, struct error *error);
 bool matrix_append(struct matrix *matrix, const struct matrix *rows, struct error *error);
 
 double matrix_row_norm(const struct matrix *matrix, int row);

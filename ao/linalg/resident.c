@@ -86,3 +86,16 @@ void resident_row_dots(double *dots, const struct matrix *a, const struct matrix
     if (matrix_count(a))
         solver_in_use->row_dots(dots, a, b);
 }
+
+bool resident_dot(double *dot, const struct matrix *a, const struct matrix *b, struct error *error)
+{
+    struct matrix dots;
+    if (!matrix_zeros(&dots, 1, a->rows, error))
+        return false;
+    resident_row_dots(dots.values, a, b);
+    *dot = 0;
+    for (int i = 0; i < a->rows; i++)
+        *dot += dots.values[i];
+    matrix_free(&dots);
+    return true;
+}

@@ -36,3 +36,6 @@ void resident_add_block(const struct matrix *sum, int row, int column, double sc
 
 /* Each row of `a` times the same row of `b`. */
 void resident_row_dots(double *dots, const struct matrix *a, const struct matrix *b);
+
+/* The sum of those. */
+bool resident_dot(double *dot, const struct matrix *a, const struct matrix *b, struct error *error);

@@ -1,5 +1,5 @@
 /* LAPACK reads columns where we store rows, so its lower triangle is our upper one. */
-#include "ao/linalg/solver.h"
+#include "ao/linalg/matrix.h"
 
 #include "base/core/common.h"
 
@@ -40,15 +40,10 @@ static void combine(const struct combination *combination)
                 combine_element(&c, row, column);
 }
 
-static double *row_of(const struct matrix *matrix, int row)
-{
-    return matrix->values + (size_t)row * matrix->columns;
-}
-
 static void row_dots(double *dots, const struct matrix *a, const struct matrix *b)
 {
     for (int row = 0; row < a->rows; row++)
-        dots[row] = cblas_ddot(a->columns, row_of(a, row), 1, row_of(b, row), 1);
+        dots[row] = cblas_ddot(a->columns, matrix_row(a, row), 1, matrix_row(b, row), 1);
 }
 
 static void add_sparse_product(const struct matrix *sum, const struct matrix *dense,
@@ -56,7 +51,7 @@ static void add_sparse_product(const struct matrix *sum, const struct matrix *de
 {
     for (int row = 0; row < sum->rows; row++)
         for (int column = 0; column < sum->columns; column++)
-            row_of(sum, row)[column] += sparse_dot(row_of(dense, row), sparse, column);
+            matrix_row(sum, row)[column] += sparse_dot(matrix_row(dense, row), sparse, column);
 }
 
 static void copy_upper_to_lower(const struct matrix *square)
@@ -64,14 +59,14 @@ static void copy_upper_to_lower(const struct matrix *square)
     for (int first = 0; first < square->rows; first += TILE)
         for (int row = first; row < square->rows; row++)
             for (int column = first; column < LESSER(first + TILE, row); column++)
-                row_of(square, row)[column] = row_of(square, column)[row];
+                matrix_row(square, row)[column] = matrix_row(square, column)[row];
 }
 
 static void distances(const struct matrix *square, const double *points, double exponent)
 {
     for (size_t i = 0; i < (size_t)square->rows; i++)
         for (size_t j = i; j < (size_t)square->rows; j++)
-            row_of(square, i)[j] = distance_power(points + 2 * i, points + 2 * j, exponent);
+            matrix_row(square, i)[j] = distance_power(points + 2 * i, points + 2 * j, exponent);
     copy_upper_to_lower(square);
 }
 

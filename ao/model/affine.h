@@ -1,15 +1,7 @@
 /* Maps of the plane that keep lines straight. */
 #pragma once
 
-#include "ao/modes/actuator_positions.h"
-
-#define ORIGIN ((struct place){0, 0})
-
-/* from + times x step */
-static inline struct place place_step(struct place from, double times, struct place step)
-{
-    return (struct place){from.x + times * step.x, from.y + times * step.y};
-}
+#include "ao/modes/place.h"
 
 /* x' = xx x + xy y + x0, and y' = yx x + yy y + y0 */
 struct affine {

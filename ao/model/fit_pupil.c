@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define NEIGHBOUR 1.25       /* pitches; between an edge and a diagonal */
 #define RIM 0.15             /* pitches from the outermost point to the pupil's edge, as a rule */
 #define INNER_RIM 0.35       /* likewise, to the obscuration's */
 #define LEAST_HOLE 0.8       /* pitches to the innermost point, where there is an obscuration */
@@ -20,7 +19,7 @@ static bool measure_width(struct model_sensor *sensor, struct error *error)
     for (int i = 0; i < sensor->points; i += stride)
         for (int other = 0; other < sensor->points; other++) {
             double distance = place_distance(sensor->pixels[i], sensor->pixels[other]);
-            if (distance > 0 && distance < NEIGHBOUR * nearest) {
+            if (distance > 0 && distance < NEIGHBOUR_PITCHES * nearest) {
                 sum += distance;
                 count++;
             }
@@ -64,10 +63,8 @@ bool fit_pupil(const struct fitting *fitting, int index, struct error *error)
         return error_no_memory(error);
     if (!sensor->points)
         return error_input(error, "a sensor has no boxes; run `aortc calibrate all`");
-    for (int i = 0; i < sensor->points; i++) {
-        struct box box = about->boxes[i];
-        sensor->pixels[i] = (struct place){box.x + box.width / 2.0, box.y + box.height / 2.0};
-    }
+    for (int i = 0; i < sensor->points; i++)
+        sensor->pixels[i] = place_of_box(about->boxes[i]);
     sensor->width = about->boxes[0].width;
     if (!sensor_is_pyramid(about->method) && !measure_width(sensor, error))
         return false;

@@ -21,15 +21,8 @@ static inline bool fitting_sees(const struct fitting *fitting, int sensor, int m
 static inline struct place fitting_measured(const struct fitting *fitting, int sensor, int actuator,
                                             int point)
 {
-    const struct layout_sensor *about = &fitting->layout->sensors[sensor];
-    const float *column = fitting->interaction->values + actuator;
-    return (struct place){layout_slope_along(about, column, fitting->model->actuators, point, 0),
-                          layout_slope_along(about, column, fitting->model->actuators, point, 1)};
-}
-
-static inline double place_dot(struct place a, struct place b)
-{
-    return a.x * b.x + a.y * b.y;
+    return actuator_response_at(fitting->interaction, actuator, &fitting->layout->sensors[sensor],
+                                point);
 }
 
 /* fit_pupil.c: a sensor's points, and the pupil that its boxes outline. */

@@ -29,7 +29,7 @@ static bool lay_points(struct drawing *drawing, struct error *error)
     for (int row = 0; row < across; row++)
         for (int column = 0; column < across; column++) {
             struct place at = {column - (across - 1) / 2.0, row - (across - 1) / 2.0};
-            double radius = 2 * place_distance(at, ORIGIN) / across;
+            double radius = 2 * place_length(at) / across;
             bool inside = radius <= 1 && radius >= drawing->model->obscuration;
             drawing->points[row * across + column] = inside ? influence->points : -1;
             if (inside)
@@ -180,22 +180,6 @@ bool influence_dense(struct matrix *dense, const struct influence *influence, st
     return true;
 }
 
-/* (rows, actuators), from (rows, points): the mean over the pupil of a shape times an influence. */
-static bool project(struct matrix *projections, const struct influence *influence,
-                    const struct matrix *shapes, struct error *error)
-{
-    bool done = matrix_zeros(projections, shapes->rows, influence->actuators, error);
-    for (int row = 0; done && row < shapes->rows; row++) {
-        struct matrix shape = {0}, given = matrix_rows(shapes, row, 1);
-        if ((done = matrix_append(&shape, &given, error)))
-            remove_piston(shape.values, shape.columns);
-        for (int i = 0; done && i < influence->actuators; i++)
-            matrix_row(projections, row)[i] = dot_influence(shape.values, influence, i);
-        matrix_free(&shape);
-    }
-    return done;
-}
-
 /* The corners of what an actuator reaches; NaN if nothing. */
 struct extent {
     struct place low, high;
@@ -242,7 +226,7 @@ bool influence_zernikes(struct matrix *zernikes, const struct influence *influen
 {
     double radius = 0;
     for (int i = 0; i < influence->points; i++)
-        radius = fmax(radius, place_distance(influence->places[i], ORIGIN));
+        radius = fmax(radius, place_length(influence->places[i]));
     struct matrix shapes;
     bool done = matrix_zeros(&shapes, count, influence->points, error);
     for (int row = 0; done && row < count; row++) {
@@ -254,7 +238,10 @@ bool influence_zernikes(struct matrix *zernikes, const struct influence *influen
     done = done && matrix_orthonormalise(&shapes, 0, NULL, error);
     if (done)
         vector_scale(shapes.values, (int)matrix_count(&shapes), sqrt(influence->points));
-    done = done && project(zernikes, influence, &shapes, error);
+    done = done && matrix_zeros(zernikes, shapes.rows, influence->actuators, error);
+    for (int row = 0; done && row < shapes.rows; row++)
+        for (int i = 0; i < influence->actuators; i++)
+            matrix_row(zernikes, row)[i] = dot_influence(matrix_row(&shapes, row), influence, i);
     matrix_free(&shapes);
     return done;
 }

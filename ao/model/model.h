@@ -7,6 +7,7 @@
 
 #include "ao/linalg/matrix.h"
 #include "ao/model/affine.h"
+#include "ao/modes/actuator_positions.h"
 
 #define ARCSEC (M_PI / 648000)
 #define MODEL_SHAPES 3 /* that a mirror without bumps can make: Noll's tilts and focus */
@@ -122,6 +123,6 @@ double model_point_width(const struct model_sensor *sensor);
 /* A Shack-Hartmann sensor's x and y slopes for a gradient along the pupil's axes, in radians. */
 struct place model_slopes_of_gradient(const struct model_sensor *sensor, struct place gradient);
 
-/* response.c. Makes the (slopes, actuators) matrix of the model alone, which has no noise. */
+/* interaction.c. Makes the (slopes, actuators) matrix of the model alone, which has no noise. */
 bool model_interaction(struct array *interaction, const struct system_model *model,
                        struct error *error);

@@ -2,7 +2,6 @@
 
 #include <complex.h>
 
-#define NEIGHBOUR 1.25  /* pitches; between an edge and a diagonal */
 #define LEAST_ORDER 0.5 /* of the directions to neighbours, for a lattice */
 #define MOST_OFF_SITE 0.3
 #define FIRST_RADIUS 2.1 /* pitches; the lattice is fitted outwards, so that no error builds up */
@@ -20,15 +19,13 @@ static struct affine find_lattice(const struct search *search, double nearest)
 {
     const struct place *seen = search->seen;
     int count = search->count, pairs = 0;
-    struct place middle = actuator_positions_middle(seen, count), origin = {INFINITY, INFINITY};
+    int central = actuator_positions_nearest(seen, count, actuator_positions_middle(seen, count));
     double complex square = 0, hexagonal = 0;
     double sum = 0;
-    for (int i = 0; i < count; i++) {
-        if (place_distance(seen[i], middle) < place_distance(origin, middle))
-            origin = seen[i];
+    for (int i = 0; i < count; i++)
         for (int other = 0; other < i; other++) {
             double distance = place_distance(seen[i], seen[other]);
-            if (!(distance > nearest / NEIGHBOUR && distance < nearest * NEIGHBOUR))
+            if (!(distance > nearest / NEIGHBOUR_PITCHES && distance < nearest * NEIGHBOUR_PITCHES))
                 continue;
             double angle = atan2(seen[i].y - seen[other].y, seen[i].x - seen[other].x);
             square += cexp(4 * I * angle);
@@ -36,14 +33,13 @@ static struct affine find_lattice(const struct search *search, double nearest)
             sum += distance;
             pairs++;
         }
-    }
     int sides = cabs(square) >= cabs(hexagonal) ? 4 : 6;
     double complex order = sides == 4 ? square : hexagonal;
     search->lattice->count = cabs(order) > LEAST_ORDER * pairs ? sides : 0;
     for (int i = 0; i < search->lattice->count; i++)
         search->lattice->steps[i] =
             (struct place){cos(2 * M_PI * i / sides), sin(2 * M_PI * i / sides)};
-    return affine_similar(carg(order) / sides, sum / pairs, ORIGIN, origin);
+    return affine_similar(carg(order) / sides, sum / pairs, ORIGIN, seen[GREATER(central, 0)]);
 }
 
 /* Returns whether any lie beyond the radius. */
@@ -57,7 +53,7 @@ static bool snap(const struct search *search, struct affine to_pixels, double ra
         struct place at = affine_apply(to_grid, search->seen[i]),
                      whole = affine_apply(affine_inverse(basis), at);
         struct place site = affine_apply(basis, (struct place){round(whole.x), round(whole.y)});
-        bool beyond = place_distance(at, ORIGIN) > radius;
+        bool beyond = place_length(at) > radius;
         more |= beyond;
         search->grid[i] =
             !beyond && place_distance(at, site) < MOST_OFF_SITE ? site : PLACE_UNKNOWN;

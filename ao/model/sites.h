@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ao/model/affine.h"
+#include "ao/modes/actuator_positions.h"
 
 /* From a point of a square or hexagonal lattice to its neighbours. */
 struct lattice_steps {

@@ -29,7 +29,19 @@ struct place actuator_positions_middle(const struct place *places, int actuators
     return (struct place){(low.x + high.x) / 2, (low.y + high.y) / 2};
 }
 
-static void normalise(struct place *places, int actuators)
+int actuator_positions_nearest(const struct place *places, int actuators, struct place to)
+{
+    int nearest = -1;
+    double least = INFINITY;
+    for (int i = 0; i < actuators; i++)
+        if (place_distance(places[i], to) < least) {
+            least = place_distance(places[i], to);
+            nearest = i;
+        }
+    return nearest;
+}
+
+void actuator_positions_normalise(struct place *places, int actuators)
 {
     struct place middle = actuator_positions_middle(places, actuators);
     double radius = 1e-30;
@@ -47,7 +59,7 @@ void actuator_positions_from_cells(struct place *places, int actuators, const in
         int row = cells[i] / columns;
         places[i] = (struct place){cells[i] % columns, row};
     }
-    normalise(places, actuators);
+    actuator_positions_normalise(places, actuators);
 }
 
 /* One actuator's response at the points that have light. */
@@ -58,21 +70,13 @@ struct field {
     double *lengths;
 };
 
-static struct place slope_at(const struct array *interaction, int actuator,
-                             const struct layout_sensor *sensor, int point)
-{
-    const float *column = interaction->values + actuator;
-    return (struct place){layout_slope_along(sensor, column, interaction->shape[1], point, 0),
-                          layout_slope_along(sensor, column, interaction->shape[1], point, 1)};
-}
-
 static void find_lit_points(struct field *field, const struct array *interaction,
                             const struct layout_sensor *sensor)
 {
     for (int point = 0; point < layout_points(sensor); point++) {
         bool lit = false;
         for (size_t i = 0; i < interaction->shape[1] && !lit; i++) {
-            struct place slope = slope_at(interaction, (int)i, sensor, point);
+            struct place slope = actuator_response_at(interaction, (int)i, sensor, point);
             lit = slope.x != 0 || slope.y != 0;
         }
         if (lit)
@@ -86,10 +90,8 @@ static struct place meet_lines(const struct field *field, const struct box *boxe
 {
     double xx = 0, xy = 0, yy = 0, x = 0, y = 0;
     for (int i = 0; i < field->count; i++) {
-        struct box box = boxes[field->points[i]];
-        struct place slope = field->slopes[i],
-                     point = {box.x + box.width / 2.0, box.y + box.height / 2.0};
-        double length = place_distance(slope, (struct place){0, 0}), weight = length - floor;
+        struct place slope = field->slopes[i], point = place_of_box(boxes[field->points[i]]);
+        double length = place_length(slope), weight = length - floor;
         if (weight <= 0)
             continue;
         struct place normal = {-slope.y / length, slope.x / length};
@@ -111,8 +113,8 @@ static struct place locate(struct field *field, const struct array *interaction,
 {
     double peak = 0;
     for (int i = 0; i < field->count; i++) {
-        field->slopes[i] = slope_at(interaction, actuator, sensor, field->points[i]);
-        field->lengths[i] = place_distance(field->slopes[i], (struct place){0, 0});
+        field->slopes[i] = actuator_response_at(interaction, actuator, sensor, field->points[i]);
+        field->lengths[i] = place_length(field->slopes[i]);
         peak = fmax(peak, field->lengths[i]);
     }
     double floor = fmax(FLOOR_OF_QUARTILE * quantile(field->lengths, field->count, 0.25),
@@ -149,7 +151,7 @@ bool actuator_positions_from_response(struct place *places, int actuators,
     if (actuator_positions_count_known(places, actuators) < GREATER(MIN_PLACED, actuators / 3))
         for (int i = 0; i < actuators; i++)
             places[i] = PLACE_UNKNOWN;
-    normalise(places, actuators);
+    actuator_positions_normalise(places, actuators);
     return true;
 }
 
@@ -159,7 +161,7 @@ bool actuator_positions_pitch(const struct place *places, int actuators, double 
     double *nearest = calloc(actuators, sizeof *nearest);
     if (!nearest)
         return error_no_memory(error);
-    int step = 1 + GREATER(actuator_positions_count_known(places, actuators) / MOST_FOR_PITCH, 0);
+    int step = 1 + actuator_positions_count_known(places, actuators) / MOST_FOR_PITCH;
     int count = 0, known = 0;
     for (int i = 0; i < actuators; i++) {
         if (!place_known(places[i]) || known++ % step)

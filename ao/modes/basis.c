@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NEIGHBOUR_PITCHES 1.25 /* between an edge and a diagonal */
-#define MIN_AGREEMENT 0.7      /* of the votes for a colour; a hexagonal grid gives a third */
+#define MIN_AGREEMENT 0.7 /* of the votes for a colour; a hexagonal grid gives a third */
 
 /* Jacobi's P(0, m) of degree k, whose recurrence stays exact where the usual sum cancels. */
 static double jacobi(int k, double m, double x)
@@ -108,18 +107,6 @@ static int surest(const int *votes, int actuators)
     return most ? best : -1;
 }
 
-static int innermost(const struct place *places, int actuators)
-{
-    int best = -1;
-    double least = INFINITY;
-    for (int i = 0; i < actuators; i++)
-        if (hypot(places[i].x, places[i].y) < least) {
-            least = hypot(places[i].x, places[i].y);
-            best = i;
-        }
-    return best;
-}
-
 /* Colours spread from neighbour to neighbour, so a distorted grid does no harm. */
 bool basis_waffle(double *shape, const struct place *places, int actuators, struct error *error)
 {
@@ -131,7 +118,8 @@ bool basis_waffle(double *shape, const struct place *places, int actuators, stru
         return error_no_memory(error);
     double reach = NEIGHBOUR_PITCHES * pitch;
     memset(shape, 0, actuators * sizeof *shape);
-    for (int i = innermost(places, actuators); i >= 0; i = surest(votes, actuators)) {
+    for (int i = actuator_positions_nearest(places, actuators, ORIGIN); i >= 0;
+         i = surest(votes, actuators)) {
         shape[i] = votes[i] < 0 ? -1 : 1;
         won += abs(votes[i]);
         votes[i] = 0;

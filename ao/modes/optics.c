@@ -8,7 +8,7 @@ bool optics_begin(struct optics *optics, const struct system_layout *layout, str
     if (!optics->places)
         return error_no_memory(error);
     for (int i = 0; i < layout->actuators; i++)
-        optics->places[i] = (struct place){NAN, NAN};
+        optics->places[i] = PLACE_UNKNOWN;
     for (const struct layout_mirror *mirror = layout->mirrors;
          mirror < layout->mirrors + layout->mirror_count; mirror++)
         if (mirror->occupants)

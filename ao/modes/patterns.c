@@ -40,20 +40,16 @@ bool patterns_hadamard(struct matrix *patterns, int least_rows, int columns, str
 
 bool patterns_zonal(struct matrix *patterns, int count, struct error *error)
 {
-    if (!matrix_zeros(patterns, count, count, error))
-        return false;
-    for (int i = 0; i < count; i++)
-        matrix_row(patterns, i)[i] = 1;
-    return true;
+    bool done = matrix_zeros(patterns, count, count, error);
+    if (done)
+        matrix_add_to_diagonal(patterns, 1);
+    return done;
 }
 
 static struct place nearest(const struct place *places, int count, struct place to)
 {
-    struct place best = {INFINITY, INFINITY};
-    for (int i = 0; i < count; i++)
-        if (place_distance(places[i], to) < place_distance(best, to))
-            best = places[i];
-    return best;
+    int index = actuator_positions_nearest(places, count, to);
+    return index < 0 ? PLACE_UNKNOWN : places[index];
 }
 
 /* Upright in a map or a frame whose first row is at the top. Its strokes run along actuators. */

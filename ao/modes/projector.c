@@ -21,7 +21,7 @@ bool projector_make(const struct matrix *modes, double ridge, const char *name, 
     matrix_add_to_diagonal(&gram, ridge * matrix_largest_diagonal(&gram));
     int dependent = first_dependent(&gram, modes, ridge > 0 ? 0 : LEAST_OWN_PART);
     if (dependent == modes->rows)
-        solver_in_use->substitute(&gram, modes);
+        matrix_substitute(&gram, modes);
     matrix_free(&gram);
     if (dependent == modes->rows)
         return true;
@@ -31,4 +31,14 @@ bool projector_make(const struct matrix *modes, double ridge, const char *name, 
                        "mode %d (counting from 0) of %s is zero, or nearly a sum of those before "
                        "it; leave it out",
                        dependent, name);
+}
+
+bool projector_of_modes(struct array *projector, const struct array *modes, struct error *error)
+{
+    struct matrix rows = {0};
+    bool done = matrix_from_array(&rows, modes, TRANSPOSED, error) &&
+                projector_make(&rows, 0, "control.modes", error) &&
+                matrix_to_array(projector, &rows, AS_IS, error);
+    matrix_free(&rows);
+    return done;
 }

@@ -9,3 +9,7 @@
  * harm. With a ridge of 0 such a mode is refused, as one of `name`. */
 bool projector_make(const struct matrix *modes, double ridge, const char *name,
                     struct error *error);
+
+/* Makes the (modes, actuators) projector of control.modes, with no ridge. The caller frees the
+ * zeroed array either way. */
+bool projector_of_modes(struct array *projector, const struct array *modes, struct error *error);

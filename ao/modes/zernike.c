@@ -8,24 +8,6 @@
 #define FIRST_NOLL 2
 #define HALF_STEP 1e-5
 
-/* The sensor's points on the unit disc, for the caller to free. */
-static struct place *place_points(const struct layout_sensor *sensor)
-{
-    int points = layout_points(sensor), columns = 2 * MAX_FRAME_SIDE + 1;
-    struct place *places = calloc(points, sizeof *places);
-    int *cells = calloc(points, sizeof *cells); /* of half a pixel, on which a box's middle lies */
-    for (int i = 0; places && cells && i < points; i++) {
-        const struct box *box = &sensor->boxes[i];
-        cells[i] = (2 * box->y + box->height) * columns + 2 * box->x + box->width;
-    }
-    if (places && cells)
-        actuator_positions_from_cells(places, points, cells, columns);
-    else
-        free(places);
-    free(cells);
-    return cells ? places : NULL;
-}
-
 /* What the sensor would show of a polynomial, with an rms of 1. */
 static void draw_zernike(double *slopes, int noll, const struct layout_sensor *sensor,
                          const struct place *places)
@@ -46,9 +28,13 @@ static void draw_zernike(double *slopes, int noll, const struct layout_sensor *s
 bool zernike_draw_slopes(const struct matrix *modes, const struct layout_sensor *sensor,
                          struct error *error)
 {
-    struct place *places = place_points(sensor);
+    int points = layout_points(sensor);
+    struct place *places = calloc(points, sizeof *places);
     if (!places)
         return error_no_memory(error);
+    for (int i = 0; i < points; i++)
+        places[i] = place_of_box(sensor->boxes[i]);
+    actuator_positions_normalise(places, points);
     for (int mode = 0; mode < modes->rows; mode++)
         draw_zernike(matrix_row(modes, mode) + sensor->first_slope, FIRST_NOLL + mode, sensor,
                      places);

@@ -48,7 +48,7 @@ static bool keep_independent(struct reconstructor_part *part, struct matrix *mod
                              struct matrix *frame, struct error *error)
 {
     bool *kept = calloc(modes->rows, sizeof *kept);
-    bool done = (kept || error_no_memory(error)) && matrix_append(frame, modes, error) &&
+    bool done = (kept || error_no_memory(error)) && matrix_copy(frame, modes, error) &&
                 matrix_orthonormalise(frame, LEAST_NEW, kept, error);
     for (int mode = 0, count = 0; done && mode < modes->rows; mode++)
         if (kept[mode])

@@ -28,10 +28,8 @@ static bool list_patterns(struct matrix *patterns, const struct layout_sensor *s
 {
     int points = layout_points(sensor);
     struct place *places = calloc(points + 1, sizeof *places);
-    for (int i = 0; places && i < points; i++) {
-        struct box box = sensor->boxes[i];
-        places[i] = (struct place){box.x + box.width / 2.0, box.y + box.height / 2.0};
-    }
+    for (int i = 0; places && i < points; i++)
+        places[i] = place_of_box(sensor->boxes[i]);
     bool done = (places || error_no_memory(error)) &&
                 matrix_zeros(patterns, 0, sensor->slopes, error) &&
                 lasers_add_patterns(patterns, 0, places, points, focus, error);

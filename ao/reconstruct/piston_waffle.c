@@ -67,7 +67,7 @@ static bool factorise(struct search *search, struct error *error)
     struct matrix *factor = &search->factor;
     if (!matrix_gram(search->gram, search->responses, AS_IS, error) ||
         !remove_from_gram(search->gram, search->unseen, error) ||
-        !matrix_append(factor, search->gram, error))
+        !matrix_copy(factor, search->gram, error))
         return false;
     const double *powers = search->powers.values;
     matrix_add_to_diagonal(factor, RIDGE * powers[vector_largest(powers, factor->rows)]);
@@ -84,7 +84,7 @@ static bool measure_visibility(struct search *search, const struct layout_mirror
 {
     struct matrix shapes = {0}, solved = {0}, square = {0};
     bool done = (search->gram->values || factorise(search, error)) &&
-                matrix_append(&shapes, search->unseen, error) &&
+                matrix_copy(&shapes, search->unseen, error) &&
                 matrix_append(&shapes, shape, error) &&
                 matrix_zeros(&solved, shapes.columns, shapes.rows, error);
     if (done && search->factor.values) {

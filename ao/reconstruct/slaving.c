@@ -123,7 +123,7 @@ static bool tie_mirror(struct inversion *work, int index, bool *weak, struct err
         if (weak[i] || (silent && request->basis != BASIS_OWN))
             *role = ROLE_MASKED;
         if (*role != ROLE_FREE)
-            work->places[i] = (struct place){NAN, NAN};
+            work->places[i] = PLACE_UNKNOWN;
     }
     matrix_free(&strengths);
     for (int i = first; done && i < first + count; i++)

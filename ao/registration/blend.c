@@ -1,15 +1,11 @@
 #include "ao/registration/blend.h"
 
+#include "ao/registration/moves.h"
+
 #include <stdlib.h>
 
 #define REACH 1.3         /* pitches */
 #define LEAST_WEIGHT 0.01 /* of the sum */
-
-bool registration_equal(struct registration a, struct registration b)
-{
-    return a.shift.x == b.shift.x && a.shift.y == b.shift.y && a.rotation == b.rotation &&
-           a.magnification == b.magnification;
-}
 
 /* Shepard's weights, which give an actuator that has not moved just its own. */
 static struct blend blend_at(const struct model_mirror *mirror, struct place place)
@@ -17,8 +13,7 @@ static struct blend blend_at(const struct model_mirror *mirror, struct place pla
     struct blend near = {0}, blend = {0};
     float sum = 0, kept = 0;
     for (int i = 0; i < mirror->actuators && near.count < BLEND_MOST; i++) {
-        struct place away = place_step(mirror->grid[i], -1, place);
-        double square = away.x * away.x + away.y * away.y + 1e-9;
+        double square = place_distance_squared(mirror->grid[i], place) + 1e-9;
         if (!(square < REACH * REACH) || mirror->strengths[i] != 1)
             continue;
         near.sources[near.count] = mirror->first_actuator + i;

@@ -14,5 +14,3 @@ struct blend {
  */
 struct blend *blend_make(const struct system_model *from, const struct system_model *to,
                          struct error *error);
-
-bool registration_equal(struct registration a, struct registration b);

@@ -1,7 +1,14 @@
+#include "ao/registration/moves.h"
+
 #include "ao/linalg/vector.h"
-#include "ao/registration/measure.h"
 
 #define JUMP 4 /* standard deviations */
+
+bool registration_equal(struct registration a, struct registration b)
+{
+    return a.shift.x == b.shift.x && a.shift.y == b.shift.y && a.rotation == b.rotation &&
+           a.magnification == b.magnification;
+}
 
 /* The rms distance of the pupil's points from its centre, in pitches. */
 static double lever_of(const struct system_model *model, int mirror)

@@ -4,10 +4,11 @@
  *     sum over the sensors of weight Q' D' (v - D c) = damping Q' c
  *
  * in which Q spans the commands. That gives the weights and the damping. */
+#include "ao/registration/recipe.h"
+
 #include "ao/linalg/floats.h"
 #include "ao/linalg/vector.h"
 #include "ao/reconstruct/lasers.h"
-#include "ao/registration/matrices.h"
 #include "base/core/random.h"
 
 #include <stdlib.h>
@@ -152,19 +153,16 @@ static bool find_ignored(const struct inquiry *inquiry, const struct model_senso
 static bool balance(const struct inquiry *inquiry, const struct model_sensor *sensor,
                     struct error *error)
 {
-    double *weights = inquiry->recipe->weights.values + sensor->first_slope, used = 0, power = 0;
+    double *weights = inquiry->recipe->weights.values + sensor->first_slope, used = 0;
     int count = slopes_of(sensor), actuators = inquiry->model->actuators;
     for (int actuator = 0; actuator < actuators; actuator++) {
         const float *row = floats_row(inquiry->control, actuator) + sensor->first_slope;
         for (int i = 0; i < count; i++)
             weights[i] += row[i] * row[i];
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         used += weights[i];
-        power += pow(
-            vector_float_norm(floats_row(inquiry->interaction, sensor->first_slope + i), actuators),
-            2);
-    }
+    double power = floats_squares(inquiry->interaction, sensor->first_slope, count, 0, actuators);
     for (int i = 0; i < count; i++)
         weights[i] = weights[i] > 1e-10 * used / count && power > 0 ? count / power : 0;
     return find_ignored(inquiry, sensor, sqrt(used / count), error);

@@ -14,8 +14,7 @@
 static struct place asterism_correct(const struct asterism_error *wrong, struct place direction)
 {
     direction.y *= wrong->mirrored ? -1 : 1;
-    return affine_turn(affine_similar(wrong->turn, 1, (struct place){0, 0}, (struct place){0, 0}),
-                       direction);
+    return affine_turn(affine_similar(wrong->turn, 1, ORIGIN, ORIGIN), direction);
 }
 
 /* What the best profile leaves unexplained. */

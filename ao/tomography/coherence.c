@@ -20,7 +20,7 @@ static bool is_alike(const struct survey *survey, int star)
 static void add_wave(struct coherence *coherence, const struct survey *survey, int wave)
 {
     struct place at = survey->waves[wave];
-    double square = at.x * at.x + at.y * at.y;
+    double square = place_dot(at, at);
     double lowered =
         1 - coherence->bandwidth * (5.0 / 3 / square + 2.0 / 3 * pow(M_PI * survey->lenslet_m, 2));
     int index = coherence->wave_count++;
@@ -47,7 +47,7 @@ static void add_term(struct coherence *coherence, const struct survey *survey, i
     double *data =
         coherence->data.values + 2 * (size_t)coherence->term_count * coherence->wave_count;
     coherence->terms[coherence->term_count++] =
-        (struct coherence_term){{a.x - b.x, a.y - b.y}, survey_lags[lag], weight};
+        (struct coherence_term){place_step(a, -1, b), survey_lags[lag], weight};
     for (int wave = 0, index = 0; wave < survey->wave_count; wave++) {
         if (!counts(survey, wave, cycles))
             continue;

@@ -26,7 +26,7 @@ static double find_reach(const struct system_model *model, const struct turbulen
          sensor < model->sensors + model->sensor_count; sensor++) {
         furthest = fmax(furthest, hypot(sensor->star.x, sensor->star.y));
         for (int i = 0; i < sensor->points; i++)
-            extent = fmax(extent, place_distance(model_point(sensor, i), (struct place){0, 0}));
+            extent = fmax(extent, place_length(model_point(sensor, i)));
     }
     for (const struct turbulence_layer *layer = turbulence->layers;
          layer < turbulence->layers + turbulence->count; layer++)
@@ -129,7 +129,7 @@ static bool make_factor(struct matrix *factor, const struct covariance *covarian
                         const struct table_key *key, int axis, struct error *error)
 {
     int order = key->orders[axis];
-    if (!matrix_append(factor, order % 2 ? &covariance->sines : &covariance->cosines, error))
+    if (!matrix_copy(factor, order % 2 ? &covariance->sines : &covariance->cosines, error))
         return false;
     for (int k = 0; k < factor->columns; k++) {
         double frequency = covariance->frequencies.values[k], wave = 2 * M_PI * frequency;

@@ -22,8 +22,7 @@ static void visit(const struct far_view *view, bool clears, double *squares, dou
                      view->mirror->first_actuator;
         const float *next = slope + 1 < 2 * sensor->points ? row + columns : row - columns;
         for (int i = 0; i < view->mirror->actuators; i++) {
-            double x = view->mirror->grid[i].x - at.x, y = view->mirror->grid[i].y - at.y;
-            if (!(x * x + y * y > view->reach * view->reach))
+            if (!(place_distance_squared(view->mirror->grid[i], at) > view->reach * view->reach))
                 continue;
             *squares += (double)row[i] * row[i];
             *products += (double)row[i] * next[i];

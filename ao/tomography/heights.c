@@ -71,10 +71,8 @@ static bool model_pair(double *spectrum, struct covariance *covariance,
     struct matrix slopes = {0}, half = {0}, dots = {0};
     bool done = resident_zeros(&slopes, b_rays.count, a->rays.count, error) &&
                 covariance_add(&slopes, covariance, turbulence, b_rays, a->rays, 0, false, error) &&
-                resident_zeros(&half, 2 * waves, a->rays.count, error) &&
+                matrix_product(&half, b_basis, AS_IS, &slopes, AS_IS, error) &&
                 matrix_zeros(&dots, 1, waves, error);
-    if (done)
-        matrix_add_product(&half, 1, b_basis, AS_IS, &slopes, AS_IS);
     for (int of_a = 0; done && of_a < 2; of_a++)
         for (int of_b = 0; of_b < 2; of_b++) {
             struct matrix left = matrix_rows(&a->basis, of_a * waves, waves);
@@ -148,7 +146,7 @@ static bool refit(double *strengths, const struct height_bins *bins, const struc
                   double doubtful, struct error *error)
 {
     struct matrix shapes = {0}, data = {0};
-    bool done = matrix_append(&shapes, &bins->spectra, error) &&
+    bool done = matrix_copy(&shapes, &bins->spectra, error) &&
                 matrix_zeros(&data, 1, shapes.columns, error);
     for (int at = 0; done && at < data.columns; at++) {
         int pair = at / 2 / survey->wave_count, wave = at / 2 % survey->wave_count;

@@ -16,7 +16,8 @@ bool estimator_progress(const struct estimator *work, double fraction, struct er
     return !request->progress || request->progress(request->context, fraction, error);
 }
 
-double minimum_variance_bytes(const struct minimum_variance_request *request)
+/* The most that the solver will hold at once. */
+static double count_bytes(const struct minimum_variance_request *request)
 {
     double slopes = request->model->slopes, actuators = request->model->actuators;
     double points = M_PI / 4 * pow(target_points_across(request->model), 2);
@@ -29,7 +30,7 @@ double minimum_variance_bytes(const struct minimum_variance_request *request)
 
 bool minimum_variance_check(const struct minimum_variance_request *request, struct error *error)
 {
-    double needed = minimum_variance_bytes(request);
+    double needed = count_bytes(request);
     return needed <= request->memory_bytes ||
            error_input(error,
                        "%d slopes and %d actuators need %.3g GB, but only %.3g GB are free%s",
@@ -117,7 +118,7 @@ static bool fill_budget(const struct estimator *work, const struct matrix *cross
     struct error_budget *budget = &work->result->budget;
     struct matrix weights = {0};
     double explained = 0;
-    bool done = target_dot(&explained, crossed, &work->control, error) &&
+    bool done = resident_dot(&explained, crossed, &work->control, error) &&
                 matrix_zeros(&weights, 1, solved->rows, error);
     if (done) {
         resident_row_dots(weights.values, solved, &work->control);
@@ -133,19 +134,14 @@ static bool fill_budget(const struct estimator *work, const struct matrix *cross
 
 static bool solve(struct estimator *work, struct error *error)
 {
-    const struct system_model *model = work->request->model;
     struct matrix crossed = {0}, solved = {0};
-    bool done = target_covariance(&crossed, &work->target, &work->covariance,
-                                  work->request->turbulence, 0, error) &&
-                estimator_progress(work, 0.3, error) &&
-                resident_zeros(&solved, model->slopes, model->actuators, error);
-    if (done)
-        resident_add_block(&solved, 0, 0, 1, &crossed, AS_IS);
-    done = done && divide_by_slopes(work, &solved, error) && estimator_progress(work, 0.6, error) &&
-           resident_zeros(&work->control, model->slopes, model->actuators, error);
-    if (done)
-        matrix_add_product(&work->control, 1, &solved, AS_IS, &work->target.inverse, AS_IS);
-    done = done && fill_budget(work, &crossed, &solved, error);
+    bool done =
+        target_covariance(&crossed, &work->target, &work->covariance, work->request->turbulence, 0,
+                          error) &&
+        estimator_progress(work, 0.3, error) && matrix_copy(&solved, &crossed, error) &&
+        divide_by_slopes(work, &solved, error) && estimator_progress(work, 0.6, error) &&
+        matrix_product(&work->control, &solved, AS_IS, &work->target.inverse, AS_IS, error) &&
+        fill_budget(work, &crossed, &solved, error);
     matrix_free(&crossed);
     matrix_free(&solved);
     return done;

@@ -45,9 +45,6 @@ struct minimum_variance {
     struct error_budget budget;
 };
 
-/* The most that the solver will hold at once. */
-double minimum_variance_bytes(const struct minimum_variance_request *request);
-
 /* Refuses a system that needs more than there is. It uses neither the turbulence nor the noise. */
 bool minimum_variance_check(const struct minimum_variance_request *request, struct error *error);
 

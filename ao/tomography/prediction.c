@@ -24,23 +24,6 @@ struct regression {
     struct matrix noise, doubt;           /* of one estimate */
 };
 
-static bool multiply(struct matrix *product, const struct matrix *a, enum matrix_view a_view,
-                     const struct matrix *b, struct error *error)
-{
-    if (!resident_zeros(product, a_view == AS_IS ? a->rows : a->columns, b->columns, error))
-        return false;
-    matrix_add_product(product, 1, a, a_view, b, AS_IS);
-    return true;
-}
-
-static bool copy(struct matrix *twin, const struct matrix *matrix, struct error *error)
-{
-    if (!resident_zeros(twin, matrix->rows, matrix->columns, error))
-        return false;
-    resident_add_block(twin, 0, 0, 1, matrix, AS_IS);
-    return true;
-}
-
 /* Of the estimates in one frame with those `lag` later: from the air, or else from each slope's
  * `variances`. */
 static bool relate_estimates(struct matrix *block, struct estimator *work,
@@ -53,8 +36,8 @@ static bool relate_estimates(struct matrix *block, struct estimator *work,
                                              slopes, slopes, lag, false, error));
     if (done && variances)
         resident_add_diagonal(&square, variances->values);
-    done = done && multiply(&half, &square, AS_IS, &work->control, error) &&
-           multiply(block, &work->control, TRANSPOSED, &half, error);
+    done = done && matrix_product(&half, &square, AS_IS, &work->control, AS_IS, error) &&
+           matrix_product(block, &work->control, TRANSPOSED, &half, AS_IS, error);
     matrix_free(&square);
     matrix_free(&half);
     return done;
@@ -66,7 +49,7 @@ static bool add_rounding(const struct matrix *block, const struct estimator *wor
 {
     const struct matrix *penalties = &work->target.penalties;
     struct matrix floors = {0};
-    bool done = matrix_append(&floors, penalties, error);
+    bool done = matrix_copy(&floors, penalties, error);
     for (int i = 0; done && i < floors.columns; i++)
         floors.values[i] =
             ROUNDING * ROUNDING * work->whole / penalties->values[i] * TARGET_PENALTY;
@@ -112,7 +95,7 @@ static bool add_goal(struct regression *fit, int number, struct error *error)
     bool done =
         target_covariance(&crossed, &work->target, &work->covariance, work->request->turbulence,
                           work->request->delay + prediction_age(number), error) &&
-        multiply(&weighed, &work->control, TRANSPOSED, &crossed, error);
+        matrix_product(&weighed, &work->control, TRANSPOSED, &crossed, AS_IS, error);
     if (done)
         matrix_add_product(&rows, 1, &weighed, AS_IS, &work->target.inverse, AS_IS);
     matrix_free(&crossed);
@@ -143,8 +126,8 @@ static bool weigh(double *variance, const struct regression *fit, const struct m
                   const struct matrix *b, struct error *error)
 {
     struct matrix product = {0};
-    bool done = multiply(&product, a, TRANSPOSED, b, error) &&
-                target_dot(variance, &product, &fit->work->target.metric, error);
+    bool done = matrix_product(&product, a, TRANSPOSED, b, AS_IS, error) &&
+                resident_dot(variance, &product, &fit->work->target.metric, error);
     matrix_free(&product);
     return done;
 }
@@ -153,12 +136,12 @@ static bool weigh(double *variance, const struct regression *fit, const struct m
 static bool find_noise(double *noise, const struct regression *fit, const struct matrix *white,
                        const struct matrix *weights, double newest, struct error *error)
 {
-    bool done = target_dot(noise, white, &fit->work->target.metric, error);
+    bool done = resident_dot(noise, white, &fit->work->target.metric, error);
     *noise *= newest * newest;
     for (int i = 0; done && i < fit->frames; i++) {
         struct matrix rows = matrix_rows(weights, i * fit->size, fit->size), stirred = {0};
         double part = 0;
-        done = multiply(&stirred, white, AS_IS, &rows, error) &&
+        done = matrix_product(&stirred, white, AS_IS, &rows, AS_IS, error) &&
                weigh(&part, fit, &rows, &stirred, error);
         *noise += part;
         matrix_free(&stirred);
@@ -204,19 +187,19 @@ static bool solve(struct regression *fit, struct error *error)
     const struct matrix *metric = &fit->work->target.metric;
     struct matrix weights = {0}, foreseen = {0};
     double explained = 0, news = 1, useful = 0, noise = 0, doubt = 0;
-    bool done = copy(&weights, &fit->past_goal, error) &&
-                copy(&foreseen, &fit->past_newest, error) &&
+    bool done = matrix_copy(&weights, &fit->past_goal, error) &&
+                matrix_copy(&foreseen, &fit->past_newest, error) &&
                 (matrix_solve(&fit->past, &weights) ||
                  error_runtime(error, "the past frames' covariance cannot be inverted"));
     if (done) {
-        solver_in_use->substitute(&fit->past, &foreseen);
+        matrix_substitute(&fit->past, &foreseen);
         matrix_add_product(&fit->newest, -1, &fit->past_newest, TRANSPOSED, &foreseen, AS_IS);
         matrix_add_product(&fit->newest_goal, -1, &fit->past_newest, TRANSPOSED, &weights, AS_IS);
     }
     matrix_free(&fit->past);
     done = done && weigh(&explained, fit, &fit->past_goal, &weights, error) &&
-           target_dot(&news, &fit->newest, metric, error) &&
-           target_dot(&useful, &fit->newest_goal, metric, error);
+           resident_dot(&news, &fit->newest, metric, error) &&
+           resident_dot(&useful, &fit->newest_goal, metric, error);
     double newest = fmax(useful / news, LEAST_NEWEST);
     if (done)
         resident_add_block(&weights, 0, 0, -newest, &foreseen, AS_IS);

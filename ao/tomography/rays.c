@@ -62,7 +62,7 @@ static double find_lit(const struct system_model *model, const struct model_sens
             double radius = 2 * hypot(at.x, at.y) / model->diameter_m;
             if (radius > 1 || radius < model->obscuration)
                 continue;
-            sum = (struct place){sum.x + at.x, sum.y + at.y};
+            sum = place_step(sum, 1, at);
             lit++;
         }
     *place =

@@ -1,5 +1,6 @@
 #include "ao/tomography/smoothing.h"
 
+#include "ao/linalg/vector.h"
 #include "ao/tomography/rays.h"
 
 #define GAIN_STEP 0.02
@@ -74,8 +75,6 @@ struct smoothing smoothing_choose(const struct minimum_variance_request *request
         for (int k = 0; k < GAINS; k++)
             add_errors(&totals[k], &lags[k], &ring, MOST_GAIN - k * GAIN_STEP);
     }
-    int best = 0;
-    for (int k = 1; k < GAINS; k++)
-        best = totals[k] < totals[best] ? k : best;
+    int best = vector_lowest(totals, GAINS);
     return (struct smoothing){MOST_GAIN - best * GAIN_STEP, lags[best]};
 }

@@ -53,10 +53,9 @@ static bool make_basis(struct survey_star *star, const struct survey *survey,
                *imaginary = matrix_row(&star->basis, waves + k);
         for (int i = 0; i < points; i++) {
             struct place at = model_point(sensor, i);
-            double taper =
-                fmax(1 - 4 * (at.x * at.x + at.y * at.y) / pow(survey->diameter_m, 2), 0);
+            double taper = fmax(1 - 4 * place_dot(at, at) / pow(survey->diameter_m, 2), 0);
             double complex value = taper / (points * scale * hypot(along.x, along.y)) *
-                                   cexp(-2 * M_PI * I * (wave.x * at.x + wave.y * at.y));
+                                   cexp(-2 * M_PI * I * place_dot(wave, at));
             real[i] = along.x * creal(value), real[points + i] = along.y * creal(value);
             imaginary[i] = along.x * cimag(value), imaginary[points + i] = along.y * cimag(value);
         }

@@ -1,5 +1,6 @@
 #include "ao/tomography/target.h"
 
+#include "ao/linalg/vector.h"
 #include "ao/model/influence.h"
 
 #include <stdlib.h>
@@ -28,14 +29,14 @@ static struct place direction_at(const struct minimum_variance_request *request,
 {
     const float *values = request->directions->values;
     return values ? (struct place){values[2 * index] * ARCSEC, values[2 * index + 1] * ARCSEC}
-                  : (struct place){0, 0};
+                  : ORIGIN;
 }
 
 double target_field(const struct minimum_variance_request *request)
 {
     double field = 0;
     for (int i = 0; i < count_directions(request); i++)
-        field = fmax(field, place_distance(direction_at(request, i), (struct place){0, 0}));
+        field = fmax(field, place_length(direction_at(request, i)));
     return field;
 }
 
@@ -119,21 +120,11 @@ static bool set_penalties(struct target *target, const struct system_model *mode
     return true;
 }
 
-static bool make_row(struct matrix *row, int count, double value, struct error *error)
-{
-    bool done = matrix_zeros(row, 1, count, error);
-    for (int i = 0; done && i < count; i++)
-        row->values[i] = value;
-    return done;
-}
-
 static bool make_identity(struct matrix *identity, int size, struct error *error)
 {
-    struct matrix ones = {0};
-    bool done = make_row(&ones, size, 1, error) && resident_zeros(identity, size, size, error);
+    bool done = resident_zeros(identity, size, size, error);
     if (done)
-        resident_add_diagonal(identity, ones.values);
-    matrix_free(&ones);
+        matrix_add_to_diagonal(identity, 1);
     return done;
 }
 
@@ -141,9 +132,10 @@ static bool make_identity(struct matrix *identity, int size, struct error *error
 static bool remove_piston(const struct matrix *matrix, struct error *error)
 {
     struct matrix ones = {0}, sums = {0};
-    bool done =
-        make_row(&ones, matrix->columns, 1, error) && resident_zeros(&sums, matrix->rows, 1, error);
+    bool done = matrix_zeros(&ones, 1, matrix->columns, error) &&
+                resident_zeros(&sums, matrix->rows, 1, error);
     if (done) {
+        vector_fill(ones.values, ones.columns, 1);
         matrix_add_product(&sums, 1, matrix, AS_IS, &ones, TRANSPOSED);
         matrix_add_product(matrix, -1.0 / matrix->columns, &sums, AS_IS, &ones, AS_IS);
     }
@@ -179,14 +171,11 @@ static bool make_metric(struct matrix *metric, struct matrix *inverse, const str
                                AS_IS);
         matrix_free(&shapes);
     }
-    done =
-        done && resident_zeros(&factor, size, size, error) && make_identity(inverse, size, error);
-    if (done) {
+    if (done)
         resident_add_diagonal(metric, target->penalties.values);
-        resident_add_block(&factor, 0, 0, 1, metric, AS_IS);
-        done = matrix_solve(&factor, inverse) ||
-               error_runtime(error, "the mirrors' influence functions cannot be inverted");
-    }
+    done = done && matrix_copy(&factor, metric, error) && make_identity(inverse, size, error) &&
+           (matrix_solve(&factor, inverse) ||
+            error_runtime(error, "the mirrors' influence functions cannot be inverted"));
     matrix_free(&centring);
     matrix_free(&factor);
     return done;
@@ -245,19 +234,6 @@ bool target_covariance(struct matrix *result, const struct target *target,
     return done;
 }
 
-bool target_dot(double *dot, const struct matrix *a, const struct matrix *b, struct error *error)
-{
-    struct matrix dots;
-    if (!matrix_zeros(&dots, 1, a->rows, error))
-        return false;
-    resident_row_dots(dots.values, a, b);
-    *dot = 0;
-    for (int i = 0; i < a->rows; i++)
-        *dot += dots.values[i];
-    matrix_free(&dots);
-    return true;
-}
-
 /* The variance that the best command takes out of the first view, given its covariance. */
 static bool find_fitted(double *fitted, const struct target *target, const struct matrix *paths,
                         const struct matrix *centring, struct error *error)
@@ -271,7 +247,7 @@ static bool find_fitted(double *fitted, const struct target *target, const struc
     if (done)
         matrix_add_product(&weighed, pow(target->points, -2), &shapes, AS_IS,
                            alone ? &target->inverse : &inverse, AS_IS);
-    done = done && target_dot(fitted, &weighed, &stirred, error);
+    done = done && resident_dot(fitted, &weighed, &stirred, error);
     matrix_free(&metric);
     matrix_free(&inverse);
     matrix_free(&shapes);
@@ -292,7 +268,7 @@ bool target_variances(double *whole, double *fitting, const struct target *targe
     bool done = resident_zeros(&paths, points.count, points.count, error) &&
                 covariance_add(&paths, covariance, &thin, points, points, 0, false, error) &&
                 remove_piston(&paths, error) && make_centring(&centring, points.count, error) &&
-                target_dot(&sum, &paths, &centring, error) &&
+                resident_dot(&sum, &paths, &centring, error) &&
                 find_fitted(&fitted, target, &paths, &centring, error);
     *whole = sum / points.count + covariance_beyond(covariance, turbulence);
     *fitting = *whole - fitted;

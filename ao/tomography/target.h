@@ -41,6 +41,3 @@ bool target_covariance(struct matrix *result, const struct target *target,
 bool target_variances(double *whole, double *fitting, const struct target *target,
                       struct covariance *covariance, const struct turbulence *turbulence,
                       struct error *error);
-
-/* The sum of the products of the elements. */
-bool target_dot(double *dot, const struct matrix *a, const struct matrix *b, struct error *error);

@@ -111,7 +111,7 @@ static bool pursue(struct pursuit *work, struct error *error)
 {
     double left = 0;
     if (!matrix_zeros(&work->shapes, MOST_WINDS + 1, work->coherence.data.columns, error) ||
-        !matrix_append(&work->rest, &work->coherence.data, error) || !balance(work, &left, error))
+        !matrix_copy(&work->rest, &work->coherence.data, error) || !balance(work, &left, error))
         return false;
     for (bool worth = left > 0; worth && work->found.count < MOST_WINDS;) {
         struct turbulence before = work->found;
@@ -135,8 +135,7 @@ static struct turbulence_layer lift(const struct turbulence_layer *wind, double 
 {
     double cone = turbulence_cone(height_m, survey->stars[0].height_m);
     struct turbulence_layer layer = {height_m, .fraction = fraction};
-    turbulence_set_wind(&layer, (struct place){cone * wind->wind.x, cone * wind->wind.y},
-                        cone * wind->spread);
+    turbulence_set_wind(&layer, place_step(ORIGIN, cone, wind->wind), cone * wind->spread);
     return layer;
 }
 
@@ -153,7 +152,7 @@ static void match_by_speed(struct turbulence *result, struct turbulence *winds,
                            struct turbulence prior, const struct survey *survey)
 {
     for (int i = 0; i < prior.count; i++)
-        prior.layers[i].wind = (struct place){0, 0};
+        prior.layers[i].wind = ORIGIN;
     qsort(prior.layers, prior.count, sizeof *prior.layers, by_speed_then_height);
     qsort(winds->layers, winds->count, sizeof *winds->layers, by_speed_then_height);
     double slower = 0, below = prior.layers[0].fraction;

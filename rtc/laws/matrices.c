@@ -17,14 +17,10 @@ static float *allocate(int rows, int columns, struct error *error)
 float *matrices_invert_modes(const float *modes, int actuators, int count, struct error *error)
 {
     const struct array given = {.rank = 2, .shape = {actuators, count}, .values = (float *)modes};
-    struct matrix rows;
-    float *inverse = NULL;
-    if (matrix_from_array(&rows, &given, TRANSPOSED, error) &&
-        projector_make(&rows, 0, "control.modes", error) &&
-        (inverse = allocate(count, actuators, error)))
-        matrix_to_floats(inverse, &rows, AS_IS);
-    matrix_free(&rows);
-    return inverse;
+    struct array inverse = {0};
+    if (!projector_of_modes(&inverse, &given, error))
+        array_free(&inverse);
+    return inverse.values;
 }
 
 float *matrices_multiply(const float *left, const float *right, int rows, int inner, int columns,

@@ -68,14 +68,12 @@ static bool user_changed_meaning(const struct snapshot *snapshot)
     static const enum parameter_kind kinds[] = {PARAMETER_BOXES, PARAMETER_MATRIX,
                                                 PARAMETER_INTERACTION, PARAMETER_MODES};
     const struct config *config = snapshot->setup.config;
-    bool changed =
-        task_users_change(snapshot, (const char *const[]){"control.delay", NULL}, history.revision);
+    bool changed = task_user_has_set(snapshot, "control.delay", history.revision);
     FOR_EACH_PARAMETER (id, config)
         for (size_t i = 0; i < COUNT_OF(kinds); i++)
-            changed |= id.kind == kinds[i] &&
-                       task_users_change(
-                           snapshot, (const char *const[]){parameter_key(config, id).text, NULL},
-                           history.revision);
+            changed |=
+                id.kind == kinds[i] &&
+                task_user_has_set(snapshot, parameter_key(config, id).text, history.revision);
     return changed;
 }
 

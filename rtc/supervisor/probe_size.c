@@ -1,5 +1,6 @@
 #include "rtc/supervisor/probe_size.h"
 
+#include "ao/linalg/floats.h"
 #include "ao/model/influence.h"
 #include "rtc/supervisor/task_model.h"
 
@@ -18,18 +19,6 @@ static int largest_mirror(const struct setup *setup)
     return largest;
 }
 
-static double slopes_of_probe(const struct array *interaction, const struct geometry *geometry,
-                              struct guard_span span)
-{
-    double sum = 0;
-    for (size_t row = 0; row < (size_t)geometry->slopes; row++) {
-        const float *values = interaction->values + row * geometry->actuators + span.first;
-        for (int i = 0; i < span.actuators; i++)
-            sum += values[i] * values[i];
-    }
-    return sqrt(sum / geometry->slopes);
-}
-
 static bool find_metres(struct probe_scale *scale, struct snapshot *snapshot)
 {
     struct error unused;
@@ -37,7 +26,7 @@ static bool find_metres(struct probe_scale *scale, struct snapshot *snapshot)
     if (model && task_model_stamp(model) != scale->model_stamp) {
         struct influence influence = {0};
         *scale = (struct probe_scale){task_model_stamp(model), .mirror = model->main_mirror};
-        if (influence_make(&influence, model, (struct place){0, 0}, 0, &unused))
+        if (influence_make(&influence, model, ORIGIN, 0, &unused))
             scale->metres = influence_of_random_signs(&influence, &model->mirrors[scale->mirror]);
         influence_free(&influence);
     }
@@ -47,20 +36,21 @@ static bool find_metres(struct probe_scale *scale, struct snapshot *snapshot)
 
 static bool find_slopes(struct probe_scale *scale, struct snapshot *snapshot, struct error *error)
 {
-    static const char *const keys[] = {"control.interaction", NULL};
-    if (scale->revision && !task_users_change(snapshot, keys, scale->revision))
+    const char *key = "control.interaction";
+    if (scale->revision && !task_user_has_set(snapshot, key, scale->revision))
         return true;
     const struct geometry *geometry = &snapshot->setup.geometry;
-    const struct array *interaction = snapshot_array(snapshot, *keys, error);
-    if (!interaction)
+    struct array interaction;
+    if (!task_matrix(&interaction, snapshot, key, error))
         return false;
-    if (!interaction->values)
-        return error_input(error, "the probe needs %s; run `aortc calibrate all`", *keys);
+    if (!interaction.values)
+        return error_input(error, "the probe needs %s; run `aortc calibrate all`", key);
     int mirror = largest_mirror(&snapshot->setup);
-    *scale = (struct probe_scale){
-        .revision = snapshot->revision,
-        .mirror = mirror,
-        .slopes = slopes_of_probe(interaction, geometry, geometry->mirrors[mirror])};
+    struct guard_span span = geometry->mirrors[mirror];
+    double squares = floats_squares(&interaction, 0, geometry->slopes, span.first, span.actuators);
+    *scale = (struct probe_scale){.revision = snapshot->revision,
+                                  .mirror = mirror,
+                                  .slopes = sqrt(squares / geometry->slopes)};
     return true;
 }
 

@@ -62,13 +62,11 @@ static const char *find_users_key(const struct rounds *rounds, int index)
     const struct task *task = supervisor_tasks[index];
     const struct task_run *run = &rounds->runs[index];
     const struct snapshot *snapshot = rounds->snapshot;
-    for (const char *const *key = task->writes; key && *key; key++) {
-        const char *const one[] = {*key, NULL};
-        if (task_users_change(snapshot, one, run->on_since) &&
-            (task_users_change(snapshot, one, rounds->closed_since) ||
+    for (const char *const *key = task->writes; key && *key; key++)
+        if (task_user_has_set(snapshot, *key, run->on_since) &&
+            (task_user_has_set(snapshot, *key, rounds->closed_since) ||
              task_key_is_users(snapshot, *key)))
             return *key;
-    }
     return task_users_change(snapshot, task->undoes, run->working_since);
 }
 

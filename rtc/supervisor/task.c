@@ -42,6 +42,12 @@ bool task_report(struct task_result *result, const char *format, ...)
     return true;
 }
 
+bool task_wait_for_frames(struct task_result *result, int has, int needs)
+{
+    return task_wait(result, "it has %d of the %d frames %s that it needs", has, needs,
+                     result->probe ? "with the probe" : "in closed loop");
+}
+
 /* OpenBLAS has been given a thread for each of them. */
 void task_share(int parts, void (*work)(void *context, int part), void *context)
 {
@@ -55,6 +61,18 @@ void task_result_free(struct task_result *result)
     json_decref(result->sky);
 }
 
+bool task_matrix(struct array *matrix, struct snapshot *snapshot, const char *key,
+                 struct error *error)
+{
+    const struct geometry *geometry = &snapshot->setup.geometry;
+    const struct array *array = snapshot_array(snapshot, key, error);
+    size_t rows = strcmp(key, "control.interaction") == 0 ? geometry->slopes : geometry->actuators;
+    *matrix = (struct array){0};
+    if (array && array->values)
+        *matrix = (struct array){2, {rows, array_count(array) / rows}, array->values, PIXEL_F32};
+    return array;
+}
+
 bool task_key_is_users(const struct snapshot *snapshot, const char *key)
 {
     const struct config *config = snapshot->setup.config;
@@ -64,12 +82,17 @@ bool task_key_is_users(const struct snapshot *snapshot, const char *key)
            !calibration_is_of_a_set(config_text(config, "service.calibration"), value);
 }
 
+bool task_user_has_set(const struct snapshot *snapshot, const char *key, uint64_t revision)
+{
+    return revision && snapshot_set_by_user(snapshot, key) &&
+           snapshot_changed_at(snapshot, key) > revision;
+}
+
 const char *task_users_change(const struct snapshot *snapshot, const char *const *keys,
                               uint64_t revision)
 {
-    for (; revision && keys && *keys; keys++)
-        if (snapshot_set_by_user(snapshot, *keys) &&
-            snapshot_changed_at(snapshot, *keys) > revision)
+    for (; keys && *keys; keys++)
+        if (task_user_has_set(snapshot, *keys, revision))
             return *keys;
     return NULL;
 }

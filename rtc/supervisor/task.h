@@ -84,15 +84,24 @@ bool task_report(struct task_result *result, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define task_wait(result, ...) ((result)->waits = true, task_report(result, __VA_ARGS__))
 
+/* It waits for frames in closed loop; for those with the probe, if the result asks for that. */
+bool task_wait_for_frames(struct task_result *result, int has, int needs);
+
 /* Calls `work` for each part, on the cores that the loop leaves free. */
 void task_share(int parts, void (*work)(void *context, int part), void *context);
 
 void task_result_free(struct task_result *result);
 
+/* A view of control.matrix, control.modes or control.interaction. It has just two axes, though the
+ * service also takes files that have lost or gained axes of length 1. */
+bool task_matrix(struct array *matrix, struct snapshot *snapshot, const char *key,
+                 struct error *error);
+
 /* Whether the key's value is a user's own, rather than none, a calibration set's or a task's. */
 bool task_key_is_users(const struct snapshot *snapshot, const char *key);
 
-/* The first of the keys that a user has set since that revision, or NULL. */
+/* Whether a user has set the key since that revision; and the first such of a list, or NULL. */
+bool task_user_has_set(const struct snapshot *snapshot, const char *key, uint64_t revision);
 const char *task_users_change(const struct snapshot *snapshot, const char *const *keys,
                               uint64_t revision);
 

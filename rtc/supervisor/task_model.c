@@ -5,9 +5,10 @@
 
 #include "ao/linalg/floats.h"
 #include "ao/model/facts.h"
-#include "ao/registration/matrices.h"
+#include "ao/registration/moved_interaction.h"
 #include "base/core/hash.h"
 #include "rtc/parameters/layout.h"
+#include "rtc/supervisor/task.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,12 +132,11 @@ static bool renew_fit(struct snapshot *snapshot, const struct system_layout *lay
         return false;
     if (newest && model_facts_equal(&facts, &newest->facts))
         return true;
-    struct array restored = {0};
-    const struct array *interaction = &restored;
-    bool done = newest && newest->rest.values
-                    ? moved_interaction(&restored, &newest->model, &newest->rest, error)
-                    : (interaction = snapshot_array(snapshot, INTERACTION, error)) != NULL;
-    done = done && fit_anew(interaction, layout, &facts, error);
+    struct array restored = {0}, given;
+    bool moved = newest && newest->rest.values;
+    bool done = (moved ? moved_interaction(&restored, &newest->model, &newest->rest, error)
+                       : task_matrix(&given, snapshot, INTERACTION, error)) &&
+                fit_anew(moved ? &restored : &given, layout, &facts, error);
     array_free(&restored);
     return done;
 }
@@ -201,12 +201,12 @@ bool task_model_interaction(struct array *interaction, struct snapshot *snapshot
                             struct error *error)
 {
     struct fit *fit = ((const struct loan *)model)->fit;
-    const struct array *measured = NULL;
+    struct array measured;
     pthread_mutex_lock(&lock);
     bool done = fit == newest || error_runtime(error, "the model has changed meanwhile");
     if (done && !fit->rest.values &&
-        !(done = (measured = snapshot_array(snapshot, INTERACTION, error)) &&
-                 moved_rest(&fit->rest, &fit->model, measured, error)))
+        !(done = task_matrix(&measured, snapshot, INTERACTION, error) &&
+                 moved_rest(&fit->rest, &fit->model, &measured, error)))
         array_free(&fit->rest);
     pthread_mutex_unlock(&lock);
     struct system_model moved = placement_apply(placement, model);

@@ -73,8 +73,7 @@ static bool step(const struct task_input *input, struct task_result *result, str
     int frames = optical_gain_frames(input->series);
     result->probe = true;
     if (frames < OPTICAL_GAIN_LEAST_FRAMES)
-        return task_wait(result, "it has %d of the %d frames with the probe that it needs", frames,
-                         OPTICAL_GAIN_LEAST_FRAMES);
+        return task_wait_for_frames(result, frames, OPTICAL_GAIN_LEAST_FRAMES);
     struct optical_gains found;
     bool done = optical_gain_measure(&found, input->series, error) &&
                 use(&input->snapshot->setup, &found, result, error);

@@ -1,5 +1,6 @@
 /* The layers, r0, the winds and the noise, from the loop's own slopes. Under minimum variance it
  * makes the matrix anew as they change. */
+#include "ao/estimate/seeing.h"
 #include "ao/tomography/minimum_variance.h"
 #include "ao/tomography/profiler.h"
 #include "base/core/json.h"
@@ -124,7 +125,7 @@ static json_t *describe(const struct profile *profile, double rate_hz)
         }
     }
     return json_pack("{soso?sfsf}", "layers", rows, "wind_m_s", wind, "r0_m", r0_m, "seeing_arcsec",
-                     0.98 * TURBULENCE_WAVELENGTH_M / r0_m / ARCSEC);
+                     seeing_arcsec(r0_m));
 }
 
 /* What the matrix in use should leave, with the Strehl after Marechal. */
@@ -176,14 +177,13 @@ static bool step(const struct task_input *input, struct task_result *result, str
         return task_wait(result, "the state is %s", state_name(input->loop->state));
     }
     struct system_model *model = task_model(input->snapshot, NEEDS, error);
-    const struct array *interaction =
-        model ? snapshot_array(input->snapshot, "control.interaction", error) : NULL;
-    bool done = interaction && follow_model(state, input, model, error) &&
-                survey_add(survey, input->frames, interaction, error) &&
-                (survey->count < LEAST_FRAMES
-                     ? task_wait(result, "it has %d of the %d frames in closed loop that it needs",
-                                 survey->count, LEAST_FRAMES)
-                     : judge(state, input, model, result, error));
+    struct array interaction;
+    bool done =
+        model && task_matrix(&interaction, input->snapshot, "control.interaction", error) &&
+        follow_model(state, input, model, error) &&
+        survey_add(survey, input->frames, &interaction, error) &&
+        (survey->count < LEAST_FRAMES ? task_wait_for_frames(result, survey->count, LEAST_FRAMES)
+                                      : judge(state, input, model, result, error));
     task_model_release(model);
     return done;
 }

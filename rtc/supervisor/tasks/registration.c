@@ -2,7 +2,7 @@
  * for that place. */
 #include "ao/linalg/vector.h"
 #include "ao/registration/measure.h"
-#include "rtc/supervisor/builder.h"
+#include "rtc/supervisor/moved_matrices.h"
 
 #define MOST_FRAMES 256
 #define DRIFT 0.001     /* pitches over the square root of frames, by which a measurement ages */
@@ -86,7 +86,7 @@ static bool act(const struct task_input *input, const struct system_model *model
     result->sky =
         json_pack("{s{s[ff]sfsf}}", "registration", "shift", found->shift.x, found->shift.y,
                   "rotation_deg", degrees, "magnification", found->magnification);
-    return (!moves || builder_move(result, input->snapshot, model, &placement, error)) &&
+    return (!moves || moved_matrices_make(result, input->snapshot, model, &placement, error)) &&
            task_report(
                result,
                "%s: shift (%.2f, %.2f), rotation %.2f degrees, magnification %.3f, to %.3f pitch",
@@ -106,10 +106,8 @@ static bool step(const struct task_input *input, struct task_result *result, str
     int frames = registration_frames(input->frames, state->unused);
     bool done = frames >= REGISTRATION_LEAST_FRAMES
                     ? measure(input, model, error) && act(input, model, result, error)
-                : state->knows
-                    ? act(input, model, result, error)
-                    : task_wait(result, "it has %d of the %d frames with the probe that it needs",
-                                frames, REGISTRATION_LEAST_FRAMES);
+                : state->knows ? act(input, model, result, error)
+                               : task_wait_for_frames(result, frames, REGISTRATION_LEAST_FRAMES);
     task_model_release(model);
     return done;
 }
@@ -121,7 +119,7 @@ static bool check(const struct config *config, struct error *error)
 
 const struct task task_registration = {
     .name = "registration",
-    .writes = builder_keys,
+    .writes = moved_matrices_keys,
     .basis = (const char *const[]){"control.interaction", NULL},
     .check = check,
     .period = 1,

@@ -1,6 +1,6 @@
 /* Keeps the matrices at the angles that the user gives for the mirrors. It measures nothing. */
-#include "ao/registration/measure.h"
-#include "rtc/supervisor/builder.h"
+#include "ao/registration/moves.h"
+#include "rtc/supervisor/moved_matrices.h"
 
 #define LEAST_MOVE 0.02 /* pitches */
 
@@ -48,9 +48,10 @@ static bool step(const struct task_input *input, struct task_result *result, str
     bool moves = turn_mirrors(&placement, model, input->snapshot->setup.config) > LEAST_MOVE;
     if (!moves)
         placement = task_model_placement(model);
-    bool done = (!moves || builder_move(result, input->snapshot, model, &placement, error)) &&
-                task_report(result, "the matrices are for %.2f degrees",
-                            placement.angles[model->main_mirror] * 180 / M_PI);
+    bool done =
+        (!moves || moved_matrices_make(result, input->snapshot, model, &placement, error)) &&
+        task_report(result, "the matrices are for %.2f degrees",
+                    placement.angles[model->main_mirror] * 180 / M_PI);
     task_model_release(model);
     return done;
 }
@@ -62,7 +63,7 @@ static bool check(const struct config *config, struct error *error)
 
 const struct task task_rotation = {
     .name = "rotation",
-    .writes = builder_keys,
+    .writes = moved_matrices_keys,
     .implied = implied,
     .check = check,
     .period = 1,

@@ -50,7 +50,7 @@ static bool begin(struct kept *kept, const struct config *config, const struct s
                   const struct influence *influence, const struct array *modes, struct error *error)
 {
     const struct model_mirror *mirror = &model->mirrors[model->main_mirror];
-    int count = modes->values ? (int)(array_count(modes) / model->actuators) : mirror->actuators;
+    int count = modes->values ? (int)modes->shape[1] : mirror->actuators;
     if (count < SEEING_LEAST_MODES)
         return error_input(error, "it needs %d modes, and the loop has %d", SEEING_LEAST_MODES,
                            count);
@@ -68,15 +68,16 @@ static bool begin(struct kept *kept, const struct config *config, const struct s
 static bool suit_model(struct kept *kept, struct snapshot *snapshot,
                        const struct system_model *model, struct error *error)
 {
-    const struct array *matrix, *modes, *gains;
+    struct array matrix, modes;
+    const struct array *gains;
     struct influence influence = {0};
     bool done =
-        (matrix = snapshot_array(snapshot, "control.matrix", error)) &&
-        (modes = snapshot_array(snapshot, "control.modes", error)) &&
+        task_matrix(&matrix, snapshot, "control.matrix", error) &&
+        task_matrix(&modes, snapshot, "control.modes", error) &&
         (gains = snapshot_array(snapshot, "control.optical_gains", error)) &&
-        influence_make(&influence, model, (struct place){0}, SEEING_ACROSS, error) &&
-        (kept->seeing || begin(kept, snapshot->setup.config, model, &influence, modes, error)) &&
-        wavefront_reader_suit(&kept->reader, &influence, matrix, modes, gains, error);
+        influence_make(&influence, model, ORIGIN, SEEING_ACROSS, error) &&
+        (kept->seeing || begin(kept, snapshot->setup.config, model, &influence, &modes, error)) &&
+        wavefront_reader_suit(&kept->reader, &influence, &matrix, &modes, gains, error);
     influence_free(&influence);
     if (!done)
         return false;
@@ -112,10 +113,10 @@ static void add_frames(struct kept *kept, const struct frames *frames)
     float measured[BLOCK_FRAMES * SEEING_ACROSS * SEEING_ACROSS], mirrors[COUNT_OF(measured)];
     for (int first = frames->count - frames->fresh; first < frames->count; first += BLOCK_FRAMES) {
         int count = LESSER(frames->count - first, BLOCK_FRAMES);
-        wavefront_of_slopes(&kept->reader, measured,
-                            frames->slopes + (size_t)first * frames->slope_count, count);
-        wavefront_of_commands(&kept->reader, mirrors,
-                              frames->seen + (size_t)first * frames->actuators, count);
+        wavefront_read(measured, &kept->reader.from_slopes,
+                       frames->slopes + (size_t)first * frames->slope_count, count);
+        wavefront_read(mirrors, &kept->reader.from_commands,
+                       frames->seen + (size_t)first * frames->actuators, count);
         for (size_t i = 0, points = kept->reader.points; i < (size_t)count; i++)
             seeing_add(kept->seeing, measured + i * points, mirrors + i * points,
                        first + i > 0 && frames->follows[first + i]);
@@ -174,8 +175,7 @@ static bool step(const struct task_input *input, struct task_result *result, str
     add_frames(kept, input->frames);
     if (seeing_frames(kept->seeing) >= SEEING_LEAST_FRAMES)
         return report(input, result);
-    return task_wait(result, "it has %d of the %d frames in closed loop that it needs",
-                     seeing_frames(kept->seeing), SEEING_LEAST_FRAMES);
+    return task_wait_for_frames(result, seeing_frames(kept->seeing), SEEING_LEAST_FRAMES);
 }
 
 static void release(void *own)

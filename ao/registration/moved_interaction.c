@@ -1,8 +1,9 @@
 /* The model has the finest detail, which no interpolation between actuators could give. What it
  * lacks is small, so that is interpolated. */
+#include "ao/registration/moved_interaction.h"
+
 #include "ao/linalg/floats.h"
 #include "ao/registration/blend.h"
-#include "ao/registration/matrices.h"
 
 #include <stdlib.h>
 

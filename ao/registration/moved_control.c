@@ -8,12 +8,13 @@
  * least squares. The last holds back the finest shapes, which a mirror out of place makes of the
  * Shack-Hartmann sensor's aliasing; the old wavefront has less of those, so it then counts for
  * more. If nothing has moved, c = c0. */
+#include "ao/registration/moved_control.h"
+
 #include "ao/linalg/floats.h"
 #include "ao/linalg/vector.h"
 #include "ao/model/influence.h"
 #include "ao/registration/blend.h"
-#include "ao/registration/matrices.h"
-#include "ao/registration/measure.h"
+#include "ao/registration/moves.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,12 +126,10 @@ static void add_smoothness(const struct equations *equations, const struct model
     int first = mirror->first_actuator;
     for (int i = 0; i < mirror->actuators; i++) {
         int stencil[STENCIL] = {i}, count = 1;
-        for (int j = 0; j < mirror->actuators && count < STENCIL; j++) {
-            struct place away = place_step(mirror->grid[j], -1, mirror->grid[i]);
-            if (j != i && away.x * away.x + away.y * away.y < NEAR * NEAR &&
+        for (int j = 0; j < mirror->actuators && count < STENCIL; j++)
+            if (j != i && place_distance_squared(mirror->grid[j], mirror->grid[i]) < NEAR * NEAR &&
                 is_driven(equations->recipe, first + j))
                 stencil[count++] = j;
-        }
         if (count == 1 || !is_driven(equations->recipe, first + i))
             continue;
         double row[STENCIL];
@@ -223,9 +222,9 @@ static bool find_piston(struct array *piston, const struct equations *equations,
 
 /* Once the mirror's rim has come into the pupil, piston p bends the wavefront there as nothing else
  * can. So the span gains v, what it cannot mimic of p. */
-static bool add_piston(struct carrier *carrier, const struct array *normal, struct error *error)
+static bool add_piston(struct moved_control *moved, const struct array *normal, struct error *error)
 {
-    const struct array *inverse = &carrier->inverse, *piston = &carrier->piston;
+    const struct array *inverse = &moved->inverse, *piston = &moved->piston;
     struct array seen = {0}, own = {0};
     bool done = floats_product(&seen, normal, AS_IS, piston, AS_IS, error) &&
                 floats_product(&own, inverse, AS_IS, &seen, AS_IS, error);
@@ -238,43 +237,43 @@ static bool add_piston(struct carrier *carrier, const struct array *normal, stru
             for (size_t j = 0; j < count; j++)
                 floats_row(inverse, i)[j] += (float)(own.values[i] * own.values[j] / response);
     else
-        array_free(&carrier->piston);
+        array_free(&moved->piston);
     array_free(&seen);
     array_free(&own);
     return done;
 }
 
-bool carrier_make(struct carrier *carrier, const struct recipe *recipe,
-                  const struct system_model *from, const struct system_model *to,
-                  const struct array *interaction, struct error *error)
+bool moved_control_begin(struct moved_control *moved, const struct recipe *recipe,
+                         const struct system_model *from, const struct system_model *to,
+                         const struct array *interaction, struct error *error)
 {
-    *carrier = (struct carrier){.recipe = recipe};
+    *moved = (struct moved_control){.recipe = recipe};
     struct blend *blends = blend_make(from, to, error);
-    struct equations equations = {from, to, recipe, blends, .pull = &carrier->pull};
-    bool done = blends && floats_zeros(&carrier->pull, to->actuators, to->actuators, error);
+    struct equations equations = {from, to, recipe, blends, .pull = &moved->pull};
+    bool done = blends && floats_zeros(&moved->pull, to->actuators, to->actuators, error);
     if (recipe->least_squares)
-        done = done && floats_copy(&carrier->weighed, interaction, error) &&
-               recipe_weigh(recipe, &carrier->weighed, error) &&
-               floats_product(&equations.normal, interaction, TRANSPOSED, &carrier->weighed, AS_IS,
+        done = done && floats_copy(&moved->weighed, interaction, error) &&
+               recipe_weigh(recipe, &moved->weighed, error) &&
+               floats_product(&equations.normal, interaction, TRANSPOSED, &moved->weighed, AS_IS,
                               error);
     else
         done = done && floats_zeros(&equations.normal, to->actuators, to->actuators, error);
-    done = done && find_piston(&carrier->piston, &equations, error);
+    done = done && find_piston(&moved->piston, &equations, error);
     for (int i = 0; done && i < to->mirror_count; i++)
         done = add_mirror(&equations, i, error);
-    done = done && invert_in_span(&carrier->inverse, &equations.normal, &recipe->span, error) &&
-           add_piston(carrier, &equations.normal, error);
+    done = done && invert_in_span(&moved->inverse, &equations.normal, &recipe->span, error) &&
+           add_piston(moved, &equations.normal, error);
     free(blends);
     array_free(&equations.normal);
     return done;
 }
 
-void carrier_free(struct carrier *carrier)
+void moved_control_free(struct moved_control *moved)
 {
-    array_free(&carrier->weighed);
-    array_free(&carrier->pull);
-    array_free(&carrier->inverse);
-    array_free(&carrier->piston);
+    array_free(&moved->weighed);
+    array_free(&moved->pull);
+    array_free(&moved->inverse);
+    array_free(&moved->piston);
 }
 
 static void add_transposed(const struct array *sum, const struct array *matrix)
@@ -285,35 +284,25 @@ static void add_transposed(const struct array *sum, const struct array *matrix)
                 floats_row(sum, row)[column] += floats_row(matrix, column)[row];
 }
 
-bool carrier_carry(struct array *control, const struct carrier *carrier, const struct array *old,
-                   struct error *error)
+bool moved_control_matrix(struct array *control, const struct moved_control *moved,
+                          const struct array *old, struct error *error)
 {
-    size_t actuators = carrier->pull.shape[0], columns = old->shape[old->rank - 1];
-    *control = *old;
-    bool done =
-        (control->values = array_calloc(array_count(old), sizeof(float))) || error_no_memory(error);
-    for (size_t first = 0; done && first < array_count(old); first += actuators * columns) {
-        struct array sides = {0}, one = {2, {actuators, columns}, old->values + first, PIXEL_F32};
-        if (!(done = floats_product(&sides, &carrier->pull, AS_IS, &one, AS_IS, error)))
-            break;
-        if (carrier->recipe->least_squares)
-            add_transposed(&sides, &carrier->weighed);
-        matrix_float_product(control->values + first,
-                             (struct float_factor){carrier->inverse.values, (int)actuators, AS_IS},
-                             (struct float_factor){sides.values, (int)columns, AS_IS},
-                             (int)actuators, (int)actuators, (int)columns);
-        array_free(&sides);
-    }
+    struct array sides = {0};
+    bool done = floats_product(&sides, &moved->pull, AS_IS, old, AS_IS, error);
+    if (done && moved->recipe->least_squares)
+        add_transposed(&sides, &moved->weighed);
+    done = done && floats_product(control, &moved->inverse, AS_IS, &sides, AS_IS, error);
+    array_free(&sides);
     return done;
 }
 
-bool carrier_carry_modes(struct array *modes, const struct carrier *carrier,
+bool moved_control_modes(struct array *modes, const struct moved_control *moved,
                          const struct array *old, struct error *error)
 {
-    const float *piston = carrier->piston.values;
-    size_t actuators = array_count(&carrier->piston), count = array_count(old) / actuators;
+    const float *piston = moved->piston.values;
+    size_t actuators = array_count(&moved->piston), count = array_count(old) / actuators;
     size_t last = 0;
-    double driven = dot(&carrier->piston, &carrier->piston), size = 0;
+    double driven = dot(&moved->piston, &moved->piston), size = 0;
     for (size_t mode = 0; mode < count; mode++) {
         double whole = 0, own = 0, along = 0;
         for (size_t i = 0; i < actuators; i++) {

@@ -1,0 +1,25 @@
+/* How a control matrix was made, as far as it shows that itself. */
+#pragma once
+
+#include "ao/model/model.h"
+
+struct recipe {
+    /* (actuators, any): the commands that it makes, so its slaves and masks too. */
+    struct array span;
+
+    /* The rest holds only for a least-squares inverse. */
+    bool least_squares;
+    bool may_add_piston;   /* for the caller to set: whether the modes may change with it */
+    struct matrix weights; /* one row: of each slope's square */
+    struct matrix ignored; /* orthonormal rows of slopes, such as a laser's tilt */
+    double damping;        /* Tikhonov's, squared */
+};
+
+/* `modes` may have no values. The caller frees the recipe either way. */
+bool recipe_find(struct recipe *recipe, const struct system_model *model,
+                 const struct array *control, const struct array *interaction,
+                 const struct array *modes, struct error *error);
+void recipe_free(struct recipe *recipe);
+
+/* Weighs the columns of (slopes, any), in place. */
+bool recipe_weigh(const struct recipe *recipe, const struct array *slopes, struct error *error);
