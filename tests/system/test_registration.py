@@ -102,6 +102,19 @@ def test_a_known_rotation_is_followed_through_a_whole_turn_and_a_restart(running
     assert strehl(running) > 0.72
 
 
+def test_the_tasks_take_matrices_that_are_cubes_of_one_plane(running, tmp_path):
+    running.ask("open")
+    for key in ("control.interaction", "control.modes", "control.matrix"):
+        values, header = fits.getdata(tmp_path / running.get(key), header=True)
+        fits.writeto(tmp_path / f"{key}.fits", values[np.newaxis], header)
+        running.set(key, str(tmp_path / f"{key}.fits"))
+    turn(running, 65)
+    close_once_turned(running)
+    running.set("supervisor.tasks", "gains")
+    wait_for(lambda: running.status()["tasks"]["gains"]["last"], "the gains")
+    assert strehl(running) > 0.72
+
+
 def test_the_loop_does_not_close_at_an_angle_that_it_cannot_follow(service, tmp_path):
     running = service(still_bench(tmp_path), "mirror.rotation_deg=90")
     assert "control.interaction" in running.ask("close", ok=False)["error"]
