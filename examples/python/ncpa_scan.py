@@ -4,6 +4,8 @@ It needs a calibrated service on a still source. As it stands it reads the simul
 camera; for your bench, rewrite `sharpness`.
 """
 
+import argparse
+
 import numpy as np
 
 import aortc
@@ -36,6 +38,7 @@ def scan(rtc: aortc.Client, zernike: int) -> float:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     rtc = aortc.connect()
     offsets = rtc.get("sensor.slope_offsets")
     rtc.close_loop()
