@@ -145,6 +145,36 @@ def test_a_slice_opens_only_its_own_files(folder):
         run[0:10]
 
 
+def test_tables_are_read_as_astropy_reads_them_or_refused(folder, tmp_path):
+    path = sorted(folder.glob("0*"))[0]
+    with fits.open(path) as hdus:
+        hdus[0].header["COMMENT"] = "to the END"
+        hdus[0].header["HISTORY"] = "of several blocks " * 300
+        times, latencies = (hdus["FRAMES"].data[name].copy() for name in ("TIME", "LATENCY"))
+        frames = table("FRAMES", LATER=np.ones(100, "i2"), LATENCY=latencies, TIME=times)
+        tiles = fits.CompImageHDU(np.arange(9000, dtype="i2").reshape(90, 100))
+        fits.HDUList([hdus[0], tiles, frames]).writeto(tmp_path / "other.fits.gz")
+    other = package.open_run(tmp_path / "other.fits.gz")
+    assert_array_equal(other.timing()["time"], times)
+    assert_array_equal(other.timing()["latency"], latencies)
+    assert len(other.sky()["time"]) == 0
+    whole = path.read_bytes()
+    for length in (0, 100, 2880, 3000, 2 * 2880, 2 * 2880 + 500):
+        path.write_bytes(whole[:length])
+        with pytest.raises(package.InputError, match=path.name):
+            package.open_run(folder).timing()
+
+
+def test_a_run_s_events_follow_its_growing_log(folder):
+    log = folder / "events.jsonl"
+    log.write_text(first := json.dumps({"time": START + 1, "text": "one"}) + "\n")
+    run = package.open_run(folder)
+    run.events()[0]["text"] = "spoilt by the caller"
+    assert [event["text"] for event in run.events()] == ["one"]
+    log.write_text(first + json.dumps({"time": START + 2, "text": "two"}) + '\n{"time": 1')
+    assert [event["text"] for event in run[START + 1.5 :].events()] == ["two"]
+
+
 def test_a_recorded_folder_is_one_run(tmp_path, service, aortc):
     save_numbered(tmp_path)
     service(NUMBERED).set("control.gain", 0.25)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -17,8 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
-from ._files import library, refuse_later_format
+from ._files import library
 from ._frames import Frames, Gap
+from ._tables import read_table
 
 Moment = float | datetime | timedelta | str | None
 
@@ -40,15 +42,17 @@ class _File(NamedTuple):
 
 
 @contextlib.contextmanager
-def _opened(path: str) -> Iterator[Any]:
-    fits = library("astropy.io.fits", "recordings")
+def _reading(path: str) -> Iterator[None]:
     try:
-        with fits.open(path, memmap=False) as hdus:
-            yield hdus
+        yield
     except InputError:
         raise
-    except (OSError, KeyError, TypeError, ValueError) as cause:
+    except (EOFError, OSError, KeyError, TypeError, ValueError) as cause:
         raise InputError(f"{path}: cannot be read as a recording: {cause}") from cause
+
+
+def _open(path: str) -> Any:
+    return library("astropy.io.fits", "recordings").open(path, memmap=False)
 
 
 def _describe(path: str) -> _File | None:
@@ -56,7 +60,7 @@ def _describe(path: str) -> _File | None:
     if name := NAME.fullmatch(os.path.basename(path)):
         start = datetime.fromisoformat(":".join(name.groups()) + "+00:00").timestamp()
         return _File(path, start - 0.001, start + FILE_S)
-    with _opened(path) as hdus:
+    with _reading(path), _open(path) as hdus:
         if "FORMAT" not in hdus[0].header or "FRAMES" not in hdus:
             return None
         times = hdus["FRAMES"].data["TIME"]
@@ -79,7 +83,12 @@ def _native(values: Any) -> NDArray[Any]:
 
 
 def _column(table: Any, name: str, absent: float) -> NDArray[Any]:
-    return _native(table[name]) if name in table.names else np.full(len(table), absent, np.float32)
+    known = name in table.dtype.names
+    return _native(table[name]) if known else np.full(len(table), absent, np.float32)
+
+
+def _text(values: Any) -> NDArray[np.str_]:
+    return np.char.rstrip(np.asarray(values, str))
 
 
 def _images(hdus: Any, name: str, rows: NDArray[np.int64]) -> NDArray[Any]:
@@ -98,6 +107,26 @@ def _read_pixels(hdus: Any, planes: NDArray[np.int64]) -> NDArray[Any] | None:
     pixels = np.zeros((len(planes), *found.shape[1:]), found.dtype)
     pixels[planes >= 0] = found
     return pixels
+
+
+def _read_frames(path: str, table: Any, rows: NDArray[np.int64], pixels: bool) -> dict[str, Any]:
+    with _reading(path), _open(path) as hdus:
+        planes = _native(table["PLANE"])
+        same = ("record", "generation", "time", "light", "missed")
+        return {name: _native(table[name.upper()]) for name in same} | {
+            "number": _native(table["FRAME"]),
+            "latency_us": _native(table["LATENCY"]),
+            "state": _text(table["STATE"]),
+            "sent": table["SENT"] != 0,
+            "clipped": np.asarray(table["CLIPPED"], np.int64),
+            "saturated": np.asarray(table["SATURATED"], np.int64),
+            "probe": _column(table, "PROBE", 0),
+            "slopes": _images(hdus, "SLOPES", rows),
+            "commands": _images(hdus, "COMMANDS", rows),
+            "pixels": _read_pixels(hdus, planes) if pixels else None,
+            "has_pixels": (planes >= 0) & pixels,
+            "_devices": _devices(hdus[0].header),
+        }
 
 
 def _join_pixels(parts: list[dict[str, Any]]) -> NDArray[Any]:
@@ -186,37 +215,20 @@ class Run:
         files = [file for file in self._files if file.end >= start and file.start < end]
         return Run(files, self._log, start, end)
 
-    def _tables(self, name: str) -> Iterator[tuple[Any, Any, NDArray[np.int64]]]:
-        """Each file that has rows of this time, with that table and those rows."""
+    def _tables(self, name: str) -> Iterator[tuple[str, NDArray[Any], NDArray[np.int64]]]:
+        """Each file that has rows of this time, with those rows of that table and their places."""
         for file in self._files:
-            with _opened(file.path) as hdus:
-                refuse_later_format(hdus[0].header, file.path)
-                if name != "FRAMES" and name not in hdus:
+            with _reading(file.path):
+                if (table := read_table(file.path, name)) is None:
+                    if name == "FRAMES":
+                        raise ValueError("it has no table FRAMES")
                     continue
-                table = hdus[name].data
                 rows = np.flatnonzero((table["TIME"] >= self._start) & (table["TIME"] < self._end))
-                if len(rows):
-                    yield hdus, table, rows
+            if len(rows):
+                yield file.path, table[rows], rows
 
     def _read(self, pixels: bool) -> Iterator[dict[str, Any]]:
-        for hdus, whole, rows in self._tables("FRAMES"):
-            table = whole[rows]
-            planes = _native(table["PLANE"])
-            same = ("record", "generation", "time", "light", "missed")
-            yield {name: _native(table[name.upper()]) for name in same} | {
-                "number": _native(table["FRAME"]),
-                "latency_us": _native(table["LATENCY"]),
-                "state": np.asarray(table["STATE"], str),
-                "sent": table["SENT"] != 0,
-                "clipped": np.asarray(table["CLIPPED"], np.int64),
-                "saturated": np.asarray(table["SATURATED"], np.int64),
-                "probe": _column(table, "PROBE", 0),
-                "slopes": _images(hdus, "SLOPES", rows),
-                "commands": _images(hdus, "COMMANDS", rows),
-                "pixels": _read_pixels(hdus, planes) if pixels else None,
-                "has_pixels": (planes >= 0) & pixels,
-                "_devices": _devices(hdus[0].header),
-            }
+        return (_read_frames(*found, pixels) for found in self._tables("FRAMES"))
 
     def frames(self, *, pixels: bool = False) -> Frames:
         """All its frames in memory, as `Client.frames` gives them."""
@@ -230,8 +242,8 @@ class Run:
 
     def _columns(self, table: str, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
         parts = [
-            [_column(data, name.upper(), math.nan)[rows] for name in names]
-            for _, data, rows in self._tables(table)
+            [_column(data, name.upper(), math.nan) for name in names]
+            for _, data, _ in self._tables(table)
         ]
         return {
             name.lower(): np.concatenate([part[i] for part in parts] or [np.zeros(0)])
@@ -249,23 +261,28 @@ class Run:
     def events(self) -> list[dict[str, Any]]:
         """As the status gives them."""
         if self._log:
-            return [
-                each for each in _read_log(self._log) if self._start <= each["time"] < self._end
-            ]
+            about = self._log.stat()
+            events = _read_log(self._log, (about.st_size, about.st_mtime_ns))
+            return [dict(each) for each in events if self._start <= each["time"] < self._end]
+        texts = ("level", "kind", "by", "text")
         return [
             {"number": int(row["NUMBER"]), "time": float(row["TIME"])}
-            | {name: unquote(row[name.upper()]) or None for name in ("level", "kind", "by", "text")}
-            for _, table, rows in self._tables("EVENTS")
-            for row in table[rows]
+            | {name: unquote(row[name.upper()].decode().rstrip()) or None for name in texts}
+            for _, table, _ in self._tables("EVENTS")
+            for row in table
         ]
 
 
-def _read_log(path: Path) -> Iterator[dict[str, Any]]:
+@functools.lru_cache(1)
+def _read_log(path: Path, _version: object) -> list[dict[str, Any]]:
+    """Kept until the file changes, or each slice of a night would read all of it."""
+    events = []
     for line in path.read_bytes().splitlines():
         with contextlib.suppress(ValueError):  # a power cut may tear a line
             event = json.loads(line)
             if isinstance(event, dict) and isinstance(event.get("time"), int | float):
-                yield event
+                events.append(event)
+    return events
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:
