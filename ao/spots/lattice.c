@@ -46,7 +46,7 @@ static void fit_basis(struct lattice *lattice, double furthest)
     point p = 0, ip = 0, jp = 0;
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *m = lattice->members[k];
-        if (cabs(m->at - basis_site(&lattice->basis, m->i, m->j)) > furthest)
+        if (!m->taken || cabs(m->at - basis_site(&lattice->basis, m->i, m->j)) > furthest)
             continue;
         double margin = image_margin(&peaks->band, peaks_binned(peaks, m->at)) * peaks->binning;
         double w = margin < 2.5 * peaks->size_px ? 0.01 : 1;

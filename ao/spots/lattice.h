@@ -47,7 +47,8 @@ void lattice_complete(struct lattice *lattice, double weakest, double weakest_be
 const struct peak *lattice_neighbour(const struct lattice *lattice, const struct peak *from, int di,
                                      int dj);
 
-/* Fits the basis and numbers the sites so that `a` is the axis nearest to +x, and `b` to +y. */
+/* Fits the basis to the members that are `taken`, and numbers the sites so that `a` is the axis
+ * nearest to +x, and `b` to +y. */
 void lattice_settle(struct lattice *lattice);
 
 /* A quantile of the members' strengths. */

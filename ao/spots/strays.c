@@ -9,9 +9,9 @@
 #define WIDE_ENOUGH 0.25 /* of the spots' light outlasts the median */
 #define WIPED_OUT 0.6    /* of the usual share that does */
 #define FAINT 0.3        /* of a bright spot's light */
+#define SURE 0.5         /* likewise */
 #define BRIGHT 0.9       /* quantile: most members may be strays */
-#define CERTAIN 6        /* standard deviations of the empty chip */
-#define POSSIBLE 3
+#define CERTAIN 6 /* standard deviations of the empty chip, to which warm pixels give a tail */
 #define SMALLEST_PX 1.2 /* the size of a spot after the median */
 
 /* A mean that is weighted like a spot, over its surroundings. A plain sum would be mostly noise. */
@@ -62,6 +62,14 @@ static void keep_marked(struct lattice *lattice)
     lattice->joined = joined;
 }
 
+/* Strays may outnumber the spots, and draw the sites away from them. */
+static void fit_to_sure_members(struct lattice *lattice, const struct image *median, double least)
+{
+    for (int k = 0; k < lattice->count; k++)
+        lattice->members[k]->taken = height_at(lattice, median, lattice->members[k]->at) >= least;
+    lattice_settle(lattice);
+}
+
 /* Where the spots outlast the median, a member of which it leaves only noise is none. One that it
  * harms more than the rest is in doubt, and vouches for no other. */
 static void weed_hot_pixels(struct lattice *lattice, const struct image *cleaned,
@@ -73,16 +81,17 @@ static void weed_hot_pixels(struct lattice *lattice, const struct image *cleaned
     double pitch = basis_pitch(&lattice->basis);
     if (pitch < FINEST_PITCH || before <= 0 || after < WIDE_ENOUGH * before)
         return;
+    fit_to_sure_members(lattice, median, SURE * after);
     for (int k = 0; k < lattice->count; k++) {
         struct peak *member = lattice->members[k];
         /* A hot pixel beside a spot may have been taken in its place. */
         point site = basis_site(&lattice->basis, member->i, member->j);
-        site = cabs(site - member->at) < 0.35 * pitch ? site : member->at;
+        site = cabs(site - member->at) < 0.5 * pitch ? site : member->at;
         double left =
             fmax(height_at(lattice, median, member->at), height_at(lattice, median, site));
         double had = height_at(lattice, cleaned, member->at) / before;
         bool faint = left < FAINT * after;
-        lattice->scratch[k] = !(faint && after > CERTAIN * noise && left < POSSIBLE * noise);
+        lattice->scratch[k] = !(faint && after > CERTAIN * noise && left < CERTAIN * noise);
         member->taken = !(faint && left / after < WIPED_OUT * had);
     }
     keep_marked(lattice);
@@ -121,7 +130,6 @@ static bool is_near_full_cell(const struct lattice *lattice, const struct peak *
 
 void strays_drop(struct lattice *lattice, const struct image *cleaned, const struct image *median)
 {
-    int count = lattice->count;
     weed_hot_pixels(lattice, cleaned, median);
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *member = lattice->members[k];
@@ -131,6 +139,5 @@ void strays_drop(struct lattice *lattice, const struct image *cleaned, const str
     keep_marked(lattice);
     for (int k = 0; k < lattice->count; k++)
         lattice->members[k]->taken = true;
-    if (lattice->count < count)
-        lattice_settle(lattice);
+    lattice_settle(lattice);
 }

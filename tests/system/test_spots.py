@@ -173,8 +173,8 @@ def test_barely_lit_lenslets_get_no_box_and_a_whole_pitch_is_kept(survey):
 @pytest.mark.parametrize(
     ("size", "peak", "part"), [(0.06, 30, 0.04), (0.06, 60, 0.06), (0.035, 80, 0.04)]
 )
-@pytest.mark.parametrize("seed", [1, 5])
-def test_faint_spots_among_warm_pixels_get_no_boxes_far_from_them(survey, seed, size, peak, part):
+@pytest.mark.parametrize("seed", [1, 4, 5, 8, 12])
+def test_faint_spots_among_warm_pixels_get_boxes_and_the_empty_chip_none(survey, seed, size, peak, part):
     def warm_pixels(image, rng):
         at = f.strew(image, rng, part)
         image[at] += rng.uniform(20, 100, len(at[0]))
@@ -182,4 +182,5 @@ def test_faint_spots_among_warm_pixels_get_no_boxes_far_from_them(survey, seed, 
     bench = Lenslets(pitch=20, across=8, size=size, chip=2, peak=peak, defects=[warm_pixels])
     frame, truth = bench.expose(seed)
     places = centres(survey(frame)[1])
-    assert distances(places, truth).max() < 25 and np.mean(distances(truth, places) < 5) > 0.95
+    assert len(places) == len(truth) and distances(places, truth).max() < 10
+    assert np.mean(distances(truth, places) < 5) > 0.95
