@@ -174,7 +174,7 @@ def test_barely_lit_lenslets_get_no_box_and_a_whole_pitch_is_kept(survey):
     ("size", "peak", "part"), [(0.06, 30, 0.04), (0.06, 60, 0.06), (0.035, 80, 0.04)]
 )
 @pytest.mark.parametrize("seed", [1, 4, 5, 8, 12])
-def test_faint_spots_among_warm_pixels_get_boxes_and_the_empty_chip_none(survey, seed, size, peak, part):
+def test_among_warm_pixels_only_the_faint_spots_get_boxes(survey, seed, size, peak, part):
     def warm_pixels(image, rng):
         at = f.strew(image, rng, part)
         image[at] += rng.uniform(20, 100, len(at[0]))
