@@ -125,6 +125,7 @@ static bool is_taken(const struct model_mirror *mirror, struct place site, int b
 struct claim {
     struct place site;
     double score; /* by how much the bump there lowers the actuator's squared misfit */
+    double held;  /* the same for the site that it has; infinite if that is not in doubt */
 };
 
 static void claim_site(struct matcher *matcher, struct place site, struct claim *claims)
@@ -132,15 +133,15 @@ static void claim_site(struct matcher *matcher, struct place site, struct claim 
     const struct model_mirror *mirror = matcher->mirror;
     go_to_site(matcher, site);
     for (int i = 0; i < mirror->actuators; i++) {
-        double score = place_known(mirror->grid[i])
-                           ? 0
-                           : (2 * strength_at_site(matcher, i) - 1) * matcher->power;
-        if (score > fmax(claims[i].score, DEVIATIONS * DEVIATIONS))
-            claims[i] = (struct claim){site, score};
+        double score =
+            isinf(claims[i].held) ? 0 : (2 * strength_at_site(matcher, i) - 1) * matcher->power;
+        if (score > fmax(fmax(claims[i].score, claims[i].held), DEVIATIONS * DEVIATIONS))
+            claims[i] = (struct claim){site, score, claims[i].held};
     }
 }
 
-/* The best claim goes first. Returns whether any actuator has found a site. */
+/* The best claim goes first. Only the sites beside those in use are tried, so a later round may
+ * offer an actuator a better one. Returns whether any has claimed a site. */
 static bool fill_vacancies(struct matcher *matcher, const struct lattice_steps *lattice,
                            struct claim *claims)
 {
@@ -159,8 +160,10 @@ static bool fill_vacancies(struct matcher *matcher, const struct lattice_steps *
             best = claims[i].score > claims[best].score ? i : best;
         if (claims[best].score == 0)
             return any;
-        if (!is_taken(mirror, claims[best].site, -1))
+        if (!is_taken(mirror, claims[best].site, -1)) {
             mirror->grid[best] = claims[best].site;
+            claims[best].held = claims[best].score;
+        }
         claims[best].score = 0;
     }
 }
@@ -177,11 +180,9 @@ static void settle(struct matcher *matcher, const struct lattice_steps *lattice,
         if (power < usual / 2 || is_unusual(matrix_row(table, 0)[i], power, usual) ||
             is_taken(mirror, before[i], i))
             mirror->grid[i] = PLACE_UNKNOWN;
+        claims[i].held = place_known(mirror->grid[i]) ? INFINITY : 0;
     }
-    for (int round = 0;
-         round < MOST_ROUNDS &&
-         actuator_positions_count_known(mirror->grid, mirror->actuators) < mirror->actuators;
-         round++)
+    for (int round = 0; round < MOST_ROUNDS; round++)
         if (!fill_vacancies(matcher, lattice, claims))
             break;
     for (int i = 0; i < mirror->actuators; i++)
