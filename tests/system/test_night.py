@@ -1,5 +1,7 @@
 """`aortc report` and `aortc.open_run`, on folders whose contents are known."""
 
+import bz2
+import gzip
 import json
 import shutil
 from datetime import datetime, timedelta, timezone
@@ -163,6 +165,35 @@ def test_tables_are_read_as_astropy_reads_them_or_refused(folder, tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(package.InputError, match=path.name):
             package.open_run(folder).timing()
+    path.write_bytes(b"")
+    with pytest.raises(package.InputError, match="empty"):
+        package.open_run(folder).sky()
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2])
+def test_a_packed_recording_is_known_by_its_bytes(folder, tmp_path, packer):
+    path = sorted(folder.glob("0*"))[0]
+    (tmp_path / "run.fits").write_bytes(packer.compress(path.read_bytes()))
+    times = package.open_run(tmp_path / "run.fits").timing()["time"]
+    assert_array_equal(times, fits.getdata(path, "FRAMES")["TIME"])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_headers_are_read_or_refused(folder):
+    path = sorted(folder.glob("0*"))[0]
+    sound, random, refused = np.fromfile(path, "u1"), np.random.default_rng(1), 0
+    with fits.open(path) as hdus:
+        starts = [hdus.fileinfo(i)["hdrLoc"] for i in range(len(hdus))]
+    for _ in range(400):
+        damaged = sound.copy()
+        places = random.choice(starts) + 80 * random.integers(0, 14, 3) + random.integers(0, 30, 3)
+        damaged[places] = random.choice(list(b" -.'=099EJT\xff"), 3)
+        damaged.tofile(path)
+        try:
+            package.open_run(path).timing()
+        except package.InputError as error:
+            refused += path.name in str(error)
+    assert 0 < refused < 400
 
 
 def test_a_run_s_events_follow_its_growing_log(folder):

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InputError
+from ._errors import Error, InputError
 from ._files import library
 from ._frames import Frames, Gap
 from ._tables import read_table
@@ -45,9 +45,9 @@ class _File(NamedTuple):
 def _reading(path: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (Error, MemoryError):
         raise
-    except (EOFError, OSError, KeyError, TypeError, ValueError) as cause:
+    except Exception as cause:  # astropy has many kinds for a damaged header
         raise InputError(f"{path}: cannot be read as a recording: {cause}") from cause
 
 

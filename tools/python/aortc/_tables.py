@@ -5,7 +5,6 @@ extensions repeat, so it is asked only once about each.
 """
 
 import functools
-import gzip
 import os
 import re
 from typing import Any
@@ -45,13 +44,16 @@ def _layout(text: bytes) -> tuple[Any, int]:
 
 def read_table(path: str, name: str) -> NDArray[Any] | None:
     """Its rows as they are stored, or None if the file has no such table."""
-    with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
-        while text := _next_header(file):
-            header, own_name, data_bytes = _parse(text)
-            if text.startswith(b"SIMPLE"):
-                refuse_later_format(header, path)
-            elif own_name == name:
+    unpacked = library("astropy.utils.data", "recordings").get_readable_fileobj
+    with open(path, "rb") as stored, unpacked(stored, encoding="binary") as file:
+        if not (text := _next_header(file)).startswith(b"SIMPLE"):
+            raise ValueError("it is empty, or not FITS")
+        refuse_later_format(_parse(text)[0], path)
+        while text:
+            _, own_name, data_bytes = _parse(text)
+            if own_name == name:
                 row, count = _layout(text)
                 return np.frombuffer(file.read(data_bytes), row, count)
             file.seek(data_bytes, os.SEEK_CUR)
+            text = _next_header(file)
     return None
