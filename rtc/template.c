@@ -81,7 +81,6 @@ static void write_heading(FILE *file, const char *section, const char *name, con
 static struct config_key driver_key(const struct aortc_key *key)
 {
     return (struct config_key){.name = key->name,
-
                                .fallback = key->fallback,
                                .unit = key->unit,
                                .required = !key->fallback,

@@ -131,7 +131,6 @@ static bool wait_for_record(struct telemetry_reader *reader, struct error *error
 }
 
 const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
-
                                                             uint64_t *index, struct error *error)
 {
     if (!wait_for_record(reader, error))

@@ -29,7 +29,6 @@ void telemetry_reader_seek(struct telemetry_reader *reader, uint64_t index);
  * service goes, if the camera is silent for camera.timeout_ms and at least 2 s, or after an
  * interrupt. */
 const struct telemetry_record *telemetry_reader_next_record(struct telemetry_reader *reader,
-
                                                             uint64_t *index, struct error *error);
 
 /* Waits up to so long. True if the call above would now return at once, for good or ill. */
