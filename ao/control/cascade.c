@@ -7,6 +7,7 @@
 
 /* After more missed frames than this, a resonator's phase is not worth the time to keep. */
 #define LONGEST_COAST 8
+#define LEAST_SWING 1e-6 /* with less, a resonator knows nothing of its line */
 
 bool cascade_create(struct cascade *cascade, const struct filter *filter, int lanes,
                     filter_allocator *allocate, struct error *error)
@@ -78,16 +79,58 @@ VECTORISED static void multiply_add(double *result, const double *base, double s
             result[i] = sign * factors[i] * values[i];
 }
 
-void cascade_adopt(struct cascade *cascade, const struct cascade *old)
+/* Adds the past of a notch's input to that of its output, or takes it off. */
+static void add_input(struct cascade *cascade, int index, double sign)
 {
+    for (int age = 0; age < cascade->nodes[index].depth; age++)
+        multiply_add(past(cascade, index, age), past(cascade, index, age), sign, &(double){1}, 1,
+                     past(cascade, index - 1, age), cascade->lanes);
+}
+
+/* Gives the line in a resonator's past, which this node holds, the size and phase of its new
+ * design. */
+static void retune(struct cascade *cascade, int index, const struct filter *filter,
+                   const struct filter *before, const struct filter_section *was)
+{
+    const struct filter_section *notch = &filter->sections[index - 1];
+    double complex q = cexp(-I * filter_notch_angle(filter, notch));
+    double *newest = past(cascade, index, 0), *older = past(cascade, index, 1);
+    for (int i = 0; i < cascade->lanes; i++) {
+        double complex old_swing = filter_swing(before, was, i % before->columns);
+        double complex swing = filter_swing(filter, notch, i % filter->columns);
+        if (swing == old_swing)
+            continue;
+        double complex line = newest[i] + I * (newest[i] * creal(q) - older[i]) / cimag(q);
+        line *= cabs(old_swing) > LEAST_SWING ? swing / old_swing : 0;
+        for (int age = 0; age < cascade->nodes[index].depth; age++, line *= q)
+            past(cascade, index, age)[i] = creal(line);
+    }
+}
+
+static bool is_open_loop_notch(const struct filter *filter, int index)
+{
+    return filter->open_loop && index > 0 && filter->sections[index - 1].slot >= SLOT_NOTCH;
+}
+
+/* In closed loop a resonator's past is the command that cancels its line, and stays right. In open
+ * loop it makes up for the gain and the sections before it, so under new ones it would kick. */
+void cascade_adopt(struct cascade *cascade, const struct filter *filter, struct cascade *old,
+                   const struct filter *before)
+{
+    for (int i = old->node_count - 1; is_open_loop_notch(before, i); i--)
+        add_input(old, i, -1);
     for (int i = 0; i < cascade->node_count; i++) {
         int same = 0;
         while (same < old->node_count && old->nodes[same].slot != cascade->nodes[i].slot)
             same++;
         for (int age = 0; age < cascade->nodes[i].depth; age++)
-            memcpy(past(cascade, i, age),
-                   same < old->node_count ? past(old, same, age) : past(cascade, i - 1, age),
-                   cascade->lanes * sizeof(double));
+            memmove(past(cascade, i, age),
+                    same < old->node_count ? past(old, same, age) : past(cascade, i - 1, age),
+                    cascade->lanes * sizeof(double));
+        if (same < old->node_count && is_open_loop_notch(filter, i)) {
+            retune(cascade, i, filter, before, &before->sections[same - 1]);
+            add_input(cascade, i, 1);
+        }
     }
 }
 

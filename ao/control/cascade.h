@@ -29,8 +29,10 @@ void cascade_free(struct cascade *cascade);
 
 void cascade_empty(struct cascade *cascade);
 
-/* Takes over the past of another with the same lanes. A new section has passed everything. */
-void cascade_adopt(struct cascade *cascade, const struct cascade *old);
+/* Takes over the past of one that ran `before` on the same lanes, and is then done with. That may
+ * be itself. A new section has passed everything. */
+void cascade_adopt(struct cascade *cascade, const struct filter *filter, struct cascade *old,
+                   const struct filter *before);
 
 /* Gives it the past of an input that never changed. Like the two above, it needs a prepare. */
 void cascade_settle(struct cascade *cascade, const struct filter *filter, const double *input);

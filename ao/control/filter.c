@@ -28,10 +28,9 @@ static int typed_taps(const struct law_spec *spec)
 static void add_section(struct filter *filter, int slot, int zeros, int poles)
 {
     int b = filter->rows, a = b + zeros + 1, steady = a + poles + 1;
-    int last = steady + (slot >= SLOT_NOTCH);
-    filter->sections[filter->section_count++] =
-        (struct filter_section){slot, zeros, poles, b, a, steady, .width = last};
-    filter->rows = last + 1;
+    filter->sections[filter->section_count++] = (struct filter_section){
+        slot, zeros, poles, b, a, steady, .width = steady + 1, .swing = steady + 2};
+    filter->rows = steady + (slot >= SLOT_NOTCH ? 4 : 1);
 }
 
 static void lay_out(struct filter *filter, const struct law_spec *spec)

@@ -6,6 +6,7 @@
 #include "ao/control/law_spec.h"
 
 #include <complex.h>
+#include <math.h>
 #include <stddef.h>
 
 /* What a section is for, by which it finds its past again in the next filter. */
@@ -24,6 +25,7 @@ struct filter_section {
     int zeros, poles; /* the last taps that are in use */
     int b, a, steady; /* rows of the table: b0, a0, and the gain for a constant input */
     int width;        /* a notch's row of those, in Hz; a column without one passes everything */
+    int swing;        /* its two rows, real and imaginary; see filter_swing() */
 };
 
 struct filter {
@@ -57,6 +59,22 @@ static inline double *filter_row(const struct filter *filter, int row)
 static inline double filter_pole(const struct filter *filter, int column, double gain)
 {
     return 1 - filter_row(filter, FILTER_FORGET)[column] - (filter->open_loop ? gain : 0);
+}
+
+/* Radians for each frame. */
+static inline double filter_notch_angle(const struct filter *filter,
+                                        const struct filter_section *notch)
+{
+    return 2 * M_PI * filter->notches[notch->slot - SLOT_NOTCH].frequency_hz /
+           filter->frame_rate_hz;
+}
+
+/* In open loop, what a notch adds to its input for a line of 1 at the filter's. */
+static inline double complex filter_swing(const struct filter *filter,
+                                          const struct filter_section *notch, int column)
+{
+    return filter_row(filter, notch->swing)[column] +
+           I * filter_row(filter, notch->swing + 1)[column];
 }
 
 /* calloc(), or one that suits a real-time thread. free() releases its memory. */

@@ -13,6 +13,32 @@ static double sum_taps(const struct filter *filter, int first_row, int last, int
     return sum;
 }
 
+static double complex polynomial_at(const struct filter *filter, int first_row, int last,
+                                    int column, double complex q)
+{
+    double complex sum = 0;
+    for (int tap = last; tap >= 0; tap--)
+        sum = sum * q + filter_row(filter, first_row + tap)[column];
+    return sum;
+}
+
+static double complex section_at(const struct filter *filter, const struct filter_section *section,
+                                 int column, double complex q)
+{
+    return polynomial_at(filter, section->b, section->zeros, column, q) /
+           polynomial_at(filter, section->a, section->poles, column, q);
+}
+
+static void note_swing(struct filter *filter, const struct filter_section *notch, int column)
+{
+    double complex q = cexp(-I * filter_notch_angle(filter, notch));
+    double complex swing = section_at(filter, notch, column, q) - 1;
+    for (const struct filter_section *section = filter->sections; section < notch; section++)
+        swing *= section_at(filter, section, column, q);
+    filter_row(filter, notch->swing)[column] = creal(swing);
+    filter_row(filter, notch->swing + 1)[column] = cimag(swing);
+}
+
 static void tune_column(struct filter *filter, int column, double gain, double leak)
 {
     const struct filter_section *first = filter->sections, *end = first + filter->section_count;
@@ -27,6 +53,10 @@ static void tune_column(struct filter *filter, int column, double gain, double l
             section->slot >= SLOT_NOTCH ? 1
                                         : sum_taps(filter, section->b, section->zeros, column) /
                                               sum_taps(filter, section->a, section->poles, column);
+    for (const struct filter_section *section = first; filter->open_loop && section < end;
+         section++)
+        if (section->slot >= SLOT_NOTCH && filter_row(filter, section->width)[column])
+            note_swing(filter, section, column);
 }
 
 void filter_tune(struct filter *filter, double gain, double leak)
@@ -34,15 +64,6 @@ void filter_tune(struct filter *filter, double gain, double leak)
     for (int column = 0; column < filter->columns; column++)
         tune_column(filter, column, gain,
                     filter->has_leaks ? filter_row(filter, FILTER_LEAKS)[column] : leak);
-}
-
-static double complex polynomial_at(const struct filter *filter, int first_row, int last,
-                                    int column, double complex q)
-{
-    double complex sum = 0;
-    for (int tap = last; tap >= 0; tap--)
-        sum = sum * q + filter_row(filter, first_row + tap)[column];
-    return sum;
 }
 
 double complex filter_response(const struct filter *filter, const struct filter_section *left_out,
@@ -53,8 +74,7 @@ double complex filter_response(const struct filter *filter, const struct filter_
     for (int i = 0; i < filter->section_count; i++) {
         const struct filter_section *section = &filter->sections[i];
         if (section != left_out)
-            response *= polynomial_at(filter, section->b, section->zeros, column, q) /
-                        polynomial_at(filter, section->a, section->poles, column, q);
+            response *= section_at(filter, section, column, q);
     }
     return response;
 }

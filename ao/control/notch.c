@@ -26,7 +26,7 @@ static void design_section(struct filter *filter, const struct filter_section *s
 {
     struct law_notch notch = filter->notches[section->slot - SLOT_NOTCH];
     notch.width_hz = filter_row(filter, section->width)[column];
-    double angle = 2 * M_PI * notch.frequency_hz / filter->frame_rate_hz;
+    double angle = filter_notch_angle(filter, section);
     double depth = pow(10, notch.depth_db / 20);
     /* Feedback widens a resonance by the depth. */
     double radius =

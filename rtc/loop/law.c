@@ -66,12 +66,13 @@ static void assemble(struct law *law)
     sum_past(law->past, law->bias, law->core.correction, law->core.drift, law->actuators);
 }
 
-static void adopt(struct law_design *design, const struct law_design *old)
+static void adopt(struct law_design *design, const struct filter *filter,
+                  const struct law_core *old)
 {
-    if (design->controller->has_filter && design_has_same_lanes(design, old))
-        cascade_adopt(&design->cascade, &old->cascade);
-    if (design->controller->adopt)
-        design->controller->adopt(design, old);
+    if (design->controller->has_filter && design_has_same_lanes(design, old->design))
+        cascade_adopt(&design->cascade, filter, &old->design->cascade, old->filter);
+    if (design != old->design && design->controller->adopt)
+        design->controller->adopt(design, old->design);
 }
 
 static void set_scale(struct law *law)
@@ -84,10 +85,11 @@ static void take_setting(struct law *law, struct law_setting setting)
     struct law_core *core = &law->core;
     law->prepared &=
         core->design == setting.design && core->gain == setting.gain && core->leak == setting.leak;
-    if (core->design != setting.design && core->design)
-        adopt(setting.design, core->design);
+    const struct filter *filter = &setting.design->filters[setting.filter];
+    if (core->filter && core->filter != filter)
+        adopt(setting.design, filter, core);
     core->design = setting.design;
-    core->filter = &setting.design->filters[setting.filter];
+    core->filter = filter;
     core->gain = setting.gain;
     core->leak = setting.leak;
     set_scale(law);
