@@ -60,8 +60,11 @@ static bool enter_phase(struct watchdog *watchdog, enum phase phase, struct erro
 
 static void pass_stop_on(const struct watchdog *watchdog, struct signs *signs)
 {
-    if (loop_process_stop_signalled() && !signs->stop_passed_on) {
+    bool signalled = loop_process_stop_signalled();
+    /* Until it is heeded: a sanitizer, or a vendor's library, can swallow one signal. */
+    if (signalled && (!signs->stop_passed_on || watchdog->phase == PHASE_SERVING))
         kill(watchdog->child, SIGTERM);
+    if (signalled && !signs->stop_passed_on) {
         signs->stop_passed_on = true;
         signs->progress.still_ns = 0;
     }
