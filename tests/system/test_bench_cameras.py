@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-QUICK = "--size 6x8x30 --frames 100 --quick --json"
+SHORT = "--frames 100 --rate 200 --quick --json"  # long enough to outlast a stall of the host
+QUICK = f"--size 6x8x30 {SHORT}"
 ENGINES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
@@ -26,7 +27,7 @@ def test_a_configured_map_is_measured(aortc, tmp_path):
     np.save(tmp_path / "map.npy", np.arange(30 * 24).reshape(30, 24).T[:, 6:])
     camera = "driver = udp\nlisten = 127.0.0.1:9\nwidth = 24\nheight = 30\npixel_map = map.npy"
     (tmp_path / "own.ini").write_text(f"[camera]\n{camera}\n")
-    report = bench(aortc, "own.ini --engine cpu --readout streamed --frames 100 --quick --json")
+    report = bench(aortc, f"own.ini --engine cpu --readout streamed {SHORT}")
     assert (report["sizes"][0]["height"], report["results"][0]["order"]) == (24, "configured")
     assert 0 < report["results"][0]["error"] < 1e-5
 

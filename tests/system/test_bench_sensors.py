@@ -9,7 +9,7 @@ SENSORS = "centroid,relative,brightest,weighted,correlation,pyramid,pyramid-pixe
 
 @pytest.mark.parametrize("engine", ["cpu", pytest.param("cuda,cuda-launch", marks=pytest.mark.gpu)])
 def test_each_sensor_has_a_checked_row(aortc, engine):
-    options = f"--size lab --engine {engine} --readout streamed --frames 100 --quick --json"
+    options = f"--size lab --engine {engine} --readout streamed {SHORT}"
     rows = json.loads(aortc("bench", "--sensor", SENSORS, *options.split()).stdout)["results"]
     assert [row["sensor"] for row in rows if row["engine"] != "cuda-launch"] == SENSORS.split(",")
     assert all(0 < row["error"] < 1e-4 for row in rows)
@@ -19,14 +19,14 @@ def test_a_pyramid_without_pupils_is_measured_as_one(aortc, tmp_path):
     camera = "[camera]\ndriver = udp\nlisten = 127.0.0.1:9\nwidth = 4\nheight = 5\n"
     sensors = "[sensor.a]\ntype = pyramid\nmethod = pixels\n[sensor.b]\n"
     (tmp_path / "own.ini").write_text(camera + sensors)
-    options = "--engine cpu --readout streamed --frames 100 --quick --json"
+    options = f"--engine cpu --readout streamed {SHORT}"
     done = aortc("bench", "own.ini", *options.split())
     assert json.loads(done.stdout)["sizes"][0]["slopes"] == 16
     assert "sensor 2" in done.stderr
 
 
 def test_a_shape_is_measured_with_its_levels(aortc):
-    options = "--size 5x20x30,5x20x30 --engine cpu --readout whole --frames 100 --quick --json"
+    options = f"--size 5x20x30,5x20x30 --engine cpu --readout whole {SHORT}"
     levels = "--sensor brightest,correlation --brightest 40 --search 4"
     report = json.loads(aortc("bench", *options.split(), *levels.split()).stdout)
     assert [(size["width"], size["actuators"]) for size in report["sizes"]] == [(100, 30)] * 2

@@ -26,9 +26,9 @@ def task(running, name):
     return running.status()["tasks"][name]
 
 
-def blow_until(bench, condition):
+def blow_until(bench, condition, wind=WINDY["wind"]):
     """Goes on in closed loop, as the tasks take what time they need."""
-    slopes, _ = bench.plant.turbulence(20000, WINDY["wind"], 2)
+    slopes, _ = bench.plant.turbulence(20000, wind, 2)
     bench.plant.photons, bench.plant.random = WINDY["photons"], np.random.default_rng(2)
     if bench.service.status()["state"] != "closed":
         bench.service.ask("close")
@@ -236,6 +236,11 @@ def test_a_step_is_one_update_and_is_refused_whole_if_it_would_ring(faulty, udp_
     assert running.status()["generation"] == generation + 1
 
 
+def breeze_until(bench, condition):
+    """In so slow a wind a loop without gain is plainly worse, whenever it loses it."""
+    blow_until(bench, condition, wind=0.06)
+
+
 @pytest.fixture
 def harmed(bench, tmp_path, monkeypatch):
     (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
@@ -244,22 +249,22 @@ def harmed(bench, tmp_path, monkeypatch):
         keys = "supervisor.tasks=harm", "control.gain=0.3", "trip.divergence=off"
         running = bench.open_up(*keys, "control.leak=0.05", calibrate=False)
     bench.aortc("calibrate", "control", "--interaction", "interaction.npy")
-    blow_until(bench, lambda: task(running, "harm")["steps"] > 1)
+    breeze_until(bench, lambda: task(running, "harm")["steps"] > 1)
     (tmp_path / "go").touch()
     return running
 
 
 def test_a_change_is_not_taken_back_if_the_loop_would_now_ring(bench, harmed):
     modes = fits.getdata(harmed.get("control.modes")).shape[1]
-    blow_until(bench, lambda: harmed.get("control.gain") == 0)
+    breeze_until(bench, lambda: harmed.get("control.gain") == 0)
     harmed.ask("set", key="control.mode_gains", value=[8] * modes)
-    blow_until(bench, lambda: "taken back: control.gain: mode 0 would be unstable" in harmed.log)
+    breeze_until(bench, lambda: "taken back: control.gain: mode 0 would be unstable" in harmed.log)
     assert harmed.get("control.gain") == 0
 
 
 def test_a_change_for_the_worse_is_taken_back(bench, harmed):
     running = harmed
-    blow_until(bench, lambda: task(running, "harm")["taken_back"])
+    breeze_until(bench, lambda: task(running, "harm")["taken_back"])
     events = [each for each in running.ask("events")["events"] if each["by"] == "the task harm"]
     assert [each["level"] for each in events[:2]] == ["info", "warning"]  # made, and taken back
     assert running.get("control.gain") == 0.3 and task(running, "harm")["changes"] == 1
