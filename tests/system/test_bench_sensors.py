@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from test_bench_cameras import SHORT
 
 SENSORS = "centroid,relative,brightest,weighted,correlation,pyramid,pyramid-pixels"
 
