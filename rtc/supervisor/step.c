@@ -119,10 +119,20 @@ static bool apply(struct rounds *rounds, int index, const struct task_result *re
     return true;
 }
 
-static void retry_soon(struct rounds *rounds, int index, const struct error *why)
+static void retry_soon(struct rounds *rounds, int index)
 {
-    task_status_note(index, TASK_WAITING, why->text);
     rounds->runs[index].due = LESSER(rounds->runs[index].due, rounds->look.index + RETRY_FRAMES);
+}
+
+static bool ask_for_probe(struct rounds *rounds, int index, bool wanted, struct error *error)
+{
+    struct loop_probe probe = {0};
+    bool chosen = !wanted || probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot,
+                                               &rounds->look, error);
+    if (!chosen)
+        retry_soon(rounds, index);
+    task_status_need_probe(index, probe);
+    return chosen;
 }
 
 /* What has moved may still be moving, so the task looks again after half its period. */
@@ -149,18 +159,13 @@ static void run_step(struct rounds *rounds, int index, const struct task_input *
         chase(rounds, index);
     }
     if (done)
-        task_status_note(index, result.waits ? TASK_WAITING : TASK_RUNNING, result.text);
-    else
-        task_status_note(index, !stepped && error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED,
-                         error.text);
-    struct loop_probe probe = {0};
-    if (result.probe &&
-        !probe_size_choose(&probe, &rounds->probe_scale, rounds->snapshot, &rounds->look, &error))
-        retry_soon(rounds, index, &error);
-    task_status_need_probe(index, probe);
-    if (done)
         task_status_settle(index, rounds->snapshot->revision);
-    task_status_count_step(index, done && result.count, done ? result.sky : NULL);
+    struct error lack;
+    bool probed = ask_for_probe(rounds, index, result.probe, &lack);
+    bool waits = !probed || (done ? result.waits : !stepped && error.kind == ERROR_INPUT);
+    enum task_state state = waits ? TASK_WAITING : done ? TASK_RUNNING : TASK_FAILED;
+    const char *text = !probed ? lack.text : done ? result.text : error.text;
+    task_status_end_step(index, state, text, done && result.count, done ? result.sky : NULL);
     task_result_free(&result);
 }
 
@@ -170,12 +175,13 @@ void step_task(struct rounds *rounds, int index)
     struct frames frames = {0};
     struct error error = {0};
     task_status_set_busy(index, true);
-    if (gather(rounds, index, &input, &frames, &error))
+    if (gather(rounds, index, &input, &frames, &error)) {
         run_step(rounds, index, &input);
-    else if (error.kind == ERROR_INPUT && rounds->window.series.model)
-        retry_soon(rounds, index, &error);
-    else
+    } else {
         task_status_note(index, error.kind == ERROR_INPUT ? TASK_WAITING : TASK_FAILED, error.text);
+        if (error.kind == ERROR_INPUT && rounds->window.series.model)
+            retry_soon(rounds, index);
+    }
     json_decref(input.sky);
     frames_free(&frames);
     task_status_set_busy(index, false);

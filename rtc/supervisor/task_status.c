@@ -51,7 +51,7 @@ static bool is_due(int64_t *next_ns)
     return due;
 }
 
-/* Locked, like the next. */
+/* Locked, like the next two. */
 static void log_changes(int task, bool changed)
 {
     struct entry *entry = &entries[task];
@@ -75,14 +75,19 @@ static void log_outcome(int task, enum task_state before, enum task_state now, c
         log_task(task, LOG_LEVEL_WARNING, "a step failed", text);
 }
 
-void task_status_note(int task, enum task_state state, const char *text)
+static void note(int task, enum task_state state, const char *text)
 {
     struct entry *entry = &entries[task];
-    pthread_mutex_lock(&lock);
     log_outcome(task, entry->of_step.state, state, text);
     entry->of_step.state = state;
     snprintf(state == TASK_RUNNING ? entry->last : entry->of_step.reason, TASK_TEXT_BYTES, "%.255s",
              text);
+}
+
+void task_status_note(int task, enum task_state state, const char *text)
+{
+    pthread_mutex_lock(&lock);
+    note(task, state, text);
     pthread_mutex_unlock(&lock);
 }
 
@@ -144,9 +149,8 @@ void task_status_forget_sky(int task)
 
 void task_status_take_back(int task)
 {
-    task_status_note(task, TASK_WAITING,
-                     "the loop was worse after its last change, which is taken back");
     pthread_mutex_lock(&lock);
+    note(task, TASK_WAITING, "the loop was worse after its last change, which is taken back");
     entries[task].taken_back++;
     log_task(task, LOG_LEVEL_WARNING, "a change is taken back", "the loop was worse after it");
     pthread_mutex_unlock(&lock);
@@ -170,10 +174,12 @@ void task_status_set_busy(int task, bool busy)
     pthread_mutex_unlock(&lock);
 }
 
-void task_status_count_step(int task, bool changed, json_t *sky)
+void task_status_end_step(int task, enum task_state state, const char *text, bool changed,
+                          json_t *sky)
 {
     struct entry *entry = &entries[task];
     pthread_mutex_lock(&lock);
+    note(task, state, text);
     entry->steps++;
     entry->changes += changed;
     log_changes(task, changed);
@@ -223,7 +229,7 @@ static json_t *report_entry(const struct entry *entry)
                      (double)entry->worked_ns / NS_PER_S, "busy_s", json_from_number(busy_s));
 }
 
-/* Of the tasks that are chosen, or with NULL of all that are on. */
+/* Locked. Of the tasks that are chosen, or with NULL of all that are on. */
 static json_t *report_sky(const bool *chosen)
 {
     static const char *const fields[] = {"r0_m",         "seeing_arcsec", "wind_m_s",
@@ -232,17 +238,18 @@ static json_t *report_sky(const bool *chosen)
     json_t *sky = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         json_object_set_new(sky, fields[i], json_null());
-    pthread_mutex_lock(&lock);
     for (int i = 0; i < MOST_TASKS; i++)
         if (!chosen || chosen[i])
             json_object_update_new(sky, json_deep_copy(entries[i].sky));
-    pthread_mutex_unlock(&lock);
     return sky;
 }
 
 json_t *task_status_sky(void)
 {
-    return report_sky(NULL);
+    pthread_mutex_lock(&lock);
+    json_t *sky = report_sky(NULL);
+    pthread_mutex_unlock(&lock);
+    return sky;
 }
 
 void task_status_report(json_t *status, const bool chosen[MOST_TASKS])
@@ -252,7 +259,7 @@ void task_status_report(json_t *status, const bool chosen[MOST_TASKS])
     for (int i = 0; i < MOST_TASKS; i++)
         if (chosen[i])
             json_object_set_new(tasks, supervisor_tasks[i]->name, report_entry(&entries[i]));
-    pthread_mutex_unlock(&lock);
     json_object_set_new(status, "tasks", tasks);
     json_object_set_new(status, "sky", report_sky(chosen));
+    pthread_mutex_unlock(&lock);
 }

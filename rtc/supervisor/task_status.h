@@ -12,7 +12,11 @@ void task_status_note(int task, enum task_state state, const char *text);
 void task_status_hold_up(int task, enum task_state state,
                          const char *reason); /* until it resumes */
 void task_status_set_busy(int task, bool busy);
-void task_status_count_step(int task, bool changed, json_t *sky); /* which is copied, or NULL */
+
+/* A status shows all of this, or none. `sky` is copied, and may be NULL. */
+void task_status_end_step(int task, enum task_state state, const char *text, bool changed,
+                          json_t *sky);
+
 void task_status_forget_sky(int task);
 void task_status_settle(int task, uint64_t revision);
 bool task_status_has_settled(int task, uint64_t revision, struct error *error); /* or has yielded */
