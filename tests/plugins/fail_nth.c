@@ -67,9 +67,13 @@ static bool fails(enum kind kind, const char *function, const void *caller)
     int number = repeat ? plan->count : ++plan->count;
     if (number < plan->first || number + repeat > plan->last)
         return false;
-    if (number == plan->first && !repeat)
-        snprintf(plan->failure, sizeof plan->failure, "%s from %s+%#tx", function,
-                 basename(from.dli_fname), (const char *)caller - (const char *)from.dli_fbase);
+    /* Whichever fails first: the thread that drew the first number may be held up before this. */
+    if (!*plan->failure) {
+        char failure[sizeof plan->failure] = "";
+        snprintf(failure, sizeof failure, "%s from %s+%#tx", function, basename(from.dli_fname),
+                 (const char *)caller - (const char *)from.dli_fbase);
+        memcpy(plan->failure, failure, sizeof failure);
+    }
     errno = causes[kind];
     return true;
 }
