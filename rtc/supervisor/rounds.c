@@ -133,7 +133,8 @@ static bool may_step(struct rounds *rounds, int index)
     return false;
 }
 
-/* A task rests for longer each time that its change is taken back. */
+/* A task rests for longer each time that its change is taken back. One that works in several states
+ * steps as soon as the state changes, so that its figures go and come back with the closed loop. */
 static bool is_due(struct rounds *rounds, int index)
 {
     const struct task *task = supervisor_tasks[index];
@@ -141,8 +142,10 @@ static bool is_due(struct rounds *rounds, int index)
     uint64_t round = config_integer(rounds->snapshot->setup.config, "supervisor.period");
     uint64_t period = task->period_frames ? (uint64_t)task->period_frames : task->period * round;
     uint64_t now = rounds->look.index, next = now + (period << run->setbacks);
-    bool due = (run->due <= now && !trial_is_early(&run->trial)) ||
+    enum state state = rounds->look.loop.state;
+    bool due = ((run->due <= now || run->due_in != state) && !trial_is_early(&run->trial)) ||
                (task->implied && run->state_since != rounds->snapshot->revision);
+    run->due_in = state;
     run->due = due ? next : LESSER(run->due, next);
     return due;
 }

@@ -14,6 +14,7 @@ struct task_run {
     uint64_t on_since;      /* the revision that named it */
     uint64_t working_since; /* that of its first step since the loop closed, or 0 */
     uint64_t due;           /* the index of its next step */
+    enum state due_in;      /* the loop's state when that was set */
     uint64_t fresh;         /* the first place that it has not had */
     void *state;
     uint64_t state_since; /* a revision */

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 from conftest import BUILD, ROOT
-from running import PATIENCE_S
+from running import PATIENCE_S, wait_for
 
 
 @pytest.fixture
@@ -46,6 +46,7 @@ def check_figures(output):
     hurt, saved = map(float, re.search(r"(\S+) under drift.*, (\S+) with all", output).groups())
     assert hurt < 0.65 and saved > 0.72, output
     assert float(re.search(r"Latency +p50 ([\d.]+),", output)[1]) > 0
+    assert re.search(r"Measured +seeing 0\.[5-8]", output), output
     assert re.search(r"Choice +\S", output), output
 
 
@@ -60,9 +61,14 @@ def test_demo_keeps_running_with_its_dashboard(demo):
     process = demo(BUILD / "aortc", "--keep")
     url = next(line for line in process.stdout if line.startswith("http://"))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(url.strip().replace("/?", "/api/update?"), timeout=PATIENCE_S) as reply:
-        update = reply.read()
-    assert b'"r0_m":0.' in update and b'"authorised":true' in update
+
+    def shows_the_air():  # not while a cloud holds the loop
+        with opener.open(url.strip().replace("/?", "/api/update?"), timeout=PATIENCE_S) as reply:
+            update = reply.read()
+        assert b'"authorised":true' in update
+        return b'"r0_m":0.' in update
+
+    wait_for(shows_the_air, "r0 on the dashboard")
     os.killpg(process.pid, signal.SIGINT)
     finish(process, 130)
 

@@ -31,8 +31,10 @@ def test_by_default_it_tells_the_air_and_the_strehl_and_changes_nothing(tmp_path
         assert sky["residual_nm"] == pytest.approx(263 * np.sqrt(-np.log(strehl)), rel=0.12)
         assert status["generation"] == generation
         assert f"r0 {100 * sky['r0_m']:.1f} cm" in bench.aortc("ctl", "status").stdout
-        bench.service.ask("open")
-        bench.run_until(lambda status: not any(status["sky"].values()), frames=600)
+        for command in ("hold", "close", "open"):  # the figures wait for no round
+            bench.service.ask(command)
+            shown = command == "close"
+            bench.run_until(lambda now, shown=shown: any(now["sky"].values()) == shown, frames=50)
 
 
 @pytest.mark.slow
