@@ -78,13 +78,16 @@ static const char *shape_remedy(const struct array *array, enum parameter_kind k
     return "name a file made for this bench";
 }
 
-static bool check_shape(const struct array *array, struct parameter_id id,
-                        const struct geometry *geometry, struct error *error)
+static bool take_shape(struct array *array, struct parameter_id id, const struct geometry *geometry,
+                       struct error *error)
 {
     const struct parameter *row = parameter_row(id.kind);
     struct shape wanted = wanted_shape(array, id, geometry);
-    if (array_count(array) > 0 && has_shape(array, wanted))
+    if (array_count(array) > 0 && has_shape(array, wanted)) {
+        array->rank = wanted.rank;
+        memcpy(array->shape, wanted.sides, sizeof array->shape);
         return true;
+    }
     struct shape_text needed = array_shape_text(wanted.rank, wanted.sides);
     if (row->sides[0] == SIDE_ANY && wanted.rank == 1)
         snprintf(needed.text, sizeof needed.text, "(N,)");
@@ -97,11 +100,11 @@ static bool check_shape(const struct array *array, struct parameter_id id,
                        shape_remedy(array, id.kind, wanted));
 }
 
-bool arrays_check(const struct array *array, const char *path, struct parameter_id id,
-                  const struct geometry *geometry, struct error *error)
+bool arrays_fit(struct array *array, const char *path, struct parameter_id id,
+                const struct geometry *geometry, struct error *error)
 {
     const struct parameter *row = parameter_row(id.kind);
-    return ((!row->sides[0] || check_shape(array, id, geometry, error)) &&
+    return ((!row->sides[0] || take_shape(array, id, geometry, error)) &&
             (!row->check || row->check(array, error)) &&
             (id.kind != PARAMETER_BOXES || boxes_check(array, id.device, geometry, error))) ||
            error_prefix(error, "%s: ", path);

@@ -66,14 +66,13 @@ bool source_files_accept(struct setup *setup, struct parameter_id id, struct err
 {
     const char *path = parameter_path(setup->config, id);
     if (setup->notes[id.kind][id.device].from_memory)
-        return arrays_check(setup_array(setup, id), "the array", id, &setup->geometry, error) ||
+        return arrays_fit(setup_array(setup, id), "the array", id, &setup->geometry, error) ||
                sources_blame(setup, id, error);
     bool deferred = path && !setup_array(setup, id)->values && laws_defer(setup, id.kind, path);
     read_cards(setup, id, path);
     return !path ||
            (calibration_check(path, wanted_hash(&setup->geometry, id), error) &&
-            (deferred ||
-             arrays_check(setup_array(setup, id), path, id, &setup->geometry, error))) ||
+            (deferred || arrays_fit(setup_array(setup, id), path, id, &setup->geometry, error))) ||
            sources_blame(setup, id, error);
 }
 
@@ -87,7 +86,7 @@ bool source_files_read_again(const struct setup *setup, struct parameter_id id, 
                     "key again first",
                     path);
     else if (arrays_read(array, path, id.kind, error) &&
-             arrays_check(array, path, id, &setup->geometry, error))
+             arrays_fit(array, path, id, &setup->geometry, error))
         return true;
     array_free(array);
     return sources_blame(setup, id, error);

@@ -28,8 +28,8 @@ static bool hold_offset(struct transaction *transaction, const struct config_cha
     *offset = (struct new_offset){*change, .from_memory = array};
     return !*path || ((array ? arrays_copy(&offset->shape, array, PARAMETER_OFFSET, error)
                              : arrays_read(&offset->shape, path, PARAMETER_OFFSET, error)) &&
-                      arrays_check(&offset->shape, path, (struct parameter_id){PARAMETER_OFFSET, 0},
-                                   &transaction->next.geometry, error));
+                      arrays_fit(&offset->shape, path, (struct parameter_id){PARAMETER_OFFSET, 0},
+                                 &transaction->next.geometry, error));
 }
 
 bool transaction_set(struct transaction *transaction, const struct config_change *change,

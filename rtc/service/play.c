@@ -27,7 +27,7 @@ static bool begin(struct service *service, int connection, const char *path, str
     pthread_mutex_lock(&service->store.config_lock);
     struct geometry geometry = service->store.setup->geometry;
     pthread_mutex_unlock(&service->store.config_lock);
-    if (!arrays_check(steps, path, disturbance_id, &geometry, error) ||
+    if (!arrays_fit(steps, path, disturbance_id, &geometry, error) ||
         !loop_set_disturbance(service->store.loop, setup_disturbance(steps, &geometry), where,
                               error))
         return false;

@@ -41,17 +41,17 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
         GREATER(snapshot_changed_at(snapshot, MATRIX), snapshot_changed_at(snapshot, INTERACTION));
     if (revision < base.revision)
         return error_runtime(error, MATRIX " has changed meanwhile");
-    struct array control, interaction, modes;
-    if (!task_matrix(&control, snapshot, MATRIX, error) ||
-        !task_matrix(&interaction, snapshot, INTERACTION, error) ||
-        !task_matrix(&modes, snapshot, MODES, error))
+    const struct array *control, *interaction, *modes;
+    if (!(control = snapshot_array(snapshot, MATRIX, error)) ||
+        !(interaction = snapshot_array(snapshot, INTERACTION, error)) ||
+        !(modes = snapshot_array(snapshot, MODES, error)))
         return false;
-    if (!control.values)
+    if (!control->values)
         return error_input(error, MATRIX " is not known; run `aortc calibrate control`");
     drop_base();
     base = (struct base){.placement = task_model_placement(model), .revision = revision};
-    if (recipe_find(&base.recipe, model, &control, &interaction, &modes, error) &&
-        floats_copy(&base.control, &control, error))
+    if (recipe_find(&base.recipe, model, control, interaction, modes, error) &&
+        floats_copy(&base.control, control, error))
         return true;
     drop_base();
     return false;
@@ -62,9 +62,8 @@ static bool carry_modes(struct array *modes, const struct moved_control *moved,
 {
     if (!moved->piston.values)
         return true;
-    struct array old;
-    return task_matrix(&old, snapshot, MODES, error) &&
-           (!old.values || moved_control_modes(modes, moved, &old, error));
+    const struct array *old = snapshot_array(snapshot, MODES, error);
+    return old && (!old->values || moved_control_modes(modes, moved, old, error));
 }
 
 bool moved_matrices_make(struct task_result *result, struct snapshot *snapshot,

@@ -40,14 +40,14 @@ static bool find_slopes(struct probe_scale *scale, struct snapshot *snapshot, st
     if (scale->revision && !task_user_has_set(snapshot, key, scale->revision))
         return true;
     const struct geometry *geometry = &snapshot->setup.geometry;
-    struct array interaction;
-    if (!task_matrix(&interaction, snapshot, key, error))
+    const struct array *interaction = snapshot_array(snapshot, key, error);
+    if (!interaction)
         return false;
-    if (!interaction.values)
+    if (!interaction->values)
         return error_input(error, "the probe needs %s; run `aortc calibrate all`", key);
     int mirror = largest_mirror(&snapshot->setup);
     struct guard_span span = geometry->mirrors[mirror];
-    double squares = floats_squares(&interaction, 0, geometry->slopes, span.first, span.actuators);
+    double squares = floats_squares(interaction, 0, geometry->slopes, span.first, span.actuators);
     *scale = (struct probe_scale){.revision = snapshot->revision,
                                   .mirror = mirror,
                                   .slopes = sqrt(squares / geometry->slopes)};

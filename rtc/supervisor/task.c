@@ -61,18 +61,6 @@ void task_result_free(struct task_result *result)
     json_decref(result->sky);
 }
 
-bool task_matrix(struct array *matrix, struct snapshot *snapshot, const char *key,
-                 struct error *error)
-{
-    const struct geometry *geometry = &snapshot->setup.geometry;
-    const struct array *array = snapshot_array(snapshot, key, error);
-    size_t rows = strcmp(key, "control.interaction") == 0 ? geometry->slopes : geometry->actuators;
-    *matrix = (struct array){0};
-    if (array && array->values)
-        *matrix = (struct array){2, {rows, array_count(array) / rows}, array->values, PIXEL_F32};
-    return array;
-}
-
 bool task_key_is_users(const struct snapshot *snapshot, const char *key)
 {
     const struct config *config = snapshot->setup.config;

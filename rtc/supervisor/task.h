@@ -92,11 +92,6 @@ void task_share(int parts, void (*work)(void *context, int part), void *context)
 
 void task_result_free(struct task_result *result);
 
-/* A view of control.matrix, control.modes or control.interaction. It has just two axes, though the
- * service also takes files that have lost or gained axes of length 1. */
-bool task_matrix(struct array *matrix, struct snapshot *snapshot, const char *key,
-                 struct error *error);
-
 /* Whether the key's value is a user's own, rather than none, a calibration set's or a task's. */
 bool task_key_is_users(const struct snapshot *snapshot, const char *key);
 

@@ -132,11 +132,12 @@ static bool renew_fit(struct snapshot *snapshot, const struct system_layout *lay
         return false;
     if (newest && model_facts_equal(&facts, &newest->facts))
         return true;
-    struct array restored = {0}, given;
+    struct array restored = {0};
     bool moved = newest && newest->rest.values;
-    bool done = (moved ? moved_interaction(&restored, &newest->model, &newest->rest, error)
-                       : task_matrix(&given, snapshot, INTERACTION, error)) &&
-                fit_anew(moved ? &restored : &given, layout, &facts, error);
+    const struct array *measured = moved ? &restored : snapshot_array(snapshot, INTERACTION, error);
+    bool done = measured &&
+                (!moved || moved_interaction(&restored, &newest->model, &newest->rest, error)) &&
+                fit_anew(measured, layout, &facts, error);
     array_free(&restored);
     return done;
 }
@@ -201,12 +202,12 @@ bool task_model_interaction(struct array *interaction, struct snapshot *snapshot
                             struct error *error)
 {
     struct fit *fit = ((const struct loan *)model)->fit;
-    struct array measured;
+    const struct array *measured;
     pthread_mutex_lock(&lock);
     bool done = fit == newest || error_runtime(error, "the model has changed meanwhile");
     if (done && !fit->rest.values &&
-        !(done = task_matrix(&measured, snapshot, INTERACTION, error) &&
-                 moved_rest(&fit->rest, &fit->model, &measured, error)))
+        !(done = (measured = snapshot_array(snapshot, INTERACTION, error)) &&
+                 moved_rest(&fit->rest, &fit->model, measured, error)))
         array_free(&fit->rest);
     pthread_mutex_unlock(&lock);
     struct system_model moved = placement_apply(placement, model);

@@ -26,21 +26,21 @@ static bool follow_model(struct window *window, struct snapshot *snapshot, struc
         changed |= snapshot_changed_at(snapshot, window_keys[i]) > window->revision;
     if (!changed)
         return true;
-    struct array arrays[MODEL_KEYS];
+    const struct array *arrays[MODEL_KEYS];
     for (int i = 0; i < MODEL_KEYS; i++)
-        if (!task_matrix(&arrays[i], snapshot, window_keys[i], error))
+        if (!(arrays[i] = snapshot_array(snapshot, window_keys[i], error)))
             return false;
     bool same_modes = window->revision &&
                       snapshot_changed_at(snapshot, window_keys[0]) <= window->revision &&
                       window->model.slopes == snapshot->setup.geometry.slopes;
     window->revision = snapshot->revision;
     if (same_modes) {
-        modal_model_renew(&window->model, &arrays[0], &arrays[1], &arrays[2]);
+        modal_model_renew(&window->model, arrays[0], arrays[1], arrays[2]);
         return true;
     }
     series_free(&window->series);
     modal_model_free(&window->model);
-    return modal_model_make(&window->model, &arrays[0], &arrays[1], &arrays[2], error);
+    return modal_model_make(&window->model, arrays[0], arrays[1], arrays[2], error);
 }
 
 static bool follow_series(struct window *window, const struct setup *setup,

@@ -177,11 +177,11 @@ static bool step(const struct task_input *input, struct task_result *result, str
         return task_wait(result, "the state is %s", state_name(input->loop->state));
     }
     struct system_model *model = task_model(input->snapshot, NEEDS, error);
-    struct array interaction;
+    const struct array *interaction;
     bool done =
-        model && task_matrix(&interaction, input->snapshot, "control.interaction", error) &&
+        model && (interaction = snapshot_array(input->snapshot, "control.interaction", error)) &&
         follow_model(state, input, model, error) &&
-        survey_add(survey, input->frames, &interaction, error) &&
+        survey_add(survey, input->frames, interaction, error) &&
         (survey->count < LEAST_FRAMES ? task_wait_for_frames(result, survey->count, LEAST_FRAMES)
                                       : judge(state, input, model, result, error));
     task_model_release(model);

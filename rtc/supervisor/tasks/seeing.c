@@ -68,16 +68,15 @@ static bool begin(struct kept *kept, const struct config *config, const struct s
 static bool suit_model(struct kept *kept, struct snapshot *snapshot,
                        const struct system_model *model, struct error *error)
 {
-    struct array matrix, modes;
-    const struct array *gains;
+    const struct array *matrix, *modes, *gains;
     struct influence influence = {0};
     bool done =
-        task_matrix(&matrix, snapshot, "control.matrix", error) &&
-        task_matrix(&modes, snapshot, "control.modes", error) &&
+        (matrix = snapshot_array(snapshot, "control.matrix", error)) &&
+        (modes = snapshot_array(snapshot, "control.modes", error)) &&
         (gains = snapshot_array(snapshot, "control.optical_gains", error)) &&
         influence_make(&influence, model, ORIGIN, SEEING_ACROSS, error) &&
-        (kept->seeing || begin(kept, snapshot->setup.config, model, &influence, &modes, error)) &&
-        wavefront_reader_suit(&kept->reader, &influence, &matrix, &modes, gains, error);
+        (kept->seeing || begin(kept, snapshot->setup.config, model, &influence, modes, error)) &&
+        wavefront_reader_suit(&kept->reader, &influence, matrix, modes, gains, error);
     influence_free(&influence);
     if (!done)
         return false;
