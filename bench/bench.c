@@ -77,7 +77,7 @@ static bool measure_workload(const struct plan *plan, const struct workload *wor
         return error_no_memory(error);
     memcpy(section->name, workload->name, sizeof section->name);
     section->sensor = workload->sensor ? workload->sensor : "configured";
-    bool usual = !workload->sensor || workload->sensor == sensor_kinds[0].name;
+    bool usual = !workload->sensor || workload->sensor == plan->kinds[0].name;
     snprintf(section->title, sizeof section->title, "%s%s%s", workload->name, usual ? "" : ", ",
              usual ? "" : workload->sensor);
     section->order = workload->order;

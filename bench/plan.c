@@ -41,17 +41,23 @@ static const struct usage about = {
     .max_operands = 1,
 };
 
+static void describe_sensors(char *text, size_t size, const struct sensor_kind *kinds)
+{
+    text_append(text, size, "%s (the default)", kinds->name);
+    for (int i = 1; i < SENSOR_KINDS; i++)
+        text_append(text, size, "%s%s", i + 1 < SENSOR_KINDS ? ", " : " or ", kinds[i].name);
+}
+
 // NOLINTNEXTLINE(readability-function-size): it is one table
 static bool read_options(struct plan *plan, struct typed *typed, int argc, char **argv,
                          struct error *error)
 {
+    char sensors[256] = "";
+    describe_sensors(sensors, sizeof sensors, plan->kinds);
     const struct command_option options[] = {
         {"size", "S,...", "lab, xao, elt, mcao (by default those), morfeo, or a shape: 43x20x1600",
          .text = &typed->sizes},
-        {"sensor", "S,...",
-         "centroid (the default), relative, brightest, weighted, correlation, pyramid or "
-         "pyramid-pixels",
-         .text = &typed->sensors},
+        {"sensor", "S,...", sensors, .text = &typed->sensors},
         {"search", "PX", "Of correlation (default: 2)", .integer = &typed->search, .min = 1,
          .max = CORRELATION_MAX_SEARCH},
         {"brightest", "N", "Pixels that the sensor brightest counts (default: 12)",
@@ -214,7 +220,7 @@ static bool pick_sensors(struct plan *plan, const struct typed *typed, struct er
 {
     const char *names[SENSOR_KINDS], *text = typed->sensors;
     for (int i = 0; i < SENSOR_KINDS; i++)
-        names[i] = sensor_kinds[i].name;
+        names[i] = plan->kinds[i].name;
     if (text && plan->sizes.count == 0)
         return error_input(error, "--sensor is for a --size; a CONFIG has its own sensors");
     if (!pick_names(&plan->sensors, "sensor", text ? text : names[0], names, SENSOR_KINDS, error))
@@ -222,7 +228,6 @@ static bool pick_sensors(struct plan *plan, const struct typed *typed, struct er
     bool searches = false, counts = false;
     for (int i = 0; i < SENSOR_KINDS; i++) {
         bool picked = picks_has(&plan->sensors, i);
-        plan->kinds[i] = sensor_kinds[i];
         searches |= set_level(&plan->kinds[i].levels.search, typed->search, picked);
         counts |= set_level(&plan->kinds[i].levels.brightest, typed->brightest, picked);
     }
@@ -374,6 +379,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
                           .loads[LOAD_NONE] = true,
                           .device = ENGINE_ANY_DEVICE};
     struct typed typed = {.readouts = "whole,streamed", .priority = UNSET};
+    sensors_list_kinds(plan->kinds);
     if (!read_options(plan, &typed, argc, argv, error) || !narrow_for_gige(plan, &typed, error) ||
         !narrow_for_supervisor(plan, &typed, error) || !pick_sizes(plan, typed.sizes, error) ||
         !pick_sensors(plan, &typed, error) ||

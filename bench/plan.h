@@ -8,6 +8,7 @@
 #include "rtc/parameters/setup.h"
 
 #define PLAN_MAX_LIST 16
+_Static_assert(SENSOR_KINDS <= PLAN_MAX_LIST, "--sensor may name them all");
 
 enum readout { READOUT_WHOLE, READOUT_STREAMED, READOUTS };
 enum plan_engine { PLAN_CUDA, PLAN_CUDA_LAUNCH, PLAN_CPU, PLAN_ENGINES };

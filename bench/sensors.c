@@ -1,19 +1,35 @@
 #include "bench/sensors.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define SPOT_PEAK 49151
 #define PUPIL_LIGHT 16384
+#define USUAL_SEARCH 2 /* px */
 
-const struct sensor_kind sensor_kinds[SENSOR_KINDS] = {
-    {"centroid", .method = SENSOR_CENTROID},
+static const struct sensor_kind variants[SENSOR_VARIANTS] = {
     {"relative", SENSOR_CENTROID, .levels.relative = 0.2F},
     {"brightest", SENSOR_CENTROID, .levels.brightest = 12},
     {"weighted", SENSOR_CENTROID, .weighted = true},
-    {"correlation", SENSOR_CORRELATION, .levels.search = 2},
-    {"pyramid", .method = SENSOR_PYRAMID_SLOPES},
-    {"pyramid-pixels", .method = SENSOR_PYRAMID_PIXELS},
 };
+
+void sensors_list_kinds(struct sensor_kind kinds[SENSOR_KINDS])
+{
+    for (int method = 0, pyramids = 0; method < SENSOR_METHODS; method++) {
+        const struct sensor_descriptor *about = &sensor_methods[method];
+        *kinds = (struct sensor_kind){.method = method,
+                                      .levels.search = about->correlates ? USUAL_SEARCH : 0};
+        if (about->pyramid && pyramids++ == 0)
+            snprintf(kinds->name, sizeof kinds->name, "pyramid");
+        else
+            snprintf(kinds->name, sizeof kinds->name, "%s%s", about->pyramid ? "pyramid-" : "",
+                     about->name);
+        kinds++;
+        for (int i = 0; i < SENSOR_VARIANTS; i++)
+            if ((int)variants[i].method == method)
+                *kinds++ = variants[i];
+    }
+}
 
 int sensors_lay_out_pyramid(struct box *boxes, int pupil, int places)
 {
@@ -55,8 +71,10 @@ void sensors_paint_scene(const struct engine_spec *spec, uint16_t *scene, float 
 
 bool sensors_need_scene(const struct engine_spec *spec)
 {
-    for (int sensor = 0; sensor < spec->sensor_count; sensor++)
-        if (spec->sensors[sensor].method != SENSOR_CENTROID)
+    for (int sensor = 0; sensor < spec->sensor_count; sensor++) {
+        const struct sensor_descriptor *about = &sensor_methods[spec->sensors[sensor].method];
+        if (about->pyramid || about->needs_image)
             return true;
+    }
     return false;
 }

@@ -5,14 +5,17 @@
 #include "kernels/engine.h"
 
 struct sensor_kind {
-    const char *name;
+    char name[32];
     enum sensor_method method;
     struct sensor_levels levels;
     bool weighted;
 };
 
-#define SENSOR_KINDS 7
-extern const struct sensor_kind sensor_kinds[SENSOR_KINDS]; /* the first is the default */
+#define SENSOR_VARIANTS 3 /* a method with one of its keys set */
+#define SENSOR_KINDS (SENSOR_METHODS + SENSOR_VARIANTS)
+
+/* Each method of base/layout/sensor.h, followed by its variants. The first is the default. */
+void sensors_list_kinds(struct sensor_kind kinds[SENSOR_KINDS]);
 
 /* Four touching pupils, `pupil` pixels across, each with `places` pixels or for 0 with what fits.
  * `boxes` has room for one for each pixel of their square. Returns how many. */

@@ -11,6 +11,7 @@ static const struct cores anywhere = {2, {THREAD_ANY_CORE, THREAD_ANY_CORE}, 0};
 
 /* As many boxes as `mcao`, where one of them counts for least. */
 static const struct size many_boxes = {"many", 240, 2, 19080, 40, 1000, false};
+static const struct sensor_kind centroid = {"centroid", .method = SENSOR_CENTROID};
 
 struct fixture {
     struct workload workload;
@@ -52,7 +53,7 @@ static int play(void **state)
     static struct fixture fixture;
     struct error error;
     assert_succeeds(
-        workload_from_size(&fixture.workload, &many_boxes, sensor_kinds, true, &anywhere, &error),
+        workload_from_size(&fixture.workload, &many_boxes, &centroid, true, &anywhere, &error),
         error);
     assert_succeeds(take_allocate(&fixture.take, schedule_room(200, 1), 40, &error), error);
     fixture.take.schedule = schedule_make(200, 7, 1);
