@@ -183,18 +183,17 @@ static bool save(const struct report *report, const char *path,
 static bool check_load(const struct section *section, const struct row *row, enum load load,
                        struct error *error)
 {
-    const struct outcome *outcomes[LOADS] = {&row->plain, &row->swapping, &row->sharing,
-                                             &row->watched, &row->solving};
+    const struct outcome *outcome = &row->under[load];
     char name[sizeof section->title + 2 * sizeof(struct label)];
     snprintf(name, sizeof name, "%s, %s, %s%s", section->title, variant_label(row->variant).text,
              readout_names[row->readout], load_phrases[load]);
-    if (outcomes[load]->checked < SAMPLES_WANTED)
+    if (outcome->checked < SAMPLES_WANTED)
         log_warning("%s: so many frames were skipped that only %d could be checked; "
                     "lower --rate, or use quieter cores",
-                    name, outcomes[load]->checked);
+                    name, outcome->checked);
     if (load == LOAD_SWAPS && row->swaps == 0)
         log_warning("%s: the row ended before a swap did; raise --frames", name);
-    return verify_check(outcomes[load]->verdict, row->variant.precision, error) ||
+    return verify_check(outcome->verdict, row->variant.precision, error) ||
            error_prefix(error, "%s: ", name);
 }
 

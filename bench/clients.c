@@ -106,7 +106,7 @@ bool clients_start(struct clients *clients, struct error *error)
     return true;
 }
 
-static bool finish_recording(const struct child *recorder, struct onlooking *seen,
+static bool finish_recording(const struct child *recorder, struct client_activity *seen,
                              struct error *error)
 {
     kill(recorder->process, SIGINT);
@@ -120,7 +120,7 @@ static bool finish_recording(const struct child *recorder, struct onlooking *see
     return whole;
 }
 
-bool clients_stop(struct clients *clients, struct onlooking *seen, struct error *error)
+bool clients_stop(struct clients *clients, struct client_activity *seen, struct error *error)
 {
     seen->updates_hz =
         (double)clients->updates * NS_PER_S / (double)(clock_now_ns() - clients->start_ns);

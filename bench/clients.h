@@ -17,7 +17,7 @@ struct clients {
 };
 
 /* Proof that they did look. */
-struct onlooking {
+struct client_activity {
     double updates_hz;
     double recorded; /* frames, the warm-up included */
     double unread;   /* those that the recorder was too slow for */
@@ -27,4 +27,4 @@ struct onlooking {
 bool clients_start(struct clients *clients, struct error *error);
 
 /* Fails if either did. */
-bool clients_stop(struct clients *clients, struct onlooking *seen, struct error *error);
+bool clients_stop(struct clients *clients, struct client_activity *seen, struct error *error);

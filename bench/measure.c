@@ -223,7 +223,7 @@ static bool play_watched(struct run *run, int index, struct row *row, struct err
 {
     struct clients clients;
     bool played = clients_start(&clients, error) && play(run, index, LOAD_CLIENTS, row, error);
-    return clients_stop(&clients, &row->onlooking, played ? error : &(struct error){0}) && played;
+    return clients_stop(&clients, &row->clients, played ? error : &(struct error){0}) && played;
 }
 
 static bool play_solving(struct run *run, int index, struct row *row, struct error *error)
@@ -250,14 +250,29 @@ static bool play_rows(struct run *run, struct row *rows, struct error *error)
     return true;
 }
 
-bool measure_outcome(const struct plan *plan, const struct workload *workload, struct take *take,
-                     struct outcome *outcome, struct error *error)
+void measure_latency(struct take *take, struct outcome *outcome)
 {
     size_t first = take->schedule.warm_up, frames = take->schedule.frames;
     outcome->missed = stats_missed(take->latency_us + first, frames, 1e6 / take->schedule.rate_hz);
     stats_gather(&outcome->latency, take->latency_us + first, frames);
+}
+
+static bool measure_outcome(const struct plan *plan, const struct workload *workload,
+                            struct take *take, struct outcome *outcome, struct error *error)
+{
+    measure_latency(take, outcome);
     outcome->checked = take->samples.count;
     return verify_samples(workload, &take->samples, &plan->all_cores, &outcome->verdict, error);
+}
+
+bool measure_and_check(const struct plan *plan, const struct workload *workload, struct take *take,
+                       enum engine_precision precision, struct outcome *outcome,
+                       struct error *error)
+{
+    for (int i = 0; i < take->samples.count; i++)
+        take->samples.generations[i] = 1;
+    return measure_outcome(plan, workload, take, outcome, error) &&
+           verify_check(outcome->verdict, precision, error);
 }
 
 static double worse_error(double a, double b)
@@ -267,12 +282,9 @@ static double worse_error(double a, double b)
 
 static bool judge_swaps(struct run *run, int index, struct row *row, struct error *error)
 {
-    struct take *take = &run->takes[index][LOAD_SWAPS];
     const struct samples *edges = &run->edges[index];
-    row->swaps = take_count_changes(take);
-    if (!measure_outcome(run->plan, run->workload, take, &row->swapping, error))
-        return false;
-    struct verdict *all = &row->swapping.verdict, at_edges = *all;
+    row->swaps = take_count_changes(&run->takes[index][LOAD_SWAPS]);
+    struct verdict *all = &row->under[LOAD_SWAPS].verdict, at_edges = *all;
     if (edges->count &&
         !verify_samples(run->workload, edges, &run->plan->all_cores, &at_edges, error))
         return false;
@@ -288,16 +300,11 @@ static bool judge_row(struct run *run, int index, struct row *row, struct error 
     row->ingest_us = stats_median(plain->ingest_us + first, frames);
     row->product_us = stats_median(plain->product_us + first, frames);
     row->command_us = stats_median(plain->command_us + first, frames);
-    const bool *loads = run->plan->loads;
-    return measure_outcome(run->plan, run->workload, plain, &row->plain, error) &&
-           (!loads[LOAD_SWAPS] || judge_swaps(run, index, row, error)) &&
-           (!loads[LOAD_CLIENTS] || measure_outcome(run->plan, run->workload, &takes[LOAD_CLIENTS],
-                                                    &row->watched, error)) &&
-           (!loads[LOAD_SOLVES] ||
-            measure_outcome(run->plan, run->workload, &takes[LOAD_SOLVES], &row->solving, error)) &&
-           (!loads[LOAD_NEIGHBOUR] ||
-            measure_outcome(run->plan, run->workload, &takes[LOAD_NEIGHBOUR], &row->sharing,
-                            error));
+    for (int load = 0; load < LOADS; load++)
+        if (run->plan->loads[load] &&
+            !measure_outcome(run->plan, run->workload, &takes[load], &row->under[load], error))
+            return false;
+    return !run->plan->loads[LOAD_SWAPS] || judge_swaps(run, index, row, error);
 }
 
 bool measure_loop(const struct plan *plan, const struct workload *workload, struct variant variant,

@@ -12,8 +12,12 @@ bool measure_loop(const struct plan *plan, const struct workload *workload, stru
 /* Its parts: the workload's spec with an engine and threads, and what a played take comes to. */
 struct loop_spec measure_loop_spec(const struct plan *plan, const struct workload *workload,
                                    struct variant variant);
-bool measure_outcome(const struct plan *plan, const struct workload *workload, struct take *take,
-                     struct outcome *outcome, struct error *error);
+void measure_latency(struct take *take, struct outcome *outcome);
+
+/* For a take with the workload's own matrix throughout. Fails if its commands are wrong. */
+bool measure_and_check(const struct plan *plan, const struct workload *workload, struct take *take,
+                       enum engine_precision precision, struct outcome *outcome,
+                       struct error *error);
 
 /* The bare product on one thread, on the output thread's core, once a frame. */
 bool measure_sgemv(const struct plan *plan, const struct workload *workload, double rate_hz,

@@ -13,7 +13,7 @@ void section_bins(const struct section *section, int *first, int *end)
     for (int bin = 0; bin < STATS_BINS; bin++) {
         bool used = section->sgemv.time.bins[bin];
         for (int i = 0; i < section->row_count; i++)
-            used |= section->rows[i].plain.latency.bins[bin] > 0;
+            used |= section->rows[i].under[LOAD_NONE].latency.bins[bin] > 0;
         if (used) {
             *first = LESSER(*first, bin);
             *end = bin + 1;
@@ -24,12 +24,12 @@ void section_bins(const struct section *section, int *first, int *end)
 double row_speedup(const struct section *section, const struct row *row)
 {
     if (row->variant.engine == PLAN_CPU && section->sgemv.time.count)
-        return section->sgemv.time.p50_us / row->plain.latency.p50_us;
+        return section->sgemv.time.p50_us / row->under[LOAD_NONE].latency.p50_us;
     for (int i = 0; row->variant.engine == PLAN_CUDA && i < section->row_count; i++) {
         const struct row *other = &section->rows[i];
         if (other->variant.engine == PLAN_CUDA_LAUNCH && other->readout == READOUT_WHOLE &&
             other->variant.precision == ENGINE_FP32 && other->variant.law == row->variant.law)
-            return other->plain.latency.p50_us / row->plain.latency.p50_us;
+            return other->under[LOAD_NONE].latency.p50_us / row->under[LOAD_NONE].latency.p50_us;
     }
     return NAN;
 }

@@ -34,10 +34,10 @@ struct row {
     struct variant variant;
     enum readout readout;
     struct schedule schedule;
-    struct outcome plain, swapping, sharing, watched, solving; /* one for each load of the plan */
-    size_t swaps;           /* that took effect in the timed frames */
-    struct stats neighbour; /* its own times */
-    struct onlooking onlooking;
+    struct outcome under[LOADS]; /* those of the plan */
+    size_t swaps;                /* that took effect in the timed frames */
+    struct stats neighbour;      /* its own times */
+    struct client_activity clients;
     struct solving_times solved;
     double max_kernel_ms;
     double ingest_us, product_us, command_us; /* medians, each from the last pixel */
@@ -96,9 +96,9 @@ struct report {
 double row_speedup(const struct section *section, const struct row *row);
 
 /* The p99 under a load over that without. */
-static inline double row_p99_ratio(const struct row *row, const struct outcome *loaded)
+static inline double row_p99_ratio(const struct row *row, enum load load)
 {
-    return loaded->latency.p99_us / row->plain.latency.p99_us;
+    return row->under[load].latency.p99_us / row->under[LOAD_NONE].latency.p99_us;
 }
 
 /* The range of histogram bins that holds every time of the section. */
@@ -129,3 +129,4 @@ void report_print_machine(FILE *file, const struct machine *machine);
 void report_print_stats(FILE *file, const struct stats *stats);
 json_t *report_machine(const struct machine *machine);
 json_t *report_with_stats(json_t *object, const struct stats *stats);
+json_t *report_with_outcome(json_t *object, const struct outcome *outcome);

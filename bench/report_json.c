@@ -38,13 +38,19 @@ json_t *report_with_stats(json_t *object, const struct stats *stats)
     return object;
 }
 
-static json_t *describe_outcome(const struct row *row, const struct outcome *outcome)
+json_t *report_with_outcome(json_t *object, const struct outcome *outcome)
 {
-    json_t *object =
-        report_with_stats(json_pack("{si}", "missed", (int)outcome->missed), &outcome->latency);
-    put(object, "p99_ratio", row_p99_ratio(row, outcome));
+    put_count(object, "missed", (double)outcome->missed);
+    report_with_stats(object, &outcome->latency);
     put(object, "error", outcome->verdict.error);
     put_count(object, "frames_checked", outcome->checked);
+    return object;
+}
+
+static json_t *describe_load(const struct row *row, enum load load)
+{
+    json_t *object = report_with_outcome(json_object(), &row->under[load]);
+    put(object, "p99_ratio", row_p99_ratio(row, load));
     return object;
 }
 
@@ -70,21 +76,21 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
 {
     if (plan->loads[LOAD_SWAPS]) {
         put_count(object, "swaps", (double)row->swaps);
-        put_prefixed(object, "swap", describe_outcome(row, &row->swapping));
+        put_prefixed(object, "swap", describe_load(row, LOAD_SWAPS));
     }
     if (plan->loads[LOAD_CLIENTS]) {
-        put_prefixed(object, "watched", describe_outcome(row, &row->watched));
-        put(object, "dashboard_updates_hz", round(row->onlooking.updates_hz * 10) / 10);
-        put_count(object, "frames_recorded", row->onlooking.recorded);
-        put_count(object, "frames_unread", row->onlooking.unread);
+        put_prefixed(object, "watched", describe_load(row, LOAD_CLIENTS));
+        put(object, "dashboard_updates_hz", round(row->clients.updates_hz * 10) / 10);
+        put_count(object, "frames_recorded", row->clients.recorded);
+        put_count(object, "frames_unread", row->clients.unread);
     }
     if (plan->loads[LOAD_SOLVES]) {
-        put_prefixed(object, "solving", describe_outcome(row, &row->solving));
+        put_prefixed(object, "solving", describe_load(row, LOAD_SOLVES));
         put(object, "least_squares_s", row->solved.least_squares_s);
         put(object, "minimum_variance_s", row->solved.minimum_variance_s);
     }
     if (plan->loads[LOAD_NEIGHBOUR]) {
-        put_prefixed(object, "shared", describe_outcome(row, &row->sharing));
+        put_prefixed(object, "shared", describe_load(row, LOAD_NEIGHBOUR));
         put_prefixed(object, "neighbour", describe_neighbour(&row->neighbour));
     }
     return object;
@@ -92,19 +98,16 @@ static json_t *with_loads(json_t *object, const struct plan *plan, const struct 
 
 static json_t *describe_row(const struct section *section, const struct row *row)
 {
-    json_t *object =
-        json_pack("{ss ss ss ss ss si sf si si si si}", "size", section->name, "sensor",
-                  section->sensor, "engine", plan_engine_names[row->variant.engine], "readout",
-                  readout_names[row->readout], "precision", precision_names[row->variant.precision],
-                  "threads", row->variant.threads, "rate_hz", row->schedule.rate_hz, "strips",
-                  row->schedule.strips, "warm_up_frames", (int)row->schedule.warm_up, "frames",
-                  (int)row->schedule.frames, "missed", (int)row->plain.missed);
+    json_t *object = json_pack(
+        "{ss ss ss ss ss si sf si si si}", "size", section->name, "sensor", section->sensor,
+        "engine", plan_engine_names[row->variant.engine], "readout", readout_names[row->readout],
+        "precision", precision_names[row->variant.precision], "threads", row->variant.threads,
+        "rate_hz", row->schedule.rate_hz, "strips", row->schedule.strips, "warm_up_frames",
+        (int)row->schedule.warm_up, "frames", (int)row->schedule.frames);
     json_object_set_new(object, "law", json_from_text(laws_names[row->variant.law]));
     json_object_set_new(object, "order", json_from_text(section->order));
     put(object, "readout_share", row->schedule.readout_share);
-    report_with_stats(object, &row->plain.latency);
-    put(object, "error", row->plain.verdict.error);
-    put_count(object, "frames_checked", row->plain.checked);
+    report_with_outcome(object, &row->under[LOAD_NONE]);
     put(object, "speedup", row_speedup(section, row));
     put_time(object, "ingest_us", row->ingest_us);
     put_time(object, "product_us", row->product_us);

@@ -70,7 +70,7 @@ static struct panel fit_panel(FILE *file, const struct section *section)
     section_bins(section, &first, &end);
     size_t frames = 10;
     for (int i = 0; i < section->row_count; i++)
-        frames = GREATER(frames, section->rows[i].plain.latency.count);
+        frames = GREATER(frames, section->rows[i].under[LOAD_NONE].latency.count);
     return (struct panel){{file, PLOT_WIDTH, PLOT_HEIGHT, log10(stats_bin_us(first)) - 0.2,
                            log10(stats_bin_us(end)) + 0.2},
                           (int)ceil(log10((double)frames) - 0.05),
@@ -89,7 +89,7 @@ static void write_panel(FILE *file, const struct section *section, int readouts,
     write_axes(&panel);
     for (int i = 0; i < section->row_count; i++) {
         const struct row *row = &section->rows[i];
-        write_curve(&panel, &row->plain.latency, variant_label(row->variant).text,
+        write_curve(&panel, &row->under[LOAD_NONE].latency, variant_label(row->variant).text,
                     readout_names[row->readout], svg_colours[i / readouts % SVG_COLOURS],
                     row->readout == READOUT_WHOLE ? "6 3" : "none");
     }

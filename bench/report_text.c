@@ -51,8 +51,9 @@ static void print_latencies(FILE *file, const struct section *section)
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_name(file, row);
         fprintf(file, " %5g %6zu", row->schedule.rate_hz, row->schedule.frames);
-        report_print_stats(file, &row->plain.latency);
-        fprintf(file, " %6zu %7.1e", row->plain.missed, row->plain.verdict.error);
+        report_print_stats(file, &row->under[LOAD_NONE].latency);
+        fprintf(file, " %6zu %7.1e", row->under[LOAD_NONE].missed,
+                row->under[LOAD_NONE].verdict.error);
         print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
     }
@@ -86,22 +87,23 @@ static void print_comparison_heading(FILE *file, const char *title, const char *
             "p99", "max", "missed", "p99", "max", "p99 x", first_extra, second_extra);
 }
 
-static void print_comparison(FILE *file, const struct row *row, const struct outcome *loaded)
+static void print_comparison(FILE *file, const struct row *row, enum load load)
 {
+    const struct outcome *loaded = &row->under[load];
     print_name(file, row);
-    fprintf(file, " %6zu", row->plain.missed);
-    print_tail(file, &row->plain.latency);
+    fprintf(file, " %6zu", row->under[LOAD_NONE].missed);
+    print_tail(file, &row->under[LOAD_NONE].latency);
     fprintf(file, " %6zu", loaded->missed);
     print_tail(file, &loaded->latency);
-    print_number(file, 7, 2, row_p99_ratio(row, loaded));
+    print_number(file, 7, 2, row_p99_ratio(row, load));
 }
 
 static void print_swaps(FILE *file, const struct section *section)
 {
     print_comparison_heading(file, "Matrix swaps, us", "swaps", "error");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
-        print_comparison(file, row, &row->swapping);
-        fprintf(file, " %7zu %7.1e\n", row->swaps, row->swapping.verdict.error);
+        print_comparison(file, row, LOAD_SWAPS);
+        fprintf(file, " %7zu %7.1e\n", row->swaps, row->under[LOAD_SWAPS].verdict.error);
     }
 }
 
@@ -109,7 +111,7 @@ static void print_solves(FILE *file, const struct section *section)
 {
     print_comparison_heading(file, "Beside the solver, us", "LS, s", "MV, s");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
-        print_comparison(file, row, &row->solving);
+        print_comparison(file, row, LOAD_SOLVES);
         fprintf(file, " %7.3f %7.3f\n", row->solved.least_squares_s,
                 row->solved.minimum_variance_s);
     }
@@ -119,8 +121,8 @@ static void print_clients(FILE *file, const struct section *section)
 {
     print_comparison_heading(file, "Watched, us", "page/s", "unread");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
-        print_comparison(file, row, &row->watched);
-        fprintf(file, " %7.1f %7.0f\n", row->onlooking.updates_hz, row->onlooking.unread);
+        print_comparison(file, row, LOAD_CLIENTS);
+        fprintf(file, " %7.1f %7.0f\n", row->clients.updates_hz, row->clients.unread);
     }
 }
 
@@ -139,11 +141,12 @@ static void print_sharing(FILE *file, const struct section *section, const struc
     fprintf(file, "  %-*s %6s %7s %7s %7s %7s %7s %7s %7s %7s\n", NAME_WIDTH, "A shared GPU, us",
             "missed", "p50", "p99", "max", "error", "kernels", "p50", "p99", "max");
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
+        const struct outcome *sharing = &row->under[LOAD_NEIGHBOUR];
         print_name(file, row);
-        fprintf(file, " %6zu", row->sharing.missed);
-        print_time(file, row->sharing.latency.p50_us);
-        print_tail(file, &row->sharing.latency);
-        fprintf(file, " %7.1e", row->sharing.verdict.error);
+        fprintf(file, " %6zu", sharing->missed);
+        print_time(file, sharing->latency.p50_us);
+        print_tail(file, &sharing->latency);
+        fprintf(file, " %7.1e", sharing->verdict.error);
         print_neighbour_times(file, &row->neighbour);
     }
     fprintf(file, "  %-*s %38s", NAME_WIDTH, "no loop", "");
@@ -198,7 +201,7 @@ static void print_histograms(FILE *file, const struct section *section)
     fputc('\n', file);
     for (const struct row *row = section->rows; row < section->rows + section->row_count; row++) {
         print_name(file, row);
-        print_histogram(file, &row->plain.latency, first, end, step);
+        print_histogram(file, &row->under[LOAD_NONE].latency, first, end, step);
     }
     if (!section->sgemv.time.count)
         return;

@@ -157,16 +157,13 @@ static bool allocate(const struct plan *plan, struct supervised_row *row, struct
     return true;
 }
 
-static bool play(struct take *take, const char *what, struct stats *stats, size_t *missed,
-                 struct error *error)
+static bool play(struct take *take, const char *what, struct outcome *outcome, struct error *error)
 {
     const struct schedule *schedule = &take->schedule;
     measure_progress("%s: %zu frames at %g Hz", what, schedule->frames, schedule->rate_hz);
     if (!harness_play(harness, take, error))
         return false;
-    float *times_us = take->latency_us + schedule->warm_up;
-    *missed = stats_missed(times_us, schedule->frames, 1e6 / schedule->rate_hz);
-    stats_gather(stats, times_us, schedule->frames);
+    measure_latency(take, outcome);
     return true;
 }
 
@@ -205,7 +202,7 @@ static void compare_tasks(struct supervised_row *row, const json_t *before, json
 static bool measure(struct supervised_row *row, struct error *error)
 {
     const struct change all = {"supervisor.tasks", .text = "all"};
-    if (!play(&takes[0], "without tasks", &row->plain, &row->missed_plain, error))
+    if (!play(&takes[0], "without tasks", &row->plain, error))
         return false;
     struct loop_status status;
     loop_status(store.loop, &status);
@@ -214,10 +211,10 @@ static bool measure(struct supervised_row *row, struct error *error)
     double resident = machine_reset_peak() ? machine_resident_bytes() : NAN;
     if (!store_update(&store, &(struct update){&all, .count = 1}, &(struct loop_change){0},
                       error) ||
-        !play(&takes[1], "the tasks settle", &row->supervised, &row->missed_supervised, error))
+        !play(&takes[1], "the tasks settle", &row->supervised, error))
         return false;
     json_t *before = ask_status();
-    bool done = play(&takes[2], "with all tasks", &row->supervised, &row->missed_supervised, error);
+    bool done = play(&takes[2], "with all tasks", &row->supervised, error);
     json_t *after = ask_status();
     row->added_bytes = machine_resident_bytes() - resident;
     row->peak_added_bytes = machine_peak_bytes() - resident;

@@ -8,8 +8,7 @@ struct supervised_row {
     struct variant variant;
     struct schedule schedule;
     int slopes;
-    struct stats plain, supervised;
-    size_t missed_plain, missed_supervised;
+    struct outcome plain, supervised;     /* whose commands are not checked */
     double added_bytes, peak_added_bytes; /* of the host's memory */
     json_t *tasks;                        /* by name: what each did in the timed frames */
     double round_s;                       /* the sum of their mean steps */

@@ -1,8 +1,9 @@
 #include "bench/supervised.h"
 
-static json_t *describe(const struct stats *stats, size_t missed)
+static json_t *describe(const struct outcome *outcome)
 {
-    return report_with_stats(json_pack("{sI}", "missed", (json_int_t)missed), stats);
+    return report_with_stats(json_pack("{sI}", "missed", (json_int_t)outcome->missed),
+                             &outcome->latency);
 }
 
 static void print_json(const struct machine *machine, const struct supervised_row *row)
@@ -11,10 +12,9 @@ static void print_json(const struct machine *machine, const struct supervised_ro
         "{sos[{sssssisisfsososososososososOsO}]}", "machine", report_machine(machine), "supervisor",
         "size", row->size->name, "engine", plan_engine_names[row->variant.engine], "slopes",
         row->slopes, "actuators", row->size->actuators, "rate_hz", row->schedule.rate_hz, "plain",
-        describe(&row->plain, row->missed_plain), "supervised",
-        describe(&row->supervised, row->missed_supervised), "p50_ratio",
-        json_from_number(row->supervised.p50_us / row->plain.p50_us), "p99_ratio",
-        json_from_number(row->supervised.p99_us / row->plain.p99_us), "round_s",
+        describe(&row->plain), "supervised", describe(&row->supervised), "p50_ratio",
+        json_from_number(row->supervised.latency.p50_us / row->plain.latency.p50_us), "p99_ratio",
+        json_from_number(row->supervised.latency.p99_us / row->plain.latency.p99_us), "round_s",
         json_from_number(row->round_s), "added_bytes", json_from_number(row->added_bytes),
         "peak_added_bytes", json_from_number(row->peak_added_bytes), "frames",
         json_integer((json_int_t)row->schedule.frames), "tasks", row->tasks, "sky", row->sky);
@@ -22,10 +22,11 @@ static void print_json(const struct machine *machine, const struct supervised_ro
     json_decref(report);
 }
 
-static void print_latency(const char *name, const struct stats *stats, size_t missed)
+static void print_latency(const char *name, const struct outcome *outcome)
 {
+    const struct stats *stats = &outcome->latency;
     printf("  %-14s %8.1f %8.1f %8.1f %8.1f %7zu\n", name, stats->p50_us, stats->p99_us,
-           stats->p999_us, stats->max_us, missed);
+           stats->p999_us, stats->max_us, outcome->missed);
 }
 
 static void print_text(const struct machine *machine, const struct supervised_row *row)
@@ -35,11 +36,12 @@ static void print_text(const struct machine *machine, const struct supervised_ro
            row->size->name, row->slopes, row->size->actuators, variant_label(row->variant).text,
            row->schedule.rate_hz);
     printf("  %-14s %8s %8s %8s %8s %7s\n", "Latency, us", "p50", "p99", "p99.9", "max", "missed");
-    print_latency("no task", &row->plain, row->missed_plain);
-    print_latency("all tasks", &row->supervised, row->missed_supervised);
+    print_latency("no task", &row->plain);
+    print_latency("all tasks", &row->supervised);
     printf("  %-14s %8.2f %8.2f\n\n  %-14s %8s %8s %8s\n", "ratio",
-           row->supervised.p50_us / row->plain.p50_us, row->supervised.p99_us / row->plain.p99_us,
-           "Task", "steps", "changes", "mean s");
+           row->supervised.latency.p50_us / row->plain.latency.p50_us,
+           row->supervised.latency.p99_us / row->plain.latency.p99_us, "Task", "steps", "changes",
+           "mean s");
     const char *name;
     json_t *task;
     json_object_foreach (row->tasks, name, task)

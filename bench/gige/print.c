@@ -4,17 +4,15 @@
 
 static json_t *describe_row(const struct plan *plan, const struct gige_row *row, bool direct)
 {
-    const struct outcome *outcome = &row->outcome;
     json_t *object = json_pack(
-        "{ss ss ss ss si sf si sI sI si so so so sb sb}", "size", row->size, "engine",
+        "{ss ss ss ss si sf si sI so so sb sb}", "size", row->size, "engine",
         plan_engine_names[PLAN_CPU], "receiver", row->receiver, "readout",
         readout_names[direct ? READOUT_STREAMED : READOUT_WHOLE], "packet_size", plan->packet_size,
         "rate_hz", row->schedule.rate_hz, "strips", direct ? row->schedule.strips : 1, "frames",
-        (json_int_t)row->schedule.frames, "missed", (json_int_t)outcome->missed, "frames_checked",
-        outcome->checked, "error", json_from_number(outcome->verdict.error), "wire_us",
-        json_from_number(row->wire_us), "speedup", json_from_number(row->speedup), "ingest_spins",
-        row->ingest.spins, "output_spins", row->output.spins);
-    return report_with_stats(object, &outcome->latency);
+        (json_int_t)row->schedule.frames, "wire_us", json_from_number(row->wire_us), "speedup",
+        json_from_number(row->speedup), "ingest_spins", row->ingest.spins, "output_spins",
+        row->output.spins);
+    return report_with_outcome(object, &row->outcome);
 }
 
 static void print_json(const struct plan *plan, const struct machine *machine,

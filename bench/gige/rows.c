@@ -156,12 +156,10 @@ static bool judge(struct run *run, struct gige_row *row, struct error *error)
         int64_t last_ns = run->sent[i].last_ns;
         take->latency_us[i] = run->answered_ns[i] ? (run->answered_ns[i] - last_ns) / 1e3F : NAN;
         take->interval_us[i] = (last_ns - run->sent[i].first_ns) / 1e3F;
-        take->generations[i] = 1;
     }
-    take_complete_samples(take);
     row->wire_us = stats_median(take->interval_us, total);
-    return measure_outcome(run->plan, run->workload, take, &row->outcome, error) &&
-           verify_check(row->outcome.verdict, run->plan->precisions.items[0], error);
+    return measure_and_check(run->plan, run->workload, take, run->plan->precisions.items[0],
+                             &row->outcome, error);
 }
 
 static bool measure_row(const struct plan *plan, const struct workload *workload,

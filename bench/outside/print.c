@@ -24,18 +24,16 @@ void outside_print(const struct section *section, FILE *file)
 static json_t *describe_row(const struct section *section, const struct outside_row *row)
 {
     const struct row *inside = row->inside;
-    const struct outcome *outcome = &row->outcome;
     json_t *object = json_pack(
-        "{ss ss ss ss ss ss si sf si sI sI si so so so sb}", "driver",
-        plan_driver_names[row->driver], "size", section->name, "order", section->order, "engine",
+        "{ss ss ss ss ss ss si sf si sI so so sb}", "driver", plan_driver_names[row->driver],
+        "size", section->name, "order", section->order, "engine",
         plan_engine_names[inside->variant.engine], "readout", readout_names[inside->readout],
         "precision", precision_names[inside->variant.precision], "threads", inside->variant.threads,
         "rate_hz", inside->schedule.rate_hz, "strips", inside->schedule.strips, "frames",
-        (json_int_t)inside->schedule.frames, "missed", (json_int_t)outcome->missed,
-        "frames_checked", outcome->checked, "error", json_from_number(outcome->verdict.error),
-        "own_p50_us", json_from_number(row->own_p50_us), "inside_p50_us",
-        json_from_number(inside->plain.latency.p50_us), "spins", row->spins);
-    return report_with_stats(object, &outcome->latency);
+        (json_int_t)inside->schedule.frames, "own_p50_us", json_from_number(row->own_p50_us),
+        "inside_p50_us", json_from_number(inside->under[LOAD_NONE].latency.p50_us), "spins",
+        row->spins);
+    return report_with_outcome(object, &row->outcome);
 }
 
 json_t *outside_describe(const struct report *report)

@@ -30,7 +30,6 @@ static void listen_until(struct run *run, int64_t end_ns, uint64_t wanted)
             take_note_command(&run->take, number, run->link.command, now_ns);
             run->take.latency_us[number - 1] =
                 (float)(now_ns - run->sent_ns[number - 1]) / NS_PER_US;
-            run->take.generations[number - 1] = 1;
             run->last_answered = number;
         } else if (!run->spins) {
             clock_sleep_until(LESSER(now_ns + POLL_NS, end_ns));
@@ -93,11 +92,9 @@ static bool measure_row(const struct plan *plan, const struct workload *workload
                 (run.sent_ns || error_no_memory(error));
     run.take.schedule = row->inside->schedule;
     run.take.first_number = 1;
-    done = done && time_service(plan, workload, &run, row, error);
-    if (done)
-        take_complete_samples(&run.take);
-    done = done && measure_outcome(plan, workload, &run.take, &row->outcome, error) &&
-           verify_check(row->outcome.verdict, row->inside->variant.precision, error);
+    done = done && time_service(plan, workload, &run, row, error) &&
+           measure_and_check(plan, workload, &run.take, row->inside->variant.precision,
+                             &row->outcome, error);
     take_free(&run.take);
     free(run.sent_ns);
     return done;
