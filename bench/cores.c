@@ -86,6 +86,13 @@ struct thread_wish cores_wish(const struct cores *cores, int thread, int threads
     return wish;
 }
 
+struct thread_wish cores_sender_wish(const struct cores *cores, int place)
+{
+    bool shared = place >= cores->count;
+    return (struct thread_wish){cores->list[shared ? CORE_INGEST : place], cores->priority,
+                                .shared = shared};
+}
+
 void cores_step_aside(const struct cores *cores, int threads)
 {
     cpu_set_t spare = spare_cores(cores, threads);
@@ -95,6 +102,15 @@ void cores_step_aside(const struct cores *cores, int threads)
             CPU_CLR(core, &spare);
     if (CPU_COUNT(&spare) > 0)
         sched_setaffinity(0, sizeof spare, &spare);
+}
+
+bool cores_run_one(struct thread_wish wish, void (*work)(void *argument), void *argument,
+                   struct error *error)
+{
+    struct thread thread;
+    bool started = thread_start(&thread, "bench", wish, work, argument, error);
+    thread_join(&thread);
+    return started;
 }
 
 struct part {

@@ -24,9 +24,17 @@ void cores_complete(struct cores *cores, const struct gpu_info *gpu);
 /* For one of `threads` threads. A list that is too short is used again, and its cores shared. */
 struct thread_wish cores_wish(const struct cores *cores, int thread, int threads);
 
+/* For a thread that feeds the loop, at this place of the list. Beyond its end, it shares the ingest
+ * thread's core, so that the engine keeps its own. */
+struct thread_wish cores_sender_wish(const struct cores *cores, int place);
+
 /* Moves the caller off the cores of `threads` threads, if there are others on the same NUMA node,
  * which is then also where its memory comes from. */
 void cores_step_aside(const struct cores *cores, int threads);
+
+/* Runs some work on a thread of its own, and waits for it. */
+bool cores_run_one(struct thread_wish wish, void (*work)(void *argument), void *argument,
+                   struct error *error);
 
 typedef void cores_work(void *argument, int part, int parts);
 

@@ -22,10 +22,8 @@
 
 /* The schedule is absolute, so a stall counts for every moment that it covers, as it does for a
  * frame. */
-static void keep_appointments(void *argument, int part, int parts)
+static void keep_appointments(void *argument)
 {
-    (void)part;
-    (void)parts;
     float *late_us = argument;
     int64_t moment_ns = clock_now_ns();
     for (int i = 0; i < APPOINTMENTS; i++) {
@@ -40,7 +38,7 @@ bool measure_jitter(const struct plan *plan, struct stats *jitter, struct error 
     float *late_us = memory_zeroed(APPOINTMENTS, sizeof *late_us);
     struct thread_wish wish = cores_wish(&plan->cores, CORE_OUTPUT, 0);
     bool done = (late_us || error_no_memory(error)) &&
-                cores_run(&wish, 1, keep_appointments, late_us, error);
+                cores_run_one(wish, keep_appointments, late_us, error);
     if (done)
         stats_gather(jitter, late_us, APPOINTMENTS);
     free(late_us);
@@ -122,10 +120,8 @@ static bool time_echoes(const struct probe *probe, struct engine_echoes echoes, 
     return done;
 }
 
-static void probe_gpu(void *argument, int part, int parts)
+static void probe_gpu(void *argument)
 {
-    (void)part;
-    (void)parts;
     struct probe *probe = argument;
     struct gpu_floors *floors = probe->floors;
     probe->done = engine_measure_bandwidth(probe->device, &floors->gb_per_s, probe->error) &&
@@ -154,5 +150,5 @@ bool measure_gpu_floors(const struct plan *plan, const struct workload *workload
         .floors = floors,
         .error = error};
     struct thread_wish wish = cores_wish(&plan->cores, CORE_OUTPUT, 0);
-    return cores_run(&wish, 1, probe_gpu, &probe, error) && probe.done;
+    return cores_run_one(wish, probe_gpu, &probe, error) && probe.done;
 }

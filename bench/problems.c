@@ -8,12 +8,6 @@
 #define MIRROR_STEP_M 4500.0
 #define FIELD_ARCSEC 15
 
-static bool go_on(void *context, double fraction, struct error *error)
-{
-    (void)context, (void)fraction, (void)error;
-    return true;
-}
-
 static int compare_radii(const void *a, const void *b)
 {
     double first = place_distance(*(const struct place *)a, (struct place){0, 0});
@@ -58,7 +52,6 @@ bool problem_least_squares(struct reconstructor *result, struct reconstructor_re
         actuators};
     struct optics optics = {&layout, make_disc(actuators)};
     request.optics = &optics;
-    request.progress = go_on;
     *result = (struct reconstructor){0};
     bool done =
         (optics.places || error_no_memory(error)) && reconstructor_make(result, &request, error);

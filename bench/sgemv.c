@@ -63,10 +63,8 @@ static double try_layout(struct product *product, bool transposed)
     return stats_median(times_us, count);
 }
 
-static void run_products(void *argument, int part, int parts)
+static void run_products(void *argument)
 {
-    (void)part;
-    (void)parts;
     struct product *product = argument;
     double by_rows_us = try_layout(product, false);
     if (by_rows_us < try_layout(product, true))
@@ -94,7 +92,7 @@ bool measure_sgemv(const struct plan *plan, const struct workload *workload, dou
     struct thread_wish wish = cores_wish(&plan->cores, CORE_OUTPUT, 0);
     bool done = ((product.matrix && product.slopes && product.result && product.times_us) ||
                  error_no_memory(error)) &&
-                cores_run(&wish, 1, run_products, &product, error);
+                cores_run_one(wish, run_products, &product, error);
     if (done)
         stats_gather(&sgemv->time, product.times_us + product.schedule.warm_up,
                      product.schedule.frames);

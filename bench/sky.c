@@ -3,6 +3,7 @@
 #include "ao/linalg/floats.h"
 #include "base/core/common.h"
 #include "base/core/random.h"
+#include "base/layout/box_table.h"
 #include "base/os/memory.h"
 
 #include <math.h>
@@ -160,7 +161,7 @@ bool sky_describe(const struct sky *sky, struct array *boxes, struct array *map,
                   struct array *interaction, struct error *error)
 {
     size_t count = sky->box_count, actuators = sky->actuators;
-    if (!floats_zeros(boxes, count, 4, error) ||
+    if (!box_table(boxes, sky->boxes, count, error) ||
         !floats_zeros(map, sky->stride, sky->stride, error) ||
         !floats_zeros(interaction, 2 * count, actuators, error))
         return false;
@@ -170,8 +171,6 @@ bool sky_describe(const struct sky *sky, struct array *boxes, struct array *map,
     weigh(0, means, differences);
     for (size_t i = 0; i < count; i++) {
         struct box box = sky->boxes[i];
-        memcpy(boxes->values + 4 * i, (float[]){box.x, box.y, box.width, box.height},
-               4 * sizeof(float));
         for (int y = 0; y < REACH; y++)
             for (int x = 0; x < REACH; x++) {
                 int cell = first_cell(sky, box) + y * sky->stride + x;

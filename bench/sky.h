@@ -4,7 +4,6 @@
 #pragma once
 
 #include "base/core/array.h"
-#include "base/layout/system_layout.h"
 #include "bench/pupil.h"
 
 #include <stdint.h>
@@ -23,10 +22,6 @@ void sky_destroy(struct sky *sky); /* takes NULL */
  * this failed or not. */
 bool sky_describe(const struct sky *sky, struct array *boxes, struct array *map,
                   struct array *interaction, struct error *error);
-
-/* As `aortc calibrate control` does. The caller frees both results, whether this failed or not. */
-bool sky_invert(const struct system_layout *layout, const struct array *interaction,
-                struct array *control, struct array *modes, struct error *error);
 
 /* Both are real-time safe, each for one thread. A frame's rows come in order. */
 void sky_draw(struct sky *sky, uint64_t frame, int first_row, int end_row, uint16_t *pixels);

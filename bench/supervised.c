@@ -1,5 +1,6 @@
 #include "bench/supervised.h"
 
+#include "ao/reconstruct/reconstructor.h"
 #include "base/files/array_file.h"
 #include "base/os/affinity.h"
 #include "bench/harness.h"
@@ -77,20 +78,25 @@ static bool make_setup(const struct size *size, const struct array *boxes, const
     return done;
 }
 
+/* As `aortc calibrate control` does. */
 static bool calibrate(const struct array *interaction, struct error *error)
 {
     struct system_layout layout = {0};
-    struct array control = {0}, modes = {0};
+    struct optics optics = {0};
+    struct reconstructor made = {0};
+    const struct reconstructor_request request = {
+        .interaction = interaction, .optics = &optics, .slaving = RECONSTRUCTOR_DEFAULT_SLAVING};
     const struct change changes[] = {{"control.interaction", .array = interaction},
-                                     {"control.matrix", .array = &control},
-                                     {"control.modes", .array = &modes}};
+                                     {"control.matrix", .array = &made.control},
+                                     {"control.modes", .array = &made.modes}};
     measure_progress("making the control matrix");
     bool done = setup_layout(&layout, store.setup, error) &&
-                sky_invert(&layout, interaction, &control, &modes, error) &&
+                optics_begin(&optics, &layout, error) &&
+                reconstructor_make(&made, &request, error) &&
                 store_update(&store, &(struct update){changes, .count = COUNT_OF(changes)},
                              &(struct loop_change){0}, error);
-    array_free(&control);
-    array_free(&modes);
+    reconstructor_free(&made);
+    optics_free(&optics);
     layout_free(&layout);
     return done;
 }

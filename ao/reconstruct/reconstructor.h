@@ -29,7 +29,7 @@ struct reconstructor_request {
     bool joint;                 /* several mirrors are inverted as one */
     bool modes_unwanted;        /* so they need not be ordered, which is a fifth of the work */
 
-    /* Comes between the stages, and may end the work. */
+    /* NULL, or comes between the stages, and may end the work. */
     bool (*progress)(void *context, double fraction, struct error *error);
     void *context;
 };

@@ -282,7 +282,7 @@ bool reconstructor_solve(struct inversion *work, struct reconstructor_part *part
     bool done = true;
     for (size_t i = 0; done && i < COUNT_OF(stages); i++)
         done = stages[i].run(&solution, error) &&
-               (!part_is_last(work, part) ||
+               (!part_is_last(work, part) || !request->progress ||
                 request->progress(request->context, stages[i].fraction, error));
     matrix_free(&solution.responses);
     matrix_free(&solution.unseen);

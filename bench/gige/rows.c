@@ -46,28 +46,17 @@ static int mirror_send(void *device, const struct aortc_command *command)
 static const struct aortc_mirror_driver mirror_driver = {
     .abi = AORTC_MIRROR_ABI, .size = sizeof mirror_driver, .name = "bench", .send = mirror_send};
 
-static int loop_threads(const struct plan *plan)
-{
-    return CORE_FIRST_WORKER + plan->threads.items[0] - 1;
-}
-
-/* The sender, then Aravis's thread, take the next cores. Where there are none they share the
- * ingest thread's, and all three then sleep, so that the engine keeps its own. */
+/* The sender, then Aravis's thread, take the cores after the loop's. */
 enum { EXTRA_SENDER, EXTRA_ARAVIS };
 
 static struct thread_wish extra_wish(const struct plan *plan, int extra)
 {
-    int place = loop_threads(plan) + extra;
-    bool shared = place >= plan->cores.count;
-    return (struct thread_wish){.core = plan->cores.list[shared ? CORE_INGEST : place],
-                                .priority = plan->cores.priority,
-                                .shared = shared};
+    return cores_sender_wish(&plan->cores, CORE_OUTPUT + plan->threads.items[0] + extra);
 }
 
 /* On a thread of its own, whose core Aravis's threads inherit. */
-static void open_camera(void *argument, int part, int parts)
+static void open_camera(void *argument)
 {
-    (void)part, (void)parts;
     struct run *run = argument;
     struct aortc_value values[GENICAM_KEYS] = {
         [GENICAM_ADDRESS] = {0, SENDER_ADDRESS},
@@ -86,7 +75,7 @@ static bool start_loop(struct run *run, struct error *error)
 {
     const struct plan *plan = run->plan;
     struct thread_wish opener = {.core = extra_wish(plan, EXTRA_ARAVIS).core};
-    if (!cores_run(&opener, 1, open_camera, run, error))
+    if (!cores_run_one(opener, open_camera, run, error))
         return false;
     if (!run->camera.device)
         return error_runtime(error, "%s", run->camera_error.text);

@@ -101,9 +101,8 @@ static void send_frame(struct sender *sender, size_t frame)
     send_packet(sender, frame, TRAILER, index, trailer, sizeof trailer);
 }
 
-static void send_frames(void *argument, int part, int parts)
+static void send_frames(void *argument)
 {
-    (void)part, (void)parts;
     struct sender *sender = argument;
     for (size_t frame = 0; frame < sender->frames && !sender->failure; frame++) {
         pace_wait(&sender->pace, INT64_MAX, sender->spin);
@@ -126,7 +125,7 @@ bool sender_play(struct sender *sender, double rate_hz, struct sent *sent, size_
     sender->spin = !wish.shared;
     sender->sent = sent;
     sender->frames = frames;
-    return cores_run(&wish, 1, send_frames, sender, error) &&
+    return cores_run_one(wish, send_frames, sender, error) &&
            (!sender->failure ||
             error_runtime(error, "cannot send a packet: %s", strerror(sender->failure)));
 }

@@ -37,9 +37,8 @@ static void listen_until(struct run *run, int64_t end_ns, uint64_t wanted)
     }
 }
 
-static void play(void *argument, int part, int parts)
+static void play(void *argument)
 {
-    (void)part, (void)parts;
     struct run *run = argument;
     struct schedule *schedule = &run->take.schedule;
     size_t total = schedule_total(schedule);
@@ -57,26 +56,18 @@ static void play(void *argument, int part, int parts)
     listen_until(run, clock_now_ns() + PATIENCE_NS, total);
 }
 
-/* It takes the core after the loop's. If there is none it shares the ingest thread's. */
-static struct thread_wish place_threads(const struct plan *plan, struct loop_spec *wishes)
-{
-    int place = CORE_FIRST_WORKER + wishes->engine.worker_count;
-    bool shared = place >= plan->cores.count;
-    wishes->ingest.shared |= shared;
-    return (struct thread_wish){plan->cores.list[shared ? CORE_INGEST : place],
-                                plan->cores.priority, .shared = shared};
-}
-
 static bool time_service(const struct plan *plan, const struct workload *workload, struct run *run,
                          struct outside_row *row, struct error *error)
 {
     struct loop_spec wishes = measure_loop_spec(plan, workload, row->inside->variant);
-    struct thread_wish wish = place_threads(plan, &wishes);
+    struct thread_wish wish =
+        cores_sender_wish(&plan->cores, CORE_OUTPUT + row->inside->variant.threads);
+    wishes.ingest.shared |= wish.shared;
     struct outside_service service = {0};
     run->spins = row->spins = !wish.shared;
     bool done = link_open(&run->link, row->driver, workload, error) &&
                 outside_service_start(&service, &wishes, &run->link, error) &&
-                link_attach(&run->link, error) && cores_run(&wish, 1, play, run, error) &&
+                link_attach(&run->link, error) && cores_run_one(wish, play, run, error) &&
                 outside_service_ask(&service, &row->own_p50_us, error);
     outside_service_stop(&service);
     link_close(&run->link);

@@ -1,6 +1,7 @@
 #include "bench/outside/service.h"
 
 #include "base/files/array_file.h"
+#include "base/layout/box_table.h"
 #include "tools/client.h"
 
 #include <ftw.h>
@@ -29,30 +30,26 @@ static bool save_arrays(const struct outside_service *service, const struct work
     const struct loop_spec *spec = &workload->spec;
     size_t height = spec->engine.height, width = spec->engine.width, count = spec->engine.box_count;
     size_t slopes = workload_slopes(workload), actuators = workload_actuators(workload);
-    float *boxes = calloc(count, sizeof(float[4]));
-    for (size_t i = 0; boxes && i < count; i++) {
-        struct box box = spec->engine.boxes[i];
-        memcpy(boxes + 4 * i, (float[]){box.x, box.y, box.width, box.height}, sizeof(float[4]));
-    }
+    struct array boxes;
+    bool done = box_table(&boxes, spec->engine.boxes, count, error);
     const struct {
         const char *name;
         const float *values;
         size_t rows, columns;
-    } files[] = {{"boxes.npy", boxes, count, 4},
+    } files[] = {{"boxes.npy", boxes.values, count, 4},
                  {"dark.npy", spec->sensor.dark, height, width},
                  {"flat_field.npy", spec->sensor.flat_field, height, width},
                  {"map.npy", workload->indices, height, width},
                  {"reference.npy", spec->sensor.reference, 1, slopes},
                  {"flat.npy", spec->shapes[LOOP_FLAT], 1, actuators},
                  {"matrix.npy", spec->matrix, actuators, slopes}};
-    bool done = boxes || error_no_memory(error);
     for (size_t i = 0; done && i < COUNT_OF(files); i++)
         done = !files[i].values || array_save(&(struct array){2,
                                                               {files[i].rows, files[i].columns},
                                                               (float *)files[i].values,
                                                               PIXEL_F32},
                                               path_in(service, files[i].name).text, NULL, error);
-    free(boxes);
+    array_free(&boxes);
     return done;
 }
 
