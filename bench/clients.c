@@ -3,6 +3,7 @@
 #include "base/core/json.h"
 #include "base/os/clock.h"
 #include "bench/mock_service.h"
+#include "bench/temporary.h"
 
 #include <limits.h>
 #include <netinet/in.h>
@@ -13,6 +14,7 @@
 #define UPDATE_NS (40 * NS_PER_MS) /* as in tools/web/page/main.js */
 #define UPDATES_PER_SPECTRA 25
 #define PATIENCE_NS (60 * NS_PER_S)
+#define RECORDING "night" /* in the temporary folder */
 
 /* Its one line of JSON. Without that, the last thing that it said is the error. */
 static json_t *hear(const struct child *client, const char *name, struct error *error)
@@ -85,14 +87,10 @@ bool clients_start(struct clients *clients, struct error *error)
 {
     *clients = (struct clients){0};
     unsigned recorders = mock_service_recorders();
-    const char *arguments[] = {"aortc",
-                               "record",
-                               "--json",
-                               "--dir",
-                               mock_service_recording(),
-                               "--socket",
-                               mock_service_socket(),
-                               NULL};
+    struct temporary_path recording = temporary_path(RECORDING);
+    const char *arguments[] = {
+        "aortc", "record", "--json", "--dir", recording.text, "--socket", mock_service_socket(),
+        NULL};
     if (!child_spawn(&clients->recorder, arguments, SIGKILL, error) ||
         !start_dashboard(clients, error))
         return false;
@@ -131,6 +129,6 @@ bool clients_stop(struct clients *clients, struct client_activity *seen, struct 
                 finish_recording(&clients->recorder, seen, error);
     child_dismiss(&clients->web, SIGKILL);
     child_dismiss(&clients->recorder, SIGKILL);
-    mock_service_remove_recording();
+    temporary_remove(RECORDING);
     return done;
 }

@@ -4,16 +4,14 @@
 
 #include "bench/workload.h"
 
-/* Makes a temporary folder, and gives the spec's rings names. Until mock_service_close(), a signal
- * that ends the process removes all of these. Call that after a failure too. */
+/* Opens the temporary folder, and gives the spec's rings names. After a failure too, call
+ * mock_service_close(). */
 bool mock_service_prepare(struct loop_spec *spec, struct error *error);
 
 bool mock_service_open(const struct workload *workload, struct loop *loop, struct error *error);
 void mock_service_close(void); /* before the loop goes; it does nothing if there is none */
 
 const char *mock_service_socket(void);
-const char *mock_service_recording(void); /* a folder's path */
-void mock_service_remove_recording(void);
 
 /* How many have asked for the configuration, which is a recorder's last question. */
 unsigned mock_service_recorders(void);

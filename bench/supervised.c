@@ -6,19 +6,16 @@
 #include "bench/harness.h"
 #include "bench/measure.h"
 #include "bench/sky.h"
+#include "bench/temporary.h"
 #include "rtc/parameters/laws.h"
 #include "rtc/parameters/layout.h"
 #include "rtc/parameters/loading.h"
 #include "rtc/parameters/spec.h"
 #include "rtc/supervisor/supervisor.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define PATH_BYTES 64
 #define PLAIN_FRAMES 2000
 #define SETTLING_FRAMES 6000 /* for the tasks' first fits, which come once */
 #define TIMED_FRAMES 8000
@@ -29,13 +26,12 @@ static struct workload workload;
 static struct take takes[3];
 static struct harness *harness;
 
-static bool load_setup(const struct size *size, const char *folder, char paths[2][PATH_BYTES],
-                       struct error *error)
+static bool load_setup(const struct size *size, struct error *error)
 {
-    char lines[8][2 * PATH_BYTES + 32];
-    snprintf(lines[0], sizeof *lines, "service.calibration=%s", folder);
-    snprintf(lines[1], sizeof *lines, "sensor.boxes=%s", paths[0]);
-    snprintf(lines[2], sizeof *lines, "mirror.map=%s", paths[1]);
+    char lines[8][PATH_MAX + 32];
+    snprintf(lines[0], sizeof *lines, "service.calibration=%s", temporary_path("sets").text);
+    snprintf(lines[1], sizeof *lines, "sensor.boxes=%s", temporary_path("boxes.npy").text);
+    snprintf(lines[2], sizeof *lines, "mirror.map=%s", temporary_path("map.npy").text);
     snprintf(lines[3], sizeof *lines, "mirror.actuators=%d", size->actuators);
     snprintf(lines[4], sizeof *lines, "mirror.stroke_m=%g", SKY_STROKE_M);
     snprintf(lines[5], sizeof *lines, "control.delay=%d", SKY_DELAY);
@@ -64,17 +60,11 @@ static bool load_setup(const struct size *size, const char *folder, char paths[2
 static bool make_setup(const struct size *size, const struct array *boxes, const struct array *map,
                        struct error *error)
 {
-    char folder[] = P_tmpdir "/aortc-bench-XXXXXX", paths[2][PATH_BYTES];
-    if (!mkdtemp(folder))
-        return error_runtime(error, "cannot make a folder in " P_tmpdir ": %s", strerror(errno));
-    snprintf(paths[0], PATH_BYTES, "%s/boxes.npy", folder);
-    snprintf(paths[1], PATH_BYTES, "%s/map.npy", folder);
-    bool done = array_write(boxes, paths[0], NULL, 0, error) &&
-                array_write(map, paths[1], NULL, 0, error) &&
-                load_setup(size, folder, paths, error);
-    unlink(paths[0]);
-    unlink(paths[1]);
-    rmdir(folder);
+    bool done = temporary_open(error) &&
+                array_write(boxes, temporary_path("boxes.npy").text, NULL, 0, error) &&
+                array_write(map, temporary_path("map.npy").text, NULL, 0, error) &&
+                load_setup(size, error);
+    temporary_close();
     return done;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/os/memory.h"
 #include "base/os/udp.h"
+#include "bench/temporary.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #define RING_FRAMES 8
 #define PAYLOAD_BYTES 8640 /* a jumbo packet holds it */
 #define RECEIVED_BYTES (CACHE_LINE + MAX_ACTUATORS * sizeof(float))
+
+enum { FRAMES, COMMANDS }; /* the rings */
 
 /* As the manual gives them. */
 struct pixel_header {
@@ -65,14 +68,11 @@ static bool open_sockets(struct link *link, struct error *error)
 
 static bool open_ring(struct link *link, struct error *error)
 {
-    for (int i = 0; i < 2; i++)
-        snprintf(link->names[i], sizeof link->names[i], "/aortc-bench-%d-%s", getpid(),
-                 i ? "dm" : "wfs");
-    snprintf(link->camera_keys, sizeof link->camera_keys, "ring = %s", link->names[0]);
-    snprintf(link->mirror_keys, sizeof link->mirror_keys, "ring = %s", link->names[1]);
+    snprintf(link->camera_keys, sizeof link->camera_keys, "ring = %s", temporary_ring(FRAMES));
+    snprintf(link->mirror_keys, sizeof link->mirror_keys, "ring = %s", temporary_ring(COMMANDS));
     struct ring_geometry size = {link->workload->raw_width, link->workload->raw_height, 0, 0};
     link->frames =
-        ring_create(&(struct ring_spec){link->names[0], RING_NO_GROUP,
+        ring_create(&(struct ring_spec){temporary_ring(FRAMES), RING_NO_GROUP,
                                         telemetry_pixels_bytes(size, PIXEL_U16), RING_FRAMES, size},
                     error);
     return link->frames;
@@ -97,9 +97,9 @@ bool link_attach(struct link *link, struct error *error)
 {
     if (link->driver == PLAN_UDP)
         return true;
-    link->commands = ring_open(link->names[1], error);
-    shm_unlink(link->names[0]);
-    shm_unlink(link->names[1]);
+    link->commands = ring_open(temporary_ring(COMMANDS), error);
+    shm_unlink(temporary_ring(FRAMES));
+    shm_unlink(temporary_ring(COMMANDS));
     return link->commands;
 }
 
@@ -109,8 +109,6 @@ void link_close(struct link *link)
         close(link->camera_socket);
     if (link->mirror_socket >= 0)
         close(link->mirror_socket);
-    if (link->frames)
-        shm_unlink(link->names[1]);
     ring_close(link->frames);
     ring_close(link->commands);
     free(link->pixels);

@@ -10,7 +10,6 @@ struct link {
     char camera_keys[96], mirror_keys[96]; /* the service's, as lines of its INI file */
 
     int camera_socket, mirror_socket;
-    char names[2][48]; /* of the rings */
     struct ring *frames, *commands;
     struct telemetry_pixels *entry; /* being written */
     uint64_t next_command;
@@ -20,7 +19,8 @@ struct link {
     float *command;
 };
 
-/* Before the service starts, and after. Call link_close() whatever they return. */
+/* Before the service starts, and after; the temporary folder is open. Call link_close() whatever
+ * they return. */
 bool link_open(struct link *link, enum plan_driver driver, const struct workload *workload,
                struct error *error);
 bool link_attach(struct link *link, struct error *error);

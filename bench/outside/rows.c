@@ -4,6 +4,7 @@
 #include "base/os/memory.h"
 #include "bench/measure.h"
 #include "bench/outside/service.h"
+#include "bench/temporary.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -64,6 +65,8 @@ static bool time_service(const struct plan *plan, const struct workload *workloa
         cores_sender_wish(&plan->cores, CORE_OUTPUT + row->inside->variant.threads);
     wishes.ingest.shared |= wish.shared;
     struct outside_service service = {0};
+    if (!temporary_open(error))
+        return false;
     run->spins = row->spins = !wish.shared;
     bool done = link_open(&run->link, row->driver, workload, error) &&
                 outside_service_start(&service, &wishes, &run->link, error) &&
@@ -71,6 +74,7 @@ static bool time_service(const struct plan *plan, const struct workload *workloa
                 outside_service_ask(&service, &row->own_p50_us, error);
     outside_service_stop(&service);
     link_close(&run->link);
+    temporary_close();
     return done;
 }
 

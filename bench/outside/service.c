@@ -2,30 +2,17 @@
 
 #include "base/files/array_file.h"
 #include "base/layout/box_table.h"
+#include "bench/temporary.h"
 #include "tools/client.h"
 
-#include <ftw.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE_NS (120 * NS_PER_S)
 
-struct path {
-    char text[PATH_MAX];
-};
-
-static struct path path_in(const struct outside_service *service, const char *name)
-{
-    struct path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", service->folder, name);
-    return path;
-}
-
-static bool save_arrays(const struct outside_service *service, const struct workload *workload,
-                        struct error *error)
+static bool save_arrays(const struct workload *workload, struct error *error)
 {
     const struct loop_spec *spec = &workload->spec;
     size_t height = spec->engine.height, width = spec->engine.width, count = spec->engine.box_count;
@@ -48,7 +35,7 @@ static bool save_arrays(const struct outside_service *service, const struct work
                                                               {files[i].rows, files[i].columns},
                                                               (float *)files[i].values,
                                                               PIXEL_F32},
-                                              path_in(service, files[i].name).text, NULL, error);
+                                              temporary_path(files[i].name).text, NULL, error);
     array_free(&boxes);
     return done;
 }
@@ -74,16 +61,15 @@ static void write_threads(FILE *file, const struct loop_spec *wishes)
 }
 
 /* Random pixels never answer the mirror, and a frame that is lost only counts as missed. */
-static bool save_configuration(const struct outside_service *service,
-                               const struct loop_spec *wishes, const struct link *link,
-                               struct error *error)
+static bool save_configuration(const char *path, const struct loop_spec *wishes,
+                               const struct link *link, struct error *error)
 {
     const struct workload *workload = link->workload;
     const struct loop_spec *spec = &workload->spec;
     const char *driver = plan_driver_names[link->driver];
-    FILE *file = fopen(path_in(service, "bench.ini").text, "we");
+    FILE *file = fopen(path, "we");
     if (!file)
-        return error_runtime(error, "cannot write in %s: %m", service->folder);
+        return error_runtime(error, "cannot write %s: %m", path);
     fprintf(file,
             "[service]\nsocket = socket\n[trip]\ndivergence = off\ndamaged_frames = 0\n"
             "[camera]\ndriver = %s\n%s\nwidth = %d\nheight = %d\ntimeout_ms = 3600000\n%s"
@@ -97,7 +83,7 @@ static bool save_configuration(const struct outside_service *service,
             spec->settings.gain, spec->settings.leak, driver, link->mirror_keys,
             spec->engine.actuators, spec->limits.min, spec->limits.max, spec->limits.max_step);
     write_threads(file, wishes);
-    return fclose(file) == 0 || error_runtime(error, "cannot write in %s: %m", service->folder);
+    return fclose(file) == 0 || error_runtime(error, "cannot write %s: %m", path);
 }
 
 static bool explain_end(struct outside_service *service, struct error *error)
@@ -112,7 +98,7 @@ static bool explain_end(struct outside_service *service, struct error *error)
 static bool await_socket(struct outside_service *service, struct error *error)
 {
     int64_t end_ns = clock_now_ns() + PATIENCE_NS;
-    while (!(service->client = client_connect(path_in(service, "socket").text, error))) {
+    while (!(service->client = client_connect(temporary_path("socket").text, error))) {
         if (waitpid(service->child.process, NULL, WNOHANG) != 0)
             return explain_end(service, error);
         if (clock_now_ns() > end_ns)
@@ -125,25 +111,17 @@ static bool await_socket(struct outside_service *service, struct error *error)
 bool outside_service_start(struct outside_service *service, const struct loop_spec *wishes,
                            const struct link *link, struct error *error)
 {
-    const char *temporary = getenv("TMPDIR");
     *service = (struct outside_service){0};
-    snprintf(service->folder, sizeof service->folder, "%s/aortc-bench-XXXXXX",
-             temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(service->folder)) {
-        error_runtime(error, "cannot make %.900s: %m", service->folder);
-        *service->folder = '\0';
-        return false;
-    }
-    struct path path = path_in(service, "bench.ini");
-    if (!save_arrays(service, link->workload, error) ||
-        !save_configuration(service, wishes, link, error) ||
+    struct temporary_path path = temporary_path("bench.ini");
+    if (!save_arrays(link->workload, error) ||
+        !save_configuration(path.text, wishes, link, error) ||
         !child_spawn(&service->child, (const char *[]){"aortc", "run", path.text, NULL}, SIGTERM,
                      error) ||
         !await_socket(service, error))
         return false;
     json_t *reply = client_command(service->client, "close", error);
     json_decref(reply);
-    unlink(path_in(service, "matrix.npy").text); /* the bulk, should the benchmark be killed */
+    temporary_remove("matrix.npy"); /* the bulk, should the benchmark be killed */
     return reply;
 }
 
@@ -159,16 +137,8 @@ bool outside_service_ask(struct outside_service *service, double *p50_us, struct
     return closed;
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
-{
-    (void)about, (void)kind, (void)place;
-    return remove(path);
-}
-
 void outside_service_stop(struct outside_service *service)
 {
     client_close(service->client);
     child_dismiss(&service->child, SIGTERM);
-    if (*service->folder)
-        nftw(service->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

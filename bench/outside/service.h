@@ -1,13 +1,10 @@
-/* A real `aortc run` of a workload, in a folder of its own. */
+/* A real `aortc run` of a workload, in the temporary folder. */
 #pragma once
 
 #include "bench/outside/link.h"
 #include "bench/report.h"
 
-#include <limits.h>
-
 struct outside_service {
-    char folder[PATH_MAX - 32]; /* "" until it is made */
     struct child child;
     struct client *client;
 };
