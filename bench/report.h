@@ -126,6 +126,7 @@ void report_svg(const struct report *report, FILE *file);
 
 /* Parts of those, for rows of another kind. */
 void report_print_machine(FILE *file, const struct machine *machine);
+void report_print_number(FILE *file, int width, int decimals, double number); /* "-" for NaN */
 void report_print_stats(FILE *file, const struct stats *stats);
 json_t *report_machine(const struct machine *machine);
 json_t *report_with_stats(json_t *object, const struct stats *stats);

@@ -13,7 +13,7 @@
 #define HISTOGRAM_COLUMNS 64
 #define MB 1e6
 
-static void print_number(FILE *file, int width, int decimals, double number)
+void report_print_number(FILE *file, int width, int decimals, double number)
 {
     if (isnan(number))
         fprintf(file, " %*s", width, "-");
@@ -23,7 +23,7 @@ static void print_number(FILE *file, int width, int decimals, double number)
 
 static void print_time(FILE *file, double time_us)
 {
-    print_number(file, 7, time_us < 1000 ? 1 : 0, time_us);
+    report_print_number(file, 7, time_us < 1000 ? 1 : 0, time_us);
 }
 
 /* The readout is cut short where a long label leaves it too little room. */
@@ -54,7 +54,7 @@ static void print_latencies(FILE *file, const struct section *section)
         report_print_stats(file, &row->under[LOAD_NONE].latency);
         fprintf(file, " %6zu %7.1e", row->under[LOAD_NONE].missed,
                 row->under[LOAD_NONE].verdict.error);
-        print_number(file, 7, 2, row_speedup(section, row));
+        report_print_number(file, 7, 2, row_speedup(section, row));
         fputc('\n', file);
     }
     const struct stats *strip = &section->gpu.strip;
@@ -95,7 +95,7 @@ static void print_comparison(FILE *file, const struct row *row, enum load load)
     print_tail(file, &row->under[LOAD_NONE].latency);
     fprintf(file, " %6zu", loaded->missed);
     print_tail(file, &loaded->latency);
-    print_number(file, 7, 2, row_p99_ratio(row, load));
+    report_print_number(file, 7, 2, row_p99_ratio(row, load));
 }
 
 static void print_swaps(FILE *file, const struct section *section)
@@ -162,11 +162,11 @@ static void print_stages(FILE *file, const struct section *section)
         print_time(file, row->ingest_us);
         print_time(file, row->product_us - row->ingest_us);
         print_time(file, row->command_us - row->product_us);
-        print_number(file, 8, 0, row->max_rate_hz);
-        print_number(file, 13, 1, row->matrix_bytes / MB);
-        print_number(file, 7, 1, row->device_bytes ? row->device_bytes / MB : NAN);
-        print_number(file, 7, 1, row->host_peak_bytes / MB);
-        print_number(file, 7, 2, row->host_growth_bytes / MB);
+        report_print_number(file, 8, 0, row->max_rate_hz);
+        report_print_number(file, 13, 1, row->matrix_bytes / MB);
+        report_print_number(file, 7, 1, row->device_bytes ? row->device_bytes / MB : NAN);
+        report_print_number(file, 7, 1, row->host_peak_bytes / MB);
+        report_print_number(file, 7, 2, row->host_growth_bytes / MB);
         fputc('\n', file);
     }
 }

@@ -223,10 +223,11 @@ static bool measure(struct supervised_row *row, struct error *error)
 bool supervised_bench(const struct plan *plan, struct error *error)
 {
     enum plan_engine engine = plan->engines.items[0];
-    struct supervised_row row = {&plan->sizes.items[0],
+    struct supervised_row row = {.size = &plan->sizes.items[0],
                                  .variant = {engine, plan->precisions.items[0],
                                              engine == PLAN_CPU ? plan->threads.items[0] : 1,
                                              LAW_INTEGRATOR}};
+    machine_describe(&row.machine, plan_gpu(plan)); /* before it leaves the loop its cores */
     bool done = allocate(plan, &row, error) && start(plan, &row, error) && measure(&row, error);
     measure_progress("%s", "");
     if (done)

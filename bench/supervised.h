@@ -4,6 +4,7 @@
 #include "bench/report.h"
 
 struct supervised_row {
+    struct machine machine;
     const struct size *size;
     struct variant variant;
     struct schedule schedule;
