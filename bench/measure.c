@@ -229,8 +229,8 @@ static bool play_watched(struct run *run, int index, struct row *row, struct err
 static bool play_solving(struct run *run, int index, struct row *row, struct error *error)
 {
     struct solving solving;
-    bool played =
-        solving_start(&solving, run->workload, error) && play(run, index, LOAD_SOLVES, row, error);
+    bool played = solving_start(&solving, run->workload, row->variant.engine == PLAN_CPU, error) &&
+                  play(run, index, LOAD_SOLVES, row, error);
     return solving_stop(&solving, &row->solved, error) && played;
 }
 
