@@ -134,11 +134,19 @@ static json_t *describe_rows(const struct report *report)
     return rows;
 }
 
+/* Takes `figures` over, and puts before them what tells this section from the others. */
+static json_t *of_section(const struct section *section, json_t *figures)
+{
+    json_t *object = json_pack("{ss ss ss}", "size", section->name, "sensor", section->sensor,
+                               "order", section->order);
+    json_object_update_new(object, figures);
+    return object;
+}
+
 static json_t *describe_sgemv(const struct section *section)
 {
     const struct sgemv *sgemv = &section->sgemv;
-    return report_with_stats(json_pack("{ss ss ss ss ss sf si}", "size", section->name, "sensor",
-                                       section->sensor, "name", "sgemv", "kernel",
+    return report_with_stats(json_pack("{ss ss ss sf si}", "name", "sgemv", "kernel",
                                        openblas_get_corename(), "layout", sgemv->layout, "rate_hz",
                                        sgemv->rate_hz, "frames", (int)sgemv->time.count),
                              &sgemv->time);
@@ -153,7 +161,7 @@ static json_t *with_bandwidth(json_t *object, const struct section *section, dou
 
 static json_t *describe_gpu_floors(const struct section *section)
 {
-    json_t *object = json_pack("{ss ss}", "size", section->name, "sensor", section->sensor);
+    json_t *object = of_section(section, json_object());
     put_time(object, "doorbell_us", section->gpu.doorbell.p50_us);
     put_time(object, "frame_us", section->gpu.frame.p50_us);
     put_time(object, "strip_us", section->gpu.strip.p50_us);
@@ -172,8 +180,8 @@ static json_t *describe_floors(const struct report *report)
         if (plan_gpu(plan))
             json_array_append_new(gpu, describe_gpu_floors(section));
         for (int j = 0; picks_has(&plan->engines, PLAN_CPU) && j < plan->threads.count; j++) {
-            json_t *floor = json_pack("{ss ss si}", "size", section->name, "sensor",
-                                      section->sensor, "threads", plan->threads.items[j]);
+            json_t *floor =
+                of_section(section, json_pack("{si}", "threads", plan->threads.items[j]));
             json_array_append_new(cpu, with_bandwidth(floor, section, section->cpu_gb_per_s[j]));
         }
     }
@@ -196,13 +204,13 @@ void report_json(const struct report *report)
     json_t *systems = json_array(), *baselines = json_array();
     for (int i = 0; i < report->section_count; i++) {
         const struct section *section = &report->sections[i];
-        json_array_append_new(systems,
-                              json_pack("{ss ss si si si si sb}", "size", section->name, "sensor",
-                                        section->sensor, "width", section->width, "height",
-                                        section->height, "slopes", section->slopes, "actuators",
-                                        section->actuators, "shuffled", report->plan->shuffle));
+        json_array_append_new(
+            systems,
+            of_section(section, json_pack("{si si si si sb}", "width", section->width, "height",
+                                          section->height, "slopes", section->slopes, "actuators",
+                                          section->actuators, "shuffled", report->plan->shuffle)));
         if (section->sgemv.time.count)
-            json_array_append_new(baselines, describe_sgemv(section));
+            json_array_append_new(baselines, of_section(section, describe_sgemv(section)));
     }
     json_t *all =
         json_pack("{ss so so so so so}", "version", AORTC_VERSION, "machine",
