@@ -1,5 +1,7 @@
 #include "tools/monitor/frame_summary.h"
 
+#include "ao/estimate/box_light.h"
+#include "ao/estimate/clipping.h"
 #include "ao/linalg/vector.h"
 
 #include <math.h>
@@ -63,6 +65,34 @@ static void draw_arrows(struct frame_summary *summary, const struct system *syst
                                                      summary->record->values, 1, point, axis);
 }
 
+static void mark_clipped(struct frame_summary *summary, const struct system *system, int index,
+                         bool has_earlier)
+{
+    const struct layout_mirror *mirror = &system->layout.mirrors[index];
+    const char *name = mirror->name;
+    const struct clipping_limits limits = {
+        system_keep_array(&summary->mirrors[index].min,
+                          system_value(system, "mirror", name, "actuator_min"), mirror->actuators),
+        system_keep_array(&summary->mirrors[index].max,
+                          system_value(system, "mirror", name, "actuator_max"), mirror->actuators),
+        json_number_value(system_value(system, "mirror", name, "max_step")),
+        json_number_value(system_value(system, "mirror", name, "max_difference")),
+        json_number_value(system_value(system, "mirror", name, "max_sum"))};
+    size_t first = summary->size.slopes + mirror->first_actuator;
+    clipping_mark(summary->marks + mirror->first_actuator, mirror, &limits,
+                  summary->record->values + first,
+                  has_earlier ? summary->earlier->values + first : NULL);
+}
+
+static void mark_disabled(struct frame_summary *summary, const json_t *status)
+{
+    size_t i;
+    const json_t *actuator;
+    json_array_foreach (json_object_get(status, "disabled"), i, actuator)
+        if ((size_t)json_integer_value(actuator) < summary->size.actuators)
+            summary->marks[json_integer_value(actuator)] = MARK_DISABLED;
+}
+
 /* What was `record` becomes `earlier`, unless the copy is torn. */
 static bool read_record(struct frame_summary *summary, const struct ring *ring, uint64_t index)
 {
@@ -89,51 +119,33 @@ bool frame_summary_take(struct frame_summary *summary, const struct monitor *mon
         bool whole = read_record(summary, monitor->records, at);
         for (int i = 0; whole && i < system->layout.sensor_count; i++)
             squares[i] += mean_square(&system->layout.sensors[i], summary->record->values);
-        if (whole && summary->record->clipped)
-            marks_add_clipped(summary, system, follows);
+        for (int i = 0; whole && summary->record->clipped && i < system->layout.mirror_count; i++)
+            mark_clipped(summary, system, i, follows);
         taken += follows = whole;
     }
     for (int i = 0; taken && i < system->layout.sensor_count; i++)
         summary->residuals[i] = sqrt(squares[i] / taken);
-    marks_add_disabled(summary, monitor->status);
+    mark_disabled(summary, monitor->status);
     draw_arrows(summary, system);
     return taken;
-}
-
-static float raw_pixel(const struct frame_summary *summary, int x, int y)
-{
-    enum pixel_format format = summary->pixels->format;
-    size_t index = (size_t)y * summary->size.width + x;
-    float value;
-    pixels_to_float(&value, summary->pixels->pixels + index * pixel_bytes(format), format, 1);
-    return value;
 }
 
 static void measure_light(struct frame_summary *summary, const struct system *system, int index,
                           float *light)
 {
     const struct layout_sensor *sensor = &system->layout.sensors[index];
-    struct box area = sensor->area;
-    size_t count = (size_t)area.width * area.height;
+    size_t count = (size_t)sensor->area.width * sensor->area.height;
     const char *name = sensor->name;
-    const float *dark = system_keep_array(&summary->sensors[index].dark,
-                                          system_value(system, "sensor", name, "dark"), count),
-                *flat =
-                    system_keep_array(&summary->sensors[index].flat_field,
-                                      system_value(system, "sensor", name, "flat_field"), count),
-                *bad = system_keep_array(&summary->sensors[index].bad_pixels,
-                                         system_value(system, "sensor", name, "bad_pixels"), count);
-    float threshold = json_number_value(system_value(system, "sensor", name, "threshold"));
-    for (const struct box *box = sensor->boxes; box < sensor->boxes + sensor->box_count; box++) {
-        float sum = 0;
-        for (int y = box->y; y < box->y + box->height; y++)
-            for (int x = box->x, at = y * area.width + x; x < box->x + box->width; x++, at++) {
-                float value = raw_pixel(summary, area.x + x, area.y + y) - (dark ? dark[at] : 0);
-                value = value * (flat ? flat[at] : 1) - threshold;
-                sum += value > 0 && !(bad && bad[at]) ? value : 0;
-            }
-        *light++ = sum;
-    }
+    const struct pixel_calibration calibration = {
+        system_keep_array(&summary->sensors[index].dark,
+                          system_value(system, "sensor", name, "dark"), count),
+        system_keep_array(&summary->sensors[index].flat_field,
+                          system_value(system, "sensor", name, "flat_field"), count),
+        system_keep_array(&summary->sensors[index].bad_pixels,
+                          system_value(system, "sensor", name, "bad_pixels"), count),
+        (float)json_number_value(system_value(system, "sensor", name, "threshold"))};
+    box_light_measure(light, sensor, &calibration, summary->pixels->pixels, summary->pixels->format,
+                      summary->size.width);
 }
 
 void frame_summary_take_pixels(struct frame_summary *summary, const struct monitor *monitor)

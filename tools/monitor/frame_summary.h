@@ -3,7 +3,7 @@
 
 #include "tools/monitor/monitor.h"
 
-enum actuator_mark { MARK_NONE, MARK_CLIPPED, MARK_DISABLED };
+enum actuator_mark { MARK_NONE, MARK_CLIPPED /* 1, as clipping_mark() sets */, MARK_DISABLED };
 
 /* It begins as zeros. */
 struct frame_summary {
@@ -33,8 +33,3 @@ bool frame_summary_take(struct frame_summary *summary, const struct monitor *mon
 void frame_summary_take_pixels(struct frame_summary *summary, const struct monitor *monitor);
 
 void frame_summary_free(struct frame_summary *summary); /* leaves it zeroed */
-
-/* marks.c. From `record`, and from `earlier` if that is the frame just before it. */
-void marks_add_clipped(struct frame_summary *summary, const struct system *system,
-                       bool has_earlier);
-void marks_add_disabled(struct frame_summary *summary, const json_t *status);
