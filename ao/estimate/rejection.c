@@ -9,6 +9,35 @@
 #define SEED 6
 #define LONGEST_DELAY 200
 #define DELAY_STEP 0.01
+#define MOST_UNEXPLAINED 0.1
+#define WORST_GAIN_ERROR 0.1
+#define WORST_DELAY_ERROR 0.25 /* frames, or a tenth of a long delay */
+
+int rejection_make_shape(float *shape, const struct array *modes, size_t first, size_t end)
+{
+    size_t actuators = modes->shape[0], largest = 0;
+    for (size_t i = 0; i < actuators; i++) {
+        for (size_t column = first; column < end; column++)
+            shape[i] += modes->values[i * modes->shape[1] + column];
+        largest = fabsf(shape[i]) > fabsf(shape[largest]) ? i : largest;
+    }
+    float peak = fabsf(shape[largest]);
+    if (peak == 0)
+        return -1;
+    for (size_t i = 0; i < actuators; i++)
+        shape[i] /= peak;
+    return (int)largest;
+}
+
+double rejection_along_shape(const float *shape, const float *command, size_t actuators)
+{
+    double product = 0, square = 0;
+    for (size_t i = 0; i < actuators; i++) {
+        product += (double)shape[i] * command[i];
+        square += (double)shape[i] * shape[i];
+    }
+    return product / square;
+}
 
 /* Whole cycles in the period, evenly spread on a logarithmic axis. */
 void rejection_choose_tones(struct rejection *rejection, int period)
@@ -145,4 +174,11 @@ void rejection_fit(struct rejection *rejection, const float *wave,
         rejection->worst = fmax(rejection->worst, off);
     }
     rejection->error = sqrt(squares / rejection->tone_count);
+}
+
+bool rejection_is_sound(const struct rejection *rejection)
+{
+    return rejection->unexplained <= MOST_UNEXPLAINED &&
+           rejection->gain_error <= WORST_GAIN_ERROR &&
+           rejection->delay_error <= fmax(WORST_DELAY_ERROR, rejection->delay / 10);
 }

@@ -1,6 +1,7 @@
 /* The rejection function: what the closed loop leaves of a disturbance, at each frequency. */
 #pragma once
 
+#include "base/core/array.h"
 #include "base/core/running_stats.h"
 
 #include <complex.h>
@@ -45,6 +46,16 @@ void rejection_make_wave(const struct rejection *rejection, double amplitude, fl
 /* `echoes` are what was really sent at each step of the wave. */
 void rejection_fit(struct rejection *rejection, const float *wave,
                    const struct running_stats *echoes, int period);
+
+/* Whether the fit explains what was measured, and pins down the delay and the gain. */
+bool rejection_is_sound(const struct rejection *rejection);
+
+/* Makes a zeroed shape the sum of some columns of (actuators, any), with a largest magnitude of 1.
+ * Returns the actuator that has it, or -1 if the sum is 0. */
+int rejection_make_shape(float *shape, const struct array *modes, size_t first, size_t end);
+
+/* The multiple of the shape in a command. */
+double rejection_along_shape(const float *shape, const float *command, size_t actuators);
 
 double complex rejection_in_theory(const struct rejection *rejection, const struct tone *tone);
 double complex rejection_as_fitted(const struct rejection *rejection, const struct tone *tone);

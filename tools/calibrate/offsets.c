@@ -1,5 +1,6 @@
 /* Modal offsets for errors that the sensor does not share with the science path. They become slope
  * offsets, so the closed loop holds the shape, and the reference stays as it was measured. */
+#include "ao/modes/offsets.h"
 #include "ao/modes/optics.h"
 #include "ao/modes/zernike.h"
 #include "base/files/array_file.h"
@@ -37,13 +38,7 @@ static bool add_zernike(struct offsets *offsets, long index, double amount, stru
 
 static bool add_mode(struct offsets *offsets, long index, double amount, struct error *error)
 {
-    size_t count = offsets->modes.shape[1];
-    if (index < 0 || (size_t)index >= count)
-        return error_input(error, "there is no mode %ld: there are %zu, counted from 0", index,
-                           count);
-    for (int i = 0; i < offsets->shape.columns; i++)
-        offsets->shape.values[i] += amount * offsets->modes.values[i * count + index];
-    return true;
+    return offsets_add_mode(offsets->shape.values, &offsets->modes, index, amount, error);
 }
 
 static bool add_terms(struct offsets *offsets, const struct words *lists, term_adder *add,
@@ -113,19 +108,12 @@ static bool make_slopes(const struct offsets *offsets, const struct layout_senso
                         struct array *slopes, struct error *error)
 {
     const struct settings *settings = offsets->settings;
-    const float *interaction = offsets->interaction.values;
-    size_t actuators = offsets->shape.columns;
     bool done = settings->add ? calibrate_read_in_use(offsets->run, CALIBRATION_SLOPE_OFFSETS,
                                                       sensor->name, sensor->slopes, slopes, error)
                               : calibrate_zeros(slopes, sensor->slopes, error);
     *slopes = (struct array){1, {sensor->slopes}, slopes->values, PIXEL_F32};
-    for (int i = 0; done && i < sensor->slopes; i++) {
-        double sum = slopes->values[i];
-        for (size_t k = 0; interaction && k < actuators; k++)
-            sum +=
-                interaction[(sensor->first_slope + i) * actuators + k] * offsets->shape.values[k];
-        slopes->values[i] = (float)sum;
-    }
+    if (done && offsets->interaction.values)
+        offsets_add_slopes(slopes->values, sensor, &offsets->interaction, offsets->shape.values);
     return done && (array_check_finite(slopes, error) || error_prefix(error, "too large: "));
 }
 

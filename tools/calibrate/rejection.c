@@ -12,9 +12,6 @@
 #include <string.h>
 
 #define POOR_MATCH 0.2 /* rms, relative to the theory */
-#define MOST_UNEXPLAINED 0.1
-#define WORST_GAIN_ERROR 0.1
-#define WORST_DELAY_ERROR 0.25 /* frames, or a tenth of a long delay */
 #define USUAL_PERIOD 512
 #define USUAL_AMPLITUDE 0.01 /* of the mirror's range */
 #define PATIENCE 8           /* times the frames asked for, to see every step of the period */
@@ -28,6 +25,7 @@ struct experiment {
     struct calibration *run;
     const struct settings *settings;
     struct array shape;           /* of the joined command, with a largest value of 1 */
+    int strongest;                /* the actuator that has it */
     struct array wave;            /* its multiple at each step of the period */
     struct running_stats *echoes; /* the same in the commands that were sent */
     double amplitude;
@@ -54,26 +52,18 @@ static bool read_mode(struct experiment *job, struct error *error)
     /* Without modes: the matrix's answer to a tilt. */
     size_t first = has_modes ? mode : 0,
            end = has_modes ? mode + 1 : (size_t)job->run->layout.sensors[0].slopes / 2;
-    for (size_t i = 0; done && i < actuators; i++)
-        for (size_t column = first; column < end; column++)
-            job->shape.values[i] += modes.values[i * modes.shape[1] + column];
+    if (done)
+        job->strongest = rejection_make_shape(job->shape.values, &modes, first, end);
     array_free(&modes);
-    return done;
+    return done &&
+           (job->strongest >= 0 || error_runtime(error, "the loop does not correct this mode"));
 }
 
-static bool scale_shape(struct experiment *job, struct error *error)
+static bool choose_amplitude(struct experiment *job, struct error *error)
 {
     struct calibration *run = job->run;
-    size_t largest = 0;
-    for (size_t i = 0; i < run->size.actuators; i++)
-        largest = fabsf(job->shape.values[i]) > fabsf(job->shape.values[largest]) ? i : largest;
-    float peak = fabsf(job->shape.values[largest]);
-    if (peak == 0)
-        return error_runtime(error, "the loop does not correct this mode");
-    for (size_t i = 0; i < run->size.actuators; i++)
-        job->shape.values[i] /= peak;
     const struct layout_mirror *mirror = run->layout.mirrors;
-    while ((int)largest >= mirror->first_actuator + mirror->actuators)
+    while (job->strongest >= mirror->first_actuator + mirror->actuators)
         mirror++;
     double step = INFINITY;
     if (!calibrate_get_number(run, "mirror", mirror->name, "max_step", &step, error))
@@ -128,17 +118,6 @@ static bool play_wave(struct experiment *job, struct playing *playing, struct er
     return begun;
 }
 
-static double along_shape(const struct experiment *job, const struct telemetry_record *record)
-{
-    const float *command = record->values + job->run->size.slopes, *shape = job->shape.values;
-    double product = 0, square = 0;
-    for (size_t i = 0; i < job->run->size.actuators; i++) {
-        product += (double)shape[i] * command[i];
-        square += (double)shape[i] * shape[i];
-    }
-    return product / square;
-}
-
 /* Half a period goes by first, while the loop settles. It ends as a period does, with the wave at
  * 0. */
 static bool take_echoes(struct experiment *job, const struct playing *playing, struct error *error)
@@ -165,7 +144,10 @@ static bool take_echoes(struct experiment *job, const struct playing *playing, s
         if (position < period / 2)
             continue;
         unheard -= job->echoes[position % period].count == 0;
-        running_stats_add(&job->echoes[position % period], along_shape(job, record));
+        running_stats_add(&job->echoes[position % period],
+                          rejection_along_shape(job->shape.values,
+                                                record->values + run->size.slopes,
+                                                run->size.actuators));
         job->clipped += record->clipped > 0;
     }
     return true;
@@ -174,8 +156,7 @@ static bool take_echoes(struct experiment *job, const struct playing *playing, s
 static bool judge(const struct experiment *job, struct error *error)
 {
     const struct rejection *fit = &job->rejection;
-    if (fit->unexplained <= MOST_UNEXPLAINED && fit->gain_error <= WORST_GAIN_ERROR &&
-        fit->delay_error <= fmax(WORST_DELAY_ERROR, fit->delay / 10))
+    if (rejection_is_sound(fit))
         return true;
     return calibrate_doubt(
         job->run, error, "no delay and gain fit what was measured (%.0f%% of it is left over); %s",
@@ -241,7 +222,7 @@ static bool run_rejection(struct calibration *run, struct error *error)
         return error_input(error, "--period is too long for this many actuators");
     job.echoes = calloc(job.settings->period, sizeof *job.echoes);
     bool done = (job.echoes || error_no_memory(error)) && read_mode(&job, error) &&
-                scale_shape(&job, error) && choose_tones(&job, error) &&
+                choose_amplitude(&job, error) && choose_tones(&job, error) &&
                 play_wave(&job, &playing, error) &&
                 excitation_stop(run, take_echoes(&job, &playing, error), error);
     if (done)
