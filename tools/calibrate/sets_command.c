@@ -73,14 +73,15 @@ static bool list_sets(struct request *request, struct error *error)
         return error_input(error, "cannot read %s: %m", request->sets);
     json_t *list = json_array();
     for (int i = 0; i < count; free(names[i++])) {
-        char set[PATH_MAX];
+        char set[PATH_MAX], real[PATH_MAX];
         const char *name = names[i]->d_name;
         if (!is_set(request, name, set))
             continue;
         json_t *entry = sets_description(set);
         json_object_set_new(entry, "name", json_from_text(name));
-        json_object_set_new(entry, "current",
-                            json_boolean(strcmp(basename(request->current), name) == 0));
+        json_object_set_new(
+            entry, "current",
+            json_boolean(realpath(set, real) && strcmp(real, request->current) == 0));
         insert_by_date(list, entry);
     }
     free(names);
@@ -89,12 +90,12 @@ static bool list_sets(struct request *request, struct error *error)
     return true;
 }
 
-static void restore_link(const struct request *request)
+/* To the very text that it had: a link made by hand may lead out of the folder. */
+static void restore_link(const char *sets, const char *link, const char *target)
 {
-    char link[PATH_MAX];
-    if (*request->current)
-        sets_make_current(request->sets, basename(request->current), &(struct error){0});
-    else if (snprintf(link, PATH_MAX, "%s/" CALIBRATION_CURRENT, request->sets) < PATH_MAX)
+    if (*target)
+        sets_make_current(sets, target, &(struct error){0});
+    else
         unlink(link);
 }
 
@@ -118,16 +119,19 @@ static void warn_of_flats_left(const char *old_set, const char *set)
 
 static bool switch_to(struct request *request, const char *name, struct error *error)
 {
-    char set[PATH_MAX];
+    char set[PATH_MAX], link[PATH_MAX + sizeof CALIBRATION_CURRENT], before[PATH_MAX] = "";
     if (strchr(name, '/') || !is_set(request, name, set))
         return error_input(error, "there is no set \"%s\" in %s; `aortc calibrate list` names them",
                            name, request->sets);
+    snprintf(link, sizeof link, "%s/" CALIBRATION_CURRENT, request->sets);
+    if (readlink(link, before, sizeof before - 1) < 0 && errno != ENOENT)
+        return error_runtime(error, "cannot read the link %s: %m", link);
     if (!sets_make_current(request->sets, name, error))
         return false;
     json_t *reply =
         request->client ? client_command(request->client, "use_calibration", error) : json_object();
     if (!reply) {
-        restore_link(request);
+        restore_link(request->sets, link, before);
         return error_prefix(error, "the set %s was refused, and nothing has changed: ", name);
     }
     if (!sets_note_replaced(request->sets, request->client, NULL, error)) {
