@@ -76,8 +76,9 @@ static json_t *start_task(struct web *web, struct client *client, const json_t *
     struct folder folder;
     if (!task || !folder_find(&folder, client, error) || !folder_make(&folder, error))
         return NULL;
-    json_t *arguments = task_arguments(task, json_object_get(request, "options"), &folder, error);
-    struct job *job = &web->jobs[task_find_group(json_member_text(task, "group"))];
+    json_t *arguments =
+        job_table_arguments(task, json_object_get(request, "options"), &folder, error);
+    struct job *job = &web->jobs[job_find_group(json_member_text(task, "group"))];
     bool started = arguments && job_start(job, name, arguments, &folder, error);
     json_decref(arguments);
     return started ? job_report(job) : NULL;
@@ -101,7 +102,7 @@ bool web_start(struct web *web, struct exchange *exchange)
 bool web_cancel(struct web *web, struct exchange *exchange)
 {
     json_t *request = http_read_json(exchange, &(struct error){0});
-    enum task_group group = task_find_group(json_member_text(request, "group"));
+    enum job_group group = job_find_group(json_member_text(request, "group"));
     bool force = json_is_true(json_object_get(request, "force"));
     json_decref(request);
     if (group == GROUPS)
@@ -115,7 +116,7 @@ bool web_jobs(struct web *web, struct exchange *exchange)
 {
     json_t *jobs = json_object();
     for (int group = 0; group < GROUPS; group++)
-        json_object_set_new(jobs, task_group_names[group], job_report(&web->jobs[group]));
+        json_object_set_new(jobs, job_group_names[group], job_report(&web->jobs[group]));
     return http_send_json(exchange, jobs, &(struct error){ERROR_RUNTIME, "out of memory"});
 }
 

@@ -28,7 +28,7 @@
     DO(sky, js, SCRIPT)                                                                            \
     DO(supervisor, js, SCRIPT)                                                                     \
     DO(sensors, js, SCRIPT)                                                                        \
-    DO(tasks, js, SCRIPT)                                                                          \
+    DO(jobs, js, SCRIPT)                                                                           \
     DO(view, js, SCRIPT)
 
 #define EMBED(name, ending, type)                                                                  \

@@ -28,12 +28,10 @@ bool folder_make(struct folder *folder, struct error *error)
 {
     char named[PATH_MAX];
     memcpy(named, folder->path, PATH_MAX);
-    int claim = access(named, F_OK) == 0 ? -1 : sets_claim(named, error);
-    if (claim >= 0)
-        close(claim);
+    if (access(named, F_OK) != 0 && !sets_make_folder(named, error))
+        return false;
     return realpath(named, folder->path) ||
-           error_runtime(error, "cannot make the calibration folder %s; check its permissions",
-                         named);
+           error_runtime(error, "cannot reach the calibration folder %s: %m", named);
 }
 
 static bool join(char path[PATH_MAX], const char *first, const char *second)

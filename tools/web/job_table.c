@@ -10,12 +10,12 @@
 
 #define DEFAULT_FRAMES "1000"
 
-const char *const task_group_names[GROUPS] = {"calibrate", "record", "sets"};
+const char *const job_group_names[GROUPS] = {"calibrate", "record", "sets"};
 
-enum task_group task_find_group(const char *name)
+enum job_group job_find_group(const char *name)
 {
-    enum task_group group = 0;
-    while (group < GROUPS && strcmp(name, task_group_names[group]) != 0)
+    enum job_group group = 0;
+    while (group < GROUPS && strcmp(name, job_group_names[group]) != 0)
         group++;
     return group;
 }
@@ -35,10 +35,10 @@ static json_t *describe_option(const char *name, const char *value, const char *
     return json_pack("{ss ss? ss}", "name", name, "value", value, "help", help);
 }
 
-static json_t *describe_task(const char *name, enum task_group group, const char *help,
+static json_t *describe_task(const char *name, enum job_group group, const char *help,
                              json_t *command, json_t *options)
 {
-    return json_pack("{ss ss ss so so}", "name", name, "group", task_group_names[group], "help",
+    return json_pack("{ss ss ss so so}", "name", name, "group", job_group_names[group], "help",
                      help, "command", command, "options", options);
 }
 
@@ -153,7 +153,7 @@ static bool add_options(json_t *arguments, const json_t *task, json_t *options,
                         const struct folder *folder, struct error *error)
 {
     const char *name, *own = json_member_text(task, "name");
-    enum task_group group = task_find_group(json_member_text(task, "group"));
+    enum job_group group = job_find_group(json_member_text(task, "group"));
     json_t *text;
     json_object_foreach (options, name, text) {
         const json_t *option = find_named(json_object_get(task, "options"), name);
@@ -170,8 +170,8 @@ static bool add_options(json_t *arguments, const json_t *task, json_t *options,
            add(arguments, json_string("--json"), error);
 }
 
-json_t *task_arguments(const json_t *task, json_t *options, const struct folder *folder,
-                       struct error *error)
+json_t *job_table_arguments(const json_t *task, json_t *options, const struct folder *folder,
+                            struct error *error)
 {
     json_t *arguments = json_deep_copy(json_object_get(task, "command"));
     if (add_options(arguments, task, options, folder, error))

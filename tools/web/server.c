@@ -1,34 +1,33 @@
 #include "tools/web/server.h"
 
-#include "tools/web/seats.h"
+#include "tools/web/connections.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define STACK_BYTES                                                                                \
-    ((size_t)8 << 20) /* the thread-local data of OpenBLAS and CUDA lie there too                  \
-                       */
+/* The thread-local data of OpenBLAS and CUDA lie on the stack too. */
+#define STACK_BYTES ((size_t)8 << 20)
 #define SILENCE_S 20U
-#define MOST_CONNECTIONS                                                                           \
-    4096U /* far above the seats: those that lost theirs take a moment to go                       \
-           */
 
-static void note_connection(void *unused, struct MHD_Connection *connection, void **seat,
+/* Far more than the queues hold: those that were shut down take a moment to go. */
+#define MOST_CONNECTIONS 4096U
+
+static void note_connection(void *unused, struct MHD_Connection *connection, void **entry,
                             enum MHD_ConnectionNotificationCode event)
 {
     (void)unused;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *seat = seat_take(
+        *entry = connection_add(
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else
-        seat_leave(*seat);
+        connection_remove(*entry);
 }
 
-static void move_seat(struct MHD_Connection *connection, enum seat_row row)
+static void move_to_queue(struct MHD_Connection *connection, enum connection_queue queue)
 {
-    seat_move(
+    connection_move(
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
-        row);
+        queue);
 }
 
 static void end_request(void *unused, struct MHD_Connection *connection, void **exchange,
@@ -37,7 +36,7 @@ static void end_request(void *unused, struct MHD_Connection *connection, void **
     (void)unused, (void)why;
     free(*exchange);
     *exchange = NULL;
-    move_seat(connection, SEATS_WAITING);
+    move_to_queue(connection, CONNECTIONS_WAITING);
 }
 
 static bool announces_too_much(const struct exchange *exchange)
@@ -68,7 +67,7 @@ static enum MHD_Result take_request(void *web, struct MHD_Connection *connection
         return MHD_YES;
     }
     if (gate_shows(exchange, ((struct web *)web)->gate.token))
-        move_seat(connection, SEATS_SERVED);
+        move_to_queue(connection, CONNECTIONS_SERVED);
     return web_route(web, exchange) ? MHD_YES : MHD_NO;
 }
 

@@ -10,7 +10,7 @@ import { blankPictures, setUpPictures, showPictures } from "./pictures.js";
 import { showRegistration } from "./registration.js";
 import { blankSky, noteSky, showSky } from "./sky.js";
 import { showSupervisor } from "./supervisor.js";
-import { allowTasks, blankJobs, showJobs, showTasks } from "./tasks.js";
+import { allowTasks, blankJobs, showJobs, showTasks } from "./jobs.js";
 
 const UPDATE_MS = 40; // bench/clients.c asks as often
 const RETRY_MS = 500;
