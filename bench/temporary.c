@@ -11,6 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define PASSES 3 /* after a signal the children still run, and may add a file */
+
 static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 static sighandler_t before[COUNT_OF(endings)];
 static char folder[PATH_MAX - NAME_MAX], rings[TEMPORARY_RINGS][32];
@@ -36,7 +38,8 @@ static void remove_all(void)
 {
     for (int i = 0; i < TEMPORARY_RINGS; i++)
         shm_unlink(rings[i]);
-    remove_tree(AT_FDCWD, folder);
+    for (int pass = 0; pass < PASSES; pass++)
+        remove_tree(AT_FDCWD, folder);
 }
 // NOLINTEND(bugprone-signal-handler,misc-no-recursion)
 
