@@ -142,8 +142,11 @@ static bool deliver(struct harness *harness, struct take *take, struct aortc_fra
     struct playhead *head = &harness->head;
     if (!head->chosen) {
         read_records(harness, take);
+        if (take_frame_waits(take, head->frame) &&
+            !await_answer(harness, take, frame->spin, deadline_ns))
+            return false;
         if (!take->lockstep_ns)
-            head->frame = schedule_catch_up(&take->schedule, head->frame, clock_now_ns());
+            head->frame = take_catch_up(take, head->frame, clock_now_ns());
         head->chosen = true;
     }
     frame->format = AORTC_PIXEL_U16;

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LAST_FRAMES (UNBROKEN_RUN + 2) /* enough for a sample under any law */
+
 static float *allocate_times(size_t count)
 {
     float *times = memory_zeroed(count, sizeof *times);
@@ -42,6 +44,18 @@ void take_free(struct take *take)
     free(take->interval_us);
     free(take->generations);
     samples_free(&take->samples);
+}
+
+size_t take_catch_up(const struct take *take, size_t frame, int64_t now_ns)
+{
+    size_t latest = schedule_catch_up(&take->schedule, frame, now_ns);
+    size_t unskipped = GREATER(frame, schedule_total(&take->schedule) - LAST_FRAMES);
+    return take->sampled ? latest : LESSER(latest, unskipped);
+}
+
+bool take_frame_waits(const struct take *take, size_t frame)
+{
+    return !take->sampled && frame + LAST_FRAMES > schedule_total(&take->schedule);
 }
 
 void take_complete_samples(struct take *take)
@@ -91,6 +105,7 @@ static void note_sample(struct take *take, size_t frame, const float *command)
         memcpy(samples->commands + samples->count * take->actuators, command,
                take->actuators * sizeof *command);
         samples->frames[samples->count++] = take->first_number + frame;
+        atomic_store_explicit(&take->sampled, true, memory_order_relaxed);
     }
     take->run = frame == take->next_frame ? take->run + 1 : 1;
     take->next_frame = frame + 1;

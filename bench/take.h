@@ -4,6 +4,8 @@
 #include "bench/schedule.h"
 #include "bench/verify.h"
 
+#include <stdatomic.h>
+
 struct take {
     struct schedule schedule;
 
@@ -23,6 +25,7 @@ struct take {
 
     /* Noted by the mirror. */
     struct samples samples;
+    atomic_bool sampled;    /* at least once; for the camera */
     bool has_before;        /* of the next sample */
     const float *last_kept; /* the command before this one, if it was kept */
     size_t next_frame, run; /* after the last one answered; of frames with none missed */
@@ -33,6 +36,11 @@ struct take {
 /* Has room for `room` frames. After a failure too, call take_free(). */
 bool take_allocate(struct take *take, size_t room, size_t actuators, struct error *error);
 void take_free(struct take *take);
+
+/* A stall must not leave a take without a command to check. So as long as there is none, the last
+ * few frames are not skipped, and each waits for the answer to the one before. */
+size_t take_catch_up(const struct take *take, size_t frame, int64_t now_ns);
+bool take_frame_waits(const struct take *take, size_t frame);
 
 /* Once played: gives the samples their generations. */
 void take_complete_samples(struct take *take);

@@ -46,7 +46,9 @@ static void play(void *argument)
     int rows = run->link.workload->raw_height, strips = schedule->strips;
     schedule->start_ns = clock_now_ns() + NS_PER_MS;
     for (size_t frame = 0; frame < total; frame++) {
-        frame = schedule_catch_up(schedule, frame, clock_now_ns());
+        if (take_frame_waits(&run->take, frame))
+            listen_until(run, clock_now_ns() + PATIENCE_NS, frame);
+        frame = take_catch_up(&run->take, frame, clock_now_ns());
         for (int strip = 0; strip < strips; strip++) {
             int first = rows * strip / strips, end = rows * (strip + 1) / strips;
             listen_until(run, schedule_strip_ns(schedule, frame, strip), total);

@@ -3,11 +3,15 @@
 import csv
 import json
 import os
+import signal
 import socket
+import subprocess
+import time
 import xml.etree.ElementTree as ElementTree
 
 import numpy as np
 import pytest
+from conftest import BUILD
 
 SHORT = ["--frames", 120, "--rate", 500]
 LAB = ["bench", "--size", "lab", *SHORT]
@@ -19,8 +23,8 @@ def measure(aortc, *arguments):
     return json.loads(aortc(*arguments, "--json").stdout)
 
 
-def check_row(row):
-    assert (row["frames"], row["rate_hz"]) == (120, 500)
+def check_row(row, frames=120):
+    assert (row["frames"], row["rate_hz"]) == (frames, 500)
     assert 0 <= row["missed"] <= row["frames"]
     assert 0 < row["p50_us"] <= row["p99_us"] <= row["p999_us"] <= row["max_us"]
     assert row["resolved_percentile"] <= 99
@@ -146,6 +150,21 @@ def test_commands_that_cannot_be_checked_fail_the_run(aortc, tmp_path, taken_por
     assert "sensor.threshold" in done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["--law predict", "--driver shm"])
+def test_a_row_is_checked_though_the_host_stalls_for_longer_than_it_lasts(options):
+    options += " --size 6x8x30 --engine cpu --readout streamed --quick --json"
+    command = [BUILD / "aortc", "bench", *map(str, SHORT), *options.split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as bench:
+        while bench.poll() is None:
+            bench.send_signal(signal.SIGSTOP)
+            time.sleep(0.4)
+            bench.send_signal(signal.SIGCONT)
+            time.sleep(0.08)
+        (row,) = json.load(bench.stdout)["results"]
+    assert bench.returncode == 0 and row["frames_checked"] > 0 and 0 < row["error"] < 1e-5
+
+
 def test_a_first_light_file_with_a_hostile_name_stays_text(aortc, tmp_path, taken_port):
     name = os.fsdecode(b'=a<b>&"c",\'%s\x1b\xff\xef\xbf\xbf.ini')
     (tmp_path / name).write_text(CAMERA.format(port=taken_port))
@@ -250,8 +269,9 @@ def test_the_text_sets_a_row_with_swaps_beside_itself_without(aortc):
 def test_a_real_dashboard_and_recorder_watch_a_row(aortc, socket_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(socket_path.parent))
     options = ["--engine", "cpu", "--readout", "whole", "--watch", "--quick"]
-    (row,) = measure(aortc, *LAB, *options)["results"]
-    check_row(row)
+    frames = 900  # long enough to outlast a stall of the recorder
+    (row,) = measure(aortc, *LAB, *options, "--frames", frames)["results"]
+    check_row(row, frames)
     check_load(row, "watched")
     assert 0 < row["frames_recorded"] <= row["frames"] + row["warm_up_frames"]
     assert row["dashboard_updates_hz"] > 0 and list(socket_path.parent.iterdir()) == []
