@@ -5,8 +5,9 @@ VERSION := $(shell sed -n 's/^.define AORTC_VERSION "\(.*\)"/\1/p' base/core/com
 
 .PHONY: install uninstall deb
 
+# Whole or not at all, since two installs may run at once.
 $(BUILD)/aortc.1: $(BUILD)/aortc packaging/manual
-	@packaging/manual $< >$@
+	@packaging/manual $< >$@.$$$$ && mv $@.$$$$ $@
 
 # The places go by the environment, so that blanks and quotes in them stay text.
 install uninstall: export PREFIX := $(PREFIX)
