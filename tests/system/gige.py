@@ -166,10 +166,11 @@ def readings(service):
     return service.status()["readings"]
 
 
-def wait_for_problem(service, words):
+def wait_for_problem(service, words, meanwhile=lambda: None):
     """Returns the problem, once it has these words and is in the log too."""
 
     def problem():
+        meanwhile()
         text = service.status()["notes"].get("problem", "")
         return words in text and text
 

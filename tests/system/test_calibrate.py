@@ -19,6 +19,7 @@ PLAYED = """
 driver = file
 path = frames.npy
 frame_rate = 1000
+timeout_ms = 60000
 [sensor]
 boxes = boxes.npy
 [mirror]
@@ -227,7 +228,7 @@ def test_no_boxes(service, aortc, step):
 
 
 def test_no_frames(play, aortc):
-    running = play(spots((1, 1)), "camera.repeat=off")
+    running = play(spots((1, 1)), "camera.repeat=off", "camera.timeout_ms=2000")
     assert_names(aortc("calibrate", "reference", status=1).stderr, "camera.timeout_ms")
     assert saved(running) == []
 

@@ -9,7 +9,15 @@ from astropy.io import fits
 from calibrating import BARE, SIM, current, failure_of, poking, saved, three_commands
 from conftest import BUILD
 
-PLAYED = "[camera]\ndriver = file\npath = frames.npy\nframe_rate = 2000\n[compute]\nengine = cpu\n"
+PLAYED = """
+[camera]
+driver = file
+path = frames.npy
+frame_rate = 2000
+timeout_ms = 60000
+[compute]
+engine = cpu
+"""
 KEYS = ("sensor.dark", "sensor.reference", "control.interaction", "control.matrix", "mirror.flat")
 FRAMES = 64
 Y, X = np.mgrid[:120, :120]
@@ -121,7 +129,9 @@ def test_a_poke_is_refused_unless_forced(service, aortc):
     assert "reference" in saved(running)
 
 
-@pytest.mark.parametrize("step", [["reference", "--frames=16000"], ["interaction", "--frames=600"]])
+@pytest.mark.parametrize(
+    "step", [["reference", "--frames=100000"], ["interaction", "--frames=3000"]]
+)
 def test_a_poke_that_begins_during_a_step_ends_it(service, step):
     running = service(SIM, "control.delay=2")
     running.ask("open")

@@ -222,6 +222,7 @@ def test_steps_after_a_killed_run_keep_what_it_left_in_use(service, calibrate):
         wait_for(lambda: running.get("control.delay"), "the delay")
         client.kill()
         client.wait()
+    wait_for(lambda: not running.status()["poked"], "the service to see its client gone")
     calibrate("interaction")
     half, now = contents(current(running).with_name("half")), contents(current(running))
     for name in ("reference.fits", "latency.fits", "gain.fits"):

@@ -1,5 +1,6 @@
 """`aortc calibrate control` on a service with two sensors and two mirrors. It needs no frames."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -16,6 +17,7 @@ SERVICE = f"""
 [camera]
 driver = file
 path = frame.npy
+timeout_ms = 60000
 [sensor.fine]
 boxes = boxes.npy
 [sensor.star]
@@ -118,9 +120,10 @@ def test_it_keeps_out_of_a_closed_loops_way(live, tmp_path):
         def all_are_aside():
             threads = map(int, os.listdir(f"/proc/{client.pid}/task"))
             aside = os.SCHED_IDLE, set(cores[1:])
-            return all(
-                (os.sched_getscheduler(t), os.sched_getaffinity(t)) == aside for t in threads
-            )
+            with contextlib.suppress(ProcessLookupError):  # it may start anew, with other kernels
+                return all(
+                    (os.sched_getscheduler(t), os.sched_getaffinity(t)) == aside for t in threads
+                )
 
         with open(reader, "rb"):
             wait_for(all_are_aside, "every thread to step aside")

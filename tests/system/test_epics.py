@@ -107,7 +107,8 @@ def test_it_follows_the_service_through_a_fault_and_a_restart(ca, service, tmp_p
     assert ca.get("state")["severity"] == 0 and ca.get("sky:strehl")["severity"] == INVALID
     ca.ask("watch('control:gain')")
     running.set("control.gain", 0.25)
-    wait_for(lambda: ca.ask("heard") == [0.25], "the monitor")
+    wait_for(lambda: 0.25 in ca.ask("heard"), "the monitor")
+    assert ca.ask("heard") in ([0.25], [0.4, 0.25])  # a new monitor's first event may be late
     running.set("trip.light_ms", 0)
     running.ask("close")
     running.set("trip.min_light", 1e9)

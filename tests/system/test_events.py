@@ -15,7 +15,7 @@ from running import wait_for
 def test_each_change_is_logged_once_with_its_time_and_author(tmp_path, service, aortc):
     save_numbered(tmp_path)
     np.save(tmp_path / "a <b>.npy", np.eye(2))
-    running = service(NUMBERED)
+    running = service(NUMBERED, "trip.light_ms=600000")
     start, before = time.time(), running.status()["events"][-1]["number"]
     aortc("ctl", "set", "control.gain", "0.25", "control.matrix", "a <b>.npy")
     running.set("control.gain", "tomato", ok=False)

@@ -77,13 +77,8 @@ def test_only_whole_frames_are_used_across_the_id_wrap(gige, receiver):
 def test_frames_of_another_size_are_never_used(gige, receiver):
     service, feed = start(gige, receiver)
     feed.options["height"] = HEIGHT + 1
-
-    def noticed():
-        feed.send(bytes(WIDTH * (HEIGHT + 1)))
-        return "not the plain" in service.status()["notes"].get("problem", "")
-
-    wait_for(noticed, "the diagnosis")
-    wait_for_problem(service, "36 x 33 Mono8")
+    data = bytes(WIDTH * (HEIGHT + 1))
+    assert "36 x 33 Mono8" in wait_for_problem(service, "not the plain", lambda: feed.send(data))
     assert service.status()["frames"] == 0 and readings(service)["ignored_wrong_size"] > 0
 
 
@@ -139,7 +134,12 @@ def test_the_first_frame_shows_the_byte_order_and_is_not_used(gige, receiver):
     wait_for(lambda: readings(service)["big_endian"], "the verdict")
     assert service.status()["frames"] == 0
     assert (gige.film(feed, picture.byteswap().tobytes()) == picture).all()
-    assert "problem" not in service.status()["notes"]
+    wait_for(  # a pause in the frames is a problem too, but one that passes
+        lambda: (
+            feed.show(picture.byteswap().tobytes()) or "problem" not in service.status()["notes"]
+        ),
+        "a camera without a problem",
+    )
 
 
 def test_a_byte_order_that_shows_late_opens_the_loop(gige):

@@ -87,8 +87,8 @@ def test_the_simulated_mirror_has_nothing_to_park(service):
 def test_a_stall_of_both_processes_is_no_freeze(udp_bench):
     service, _ = drive(udp_bench, QUICK_TO_FREEZE)
     loop = service.status()["pid"]
-    suspend(loop)
     suspend(service.process.pid)
+    suspend(loop)
     time.sleep(2)
     service.process.send_signal(signal.SIGCONT)
     time.sleep(0.05)  # the guardian has the first look
