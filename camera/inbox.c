@@ -37,7 +37,7 @@ static bool receive_batch(struct inbox *inbox)
     inbox->taken = 0;
     if (count < 0)
         return errno == EAGAIN || errno == EINTR;
-    clock_gettime(CLOCK_REALTIME, &inbox->received_unix);
+    inbox->unix_offset_ns = clock_unix_offset_ns();
     inbox->received_ns = clock_now_ns();
     return true;
 }
@@ -50,7 +50,7 @@ static struct inbox_datagram next_datagram(struct inbox *inbox)
     const struct inbox_slot *slot = &inbox->slots[inbox->taken];
     struct inbox_datagram datagram = {slot->bytes, message->msg_len, &slot->sender,
                                       .arrival_ns = inbox->received_ns};
-    struct timespec now = inbox->received_unix, stamp = now;
+    struct timespec stamp = clock_timespec(inbox->received_ns + inbox->unix_offset_ns);
     for (struct cmsghdr *control = CMSG_FIRSTHDR(&message->msg_hdr); control;
          control = CMSG_NXTHDR(&message->msg_hdr, control)) {
         if (control->cmsg_type == SCM_TIMESTAMPNS)
@@ -58,8 +58,8 @@ static struct inbox_datagram next_datagram(struct inbox *inbox)
         else if (control->cmsg_type == SO_RXQ_OVFL)
             memcpy(&datagram.drops, CMSG_DATA(control), sizeof datagram.drops);
     }
-    int64_t age_ns = (now.tv_sec - stamp.tv_sec) * NS_PER_S + (now.tv_nsec - stamp.tv_nsec);
-    datagram.arrival_ns -= GREATER(age_ns, 0);
+    int64_t stamp_ns = stamp.tv_sec * NS_PER_S + stamp.tv_nsec - inbox->unix_offset_ns;
+    datagram.arrival_ns = LESSER(datagram.arrival_ns, stamp_ns);
     return datagram;
 }
 

@@ -23,8 +23,7 @@ struct inbox_datagram {
 struct inbox {
     int socket;
     int received, taken;
-    int64_t received_ns;
-    struct timespec received_unix;
+    int64_t received_ns, unix_offset_ns;
     struct mmsghdr messages[INBOX_BATCH];
     struct inbox_slot {
         _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec)) +

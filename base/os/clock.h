@@ -10,6 +10,9 @@
 
 int64_t clock_now_ns(void);
 
+/* What to add to a recent moment for its Unix time. */
+int64_t clock_unix_offset_ns(void);
+
 /* The Unix time, in seconds, of a recent moment. */
 double clock_unix_s(int64_t moment_ns);
 
