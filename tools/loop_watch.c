@@ -43,7 +43,8 @@ bool loop_watch_closing(struct client *client, struct error *error)
         double frames = json_member_number(status, "frames");
         bool closed = client_state(status) == STATE_CLOSED;
         double ratio = json_member_number(status, "slope_ratio");
-        bool blown_up = is_in_doubt(status) && ratio > GROWING;
+        bool failing =
+            *json_member_text(status, "fault") || (is_in_doubt(status) && ratio > GROWING);
         const char *held = json_member_text(status, "held");
         bool lit = !*held || error_runtime(error, "the loop is on hold: %s", held);
         json_decref(status);
@@ -52,7 +53,7 @@ bool loop_watch_closing(struct client *client, struct error *error)
         first = polls ? first : frames;
         silent = frames == latest ? silent + 1 : 0;
         latest = frames;
-        if (blown_up)
+        if (failing)
             return loop_watch_verdict(client, error);
         int patience = ratio > GROWING ? LONGER : 1;
         if (!closed || frames - first >= patience * FIRST_FRAMES || polls >= patience * FIRST_POLLS)

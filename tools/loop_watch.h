@@ -7,6 +7,6 @@
  */
 bool loop_watch_verdict(struct client *client, struct error *error);
 
-/* Watches the first frames of a loop that has just closed. Fails if they are dark; if the slopes
- * blow up, does as the other. */
+/* Watches the first frames of a loop that has just closed. Fails if they are dark or end in a
+ * fault; if the slopes blow up, does as the other. */
 bool loop_watch_closing(struct client *client, struct error *error);

@@ -1,6 +1,8 @@
 """The service's states, as a mirror on UDP sees them."""
 
 import signal
+import socket
+import threading
 
 import numpy as np
 import pytest
@@ -49,7 +51,8 @@ def test_each_frame_gives_one_command(udp_bench, requests):
 
 
 def test_every_command_is_within_the_limits(udp_bench):
-    service = udp_bench.start("mirror.min=-0.6", "mirror.max=0.7", "mirror.max_step=0.1")
+    limits = "mirror.min=-0.6", "mirror.max=0.7", "mirror.max_step=0.1"
+    service = udp_bench.start(*limits, "trip.saturation_fraction=0")
     service.ask("close")
     closed = [udp_bench.step() for _ in range(30)]
     assert_allclose(closed[-1][:2], -0.6, atol=1e-6)
@@ -101,6 +104,7 @@ def test_status_answers_while_stop_ramps_the_mirror(udp_bench):
         stopper.send("stop")
         wait_for(lambda: service.status()["state"] == "parked", "the ramp to begin")
         assert "stopping" in service.ask("close", ok=False)["error"]
+        udp_bench.drain()  # each slow step has been repeated, and the socket's room is limited
         service.ask("set", key="mirror.ramp_ms", value=20)
         assert stopper.receive()["state"] == "parked"
     assert_array_equal(udp_bench.drain()[-1].values, PARK)
@@ -122,6 +126,23 @@ def test_a_silent_camera_latches_a_fault_until_reset(udp_bench, aortc):
     assert service.ask("reset")["state"] == "parked"
     assert service.status()["fault"] is None
     assert service.ask("open")["state"] == "open"
+
+
+def test_close_fails_if_the_loop_has_tripped_before_its_first_look(socket_path, aortc):
+    """A real service would have to win a race for that."""
+
+    def answer():
+        with listener.accept()[0] as link, link.makefile("rb") as requests:
+            for _ in requests:
+                link.sendall(
+                    b'{"ok": true, "protocol": 1, "state": "fault", "fault": "no light"}\n'
+                )
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(socket_path))
+        listener.listen()
+        threading.Thread(target=answer, daemon=True).start()
+        assert "fault: no light" in aortc("ctl", "close", status=1).stderr
 
 
 def test_a_camera_is_enough_for_first_light(service, aortc, tmp_path):
