@@ -38,20 +38,26 @@ class Telescope(Fried):
         return frame
 
     @functools.cache  # noqa: B019
-    def turbulence(self, frames, wind, seed):
-        """Slopes and wavefronts of von Karman's spectrum. `wind` is in lenslets for each frame."""
+    def waves(self):
+        """Of von Karman's spectrum: their wave numbers, and each one's slopes and wavefront."""
         random = np.random.default_rng(0)
         size = 0.01 * 70 ** random.random(WAVES)  # cycles for each lenslet
         k = 2 * np.pi * size * np.exp(2j * np.pi * random.random(WAVES))
-        amplitude = 0.012 * size * (size**2 + 0.02**2) ** (-11 / 12)
+        amplitude = (0.012 * size * (size**2 + 0.02**2) ** (-11 / 12))[:, None]
+        xy = np.c_[k.real, k.imag]
+        mean = np.sinc(xy / 2 / np.pi).prod(axis=1)[:, None] * np.exp(1j * xy @ self.lenslets.T)
+        slopes = np.c_[1j * xy[:, :1] * mean, 1j * xy[:, 1:] * mean]
+        return k, amplitude * slopes, amplitude * np.exp(1j * xy @ self.points.T)
+
+    @functools.lru_cache(4)  # noqa: B019
+    def turbulence(self, frames, wind, seed, first=0):
+        """Slopes and wavefronts. `wind` is in lenslets for each frame."""
+        k, slopes, wavefronts = self.waves()
         speed = wind * np.where(np.arange(WAVES) % 3, 0.9 + 0.45j, -0.2 + 0.6j)
-        turns = np.outer(np.arange(frames), (k * speed.conj()).real)
+        turns = np.outer(first + np.arange(frames), (k * speed.conj()).real)
         turns += np.random.default_rng(seed).uniform(0, 2 * np.pi, WAVES)
-        waves = amplitude * np.exp(1j * turns)
-        k = np.c_[k.real, k.imag]
-        mean = np.sinc(k / 2 / np.pi).prod(axis=1)[:, None] * np.exp(1j * k @ self.lenslets.T)
-        slopes = np.c_[1j * k[:, :1] * mean, 1j * k[:, 1:] * mean]
-        return (waves @ slopes).real, (waves @ np.exp(1j * k @ self.points.T)).real
+        phases = np.exp(1j * turns)
+        return (phases @ slopes).real, (phases @ wavefronts).real
 
 
 class SkyBench(LinearBench):

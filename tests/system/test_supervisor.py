@@ -28,16 +28,13 @@ def task(running, name):
 
 def blow_until(bench, condition, wind=WINDY["wind"]):
     """Goes on in closed loop, as the tasks take what time they need."""
-    slopes, _ = bench.plant.turbulence(20000, wind, 2)
     bench.plant.photons, bench.plant.random = WINDY["photons"], np.random.default_rng(2)
     if bench.service.status()["state"] != "closed":
         bench.service.ask("close")
 
     def some_frames():
-        for _ in range(50):
-            bench.answer(
-                slopes[bench.number % len(slopes)] + bench.plant.interaction @ bench.seen()
-            )
+        for air in bench.plant.turbulence(50, wind, 2, first=bench.number)[0]:
+            bench.answer(air + bench.plant.interaction @ bench.seen())
         return condition()
 
     wait_for(some_frames, "the tasks")
@@ -195,7 +192,8 @@ def faulty(udp_bench, tmp_path, monkeypatch):
     (tmp_path / "aortc").symlink_to(conftest.BUILD / "tests/programs/faulty_tasks")
     with monkeypatch.context() as patch:
         patch.setattr(conftest, "BUILD", tmp_path)
-        running, _ = drive(udp_bench, "supervisor.period=1", "supervisor.tasks=none")
+        keys = "supervisor.period=1", "supervisor.tasks=none", "trip.saturation_fraction=0"
+        running, _ = drive(udp_bench, *keys)
     running.ask("close")
 
     def start(name, condition):
@@ -273,7 +271,10 @@ def test_a_change_for_the_worse_is_taken_back(bench, harmed):
 def test_the_guardian_parks_after_a_task_crashes(faulty, udp_bench):
     running = faulty("stray", lambda state: state["steps"])
 
+    commands = []
+
     def crashed():
+        commands.extend(udp_bench.drain())  # so that there is room for the ramp
         udp_bench.send_frame()
         return running.process.poll() is not None
 
@@ -281,7 +282,7 @@ def test_the_guardian_parks_after_a_task_crashes(faulty, udp_bench):
         connection.send("set", key="supervisor.tasks", value="crash")
         wait_for(crashed, "the crash")
     assert running.wait() == 1 and "crashed" in running.log
-    assert list(udp_bench.drain()[-1].values) == list(PARK)
+    assert list([*commands, *udp_bench.drain()][-1].values) == list(PARK)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("fail", "on purpose"), ("stray", "control.leak")])
