@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -59,7 +60,7 @@ def shared():
 
 @pytest.fixture
 def aortc(tmp_path):
-    """Runs the program in the test's folder and checks its exit status."""
+    """Runs the program in the test's folder and checks its exit status, unless that is None."""
 
     def run(*arguments, status=0, timeout=300):
         done = subprocess.run(
@@ -70,7 +71,7 @@ def aortc(tmp_path):
             errors="replace",
             timeout=timeout,
         )
-        assert done.returncode == status, done.stderr
+        assert status is None or done.returncode == status, done.stderr
         return done
 
     return run
@@ -88,6 +89,16 @@ def socket_path(monkeypatch):
         yield path
 
 
+def patience(config):
+    """A simulated camera falls silent only when the machine stalls its thread."""
+    sections = re.findall(r"^\[(camera\b[^]]*)\]([^[]*)", config.read_text(errors="replace"), re.M)
+    return [
+        f"{name}.timeout_ms={FREEZE_MS}"
+        for name, keys in sections
+        if re.search(r"^driver *= *sim\b", keys, re.M) and "timeout_ms" not in keys
+    ]
+
+
 @pytest.fixture
 def service(tmp_path, socket_path):
     """Starts `aortc run` in the test's folder, and checks at the end that it stops cleanly.
@@ -100,7 +111,7 @@ def service(tmp_path, socket_path):
         if "[" in str(config):
             (tmp_path / "bench.ini").write_text(config)
             config = "bench.ini"
-        overrides = (f"service.freeze_ms={FREEZE_MS}", *overrides)
+        overrides = (f"service.freeze_ms={FREEZE_MS}", *patience(Path(cwd, config)), *overrides)
         log = tmp_path / f"service-{len(started)}.log"
         command = [BUILD / "aortc", "run", config, *settings(*overrides)]
         started.append(Service(command, socket, log, cwd=cwd, **options))

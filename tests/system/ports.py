@@ -18,6 +18,7 @@ atexit.register(CLAIM.close)
 
 def bound_socket(port=0):
     bound = socket.socket(type=socket.SOCK_DGRAM)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)  # for what comes in a stall
     try:
         bound.bind(("127.0.0.1", port))
     except OSError:

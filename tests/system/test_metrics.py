@@ -114,9 +114,10 @@ def test_the_sky_is_the_statuss_in_base_units(service, calibrate, promtool):
     running.set("supervisor.tasks", "seeing, registration, vibrations")
 
     def between_rounds():
-        sky, text = running.status()["sky"], scrape(web)
+        before, text, after = running.status(), scrape(web), running.status()
+        sky, at_work = before["sky"], {each["tasks"]["seeing"]["state"] for each in (before, after)}
         known = sky["strehl"] and sky["registration"] and sky["vibrations_hz"] and sky["wind_m_s"]
-        return known and sky == running.status()["sky"] and (sky, text)
+        return known and at_work == {"running"} and sky == after["sky"] and (sky, text)
 
     with Dashboard() as web:
         sky, text = wait_for(between_rounds, "the sky's figures")

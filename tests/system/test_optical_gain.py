@@ -114,7 +114,8 @@ def test_the_task_makes_the_offsets_right_until_the_loop_opens(bench, tmp_path, 
     run_until(bench, lambda: running.get(KEY))
     run_until(bench, lambda: abs(overcorrection() - 1) < 0.07)
     assert np.allclose(fits.getdata(running.get(KEY)), 0.6, rtol=0.2)
-    assert running.status()["sky"]["optical_gain"] == pytest.approx(0.6, rel=0.1)
+    mean = wait_for(lambda: running.status()["sky"]["optical_gain"], "the step's end")
+    assert mean == pytest.approx(0.6, rel=0.1)
     assert running.status()["trips"] == 0
     running.ask("open")
     wait_for(lambda: running.get(KEY) is None, "the gains to go")

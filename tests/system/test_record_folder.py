@@ -69,7 +69,8 @@ def check_file(path):
 
 
 def logged(night):
-    return [json.loads(line) for line in (night / "events.jsonl").read_text().splitlines()]
+    whole_lines = (night / "events.jsonl").read_text().split("\n")[:-1]
+    return [json.loads(line) for line in whole_lines]
 
 
 def test_it_follows_the_service_through_a_crash_and_new_boxes(night, recorder, service, aortc):
@@ -78,7 +79,7 @@ def test_it_follows_the_service_through_a_crash_and_new_boxes(night, recorder, s
     wait_for_files(night, 1)
     assert "another recorder" in aortc("record", "--dir", night, status=2).stderr
     first.set("control.gain", 0.25)
-    wait_for_files(night, 2)
+    wait_for(lambda: "control.gain = 0.25\n" in unquote(fits.getval(files(night)[-1], "CONFIG")))
     last = first.set("control.leak", 0.75)["record"]
     os.kill(first.status()["pid"], signal.SIGKILL)
     first.wait()
@@ -88,7 +89,7 @@ def test_it_follows_the_service_through_a_crash_and_new_boxes(night, recorder, s
     second.wait_for_frames(20)
     second.set("sensor.boxes", night.parent / "same.npy")
     wait_for(lambda: sum(event["text"] == "recording begins" for event in logged(night)) == 3)
-    second.wait_for_frames(100)
+    wait_for_files(night, 1)
     totals = stop(process)
 
     paths = files(night)
@@ -105,7 +106,6 @@ def test_it_follows_the_service_through_a_crash_and_new_boxes(night, recorder, s
     ).sum()
     assert sum((check_file(path)["PLANE"] >= 0).sum() for path in paths[:3]) > 10
     assert "control.gain = 0.5\n" in unquote(fits.getval(paths[0], "CONFIG"))
-    assert any("control.gain = 0.25\n" in unquote(fits.getval(path, "CONFIG")) for path in paths)
 
     events = logged(night)
     sets = [event["text"].split()[0] for event in events if event["kind"] == "set"]

@@ -23,7 +23,7 @@ def test_slopes_and_commands_are_joined_in_the_order_of_the_sections(several):
     expected = np.r_[FLAT, STAGE_FLAT] - np.outer([1, 2, 3], 0.5 * MATRIX @ ALL_SLOPES)
     assert_allclose(commands, expected, atol=1e-5)
     assert [several.camera(name)["pixels_saturated"] for name in ("big", "small")] == [0, 3]
-    assert service.status()["pixels_saturated"] == 3
+    wait_for(lambda: service.status()["pixels_saturated"] == 3, "the count, which comes last")
 
 
 @pytest.mark.parametrize("law", ["integrator", "modal", "iir", "pol"])

@@ -45,7 +45,8 @@ def manager(request, socket_path, monkeypatch):
         yield listener
 
 
-def test_it_reports_ready_alive_and_stopping(manager, udp_bench):
+def test_it_reports_ready_alive_and_stopping(manager, udp_bench, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "2000000")  # the socket holds ten, and more are dropped
     service = udp_bench.start()
     assert manager.recv(64) == b"READY=1"
     assert service.status()["state"] == "idle"

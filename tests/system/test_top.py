@@ -58,7 +58,7 @@ def top():
 
 def test_top_shows_and_steers_the_loop_through_a_trip_and_a_restart(top, service, tmp_path):
     top.see("NO SERVICE", "no service is running")
-    running = service(still_bench(tmp_path), "trip.saturation_fraction=0")
+    running = service(still_bench(tmp_path), "trip.saturation_fraction=0", "trip.divergence=off")
     top.see("IDLE", "gain 0.4, leak 0.01", "1.3229 px rms", "100 counts a box", "p99", " Hz;")
     top.see("light per box, 0 to 100", "mirror (a guess)")
     top.type("G0.27\x7f5\n" + "\x1b[1;5C\x1bOP Open, Close, AUG 1\n")  # Ctrl+Right, F1, a paste

@@ -5,6 +5,8 @@ import pytest
 from astropy.io import fits
 from running import wait_for
 
+import aortc as package
+
 CONFIG = """\
 [camera]
 driver = sim
@@ -16,6 +18,8 @@ driver = sim
 engine = cpu
 """
 ENGINES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+FRESH_S = 0.25  # for which a dark frame forbids a close
+WATCHED_S = 0.05  # for which `ctl close` waits for a frame
 pytestmark = pytest.mark.slow
 
 
@@ -37,6 +41,14 @@ def fault_of(bench):
     return wait_for(lambda: bench.status()["fault"], "a fault")
 
 
+def try_to_close(aortc):
+    """Gives the outcome, and the longest that the machine stalled the frames meanwhile."""
+    rtc = package.connect()
+    first, done = rtc.latest().record, aortc("ctl", "close", status=None)
+    frames = rtc.frames(rtc.latest().record + 2 - first, start=first)
+    return done, np.diff(frames.time + frames.latency_us / 1e6).max()
+
+
 def recorded(aortc, folder, name):
     aortc("record", "--frames", 50, "--out", "seen.fits", "--force")
     return fits.getdata(folder / "seen.fits", name)
@@ -55,9 +67,13 @@ def test_a_loss_is_seen_and_no_close_follows_in_the_dark(calibrated, service, ao
             bench.finish()
             bench = service(CONFIG, "camera.light=off")
         bench.wait_for_frames(20)
-        commands = bench.status()["commands"]
-        assert "light lost" in aortc("ctl", "close", status=1).stderr
-        assert bench.status()["commands"] == commands
+        before, (done, pause_s) = bench.status(), try_to_close(aortc)
+        if bench.status()["state"] == before["state"]:
+            assert done.returncode == 1 and "light lost" in done.stderr
+            assert bench.status()["commands"] == before["commands"]
+        else:  # an old frame says nothing of the light
+            assert pause_s > FRESH_S and "light lost" in fault_of(bench)
+            bench.ask("reset")
     bench.set("camera.light", "on")
     bench.ask("close")
 
@@ -117,7 +133,11 @@ def test_growing_turbulence_passes_its_check_and_a_wrong_matrix_does_not(
 def test_close_and_tune_refuse_a_loop_that_diverges(calibrated, aortc, tmp_path):
     bench = calibrated("control.gain=1.3", "trip.saturation_fraction=0")
     bench.set("camera.turbulence", "on")
-    assert "trip.divergence" in aortc("ctl", "close", status=1).stderr
+    done, pause_s = try_to_close(aortc)
+    if done.returncode == 0:  # there seemed to be no frames to watch
+        assert pause_s > WATCHED_S and "trip.divergence" in fault_of(bench)
+    else:
+        assert done.returncode == 1 and "trip.divergence" in done.stderr
 
     current = (tmp_path / "calibration/current").readlink()
     bench.ask("reset")

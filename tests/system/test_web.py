@@ -114,9 +114,10 @@ def test_it_keeps_off_the_loops_core_at_low_priority(service, web, tmp_path):
     service(still_bench(tmp_path), *pins)
     web.wait_for_update()
     assert os.getpriority(os.PRIO_PROCESS, web.process.pid) >= 10
-    for status in Path(f"/proc/{web.process.pid}/task").glob("*/status"):
-        if "MHD" in status.read_text() or status.parent.name == str(web.process.pid):
-            assert max(cores) not in os.sched_getaffinity(int(status.parent.name))
+    for task in Path(f"/proc/{web.process.pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a request's, just ended
+            if "MHD" in (task / "comm").read_text() or task.name == str(web.process.pid):
+                assert max(cores) not in os.sched_getaffinity(int(task.name))
 
 
 def show_sine(bench, frames, period):
@@ -128,7 +129,8 @@ def show_sine(bench, frames, period):
         bench.number += i == 40
         if i != 40:
             bench.send_frame(frame)
-            bench.receive()
+            while bench.receive().frame != bench.number:  # the clock may have sent the flat
+                pass
 
 
 def test_modal_spectra_find_a_sine_in_its_mode(udp_bench, web, tmp_path):
@@ -229,10 +231,11 @@ def start_poke(running, web):
     """Gives the process that holds the pattern."""
     web.ask("start", {"task": "poke", "options": {"actuator": "1"}})
     wait_for(lambda: running.status()["poked"], "the pattern")
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == web.process.pid:
-                return int(stat.parent.name)
+            parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
+            if int(parent) == web.process.pid:
+                return int(pid)
     pytest.fail("the server has no child")
 
 

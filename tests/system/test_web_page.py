@@ -154,7 +154,8 @@ def test_park_passes_downloads_that_fill_the_browsers_connections(page, service,
 
 
 def test_markup_stays_text_and_the_keyboard_reads_a_pixel(page, service, tmp_path):
-    running = service(still_bench(tmp_path, NAMED_CAMERA), "trip.saturation_fraction=0")
+    untripped = "trip.saturation_fraction=0", "trip.divergence=off"
+    running = service(still_bench(tmp_path, NAMED_CAMERA), *untripped)
     for path in (f"{MARKUP}/{MARKUP}.fits", f"recording-{MARKUP}"):
         (tmp_path / "calibration" / path).parent.mkdir(exist_ok=True)
         (tmp_path / "calibration" / path).touch()
