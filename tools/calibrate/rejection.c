@@ -42,9 +42,11 @@ static bool read_mode(struct experiment *job, struct error *error)
     if (!calibrate_get_file(job->run, "control", "", "modes", path, error))
         return false;
     bool has_modes = *path;
-    bool done = (has_modes || calibrate_get_file(job->run, "control", "", "matrix", path, error)) &&
-                optics_read_matrix(&modes, path, actuators, 0, "(actuators, any)", error) &&
-                calibrate_zeros(&job->shape, actuators, error);
+    bool done =
+        (has_modes || calibrate_get_file(job->run, "control", "", "matrix", path, error)) &&
+        optics_read_matrix(&modes, path, actuators, has_modes ? 0 : job->run->size.slopes,
+                           has_modes ? "(actuators, modes)" : "(actuators, slopes)", error) &&
+        calibrate_zeros(&job->shape, actuators, error);
     size_t count = has_modes ? modes.shape[1] : 1;
     if (done && mode >= count)
         done = error_input(error, "--mode %zu is not there: the loop has %zu, counted from 0", mode,
