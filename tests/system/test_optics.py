@@ -5,6 +5,7 @@ import importlib
 import json
 import sys
 
+import night_bench
 import numpy as np
 import pytest
 from ports import free_port
@@ -39,6 +40,16 @@ def outside(shared, monkeypatch):
     modules = importlib.import_module("optics"), importlib.import_module("link")
     with threadpool_limits(1):  # on shared cores, BLAS's threads mostly spin for each other
         yield modules
+
+
+def shack_hartmann(optics):
+    """Its lenslets are separable, so night.py's two products give HCIPy's image, and sooner."""
+    bench, quick = optics.ShackHartmannBench(seed=SEED), night_bench.optics("shack-hartmann")
+    opd = quick._crop(bench._opd())
+    whole = np.asarray(bench._sense(quick._wave(opd))).reshape(96, 2, 96, 2).sum(axis=(1, 3))
+    assert np.abs(quick._image(opd) - whole).max() < 1e-5 * whole.max()
+    bench._sense = lambda _: quick._image(quick._crop(bench._opd()))
+    return bench
 
 
 def start_turbulence(bench, link):
@@ -128,9 +139,9 @@ def check_strehl(strehl, expected):
 @pytest.mark.slow
 def test_shack_hartmann_bench_and_its_rejection(outside, from_nothing, aortc):
     optics = outside[0]
-    expected = numpy_strehl(optics, optics.ShackHartmannBench(seed=SEED), delay=2)
+    expected = numpy_strehl(optics, shack_hartmann(optics), delay=2)
     assert expected == pytest.approx(0.90, abs=0.03)
-    bench = optics.ShackHartmannBench(seed=SEED)
+    bench = shack_hartmann(optics)
     with from_nothing(bench, "shack-hartmann", delay=2) as (link, _):
         shaken = aortc("calibrate", "rejection", "--period", 128, "--frames", 768, "--json")
         rejection = json.loads(shaken.stdout)["rejection"]
@@ -143,10 +154,10 @@ def test_shack_hartmann_bench_and_its_rejection(outside, from_nothing, aortc):
 @pytest.mark.slow
 def test_image_moved_actuators_reordered_another_delay_and_a_dead_actuator(outside, from_nothing):
     optics = outside[0]
-    bench = optics.ShackHartmannBench(seed=SEED)
+    bench = shack_hartmann(optics)
     bench.stuck = {DEAD: 0.0}
     expected = numpy_strehl(optics, bench, delay=3)
-    bench = optics.ShackHartmannBench(seed=SEED)
+    bench = shack_hartmann(optics)
     dead = upset(bench)
     with from_nothing(bench, "shack-hartmann", delay=3) as (link, results):
         assert results["interaction"]["dead"] == [dead]
