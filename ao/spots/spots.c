@@ -197,10 +197,15 @@ static void free_views(struct views *views)
     free(views->filled.values);
 }
 
+static bool try_median(struct search *search, const struct views *views)
+{
+    return try_sizes(search, (struct cleaning){&views->median, M_SQRT2, INFINITY, 1.2});
+}
+
 /* Each cleaning harms some spots: they can be as sharp as hot pixels, or fill their columns. */
 static bool try_cleanings(struct search *search, const struct views *views)
 {
-    return try_sizes(search, (struct cleaning){&views->median, M_SQRT2, INFINITY, 1.2}) &&
+    return try_median(search, views) &&
            try_sizes(search, (struct cleaning){&views->despiked, M_SQRT1_2, 3, 1}) &&
            try_sizes(search, (struct cleaning){search->frame, M_SQRT1_2, 0.8, 0.75});
 }
@@ -277,18 +282,41 @@ static bool find_lattice(struct lattice *lattice, struct search *search, const s
     return try_cleanings(search, views) && grow_best(lattice, search);
 }
 
-static bool conclude(struct spot_map *map, struct lattice *lattice, const struct search *search,
+/* Strays add to a lattice's score, so it may have won in a band that suits them and not the spots,
+ * and have lost count of its sites on its way through them. */
+static bool search_median_alone(struct lattice *lattice, struct search *search,
+                                const struct views *views)
+{
+    struct search again = {.frame = search->frame, .noise = search->noise};
+    bool done = try_median(&again, views);
+    if (!done || !again.seed.peak) {
+        peaks_free(&again.peaks);
+        return done;
+    }
+    lattice_free(lattice);
+    peaks_free(&search->peaks);
+    *search = again;
+    if (!grow_best(lattice, search))
+        return false;
+    strays_drop(lattice, &views->median, &views->median);
+    return true;
+}
+
+static bool conclude(struct spot_map *map, struct lattice *lattice, struct search *search,
                      const struct views *views, struct error *error)
 {
     if (lattice->count == 0)
         return error_runtime(error, "no spots: nothing in the frame forms a lattice of at least "
                                     "2 x 2 of them; check the light, the focus and the exposure");
-    if (star_explains(lattice, search->cleaned == &views->filled ? &views->filled : &views->median))
+    /* Rings have no middle. */
+    const struct image *calm = search->cleaned == &views->filled ? &views->filled : &views->median;
+    if (star_explains(lattice, calm))
         return error_runtime(error, "no spots: the frame shows one star and its side lobes; check "
                                     "that the lenslets are in the beam, and which camera this is");
-    /* Only now, since strays count against a lattice in the search. Rings have no middle. */
-    strays_drop(lattice, search->cleaned,
-                search->cleaned == &views->filled ? &views->filled : &views->median);
+    /* Only now, since strays count against a lattice in the search. */
+    if (strays_drop(lattice, search->cleaned, calm) && search->cleaned != calm &&
+        !search_median_alone(lattice, search, views))
+        return error_no_memory(error);
     extended_centre(lattice, search->frame, search->cleaned);
     return list_spots(map, lattice, search->cleaned) || error_no_memory(error);
 }

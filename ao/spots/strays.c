@@ -8,10 +8,17 @@
 #define FINEST_PITCH 8   /* px; under it, a spot's light cannot be told from its neighbours' */
 #define WIDE_ENOUGH 0.25 /* of the spots' light outlasts the median */
 #define WIPED_OUT 0.6    /* of the usual share that does */
-#define FAINT 0.3        /* of a bright spot's light */
+#define FAINT 0.3        /* of the usual spot's light */
 #define SURE 0.5         /* likewise */
 #define BRIGHT 0.9       /* quantile: most members may be strays */
-#define CERTAIN 6 /* standard deviations of the empty chip, to which warm pixels give a tail */
+#define CLIMBS 4
+#define MANY 0.2 /* of the members */
+
+/* Standard deviations of the empty chip, after the median. */
+#define SEEN 4    /* spots that are lower cannot be told from strays */
+#define CERTAIN 6 /* no stray is higher, though warm pixels give the noise a tail */
+#define PLAIN 10  /* spots that are higher can all be found there */
+
 #define SMALLEST_PX 1.2 /* the size of a spot after the median */
 
 /* A mean that is weighted like a spot, over its surroundings. A plain sum would be mostly noise. */
@@ -62,27 +69,53 @@ static void keep_marked(struct lattice *lattice)
     lattice->joined = joined;
 }
 
-/* Strays may outnumber the spots, and draw the sites away from them. */
-static void fit_to_sure_members(struct lattice *lattice, const struct image *median, double least)
+static void take_all(struct lattice *lattice)
 {
     for (int k = 0; k < lattice->count; k++)
-        lattice->members[k]->taken = height_at(lattice, median, lattice->members[k]->at) >= least;
-    lattice_settle(lattice);
+        lattice->members[k]->taken = true;
 }
 
-/* Where the spots outlast the median, a member of which it leaves only noise is none. One that it
- * harms more than the rest is in doubt, and vouches for no other. */
-static void weed_hot_pixels(struct lattice *lattice, const struct image *cleaned,
+/* Takes only the members that the median leaves about as high as the usual spot, and returns that
+ * height. Strays may far outnumber the spots, so it climbs to the middle of the high ones. */
+static double take_sure_members(struct lattice *lattice, const struct image *median)
+{
+    double usual = height_quantile(lattice, median, 0, BRIGHT); /* which sorts the scratch */
+    for (int pass = 0; pass < CLIMBS; pass++) {
+        int first = 0;
+        while (first < lattice->count - 1 && lattice->scratch[first] < SURE * usual)
+            first++;
+        usual = lattice->scratch[(first + lattice->count) / 2];
+    }
+    for (int k = 0; k < lattice->count; k++)
+        lattice->members[k]->taken =
+            height_at(lattice, median, lattice->members[k]->at) >= SURE * usual;
+    return usual;
+}
+
+static double height_of_taken(const struct lattice *lattice, const struct image *image)
+{
+    int count = 0;
+    for (int k = 0; k < lattice->count; k++)
+        if (lattice->members[k]->taken)
+            lattice->scratch[count++] = height_at(lattice, image, lattice->members[k]->at);
+    return values_quantile(lattice->scratch, count, 0.5);
+}
+
+/* Where the spots outlast the median, a member that it leaves nearer to noise than to a spot is
+ * none. One that it harms more than the rest is in doubt, and vouches for no other. Returns as
+ * strays_drop() does. */
+static bool weed_hot_pixels(struct lattice *lattice, const struct image *cleaned,
                             const struct image *median)
 {
-    double before = height_quantile(lattice, cleaned, 0, BRIGHT),
-           after = height_quantile(lattice, median, 0, BRIGHT),
-           noise = noise_between_sites(lattice, median);
-    double pitch = basis_pitch(&lattice->basis);
-    if (pitch < FINEST_PITCH || before <= 0 || after < WIDE_ENOUGH * before)
-        return;
-    fit_to_sure_members(lattice, median, SURE * after);
-    for (int k = 0; k < lattice->count; k++) {
+    double pitch = basis_pitch(&lattice->basis), noise = noise_between_sites(lattice, median);
+    double after = take_sure_members(lattice, median), before = height_of_taken(lattice, cleaned);
+    if (pitch < FINEST_PITCH || before <= 0 || after < WIDE_ENOUGH * before) {
+        take_all(lattice);
+        return false;
+    }
+    lattice_settle(lattice); /* strays draw the sites away from the spots */
+    int count = lattice->count;
+    for (int k = 0; k < count; k++) {
         struct peak *member = lattice->members[k];
         /* A hot pixel beside a spot may have been taken in its place. */
         point site = basis_site(&lattice->basis, member->i, member->j);
@@ -90,11 +123,11 @@ static void weed_hot_pixels(struct lattice *lattice, const struct image *cleaned
         double left =
             fmax(height_at(lattice, median, member->at), height_at(lattice, median, site));
         double had = height_at(lattice, cleaned, member->at) / before;
-        bool faint = left < FAINT * after;
-        lattice->scratch[k] = !(faint && after > CERTAIN * noise && left < CERTAIN * noise);
-        member->taken = !(faint && left / after < WIPED_OUT * had);
+        lattice->scratch[k] = after < SEEN * noise || left >= fmin(SURE * after, CERTAIN * noise);
+        member->taken = left >= after * fmin(FAINT, WIPED_OUT * had);
     }
     keep_marked(lattice);
+    return after > PLAIN * noise && lattice->count < (1 - MANY) * count;
 }
 
 static bool is_corner_of_full_cell(const struct lattice *lattice, const struct peak *member)
@@ -128,16 +161,16 @@ static bool is_near_full_cell(const struct lattice *lattice, const struct peak *
     return near;
 }
 
-void strays_drop(struct lattice *lattice, const struct image *cleaned, const struct image *median)
+bool strays_drop(struct lattice *lattice, const struct image *cleaned, const struct image *median)
 {
-    weed_hot_pixels(lattice, cleaned, median);
+    bool misled = weed_hot_pixels(lattice, cleaned, median);
     for (int k = 0; k < lattice->count; k++) {
         const struct peak *member = lattice->members[k];
         bool joined = member->taken && k < lattice->joined && !is_alone(lattice, member);
         lattice->scratch[k] = joined || is_near_full_cell(lattice, member);
     }
     keep_marked(lattice);
-    for (int k = 0; k < lattice->count; k++)
-        lattice->members[k]->taken = true;
+    take_all(lattice);
     lattice_settle(lattice);
+    return misled;
 }
