@@ -15,28 +15,41 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define INHERITED 2
+
 struct child {
     const char *format; /* its name */
     int output;
     struct child_report report; /* the last, less the values heard since */
 };
 
+/* Adds the variables that say where its libraries are. */
+static void inherit_paths(char **end)
+{
+    static const char *const names[INHERITED] = {"LD_LIBRARY_PATH=", "HDF5_PLUGIN_PATH="};
+    for (size_t i = 0; i < INHERITED; i++)
+        for (char **entry = environ; *entry; entry++)
+            if (strncmp(*entry, names[i], strlen(names[i])) == 0) {
+                *end++ = *entry;
+                break;
+            }
+}
+
 /* Returns 0 or an errno. OpenBLAS would start a spinning thread on every core. */
 static int spawn(pid_t *child, const char *program, const struct array_source *source, int output)
 {
-    char bytes[24], channel[24], libraries[4 * PATH_MAX];
-    const char *library_path = getenv("LD_LIBRARY_PATH");
+    char bytes[24], channel[24];
     snprintf(bytes, sizeof bytes, "%zu", source->bytes);
     snprintf(channel, sizeof channel, "%d", source->channel);
-    snprintf(libraries, sizeof libraries, "LD_LIBRARY_PATH=%s", library_path ? library_path : "");
     char *arguments[CHILD_ARGUMENTS + 1] = {[CHILD_PROGRAM] = ARRAY_READER,
                                             [CHILD_VERSION] = AORTC_VERSION,
                                             [CHILD_FORMAT] = (char *)source->format->name,
                                             [CHILD_BYTES] = bytes,
                                             [CHILD_MEMBER] = (char *)source->member,
                                             [CHILD_CHANNEL] = channel};
-    char *environment[] = {"OPENBLAS_NUM_THREADS=1", "HDF5_USE_FILE_LOCKING=FALSE",
-                           library_path ? libraries : NULL, NULL};
+    char *environment[2 + INHERITED + 1] = {"OPENBLAS_NUM_THREADS=1",
+                                            "HDF5_USE_FILE_LOCKING=FALSE"};
+    inherit_paths(environment + 2);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int failure = posix_spawn_file_actions_adddup2(&actions, fileno(source->file), STDIN_FILENO);

@@ -12,6 +12,7 @@ import scipy.sparse
 import tifffile
 from astropy.io import fits
 from astropy.table import Table
+from causes import assert_names
 from conftest import BUILD
 from PIL import Image
 
@@ -278,6 +279,22 @@ def test_a_file_cut_short_is_refused(tmp_path, case):
     changed(READ[case][0], lambda whole: whole[: len(whole) * 3 // 4])(tmp_path / "in")
     done = copy(tmp_path)
     assert done.returncode == 2 and "truncated" in done.stderr, done.stderr
+
+
+def test_hdf5_finds_a_filter_in_the_plugin_path(tmp_path, plugins, monkeypatch):
+    with h5py.File(tmp_path / "in", "w") as file:
+        options = dict(chunks=DEEP.shape, compression=300, allow_unknown_filter=True)
+        dataset = file.create_dataset("a", DEEP.shape, DEEP.dtype, **options)
+        dataset.id.write_direct_chunk((0, 0), (~DEEP).tobytes())
+    (tmp_path / "filters").mkdir()
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", str(tmp_path / "filters"))
+    done = copy(tmp_path)
+    assert done.returncode == 2
+    assert_names(done.stderr, "filter 300", "HDF5_PLUGIN_PATH")
+    shutil.copy(plugins / "hdf5_filter.so", tmp_path / "filters/libinversion.so")
+    done = copy(tmp_path)
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_array_equal(fits.getdata(tmp_path / "out.fits", memmap=False), DEEP)
 
 
 def test_without_the_reader_the_message_names_it(tmp_path):

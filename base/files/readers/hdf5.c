@@ -184,7 +184,8 @@ static bool check_storage(struct reader *reader, hid_t storage)
         if (H5Zfilter_avail(filter) <= 0)
             return error_input(&reader->error,
                                "it is compressed by HDF5's filter %d (%s), whose plugin is not "
-                               "installed; install that, or save it with gzip",
+                               "found; install that and name its folder in HDF5_PLUGIN_PATH, or "
+                               "save it with gzip",
                                filter, name);
     }
     return true;
