@@ -1,6 +1,7 @@
 #include "base/os/isolation.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -29,16 +30,32 @@ static void describe_death(int status, struct error *death)
         error_runtime(death, "crashed: %s", strsignal(WTERMSIG(status)));
 }
 
+/* The handlers that the parent has registered could close devices which it still uses. */
+static void skip_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    _exit(status);
+}
+
+static void become_child(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    on_exit(skip_exit_handlers, NULL);
+    sigset_t none; /* the thread that forked may block the alarm */
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    in_child = true;
+    isolation_beat();
+}
+
 bool isolation_run(void (*work)(const void *context), const void *context, struct error *death,
                    struct error *error)
 {
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would lose the child's status */
     pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        in_child = true;
-        isolation_beat();
+        become_child();
         work(context);
         _exit(FINISHED);
     }

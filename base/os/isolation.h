@@ -1,5 +1,5 @@
-/* Runs a vendor's code in a forked child, so that its crash or hang can be reported. For commands:
- * a fork would write-protect the pages of a service's real-time threads. */
+/* Runs a vendor's code in a forked child, so that its crash or hang can be reported. Not once a
+ * loop runs: a fork would write-protect the pages of the real-time threads. */
 #pragma once
 
 #include "base/core/error.h"

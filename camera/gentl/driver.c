@@ -116,6 +116,7 @@ static enum connection_standing find_and_open(struct connection *connection,
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
     enum connection_standing standing = CONNECTION_SILENT;
     producers_lock();
+    search_drop_deadly(paths, *settings->producer && paths->len == 1, failures);
     GPtrArray *devices = search_devices(paths, failures);
     const struct listed_device *listed = search_choose(devices, failures, settings, error);
     if (listed) {

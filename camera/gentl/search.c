@@ -1,5 +1,6 @@
 #include "camera/gentl/search.h"
 
+#include "base/core/log.h"
 #include "base/core/text.h"
 #include "base/os/isolation.h"
 #include "base/os/plugin.h"
@@ -141,6 +142,41 @@ GPtrArray *search_devices(const GPtrArray *paths, GPtrArray *failures)
     for (guint i = 0; i < paths->len; i++)
         list_producer(devices, paths->pdata[i], failures);
     return devices;
+}
+
+/* One that has devices is left open: it may be the one wanted, even if it crashes as it closes. */
+static void list_and_abandon(const void *path)
+{
+    list_producer(g_ptr_array_new(), path, g_ptr_array_new());
+}
+
+/* "" if it survives, or cannot be tried. */
+static char *try_in_child(const char *path)
+{
+    struct error death = {0};
+    isolation_run(list_and_abandon, path, &death, &(struct error){0});
+    if (death.kind)
+        log_warning("%s: the producer %s, and is passed over", path, death.text);
+    return g_strdup(death.text);
+}
+
+void search_drop_deadly(GPtrArray *paths, bool named, GPtrArray *failures)
+{
+    static GHashTable *deaths; /* by path; a library that is in use must not run in a fork */
+    if (!deaths)
+        deaths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < paths->len;) {
+        const char *path = paths->pdata[i];
+        char *death = g_hash_table_lookup(deaths, path);
+        if (!death)
+            g_hash_table_insert(deaths, g_strdup(path), death = named ? "" : try_in_child(path));
+        if (*death) {
+            g_ptr_array_add(failures, g_strdup_printf("%s: the producer %s", path, death));
+            g_ptr_array_remove_index(paths, i);
+        } else {
+            i++;
+        }
+    }
 }
 
 /* 0 if it is not the one. A calibration holds for one camera, so a connection that is made again

@@ -16,6 +16,10 @@ GPtrArray *search_producers(const char *producer, struct aortc_error *error);
  * producers' lock for this, and until the array is freed. */
 GPtrArray *search_devices(const GPtrArray *paths, GPtrArray *failures);
 
+/* Takes out those that crash, exit or hang when a child process lists their devices, each with a
+ * line of `failures`. One that was `named` is trusted. Hold the producers' lock. */
+void search_drop_deadly(GPtrArray *paths, bool named, GPtrArray *failures);
+
 /* The one that the settings name, or NULL. */
 const struct listed_device *search_choose(const GPtrArray *devices, const GPtrArray *failures,
                                           const struct genicam_settings *settings,

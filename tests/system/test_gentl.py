@@ -68,6 +68,7 @@ def test_the_loop_closes_and_survives_a_restart(bench, tmp_path, name, engine):
 
     Feed(service, camera).show(np.full((2, 12), 7500, "<u2").tobytes())
     assert correct(np.linspace(-0.3, 0.3, plant.actuators)) < 0.1
+    wait_for(lambda: service.status()["frames"] >= 81, "the count, which follows the command")
     assert readings(service)["frames_in_place"] == service.status()["frames"] == 81
 
     bench.daemon.unlink()
@@ -95,6 +96,7 @@ with Harvester() as harvester:
     with harvester.create({"serial_number": "1"}) as camera:
         camera.remote_device.node_map.PixelFormat.value = "Mono8"
         camera.remote_device.node_map.AcquisitionFrameRate.value = 50
+        camera.num_buffers = int(sys.argv[2]) + 2  # so that a stall here loses no frame
         camera.start()
         frames = {}
         while max(frames, default=0) < int(sys.argv[2]):
@@ -179,7 +181,7 @@ def test_buffers_of_every_layout_give_the_same_pixels(bench, tmp_path):
 def test_no_buffer_is_filled_again_while_its_frame_is_in_use(bench, tmp_path):
     """The frames come as fast as they can, each with its number in every pixel."""
     camera = bench.camera()
-    service = bench.service("byte_order=little")
+    service = bench.service("byte_order=little", "service.pixels_mb=128")  # outlasts a stall
     with ThreadPoolExecutor() as pool:
         recording = pool.submit(
             bench.aortc, "record", "--frames", "50", "--pixels", "--out", "run.fits"
@@ -412,6 +414,26 @@ def test_a_producer_that_dies_is_named_and_the_rest_are_listed(bench, gige, monk
     done = bench.aortc("cameras", "--json")
     assert [each["serial"] for each in json.loads(done.stdout)["cameras"]] == ["SIM1", "C#1"]
     warnings = [line for line in done.stderr.splitlines() if ".cti" in line]
+    for warning, path in zip(warnings, broken, strict=True):
+        assert_names(warning, path, ending)
+
+
+@pytest.mark.parametrize("ending", ["crashed", "status 0"])
+def test_the_service_passes_over_a_producer_that_dies(bench, monkeypatch, ending):
+    broken = [bench.root / name for name in ("A.cti", "Z.cti")]
+    for path in broken:
+        shutil.copy(bench.plugins / "gentl_broken.so", path)
+    if ending != "crashed":
+        monkeypatch.setenv("BROKEN_PRODUCER_EXITS", "1")
+    assert_names(bench.refusal().splitlines()[-1], "found no device", "A.cti", ending)
+    camera = bench.camera()
+    service = bench.service()
+    assert (bench.film(Feed(service, camera), DATA) == PICTURE).all()
+    bench.daemon.unlink()
+    bench.daemon.touch()
+    wait_for_return(service)
+    service.finish()
+    warnings = [line for line in service.log.splitlines() if "passed over" in line]
     for warning, path in zip(warnings, broken, strict=True):
         assert_names(warning, path, ending)
 
