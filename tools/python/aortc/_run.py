@@ -18,9 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import Error, InputError
-from ._files import library
 from ._frames import Frames, Gap
-from ._tables import read_table
+from ._tables import Recording, open_in_astropy, open_recording
 
 Moment = float | datetime | timedelta | str | None
 
@@ -51,16 +50,12 @@ def _reading(path: str) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read as a recording: {cause}") from cause
 
 
-def _open(path: str) -> Any:
-    return library("astropy.io.fits", "recordings").open(path, memmap=False)
-
-
 def _describe(path: str) -> _File | None:
     """A recorder's own names spare it opening the file."""
     if name := NAME.fullmatch(os.path.basename(path)):
         start = datetime.fromisoformat(":".join(name.groups()) + "+00:00").timestamp()
         return _File(path, start - 0.001, start + FILE_S)
-    with _reading(path), _open(path) as hdus:
+    with _reading(path), open_in_astropy(path) as hdus:
         if "FORMAT" not in hdus[0].header or "FRAMES" not in hdus:
             return None
         times = hdus["FRAMES"].data["TIME"]
@@ -91,26 +86,26 @@ def _text(values: Any) -> NDArray[np.str_]:
     return np.char.rstrip(np.asarray(values, str))
 
 
-def _images(hdus: Any, name: str, rows: NDArray[np.int64]) -> NDArray[Any]:
+def _images(file: Recording, name: str, rows: NDArray[np.int64]) -> NDArray[Any]:
     """Reads no further than from the first of the rows to the last."""
-    if not hdus[name].size:
-        return np.zeros((len(rows), 0), np.float32)
     first, last = int(rows.min()), int(rows.max())
-    return _native(hdus[name].section[first : last + 1][rows - first])
+    return _native(file.images(name, first, last + 1)[rows - first])
 
 
-def _read_pixels(hdus: Any, planes: NDArray[np.int64]) -> NDArray[Any] | None:
+def _read_pixels(file: Recording, planes: NDArray[np.int64]) -> NDArray[Any] | None:
     """With zeros for the frames that have none."""
     if not (planes >= 0).any():
         return None
-    found = _images(hdus, "PIXELS", planes[planes >= 0])
+    found = _images(file, "PIXELS", planes[planes >= 0])
     pixels = np.zeros((len(planes), *found.shape[1:]), found.dtype)
     pixels[planes >= 0] = found
     return pixels
 
 
-def _read_frames(path: str, table: Any, rows: NDArray[np.int64], pixels: bool) -> dict[str, Any]:
-    with _reading(path), _open(path) as hdus:
+def _read_frames(
+    file: Recording, table: Any, rows: NDArray[np.int64], pixels: bool
+) -> dict[str, Any]:
+    with _reading(file.path):
         planes = _native(table["PLANE"])
         same = ("record", "generation", "time", "light", "missed")
         return {name: _native(table[name.upper()]) for name in same} | {
@@ -121,11 +116,11 @@ def _read_frames(path: str, table: Any, rows: NDArray[np.int64], pixels: bool) -
             "clipped": np.asarray(table["CLIPPED"], np.int64),
             "saturated": np.asarray(table["SATURATED"], np.int64),
             "probe": _column(table, "PROBE", 0),
-            "slopes": _images(hdus, "SLOPES", rows),
-            "commands": _images(hdus, "COMMANDS", rows),
-            "pixels": _read_pixels(hdus, planes) if pixels else None,
+            "slopes": _images(file, "SLOPES", rows),
+            "commands": _images(file, "COMMANDS", rows),
+            "pixels": _read_pixels(file, planes) if pixels else None,
             "has_pixels": (planes >= 0) & pixels,
-            "_devices": _devices(hdus[0].header),
+            "_devices": _devices(file.header),
         }
 
 
@@ -215,17 +210,17 @@ class Run:
         files = [file for file in self._files if file.end >= start and file.start < end]
         return Run(files, self._log, start, end)
 
-    def _tables(self, name: str) -> Iterator[tuple[str, NDArray[Any], NDArray[np.int64]]]:
+    def _tables(self, name: str) -> Iterator[tuple[Recording, NDArray[Any], NDArray[np.int64]]]:
         """Each file that has rows of this time, with those rows of that table and their places."""
         for file in self._files:
-            with _reading(file.path):
-                if (table := read_table(file.path, name)) is None:
+            with _reading(file.path), open_recording(file.path) as opened:
+                if (table := opened.table(name)) is None:
                     if name == "FRAMES":
                         raise ValueError("it has no table FRAMES")
                     continue
                 rows = np.flatnonzero((table["TIME"] >= self._start) & (table["TIME"] < self._end))
-            if len(rows):
-                yield file.path, table[rows], rows
+                if len(rows):
+                    yield opened, table[rows], rows
 
     def _read(self, pixels: bool) -> Iterator[dict[str, Any]]:
         return (_read_frames(*found, pixels) for found in self._tables("FRAMES"))
