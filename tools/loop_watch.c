@@ -1,7 +1,7 @@
 #include "tools/loop_watch.h"
 
 #include "base/os/clock.h"
-#include "tools/interrupt.h"
+#include "base/os/interrupt.h"
 
 #define POLL_NS (10 * NS_PER_MS)
 #define FIRST_FRAMES 32

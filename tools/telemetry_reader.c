@@ -2,7 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/os/clock.h"
-#include "tools/interrupt.h"
+#include "base/os/interrupt.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "rtc/guardian/watchdog.h"
 
 #include "base/os/clock.h"
+#include "base/os/interrupt.h"
 #include "rtc/guardian/child.h"
 #include "rtc/guardian/notify.h"
 
@@ -60,7 +61,7 @@ static bool enter_phase(struct watchdog *watchdog, enum phase phase, struct erro
 
 static void pass_stop_on(const struct watchdog *watchdog, struct signs *signs)
 {
-    bool signalled = loop_process_stop_signalled();
+    bool signalled = interrupt_came();
     /* Until it is heeded: a sanitizer, or a vendor's library, can swallow one signal. */
     if (signalled && (!signs->stop_passed_on || watchdog->phase == PHASE_SERVING))
         kill(watchdog->child, SIGTERM);

@@ -1,5 +1,7 @@
 #include "rtc/service/loop_process.h"
 
+#include "base/os/interrupt.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -7,34 +9,14 @@
 
 #define TELL_TRIES 3
 
-static atomic_bool stop_signalled;
-
-static void note_stop(int signal_number)
-{
-    (void)signal_number;
-    stop_signalled = true;
-}
-
-/* A handler rather than a mask: libraries start threads before main(), and any may get a signal. */
 void loop_process_catch_signals(void)
 {
-    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART}, hangup;
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGQUIT, &action, NULL);
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaction(SIGHUP, &action, NULL);
-    signal(SIGPIPE, SIG_IGN); /* a log that nobody reads must not end the loop unparked */
+    interrupt_catch(false); /* with SIGPIPE: a log that nobody reads must not end the loop */
+    interrupt_catch_quit();
     signal(SIGTSTP, SIG_IGN); /* these three would stop the loop and its guardian together */
     signal(SIGTTIN, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would lose the loop's exit status */
-}
-
-bool loop_process_stop_signalled(void)
-{
-    return stop_signalled;
 }
 
 void loop_process_unlock(const struct loop_process *process)

@@ -23,9 +23,8 @@ struct loop_process {
 };
 
 /* From here on, in both processes, no signal from a terminal or a plain `kill` stops or ends the
- * process; it asks for an orderly stop or is ignored. */
+ * process; it asks for an orderly stop, which interrupt_came() shows, or is ignored. */
 void loop_process_catch_signals(void);
-bool loop_process_stop_signalled(void);
 
 /* Gives up this process's hold on the mirrors. */
 void loop_process_unlock(const struct loop_process *process);

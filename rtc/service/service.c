@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 #include "base/core/log.h"
+#include "base/os/interrupt.h"
 #include "base/os/memory.h"
 #include "base/telemetry/event_log.h"
 #include "rtc/parameters/laws.h"
@@ -197,7 +198,7 @@ static bool serve(const struct loop_process *process)
                                   {.fd = process->link, .events = POLLIN}};
         poll(wanted, COUNT_OF(wanted), WATCH_MS);
         log_changes();
-        bool signalled = loop_process_stop_signalled();
+        bool signalled = interrupt_came();
         if (signalled)
             event_log_add(LOG_LEVEL_INFO, "state", "a signal", "the service is stopping");
         if (wanted[0].revents || wanted[2].revents || signalled)

@@ -2,12 +2,12 @@
 #include "base/core/log.h"
 #include "base/files/array_file.h"
 #include "base/os/free_memory.h"
+#include "base/os/interrupt.h"
 #include "tools/calibrate/control_lasers.h"
 #include "tools/calibrate/control_law.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_report.h"
 #include "tools/calibrate/sets.h"
-#include "tools/interrupt.h"
 
 #include <string.h>
 

@@ -3,12 +3,12 @@
 #include "ao/tomography/far_response.h"
 #include "base/files/control_method.h"
 #include "base/os/free_memory.h"
+#include "base/os/interrupt.h"
 #include "tools/calibrate/control_lasers.h"
 #include "tools/calibrate/control_law.h"
 #include "tools/calibrate/control_options.h"
 #include "tools/calibrate/control_sky.h"
 #include "tools/calibrate/model.h"
-#include "tools/interrupt.h"
 
 #include <string.h>
 

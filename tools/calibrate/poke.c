@@ -4,10 +4,10 @@
 #include "base/files/array_file.h"
 #include "base/files/atomic_file.h"
 #include "base/os/clock.h"
+#include "base/os/interrupt.h"
 #include "tools/calibrate/excitation.h"
 #include "tools/calibrate/measure.h"
 #include "tools/commands.h"
-#include "tools/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Carries out a plan of steps on the running service. */
 #include "base/core/log.h"
 #include "base/core/text.h"
+#include "base/os/interrupt.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/sets.h"
-#include "tools/interrupt.h"
 
 #include <signal.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "base/core/log.h"
 #include "base/files/atomic_file.h"
 #include "base/os/clock.h"
+#include "base/os/interrupt.h"
 #include "tools/commands.h"
-#include "tools/interrupt.h"
 #include "tools/options.h"
 #include "tools/record/night.h"
 

@@ -2,9 +2,9 @@
 
 #include "base/os/clock.h"
 #include "base/os/event.h"
+#include "base/os/interrupt.h"
 #include "base/os/thread.h"
 #include "base/telemetry/event_log.h"
-#include "tools/interrupt.h"
 
 #define ASK_NS (500 * NS_PER_MS)
 #define RETRY_NS (100 * NS_PER_MS)

@@ -3,8 +3,8 @@
 #include "base/core/common.h"
 #include "base/os/affinity.h"
 #include "base/os/clock.h"
+#include "base/os/interrupt.h"
 #include "base/telemetry/event_log.h"
-#include "tools/interrupt.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 /* aortc tune: each mode's gain, leak and predictor, from the closed loop's telemetry. */
 #include "base/core/log.h"
 #include "base/core/quantile.h"
+#include "base/os/interrupt.h"
 #include "config/keys.h"
 #include "tools/background.h"
 #include "tools/commands.h"
-#include "tools/interrupt.h"
 #include "tools/loop_watch.h"
 #include "tools/tune/frames.h"
 #include "tools/tune/saving.h"

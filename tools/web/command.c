@@ -1,6 +1,7 @@
 /* aortc web: the dashboard's server, from its options to its end. */
 #include "base/core/log.h"
 #include "base/os/endpoint.h"
+#include "base/os/interrupt.h"
 #include "tools/commands.h"
 #include "tools/web/assets.h"
 #include "tools/web/server.h"
@@ -85,50 +86,22 @@ static void tidy(pthread_mutex_t *lock, struct monitor *monitor)
     pthread_mutex_unlock(lock);
 }
 
-static void pass_to_main_thread(int signal_number)
-{
-    tgkill(getpid(), getpid(), signal_number);
-}
-
-static void handle_endings(const sigset_t *endings, void (*handler)(int))
-{
-    for (int number = 1; number < NSIG; number++)
-        if (sigismember(endings, number) == 1)
-            sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL);
-}
-
-static sigset_t block_endings(void)
-{
-    sigset_t endings;
-    struct sigaction hangup;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaddset(&endings, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
-    handle_endings(&endings, pass_to_main_thread); /* OpenBLAS's threads began before the block */
-    return endings;
-}
-
 static bool serve(struct web *web, struct place_to_listen *place, bool json, struct error *error)
 {
     affinity_lower_priority(SCHED_OTHER);
     openblas_set_num_threads(1);
     assets_check();
-    sigset_t endings = block_endings();
+    interrupt_catch(true);
     sem_init(&web->turns, 0, WEB_TURNS);
     struct MHD_Daemon *server = server_start(web, place->binary, &place->port);
     if (server) {
         signal(SIGCHLD, SIG_DFL); /* or the children's exit statuses would be lost */
         announce(web, place, json);
-        while (sigtimedwait(&endings, NULL, &(struct timespec){.tv_sec = 1}) < 0) {
+        while (!interrupt_came()) {
             tidy(&web->frames.lock, &web->frames.monitor);
             tidy(&web->spectra.lock, &web->spectra.monitor);
+            nanosleep(&(struct timespec){.tv_sec = 1}, NULL); /* which a signal cuts short */
         }
-        handle_endings(&endings, SIG_DFL);
-        pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* a second one does not wait */
         server_stop(server);
     }
     return server ||

@@ -1,4 +1,4 @@
-#include "tools/interrupt.h"
+#include "base/os/interrupt.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -11,17 +11,28 @@ static void note(int signal_number)
     came = true;
 }
 
-void interrupt_catch(bool second_kills)
+/* A handler rather than a mask: libraries start threads before main(), and any may get a signal. */
+static void catch_signal(int number, bool second_kills)
 {
     struct sigaction action = {.sa_handler = note,
                                .sa_flags = SA_RESTART | (second_kills ? SA_RESETHAND : 0)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    sigaction(number, &action, NULL);
+}
+
+void interrupt_catch(bool second_kills)
+{
+    catch_signal(SIGINT, second_kills);
+    catch_signal(SIGTERM, second_kills);
     struct sigaction hangup;
     sigaction(SIGHUP, NULL, &hangup);
     if (hangup.sa_handler != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
+        catch_signal(SIGHUP, second_kills);
     signal(SIGPIPE, SIG_IGN);
+}
+
+void interrupt_catch_quit(void)
+{
+    catch_signal(SIGQUIT, false);
 }
 
 bool interrupt_came(void)
