@@ -59,6 +59,25 @@ static bool check_table(const struct fits_image *image, size_t file_bytes, struc
            fits_image_refuse(END_OF_FILE, error);
 }
 
+/* cfitsio fills as much memory as a tile claims to have, and only then finds the file's end. */
+static bool tiles_fit(fitsfile *file, size_t file_bytes)
+{
+    int status = 0, columns = 0, type;
+    LONGLONG rows = 0, length = 0;
+    fits_get_num_cols(file, &columns, &status);
+    fits_get_num_rowsll(file, &rows, &status);
+    if ((size_t)rows > file_bytes)
+        return false;
+    for (int column = 1; column <= columns; column++) {
+        bool varies = !fits_get_coltypell(file, column, &type, NULL, NULL, &status) && type < 0;
+        for (LONGLONG row = 1; varies && row <= rows; row++)
+            if (fits_read_descriptll(file, column, row, &length, NULL, &status) ||
+                (size_t)length > file_bytes)
+                return false;
+    }
+    return !status;
+}
+
 bool fits_image_find(struct fits_image *image, const char *member, size_t file_bytes,
                      struct error *error)
 {
@@ -77,7 +96,7 @@ bool fits_image_find(struct fits_image *image, const char *member, size_t file_b
         return fits_image_refuse(status, error);
     if (rank > ARRAY_MAX_RANK)
         return error_input(error, "it has %d axes, and the limit is %d", rank, ARRAY_MAX_RANK);
-    if (compressed && (size_t)end > file_bytes)
+    if (compressed && ((size_t)end > file_bytes || !tiles_fit(file, file_bytes)))
         return fits_image_refuse(END_OF_FILE, error);
     image->array = (struct array){.rank = rank, .format = format_of(scaled_type)};
     for (int axis = 0; axis < rank; axis++)

@@ -310,20 +310,30 @@ def test_header_text_survives(tmp_path, copy, text):
         hdus.verify("exception")
 
 
+def peak_bytes(folder, status=0):
+    """Of a copy. A child's peak counts its parent's memory, so a small process stands between."""
+    peak = (
+        f"import resource, subprocess, sys; assert subprocess.call(sys.argv[1:]) == {status};"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", peak, PROGRAM, "in", "out"]
+    return 1024 * int(subprocess.check_output(command, cwd=folder, timeout=300))
+
+
+@pytest.mark.slow
+def test_a_tile_that_claims_a_gigabyte_gets_none(tmp_path):
+    tiles = as_fits(fits.PrimaryHDU(), fits.CompImageHDU(IMAGE.astype("i2"), None, None, "PLIO_1"))
+    (tmp_path / "in").write_bytes(tiles[: 2 * 2880] + b"\x20" + tiles[2 * 2880 + 1 :])
+    assert peak_bytes(tmp_path, status=2) < 100e6
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("form", ["npy", "fits"])
 def test_a_large_matrix_is_in_memory_once(tmp_path, form):
     matrix = np.ones((5316, 9232), "f4", order="F" if form == "npy" else "C")
     with open(tmp_path / "in", "wb") as file:
         (np.save if form == "npy" else fits.writeto)(file, matrix)
-    # A child's peak counts its parent's memory too, so a small process stands between.
-    peak = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", peak, PROGRAM, "in", "out"]
-    peak_bytes = 1024 * int(subprocess.check_output(command, cwd=tmp_path, timeout=300))
-    assert matrix.nbytes < peak_bytes < 1.25 * matrix.nbytes
+    assert matrix.nbytes < peak_bytes(tmp_path) < 1.25 * matrix.nbytes
     for name in ("in", "out"):
         (tmp_path / name).unlink()
 
