@@ -111,7 +111,8 @@ def test_completion(prefix, service, aortc):
     assert complete(prefix, "calibrate", "use", "") == [r"tue\;\$day"]
 
 
-def test_the_package_names_its_libraries_and_runs(tmp_path):
+def test_the_package_names_its_libraries_and_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")  # xz takes seconds
     package = make("deb").strip()
     assert "libcfitsio" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path)

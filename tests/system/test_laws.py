@@ -11,8 +11,16 @@ from conftest import GPU_ENGINES
 from law_reference import Controller
 from linear_bench import VARIANTS, Plant
 from reference import assert_commands_match
+from threadpoolctl import threadpool_limits
 
 WITH_SIDES = ["modal plain", "iir each", "pol plain", "pol predictors"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_thread():
+    """On busy cores numpy's threads spend most of their time waiting for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
