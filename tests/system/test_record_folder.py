@@ -116,7 +116,8 @@ def test_it_follows_the_service_through_a_crash_and_new_boxes(night, recorder, s
     for path in paths:
         with fits.open(path) as file:
             in_files += map(unquote, file["EVENTS"].data["TEXT"]) if "EVENTS" in file else []
-    assert in_files == [event["text"] for event in events]
+    *texts, end = (event["text"] for event in events)
+    assert end == "recording ends" and in_files in (texts, [*texts, end])  # if a file was open
     (trip,) = night.parents[1].rglob("trip-*.fits")
     assert "control.leak = 0.75" in list(fits.getdata(trip, "EVENTS")["TEXT"])
 
