@@ -60,7 +60,7 @@ static void write_threads(FILE *file, const struct loop_spec *wishes)
     fputc('\n', file);
 }
 
-/* Random pixels never answer the mirror, and a frame that is lost only counts as missed. */
+/* Random pixels never answer the mirror, and a lost frame or a stall only counts as missed. */
 static bool save_configuration(const char *path, const struct loop_spec *wishes,
                                const struct link *link, struct error *error)
 {
@@ -71,7 +71,8 @@ static bool save_configuration(const char *path, const struct loop_spec *wishes,
     if (!file)
         return error_runtime(error, "cannot write %s: %m", path);
     fprintf(file,
-            "[service]\nsocket = socket\n[trip]\ndivergence = off\ndamaged_frames = 0\n"
+            "[service]\nsocket = socket\nfreeze_ms = 60000\n"
+            "[trip]\ndivergence = off\ndamaged_frames = 0\n"
             "[camera]\ndriver = %s\n%s\nwidth = %d\nheight = %d\ntimeout_ms = 3600000\n%s"
             "[sensor]\nboxes = boxes.npy\ndark = dark.npy\nflat_field = flat_field.npy\n"
             "reference = reference.npy\nthreshold = %.9g\n"
