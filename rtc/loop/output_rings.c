@@ -106,8 +106,8 @@ void output_publish(struct output *output, const struct pool_frame *frame)
         output->copy.entry->format = frame->format;
     }
     memory_end_copies();
+    counter_add(&output->pixels_saturated, saturated);
     if (frame)
         ring_commit(output->pixels); /* first, so that whoever sees a record finds them */
     ring_commit(output->records);
-    counter_add(&output->pixels_saturated, saturated);
 }

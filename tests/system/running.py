@@ -11,9 +11,9 @@ from pathlib import Path
 PATIENCE_S = 60
 
 
-def wait_for(condition, what="a condition"):
+def wait_for(condition, what="a condition", patience_s=PATIENCE_S):
     """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

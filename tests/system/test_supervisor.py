@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from guarded import drive
-from running import wait_for
+from running import PATIENCE_S, wait_for
 from sky_bench import SkyBench
 from udp_bench import PARK
 
@@ -37,7 +37,7 @@ def blow_until(bench, condition, wind=WINDY["wind"]):
             bench.answer(air + bench.plant.interaction @ bench.seen())
         return condition()
 
-    wait_for(some_frames, "the tasks")
+    wait_for(some_frames, "the tasks", 5 * PATIENCE_S)  # they get what others leave of the cores
 
 
 @pytest.mark.slow

@@ -252,7 +252,7 @@ static void saturated_pixels_are_counted(void **state)
     rig->spec.settings.pixel_saturation[0] = 150;
     loop_rig_apply_settings(rig);
     assert_int_equal(show(rig, 100)->saturated, WIDTH * HEIGHT / 2);
-    loop_rig_await(loop_rig_status(rig).pixels_saturated == 1 + 2 + 3 + 4 + WIDTH * HEIGHT / 2);
+    assert_int_equal(loop_rig_status(rig).pixels_saturated, 1 + 2 + 3 + 4 + WIDTH * HEIGHT / 2);
 }
 
 /* Holds the output thread inside the mirror driver, answering a frame. */
