@@ -48,11 +48,14 @@ static double height_quantile(const struct lattice *lattice, const struct image 
     return values_quantile(lattice->scratch, lattice->count, fraction);
 }
 
+/* The wings of bright spots also vary from one gap to the next, but no mean is noisier than a
+ * pixel. */
 static double noise_between_sites(const struct lattice *lattice, const struct image *image)
 {
     point offset = (lattice->basis.a + lattice->basis.b) / 2;
     double high = height_quantile(lattice, image, offset, 0.84);
-    return (high - height_quantile(lattice, image, offset, 0.16)) / 2;
+    double spread = (high - height_quantile(lattice, image, offset, 0.16)) / 2;
+    return fmin(spread, lattice->peaks->frame_noise);
 }
 
 /* Keeps the members that have a mark in the scratch. */

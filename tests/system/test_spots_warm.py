@@ -1,4 +1,4 @@
-"""`aortc spots` on faint sensors whose chips have more warm pixels than there are spots."""
+"""`aortc spots` tells warm pixels, even more of them than there are spots, from dim spots."""
 
 import frames as f
 import numpy as np
@@ -49,4 +49,22 @@ def test_every_spot_gets_a_box_and_nothing_else(survey, case):
     sensor = random_sensor(SEEDS[case])
     frame, truth = sensor.expose(SEEDS[case])
     places = centres(survey(frame)[1])
+    assert len(places) == len(truth) and distances(truth, places).max() < 0.25 * sensor.pitch
+
+
+@pytest.mark.parametrize("seed", [11, 20, 44])
+def test_a_dim_spot_at_the_rim_of_bright_ones_is_no_warm_pixel(survey, seed):
+    random = np.random.default_rng(seed)
+    sensor = f.Lenslets(
+        pitch=random.uniform(8, 16),
+        across=int(random.integers(4, 9)),
+        size=random.uniform(0.1, 0.25),
+        peak=10 ** random.uniform(2.3, 4.3),
+        taper=random.uniform(0.15, 0.5),
+        square_pupil=random.random() < 0.5,
+        angle=random.uniform(-5, 5),
+        chip=random.uniform(1.1, 1.6),
+    )
+    frame, truth = sensor.expose(seed)
+    places = centres(survey(frame, "--light-fraction", 0.01)[1])
     assert len(places) == len(truth) and distances(truth, places).max() < 0.25 * sensor.pitch
