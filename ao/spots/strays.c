@@ -48,14 +48,11 @@ static double height_quantile(const struct lattice *lattice, const struct image 
     return values_quantile(lattice->scratch, lattice->count, fraction);
 }
 
-/* The wings of bright spots also vary from one gap to the next, but no mean is noisier than a
- * pixel. */
 static double noise_between_sites(const struct lattice *lattice, const struct image *image)
 {
     point offset = (lattice->basis.a + lattice->basis.b) / 2;
     double high = height_quantile(lattice, image, offset, 0.84);
-    double spread = (high - height_quantile(lattice, image, offset, 0.16)) / 2;
-    return fmin(spread, lattice->peaks->frame_noise);
+    return (high - height_quantile(lattice, image, offset, 0.16)) / 2;
 }
 
 /* Keeps the members that have a mark in the scratch. */
@@ -117,6 +114,8 @@ static bool weed_hot_pixels(struct lattice *lattice, const struct image *cleaned
         return false;
     }
     lattice_settle(lattice); /* strays draw the sites away from the spots */
+    /* Bright spots' wings pass for noise between them, but no mean is noisier than a pixel. */
+    double least = fmin(SURE * after, CERTAIN * fmin(noise, lattice->peaks->frame_noise));
     int count = lattice->count;
     for (int k = 0; k < count; k++) {
         struct peak *member = lattice->members[k];
@@ -126,7 +125,7 @@ static bool weed_hot_pixels(struct lattice *lattice, const struct image *cleaned
         double left =
             fmax(height_at(lattice, median, member->at), height_at(lattice, median, site));
         double had = height_at(lattice, cleaned, member->at) / before;
-        lattice->scratch[k] = after < SEEN * noise || left >= fmin(SURE * after, CERTAIN * noise);
+        lattice->scratch[k] = after < SEEN * noise || left >= least;
         member->taken = left >= after * fmin(FAINT, WIPED_OUT * had);
     }
     keep_marked(lattice);
