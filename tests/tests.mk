@@ -60,6 +60,8 @@ test-programs: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST
 
 # The system tests mostly wait, so there are more workers than cores.
 WORKERS ?= 6
+# OpenBLAS's idle threads spin for 2^N cycles. Its own 26 costs the short tests a fifth of their time.
+test: export OPENBLAS_THREAD_TIMEOUT ?= 12
 test: test-programs unit
 	$(PYTHON) -m pytest -n $(WORKERS) --dist worksteal -m 'not gpu$(if $(SANITIZE), and not slow)' \
 		$(addprefix --ignore=,$(filter %.py,$(NOT_RUN)))
