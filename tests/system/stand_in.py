@@ -9,6 +9,8 @@ import threading
 import zipfile
 
 import numpy as np
+import pytest
+from conftest import BUILD
 from gige import Gige, readings
 from running import wait_for
 
@@ -222,3 +224,10 @@ def picture(depth=12):
     """Smooth, so that its byte order shows, and different in every row and column."""
     y, x = np.mgrid[:16, :32]
     return ((300 + 7 * x + 31 * y) % 2**depth).astype("<u2" if depth > 8 else "u1")
+
+
+@pytest.fixture
+def bench(network, tmp_path, service, monkeypatch):
+    made = Bench(BUILD, network, tmp_path, service, monkeypatch)
+    with made.endings:
+        yield made

@@ -5,7 +5,6 @@ import fcntl
 import importlib.util
 import json
 import os
-import shutil
 import struct
 import subprocess
 import sys
@@ -17,14 +16,14 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
+import stand_in
 from astropy.io import fits
 from causes import assert_names
-from conftest import BUILD
 from gige import readings, wait_for_problem
 from linear_bench import Plant
 from mirror_bench import assert_keeps_contract
 from running import PATIENCE_S, wait_for
-from stand_in import ADDRESSES, FORMATS, Bench, Feed, picture, wait_for_return, zipped
+from stand_in import ADDRESSES, FORMATS, Feed, picture, wait_for_return, zipped
 
 # A sanitizer will have no other library preloaded.
 BOTH = pytest.mark.parametrize("name", ["cxp0", pytest.param("usb", marks=pytest.mark.slow)])
@@ -33,12 +32,7 @@ PR_CAPBSET_DROP, CAP_NET_ADMIN = 24, 12
 PICTURE = picture()
 DATA = PICTURE.tobytes()
 
-
-@pytest.fixture
-def bench(network, tmp_path, service, monkeypatch):
-    made = Bench(BUILD, network, tmp_path, service, monkeypatch)
-    with made.endings:
-        yield made
+bench = stand_in.bench
 
 
 @BOTH
@@ -374,74 +368,6 @@ def test_a_camera_link_camera_needs_few_features(bench, tmp_path):
     camera.write(ADDRESSES["Acquiring"], b"\1")
     service = bench.service()
     assert (bench.film(Feed(service, camera, filled=0), DATA) == PICTURE).all()
-
-
-@pytest.mark.slow
-def test_all_three_kinds_are_listed_and_init_writes_a_file_for_each(bench, gige, service, tmp_path):
-    gige.camera()
-    bench.camera("usb", serial="U 1")
-    bench.camera(serial="C#1")
-    (bench.root / "broken.cti").write_text("")
-    done = bench.aortc("cameras", "--json")
-    found = json.loads(done.stdout)["cameras"]
-    assert [(each["kind"], each["serial"]) for each in found] == [
-        ("gige", "SIM1"),
-        ("usb3", "U 1"),
-        ("gentl", "C#1"),
-    ]
-    assert "broken.cti" in done.stderr and bench.producer.name not in done.stderr
-    assert_names(
-        bench.aortc("cameras").stdout, "127.0.0.1", found[1]["name"], "cxp0", bench.producer
-    )
-    for each in found:
-        options = ["--camera", each["driver"], "--device", each["address"] or each["serial"]]
-        options += ["--producer", each["producer"]] if "producer" in each else []
-        assert "ready" in bench.aortc("init", f"{each['kind']}.ini", *options).stdout
-        running = service(f"{each['kind']}.ini", preexec_fn=bench.network.enter)
-        wait_for(lambda: readings(running)["connected"], "the stream")  # noqa: B023
-        running.finish()
-
-
-@pytest.mark.parametrize("ending", ["crashed", "status 0"])
-def test_a_producer_that_dies_is_named_and_the_rest_are_listed(bench, gige, monkeypatch, ending):
-    gige.camera()
-    bench.camera(serial="C#1")
-    broken = [bench.root / name for name in ("A.cti", "Z.cti")]  # around the sound one
-    for path in broken:
-        shutil.copy(bench.plugins / "gentl_broken.so", path)
-    if ending != "crashed":
-        monkeypatch.setenv("BROKEN_PRODUCER_EXITS", "1")
-    done = bench.aortc("cameras", "--json")
-    assert [each["serial"] for each in json.loads(done.stdout)["cameras"]] == ["SIM1", "C#1"]
-    warnings = [line for line in done.stderr.splitlines() if ".cti" in line]
-    for warning, path in zip(warnings, broken, strict=True):
-        assert_names(warning, path, ending)
-
-
-@pytest.mark.parametrize("ending", ["crashed", "status 0"])
-def test_the_service_passes_over_a_producer_that_dies(bench, monkeypatch, ending):
-    broken = [bench.root / name for name in ("A.cti", "Z.cti")]
-    for path in broken:
-        shutil.copy(bench.plugins / "gentl_broken.so", path)
-    if ending != "crashed":
-        monkeypatch.setenv("BROKEN_PRODUCER_EXITS", "1")
-    assert_names(bench.refusal().splitlines()[-1], "found no device", "A.cti", ending)
-    camera = bench.camera()
-    service = bench.service()
-    assert (bench.film(Feed(service, camera), DATA) == PICTURE).all()
-    bench.daemon.unlink()
-    bench.daemon.touch()
-    wait_for_return(service)
-    service.finish()
-    warnings = [line for line in service.log.splitlines() if "passed over" in line]
-    for warning, path in zip(warnings, broken, strict=True):
-        assert_names(warning, path, ending)
-
-
-def test_init_marks_a_producer_that_nothing_names(network, aortc, tmp_path):
-    assert "camera.producer" in aortc("init", "--camera", "gentl").stdout
-    assert "; producer =    ; FILL IN" in (tmp_path / "bench.ini").read_text()
-    assert "--device" in aortc("init", "a.ini", "--device", "S1", status=2).stderr
 
 
 @pytest.mark.slow
