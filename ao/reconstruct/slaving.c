@@ -32,6 +32,15 @@ static void read_sizes(const struct inversion *work, int actuator, double *sizes
                    fabsf(interaction->values[i * interaction->shape[1] + actuator]);
 }
 
+VECTORISED static void add_squares_above(double *sums, const float *row, int count, double weight,
+                                         double floor)
+{
+    for (int i = 0; i < count; i++) {
+        double size = weight * fabsf(row[i]);
+        sums[i] += size * size * isgreater(size, floor);
+    }
+}
+
 /* The length of each actuator's response, without the noise that fills the rest of its column. */
 static bool measure_strengths(const struct inversion *work, const struct layout_mirror *mirror,
                               double *strengths, struct error *error)
@@ -50,15 +59,9 @@ static bool measure_strengths(const struct inversion *work, const struct layout_
     }
     double floor = quantile(floors, sampled, 0.5);
     const struct array *interaction = work->request->interaction;
-    for (int slope = 0; slope < slopes; slope++) {
-        const float *row =
-            interaction->values + slope * interaction->shape[1] + mirror->first_actuator;
-        double weight = work->weights.values[slope];
-        for (int i = 0; i < count; i++) {
-            double size = weight * fabsf(row[i]);
-            strengths[i] += size > floor ? size * size : 0;
-        }
-    }
+    const float *row = interaction->values + mirror->first_actuator;
+    for (int slope = 0; slope < slopes; slope++, row += interaction->shape[1])
+        add_squares_above(strengths, row, count, work->weights.values[slope], floor);
     for (int i = 0; i < count; i++)
         strengths[i] = sqrt(strengths[i]);
     matrix_free(&room);

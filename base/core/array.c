@@ -2,6 +2,7 @@
 
 #include "base/core/common.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -55,12 +56,23 @@ void array_squeeze(struct array *array)
     array->rank = GREATER(rank, 1);
 }
 
+/* With no way out, so that it takes whole vectors. */
+VECTORISED static bool all_finite(const float *values, size_t count)
+{
+    int finite = 1;
+    for (size_t i = 0; i < count; i++)
+        finite &= fabsf(values[i]) <= FLT_MAX;
+    return finite;
+}
+
 bool array_check_finite(const struct array *array, struct error *error)
 {
     size_t count = array_count(array), at = 0;
-    while (at < count && isfinite(array->values[at]))
+    if (all_finite(array->values, count))
+        return true;
+    while (isfinite(array->values[at]))
         at++;
-    return at == count || array_check_value(array, at, error);
+    return array_check_value(array, at, error);
 }
 
 bool array_check_value(const struct array *array, size_t at, struct error *error)
