@@ -14,6 +14,11 @@ static const double unseen_below[UNSEEN_SHAPES] = {[UNSEEN_WAFFLE] = 0.3, [UNSEE
 #define UNSEEN_BESIDE_A_DEAD_ONE 0.035
 #define RIDGE 1e-10 /* of the largest power, so that the Gram matrix has an inverse */
 
+/* On a large mirror, a waffle whose height varies slowly is hardly seen either, and a small shift
+ * turns its response round: with 80 actuators across, 0.04 pitch made the loop diverge. The number
+ * of such shapes grows with the actuators, and the turbulence has next to nothing in them. */
+#define ACTUATORS_TO_A_WAFFLE 100
+
 struct search {
     const struct inversion *work;
     struct reconstructor_part *part;
@@ -24,23 +29,29 @@ struct search {
     struct matrix powers; /* one row: the square of each response's length */
 };
 
-static bool make_shape(const struct search *search, const struct layout_mirror *mirror,
-                       enum unseen_shape kind, struct matrix *shape, struct error *error)
+/* The shape times each of the first `count` Zernike polynomials, from piston on. */
+static bool make_shapes(const struct search *search, const struct layout_mirror *mirror,
+                        enum unseen_shape kind, int count, struct matrix *shapes,
+                        struct error *error)
 {
     const struct inversion *work = search->work;
-    if (!matrix_zeros(shape, 1, search->part->actuators, error))
+    const struct place *places = work->request->optics->places + mirror->first_actuator;
+    if (!matrix_zeros(shapes, count, search->part->actuators, error))
         return false;
-    double *values = shape->values + mirror->first_actuator - search->part->first;
-    if (kind == UNSEEN_WAFFLE &&
-        !basis_waffle(values, work->request->optics->places + mirror->first_actuator,
-                      mirror->actuators, error))
+    double *values = shapes->values + mirror->first_actuator - search->part->first;
+    if (kind == UNSEEN_WAFFLE && !basis_waffle(values, places, mirror->actuators, error))
         return false;
     for (int i = 0; i < mirror->actuators; i++)
         values[i] = work->result->roles[mirror->first_actuator + i] != ROLE_FREE ? 0
                     : kind == UNSEEN_PISTON                                      ? 1
                                                                                  : values[i];
-    return matrix_remove(shape, AS_IS, search->unseen, error) &&
-           matrix_orthonormalise(shape, 0, NULL, error);
+    for (int row = 1; row < count; row++)
+        for (int i = 0; i < mirror->actuators; i++)
+            if (values[i] != 0)
+                values[row * shapes->columns + i] =
+                    values[i] * basis_zernike_at(row + 1, places[i]);
+    return matrix_remove(shapes, AS_IS, search->unseen, error) &&
+           matrix_orthonormalise(shapes, 0, NULL, error);
 }
 
 /* The median length of the responses of a mirror's free actuators. `room` has one value for each.
@@ -101,6 +112,28 @@ static bool measure_visibility(struct search *search, const struct layout_mirror
     return done;
 }
 
+/* In whole radial orders, so that no direction is favoured. */
+static int count_waffles(int actuators)
+{
+    int count = 1;
+    for (int order = 1; (count + order + 1) * ACTUATORS_TO_A_WAFFLE <= actuators; order++)
+        count += order + 1;
+    return count;
+}
+
+static bool rule_out(struct search *search, const struct layout_mirror *mirror,
+                     enum unseen_shape kind, struct error *error)
+{
+    struct matrix shapes = {0};
+    int count = kind == UNSEEN_WAFFLE ? count_waffles(mirror->actuators) : 1;
+    search->part->removed[kind] = true;
+    bool done = make_shapes(search, mirror, kind, count, &shapes, error) &&
+                matrix_append(search->unseen, &shapes, error) &&
+                remove_from_gram(search->gram, &shapes, error);
+    matrix_free(&shapes);
+    return done;
+}
+
 static bool consider(struct search *search, int index, enum unseen_shape kind, struct error *error)
 {
     const struct reconstructor_request *request = search->work->request;
@@ -114,7 +147,7 @@ static bool consider(struct search *search, int index, enum unseen_shape kind, s
         return true;
     struct matrix shape = {0};
     double visibility = 0;
-    bool done = make_shape(search, mirror, kind, &shape, error) &&
+    bool done = make_shapes(search, mirror, kind, 1, &shape, error) &&
                 (!shape.rows || removal == REMOVE_ALWAYS ||
                  measure_visibility(search, mirror, &shape, &visibility, error));
     if (done && !shape.rows && removal == REMOVE_ALWAYS && kind == UNSEEN_WAFFLE &&
@@ -123,12 +156,8 @@ static bool consider(struct search *search, int index, enum unseen_shape kind, s
                                            "waffle; leave --waffle out")
                       : optics_lack_places(mirror->name, error);
     bool needed = kind == UNSEEN_PISTON && search->work->lost[index];
-    if (done && shape.rows &&
-        visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind])) {
-        search->part->removed[kind] = true;
-        done = matrix_append(search->unseen, &shape, error) &&
-               remove_from_gram(search->gram, &shape, error);
-    }
+    if (done && shape.rows && visibility < (needed ? UNSEEN_BESIDE_A_DEAD_ONE : unseen_below[kind]))
+        done = rule_out(search, mirror, kind, error);
     matrix_free(&shape);
     return done;
 }

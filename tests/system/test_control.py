@@ -115,6 +115,16 @@ def test_piston_and_waffle_go_even_where_noise_lifts_them(invert, noise):
     assert near(result.matrix @ interaction @ result.modes, result.modes)
 
 
+def test_a_large_mirror_may_shift_by_a_tenth_of_a_pitch(invert):
+    """Without the shapes near waffle. The loop has the default gain and leak, and a delay of 2."""
+    bench = Fried(across=32)
+    result = invert(bench.interaction, "--map", bench.map)
+    gains = 0.4 * np.linalg.eigvals(result.matrix @ bench.response(bench.places + [0.1, -0.05]))
+    assert np.abs(0.99 + np.sqrt(0.99**2 - 4 * gains + 0j)).max() / 2 < 1
+    assert result.figures["modes"] > 0.99 * bench.actuators
+    assert near(result.matrix @ bench.interaction @ bench.places, bench.places, 0.02)  # tilts
+
+
 def test_a_piston_that_the_sensor_sees_stays_unless_asked(invert):
     bench = Fried(margin=-1)  # the beam reaches beyond the last actuators
     assert "piston" not in invert(bench.interaction, "--map", bench.map).figures["removed"]
@@ -175,7 +185,8 @@ def test_a_large_mirror_keeps_its_tilt(invert):
     bench = Fried(40, margin=0.75)
     interaction = bench.noisy(0.0005)
     result = invert(interaction, "--boxes", bench.boxes)
-    assert result.figures["removed"] == ["piston", "waffle"] and result.figures["condition"] > 20
+    assert result.figures["removed"] == ["piston", "waffle"]
+    assert result.figures["cutoff"] == pytest.approx(0.5 / np.sqrt(bench.actuators))
     tilts = interaction @ bench.places
     assert near(interaction @ (result.matrix @ tilts), tilts, 0.02)
     assert near(result.matrix @ (interaction @ result.modes[:, ::50]), result.modes[:, ::50])
