@@ -54,9 +54,10 @@ struct loop_spec measure_loop_spec(const struct plan *plan, const struct workloa
     spec.engine.precision = variant.precision;
     spec.engine.device = plan->device;
     spec.engine.max_kernel_ns = plan_max_kernel_ns(plan);
-    spec.engine.solver = plan->loads[LOAD_SOLVES] && variant.engine != PLAN_CPU
-                             ? ENGINE_SOLVER_CUDA
-                             : ENGINE_SOLVER_LAPACK;
+    if (variant.engine == PLAN_CPU)
+        spec.engine.solver = ENGINE_SOLVER_LAPACK;
+    else if (plan->loads[LOAD_SOLVES])
+        spec.engine.solver = ENGINE_SOLVER_CUDA;
     spec.engine.worker_count = variant.threads - 1;
     spec.ingest = cores_wish(cores, CORE_INGEST, threads);
     spec.output = cores_wish(cores, CORE_OUTPUT, threads);
@@ -115,14 +116,17 @@ static void free_takes(struct run *run)
     take_free(&run->trial);
 }
 
-/* The takes come first, so that their memory is not counted as the loop's. */
+/* The takes and the solver come first, so that their memory is not counted as the loop's. The
+ * engine tells of a solver that does not start. */
 static bool start(struct run *run, struct error *error)
 {
     const struct plan *plan = run->plan;
     if (!allocate_takes(run, error))
         return false;
-    run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     struct loop_spec spec = measure_loop_spec(plan, run->workload, run->common.variant);
+    if (engine_wants_solver(&spec.engine))
+        engine_start_solver(plan->device, &(struct error){0});
+    run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
     bool watched = plan->loads[LOAD_CLIENTS];
     if (watched && !mock_service_prepare(&spec, error))
         return false;

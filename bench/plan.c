@@ -372,6 +372,18 @@ static bool pick_cameras(struct plan *plan, const struct typed *typed, struct er
                       error);
 }
 
+static bool wants_solver(const struct plan *plan)
+{
+    struct engine_spec spec = {.solver = ENGINE_SOLVER_AUTO};
+    for (int i = 0; i < plan->sizes.count; i++)
+        spec.actuators = GREATER(spec.actuators, plan->sizes.items[i].actuators);
+    if (plan->loads[LOAD_SOLVES] || engine_wants_solver(&spec))
+        return true;
+    if (plan->setup)
+        spec = setup_loop_spec(plan->setup).engine;
+    return engine_wants_solver(&spec);
+}
+
 bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
 {
     *plan = (struct plan){.strips = 16,
@@ -396,7 +408,7 @@ bool plan_make(struct plan *plan, int argc, char **argv, struct error *error)
         pick(&plan->precisions, ENGINE_FP32);
     if (plan->threads.count == 0)
         pick(&plan->threads, 1);
-    if (plan->loads[LOAD_SOLVES] || plan->supervisor)
+    if (wants_solver(plan))
         engine_expect_solver();
     return pick_engines(plan, typed.engines ? typed.engines : "auto", error) &&
            place_threads(plan, &typed, error);

@@ -98,7 +98,6 @@ static bool start_loop(const struct plan *plan, struct variant variant, struct e
     workload.raw_height = workload.spec.engine.height;
     struct loop_spec spec = measure_loop_spec(plan, &workload, variant);
     spec.engine.camera_streams = true;
-    spec.engine.solver = workload.spec.engine.solver;
     if (!(harness = harness_create(&workload, &spec, error)))
         return false;
     store.loop = harness_loop(harness);

@@ -241,7 +241,8 @@ bool workload_from_size(struct workload *workload, const struct size *size,
                         struct error *error)
 {
     *workload = (struct workload){.rate_hz = size->rate_hz,
-                                  .spec.engine = {.width = size->side,
+                                  .spec.engine = {.solver = ENGINE_SOLVER_AUTO,
+                                                  .width = size->side,
                                                   .height = size->side,
                                                   .box_count = size->slopes / 2,
                                                   .actuators = size->actuators,

@@ -38,7 +38,7 @@ void engine_expect_solver(void)
     setenv("CUDA_MODULE_LOADING", "EAGER", 1);
 }
 
-static bool wants_solver(const struct engine_spec *spec)
+bool engine_wants_solver(const struct engine_spec *spec)
 {
     return spec->solver == ENGINE_SOLVER_CUDA ||
            (spec->solver == ENGINE_SOLVER_AUTO && spec->actuators >= SOLVER_FROM_ACTUATORS);
@@ -60,14 +60,14 @@ static bool start_solver(const struct engine_spec *spec, const struct choice *ch
 
 struct engine *engine_create(const struct engine_spec *spec, struct error *error)
 {
-    if (wants_solver(spec))
+    if (engine_wants_solver(spec))
         engine_expect_solver();
     struct gpu_list found = {0};
     if (choice_needs_gpu_list(spec->name))
         found.count = engine_list_gpus(found.gpus, COUNT_OF(found.gpus), &found.why_none);
     struct choice choice;
     if (!choice_make(&choice, spec, &found, error) ||
-        (wants_solver(spec) && !start_solver(spec, &choice, error)))
+        (engine_wants_solver(spec) && !start_solver(spec, &choice, error)))
         return NULL;
 
     const struct engine_backend *backend = &engine_cpu;

@@ -193,6 +193,9 @@ float engine_flux(const struct engine *engine, int sensor);
 /* Any thread, once the engine has failed: a static text. */
 const char *engine_failure(struct engine *engine);
 
+/* Whether an engine on a GPU would bring the solver there. */
+bool engine_wants_solver(const struct engine_spec *spec);
+
 /* A program that will ask an engine for the solver calls this first, if it lists GPUs earlier. */
 void engine_expect_solver(void);
 

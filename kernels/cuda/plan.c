@@ -9,7 +9,7 @@
 #define MOST_READERS 48
 #define READING_WORTH_A_DOORBELL 1e6
 
-#define SOLVER_SHARE 6 /* the solver is left one in so many multiprocessors */
+#define SOLVER_SHARE 5 /* the solver is left one in so many multiprocessors */
 
 /* A block takes as long over a pixel as over this much of the matrix. */
 #define PIXEL_BYTES 44
