@@ -1,9 +1,11 @@
 #include "ao/control/modal_model.h"
 
 #include "ao/linalg/floats.h"
+#include "ao/linalg/resident.h"
 #include "ao/modes/projector.h"
 #include "base/core/common.h"
 #include "base/core/dot.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,19 +55,34 @@ VECTORISED static void describe_band(struct modal_model *model, const float *mod
     }
 }
 
+struct describing {
+    struct modal_model *model;
+    const float *modes;
+};
+
+static bool describe_bands(void *context, int first, int end)
+{
+    const struct describing *job = context;
+    for (int mode = first * BAND; mode < end * BAND; mode += BAND)
+        describe_band(job->model, job->modes, mode, LESSER(BAND, job->model->modes - mode));
+    return true;
+}
+
 void modal_model_renew(struct modal_model *model, const struct array *modes,
                        const struct array *matrix, const struct array *interaction)
 {
     multiply(model, model->from_slopes.values, model->inverse.values, model->actuators,
              matrix->values, model->slopes);
+    model->slopes_factor = resident_floats(&model->rooms[0], &model->from_slopes);
     if (interaction->values)
-        multiply(model, model->from_command.values, model->from_slopes.values, model->slopes,
+        multiply(model, model->from_command.values, model->slopes_factor, model->slopes,
                  interaction->values, model->actuators);
     else
         memcpy(model->from_command.values, model->inverse.values,
                array_count(&model->inverse) * sizeof(float));
-    for (int first = 0; first < model->modes; first += BAND)
-        describe_band(model, modes->values, first, LESSER(BAND, model->modes - first));
+    model->command_factor = resident_floats(&model->rooms[1], &model->from_command);
+    parallel_run(DIVIDE_UP(model->modes, BAND), (size_t)BAND * model->actuators, describe_bands,
+                 &(struct describing){model, modes->values});
 }
 
 void modal_model_free(struct modal_model *model)
@@ -73,6 +90,8 @@ void modal_model_free(struct modal_model *model)
     array_free(&model->inverse);
     array_free(&model->from_slopes);
     array_free(&model->from_command);
+    matrix_free(&model->rooms[0]);
+    matrix_free(&model->rooms[1]);
     matrix_free(&model->reaches);
     matrix_free(&model->weights);
     matrix_free(&model->noises);

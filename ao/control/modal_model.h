@@ -9,6 +9,8 @@ struct modal_model {
     struct array inverse;      /* (modes, actuators): of the modes */
     struct array from_slopes;  /* (modes, slopes) */
     struct array from_command; /* (modes, actuators): what the sensor measures of a command */
+    const float *slopes_factor, *command_factor; /* those two, where the solver has them at hand */
+    struct matrix rooms[2];
     struct matrix reaches; /* one row: the part of a mode that is measured again; 1 unless damped */
     struct matrix weights; /* one row: the mean square of each mode's command */
     struct matrix noises;  /* one row: each mode's variance, for slopes whose noise has one of 1 */

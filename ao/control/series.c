@@ -1,14 +1,16 @@
 #include "ao/control/series.h"
 
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "base/core/common.h"
+#include "base/core/parallel.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_MISSED 8 /* frames in a row; a longer gap starts afresh */
-#define BLOCK_FRAMES 512
+#define BLOCK_FRAMES 1024
 
 static int depth_of(const struct series *series)
 {
@@ -55,39 +57,35 @@ void series_free(struct series *series)
     *series = (struct series){0};
 }
 
-static void project(const struct series *series, const struct array *projector, const float *frames,
-                    const struct matrix *result)
+static void project(const struct series *series, const float *projector, int inner,
+                    const float *frames, const struct matrix *result)
 {
-    int inner = (int)projector->shape[1], count = series->waiting;
-    matrix_float_product(series->block, (struct float_factor){projector->values, inner, AS_IS},
+    int count = series->waiting;
+    matrix_float_product(series->block, (struct float_factor){projector, inner, AS_IS},
                          (struct float_factor){frames, inner, TRANSPOSED}, result->rows, inner,
                          count);
-    for (int mode = 0; mode < result->rows; mode++) {
-        double *row = matrix_row(result, mode) + series->frames - count;
-        for (int i = 0; i < count; i++)
-            row[i] = series->block[(size_t)mode * count + i];
-    }
+    const struct block newest = {result->values + series->frames - count, result->columns, 1,
+                                 false};
+    resident_combine((struct combination){
+        result->rows, count, newest, {series->block, count, 1, true}, .scale = 1});
 }
 
 /* Until a probe has played, its memory is never touched. */
 static void project_probe(const struct series *series)
 {
     if (series->probed_until > series->added - series->waiting)
-        project(series, &series->model->from_command, series->seen_probe, &series->probe);
+        project(series, series->model->command_factor, series->model->actuators, series->seen_probe,
+                &series->probe);
     else
         for (int mode = 0; series->probed_until && mode < series->probe.rows; mode++)
             memset(matrix_row(&series->probe, mode) + series->frames - series->waiting, 0,
                    series->waiting * sizeof(double));
 }
 
-void series_project(struct series *series)
+static bool open_the_loop(void *context, int first, int end)
 {
-    if (!series->waiting)
-        return;
-    project(series, &series->model->from_slopes, series->slopes, &series->open);
-    project(series, &series->model->from_command, series->seen, &series->applied);
-    project_probe(series);
-    for (int mode = 0; mode < series->open.rows; mode++) {
+    const struct series *series = context;
+    for (int mode = first; mode < end; mode++) {
         double *open = matrix_row(&series->open, mode);
         double *applied = matrix_row(&series->applied, mode);
         for (int frame = series->frames - series->waiting; frame < series->frames; frame++) {
@@ -97,6 +95,19 @@ void series_project(struct series *series)
             applied[frame] = missed ? applied[frame - 1] : applied[frame];
         }
     }
+    return true;
+}
+
+void series_project(struct series *series)
+{
+    if (!series->waiting)
+        return;
+    project(series, series->model->slopes_factor, series->model->slopes, series->slopes,
+            &series->open);
+    project(series, series->model->command_factor, series->model->actuators, series->seen,
+            &series->applied);
+    project_probe(series);
+    parallel_run(series->open.rows, series->waiting, open_the_loop, series);
     series->waiting = 0;
 }
 
@@ -125,6 +136,18 @@ static bool is_early(const struct series *series, int known_for)
     return known_for < SERIES_EARLY_FRAMES + series->delay;
 }
 
+/* Returns whether any is not 0. */
+VECTORISED static bool blend(float *restrict seen, struct delay_split delay, const float *newer,
+                             const float *older, int count)
+{
+    int any = 0;
+    for (int i = 0; i < count; i++) {
+        seen[i] = (float)delay_blend(delay, newer[i], older[i]);
+        any |= seen[i] != 0;
+    }
+    return any;
+}
+
 static void store_frame(struct series *series, int known_for, const struct series_frame *frame)
 {
     struct delay_split delay = delay_split(series->delay);
@@ -139,16 +162,12 @@ static void store_frame(struct series *series, int known_for, const struct serie
     float *seen = series->seen + (size_t)series->waiting * series->model->actuators;
     const float *newer = recent_row(series, delay.whole);
     const float *older = recent_row(series, delay.whole + 1);
-    for (int i = 0; frame && i < series->model->slopes; i++)
-        slopes[i] = frame->values[i];
+    if (frame)
+        memcpy(slopes, frame->values, series->model->slopes * sizeof *slopes);
     float *probe = series->seen_probe + (size_t)series->waiting * series->model->actuators;
     int actuators = series->model->actuators;
-    bool probed = false;
-    for (int i = 0; i < actuators; i++) {
-        seen[i] = (float)delay_blend(delay, newer[i], older[i]);
-        probe[i] = (float)delay_blend(delay, newer[actuators + i], older[actuators + i]);
-        probed |= probe[i] != 0;
-    }
+    blend(seen, delay, newer, older, actuators);
+    bool probed = blend(probe, delay, newer + actuators, older + actuators, actuators);
     series->probed_until = probed ? series->added : series->probed_until;
     if (++series->waiting == BLOCK_FRAMES)
         series_project(series);
@@ -178,9 +197,8 @@ static void add_frame(struct series *series, const struct series_frame *frame)
  * are. */
 void series_add(struct series *series, struct series_frame frame)
 {
-    for (int i = 0; i < series->model->slopes + series->model->actuators; i++)
-        if (!isfinite(frame.values[i]))
-            return;
+    if (!array_all_finite(frame.values, series->model->slopes + series->model->actuators))
+        return;
     uint64_t missed = frame.number - series->next_frame;
     if (frame.index != series->next_index || missed > MAX_MISSED) {
         series->gaps += series->age > 0;
@@ -198,6 +216,22 @@ static void shift(void *values, size_t size, int by, int kept)
     memmove(values, (char *)values + by * size, kept * size);
 }
 
+struct dropping {
+    const struct series *series;
+    int dropped, kept;
+};
+
+static bool shift_modes(void *context, int first, int end)
+{
+    const struct dropping *job = context;
+    const struct series *series = job->series;
+    const struct matrix *all[] = {&series->open, &series->applied, &series->probe};
+    for (int i = 0; i < (series->probed_until ? 3 : 2); i++)
+        for (int mode = first; mode < end; mode++)
+            shift(matrix_row(all[i], mode), sizeof(double), job->dropped, job->kept);
+    return true;
+}
+
 void series_keep(struct series *series, int frames)
 {
     int dropped = series->frames - frames;
@@ -206,12 +240,8 @@ void series_keep(struct series *series, int frames)
     series_project(series);
     shift(series->uses, sizeof *series->uses, dropped, frames);
     shift(series->clipped, sizeof(float), dropped, frames);
-    for (int mode = 0; mode < series->open.rows; mode++) {
-        shift(matrix_row(&series->open, mode), sizeof(double), dropped, frames);
-        shift(matrix_row(&series->applied, mode), sizeof(double), dropped, frames);
-        if (series->probed_until)
-            shift(matrix_row(&series->probe, mode), sizeof(double), dropped, frames);
-    }
+    parallel_run(series->open.rows, frames, shift_modes,
+                 &(struct dropping){series, dropped, frames});
     series->frames = frames;
     series->age = frames ? series->age : 0;
     series->uses[0] = FRAME_FIRST;

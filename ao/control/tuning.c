@@ -3,6 +3,7 @@
 #include "ao/control/best_gain.h"
 #include "ao/control/predictor.h"
 #include "base/core/common.h"
+#include "base/core/parallel.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -173,12 +174,15 @@ struct part {
     bool failed;
 };
 
-static void tune_part(void *parts, int index)
+static bool tune_parts(void *parts, int first, int end)
 {
-    struct part *part = (struct part *)parts + index;
-    int end = LESSER((index + 1) * PART_MODES, part->job->series->open.rows);
-    for (int mode = index * PART_MODES; !part->failed && mode < end; mode++)
-        part->failed = !tune_mode(&part->tuning, part->job, mode, &part->error);
+    for (int index = first; index < end; index++) {
+        struct part *part = (struct part *)parts + index;
+        int last = LESSER((index + 1) * PART_MODES, part->job->series->open.rows);
+        for (int mode = index * PART_MODES; !part->failed && mode < last; mode++)
+            part->failed = !tune_mode(&part->tuning, part->job, mode, &part->error);
+    }
+    return true;
 }
 
 static void add_part(struct tuning *tuning, const struct tuning *part)
@@ -200,12 +204,9 @@ static bool tune_modes(struct tuning *tuning, const struct job *job, struct erro
         return error_no_memory(error);
     for (int i = 0; i < count; i++)
         parts[i] = (struct part){job, .tuning = *tuning};
-    if (job->request->share)
-        job->request->share(count, tune_part, parts);
+    parallel_run(count, PARALLEL_PART, tune_parts, parts);
     bool done = true;
     for (int i = 0; done && i < count; i++) {
-        if (!job->request->share)
-            tune_part(parts, i);
         add_part(tuning, &parts[i].tuning);
         if (!(done = !parts[i].failed))
             *error = parts[i].error;

@@ -18,9 +18,6 @@ struct tuning_request {
     bool keeps_zeros; /* a mode without gain stays switched off */
     bool has_offsets; /* of the slopes */
     int taps;         /* of a predictor, which replaces the law's filter and needs `pol`; or 0 */
-
-    /* Calls `work` for each part, perhaps on several threads. May be NULL. */
-    void (*share)(int parts, void (*work)(void *context, int part), void *context);
 };
 
 /* Mean squares are those that the sensor would measure, as a command's. */

@@ -51,11 +51,12 @@ void matrix_replace(struct matrix *matrix, struct matrix *fresh)
     *fresh = (struct matrix){0};
 }
 
-bool matrix_from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
-                       struct error *error)
+static bool from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
+                       bool resident, struct error *error)
 {
     struct matrix shape = {(int)array->shape[0], array->rank > 1 ? (int)array->shape[1] : 1, NULL};
-    if (!matrix_zeros(matrix, rows_of(&shape, view), columns_of(&shape, view), error))
+    if (!(resident ? resident_zeros : matrix_zeros)(matrix, rows_of(&shape, view),
+                                                    columns_of(&shape, view), error))
         return false;
     struct block from = matrix_block(&shape, view);
     from.values = array->values;
@@ -63,6 +64,18 @@ bool matrix_from_array(struct matrix *matrix, const struct array *array, enum ma
     resident_combine((struct combination){matrix->rows, matrix->columns,
                                           matrix_block(matrix, AS_IS), from, .scale = 1});
     return true;
+}
+
+bool matrix_from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
+                       struct error *error)
+{
+    return from_array(matrix, array, view, false, error);
+}
+
+bool resident_from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
+                         struct error *error)
+{
+    return from_array(matrix, array, view, true, error);
 }
 
 bool matrix_to_array(struct array *array, const struct matrix *matrix, enum matrix_view view,

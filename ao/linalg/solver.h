@@ -49,7 +49,8 @@ struct solver {
     void (*product)(const struct matrix *sum, double keep, double scale, const struct matrix *a,
                     enum matrix_view a_view, const struct matrix *b, enum matrix_view b_view);
 
-    /* product = a b, which are (rows, inner) and (inner, columns) as viewed. */
+    /* product = a b, which are (rows, inner) and (inner, columns) as viewed. Each may lie within a
+     * resident matrix. */
     void (*float_product)(float *product, struct float_factor a, struct float_factor b, int rows,
                           int inner, int columns);
 

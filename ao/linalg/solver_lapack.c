@@ -2,12 +2,17 @@
 #include "ao/linalg/matrix.h"
 
 #include "base/core/common.h"
+#include "base/core/parallel.h"
 
 #include <cblas.h>
 #include <lapacke.h>
 
 /* Rows that are transposed together, or a large matrix would miss the cache at every value. */
 #define TILE 16
+
+/* OpenBLAS takes a lock in every call. Threads that solve many systems this small would queue for
+ * it, for ten times as long as they work. */
+#define TINY 16
 
 static double *zeros(size_t count)
 {
@@ -27,17 +32,23 @@ static bool check(struct error *error)
     return true;
 }
 
-static void combine(const struct combination *combination)
+static bool combine_rows(void *combination, int top, int end)
 {
-    const struct combination c = *combination;
+    const struct combination c = *(struct combination *)combination;
     bool by_rows = c.to.right == 1 && c.from.right == 1;
-    for (int row = 0; by_rows && row < c.rows; row++)
+    for (int row = top; by_rows && row < end; row++)
         for (int column = 0; column < c.columns; column++)
             combine_element(&c, row, column);
-    for (int first = 0; !by_rows && first < c.rows; first += TILE)
+    for (int first = top; !by_rows && first < end; first += TILE)
         for (int column = 0; column < c.columns; column++)
-            for (int row = first; row < LESSER(first + TILE, c.rows); row++)
+            for (int row = first; row < LESSER(first + TILE, end); row++)
                 combine_element(&c, row, column);
+    return true;
+}
+
+static void combine(const struct combination *combination)
+{
+    parallel_run(combination->rows, combination->columns, combine_rows, (void *)combination);
 }
 
 static void row_dots(double *dots, const struct matrix *a, const struct matrix *b)
@@ -98,14 +109,50 @@ static void gram(const struct matrix *square, const struct matrix *a, enum matri
     copy_upper_to_lower(square);
 }
 
+static int cholesky_tiny(const struct matrix *a)
+{
+    for (int i = 0; i < a->rows; i++) {
+        double *row = matrix_row(a, i);
+        for (int k = 0; k < i; k++)
+            for (int j = i; j < a->rows; j++)
+                row[j] -= matrix_row(a, k)[i] * matrix_row(a, k)[j];
+        if (!(row[i] > 0))
+            return i;
+        double pivot = sqrt(row[i]);
+        for (int j = i; j < a->rows; j++)
+            row[j] /= pivot;
+    }
+    return a->rows;
+}
+
+static void substitute_tiny(const struct matrix *factor, double *side)
+{
+    for (int i = 0; i < factor->rows; i++) {
+        side[i] /= matrix_row(factor, i)[i];
+        for (int j = i + 1; j < factor->rows; j++)
+            side[j] -= matrix_row(factor, i)[j] * side[i];
+    }
+    for (int i = factor->rows - 1; i >= 0; i--) {
+        for (int j = i + 1; j < factor->rows; j++)
+            side[i] -= matrix_row(factor, i)[j] * side[j];
+        side[i] /= matrix_row(factor, i)[i];
+    }
+}
+
 static int cholesky(const struct matrix *a)
 {
+    if (a->rows <= TINY)
+        return cholesky_tiny(a);
     int info = LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', a->rows, a->values, a->rows);
     return info == 0 ? a->rows : info > 0 ? info - 1 : 0; /* a NaN makes it negative */
 }
 
 static void substitute(const struct matrix *factor, const struct matrix *sides)
 {
+    if (factor->rows <= TINY && sides->columns == 1) {
+        substitute_tiny(factor, sides->values);
+        return;
+    }
     for (int pass = 0; pass < 2; pass++)
         cblas_dtrsm(CblasRowMajor, CblasLeft, CblasUpper, pass ? CblasNoTrans : CblasTrans,
                     CblasNonUnit, factor->rows, sides->columns, 1, factor->values, factor->rows,

@@ -3,6 +3,7 @@
 #include "ao/linalg/vector.h"
 #include "ao/model/response.h"
 #include "ao/modes/basis.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 
@@ -68,8 +69,8 @@ static void draw_bump(struct drawing *drawing, const struct model_mirror *mirror
     for (int row = top; row < bottom; row++)
         for (int column = left; column < right; column++) {
             int point = drawing->points[row * drawing->across + column];
-            if (point >= 0 &&
-                place_distance(drawing->influence->places[point], wave.top) < wave.reach)
+            if (point >= 0 && place_distance_squared(drawing->influence->places[point], wave.top) <
+                                  wave.reach * wave.reach)
                 add_value(drawing, point,
                           mirror->stroke_m * mirror->strengths[actuator] *
                               wave_at(&wave, drawing->influence->places[point]));
@@ -197,28 +198,48 @@ static struct extent extent_of(const struct influence *influence, int actuator)
     return extent;
 }
 
+struct overlap {
+    float *sums;
+    size_t stride;
+    double scale;
+    const struct influence *rows, *columns;
+    const struct extent *extents; /* of the columns */
+};
+
+static bool overlap_rows(void *context, int first, int end)
+{
+    const struct overlap *job = context;
+    double *path = calloc(job->rows->points, sizeof *path);
+    if (!path)
+        return false;
+    for (int i = first; i < end; i++) {
+        struct extent own = extent_of(job->rows, i);
+        add_influence(path, job->rows, i, 1);
+        for (int j = 0; j < job->columns->actuators; j++) {
+            struct extent other = job->extents[j];
+            bool meet = own.low.x <= other.high.x && other.low.x <= own.high.x &&
+                        own.low.y <= other.high.y && other.low.y <= own.high.y;
+            double mean = meet ? dot_influence(path, job->columns, j) : 0;
+            job->sums[i * job->stride + j] +=
+                (float)(job->scale * (mean - own.piston * other.piston));
+        }
+        add_influence(path, job->rows, i, -1);
+    }
+    free(path);
+    return true;
+}
+
 bool influence_add_overlap(float *sums, size_t stride, double scale, const struct influence *rows,
                            const struct influence *columns, struct error *error)
 {
     struct extent *extents = calloc(columns->actuators, sizeof *extents);
-    double *path = calloc(rows->points, sizeof *path);
-    bool done = (extents && path) || error_no_memory(error);
-    for (int j = 0; done && j < columns->actuators; j++)
+    for (int j = 0; extents && j < columns->actuators; j++)
         extents[j] = extent_of(columns, j);
-    for (int i = 0; done && i < rows->actuators; i++) {
-        struct extent own = extent_of(rows, i);
-        add_influence(path, rows, i, 1);
-        for (int j = 0; j < columns->actuators; j++) {
-            bool meet = own.low.x <= extents[j].high.x && extents[j].low.x <= own.high.x &&
-                        own.low.y <= extents[j].high.y && extents[j].low.y <= own.high.y;
-            double mean = meet ? dot_influence(path, columns, j) : 0;
-            sums[i * stride + j] += (float)(scale * (mean - own.piston * extents[j].piston));
-        }
-        add_influence(path, rows, i, -1);
-    }
+    bool done =
+        extents && parallel_run(rows->actuators, columns->actuators, overlap_rows,
+                                &(struct overlap){sums, stride, scale, rows, columns, extents});
     free(extents);
-    free(path);
-    return done;
+    return done || error_no_memory(error);
 }
 
 bool influence_zernikes(struct matrix *zernikes, const struct influence *influence, int count,

@@ -1,12 +1,15 @@
 /* The interaction matrix that the model alone gives. */
 #include "ao/linalg/floats.h"
 #include "ao/model/response.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 
 struct drawing {
-    struct responder responder;
+    const struct system_model *model;
+    int sensor;
     struct array *interaction;
+    struct responder responder;
     int *points;
     struct place *responses;
 };
@@ -34,12 +37,14 @@ static void draw(const struct drawing *drawing, struct wave wave, int actuator, 
     }
 }
 
-static void draw_mirror(const struct drawing *drawing, const struct system_model *model, int sensor,
-                        int index)
+static void draw_mirror(const struct drawing *drawing, int index, int first, int end)
 {
+    const struct system_model *model = drawing->model;
     const struct model_mirror *mirror = &model->mirrors[index];
+    int sensor = drawing->sensor;
     double gain = model->views[sensor][index].gain;
-    for (int i = 0; gain != 0 && i < mirror->actuators; i++) {
+    end = LESSER(end - mirror->first_actuator, mirror->actuators);
+    for (int i = GREATER(first - mirror->first_actuator, 0); gain != 0 && i < end; i++) {
         int actuator = mirror->first_actuator + i;
         if (mirror->has_bumps && place_known(mirror->grid[i]))
             draw(drawing,
@@ -52,22 +57,29 @@ static void draw_mirror(const struct drawing *drawing, const struct system_model
     }
 }
 
+static bool draw_actuators(void *context, int first, int end)
+{
+    struct drawing drawing = *(struct drawing *)context;
+    const struct model_sensor *sensor = &drawing.model->sensors[drawing.sensor];
+    drawing.points = calloc(sensor->points, sizeof *drawing.points);
+    drawing.responses = calloc(sensor->points, sizeof *drawing.responses);
+    bool done = responder_begin(&drawing.responder, sensor, &(struct error){0}) && drawing.points &&
+                drawing.responses;
+    for (int mirror = 0; done && mirror < drawing.model->mirror_count; mirror++)
+        draw_mirror(&drawing, mirror, first, end);
+    responder_free(&drawing.responder);
+    free(drawing.points);
+    free(drawing.responses);
+    return done;
+}
+
 bool model_interaction(struct array *interaction, const struct system_model *model,
                        struct error *error)
 {
-    int most = model->slopes; /* of any sensor's points */
-    struct drawing drawing = {.interaction = interaction,
-                              .points = calloc(most, sizeof *drawing.points),
-                              .responses = calloc(most, sizeof *drawing.responses)};
-    bool done = floats_zeros(interaction, model->slopes, model->actuators, error) &&
-                ((drawing.points && drawing.responses) || error_no_memory(error));
-    for (int sensor = 0; done && sensor < model->sensor_count; sensor++) {
-        done = responder_begin(&drawing.responder, &model->sensors[sensor], error);
-        for (int mirror = 0; done && mirror < model->mirror_count; mirror++)
-            draw_mirror(&drawing, model, sensor, mirror);
-        responder_free(&drawing.responder);
-    }
-    free(drawing.points);
-    free(drawing.responses);
+    bool done = floats_zeros(interaction, model->slopes, model->actuators, error);
+    for (int sensor = 0; done && sensor < model->sensor_count; sensor++)
+        done = parallel_run(model->actuators, RESPONSE_VALUES, draw_actuators,
+                            &(struct drawing){model, sensor, .interaction = interaction}) ||
+               error_no_memory(error);
     return done;
 }

@@ -4,6 +4,8 @@
 
 #include "ao/model/model.h"
 
+#define RESPONSE_VALUES 2000 /* about how many go into an actuator's, for parallel_run() */
+
 /* A bump with a top of 1, or one of Noll's polynomials. */
 struct wave {
     struct affine from_pixels; /* to pitches from the bump's top, or to the unit disc */

@@ -1,6 +1,7 @@
 #include "ao/modes/actuator_positions.h"
 
 #include "base/core/common.h"
+#include "base/core/parallel.h"
 #include "base/core/quantile.h"
 
 #include <stdlib.h>
@@ -122,23 +123,40 @@ static struct place locate(struct field *field, const struct array *interaction,
     return peak > PEAK_OF_FLOOR * floor ? meet_lines(field, sensor->boxes, floor) : PLACE_UNKNOWN;
 }
 
+struct locating {
+    struct field field; /* with the points alone */
+    struct place *places;
+    const struct array *interaction;
+    int first_actuator;
+    const struct layout_sensor *sensor;
+};
+
+static bool locate_some(void *context, int first, int end)
+{
+    const struct locating *job = context;
+    struct field field = job->field;
+    field.slopes = calloc(field.count + 1, sizeof *field.slopes);
+    field.lengths = calloc(field.count + 1, sizeof *field.lengths);
+    bool done = field.slopes && field.lengths;
+    for (int i = first; done && i < end; i++)
+        job->places[i] = locate(&field, job->interaction, job->first_actuator + i, job->sensor);
+    free(field.slopes);
+    free(field.lengths);
+    return done;
+}
+
 bool actuator_positions_in_pixels(struct place *places, int actuators,
                                   const struct array *interaction, int first_actuator,
                                   const struct layout_sensor *sensor, struct error *error)
 {
-    struct field field = {.points = calloc(layout_points(sensor), sizeof *field.points),
-                          .slopes = calloc(layout_points(sensor), sizeof *field.slopes),
-                          .lengths = calloc(layout_points(sensor), sizeof *field.lengths)};
-    bool done = (field.points && field.slopes && field.lengths) || error_no_memory(error);
-    if (done) {
+    struct field field = {.points = calloc(layout_points(sensor), sizeof *field.points)};
+    if (field.points)
         find_lit_points(&field, interaction, sensor);
-        for (int i = 0; i < actuators; i++)
-            places[i] = locate(&field, interaction, first_actuator + i, sensor);
-    }
+    bool done = field.points && parallel_run(actuators, field.count, locate_some,
+                                             &(struct locating){field, places, interaction,
+                                                                first_actuator, sensor});
     free(field.points);
-    free(field.slopes);
-    free(field.lengths);
-    return done;
+    return done || error_no_memory(error);
 }
 
 bool actuator_positions_from_response(struct place *places, int actuators,

@@ -1,6 +1,7 @@
 #include "ao/registration/blend.h"
 
 #include "ao/registration/moves.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,25 @@ static struct blend blend_at(const struct model_mirror *mirror, struct place pla
     return blend;
 }
 
+struct blending {
+    const struct model_mirror *old, *new;
+    struct blend *blends; /* of this mirror */
+};
+
+static bool blend_actuators(void *context, int first, int end)
+{
+    const struct blending *job = context;
+    const struct model_mirror *old = job->old, *new = job->new;
+    bool moves = new->has_bumps && !registration_equal(old->registration, new->registration);
+    struct affine back =
+        affine_chain(model_grid_to_plane(new), affine_inverse(model_grid_to_plane(old)));
+    for (int i = first; i < end; i++)
+        job->blends[i] = moves && new->strengths[i] != 0
+                             ? blend_at(old, affine_apply(back, new->grid[i]))
+                             : (struct blend){1, {new->first_actuator + i}, {1}};
+    return true;
+}
+
 struct blend *blend_make(const struct system_model *from, const struct system_model *to,
                          struct error *error)
 {
@@ -38,14 +58,9 @@ struct blend *blend_make(const struct system_model *from, const struct system_mo
         return NULL;
     }
     for (int index = 0; index < to->mirror_count; index++) {
-        const struct model_mirror *old = &from->mirrors[index], *new = &to->mirrors[index];
-        bool moves = new->has_bumps && !registration_equal(old->registration, new->registration);
-        struct affine back =
-            affine_chain(model_grid_to_plane(new), affine_inverse(model_grid_to_plane(old)));
-        for (int i = 0; i < new->actuators; i++)
-            blends[new->first_actuator + i] =
-                moves && new->strengths[i] != 0 ? blend_at(old, affine_apply(back, new->grid[i]))
-                                                : (struct blend){1, {new->first_actuator + i}, {1}};
+        const struct model_mirror *new = &to->mirrors[index];
+        parallel_run(new->actuators, new->actuators, blend_actuators,
+                     &(struct blending){&from->mirrors[index], new, blends + new->first_actuator});
     }
     return blends;
 }

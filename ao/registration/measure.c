@@ -8,6 +8,7 @@
 
 #include "ao/linalg/vector.h"
 #include "ao/model/response.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,8 +24,13 @@
 
 /* One actuator at one point. */
 struct entry {
-    int actuator, point;
+    int point;
     float terms[2 * TERMS]; /* each one's x and y */
+};
+
+struct entries {
+    int count;
+    struct entry *list;
 };
 
 struct sums {
@@ -37,10 +43,8 @@ struct correlation {
     int sensor, mirror;
     const struct frames *frames;
     int *rows, batches;
-    struct entry *entries;
-    size_t count;
-    float (*commands)[2][BATCH];           /* of each actuator: du and dz */
-    float (*answers)[2 * TERMS][2][BATCH]; /* of each point: the terms times those */
+    struct entries *entries;               /* of each actuator */
+    float (*answers)[2 * TERMS][2][BATCH]; /* of each point: the terms times du and dz */
     struct sums *sums;                     /* of each batch */
 };
 
@@ -69,76 +73,68 @@ static void view_nudged(const struct correlation *work, struct affine views[TERM
     }
 }
 
-static bool add_actuator(struct correlation *work, const struct responder *responder,
-                         const struct affine views[TERMS], int actuator, int *points,
-                         struct error *error)
+static bool add_actuator(const struct correlation *work, const struct responder *responder,
+                         const struct affine views[TERMS], int actuator, int *points)
 {
     const struct model_mirror *mirror = &work->model->mirrors[work->mirror];
     struct wave wave = wave_of_bump(views[0], mirror->grid[actuator], mirror->coupling);
     int count = response_points_near(&responder->sensor, &wave, points);
     double gain = work->model->views[work->sensor][work->mirror].gain * mirror->strengths[actuator];
     struct place *responses = malloc((2 * count + 1) * sizeof *responses);
-    struct entry *entries =
-        responses ? realloc(work->entries, (work->count + count + 1) * sizeof *entries) : NULL;
+    struct entry *entries = responses ? malloc((count + 1) * sizeof *entries) : NULL;
     for (int term = 0; entries && term < TERMS; term++) {
         struct place *own = responses + (term ? count : 0);
         wave = wave_of_bump(views[term], mirror->grid[actuator], mirror->coupling);
         response_at(responder, &wave, points, count, own);
         for (int i = 0; i < count; i++) {
-            struct entry *entry = &entries[work->count + i];
+            struct entry *entry = &entries[i];
             struct place value =
                 term ? place_step(ORIGIN, 1 / NUDGE, place_step(own[i], -1, responses[i])) : own[i];
-            entry->actuator = actuator;
             entry->point = points[i];
             entry->terms[2L * term] = (float)(gain * value.x);
             entry->terms[2L * term + 1] = (float)(gain * value.y);
         }
     }
     free(responses);
-    if (!entries)
-        return error_no_memory(error);
-    work->entries = entries;
-    work->count += count;
-    return true;
+    work->entries[actuator] = (struct entries){count, entries};
+    return entries;
 }
 
-static bool list_entries(struct correlation *work, struct error *error)
+static bool list_entries(void *context, int first, int end)
 {
+    const struct correlation *work = context;
     const struct model_mirror *mirror = &work->model->mirrors[work->mirror];
     const struct model_sensor *sensor = &work->model->sensors[work->sensor];
     struct affine views[TERMS];
     struct responder responder;
     int *points = calloc(sensor->points, sizeof *points);
-    bool done = responder_begin(&responder, sensor, error) && (points || error_no_memory(error));
+    bool done = responder_begin(&responder, sensor, &(struct error){0}) && points;
     view_nudged(work, views);
-    for (int i = 0; done && i < mirror->actuators; i++)
-        done = mirror->strengths[i] == 0 || add_actuator(work, &responder, views, i, points, error);
+    for (int i = first; done && i < end; i++)
+        done = mirror->strengths[i] == 0 || add_actuator(work, &responder, views, i, points);
     responder_free(&responder);
     free(points);
     return done;
 }
 
-VECTORISED static void answer(const struct correlation *work, const int *rows)
+VECTORISED static void answer(const struct correlation *work, const int *rows, int actuator)
 {
     const struct frames *frames = work->frames;
-    const struct model_mirror *mirror = &work->model->mirrors[work->mirror];
-    for (int t = 0; t < BATCH; t++)
-        for (int i = 0; i < mirror->actuators; i++) {
-            size_t at = (size_t)rows[t] * frames->actuators + mirror->first_actuator + i;
-            work->commands[i][0][t] = frames->seen[at] - frames->seen[at - frames->actuators];
-            work->commands[i][1][t] = frames->probe[at] - frames->probe[at - frames->actuators];
-        }
-    memset(work->answers, 0, work->model->sensors[work->sensor].points * sizeof *work->answers);
-    for (const struct entry *entry = work->entries; entry < work->entries + work->count; entry++) {
-        float command[2][BATCH];
-        memcpy(command, work->commands[entry->actuator], sizeof command);
+    const struct entries own = work->entries[actuator];
+    float command[2][BATCH]; /* du and dz */
+    for (int t = 0; t < BATCH; t++) {
+        size_t at = (size_t)rows[t] * frames->actuators +
+                    work->model->mirrors[work->mirror].first_actuator + actuator;
+        command[0][t] = frames->seen[at] - frames->seen[at - frames->actuators];
+        command[1][t] = frames->probe[at] - frames->probe[at - frames->actuators];
+    }
+    for (int i = 0; i < own.count; i++)
         for (int k = 0; k < 2 * TERMS; k++) {
-            float term = entry->terms[k];
+            float term = own.list[i].terms[k];
             for (int side = 0; side < 2; side++)
                 for (int t = 0; t < BATCH; t++)
-                    work->answers[entry->point][k][side][t] += term * command[side][t];
+                    work->answers[own.list[i].point][k][side][t] += term * command[side][t];
         }
-    }
 }
 
 static double dot_batch(const float *a, const float *b)
@@ -219,24 +215,37 @@ static void solve(const struct correlation *work, struct tally *tally)
     }
 }
 
-static bool ask_sensor(struct correlation work, struct tally *tally, struct error *error)
+static bool sum_batches(void *context, int first, int end)
 {
-    work.commands = calloc(work.model->mirrors[work.mirror].actuators, sizeof *work.commands);
-    work.answers = calloc(work.model->sensors[work.sensor].points, sizeof *work.answers);
-    work.sums = calloc(work.batches, sizeof *work.sums);
-    bool done = ((work.commands && work.answers && work.sums) || error_no_memory(error)) &&
-                list_entries(&work, error);
-    for (size_t batch = 0; done && batch < (size_t)work.batches; batch++) {
-        answer(&work, work.rows + batch * BATCH);
+    struct correlation work = *(struct correlation *)context;
+    size_t bytes = work.model->sensors[work.sensor].points * sizeof *work.answers;
+    if (!(work.answers = malloc(bytes)))
+        return false;
+    for (size_t batch = first; batch < (size_t)end; batch++) {
+        memset(work.answers, 0, bytes);
+        for (int i = 0; i < work.model->mirrors[work.mirror].actuators; i++)
+            answer(&work, work.rows + batch * BATCH, i);
         correlate(&work, work.rows + batch * BATCH, &work.sums[batch]);
     }
+    free(work.answers);
+    return true;
+}
+
+static bool ask_sensor(struct correlation work, struct tally *tally, struct error *error)
+{
+    int actuators = work.model->mirrors[work.mirror].actuators;
+    work.entries = calloc(actuators, sizeof *work.entries);
+    work.sums = calloc(work.batches, sizeof *work.sums);
+    bool done = work.entries && work.sums &&
+                parallel_run(actuators, RESPONSE_VALUES, list_entries, &work) &&
+                parallel_run(work.batches, (size_t)actuators * TERMS * BATCH, sum_batches, &work);
     if (done)
         solve(&work, tally);
+    for (int i = 0; work.entries && i < actuators; i++)
+        free(work.entries[i].list);
     free(work.entries);
-    free(work.commands);
-    free(work.answers);
     free(work.sums);
-    return done;
+    return done || error_no_memory(error);
 }
 
 /* Moves the model's mirror. Returns whether it has further to go. */

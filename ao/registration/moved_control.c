@@ -11,6 +11,7 @@
 #include "ao/registration/moved_control.h"
 
 #include "ao/linalg/floats.h"
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "ao/model/influence.h"
 #include "ao/registration/blend.h"
@@ -29,7 +30,6 @@
 #define FULL_MOVE 0.4 /* pitches, from which on all of SMOOTH and ALIASED counts */
 #define STENCIL 9     /* an actuator and its neighbours, at most, */
 #define NEAR 1.2      /* within so many pitches */
-#define TILE 32
 
 struct equations {
     const struct system_model *from, *to;
@@ -177,13 +177,11 @@ static bool invert_in_span(struct array *inverse, const struct array *normal,
     bool done =
         floats_product(&half, normal, AS_IS, span, AS_IS, error) &&
         floats_product(&floats, span, TRANSPOSED, &half, AS_IS, error) &&
-        matrix_from_array(&square, &floats, AS_IS, error) &&
-        matrix_from_array(&sides, span, TRANSPOSED, error) &&
+        resident_from_array(&square, &floats, AS_IS, error) &&
+        resident_from_array(&sides, span, TRANSPOSED, error) &&
         (matrix_solve(&square, &sides) || error_runtime(error, "the modes are not independent"));
-    if (done) {
-        half = (struct array){2, {sides.rows, sides.columns}, half.values, PIXEL_F32};
-        matrix_to_floats(half.values, &sides, AS_IS);
-    }
+    array_free(&half);
+    done = done && matrix_to_array(&half, &sides, AS_IS, error);
     matrix_free(&square);
     matrix_free(&sides);
     array_free(&floats);
@@ -278,10 +276,10 @@ void moved_control_free(struct moved_control *moved)
 
 static void add_transposed(const struct array *sum, const struct array *matrix)
 {
-    for (size_t first = 0; first < matrix->shape[0]; first += TILE)
-        for (size_t row = 0; row < sum->shape[0]; row++)
-            for (size_t column = first; column < LESSER(first + TILE, matrix->shape[0]); column++)
-                floats_row(sum, row)[column] += floats_row(matrix, column)[row];
+    const struct block to = {sum->values, sum->shape[1], 1, true},
+                       from = {matrix->values, 1, matrix->shape[1], true};
+    resident_combine((struct combination){(int)sum->shape[0], (int)sum->shape[1], to, from,
+                                          .keep = 1, .scale = 1});
 }
 
 bool moved_control_matrix(struct array *control, const struct moved_control *moved,

@@ -4,6 +4,7 @@
 
 #include "ao/linalg/floats.h"
 #include "ao/registration/blend.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,28 @@ bool moved_rest(struct array *rest, const struct system_model *calibrated,
     return true;
 }
 
+struct blending {
+    const struct array *interaction, *rest;
+    const struct blend *blends;
+};
+
+static bool add_rest(void *context, int first, int end)
+{
+    const struct blending *job = context;
+    const struct blend *blends = job->blends;
+    for (int slope = first; slope < end; slope++) {
+        const float *old = floats_row(job->rest, slope);
+        float *row = floats_row(job->interaction, slope);
+        for (size_t i = 0; i < job->rest->shape[1]; i++) {
+            float sum = row[i];
+            for (int k = 0; k < blends[i].count; k++)
+                sum += blends[i].weights[k] * old[blends[i].sources[k]];
+            row[i] = sum;
+        }
+    }
+    return true;
+}
+
 bool moved_interaction(struct array *interaction, const struct system_model *model,
                        const struct array *rest, struct error *error)
 {
@@ -27,16 +50,8 @@ bool moved_interaction(struct array *interaction, const struct system_model *mod
         model_interaction(interaction, model, error) ? blend_make(&calibrated, model, error) : NULL;
     if (!blends)
         return false;
-    for (int slope = 0; slope < model->slopes; slope++) {
-        const float *old = floats_row(rest, slope);
-        float *row = floats_row(interaction, slope);
-        for (int i = 0; i < model->actuators; i++) {
-            float sum = row[i];
-            for (int k = 0; k < blends[i].count; k++)
-                sum += blends[i].weights[k] * old[blends[i].sources[k]];
-            row[i] = sum;
-        }
-    }
+    parallel_run(model->slopes, model->actuators, add_rest,
+                 &(struct blending){interaction, rest, blends});
     free(blends);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "ao/registration/recipe.h"
 
 #include "ao/linalg/floats.h"
+#include "ao/linalg/resident.h"
 #include "ao/linalg/vector.h"
 #include "ao/reconstruct/lasers.h"
 #include "base/core/random.h"
@@ -68,8 +69,8 @@ static bool span_holds(const struct inquiry *inquiry, bool *holds, struct error 
     struct array floats = {0};
     struct matrix modes = {0}, gram = {0}, commands = {0}, parts = {0};
     bool done = floats_product(&floats, span, TRANSPOSED, span, AS_IS, error) &&
-                matrix_from_array(&gram, &floats, AS_IS, error) &&
-                matrix_from_array(&modes, span, AS_IS, error) &&
+                resident_from_array(&gram, &floats, AS_IS, error) &&
+                resident_from_array(&modes, span, AS_IS, error) &&
                 matrix_from_array(&commands, &inquiry->commands, AS_IS, error) &&
                 matrix_product(&parts, &modes, TRANSPOSED, &commands, AS_IS, error);
     if (done && matrix_solve(&gram, &parts)) {
@@ -119,10 +120,11 @@ static double command_for(const struct inquiry *inquiry, const struct model_sens
                           const double *slopes)
 {
     double squares = 0;
+    int end = sensor->first_slope + slopes_of(sensor);
     for (int actuator = 0; actuator < inquiry->model->actuators; actuator++) {
         const float *row = floats_row(inquiry->control, actuator);
         double sum = 0;
-        for (int i = sensor->first_slope; i < sensor->first_slope + slopes_of(sensor); i++)
+        for (int i = sensor->first_slope; i < end; i++)
             sum += row[i] * slopes[i];
         squares += sum * sum;
     }

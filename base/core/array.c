@@ -57,7 +57,7 @@ void array_squeeze(struct array *array)
 }
 
 /* With no way out, so that it takes whole vectors. */
-VECTORISED static bool all_finite(const float *values, size_t count)
+VECTORISED bool array_all_finite(const float *values, size_t count)
 {
     int finite = 1;
     for (size_t i = 0; i < count; i++)
@@ -68,7 +68,7 @@ VECTORISED static bool all_finite(const float *values, size_t count)
 bool array_check_finite(const struct array *array, struct error *error)
 {
     size_t count = array_count(array), at = 0;
-    if (all_finite(array->values, count))
+    if (array_all_finite(array->values, count))
         return true;
     while (isfinite(array->values[at]))
         at++;

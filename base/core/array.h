@@ -38,3 +38,5 @@ struct shape_text array_shape_text(int rank, const size_t *shape);
 
 /* Also takes a zeroed array, and leaves one. */
 void array_free(struct array *array);
+
+bool array_all_finite(const float *values, size_t count);

@@ -53,6 +53,12 @@ void *memory_untouched(size_t count, size_t size)
     return reserve(count, size, &(size_t){0});
 }
 
+void memory_map_now(void *memory, size_t bytes)
+{
+    size_t before = (uintptr_t)memory % sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + bytes, MADV_POPULATE_WRITE);
+}
+
 void memory_give_back(const void *memory, size_t bytes)
 {
     size_t page = sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;

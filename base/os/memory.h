@@ -10,6 +10,9 @@ void *memory_zeroed(size_t count, size_t size);
 /* The same, but with any content, and taking up room only as it is written. */
 void *memory_untouched(size_t count, size_t size);
 
+/* Asks for all their pages at once, and leaves the content alone. */
+void memory_map_now(void *memory, size_t bytes);
+
 /* Returns the whole pages among these bytes to the system, and with them their content. */
 void memory_give_back(const void *memory, size_t bytes);
 

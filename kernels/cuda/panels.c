@@ -1,8 +1,10 @@
 #include "kernels/cuda/panels.h"
 
+#include "base/core/parallel.h"
 #include "kernels/half.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define VECTOR_BYTES 16
 #define LINE_QUADS (CACHE_LINE / VECTOR_BYTES)
@@ -60,6 +62,8 @@ struct packing {
     const struct panel_layout *layout;
     const float *matrix;
     float *scales;
+    char *staging;
+    size_t first; /* the step at its start, counted through all the panels */
 };
 
 /* Packs a panel's rows for one step, as [vector][group][quad] of 16 bytes. A vector holds the four
@@ -70,20 +74,19 @@ static void pack_step(const struct packing *packing, int panel, int step, void *
     const struct engine_spec *spec = &packing->engine->spec;
     int rows = layout->quads * QUAD, columns = layout->groups * QUAD;
     int columns_a_vector = QUAD / layout->vectors;
-    for (int c = 0; c < columns; c++) {
-        int column = step * columns + c - layout->padding;
-        int slope = column < 0 ? -1 : packing->engine->slope_indices[column];
-        size_t first_vector =
-            (size_t)(c % QUAD / columns_a_vector * layout->groups + c / QUAD) * layout->quads;
-        for (int r = 0; r < rows; r++) {
-            int row = panel * rows + r;
-            float value =
-                slope < 0 || row >= spec->actuators
-                    ? 0
-                    : packing->matrix[(size_t)row * 2 * packing->engine->stream_count + slope];
-            size_t place =
-                ((first_vector + r / QUAD) * columns_a_vector + c % columns_a_vector) * QUAD +
-                r % QUAD;
+    int padding = step ? 0 : layout->padding, places[QUAD];
+    const int *slopes =
+        packing->engine->slope_indices + (step * columns + padding - layout->padding);
+    for (int k = 0; k < QUAD; k++)
+        places[k] = k / columns_a_vector * layout->groups * rows * columns_a_vector +
+                    k % columns_a_vector * QUAD;
+    memset(packed, 0, step_bytes(layout));
+    for (int r = 0, row = panel * rows; r < rows && row < spec->actuators; r++, row++) {
+        const float *values = packing->matrix + (size_t)row * 2 * packing->engine->stream_count;
+        int first = r / QUAD * columns_a_vector * QUAD + r % QUAD;
+        for (int c = padding; c < columns; c++) {
+            float value = values[slopes[c - padding]];
+            int place = first + c / QUAD * rows * columns_a_vector + places[c % QUAD];
             if (packing->scales)
                 ((uint16_t *)packed)[place] = half_from_float(value / packing->scales[row]);
             else
@@ -92,7 +95,18 @@ static void pack_step(const struct packing *packing, int panel, int step, void *
     }
 }
 
-static bool upload_steps(struct gpu_engine *shared, const struct packing *packing, char *target,
+static bool pack_steps(void *context, int first, int end)
+{
+    const struct packing *packing = context;
+    const struct panel_layout *layout = packing->layout;
+    for (size_t i = packing->first + first; i < packing->first + end; i++)
+        pack_step(packing, (int)(i / layout->steps), (int)(i % layout->steps),
+                  packing->staging + (i - packing->first) * step_bytes(layout));
+    return true;
+}
+
+/* A step gathers short pieces of many rows, so each value counts as several. */
+static bool upload_steps(struct gpu_engine *shared, struct packing *packing, char *target,
                          struct error *error)
 {
     const struct panel_layout *layout = packing->layout;
@@ -100,9 +114,8 @@ static bool upload_steps(struct gpu_engine *shared, const struct packing *packin
     size_t batch = GPU_STAGING_BYTES / bytes;
     for (size_t first = 0; first < total; first += batch) {
         size_t count = LESSER(batch, total - first);
-        for (size_t i = first; i < first + count; i++)
-            pack_step(packing, (int)(i / layout->steps), (int)(i % layout->steps),
-                      (char *)shared->matrix_staging + (i - first) * bytes);
+        packing->first = first;
+        parallel_run((int)count, 2 * bytes, pack_steps, packing);
         if (!gpu_upload(&shared->gpu, target + first * bytes, shared->matrix_staging, count * bytes,
                         error))
             return false;
@@ -114,7 +127,7 @@ bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
                    const float *matrix, void *target, float *row_scales, struct error *error)
 {
     const struct engine_spec *spec = &shared->engine.spec;
-    struct packing packing = {&shared->engine, layout, matrix, NULL};
+    struct packing packing = {&shared->engine, layout, matrix, .staging = shared->matrix_staging};
     if (!matrix)
         return gpu_upload_staged(&shared->gpu, target, NULL, panels_matrix_bytes(layout),
                                  shared->matrix_staging, error);

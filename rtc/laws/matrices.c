@@ -1,8 +1,10 @@
 #include "rtc/laws/matrices.h"
 
+#include "ao/linalg/resident.h"
+#include "ao/modes/projector.h"
+#include "base/core/common.h"
 #include "base/os/memory.h"
 
-#include "ao/modes/projector.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,14 +25,30 @@ float *matrices_invert_modes(const float *modes, int actuators, int count, struc
     return inverse.values;
 }
 
+static bool multiply(float *product, const float *left, const float *right, int rows, int inner,
+                     int columns, struct error *error)
+{
+    matrix_float_product(product, (struct float_factor){left, inner, AS_IS},
+                         (struct float_factor){right, columns, AS_IS}, rows, inner, columns);
+    return solver_in_use->check(error);
+}
+
 float *matrices_multiply(const float *left, const float *right, int rows, int inner, int columns,
                          struct error *error)
 {
     float *product = allocate(rows, columns, error);
-    if (product)
-        matrix_float_product(product, (struct float_factor){left, inner, AS_IS},
-                             (struct float_factor){right, columns, AS_IS}, rows, inner, columns);
-    return product;
+    if (product && multiply(product, left, right, rows, inner, columns, error))
+        return product;
+    free(product);
+    return NULL;
+}
+
+float *matrices_multiply_resident(struct matrix *room, const float *left, const float *right,
+                                  int rows, int inner, int columns, struct error *error)
+{
+    bool done = resident_zeros(room, rows, DIVIDE_UP(columns, 2), error) &&
+                multiply((float *)room->values, left, right, rows, inner, columns, error);
+    return done ? (float *)room->values : NULL;
 }
 
 float *matrices_copy(const float *matrix, int rows, int columns, struct error *error)
@@ -39,11 +57,16 @@ float *matrices_copy(const float *matrix, int rows, int columns, struct error *e
     return copy ? memcpy(copy, matrix, (size_t)rows * columns * sizeof *copy) : NULL;
 }
 
-void matrices_scale_rows(float *matrix, int rows, int columns, const float *factors)
+bool matrices_scale_rows(float *matrix, int rows, int columns, const float *factors,
+                         struct error *error)
 {
-    for (int row = 0; row < rows; row++) {
-        float *values = matrix + (size_t)row * columns, factor = factors[row];
-        for (int column = 0; column < columns; column++)
-            values[column] *= factor;
-    }
+    const struct block all = {matrix, columns, 1, true};
+    struct matrix wide;
+    if (!matrix_from_array(&wide, &(struct array){1, {rows}, (float *)factors, PIXEL_F32}, AS_IS,
+                           error))
+        return false;
+    resident_combine(
+        (struct combination){rows, columns, all, all, .scale = 1, .row_factors = wide.values});
+    matrix_free(&wide);
+    return true;
 }

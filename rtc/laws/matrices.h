@@ -2,7 +2,7 @@
  * caller to free, or NULL. */
 #pragma once
 
-#include "base/core/error.h"
+#include "ao/linalg/matrix.h"
 
 /* The pseudo-inverse, (count, actuators), of modes that are (actuators, count). Refuses modes that
  * are not independent. */
@@ -12,7 +12,13 @@ float *matrices_invert_modes(const float *modes, int actuators, int count, struc
 float *matrices_multiply(const float *left, const float *right, int rows, int inner, int columns,
                          struct error *error);
 
+/* The same for a product that only these functions will read, so that it may stay on the solver's
+ * GPU. The caller frees `room` instead, whether this failed or not. */
+float *matrices_multiply_resident(struct matrix *room, const float *left, const float *right,
+                                  int rows, int inner, int columns, struct error *error);
+
 float *matrices_copy(const float *matrix, int rows, int columns, struct error *error);
 
 /* In place. */
-void matrices_scale_rows(float *matrix, int rows, int columns, const float *factors);
+bool matrices_scale_rows(float *matrix, int rows, int columns, const float *factors,
+                         struct error *error);

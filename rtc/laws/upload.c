@@ -14,6 +14,7 @@ struct job {
     const float *matrix;
     unsigned news;
     float *modal_matrix; /* (modes, slopes), once it is needed */
+    struct matrix modal_room;
 };
 
 /* Each role has two of the engine's sides, next to each other. */
@@ -54,9 +55,9 @@ static bool upload_modes(struct job *job, struct error *error)
 static bool make_modal_matrix(struct job *job, struct error *error)
 {
     if (!job->modal_matrix)
-        job->modal_matrix =
-            matrices_multiply(job->next->inverse, job->matrix, job->next->design->mode_count,
-                              job->target->actuators, job->target->slopes, error);
+        job->modal_matrix = matrices_multiply_resident(
+            &job->modal_room, job->next->inverse, job->matrix, job->next->design->mode_count,
+            job->target->actuators, job->target->slopes, error);
     return job->modal_matrix;
 }
 
@@ -120,14 +121,17 @@ static float *fold(struct job *job, struct error *error)
     float *folded = NULL;
     if (!design->weights) {
         folded = matrices_copy(job->matrix, actuators, slopes, error);
-    } else if (make_modal_matrix(job, error)) {
-        matrices_scale_rows(job->modal_matrix, design->mode_count, slopes, design->weights);
+    } else if (make_modal_matrix(job, error) &&
+               matrices_scale_rows(job->modal_matrix, design->mode_count, slopes, design->weights,
+                                   error)) {
         folded = matrices_multiply(job->spec->modes, job->modal_matrix, actuators,
                                    design->mode_count, slopes, error);
     }
-    if (folded && design->actuator_gains)
-        matrices_scale_rows(folded, actuators, slopes, design->actuator_gains);
-    return folded;
+    if (!folded || !design->actuator_gains ||
+        matrices_scale_rows(folded, actuators, slopes, design->actuator_gains, error))
+        return folded;
+    free(folded);
+    return NULL;
 }
 
 static bool upload_matrix(struct job *job, struct error *error)
@@ -177,13 +181,13 @@ bool upload_law(struct law_upload *next, const struct law_upload *now,
     next->design = design_create(spec, target->actuators, next->has_matrix, &key, error);
     if (!next->design)
         return false;
-    struct job job = {next, now->design ? now->design : &none, target, spec, matrix, news, NULL};
+    struct job job = {next, now->design ? now->design : &none, target, spec, matrix, .news = news};
     for (int role = 0; role < LAW_SIDES; role++)
         next->design->sides[role] = job.old->sides[role];
     bool done = check_complete(next, now, error) && check_matrix_at_hand(&job, error) &&
                 upload_modes(&job, error) && upload_seen(&job, error) && upload_past(&job, error) &&
                 upload_matrix(&job, error);
-    free(job.modal_matrix);
+    matrix_free(&job.modal_room);
     if (!done)
         upload_retire(next, now, target->engine);
     return done;

@@ -1,10 +1,8 @@
 #include "rtc/supervisor/task.h"
 
 #include "base/files/calibration.h"
-#include "base/os/parallel.h"
 
 #include <assert.h>
-#include <cblas.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -49,11 +47,6 @@ bool task_wait_for_frames(struct task_result *result, int has, int needs)
 }
 
 /* OpenBLAS has been given a thread for each of them. */
-void task_share(int parts, void (*work)(void *context, int part), void *context)
-{
-    parallel_run(parts, openblas_get_num_threads(), work, context);
-}
-
 void task_result_free(struct task_result *result)
 {
     for (size_t i = 0; i < result->count; i++)

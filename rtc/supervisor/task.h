@@ -87,9 +87,6 @@ bool task_report(struct task_result *result, const char *format, ...)
 /* It waits for frames in closed loop; for those with the probe, if the result asks for that. */
 bool task_wait_for_frames(struct task_result *result, int has, int needs);
 
-/* Calls `work` for each part, on the cores that the loop leaves free. */
-void task_share(int parts, void (*work)(void *context, int part), void *context);
-
 void task_result_free(struct task_result *result);
 
 /* Whether the key's value is a user's own, rather than none, a calibration set's or a task's. */

@@ -93,6 +93,10 @@ const struct series *window_series(struct window *window, struct snapshot *snaps
     series_set_optical_gains(&window->series,
                              snapshot->setup.arrays[PARAMETER_OPTICAL_GAINS].values);
     read_history(window, look);
+    if (!solver_in_use->check(error)) {
+        window_free(window);
+        return NULL;
+    }
     if (series_counted(&window->series) >= frames)
         return &window->series;
     error_format(error, ERROR_INPUT, "it has %d of the %d frames in closed loop that it needs",

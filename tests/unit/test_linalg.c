@@ -2,6 +2,8 @@
 #include "ao/modes/projector.h"
 #include "tests/support/test.h"
 
+#include <stdlib.h>
+
 static void assert_values(const double *values, const double *expected, int count, double tolerance)
 {
     for (int i = 0; i < count; i++)
@@ -27,6 +29,26 @@ static void only_a_positive_definite_system_is_solved(void **state)
     assert_values(sides.values, (double[]){1, 0, 2, 1}, 4, 1e-14);
     assert_false(matrix_solve(&(struct matrix){2, 2, (double[]){1, 2, 2, 1}}, &sides));
     assert_false(matrix_solve(&(struct matrix){2, 2, (double[]){1, NAN, NAN, 1}}, &sides));
+}
+
+/* Small ones are solved without LAPACK. */
+static void systems_of_every_small_size_are_solved(void **state)
+{
+    (void)state;
+    enum { MOST = 20 };
+    for (int size = 1; size <= MOST; size++) {
+        double square[MOST * MOST], side[MOST] = {0}, solution[MOST];
+        for (int i = 0; i < size; i++) {
+            solution[i] = i - 2.5;
+            for (int j = 0; j < size; j++) {
+                square[i * size + j] = 1.0 / (1 + abs(i - j));
+                side[i] += square[i * size + j] * (j - 2.5);
+            }
+        }
+        assert_true(
+            matrix_solve(&(struct matrix){size, size, square}, &(struct matrix){size, 1, side}));
+        assert_values(side, solution, size, 1e-12);
+    }
 }
 
 static void eigenvectors_are_rows_and_the_largest_comes_first(void **state)
@@ -78,6 +100,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_float_product_reads_part_of_a_wider_matrix),
         cmocka_unit_test(only_a_positive_definite_system_is_solved),
+        cmocka_unit_test(systems_of_every_small_size_are_solved),
         cmocka_unit_test(eigenvectors_are_rows_and_the_largest_comes_first),
         cmocka_unit_test(roots_are_found),
         cmocka_unit_test(a_projector_undoes_modes_that_overlap),

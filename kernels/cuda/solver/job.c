@@ -2,11 +2,13 @@
 
 #include "base/core/common.h"
 #include "base/core/log.h"
+#include "base/os/memory.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define LEAST_RESIDENT (1 << 16)         /* values; fewer are handled sooner on the host */
+#define LEAST_RESIDENT (1 << 16) /* values; fewer are handled sooner on the host */
+#define PIECE_BYTES ((size_t)128 << 10)
 #define KEPT_BYTES ((uint64_t)256 << 20) /* by the pool, between solutions */
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -48,6 +50,15 @@ void *job_scratch(struct job *job, size_t bytes)
     return *block;
 }
 
+/* In pieces, since a frame waits for the one that is on the bus. */
+static void copy(struct job *job, void *to, const void *from, size_t bytes,
+                 enum cudaMemcpyKind kind)
+{
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES)
+        JOB_CUDA(job, cudaMemcpyAsync((char *)to + done, (const char *)from + done,
+                                      LESSER(bytes - done, PIECE_BYTES), kind, job->stream));
+}
+
 void *job_place(struct job *job, const void *values, size_t bytes, enum job_use use)
 {
     if (!values || job_holds(values)) {
@@ -58,7 +69,7 @@ void *job_place(struct job *job, const void *values, size_t bytes, enum job_use 
     job->blocks[job->block_count].bytes = bytes;
     void *block = job_scratch(job, bytes);
     if (use & JOB_READS)
-        JOB_CUDA(job, cudaMemcpyAsync(block, values, bytes, cudaMemcpyHostToDevice, job->stream));
+        copy(job, block, values, bytes, cudaMemcpyHostToDevice);
     return block;
 }
 
@@ -76,16 +87,24 @@ static uint64_t bytes_to_keep(void)
     return KEPT_BYTES;
 }
 
+/* While the GPU works. Fresh pages would cost the copy more time than the bus does. */
+static void map_results(const struct job *job)
+{
+    for (int i = 0; i < job->block_count; i++)
+        if (job->blocks[i].host)
+            memory_map_now(job->blocks[i].host, job->blocks[i].bytes);
+}
+
 /* Results return only once the work has succeeded, since LAPACK may yet need what lies there. */
 static void leave(struct job *job)
 {
     cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &(uint64_t){bytes_to_keep()});
+    map_results(job);
     JOB_CUDA(job, cudaStreamSynchronize(job->stream));
     for (int i = 0; i < job->block_count; i++) {
         if (job->blocks[i].host)
-            JOB_CUDA(job,
-                     cudaMemcpyAsync(job->blocks[i].host, job->blocks[i].device,
-                                     job->blocks[i].bytes, cudaMemcpyDeviceToHost, job->stream));
+            copy(job, job->blocks[i].host, job->blocks[i].device, job->blocks[i].bytes,
+                 cudaMemcpyDeviceToHost);
         if (job->blocks[i].device)
             cudaFreeAsync(job->blocks[i].device, job->stream);
     }

@@ -80,7 +80,8 @@ static void float_product(float *values, struct float_factor a, struct float_fac
                           int inner, int columns)
 {
     struct job job;
-    if (begin(&job, false, rows, inner, columns)) {
+    bool resident = job_holds(values) || job_holds(a.values) || job_holds(b.values);
+    if (begin(&job, resident, rows, inner, columns)) {
         float *left = place_factor(&job, a, rows, inner),
               *right = place_factor(&job, b, inner, columns);
         float *result = job_place(&job, values, sizeof *values * rows * columns, JOB_WRITES);

@@ -15,12 +15,10 @@ const char *const tuning_keys[] = {
 struct tuning_request tuning_request_of(const struct snapshot *snapshot)
 {
     const struct setup *setup = &snapshot->setup;
-    return (struct tuning_request){laws_spec(setup),
-                                   config_number(setup->config, "control.gain"),
+    return (struct tuning_request){laws_spec(setup), config_number(setup->config, "control.gain"),
                                    config_number(setup->config, "control.leak"),
                                    .keeps_zeros = true,
-                                   .has_offsets = optical_gains_scale_offsets(setup),
-                                   .share = task_share};
+                                   .has_offsets = optical_gains_scale_offsets(setup)};
 }
 
 bool tuning_awaits_optical_gain(const struct task_input *input)
