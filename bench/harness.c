@@ -96,11 +96,12 @@ static bool write_strip(struct harness *harness, struct take *take, struct aortc
         end = rows_before(harness, take, head->strip + 1);
     int64_t bytes = (int64_t)sizeof(uint16_t) * (end - first) * harness->workload->raw_width;
     int64_t write_ns = due_ns - WRITE_AHEAD_NS - bytes / WRITE_BYTES_PER_NS;
-    if (!head->written && await_moment(write_ns, frame->spin, deadline_ns)) {
-        if (harness->workload->sky)
-            sky_draw(harness->workload->sky, frame->number, first, end, frame->pixels);
-        else
+    struct sky *sky = harness->workload->sky;
+    if (!head->written && (sky || await_moment(write_ns, frame->spin, deadline_ns))) {
+        if (!sky)
             workload_draw(harness->workload, frame->number, first, end, frame->pixels);
+        else if (head->strip == 0) /* too slow to keep pace with the strips, so ahead of them */
+            sky_draw(sky, frame->number, frame->pixels);
         head->written = true;
     }
     return head->written;

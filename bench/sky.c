@@ -27,13 +27,14 @@
 
 struct sky {
     int side, box_side, across, stride; /* the grid has a margin of one actuator */
-    int box_count, actuators, next_box;
+    int box_count, actuators;
     struct box *boxes;
     int *cells; /* of each actuator, in the grid */
     float *residual, *screen;
     uint16_t *spots; /* (PLACES, PLACES, box_side, box_side) */
     float means_x[REACH], differences_x[REACH], means_y[REACH], differences_y[REACH], gain;
     uint64_t last_frame, age, taken;
+    struct random random;
     float *commands; /* (COMMANDS, actuators) */
     _Atomic uint64_t answered[COMMANDS];
 };
@@ -206,7 +207,6 @@ static void begin_frame(struct sky *sky, uint64_t frame)
 {
     sky->age += frame - sky->last_frame < DRIFT_FRAMES ? frame - sky->last_frame : 1;
     sky->last_frame = frame;
-    sky->next_box = 0;
     double age = (double)sky->age, drift = (1 - cos(2 * M_PI * age / DRIFT_FRAMES)) / 2;
     weigh(0.2 * drift, sky->means_x, sky->differences_x);
     weigh(-0.1 * drift, sky->means_y, sky->differences_y);
@@ -228,13 +228,14 @@ static void begin_frame(struct sky *sky, uint64_t frame)
     }
 }
 
-static size_t place_of(float slope)
+/* Rounds at random, or the sensor would lose its gain for small slopes. */
+static size_t place_of(float slope, uint16_t chance)
 {
-    float place = (slope / (float)MOST_PX + 1) * (PLACES - 1) / 2 + 0.5F;
+    float place = (slope / (float)MOST_PX + 1) * (PLACES - 1) / 2 + 0x1p-16F * (float)chance;
     return (size_t)(place > 0 ? LESSER(place, PLACES - 1) : 0);
 }
 
-static void draw_box(const struct sky *sky, struct box box, uint16_t *pixels)
+static void draw_box(struct sky *sky, struct box box, uint16_t *pixels)
 {
     const float *residual = sky->residual + first_cell(sky, box);
     float slope_x = 0, slope_y = 0;
@@ -248,18 +249,19 @@ static void draw_box(const struct sky *sky, struct box box, uint16_t *pixels)
         slope_y += sky->differences_y[y] * mean;
     }
     size_t side = sky->box_side;
-    size_t place = place_of(sky->gain * slope_y) * PLACES + place_of(sky->gain * slope_x);
+    uint64_t bits = random_bits(&sky->random);
+    size_t place = place_of(sky->gain * slope_y, (uint16_t)bits) * PLACES +
+                   place_of(sky->gain * slope_x, (uint16_t)(bits >> 16));
     for (size_t y = 0; y < side; y++)
         memcpy(pixels + (box.y + y) * sky->side + box.x, sky->spots + (place * side + y) * side,
                side * sizeof *pixels);
 }
 
-void sky_draw(struct sky *sky, uint64_t frame, int first_row, int end_row, uint16_t *pixels)
+void sky_draw(struct sky *sky, uint64_t frame, uint16_t *pixels)
 {
-    if (first_row == 0)
-        begin_frame(sky, frame);
-    for (; sky->next_box < sky->box_count && sky->boxes[sky->next_box].y < end_row; sky->next_box++)
-        draw_box(sky, sky->boxes[sky->next_box], pixels);
+    begin_frame(sky, frame);
+    for (int i = 0; i < sky->box_count; i++)
+        draw_box(sky, sky->boxes[i], pixels);
 }
 
 void sky_take_command(struct sky *sky, uint64_t frame, const float *command)

@@ -23,6 +23,6 @@ void sky_destroy(struct sky *sky); /* takes NULL */
 bool sky_describe(const struct sky *sky, struct array *boxes, struct array *map,
                   struct array *interaction, struct error *error);
 
-/* Both are real-time safe, each for one thread. A frame's rows come in order. */
-void sky_draw(struct sky *sky, uint64_t frame, int first_row, int end_row, uint16_t *pixels);
+/* Both are real-time safe, each for one thread. */
+void sky_draw(struct sky *sky, uint64_t frame, uint16_t *pixels);
 void sky_take_command(struct sky *sky, uint64_t frame, const float *command);

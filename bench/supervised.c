@@ -18,7 +18,7 @@
 
 #define PLAIN_FRAMES 2000
 #define SETTLING_FRAMES 6000 /* for the tasks' first fits, which come once */
-#define TIMED_FRAMES 8000
+#define TIMED_FRAMES 12000
 
 /* Static, since the supervisor's threads may outlive the benchmark. */
 static struct store store;
