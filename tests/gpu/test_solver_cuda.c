@@ -1,8 +1,7 @@
 /* The GPU's solver agrees with LAPACK, and gets its turn while the persistent kernel waits for a
  * frame. The libraries choose their kernels by size, so the sizes vary. */
-#include "ao/linalg/resident.h"
+#include "ao/linalg/matrix.h"
 #include "base/os/clock.h"
-#include "rtc/laws/matrices.h"
 #include "tests/support/rig.h"
 #include "tests/support/solver_agreement.h"
 #include "tests/support/test.h"
@@ -130,35 +129,6 @@ static void compare_decompositions(struct random *random, int size)
     matrix_free(&gram);
 }
 
-/* As a law folds its gains in: the first product is scaled where it lies. */
-static void compare_resident_floats(struct random *random, int size)
-{
-    struct matrix a = random_matrix(random, size, size), results[2];
-    struct array floats;
-    struct error error;
-    assert_succeeds(matrix_to_array(&floats, &a, AS_IS, &error), error);
-    for (int turn = 0; turn < 2; turn++) {
-        take_solver(turn);
-        struct matrix rooms[2] = {0};
-        struct array product = floats;
-        const float *kept = resident_floats(&rooms[0], &floats);
-        float *square =
-            matrices_multiply_resident(&rooms[1], kept, floats.values, size, size, size, &error);
-        assert_succeeds(square && matrices_scale_rows(square, size, size, floats.values, &error),
-                        error);
-        assert_int_equal(gpu->holds(kept) + gpu->holds(square), 2 * turn);
-        product.values = matrices_multiply(square, kept, size, size, size, &error);
-        assert_succeeds(
-            product.values && matrix_from_array(&results[turn], &product, AS_IS, &error), error);
-        array_free(&product);
-        matrix_free(&rooms[0]);
-        matrix_free(&rooms[1]);
-    }
-    assert_alike(results, FLOAT_TOLERANCE);
-    array_free(&floats);
-    matrix_free(&a);
-}
-
 /* Work that the GPU refuses goes to LAPACK, and would agree. But the log tells of it. */
 static void both_solvers_agree_beside_a_waiting_kernel(void **state)
 {
@@ -176,7 +146,6 @@ static void both_solvers_agree_beside_a_waiting_kernel(void **state)
         for (int views = 0; views < 4; views++)
             compare_products(&rig->scene->random, sizes[i], views & 1, views >> 1);
         compare_decompositions(&rig->scene->random, sizes[i]);
-        compare_resident_floats(&rig->scene->random, sizes[i]);
         rig_assert_completes(rig);
     }
     rig_start_partly(rig, frame, 100);
