@@ -84,9 +84,12 @@ bool reconstructor_choose_basis(const struct inversion *work, struct reconstruct
     if (basis == BASIS_AUTO || basis == BASIS_SVD || !part_is_last(work, part))
         return true;
     part->basis = "own";
-    return (basis == BASIS_OWN ? make_own(work, modes, error)
-                               : make_built_in(work, part, modes, error)) &&
-           remove_unseen(modes, unseen, error) && keep_independent(part, modes, frame, error);
+    bool done = (basis == BASIS_OWN ? make_own(work, modes, error)
+                                    : make_built_in(work, part, modes, error)) &&
+                remove_unseen(modes, unseen, error) && keep_independent(part, modes, frame, error);
+    if (basis == BASIS_KARHUNEN_LOEVE && !work->request->modes)
+        part->dependent = 0; /* a whole basis is bound to lose what is unseen */
+    return done;
 }
 
 static int compare_variances(const void *a, const void *b, void *variances)

@@ -18,6 +18,8 @@ static const double unseen_below[UNSEEN_SHAPES] = {[UNSEEN_WAFFLE] = 0.3, [UNSEE
  * turns its response round: with 80 actuators across, 0.04 pitch made the loop diverge. The number
  * of such shapes grows with the actuators, and the turbulence has next to nothing in them. */
 #define ACTUATORS_TO_A_WAFFLE 100
+#define LARGE_MIRROR 600 /* free actuators; on a smaller one, tilt would lose a percent with them  \
+                          */
 
 struct search {
     const struct inversion *work;
@@ -113,10 +115,14 @@ static bool measure_visibility(struct search *search, const struct layout_mirror
 }
 
 /* In whole radial orders, so that no direction is favoured. */
-static int count_waffles(int actuators)
+static int count_waffles(const struct inversion *work, const struct layout_mirror *mirror)
 {
-    int count = 1;
-    for (int order = 1; (count + order + 1) * ACTUATORS_TO_A_WAFFLE <= actuators; order++)
+    int count = 1, actuators = 0;
+    for (int i = 0; i < mirror->actuators; i++)
+        actuators += work->result->roles[mirror->first_actuator + i] == ROLE_FREE;
+    for (int order = 1;
+         actuators >= LARGE_MIRROR && (count + order + 1) * ACTUATORS_TO_A_WAFFLE <= actuators;
+         order++)
         count += order + 1;
     return count;
 }
@@ -125,7 +131,7 @@ static bool rule_out(struct search *search, const struct layout_mirror *mirror,
                      enum unseen_shape kind, struct error *error)
 {
     struct matrix shapes = {0};
-    int count = kind == UNSEEN_WAFFLE ? count_waffles(mirror->actuators) : 1;
+    int count = kind == UNSEEN_WAFFLE ? count_waffles(search->work, mirror) : 1;
     search->part->removed[kind] = true;
     bool done = make_shapes(search, mirror, kind, count, &shapes, error) &&
                 matrix_append(search->unseen, &shapes, error) &&

@@ -125,6 +125,15 @@ def test_a_large_mirror_may_shift_by_a_tenth_of_a_pitch(invert):
     assert near(result.matrix @ bench.interaction @ bench.places, bench.places, 0.02)  # tilts
 
 
+def test_masked_actuators_do_not_make_a_mirror_large(invert):
+    small = Fried(10)
+    y, x = np.mgrid[:27, :27] - 13
+    places = np.c_[x.ravel(), y.ravel()]
+    outside = ",".join(map(str, np.flatnonzero(np.hypot(x, y) > 5.5)))
+    result = invert(small.response(places), "--map", np.ones((27, 27)), "--mask", outside)
+    assert result.figures["modes"] >= small.actuators - 2  # piston and waffle
+
+
 def test_a_piston_that_the_sensor_sees_stays_unless_asked(invert):
     bench = Fried(margin=-1)  # the beam reaches beyond the last actuators
     assert "piston" not in invert(bench.interaction, "--map", bench.map).figures["removed"]
