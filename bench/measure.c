@@ -1,5 +1,6 @@
 #include "bench/measure.h"
 
+#include "ao/linalg/solver.h"
 #include "base/core/common.h"
 #include "base/core/log.h"
 #include "base/os/clock.h"
@@ -124,6 +125,7 @@ static bool start(struct run *run, struct error *error)
     if (!allocate_takes(run, error))
         return false;
     struct loop_spec spec = measure_loop_spec(plan, run->workload, run->common.variant);
+    solver_in_use = &solver_lapack; /* whatever an earlier row had */
     if (engine_wants_solver(&spec.engine))
         engine_start_solver(plan->device, &(struct error){0});
     run->resident_before = machine_reset_peak() ? machine_resident_bytes() : NAN;
@@ -233,8 +235,8 @@ static bool play_watched(struct run *run, int index, struct row *row, struct err
 static bool play_solving(struct run *run, int index, struct row *row, struct error *error)
 {
     struct solving solving;
-    bool played = solving_start(&solving, run->workload, row->variant.engine == PLAN_CPU, error) &&
-                  play(run, index, LOAD_SOLVES, row, error);
+    bool played =
+        solving_start(&solving, run->workload, error) && play(run, index, LOAD_SOLVES, row, error);
     return solving_stop(&solving, &row->solved, error) && played;
 }
 

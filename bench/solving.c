@@ -33,13 +33,9 @@ static void keep_solving(void *argument)
         solving->failed = !solve_both(solving);
 }
 
-/* The GPU's solver outlasts the engine of an earlier row. */
-bool solving_start(struct solving *solving, const struct workload *workload, bool on_cpu,
-                   struct error *error)
+bool solving_start(struct solving *solving, const struct workload *workload, struct error *error)
 {
-    *solving = (struct solving){.workload = workload, .solver_before = solver_in_use};
-    if (on_cpu)
-        solver_in_use = &solver_lapack;
+    *solving = (struct solving){.workload = workload};
     return thread_start(&solving->thread, "solve", (struct thread_wish){.core = THREAD_ANY_CORE},
                         keep_solving, solving, error);
 }
@@ -48,7 +44,6 @@ bool solving_stop(struct solving *solving, struct solving_times *times, struct e
 {
     solving->stopping = true;
     thread_join(&solving->thread);
-    solver_in_use = solving->solver_before;
     double divisor = (double)NS_PER_S * solving->rounds;
     *times = (struct solving_times){solving->least_squares_ns / divisor,
                                     solving->minimum_variance_ns / divisor};

@@ -1,7 +1,6 @@
 /* An ordinary thread that makes control matrices of the loop's size, by each method in turn. */
 #pragma once
 
-#include "ao/linalg/solver.h"
 #include "bench/workload.h"
 
 #define SOLVING_SECONDS 5 /* give a row one of each at the largest size, on a GPU */
@@ -14,7 +13,6 @@ struct solving_times {
 struct solving {
     struct thread thread;
     const struct workload *workload;
-    const struct solver *solver_before;
     atomic_bool stopping;
     int rounds;
     int64_t least_squares_ns, minimum_variance_ns; /* of all */
@@ -22,9 +20,8 @@ struct solving {
     struct error error;
 };
 
-/* After a failure too, call solving_stop(). */
-bool solving_start(struct solving *solving, const struct workload *workload, bool on_cpu,
-                   struct error *error);
+/* With the solver in use. After a failure too, call solving_stop(). */
+bool solving_start(struct solving *solving, const struct workload *workload, struct error *error);
 
 /* Waits for the round under way, so there is at least one. */
 bool solving_stop(struct solving *solving, struct solving_times *times, struct error *error);

@@ -26,7 +26,7 @@ bool modal_model_make(struct modal_model *model, const struct array *modes,
                 matrix_zeros(&model->noises, 1, model->modes, error);
     if (done)
         modal_model_renew(model, modes, matrix, interaction);
-    return done;
+    return done && solver_in_use->check(error);
 }
 
 static void multiply(const struct modal_model *model, float *product, const float *left, int inner,

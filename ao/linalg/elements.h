@@ -18,7 +18,8 @@ struct block {
 };
 
 /* It copies, converts, transposes, scales, adds and picks rows:
- *     to[i][j] = keep to[i][j] + scale row_factors[i] column_factors[j] from[order[i]][j] */
+ *     to[i][j] = keep to[i][j] + scale row_factors[i] column_factors[j] from[order[i]][j]
+ * Rows are done in any order, so `to` and `from` are the same values, or lie apart. */
 struct combination {
     int rows, columns;
     struct block to, from;

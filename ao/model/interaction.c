@@ -78,8 +78,9 @@ bool model_interaction(struct array *interaction, const struct system_model *mod
 {
     bool done = floats_zeros(interaction, model->slopes, model->actuators, error);
     for (int sensor = 0; done && sensor < model->sensor_count; sensor++)
-        done = parallel_run(model->actuators, RESPONSE_VALUES, draw_actuators,
-                            &(struct drawing){model, sensor, .interaction = interaction}) ||
-               error_no_memory(error);
+        done =
+            parallel_run(model->actuators, response_cost(&model->sensors[sensor]), draw_actuators,
+                         &(struct drawing){model, sensor, .interaction = interaction}) ||
+            error_no_memory(error);
     return done;
 }

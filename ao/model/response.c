@@ -101,3 +101,9 @@ void response_at(const struct responder *responder, const struct wave *wave, con
         for (int i = 0; i < count; i++)
             responses[i] = spot_motion(&responder->sensor, wave, points[i]);
 }
+
+/* A pyramid's responder keeps much from one actuator to the next, so its work is not shared. */
+size_t response_cost(const struct model_sensor *sensor)
+{
+    return sensor_is_pyramid(sensor->method) ? 0 : 2000;
+}

@@ -4,8 +4,6 @@
 
 #include "ao/model/model.h"
 
-#define RESPONSE_VALUES 2000 /* about how many go into an actuator's, for parallel_run() */
-
 /* A bump with a top of 1, or one of Noll's polynomials. */
 struct wave {
     struct affine from_pixels; /* to pitches from the bump's top, or to the unit disc */
@@ -50,3 +48,6 @@ struct pyramid *pyramid_create(const struct model_sensor *sensor, struct error *
 void pyramid_destroy(struct pyramid *pyramid); /* takes NULL */
 void pyramid_respond(const struct responder *responder, const struct wave *wave, const int *points,
                      int count, struct place *responses);
+
+/* What an actuator's response counts for in parallel_run(). */
+size_t response_cost(const struct model_sensor *sensor);

@@ -237,7 +237,8 @@ static bool ask_sensor(struct correlation work, struct tally *tally, struct erro
     work.entries = calloc(actuators, sizeof *work.entries);
     work.sums = calloc(work.batches, sizeof *work.sums);
     bool done = work.entries && work.sums &&
-                parallel_run(actuators, RESPONSE_VALUES, list_entries, &work) &&
+                parallel_run(actuators, response_cost(&work.model->sensors[work.sensor]),
+                             list_entries, &work) &&
                 parallel_run(work.batches, (size_t)actuators * TERMS * BATCH, sum_batches, &work);
     if (done)
         solve(&work, tally);

@@ -179,7 +179,8 @@ static bool invert_in_span(struct array *inverse, const struct array *normal,
         floats_product(&floats, span, TRANSPOSED, &half, AS_IS, error) &&
         resident_from_array(&square, &floats, AS_IS, error) &&
         resident_from_array(&sides, span, TRANSPOSED, error) &&
-        (matrix_solve(&square, &sides) || error_runtime(error, "the modes are not independent"));
+        (matrix_solve(&square, &sides) ||
+         (solver_in_use->check(error) && error_runtime(error, "the modes are not independent")));
     array_free(&half);
     done = done && matrix_to_array(&half, &sides, AS_IS, error);
     matrix_free(&square);

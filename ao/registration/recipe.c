@@ -83,7 +83,7 @@ static bool span_holds(const struct inquiry *inquiry, bool *holds, struct error 
     matrix_free(&gram);
     matrix_free(&commands);
     matrix_free(&parts);
-    return done;
+    return done && solver_in_use->check(error);
 }
 
 static bool span_of_columns(struct array *span, const struct array *control, struct error *error)

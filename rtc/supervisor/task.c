@@ -46,7 +46,6 @@ bool task_wait_for_frames(struct task_result *result, int has, int needs)
                      result->probe ? "with the probe" : "in closed loop");
 }
 
-/* OpenBLAS has been given a thread for each of them. */
 void task_result_free(struct task_result *result)
 {
     for (size_t i = 0; i < result->count; i++)

@@ -36,7 +36,7 @@ static bool follow_model(struct window *window, struct snapshot *snapshot, struc
     window->revision = snapshot->revision;
     if (same_modes) {
         modal_model_renew(&window->model, arrays[0], arrays[1], arrays[2]);
-        return true;
+        return solver_in_use->check(error);
     }
     series_free(&window->series);
     modal_model_free(&window->model);

@@ -1,6 +1,8 @@
 #include "tests/support/solver_agreement.h"
 
+#include "ao/linalg/resident.h"
 #include "bench/problems.h"
+#include "rtc/laws/matrices.h"
 #include "tests/support/layout.h"
 #include "tests/support/test.h"
 
@@ -72,4 +74,37 @@ void assert_minimum_variances_agree(const struct solver *solver, int actuators)
                 TOLERANCE);
     minimum_variance_free(&results[0]);
     minimum_variance_free(&results[1]);
+}
+
+/* As a law folds its gains in: the first product is scaled where it lies. */
+static struct array fold(const struct array *factor, int size)
+{
+    struct matrix rooms[2] = {0};
+    struct error error;
+    const float *kept = resident_floats(&rooms[0], factor);
+    float *square =
+        matrices_multiply_resident(&rooms[1], kept, factor->values, size, size, size, &error);
+    assert_succeeds(square && matrices_scale_rows(square, size, size, factor->values, &error),
+                    error);
+    assert_int_equal(solver_in_use->holds(kept) && solver_in_use->holds(square),
+                     solver_in_use != &solver_lapack);
+    struct array product = {
+        2, {size, size}, matrices_multiply(square, kept, size, size, size, &error), PIXEL_F32};
+    assert_succeeds(product.values, error);
+    matrix_free(&rooms[0]);
+    matrix_free(&rooms[1]);
+    return product;
+}
+
+void assert_float_products_agree(const struct solver *solver, int actuators)
+{
+    struct array factor = make_interaction(actuators);
+    solver_in_use = &solver_lapack;
+    struct array expected = fold(&factor, actuators);
+    solver_in_use = solver;
+    struct array product = fold(&factor, actuators);
+    assert_alike(&product, &expected);
+    array_free(&factor);
+    array_free(&product);
+    array_free(&expected);
 }

@@ -78,6 +78,14 @@ static void product(const struct matrix *sum, double keep, double scale, const s
     solver_lapack.product(TWIN(sum), keep, scale, TWIN(a), a_view, TWIN(b), b_view);
 }
 
+static void float_product(float *values, struct float_factor a, struct float_factor b, int rows,
+                          int inner, int columns)
+{
+    a.values = reach((void *)a.values);
+    b.values = reach((void *)b.values);
+    solver_lapack.float_product(reach(values), a, b, rows, inner, columns);
+}
+
 static void gram(const struct matrix *square, const struct matrix *a, enum matrix_view view)
 {
     solver_lapack.gram(TWIN(square), TWIN(a), view);
@@ -101,7 +109,7 @@ static bool eigen(const struct matrix *symmetric, double *eigenvalues, struct er
 static struct solver apart = {"apart",   zeros,        holds,
                               release,   check,        combine,
                               row_dots,  add_gathered, add_sparse_product,
-                              distances, product,      NULL,
+                              distances, product,      float_product,
                               gram,      cholesky,     substitute,
                               eigen};
 
@@ -118,6 +126,13 @@ static void nor_does_minimum_variance(void **state)
     size_t before = used;
     assert_minimum_variances_agree(&apart, 63);
     assert_true(used > before && alive == 0);
+}
+
+static void nor_do_a_laws_products(void **state)
+{
+    (void)state;
+    assert_float_products_agree(&apart, 45);
+    assert_int_equal(alive, 0);
 }
 
 static void no_result_leaves_a_solver_that_has_failed(void **state)
@@ -140,10 +155,10 @@ int main(void)
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     forbidden = mmap(NULL, ROOM * sizeof(double), PROT_NONE, flags, -1, 0);
     twins = mmap(NULL, ROOM * sizeof(double), PROT_READ | PROT_WRITE, flags, -1, 0);
-    apart.float_product = solver_lapack.float_product;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(least_squares_never_touches_a_resident_matrix),
         cmocka_unit_test(nor_does_minimum_variance),
+        cmocka_unit_test(nor_do_a_laws_products),
         cmocka_unit_test(no_result_leaves_a_solver_that_has_failed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,7 +39,7 @@ static bool collect(struct series *series, struct calibration *run, enum frames_
         calibrate_progress(run, 0.9 * series->frames / series->capacity);
     }
     series_project(series);
-    return true;
+    return solver_in_use->check(error);
 }
 
 bool tune_frames_take(struct series *series, struct calibration *run,

@@ -10,6 +10,7 @@
 #define LEAST_RESIDENT (1 << 16) /* values; fewer are handled sooner on the host */
 #define PIECE_BYTES ((size_t)128 << 10)
 #define KEPT_BYTES ((uint64_t)256 << 20) /* by the pool, between solutions */
+#define KEPT_FOR_EACH 4                  /* and so many bytes for each that is resident */
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int gpu_number;
@@ -78,13 +79,13 @@ double *job_matrix(struct job *job, const struct matrix *matrix, enum job_use us
     return job_place(job, matrix->values, sizeof(double) * matrix->rows * matrix->columns, use);
 }
 
-/* While any matrix lies on the GPU more will follow, and mapping memory again is slow. */
+/* The more lies on the GPU the more will follow, and mapping memory again is slow. */
 static uint64_t bytes_to_keep(void)
 {
+    uint64_t bytes = KEPT_BYTES;
     for (size_t i = 0; i < COUNT_OF(residents); i++)
-        if (residents[i].first)
-            return UINT64_MAX;
-    return KEPT_BYTES;
+        bytes += KEPT_FOR_EACH * (residents[i].end - residents[i].first);
+    return bytes;
 }
 
 /* While the GPU works. Fresh pages would cost the copy more time than the bus does. */

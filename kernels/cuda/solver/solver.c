@@ -210,9 +210,9 @@ static bool run_each_routine(struct error *error)
 
 bool engine_start_solver(int device, struct error *error)
 {
-    if (solver_in_use != &solver_cuda &&
-        !(open_libraries(device, error) && run_each_routine(error)))
-        return false;
-    solver_in_use = &solver_cuda;
-    return true;
+    static bool started;
+    started = started || (open_libraries(device, error) && run_each_routine(error));
+    if (started)
+        solver_in_use = &solver_cuda;
+    return started;
 }
