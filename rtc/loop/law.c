@@ -3,6 +3,7 @@
 #include "base/core/common.h"
 #include "base/os/memory.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -151,12 +152,13 @@ void law_empty(struct law *law)
     assemble(law);
 }
 
-/* The part of `value` that lies between 0 and `end`. */
+/* The part of `value` that lies between 0 and `end`. Without a choice by the sign of `end`, which
+ * GCC 13 would turn into a branch. */
 static inline float part_towards(float value, float end)
 {
-    float least = LESSER(end, 0), most = GREATER(end, 0);
-    value = GREATER(value, least);
-    return LESSER(value, most);
+    float along = copysignf(1, end) * value, most = fabsf(end);
+    along = GREATER(along, 0);
+    return copysignf(LESSER(along, most), end);
 }
 
 /* By its bits: the compiler turns a choice of floats here into a branch, and the loop scalar. */
