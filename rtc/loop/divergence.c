@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define HARMLESS 0.01 /* rms of a correction, as a part of the mirror's range */
+#define WILD 0.25     /* likewise; the limits then cut into it */
 #define MEAN_FRAMES 32
 #define JUMP 16 /* in power, within a frame */
 #define DOUBT_FRAMES 64
@@ -22,6 +23,7 @@
 #define NUDGE_FRAMES 3
 #define LEAST_ANSWER 0.2F /* of a nudge: a pyramid in bad seeing keeps this much of its gain */
 #define MOST_ANSWER 4
+#define LURCH 0.05F /* of a nudge, from frame to frame without one */
 #define NUDGES_TO_DECIDE 2
 #define LISTENING_FRAMES 24
 #define OPEN_FRAMES 16
@@ -188,9 +190,12 @@ static float least_gain(const struct divergence_frame *frame)
     return fminf(frame->folded_gain, 1);
 }
 
+/* A mirror that lurches between its limits answers every third nudge by chance. */
 static void judge_nudge(struct divergence_watch *watch, const struct divergence_frame *frame)
 {
-    bool seen = watch->answer > 0 && watch->answer < MOST_ANSWER * fmaxf(frame->folded_gain, 1);
+    bool wild = watch->mean.correction * HARMLESS * HARMLESS > WILD * WILD * watch->harmless;
+    bool seen = watch->answer > 0 && watch->answer < MOST_ANSWER * fmaxf(frame->folded_gain, 1) &&
+                !(wild && watch->unrest > LURCH);
     watch->nudges_seen += seen;
     watch->nudges_missed += !seen;
     if (watch->nudges_seen == NUDGES_TO_DECIDE)

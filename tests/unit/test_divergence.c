@@ -20,9 +20,10 @@ struct bench {
     int rise;       /* frames over which the air grows to that */
     float played;   /* rms of a disturbance */
     float folded;   /* the part of the gain that is in the matrix, as mode gains are */
+    int shifted;    /* rows, by which the matrix is off */
 };
 
-static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0, 1};
+static const struct bench healthy = {0.4F, 0.1F, 0.005F, 1, 1, 0, 1e3F, 0, 0, 0, 1, 0};
 
 struct outcome {
     struct trip trip;
@@ -37,24 +38,31 @@ struct run {
         sent[DELAY][MODES];
 };
 
+static float turn_of(const struct run *run, int mode, int frame)
+{
+    return run->phases[mode] + (float)(frame * (mode + 10)) / RATE;
+}
+
 static void answer(struct run *run, const struct bench *bench, int frame)
 {
     const float *nudge = divergence_nudge(&run->watch);
     float *sent = run->sent[frame % DELAY];
     for (int i = 0; i < MODES; i++) {
-        float turn = run->phases[i] + (float)(frame * (i + 10)) / RATE;
         float mirror = (i < bench->reversed ? -1.0F : 1.0F) * bench->power * sent[i];
-        float air = M_SQRT2 * bench->turbulence * sinf(turn) +
+        float air = M_SQRT2 * bench->turbulence * sinf(turn_of(run, i, frame)) +
                     (i ? 0 : bench->shaken * sinf(0.65F * (float)frame));
         if (bench->rise)
             air *= fminf((float)(frame - CHANGE) / (float)bench->rise, 1);
         float error = bench->response * (air + mirror);
         run->slopes[i] = bench->range * tanhf(error / bench->range) +
                          bench->noise * (float)random_normal(&run->random);
-        run->product[i] = bench->folded * run->slopes[i];
-        float next = 0.99F * run->correction[i] - bench->gain * run->slopes[i];
+    }
+    for (int i = 0; i < MODES; i++) {
+        float measured = run->slopes[(i + bench->shifted) % MODES];
+        run->product[i] = bench->folded * measured;
+        float next = 0.99F * run->correction[i] - bench->gain * measured;
         run->correction[i] = divergence_opens(&run->watch) ? 0 : fmaxf(fminf(next, 1), -1);
-        run->played[i] = M_SQRT2 * bench->played * sinf(3 * turn);
+        run->played[i] = M_SQRT2 * bench->played * sinf(3 * turn_of(run, i, frame));
         sent[i] = run->correction[i] + run->played[i] + (nudge ? nudge[i] : 0);
     }
 }
@@ -123,6 +131,18 @@ static void a_loop_that_makes_things_worse_trips(void **state)
     assert_trips(healthy, WITH(healthy, gain, 1.1F), TRIP_DIVERGED);
     assert_trips(healthy, WITH(healthy, response, 3), TRIP_DIVERGED);
     assert_trips(healthy, WITH(healthy, reversed, 4), TRIP_DIVERGED);
+}
+
+static void a_mirror_that_lurches_does_not_pass_by_chance(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 4 * SEEDS; seed++) {
+        struct bench wrong = WITH(healthy, shifted, seed % 2 ? 2 : 4);
+        wrong.gain = seed % 3 ? 0.55F : 0.4F;
+        struct outcome outcome = observe(wrong, wrong, true, seed);
+        assert_int_equal(outcome.trip.kind, TRIP_DIVERGED);
+        assert_int_equal(outcome.checks, 1);
+    }
 }
 
 static void an_oscillation_trips_however_rough_the_first_frame_was(void **state)
@@ -242,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_that_makes_things_worse_trips),
+        cmocka_unit_test(a_mirror_that_lurches_does_not_pass_by_chance),
         cmocka_unit_test(an_oscillation_trips_however_rough_the_first_frame_was),
         cmocka_unit_test(a_runaway_that_the_sensor_cannot_show_trips),
         cmocka_unit_test(a_mirror_without_power_trips_before_any_limit),
