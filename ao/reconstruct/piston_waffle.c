@@ -18,8 +18,7 @@ static const double unseen_below[UNSEEN_SHAPES] = {[UNSEEN_WAFFLE] = 0.3, [UNSEE
  * turns its response round: with 80 actuators across, 0.04 pitch made the loop diverge. The number
  * of such shapes grows with the actuators, and the turbulence has next to nothing in them. */
 #define ACTUATORS_TO_A_WAFFLE 100
-#define LARGE_MIRROR 600 /* free actuators; on a smaller one, tilt would lose a percent with them  \
-                          */
+#define LARGE_MIRROR 600 /* free actuators; on a smaller one, tilt would lose a percent */
 
 struct search {
     const struct inversion *work;
