@@ -1,6 +1,5 @@
 #include "base/telemetry/ring.h"
 
-#include "base/os/memory.h"
 #include "base/telemetry/ring_layout.h"
 
 #include <errno.h>
@@ -109,8 +108,7 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
         ring_close(ring);
         return NULL;
     }
-    memory_map_now(ring->header,
-                   ring->mapped_bytes); /* so that no first write faults in the loop */
+    memset(ring->header, 0, ring->mapped_bytes); /* so that no first write faults in the loop */
     *ring->header = (struct header){.version = RING_VERSION,
                                     .entry_bytes = ring->entry_bytes,
                                     .slot_bytes = ring->slot_bytes,
