@@ -196,6 +196,7 @@ def test_a_large_mirror_keeps_its_tilt(invert):
     result = invert(interaction, "--boxes", bench.boxes)
     assert result.figures["removed"] == ["piston", "waffle"]
     assert result.figures["cutoff"] == pytest.approx(0.5 / np.sqrt(bench.actuators))
+    assert invert(interaction, "--boxes", bench.boxes, "--waffle", "keep").figures["condition"] > 20
     tilts = interaction @ bench.places
     assert near(interaction @ (result.matrix @ tilts), tilts, 0.02)
     assert near(result.matrix @ (interaction @ result.modes[:, ::50]), result.modes[:, ::50])
