@@ -75,8 +75,9 @@ struct engine {
 /* Each function does what its namesake in engine.h says. */
 struct engine_backend {
     const char *name;
-    size_t size;  /* of the engine's own structure, which starts zeroed */
-    bool streams; /* works on a frame before its last row */
+    size_t size;         /* of the engine's own structure, which starts zeroed */
+    bool streams;        /* works on a frame before its last row */
+    bool reads_resident; /* in single precision, and if sides_on_gpu() */
 
     /* After a failure `destroy` is called, on whatever was made. */
     bool (*create)(struct engine *engine, struct error *error);

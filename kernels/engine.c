@@ -129,6 +129,12 @@ bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, st
     return engine->backend->load_matrix(engine, bank, matrix, error);
 }
 
+bool engine_reads_resident(const struct engine *engine)
+{
+    return engine->backend->reads_resident && engine->spec.precision == ENGINE_FP32 &&
+           sides_on_gpu(engine);
+}
+
 void engine_unload_matrix(struct engine *engine, int bank)
 {
     if (engine->backend->unload_matrix)

@@ -119,7 +119,11 @@ bool engine_load_sensor(struct engine *engine, int bank, const struct engine_sen
                         struct error *error);
 bool engine_load_matrix(struct engine *engine, int bank, const float *matrix, struct error *error);
 
-/* Likewise: says that a bank is out of use, so that the engine may give back its memory. */
+/* Whether that matrix, and a side matrix, may lie in the solver's memory; see ao/linalg/solver.h.
+ */
+bool engine_reads_resident(const struct engine *engine);
+
+/* Like a load: says that a bank is out of use, so that the engine may give back its memory. */
 void engine_unload_matrix(struct engine *engine, int bank);
 
 /* A side matrix serves a control law between frames, and has memory only while it is loaded. It is

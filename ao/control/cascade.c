@@ -7,6 +7,7 @@
 
 /* After more missed frames than this, a resonator's phase is not worth the time to keep. */
 #define LONGEST_COAST 8
+#define RUN_LANES 8
 #define LEAST_SWING 1e-6 /* with less, a resonator knows nothing of its line */
 
 bool cascade_create(struct cascade *cascade, const struct filter *filter, int lanes,
@@ -47,15 +48,15 @@ void cascade_empty(struct cascade *cascade)
 static double *past(const struct cascade *cascade, int index, int age)
 {
     const struct cascade_node *node = &cascade->nodes[index];
-    int row = (node->newest + LESSER(age, node->depth - 1)) % node->depth;
-    return node->rows + row * cascade->stride;
+    int row = node->newest + LESSER(age, node->depth - 1);
+    return node->rows + (row < node->depth ? row : row - node->depth) * cascade->stride;
 }
 
 /* Returns the row for the signal's next value, in place of its oldest. */
 static double *push(struct cascade *cascade, int index)
 {
     struct cascade_node *node = &cascade->nodes[index];
-    node->newest = (node->newest + node->depth - 1) % node->depth;
+    node->newest = (node->newest ? node->newest : node->depth) - 1;
     return past(cascade, index, 0);
 }
 
@@ -148,17 +149,53 @@ void cascade_settle(struct cascade *cascade, const struct filter *filter, const 
     }
 }
 
+/* A delayed signal and its coefficients. */
+struct tap {
+    const double *factors, *values;
+    double sign;
+};
+
+/* Each lane's sum stays in a register through all the taps. */
+VECTORISED static void sum_taps(double *sums, const struct tap *taps, int count, int columns,
+                                int lanes)
+{
+    typedef double run __attribute__((vector_size(RUN_LANES * sizeof(double)),
+                                      aligned(sizeof(double)), may_alias));
+    int lane = 0;
+    for (; lane + RUN_LANES <= lanes; lane += RUN_LANES) {
+        run sum = {0};
+        for (const struct tap *tap = taps; tap < taps + count; tap++) {
+            run values = *(const run *)(tap->values + lane);
+            if (columns == 1)
+                sum += tap->sign * *tap->factors * values;
+            else
+                sum += tap->sign * *(const run *)(tap->factors + lane) * values;
+        }
+        *(run *)(sums + lane) = sum;
+    }
+    for (; lane < lanes; lane++) {
+        double sum = 0;
+        for (const struct tap *tap = taps; tap < taps + count; tap++)
+            sum += tap->sign * tap->factors[columns == 1 ? 0 : lane] * tap->values[lane];
+        sums[lane] = sum;
+    }
+}
+
 /* A section that has no past owes the zeros that it was made with. */
 static void work_out_owed(struct cascade *cascade, const struct filter *filter, int index)
 {
     const struct filter_section *section = &filter->sections[index];
-    double *owed = cascade->owed + index * cascade->stride, *sum = NULL;
-    for (int tap = 1; tap <= section->zeros; tap++, sum = owed)
-        multiply_add(owed, sum, 1, filter_row(filter, section->b + tap), filter->columns,
-                     past(cascade, index, tap - 1), cascade->lanes);
-    for (int tap = 1; tap <= section->poles; tap++, sum = owed)
-        multiply_add(owed, sum, -1, filter_row(filter, section->a + tap), filter->columns,
-                     past(cascade, index + 1, tap - 1), cascade->lanes);
+    struct tap taps[2 * LAW_MAX_TAPS];
+    int count = 0;
+    for (int age = 0; age < section->zeros; age++)
+        taps[count++] =
+            (struct tap){filter_row(filter, section->b + 1 + age), past(cascade, index, age), 1};
+    for (int age = 0; age < section->poles; age++)
+        taps[count++] = (struct tap){filter_row(filter, section->a + 1 + age),
+                                     past(cascade, index + 1, age), -1};
+    if (count)
+        sum_taps(cascade->owed + index * cascade->stride, taps, count, filter->columns,
+                 cascade->lanes);
 }
 
 static void pass(const struct cascade *cascade, const struct filter *filter, int index,

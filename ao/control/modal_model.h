@@ -6,11 +6,13 @@
 
 struct modal_model {
     int modes, slopes, actuators;
+
+    /* Each may be resident. */
     struct array inverse;      /* (modes, actuators): of the modes */
     struct array from_slopes;  /* (modes, slopes) */
     struct array from_command; /* (modes, actuators): what the sensor measures of a command */
-    const float *slopes_factor, *command_factor; /* those two, where the solver has them at hand */
-    struct matrix rooms[2];
+    struct array modes_room;   /* see floats_at_hand() */
+
     struct matrix reaches; /* one row: the part of a mode that is measured again; 1 unless damped */
     struct matrix weights; /* one row: the mean square of each mode's command */
     struct matrix noises;  /* one row: each mode's variance, for slopes whose noise has one of 1 */
@@ -24,7 +26,8 @@ bool modal_model_make(struct modal_model *model, const struct array *modes,
                       struct error *error);
 
 /* Much quicker, for other matrices of the same sizes, and the same modes. */
-void modal_model_renew(struct modal_model *model, const struct array *modes,
-                       const struct array *matrix, const struct array *interaction);
+bool modal_model_renew(struct modal_model *model, const struct array *modes,
+                       const struct array *matrix, const struct array *interaction,
+                       struct error *error);
 
 void modal_model_free(struct modal_model *model); /* leaves it zeroed */

@@ -4,6 +4,8 @@
 #include "ao/control/predictor.h"
 
 #include "ao/linalg/matrix.h"
+#include "ao/linalg/vector.h"
+#include "base/core/common.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,16 +33,16 @@ struct fit {
     struct normal folds[FOLDS], all;
 };
 
-/* `seen` is what the sensor would see of the correction without a filter. */
-static void add_frame(struct normal *normal, int terms, const double *seen, double open)
+/* For a run of frames. `changes[n]` is by how much the sensor would see the correction fall from
+ * frame n - 1 to n, without a filter. */
+static void add_frames(struct normal *normal, int terms, const double *changes,
+                       const double *residuals, int count)
 {
-    double residual = open + seen[0], changes[MAX_TERMS];
-    normal->power += residual * residual;
+    normal->power += vector_dot(residuals, residuals, count);
     for (int i = 0; i < terms; i++) {
-        changes[i] = seen[-i - 1] - seen[-i];
-        normal->cross[i] += changes[i] * residual;
+        normal->cross[i] += vector_dot(changes - i, residuals, count);
         for (int j = 0; j <= i; j++)
-            normal->gram[i][j] += changes[i] * changes[j];
+            normal->gram[i][j] += vector_dot(changes - i, changes - j, count);
     }
 }
 
@@ -117,17 +119,38 @@ static bool make_taps(const struct fit *fit, double ridge, float *taps)
     return fabsf(taps[0]) >= LEAST_FIRST_TAP * largest;
 }
 
+static void add_fold(struct fit *fit, int fold, const struct mode_loop *loop, const double *changes,
+                     const double *residuals)
+{
+    const struct mode_series *series = &loop->series;
+    int first = trials_first_judged(loop), judged = series->frames - first;
+    int end = first + DIVIDE_UP((fold + 1) * judged, FOLDS);
+    for (int frame = GREATER(first + DIVIDE_UP(fold * judged, FOLDS), fit->terms + 1); frame < end;
+         frame++) {
+        int start = frame;
+        while (frame < end && series->uses[frame] == FRAME_COUNTED)
+            frame++;
+        if (frame > start)
+            add_frames(&fit->folds[fold], fit->terms, changes + start, residuals + start,
+                       frame - start);
+    }
+}
+
 static bool gather(struct fit *fit, const struct mode_loop *loop, struct mode_setting setting,
                    struct trial_outcome *plain, struct error *error)
 {
     const struct mode_series *series = &loop->series;
-    double *seen = calloc(series->frames, sizeof *seen);
-    bool ran = seen ? trials_try(loop, setting, seen, plain, error) : error_no_memory(error);
-    int first = trials_first_judged(loop), judged = series->frames - first;
-    for (int frame = first; ran && frame < series->frames; frame++)
-        if (series->uses[frame] == FRAME_COUNTED && frame > fit->terms)
-            add_frame(&fit->folds[(frame - first) * FOLDS / judged], fit->terms, seen + frame,
-                      series->open[frame]);
+    double *seen = calloc(series->frames, 3 * sizeof *seen);
+    if (!seen)
+        return error_no_memory(error);
+    double *changes = seen + series->frames, *residuals = changes + series->frames;
+    bool ran = trials_try(loop, setting, seen, plain, error);
+    for (int frame = 1; frame < series->frames; frame++) {
+        changes[frame] = seen[frame - 1] - seen[frame];
+        residuals[frame] = series->open[frame] + seen[frame];
+    }
+    for (int fold = 0; ran && fold < FOLDS; fold++)
+        add_fold(fit, fold, loop, changes, residuals);
     for (int fold = 0; fold < FOLDS; fold++)
         add_normal(&fit->all, 1, &fit->folds[fold], fit->terms);
     fit->scale = plain->power / fit->all.power;

@@ -11,10 +11,18 @@
 
 #define MAX_MISSED 8 /* frames in a row; a longer gap starts afresh */
 #define BLOCK_FRAMES 1024
+#define SPARE_ROWS 8 /* see slide() */
 
 static int depth_of(const struct series *series)
 {
     return delay_split(series->delay).whole + 2;
+}
+
+static bool make_table(struct matrix *table, int modes, int capacity, struct error *error)
+{
+    bool made = matrix_zeros(table, modes + SPARE_ROWS, capacity, error);
+    table->rows = modes;
+    return made;
 }
 
 bool series_create(struct series *series, const struct modal_model *model, double delay,
@@ -39,9 +47,9 @@ bool series_create(struct series *series, const struct modal_model *model, doubl
     if (!matrix_zeros(&series->gains, 1, modes, error))
         return false;
     vector_fill(series->gains.values, modes, 1);
-    return matrix_zeros(&series->open, modes, capacity, error) &&
-           matrix_zeros(&series->applied, modes, capacity, error) &&
-           matrix_zeros(&series->probe, modes, capacity, error);
+    return make_table(&series->open, modes, capacity, error) &&
+           make_table(&series->applied, modes, capacity, error) &&
+           make_table(&series->probe, modes, capacity, error);
 }
 
 void series_free(struct series *series)
@@ -50,18 +58,18 @@ void series_free(struct series *series)
                      series->slopes, series->seen,    series->seen_probe, series->block};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         free(parts[i]);
-    matrix_free(&series->open);
-    matrix_free(&series->applied);
-    matrix_free(&series->probe);
+    double *tables[] = {series->open.values, series->applied.values, series->probe.values};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        free(tables[i] ? tables[i] - series->slid : NULL);
     matrix_free(&series->gains);
     *series = (struct series){0};
 }
 
-static void project(const struct series *series, const float *projector, int inner,
-                    const float *frames, const struct matrix *result)
+static void project(const struct series *series, const struct array *projector, const float *frames,
+                    const struct matrix *result)
 {
-    int count = series->waiting;
-    matrix_float_product(series->block, (struct float_factor){projector, inner, AS_IS},
+    int count = series->waiting, inner = (int)projector->shape[1];
+    matrix_float_product(series->block, (struct float_factor){projector->values, inner, AS_IS},
                          (struct float_factor){frames, inner, TRANSPOSED}, result->rows, inner,
                          count);
     const struct block newest = {result->values + series->frames - count, result->columns, 1,
@@ -74,8 +82,7 @@ static void project(const struct series *series, const float *projector, int inn
 static void project_probe(const struct series *series)
 {
     if (series->probed_until > series->added - series->waiting)
-        project(series, series->model->command_factor, series->model->actuators, series->seen_probe,
-                &series->probe);
+        project(series, &series->model->from_command, series->seen_probe, &series->probe);
     else
         for (int mode = 0; series->probed_until && mode < series->probe.rows; mode++)
             memset(matrix_row(&series->probe, mode) + series->frames - series->waiting, 0,
@@ -102,10 +109,8 @@ void series_project(struct series *series)
 {
     if (!series->waiting)
         return;
-    project(series, series->model->slopes_factor, series->model->slopes, series->slopes,
-            &series->open);
-    project(series, series->model->command_factor, series->model->actuators, series->seen,
-            &series->applied);
+    project(series, &series->model->from_slopes, series->slopes, &series->open);
+    project(series, &series->model->from_command, series->seen, &series->applied);
     project_probe(series);
     parallel_run(series->open.rows, series->waiting, open_the_loop, series);
     series->waiting = 0;
@@ -216,20 +221,21 @@ static void shift(void *values, size_t size, int by, int kept)
     memmove(values, (char *)values + by * size, kept * size);
 }
 
-struct dropping {
-    const struct series *series;
-    int dropped, kept;
-};
-
-static bool shift_modes(void *context, int first, int end)
+/* A table drops frames by beginning later, so that each row runs on into what the next has dropped.
+ * Only when the spare rows are used up does anything move. */
+static void slide(struct series *series, int dropped)
 {
-    const struct dropping *job = context;
-    const struct series *series = job->series;
-    const struct matrix *all[] = {&series->open, &series->applied, &series->probe};
-    for (int i = 0; i < (series->probed_until ? 3 : 2); i++)
-        for (int mode = first; mode < end; mode++)
-            shift(matrix_row(all[i], mode), sizeof(double), job->dropped, job->kept);
-    return true;
+    struct matrix *tables[] = {&series->open, &series->applied, &series->probe};
+    bool fits = series->slid + dropped <= (size_t)SPARE_ROWS * series->capacity;
+    size_t slid = fits ? series->slid + dropped : 0;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        double *start = tables[i]->values - series->slid;
+        if (!fits && (tables[i] != &series->probe || series->probed_until))
+            memmove(start, tables[i]->values + dropped,
+                    (matrix_count(tables[i]) - dropped) * sizeof *start);
+        tables[i]->values = start + slid;
+    }
+    series->slid = slid;
 }
 
 void series_keep(struct series *series, int frames)
@@ -240,8 +246,7 @@ void series_keep(struct series *series, int frames)
     series_project(series);
     shift(series->uses, sizeof *series->uses, dropped, frames);
     shift(series->clipped, sizeof(float), dropped, frames);
-    parallel_run(series->open.rows, frames, shift_modes,
-                 &(struct dropping){series, dropped, frames});
+    slide(series, dropped);
     series->frames = frames;
     series->age = frames ? series->age : 0;
     series->uses[0] = FRAME_FIRST;

@@ -26,6 +26,7 @@ struct series {
     float *clipped;              /* for each frame: the part of the actuators at a limit */
     struct matrix open, applied; /* (modes, capacity); see struct mode_series */
     struct matrix probe;         /* likewise: the probe within `applied` */
+    size_t slid;                 /* values by which those three lie past their memory's start */
     struct matrix gains;         /* one row: the optical gains that are allowed for */
     uint64_t probed_until;       /* `added`, at the last frame that saw a probe */
 

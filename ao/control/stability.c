@@ -3,6 +3,7 @@
 #include "ao/control/stability.h"
 
 #include "ao/control/delay.h"
+#include "ao/linalg/wide.h"
 #include "base/core/common.h"
 
 #include <math.h>
@@ -15,15 +16,9 @@
 #define HALVINGS 40
 
 /* Notches crowd roots near z = 1, and eight of them at 3 kHz use up 19 digits. */
-#ifdef __SIZEOF_FLOAT128__
-__extension__ typedef __float128 wide;
-#else
-typedef long double wide;
-#endif
-
 struct polynomial {
     int degree;
-    wide terms[MOST_TERMS];
+    struct wide terms[MOST_TERMS];
 };
 
 struct forward_path {
@@ -35,10 +30,11 @@ static void multiply(struct polynomial *product, const struct filter *filter, in
                      int degree, int column)
 {
     for (int i = product->degree + degree; i >= 0; i--) {
-        wide sum = 0;
+        struct wide sum = {0};
         for (int tap = i > product->degree ? i - product->degree : 0; tap <= degree && tap <= i;
              tap++)
-            sum += product->terms[i - tap] * filter_row(filter, first_row + tap)[column];
+            sum = wide_add_product(sum, product->terms[i - tap],
+                                   wide_of(filter_row(filter, first_row + tap)[column]));
         product->terms[i] = sum;
     }
     product->degree += degree;
@@ -47,10 +43,10 @@ static void multiply(struct polynomial *product, const struct filter *filter, in
 static void begin_path(struct forward_path *path, double gain, double pole)
 {
     path->numerator.degree = 0;
-    path->numerator.terms[0] = gain;
+    path->numerator.terms[0] = wide_of(gain);
     path->denominator.degree = 1;
-    path->denominator.terms[0] = 1;
-    path->denominator.terms[1] = -pole;
+    path->denominator.terms[0] = wide_of(1);
+    path->denominator.terms[1] = wide_of(-pole);
     path->model_delay = 0;
 }
 
@@ -66,15 +62,16 @@ static void make_path(struct forward_path *path, const struct filter *filter, in
     }
 }
 
-static void add(struct polynomial *sum, double scale, int shift, const struct polynomial *other)
+VECTORISED static void add(struct polynomial *sum, double scale, int shift,
+                           const struct polynomial *other)
 {
     if (scale == 0)
         return;
-    for (int i = 0; i <= shift + other->degree; i++) {
-        wide term = i < shift ? 0 : scale * other->terms[i - shift];
-        sum->terms[i] = i <= sum->degree ? sum->terms[i] + term : term;
-    }
-    sum->degree = GREATER(sum->degree, shift + other->degree);
+    while (sum->degree < shift + other->degree)
+        sum->terms[++sum->degree] = wide_of(0);
+    for (int i = 0; i <= other->degree; i++)
+        sum->terms[shift + i] =
+            wide_add_product(sum->terms[shift + i], wide_of(scale), other->terms[i]);
 }
 
 static void add_delayed(struct polynomial *sum, double scale, double delay,
@@ -86,17 +83,17 @@ static void add_delayed(struct polynomial *sum, double scale, double delay,
 }
 
 /* Schur and Cohn's test, which uses the polynomial up. */
-static bool roots_are_inside(struct polynomial *polynomial)
+VECTORISED static bool roots_are_inside(struct polynomial *polynomial)
 {
-    wide *terms = polynomial->terms;
+    struct wide *terms = polynomial->terms;
     for (int degree = polynomial->degree; degree > 0; degree--) {
-        wide reflection = terms[degree] / terms[0];
-        if (!(reflection > -1 && reflection < 1))
+        struct wide reflection = wide_negated(wide_quotient(terms[degree], terms[0]));
+        if (!wide_is_within_one(reflection))
             return false;
         for (int low = 0, high = degree; low <= high; low++, high--) {
-            wide first = terms[low], last = terms[high];
-            terms[low] = first - reflection * last;
-            terms[high] = last - reflection * first;
+            struct wide first = terms[low], last = terms[high];
+            terms[low] = wide_add_product(first, reflection, last);
+            terms[high] = wide_add_product(last, reflection, first);
         }
     }
     return true;

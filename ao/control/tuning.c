@@ -12,7 +12,7 @@
 #define MOST_LEAK 0.1
 #define WELL_SEEN 0.5    /* of a command */
 #define SATURATED 0.01   /* of the actuators, on average */
-#define PART_MODES 100   /* that one thread takes at a time */
+#define PART_MODES 25    /* that one thread takes at a time */
 #define MOST_FACTOR 1000 /* in control.mode_gains */
 
 #define HARMLESS_LOSS 0.3    /* of the sensor's gain */

@@ -10,12 +10,14 @@ static bool compensate(struct array *paths, struct wavefront_reader *reader,
                        const struct array *modes, const struct array *gains, struct error *error)
 {
     struct array shapes = {0};
-    bool done =
-        (reader->projector.values || projector_of_modes(&reader->projector, modes, error)) &&
-        floats_product(&shapes, modes, TRANSPOSED, &reader->from_commands, AS_IS, error);
+    if (!reader->projector.values && !projector_of_modes(&reader->projector, modes, error))
+        return false;
+    floats_make_resident(&reader->projector);
+    bool done = floats_product(&shapes, modes, TRANSPOSED, &reader->from_commands, AS_IS, error);
     for (size_t i = 0; done && i < array_count(&shapes); i++)
         shapes.values[i] /= gains->values[i / reader->points];
-    done = done && floats_product(paths, &reader->projector, TRANSPOSED, &shapes, AS_IS, error);
+    done = done && floats_product(paths, &reader->projector, TRANSPOSED, &shapes, AS_IS, error) &&
+           floats_bring_back(paths, error);
     array_free(&shapes);
     return done;
 }
@@ -36,7 +38,7 @@ bool wavefront_reader_suit(struct wavefront_reader *reader, const struct influen
         floats_product(&reader->from_slopes, matrix, TRANSPOSED,
                        optical_gains->values ? &compensated : &reader->from_commands, AS_IS, error);
     matrix_free(&dense);
-    array_free(&compensated);
+    floats_free(&compensated);
     return done;
 }
 
@@ -44,7 +46,7 @@ void wavefront_reader_free(struct wavefront_reader *reader)
 {
     array_free(&reader->from_commands);
     array_free(&reader->from_slopes);
-    array_free(&reader->projector);
+    floats_free(&reader->projector);
     *reader = (struct wavefront_reader){0};
 }
 

@@ -9,7 +9,7 @@ struct wavefront_reader {
     int points;
     struct array from_commands; /* (actuators, points) */
     struct array from_slopes;   /* (slopes, points) */
-    struct array projector;     /* (modes, actuators), once there have been optical gains */
+    struct array projector;     /* (modes, actuators), with optical gains; it may be resident */
 };
 
 /* `matrix` is (actuators, slopes). `optical_gains` may have no values; otherwise it has one for

@@ -8,19 +8,6 @@ bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *
     return matrix->values || matrix_zeros(matrix, rows, columns, error);
 }
 
-const float *resident_floats(struct matrix *room, const struct array *array)
-{
-    int rows = (int)array->shape[0], columns = (int)array->shape[1];
-    if (!room->values && !(room->values = solver_in_use->zeros(array_count(array) / 2 + 1)))
-        return array->values;
-    resident_combine((struct combination){rows,
-                                          columns,
-                                          {room->values, columns, 1, true},
-                                          {array->values, columns, 1, true},
-                                          .scale = 1});
-    return (const float *)room->values;
-}
-
 bool resident_gather(const struct matrix *sum, const struct gather *gather, struct error *error)
 {
     if (matrix_count(sum))

@@ -12,11 +12,6 @@ bool resident_zeros(struct matrix *matrix, int rows, int columns, struct error *
 bool resident_from_array(struct matrix *matrix, const struct array *array, enum matrix_view view,
                          struct error *error);
 
-/* For a factor of many float products: a copy in `room`, if the solver has memory of its own, and
- * otherwise the array's values. `room` is zeroed or has served for that size; the caller frees it.
- */
-const float *resident_floats(struct matrix *room, const struct array *array);
-
 /* sum += what gather.h describes */
 bool resident_gather(const struct matrix *sum, const struct gather *gather, struct error *error);
 

@@ -9,13 +9,13 @@
 
 #define POINTS_PER_PITCH 3
 #define LEAST_ACROSS 32
+#define BUMP_COST 2000 /* what an actuator counts for in parallel_run() */
 
 struct drawing {
     struct influence *influence;
     const struct system_model *model;
     struct place direction;
     int across, *points; /* of each cell, or -1 outside the pupil */
-    size_t count;        /* of the values so far */
 };
 
 static bool lay_points(struct drawing *drawing, struct error *error)
@@ -39,14 +39,10 @@ static bool lay_points(struct drawing *drawing, struct error *error)
     return true;
 }
 
-/* While there is no room, it only counts. */
-static void add_value(struct drawing *drawing, int point, double value)
+static void put_value(const struct influence *influence, size_t at, int point, double value)
 {
-    if (drawing->influence->values) {
-        drawing->influence->indices[drawing->count] = point;
-        drawing->influence->values[drawing->count] = (float)value;
-    }
-    drawing->count++;
+    influence->indices[at] = point;
+    influence->values[at] = (float)value;
 }
 
 static int cell_within(const struct drawing *drawing, double metres)
@@ -56,8 +52,13 @@ static int cell_within(const struct drawing *drawing, double metres)
         drawing->across);
 }
 
-static void draw_bump(struct drawing *drawing, const struct model_mirror *mirror, int actuator)
+/* Both draw from `at` on, and return the number of values. While there is no room they only count.
+ */
+static size_t draw_bump(const struct drawing *drawing, const struct model_mirror *mirror,
+                        int actuator, size_t at)
 {
+    const struct influence *influence = drawing->influence;
+    size_t count = 0;
     struct affine ray =
         affine_similar(0, 1, ORIGIN, place_step(ORIGIN, mirror->height_m, drawing->direction));
     struct wave wave = wave_of_bump(affine_chain(ray, affine_inverse(model_grid_to_plane(mirror))),
@@ -69,39 +70,66 @@ static void draw_bump(struct drawing *drawing, const struct model_mirror *mirror
     for (int row = top; row < bottom; row++)
         for (int column = left; column < right; column++) {
             int point = drawing->points[row * drawing->across + column];
-            if (point >= 0 && place_distance_squared(drawing->influence->places[point], wave.top) <
-                                  wave.reach * wave.reach)
-                add_value(drawing, point,
+            if (point < 0 || !(place_distance_squared(influence->places[point], wave.top) <
+                               wave.reach * wave.reach))
+                continue;
+            if (influence->values)
+                put_value(influence, at + count, point,
                           mirror->stroke_m * mirror->strengths[actuator] *
-                              wave_at(&wave, drawing->influence->places[point]));
+                              wave_at(&wave, influence->places[point]));
+            count++;
         }
+    return count;
 }
 
-static void draw_shapes(struct drawing *drawing, const struct model_mirror *mirror, int actuator)
+static size_t draw_shapes(const struct drawing *drawing, const struct model_mirror *mirror,
+                          int actuator, size_t at)
 {
-    for (int point = 0; point < drawing->influence->points; point++) {
-        struct place at =
-            place_step(ORIGIN, 2 / drawing->model->diameter_m, drawing->influence->places[point]);
+    const struct influence *influence = drawing->influence;
+    for (int point = 0; influence->values && point < influence->points; point++) {
+        struct place place =
+            place_step(ORIGIN, 2 / drawing->model->diameter_m, influence->places[point]);
         double sum = 0;
         for (int i = 0; i < MODEL_SHAPES; i++)
-            sum += model_shape(mirror, actuator, i) * basis_zernike_at(MODEL_FIRST_NOLL + i, at);
-        add_value(drawing, point, sum);
+            sum += model_shape(mirror, actuator, i) * basis_zernike_at(MODEL_FIRST_NOLL + i, place);
+        put_value(influence, at + point, point, sum);
     }
+    return influence->points;
 }
 
-static void draw_all(struct drawing *drawing)
+/* While it only counts, each count goes in the place of the next start. */
+static bool draw_actuators(void *context, int first, int end)
 {
-    const struct system_model *model = drawing->model;
-    drawing->count = 0;
-    for (const struct model_mirror *mirror = model->mirrors;
-         mirror < model->mirrors + model->mirror_count; mirror++)
-        for (int i = 0; i < mirror->actuators; i++) {
-            if (!mirror->has_bumps)
-                draw_shapes(drawing, mirror, i);
-            else if (mirror->strengths[i] != 0)
-                draw_bump(drawing, mirror, i);
-            drawing->influence->starts[mirror->first_actuator + i + 1] = drawing->count;
-        }
+    const struct drawing *drawing = context;
+    const struct model_mirror *mirror = drawing->model->mirrors;
+    bool draws = drawing->influence->values;
+    size_t *starts = drawing->influence->starts;
+    for (int actuator = first; actuator < end; actuator++) {
+        while (actuator >= mirror->first_actuator + mirror->actuators)
+            mirror++;
+        int i = actuator - mirror->first_actuator;
+        size_t at = draws ? starts[actuator] : 0;
+        size_t count = !mirror->has_bumps          ? draw_shapes(drawing, mirror, i, at)
+                       : mirror->strengths[i] != 0 ? draw_bump(drawing, mirror, i, at)
+                                                   : 0;
+        if (!draws)
+            starts[actuator + 1] = count;
+    }
+    return true;
+}
+
+static bool draw_all(struct drawing *drawing, struct error *error)
+{
+    struct influence *influence = drawing->influence;
+    size_t *starts = influence->starts;
+    parallel_run(influence->actuators, BUMP_COST, draw_actuators, drawing);
+    for (int i = 0; i < influence->actuators; i++)
+        starts[i + 1] += starts[i];
+    influence->indices = calloc(starts[influence->actuators] + 1, sizeof *influence->indices);
+    influence->values = calloc(starts[influence->actuators] + 1, sizeof *influence->values);
+    if (!influence->indices || !influence->values)
+        return error_no_memory(error);
+    return parallel_run(influence->actuators, BUMP_COST, draw_actuators, drawing);
 }
 
 bool influence_make(struct influence *influence, const struct system_model *model,
@@ -116,15 +144,8 @@ bool influence_make(struct influence *influence, const struct system_model *mode
             drawing.across =
                 GREATER(drawing.across, (int)lround(POINTS_PER_PITCH * model->diameter_m /
                                                     model->mirrors[i].pitch_m));
-    bool done = (influence->starts || error_no_memory(error)) && lay_points(&drawing, error);
-    if (done) {
-        draw_all(&drawing);
-        influence->indices = calloc(drawing.count + 1, sizeof *influence->indices);
-        influence->values = calloc(drawing.count + 1, sizeof *influence->values);
-        done = (influence->indices && influence->values) || error_no_memory(error);
-    }
-    if (done)
-        draw_all(&drawing);
+    bool done = (influence->starts || error_no_memory(error)) && lay_points(&drawing, error) &&
+                draw_all(&drawing, error);
     free(drawing.points);
     return done;
 }
@@ -181,7 +202,7 @@ bool influence_dense(struct matrix *dense, const struct influence *influence, st
     return true;
 }
 
-/* The corners of what an actuator reaches; NaN if nothing. */
+/* The corners of what an actuator reaches; the wrong way round if nothing. */
 struct extent {
     struct place low, high;
     double piston;
@@ -189,11 +210,12 @@ struct extent {
 
 static struct extent extent_of(const struct influence *influence, int actuator)
 {
-    struct extent extent = {PLACE_UNKNOWN, PLACE_UNKNOWN, piston_of(influence, actuator)};
+    struct extent extent = {
+        {INFINITY, INFINITY}, {-INFINITY, -INFINITY}, piston_of(influence, actuator)};
     for (size_t k = influence->starts[actuator]; k < influence->starts[actuator + 1]; k++) {
         struct place at = influence->places[influence->indices[k]];
-        extent.low = (struct place){fmin(extent.low.x, at.x), fmin(extent.low.y, at.y)};
-        extent.high = (struct place){fmax(extent.high.x, at.x), fmax(extent.high.y, at.y)};
+        extent.low = (struct place){LESSER(extent.low.x, at.x), LESSER(extent.low.y, at.y)};
+        extent.high = (struct place){GREATER(extent.high.x, at.x), GREATER(extent.high.y, at.y)};
     }
     return extent;
 }

@@ -18,7 +18,6 @@
 #include "ao/registration/moves.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Each is relative to a mean actuator's response. */
 #define SAME_WAVEFRONT 0.2
@@ -35,7 +34,9 @@ struct equations {
     const struct system_model *from, *to;
     const struct recipe *recipe;
     const struct blend *blends;
-    struct array normal, *pull;
+    struct array normal;       /* at first the sensors' part alone; it may be resident */
+    struct matrix responses;   /* one row: the diagonal of that part */
+    struct array terms, *pull; /* on the host; the first is the rest of `normal` */
 };
 
 /* One mirror, on a pupil that holds all of it that any star may see. */
@@ -56,11 +57,11 @@ static bool influence_alone(struct influence *influence, const struct system_mod
     return influence_make(influence, &alone, ORIGIN, 0, error);
 }
 
-static double mean_diagonal(const struct array *square, const struct model_mirror *mirror)
+static double mean_response(const struct equations *equations, const struct model_mirror *mirror)
 {
     double sum = 0;
-    for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
-        sum += floats_row(square, i)[i];
+    for (int i = 0; i < mirror->actuators; i++)
+        sum += equations->responses.values[mirror->first_actuator + i];
     return sum / mirror->actuators;
 }
 
@@ -70,7 +71,7 @@ static bool keep_wavefront(const struct equations *equations, int index, double 
     struct influence old = {0}, new = {0};
     bool done = influence_alone(&old, equations->from, index, error) &&
                 influence_alone(&new, equations->to, index, error);
-    size_t width = equations->normal.shape[1],
+    size_t width = equations->terms.shape[1],
            corner = equations->to->mirrors[index].first_actuator * (width + 1);
     double power = done ? pow(influence_of_random_signs(
                                   &new, &(struct model_mirror){.actuators = new.actuators}),
@@ -79,18 +80,11 @@ static bool keep_wavefront(const struct equations *equations, int index, double 
     double scale = power > 0 ? weight * new.actuators / power : 0;
     done =
         done &&
-        influence_add_overlap(equations->normal.values + corner, width, scale, &new, &new, error) &&
+        influence_add_overlap(equations->terms.values + corner, width, scale, &new, &new, error) &&
         influence_add_overlap(equations->pull->values + corner, width, scale, &new, &old, error);
     influence_free(&old);
     influence_free(&new);
     return done;
-}
-
-/* Not dead, masked or disabled. */
-static bool is_driven(const struct recipe *recipe, int actuator)
-{
-    return vector_float_norm(floats_row(&recipe->span, actuator), (int)recipe->span.shape[1]) >
-           1e-6;
 }
 
 /* Takes from `row` what lies along `axis`. */
@@ -128,15 +122,15 @@ static void add_smoothness(const struct equations *equations, const struct model
         int stencil[STENCIL] = {i}, count = 1;
         for (int j = 0; j < mirror->actuators && count < STENCIL; j++)
             if (j != i && place_distance_squared(mirror->grid[j], mirror->grid[i]) < NEAR * NEAR &&
-                is_driven(equations->recipe, first + j))
+                recipe_drives(equations->recipe, first + j))
                 stencil[count++] = j;
-        if (count == 1 || !is_driven(equations->recipe, first + i))
+        if (count == 1 || !recipe_drives(equations->recipe, first + i))
             continue;
         double row[STENCIL];
         find_curvature(row, mirror->grid, stencil, count);
         for (int j = 0; j < count; j++)
             for (int k = 0; k < count; k++)
-                floats_row(&equations->normal, first + stencil[j])[first + stencil[k]] +=
+                floats_row(&equations->terms, first + stencil[j])[first + stencil[k]] +=
                     (float)(weight * row[j] * row[k]);
     }
 }
@@ -147,12 +141,12 @@ static bool add_mirror(const struct equations *equations, int index, struct erro
     struct registration old = equations->from->mirrors[index].registration;
     bool moves = !registration_equal(old, mirror->registration);
     double damping = equations->recipe->least_squares ? equations->recipe->damping : 0;
-    double usual = mean_diagonal(&equations->normal, mirror);
+    double usual = mean_response(equations, mirror);
     usual = usual > 0 ? usual : 1;
     float weight = (float)(usual * (moves ? SAME_COMMAND : SAME_WAVEFRONT));
     for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++) {
         const struct blend *blend = &equations->blends[i];
-        floats_row(&equations->normal, i)[i] += weight + (float)damping;
+        floats_row(&equations->terms, i)[i] += weight + (float)damping;
         for (int k = 0; k < blend->count; k++)
             floats_row(equations->pull, i)[blend->sources[k]] += weight * blend->weights[k];
     }
@@ -181,14 +175,23 @@ static bool invert_in_span(struct array *inverse, const struct array *normal,
         resident_from_array(&sides, span, TRANSPOSED, error) &&
         (matrix_solve(&square, &sides) ||
          (solver_in_use->check(error) && error_runtime(error, "the modes are not independent")));
-    array_free(&half);
-    done = done && matrix_to_array(&half, &sides, AS_IS, error);
+    if (done) {
+        half = floats_view(half.values, sides.rows, sides.columns);
+        matrix_to_floats(half.values, &sides, AS_IS);
+    }
     matrix_free(&square);
     matrix_free(&sides);
-    array_free(&floats);
+    floats_free(&floats);
     done = done && floats_product(inverse, span, AS_IS, &half, AS_IS, error);
-    array_free(&half);
+    floats_free(&half);
     return done;
+}
+
+static bool multiply_column(struct array *product, const struct array *square,
+                            const struct array *column, struct error *error)
+{
+    return floats_product(product, square, AS_IS, column, AS_IS, error) &&
+           floats_bring_back(product, error);
 }
 
 static double dot(const struct array *a, const struct array *b)
@@ -196,8 +199,8 @@ static double dot(const struct array *a, const struct array *b)
     return vector_float_dot(a->values, b->values, (int)array_count(a));
 }
 
-/* The main mirror's, as a column; but zeros unless the sensors see it, and most else is corrected.
- * `normal` is theirs alone. */
+/* The main mirror's, as a column; but no values unless the sensors see it, and most else is
+ * corrected. */
 static bool find_piston(struct array *piston, const struct equations *equations,
                         struct error *error)
 {
@@ -206,16 +209,16 @@ static bool find_piston(struct array *piston, const struct equations *equations,
     if (!floats_zeros(piston, equations->to->actuators, 1, error))
         return false;
     for (int i = mirror->first_actuator; i < mirror->first_actuator + mirror->actuators; i++)
-        piston->values[i] = is_driven(equations->recipe, i);
-    bool done = floats_product(&seen, &equations->normal, AS_IS, piston, AS_IS, error);
+        piston->values[i] = recipe_drives(equations->recipe, i);
+    bool done = multiply_column(&seen, &equations->normal, piston, error);
     double driven = dot(piston, piston);
-    bool helps = done && equations->recipe->may_add_piston &&
-                 (double)equations->recipe->span.shape[1] > driven / 2 &&
-                 dot(piston, &seen) >
-                     pow(PISTON_SEEN, 2) * driven * mean_diagonal(&equations->normal, mirror);
+    bool helps =
+        done && equations->recipe->may_add_piston &&
+        (double)equations->recipe->span.shape[1] > driven / 2 &&
+        dot(piston, &seen) > pow(PISTON_SEEN, 2) * driven * mean_response(equations, mirror);
     if (!helps)
-        memset(piston->values, 0, array_count(piston) * sizeof(float));
-    array_free(&seen);
+        array_free(piston);
+    floats_free(&seen);
     return done;
 }
 
@@ -224,21 +227,32 @@ static bool find_piston(struct array *piston, const struct equations *equations,
 static bool add_piston(struct moved_control *moved, const struct array *normal, struct error *error)
 {
     const struct array *inverse = &moved->inverse, *piston = &moved->piston;
-    struct array seen = {0}, own = {0};
-    bool done = floats_product(&seen, normal, AS_IS, piston, AS_IS, error) &&
-                floats_product(&own, inverse, AS_IS, &seen, AS_IS, error);
-    size_t count = done ? array_count(piston) : 0;
-    for (size_t i = 0; i < count; i++)
+    struct array seen = {0}, own = {0}, square = {0};
+    bool done = multiply_column(&seen, normal, piston, error) &&
+                multiply_column(&own, inverse, &seen, error);
+    for (size_t i = 0; done && i < array_count(piston); i++)
         own.values[i] = piston->values[i] - own.values[i];
-    double response = done ? dot(&own, &seen) : 0;                     /* v' N p, which is v' N v */
-    if (response > 0 && dot(&own, piston) > 0.9 * dot(piston, piston)) /* the span lacks it */
-        for (size_t i = 0; i < count; i++)
-            for (size_t j = 0; j < count; j++)
-                floats_row(inverse, i)[j] += (float)(own.values[i] * own.values[j] / response);
-    else
+    double response = done ? dot(&own, &seen) : 0; /* v' N p, which is v' N v */
+    bool span_lacks_it = response > 0 && dot(&own, piston) > 0.9 * dot(piston, piston);
+    if (!span_lacks_it)
         array_free(&moved->piston);
-    array_free(&seen);
-    array_free(&own);
+    else if ((done = floats_product(&square, &own, AS_IS, &own, TRANSPOSED, error)))
+        floats_add(inverse, 1 / response, &square, AS_IS);
+    floats_free(&seen);
+    floats_free(&own);
+    floats_free(&square);
+    return done;
+}
+
+static bool weigh(struct moved_control *moved, struct array *normal,
+                  const struct array *interaction, struct error *error)
+{
+    struct array room = {0};
+    interaction = floats_at_hand(&room, interaction);
+    bool done = floats_copy(&moved->weighed, interaction, error) &&
+                recipe_weigh(moved->recipe, &moved->weighed, error) &&
+                floats_product(normal, interaction, TRANSPOSED, &moved->weighed, AS_IS, error);
+    floats_free(&room);
     return done;
 }
 
@@ -249,38 +263,33 @@ bool moved_control_begin(struct moved_control *moved, const struct recipe *recip
     *moved = (struct moved_control){.recipe = recipe};
     struct blend *blends = blend_make(from, to, error);
     struct equations equations = {from, to, recipe, blends, .pull = &moved->pull};
-    bool done = blends && floats_zeros(&moved->pull, to->actuators, to->actuators, error);
-    if (recipe->least_squares)
-        done = done && floats_copy(&moved->weighed, interaction, error) &&
-               recipe_weigh(recipe, &moved->weighed, error) &&
-               floats_product(&equations.normal, interaction, TRANSPOSED, &moved->weighed, AS_IS,
-                              error);
-    else
-        done = done && floats_zeros(&equations.normal, to->actuators, to->actuators, error);
-    done = done && find_piston(&moved->piston, &equations, error);
+    struct array *normal = &equations.normal;
+    bool done =
+        blends && floats_zeros(&moved->pull, to->actuators, to->actuators, error) &&
+        floats_zeros(&equations.terms, to->actuators, to->actuators, error) &&
+        (recipe->least_squares ? weigh(moved, normal, interaction, error)
+                               : floats_zeros(normal, to->actuators, to->actuators, error)) &&
+        floats_diagonal(&equations.responses, normal, error) &&
+        find_piston(&moved->piston, &equations, error);
     for (int i = 0; done && i < to->mirror_count; i++)
         done = add_mirror(&equations, i, error);
-    done = done && invert_in_span(&moved->inverse, &equations.normal, &recipe->span, error) &&
-           add_piston(moved, &equations.normal, error);
+    if (done)
+        floats_add(normal, 1, &equations.terms, AS_IS);
+    array_free(&equations.terms);
+    done = done && invert_in_span(&moved->inverse, normal, &recipe->span, error) &&
+           (!moved->piston.values || add_piston(moved, normal, error));
     free(blends);
-    array_free(&equations.normal);
+    floats_free(normal);
+    matrix_free(&equations.responses);
     return done;
 }
 
 void moved_control_free(struct moved_control *moved)
 {
-    array_free(&moved->weighed);
+    floats_free(&moved->weighed);
     array_free(&moved->pull);
-    array_free(&moved->inverse);
+    floats_free(&moved->inverse);
     array_free(&moved->piston);
-}
-
-static void add_transposed(const struct array *sum, const struct array *matrix)
-{
-    const struct block to = {sum->values, sum->shape[1], 1, true},
-                       from = {matrix->values, 1, matrix->shape[1], true};
-    resident_combine((struct combination){(int)sum->shape[0], (int)sum->shape[1], to, from,
-                                          .keep = 1, .scale = 1});
 }
 
 bool moved_control_matrix(struct array *control, const struct moved_control *moved,
@@ -289,10 +298,12 @@ bool moved_control_matrix(struct array *control, const struct moved_control *mov
     struct array sides = {0};
     bool done = floats_product(&sides, &moved->pull, AS_IS, old, AS_IS, error);
     if (done && moved->recipe->least_squares)
-        add_transposed(&sides, &moved->weighed);
+        floats_add(&sides, 1, &moved->weighed, TRANSPOSED);
     done = done && floats_product(control, &moved->inverse, AS_IS, &sides, AS_IS, error);
-    array_free(&sides);
-    return done;
+    floats_free(&sides);
+    if (!done)
+        floats_free(control);
+    return done && floats_bring_back(control, error);
 }
 
 bool moved_control_modes(struct array *modes, const struct moved_control *moved,

@@ -7,10 +7,13 @@
 
 struct moved_control {
     const struct recipe *recipe;
+
+    /* Each may be resident. */
     struct array weighed; /* the new interaction matrix, under least squares */
     struct array pull;    /* (actuators, actuators): of an old command on the new one */
     struct array inverse; /* likewise: of the normal equations, within the span */
-    struct array piston;  /* a column, if the commands have that beside the span */
+
+    struct array piston; /* a column, if the commands have that beside the span */
 };
 
 /* The models differ only in registration, and `interaction` is that of `to`. */
@@ -19,7 +22,7 @@ bool moved_control_begin(struct moved_control *moved, const struct recipe *recip
                          const struct array *interaction, struct error *error);
 void moved_control_free(struct moved_control *moved);
 
-/* `old` is (actuators, slopes). */
+/* `old` is (actuators, slopes), and may be resident. */
 bool moved_control_matrix(struct array *control, const struct moved_control *moved,
                           const struct array *old, struct error *error);
 

@@ -288,6 +288,10 @@ bool recipe_find(struct recipe *recipe, const struct system_model *model,
     for (int i = 0; done && i < model->sensor_count; i++)
         done = balance(&inquiry, &model->sensors[i], error);
     done = done && test_least_squares(&inquiry, error);
+    if (done)
+        floats_make_resident(&recipe->span);
+    done =
+        done && floats_row_dots(&recipe->uses, &recipe->span, AS_IS, &recipe->span, AS_IS, error);
     array_free(&inquiry.slopes);
     array_free(&inquiry.commands);
     return done;
@@ -295,28 +299,31 @@ bool recipe_find(struct recipe *recipe, const struct system_model *model,
 
 void recipe_free(struct recipe *recipe)
 {
-    array_free(&recipe->span);
+    floats_free(&recipe->span);
+    matrix_free(&recipe->uses);
     matrix_free(&recipe->weights);
     matrix_free(&recipe->ignored);
 }
 
+static bool remove_ignored(const struct recipe *recipe, const struct array *slopes,
+                           struct error *error)
+{
+    struct array patterns = {0}, parts = {0}, ignored = {0};
+    bool done = matrix_to_array(&patterns, &recipe->ignored, AS_IS, error) &&
+                floats_product(&parts, &patterns, AS_IS, slopes, AS_IS, error) &&
+                floats_product(&ignored, &patterns, TRANSPOSED, &parts, AS_IS, error);
+    if (done)
+        floats_add(slopes, -1, &ignored, AS_IS);
+    array_free(&patterns);
+    floats_free(&parts);
+    floats_free(&ignored);
+    return done;
+}
+
 bool recipe_weigh(const struct recipe *recipe, const struct array *slopes, struct error *error)
 {
-    struct array patterns = {0}, parts = {0};
-    size_t columns = slopes->shape[1];
-    bool done = matrix_to_array(&patterns, &recipe->ignored, AS_IS, error) &&
-                floats_product(&parts, &patterns, AS_IS, slopes, AS_IS, error);
-    for (size_t slope = 0; done && slope < slopes->shape[0]; slope++) {
-        float *row = floats_row(slopes, slope), weight = (float)recipe->weights.values[slope];
-        for (size_t k = 0; k < patterns.shape[0]; k++) {
-            float share = floats_row(&patterns, k)[slope];
-            for (size_t i = 0; share != 0 && i < columns; i++)
-                row[i] -= share * floats_row(&parts, k)[i];
-        }
-        for (size_t i = 0; i < columns; i++)
-            row[i] *= weight;
-    }
-    array_free(&patterns);
-    array_free(&parts);
-    return done;
+    if (recipe->ignored.rows && !remove_ignored(recipe, slopes, error))
+        return false;
+    floats_scale(slopes, recipe->weights.values, NULL);
+    return true;
 }

@@ -4,8 +4,10 @@
 #include "ao/model/model.h"
 
 struct recipe {
-    /* (actuators, any): the commands that it makes, so its slaves and masks too. */
+    /* (actuators, any): the commands that it makes, so its slaves and masks too. It may be
+     * resident. */
     struct array span;
+    struct matrix uses; /* one row: the square of each of its rows */
 
     /* The rest holds only for a least-squares inverse. */
     bool least_squares;
@@ -21,5 +23,11 @@ bool recipe_find(struct recipe *recipe, const struct system_model *model,
                  const struct array *modes, struct error *error);
 void recipe_free(struct recipe *recipe);
 
-/* Weighs the columns of (slopes, any), in place. */
+/* Not dead, masked or disabled. */
+static inline bool recipe_drives(const struct recipe *recipe, int actuator)
+{
+    return recipe->uses.values[actuator] > 1e-12;
+}
+
+/* Weighs the columns of (slopes, any), which may be resident, in place. */
 bool recipe_weigh(const struct recipe *recipe, const struct array *slopes, struct error *error);

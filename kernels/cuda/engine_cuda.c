@@ -291,6 +291,7 @@ const struct engine_backend engine_cuda = {
     .name = "cuda",
     .size = sizeof(struct cuda_engine),
     .streams = true,
+    .reads_resident = true,
     .create = create,
     .destroy = destroy,
     .load_sensor = gpu_engine_load_sensor,

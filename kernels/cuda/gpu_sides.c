@@ -1,6 +1,8 @@
 /* The host's part of the side matrices, for both CUDA engines. */
+#include "ao/linalg/solver.h"
 #include "base/os/memory.h"
 #include "kernels/cuda/gpu_engine.h"
+#include "kernels/cuda/solver/kernels.h"
 
 #include <string.h>
 
@@ -40,6 +42,20 @@ static void copy_padded(float *to, const float *from, size_t count)
     memset(to + count, 0, (ROUND_UP(count, QUAD_FLOATS) - count) * sizeof *to);
 }
 
+static bool copy_resident(struct gpu *gpu, const struct side_matrix *side, const float *matrix,
+                          struct error *error)
+{
+    size_t columns = side->columns;
+    const struct combination copy = {side->rows,
+                                     side->columns,
+                                     {side->values, ROUND_UP(columns, QUAD_FLOATS), 1, true},
+                                     {(float *)matrix, columns, 1, true},
+                                     .scale = 1};
+    return GPU_CHECK(cudaMemsetAsync(side->values, 0, bytes_of(side), gpu->upload), error) &&
+           GPU_CHECK(combine_launch(&copy, gpu->upload), error) &&
+           GPU_CHECK(cudaStreamSynchronize(gpu->upload), error);
+}
+
 bool gpu_sides_load(struct engine *engine, struct side_matrix *side, const float *matrix,
                     struct error *error)
 {
@@ -47,6 +63,8 @@ bool gpu_sides_load(struct engine *engine, struct side_matrix *side, const float
     if (!gpu_allocate_live(&shared->gpu, &side->values, bytes_of(side), error))
         return false;
     engine->info.device_bytes = shared->gpu.device_bytes;
+    if (solver_in_use->holds(matrix))
+        return copy_resident(&shared->gpu, side, matrix, error);
     size_t rows = side->rows, columns = side->columns, pitch = ROUND_UP(columns, QUAD_FLOATS);
     size_t batch = GPU_STAGING_BYTES / sizeof(float) / GREATER(pitch, 1);
     float *staging = shared->matrix_staging;

@@ -1,6 +1,8 @@
 #include "kernels/cuda/panels.h"
 
+#include "ao/linalg/solver.h"
 #include "base/core/parallel.h"
+#include "kernels/cuda/solver/kernels.h"
 #include "kernels/half.h"
 
 #include <stdlib.h>
@@ -12,6 +14,10 @@
 /* Shared memory is taken from the L1 cache, where loads wait. With less than this left for them
  * the rest of the matrix comes in more slowly than the resident part saves. */
 #define LOADS_IN_FLIGHT_BYTES ((size_t)64 << 10)
+
+_Static_assert((MAX_SLOPES + PERSISTENT_THREADS * QUAD) * (sizeof(double) + sizeof(int)) <=
+                   GPU_STAGING_BYTES,
+               "a panel's list of lines is staged in one piece");
 
 static size_t step_bytes(const struct panel_layout *layout)
 {
@@ -66,31 +72,40 @@ struct packing {
     size_t first; /* the step at its start, counted through all the panels */
 };
 
-/* Packs a panel's rows for one step, as [vector][group][quad] of 16 bytes. A vector holds the four
- * rows of one column, or in half precision of two. */
+/* A step is [vector][group][quad] of 16 bytes, and a vector holds the four rows of one column, or
+ * in half precision of two. A value's place in it is the sum of these. */
+static int row_place(const struct panel_layout *layout, int row)
+{
+    return row / QUAD * (QUAD / layout->vectors) * QUAD + row % QUAD;
+}
+
+static int column_place(const struct panel_layout *layout, int column)
+{
+    int columns_a_vector = QUAD / layout->vectors, k = column % QUAD;
+    int line = k / columns_a_vector * layout->groups + column / QUAD;
+    return (line * layout->quads * columns_a_vector + k % columns_a_vector) * QUAD;
+}
+
 static void pack_step(const struct packing *packing, int panel, int step, void *packed)
 {
     const struct panel_layout *layout = packing->layout;
     const struct engine_spec *spec = &packing->engine->spec;
     int rows = layout->quads * QUAD, columns = layout->groups * QUAD;
-    int columns_a_vector = QUAD / layout->vectors;
-    int padding = step ? 0 : layout->padding, places[QUAD];
+    int padding = step ? 0 : layout->padding, places[PERSISTENT_THREADS * QUAD];
     const int *slopes =
         packing->engine->slope_indices + (step * columns + padding - layout->padding);
-    for (int k = 0; k < QUAD; k++)
-        places[k] = k / columns_a_vector * layout->groups * rows * columns_a_vector +
-                    k % columns_a_vector * QUAD;
+    for (int c = 0; c < columns; c++)
+        places[c] = column_place(layout, c);
     memset(packed, 0, step_bytes(layout));
     for (int r = 0, row = panel * rows; r < rows && row < spec->actuators; r++, row++) {
         const float *values = packing->matrix + (size_t)row * 2 * packing->engine->stream_count;
-        int first = r / QUAD * columns_a_vector * QUAD + r % QUAD;
-        for (int c = padding; c < columns; c++) {
+        for (int c = padding, first = row_place(layout, r); c < columns; c++) {
             float value = values[slopes[c - padding]];
-            int place = first + c / QUAD * rows * columns_a_vector + places[c % QUAD];
             if (packing->scales)
-                ((uint16_t *)packed)[place] = half_from_float(value / packing->scales[row]);
+                ((uint16_t *)packed)[first + places[c]] =
+                    half_from_float(value / packing->scales[row]);
             else
-                ((float *)packed)[place] = value;
+                ((float *)packed)[first + places[c]] = value;
         }
     }
 }
@@ -123,6 +138,51 @@ static bool upload_steps(struct gpu_engine *shared, struct packing *packing, cha
     return true;
 }
 
+/* In single precision a panel is a list of lines, each with its rows of one column. This gives each
+ * line its column, and a factor that is 0 for the padding. */
+static void list_lines(const struct packing *packing, double *factors, int *order)
+{
+    const struct panel_layout *layout = packing->layout;
+    int rows = layout->quads * QUAD, columns = layout->groups * QUAD;
+    for (int c = 0; c < layout->steps * columns; c++) {
+        int line = c - c % columns + column_place(layout, c % columns) / rows;
+        factors[line] = c >= layout->padding;
+        order[line] = packing->engine->slope_indices[GREATER(c - layout->padding, 0)];
+    }
+}
+
+/* On the multiprocessors that were left to the solver. Rows beyond the last stay zeros. */
+static bool pack_resident(struct gpu_engine *shared, const struct packing *packing, float *target,
+                          struct error *error)
+{
+    const struct panel_layout *layout = packing->layout;
+    struct gpu *gpu = &shared->gpu;
+    size_t rows = (size_t)layout->quads * QUAD,
+           lines = (size_t)layout->steps * layout->groups * QUAD;
+    size_t slopes = engine_slope_count(&shared->engine.spec),
+           actuators = shared->engine.spec.actuators;
+    size_t bytes = lines * (sizeof(double) + sizeof(int));
+    double *staged = shared->matrix_staging, *factors;
+    list_lines(packing, staged, (int *)(staged + lines));
+    if (!gpu_allocate_live(gpu, &factors, bytes, error))
+        return false;
+    bool done = gpu_upload(gpu, factors, staged, bytes, error);
+    for (size_t first = 0; done && first < actuators; first += rows) {
+        const struct combination panel = {
+            (int)lines,
+            (int)LESSER(rows, actuators - first),
+            {target + first * lines, rows, 1, true},
+            {(float *)packing->matrix + first * slopes, 1, slopes, true},
+            .scale = 1,
+            .row_factors = factors,
+            .order = (int *)(factors + lines)};
+        done = GPU_CHECK(combine_launch(&panel, gpu->upload), error);
+    }
+    done = done && GPU_CHECK(cudaStreamSynchronize(gpu->upload), error);
+    gpu_free_live(gpu, factors, bytes);
+    return done;
+}
+
 bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
                    const float *matrix, void *target, float *row_scales, struct error *error)
 {
@@ -131,6 +191,8 @@ bool panels_upload(struct gpu_engine *shared, const struct panel_layout *layout,
     if (!matrix)
         return gpu_upload_staged(&shared->gpu, target, NULL, panels_matrix_bytes(layout),
                                  shared->matrix_staging, error);
+    if (solver_in_use->holds(matrix))
+        return pack_resident(shared, &packing, target, error);
     if (spec->precision == ENGINE_FP32)
         return upload_steps(shared, &packing, target, error);
 

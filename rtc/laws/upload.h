@@ -2,6 +2,7 @@
  * For one ordinary thread at a time. */
 #pragma once
 
+#include "base/core/array.h"
 #include "rtc/laws/design.h"
 
 /* Which of the large arrays differ from the last time. */
@@ -16,7 +17,12 @@ enum law_news {
 /* A law as the engine has it. */
 struct law_upload {
     struct law_design *design;
-    float *inverse; /* of the modes, while they are in use */
+
+    /* While modes are in use, so that new gains cost one product. Each may be resident. */
+    struct array inverse;      /* (modes, actuators) */
+    struct array modes_room;   /* see floats_at_hand() */
+    struct array modal_matrix; /* (modes, slopes), once it has been needed */
+
     int matrix_bank;
     bool has_matrix;
 };

@@ -1,5 +1,6 @@
 #include "rtc/parameters/arrays.h"
 
+#include "ao/linalg/floats.h"
 #include "base/files/array_file.h"
 #include "rtc/parameters/boxes.h"
 
@@ -157,13 +158,9 @@ bool arrays_copy(struct array *copy, const struct array *array, enum parameter_k
     if (!array->values || array->rank < 1 || count < 1 || count > most_values(kind))
         return error_input(error, "the array has %zu values, but 1 to %zu are allowed",
                            array->values ? count : 0, most_values(kind));
-    if (!array_check_finite(array, error))
+    if (!array_check_finite(array, error) || !floats_copy(copy, array, error))
         return false;
-    *copy = *array;
     copy->format = PIXEL_F32;
-    if (!(copy->values = array_calloc(count, sizeof(float))))
-        return error_no_memory(error);
-    memcpy(copy->values, array->values, count * sizeof(float));
     return true;
 }
 

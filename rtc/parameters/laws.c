@@ -1,6 +1,7 @@
 #include "rtc/parameters/laws.h"
 
-#include "rtc/laws/matrices.h"
+#include "ao/linalg/floats.h"
+#include "ao/modes/projector.h"
 #include "rtc/parameters/law_lists.h"
 #include "rtc/parameters/offloads.h"
 #include "rtc/parameters/optical_gains.h"
@@ -174,10 +175,10 @@ bool laws_check_modes(const struct setup *setup, struct error *error)
     struct law_spec spec = laws_spec(setup);
     if (!spec.modes || !law_uses_modes(&spec))
         return true;
-    float *inverse =
-        matrices_invert_modes(spec.modes, setup->geometry.actuators, spec.mode_count, error);
-    bool independent = inverse;
-    free(inverse);
+    const struct array modes = floats_view(spec.modes, setup->geometry.actuators, spec.mode_count);
+    struct array inverse = {0};
+    bool independent = projector_of_modes(&inverse, &modes, error);
+    array_free(&inverse);
     return independent || blame(setup, "control.modes", error);
 }
 

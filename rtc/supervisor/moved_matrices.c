@@ -11,7 +11,7 @@ const char *const moved_matrices_keys[] = {MATRIX, INTERACTION, MODES, NULL};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct base {
-    struct array control; /* without values while there is no base */
+    struct array control; /* it may be resident; without values while there is no base */
     struct recipe recipe;
     struct placement placement;
     uint64_t revision; /* the later of the two keys' */
@@ -19,7 +19,7 @@ static struct base {
 
 static void drop_base(void)
 {
-    array_free(&base.control);
+    floats_free(&base.control);
     recipe_free(&base.recipe);
     base = (struct base){0};
 }
@@ -51,8 +51,10 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
     drop_base();
     base = (struct base){.placement = task_model_placement(model), .revision = revision};
     if (recipe_find(&base.recipe, model, control, interaction, modes, error) &&
-        floats_copy(&base.control, control, error))
+        floats_copy(&base.control, control, error)) {
+        floats_make_resident(&base.control);
         return true;
+    }
     drop_base();
     return false;
 }

@@ -34,10 +34,8 @@ static bool follow_model(struct window *window, struct snapshot *snapshot, struc
                       snapshot_changed_at(snapshot, window_keys[0]) <= window->revision &&
                       window->model.slopes == snapshot->setup.geometry.slopes;
     window->revision = snapshot->revision;
-    if (same_modes) {
-        modal_model_renew(&window->model, arrays[0], arrays[1], arrays[2]);
-        return solver_in_use->check(error);
-    }
+    if (same_modes)
+        return modal_model_renew(&window->model, arrays[0], arrays[1], arrays[2], error);
     series_free(&window->series);
     modal_model_free(&window->model);
     return modal_model_make(&window->model, arrays[0], arrays[1], arrays[2], error);

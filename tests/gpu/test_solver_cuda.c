@@ -151,8 +151,12 @@ static void both_solvers_agree_beside_a_waiting_kernel(void **state)
     rig_start_partly(rig, frame, 100);
     assert_least_squares_agree(gpu, 600);
     assert_minimum_variances_agree(gpu, 300);
-    assert_float_products_agree(gpu, 733);
     rig_assert_completes(rig);
+    for (int precision = ENGINE_FP32; precision <= ENGINE_FP16; precision++) {
+        rig->spec.precision = precision;
+        rig_open(rig, layout_grid(200, 184, 8, 733));
+        assert_laws_agree(gpu, rig);
+    }
     dup2(terminal, STDERR_FILENO);
     assert_int_equal(lseek(fileno(log), 0, SEEK_END), 0);
     fclose(log);

@@ -1,6 +1,7 @@
 /* r0, the wind and the Strehl. It only reads. */
 #include "ao/estimate/seeing.h"
 #include "ao/estimate/wavefront_reader.h"
+#include "ao/linalg/floats.h"
 #include "rtc/parameters/method.h"
 #include "rtc/supervisor/task.h"
 #include "rtc/supervisor/task_model.h"
@@ -98,7 +99,7 @@ static bool follow_parameters(struct kept *kept, struct snapshot *snapshot, stru
     }
     kept->stamp = task_model_stamp(model);
     if (snapshot_changed_at(snapshot, "control.modes") > kept->revision)
-        array_free(&kept->reader.projector);
+        floats_free(&kept->reader.projector);
     bool done =
         (kept->seeing && snapshot_changed_at(snapshot, "control.matrix") <= kept->revision &&
          snapshot_changed_at(snapshot, "control.optical_gains") <= kept->revision) ||
