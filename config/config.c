@@ -261,7 +261,7 @@ static bool read_into(struct config *config, const char *path, const char *const
 struct config *config_read(const char *path, const char *const *overrides, size_t override_count,
                            struct error *error)
 {
-    struct config *config = calloc(1, sizeof *config);
+    struct config *config = calloc(1, sizeof *config + MAX_KEYS * sizeof *config->settings);
     if (config ? read_into(config, path, overrides, override_count, error) : error_no_memory(error))
         return config;
     config_free(config);

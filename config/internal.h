@@ -33,8 +33,8 @@ struct config {
     struct sections sections[CONFIG_KINDS];
     size_t count;
     struct config_key keys[MAX_KEYS];
-    struct setting settings[MAX_KEYS];
     struct offset offsets[MAX_OFFSETS];
+    struct setting settings[]; /* MAX_KEYS of them; fewer in a copy, which can gain only offsets */
 };
 
 int config_index_of(const struct config *config, const char *known); /* or aborts */

@@ -57,7 +57,8 @@ static void copy_key(struct config *to, const struct config *from, size_t index)
 
 struct config *config_copy(const struct config *config, struct error *error)
 {
-    struct config *copy = calloc(1, sizeof *copy);
+    struct config *copy =
+        calloc(1, sizeof *copy + (config->count + MAX_OFFSETS) * sizeof *copy->settings);
     if (!copy || !copy_ini(&copy->ini, &config->ini)) {
         config_free(copy);
         error_no_memory(error);
