@@ -3,6 +3,7 @@
 #pragma once
 
 #include <complex.h>
+#include <stdbool.h>
 
 #define DELAY_MOST 64 /* as control.delay */
 
@@ -17,6 +18,10 @@ static inline double delay_blend(struct delay_split delay, double newer, double 
 {
     return newer + delay.part * (older - newer);
 }
+
+/* The same for whole commands. Returns whether any value is not 0. */
+bool delay_blend_all(float *restrict seen, struct delay_split delay, const float *newer,
+                     const float *older, int count);
 
 /* A command answers a frame that is over, so no loop is quicker than 1. */
 double delay_of_loop(double stated);

@@ -44,18 +44,6 @@ static float *recent_row(const struct frames *frames, int frames_ago)
     return frames->recent + row * 2 * frames->actuators;
 }
 
-/* Returns whether any value is not zero. */
-VECTORISED static bool blend(float *restrict seen, const float *newer, const float *older,
-                             float part, int count)
-{
-    int any = 0;
-    for (int i = 0; i < count; i++) {
-        seen[i] = newer[i] + part * (older[i] - newer[i]);
-        any |= seen[i] != 0;
-    }
-    return any;
-}
-
 static void store_row(struct frames *frames, const float *slopes, bool follows)
 {
     struct delay_split delay = delay_split(frames->delay);
@@ -64,9 +52,9 @@ static void store_row(struct frames *frames, const float *slopes, bool follows)
     size_t row = frames->count++;
     int actuators = frames->actuators;
     memcpy(frames->slopes + row * frames->slope_count, slopes, frames->slope_count * sizeof(float));
-    blend(frames->seen + row * actuators, newer, older, (float)delay.part, actuators);
-    frames->probed[row] = blend(frames->probe + row * actuators, newer + actuators,
-                                older + actuators, (float)delay.part, actuators);
+    delay_blend_all(frames->seen + row * actuators, delay, newer, older, actuators);
+    frames->probed[row] = delay_blend_all(frames->probe + row * actuators, delay, newer + actuators,
+                                          older + actuators, actuators);
     frames->follows[row] = follows;
 }
 

@@ -141,18 +141,6 @@ static bool is_early(const struct series *series, int known_for)
     return known_for < SERIES_EARLY_FRAMES + series->delay;
 }
 
-/* Returns whether any is not 0. */
-VECTORISED static bool blend(float *restrict seen, struct delay_split delay, const float *newer,
-                             const float *older, int count)
-{
-    int any = 0;
-    for (int i = 0; i < count; i++) {
-        seen[i] = (float)delay_blend(delay, newer[i], older[i]);
-        any |= seen[i] != 0;
-    }
-    return any;
-}
-
 static void store_frame(struct series *series, int known_for, const struct series_frame *frame)
 {
     struct delay_split delay = delay_split(series->delay);
@@ -171,8 +159,8 @@ static void store_frame(struct series *series, int known_for, const struct serie
         memcpy(slopes, frame->values, series->model->slopes * sizeof *slopes);
     float *probe = series->seen_probe + (size_t)series->waiting * series->model->actuators;
     int actuators = series->model->actuators;
-    blend(seen, delay, newer, older, actuators);
-    bool probed = blend(probe, delay, newer + actuators, older + actuators, actuators);
+    delay_blend_all(seen, delay, newer, older, actuators);
+    bool probed = delay_blend_all(probe, delay, newer + actuators, older + actuators, actuators);
     series->probed_until = probed ? series->added : series->probed_until;
     if (++series->waiting == BLOCK_FRAMES)
         series_project(series);
@@ -276,14 +264,28 @@ double series_clipped(const struct series *series)
     return sum / GREATER(series_counted(series), 1);
 }
 
+static double squares_of_mode(const struct series *series, int mode)
+{
+    struct mode_series one = series_of_mode(series, mode);
+    double sum = 0;
+    for (int i = 0; i < one.frames; i++)
+        if (one.uses[i] == FRAME_COUNTED)
+            sum += pow(one.open[i] + one.applied[i], 2);
+    return series->model->weights.values[mode] * sum;
+}
+
 double series_power(const struct series *series)
 {
     double sum = 0;
-    for (int mode = 0; mode < series->open.rows; mode++) {
-        struct mode_series one = series_of_mode(series, mode);
-        for (int i = 0; i < one.frames; i++)
-            if (one.uses[i] == FRAME_COUNTED)
-                sum += series->model->weights.values[mode] * pow(one.open[i] + one.applied[i], 2);
-    }
+    for (int mode = 0; mode < series->open.rows; mode++)
+        sum += squares_of_mode(series, mode);
     return sum / GREATER(series_counted(series), 1);
+}
+
+bool series_has_power(const struct series *series)
+{
+    for (int mode = 0; mode < series->open.rows; mode++)
+        if (squares_of_mode(series, mode) > 0)
+            return true;
+    return false;
 }

@@ -80,3 +80,4 @@ double series_clipped(const struct series *series); /* the mean */
 
 /* The mean square that the sensor measured, as a command's. */
 double series_power(const struct series *series);
+bool series_has_power(const struct series *series); /* much quicker */

@@ -53,7 +53,7 @@ bool tuning_check_series(const struct series *series, struct error *error)
         return error_runtime(
             error, "only %d frames were in closed loop and clear of the %d gaps, and %d are needed",
             series_counted(series), series->gaps, TUNING_LEAST_FRAMES);
-    return series_power(series) > 0 || error_runtime(error, "every slope was 0");
+    return series_has_power(series) || error_runtime(error, "every slope was 0");
 }
 
 struct mode_setting tuning_setting_of(const struct tuning_request *request, int mode)

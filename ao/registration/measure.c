@@ -22,6 +22,9 @@
 #define LEAST_GAIN 0.03
 #define GAIN_DEVIATIONS 6
 
+typedef float each_frame
+    __attribute__((vector_size(BATCH * sizeof(float)), aligned(sizeof(float)), may_alias));
+
 /* One actuator at one point. */
 struct entry {
     int point;
@@ -121,20 +124,21 @@ VECTORISED static void answer(const struct correlation *work, const int *rows, i
 {
     const struct frames *frames = work->frames;
     const struct entries own = work->entries[actuator];
-    float command[2][BATCH]; /* du and dz */
+    each_frame command = {0}, probe = {0}; /* du and dz */
     for (int t = 0; t < BATCH; t++) {
         size_t at = (size_t)rows[t] * frames->actuators +
                     work->model->mirrors[work->mirror].first_actuator + actuator;
-        command[0][t] = frames->seen[at] - frames->seen[at - frames->actuators];
-        command[1][t] = frames->probe[at] - frames->probe[at - frames->actuators];
+        command[t] = frames->seen[at] - frames->seen[at - frames->actuators];
+        probe[t] = frames->probe[at] - frames->probe[at - frames->actuators];
     }
-    for (int i = 0; i < own.count; i++)
-        for (int k = 0; k < 2 * TERMS; k++) {
-            float term = own.list[i].terms[k];
-            for (int side = 0; side < 2; side++)
-                for (int t = 0; t < BATCH; t++)
-                    work->answers[own.list[i].point][k][side][t] += term * command[side][t];
+    for (int i = 0; i < own.count; i++) {
+        const struct entry *entry = &own.list[i];
+        each_frame *answers = (each_frame *)work->answers[entry->point];
+        for (size_t k = 0; k < COUNT_OF(entry->terms); k++) {
+            answers[2 * k] += entry->terms[k] * command;
+            answers[2 * k + 1] += entry->terms[k] * probe;
         }
+    }
 }
 
 static double dot_batch(const float *a, const float *b)

@@ -16,6 +16,7 @@
 #include "ao/model/influence.h"
 #include "ao/registration/blend.h"
 #include "ao/registration/moves.h"
+#include "base/core/parallel.h"
 
 #include <stdlib.h>
 
@@ -114,25 +115,53 @@ static void find_curvature(double *row, const struct place *grid, const int *ste
     remove_part(row, y, count);
 }
 
-static void add_smoothness(const struct equations *equations, const struct model_mirror *mirror,
-                           double weight)
+struct stencil {
+    int count, members[STENCIL];
+};
+
+struct stencilling {
+    const struct recipe *recipe;
+    const struct model_mirror *mirror;
+    struct stencil *stencils;
+};
+
+static bool find_stencils(void *context, int first, int end)
+{
+    const struct stencilling *job = context;
+    const struct model_mirror *mirror = job->mirror;
+    for (int i = first; i < end; i++) {
+        struct stencil own = {1, {i}};
+        for (int j = 0; j < mirror->actuators && own.count < STENCIL; j++)
+            if (place_distance_squared(mirror->grid[j], mirror->grid[i]) < NEAR * NEAR && j != i &&
+                recipe_drives(job->recipe, mirror->first_actuator + j))
+                own.members[own.count++] = j;
+        job->stencils[i] = own;
+    }
+    return true;
+}
+
+static bool add_smoothness(const struct equations *equations, const struct model_mirror *mirror,
+                           double weight, struct error *error)
 {
     int first = mirror->first_actuator;
+    struct stencil *stencils = calloc(mirror->actuators, sizeof *stencils);
+    if (!stencils)
+        return error_no_memory(error);
+    parallel_run(mirror->actuators, mirror->actuators, find_stencils,
+                 &(struct stencilling){equations->recipe, mirror, stencils});
     for (int i = 0; i < mirror->actuators; i++) {
-        int stencil[STENCIL] = {i}, count = 1;
-        for (int j = 0; j < mirror->actuators && count < STENCIL; j++)
-            if (j != i && place_distance_squared(mirror->grid[j], mirror->grid[i]) < NEAR * NEAR &&
-                recipe_drives(equations->recipe, first + j))
-                stencil[count++] = j;
+        const int *members = stencils[i].members, count = stencils[i].count;
         if (count == 1 || !recipe_drives(equations->recipe, first + i))
             continue;
         double row[STENCIL];
-        find_curvature(row, mirror->grid, stencil, count);
+        find_curvature(row, mirror->grid, members, count);
         for (int j = 0; j < count; j++)
             for (int k = 0; k < count; k++)
-                floats_row(&equations->terms, first + stencil[j])[first + stencil[k]] +=
+                floats_row(&equations->terms, first + members[j])[first + members[k]] +=
                     (float)(weight * row[j] * row[k]);
     }
+    free(stencils);
+    return true;
 }
 
 static bool add_mirror(const struct equations *equations, int index, struct error *error)
@@ -156,7 +185,8 @@ static bool add_mirror(const struct equations *equations, int index, struct erro
         double move[MOVES];
         double length = registration_move(equations->to, index, old, mirror->registration, move);
         double part = fmin(pow(length / FULL_MOVE, 2), 1);
-        add_smoothness(equations, mirror, usual * SMOOTH * part);
+        if (!add_smoothness(equations, mirror, usual * SMOOTH * part, error))
+            return false;
         same += ALIASED * part;
     }
     return !moves || keep_wavefront(equations, index, usual * same, error);
