@@ -5,8 +5,7 @@
 #include "kernels/cuda/ordering.cuh"
 #include "kernels/cuda/side.h"
 
-constexpr int QUADS_AT_ONCE = 6; /* of a row, loaded by a thread before any is used */
-constexpr int FEWEST_LANES = 8;  /* to a row: they read a whole line */
+constexpr int FEWEST_LANES = 8; /* to a row: they read a whole line */
 
 /* For one block. Several loads of each thread cross the bus together. */
 __device__ inline void fetch_side_orders(const device_sides &sides, int count)
@@ -27,52 +26,77 @@ __device__ inline void fetch_side_orders(const device_sides &sides, int count)
     }
 }
 
-__device__ inline float share_of_row(const float4 *row, const float4 *vector, int quads, int lanes)
+/* The vectors lie `stride` quads apart. */
+template <int VECTORS>
+__device__ inline void share_of_row(float (&sums)[VECTORS], const float4 *row, const float4 *vector,
+                                    int stride, int quads, int lanes)
 {
-    float sum = 0;
+    constexpr int QUADS_AT_ONCE =
+        VECTORS == 1 ? 6 : 4; /* loaded before any is used; more would spill */
     for (int first = threadIdx.x & (lanes - 1); first < quads; first += QUADS_AT_ONCE * lanes) {
         float4 m[QUADS_AT_ONCE] = {};
 #pragma unroll
         for (int k = 0; k < QUADS_AT_ONCE; k++)
             if (first + k * lanes < quads)
                 m[k] = __ldcs(row + first + k * lanes);
-        float part = 0;
 #pragma unroll
-        for (int k = 0; k < QUADS_AT_ONCE; k++) {
-            float4 v = vector[min(first + k * lanes, quads - 1)];
-            part += fmaf(m[k].x, v.x, m[k].y * v.y) + fmaf(m[k].z, v.z, m[k].w * v.w);
+        for (int n = 0; n < VECTORS; n++) {
+            float part = 0;
+#pragma unroll
+            for (int k = 0; k < QUADS_AT_ONCE; k++) {
+                float4 v = vector[n * stride + min(first + k * lanes, quads - 1)];
+                part += fmaf(m[k].x, v.x, m[k].y * v.y) + fmaf(m[k].z, v.z, m[k].w * v.w);
+            }
+            sums[n] += part;
         }
-        sum += part;
     }
-    return sum;
 }
 
-/* A row has so few lanes that all of the block's go at once: a second, thin round could not keep
- * the memory busy. Two products take turns, so that a matrix which they share is read once. Whole
- * lines cross the bus sooner than each row's own value would. */
-__device__ inline void multiply_side_rows(const device_sides &sides, int count, int block)
+/* A team of lanes takes a row, and multiplies it by VECTORS vectors; with a `shift` of 1 the teams
+ * take turns at two matrices. A team has so few lanes that all of the block's rows go at once: a
+ * second, thin round could not keep the memory busy. */
+template <int VECTORS>
+__device__ inline void multiply_by_teams(const device_sides &sides, int shift, int first_row,
+                                         int rows, float *result)
 {
-    static_assert(SIDES_AT_ONCE == 2, "`shift` divides by the count");
-    int shift = count - 1, stride = 1 + sides.most_quads;
-    int rows = DIVIDE_UP(max(sides.orders->rows, sides.orders[shift * stride].rows), sides.blocks);
-    int values = rows << shift, words = ROUND_UP(values, PRODUCT_LINE_WORDS);
+    int stride = 1 + sides.most_quads, teams = rows << shift;
     int threads = blockDim.x, lanes = WARP;
-    while (lanes > FEWEST_LANES && values * lanes > threads)
+    while (lanes > FEWEST_LANES && teams * lanes > threads)
         lanes /= 2;
     const side_order *order = sides.orders + (threadIdx.x / lanes & shift) * stride;
     side_order mine = *order;
-    float *result = sides.result + block * words;
-    for (int first = 0; first < values; first += threads / lanes) {
-        int value = first + threadIdx.x / lanes, row = block * rows + (value >> shift);
-        bool exists = value < values && row < mine.rows;
-        float share = share_of_row(
+    for (int first = 0; first < teams; first += threads / lanes) {
+        int team = first + threadIdx.x / lanes, row = first_row + (team >> shift);
+        bool exists = team < teams && row < mine.rows;
+        float shares[VECTORS] = {};
+        share_of_row(
+            shares,
             reinterpret_cast<const float4 *>(mine.matrix) + static_cast<size_t>(row) * mine.quads,
-            reinterpret_cast<const float4 *>(order + 1), exists ? mine.quads : 0, lanes);
-        float sum = join_lanes(share, lanes);
-        if (exists && threadIdx.x % lanes == 0)
-            result[value] = sum;
+            reinterpret_cast<const float4 *>(order + 1), stride, exists ? mine.quads : 0, lanes);
+#pragma unroll
+        for (int n = 0; n < VECTORS; n++) {
+            float sum = join_lanes(shares[n], lanes);
+            if (exists && threadIdx.x % lanes == 0)
+                result[team * VECTORS + n] = sum;
+        }
     }
+}
+
+/* A matrix that two products share is read once. Whole lines cross the bus sooner than each row's
+ * own value would. */
+__device__ inline void multiply_side_rows(const device_sides &sides, int count, int block)
+{
+    static_assert(SIDES_AT_ONCE == 2, "`shift` divides by the count");
+    int shift = count - 1;
+    side_order last = sides.orders[shift * (1 + sides.most_quads)];
+    int rows = DIVIDE_UP(max(sides.orders->rows, last.rows), sides.blocks);
+    int words = ROUND_UP(rows << shift, PRODUCT_LINE_WORDS);
+    float *result = sides.result + block * words;
+    if (shift && last.matrix == sides.orders->matrix)
+        multiply_by_teams<2>(sides, 0, block * rows, rows, result);
+    else
+        multiply_by_teams<1>(sides, shift, block * rows, rows, result);
     __syncthreads();
-    for (int i = threadIdx.x; i < words; i += threads)
+    for (int i = threadIdx.x; i < words; i += blockDim.x)
         store_to_host(sides.pinned_result, block * words + i, result_word(result[i]));
 }
