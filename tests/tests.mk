@@ -3,10 +3,13 @@
 # TSan spends no time on tests of arithmetic, of files and of clients that have one thread.
 ifeq ($(SANITIZE),thread)
 NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate_% guard_random \
-	light linalg reconstruct recording sim_physics stability tuning) \
+	light linalg model optical_gain reconstruct recording resident seeing sim_physics stability \
+	tomography tuning vibrations) \
 	$(patsubst %,tests/system/test_%.py,array_formats arrays bench_sensors calibrate_noise calibrate_refused \
 	calibrate_sets check compat control convert demo init laws optics python_devices python_frames \
 	python_package setup spots spots_files spots_pupils spots_real spots_refused top)
+# Nor on the pixels that the simulator draws within one thread.
+$(call objects,$(patsubst %,sim/%.c,atmosphere noise pupil scene science sensor surface)): SANITIZER :=
 endif
 
 SUPPORT := $(wildcard tests/support/*.c)
@@ -35,7 +38,8 @@ $(BUILD)/tests/%/aortc-reader: | $(BUILD)/aortc
 	@mkdir -p $(@D)
 	@ln -sf ../../aortc-reader $@
 
-$(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(BUILD)/libaortc.a
+$(BUILD)/libservice.a: $(call objects,$(filter-out bench/% tools/%,$(SOURCES)))
+$(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(BUILD)/libservice.a
 	@mkdir -p $(@D)
 	@$(LINK) $(LIBRARIES) $(ARAVIS_LIBRARIES)
 
