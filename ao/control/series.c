@@ -209,21 +209,28 @@ static void shift(void *values, size_t size, int by, int kept)
     memmove(values, (char *)values + by * size, kept * size);
 }
 
+static void rewind_table(const struct series *series, const struct matrix *table, int dropped)
+{
+    memmove(table->values - series->slid, table->values + dropped,
+            (matrix_count(table) - dropped) * sizeof(double));
+}
+
 /* A table drops frames by beginning later, so that each row runs on into what the next has dropped.
  * Only when the spare rows are used up does anything move. */
 static void slide(struct series *series, int dropped)
 {
-    struct matrix *tables[] = {&series->open, &series->applied, &series->probe};
-    bool fits = series->slid + dropped <= (size_t)SPARE_ROWS * series->capacity;
-    size_t slid = fits ? series->slid + dropped : 0;
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        double *start = tables[i]->values - series->slid;
-        if (!fits && (tables[i] != &series->probe || series->probed_until))
-            memmove(start, tables[i]->values + dropped,
-                    (matrix_count(tables[i]) - dropped) * sizeof *start);
-        tables[i]->values = start + slid;
+    ptrdiff_t by = dropped;
+    if (series->slid + dropped > (size_t)SPARE_ROWS * series->capacity) {
+        rewind_table(series, &series->open, dropped);
+        rewind_table(series, &series->applied, dropped);
+        if (series->probed_until)
+            rewind_table(series, &series->probe, dropped);
+        by = -(ptrdiff_t)series->slid;
     }
-    series->slid = slid;
+    series->open.values += by;
+    series->applied.values += by;
+    series->probe.values += by;
+    series->slid += by;
 }
 
 void series_keep(struct series *series, int frames)

@@ -94,7 +94,7 @@ static void pack_step(const struct packing *packing, int panel, int step, void *
     int padding = step ? 0 : layout->padding, places[PERSISTENT_THREADS * QUAD];
     const int *slopes =
         packing->engine->slope_indices + (step * columns + padding - layout->padding);
-    for (int c = 0; c < columns; c++)
+    for (int c = padding; c < columns; c++)
         places[c] = column_place(layout, c);
     memset(packed, 0, step_bytes(layout));
     for (int r = 0, row = panel * rows; r < rows && row < spec->actuators; r++, row++) {
