@@ -1,13 +1,16 @@
 # The tests and the linters. docs/design/architecture.md says when to run which.
 
 # TSan spends no time on tests of arithmetic, of files and of clients that have one thread.
+# test_calibrate_closed and test_supervisor take the service's side of calibrating and tuning.
 ifeq ($(SANITIZE),thread)
 NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate_% guard_random \
 	light linalg model optical_gain reconstruct recording resident seeing sim_physics stability \
 	tomography tuning vibrations) \
-	$(patsubst %,tests/system/test_%.py,array_formats arrays bench_sensors calibrate_noise calibrate_refused \
-	calibrate_sets check compat control convert demo init laws optics python_devices python_frames \
-	python_package setup spots spots_files spots_pupils spots_real spots_refused top)
+	$(patsubst %,tests/system/test_%.py,array_formats arrays bench_sensors calibrate calibrate_mirror \
+	calibrate_noise calibrate_refused calibrate_restart calibrate_sets check compat control convert \
+	demo describe epics init later_formats laws optics python_devices python_frames python_package \
+	setup spots spots_files spots_live spots_pupils spots_real spots_refused spots_single spots_warm \
+	top tune)
 # Nor on the pixels that the simulator draws within one thread.
 $(call objects,$(patsubst %,sim/%.c,atmosphere noise pupil scene science sensor surface)): SANITIZER :=
 endif
@@ -60,12 +63,14 @@ unit/%: $(BUILD)/tests/unit/% $(TEST_PLUGINS) FORCE
 	@sed -n 's/^\[  SKIPPED \] \([^0-9]\)/  SKIP  $*: \1/p' $<.log | sort -u
 
 test test-gpu: export AORTC_BUILD = $(abspath $(BUILD))
-test-programs: $(BUILD)/aortc $(UNIT_TESTS) $(GPU_TESTS) $(TEST_PROGRAMS) $(TEST_PLUGINS)
+test-programs: $(BUILD)/aortc $(UNIT_TESTS) $(if $(SANITIZE),,$(GPU_TESTS)) $(TEST_PROGRAMS) $(TEST_PLUGINS)
 
 # The system tests mostly wait, so there are more workers than cores.
-WORKERS ?= 6
+WORKERS ?= 4
 # OpenBLAS's idle threads spin for 2^N cycles. Its own 26 costs the short tests a fifth of their time.
 test: export OPENBLAS_THREAD_TIMEOUT ?= 12
+# Or every worker of every run would compile the tests anew.
+test: export PYTHONDONTWRITEBYTECODE =
 test: test-programs unit
 	$(PYTHON) -m pytest -n $(WORKERS) --dist worksteal -m 'not gpu$(if $(SANITIZE), and not slow)' \
 		$(addprefix --ignore=,$(filter %.py,$(NOT_RUN)))

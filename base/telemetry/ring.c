@@ -97,6 +97,14 @@ static struct ring *allocate_writer(const struct ring_spec *spec, struct error *
     return ring;
 }
 
+/* So that no first write faults in the loop. TSan would take longer over it than over the rest of a
+ * service's start. */
+__attribute__((no_sanitize("thread"))) static void touch_pages(const struct ring *ring)
+{
+    for (size_t at = 0, page = sysconf(_SC_PAGESIZE); at < ring->mapped_bytes; at += page)
+        ((volatile char *)ring->header)[at] = 0;
+}
+
 struct ring *ring_create(const struct ring_spec *spec, struct error *error)
 {
     struct ring *ring = allocate_writer(spec, error);
@@ -108,7 +116,7 @@ struct ring *ring_create(const struct ring_spec *spec, struct error *error)
         ring_close(ring);
         return NULL;
     }
-    memset(ring->header, 0, ring->mapped_bytes); /* so that no first write faults in the loop */
+    touch_pages(ring);
     *ring->header = (struct header){.version = RING_VERSION,
                                     .entry_bytes = ring->entry_bytes,
                                     .slot_bytes = ring->slot_bytes,

@@ -99,8 +99,14 @@ def patience(config):
     ]
 
 
+def short_ring(config, test):
+    """Making and freeing the usual ring is half of the work of a short test."""
+    usual = test.get_closest_marker("slow") or "records_mb" in config.read_text(errors="replace")
+    return [] if usual else ["service.records_mb=16"]
+
+
 @pytest.fixture
-def service(tmp_path, socket_path):
+def service(request, tmp_path, socket_path):
     """Starts `aortc run` in the test's folder, and checks at the end that it stops cleanly.
 
     `service(config, "control.gain=0.3", ...)` takes a path, or the text of an INI file.
@@ -111,7 +117,9 @@ def service(tmp_path, socket_path):
         if "[" in str(config):
             (tmp_path / "bench.ini").write_text(config)
             config = "bench.ini"
-        overrides = (f"service.freeze_ms={FREEZE_MS}", *patience(Path(cwd, config)), *overrides)
+        path = Path(cwd, config)
+        overrides = (*patience(path), *short_ring(path, request.node), *overrides)
+        overrides = (f"service.freeze_ms={FREEZE_MS}", *overrides)
         log = tmp_path / f"service-{len(started)}.log"
         command = [BUILD / "aortc", "run", config, *settings(*overrides)]
         started.append(Service(command, socket, log, cwd=cwd, **options))
