@@ -11,8 +11,8 @@ NOT_RUN := $(patsubst %,tests/unit/test_%.c,basis byte_order divergence estimate
 	demo describe epics init later_formats laws optics python_devices python_frames python_package \
 	setup spots spots_files spots_live spots_pupils spots_real spots_refused spots_single spots_warm \
 	top tune)
-# Nor on the pixels that the simulator draws within one thread.
-$(call objects,$(patsubst %,sim/%.c,atmosphere noise pupil scene science sensor surface)): SANITIZER :=
+# Nor on the pixels that the simulator draws within one thread, or on the reference's arithmetic.
+$(call objects,bench/oracle.c $(patsubst %,sim/%.c,atmosphere noise pupil scene science sensor surface)): SANITIZER :=
 endif
 
 SUPPORT := $(wildcard tests/support/*.c)
