@@ -14,8 +14,8 @@ bool modal_model_make(struct modal_model *model, const struct array *modes,
         !floats_row_dots(&model->weights, shapes, TRANSPOSED, shapes, TRANSPOSED, error))
         return false;
     matrix_scale_row(&model->weights, 0, 1.0 / model->actuators);
-    floats_make_resident(&model->inverse);
-    return modal_model_renew(model, modes, matrix, interaction, error);
+    return floats_make_resident(&model->inverse, error) &&
+           modal_model_renew(model, modes, matrix, interaction, error);
 }
 
 static void forget_matrices(struct modal_model *model)

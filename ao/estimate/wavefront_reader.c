@@ -10,10 +10,12 @@ static bool compensate(struct array *paths, struct wavefront_reader *reader,
                        const struct array *modes, const struct array *gains, struct error *error)
 {
     struct array shapes = {0};
-    if (!reader->projector.values && !projector_of_modes(&reader->projector, modes, error))
+    if (!reader->projector.values && !projector_of_modes(&reader->projector, modes, error)) {
+        floats_free(&reader->projector);
         return false;
-    floats_make_resident(&reader->projector);
-    bool done = floats_product(&shapes, modes, TRANSPOSED, &reader->from_commands, AS_IS, error);
+    }
+    bool done = floats_make_resident(&reader->projector, error) &&
+                floats_product(&shapes, modes, TRANSPOSED, &reader->from_commands, AS_IS, error);
     for (size_t i = 0; done && i < array_count(&shapes); i++)
         shapes.values[i] /= gains->values[i / reader->points];
     done = done && floats_product(paths, &reader->projector, TRANSPOSED, &shapes, AS_IS, error) &&

@@ -74,13 +74,18 @@ const struct array *floats_at_hand(struct array *room, const struct array *array
     return room->values ? room : array;
 }
 
-void floats_make_resident(struct array *array)
+bool floats_make_resident(struct array *array, struct error *error)
 {
     struct array room = {0};
     if (floats_at_hand(&room, array) == array)
-        return;
+        return true;
+    if (!solver_in_use->check(error)) {
+        floats_free(&room);
+        return false;
+    }
     array_free(array);
     *array = room;
+    return true;
 }
 
 bool floats_bring_back(struct array *array, struct error *error)

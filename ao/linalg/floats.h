@@ -16,11 +16,13 @@ bool floats_zeros(struct array *array, size_t rows, size_t columns, struct error
 void floats_free(struct array *array); /* leaves it zeroed */
 
 /* For a factor of many products: a resident copy in `room` if the solver has memory for one, and
- * otherwise the array itself. `room` is zeroed, or has that copy already; the caller frees it. */
+ * otherwise the array itself. `room` is zeroed, or has that copy already. The caller frees it, and
+ * must not use it again if the work that follows fails. */
 const struct array *floats_at_hand(struct array *room, const struct array *array);
 
-/* These move an array: to the solver's memory if it can, and back. */
-void floats_make_resident(struct array *array);
+/* These move an array: to the solver's memory if it has room, and back. The first leaves it whole
+ * where it fails. */
+bool floats_make_resident(struct array *array, struct error *error);
 bool floats_bring_back(struct array *array, struct error *error);
 
 /* An array on the host may be of any rank. */

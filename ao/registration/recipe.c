@@ -287,11 +287,9 @@ bool recipe_find(struct recipe *recipe, const struct system_model *model,
                 matrix_zeros(&recipe->ignored, 0, model->slopes, error);
     for (int i = 0; done && i < model->sensor_count; i++)
         done = balance(&inquiry, &model->sensors[i], error);
-    done = done && test_least_squares(&inquiry, error);
-    if (done)
-        floats_make_resident(&recipe->span);
-    done =
-        done && floats_row_dots(&recipe->uses, &recipe->span, AS_IS, &recipe->span, AS_IS, error);
+    done = done && test_least_squares(&inquiry, error) &&
+           floats_make_resident(&recipe->span, error) &&
+           floats_row_dots(&recipe->uses, &recipe->span, AS_IS, &recipe->span, AS_IS, error);
     array_free(&inquiry.slopes);
     array_free(&inquiry.commands);
     return done;

@@ -61,10 +61,9 @@ static bool upload_modes(struct job *job, struct error *error)
         next->modal_matrix = (struct array){0};
     if (job->news & NEW_MODES) {
         next->inverse = next->modes_room = (struct array){0};
-        if (count && !projector_of_modes(&next->inverse, &job->modes, error))
+        if (count && (!projector_of_modes(&next->inverse, &job->modes, error) ||
+                      !floats_make_resident(&next->inverse, error)))
             return false;
-        if (count)
-            floats_make_resident(&next->inverse);
     }
     if (!next->design->lanes_are_modes || (job->old->lanes_are_modes && !(job->news & NEW_MODES)))
         return true;

@@ -51,10 +51,8 @@ static bool take_base(struct snapshot *snapshot, const struct system_model *mode
     drop_base();
     base = (struct base){.placement = task_model_placement(model), .revision = revision};
     if (recipe_find(&base.recipe, model, control, interaction, modes, error) &&
-        floats_copy(&base.control, control, error)) {
-        floats_make_resident(&base.control);
+        floats_copy(&base.control, control, error) && floats_make_resident(&base.control, error))
         return true;
-    }
     drop_base();
     return false;
 }

@@ -123,6 +123,8 @@ static struct array run_law(struct rig *rig, struct law_spec spec, const struct 
     change_law(&law, rig, change ? &other : &spec, rig->scene->matrix,
                change ? NEW_MATRIX : ALL_NEW);
     change_law(&law, rig, &spec, rig->scene->matrix, 0);
+    assert_int_equal(solver_in_use->holds(law.modal_matrix.values),
+                     solver_in_use != &solver_lapack);
     struct array results = use_law(&law, rig, frame);
     upload_retire(&law, &(struct law_upload){0}, rig->engine);
     return results;

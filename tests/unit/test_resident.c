@@ -1,4 +1,5 @@
 /* Work on resident matrices goes through the solver alone, and leaves none behind. */
+#include "ao/linalg/floats.h"
 #include "ao/linalg/resident.h"
 #include "tests/support/solver_agreement.h"
 #include "tests/support/solver_apart.h"
@@ -45,6 +46,22 @@ static void no_result_leaves_a_solver_that_has_failed(void **state)
     matrix_free(&matrix);
 }
 
+static void an_array_that_cannot_be_moved_stays_whole(void **state)
+{
+    (void)state;
+    struct array array;
+    struct error error;
+    solver_in_use = &solver_apart;
+    apart_state.fails = true;
+    assert_succeeds(floats_zeros(&array, 2, 2, &error), error);
+    array.values[3] = 7;
+    assert_false(floats_make_resident(&array, &error));
+    assert_contains(error.text, "device");
+    assert_true(!solver_apart.holds(array.values) && array.values[3] == 7);
+    assert_int_equal(apart_state.alive, 0);
+    floats_free(&array);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -52,6 +69,7 @@ int main(void)
         cmocka_unit_test(nor_does_minimum_variance),
         cmocka_unit_test(nor_do_a_laws_products),
         cmocka_unit_test(no_result_leaves_a_solver_that_has_failed),
+        cmocka_unit_test(an_array_that_cannot_be_moved_stays_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
