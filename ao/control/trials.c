@@ -1,10 +1,12 @@
 #include "ao/control/trials.h"
 
 #include "ao/control/stability.h"
+#include "ao/linalg/vector.h"
 #include "base/core/common.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define FADING 0.5 /* a sensor that has lost this much of its gain may lose the rest */
 
@@ -80,87 +82,121 @@ int trials_first_judged(const struct mode_loop *loop)
 }
 
 struct run {
-    int count, depth;
-    double poles[MOST_TRIALS], gains[MOST_TRIALS], residuals[MOST_TRIALS], inputs[MOST_TRIALS];
-    double corrections[DELAY_MOST + 2][MOST_TRIALS]; /* as the sensor will see them, by frame */
+    int count;
+    struct delay_split delay;
+    double poles[MOST_TRIALS], gains[MOST_TRIALS], powers[MOST_TRIALS];
+    double signals[MOST_TRIALS];                     /* on their way through the filter */
+    int depth, newest;                               /* of the next, which is a ring */
+    double corrections[DELAY_MOST + 2][MOST_TRIALS]; /* as the sensor will see them */
 };
 
-static double *correction_of(struct run *run, int frame)
+static double *correction_of(struct run *run, int age)
 {
-    return run->corrections[(frame + run->depth) % run->depth];
+    return run->corrections[run->newest - age + (age > run->newest ? run->depth : 0)];
 }
 
 static void restart(struct trials *trials, struct run *run, int frame)
 {
     const struct mode_series *series = &trials->loop->series;
+    vector_fill(run->signals, run->count, trials->filter.open_loop ? series->open[frame] : 0);
+    for (int age = 0; age < run->depth; age++)
+        vector_fill(run->corrections[age], run->count, series->applied[frame]);
+    cascade_settle(&trials->cascade, &trials->filter, run->signals);
+}
+
+/* Begins a frame. Returns what the sensor sees of the first trial's correction. */
+static inline double measure(struct run *run, double open, bool judged)
+{
+    run->newest = run->newest + 1 < run->depth ? run->newest + 1 : 0;
+    const double *restrict newer = correction_of(run, run->delay.whole);
+    const double *restrict older = correction_of(run, run->delay.whole + 1);
     for (int i = 0; i < run->count; i++) {
-        run->inputs[i] = trials->filter.open_loop ? series->open[frame] : 0;
-        for (int age = 0; age < run->depth; age++)
-            run->corrections[age][i] = series->applied[frame];
+        run->signals[i] = open + delay_blend(run->delay, newer[i], older[i]);
+        run->powers[i] += judged * run->signals[i] * run->signals[i];
     }
-    cascade_settle(&trials->cascade, &trials->filter, run->inputs);
+    return run->signals[0] - open;
 }
 
-VECTORISED static void measure(struct run *run, struct delay_split delay, int frame, double open,
-                               bool judged, double *restrict powers)
-{
-    const double *newer = correction_of(run, frame - delay.whole);
-    const double *older = correction_of(run, frame - delay.whole - 1);
-    double *restrict residuals = run->residuals;
-    for (int i = 0; i < run->count; i++) {
-        residuals[i] = open + delay_blend(delay, newer[i], older[i]);
-        powers[i] += judged * residuals[i] * residuals[i];
-    }
-}
-
-/* Without an input the mirror stands. */
-VECTORISED static void correct(struct run *run, int frame, const double *input)
-{
-    const double *last = correction_of(run, frame - 1);
-    double *restrict next = correction_of(run, frame);
-    for (int i = 0; i < run->count; i++)
-        next[i] = input ? run->poles[i] * last[i] - run->gains[i] * input[i] : last[i];
-}
-
-static const double *filter_frame(struct trials *trials, struct run *run, double open, int missed)
-{
-    for (int i = 0; trials->filter.open_loop && i < run->count; i++)
-        run->inputs[i] = open;
-    cascade_prepare(&trials->cascade, &trials->filter);
-    return cascade_step(&trials->cascade, &trials->filter,
-                        trials->filter.open_loop ? run->inputs : run->residuals, missed);
-}
-
-void trials_run(struct trials *trials, double *seen)
+/* Leaves the filter's outputs in place of its inputs. */
+static inline void filter_frame(struct trials *trials, struct run *run, int frame, int missed)
 {
     const struct mode_loop *loop = trials->loop;
-    const struct mode_series *series = &loop->series;
-    struct delay_split delay = delay_split(loop->delay);
-    struct run run = {.count = trials->filter.columns, .depth = delay.whole + 2};
-    for (int i = 0; i < run.count; i++) {
-        run.poles[i] = filter_pole(&trials->filter, i, trials->settings[i].gain);
-        run.gains[i] = trials->settings[i].gain * loop->reach;
-        trials->powers[i] = 0;
-    }
-    int first_judged = trials_first_judged(loop), counted = 0, missed = 0;
+    double open = loop->filtered ? loop->filtered[frame] : loop->series.open[frame];
+    for (int i = 0; trials->filter.open_loop && i < run->count; i++)
+        run->signals[i] = open;
+    if (loop->filtered || !trials->filter.section_count)
+        return;
+    cascade_prepare(&trials->cascade, &trials->filter);
+    const double *outputs = cascade_step(&trials->cascade, &trials->filter, run->signals, missed);
+    for (int i = 0; i < run->count; i++)
+        run->signals[i] = outputs[i];
+}
+
+static inline void correct(struct run *run, bool stands)
+{
+    const double *restrict last = correction_of(run, 1);
+    double *restrict next = correction_of(run, 0);
+    if (stands)
+        memcpy(next, last, run->count * sizeof *next);
+    else
+        for (int i = 0; i < run->count; i++)
+            next[i] = run->poles[i] * last[i] - run->gains[i] * run->signals[i];
+}
+
+/* Returns the number of frames that were judged. */
+VECTORISED static int run_frames(struct trials *trials, struct run *run, double *seen)
+{
+    const struct mode_series *series = &trials->loop->series;
+    int first_judged = trials_first_judged(trials->loop), counted = 0, missed = 0;
     for (int frame = 0; frame < series->frames; frame++) {
         enum frame_use use = series->uses[frame];
         bool judged = use == FRAME_COUNTED && frame >= first_judged;
         double open = series->open[frame];
         if (use == FRAME_FIRST) {
-            restart(trials, &run, frame);
+            restart(trials, run, frame);
             missed = 0;
         }
-        measure(&run, delay, frame, open, judged, trials->powers);
-        correct(&run, frame, use == FRAME_MISSED ? NULL : filter_frame(trials, &run, open, missed));
+        double first_seen = measure(run, open, judged);
+        if (use != FRAME_MISSED)
+            filter_frame(trials, run, frame, missed);
+        correct(run, use == FRAME_MISSED);
         missed = use == FRAME_MISSED ? missed + 1 : 0;
         counted += judged;
         if (seen)
-            seen[frame] = run.residuals[0] - open;
+            seen[frame] = first_seen;
+        if (trials->outputs)
+            trials->outputs[frame] = run->signals[0];
     }
+    return counted;
+}
+
+void trials_run(struct trials *trials, double *seen)
+{
+    struct delay_split delay = delay_split(trials->loop->delay);
+    struct run run = {trials->filter.columns, delay, .depth = delay.whole + 2};
+    for (int i = 0; i < run.count; i++) {
+        run.poles[i] = filter_pole(&trials->filter, i, trials->settings[i].gain);
+        run.gains[i] = trials->settings[i].gain * trials->loop->reach;
+    }
+    int counted = run_frames(trials, &run, seen);
     for (int i = 0; i < run.count; i++)
-        trials->powers[i] =
-            isfinite(trials->powers[i]) && counted ? trials->powers[i] / counted : INFINITY;
+        trials->powers[i] = isfinite(run.powers[i]) && counted ? run.powers[i] / counted : INFINITY;
+}
+
+bool trials_filter_ahead(struct mode_loop *loop, struct error *error)
+{
+    if (loop->law.kind != LAW_POL || loop->law.notch_count)
+        return true;
+    struct trials one;
+    bool made = trials_create_one(&one, loop, (struct mode_setting){0}, error);
+    if (made && one.filter.section_count) {
+        one.outputs = calloc(loop->series.frames, sizeof *one.outputs);
+        if ((made = one.outputs || error_no_memory(error)))
+            trials_run(&one, NULL);
+        loop->filtered = one.outputs;
+    }
+    trials_free(&one);
+    return made;
 }
 
 bool trials_try(const struct mode_loop *loop, struct mode_setting setting, double *seen,

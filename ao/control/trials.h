@@ -20,6 +20,7 @@ struct mode_loop {
     double margin;     /* the factor by which the real gain may be off */
     double notch_gain; /* that the notches are designed for, or 0 for the mode's own */
     double lost;       /* the part of the sensor's gain that its optics have taken */
+    double *filtered;  /* NULL, or see trials_filter_ahead() */
 };
 
 struct trials {
@@ -28,6 +29,7 @@ struct trials {
     struct cascade cascade;
     struct mode_setting settings[MOST_TRIALS];
     double powers[MOST_TRIALS];
+    double *outputs; /* NULL, or receives the first trial's filtered input for each frame */
 };
 
 /* The caller frees the zeroed trials, whether this failed or not. */
@@ -54,6 +56,10 @@ void trials_run(struct trials *trials, double *seen);
 
 /* A notch takes long to settle, so that frames before this one tell little about it. */
 int trials_first_judged(const struct mode_loop *loop);
+
+/* In open loop a filter without notches has the same output at every setting. This keeps that in
+ * `filtered`, which spares all later runs the filter, and which the caller frees. */
+bool trials_filter_ahead(struct mode_loop *loop, struct error *error);
 
 struct trial_outcome {
     double power;

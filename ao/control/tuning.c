@@ -132,25 +132,24 @@ static bool choose_setting(struct tuning *tuning, const struct job *job,
     return true;
 }
 
-static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, struct error *error)
+/* `now` is the mode's loop as it runs, and `loop` as it is to be. */
+static bool tune_loop(struct tuning *tuning, const struct job *job, int mode,
+                      const struct mode_loop *now, const struct mode_loop *loop,
+                      struct error *error)
 {
     const struct tuning_request *request = job->request;
     struct mode_setting setting = tuning_setting_of(request, mode);
     bool off = request->keeps_zeros && setting.gain == 0;
-    struct mode_loop now = tuning_loop_of(request, &request->law, job->series, mode);
-    struct mode_loop loop = tuning_loop_of(request, &job->tuned, job->series, mode);
-    /* Where the wavefront happens to be flat, the sensor has its full gain. */
-    now.margin = loop.margin = fmax(job->margin, 1 / (1 - loop.lost));
     struct trial_outcome before;
-    if (!trials_try(&now, setting, NULL, &before, error))
+    if (!trials_try(now, setting, NULL, &before, error))
         return false;
     double needed_leak = job->chooses_leaks ? leak_for_saturation(job, mode) : 0;
     bool too_tight = setting.leak < needed_leak / 2;
     struct predictor_outcome after = {before, false};
     if ((request->gains && !off &&
-         !choose_setting(tuning, job, &loop, needed_leak, &setting, &after.outcome, error)) ||
+         !choose_setting(tuning, job, loop, needed_leak, &setting, &after.outcome, error)) ||
         (request->taps &&
-         !predictor_fit(&loop, setting, request->taps,
+         !predictor_fit(loop, setting, request->taps,
                         tuning->filter.values + (size_t)mode * 2 * request->taps, &after, error)))
         return false;
     if (request->gains)
@@ -164,6 +163,20 @@ static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, st
     tuning->power_now += weight * before.power;
     tuning->power_tuned += weight * after.outcome.power;
     return true;
+}
+
+static bool tune_mode(struct tuning *tuning, const struct job *job, int mode, struct error *error)
+{
+    const struct tuning_request *request = job->request;
+    struct mode_loop now = tuning_loop_of(request, &request->law, job->series, mode);
+    struct mode_loop loop = tuning_loop_of(request, &job->tuned, job->series, mode);
+    /* Where the wavefront happens to be flat, the sensor has its full gain. */
+    now.margin = loop.margin = fmax(job->margin, 1 / (1 - loop.lost));
+    bool keeps_filter = !request->taps, done = !keeps_filter || trials_filter_ahead(&now, error);
+    loop.filtered = now.filtered;
+    done = done && tune_loop(tuning, job, mode, &now, &loop, error);
+    free(now.filtered);
+    return done;
 }
 
 /* Its tuning has the whole one's arrays, and sums of its own. */

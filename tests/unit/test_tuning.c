@@ -294,6 +294,37 @@ static void a_saturated_sensors_predictor_does_not_ring_without_it(void **state)
     assert_true(predictor_outlasts_fading(0.49F));
 }
 
+static double power_at(const struct mode_loop *loop, struct mode_setting setting)
+{
+    struct error error;
+    struct trial_outcome outcome;
+    assert_true(trials_try(loop, setting, NULL, &outcome, &error));
+    return outcome.power;
+}
+
+static void filtering_ahead_changes_no_trial(void **state)
+{
+    (void)state;
+    struct error error;
+    const float section[] = {2, -1.2F, 0.1F, 1, -0.1F, 0};
+    observe((struct sky){2, 0.99, 0.1, .noise = 0.2, .line_hz = 110, .lost = 0.05});
+    for (int notches = 0; notches <= 1; notches++) {
+        struct tuning_request request = usual(LAW_POL, 2);
+        request.law.filter = (struct law_filter){section, 1, 1, 3};
+        request.law.notch_count = notches;
+        request.law.notches[0] = (struct law_notch){110, 4, 30};
+        struct mode_loop plain = tuning_loop_of(&request, &request.law, &bench.series, 0);
+        struct mode_loop ahead = plain;
+        plain.margin = ahead.margin = 1;
+        assert_true(trials_filter_ahead(&ahead, &error));
+        assert_int_equal(ahead.filtered != NULL, !notches);
+        const struct mode_setting settings[] = {{0.1, 0.001}, {0.7, 0.05}};
+        for (size_t i = 0; i < COUNT_OF(settings); i++)
+            assert_near(power_at(&ahead, settings[i]) / power_at(&plain, settings[i]), 1, 1e-12);
+        free(ahead.filtered);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,6 +336,7 @@ int main(void)
         cmocka_unit_test(a_saturated_sensor_gets_a_leak_and_may_regain_its_gain),
         cmocka_unit_test(a_notch_is_reckoned_with),
         cmocka_unit_test(a_filter_of_twice_the_gain_gets_half),
+        cmocka_unit_test(filtering_ahead_changes_no_trial),
         cmocka_unit_test(a_line_is_predicted_and_noise_is_not),
         cmocka_unit_test(a_gain_that_was_left_low_beside_a_notch_is_made_up_for),
         cmocka_unit_test(a_saturated_sensors_predictor_does_not_ring_without_it),
