@@ -44,7 +44,7 @@ bool array_allocate(struct array *array, const struct array_source *source, size
                            "truncated: its shape %s needs %zu bytes and %zu are there; "
                            "copy or save it again",
                            shape.text, count * value_bytes, bytes_left);
-    array->values = malloc(count * sizeof *array->values);
+    array->values = array_calloc(count, sizeof *array->values);
     return array->values || error_no_memory(error);
 }
 
